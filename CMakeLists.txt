@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.25)
+project(talweg VERSION 0.1.0 LANGUAGES CXX)
+
+option(TALWEG_TESTS "Build the tests" OFF)
+option(TALWEG_BENCHMARKS "Build the benchmarks, which need the peers" OFF)
+option(TALWEG_PYTHON "Build the Python extension" OFF)
+option(TALWEG_FUZZERS "Build the libFuzzer targets, which need Clang" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/simd.cmake)
+
+# What the project's own code sees, beyond the public headers.
+add_library(talweg_internal INTERFACE)
+target_include_directories(talweg_internal INTERFACE include src)
+target_compile_definitions(talweg_internal INTERFACE TALWEG_VERSION="${PROJECT_VERSION}")
+target_link_libraries(talweg_internal INTERFACE
+  Eigen3::Eigen Boost::headers nlohmann_json::nlohmann_json talweg_headers
+  fmt::fmt TBB::tbb PkgConfig::sleef)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+set(simd_sources ${sources})
+list(FILTER simd_sources INCLUDE REGEX "/src/.*/simd/[^/]*$")
+list(REMOVE_ITEM sources ${simd_sources})
+
+add_library(talweg STATIC ${sources})
+add_library(talweg::talweg ALIAS talweg)
+talweg_add_simd_sources(talweg ${simd_sources})
+target_compile_features(talweg PUBLIC cxx_std_20)
+target_include_directories(talweg PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(talweg PRIVATE
+  $<BUILD_INTERFACE:talweg_internal> fmt::fmt TBB::tbb PkgConfig::sleef ${CMAKE_DL_LIBS})
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(talweg_command ${command_sources})
+set_target_properties(talweg_command PROPERTIES OUTPUT_NAME talweg)
+target_link_libraries(talweg_command PRIVATE talweg talweg_internal CLI11::CLI11)
+
+if(TALWEG_PYTHON)
+  add_subdirectory(python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
+if(TALWEG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(TALWEG_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(TALWEG_FUZZERS)
+  add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,39 @@
+# Finds each dependency, or stops with the command that installs it.
+
+function(talweg_missing name debian conda)
+  message(FATAL_ERROR "Talweg needs ${name}. Install it with one of\n"
+    "  apt-get install ${debian}\n  conda install -c conda-forge ${conda}")
+endfunction()
+
+macro(talweg_find package debian conda)
+  find_package(${package} QUIET ${ARGN})
+  if(NOT ${package}_FOUND)
+    talweg_missing(${package} ${debian} ${conda})
+  endif()
+endmacro()
+
+talweg_find(PkgConfig pkg-config pkg-config)
+talweg_find(Eigen3 libeigen3-dev eigen CONFIG)
+talweg_find(TBB libtbb-dev tbb-devel CONFIG)
+talweg_find(Boost libboost-math-dev libboost-devel CONFIG)
+talweg_find(fmt libfmt-dev fmt CONFIG)
+talweg_find(nlohmann_json nlohmann-json3-dev nlohmann_json CONFIG)
+talweg_find(CLI11 libcli11-dev cli11 CONFIG)
+
+pkg_check_modules(sleef QUIET IMPORTED_TARGET sleef)
+if(NOT sleef_FOUND)
+  talweg_missing(SLEEF libsleef-dev sleef)
+endif()
+
+# Only Highway's headers are used: linking its library would add milliseconds to each start.
+find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h)
+if(NOT HIGHWAY_INCLUDE_DIR)
+  talweg_missing(Highway libhwy-dev libhwy)
+endif()
+find_path(FAST_FLOAT_INCLUDE_DIR fast_float/fast_float.h)
+if(NOT FAST_FLOAT_INCLUDE_DIR)
+  talweg_missing(fast_float libfast-float-dev fast_float)
+endif()
+add_library(talweg_headers INTERFACE)
+target_include_directories(talweg_headers SYSTEM INTERFACE
+  ${HIGHWAY_INCLUDE_DIR} ${FAST_FLOAT_INCLUDE_DIR})
