@@ -1,0 +1,96 @@
+// The bytes of a file, a pipe or a string, seen through a window that moves forward.
+#include "io/input.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+
+namespace talweg::io {
+
+void Input::Close::operator()(const int* descriptor) const {
+  close(*descriptor);
+  delete descriptor;
+}
+
+Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : path) {
+  const int descriptor = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                     : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) fail("cannot open {}: {}", name_, std::strerror(errno));
+  descriptor_.reset(new int(descriptor));
+  struct stat status = {};
+  if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+      lseek(descriptor, 0, SEEK_CUR) == 0) {
+    size_ = status.st_size;
+  }
+}
+
+Input::Input(std::string_view bytes, std::string name)
+    : name_(std::move(name)), window_(bytes), size_(bytes.size()), ended_(true) {}
+
+std::size_t Input::read_some(std::span<char> bytes, std::optional<std::size_t> offset) {
+  while (true) {
+    if (interrupted()) fail("interrupted while reading {}", name_);
+    const ssize_t count =
+        offset ? pread(*descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(*offset))
+               : ::read(*descriptor_, bytes.data(), bytes.size());
+    if (count >= 0) return count;
+    if (errno != EINTR) fail("cannot read {}: {}", name_, std::strerror(errno));
+  }
+}
+
+// The buffer grows only as bytes arrive, so asking for more than there is costs nothing.
+void Input::fill(std::size_t count) {
+  constexpr std::size_t smallest_buffer = 120 << 10;
+  while (window_.size() < count && !ended_) {
+    const std::size_t held = window_.size();
+    if (held >= capacity_ / 2) {
+      capacity_ = std::max(smallest_buffer, 2 * capacity_);
+      auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
+      std::ranges::copy(window_, larger.get());
+      buffer_ = std::move(larger);
+    } else if (held > 0) {
+      std::memmove(buffer_.get(), window_.data(), held);
+    }
+    std::size_t filled = held;
+    while (filled < std::min(count, capacity_) && !ended_) {
+      const std::size_t added = read_some({buffer_.get() + filled, capacity_ - filled});
+      ended_ = added == 0;
+      filled += added;
+    }
+    window_ = {buffer_.get(), filled};
+  }
+}
+
+std::size_t Input::read(std::span<char> bytes) {
+  std::size_t done = window_.copy(bytes.data(), bytes.size());
+  window_.remove_prefix(done);
+  while (done < bytes.size() && !ended_) {
+    const std::size_t added = read_some(bytes.subspan(done));
+    ended_ = added == 0;
+    done += added;
+  }
+  position_ += done;
+  return done;
+}
+
+void Input::read_at(std::size_t offset, std::span<char> bytes) {
+  if (!descriptor_) {
+    std::copy_n(window_.data() - position_ + offset, bytes.size(), bytes.data());
+    return;
+  }
+  for (std::size_t done = 0; done < bytes.size();) {
+    const std::size_t added = read_some(bytes.subspan(done), offset + done);
+    if (added == 0) fail("{} became shorter while it was being read", name_);
+    done += added;
+  }
+}
+
+}  // namespace talweg::io

@@ -1,0 +1,46 @@
+// The rows of a file, a block at a time, in memory that does not grow with the file.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "io/input.hpp"
+#include "talweg/read.hpp"
+
+namespace talweg::io {
+
+class RowSource {
+ public:
+  RowSource() = default;
+  RowSource(const RowSource&) = delete;
+  RowSource& operator=(const RowSource&) = delete;
+  virtual ~RowSource() = default;
+
+  /// Fills `block` with as many whole rows as fit, one after another, each of `width()` values, and
+  /// returns their number: fewer only at the end, and 0 after it. The block must hold at least one
+  /// row. NaN is a missing value, and text is an index into its column's levels.
+  virtual std::size_t next(std::span<double> block) = 0;
+
+  /// About how many rows there are in all, or 0 if nothing tells.
+  [[nodiscard]] virtual std::size_t expected_rows() const = 0;
+
+  /// The table without its values. Levels and passed lines grow as rows are read. Where the first
+  /// row of a file is an axis, the columns' names are its numbers.
+  [[nodiscard]] const Table& description() const { return table_; }
+  [[nodiscard]] std::size_t width() const { return table_.columns.size(); }
+
+  /// Reads all the remaining rows into a table. The source is spent afterwards.
+  [[nodiscard]] Table collect();
+
+ protected:
+  Table table_;
+};
+
+/// Opens delimited text, JCAMP-DX, or an .npy array of one or two dimensions.
+[[nodiscard]] std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options = {});
+[[nodiscard]] std::unique_ptr<RowSource> open_rows(const std::string& path,
+                                                   const ReadOptions& options = {});
+
+}  // namespace talweg::io
