@@ -1,0 +1,85 @@
+// Solving one equation, or a system with as many equations as unknowns.
+//
+//   talweg::root("x^2 - 2", {.start = {1}});
+//   talweg::root({"x^2 + y^2 == 4", "y == x"}, {.start = {1, 0.5}});
+//   talweg::root([](double x) { return std::cos(x) - x; }, {.box = {{0, 1}}});
+//
+// `converged` means that the equations are met to rounding error, at a point that is not a pole, a
+// jump, a near miss or an underflow.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "talweg/minimize.hpp"
+
+namespace talweg {
+
+/// What is to be made zero. A formula may also be a relation, "L == R" or "L = R".
+class Equations {
+ public:
+  using Form = std::variant<std::vector<std::string>, VectorCallbacks>;
+
+  Equations(const char* formula) : form_(std::vector<std::string>{formula}) {}
+  Equations(std::string formula) : form_(std::vector{std::move(formula)}) {}
+  Equations(std::initializer_list<std::string> formulas) : form_(std::vector(formulas)) {}
+  Equations(std::vector<std::string> formulas) : form_(std::move(formulas)) {}
+  Equations(VectorCallbacks callbacks) : form_(std::move(callbacks)) {}
+  /// Opaque code in one unknown.
+  template <std::invocable<double> Code>
+  Equations(Code code)
+      : form_(VectorCallbacks{.values = [code](auto x, auto values) { values[0] = code(x[0]); }}) {}
+
+  [[nodiscard]] const Form& form() const { return form_; }
+
+ private:
+  Form form_;
+};
+
+enum class RootMethod {
+  automatic,  ///< `brent` for one unknown with both bounds and no start; otherwise `newton`.
+  newton,     ///< Full Newton steps for as long as they help, and shorter or bracketed ones if not.
+  brent,      ///< Brent's method inside the bounds, for one unknown.
+  bisection,  ///< Halving inside the bounds, for one unknown.
+};
+
+[[nodiscard]] RootMethod root_method_named(std::string_view name);
+
+struct RootOptions {
+  Values start;
+  std::vector<Bound> bounds;
+  /// Bounds in the order of the unknowns: one interval for each, or one for them all.
+  std::vector<Interval> box;
+  std::vector<NamedValue> fix;
+  Data data;
+
+  RootMethod method = RootMethod::automatic;
+  /// Takes this multiple of every Newton step, with no safeguard: 1 is the textbook's method.
+  std::optional<double> step;
+  /// Stop when the 2-norm of the step, or of the residuals, is this small. By default a root is
+  /// found as exactly as double precision allows.
+  std::optional<double> xtol;
+  std::optional<double> ftol;
+  std::optional<std::size_t> max_iter;
+
+  bool trace = false;
+  std::function<bool(const Iterate&)> callback;
+};
+
+/// `objective` is the 2-norm of the residuals.
+struct RootResult : Result {
+  std::vector<std::string> equations;
+  std::vector<double> residuals;
+  Trace trace;
+};
+
+[[nodiscard]] RootResult root(const Equations& equations, const RootOptions& options = {});
+
+}  // namespace talweg
