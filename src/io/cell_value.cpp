@@ -1,0 +1,130 @@
+// What the text of one cell means: a number, a missing value or a word.
+#include "io/cell_value.hpp"
+
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.hpp"
+
+namespace talweg::io {
+namespace {
+
+constexpr std::string_view minus_sign = "\u2212";
+constexpr std::string_view en_dash = "\u2013";
+
+std::optional<double> plain_number_in(std::string_view text, char decimal) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = fast_float::from_chars_advanced(
+      text.data(), end, value,
+      fast_float::parse_options{fast_float::chars_format::general, decimal});
+  if (parsed.ec == std::errc::invalid_argument || parsed.ptr != end) return std::nullopt;
+  return value;
+}
+
+bool take_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+std::size_t take_digits(std::string_view& text, std::string& plain) {
+  const std::size_t count = std::ranges::find_if_not(text, is_digit) - text.begin();
+  plain += text.substr(0, count);
+  text.remove_prefix(count);
+  return count;
+}
+
+bool take_sign(std::string_view& text, std::string& plain) {
+  if (!take_prefix(text, "-") && !take_prefix(text, minus_sign) && !take_prefix(text, en_dash)) {
+    return take_prefix(text, "+");
+  }
+  plain += '-';
+  return true;
+}
+
+// The mark between thousands that the text starts with, if any.
+std::string_view group_mark(std::string_view text, char decimal) {
+  const std::array<std::string_view, 8> marks = {
+      decimal == '.' ? "," : ".", " ", "'", "\u2019", "\u00A0", "\u202F", "\u2009", "\xA0"};
+  const auto* found =
+      std::ranges::find_if(marks, [&](auto mark) { return text.starts_with(mark); });
+  return found != marks.end() ? *found : std::string_view();
+}
+
+// Rewrites the less usual spellings as one that fast_float reads.
+std::optional<double> unusual_number_in(std::string_view text, char decimal) {
+  std::string plain;
+  take_sign(text, plain);
+  if (equal_ignoring_case(text, "inf") || equal_ignoring_case(text, "infinity")) {
+    return plain_number_in(plain + "inf", '.');
+  }
+  const bool may_group = !text.starts_with('0');
+  std::size_t digits = take_digits(text, plain);
+  const std::string_view mark = group_mark(text, decimal);
+  const bool grouped = !mark.empty() && may_group && digits >= 1 && digits <= 3;
+  while (grouped && take_prefix(text, mark)) {
+    if (take_digits(text, plain) != 3) return std::nullopt;
+  }
+  const bool has_fraction = take_prefix(text, {&decimal, 1});
+  plain += '.';
+  if (has_fraction) digits += take_digits(text, plain);
+  if (digits == 0 || (grouped && !text.empty())) return std::nullopt;
+  if (text.empty()) return plain_number_in(plain, '.');
+
+  // Fortran drops the letter to make room for a third digit: 1.0-100.
+  const bool lettered = std::string_view("eEdD").find(text[0]) != std::string_view::npos;
+  if (lettered) text.remove_prefix(1);
+  plain += 'e';
+  const bool has_sign = take_sign(text, plain);
+  const bool leading_zero = text.starts_with('0');
+  const std::size_t exponent_digits = take_digits(text, plain);
+  const bool fortran = has_fraction && has_sign && exponent_digits == 3 && !leading_zero;
+  if (!text.empty() || (!lettered && !fortran)) return std::nullopt;
+  return plain_number_in(plain, '.');
+}
+
+}  // namespace
+
+std::optional<double> number_in(std::string_view text, char decimal) {
+  if (const std::optional<double> value = plain_number_in(text, decimal)) return value;
+  return unusual_number_in(text, decimal);
+}
+
+bool is_missing(std::string_view text) {
+  if (text.empty()) return true;
+  if (is_digit(text.back()) && text.back() != '0') return false;
+  if (text.find_first_not_of('*') == std::string_view::npos) return true;
+  // The last lines are the errors of spreadsheets, in several languages, and of C libraries.
+  constexpr std::array<std::string_view, 43> spellings = {
+      "na",     "n/a",     "n.a.",     "nan",     "-nan",     "+nan",      "nat",     "null",
+      "none",   "nil",     "missing",  "nd",      "n.d.",     "<na>",      "\\n",     "?",
+      ".",      "-",       "--",       "---",     "\u2013",   "\u2014",    "#n/a",    "#na",
+      "#nv",    "#n/d",    "#div/0!",  "#value!", "#num!",    "#ref!",     "#name?",  "#null!",
+      "#wert!", "#zahl!",  "#valeur!", "#error!", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#qnan",
+      "1.#ind", "-1.#ind", "-1.#ind00"};
+  return std::ranges::any_of(spellings, [&](std::string_view spelling) {
+    return spelling.size() == text.size() && equal_ignoring_case(spelling, text);
+  });
+}
+
+Meaning meaning_of(std::string_view text, std::span<const std::string> missing) {
+  if (is_missing(text) || std::ranges::find(missing, text) != missing.end()) {
+    return Meaning::missing;
+  }
+  const bool has_point = text.find('.') != std::string_view::npos;
+  const bool has_comma = text.find(',') != std::string_view::npos;
+  const bool as_point = number_in(text, '.').has_value();
+  if (as_point && !has_point && !has_comma) return Meaning::whole;
+  // Only a mark before exactly three digits can be read both ways.
+  const char mark = text.size() > 4 ? text[text.size() - 4] : '0';
+  if (as_point && mark != '.' && mark != ',') return Meaning::point;
+  const bool as_comma = (has_point || has_comma) && number_in(text, ',').has_value();
+  if (as_point && as_comma) return has_point ? Meaning::by_point : Meaning::by_comma;
+  if (as_point || as_comma) return as_point ? Meaning::point : Meaning::comma;
+  return seconds_in(text) ? Meaning::time : Meaning::word;
+}
+
+}  // namespace talweg::io

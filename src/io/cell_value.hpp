@@ -1,0 +1,47 @@
+// What the text of one cell means: a number, a date, a missing value or a word.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace talweg::io {
+
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
+inline std::string_view without_blanks(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// The number that the text spells with this decimal mark. Thousands may be grouped, and the
+/// exponent may be written as Fortran does.
+[[nodiscard]] std::optional<double> number_in(std::string_view text, char decimal);
+
+/// Seconds since 1970 in UTC for a date, with or without a time; seconds for a time alone.
+[[nodiscard]] std::optional<double> seconds_in(std::string_view text);
+
+/// Empty, or one of the usual spellings of "no value".
+[[nodiscard]] bool is_missing(std::string_view text);
+
+enum class Meaning {
+  missing,
+  word,
+  time,
+  whole,     ///< A number without a point or a comma.
+  point,     ///< 1.5: a number only if the point is the decimal mark.
+  comma,     ///< 1,5
+  by_point,  ///< 1.234: the point may be decimal, or may group thousands.
+  by_comma,  ///< 1,234
+};
+
+inline bool is_number(Meaning meaning) { return meaning >= Meaning::whole; }
+inline bool is_value(Meaning meaning) { return meaning >= Meaning::time; }
+
+/// `missing` holds the user's own spellings of a missing value.
+[[nodiscard]] Meaning meaning_of(std::string_view text, std::span<const std::string> missing = {});
+
+}  // namespace talweg::io

@@ -1,0 +1,99 @@
+// Learning from a run of lines what each column holds, and how its numbers are written.
+#include "io/column_styles.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace talweg::io {
+namespace {
+
+class Tally {
+ public:
+  void add(Meaning meaning, std::string_view text) {
+    ++counts_[static_cast<std::size_t>(meaning)];
+    if (meaning != Meaning::point && meaning != Meaning::comma) return;
+    grouped_ |= text.find(meaning == Meaning::point ? ',' : '.') != std::string_view::npos;
+  }
+
+  std::size_t operator[](Meaning meaning) const {
+    return counts_[static_cast<std::size_t>(meaning)];
+  }
+
+  [[nodiscard]] std::size_t with_marks() const {
+    return (*this)[Meaning::point] + (*this)[Meaning::comma] + (*this)[Meaning::by_point] +
+           (*this)[Meaning::by_comma];
+  }
+
+  /// The majority decides; the other cells will be refused as they are read.
+  [[nodiscard]] ColumnStyle style() const {
+    const std::size_t numbers = (*this)[Meaning::whole] + with_marks();
+    const std::size_t times = (*this)[Meaning::time];
+    const std::size_t words = (*this)[Meaning::word];
+    if (numbers + times + words == 0) return {};
+    if (words > std::max(numbers, times)) return {.kind = ColumnStyle::text};
+    if (times > numbers) return {.kind = ColumnStyle::time};
+    const std::size_t points = (*this)[Meaning::point];
+    const std::size_t commas = (*this)[Meaning::comma];
+    const char decimal = points + commas == 0 ? '\0' : commas > points ? ',' : '.';
+    return {ColumnStyle::number, decimal, grouped_};
+  }
+
+ private:
+  std::array<std::size_t, 8> counts_{};
+  bool grouped_ = false;
+};
+
+// The widest that rows often are, so that one long line does not add a column.
+std::size_t usual_width(std::vector<std::size_t> widths) {
+  std::ranges::sort(widths, std::greater<>());
+  return widths[widths.size() < 3 ? 0 : 1];
+}
+
+// A column whose own numbers do not show the decimal mark follows the others, if they agree.
+void share_decimal_mark(std::span<const Tally> tallies, Survey& survey) {
+  std::vector<ColumnStyle>& columns = survey.style.columns;
+  const bool points = std::ranges::count(columns, '.', &ColumnStyle::decimal) > 0;
+  const bool commas = std::ranges::count(columns, ',', &ColumnStyle::decimal) > 0;
+  for (std::size_t column = 0; column < columns.size(); ++column) {
+    ColumnStyle& style = columns[column];
+    if (style.kind != ColumnStyle::number || style.decimal != 0) continue;
+    if (points != commas) {
+      style.decimal = points ? '.' : ',';
+      style.grouped = tallies[column][points ? Meaning::by_point : Meaning::by_comma] == 0;
+    } else {
+      survey.undecided |= tallies[column][Meaning::by_comma] > 0;
+      survey.undecided |= tallies[column][Meaning::by_point] > 0 && survey.style.separator == ';';
+    }
+  }
+}
+
+}  // namespace
+
+Survey survey_columns(Lines lines, const Run& run, const ReadOptions& options) {
+  std::vector<Tally> tallies;
+  std::vector<std::size_t> widths;
+  std::vector<Cell> cells;
+  std::size_t fewest_cells = -1;
+  for (const std::string_view line : lines.subspan(run.first, run.end - run.first)) {
+    if (line_kind(line, run.separator) != LineKind::content) continue;
+    split_cells(line, run.separator, cells);
+    widths.push_back(filled_width(cells));
+    fewest_cells = std::min(fewest_cells, cells.size());
+    tallies.resize(std::max(tallies.size(), widths.back()));
+    for (std::size_t column = 0; column < widths.back(); ++column) {
+      tallies[column].add(meaning_of(cells[column].text, options.missing), cells[column].text);
+    }
+  }
+  tallies.resize(std::max({usual_width(widths), std::min(fewest_cells, tallies.size()), 1UL}));
+
+  Survey survey{.style = {.separator = run.separator, .missing = options.missing}};
+  for (const Tally& tally : tallies) {
+    ColumnStyle& style = survey.style.columns.emplace_back(tally.style());
+    survey.only_whole &= tally.with_marks() == 0;
+    if (options.decimal) style = {style.kind, *options.decimal, true};
+  }
+  share_decimal_mark(tallies, survey);
+  return survey;
+}
+
+}  // namespace talweg::io

@@ -1,0 +1,351 @@
+// Delimited text as a source of rows: finds the table, reads it, and accounts for every other line.
+#include "io/delimited.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "io/layout.hpp"
+#include "io/trend.hpp"
+
+namespace talweg::io {
+namespace {
+
+struct Sample {
+  std::vector<std::string_view> lines;
+  bool reaches_end = false;
+};
+
+Sample take_sample(Input& input, std::size_t most_lines) {
+  constexpr std::size_t bytes_per_line = 256;
+  constexpr std::size_t fewest_lines = 12;
+  Sample sample;
+  std::vector<std::pair<std::size_t, std::size_t>> places;
+  for (std::size_t offset = 0; !sample.reaches_end && places.size() < most_lines;) {
+    if (offset > most_lines * bytes_per_line && places.size() >= fewest_lines) break;
+    const std::optional<Line> line = line_at(input, offset);
+    sample.reaches_end = !line;
+    if (!line) break;
+    places.emplace_back(line->text.data() - input.peek(0).data(), line->text.size());
+    offset = line->end;
+  }
+  for (const auto& [start, size] : places)
+    sample.lines.push_back(input.peek(0).substr(start, size));
+  return sample;
+}
+
+// Whether a longer sample could not show a better table.
+bool is_settled(const Layout& layout, const Sample& sample) {
+  const bool like_settings =
+      !layout.has_header() && (layout.value_columns() < 2 || layout.count(ColumnStyle::text) > 0);
+  return !layout.undecided && !like_settings && layout.run.end + 2 >= sample.lines.size() &&
+         layout.rows >= 8 && layout.rows * layout.columns.size() >= 128;
+}
+
+std::string describe_style(const RowStyle& style) {
+  const auto uses = [&](char decimal) {
+    return std::ranges::any_of(style.columns, [&](const ColumnStyle& column) {
+      return column.kind == ColumnStyle::number && column.decimal == decimal;
+    });
+  };
+  const std::string_view marks = ",;\t |";
+  constexpr std::array<std::string_view, 6> names = {"comma", "semicolon", "tab",
+                                                     "space", "bar",       "mark"};
+  const std::string_view name = names[std::min(marks.find(style.separator), marks.size())];
+  return fmt::format("{}, decimal {}",
+                     style.columns.size() == 1 ? "one column" : fmt::format("{}-separated", name),
+                     !uses(',')  ? "point"
+                     : uses('.') ? "point or comma by column"
+                                 : "comma");
+}
+
+// The lines from one that is not a row up to the next that is, or as far as is worth looking.
+struct Gap {
+  std::vector<LineReading> lines;
+  bool row_follows = false;
+  bool restarts = false;
+  bool has_header = false;
+};
+
+class DelimitedSource final : public RowSource {
+ public:
+  DelimitedSource(Input input, ReadOptions options)
+      : input_(std::move(input)), options_(std::move(options)) {
+    table_.source = input_.name();
+    for (std::size_t i = 0; i < options_.skip && line_at(input_, 0); ++i) {
+      pass_line("skipped as asked");
+    }
+    read_separator_line();
+    const std::optional<Layout> layout = seek_table(nullptr);
+    if (!layout) fail("{} has no rows of numbers", table_.source);
+    start_table(*layout);
+    if (!joins_tables()) skip_to_table(options_.table);
+    if (!layout_.doubt.empty()) fail("{}: line {} {}", table_.source, line_, layout_.doubt);
+  }
+
+  std::size_t next(std::span<double> block) override {
+    std::size_t rows = 0;
+    while (!ended_ && (rows + 1) * width() <= block.size()) {
+      const std::span<double> room = block.subspan(rows * width());
+      std::size_t count = read_plain_rows(room);
+      if (count == 0) count = read_line(room.first(width()));
+      for (std::size_t row = 0; row < count; ++row) trend_.add(room[row * width() + key_]);
+      rows += count;
+      rows_ += count;
+    }
+    return rows;
+  }
+
+  [[nodiscard]] std::size_t expected_rows() const override {
+    const std::size_t size = input_.size().value_or(0);
+    return size > input_.position() ? rows_ + (size - input_.position()) / row_bytes_ + 1 : rows_;
+  }
+
+ private:
+  [[nodiscard]] bool joins_tables() const { return options_.table == ReadOptions::all_tables; }
+
+  // Excel's hint, such as "sep=;".
+  void read_separator_line() {
+    const std::optional<Line> line = line_at(input_, 0);
+    if (!line || line->text.size() != 5 || !line->text.starts_with("sep=")) return;
+    if (!options_.separator && std::string_view(",;\t|").find(line->text[4]) != line->text.npos) {
+      options_.separator = line->text[4];
+    }
+  }
+
+  // Consumes a line. Past a limit, only rows that are left out get an entry of their own.
+  void pass_line(std::string_view reason, bool among_rows = false) {
+    constexpr std::size_t most_entries = 1000;
+    const Line line = *line_at(input_, 0);
+    std::vector<PassedLines>& passed = table_.passed;
+    if (passed.size() >= most_entries && !among_rows && in_table_) {
+      reason = "more empty lines and comments, between rows";
+      if (overflow_ == 0) overflow_ = passed.size();
+    }
+    PassedLines* last = passed.empty() ? nullptr : &passed.back();
+    if (!among_rows && in_table_ && overflow_ > 0 && overflow_ < passed.size()) {
+      passed[overflow_].last = line_;
+    } else if (last != nullptr && last->last + 1 == line_ && last->reason == reason) {
+      last->last += among_rows ? 1 : line.count;
+    } else {
+      passed.push_back(
+          {line_, among_rows ? line_ : line_ + line.count - 1, std::string(reason), among_rows});
+    }
+    input_.consume(line.end);
+    line_ += line.count;
+  }
+
+  // Passes a line outside the table. One that could be a row counts as a row left out.
+  void pass_outside(std::string_view reason) {
+    const LineReading reading = parser_.examine(line_at(input_, 0)->text);
+    const bool could_be_row =
+        reading.is_row && reading.values > 0 && reading.cells >= width() &&
+        (layout_.value_columns() > 1 || layout_.count(ColumnStyle::text) == 0);
+    if (could_be_row && (options_.table == 0 || joins_tables())) {
+      pass_line("like a row, but apart from the table", true);
+    } else {
+      pass_line(reason);
+    }
+  }
+
+  // The next table, or the next that rivals an earlier one. It is within the sample last taken.
+  std::optional<Layout> seek_table(const Layout* earlier) {
+    while (true) {
+      Sample sample;
+      std::optional<Layout> layout;
+      for (const std::size_t lines : {128, 4096, 65536}) {
+        sample = take_sample(input_, lines);
+        layout = find_layout(sample.lines, options_);
+        if (sample.reaches_end) break;
+        if (layout && (is_settled(*layout, sample) || (lines > 128 && !layout->undecided))) break;
+      }
+      if (layout && (earlier == nullptr || layout->rivals(*earlier))) return layout;
+      for (std::size_t i = 0; i < sample.lines.size() / (sample.reaches_end ? 1 : 2); ++i) {
+        earlier != nullptr ? pass_outside("below the table") : pass_line("above the table");
+      }
+      if (sample.reaches_end) return std::nullopt;
+    }
+  }
+
+  void start_table(Layout layout) {
+    layout_ = std::move(layout);
+    parser_ = RowParser(layout_.style);
+    key_ = layout_.style.key();
+    table_.columns = layout_.columns;
+    table_.format = describe_style(layout_.style);
+    for (std::size_t line = 0; line < layout_.first_row; ++line) {
+      line < layout_.top ? pass_outside("above the table") : pass_line("header");
+    }
+    if (const std::optional<Line> line = line_at(input_, 0)) {
+      row_bytes_ = line->end;
+      parser_.examine(line->text);
+      label_times();
+    }
+    first_line_ = line_;
+    trend_ = {};
+    rows_ = 0;
+    ended_ = false;
+    in_table_ = true;
+  }
+
+  void label_times() {
+    for (std::size_t column = 0; column < std::min(width(), parser_.cells().size()); ++column) {
+      if (layout_.style.columns[column].kind != ColumnStyle::time) continue;
+      const bool clock_only = parser_.cells()[column].text.find(':') < 5;
+      table_.columns[column].unit = clock_only ? "s" : "s since 1970-01-01";
+    }
+  }
+
+  void skip_to_table(std::size_t wanted) {
+    for (std::size_t table = 1; table < wanted; ++table) {
+      const bool skip_bad_rows = std::exchange(options_.skip_bad_rows, true);
+      std::vector<double> block(64 * width());
+      in_earlier_table_ = true;
+      while (next(block) > 0) {
+      }
+      in_earlier_table_ = false;
+      options_.skip_bad_rows = skip_bad_rows;
+      const std::optional<Layout> layout = seek_table(&layout_);
+      if (!layout) fail("{} has only {}", table_.source, count_of(table, "table"));
+      table_.passed = {{1, line_ - 1, "above the table"}};
+      overflow_ = 0;
+      start_table(*layout);
+    }
+  }
+
+  std::size_t read_plain_rows(std::span<double> room) {
+    std::string_view text = input_.peek(2 * row_bytes_ + 2);
+    const std::size_t before = text.size();
+    const std::size_t rows = parser_.accept_plain(text, room, table_.columns);
+    if (rows > 0) row_bytes_ = (before - text.size()) / rows;
+    input_.consume(before - text.size());
+    line_ += rows;
+    return rows;
+  }
+
+  // Returns 1 if the next line is a row. Otherwise deals with it, and returns 0.
+  std::size_t read_line(std::span<double> row) {
+    const std::optional<Line> line = line_at(input_, 0);
+    if (!line) {
+      end_table();
+    } else if (parser_.examine(line->text).is_row) {
+      parser_.accept(row, table_.columns);
+      input_.consume(line->end);
+      line_ += line->count;
+      return 1;
+    } else {
+      cross(look_ahead());
+    }
+    return 0;
+  }
+
+  Gap look_ahead() {
+    constexpr std::size_t most_misfits = 8;
+    constexpr std::size_t most_lines = 1024;
+    Gap gap;
+    std::size_t misfits = 0;
+    for (std::size_t offset = 0; misfits < most_misfits && gap.lines.size() < most_lines;) {
+      const std::optional<Line> line = line_at(input_, offset);
+      if (!line) break;
+      const LineReading reading = parser_.examine(line->text);
+      if (reading.is_row) {
+        gap.row_follows = true;
+        gap.restarts = trend_.restarts_at(reading.key);
+        break;
+      }
+      gap.lines.push_back(reading);
+      gap.has_header |= reading.like_header && width() > 1;
+      misfits += reading.misfit() ? 1 : 0;
+      offset = line->end;
+    }
+    return gap;
+  }
+
+  // A gap is harmless, or holds a damaged row, or ends the table.
+  void cross(const Gap& gap) {
+    const auto misfit = std::ranges::find_if(gap.lines, &LineReading::misfit);
+    const bool touches_rows = misfit == gap.lines.begin();
+    const bool same_table = gap.row_follows && !gap.restarts && !gap.has_header;
+    const bool harmless = misfit == gap.lines.end() && !gap.restarts;
+    const bool damaged = misfit != gap.lines.end() &&
+                         (rows_ == 0 || (touches_rows && (same_table || misfit->like_row)) ||
+                          (same_table && misfit->like_row));
+    if (!harmless && !damaged && !joins_tables()) {
+      if (touches_rows && misfit->values > 0 && !gap.row_follows)
+        pass_line("not a whole row", true);
+      end_table();
+      return;
+    }
+    for (auto line = gap.lines.begin(); line != misfit; ++line) {
+      pass_line(line->kind == LineKind::empty ? "empty" : "comment");
+    }
+    if (misfit == gap.lines.end()) return;
+    if (damaged && !options_.skip_bad_rows) refuse_line();
+    if (damaged || misfit->values > misfit->words) {
+      pass_line("not a readable row", true);
+      return;
+    }
+    pass_line("between tables");
+    trend_ = {};
+  }
+
+  [[noreturn]] void refuse_line() {
+    parser_.examine(line_at(input_, 0)->text);
+    fail("{}: line {} {} --skip-bad-rows to leave such lines out", table_.source, line_,
+         parser_.complaint(table_.columns));
+  }
+
+  void end_table() {
+    ended_ = true;
+    in_table_ = false;
+    table_.format = describe_style(parser_.style());
+    if (in_earlier_table_) return;
+    if (rows_ == 0) fail("{} has no readable rows of numbers", table_.source);
+    if (options_.table != 0) {
+      while (line_at(input_, 0)) pass_line("below the table");
+      return;
+    }
+    const std::optional<Layout> other = seek_table(&layout_);
+    if (!other) return;
+    for (std::size_t line = 0; line < other->first_row; ++line) pass_line("");
+    fail(
+        "{} holds several tables: one of {} starts on line {}, and another on line {}; choose with "
+        "--table 1, --table 2 and so on, or join those with the same columns by --table all",
+        table_.source, count_of(rows_, "row"), first_line_, line_);
+  }
+
+  Input input_;
+  ReadOptions options_;
+  Layout layout_;
+  RowParser parser_;
+  Trend trend_;
+  std::size_t key_ = 0;
+  /// The number of the next line, and of the table's first row.
+  std::size_t line_ = 1;
+  std::size_t first_line_ = 1;
+  std::size_t rows_ = 0;
+  std::size_t row_bytes_ = 1;
+  /// The entry of `passed` that stands for all the later empty lines and comments.
+  std::size_t overflow_ = 0;
+  bool in_table_ = false;
+  bool in_earlier_table_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options) {
+  if (options.decimal && options.decimal != '.' && options.decimal != ',') {
+    fail("the decimal mark must be a point or a comma");
+  }
+  if (options.separator &&
+      (is_digit(*options.separator) || *options.separator == '\0' ||
+       std::string_view("\r\n\".+-eE").find(*options.separator) != std::string_view::npos)) {
+    fail("{} cannot separate cells", excerpt({&*options.separator, 1}));
+  }
+  return std::make_unique<DelimitedSource>(std::move(input), options);
+}
+
+}  // namespace talweg::io

@@ -1,0 +1,295 @@
+// Reading the names and units of columns from the lines above the rows.
+#include "io/header.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.hpp"
+
+namespace talweg::io {
+namespace {
+
+using Labels = std::vector<std::string>;
+
+bool is_bracketed(std::string_view text) {
+  return (text.starts_with('(') && text.ends_with(')')) ||
+         (text.starts_with('[') && text.ends_with(']'));
+}
+
+std::string without_brackets(std::string_view text) {
+  return std::string(is_bracketed(text) ? trim(text.substr(1, text.size() - 2)) : text);
+}
+
+bool listed_in(std::string_view list, std::string_view word) {
+  return list.find(fmt::format(" {} ", word)) != std::string_view::npos;
+}
+
+bool is_unit_symbol(std::string_view word) {
+  constexpr std::string_view symbols =
+      " m g s A K mol cd Hz N Pa J W C V F S T H Wb \u03A9 \u2126 Ohm ohm lm lx Bq Gy Sv L l M eV "
+      "bar Torr rad sr Da cal Oe G emu ";
+  constexpr std::string_view prefixes = " f p n u \u00B5 \u03BC m c d h k M G T ";
+  constexpr std::string_view words =
+      " % \u00B0 \u00B0c \u00B0f \u00C5 \u212B a.u. au arb arb. unit units min h hr d sec day days "
+      "hours minutes seconds deg degc degree degrees count counts cts cps ppm ppb db dbm rpm psi "
+      "atm mmhg od abs mau rfu volt volts amps kelvin celsius pixel pixels px in ft lb lbf ";
+  if (listed_in(symbols, word) || listed_in(words, lower_case(word)) || listed_in(words, word)) {
+    return true;
+  }
+  for (std::size_t length = 1; length <= 2 && length < word.size(); ++length) {
+    if (listed_in(prefixes, word.substr(0, length)) && listed_in(symbols, word.substr(length))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// "mV", "kg/m^3", "cm-1", or anything in brackets.
+bool is_unit(std::string_view text) {
+  if (is_bracketed(text)) return true;
+  constexpr std::string_view joints = " /*^-0123456789()";
+  bool any = false;
+  for (std::size_t at = text.find_first_not_of(joints); at != std::string_view::npos;) {
+    const std::size_t end = text.find_first_of(joints, at);
+    if (!is_unit_symbol(text.substr(at, end - at))) return false;
+    any = true;
+    at = text.find_first_not_of(joints, end);
+  }
+  return any;
+}
+
+bool are_units(const Labels& labels) {
+  const auto units = std::ranges::count_if(labels, is_unit);
+  const auto others = std::ranges::count_if(labels, [](const std::string& label) {
+    return !is_missing(label) && label != "1" && !is_unit(label);
+  });
+  return units > 0 && units >= others && std::ranges::none_of(labels, [](const auto& label) {
+           return label != "1" && is_value(meaning_of(label));
+         });
+}
+
+// Between spaces, "Time (s)" and "Voltage / mV" are each one label.
+Labels join_units_to_names(const Labels& words) {
+  Labels labels;
+  for (const std::string& word : words) {
+    const std::string_view last = labels.empty() ? std::string_view() : labels.back();
+    const std::size_t opened = last.find_last_of("([");
+    const bool inside = opened != last.npos && last.find_first_of(")]", opened) == last.npos;
+    const bool follows_name = !last.empty() && opened != 0 &&
+                              (word.starts_with('(') || word.starts_with('[') || word == "/");
+    if (inside || follows_name || last.ends_with(" /")) {
+      labels.back() += " " + word;
+    } else {
+      labels.push_back(word);
+    }
+  }
+  return labels;
+}
+
+Labels labels_between(std::string_view line, char separator) {
+  std::vector<Cell> cells;
+  split_cells(line, separator, cells);
+  cells.resize(filled_width(cells));
+  Labels labels;
+  for (const Cell& cell : cells) {
+    std::string& label = labels.emplace_back(trim(text_of(cell)));
+    if (label.size() > 2 && label.starts_with('\'') && label.ends_with('\'')) {
+      label = label.substr(1, label.size() - 2);
+    }
+    if (label.size() > 1 && label.starts_with('#')) label = std::string(trim(label.substr(1)));
+  }
+  return separator == ' ' ? join_units_to_names(labels) : labels;
+}
+
+Labels labels_between_wide_gaps(std::string_view line) {
+  std::string marked(line);
+  for (std::size_t at = 0; at + 1 < marked.size(); ++at) {
+    if (marked[at] == ' ' && marked[at + 1] == ' ') marked[at] = '\t';
+  }
+  Labels labels = labels_between(marked, '\t');
+  std::erase(labels, "");
+  return labels;
+}
+
+// A header is often typed by hand, and not with the rows' separator. So each way of cutting it is
+// tried until one gives a label for each column.
+Labels labels_of(std::string_view line, const RowStyle& style) {
+  const std::size_t width = style.columns.size();
+  const bool comment = line_kind(line, style.separator) == LineKind::comment;
+  const std::string_view whole = line;
+  if (comment) line = trim(line.substr(std::min(line.find_first_not_of(" \t#%!;/"), line.size())));
+  Labels usual = labels_between(line, style.separator);
+  if (usual.size() == width && (style.separator != ' ' || !usual[0].ends_with(','))) return usual;
+  if (line.starts_with("``")) return {};
+
+  std::vector<Labels> others = {labels_between(whole, style.separator),
+                                labels_between_wide_gaps(line)};
+  if (style.separator == ' ' && comment) others.erase(others.begin());
+  if (style.separator == ' ' || comment) others.push_back(labels_between(line, ','));
+  if (style.separator == '\t' || comment) others.push_back(labels_between(line, ' '));
+  const std::size_t colon = line.find(':');
+  if (colon != line.npos && line.substr(0, colon).find_first_of(" \t,;") == line.npos &&
+      width > 1 && (comment || style.separator == ' ')) {
+    others.push_back(labels_between(line.substr(colon + 1), style.separator));
+  }
+  const auto found = std::ranges::find(others, width, &Labels::size);
+  return found != others.end() ? *found : usual;
+}
+
+std::size_t count_words(const Labels& labels) {
+  return std::ranges::count_if(labels, [](const std::string& label) {
+    return !label.empty() && !is_value(meaning_of(label));
+  });
+}
+
+bool holds_numbers(const Labels& labels) {
+  return count_words(labels) + std::ranges::count(labels, "") < labels.size();
+}
+
+bool are_distinct_names(const Labels& labels, std::size_t width) {
+  return labels.size() == width && !holds_numbers(labels) &&
+         std::count(labels.begin() + 1, labels.end(), "") == 0 &&
+         std::set<std::string>(labels.begin(), labels.end()).size() == width;
+}
+
+class HeaderSearch {
+ public:
+  HeaderSearch(Lines above, const RowStyle& style)
+      : above_(above), style_(style), width_(style.columns.size()) {
+    constexpr std::size_t most_lines = 8;
+    for (std::size_t line = above.size(); line-- > 0 && near_.size() < most_lines;) {
+      if (line_kind(above[line], style.separator) != LineKind::empty) near_.push_back(line);
+    }
+  }
+
+  [[nodiscard]] std::optional<Header> find() const {
+    for (std::size_t units = 0; units < 2 && units + 1 < near_.size(); ++units) {
+      if (units == 1 && holds_numbers(labels(0))) break;
+      Labels below = labels(units);
+      if (below.size() > width_ || !are_units(below)) continue;
+      Labels names = labels(units + 1);
+      if (!are_distinct_names(names, width_)) continue;
+      if (style_.separator == ' ' && below.size() < width_) below.clear();
+      return Header{near_[units + 1], names, below};
+    }
+    // Comments may come between the names and the rows.
+    for (std::size_t step = 0; step < near_.size(); ++step) {
+      if (step > 0 && is_comment(step)) continue;
+      if (std::optional<Header> header = names_at(step)) return header;
+      if (!is_comment(step)) break;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] Labels labels(std::size_t step) const {
+    return labels_of(above_[near_[step]], style_);
+  }
+
+  [[nodiscard]] bool is_comment(std::size_t step) const {
+    return line_kind(above_[near_[step]], style_.separator) == LineKind::comment;
+  }
+
+  [[nodiscard]] std::optional<Header> names_at(std::size_t step) const {
+    Header header{near_[step], labels(step)};
+    Labels& names = header.names;
+    const std::size_t words = count_words(names);
+    if (words == 0 || names[0].ends_with(':') || names[0].ends_with('=')) return std::nullopt;
+    if (holds_numbers(names)) {
+      // "time,0.1,1,10" names columns, but "Gain,10" among other lines is a setting.
+      const bool alone = step + 1 == near_.size() || near_[step + 1] + 1 < near_[step];
+      const bool fits = names.size() == width_ && !is_value(meaning_of(names[0]));
+      return fits && (width_ > 2 || alone) ? std::optional(header) : std::nullopt;
+    }
+    if (names.size() == width_) return header;
+    if (is_comment(step) || words < 2) return std::nullopt;
+
+    // R leaves out the name of its column of row labels.
+    const bool all_quoted = above_[header.line].starts_with('"') && words == names.size();
+    if (names.size() + 1 == width_ && (all_quoted || style_.columns[0].kind == ColumnStyle::text)) {
+      names.insert(names.begin(), "");
+      return header;
+    }
+    const bool prose = std::ranges::any_of(
+        names, [](const std::string& name) { return std::ranges::count(name, ' ') > 2; });
+    const bool spaced = above_[header.line].find(", ") != std::string_view::npos;
+    if (style_.separator == ' ' || width_ < 2 || prose || (spaced && names.size() > width_) ||
+        2 * names.size() < width_) {
+      return std::nullopt;
+    }
+    header.partial = names.size() < width_;
+    names.resize(std::max(names.size(), width_));
+    return header;
+  }
+
+  Lines above_;
+  const RowStyle& style_;
+  std::size_t width_;
+  /// The lines that are not empty, from the rows upward.
+  std::vector<std::size_t> near_;
+};
+
+// "Time (s)", "Time [s]", "Time(s)" and "Time / s" have units, but "log(x)" and "x[0]" do not.
+Column split_unit(const std::string& label) {
+  const std::size_t slash = label.find(" / ");
+  std::size_t start = slash;
+  if (label.ends_with(')') || label.ends_with(']')) {
+    start = std::min(slash, label.find(label.ends_with(')') ? '(' : '['));
+  }
+  if (start == std::string::npos || start == 0) return {.name = label};
+  const std::string unit = without_brackets(label.substr(start == slash ? start + 3 : start));
+  const bool set_apart = start != slash && (label[start - 1] == ' ' || label[start] == '[');
+  if (unit.empty() || to_number(unit) || (!set_apart && !is_unit(unit))) return {.name = label};
+  return {.name = std::string(trim(label.substr(0, start))), .unit = unit};
+}
+
+}  // namespace
+
+std::optional<Header> find_header(Lines above, const RowStyle& style) {
+  return HeaderSearch(above, style).find();
+}
+
+Header header_from(Lines lines, std::size_t line, const RowStyle& style) {
+  Header header{line, labels_between(lines[line], style.separator)};
+  if (style.separator == ' ' && header.names.size() < style.columns.size()) {
+    header.names.insert(header.names.begin(), "");
+  }
+  header.names.resize(style.columns.size());
+  // An axis is named by its numbers, in the one spelling that a program can read back.
+  for (std::size_t column = 0; column < header.names.size(); ++column) {
+    if (meaning_of(header.names[column]) == Meaning::comma ||
+        style.columns[column].decimal == ',') {
+      const std::optional<double> value = number_in(header.names[column], ',');
+      if (value) header.names[column] = fmt::format("{}", *value);
+    }
+  }
+  return header;
+}
+
+std::vector<Column> named_columns(const Header& header) {
+  std::vector<Column> columns;
+  std::map<std::string, std::size_t> uses;
+  for (const std::string& label : header.names)
+    ++uses[columns.emplace_back(split_unit(label)).name];
+  std::map<std::string, std::size_t> repeats;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Column& column = columns[i];
+    if (i < header.units.size() && !is_missing(header.units[i])) {
+      column.unit = without_brackets(header.units[i]);
+    }
+    if (column.name.empty() || uses[column.name] == 1) continue;
+    const std::string& label = column.name = header.names[i];
+    for (std::size_t& repeat = ++repeats[header.names[i]]; repeat > 1; ++repeat) {
+      const std::string numbered = fmt::format("{}_{}", label, repeat);
+      if (uses.contains(numbered)) continue;
+      column.name = numbered;
+      break;
+    }
+  }
+  return columns;
+}
+
+}  // namespace talweg::io

@@ -1,0 +1,54 @@
+// Cutting text into lines, and lines into cells.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/input.hpp"
+
+namespace talweg::io {
+
+struct Line {
+  /// Without its line end, a byte-order mark before it, or padding after it.
+  std::string_view text;
+  /// The offset of the next line.
+  std::size_t end = 0;
+  /// More than 1 where a quoted cell holds line ends.
+  std::size_t count = 1;
+};
+
+/// The line that starts `offset` bytes into what is not yet consumed. With `quotes`, a quoted cell
+/// may run over several lines.
+[[nodiscard]] std::optional<Line> line_at(Input& input, std::size_t offset, bool quotes = true);
+
+struct Cell {
+  /// Trimmed, and without enclosing quotes. Quotes inside are still doubled.
+  std::string_view text;
+  bool quoted = false;
+};
+
+/// A space as the separator stands for any run of spaces and tabs.
+void split_cells(std::string_view line, char separator, std::vector<Cell>& cells);
+
+/// The number of cells, less the empty ones at the end.
+[[nodiscard]] std::size_t filled_width(const std::vector<Cell>& cells);
+
+enum class LineKind {
+  empty,  ///< Nothing but blanks and separators, or a drawn rule.
+  comment,
+  content,
+};
+
+[[nodiscard]] LineKind line_kind(std::string_view line, char separator);
+
+/// Valid UTF-8 without control characters. A byte that is not UTF-8 is taken as Latin-1.
+[[nodiscard]] std::string printable(std::string_view bytes);
+/// A cell's own text, printable.
+[[nodiscard]] std::string text_of(const Cell& cell);
+/// Printable, in quotes, and cut short for a message.
+[[nodiscard]] std::string excerpt(std::string_view bytes);
+
+}  // namespace talweg::io

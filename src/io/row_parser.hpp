@@ -1,0 +1,107 @@
+// Turning the lines of one table into rows of numbers.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "io/cell_value.hpp"
+#include "io/lines.hpp"
+#include "talweg/table.hpp"
+
+namespace talweg::io {
+
+/// What the rows seen so far have shown about a column.
+struct ColumnStyle {
+  enum Kind { unknown, number, time, text };
+
+  Kind kind = unknown;
+  /// 0 while only whole numbers have been seen.
+  char decimal = 0;
+  /// Whether the other mark is known to group thousands, so that 1,234 has one reading.
+  bool grouped = false;
+
+  [[nodiscard]] bool holds_values() const { return kind == number || kind == time; }
+};
+
+struct RowStyle {
+  char separator = ',';
+  /// Empty cells before the first column.
+  std::size_t margin = 0;
+  std::vector<ColumnStyle> columns;
+  std::vector<std::string> missing;
+
+  /// The first column of numbers or times: usually x.
+  [[nodiscard]] std::size_t key() const;
+};
+
+/// How a line compares with the table's rows.
+struct LineReading {
+  LineKind kind = LineKind::content;
+  bool is_row = false;
+  /// The cells from the margin on, and those up to the last that is not empty.
+  std::size_t cells = 0;
+  std::size_t filled = 0;
+  std::size_t values = 0;
+  std::size_t words = 0;
+  /// The value in the key column, or NaN.
+  double key = 0;
+  /// Not a row, but it has a row's cells and a value in the key column.
+  bool like_row = false;
+  /// Only words, one for most columns.
+  bool like_header = false;
+
+  [[nodiscard]] bool misfit() const { return kind == LineKind::content && !is_row; }
+};
+
+class RowParser {
+ public:
+  explicit RowParser(RowStyle style = {});
+
+  [[nodiscard]] const RowStyle& style() const { return style_; }
+
+  /// Judges any line, and changes nothing about the table.
+  LineReading examine(std::string_view line);
+  /// The cells of the line last examined.
+  [[nodiscard]] const std::vector<Cell>& cells() const { return cells_; }
+  /// Why the line last examined is not a row, and the options that would make it one.
+  [[nodiscard]] std::string complaint(std::span<const Column> columns) const;
+  /// Takes the line last examined as a row.
+  void accept(std::span<double> row, std::span<Column> columns);
+
+  /// The quick way through rows that need no judgement. Stops before any other line, or one whose
+  /// end is not in the text. Returns the number of rows, and moves the text past them.
+  std::size_t accept_plain(std::string_view& text, std::span<double> block,
+                           std::span<Column> columns);
+
+ private:
+  struct TextHash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view text) const {
+      return std::hash<std::string_view>()(text);
+    }
+  };
+  using Levels = std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>>;
+
+  [[nodiscard]] bool width_fits() const;
+  [[nodiscard]] double value_of(std::size_t column) const;
+  double level_of(const Cell& cell, std::size_t column, std::span<Column> columns);
+  const char* plain_row(const char* at, const char* end, double* row);
+  void finish_plain_row(double* row, std::span<Column> columns);
+
+  RowStyle style_;
+  std::size_t key_;
+  std::vector<double> missing_numbers_;
+  std::vector<Levels> levels_;
+  std::vector<Cell> cells_;
+  std::vector<Meaning> meanings_;
+  std::size_t offender_ = 0;
+  /// The text cells of the plain row in hand, with their columns.
+  std::vector<std::pair<std::size_t, Cell>> texts_;
+};
+
+}  // namespace talweg::io
