@@ -110,6 +110,15 @@ bool is_missing(std::string_view text) {
   });
 }
 
+bool is_summary_label(std::string_view text) {
+  if (text.ends_with(':')) text.remove_suffix(1);
+  constexpr std::array<std::string_view, 9> labels = {
+      "total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "stdev"};
+  return std::ranges::any_of(labels, [&](std::string_view label) {
+    return label.size() == text.size() && equal_ignoring_case(label, text);
+  });
+}
+
 Meaning meaning_of(std::string_view text, std::span<const std::string> missing) {
   if (is_missing(text) || std::ranges::find(missing, text) != missing.end()) {
     return Meaning::missing;

@@ -27,6 +27,9 @@ inline std::string_view without_blanks(std::string_view text) {
 /// Empty, or one of the usual spellings of "no value".
 [[nodiscard]] bool is_missing(std::string_view text);
 
+/// "Total", "Mean" and the like.
+[[nodiscard]] bool is_summary_label(std::string_view text);
+
 enum class Meaning {
   missing,
   word,

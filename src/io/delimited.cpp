@@ -66,6 +66,7 @@ struct Gap {
   std::vector<LineReading> lines;
   bool row_follows = false;
   bool restarts = false;
+  bool continues = false;
   bool has_header = false;
 };
 
@@ -79,7 +80,11 @@ class DelimitedSource final : public RowSource {
     }
     read_separator_line();
     const std::optional<Layout> layout = seek_table(nullptr);
-    if (!layout) fail("{} has no rows of numbers", table_.source);
+    if (!layout) {
+      fail(
+          "{} has no rows of numbers; if its cells are parted by an unusual mark, give --separator",
+          table_.source);
+    }
     start_table(*layout);
     if (!joins_tables()) skip_to_table(options_.table);
     if (!layout_.doubt.empty()) fail("{}: line {} {}", table_.source, line_, layout_.doubt);
@@ -230,15 +235,24 @@ class DelimitedSource final : public RowSource {
     const std::optional<Line> line = line_at(input_, 0);
     if (!line) {
       end_table();
-    } else if (parser_.examine(line->text).is_row) {
-      parser_.accept(row, table_.columns);
-      input_.consume(line->end);
-      line_ += line->count;
-      return 1;
-    } else {
-      cross(look_ahead());
+      return 0;
     }
-    return 0;
+    if (!parser_.examine(line->text).is_row) {
+      cross(look_ahead());
+      return 0;
+    }
+    if (rows_ > 1 && parser_.names_summary(table_.columns)) {
+      const std::optional<Line> below = line_at(input_, line->end);
+      if (!below || !parser_.examine(below->text).is_row || parser_.names_summary(table_.columns)) {
+        pass_line("a summary of the rows above", true);
+        return 0;
+      }
+      parser_.examine(line_at(input_, 0)->text);
+    }
+    parser_.accept(row, table_.columns);
+    input_.consume(line->end);
+    line_ += line->count;
+    return 1;
   }
 
   Gap look_ahead() {
@@ -253,6 +267,7 @@ class DelimitedSource final : public RowSource {
       if (reading.is_row) {
         gap.row_follows = true;
         gap.restarts = trend_.restarts_at(reading.key);
+        gap.continues = trend_.continues_to(reading.key);
         break;
       }
       gap.lines.push_back(reading);
@@ -271,7 +286,7 @@ class DelimitedSource final : public RowSource {
     const bool harmless = misfit == gap.lines.end() && !gap.restarts;
     const bool damaged = misfit != gap.lines.end() &&
                          (rows_ == 0 || (touches_rows && (same_table || misfit->like_row)) ||
-                          (same_table && misfit->like_row));
+                          (same_table && (misfit->like_row || gap.continues)));
     if (!harmless && !damaged && !joins_tables()) {
       if (touches_rows && misfit->values > 0 && !gap.row_follows)
         pass_line("not a whole row", true);
@@ -301,6 +316,7 @@ class DelimitedSource final : public RowSource {
     ended_ = true;
     in_table_ = false;
     table_.format = describe_style(parser_.style());
+    layout_.run.weight *= static_cast<double>(rows_) / static_cast<double>(layout_.rows + 1);
     if (in_earlier_table_) return;
     if (rows_ == 0) fail("{} has no readable rows of numbers", table_.source);
     if (options_.table != 0) {

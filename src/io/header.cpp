@@ -62,6 +62,9 @@ bool is_unit(std::string_view text) {
 }
 
 bool are_units(const Labels& labels) {
+  // Names do not repeat, so "CCD cts" twice is a unit.
+  const auto repeated = std::ranges::adjacent_find(labels);
+  if (repeated != labels.end() && is_unit(repeated->substr(repeated->rfind(' ') + 1))) return true;
   const auto units = std::ranges::count_if(labels, is_unit);
   const auto others = std::ranges::count_if(labels, [](const std::string& label) {
     return !is_missing(label) && label != "1" && !is_unit(label);
@@ -171,8 +174,9 @@ class HeaderSearch {
       Labels below = labels(units);
       if (below.size() > width_ || !are_units(below)) continue;
       Labels names = labels(units + 1);
-      if (!are_distinct_names(names, width_)) continue;
-      if (style_.separator == ' ' && below.size() < width_) below.clear();
+      if (!are_distinct_names(names, width_) || (width_ > 1 && !has_separator(units + 1))) continue;
+      if (below.size() < width_ && (style_.separator == ' ' || !has_separator(units)))
+        below.clear();
       return Header{near_[units + 1], names, below};
     }
     // Comments may come between the names and the rows.
@@ -187,6 +191,11 @@ class HeaderSearch {
  private:
   [[nodiscard]] Labels labels(std::size_t step) const {
     return labels_of(above_[near_[step]], style_);
+  }
+
+  [[nodiscard]] bool has_separator(std::size_t step) const {
+    return style_.separator == ' ' ||
+           above_[near_[step]].find(style_.separator) != std::string_view::npos;
   }
 
   [[nodiscard]] bool is_comment(std::size_t step) const {
@@ -271,22 +280,22 @@ Header header_from(Lines lines, std::size_t line, const RowStyle& style) {
 
 std::vector<Column> named_columns(const Header& header) {
   std::vector<Column> columns;
-  std::map<std::string, std::size_t> uses;
-  for (const std::string& label : header.names)
-    ++uses[columns.emplace_back(split_unit(label)).name];
+  std::map<std::string, std::set<std::string>> labels_by_name;
+  for (const std::string& label : header.names) {
+    labels_by_name[columns.emplace_back(split_unit(label)).name].insert(label);
+  }
   std::map<std::string, std::size_t> repeats;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     Column& column = columns[i];
     if (i < header.units.size() && !is_missing(header.units[i])) {
       column.unit = without_brackets(header.units[i]);
     }
-    if (column.name.empty() || uses[column.name] == 1) continue;
-    const std::string& label = column.name = header.names[i];
-    for (std::size_t& repeat = ++repeats[header.names[i]]; repeat > 1; ++repeat) {
-      const std::string numbered = fmt::format("{}_{}", label, repeat);
-      if (uses.contains(numbered)) continue;
-      column.name = numbered;
-      break;
+    if (column.name.empty()) continue;
+    if (labels_by_name[column.name].size() > 1) column.name = header.names[i];
+    const std::string base = column.name;
+    for (std::size_t& repeat = ++repeats[base]; repeat > 1; ++repeat) {
+      column.name = fmt::format("{}_{}", base, repeat);
+      if (!labels_by_name.contains(column.name)) break;
     }
   }
   return columns;

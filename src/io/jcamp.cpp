@@ -133,6 +133,7 @@ class JcampSource final : public RowSource {
     // Some instruments write their header in the local style, with a decimal comma.
     std::string text = found->second;
     std::ranges::replace(text, ',', '.');
+    std::erase(text, ' ');
     const std::optional<double> value = number_in(text, '.');
     if (!value || !std::isfinite(*value)) {
       fail("{}: ##{} is {}, which is not a number", name(), label, excerpt(found->second));
@@ -147,7 +148,7 @@ class JcampSource final : public RowSource {
   }
 
   [[nodiscard]] std::size_t point_count() const {
-    constexpr double most_points = 1 << 24;
+    constexpr double most_points = 1 << 22;
     const double points = required("NPOINTS");
     if (points < 1 || points > most_points || points != std::trunc(points)) {
       fail("{}: ##NPOINTS claims {} points, but it must be from 1 to {}", name(), points,
@@ -190,16 +191,37 @@ class JcampSource final : public RowSource {
     }
   }
 
-  // FIRSTY shows a wrong YFACTOR. It is often rounded, or left at 0.
+  // FIRSTY shows a wrong YFACTOR. But writers round it, leave it at 0 or get it wrong, so data that
+  // agree with MAXY pass.
   void verify_first_y(double factor) const {
-    const double claimed = number("FIRSTY").value_or(0);
+    double highest = NAN;
     double largest = 0;
-    for (std::size_t i = 1; i < values_.size(); i += 2)
+    for (std::size_t i = 1; i < values_.size(); i += 2) {
+      highest = std::fmax(highest, values_[i]);
       largest = std::fmax(largest, std::abs(values_[i]));
-    const double allowed = 0.05 * std::abs(claimed) + 1e-3 * largest + 1.5 * std::abs(factor);
-    if (claimed == 0 || !(std::abs(claimed - values_[1]) > allowed)) return;
+    }
+    const auto near = [&](double claimed, double found) {
+      return std::abs(claimed - found) <=
+             0.05 * std::abs(claimed) + 1e-3 * largest + 1.5 * std::abs(factor);
+    };
+    const double claimed = number("FIRSTY").value_or(0);
+    if (claimed == 0 || std::isnan(values_[1]) || near(claimed, values_[1]) ||
+        near(number("MAXY").value_or(NAN), highest)) {
+      return;
+    }
     fail("{} is damaged: ##FIRSTY is {:g}, but its data start at {:g} on line {}", name(), claimed,
          values_[1], record_.lines[0].first);
+  }
+
+  // Leaves only blanks between numbers. A file with decimal commas shows them in its header too.
+  void separate_with_blanks(std::string& text) {
+    const bool decimal_commas =
+        (record_.labels["firstx"] + record_.labels["lastx"]).find(',') != std::string::npos;
+    for (std::size_t i = 0; i < text.size(); ++i) {
+      if (std::string_view(",;()").find(text[i]) == std::string_view::npos) continue;
+      const bool inside = text[i] == ',' && i > 0 && is_digit(text[i - 1]) && is_digit(text[i + 1]);
+      text[i] = decimal_commas && inside ? '.' : ' ';
+    }
   }
 
   // (XY..XY), or with a width after each pair, (XYW..XYW).
@@ -216,8 +238,7 @@ class JcampSource final : public RowSource {
     std::size_t count = 0;
     std::vector<Cell> cells;
     for (auto& [line, text] : record_.lines) {
-      std::ranges::replace_if(
-          text, [](char c) { return c == ',' || c == ';' || c == '(' || c == ')'; }, ' ');
+      separate_with_blanks(text);
       split_cells(text, ' ', cells);
       for (const Cell& cell : cells) {
         const std::size_t column = count++ % symbols.size();

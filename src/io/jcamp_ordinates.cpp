@@ -99,6 +99,8 @@ void OrdinateDecoder::repeat(const Token& previous, double times) {
 
 // After a line that ends in a difference, the next starts with that value again.
 void OrdinateDecoder::verify_repeated(double value) {
+  // Some writers close the table with a 0 in place of the last check.
+  if (value == 0 && values_.size() == points_) return;
   const double expected = values_.back();
   if (!(std::abs(value - expected) > 1e-9 * std::abs(expected))) return;
   refuse(fmt::format("fails the Y check: it starts at {}, but the line before ended at {}", value,

@@ -83,10 +83,17 @@ class TableStart {
 
   bool looks_damaged(const LineReading& reading) {
     if (reading.is_row || reading.like_row || reading.words == 0) return true;
-    if (reading.cells != width_ || reading.words != 1) return false;
+    return reading.cells == width_ && reading.words == 1 &&
+           (width_ > 2 || opens_with_dirty_number());
+  }
+
+  // "about 0.5" or "~3", but not "Channel1".
+  [[nodiscard]] bool opens_with_dirty_number() const {
     const std::string_view first = parser_.cells()[0].text;
     const std::size_t digit = first.find_first_of("0123456789");
-    return width_ > 2 || (digit != first.npos && (digit == 0 || first[digit - 1] < 'A'));
+    if (digit == first.npos || meaning_of(first) != Meaning::word) return false;
+    const bool ends_in_letter = first.back() >= 'A' || first.ends_with(')');
+    return !ends_in_letter && (digit == 0 || first[digit - 1] < 'A' || first[digit - 1] == '~');
   }
 
   // Lines with numbers between the header and the first good row belong to the table.
@@ -108,7 +115,10 @@ class TableStart {
       if (!reading.is_row && (reading.values == 0 || ++count > rows_in_a_block)) return;
       damaged = damaged && looks_damaged(reading);
       start = line;
-      if (line + 1 == row_ && reading.like_row && trend_.may_precede(reading.key)) row_ = line;
+      if (line + 1 != row_) continue;
+      const bool dirty_top =
+          line == 0 && reading.cells == width_ && reading.words == 1 && opens_with_dirty_number();
+      if (dirty_top || (reading.like_row && trend_.may_precede(reading.key))) row_ = line;
     }
   }
 
@@ -120,7 +130,7 @@ class TableStart {
   Trend trend_;
 };
 
-// The numbers of a line after its first cell, if they rise or fall steadily along it.
+// The numbers of a line from one cell on, if they rise or fall steadily along it.
 std::vector<double> steady_numbers(std::string_view line, const RowStyle& style, std::size_t from) {
   std::vector<Cell> cells;
   split_cells(line, style.separator, cells);
@@ -137,19 +147,26 @@ std::vector<double> steady_numbers(std::string_view line, const RowStyle& style,
 // corner, or where it counts the columns as pandas does.
 bool is_axis(Lines lines, std::size_t line, const RowStyle& style) {
   const std::size_t width = style.columns.size();
+  if (width == 2 && lines[line] == "0,1") {
+    // Had these been values, they would have been written as the other whole numbers are.
+    return std::ranges::any_of(lines, [](std::string_view other) {
+      return other.ends_with(".0") || other.find(".0,") != other.npos;
+    });
+  }
   if (line + 1 >= lines.size() || width < 3 || style.columns[0].kind == ColumnStyle::unknown) {
     return false;
   }
-  const std::vector<double> numbers = steady_numbers(lines[line], style, 1);
-  if (numbers.size() + 1 != width) return false;
+  const std::size_t corner =
+      style.separator == ' ' ? 0 : lines[line].find_first_not_of(style.separator);
+  const std::size_t labels = std::clamp<std::size_t>(corner, 1, 3);
+  const std::vector<double> numbers = steady_numbers(lines[line], style, labels);
+  if (numbers.empty() || numbers.size() + labels != width) return false;
   const auto counts_from = [&](double first) {
     return lines[line].find('.') == std::string_view::npos && numbers.front() == first &&
            numbers.back() == first + static_cast<double>(width - 2);
   };
   const bool next_has_points = std::ranges::count(lines[line + 1], '.') + 1UL >= width;
-  if (lines[line].starts_with(style.separator) && style.separator != ' ') {
-    return width > 4 || counts_from(0);
-  }
+  if (corner > 0) return numbers.size() > 3 || counts_from(0);
   if (style.columns[0].kind == ColumnStyle::text) {
     return width > 8 && steady_numbers(lines[line + 1], style, 1).empty();
   }
@@ -182,20 +199,41 @@ void drop_margin(Layout& layout) {
   layout.style.columns.erase(layout.style.columns.begin(), layout.style.columns.begin() + margin);
 }
 
+// Rows with more cells than their header, or than each other, may have commas inside their numbers.
+void doubt_commas(Lines lines, bool partial_header, bool only_whole, Layout& layout) {
+  bool uneven = partial_header;
+  bool thousands = false;
+  std::vector<Cell> cells;
+  for (std::size_t line = layout.first_row; line < layout.run.end; ++line) {
+    if (line_kind(lines[line], ',') != LineKind::content) continue;
+    split_cells(lines[line], ',', cells);
+    uneven |= cells.size() < layout.columns.size();
+    for (std::size_t i = 1; i < filled_width(cells) && !thousands; ++i) {
+      const std::string_view left = cells[i - 1].text;
+      const std::string_view right = cells[i].text;
+      thousands = number_in({left.data(), right.data() + right.size()}, '.').has_value();
+    }
+  }
+  if (!uneven || !(only_whole || thousands)) return;
+  layout.doubt = fmt::format(
+      "starts rows that have more cells than {}, so some commas may be inside numbers; save the "
+      "file with semicolons between the cells, or use --separator comma if every comma ends a cell",
+      partial_header ? "their header" : "each other");
+}
+
 Layout lay_out(Lines lines, const Run& run, const Survey& survey, const ReadOptions& options) {
   Layout layout{.style = survey.style, .run = run, .undecided = survey.undecided};
   layout.top = layout.first_row = TableStart(lines, run, layout.style).row();
   layout.columns.resize(layout.style.columns.size());
+  bool partial = false;
   if (const std::optional<Header> header = take_header(lines, layout, options)) {
     layout.top = header->line;
     layout.columns = named_columns(*header);
     layout.style.columns.resize(layout.columns.size(), {.decimal = options.decimal.value_or(0)});
-    if (header->partial && survey.only_whole && run.separator == ',' && !options.separator) {
-      layout.doubt =
-          "has more cells than the header, so some of its commas may be decimal marks; save the "
-          "file with semicolons between the cells, or use --separator comma if each comma parts "
-          "two";
-    }
+    partial = header->partial;
+  }
+  if (run.separator == ',' && !options.separator && (partial || !layout.has_header())) {
+    doubt_commas(lines, partial, survey.only_whole, layout);
   }
   for (std::size_t line = std::max(run.first, layout.first_row); line < run.end; ++line) {
     layout.rows += line_kind(lines[line], run.separator) == LineKind::content ? 1 : 0;
@@ -282,9 +320,11 @@ std::size_t Layout::value_columns() const {
 
 bool Layout::rivals(const Layout& other) const {
   const bool plain = count(ColumnStyle::text) == 0;
-  if (rows < 2 || (!plain && !has_header())) return false;
+  if (rows < 2) return false;
+  if (run.weight > other.run.weight) return true;
+  if (!plain && !has_header()) return false;
   if (value_columns() >= other.value_columns() && 2 * run.weight >= other.run.weight) return true;
-  if (value_columns() < 2) return false;
+  if (value_columns() < 2 || (!plain && other.count(ColumnStyle::text) == 0)) return false;
   const bool alike = columns.size() == other.columns.size();
   return rows + (has_header() ? 2 : 0) + (alike ? 2 : 0) >= 5;
 }

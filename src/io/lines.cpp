@@ -85,6 +85,13 @@ std::string_view without_remark(std::string_view line) {
   return remark ? before : line;
 }
 
+// A spreadsheet that was given whole lines in one column saves each line in quotes.
+std::string_view unwrapped(std::string_view line, char separator) {
+  if (!line.starts_with('"') || line.find('"', 1) + 1 != line.size()) return line;
+  const std::string_view inside = line.substr(1, line.size() - 2);
+  return separator != ' ' && meaning_of(inside) == Meaning::word ? inside : line;
+}
+
 std::size_t cell_end(std::string_view line, std::size_t from, char separator) {
   if (separator != ' ') return std::min(line.find(separator, from), line.size());
   return std::find_if(line.begin() + from, line.end(), is_blank) - line.begin();
@@ -133,7 +140,7 @@ std::optional<Line> line_at(Input& input, std::size_t offset, bool quotes) {
 
 void split_cells(std::string_view line, char separator, std::vector<Cell>& cells) {
   cells.clear();
-  line = without_remark(line);
+  line = without_remark(unwrapped(line, separator));
   const auto skip_padding = [&](std::size_t at) {
     while (at < line.size() && is_blank(line[at]) && (separator != '\t' || line[at] == ' ')) ++at;
     return at;
@@ -164,7 +171,7 @@ LineKind line_kind(std::string_view line, char separator) {
   line = without_blanks(line);
   if (!line.empty() && is_digit(line[0])) return LineKind::content;
   if (line.find_first_not_of(" \t\f,;|\"") == std::string_view::npos) return LineKind::empty;
-  if (line.size() > 6 && line.find_first_not_of(" \t,;|-=_+~:#") == std::string_view::npos) {
+  if (line.size() > 2 && line.find_first_not_of(" \t,;|-=_+~:#") == std::string_view::npos) {
     return LineKind::empty;
   }
   if (line[0] == '#') {

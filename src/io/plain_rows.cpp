@@ -70,6 +70,7 @@ bool may_start_plain_row(char c) {
       return nullptr;
     } else if (at = scan_text(at, separator, cell); style.kind == ColumnStyle::text) {
       if (separator == ' ' && cell.text.find(':') != std::string_view::npos) return nullptr;
+      if (column == 0 && is_summary_label(cell.text)) return nullptr;
       texts_.emplace_back(column, cell);
     } else {
       row[column] = seconds_in(cell.text).value_or(NAN);

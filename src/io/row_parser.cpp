@@ -75,8 +75,16 @@ bool RowParser::width_fits() const {
 
 LineReading RowParser::examine(std::string_view line) {
   LineReading reading{.kind = line_kind(line, style_.separator), .key = NAN};
+  // "#2" among labels is a label.
+  if (line.size() > 1 && line[0] == '#' && is_digit(line[1]) &&
+      style_.columns[0].kind == ColumnStyle::text) {
+    reading.kind = LineKind::content;
+  }
   if (reading.kind != LineKind::content) return reading;
   split_cells(line, style_.separator, cells_);
+  if (cells_.size() == 1 && cells_[0].quoted && style_.columns.size() > 1) {
+    split_cells(cells_[0].text, style_.separator, cells_);
+  }
   const auto margin_end = cells_.begin() + std::min(style_.margin, cells_.size());
   const bool margin_clear =
       std::none_of(cells_.begin(), margin_end, [](const Cell& cell) { return !cell.text.empty(); });
@@ -132,6 +140,11 @@ std::string RowParser::complaint(std::span<const Column> columns) const {
   }
   return fmt::format("{}, but the decimal mark there is a {}; correct it, check --decimal, or use",
                      place, style.decimal == ',' ? "comma" : "point");
+}
+
+bool RowParser::names_summary(std::span<const Column> columns) const {
+  return style_.columns[0].kind == ColumnStyle::text && is_summary_label(cells_[0].text) &&
+         std::ranges::find(columns[0].levels, cells_[0].text) == columns[0].levels.end();
 }
 
 double RowParser::value_of(std::size_t column) const {

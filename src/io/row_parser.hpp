@@ -70,6 +70,8 @@ class RowParser {
   [[nodiscard]] const std::vector<Cell>& cells() const { return cells_; }
   /// Why the line last examined is not a row, and the options that would make it one.
   [[nodiscard]] std::string complaint(std::span<const Column> columns) const;
+  /// Whether that line is labelled "Total" or the like, as no row before it was.
+  [[nodiscard]] bool names_summary(std::span<const Column> columns) const;
   /// Takes the line last examined as a row.
   void accept(std::span<double> row, std::span<Column> columns);
 

@@ -29,6 +29,11 @@ class Trend {
     return !steady(3) || !(rising_ ? value > first_ : value < first_);
   }
 
+  /// Whether the value carries on a steady rise or fall.
+  [[nodiscard]] bool continues_to(double value) const {
+    return steady(3) && (rising_ ? value > last_ : value < last_);
+  }
+
   /// Whether the value goes back to begin again.
   [[nodiscard]] bool restarts_at(double value) const {
     if (value == first_) return steady(2);
