@@ -40,8 +40,9 @@ Sample take_sample(Input& input, std::size_t most_lines) {
 bool is_settled(const Layout& layout, const Sample& sample) {
   const bool like_settings =
       !layout.has_header() && (layout.value_columns() < 2 || layout.count(ColumnStyle::text) > 0);
-  return !layout.undecided && !like_settings && layout.run.end + 2 >= sample.lines.size() &&
-         layout.rows >= 8 && layout.rows * layout.columns.size() >= 128;
+  return !layout.undecided && !like_settings && layout.count(ColumnStyle::unknown) == 0 &&
+         layout.run.end + 2 >= sample.lines.size() && layout.rows >= 8 &&
+         layout.rows * layout.columns.size() >= 128;
 }
 
 std::string describe_style(const RowStyle& style) {
@@ -96,7 +97,7 @@ class DelimitedSource final : public RowSource {
       const std::span<double> room = block.subspan(rows * width());
       std::size_t count = read_plain_rows(room);
       if (count == 0) count = read_line(room.first(width()));
-      for (std::size_t row = 0; row < count; ++row) trend_.add(room[row * width() + key_]);
+      trend_.add_column(room.first(count * width()), key_, width());
       rows += count;
       rows_ += count;
     }

@@ -180,12 +180,13 @@ class HeaderSearch {
       return Header{near_[units + 1], names, below};
     }
     // Comments may come between the names and the rows.
-    for (std::size_t step = 0; step < near_.size(); ++step) {
-      if (step > 0 && is_comment(step)) continue;
-      if (std::optional<Header> header = names_at(step)) return header;
-      if (!is_comment(step)) break;
-    }
-    return std::nullopt;
+    if (near_.empty()) return std::nullopt;
+    std::optional<Header> nearest = names_at(0);
+    if (!is_comment(0) || (nearest && has_separator(0))) return nearest;
+    std::size_t step = 1;
+    while (step < near_.size() && is_comment(step)) ++step;
+    std::optional<Header> above_comments = step < near_.size() ? names_at(step) : std::nullopt;
+    return above_comments ? above_comments : nearest;
   }
 
  private:

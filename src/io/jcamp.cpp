@@ -192,7 +192,7 @@ class JcampSource final : public RowSource {
   }
 
   // FIRSTY shows a wrong YFACTOR. But writers round it, leave it at 0 or get it wrong, so data that
-  // agree with MAXY pass.
+  // agree with MAXY pass, even if that has changed places with MINY.
   void verify_first_y(double factor) const {
     double highest = NAN;
     double largest = 0;
@@ -206,7 +206,8 @@ class JcampSource final : public RowSource {
     };
     const double claimed = number("FIRSTY").value_or(0);
     if (claimed == 0 || std::isnan(values_[1]) || near(claimed, values_[1]) ||
-        near(number("MAXY").value_or(NAN), highest)) {
+        near(number("MAXY").value_or(NAN), highest) ||
+        near(number("MINY").value_or(NAN), highest)) {
       return;
     }
     fail("{} is damaged: ##FIRSTY is {:g}, but its data start at {:g} on line {}", name(), claimed,

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "io/row_parser.hpp"
+#include "io/short_number.hpp"
 
 namespace talweg::io {
 namespace {
@@ -20,7 +22,8 @@ const char* past_padding(const char* at, char separator) {
   return at;
 }
 
-const char* scan_number(const char* at, const char* end, char decimal, double& value) {
+[[gnu::noinline]] const char* scan_any_number(const char* at, const char* end, char decimal,
+                                              double& value) {
   if (*at == '+' && is_digit(at[1])) ++at;
   const auto parsed = fast_float::from_chars_advanced(
       at, end, value,
@@ -28,6 +31,50 @@ const char* scan_number(const char* at, const char* end, char decimal, double& v
   if (parsed.ec != std::errc() || !std::isfinite(value)) return nullptr;
   if (decimal == 0 && std::find(at, parsed.ptr, '.') != parsed.ptr) return nullptr;
   return parsed.ptr;
+}
+
+const char* scan_number(const char* at, const char* end, char decimal, double& value) {
+  if (end - at >= short_number_reach) {
+    const char* stop = scan_short_number(at, decimal == 0 ? '0' : decimal, value);
+    if (stop != nullptr && (decimal != 0 || *stop != '.')) return stop;
+  }
+  return scan_any_number(at, end, decimal, value);
+}
+
+// The commonest row of all: short numbers, with nothing but one separator after each.
+[[gnu::flatten]] const char* scan_bare_rows(const char* at, const char* end, char separator,
+                                            char decimal, std::size_t width,
+                                            std::span<double>& room) {
+  double* value = room.data();
+  const double* const last_row = value + room.size() - width;
+  const char* row_start = at;
+  for (std::size_t column = 0; end - at >= short_number_reach;) {
+    at = scan_short_number(at, decimal, value[column]);
+    if (at == nullptr) break;
+    if (++column < width) {
+      if (*at++ != separator) break;
+      continue;
+    }
+    at += *at == '\r' ? 1 : 0;
+    if (*at++ != '\n') break;
+    row_start = at;
+    value += width;
+    column = 0;
+    if (value > last_row) break;
+  }
+  room = room.subspan(value - room.data());
+  return row_start;
+}
+
+// The decimal mark that all the columns share, or 0 unless they all hold numbers. Where none has
+// shown a mark yet it is a digit, which never matches.
+char shared_decimal(const RowStyle& style) {
+  const char first = style.columns[0].decimal;
+  const bool alike = std::ranges::all_of(style.columns, [&](const ColumnStyle& column) {
+    return column.kind == ColumnStyle::number && column.decimal == first;
+  });
+  if (!alike || first == style.separator || style.margin > 0 || !style.missing.empty()) return 0;
+  return first == 0 ? '0' : first;
 }
 
 const char* scan_text(const char* at, char separator, Cell& cell) {
@@ -105,18 +152,23 @@ std::size_t RowParser::accept_plain(std::string_view& text, std::span<double> bl
   while (end != text.data() && !ends_row(end[-1])) --end;
 
   const std::size_t width = columns.size();
-  const std::size_t most = block.size() / width;
   const char* at = text.data();
-  std::size_t rows = 0;
-  for (; rows < most && at != end; ++rows) {
-    double* row = block.data() + rows * width;
-    const char* next = plain_row(at, end, row);
+  std::span<double> room = block;
+  char decimal = shared_decimal(style_);
+  for (std::size_t misses = 0; room.size() >= width && at != end; room = room.subspan(width)) {
+    if (decimal != 0) {
+      const char* const start =
+          std::exchange(at, scan_bare_rows(at, end, style_.separator, decimal, width, room));
+      if (room.size() < width || at == end) break;
+      if (at == start && ++misses > 2) decimal = 0;
+    }
+    const char* next = plain_row(at, end, room.data());
     if (next == nullptr) break;
-    if (!texts_.empty() || !missing_numbers_.empty()) finish_plain_row(row, columns);
+    if (!texts_.empty() || !missing_numbers_.empty()) finish_plain_row(room.data(), columns);
     at = next;
   }
   text.remove_prefix(at - text.data());
-  return rows;
+  return (block.size() - room.size()) / width;
 }
 
 }  // namespace talweg::io

@@ -16,7 +16,8 @@ struct LineShape {
   std::size_t filled = 0;
   std::size_t values = 0;
   std::size_t words = 0;
-  bool starts_with_word = false;
+  /// Unknown where the first cell is missing.
+  std::optional<bool> starts_with_word;
   double weight = 0;
 };
 
@@ -29,12 +30,15 @@ LineShape shape_of(std::string_view line, char separator, const ReadOptions& opt
                    std::vector<Cell>& cells) {
   split_cells(line, separator, cells);
   LineShape shape{.cells = cells.size(), .filled = filled_width(cells)};
+  const Cell* first = std::to_address(
+      std::ranges::find_if(cells, [](const Cell& cell) { return !cell.text.empty(); }));
   bool cut_wrongly = false;
   for (const Cell& cell : cells) {
     const Meaning meaning = meaning_of(cell.text, options.missing);
     shape.values += is_value(meaning) ? 1 : 0;
+    if (&cell == first && meaning != Meaning::missing)
+      shape.starts_with_word = meaning == Meaning::word;
     if (meaning != Meaning::word) continue;
-    shape.starts_with_word |= shape.values == 0;
     ++shape.words;
     cut_wrongly |= !cell.quoted && cell.text.find_first_of(likelier_separators(separator)) !=
                                        std::string_view::npos;
@@ -82,8 +86,11 @@ class RunSearch {
   // lines start, while a column of mixed labels changes back and forth.
   void close_run() {
     std::vector<std::size_t> starts = {0};
-    for (std::size_t i = 1; i < shapes_.size(); ++i) {
-      if (shapes_[i].starts_with_word != shapes_[i - 1].starts_with_word) starts.push_back(i);
+    std::optional<bool> before;
+    for (std::size_t i = 0; i < shapes_.size(); ++i) {
+      if (!shapes_[i].starts_with_word) continue;
+      if (before && before != shapes_[i].starts_with_word) starts.push_back(i);
+      before = shapes_[i].starts_with_word;
     }
     if (starts.size() > 3) starts.resize(1);
     starts.push_back(shapes_.size());

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstddef>
+#include <span>
 
 namespace talweg::io {
 
@@ -17,6 +18,14 @@ class Trend {
       falling_ = falling_ && value < last_;
     }
     last_ = value;
+  }
+
+  /// Adds one column of a block of rows.
+  void add_column(std::span<const double> block, std::size_t column, std::size_t width) {
+    Trend trend = *this;
+    for (std::size_t i = column; i < block.size() && trend.steady(0); i += width)
+      trend.add(block[i]);
+    *this = trend;
   }
 
   /// Whether there are this many values, each beyond the one before.

@@ -20,16 +20,16 @@ struct ColumnExtent {
 };
 
 ColumnExtent extent_of(const Column& column) {
-  ColumnExtent extent;
+  double lowest = INFINITY;
+  double highest = -INFINITY;
+  std::size_t missing = 0;
   for (const double value : column.values) {
-    if (std::isnan(value)) {
-      ++extent.missing;
-      continue;
-    }
-    if (!(extent.lowest <= value)) extent.lowest = value;
-    if (!(extent.highest >= value)) extent.highest = value;
+    lowest = std::min(lowest, value);
+    highest = std::max(highest, value);
+    missing += std::isnan(value) ? 1 : 0;
   }
-  return extent;
+  if (missing == column.values.size()) return {.missing = missing};
+  return {lowest, highest, missing};
 }
 
 std::string shown_cell(const Column& column, double value) {

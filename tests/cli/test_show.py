@@ -1,0 +1,106 @@
+"""talweg show, and through it the reader, on files that other programs write."""
+
+import io
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+REFERENCE = os.environ.get("TALWEG_REFERENCE_DATA")
+
+
+def saved(folder, content, name="data.csv"):
+    path = folder / name
+    path.write_bytes(content)
+    return str(path)
+
+
+def npy_bytes(array):
+    stream = io.BytesIO()
+    np.save(stream, array)
+    return stream.getvalue()
+
+
+def test_text_lists_columns_units_and_passed_lines(talweg):
+    done = talweg("show", "-", input="Run 7\nt (s);U (mV)\n0,5;3\n1,5;NA\n2,5;-1\n")
+    assert done.returncode == 0
+    lines = [line.split() for line in done.stdout.splitlines()]
+    assert "3 rows, 2 columns (semicolon-separated, decimal comma)" in done.stdout
+    assert ["2", "U", "mV", "3", "-1", "-1", "3", "1"] in lines
+    assert ["1", "above", "the", "table"] in lines
+
+
+def test_json_survives_bytes_that_are_not_utf8(talweg, tmp_path):
+    answer = talweg.json("show", saved(tmp_path, b"T (\xb0C),farbe\n1,gr\xfcn\n2,\x81\n"))
+    assert answer["rows"] == 2
+    assert answer["columns"][0]["unit"] == "°C"
+    assert answer["columns"][1]["first"] == "grün"
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "rows"),
+    [
+        (b"x;y\n1;1,234\n2;2,345\n", ["--decimal", "comma"], 2),
+        (b"x,y\n1,2\n2,over\n3,4\n", ["--missing", "over"], 3),
+        (b"x,y\n1,2\n2,over\n3,4\n", ["--skip-bad-rows"], 2),
+        (b"x,y\n1,2\n2,over\n3,4\n", ["--text", "y"], 3),
+        (b"x,y\n1,2\n2,3\n3,4\n\nx,y\n1,5\n2,6\n", ["--table", "2"], 2),
+        (b"x,y\n1,2\n2,3\n3,4\n\nx,y\n1,5\n2,6\n", ["--table", "all"], 5),
+        (b"1~2\n2~3\n", ["--separator", "~"], 2),
+    ],
+)
+def test_a_refusal_names_the_option_that_settles_it(talweg, tmp_path, content, option, rows):
+    path = saved(tmp_path, content)
+    refusal = talweg("show", path)
+    assert refusal.returncode == 2
+    assert path in refusal.stderr
+    assert option[0] in refusal.stderr
+    assert talweg.json("show", path, *option)["rows"] == rows
+
+
+def test_a_missing_file_or_a_folder_is_bad_input(talweg, tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        done = talweg("show", str(path))
+        assert done.returncode == 2
+        assert str(path) in done.stderr
+
+
+def test_a_long_pipe_is_read_whole(talweg):
+    done = talweg("show", "-", input="".join(f"{row} {row / 4}\n" for row in range(200_000)))
+    assert "200000 rows" in done.stdout
+    assert "49999.75" in done.stdout
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "kind", ["<f8", ">f8", "<f4", "<f2", "i1", ">i2", "<i8", "<u2", ">u4", "?"]
+)
+def test_arrays_are_read_as_numpy_wrote_them(talweg, tmp_path, kind, order):
+    array = np.array([[0, 100, 3], [7, -2, 0]]).astype(kind, order=order)
+    columns = talweg.json("show", saved(tmp_path, npy_bytes(array)))["columns"]
+    assert [[column[end] for column in columns] for end in ("first", "last")] == array.tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (npy_bytes(np.zeros(3)).replace(b"(3,), }" + b" " * 9, b"(1000000000,), }"), "1000000000"),
+        (npy_bytes(np.zeros((2, 2, 2))), "3 dimensions"),
+        (npy_bytes(np.zeros(2, complex)), "real numbers"),
+        (npy_bytes(np.zeros(2, [("x", float)])), "named fields"),
+    ],
+    ids=["billion", "cube", "complex", "records"],
+)
+def test_an_array_that_is_no_table_is_refused(talweg, tmp_path, content, words):
+    done = talweg("show", saved(tmp_path, content))
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+@pytest.mark.skipif(REFERENCE is None, reason="needs TALWEG_REFERENCE_DATA")
+def test_four_encodings_of_one_spectrum_agree(talweg):
+    paths = [Path(REFERENCE) / "spectra" / f"o0{number}.jdx" for number in (1, 3, 4, 5)]
+    first, *others = (talweg.json("show", str(path))["columns"] for path in paths)
+    assert first[1]["max"] == pytest.approx(40556.992188)
+    assert others == [first] * 3
