@@ -123,6 +123,7 @@ Meaning meaning_of(std::string_view text, std::span<const std::string> missing) 
   if (is_missing(text) || std::ranges::find(missing, text) != missing.end()) {
     return Meaning::missing;
   }
+  if (text.ends_with(',')) return Meaning::word;
   const bool has_point = text.find('.') != std::string_view::npos;
   const bool has_comma = text.find(',') != std::string_view::npos;
   const bool as_point = number_in(text, '.').has_value();

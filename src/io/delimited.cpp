@@ -175,6 +175,11 @@ class DelimitedSource final : public RowSource {
     }
   }
 
+  bool is_short_row() {
+    const LineReading reading = parser_.examine(line_at(input_, 0)->text);
+    return reading.words == 0 && reading.values >= std::max<std::size_t>(2, width() - 1);
+  }
+
   void start_table(Layout layout) {
     layout_ = std::move(layout);
     parser_ = RowParser(layout_.style);
@@ -182,7 +187,13 @@ class DelimitedSource final : public RowSource {
     table_.columns = layout_.columns;
     table_.format = describe_style(layout_.style);
     for (std::size_t line = 0; line < layout_.first_row; ++line) {
-      line < layout_.top ? pass_outside("above the table") : pass_line("header");
+      if (line >= layout_.top) {
+        pass_line("header");
+      } else if (line + 1 == layout_.first_row && is_short_row()) {
+        pass_line("not a whole row", true);
+      } else {
+        pass_outside("above the table");
+      }
     }
     if (const std::optional<Line> line = line_at(input_, 0)) {
       row_bytes_ = line->end;

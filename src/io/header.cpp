@@ -179,14 +179,16 @@ class HeaderSearch {
         below.clear();
       return Header{near_[units + 1], names, below};
     }
-    // Comments may come between the names and the rows.
+    // Comments, or a marker such as "[Data]", may come between the names and the rows.
     if (near_.empty()) return std::nullopt;
     std::optional<Header> nearest = names_at(0);
-    if (!is_comment(0) || (nearest && has_separator(0))) return nearest;
+    const bool marker = !nearest && width_ > 1 && labels(0).size() == 1;
+    if ((!is_comment(0) && !marker) || (nearest && has_separator(0))) return nearest;
     std::size_t step = 1;
     while (step < near_.size() && is_comment(step)) ++step;
     std::optional<Header> above_comments = step < near_.size() ? names_at(step) : std::nullopt;
-    return above_comments ? above_comments : nearest;
+    if (!above_comments || !are_distinct_names(labels(step), width_)) return nearest;
+    return above_comments;
   }
 
  private:
@@ -227,7 +229,7 @@ class HeaderSearch {
         names, [](const std::string& name) { return std::ranges::count(name, ' ') > 2; });
     const bool spaced = above_[header.line].find(", ") != std::string_view::npos;
     if (style_.separator == ' ' || width_ < 2 || prose || (spaced && names.size() > width_) ||
-        2 * names.size() < width_) {
+        2 * names.size() < width_ || header.line + 1 < above_.size()) {
       return std::nullopt;
     }
     header.partial = names.size() < width_;

@@ -234,7 +234,7 @@ class JcampSource final : public RowSource {
       fail("{}: line {} names the form {}, which is unknown", name(), record_.line,
            excerpt(record_.form));
     }
-    if (symbols.ends_with('w')) table_.columns.push_back({"width", table_.columns[0].unit});
+    if (symbols == "xyw") table_.columns.push_back({"width", table_.columns[0].unit});
     const double factors[] = {number("XFACTOR").value_or(1), number("YFACTOR").value_or(1), 1};
     std::size_t count = 0;
     std::vector<Cell> cells;

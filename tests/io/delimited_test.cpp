@@ -62,6 +62,7 @@ const std::vector<Saved> ways_of_saving = {
     {"settings_below", headed + "\nGain,10\nPoints,4\nEnd of file\n"},
     {"comment_header", "# made today\n# x y\n\n" + space_rows},
     {"comment_below_header", "x,y\n# warmed up\n" + comma_rows},
+    {"marker_below_header", "x,y\n[Data]\n" + comma_rows},
     {"remarks", "x y\n0.5 1234.5 # first\n# paused\n1.5 -0.25\n2.5 12\n3.5 0.001\n"},
     {"notes_beside_rows", "x,y\n0.5,1234.5\n1.5,-0.25,odd\n2.5,12\n3.5,0.001\n"},
     {"units_row", "x,y\ns,mV\n" + comma_rows},

@@ -50,6 +50,9 @@ TEST(Jcamp, ReadsPointsAndPeakTables) {
     EXPECT_EQ(table.columns[1].values, (Values{8, 10, 12}));
   }
   EXPECT_TRUE(refused(start + "##PEAK TABLE=(XY..XY)\n1,4 2,5\n##END=\n", {"3 points"}));
+  EXPECT_EQ(
+      parsed(start + "##PEAK TABLE=(XYW..XYW)\n1,4,1 2,5,2 3,6,3\n##END=\n").columns[2].values,
+      (Values{1, 2, 3}));
 }
 
 TEST(Jcamp, AsksWhichOfSeveralPagesToRead) {
