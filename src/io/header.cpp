@@ -76,9 +76,11 @@ bool are_units(const Labels& labels) {
 
 // Between spaces, "Time (s)" and "Voltage / mV" are each one label.
 Labels join_units_to_names(const Labels& words) {
+  constexpr std::size_t longest_label = 200;
   Labels labels;
   for (const std::string& word : words) {
-    const std::string_view last = labels.empty() ? std::string_view() : labels.back();
+    const bool open = !labels.empty() && labels.back().size() < longest_label;
+    const std::string_view last = open ? labels.back() : std::string_view();
     const std::size_t opened = last.find_last_of("([");
     const bool inside = opened != last.npos && last.find_first_of(")]", opened) == last.npos;
     const bool follows_name = !last.empty() && opened != 0 &&

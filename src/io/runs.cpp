@@ -21,6 +21,8 @@ struct LineShape {
   double weight = 0;
 };
 
+bool has_tab(std::string_view line) { return line.find('\t') != std::string_view::npos; }
+
 // The marks that, left inside a word, suggest that the line was cut at the wrong one.
 std::string_view likelier_separators(char separator) {
   return separator == ',' ? "\t;" : separator == ' ' ? ",;|" : "";
@@ -42,7 +44,7 @@ LineShape shape_of(std::string_view line, char separator, const ReadOptions& opt
     ++shape.words;
     cut_wrongly |= !cell.quoted && cell.text.find_first_of(likelier_separators(separator)) !=
                                        std::string_view::npos;
-    cut_wrongly |= separator == ' ' && line.find('\t') != std::string_view::npos;
+    cut_wrongly |= separator == ' ' && has_tab(line);
   }
   // One number on a line is more often a setting than a row.
   shape.weight = shape.values > 1 ? static_cast<double>(shape.values) : 0.3;
@@ -72,7 +74,11 @@ class RunSearch {
       if (shape.values == 0 ||
           (!shapes_.empty() && !same_shape(shapes_.back(), shape, separator))) {
         close_run();
-        header_cells_ = shape.values == 0 ? shape.filled : 0;
+        // A title with as many words as there are columns is no sign that spaces, not tabs, part
+        // them.
+        const bool title = separator == ' ' && line + 1 < lines.size() &&
+                           has_tab(lines[line + 1]) && !has_tab(lines[line]);
+        header_cells_ = shape.values == 0 && !title ? shape.filled : 0;
       }
       if (shape.values > 0) shapes_.push_back(shape);
     }

@@ -125,6 +125,10 @@ TEST(Cells, ThatAreMissingBecomeNaN) {
   for (std::size_t row = 1; row < 8; ++row) EXPECT_TRUE(std::isnan(table.columns[1].values[row]));
 }
 
+TEST(Cells, BetweenTabsMayBeEmptyBelowATitle) {
+  EXPECT_EQ(parsed("My title\n1\t2\n2\t3\n3\t4\n4\t5\n5\t\n6\t7\n").rows(), 6U);
+}
+
 TEST(Cells, OfTextBecomeLevels) {
   const Table table = parsed("g,y\nnone,1\n\"a, \"\"b\"\"\",2\n\"two\nlines\",3\nnone,4\n#5,5\n");
   EXPECT_EQ(table.columns[0].levels,
