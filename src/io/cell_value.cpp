@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "core/text.hpp"
 
@@ -16,10 +17,10 @@ constexpr std::string_view en_dash = "\u2013";
 
 std::optional<double> plain_number_in(std::string_view text, char decimal) {
   double value = 0;
-  const char* end = text.data() + text.size();
+  const char* start = std::to_address(text.begin());
+  const char* end = start + text.size();
   const auto parsed = fast_float::from_chars_advanced(
-      text.data(), end, value,
-      fast_float::parse_options{fast_float::chars_format::general, decimal});
+      start, end, value, fast_float::parse_options{fast_float::chars_format::general, decimal});
   if (parsed.ec == std::errc::invalid_argument || parsed.ptr != end) return std::nullopt;
   return value;
 }

@@ -17,6 +17,11 @@ inline std::string_view without_blanks(std::string_view text) {
   return text;
 }
 
+/// From the start of one piece of a line to the end of a later piece.
+inline std::string_view stretch(std::string_view first, std::string_view last) {
+  return {first.begin(), last.end()};
+}
+
 /// The number that the text spells with this decimal mark. Thousands may be grouped, and the
 /// exponent may be written as Fortran does.
 [[nodiscard]] std::optional<double> number_in(std::string_view text, char decimal);

@@ -320,8 +320,12 @@ class DelimitedSource final : public RowSource {
 
   [[noreturn]] void refuse_line() {
     parser_.examine(line_at(input_, 0)->text);
-    fail("{}: line {} {} --skip-bad-rows to leave such lines out", table_.source, line_,
-         parser_.complaint(table_.columns));
+    const bool may_be_header =
+        line_ == first_line_ && !layout_.has_header() &&
+        !(parser_.cells().empty() || is_value(meaning_of(parser_.cells()[0].text)));
+    fail("{}: line {} {} --skip-bad-rows to leave such lines out{}", table_.source, line_,
+         parser_.complaint(table_.columns),
+         may_be_header ? "; if the line names the columns, use --header yes" : "");
   }
 
   void end_table() {

@@ -87,13 +87,27 @@ class TableStart {
            (width_ > 2 || opens_with_dirty_number());
   }
 
-  // "about 0.5" or "~3", but not "Channel1".
+  // "about 0.5", "~3" or full-width digits, but not "Channel1".
   [[nodiscard]] bool opens_with_dirty_number() const {
     const std::string_view first = parser_.cells()[0].text;
+    if (first >= "\uFF10" && first < "\uFF1A") return true;
     const std::size_t digit = first.find_first_of("0123456789");
     if (digit == first.npos || meaning_of(first) != Meaning::word) return false;
     const bool ends_in_letter = first.back() >= 'A' || first.ends_with(')');
     return !ends_in_letter && (digit == 0 || first[digit - 1] < 'A' || first[digit - 1] == '~');
+  }
+
+  // In a narrow table, a fraction about as large as the one below it is a value rather than a name.
+  bool ends_like_row_below(std::size_t line) {
+    const auto last_fraction = [&](std::size_t at) {
+      examine(at);
+      const std::string_view text = parser_.cells()[width_ - 1].text;
+      const char decimal = parser_.style().columns[width_ - 1].decimal;
+      return text.find(decimal) == text.npos ? NAN : number_in(text, decimal).value_or(NAN);
+    };
+    if (width_ > 3 || !is_full_row(line + 1)) return false;
+    const double ratio = std::abs(last_fraction(line) / last_fraction(line + 1));
+    return ratio > 0.2 && ratio < 5;
   }
 
   // Lines with numbers between the header and the first good row belong to the table.
@@ -116,8 +130,8 @@ class TableStart {
       damaged = damaged && looks_damaged(reading);
       start = line;
       if (line + 1 != row_) continue;
-      const bool dirty_top =
-          line == 0 && reading.cells == width_ && reading.words == 1 && opens_with_dirty_number();
+      const bool dirty_top = line == 0 && reading.cells == width_ && reading.words == 1 &&
+                             (opens_with_dirty_number() || ends_like_row_below(line));
       if (dirty_top || (reading.like_row && trend_.may_precede(reading.key))) row_ = line;
     }
   }
@@ -209,9 +223,7 @@ void doubt_commas(Lines lines, bool partial_header, bool only_whole, Layout& lay
     split_cells(lines[line], ',', cells);
     uneven |= cells.size() < layout.columns.size();
     for (std::size_t i = 1; i < filled_width(cells) && !thousands; ++i) {
-      const std::string_view left = cells[i - 1].text;
-      const std::string_view right = cells[i].text;
-      thousands = number_in({left.data(), right.data() + right.size()}, '.').has_value();
+      thousands = number_in(stretch(cells[i - 1].text, cells[i].text), '.').has_value();
     }
   }
   if (!uneven || !(only_whole || thousands)) return;

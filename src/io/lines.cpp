@@ -101,7 +101,7 @@ std::size_t cell_end(std::string_view line, std::size_t from, char separator) {
 bool join_date_and_clock(std::vector<Cell>& cells, std::string_view clock) {
   if (cells.empty() || cells.back().quoted || clock.size() < 4) return false;
   if (clock[1] != ':' && clock[2] != ':') return false;
-  const std::string_view both(cells.back().text.data(), clock.data() + clock.size());
+  const std::string_view both = stretch(cells.back().text, clock);
   if (!seconds_in(both)) return false;
   cells.back().text = both;
   return true;

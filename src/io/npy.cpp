@@ -182,7 +182,7 @@ void NpyReader::read_in_order(std::span<double> values) {
     const std::string_view bytes = input_.peek(item_bytes);
     const std::size_t count = std::min(values.size(), bytes.size() / item_bytes);
     if (count == 0) require_bytes(done_ * item_bytes);
-    widen(header_, bytes.data(), values.first(count));
+    widen(header_, std::to_address(bytes.begin()), values.first(count));
     input_.consume(count * item_bytes);
     values = values.subspan(count);
     done_ += count;

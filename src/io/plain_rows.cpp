@@ -124,7 +124,8 @@ bool may_start_plain_row(char c) {
       if (std::isnan(row[column]) || !style_.missing.empty()) return nullptr;
       has_value = true;
     }
-    if (at == nullptr || (cell.quoted && *at++ != '"')) return nullptr;
+    if (at == nullptr || (cell.quoted && *at != '"')) return nullptr;
+    at += cell.quoted ? 1 : 0;
     if (column + 1 == width) break;
     if (separator != ' ') at = past_padding(at, separator);
     if (*at != separator && (separator != ' ' || *at != '\t')) return nullptr;

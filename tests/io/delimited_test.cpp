@@ -184,6 +184,8 @@ TEST(StrayWord, IsRefusedWhereverItIs) {
   EXPECT_TRUE(refused("x,y\n0,oops\n" + comma_rows, {"line 2", "'oops'", "--missing"}));
   EXPECT_TRUE(refused("x,y\noops,0\n" + comma_rows, {"line 2", "--skip-bad-rows"}));
   EXPECT_TRUE(refused("about 0,1\n" + comma_rows, {"line 1"}));
+  EXPECT_TRUE(refused("over,1200.5\n" + comma_rows, {"line 1", "--header yes"}));
+  EXPECT_EQ(parsed("over,1200.5\n" + comma_rows, {.header = true}).columns[1].name, "1200.5");
   EXPECT_TRUE(refused("x,y\n0,1\noops\n" + comma_rows, {"line 3"}));
   EXPECT_TRUE(refused(headed + "\noops\n4,5\n", {"line 7"}));
   EXPECT_TRUE(refused(headed + "4,oops\n", {"line 6"}));
