@@ -1,0 +1,39 @@
+// Derivatives of opaque code, estimated by differences that never leave the bounds.
+#pragma once
+
+#include <functional>
+
+#include "solve/minimize/box.hpp"
+#include "solve/minimize/dense.hpp"
+
+namespace talweg::descent {
+
+class Differences {
+ public:
+  /// Fills its second argument with the function's values at its first.
+  using Code = std::function<void(In, Out)>;
+
+  /// The sizes of `start` are taken as a hint of the variables' units.
+  Differences(Box box, In start);
+
+  /// Fills one row of derivatives for each of `values`, which are those of `code` at x. `noise` is
+  /// the relative error in them: epsilon, or more if they are themselves differences.
+  void jacobian(const Code& code, In x, In values, Out jacobian, double noise = epsilon) const;
+
+  /// The derivative of `code` along a direction, by one forward difference.
+  void along(const Code& code, In x, In values, In direction, Out derivative,
+             double noise = epsilon) const;
+
+  /// The relative error of what `jacobian` gives for exact values.
+  static constexpr double error = 1e-10;
+
+ private:
+  struct Work;
+  [[nodiscard]] double length(In x, std::size_t i) const;
+  bool differentiate(const Code& code, std::size_t i, double step, Work& work) const;
+
+  Box box_;
+  Vector typical_;
+};
+
+}  // namespace talweg::descent

@@ -1,0 +1,49 @@
+// All that a solver sees of a function: its values and derivatives at points of its choosing.
+#pragma once
+
+#include <cstddef>
+
+#include "solve/minimize/dense.hpp"
+
+namespace talweg::descent {
+
+struct Counts {
+  std::size_t values = 0;  ///< With or without the gradient.
+  std::size_t gradients = 0;
+  std::size_t hessians = 0;
+};
+
+/// Where the function is not defined, it returns NaN.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  virtual double value(In x) = 0;
+  /// Returns the value too.
+  virtual double gradient(In x, Out gradient) = 0;
+  /// `hessian` arrives as n by n zeros.
+  virtual void hessian(In x, Matrix& hessian) = 0;
+  /// `gradient` is the one at x.
+  virtual void hessian_times(In x, In gradient, In direction, Out product) = 0;
+  /// The value at each row.
+  virtual void values(const Matrix& points, Out values) {
+    for (std::size_t k = 0; k < points.rows; ++k) values[k] = value(points[k]);
+  }
+
+  Counts counts;
+};
+
+/// Several functions of the same variables: constraints, or equations.
+class VectorEvaluator {
+ public:
+  virtual ~VectorEvaluator() = default;
+
+  [[nodiscard]] virtual std::size_t count() const = 0;
+  virtual void values(In x, Out values) = 0;
+  /// `jacobian` has `count()` rows of n.
+  virtual void jacobian(In x, Out values, Out jacobian) = 0;
+  /// Adds the Hessian of the weighted sum of the functions.
+  virtual void add_hessian(In x, In weights, Matrix& hessian) = 0;
+};
+
+}  // namespace talweg::descent

@@ -1,0 +1,165 @@
+// Minimizing across kinks. Each is replaced by a parabola within a band, and the band narrows
+// tenfold at each stage. A minimum that lies on a kink moves in proportion to the width, so two
+// stages foretell both the next one and the answer at width 0.
+#include "solve/minimize/driver.hpp"
+#include "solve/minimize/linearization.hpp"
+#include "solve/minimize/local.hpp"
+#include "solve/minimize/stepper.hpp"
+
+namespace talweg::descent {
+namespace {
+
+constexpr double narrowing = 0.1;
+
+class KinkPath {
+ public:
+  KinkPath(const Task& task, Smoothing& smoothing, Settings settings, Progress& progress)
+      : task_(task), smoothing_(smoothing), settings_(settings), progress_(progress) {
+    // Rounded off, the objective is smooth: a failure calls for the next stage, not for a simplex.
+    task_.structure.rounded = true;
+  }
+
+  Outcome follow(In start) {
+    Vector guess(start.begin(), start.end());
+    task_.box.clamp(guess);
+    smoothing_.measure(guess);
+    int failures = 0;
+    Outcome outcome;
+    for (width_ = 0.1; width_ > 1e-30; width_ *= narrowing) {
+      smoothing_.set_width(width_);
+      outcome = minimize_locally(task_, guess, settings_, progress_);
+      const bool touched = touches(outcome.point.x);
+      if (outcome.converged()) {
+        if (!touched) return finish(std::move(outcome));
+        if (advance(std::move(outcome), guess)) return finish(std::move(last_));
+        failures = 0;
+        continue;
+      }
+      if (is_final(outcome, settings_, progress_) || !touched || ++failures == 4) break;
+      // Rounding error ends the path sooner or later; by then the answer is usually at hand.
+      if (last_.converged() && drift_ <= 1e-7) return finish(std::move(last_));
+      guess = outcome.point.x;
+      before_.clear();
+      if (outcome.status == Status::infeasible) width_ *= 0.01;
+    }
+    const bool at_hand = last_.converged() && (drift_ <= 1e-7 || width_ <= 1e-30);
+    if (!at_hand) limit_.clear();
+    return finish(at_hand ? std::move(last_) : std::move(outcome));
+  }
+
+ private:
+  // The objective and the constraints, one after the other.
+  [[nodiscard]] Vector readings(In x) const {
+    Vector values(1 + task_.limits.size(), task_.objective.value(x));
+    if (task_.constrained()) task_.constraints->values(x, Out(values).subspan(1));
+    return values;
+  }
+
+  // Whether any kink's band is felt at x.
+  bool touches(In x) {
+    const Vector rounded = readings(x);
+    smoothing_.set_width(0);
+    const bool touched = readings(x) != rounded;
+    if (!touched) limit_.clear();
+    return touched;
+  }
+
+  // Notes a stage's minimum, and sets the guess for the next. Returns whether the limit has
+  // settled.
+  bool advance(Outcome outcome, Vector& guess) {
+    const Vector& x = outcome.point.x;
+    guess = x;
+    drift_ = infinity;
+    if (!before_.empty()) {
+      Vector move(x.size());
+      subtract(x, before_, move);
+      Vector limit(x.size());
+      move_along(x, narrowing / (1 - narrowing), move, limit);
+      task_.box.clamp(limit);
+      move_along(x, narrowing, move, guess);
+      task_.box.clamp(guess);
+      drift_ = drift_from(limit, move, outcome);
+      limit_ = std::move(limit);
+      smoothing_.set_width(width_ * narrowing);
+      if (!task_.constrained() && !(task_.objective.value(guess) <= task_.objective.value(x))) {
+        guess = x;
+      }
+    }
+    before_ = x;
+    last_ = std::move(outcome);
+    return drift_ <= std::max(1e-4 * settings_.tolerance, 1e-15);
+  }
+
+  // How much the foretold answer has changed since the last stage. Where the minimum is not unique,
+  // only its value can settle.
+  double drift_from(In limit, In move, const Outcome& outcome) {
+    const double value = task_.objective.value(limit);
+    const double change = std::abs(value - std::exchange(limit_value_, value));
+    if (limit_.empty()) return infinity;
+    const double here = task_.objective.value(outcome.point.x);
+    if (!task_.constrained() && value > here + rounding_in(here)) return infinity;
+    double drift = 0;
+    for (std::size_t i = 0; i < limit.size(); ++i) {
+      const double size = std::abs(limit[i]) + std::abs(move[i]);
+      if (limit[i] != limit_[i]) drift = std::max(drift, std::abs(limit[i] - limit_[i]) / size);
+    }
+    const double of_value = change == 0 ? 0 : change / (std::abs(value) + std::abs(here - value));
+    if (!outcome.undetermined.empty() || width_ < 1e-11) drift = std::min(drift, of_value);
+    // A minimum can rest for some stages at the middle of a wide band, and only then move.
+    return width_ > 1e-5 ? std::max(drift, 1e-7) : drift;
+  }
+
+  Outcome finish(Outcome outcome) {
+    smoothing_.set_width(0);
+    const auto measure = [&](Point& point) {
+      task_.evaluate(point);
+      point.violation = violation_at(task_, point.x);
+    };
+    measure(outcome.point);
+    if (limit_.empty()) return outcome;
+    Point limit{limit_};
+    for (std::size_t i = 0; i < limit_.size(); ++i) {
+      // What is left of an answer of zero is rounding error in the extrapolation.
+      if (std::abs(limit_[i]) < 1e-6 * std::abs(outcome.point.x[i])) limit.x[i] = 0;
+    }
+    task_.box.clamp(limit.x);
+    measure(limit);
+    const bool worse = task_.constrained()
+                           ? !(limit.violation <= feasibility_tolerance) || std::isnan(limit.value)
+                           : !(limit.value <= outcome.point.value + rounding_in(limit.value));
+    if (!worse) outcome.point = std::move(limit);
+    outcome.message += " It lies on a kink.";
+    return outcome;
+  }
+
+  Task task_;
+  Smoothing& smoothing_;
+  Settings settings_;
+  Progress& progress_;
+  double width_ = 0;
+  Outcome last_;   // Of the last stage that converged.
+  Vector before_;  // Its minimum, if it was the stage just gone.
+  Vector limit_;   // The foretold minimum at width 0.
+  double limit_value_ = unknown;
+  double drift_ = infinity;
+};
+
+}  // namespace
+
+Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, Settings settings,
+                        Progress& progress) {
+  smoothing.set_width(0);
+  Vector from(start.begin(), start.end());
+  // A method that was asked for runs on the true function for as long as it can.
+  if (settings.named || settings.textbook()) {
+    Outcome outcome = minimize_locally(task, start, settings, progress);
+    const bool helpless = outcome.status == Status::stalled && !settings.step;
+    if (!helpless || settings.textbook() || is_final(outcome, settings, progress)) return outcome;
+    from = std::move(outcome.point.x);
+  }
+  task.box.clamp(from);
+  progress.begin(from, task.objective.value(from), unknown);
+  return KinkPath(task, smoothing, settings, progress).follow(from);
+}
+
+}  // namespace talweg::descent

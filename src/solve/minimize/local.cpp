@@ -1,0 +1,107 @@
+// Finding the minimum that a start leads to, without constraints.
+#include "solve/minimize/local.hpp"
+
+#include "solve/minimize/curvature.hpp"
+#include "solve/minimize/driver.hpp"
+#include "solve/minimize/stepper.hpp"
+
+namespace talweg::descent {
+namespace {
+
+// A simplex search shows something about a point only in this many variables or fewer.
+constexpr std::size_t simplex_variables = 12;
+
+bool needs_scaling(const Task& task, const Point& point) {
+  Vector lengths(point.x.size());
+  std::ranges::transform(point.x, lengths.begin(), magnitude);
+  return Curvature(task, point, lengths).uneven();
+}
+
+// L-BFGS depends on the variables' units, so Newton's method takes over if it struggles.
+Outcome lbfgs_then_newton(const Task& task, In start, Settings settings, Progress& progress) {
+  settings.budget = std::min<std::size_t>(100 + 20 * start.size(), 1000);
+  Outcome outcome = descend(task, start, settings, progress);
+  settings.budget.reset();
+  if (is_final(outcome, settings, progress)) return outcome;
+  if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
+      !needs_scaling(task, outcome.point)) {
+    outcome = descend(task, outcome.point.x, settings, progress);
+  }
+  if (is_final(outcome, settings, progress) || outcome.status == Status::flat) return outcome;
+  settings.method = Method::newton;
+  return descend(task, outcome.point.x, settings, progress);
+}
+
+// At a kink that only the values show, derivatives prove nothing. The point stands as a minimum
+// once several fresh simplex searches, each turned another way, have failed to better it.
+Outcome settle_by_simplex(const Task& task, Outcome outcome, Settings settings,
+                          Progress& progress) {
+  settings.method = Method::nelder_mead;
+  settings.named = true;
+  int failures = 0;
+  for (std::uint64_t round = 0; round < 40 && failures < 3; ++round) {
+    Random random(settings.seed, round);
+    Vector start = outcome.point.x;
+    const double spread = round == 0 ? 0 : std::pow(0.03, 1 + round % 3);
+    for (double& x : start) x += spread * magnitude(x) * random.normal();
+    Outcome next = descend(task, start, settings, progress);
+    if (next.status == Status::not_finite) continue;
+    const double gain = outcome.point.value - next.point.value;
+    const double scale = settings.first_value - outcome.point.value;
+    failures = gain > rounding_in(outcome.point.value) + 1e-13 * scale ? 0 : failures + 1;
+    const bool over = next.status != Status::stalled &&
+                      (gain >= 0 || progress.stopped() || settings.out_of_iterations(progress));
+    if (gain >= 0) outcome = next;
+    if (!over) continue;
+    outcome.status = next.status;
+    outcome.message = std::move(next.message);
+    return outcome;
+  }
+  if (failures < 3) return outcome;
+  outcome.status = Status::converged;
+  outcome.message = "The objective has a kink here, and repeated searches found nothing better.";
+  return outcome;
+}
+
+}  // namespace
+
+Method local_method(const Task& task, std::size_t size) {
+  return size <= dense_variables && task.structure.exact_hessian ? Method::newton : Method::lbfgs;
+}
+
+Outcome minimize_locally(const Task& task, In start, Settings settings, Progress& progress) {
+  if (task.constrained()) return minimize_constrained(task, start, settings, progress);
+  if (settings.method == Method::automatic) settings.method = local_method(task, start.size());
+  const auto note_first_value = [&] {
+    if (!std::isnan(settings.first_value)) return;
+    Vector inside(start.begin(), start.end());
+    task.box.clamp(inside);
+    settings.first_value = task.objective.value(inside);
+  };
+  const bool helped = !settings.named && !settings.textbook();
+  const bool staged = helped && settings.method == Method::lbfgs;
+  if (staged) note_first_value();
+  Outcome outcome = staged ? lbfgs_then_newton(task, start, settings, progress)
+                           : descend(task, start, settings, progress);
+  if (is_final(outcome, settings, progress) || settings.textbook()) return outcome;
+  if (task.structure.rounded) return outcome;
+  note_first_value();
+
+  const bool may_have_kinks = task.structure.opaque || task.structure.piecewise;
+  const bool simplex = settings.method == Method::nelder_mead;
+  if (outcome.status == Status::stalled && may_have_kinks && (helped || simplex) &&
+      start.size() <= simplex_variables) {
+    return settle_by_simplex(task, std::move(outcome), settings, progress);
+  }
+  // One method's path may end on a plateau that another's passes by.
+  if (helped && start.size() <= dense_variables && !std::ranges::equal(start, outcome.point.x)) {
+    settings.method = settings.method == Method::newton ? Method::lbfgs : Method::newton;
+    Outcome other = settings.method == Method::lbfgs
+                        ? lbfgs_then_newton(task, start, settings, progress)
+                        : descend(task, start, settings, progress);
+    if (other.converged() || other.point.value < outcome.point.value) return other;
+  }
+  return outcome;
+}
+
+}  // namespace talweg::descent

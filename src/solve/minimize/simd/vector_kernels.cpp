@@ -1,0 +1,103 @@
+// The SIMD kernels behind vectors.hpp and L-BFGS.
+#include "solve/minimize/vector_kernels.hpp"
+
+#include <hwy/highway.h>
+
+namespace talweg::descent::TALWEG_TARGET {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+constexpr hn::ScalableTag<double> doubles;
+constexpr std::size_t width = hn::MaxLanes(doubles);
+using Pack = hn::Vec<hn::ScalableTag<double>>;
+
+// Stretches of the shared vectors this long stay in the L1 cache while every pair passes over them.
+constexpr std::size_t stretch = 1024;
+
+Pack load(const double* from) { return hn::LoadU(doubles, from); }
+double total(Pack pack) { return hn::GetLane(hn::SumOfLanes(doubles, pack)); }
+
+double dot(const double* a, const double* b, std::size_t size) {
+  Pack even = hn::Zero(doubles);
+  Pack odd = even;
+  std::size_t i = 0;
+  for (; i + 2 * width <= size; i += 2 * width) {
+    even = hn::MulAdd(load(a + i), load(b + i), even);
+    odd = hn::MulAdd(load(a + i + width), load(b + i + width), odd);
+  }
+  double sum = total(hn::Add(even, odd));
+  for (; i < size; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+void move_along(const double* x, double factor, const double* direction, double* out,
+                std::size_t size) {
+  const Pack factors = hn::Set(doubles, factor);
+  std::size_t i = 0;
+  for (; i + width <= size; i += width) {
+    hn::StoreU(hn::MulAdd(factors, load(direction + i), load(x + i)), doubles, out + i);
+  }
+  for (; i < size; ++i) out[i] = x[i] + factor * direction[i];
+}
+
+void project(const Pairs& pairs, const double* a, const double* b, double* products) {
+  const std::size_t whole = pairs.size - pairs.size % width;
+  for (std::size_t k = 0; k < pairs.count; ++k) {
+    double* four = products + 4 * k;
+    four[0] = four[1] = four[2] = four[3] = 0;
+    for (std::size_t i = whole; i < pairs.size; ++i) {
+      four[0] += pairs.steps[k][i] * a[i];
+      four[1] += pairs.changes[k][i] * a[i];
+      four[2] += pairs.steps[k][i] * b[i];
+      four[3] += pairs.changes[k][i] * b[i];
+    }
+  }
+  for (std::size_t begin = 0; begin < whole; begin += stretch) {
+    const std::size_t end = begin + stretch < whole ? begin + stretch : whole;
+    for (std::size_t k = 0; k < pairs.count; ++k) {
+      Pack sa = hn::Zero(doubles), ya = sa, sb = sa, yb = sa;
+      for (std::size_t i = begin; i < end; i += width) {
+        const Pack s = load(pairs.steps[k] + i), y = load(pairs.changes[k] + i);
+        sa = hn::MulAdd(s, load(a + i), sa);
+        ya = hn::MulAdd(y, load(a + i), ya);
+        sb = hn::MulAdd(s, load(b + i), sb);
+        yb = hn::MulAdd(y, load(b + i), yb);
+      }
+      products[4 * k] += total(sa);
+      products[4 * k + 1] += total(ya);
+      products[4 * k + 2] += total(sb);
+      products[4 * k + 3] += total(yb);
+    }
+  }
+}
+
+void combine(const Pairs& pairs, const double* weights, double factor, const double* first,
+             double* out) {
+  std::size_t i = 0;
+  for (; i + width <= pairs.size; i += width) {
+    Pack steps = hn::Zero(doubles);
+    Pack changes = hn::Mul(hn::Set(doubles, factor), load(first + i));
+    for (std::size_t k = 0; k < pairs.count; ++k) {
+      steps = hn::MulAdd(hn::Set(doubles, weights[2 * k]), load(pairs.steps[k] + i), steps);
+      changes =
+          hn::MulAdd(hn::Set(doubles, weights[2 * k + 1]), load(pairs.changes[k] + i), changes);
+    }
+    hn::StoreU(hn::Add(steps, changes), doubles, out + i);
+  }
+  for (; i < pairs.size; ++i) {
+    double sum = factor * first[i];
+    for (std::size_t k = 0; k < pairs.count; ++k) {
+      sum += weights[2 * k] * pairs.steps[k][i] + weights[2 * k + 1] * pairs.changes[k][i];
+    }
+    out[i] = sum;
+  }
+}
+
+}  // namespace
+
+const VectorKernels& vector_kernels() {
+  static constexpr VectorKernels table = {dot, move_along, project, combine};
+  return table;
+}
+
+}  // namespace talweg::descent::TALWEG_TARGET

@@ -1,0 +1,166 @@
+// Feeling out the ground around a point by the objective's values alone.
+#include "solve/minimize/terrain.hpp"
+
+#include <array>
+
+#include "core/random.hpp"
+
+namespace talweg::descent {
+namespace {
+
+// A change counts once it is this many times the rounding error.
+constexpr double clear_fall = 8;
+constexpr double clear_rise = 32;
+constexpr double stride = 8;
+
+}  // namespace
+
+// Fourth differences remove the trend and leave the noise (More and Wild, 2011).
+double roughness(Vector samples) {
+  for (int order = 0; order < 4; ++order) {
+    for (std::size_t k = 0; k + 1 < samples.size(); ++k) samples[k] = samples[k + 1] - samples[k];
+    samples.pop_back();
+  }
+  return all_finite(samples) ? largest(samples) / 8 : 0;
+}
+
+Terrain::Terrain(const Task& task, const Point& at, const Scrutiny& scrutiny)
+    : task_(task),
+      at_(at),
+      scrutiny_(scrutiny),
+      noise_(2 * epsilon * std::abs(at.value) + 1e-300),
+      trial_(at.x.size()) {}
+
+void Terrain::measure_noise() {
+  if (std::exchange(measured_, true)) return;
+  Random random(2);
+  Vector direction(at_.x.size());
+  for (std::size_t i = 0; i < direction.size(); ++i) {
+    direction[i] = scrutiny_.lengths[i] * random.uniform(0.5, 1) * (random() % 2 == 0 ? 1 : -1);
+    if (task_.box.blocks(i, at_.x[i], 1) || task_.box.blocks(i, at_.x[i], -1)) direction[i] = 0;
+  }
+  const Height plain = [&](Out x) {
+    task_.box.clamp(x);
+    return task_.objective.value(x);
+  };
+  // The spacing grows until the values differ, since they may move in coarse steps.
+  for (const double spacing : {1e-13, 1e-11, 1e-9, 1e-7}) {
+    Vector samples(8);
+    for (std::size_t k = 0; k < samples.size(); ++k) {
+      samples[k] = height_at(direction, static_cast<double>(k + 1) * spacing, plain);
+    }
+    const double measured = roughness(samples);
+    noise_ = std::max(noise_, measured);
+    if (measured > 0) return;
+  }
+}
+
+bool Terrain::negligible(In step, double fall) const {
+  const double tolerance = std::max(scrutiny_.tolerance, scrutiny_.exhausted ? 1e-6 : 0);
+  const double gained = scrutiny_.first_value - at_.value;
+  if (!(fall <= 100 * tolerance * tolerance * gained)) return false;
+  for (std::size_t i = 0; i < step.size(); ++i) {
+    const double size = scrutiny_.exhausted ? scrutiny_.lengths[i] : std::abs(at_.x[i]);
+    if (!(std::abs(step[i]) <= tolerance * size)) return false;
+  }
+  return true;
+}
+
+double Terrain::height_at(In direction, double t, const Height& height) {
+  move_along(at_.x, t, direction, trial_);
+  return height(trial_);
+}
+
+bool Terrain::is_bowl(const Axis& axis, const Height& height, double base) {
+  if (!(axis.curvature > 0)) return false;
+  const double t = std::max({std::sqrt(2000 * noise_ / axis.curvature),
+                             8 * std::abs(axis.slope) / axis.curvature,
+                             1e-6 / relative_size(axis.direction, scrutiny_.lengths)});
+  return std::ranges::all_of(std::array{t, -t}, [&](double offset) {
+    const double ratio = (height_at(axis.direction, offset, height) - base) / axis.change(offset);
+    return ratio > 0.8 && ratio < 1.25;
+  });
+}
+
+Walk Terrain::walk(const Axis& axis, double side, const Height& height, double base) {
+  const double unit = 1 / relative_size(axis.direction, scrutiny_.lengths);
+  const auto promised = [&](double share) { return -axis.change(side * share * unit); };
+  double share = 0.5 * std::pow(stride, -15);
+  while (share < 1e-6 && std::abs(promised(share * stride)) < noise_) share *= stride;
+
+  Walk result;
+  double lowest = base - clear_fall * noise_;
+  for (; share < (result.lowest.empty() ? 1 : 100); share *= stride) {
+    const double found = height_at(axis.direction, side * share * unit, height);
+    if (found < lowest) {
+      lowest = found;
+      result.lowest = trial_;
+    } else if (!std::isfinite(found) || trial_ == at_.x) {
+      if (trial_ == at_.x && share < 0.5) continue;
+      result.ground = std::isnan(found) ? Ground::undefined : Ground::blocked;
+      break;
+    } else if (found > std::min(base, lowest + clear_fall * noise_) + clear_rise * noise_) {
+      result.ground = Ground::rises;
+      break;
+    } else if (result.lowest.empty()) {
+      result.level_for = share;
+    }
+  }
+  Vector step(at_.x.size());
+  if (!result.lowest.empty()) {
+    subtract(result.lowest, at_.x, step);
+    if (!negligible(step, base - lowest)) result.ground = Ground::falls;
+  } else if (result.ground == Ground::rises) {
+    const double fall = std::max({promised(share), promised(8 * share), promised(64 * share)});
+    move_along(step, axis.curvature > 0 ? axis.slope / axis.curvature : unit, axis.direction, step);
+    result.misled = fall > 100 * noise_ && !negligible(step, fall);
+  }
+  return result;
+}
+
+Vector Terrain::lower_towards(In step, const Height& height, double base) {
+  for (int cuts = 0; cuts < 12; ++cuts) {
+    if (height_at(step, std::pow(0.25, cuts), height) < base - clear_fall * noise_) return trial_;
+  }
+  return {};
+}
+
+Ground Terrain::look_far(In direction, double side, const Height& height, double base) {
+  // A tiny variable may only have meant zero, so the look goes well beyond 1 as well.
+  const double farthest = 1e6 * std::max(1.0, 1 / largest(direction));
+  for (int doublings = -2; std::ldexp(1, doublings) < farthest; doublings += 2) {
+    const double found = height_at(direction, std::ldexp(side, doublings), height);
+    if (!std::isfinite(found)) continue;
+    if (found < base - clear_fall * noise_) return Ground::falls;
+    if (found > base + clear_rise * noise_) return Ground::rises;
+  }
+  return Ground::level;
+}
+
+bool Terrain::is_plateau(const Indices& idle, bool others, const Height& height, double base) {
+  const bool lowest_possible = at_.value <= task_.structure.floor + clear_rise * noise_;
+  if (lowest_possible && task_.structure.piecewise) return false;
+
+  // Many variables are looked along in groups.
+  const std::size_t groups = std::min<std::size_t>(idle.size(), 32);
+  std::size_t enclosed = 0;
+  std::size_t ignored = 0;
+  Vector direction(at_.x.size());
+  for (std::size_t group = 0; group < groups; ++group) {
+    std::ranges::fill(direction, 0);
+    for (std::size_t k = group; k < idle.size(); k += groups) {
+      direction[idle[k]] = scrutiny_.lengths[idle[k]];
+    }
+    const Ground up = look_far(direction, 1, height, base);
+    const Ground down = look_far(direction, -1, height, base);
+    if (up == Ground::falls || down == Ground::falls) return true;
+    if (up == down) ++(up == Ground::rises ? enclosed : ignored);
+  }
+  if (enclosed == groups) return false;
+  if (!others) return true;
+  const bool exactly_level =
+      std::ranges::all_of(idle, [&](auto i) { return at_.gradient[i] == 0; });
+  return ignored < groups && !(task_.structure.piecewise && exactly_level);
+}
+
+}  // namespace talweg::descent

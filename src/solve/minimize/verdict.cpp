@@ -1,0 +1,244 @@
+// The verdict on a point of a small problem. The Hessian, reduced to the face that the point rests
+// on, gives a set of axes. Along a firm one the Newton step must be negligible and the values must
+// form the foretold bowl. Along a soft one the valley is followed until it rises or falls.
+#include "solve/minimize/verdict.hpp"
+
+#include <array>
+
+#include "core/random.hpp"
+#include "solve/minimize/face.hpp"
+#include "solve/minimize/terrain.hpp"
+
+namespace talweg::descent {
+namespace {
+
+class Inspection {
+ public:
+  Inspection(const Task& task, const Point& at, const Scrutiny& scrutiny)
+      : task_(task),
+        at_(at),
+        scrutiny_(scrutiny),
+        terrain_(task, at, scrutiny),
+        face_(task, at, scrutiny.lengths, terrain_.noise()),
+        step_(at.x) {}
+
+  Verdict run() {
+    verdict_.multipliers = face_.multipliers;
+    if (face_.violation <= feasibility_tolerance) verdict_.finding = examine();
+    return std::move(verdict_);
+  }
+
+ private:
+  Finding examine() {
+    add_rounding_of_variables();
+    base_ = task_.constrained() ? height(step_) : at_.value;
+    if (!std::isfinite(base_)) base_ = at_.value;
+    find_axes();
+    const double fall = newton_step(face_.gradient);
+    if (fall > terrain_.noise() && !terrain_.negligible(step_, fall)) {
+      if (!scrutiny_.exhausted) return Finding::unfinished;
+      terrain_.measure_noise();
+      verdict_.lower = terrain_.lower_towards(step_, straight_, base_);
+      if (!verdict_.lower.empty()) return Finding::unfinished;
+    }
+    for (std::size_t k = 0; k < axes_.rows; ++k) {
+      if (k >= soft_ && terrain_.is_bowl(axis(k), straight_, base_)) continue;
+      if (!survey(axis(k), k < soft_)) return fallen(axis(k));
+    }
+    if (!survey_mixtures()) return Finding::saddle;
+    return conclude();
+  }
+
+  // The error in the objective that comes of rounding each variable.
+  void add_rounding_of_variables() {
+    double noise = face_.noise;
+    for (const std::size_t i : face_.free) {
+      const double grain = epsilon * std::abs(at_.x[i]);
+      noise += grain * (std::abs(face_.gradient[i]) + 4 * grain * std::abs(face_.hessian(i, i)));
+    }
+    terrain_.add_noise(noise);
+  }
+
+  double height(Out x) const {
+    const double amends = face_.restore(x);
+    return std::isnan(amends) ? infinity : task_.objective.value(x) + amends;
+  }
+
+  // The height at the bottom of the valley, found by Newton steps along the firm axes.
+  double valley_height(Out x) {
+    double found = height(x);
+    if (soft_ == axes_.rows) return found;
+    Vector slope(x.size());
+    double fall = infinity;
+    for (int round = 0; round < 30 && std::isfinite(found); ++round) {
+      face_.slope_at(x, slope);
+      task_.box.drop_held(x, slope, slope);
+      const double before = std::exchange(fall, newton_step(slope));
+      if (fall <= terrain_.noise() || fall <= 1e-3 * std::abs(found - base_)) return found;
+      if (!(fall < 0.7 * before)) break;
+      move_along(x, 1, step_, x);
+      found = height(x);
+    }
+    const bool inexact = !task_.structure.exact_gradient && fall <= std::abs(found - base_);
+    return found < base_ || std::isnan(found) || inexact ? found : infinity;
+  }
+
+  // A well-conditioned Hessian needs no eigenvectors: any conjugate axes will do.
+  void find_axes() {
+    const Matrix reduced = restricted(face_.hessian, face_.basis);
+    const double firm = task_.structure.exact_hessian ? 1e-9 : 1e-6;
+    Matrix factor = reduced;
+    bool definite = factor_cholesky(factor, 1e-4);
+    for (std::size_t k = 0; k < factor.rows; ++k) definite = definite && factor(k, k) > 1e-2;
+    if (definite) {
+      axes_ = face_.basis;
+      for (std::size_t k = 0; k < factor.rows; ++k) {
+        for (std::size_t j = 0; j < k; ++j) move_along(axes_[k], -factor(k, j), axes_[j], axes_[k]);
+        multiply(axes_[k], 1 / factor(k, k));
+      }
+      curvatures_.assign(factor.rows, 1);
+      return;
+    }
+    Spectrum spectrum = spectrum_of(reduced);
+    axes_ = product(spectrum.vectors, face_.basis);
+    curvatures_ = std::move(spectrum.values);
+    const double least = firm * std::max(1.0, largest(curvatures_));
+    soft_ = std::ranges::count_if(curvatures_, [&](double value) { return !(value > least); });
+  }
+
+  [[nodiscard]] Axis axis(std::size_t k) const {
+    return {axes_[k], dot(axes_[k], face_.gradient), curvatures_[k]};
+  }
+
+  // Sets `step_` to the Newton step along the firm axes, and returns the fall that it promises.
+  double newton_step(In gradient) {
+    std::ranges::fill(step_, 0);
+    double fall = 0;
+    for (std::size_t k = soft_; k < axes_.rows; ++k) {
+      const double slope = dot(axes_[k], gradient);
+      move_along(step_, -slope / curvatures_[k], axes_[k], step_);
+      fall += slope * slope / curvatures_[k] / 2;
+    }
+    return fall;
+  }
+
+  // Walks both ways along an axis. Returns false if the ground falls.
+  bool survey(const Axis& axis, bool soft) {
+    terrain_.measure_noise();
+    Vector x = at_.x;
+    const double base = soft ? std::min(base_, valley_height(x)) : base_;
+    const double downhill = axis.slope > 0 ? -1 : 1;
+    std::array<Walk, 2> sides;
+    for (std::size_t k = 0; k < 2; ++k) {
+      sides[k] =
+          terrain_.walk(axis, k == 0 ? downhill : -downhill, soft ? valley_ : straight_, base);
+      if (sides[k].ground == Ground::falls) {
+        verdict_.lower = std::move(sides[k].lowest);
+        verdict_.across_plateau = sides[k].level_for > 1e-3;
+        return false;
+      }
+      rough_ = rough_ || sides[k].misled;
+      if (sides[k].ground == Ground::undefined && sides[k].level_for < 1e-6) ++edges_;
+    }
+    const auto loose = [](const Walk& walk) {
+      return walk.ground != Ground::rises && walk.level_for > 1e-4;
+    };
+    if (!loose(sides[0]) && !loose(sides[1])) return true;
+    for (std::size_t k = 0; k < 2; ++k) {
+      if (sides[k].ground == Ground::level && sides[1 - k].ground == Ground::rises) shelf_ = true;
+    }
+    note_undetermined(axis.direction);
+    return true;
+  }
+
+  // Where several axes are soft, the ground may fall only between them, as that of x*y*z does.
+  bool survey_mixtures() {
+    if (soft_ < 2) return true;
+    Random random(3);
+    Vector mixture(at_.x.size());
+    for (int trial = 0; trial < 6; ++trial) {
+      std::ranges::fill(mixture, 0);
+      for (std::size_t k = 0; k < soft_; ++k) {
+        const double weight = trial == 0 ? 1 : random.normal();
+        move_along(mixture, weight / relative_size(axes_[k], scrutiny_.lengths), axes_[k], mixture);
+      }
+      for (const double side : {1.0, -1.0}) {
+        Walk walk = terrain_.walk({mixture}, side, straight_, base_);
+        if (walk.ground != Ground::falls) continue;
+        verdict_.lower = std::move(walk.lowest);
+        verdict_.across_plateau = walk.level_for > 1e-3;
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void note_undetermined(In direction) {
+    const double most = relative_size(direction, scrutiny_.lengths);
+    for (const std::size_t i : face_.free) {
+      const bool moves = std::abs(direction[i]) > 1e-4 * most * scrutiny_.lengths[i];
+      if (moves && std::ranges::count(verdict_.undetermined, i) == 0) {
+        verdict_.undetermined.push_back(i);
+      }
+    }
+    std::ranges::sort(verdict_.undetermined);
+  }
+
+  // A fall that the slope accounts for only means that the method has further to go.
+  [[nodiscard]] Finding fallen(const Axis& axis) const {
+    Vector step(at_.x.size());
+    subtract(verdict_.lower, at_.x, step);
+    Vector lower = verdict_.lower;
+    const double fall = base_ - height(lower);
+    const bool sloped = axis.curvature >= 0 && -dot(face_.gradient, step) > 0.1 * fall;
+    return sloped ? Finding::unfinished : Finding::saddle;
+  }
+
+  Finding conclude() {
+    if (edges_ > 1) return Finding::edge;
+    if (rough_ && axes_.rows > 1) return Finding::rough;
+    Indices idle;
+    for (const std::size_t i : verdict_.undetermined) {
+      const double length = scrutiny_.lengths[i];
+      const double effect = std::abs(at_.gradient[i]) + std::abs(face_.hessian(i, i)) * length;
+      if (effect * length <= 1e4 * terrain_.noise()) idle.push_back(i);
+    }
+    if (idle.empty())
+      return shelf_ && !task_.structure.piecewise ? Finding::flat : Finding::minimum;
+    const bool others = idle.size() < at_.x.size() - count_fixed() || task_.constrained();
+    return terrain_.is_plateau(idle, others, straight_, base_) ? Finding::flat : Finding::minimum;
+  }
+
+  [[nodiscard]] std::size_t count_fixed() const {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < at_.x.size(); ++i) count += task_.box.fixes(i) ? 1 : 0;
+    return count;
+  }
+
+  const Task& task_;
+  const Point& at_;
+  const Scrutiny& scrutiny_;
+  Terrain terrain_;
+  Face face_;
+  Terrain::Height straight_ = [this](Out x) { return height(x); };
+  Terrain::Height valley_ = [this](Out x) { return valley_height(x); };
+  Vector step_;
+  double base_ = unknown;
+  Matrix axes_;  // The soft ones first.
+  Vector curvatures_;
+  std::size_t soft_ = 0;
+  bool rough_ = false;
+  bool shelf_ = false;  // Level on one side and rising on the other.
+  int edges_ = 0;
+  Verdict verdict_;
+};
+
+}  // namespace
+
+Verdict judge(const Task& task, const Point& point, const Scrutiny& scrutiny) {
+  const std::size_t limit = task.structure.exact_gradient ? dense_variables : dense_variables / 2;
+  if (!task.constrained() && point.x.size() > limit) return judge_large(task, point, scrutiny);
+  return Inspection(task, point, scrutiny).run();
+}
+
+}  // namespace talweg::descent

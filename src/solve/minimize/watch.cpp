@@ -1,0 +1,38 @@
+// Noticing a run that will never settle.
+#include "solve/minimize/watch.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace talweg::descent {
+
+void Runaway::note(double size, double value) {
+  if (size > 0.01 * size_ && size < 10 * size_) return;
+  if (size_ > 0 && size > size_ && value < value_) {
+    const double decades = std::log10(size / size_);
+    const double pace = (value_ - value) / decades;
+    const bool steady = pace >= 0.7 * pace_;
+    steady_ = steady ? steady_ + decades : 0;
+    tapering_ = steady ? 0 : tapering_ + decades;
+    pace_ = pace;
+  } else {
+    steady_ = tapering_ = pace_ = 0;
+  }
+  size_ = size;
+  value_ = value;
+}
+
+void Divergence::note(double value) {
+  if (first_change_ == 0) first_change_ = std::abs(value - first_);
+  rises_ = value > last_ ? rises_ + 1 : 0;
+  last_ = value;
+  best_ = std::min(best_, value);
+}
+
+bool Divergence::certain() const {
+  if (!std::isfinite(last_)) return true;
+  const double usual = std::max(first_change_, first_ - best_);
+  return last_ - first_ > 1e8 * usual || (last_ > first_ && rises_ >= 200);
+}
+
+}  // namespace talweg::descent

@@ -1,0 +1,47 @@
+// Noticing, from the iterates alone, a run that will never settle.
+#pragma once
+
+#include <cstddef>
+
+#include "talweg/result.hpp"
+
+namespace talweg::descent {
+
+/// Follows the objective's fall while some size (of x, or of the gradient) grows tenfold again and
+/// again. A fall that keeps its pace has no bottom; one that tapers nears a limit never reached.
+class Runaway {
+ public:
+  void note(double size, double value);
+
+  /// Over how many tenfold growths in a row the fall has kept its pace, or has tapered.
+  [[nodiscard]] double steady_decades() const { return steady_; }
+  [[nodiscard]] double tapering_decades() const { return tapering_; }
+
+ private:
+  double size_ = 0;
+  double value_ = unknown;
+  double pace_ = 0;
+  double steady_ = 0;
+  double tapering_ = 0;
+};
+
+/// Follows a run of fixed steps, which may rise for a while and still converge.
+class Divergence {
+ public:
+  explicit Divergence(double first_value) : first_(first_value), last_(first_value), best_(last_) {}
+
+  void note(double value);
+
+  [[nodiscard]] bool certain() const;
+  /// Whether the run is above its start and still rising.
+  [[nodiscard]] bool likely() const { return last_ > first_ && rises_ >= 3; }
+
+ private:
+  double first_;
+  double last_;
+  double best_;
+  double first_change_ = 0;
+  std::size_t rises_ = 0;
+};
+
+}  // namespace talweg::descent

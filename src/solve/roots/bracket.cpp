@@ -1,0 +1,112 @@
+// Closing in on a change of sign: by halving, or by Brent's method (1973), which interpolates when
+// that does at least as well.
+#include "solve/roots/roots.hpp"
+
+namespace talweg::descent {
+namespace {
+
+struct Reading {
+  double x;
+  double value;
+};
+
+class Bracket {
+ public:
+  Bracket(const RootTask& task, Interval ends)
+      : task_(task), best_(read(ends.upper)), other_(read(ends.lower)), last_(other_) {
+    step_ = earlier_step_ = best_.x - other_.x;
+    put_best_first();
+  }
+
+  [[nodiscard]] const Reading& best() const { return best_; }
+  [[nodiscard]] double width() const { return std::abs(other_.x - best_.x); }
+  [[nodiscard]] bool holds_zero() const { return (best_.x < 0) != (other_.x < 0); }
+  [[nodiscard]] bool closed() const {
+    return !(std::abs(best_.value) > 0) || std::nextafter(best_.x, other_.x) == other_.x;
+  }
+
+  [[nodiscard]] double midpoint() const { return best_.x / 2 + other_.x / 2; }
+
+  double interpolate() {
+    const double half = midpoint() - best_.x;
+    double step = unknown;
+    if (std::abs(last_.value) > std::abs(best_.value)) {
+      // Newton's form of x as a polynomial in the value, through two points or three.
+      const double near = (last_.x - best_.x) / (last_.value - best_.value);
+      const double far = (other_.x - last_.x) / (other_.value - last_.value);
+      const double bend = last_.x == other_.x ? 0 : (far - near) / (other_.value - best_.value);
+      step = best_.value * (bend * last_.value - near);
+    }
+    const bool safe =
+        step / half >= 0 && step / half < 1.5 && std::abs(step) < std::abs(earlier_step_) / 2;
+    earlier_step_ = safe ? step_ : half;
+    step_ = safe ? step : half;
+    return best_.x + step_ == best_.x ? std::nextafter(best_.x, other_.x) : best_.x + step_;
+  }
+
+  void narrow(double x) {
+    last_ = std::exchange(best_, read(x));
+    if ((best_.value < 0) == (other_.value < 0)) {
+      other_ = last_;
+      step_ = earlier_step_ = best_.x - other_.x;
+    }
+    put_best_first();
+  }
+
+ private:
+  [[nodiscard]] Reading read(double x) const {
+    Reading reading{x, unknown};
+    task_.equations.values({&x, 1}, {&reading.value, 1});
+    return reading;
+  }
+
+  void put_best_first() {
+    if (!(std::abs(other_.value) < std::abs(best_.value))) return;
+    std::swap(best_, other_);
+    last_ = other_;
+  }
+
+  const RootTask& task_;
+  Reading best_;
+  Reading other_;  // Of the opposite sign.
+  Reading last_;
+  double step_;
+  double earlier_step_;
+};
+
+}  // namespace
+
+RootOutcome bracketed_root(const RootTask& task, Interval ends, const RootSettings& settings,
+                           Progress& progress) {
+  const bool halving = settings.method == RootMethod::bisection;
+  const double reach = std::max(std::abs(ends.lower), std::abs(ends.upper));
+  Bracket bracket(task, ends);
+  const Reading& best = bracket.best();
+  progress.begin({&best.x, 1}, std::abs(best.value), unknown);
+  std::optional<RootOutcome> stop;
+  for (int iteration = 0; iteration < 5000 && !bracket.closed(); ++iteration) {
+    stop = stop_by_rule({&best.x, 1}, {&best.value, 1}, bracket.width(), settings, progress);
+    if (stop) break;
+    const bool try_zero = bracket.holds_zero() && bracket.width() < epsilon * reach;
+    const double x = try_zero && best.x != 0 ? 0
+                     : halving               ? bracket.midpoint()
+                                             : bracket.interpolate();
+    bracket.narrow(x);
+    progress.advance({&best.x, 1}, std::abs(best.value), unknown);
+  }
+  // A narrow bracket may hold a pole, so it is closed unseen before the rule is trusted.
+  const bool trusted =
+      stop && (!stop->converged() || (settings.ftol && stop->size() <= *settings.ftol));
+  for (int iteration = 0; iteration < 5000 && stop && !trusted && !bracket.closed(); ++iteration) {
+    bracket.narrow(bracket.interpolate());
+  }
+  RootOutcome outcome = trusted ? *stop : judge_root(task, {best.x}, {&reach, 1});
+  if (stop && outcome.converged()) outcome = *stop;
+  if (outcome.status == Status::no_root) {
+    outcome.message = "The sign changes at a pole or a jump, not at a root. Try other bounds.";
+  }
+  outcome.method = halving ? RootMethod::bisection : RootMethod::brent;
+  return outcome;
+}
+
+}  // namespace talweg::descent

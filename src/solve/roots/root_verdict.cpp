@@ -1,0 +1,179 @@
+// Whether a point is a root. Each residual must be no larger than rounding error explains, which
+// rules out a near miss and a jump; and it must grow on both sides, which rules out a pole and an
+// underflow.
+#include <fmt/core.h>
+
+#include "core/random.hpp"
+#include "solve/minimize/terrain.hpp"
+#include "solve/roots/roots.hpp"
+
+namespace talweg::descent {
+namespace {
+
+class RootCheck {
+ public:
+  RootCheck(const RootTask& task, In x, In reach)
+      : task_(task),
+        x_(x),
+        residuals_(task.equations.count()),
+        jacobian_(residuals_.size(), x.size()) {
+    task.equations.jacobian(x, residuals_, jacobian_.values);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      lengths_.push_back(magnitude(std::max(std::abs(x[i]), 1e-3 * reach[i])));
+    }
+  }
+
+  RootOutcome run() {
+    RootOutcome outcome{.x = Vector(x_.begin(), x_.end()), .residuals = residuals_};
+    outcome.message = fault();
+    if (!outcome.message.empty()) return outcome;
+    outcome.status = Status::converged;
+    outcome.message = x_.size() == 1 ? "The equation is met to rounding error."
+                                     : "The equations are met to rounding error.";
+    return outcome;
+  }
+
+ private:
+  std::string fault() {
+    const char* pole = "The sign changes at a pole or a jump, not at a root. Try other bounds.";
+    if (!all_finite(residuals_)) return pole;
+    for (std::size_t j = 0; j < residuals_.size(); ++j) {
+      if (!within_rounding(j)) {
+        return "No root was found; this point comes nearest. Try another start, or bounds between "
+               "which the sign changes.";
+      }
+      if (grows(j)) continue;
+      if (residuals_[j] != 0) return pole;
+      return "The equation only fades to zero here, by rounding, and does not cross or touch it. "
+             "Try "
+             "another start.";
+    }
+    return {};
+  }
+
+  // Residual j at x + t * direction; NaN outside the bounds.
+  [[nodiscard]] double residual_at(std::size_t j, In direction, double t) const {
+    Vector x(x_.size());
+    move_along(x_, t, direction, x);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      if (excess(x[i], task_.box[i]) != 0) return unknown;
+    }
+    Vector values(residuals_.size());
+    task_.equations.values(x, values);
+    return values[j];
+  }
+
+  [[nodiscard]] bool within_rounding(std::size_t j) const {
+    double grain = 0;
+    for (std::size_t i = 0; i < x_.size(); ++i) {
+      if (std::isfinite(jacobian_(j, i))) grain += epsilon * std::abs(jacobian_(j, i) * x_[i]);
+    }
+    const double size = std::abs(residuals_[j]);
+    if (size <= 8 * grain) return true;
+    // A jump disturbs the samples on one side at most.
+    const double ahead = noise(j, 1);
+    const double behind = noise(j, -1);
+    return size <= 8 * std::fmin(ahead, behind) || steep_crossing(j);
+  }
+
+  // A cube root crosses zero between neighbouring numbers, with a slope that says nothing.
+  [[nodiscard]] bool steep_crossing(std::size_t j) const {
+    if (x_.size() > 1) return false;
+    const double before = residual_at(j, x_, -2 * epsilon);
+    const double after = residual_at(j, x_, 2 * epsilon);
+    const double near = std::max(std::abs(before), std::abs(after));
+    return (before < 0) != (after < 0) && std::abs(residual_at(j, x_, 1e-12)) > 2 * near &&
+           std::abs(residual_at(j, x_, -1e-12)) > 2 * near;
+  }
+
+  // The spacing grows until the values differ, since they may move in coarse steps.
+  [[nodiscard]] double noise(std::size_t j, double side) const {
+    Random random(4);
+    Vector direction = lengths_;
+    for (std::size_t i = 0; i < direction.size(); ++i) {
+      direction[i] *= task_.box.fixes(i) ? 0 : side * random.uniform(0.5, 1);
+    }
+    for (int power = -14; power <= -6; ++power) {
+      Vector samples(12);
+      int changes = 0;
+      for (std::size_t k = 0; k < samples.size(); ++k) {
+        samples[k] = residual_at(j, direction, static_cast<double>(k + 1) * std::pow(10.0, power));
+        changes += k > 0 && samples[k] != samples[k - 1] ? 1 : 0;
+      }
+      if (!all_finite(samples)) return unknown;
+      if (changes >= 3) return roughness(std::move(samples));
+    }
+    return 0;
+  }
+
+  [[nodiscard]] bool grows(std::size_t j) const {
+    if (residuals_[j] == 0 && task_.structure.piecewise) return true;
+    Vector direction(x_.size());
+    for (std::size_t k = 0; k < x_.size(); ++k) {
+      const std::size_t i = (j + k) % x_.size();
+      direction[i] = lengths_[i];
+      const std::optional<bool> up = grows_along(j, direction, 1);
+      const std::optional<bool> down = grows_along(j, direction, -1);
+      if ((up || down) && up.value_or(true) && down.value_or(true)) return true;
+      direction[i] = 0;
+    }
+    // x*y at the origin grows only between the axes.
+    return x_.size() > 1 && grows_along(j, lengths_, 1).value_or(false) &&
+           grows_along(j, lengths_, -1).value_or(false);
+  }
+
+  // Nothing, if the bounds or the domain end before it shows.
+  [[nodiscard]] std::optional<bool> grows_along(std::size_t j, In direction, double side) const {
+    for (const double share : {1e-9, 1e-6, 1e-3, 0.03, 0.5}) {
+      const double found = residual_at(j, direction, side * share);
+      if (std::isnan(found)) return std::nullopt;
+      if (std::abs(found) > 100 * std::abs(residuals_[j])) return true;
+    }
+    return false;
+  }
+
+  const RootTask& task_;
+  In x_;
+  Vector residuals_;
+  Matrix jacobian_;
+  Vector lengths_;
+};
+
+}  // namespace
+
+RootOutcome judge_root(const RootTask& task, Vector x, In reach) {
+  RootOutcome outcome = RootCheck(task, x, reach).run();
+  if (outcome.converged()) return outcome;
+  // No relative test can be met on the way to a root at exactly zero, so zero itself is tried.
+  const double whole = largest(x);
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const bool vanished = std::abs(x[i]) < std::max(1e-7 * reach[i], 1e-13 * whole);
+    if (vanished && excess(0, task.box[i]) == 0) x[i] = 0;
+  }
+  if (x == outcome.x) return outcome;
+  RootOutcome zeroed = RootCheck(task, x, reach).run();
+  return zeroed.converged() ? zeroed : outcome;
+}
+
+std::optional<RootOutcome> stop_by_rule(In x, In residuals, double step,
+                                        const RootSettings& settings, const Progress& progress) {
+  RootOutcome outcome{.status = Status::converged};
+  if (settings.ftol && norm(residuals) <= *settings.ftol) {
+    outcome.message =
+        fmt::format("Stopped because the residual is within ftol = {:g}.", *settings.ftol);
+  } else if (settings.xtol && step <= *settings.xtol) {
+    outcome.message =
+        fmt::format("Stopped because the step is within xtol = {:g}.", *settings.xtol);
+  } else if (progress.stopped()) {
+    outcome = {Status::interrupted, "Stopped on request."};
+  } else if (settings.max_iter && progress.iterations() >= *settings.max_iter) {
+    outcome = {Status::iteration_limit, "The iteration limit came first. Raise it."};
+  } else {
+    return std::nullopt;
+  }
+  outcome.x.assign(x.begin(), x.end());
+  outcome.residuals.assign(residuals.begin(), residuals.end());
+  return outcome;
+}
+
+}  // namespace talweg::descent
