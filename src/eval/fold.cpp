@@ -1,0 +1,71 @@
+// Folding tall columns into a small triangle, a block of rows at a time.
+#include "eval/fold.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include "eval/vectors.hpp"
+#include "kernel/triangle.hpp"
+
+namespace talweg {
+
+Folder::Folder(Fold kind, std::size_t columns, double* accumulators)
+    : kind_(kind), columns_(columns), accumulators_(accumulators) {
+  if (kind == Fold::qr) std::fill_n(accumulators, triangle_size(columns), 0.0);
+}
+
+void Folder::add(double* block, std::size_t rows) {
+  const std::size_t vectors = (rows + lanes_ - 1) / lanes_;
+  reductions_.clear_tail(block, columns_, rows);
+  if (kind_ == Fold::gram) {
+    reductions_.fold_gram(block, columns_, vectors, accumulators_, empty_);
+  } else {
+    reductions_.fold_qr(block, columns_, vectors, accumulators_);
+  }
+  empty_ = false;
+}
+
+void Folder::finish(double* triangle) const {
+  const std::size_t size = triangle_size(columns_);
+  if (empty_) {
+    std::fill_n(triangle, size, 0.0);
+  } else if (kind_ == Fold::gram) {
+    reductions_.sum_lanes(accumulators_, size, triangle);
+  } else {
+    std::copy_n(accumulators_, size, triangle);
+  }
+}
+
+void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t columns,
+                 std::size_t row_step, std::size_t column_step, std::span<double> triangle) {
+  const Interpreter& kernels = interpreter();
+  const std::size_t block_rows = block_vectors * kernels.lanes;
+  const std::size_t slot = slot_vectors * kernels.lanes;
+  const AlignedDoubles memory(columns * slot + triangle.size() * kernels.lanes);
+  Folder folder(kind, columns, memory.data() + columns * slot);
+  for (std::size_t first = 0; first < rows; first += block_rows) {
+    const std::size_t count = std::min(block_rows, rows - first);
+    for (std::size_t column = 0; column < columns; ++column) {
+      kernels.load(memory.data() + column * slot, entries + first * row_step + column * column_step,
+                   static_cast<std::ptrdiff_t>(row_step), count);
+    }
+    folder.add(memory.data(), count);
+  }
+  folder.finish(triangle.data());
+}
+
+void merge_folds(Fold kind, std::size_t columns, std::span<const double> part, std::span<double> total) {
+  if (kind == Fold::gram) {
+    std::ranges::transform(total, part, total.begin(), std::plus());
+    return;
+  }
+  const std::size_t rows = 2 * columns;
+  std::vector<double> stacked(rows * columns);
+  for (std::size_t j = 0; j < columns; ++j) {
+    std::copy_n(&total[triangle_size(j)], j + 1, &stacked[j * rows]);
+    std::copy_n(&part[triangle_size(j)], j + 1, &stacked[j * rows + columns]);
+  }
+  fold_stored(kind, stacked.data(), rows, columns, 1, rows, total);
+}
+
+}  // namespace talweg

@@ -1,0 +1,42 @@
+// Folding tall columns into a small triangle, a block of rows at a time.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "eval/kernels.hpp"
+
+namespace talweg {
+
+/// For columns C: the Gram matrix CᵀC, or the factor R of C = QR, which keeps twice the digits and
+/// costs about three times as much. Either is a packed triangle (kernel/triangle.hpp).
+enum class Fold { gram, qr };
+
+/// A fold in progress, in memory that belongs to the caller.
+class Folder {
+ public:
+  /// `accumulators` is aligned, with a vector for each entry of the triangle.
+  Folder(Fold kind, std::size_t columns, double* accumulators);
+
+  /// Takes in the first `rows` of a block, which it may overwrite.
+  void add(double* block, std::size_t rows);
+  /// Writes the triangle of all that was added.
+  void finish(double* triangle) const;
+
+ private:
+  const Reductions& reductions_ = reductions();
+  std::size_t lanes_ = interpreter().lanes;
+  Fold kind_;
+  std::size_t columns_;
+  double* accumulators_;
+  bool empty_ = true;
+};
+
+/// Folds columns that are already stored: row i of column j is `entries[i·row_step + j·column_step]`.
+void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t columns,
+                 std::size_t row_step, std::size_t column_step, std::span<double> triangle);
+
+/// Makes `total` the triangle of its own rows and those of `part` together.
+void merge_folds(Fold kind, std::size_t columns, std::span<const double> part, std::span<double> total);
+
+}  // namespace talweg

@@ -1,0 +1,43 @@
+// The vector code, as tables of functions for the instruction set in use. Memory that these
+// functions call `vectors`, a slot or an accumulator is aligned, and a whole number of vectors long.
+#pragma once
+
+#include <cstddef>
+
+#include "core/simd_target.hpp"
+#include "eval/instruction.hpp"
+
+namespace talweg {
+
+struct Interpreter {
+  std::size_t lanes;
+  /// Runs instructions over the first `vectors` of each slot in `memory`. If `zero_wins`, zero times
+  /// anything and zero over anything are zero: the limit that a derivative needs at, say, log(0).
+  void (*run)(const Instruction* instructions, std::size_t count, double* memory, std::size_t vectors,
+              bool zero_wins);
+  /// Copies `count` numbers into a slot, and fills the last vector with the last of them.
+  void (*load)(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count);
+  void (*broadcast)(double* vector, double value);
+};
+TALWEG_DECLARE_SIMD(Interpreter, interpreter)
+
+/// A block's columns lie `slot_vectors` apart. A triangle is packed by columns: see `packed`.
+struct Reductions {
+  /// Adds a slot's first `count` numbers to one accumulator vector.
+  void (*add_up)(const double* slot, std::size_t count, double* accumulator);
+  /// Zeroes the rows from `count` to the end of their vector.
+  void (*clear_tail)(double* block, std::size_t columns, std::size_t count);
+  /// Adds the columns' products, lane by lane, to a triangle of accumulator vectors. If `first`, it
+  /// starts them from zero.
+  void (*fold_gram)(const double* block, std::size_t columns, std::size_t vectors, double* accumulators, bool first);
+  /// Updates the triangle R of plain numbers so that RᵀR grows by the columns' Gram matrix.
+  /// Overwrites the block.
+  void (*fold_qr)(double* block, std::size_t columns, std::size_t vectors, double* triangle);
+  /// Sums each of `count` accumulators across its lanes.
+  void (*sum_lanes)(const double* accumulators, std::size_t count, double* totals);
+  /// Whether every number is finite and above `floor`. Needs no alignment.
+  bool (*all_above)(const double* values, std::size_t count, double floor);
+};
+TALWEG_DECLARE_SIMD(Reductions, reductions)
+
+}  // namespace talweg

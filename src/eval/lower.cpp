@@ -1,0 +1,84 @@
+// Rewriting a graph so that as little as possible is computed for each row.
+#include "eval/lower.hpp"
+
+#include <cmath>
+
+#include "expr/operations.hpp"
+
+namespace talweg {
+namespace {
+
+// Repeated squaring loses about one bit for each doubling of the exponent.
+constexpr double largest_expanded_power = 16;
+
+// Whole and half powers cost a few multiplications, where pow costs dozens.
+NodeId expanded_power(Graph& graph, NodeId base, NodeId exponent) {
+  const double size = std::abs(graph[exponent].value);
+  if (!graph.is_constant(exponent) || !(size <= largest_expanded_power) || 2 * size != std::floor(2 * size)) {
+    return graph.make(Op::pow, base, exponent);
+  }
+  NodeId power = size == std::floor(size) ? Graph::one : graph.make(Op::sqrt, base);
+  for (auto bits = static_cast<unsigned>(size); bits != 0; bits >>= 1) {
+    if ((bits & 1) != 0) power = graph.make(Op::multiply, power, base);
+    base = graph.make(Op::square, base);
+  }
+  return graph[exponent].value < 0 ? graph.make(Op::divide, Graph::one, power) : power;
+}
+
+Factored whole(const Graph& graph, NodeId id) {
+  if (!graph[id].per_row()) return {.factor = id};
+  return {.rows = id};
+}
+
+// A factor that can be kept apart through this operation, if there is one.
+std::optional<Factored> keep_factor(Graph& graph, const Node& node, Factored a, Factored b) {
+  switch (node.op) {
+    case Op::multiply:
+      return Factored{graph.make(node.op, a.factor, b.factor), graph.make(node.op, a.rows, b.rows)};
+    case Op::divide:
+      return Factored{graph.make(node.op, a.factor, b.factor),
+                      graph.make(Op::multiply, a.rows, graph.make(node.op, Graph::one, b.rows))};
+    case Op::negate:
+      return Factored{graph.make(node.op, a.factor), a.rows};
+    case Op::square:
+      // Squaring the parts again and again could overflow where the whole does not.
+      if (graph[a.rows].op == Op::square || graph[a.rows].op == Op::exp) return {};
+      return Factored{graph.make(node.op, a.factor), graph.make(node.op, a.rows)};
+    case Op::add:
+    case Op::subtract:
+      if (a.factor != b.factor || a.rows == Graph::one || b.rows == Graph::one) return {};
+      return Factored{a.factor, graph.make(node.op, a.rows, b.rows)};
+    case Op::sum:
+      return Factored{.factor = graph.make(Op::multiply, a.factor, graph.sum(a.rows, node.index))};
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots) {
+  std::vector<Factored> image(graph.size(), {.factor = Graph::zero});
+  for (const NodeId id : reachable(graph, roots)) {
+    const Node node = graph[id];
+    if (is_leaf(node.op)) {
+      image[id] = whole(graph, id);
+      continue;
+    }
+    const auto [a, b, c] = node.in;
+    if (node.has_parameter && (node.per_row() || node.op == Op::sum)) {
+      if (const auto kept = keep_factor(graph, node, image[a], image[b])) {
+        image[id] = *kept;
+        continue;
+      }
+    }
+    const std::array in = {product(graph, image[a]), product(graph, image[b]), product(graph, image[c])};
+    image[id] = whole(graph, node.op == Op::pow ? expanded_power(graph, in[0], in[1]) : graph.remake(node, in));
+  }
+  std::vector<Factored> lowered;
+  lowered.reserve(roots.size());
+  for (const NodeId root : roots) lowered.push_back(image[root]);
+  return lowered;
+}
+
+}  // namespace talweg

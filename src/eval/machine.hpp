@@ -1,0 +1,53 @@
+// The memory in which one thread runs a program.
+//
+// A uniform value is a whole vector. In a single fit its lanes are equal and rows run across the
+// lanes. To run a different point in each lane instead, write the parameters' lanes through `at`,
+// pass columns with the lanes interleaved, and read the accumulators without summing across them.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "eval/fold.hpp"
+#include "eval/program.hpp"
+#include "eval/vectors.hpp"
+
+namespace talweg {
+
+/// The arrays that a pass reads and writes, by Transfer::Array.
+struct Arrays {
+  std::span<const double* const> columns;
+  const double* parameters = nullptr;
+  std::span<double* const> kept;
+  std::span<double* const> outputs;
+  double* scatter = nullptr;
+};
+
+class Machine {
+ public:
+  /// The program must outlive the machine.
+  explicit Machine(const Program& program);
+
+  [[nodiscard]] std::size_t lanes() const { return kernels_->lanes; }
+  [[nodiscard]] double* at(Place place) const { return memory_.data() + place * lanes(); }
+  void set(Place place, double value) const { kernels_->broadcast(at(place), value); }
+
+  void run_uniform(const Stage& stage, bool zero_wins) const {
+    kernels_->run(stage.uniform.data(), stage.uniform.size(), memory_.data(), 1, zero_wins);
+  }
+
+  /// Runs a pass over some rows. Each sum is left at its place, still spread across the lanes.
+  void sweep(const Pass& pass, const Arrays& arrays, std::size_t first_row, std::size_t end_row,
+             Folder* folder, bool zero_wins) const;
+
+  /// A vector for each entry of the folded triangle.
+  [[nodiscard]] double* accumulators() const { return at(program_->first_slot + program_->slots * slot_vectors); }
+
+ private:
+  const Program* program_;
+  const Interpreter* kernels_ = &interpreter();
+  const Reductions* reductions_ = &reductions();
+  AlignedDoubles memory_;
+};
+
+}  // namespace talweg

@@ -1,0 +1,40 @@
+// Cutting a formula into tokens, and pointing at a place in it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace talweg {
+
+struct Token {
+  enum Kind { end, number, name, quoted_name, text, mark };
+
+  Kind kind = end;
+  /// A name or text without its quotes; an operator in its usual spelling.
+  std::string_view spelling;
+  double value = 0;
+  std::size_t position = 0;
+};
+
+class Lexer {
+ public:
+  explicit Lexer(std::string_view formula) : formula_(formula) {}
+
+  Token next();
+
+  /// Throws InputError: the message, then the formula with a caret under `position`.
+  [[noreturn]] void refuse(std::size_t position, const std::string& message) const;
+
+ private:
+  Token read_number();
+  Token read_quoted(char quote);
+
+  std::string_view formula_;
+  std::size_t position_ = 0;
+};
+
+/// The name as a formula must spell it: in backticks, unless it is a plain name.
+[[nodiscard]] std::string quoted_if_awkward(std::string_view name);
+
+}  // namespace talweg

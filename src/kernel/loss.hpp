@@ -1,0 +1,54 @@
+// The losses, each as a cost and a weight.
+#pragma once
+
+#include "kernel/number.hpp"
+#include "talweg/loss.hpp"
+
+namespace talweg {
+
+/// A row's cost, and the weight w that makes 2·w·r its derivative by the residual r. Least squares
+/// on rows scaled by sqrt(w) then has the loss's own gradient.
+template <class Number>
+struct Charge {
+  Number cost;
+  Number weight;
+};
+
+template <class Number>
+TALWEG_KERNEL Charge<Number> robust_charge(Loss loss, Number residual, Number scale) {
+  const Number one(1);
+  const Number area = scale * scale;
+  const Number u = residual / scale;
+  const Number z = u * u;
+  switch (loss) {
+    case Loss::huber:
+      return {area * where(z <= one, z, Number(2) * abs(u) - one), where(z <= one, one, one / abs(u))};
+    case Loss::soft_l1:
+      return {area * Number(2) * z / (sqrt(one + z) + one), one / sqrt(one + z)};
+    case Loss::cauchy:
+      return {area * log1p(z), one / (one + z)};
+    case Loss::arctan:
+      return {area * atan(z), one / (one + z * z)};
+    case Loss::tukey: {
+      const Number inside = where(z > one, one, z);
+      return {area * inside * (one - inside + inside * inside / Number(3)), (one - inside) * (one - inside)};
+    }
+    case Loss::welsch:
+      return {-area * expm1(-z), exp(-z)};
+    default:
+      return {residual * residual, one};
+  }
+}
+
+/// The cost is not finite where the model is negative, or zero under a count that is not.
+template <class Number>
+TALWEG_KERNEL Charge<Number> poisson_charge(Number model, Number count) {
+  const Number zero(0);
+  const Number excess = model - count;
+  const Number ratio_log = where(model < Number(0.5) * count, log(model / count), log1p(excess / count));
+  const Number empty = where(model < zero, sqrt(model), model);
+  return {Number(2) * where(count > zero, excess - count * ratio_log, empty),
+          where(model > Number(1e-300), Number(1) / model, zero)};
+}
+
+}  // namespace talweg
