@@ -49,7 +49,9 @@ HWY_INLINE Mask operator&&(Mask a, Mask b) { return {hn::And(a.raw, b.raw)}; }
 HWY_INLINE Mask operator||(Mask a, Mask b) { return {hn::Or(a.raw, b.raw)}; }
 HWY_INLINE Mask operator!(Mask a) { return {hn::Not(a.raw)}; }
 HWY_INLINE bool any(Mask a) { return !hn::AllFalse(tag, a.raw); }
-HWY_INLINE Lanes where(Mask condition, Lanes yes, Lanes no) { return hn::IfThenElse(condition.raw, yes.raw, no.raw); }
+HWY_INLINE Lanes where(Mask condition, Lanes yes, Lanes no) {
+  return hn::IfThenElse(condition.raw, yes.raw, no.raw);
+}
 HWY_INLINE Lanes abs(Lanes a) { return hn::Abs(a.raw); }
 HWY_INLINE Lanes sqrt(Lanes a) { return hn::Sqrt(a.raw); }
 /// Rounded once only where the processor has the instruction.
@@ -61,12 +63,15 @@ HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
   HWY_ALIGN double second[lane_count];
   a.store(first);
   b.store(second);
-  for (std::size_t lane = 0; lane < lane_count; ++lane) first[lane] = function(first[lane], second[lane]);
+  for (std::size_t lane = 0; lane < lane_count; ++lane)
+    first[lane] = function(first[lane], second[lane]);
   return Lanes::load(first);
 }
 
-#define TALWEG_FROM_LIBM(name) \
-  HWY_INLINE Lanes name(Lanes a) { return each([](double x, double) { return ::name(x); }, a, a); }
+#define TALWEG_FROM_LIBM(name)                                     \
+  HWY_INLINE Lanes name(Lanes a) {                                 \
+    return each([](double x, double) { return ::name(x); }, a, a); \
+  }
 
 #if defined(__AVX2__)
 #if defined(__AVX512F__)
@@ -76,8 +81,10 @@ HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
 #endif
 #define TALWEG_UNARY(name, accuracy) \
   HWY_INLINE Lanes name(Lanes a) { return hn::Vec<Tag>{TALWEG_SLEEF(name, accuracy)(a.raw.raw)}; }
-#define TALWEG_BINARY(name) \
-  HWY_INLINE Lanes name(Lanes a, Lanes b) { return hn::Vec<Tag>{TALWEG_SLEEF(name, u10)(a.raw.raw, b.raw.raw)}; }
+#define TALWEG_BINARY(name)                                             \
+  HWY_INLINE Lanes name(Lanes a, Lanes b) {                             \
+    return hn::Vec<Tag>{TALWEG_SLEEF(name, u10)(a.raw.raw, b.raw.raw)}; \
+  }
 
 HWY_INLINE Lanes floor(Lanes a) { return hn::Floor(a.raw); }
 
@@ -108,7 +115,8 @@ HWY_INLINE Lanes exp(Lanes x) {
 #else
   // 2^k in two halves, since it may lie outside the range of doubles when the result does not.
   const auto power_of_two = [](Lanes whole) {
-    const auto bits = hn::BitCast(hn::RebindToUnsigned<Tag>(), (whole + Lanes(0x1.8p52 + 1023)).raw);
+    const auto bits =
+        hn::BitCast(hn::RebindToUnsigned<Tag>(), (whole + Lanes(0x1.8p52 + 1023)).raw);
     return Lanes(hn::BitCast(tag, hn::ShiftLeft<52>(bits)));
   };
   const Lanes half = floor(k * Lanes(0.5));
@@ -117,8 +125,10 @@ HWY_INLINE Lanes exp(Lanes x) {
 }
 #else
 #define TALWEG_UNARY(name, accuracy) TALWEG_FROM_LIBM(name)
-#define TALWEG_BINARY(name) \
-  HWY_INLINE Lanes name(Lanes a, Lanes b) { return each([](double x, double y) { return ::name(x, y); }, a, b); }
+#define TALWEG_BINARY(name)                                             \
+  HWY_INLINE Lanes name(Lanes a, Lanes b) {                             \
+    return each([](double x, double y) { return ::name(x, y); }, a, b); \
+  }
 TALWEG_FROM_LIBM(floor)
 TALWEG_FROM_LIBM(exp)
 #endif
@@ -138,17 +148,16 @@ TALWEG_UNARY(tanh, u10)
 TALWEG_UNARY(atanh, u10)
 TALWEG_UNARY(erf, u10)
 TALWEG_UNARY(erfc, u15)
-TALWEG_BINARY(pow)
 TALWEG_BINARY(atan2)
 
 // SLEEF's versions of these overflow well before their results do, so libm takes the far range.
-#define TALWEG_UNARY_WITHIN(name, limit)                                              \
-  namespace near {                                                                    \
-  TALWEG_UNARY(name, u10)                                                             \
-  }                                                                                   \
-  HWY_INLINE Lanes name(Lanes a) {                                                    \
-    const Mask far = abs(a) > Lanes(limit);                                           \
-    if (!any(far)) return near::name(a);                                              \
+#define TALWEG_UNARY_WITHIN(name, limit)                                                      \
+  namespace near {                                                                            \
+  TALWEG_UNARY(name, u10)                                                                     \
+  }                                                                                           \
+  HWY_INLINE Lanes name(Lanes a) {                                                            \
+    const Mask far = abs(a) > Lanes(limit);                                                   \
+    if (!any(far)) return near::name(a);                                                      \
     return where(far, each([](double x, double) { return ::name(x); }, a, a), near::name(a)); \
   }
 TALWEG_UNARY_WITHIN(sinh, 700)
@@ -157,9 +166,24 @@ TALWEG_UNARY_WITHIN(asinh, 1e150)
 TALWEG_UNARY_WITHIN(acosh, 1e150)
 TALWEG_UNARY_WITHIN(log1p, 1e300)
 
+namespace near {
+TALWEG_BINARY(pow)
+}
+HWY_INLINE Lanes pow(Lanes a, Lanes b) {
+  const Lanes power = near::pow(a, b);
+  const Mask far = abs(power) == Lanes(HUGE_VAL);
+  if (!any(far)) return power;
+  return where(far, each([](double x, double y) { return ::pow(x, y); }, a, b), power);
+}
+
 /// libm's lgamma writes a global variable; this form does not.
 HWY_INLINE Lanes lgamma(Lanes a) {
-  return each([](double x, double) { int sign = 0; return ::lgamma_r(x, &sign); }, a, a);
+  return each(
+      [](double x, double) {
+        int sign = 0;
+        return ::lgamma_r(x, &sign);
+      },
+      a, a);
 }
 
 #undef TALWEG_UNARY_WITHIN
