@@ -35,7 +35,9 @@ endfunction()
 
 talweg_fuzz_library(fuzz_core core/text.cpp core/interrupt.cpp core/output_file.cpp)
 talweg_fuzz_library(fuzz_io io/*.cpp)
+talweg_fuzz_library(fuzz_expr expr/*.cpp)
 
 talweg_fuzzer(delimited fuzz_io)
 talweg_fuzzer(jcamp fuzz_io)
 talweg_fuzzer(npy fuzz_io)
+talweg_fuzzer(formula fuzz_expr)

@@ -2,7 +2,7 @@
 #include <functional>
 
 #include "core/random.hpp"
-#include "fuzz_table.hpp"
+#include "harness.hpp"
 
 namespace {
 

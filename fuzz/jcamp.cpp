@@ -1,7 +1,7 @@
 // Fuzzes the JCAMP-DX reader.
 #include <string>
 
-#include "fuzz_table.hpp"
+#include "harness.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   const std::string text = "##JCAMP-DX=5\n" + std::string(talweg::fuzz::as_text(bytes, size));

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "fuzz_table.hpp"
+#include "harness.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   const std::string_view text = talweg::fuzz::as_text(bytes, size);

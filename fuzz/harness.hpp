@@ -1,4 +1,4 @@
-// What the targets for files share: any bytes give a sound table or an InputError.
+// What the targets share. Any bytes must give a sound table or an InputError.
 #pragma once
 
 #include <cmath>
