@@ -1,0 +1,45 @@
+// Finding columns, and deciding which are the response, the predictor and the errors.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "talweg/table.hpp"
+
+namespace talweg {
+
+using ColumnIndex = std::optional<std::size_t>;
+
+/// Its name, or "column 2" if it has none.
+[[nodiscard]] std::string column_label(const Data& data, std::size_t index);
+
+/// The data's source and a colon, to open a message; empty if it has none.
+[[nodiscard]] std::string place_of(const Data& data);
+
+/// Refuses a name that two columns share.
+[[nodiscard]] ColumnIndex column_named(const Data& data, std::string_view name, bool ignoring_case);
+
+/// The column that a user named or numbered as `purpose`. Refuses, listing the columns, if there is
+/// none. An empty choice gives nothing.
+[[nodiscard]] ColumnIndex chosen_column(const Data& data, std::string_view choice,
+                                        std::string_view purpose);
+
+/// "the columns are a, b and c", with the name nearest to `wanted`.
+[[nodiscard]] std::string describe_columns(const Data& data, std::string_view wanted);
+
+void require_numbers(const Data& data, std::size_t index);
+
+struct Axes {
+  ColumnIndex x;
+  ColumnIndex y;
+};
+
+/// Fills in what was not chosen: the columns named x and y, or else the first two of numbers.
+[[nodiscard]] Axes default_axes(const Data& data, Axes chosen);
+
+/// The third column of a .xye file, or one named sigma, dy or yerr.
+[[nodiscard]] ColumnIndex default_sigma(const Data& data);
+
+}  // namespace talweg

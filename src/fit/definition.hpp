@@ -1,0 +1,31 @@
+// What a Model holds: a graph whose names are not yet bound to any data, or a callback.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "expr/parser.hpp"
+#include "talweg/model.hpp"
+
+namespace talweg {
+
+struct PreparedModel;
+
+struct ModelDefinition {
+  std::string formula;
+  Graph graph;
+  Sides sides;
+  /// For a function: its parameters in order, which no column can be mistaken for.
+  std::vector<std::string> parameters;
+  std::optional<Callback> callback;
+
+  /// The latest preparations, each under a key that spells out all that it depends on.
+  mutable std::vector<std::pair<std::string, std::shared_ptr<const PreparedModel>>> prepared;
+  mutable std::mutex prepared_mutex;
+};
+
+}  // namespace talweg

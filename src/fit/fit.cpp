@@ -1,0 +1,49 @@
+// Fitting: set up, solve, summarize.
+#include "talweg/fit.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "fit/summary.hpp"
+
+namespace talweg {
+namespace {
+
+constexpr std::array<std::string_view, 8> loss_names = {"squares", "huber", "soft-l1", "cauchy",
+                                                        "arctan",  "tukey", "welsch",  "poisson"};
+
+}  // namespace
+
+FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
+  if (!options.method.empty() && options.method != "lm")
+    fail("a fit has no method '{}'; use lm, or none", options.method);
+  if (options.loss != Loss::squares && options.loss != Loss::poisson && !options.loss_scale) {
+    fail("the loss '{}' needs a scale: the size of an ordinary residual", to_string(options.loss));
+  }
+  const FitProblem problem = set_up(model, data, options);
+  FitResult result = summarize(problem, find_minimum(problem, options));
+  result.model = model.formula();
+  return result;
+}
+
+FitResult fit(const Model& model, std::span<const double> x, std::span<const double> y,
+              const FitOptions& options) {
+  return fit(model, Data{{"x", x}, {"y", y}}, options);
+}
+
+std::string_view to_string(Loss loss) { return loss_names.at(static_cast<std::size_t>(loss)); }
+
+Loss loss_named(std::string_view name) {
+  std::string plain = lower_case(name);
+  std::ranges::replace(plain, '_', '-');
+  const auto* found = std::ranges::find(loss_names, plain);
+  if (found != loss_names.end()) return static_cast<Loss>(found - loss_names.begin());
+  const std::vector<std::string> names(loss_names.begin(), loss_names.end());
+  fail("there is no loss '{}'; the losses are {}{}", name, list_in_words(names),
+       suggestion(name, names));
+}
+
+}  // namespace talweg

@@ -1,0 +1,23 @@
+// Using a finished fit.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "fit/prepared.hpp"
+
+namespace talweg {
+
+/// The values of the prepared model's slots.
+[[nodiscard]] std::vector<double> slots_of(const FitResult& result);
+
+/// The fitted model at some rows. `columns` are indexed as in the data that was fitted.
+[[nodiscard]] std::vector<double> fitted_curve(const FitResult& result,
+                                               std::span<const double* const> columns,
+                                               std::size_t rows);
+
+/// A row for each one fitted: the predictors, the response, the model, and the residual.
+[[nodiscard]] Table curve_table(const Model& model, const Data& data, const FitOptions& options,
+                                const FitResult& result);
+
+}  // namespace talweg

@@ -1,0 +1,17 @@
+// The residuals of a fit, as the solver's evaluator.
+#pragma once
+
+#include <memory>
+
+#include "fit/problem.hpp"
+
+namespace talweg {
+
+/// For one thread. The problem must outlive it; its fixed slots are read now.
+[[nodiscard]] std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem);
+
+/// The same, for a model that is a callback.
+[[nodiscard]] std::unique_ptr<squares::Residuals> make_callback_residuals(
+    const FitProblem& problem);
+
+}  // namespace talweg

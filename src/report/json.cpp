@@ -1,0 +1,45 @@
+// The JSON that every result shares.
+#include "report/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace talweg::report {
+
+Json estimate_json(const Estimate& estimate) {
+  Json json = {{"value", estimate.value}, {"stderr", estimate.error}};
+  if (estimate.interval)
+    json["interval"] = Json::array({estimate.interval->lower, estimate.interval->upper});
+  if (estimate.role == Role::fixed) json["fixed"] = true;
+  if (estimate.role == Role::tied) json["tied"] = true;
+  return json;
+}
+
+Json result_json(const Result& result) {
+  const auto by_name = [](const std::vector<Estimate>& estimates) {
+    // The names are distinct, so appending avoids a search for each.
+    Json::object_t named;
+    for (const Estimate& estimate : estimates)
+      named.emplace_back(estimate.name, estimate_json(estimate));
+    return named;
+  };
+  Json warnings = Json::array();
+  for (const auto& [code, parameters, message] : result.warnings) {
+    warnings.push_back({{"code", code}, {"parameters", parameters}, {"message", message}});
+  }
+  return {{"format", 1},
+          {"status", to_string(result.status)},
+          {"message", result.message},
+          {"method", result.method},
+          {"objective", result.objective},
+          {"iterations", result.iterations},
+          {"evaluations", result.evaluations},
+          {"parameters", by_name(result.parameters)},
+          {"derived", by_name(result.derived)},
+          {"warnings", warnings}};
+}
+
+std::string dump(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace talweg::report

@@ -1,0 +1,80 @@
+// Running Levenberg-Marquardt on one dense problem.
+#include "solve/squares/descent.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "core/interrupt.hpp"
+
+namespace talweg::squares {
+
+Descent::Descent(Site& site, const Settings& settings)
+    : site_(site), settings_(settings), memory_(4 * site.point.size()) {
+  const auto part = [&](std::size_t k) {
+    return std::span(memory_).subspan(k * site.point.size(), site.point.size());
+  };
+  state_.point = site.point;
+  state_.trial = part(0);
+  state_.step = part(1);
+  state_.scale = part(2);
+  state_.penalty = part(3);
+}
+
+int Descent::run(Fold kind, double damping, std::span<const char> held) {
+  held_ = held;
+  const int outcome = iterate(kind, damping);
+  return outcome == LmOutcome::ill_conditioned ? iterate(Fold::qr, state_.damping) : outcome;
+}
+
+int Descent::iterate(Fold kind, double damping) {
+  const LmSettings<double> settings = {
+      .tolerance = settings_.tolerance,
+      .max_iterations = static_cast<double>(settings_.max_iterations - iterations_),
+      .data_squared = site_.problem.data_squared,
+      .least_pivot = kind == Fold::gram ? 1e-11 : 0,
+      .epsilon = epsilon};
+  std::ranges::copy(state_.point, state_.trial.begin());
+  lm_begin(state_, site_.model.size(), damping, true);
+  do {
+    const bool projecting =
+        settings_.projecting || (std::exchange(at_start_, false) && settings_.project_start);
+    if (lm_judge(state_, site_.model.size(), evaluate_trial(kind, projecting)))
+      std::swap(site_.model, site_.nearby);
+    if (state_.outcome == LmOutcome::running) lm_propose(state_, site_.model, *this, settings);
+  } while (state_.outcome == LmOutcome::running && !interrupted());
+  site_.cost = state_.cost;
+  iterations_ += static_cast<std::size_t>(std::max(state_.iterations, 0.0));
+  return static_cast<int>(state_.outcome);
+}
+
+// With no damping on the linear parameters, and this exact solve for them at each trial, the steps
+// are those of Kaufman's variable projection (1975).
+double Descent::evaluate_trial(Fold kind, bool projecting) {
+  const std::span<double> trial = state_.trial;
+  double cost = site_.look_at(trial, kind);
+  // A solve from far away is accurate only relative to that distance, and may need repeating.
+  for (int solves = 0; projecting && solves < 4 && !std::isnan(cost); ++solves) {
+    for (int i = 0; i < site_.model.size(); ++i) {
+      const bool moves = site_.problem.linear[i] != 0 &&
+                         !pushes_outward(*this, i, trial[i], -site_.nearby.gradient(i));
+      state_.penalty[i] = moves ? 0 : -1;
+    }
+    site_.nearby.solve(state_.penalty, state_.step);
+    for (int i = 0; i < site_.model.size(); ++i) {
+      state_.step[i] = std::clamp(trial[i] + state_.step[i], lower(i), upper(i)) - trial[i];
+    }
+    if (!(site_.nearby.decrease(state_.step) > 1e-9 * cost)) break;
+    for (int i = 0; i < site_.model.size(); ++i)
+      trial[i] = std::clamp(trial[i] + state_.step[i], lower(i), upper(i));
+    const double before = std::exchange(cost, site_.look_at(trial, kind));
+    projecting = cost < 1e-12 * before;
+  }
+  return cost;
+}
+
+void Descent::take_last_step() {
+  std::ranges::copy(state_.trial, site_.point.begin());
+  site_.cost -= std::clamp(state_.predicted_decrease, 0.0, site_.cost);
+}
+
+}  // namespace talweg::squares
