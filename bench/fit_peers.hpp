@@ -34,7 +34,7 @@ void residuals_of(const Workload& work, const double* p, double* residuals, doub
 template <class Model>
 double tiny_solver(const Workload& work) {
   struct Function {
-    using Scalar = double;
+    using Scalar [[maybe_unused]] = double;
     enum { NUM_RESIDUALS = Eigen::Dynamic, NUM_PARAMETERS = Model::size };
     const Workload& work;
     [[nodiscard]] int NumResiduals() const { return static_cast<int>(work.x.size()); }

@@ -36,9 +36,7 @@ int Descent::iterate(Fold kind, double damping) {
   std::ranges::copy(state_.point, state_.trial.begin());
   lm_begin(state_, site_.model.size(), damping, true);
   do {
-    const bool projecting =
-        settings_.projecting || (std::exchange(at_start_, false) && settings_.project_start);
-    if (lm_judge(state_, site_.model.size(), evaluate_trial(kind, projecting)))
+    if (lm_judge(state_, site_.model.size(), evaluate_trial(kind)))
       std::swap(site_.model, site_.nearby);
     if (state_.outcome == LmOutcome::running) lm_propose(state_, site_.model, *this, settings);
   } while (state_.outcome == LmOutcome::running && !interrupted());
@@ -47,29 +45,50 @@ int Descent::iterate(Fold kind, double damping) {
   return static_cast<int>(state_.outcome);
 }
 
-// With no damping on the linear parameters, and this exact solve for them at each trial, the steps
+// With no damping on the linear parameters, and an exact solve for them at each trial, the steps
 // are those of Kaufman's variable projection (1975).
-double Descent::evaluate_trial(Fold kind, bool projecting) {
-  const std::span<double> trial = state_.trial;
-  double cost = site_.look_at(trial, kind);
+double Descent::evaluate_trial(Fold kind) {
+  const bool first = std::exchange(at_start_, false);
+  const bool asked = settings_.projecting || (first && settings_.project_start);
+  double cost = site_.look_at(state_.trial, kind);
   // A solve from far away is accurate only relative to that distance, and may need repeating.
-  for (int solves = 0; projecting && solves < 4 && !std::isnan(cost); ++solves) {
+  for (int solves = 0; (asked || first) && solves < 4 && !std::isnan(cost); ++solves) {
+    solve_linear_part();
+    if (!(asked || starts_too_small()) || !(site_.nearby.decrease(state_.step) > 1e-9 * cost))
+      break;
     for (int i = 0; i < site_.model.size(); ++i) {
-      const bool moves = site_.problem.linear[i] != 0 &&
-                         !pushes_outward(*this, i, trial[i], -site_.nearby.gradient(i));
-      state_.penalty[i] = moves ? 0 : -1;
+      state_.trial[i] = std::clamp(state_.trial[i] + state_.step[i], lower(i), upper(i));
     }
-    site_.nearby.solve(state_.penalty, state_.step);
-    for (int i = 0; i < site_.model.size(); ++i) {
-      state_.step[i] = std::clamp(trial[i] + state_.step[i], lower(i), upper(i)) - trial[i];
-    }
-    if (!(site_.nearby.decrease(state_.step) > 1e-9 * cost)) break;
-    for (int i = 0; i < site_.model.size(); ++i)
-      trial[i] = std::clamp(trial[i] + state_.step[i], lower(i), upper(i));
-    const double before = std::exchange(cost, site_.look_at(trial, kind));
-    projecting = cost < 1e-12 * before;
+    const double before = std::exchange(cost, site_.look_at(state_.trial, kind));
+    if (!(cost < 1e-12 * before)) break;
   }
   return cost;
+}
+
+void Descent::solve_linear_part() {
+  const std::span<double> trial = state_.trial;
+  for (int i = 0; i < site_.model.size(); ++i) {
+    const bool moves = site_.problem.linear[i] != 0 &&
+                       !pushes_outward(*this, i, trial[i], -site_.nearby.gradient(i));
+    state_.penalty[i] = moves ? 0 : -1;
+  }
+  site_.nearby.solve(state_.penalty, state_.step);
+  for (int i = 0; i < site_.model.size(); ++i) {
+    state_.step[i] = std::clamp(trial[i] + state_.step[i], lower(i), upper(i)) - trial[i];
+  }
+}
+
+// A term's shape is moved in inverse proportion to its height, so a height that starts much too
+// small throws the first step far off. It is solved for first, unless that would change a sign.
+bool Descent::starts_too_small() const {
+  bool too_small = false;
+  for (int i = 0; i < site_.model.size(); ++i) {
+    if (state_.trial[i] == 0) continue;
+    const double growth = state_.step[i] / state_.trial[i];
+    if (growth <= -1) return false;
+    too_small = too_small || growth > 1;
+  }
+  return too_small;
 }
 
 void Descent::take_last_step() {

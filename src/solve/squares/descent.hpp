@@ -36,7 +36,9 @@ class Descent {
  private:
   [[nodiscard]] bool is_held(int i) const { return !held_.empty() && held_[i] != 0; }
   int iterate(Fold kind, double damping);
-  double evaluate_trial(Fold kind, bool projecting);
+  double evaluate_trial(Fold kind);
+  void solve_linear_part();
+  [[nodiscard]] bool starts_too_small() const;
 
   Site& site_;
   const Settings& settings_;
