@@ -32,8 +32,11 @@ namespace talweg {
 struct Constraint {
   Constraint(const char* relation) : form(Function(relation)) {}
   Constraint(std::string relation) : form(Function(std::move(relation))) {}
+  /// Traced code may give several values, each of which is then held between the limits.
   Constraint(Function function, Interval limits) : form(std::move(function)), limits{limits} {}
   /// `limits` holds one interval for each value, or one for them all.
+  Constraint(Traced code, std::vector<Interval> limits)
+      : form(Function(std::move(code))), limits(std::move(limits)) {}
   Constraint(VectorCallbacks functions, std::vector<Interval> limits)
       : form(std::move(functions)), limits(std::move(limits)) {}
 
@@ -54,14 +57,16 @@ struct MinimizeOptions {
   /// A formula's variables are ordered as they first appear in it, and those with no start begin at
   /// 0, or at 1 where 0 is not finite. Code needs a start for every variable.
   Values start;
+  /// What formulas, bounds and the result call the variables of code, in place of p0, p1, ...
+  std::vector<std::string> names;
   std::vector<Bound> bounds;
   /// Bounds in the order of the variables: one interval for each, or one for them all.
   std::vector<Interval> box;
   std::vector<NamedValue> fix;
-  std::vector<Definition> tie;
+  std::vector<Definition> ties;
   std::vector<Constraint> subject_to;
   /// Formulas that make the objective worse: added when minimizing, subtracted when maximizing.
-  std::vector<std::string> penalty;
+  std::vector<std::string> penalties;
   std::vector<Definition> derive;
 
   /// The columns that `sum` and `mean` run over, and the rows of them to use.
@@ -86,7 +91,7 @@ struct MinimizeOptions {
   std::optional<double> gtol;
   std::optional<double> xtol;
   std::optional<double> ftol;
-  std::optional<std::size_t> max_iter;
+  std::optional<std::size_t> max_iterations;
 
   /// Rows in a minibatch of a `sum` or `mean`, for gd, sgd, momentum, nesterov and adam.
   std::optional<std::size_t> batch_size;
@@ -98,8 +103,9 @@ struct MinimizeOptions {
   bool polish = true;
 
   /// Says that the objective is a log-likelihood (negated, if it is minimized), so that the inverse
-  /// Hessian gives standard errors.
-  bool errors = false;
+  /// Hessian gives standard errors. By default it is taken for one if it is a `sum` over data that
+  /// is maximized, or that has a variable inside a logarithm.
+  std::optional<bool> errors;
   /// Keep the Hessian and its inverse in the result.
   bool hessian = false;
   /// Keep every iterate in the result.
@@ -149,14 +155,24 @@ struct Surface {
   std::vector<double> values;
 };
 
+/// What a formula took from the data.
+struct DataUse {
+  std::size_t rows = 0;
+  /// Each name in the formula that is a column, with that column's label.
+  std::vector<std::pair<std::string, std::string>> columns;
+  std::vector<std::string> unused;
+};
+
 struct MinimizeResult : Result {
   /// The formula, if the objective was one.
   std::string model;
   bool maximized = false;
-  /// The rows that `sum` and `mean` ran over, and what was said about the data's columns.
-  std::size_t points = 0;
+  DataUse data;
   std::vector<std::string> notes;
 
+  /// The solver's variables. A formula's fixed and tied names are in `parameters` but not here, nor
+  /// in the gradient, the Hessian, the minima, the surface and the trace.
+  std::vector<double> x;
   std::vector<double> gradient;
   /// How many of the evaluations included the gradient, and how many Hessians were formed.
   std::size_t gradient_evaluations = 0;
@@ -214,14 +230,27 @@ class Problem {
 };
 
 struct Comparison {
+  Method method;
   MinimizeResult result;
+  /// Without the time taken to parse, differentiate and compile.
   double seconds = 0;
 };
 
+struct Comparisons {
+  std::vector<Comparison> runs;
+
+  /// The run with the best objective, among those that converged if any did.
+  [[nodiscard]] const Comparison& best() const;
+  [[nodiscard]] bool converged() const { return best().result.converged(); }
+};
+
 /// Runs each of `methods` from the same start; by default, every method that suits the problem.
-[[nodiscard]] std::vector<Comparison> compare(const Function& objective,
-                                              const MinimizeOptions& options = {},
-                                              std::vector<Method> methods = {},
-                                              Goal goal = Goal::minimize);
+[[nodiscard]] Comparisons compare(const Function& objective, const MinimizeOptions& options = {},
+                                  std::vector<Method> methods = {}, Goal goal = Goal::minimize);
+
+[[nodiscard]] std::string to_text(const MinimizeResult& result);
+[[nodiscard]] std::string to_json(const MinimizeResult& result);
+[[nodiscard]] std::string to_text(const Comparisons& comparisons);
+[[nodiscard]] std::string to_json(const Comparisons& comparisons);
 
 }  // namespace talweg

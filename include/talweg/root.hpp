@@ -25,15 +25,20 @@ namespace talweg {
 /// What is to be made zero. A formula may also be a relation, "L == R" or "L = R".
 class Equations {
  public:
-  using Form = std::variant<std::vector<std::string>, VectorCallbacks>;
+  using Form = std::variant<std::vector<std::string>, Traced, VectorCallbacks>;
 
   Equations(const char* formula) : form_(std::vector<std::string>{formula}) {}
   Equations(std::string formula) : form_(std::vector{std::move(formula)}) {}
   Equations(std::initializer_list<std::string> formulas) : form_(std::vector(formulas)) {}
   Equations(std::vector<std::string> formulas) : form_(std::move(formulas)) {}
   Equations(VectorCallbacks callbacks) : form_(std::move(callbacks)) {}
+  Equations(Traced code) : form_(std::move(code)) {}
+  /// A generic lambda that returns one residual, a slice of them, or an array of them.
+  template <TraceableCode Code>
+  Equations(Code code) : form_(Traced(std::move(code))) {}
   /// Opaque code in one unknown.
-  template <std::invocable<double> Code>
+  template <class Code>
+    requires(!TraceableCode<Code> && std::invocable<Code, double>)
   Equations(Code code)
       : form_(VectorCallbacks{.values = [code](auto x, auto values) { values[0] = code(x[0]); }}) {}
 
@@ -67,7 +72,7 @@ struct RootOptions {
   /// found as exactly as double precision allows.
   std::optional<double> xtol;
   std::optional<double> ftol;
-  std::optional<std::size_t> max_iter;
+  std::optional<std::size_t> max_iterations;
 
   bool trace = false;
   std::function<bool(const Iterate&)> callback;
@@ -76,10 +81,15 @@ struct RootOptions {
 /// `objective` is the 2-norm of the residuals.
 struct RootResult : Result {
   std::vector<std::string> equations;
+  /// The unknowns that are not fixed, as in `trace`.
+  std::vector<double> x;
   std::vector<double> residuals;
   Trace trace;
 };
 
 [[nodiscard]] RootResult root(const Equations& equations, const RootOptions& options = {});
+
+[[nodiscard]] std::string to_text(const RootResult& result);
+[[nodiscard]] std::string to_json(const RootResult& result);
 
 }  // namespace talweg

@@ -125,6 +125,7 @@ class Penalized final : public Evaluator {
 Task unconstrained(const Task& task, Penalized& penalized) {
   Structure structure = task.structure;
   structure.piecewise = true;
+  structure.squares = false;
   structure.floor = -infinity;
   return {penalized, task.box, structure};
 }
@@ -150,7 +151,8 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
   double before = infinity;
   for (int round = 0; round < 60 && penalized.penalty < hardest; ++round) {
     inner.tolerance = std::clamp(1e-3 * before, settings.tolerance, std::max(1e-4, accuracy));
-    if (settings.max_iter) inner.max_iter = *settings.max_iter - progress.iterations();
+    if (settings.max_iterations)
+      inner.max_iterations = *settings.max_iterations - progress.iterations();
     Progress steps;
     Outcome next = minimize_locally(inner_task, outcome.point.x, inner, steps);
     Point point = measured(task, std::move(next.point.x));

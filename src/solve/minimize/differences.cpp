@@ -16,7 +16,7 @@ struct Differences::Work {
 
 Differences::Differences(Box box, In start) : box_(std::move(box)), typical_(start.size()) {
   for (std::size_t i = 0; i < start.size(); ++i) {
-    const double size = start[i] == 0 ? 1 : std::min(std::abs(start[i]), 1.0);
+    const double size = std::abs(start[i]) > 0 ? std::min(std::abs(start[i]), 1.0) : 1;
     typical_[i] = std::min(size, box_[i].upper - box_[i].lower);
   }
 }

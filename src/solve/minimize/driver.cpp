@@ -20,8 +20,9 @@ constexpr double remembered_share = 1e-3;
 std::size_t iteration_limit(const Task& task, const Settings& settings, std::size_t size) {
   if (settings.budget) return *settings.budget;
   if (task.constrained()) return 300 + 2 * size;
-  if (settings.max_iter) return *settings.max_iter;
-  const bool dense_newton = settings.method == Method::newton && size <= most_dense_variables;
+  if (settings.max_iterations) return *settings.max_iterations;
+  const bool second_order = settings.method == Method::newton || settings.method == Method::lm;
+  const bool dense_newton = second_order && size <= most_dense_variables;
   return dense_newton && !settings.step ? 5000 : 100'000;
 }
 
@@ -68,6 +69,7 @@ class Run {
     task_.box.clamp(current_.x);
     if (!evaluate(current_) && !(std::isfinite(current_.value) && sidestep())) return false;
     first_value_ = std::isnan(settings_.first_value) ? current_.value : settings_.first_value;
+    outcome_.first_value = first_value_;
     divergence_.emplace(current_.value);
     lowest_value_ = current_.value;
     note_reach();
@@ -150,7 +152,7 @@ class Run {
 
   [[nodiscard]] bool stagnant() const {
     if (!uses_gradient_) return since_fall_ > 100 + 20 * reach_.size();
-    const bool quick = settings_.method == Method::newton;
+    const bool quick = settings_.method == Method::newton || settings_.method == Method::lm;
     return since_progress_ > (quick ? 5U : 50U) || since_fall_ > (quick ? 100U : 1000U);
   }
 
@@ -362,8 +364,8 @@ class Run {
 
   Outcome finish_at_limit() {
     if (settings_.step && divergence_->likely()) return finish(Status::diverged);
-    return finish(running_away() && !settings_.max_iter ? Status::unbounded
-                                                        : Status::iteration_limit);
+    return finish(running_away() && !settings_.max_iterations ? Status::unbounded
+                                                              : Status::iteration_limit);
   }
 
   const Task& task_;

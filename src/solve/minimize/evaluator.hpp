@@ -23,6 +23,8 @@ class Evaluator {
   virtual double gradient(In x, Out gradient) = 0;
   /// `hessian` arrives as n by n zeros.
   virtual void hessian(In x, Matrix& hessian) = 0;
+  /// For a sum of squares, the Hessian without the residuals' own curvature.
+  virtual void gauss_newton(In x, Matrix& hessian) { this->hessian(x, hessian); }
   /// `gradient` is the one at x.
   virtual void hessian_times(In x, In gradient, In direction, Out product) = 0;
   /// The value at each row.
@@ -31,6 +33,17 @@ class Evaluator {
   }
 
   Counts counts;
+};
+
+/// An objective that is a sum over rows, estimated from a few of them.
+class Minibatches {
+ public:
+  virtual ~Minibatches() = default;
+
+  [[nodiscard]] virtual std::size_t rows() const = 0;
+  virtual void select(std::span<const std::size_t> rows) = 0;
+  /// An estimate of the whole objective's gradient, from the selected rows.
+  virtual void gradient(In x, Out gradient) = 0;
 };
 
 /// Several functions of the same variables: constraints, or equations.

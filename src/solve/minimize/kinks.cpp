@@ -96,6 +96,8 @@ class KinkPath {
     const double value = task_.objective.value(limit);
     const double change = std::abs(value - std::exchange(limit_value_, value));
     if (limit_.empty()) return infinity;
+    const double rounded = outcome.point.value;
+    const double foretold = rounded + (rounded - last_.point.value) * narrowing / (1 - narrowing);
     const double here = task_.objective.value(outcome.point.x);
     if (!task_.constrained() && value > here + rounding_in(here)) return infinity;
     double drift = 0;
@@ -105,8 +107,10 @@ class KinkPath {
     }
     const double of_value = change == 0 ? 0 : change / (std::abs(value) + std::abs(here - value));
     if (!outcome.undetermined.empty() || width_ < 1e-11) drift = std::min(drift, of_value);
-    // A minimum can rest for some stages at the middle of a wide band, and only then move.
-    return width_ > 1e-5 ? std::max(drift, 1e-7) : drift;
+    // A minimum can rest for some stages inside a wide band, but then its value is not foretold.
+    if (value == foretold) return drift;
+    return std::max(drift,
+                    0.01 * std::abs(value - foretold) / (std::abs(value) + std::abs(rounded)));
   }
 
   Outcome finish(Outcome outcome) {
@@ -151,9 +155,13 @@ Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, Settin
   smoothing.set_width(0);
   Vector from(start.begin(), start.end());
   // A method that was asked for runs on the true function for as long as it can.
-  if (settings.named || settings.textbook()) {
-    Outcome outcome = minimize_locally(task, start, settings, progress);
-    const bool helpless = outcome.status == Status::stalled && !settings.step;
+  if (settings.named || settings.textbook() || !smoothing.certain()) {
+    Task plain = task;
+    plain.structure.rounded = settings.method != Method::nelder_mead;
+    Outcome outcome = minimize_locally(plain, start, settings, progress);
+    const bool helpless = (outcome.status == Status::stalled ||
+                           (!settings.named && outcome.status == Status::iteration_limit)) &&
+                          !settings.step;
     if (!helpless || settings.textbook() || is_final(outcome, settings, progress)) return outcome;
     from = std::move(outcome.point.x);
   }

@@ -17,11 +17,14 @@ bool needs_scaling(const Task& task, const Point& point) {
   return Curvature(task, point, lengths).uneven();
 }
 
-// L-BFGS depends on the variables' units, so Newton's method takes over if it struggles.
-Outcome lbfgs_then_newton(const Task& task, In start, Settings settings, Progress& progress) {
+// L-BFGS depends on the variables' units, and LM on small residuals, so Newton's method takes over
+// if either struggles.
+Outcome then_newton(const Task& task, In start, Settings settings, Progress& progress) {
+  if (settings.method == Method::newton) return descend(task, start, settings, progress);
   settings.budget = std::min<std::size_t>(100 + 20 * start.size(), 1000);
   Outcome outcome = descend(task, start, settings, progress);
   settings.budget.reset();
+  settings.first_value = outcome.first_value;
   if (is_final(outcome, settings, progress)) return outcome;
   if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
       !needs_scaling(task, outcome.point)) {
@@ -66,26 +69,20 @@ Outcome settle_by_simplex(const Task& task, Outcome outcome, Settings settings,
 }  // namespace
 
 Method local_method(const Task& task, std::size_t size) {
-  return size <= dense_variables && task.structure.exact_hessian ? Method::newton : Method::lbfgs;
+  if (size > dense_variables || !task.structure.exact_hessian) return Method::lbfgs;
+  return task.structure.squares ? Method::lm : Method::newton;
 }
 
 Outcome minimize_locally(const Task& task, In start, Settings settings, Progress& progress) {
   if (task.constrained()) return minimize_constrained(task, start, settings, progress);
   if (settings.method == Method::automatic) settings.method = local_method(task, start.size());
-  const auto note_first_value = [&] {
-    if (!std::isnan(settings.first_value)) return;
-    Vector inside(start.begin(), start.end());
-    task.box.clamp(inside);
-    settings.first_value = task.objective.value(inside);
-  };
+
   const bool helped = !settings.named && !settings.textbook();
-  const bool staged = helped && settings.method == Method::lbfgs;
-  if (staged) note_first_value();
-  Outcome outcome = staged ? lbfgs_then_newton(task, start, settings, progress)
+  Outcome outcome = helped ? then_newton(task, start, settings, progress)
                            : descend(task, start, settings, progress);
   if (is_final(outcome, settings, progress) || settings.textbook()) return outcome;
   if (task.structure.rounded) return outcome;
-  note_first_value();
+  settings.first_value = outcome.first_value;
 
   const bool may_have_kinks = task.structure.opaque || task.structure.piecewise;
   const bool simplex = settings.method == Method::nelder_mead;
@@ -95,11 +92,13 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
   }
   // One method's path may end on a plateau that another's passes by.
   if (helped && start.size() <= dense_variables && !std::ranges::equal(start, outcome.point.x)) {
-    settings.method = settings.method == Method::newton ? Method::lbfgs : Method::newton;
-    Outcome other = settings.method == Method::lbfgs
-                        ? lbfgs_then_newton(task, start, settings, progress)
-                        : descend(task, start, settings, progress);
-    if (other.converged() || other.point.value < outcome.point.value) return other;
+    const Method tried = settings.method;
+    for (const Method method : {Method::newton, Method::lbfgs}) {
+      if (method == tried || is_final(outcome, settings, progress)) continue;
+      settings.method = method;
+      Outcome other = then_newton(task, start, settings, progress);
+      if (other.converged() || other.point.value < outcome.point.value) outcome = std::move(other);
+    }
   }
   return outcome;
 }

@@ -5,7 +5,7 @@
 
 namespace talweg::descent {
 
-/// The method for `Method::automatic`: Newton's where Hessians are exact and small, else L-BFGS.
+/// The method for `Method::automatic`: LM or Newton's if Hessians are exact and small, else L-BFGS.
 [[nodiscard]] Method local_method(const Task& task, std::size_t size);
 
 /// Runs the method of the settings. If none was named, others take over where it fails.
@@ -36,6 +36,8 @@ class Smoothing {
   virtual void measure(In x) = 0;
   /// Rounds each kink off where its argument is within `width` units of it. 0 is the true function.
   virtual void set_width(double width) = 0;
+  /// False if the function only may have kinks, where it switches between formulas.
+  [[nodiscard]] virtual bool certain() const = 0;
 };
 
 /// Follows the minimum of the rounded function as the width goes to 0, so that an answer on a kink

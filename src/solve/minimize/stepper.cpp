@@ -9,6 +9,8 @@ std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings
                                       std::size_t size) {
   const Method method = settings.method;
   if (task.constrained()) return make_sqp(task);
+  if (settings.minibatches != nullptr) return make_epochs(task, settings, size);
+  if (method == Method::lm) return make_trust_region(task, true);
   if (method == Method::nelder_mead) return make_simplex(task);
   if (has_update_rule(method) && (settings.step || method != Method::gd)) {
     return make_rule_stepper(task, settings, size);
@@ -17,7 +19,8 @@ std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings
     return make_fixed_step(task, make_direction(task, method, size), *settings.step);
   }
   if (method == Method::newton) {
-    return size <= most_dense_variables ? make_trust_region(task) : make_truncated_newton(task);
+    return size <= most_dense_variables ? make_trust_region(task, false)
+                                        : make_truncated_newton(task);
   }
   const bool quasi_newton = method == Method::bfgs || method == Method::lbfgs;
   return make_line_search(task, make_direction(task, method, size), quasi_newton ? 0.9 : 0.1);

@@ -24,9 +24,11 @@ struct Structure {
   /// False where the derivative is estimated by differences, which is costly and less exact.
   bool exact_gradient = true;
   bool exact_hessian = true;
+  /// A sum of squares, for which `gauss_newton` is worth using.
+  bool squares = false;
   /// Built from pieces (abs, max, where), so that it can be truly constant over a region.
   bool piecewise = false;
-  /// Its kinks have been rounded off.
+  /// Its kinks can be rounded off, so that no other method need take over at one.
   bool rounded = false;
   /// Opaque code, which may hide kinks.
   bool opaque = false;
@@ -100,16 +102,19 @@ struct Settings {
   std::optional<double> xtol;
   std::optional<double> ftol;
   /// The user's limit, on the iterations of all stages together.
-  std::optional<std::size_t> max_iter;
+  std::optional<std::size_t> max_iterations;
   /// A limit on this stage alone, in place of the method's own.
   std::optional<std::size_t> budget;
   /// The objective where the first stage began, if this is a later one.
   double first_value = unknown;
   std::uint64_t seed = 0;
+  /// If set, each iteration is an epoch of minibatches.
+  Minibatches* minibatches = nullptr;
+  std::size_t batch_size = 32;
 
   [[nodiscard]] bool textbook() const { return gtol || xtol || ftol; }
   [[nodiscard]] bool out_of_iterations(const Progress& progress) const {
-    return max_iter && progress.iterations() >= *max_iter;
+    return max_iterations && progress.iterations() >= *max_iterations;
   }
 };
 
@@ -122,6 +127,8 @@ struct Outcome {
   Indices undetermined;
   /// One for each constraint: the gradient of f + multipliers . c vanishes along free variables.
   Vector multipliers;
+  /// The objective where the first stage began.
+  double first_value = unknown;
   bool left_saddle = false;
   /// The objective does not follow its derivatives here: it has a kink, or they are wrong.
   bool rough = false;

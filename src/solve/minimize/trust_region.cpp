@@ -64,13 +64,18 @@ namespace {
 
 class DenseNewton final : public TrustRegion {
  public:
-  using TrustRegion::TrustRegion;
+  DenseNewton(const Task& task, bool gauss_newton)
+      : TrustRegion(task), gauss_newton_(gauss_newton) {}
 
  private:
   double model(const Point& at) override {
     const std::size_t size = at.x.size();
     hessian_.reset(size, size);
-    task_.objective.hessian(at.x, hessian_);
+    if (gauss_newton_) {
+      task_.objective.gauss_newton(at.x, hessian_);
+    } else {
+      task_.objective.hessian(at.x, hessian_);
+    }
     zero_if_not_finite(hessian_.values);
     step_.resize(size);
     curved_.resize(size);
@@ -202,6 +207,7 @@ class DenseNewton final : public TrustRegion {
     return x;
   }
 
+  bool gauss_newton_;
   Matrix hessian_;
   Indices free_;
   TrustStep subproblem_;
@@ -213,8 +219,8 @@ class DenseNewton final : public TrustRegion {
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_trust_region(const Task& task) {
-  return std::make_unique<DenseNewton>(task);
+std::unique_ptr<Stepper> make_trust_region(const Task& task, bool gauss_newton) {
+  return std::make_unique<DenseNewton>(task, gauss_newton);
 }
 
 }  // namespace talweg::descent

@@ -33,7 +33,8 @@ class RootSearch {
     const bool newton = settings_.method == RootMethod::newton;
     if (newton) {
       if (keep(newton_root(task_, start_, settings_, progress_))) return best_;
-      if (settings_.step || settings_.max_iter || best_.status == Status::not_finite) return best_;
+      if (settings_.step || settings_.max_iterations || best_.status == Status::not_finite)
+        return best_;
     } else if (const Interval ends = task_.box[0]; straddles(at(ends.lower), at(ends.upper))) {
       if (keep(bracketed_root(task_, ends, settings_, progress_))) return best_;
       first_fault_ = best_;

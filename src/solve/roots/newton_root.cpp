@@ -25,7 +25,7 @@ class NewtonRoot {
               RootMethod::newton, x_, residuals_};
     }
     progress_.begin(x_, norm(residuals_), unknown);
-    const std::size_t limit = settings_.max_iter.value_or(settings_.step ? 100'000 : 1000);
+    const std::size_t limit = settings_.max_iterations.value_or(settings_.step ? 100'000 : 1000);
     double moved = infinity;
     for (std::size_t iteration = 0;; ++iteration) {
       const Vector step = correction(residuals_);

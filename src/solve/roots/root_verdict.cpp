@@ -166,7 +166,7 @@ std::optional<RootOutcome> stop_by_rule(In x, In residuals, double step,
         fmt::format("Stopped because the step is within xtol = {:g}.", *settings.xtol);
   } else if (progress.stopped()) {
     outcome = {Status::interrupted, "Stopped on request."};
-  } else if (settings.max_iter && progress.iterations() >= *settings.max_iter) {
+  } else if (settings.max_iterations && progress.iterations() >= *settings.max_iterations) {
     outcome = {Status::iteration_limit, "The iteration limit came first. Raise it."};
   } else {
     return std::nullopt;

@@ -17,7 +17,7 @@ struct RootSettings {
   std::optional<double> step;
   std::optional<double> xtol;
   std::optional<double> ftol;
-  std::optional<std::size_t> max_iter;
+  std::optional<std::size_t> max_iterations;
 };
 
 struct RootOutcome {

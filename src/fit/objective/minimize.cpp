@@ -1,0 +1,159 @@
+// The public face of minimizing: minimize, maximize, Problem and compare.
+#include "talweg/minimize.hpp"
+
+#include <chrono>
+
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/text.hpp"
+#include "fit/objective/problem.hpp"
+#include "solve/minimize/update_rule.hpp"
+
+namespace talweg {
+namespace {
+
+void require_point(const Problem& problem, std::span<const double> x) {
+  if (x.size() == problem.size()) return;
+  fail("the point has {}, but there are {}", count_of(x.size(), "value"),
+       count_of(problem.size(), "variable"));
+}
+
+std::vector<Method> suitable_methods(const ObjectiveProblem& problem) {
+  const std::size_t size = problem.statement.size();
+  const descent::Task task = problem.task();
+  std::vector<Method> methods;
+  const auto add = [&](Method method, bool suits) {
+    if (suits) methods.push_back(method);
+  };
+  add(Method::lm, task.structure.squares && !task.constrained());
+  add(Method::newton, true);
+  add(Method::bfgs, size <= 1000);
+  add(Method::lbfgs, true);
+  add(Method::cg, true);
+  for (const Method method : {Method::gd, Method::momentum, Method::nesterov, Method::adam}) {
+    add(method, !task.constrained());
+  }
+  add(Method::sgd, problem.options.batch_size || problem.options.epochs);
+  add(Method::nelder_mead, size <= 20);
+  add(Method::de, problem.bounded() && size <= 50);
+  add(Method::grid, problem.bounded() && size <= 4);
+  return methods;
+}
+
+// Each method gets only the options that mean something to it.
+MinimizeOptions options_for(Method method, MinimizeOptions options) {
+  options.method = method;
+  if (!has_update_rule(method)) options.step.reset();
+  if (method != Method::sgd) options.batch_size = options.epochs = std::nullopt;
+  if (method == Method::nelder_mead || method == Method::de || method == Method::grid) {
+    options.gtol.reset();
+  }
+  return options;
+}
+
+}  // namespace
+
+Problem::Problem(const Function& objective, const MinimizeOptions& options, Goal goal)
+    : problem_(std::make_unique<ObjectiveProblem>(objective, options, goal)) {}
+Problem::Problem(Problem&&) noexcept = default;
+Problem& Problem::operator=(Problem&&) noexcept = default;
+Problem::~Problem() = default;
+
+std::size_t Problem::size() const { return problem_->statement.size(); }
+std::string Problem::name(std::size_t variable) const { return problem_->statement.name(variable); }
+std::span<const double> Problem::start() const { return problem_->statement.start; }
+Interval Problem::bounds(std::size_t variable) const { return problem_->statement.box[variable]; }
+
+MinimizeResult Problem::solve() { return problem_->solve(start()); }
+MinimizeResult Problem::solve(std::span<const double> start) { return problem_->solve(start); }
+
+std::vector<double> Problem::values(std::span<const double> points) {
+  if (points.size() % size() != 0) fail("the points must each have {}", count_of(size(), "value"));
+  descent::Matrix rows(points.size() / size(), size());
+  descent::copy(points, rows.values);
+  std::vector<double> found(rows.rows);
+  problem_->task().objective.values(rows, found);
+  descent::multiply(found, problem_->sign());
+  return found;
+}
+
+double Problem::value(std::span<const double> x) {
+  require_point(*this, x);
+  return problem_->sign() * problem_->task().objective.value(x);
+}
+
+std::vector<double> Problem::gradient(std::span<const double> x) {
+  require_point(*this, x);
+  std::vector<double> found(size(), unknown);
+  problem_->task().objective.gradient(x, found);
+  descent::multiply(found, problem_->sign());
+  return found;
+}
+
+std::vector<double> Problem::hessian(std::span<const double> x) {
+  require_point(*this, x);
+  constexpr std::size_t most = 10'000;
+  if (size() > most) fail("a Hessian is formed for at most {} variables, not {}", most, size());
+  descent::Matrix found(size(), size());
+  problem_->task().objective.hessian(x, found);
+  descent::multiply(found.values, problem_->sign());
+  return std::move(found.values);
+}
+
+std::vector<double> Problem::constraints(std::span<const double> x) {
+  require_point(*this, x);
+  const descent::Task task = problem_->task();
+  std::vector<double> found(task.limits.size());
+  if (task.constrained()) task.constraints->values(x, found);
+  return found;
+}
+
+MinimizeResult minimize(const Function& objective, const MinimizeOptions& options) {
+  return Problem(objective, options).solve();
+}
+
+MinimizeResult maximize(const Function& objective, const MinimizeOptions& options) {
+  return Problem(objective, options, Goal::maximize).solve();
+}
+
+const Comparison& Comparisons::best() const {
+  // A later run must be clearly better, so that rounding error does not pick the winner.
+  const Comparison* best = &runs.front();
+  for (const Comparison& run : runs) {
+    const MinimizeResult& leader = best->result;
+    const double gain = (leader.objective - run.result.objective) * (leader.maximized ? -1 : 1);
+    const bool alike = run.result.converged() == leader.converged();
+    if (alike ? gain > 1e-9 * std::abs(leader.objective) : run.result.converged()) best = &run;
+  }
+  return *best;
+}
+
+Comparisons compare(const Function& objective, const MinimizeOptions& options,
+                    std::vector<Method> methods, Goal goal) {
+  ObjectiveProblem problem(objective, options, goal);
+  if (methods.empty()) methods = suitable_methods(problem);
+  const descent::Vector& start = problem.statement.start;
+  Comparisons comparisons;
+  for (const Method method : methods) {
+    // One iteration, unseen, compiles what the method needs, so that its time leaves that out.
+    if (problem.root() && method != Method::grid && !options.global) {
+      problem.options = options_for(method, options);
+      problem.options.max_iterations = 1;
+      problem.options.callback = {};
+      (void)problem.solve(start);
+      if (start.size() <= descent::dense_variables) {
+        descent::Matrix unused(start.size(), start.size());
+        problem.task().objective.hessian(start, unused);
+      }
+    }
+    problem.options = options_for(method, options);
+    const auto begun = std::chrono::steady_clock::now();
+    MinimizeResult result = problem.solve(start);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun;
+    comparisons.runs.push_back({method, std::move(result), taken.count()});
+    if (interrupted()) break;
+  }
+  return comparisons;
+}
+
+}  // namespace talweg
