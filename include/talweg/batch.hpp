@@ -1,0 +1,131 @@
+// Fitting one model to many curves: the spectra of a map, the pixels of a stack of images.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "talweg/fit.hpp"
+#include "talweg/numbers.hpp"
+
+namespace talweg {
+
+struct NamedNumbers {
+  std::string name;
+  Numbers values;
+};
+
+/// Arrays that live elsewhere. Each of `columns`, `sigma`, `weights` and `mask` has a number for
+/// each point, which all fits share, or the points of one fit after those of another. A point with
+/// a NaN in it is left out of its own fit.
+struct BatchData {
+  /// The length of each curve.
+  std::size_t points = 0;
+  /// The predictors, under their names in the formula.
+  std::vector<NamedNumbers> columns;
+  /// The curves, one after another.
+  Numbers response;
+  /// Absolute standard deviations, or relative weights, as in FitOptions.
+  Numbers sigma;
+  Numbers weights;
+  /// A point is left out where this is not 0.
+  Numbers mask;
+
+  /// A number for each fit: it is not made where this is not 0.
+  Numbers skip;
+  /// A number for each fit: a parameter's start, or the value at which it is held.
+  std::vector<NamedNumbers> starts;
+  std::vector<NamedNumbers> fix;
+
+  /// How the fits are arranged, with the last index varying fastest. Empty means in one row.
+  std::vector<std::size_t> shape;
+};
+
+enum class Device { cpu, cuda };
+
+struct BatchOptions {
+  Device device = Device::cpu;
+  /// Compute in single precision on the GPU.
+  bool float32 = false;
+  /// Told now and then, on the calling thread, how many fits are done and how many there are.
+  std::function<void(std::size_t done, std::size_t total)> progress;
+};
+
+/// One parameter in every fit. An error is NaN where a single fit would give none.
+struct ParameterMap {
+  std::string name;
+  Role role = Role::free;
+  std::vector<double> values;
+  std::vector<double> errors;
+};
+
+/// Bits that say more about a fit than its status. Most are the warnings of a single fit.
+struct FitNote {
+  static constexpr std::uint8_t at_bound = 1;
+  static constexpr std::uint8_t undetermined = 2;
+  static constexpr std::uint8_t restarted = 4;
+  static constexpr std::uint8_t rows_skipped = 8;
+  /// A single fit would have refused these data. The status is `not_finite`.
+  static constexpr std::uint8_t bad_data = 16;
+  /// Left out on request. The status is `not_finite`.
+  static constexpr std::uint8_t masked = 32;
+};
+
+/// Every array has an entry for each fit.
+struct BatchResult {
+  std::string model;
+  /// The fits' arrangement, with the last index varying fastest.
+  std::vector<std::size_t> shape;
+  /// Where the fits came from a table: the columns that tell them apart, such as a stage's
+  /// position.
+  std::vector<Column> keys;
+
+  std::vector<ParameterMap> parameters;
+  std::vector<Status> status;
+  std::vector<std::uint8_t> notes;
+  std::vector<double> objective;
+  /// How many points each fit used.
+  std::vector<std::uint32_t> points;
+  std::vector<std::uint32_t> iterations;
+
+  /// One for each kind of note that any fit has, with their number.
+  std::vector<Warning> warnings;
+  /// How many fits were made one at a time, which is slower, rather than in SIMD lanes or on a GPU.
+  std::size_t fitted_singly = 0;
+
+  [[nodiscard]] std::size_t size() const { return status.size(); }
+  /// Whether every fit converged, but for those that were masked.
+  [[nodiscard]] bool converged() const;
+  /// A fit's status as JSON spells it, or "masked".
+  [[nodiscard]] std::string_view status_name(std::size_t fit) const;
+  /// Throws InputError if there is no such parameter.
+  [[nodiscard]] const ParameterMap& operator[](std::string_view name) const;
+};
+
+/// `options` applies to every fit, and its tolerance is by default a thousandth of the standard
+/// errors. What is wrong for all fits throws InputError; what is wrong for one sets its status.
+[[nodiscard]] BatchResult fit_batch(const Model& model, const BatchData& data,
+                                    const FitOptions& options = {}, const BatchOptions& batch = {});
+
+/// `curves` holds one curve after another, each as long as `x`.
+[[nodiscard]] BatchResult fit_batch(const Model& model, std::span<const double> x, Numbers curves,
+                                    const FitOptions& options = {}, const BatchOptions& batch = {});
+
+template <CurveFunction Function>
+[[nodiscard]] BatchResult fit_batch(const Function& function, std::span<const double> x,
+                                    Numbers curves, const FitOptions& options,
+                                    const BatchOptions& batch = {}) {
+  return fit_batch(to_model(function, options.start.ordered.size()), x, curves, options, batch);
+}
+
+[[nodiscard]] std::string to_text(const BatchResult& result);
+[[nodiscard]] std::string to_json(const BatchResult& result);
+
+/// "cpu" or "cuda".
+[[nodiscard]] Device device_named(std::string_view name);
+
+}  // namespace talweg
