@@ -1,0 +1,107 @@
+// Numbers in and out of Python: arrays, and tables of named columns.
+#include "arrays.hpp"
+
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <numeric>
+#include <string_view>
+
+namespace talweg::python {
+namespace {
+
+// The buffer protocol is several times quicker than DLPack, which counts in a fit of 20 µs.
+bool view_doubles(nb::handle object, Array& array) {
+  if (!is_ndarray(object)) return false;
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const bool usable = std::string_view(view.format) == "d" &&
+                      reinterpret_cast<std::uintptr_t>(view.buf) % alignof(double) == 0;
+  if (usable) {
+    array.owner = nb::borrow(object);
+    array.values = {static_cast<const double*>(view.buf), view.len / sizeof(double)};
+    array.shape.assign(view.shape, view.shape + view.ndim);
+  }
+  PyBuffer_Release(&view);
+  return usable;
+}
+
+nb::object adopt(std::vector<double> values) {
+  auto* held = new std::vector<double>(std::move(values));
+  const nb::capsule owner(held,
+                          [](void* p) noexcept { delete static_cast<std::vector<double>*>(p); });
+  return nb::cast(nb::ndarray<nb::numpy, double>(held->data(), {held->size()}, owner));
+}
+
+}  // namespace
+
+std::size_t element_count(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
+}
+
+bool is_ndarray(nb::handle object) {
+  static const nb::handle ndarray = imported("numpy", "ndarray");
+  return object.type().is(ndarray);
+}
+
+nb::tuple to_tuple(const Shape& shape) {
+  nb::list sizes;
+  for (const std::size_t size : shape) sizes.append(size);
+  return nb::tuple(sizes);
+}
+
+Array::Array(nb::handle numbers, const char* what) {
+  if (view_doubles(numbers, *this)) return;
+  const nb::object converted = nb::module_::import_("talweg._data").attr("doubles")(numbers, what);
+  if (!view_doubles(converted, *this)) nb::raise_type_error("%s cannot be read as numbers", what);
+}
+
+NewArray::NewArray(const Shape& shape) {
+  static const nb::handle empty = imported("numpy", "empty");
+  array = shape.size() == 1 ? empty(shape[0]) : empty(to_tuple(shape));
+  const Array view(array);
+  values = {const_cast<double*>(view.values.data()), view.size()};
+}
+
+nb::object to_numpy(std::span<const double> values) { return to_numpy(values, {values.size()}); }
+
+nb::object to_numpy(std::span<const double> values, const Shape& shape) {
+  const NewArray copy(shape);
+  std::ranges::copy(values.first(std::min(values.size(), copy.values.size())), copy.values.begin());
+  return copy.array;
+}
+
+Columns::Columns(nb::handle table) {
+  const nb::object whole = nb::module_::import_("talweg._data").attr("as_table")(table);
+  for (const nb::handle column : whole.attr("columns")) {
+    add(nb::cast<std::string>(column[0]), Array(column[1]), nb::cast<std::string>(column[2]),
+        nb::cast<std::vector<std::string>>(column[3]));
+  }
+  data_.source = held_.emplace_back(Held{nb::cast<std::string>(whole.attr("source"))}).name;
+  data_.unread_rows = nb::cast<std::size_t>(whole.attr("unread_rows"));
+}
+
+void Columns::add(std::string name, Array numbers, std::string unit,
+                  std::vector<std::string> levels) {
+  const Held& held = held_.emplace_back(
+      Held{std::move(name), std::move(numbers), std::move(unit), std::move(levels)});
+  data_.columns.push_back({held.name, held.numbers.values, held.unit, held.levels});
+}
+
+nb::object to_python(Table table) {
+  const nb::module_ data = nb::module_::import_("talweg._data");
+  const std::size_t unread_rows = Data(table).unread_rows;
+  nb::list columns;
+  for (Column& column : table.columns) {
+    columns.append(data.attr("Column")(column.name, adopt(std::move(column.values)), column.unit,
+                                       column.levels));
+  }
+  return data.attr("Table")(columns, table.source, table.format, unread_rows);
+}
+
+}  // namespace talweg::python

@@ -1,0 +1,46 @@
+// Bindings for `talweg.read` and `talweg.simulate`.
+#include "keywords.hpp"
+#include "talweg/read.hpp"
+#include "talweg/simulate.hpp"
+
+namespace talweg::python {
+namespace {
+
+nb::object read_table(const nb::bytes& path, const nb::dict& given) {
+  Keywords keywords("read", given);
+  ReadOptions options;
+  std::string mark;
+  if (keywords.read("separator", mark)) options.separator = mark_named(mark);
+  if (keywords.read("decimal", mark)) options.decimal = mark_named(mark);
+  keywords.read("header", options.header);
+  keywords.read("skip", options.skip);
+  keywords.read("table", options.table);
+  keywords.read("missing", options.missing);
+  keywords.read("text", options.text);
+  keywords.read("skip_bad_rows", options.skip_bad_rows);
+  keywords.finish();
+  const std::string name(path.c_str(), path.size());
+  return to_python(without_gil([&] { return read(name, options); }));
+}
+
+nb::object simulate_table(const std::string& formula, const nb::dict& given) {
+  Keywords keywords("simulate", given);
+  SimulateOptions options;
+  keywords.read("values", options.values);
+  keywords.read("range", options.range);
+  keywords.read("points", options.points);
+  keywords.read("noise", options.noise);
+  keywords.read("poisson", options.poisson);
+  keywords.read("seed", options.seed);
+  keywords.finish();
+  return to_python(without_gil([&] { return simulate(formula, options); }));
+}
+
+const Bindings table_bindings([](nb::module_& module) {
+  module.attr("all_tables") = ReadOptions::all_tables;
+  module.def("read", read_table);
+  module.def("simulate", simulate_table);
+});
+
+}  // namespace
+}  // namespace talweg::python

@@ -1,0 +1,102 @@
+"""Turning a formula or a function into a model for the library."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import talweg._core as _core
+from talweg._core import InputError
+from talweg._data import Column, Table, doubles, is_table
+
+Function = Callable[..., Any]
+
+
+class Signature(NamedTuple):
+    """A function's positional arguments, how many of them have no default, and its `*args`."""
+
+    names: tuple[str, ...]
+    required: int
+    rest: str | None
+
+
+def signature(function: Function) -> Signature:
+    if type(function) is FunctionType and not function.__dict__:
+        code = function.__code__
+        count, has_rest = code.co_argcount, code.co_flags & 4
+        rest = code.co_varnames[count + code.co_kwonlyargcount] if has_rest else None
+        return Signature(code.co_varnames[:count], count - len(function.__defaults__ or ()), rest)
+    import inspect
+
+    try:
+        arguments = inspect.signature(function).parameters.values()
+    except ValueError:
+        return Signature((), 0, "p")
+    positional = [a for a in arguments if a.kind <= a.POSITIONAL_OR_KEYWORD]
+    return Signature(
+        tuple(a.name for a in positional),
+        sum(a.default is a.empty for a in positional),
+        next((a.name for a in arguments if a.kind is a.VAR_POSITIONAL), None),
+    )
+
+
+def is_named(start: Any) -> bool:
+    return hasattr(start, "keys")
+
+
+def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Function, list[str]]:
+    """The names of a model's parameters, and a function that takes x and then just those.
+
+    An argument that has a default keeps it, unless it is given a start, bound, fix or tie.
+    """
+    arguments, required, rest = signature(function)
+    names, required = list(arguments[1:]), max(required - 1, 0)
+    start = options.get("start")
+    if start is not None and not is_named(start):
+        count = len(start) if type(start) is list else np.size(start)
+        if required <= count <= len(names):
+            return function, names[:count]
+        if rest and count > len(names):
+            return function, names + [f"{rest}{k}" for k in range(count - len(names))]
+        if required == 1 and count > 1:
+            vector = [f"{names[0]}{k}" for k in range(count)]
+            return lambda x, *values: function(x, np.array(values)), vector
+        raise InputError(f"the start has {count} values, but the function's parameters are {names}")
+    mentioned = {
+        name: None
+        for key in ("start", "bounds", "fix", "tie")
+        if is_named(options.get(key))
+        for name in options[key].keys()  # noqa: SIM118 - a pandas Series iterates over values.
+    }
+    chosen = [name for k, name in enumerate(names) if k < required or name in mentioned]
+    if not chosen:
+        raise InputError("the function names no parameters after x, so give a start for each")
+    if chosen == names[: len(chosen)]:
+        return function, chosen
+    keywords = chosen[required:]
+    return (
+        lambda x, *p: function(x, *p[:required], **dict(zip(keywords, p[required:], strict=True)))
+    ), chosen
+
+
+def predictor_table(x: Any, rows: int) -> Table:
+    """One predictor is named x. Several, one to a row of `x` or else to a column, are x1, x2, ..."""
+    values = doubles(x, "x")
+    if values.size == rows or values.ndim < 2:
+        return Table([Column("x", values.reshape(-1))])
+    if values[0].size != rows:
+        values = np.ascontiguousarray(np.moveaxis(values, -1, 0))
+    return Table([Column(f"x{k + 1}", each.reshape(-1)) for k, each in enumerate(values)])
+
+
+def curve(model: str | Function, x: Any, rows: int, options: Mapping[str, Any]) -> Any:
+    """A `_core.Curve` that gives `rows` values. `x` is an array, or a table for a formula."""
+    if isinstance(model, str):
+        return _core.Curve(model, x if is_table(x) else predictor_table(x, rows))
+    if not callable(model):
+        raise TypeError(f"the model must be a formula or a function, not {type(model).__name__}")
+    function, names = parameters_of(model, options)
+    return _core.Curve(function, x, rows, names)

@@ -1,0 +1,131 @@
+"""What every result has: a verdict, values with their errors, and ways to show and keep them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar, overload
+
+from talweg._data import Doubles
+
+T = TypeVar("T")
+
+
+class Estimate(NamedTuple):
+    """A value and its standard error, which is NaN where there is none."""
+
+    name: str
+    value: float
+    stderr: float
+    interval: tuple[float, float] | None
+    role: str
+
+
+class Caveat(NamedTuple):
+    """A warning. `code` is a fixed word, such as "undetermined" or "at_bound"."""
+
+    code: str
+    parameters: list[str]
+    message: str
+
+
+class Field(Generic[T]):
+    """An attribute that is fetched from the library's result when first read, or when pickled."""
+
+    def __init__(self, doc: str, convert: Callable[[Any], T] | None = None) -> None:
+        self.__doc__ = doc
+        self.convert = convert
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, result: None, owner: type) -> Field[T]: ...
+    @overload
+    def __get__(self, result: object, owner: type) -> T: ...
+    def __get__(self, result: Any, owner: type) -> Any:
+        if result is None:
+            return self
+        value = getattr(result._native, self.name)
+        result.__dict__[self.name] = value = self.convert(value) if self.convert else value
+        return value
+
+
+def estimates(rows: list[Any]) -> dict[str, Estimate]:
+    return {row[0]: Estimate(*row) for row in rows}
+
+
+class Result:
+    """The outcome of a run. A run that fails is a result too, with its status and best point."""
+
+    status = Field[str]('"converged", "iteration_limit", "stalled", "flat", "not_finite", ...')
+    message = Field[str]("The verdict in words and, after a failure, what to try.")
+    method = Field[str]("The method that ran.")
+    objective = Field[float]("The objective at the answer.")
+    iterations = Field[int]("How many steps were taken.")
+    evaluations = Field[int]("How many times the objective was evaluated.")
+    x = Field[Doubles]("The parameters' values, in order.")
+    parameters = Field("Each parameter's Estimate, by name.", estimates)
+    derived = Field("Each derived quantity's Estimate, by name.", estimates)
+    warnings = Field("A Caveat for each warning.", lambda rows: [Caveat(*row) for row in rows])
+    text = Field[str]("The report that the command prints.")
+    json = Field[str]("The JSON that the command prints.")
+
+    #: How the model ran: "formula", "traced" or "callback".
+    evaluation = "formula"
+    #: Why a function ran as a callback.
+    reason = ""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+
+    @property
+    def converged(self) -> bool:
+        """Whether a check apart from the solver found the answer to be real."""
+        return self.status == "converged"
+
+    @property
+    def values(self) -> dict[str, float]:
+        """The value of each parameter and derived quantity."""
+        return {e.name: e.value for e in self._estimates()}
+
+    @property
+    def stderr(self) -> dict[str, float]:
+        """The standard errors. NaN for a parameter that is fixed or undetermined."""
+        return {e.name: e.stderr for e in self._estimates()}
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The confidence intervals, where there are any."""
+        return {e.name: e.interval for e in self._estimates() if e.interval}
+
+    def warns(self, code: str) -> bool:
+        """Whether there is a warning with this code."""
+        return any(warning.code == code for warning in self.warnings)
+
+    def plot(self, *arguments: Any, **options: Any) -> Any:
+        """Draw the result with Matplotlib."""
+        from talweg._plot import plot
+
+        return plot(self, *arguments, **options)
+
+    def _estimates(self) -> list[Estimate]:
+        return [*self.parameters.values(), *self.derived.values()]
+
+    def __repr__(self) -> str:
+        if self.evaluation == "traced":
+            return self.text + "\nThe function was traced, so its derivatives are exact."
+        if self.evaluation == "callback":
+            return f"{self.text}\nThe function ran as a callback: {self.reason}."
+        return self.text.rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(repr(self))}</pre>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        for kind in type(self).__mro__:
+            for name, attribute in vars(kind).items():
+                if isinstance(attribute, Field):
+                    getattr(self, name)
+        return {name: value for name, value in vars(self).items() if name != "_native"}
