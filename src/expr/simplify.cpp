@@ -28,12 +28,18 @@ Simpler simplify_subtract(Graph& graph, NodeId a, NodeId b) {
   return {};
 }
 
-// Signs move outwards, where sums and squares absorb them.
+// Signs move outwards, where sums and squares absorb them, but never from one number to every row.
+bool sign_moves_out(const Graph& graph, NodeId from, NodeId other) {
+  return is_negation(graph, from) && (graph[from].per_row() || !graph[other].per_row());
+}
+
 Simpler simplify_product(Graph& graph, Op op, NodeId a, NodeId b) {
   if (b == Graph::one || a == Graph::zero) return a;
   if (graph.is(b, -1)) return graph.make(Op::negate, a);
-  if (is_negation(graph, a)) return graph.make(Op::negate, graph.make(op, inner(graph, a), b));
-  if (is_negation(graph, b)) return graph.make(Op::negate, graph.make(op, a, inner(graph, b)));
+  if (sign_moves_out(graph, a, b))
+    return graph.make(Op::negate, graph.make(op, inner(graph, a), b));
+  if (sign_moves_out(graph, b, a))
+    return graph.make(Op::negate, graph.make(op, a, inner(graph, b)));
   if (op == Op::divide) return {};
   if (a == Graph::one || b == Graph::zero) return b;
   if (graph.is(a, -1)) return graph.make(Op::negate, b);
