@@ -32,11 +32,34 @@ struct ColumnChoice {
   [[nodiscard]] bool given() const { return values || !name.empty(); }
 };
 
+/// A measured curve of any length, such as an instrument's response. For the name "irf", a formula
+/// reads it as `irf.x` and `irf.y` (or just `irf`): `interp(x - shift, irf.x, irf.y)`.
+struct Measured {
+  std::string name;
+  /// If empty: 0, 1, 2, ...
+  std::vector<double> x;
+  std::vector<double> y;
+};
+
+enum class Intervals {
+  none,
+  symmetric,  ///< The standard error times a quantile, cut off at the bounds.
+  profile,    ///< As far as a value can go, with the others refitted, before the fit is ruled out.
+  bootstrap,  ///< Percentiles of fits to resampled data.
+};
+
 struct FitOptions {
   Values start;
   std::vector<Bound> bounds;
   std::vector<NamedValue> fix;
   std::vector<Definition> ties;
+  /// Relations between parameters that must hold: "a + c <= 4.5", with <=, >= or ==.
+  std::vector<std::string> subject_to;
+  /// Formulas in the parameters that are added to the objective.
+  std::vector<std::string> penalty;
+  /// Functions of the parameters to report, with their errors.
+  std::vector<Definition> derive;
+  std::vector<Measured> measured;
 
   /// Absolute standard deviations: errors are not rescaled. "none" ignores a default column.
   ColumnChoice sigma;
@@ -48,9 +71,20 @@ struct FitOptions {
   /// The rows to use: by x, ends included; and by a condition such as `state == "treated"`.
   std::optional<Interval> range;
   std::string where;
+  /// One fit for each value of this column.
+  std::string by;
+  /// The parameters that all groups, or all data sets, have in common.
+  std::vector<std::string> share;
 
   Loss loss = Loss::squares;
+  /// The weighted residual at which a robust loss gives way. By default it follows from a robust
+  /// estimate of the scatter, so as to lose 5% of efficiency on normal errors.
   std::optional<double> loss_scale;
+
+  Intervals intervals = Intervals::none;
+  /// Of intervals and bands.
+  double level = 0.95;
+  std::size_t resamples = 2000;
 
   /// Search for the lowest minimum even where the start leads to one.
   bool global = false;
@@ -72,6 +106,43 @@ struct ColumnUse {
   std::string column;
 };
 
+/// A row that a robust fit found far from the model.
+struct Outlier {
+  /// In the data that was given, from 0.
+  std::size_t row = 0;
+  /// The response less the model, in units of the scatter.
+  double residual = 0;
+};
+
+/// How the best objective rises as one quantity is moved from its estimate.
+struct Profile {
+  std::string name;
+  /// In rising order.
+  std::vector<double> values;
+  std::vector<double> objective;
+  /// The interval ends where the objective reaches this.
+  double threshold = unknown;
+};
+
+struct FitConstraint {
+  std::string text;
+  /// Whether it holds as an equality at the answer. The errors then respect it.
+  bool active = false;
+};
+
+/// The model at some rows, and its uncertainty. What is not known is NaN.
+struct Bands {
+  std::vector<double> value;
+  /// The standard error of `value`.
+  std::vector<double> error;
+  /// Where the true curve lies, at each row apart.
+  std::vector<double> lower;
+  std::vector<double> upper;
+  /// Where a new measurement would lie. After a fit with sigma or weights, this needs that column.
+  std::vector<double> prediction_lower;
+  std::vector<double> prediction_upper;
+};
+
 struct PreparedModel;
 
 struct FitResult : Result {
@@ -86,6 +157,24 @@ struct FitResult : Result {
   double r_squared = unknown;
   double aic = unknown;
   double bic = unknown;
+  /// The standard deviation of a weighted residual, outliers aside; 1 where sigma or counts set it.
+  double scatter = unknown;
+  /// For a robust loss: its scale, as given or estimated, and the rows that it discounts.
+  double loss_scale = unknown;
+  std::vector<Outlier> outliers;
+  std::vector<FitConstraint> constraints;
+  /// How each `Estimate::interval` was found.
+  Intervals intervals = Intervals::none;
+  double level = 0.95;
+  std::vector<Profile> profiles;
+
+  /// With `by` or several data sets: a whole result for each. `parameters` then holds only those
+  /// that are shared, and the objective and the points are totals.
+  std::vector<FitResult> groups;
+  /// In a member of `groups`: the value of `by`, or the data's source, or "source/value".
+  std::string group;
+  /// The column that `by` chose.
+  std::string by;
   std::shared_ptr<const PreparedModel> prepared;
 
   [[nodiscard]] double correlation(std::size_t i, std::size_t j) const;
@@ -95,13 +184,24 @@ struct FitResult : Result {
   /// The fitted model at new values of its one predictor.
   [[nodiscard]] std::vector<double> predict(std::span<const double> x) const;
   /// The same for any model: `data` has columns named as the predictors were.
+  /// A fit with groups needs the `by` column too.
   [[nodiscard]] std::vector<double> predict(const Data& data) const;
+  /// The same with confidence and prediction bands, by default at the fit's own level.
+  [[nodiscard]] Bands bands(std::span<const double> x, std::optional<double> at_level = {}) const;
+  [[nodiscard]] Bands bands(const Data& data, std::optional<double> at_level = {}) const;
+
+  /// Throws InputError if there is none.
+  [[nodiscard]] const FitResult& group_named(std::string_view name) const;
 };
 
 /// Throws InputError for bad input. A fit that fails is returned, with its status and best point.
 [[nodiscard]] FitResult fit(const Model& model, const Data& data, const FitOptions& options = {});
 [[nodiscard]] FitResult fit(const Model& model, std::span<const double> x,
                             std::span<const double> y, const FitOptions& options = {});
+/// One fit for each data set, or one of them all if parameters are shared. A group is named by its
+/// data's `source`, or else by its number from 1.
+[[nodiscard]] FitResult fit_together(const Model& model, std::span<const Data> sets,
+                                     const FitOptions& options = {});
 
 /// The number of parameters is that of `options.start`. To fit many times, make a Model once.
 template <CurveFunction Function>
@@ -113,5 +213,7 @@ template <CurveFunction Function>
 /// The loss as the command line spells it, and back. Letter case and '_' for '-' do not matter.
 [[nodiscard]] std::string_view to_string(Loss loss);
 [[nodiscard]] Loss loss_named(std::string_view name);
+[[nodiscard]] std::string_view to_string(Intervals intervals);
+[[nodiscard]] Intervals intervals_named(std::string_view name);
 
 }  // namespace talweg

@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::array<std::string_view, 8> loss_names = {"squares", "huber", "soft-l1", "cauchy",
                                                         "arctan",  "tukey", "welsch",  "poisson"};
+constexpr std::array<std::string_view, 4> interval_names = {"none", "symmetric", "profile",
+                                                            "bootstrap"};
 
 }  // namespace
 
@@ -44,6 +46,17 @@ Loss loss_named(std::string_view name) {
   const std::vector<std::string> names(loss_names.begin(), loss_names.end());
   fail("there is no loss '{}'; the losses are {}{}", name, list_in_words(names),
        suggestion(name, names));
+}
+
+std::string_view to_string(Intervals intervals) {
+  return interval_names.at(static_cast<std::size_t>(intervals));
+}
+
+Intervals intervals_named(std::string_view name) {
+  const auto* found = std::ranges::find(interval_names, lower_case(name));
+  if (found == interval_names.end())
+    fail("there are no '{}' intervals; choose profile, bootstrap or symmetric", name);
+  return static_cast<Intervals>(found - interval_names.begin());
 }
 
 }  // namespace talweg

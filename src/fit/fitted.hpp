@@ -16,8 +16,12 @@ namespace talweg {
                                                std::span<const double* const> columns,
                                                std::size_t rows);
 
-/// A row for each one fitted: the predictors, the response, the model, and the residual.
+/// A row for each one fitted: the predictors, the response, "fit", "residual", "lower", "upper",
+/// "prediction_lower" and "prediction_upper"; for a robust loss "outlier", which is 0 or 1; and for
+/// a fit with groups, last, the text column "group".
 [[nodiscard]] Table curve_table(const Model& model, const Data& data, const FitOptions& options,
                                 const FitResult& result);
+[[nodiscard]] Table curve_table(const Model& model, std::span<const Data> sets,
+                                const FitOptions& options, const FitResult& result);
 
 }  // namespace talweg

@@ -59,6 +59,28 @@ struct PreparedModel {
   /// If any parameter is tied: the value of each parameter, then its derivatives by the free ones.
   std::optional<Program> ties;
 
+  /// For each column of the data, the texts that its codes stood for, if the curve tests them.
+  std::vector<std::vector<std::string>> levels;
+  /// A model with these is never remembered. `tables` are columns with an Extent of their own: the
+  /// measured curves, then the whole series that a convolution runs over when only some of its rows
+  /// are fitted. `unbroken_curve` is the curve for rows that are a whole series themselves.
+  std::vector<Measured> measured;
+  std::vector<std::vector<double>> tables;
+  NodeId unbroken_curve = Graph::zero;
+
+  /// These three exist unless the loss is `squares`. `curve_values` writes the curve as a column.
+  /// `newton` is `linearization` with the loss's own curvature, down to the share of the weight
+  /// that is in the slot after the scale. `plain` is this model under least squares, with the
+  /// weights of `weights_column()`.
+  std::optional<Program> curve_values;
+  std::optional<Program> newton;
+  std::shared_ptr<const PreparedModel> plain;
+
+  /// The columns after those of the data and the response. A row's place is in the whole series.
+  [[nodiscard]] std::size_t weights_column() const { return column_labels.size() + 1; }
+  [[nodiscard]] std::size_t place_column() const { return column_labels.size() + 2; }
+  [[nodiscard]] std::size_t first_table() const { return column_labels.size() + 3; }
+
   [[nodiscard]] const PreparedParameter* find(std::string_view name) const;
 };
 
@@ -66,5 +88,11 @@ struct PreparedModel {
 /// weights as numbers, they must be the last column of `data`.
 [[nodiscard]] std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
                                                            const FitOptions& options);
+
+/// Compiles a model that has been bound.
+void compile_programs(PreparedModel& prepared);
+
+/// Puts the model's tables at their places among some columns.
+void attach_tables(const PreparedModel& prepared, std::vector<const double*>& columns);
 
 }  // namespace talweg

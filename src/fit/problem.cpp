@@ -107,22 +107,6 @@ void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) 
     require_above(data, rows, prepared.response_column, -1e-300, "the count", "0 or more");
 }
 
-void measure_response(FitProblem& problem) {
-  const double centre = problem.response()[0];
-  std::array<double, 3> sums = {};
-  Evaluator(problem.prepared->moments, problem.rows.columns, problem.rows.count, problem.threads)
-      .run({&centre, 1}, {.values = sums});
-  const auto [weight, excess, squared] = sums;
-  const double mean = centre + excess / weight;
-  problem.data_spread = std::max(squared - excess * (excess / weight), 0.0);
-  problem.data_squared = problem.data_spread + weight * mean * mean;
-  if (!std::isfinite(problem.data_squared) || (problem.data_squared < 1e-260 && mean != 0)) {
-    fail("the data, or their weights, are too large or too small to square; change their units");
-  }
-  // A count's residual is weighted by about 1/sqrt(count).
-  if (problem.prepared->loss == Loss::poisson) problem.data_squared = weight * mean;
-}
-
 FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions& options) {
   if (options.threads < 0)
     fail("the number of threads must not be negative, but is {}", options.threads);
@@ -142,6 +126,49 @@ FitProblem set_up(const Model& model, const Data& data, const FitOptions& option
   extended.columns.push_back(
       {options.sigma.values ? "the given sigma" : "the given weights", *numbers});
   return set_up_columns(model, extended, options);
+}
+
+FitProblem view_of(const FitProblem& problem) {
+  FitProblem view = {.prepared = problem.prepared,
+                     .slots = problem.slots,
+                     .lower = problem.lower,
+                     .upper = problem.upper,
+                     .data_squared = problem.data_squared,
+                     .data_spread = problem.data_spread,
+                     .threads = problem.threads};
+  view.rows.columns = problem.rows.columns;
+  view.rows.count = problem.rows.count;
+  return view;
+}
+
+FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows) {
+  FitProblem view = view_of(problem);
+  view.rows.count = rows.size();
+  const std::size_t count = std::min(view.rows.columns.size(), problem.prepared->first_table());
+  for (const double*& column : std::span(view.rows.columns).first(count)) {
+    if (column == nullptr) continue;
+    std::vector<double>& copy = view.rows.storage.emplace_back(rows.size());
+    std::ranges::transform(rows, copy.begin(), [&](std::size_t row) { return column[row]; });
+    column = copy.data();
+  }
+  measure_response(view);
+  return view;
+}
+
+void measure_response(FitProblem& problem) {
+  const double centre = problem.response()[0];
+  std::array<double, 3> sums = {};
+  Evaluator(problem.prepared->moments, problem.rows.columns, problem.rows.count, problem.threads)
+      .run({&centre, 1}, {.values = sums});
+  const auto [weight, excess, squared] = sums;
+  const double mean = centre + excess / weight;
+  problem.data_spread = std::max(squared - excess * (excess / weight), 0.0);
+  problem.data_squared = problem.data_spread + weight * mean * mean;
+  if (!std::isfinite(problem.data_squared) || (problem.data_squared < 1e-260 && mean != 0)) {
+    fail("the data, or their weights, are too large or too small to square; change their units");
+  }
+  // A count's residual is weighted by about 1/sqrt(count).
+  if (problem.prepared->loss == Loss::poisson) problem.data_squared = weight * mean;
 }
 
 std::vector<double> FitProblem::slots_at(std::span<const double> point) const {

@@ -39,7 +39,15 @@ struct FitProblem {
   }
 };
 
+/// The rows need not outnumber the parameters in `options.share`.
 [[nodiscard]] FitProblem set_up(const Model& model, const Data& data, const FitOptions& options);
+
+/// A copy that looks at the original's columns.
+[[nodiscard]] FitProblem view_of(const FitProblem& problem);
+/// The same for some of its rows, which are copied. Not for a model with `cumsum` or `convolve`.
+[[nodiscard]] FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows);
+/// Brings `data_squared` and `data_spread` up to date, after the response or weights were changed.
+void measure_response(FitProblem& problem);
 
 /// Every parameter, tied ones too, at some values of the slots.
 struct Expansion {
