@@ -146,7 +146,9 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
   progress.begin(start, outcome.point.value, unknown);
   Penalized penalized(task, start, true);
   const Task inner_task = unconstrained(task, penalized);
-  Settings inner{.method = settings.method, .named = settings.named, .seed = settings.seed};
+  Settings inner{
+      .method = settings.method, .named = settings.named, .retries = false, .seed = settings.seed};
+  int unfinished = 0;
   const double hardest = 1e12 * penalized.penalty;
   double before = infinity;
   for (int round = 0; round < 60 && penalized.penalty < hardest; ++round) {
@@ -180,6 +182,7 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
       outcome.undetermined = std::move(next.undetermined);
       break;
     }
+    if (next.status == Status::iteration_limit && ++unfinished == 4) break;
     if (distance > 0.1 * before && distance > accuracy) penalized.penalty *= 10;
     before = distance;
   }

@@ -24,7 +24,7 @@ class ConstrainedSearch {
     if (sqp_first && keep(sqp(start_))) return std::move(best_);
     if (by_multipliers(start_)) return std::move(best_);
     if (feasible(best_.point)) {
-      if (sqp_first) by_multipliers(Vector(best_.point.x));
+      if (!ran_away() && sqp_first && !by_multipliers(Vector(best_.point.x))) ran_away();
       return std::move(best_);
     }
     const Point nearest = nearest_to_feasible();
@@ -50,10 +50,25 @@ class ConstrainedSearch {
   bool keep(Outcome outcome) {
     const bool over = is_final(outcome, settings_, progress_) ||
                       (outcome.status == Status::flat && feasible(outcome.point));
-    if (over || best_.point.x.empty() || better(outcome.point, best_.point)) {
+    const bool comparable = feasible(outcome.point) && feasible(best_.point);
+    const bool improved =
+        comparable ? outcome.point.value < best_.point.value : better(outcome.point, best_.point);
+    if (over || best_.point.x.empty() || improved) {
       best_ = std::move(outcome);
     }
     return over;
+  }
+
+  // Along a curved constraint the steps stay short, and no single run sees that there is no end.
+  bool ran_away() {
+    const Point& point = best_.point;
+    if (norm(point.x) < 1e5 * std::max(norm(start_), 1.0)) return false;
+    const double first = task_.objective.value(start_);
+    const bool plunged =
+        first - point.value > 1e3 * std::abs(first) && task_.structure.floor == -infinity;
+    best_.status = plunged ? Status::unbounded : Status::flat;
+    best_.message = plunged ? advice(best_.status) : never_reached;
+    return true;
   }
 
   bool by_multipliers(In start) {

@@ -23,7 +23,7 @@ std::size_t iteration_limit(const Task& task, const Settings& settings, std::siz
   if (settings.max_iterations) return *settings.max_iterations;
   const bool second_order = settings.method == Method::newton || settings.method == Method::lm;
   const bool dense_newton = second_order && size <= most_dense_variables;
-  return dense_newton && !settings.step ? 5000 : 100'000;
+  return dense_newton && !settings.step ? 2000 : 100'000;
 }
 
 class Run {
@@ -52,7 +52,8 @@ class Run {
       if (ends_here(stuck)) return std::move(outcome_);
       if (iterations_ >= limit_ || settings_.out_of_iterations(progress_)) return finish_at_limit();
       stuck = !step();
-      if (const std::optional<Status> status = hopeless()) return finish(*status);
+      if (const std::optional<Status> status = hopeless())
+        return finish(*status, *status == Status::flat ? never_reached : "");
     }
   }
 
@@ -72,8 +73,10 @@ class Run {
     outcome_.first_value = first_value_;
     divergence_.emplace(current_.value);
     lowest_value_ = current_.value;
+    slope_ = task_.gradient_norm(current_);
     note_reach();
     if (settings_.step || task_.constrained()) best_ = current_;
+    if (current_.violation <= 1e-6) progress_.milestones.note(norm(current_.x), current_.value);
     progress_.begin(current_.x, current_.value, progress_.watched() ? gradient_norm() : unknown);
     return true;
   }
@@ -126,8 +129,14 @@ class Run {
     }
     if (!best_.x.empty() && better(current_, best_)) best_ = current_;
     if (current_.violation <= 1e-6 && (small || iterations_ % 4 == 0)) {
-      outward_.note(norm(current_.x), current_.value);
-      if (uses_gradient_ && small) steepening_.note(task_.gradient_norm(current_), current_.value);
+      const double size = norm(current_.x);
+      outward_.note(size, current_.value);
+      progress_.milestones.note(size, current_.value);
+    }
+    if (uses_gradient_ && small && !task_.constrained()) {
+      const double before = std::exchange(slope_, task_.gradient_norm(current_));
+      landed_ = slope_ <= 1e-13 * before && slope_ < before;
+      steepening_.note(slope_, current_.value);
     }
     note_progress();
     if (std::isfinite(current_.value)) {
@@ -161,7 +170,8 @@ class Run {
       return Status::diverged;
     }
     const bool bottomless = current_.value < -1e290 && current_.violation <= 1e-6;
-    if (bottomless || outward_.steady_decades() > 50 || steepening_.steady_decades() > 80) {
+    const bool lasting = outward_.steady_decades() > 40 && outward_.size() > 1e40;
+    if (bottomless || (lasting && running_away())) {
       return Status::unbounded;
     }
     if (outward_.tapering_decades() > 40) return Status::flat;
@@ -169,13 +179,25 @@ class Run {
   }
 
   [[nodiscard]] bool running_away() const {
-    return outward_.steady_decades() > 8 || steepening_.steady_decades() > 8;
+    const bool outward = outward_.steady_decades() > 8 && outward_.size() > 1e8;
+    return task_.structure.floor == -infinity && (outward || steepening_.steady_decades() > 8);
+  }
+
+  [[nodiscard]] bool wandered() const {
+    return progress_.milestones.wandered_to(norm(current_.x), current_.value);
   }
 
   bool ends_here(bool stuck) {
     if (settings_.textbook()) return ends_by_rule(stuck);
     const bool hovering = settings_.step && since_fall_ >= 128 && std::has_single_bit(since_fall_);
-    return (stuck || hovering || seems_settled()) && conclude(stuck);
+    if (stuck || hovering || seems_settled()) return conclude(stuck);
+    // Near a degenerate minimum at zero even Newton's steps crawl, and never seem settled.
+    const bool lingering = !settings_.named && iterations_ > 0 && iterations_ % 32 == 0 &&
+                           reach_.size() <= dense_variables;
+    Verdict verdict;
+    if (!lingering || !zero_is_minimum(false, verdict)) return false;
+    outcome_.multipliers = std::move(verdict.multipliers);
+    return accept(std::move(verdict.undetermined));
   }
 
   [[nodiscard]] const Point& rival() const {
@@ -184,6 +206,7 @@ class Run {
 
   [[nodiscard]] bool seems_settled() const {
     if (!has_stepped_ || trigger_ < epsilon) return false;
+    if (landed_) return true;
     const Point& other = rival();
     for (std::size_t i = 0; i < reach_.size(); ++i) {
       const double length = std::max(std::abs(current_.x[i]), remembered_share * reach_[i]);
@@ -249,7 +272,8 @@ class Run {
   // No relative test can be met on the way to an answer of exactly zero. So variables that have all
   // but vanished are set to zero, and that point is judged instead.
   bool zero_is_minimum(bool exhausted, Verdict& verdict) {
-    const double share = std::max(settings_.tolerance, exhausted ? 1e-4 : 1e-12);
+    const double share =
+        std::max(settings_.tolerance, exhausted || !settings_.named ? 1e-4 : 1e-12);
     Point zeroed;
     for (std::size_t i = 0; i < reach_.size(); ++i) {
       const double x = current_.x[i];
@@ -303,8 +327,7 @@ class Run {
   }
 
   bool accept(Indices undetermined) {
-    if (!undetermined.empty() && running_away()) return settle(Status::unbounded);
-    if (!undetermined.empty() && outward_.tapering_decades() > 3) return settle(Status::flat);
+    if (!undetermined.empty() && wandered()) return settle(Status::flat, never_reached);
     outcome_.undetermined = std::move(undetermined);
     return settle(Status::converged);
   }
@@ -326,7 +349,7 @@ class Run {
 
   bool give_up(Finding finding) {
     outcome_.rough = finding == Finding::rough;
-    if (outward_.tapering_decades() > 3) return settle(Status::flat);
+    if (wandered()) return settle(Status::flat, never_reached);
     if (finding == Finding::saddle) {
       return settle(Status::stalled,
                     "The gradient vanishes here, but at a saddle or a maximum. Start a little to "
@@ -357,8 +380,8 @@ class Run {
     return true;
   }
 
-  Outcome finish(Status status) {
-    settle(status);
+  Outcome finish(Status status, std::string message = {}) {
+    settle(status, std::move(message));
     return std::move(outcome_);
   }
 
@@ -383,6 +406,8 @@ class Run {
   std::size_t iterations_ = 0;
   double first_value_ = unknown;
 
+  double slope_ = unknown;
+  bool landed_ = false;  // The last step all but removed the gradient.
   double lowest_value_ = infinity;
   double least_slope_ = infinity;
   std::size_t since_fall_ = 0;

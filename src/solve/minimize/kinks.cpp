@@ -15,8 +15,8 @@ class KinkPath {
  public:
   KinkPath(const Task& task, Smoothing& smoothing, Settings settings, Progress& progress)
       : task_(task), smoothing_(smoothing), settings_(settings), progress_(progress) {
-    // Rounded off, the objective is smooth: a failure calls for the next stage, not for a simplex.
-    task_.structure.rounded = true;
+    // A failure calls for the next stage, not for another method.
+    settings_.retries = false;
   }
 
   Outcome follow(In start) {
@@ -30,8 +30,8 @@ class KinkPath {
       outcome = minimize_locally(task_, guess, settings_, progress_);
       const bool touched = touches(outcome.point.x);
       if (outcome.converged()) {
-        if (!touched) return finish(std::move(outcome));
-        if (advance(std::move(outcome), guess)) return finish(std::move(last_));
+        if (!touched) return finish(std::move(outcome), false);
+        if (advance(std::exchange(outcome, {}), guess)) return finish(std::move(last_));
         failures = 0;
         continue;
       }
@@ -42,9 +42,15 @@ class KinkPath {
       before_.clear();
       if (outcome.status == Status::infeasible) width_ *= 0.01;
     }
-    const bool at_hand = last_.converged() && (drift_ <= 1e-7 || width_ <= 1e-30);
-    if (!at_hand) limit_.clear();
-    return finish(at_hand ? std::move(last_) : std::move(outcome));
+    const bool at_hand =
+        last_.converged() && (drift_ <= 1e-7 || (outcome.point.x.empty() && closed_up_));
+    if (at_hand) return finish(std::move(last_));
+    limit_.clear();
+    if (outcome.point.x.empty()) {
+      // The rounded minima lead to a jump, and not to a minimum of the true function.
+      outcome = {Status::stalled, advice(Status::stalled), last_.method, std::move(last_.point)};
+    }
+    return finish(std::move(outcome));
   }
 
  private:
@@ -59,15 +65,18 @@ class KinkPath {
   bool touches(In x) {
     const Vector rounded = readings(x);
     smoothing_.set_width(0);
-    const bool touched = readings(x) != rounded;
-    if (!touched) limit_.clear();
-    return touched;
+    return readings(x) != rounded;
   }
 
   // Notes a stage's minimum, and sets the guess for the next. Returns whether the limit has
   // settled.
   bool advance(Outcome outcome, Vector& guess) {
     const Vector& x = outcome.point.x;
+    ++stages_;
+    loose_stages_ = outcome.undetermined.empty() ? 0 : loose_stages_ + 1;
+    const double gap = std::abs(task_.objective.value(x) - outcome.point.value);
+    widest_gap_ = std::max(widest_gap_, gap);
+    closed_up_ = gap <= 1e-14 * widest_gap_;
     guess = x;
     drift_ = infinity;
     if (!before_.empty()) {
@@ -113,7 +122,7 @@ class KinkPath {
                     0.01 * std::abs(value - foretold) / (std::abs(value) + std::abs(rounded)));
   }
 
-  Outcome finish(Outcome outcome) {
+  Outcome finish(Outcome outcome, bool on_kink = true) {
     smoothing_.set_width(0);
     const auto measure = [&](Point& point) {
       task_.evaluate(point);
@@ -131,12 +140,20 @@ class KinkPath {
     const bool worse = task_.constrained()
                            ? !(limit.violation <= feasibility_tolerance) || std::isnan(limit.value)
                            : !(limit.value <= outcome.point.value + rounding_in(limit.value));
+    const bool clearly_lower = !task_.constrained() &&
+                               limit.value < outcome.point.value - rounding_in(outcome.point.value);
+    if (!on_kink && (worse || !clearly_lower)) return outcome;
     if (!worse) outcome.point = std::move(limit);
+    if (loose_stages_ < std::min(stages_, 3)) outcome.undetermined.clear();
     outcome.message += " It lies on a kink.";
+    if (outcome.point.value == -infinity) {
+      outcome.status = Status::unbounded;
+      outcome.message = advice(outcome.status);
+    }
     return outcome;
   }
 
-  Task task_;
+  const Task& task_;
   Smoothing& smoothing_;
   Settings settings_;
   Progress& progress_;
@@ -146,6 +163,10 @@ class KinkPath {
   Vector limit_;   // The foretold minimum at width 0.
   double limit_value_ = unknown;
   double drift_ = infinity;
+  double widest_gap_ = 0;  // Between the rounded objective and the true one.
+  bool closed_up_ = false;
+  int stages_ = 0;
+  int loose_stages_ = 0;  // In a row. The narrowest bands can seem loose by rounding alone.
 };
 
 }  // namespace
@@ -154,20 +175,21 @@ Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, Settin
                         Progress& progress) {
   smoothing.set_width(0);
   Vector from(start.begin(), start.end());
+  std::optional<Outcome> exact;
   // A method that was asked for runs on the true function for as long as it can.
   if (settings.named || settings.textbook() || !smoothing.certain()) {
-    Task plain = task;
-    plain.structure.rounded = settings.method != Method::nelder_mead;
-    Outcome outcome = minimize_locally(plain, start, settings, progress);
+    Outcome outcome = minimize_locally(task, start, settings, progress);
     const bool helpless = (outcome.status == Status::stalled ||
                            (!settings.named && outcome.status == Status::iteration_limit)) &&
                           !settings.step;
     if (!helpless || settings.textbook() || is_final(outcome, settings, progress)) return outcome;
-    from = std::move(outcome.point.x);
+    from = outcome.point.x;
+    exact = std::move(outcome);
   }
   task.box.clamp(from);
   progress.begin(from, task.objective.value(from), unknown);
-  return KinkPath(task, smoothing, settings, progress).follow(from);
+  Outcome followed = KinkPath(task, smoothing, settings, progress).follow(from);
+  return exact && !followed.converged() && better(exact->point, followed.point) ? *exact : followed;
 }
 
 }  // namespace talweg::descent

@@ -81,12 +81,11 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
   Outcome outcome = helped ? then_newton(task, start, settings, progress)
                            : descend(task, start, settings, progress);
   if (is_final(outcome, settings, progress) || settings.textbook()) return outcome;
-  if (task.structure.rounded) return outcome;
+  if (!settings.retries) return outcome;
   settings.first_value = outcome.first_value;
 
-  const bool may_have_kinks = task.structure.opaque || task.structure.piecewise;
   const bool simplex = settings.method == Method::nelder_mead;
-  if (outcome.status == Status::stalled && may_have_kinks && (helped || simplex) &&
+  if (outcome.status == Status::stalled && task.structure.opaque && (helped || simplex) &&
       start.size() <= simplex_variables) {
     return settle_by_simplex(task, std::move(outcome), settings, progress);
   }

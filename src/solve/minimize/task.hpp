@@ -9,6 +9,7 @@
 
 #include "solve/minimize/box.hpp"
 #include "solve/minimize/evaluator.hpp"
+#include "solve/minimize/watch.hpp"
 #include "talweg/method.hpp"
 #include "talweg/minimize.hpp"
 
@@ -28,8 +29,7 @@ struct Structure {
   bool squares = false;
   /// Built from pieces (abs, max, where), so that it can be truly constant over a region.
   bool piecewise = false;
-  /// Its kinks can be rounded off, so that no other method need take over at one.
-  bool rounded = false;
+
   /// Opaque code, which may hide kinks.
   bool opaque = false;
   /// A value that the objective cannot go below.
@@ -80,6 +80,8 @@ class Progress {
   /// Counts iterations that were not shown.
   void skip(std::size_t iterations) { iterations_ += iterations; }
 
+  Milestones milestones;
+
  private:
   void show(In x, double value, double gradient_norm);
 
@@ -95,6 +97,8 @@ struct Settings {
   Method method = Method::newton;
   /// Whether the user asked for the method, so that it may not be helped along by another.
   bool named = false;
+  /// Whether other methods may start afresh if it fails.
+  bool retries = true;
   std::optional<double> step;
   double momentum = 0.9;
   double tolerance = default_tolerance;

@@ -1,8 +1,6 @@
 // Feeling out the ground around a point by the objective's values alone.
 #include "solve/minimize/terrain.hpp"
 
-#include <array>
-
 #include "core/random.hpp"
 
 namespace talweg::descent {
@@ -31,8 +29,8 @@ Terrain::Terrain(const Task& task, const Point& at, const Scrutiny& scrutiny)
       noise_(2 * epsilon * std::abs(at.value) + 1e-300),
       trial_(at.x.size()) {}
 
-void Terrain::measure_noise() {
-  if (std::exchange(measured_, true)) return;
+bool Terrain::measure_noise() {
+  if (std::exchange(measured_, true)) return false;
   Random random(2);
   Vector direction(at_.x.size());
   for (std::size_t i = 0; i < direction.size(); ++i) {
@@ -50,9 +48,9 @@ void Terrain::measure_noise() {
       samples[k] = height_at(direction, static_cast<double>(k + 1) * spacing, plain);
     }
     const double measured = roughness(samples);
-    noise_ = std::max(noise_, measured);
-    if (measured > 0) return;
+    if (measured > 0) return std::exchange(noise_, std::max(noise_, measured)) < measured;
   }
+  return false;
 }
 
 bool Terrain::negligible(In step, double fall) const {
@@ -71,15 +69,35 @@ double Terrain::height_at(In direction, double t, const Height& height) {
   return height(trial_);
 }
 
+// Whether the last trial made little of the way that was asked, since bounds or constraints undid
+// it.
+bool Terrain::was_held_back(In direction, double t) const {
+  if (task_.box.open() && !task_.constrained()) return false;
+  double made = 0;
+  double asked = 0;
+  for (std::size_t i = 0; i < direction.size(); ++i) {
+    const double along = t * direction[i] / scrutiny_.lengths[i];
+    made += along * (trial_[i] - at_.x[i]) / scrutiny_.lengths[i];
+    asked += along * along;
+  }
+  return made < 0.1 * asked;
+}
+
 bool Terrain::is_bowl(const Axis& axis, const Height& height, double base) {
   if (!(axis.curvature > 0)) return false;
   const double t = std::max({std::sqrt(2000 * noise_ / axis.curvature),
                              8 * std::abs(axis.slope) / axis.curvature,
                              1e-6 / relative_size(axis.direction, scrutiny_.lengths)});
-  return std::ranges::all_of(std::array{t, -t}, [&](double offset) {
+  int matches = 0;
+  for (const double offset : {t, -t}) {
     const double ratio = (height_at(axis.direction, offset, height) - base) / axis.change(offset);
-    return ratio > 0.8 && ratio < 1.25;
-  });
+    if (ratio > 0.8 && ratio < 1.25) {
+      ++matches;
+    } else if (!(ratio == infinity || (ratio > -0.01 && was_held_back(axis.direction, offset)))) {
+      return measure_noise() && is_bowl(axis, height, base);
+    }
+  }
+  return matches > 0;
 }
 
 Walk Terrain::walk(const Axis& axis, double side, const Height& height, double base) {
@@ -88,22 +106,28 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
   double share = 0.5 * std::pow(stride, -15);
   while (share < 1e-6 && std::abs(promised(share * stride)) < noise_) share *= stride;
 
+  // A tiny variable may only have meant zero, so a slope is followed out to a distance of 1.
+  const double to_one = 1 / (unit * largest(axis.direction));
+  const double farthest =
+      to_one > 1 && -axis.slope * side * unit * to_one > 100 * noise_ ? to_one : 1;
   Walk result;
   double lowest = base - clear_fall * noise_;
-  for (; share < (result.lowest.empty() ? 1 : 100); share *= stride) {
+  for (; share < (result.lowest.empty() ? 1 : 100) * farthest; share *= stride) {
     const double found = height_at(axis.direction, side * share * unit, height);
     if (found < lowest) {
       lowest = found;
       result.lowest = trial_;
-    } else if (!std::isfinite(found) || trial_ == at_.x) {
-      if (trial_ == at_.x && share < 0.5) continue;
+    } else if (!std::isfinite(found)) {
       result.ground = std::isnan(found) ? Ground::undefined : Ground::blocked;
       break;
     } else if (found > std::min(base, lowest + clear_fall * noise_) + clear_rise * noise_) {
       result.ground = Ground::rises;
       break;
+    } else if (share > 1e-12 && was_held_back(axis.direction, side * share * unit)) {
+      result.ground = Ground::blocked;
+      break;
     } else if (result.lowest.empty()) {
-      result.level_for = share;
+      result.level_for = share / farthest;
     }
   }
   Vector step(at_.x.size());
@@ -132,14 +156,16 @@ Ground Terrain::look_far(In direction, double side, const Height& height, double
     const double found = height_at(direction, std::ldexp(side, doublings), height);
     if (!std::isfinite(found)) continue;
     if (found < base - clear_fall * noise_) return Ground::falls;
-    if (found > base + clear_rise * noise_) return Ground::rises;
+    // A rise at the first look shows a variable that is free only along a curved valley.
+    if (found > base + clear_rise * noise_)
+      return doublings == -2 && !task_.structure.piecewise ? Ground::blocked : Ground::rises;
   }
   return Ground::level;
 }
 
-bool Terrain::is_plateau(const Indices& idle, bool others, const Height& height, double base) {
+Outlook Terrain::outlook(const Indices& idle, bool others, const Height& height, double base) {
   const bool lowest_possible = at_.value <= task_.structure.floor + clear_rise * noise_;
-  if (lowest_possible && task_.structure.piecewise) return false;
+  if (lowest_possible && task_.structure.piecewise) return Outlook::free;
 
   // Many variables are looked along in groups.
   const std::size_t groups = std::min<std::size_t>(idle.size(), 32);
@@ -153,14 +179,15 @@ bool Terrain::is_plateau(const Indices& idle, bool others, const Height& height,
     }
     const Ground up = look_far(direction, 1, height, base);
     const Ground down = look_far(direction, -1, height, base);
-    if (up == Ground::falls || down == Ground::falls) return true;
+    if (up == Ground::falls || down == Ground::falls) return Outlook::plateau;
     if (up == down) ++(up == Ground::rises ? enclosed : ignored);
   }
-  if (enclosed == groups) return false;
-  if (!others) return true;
+  if (enclosed == groups) return Outlook::walls;
+  if (!others) return Outlook::plateau;
   const bool exactly_level =
       std::ranges::all_of(idle, [&](auto i) { return at_.gradient[i] == 0; });
-  return ignored < groups && !(task_.structure.piecewise && exactly_level);
+  const bool constant = ignored == groups || (task_.structure.piecewise && exactly_level);
+  return constant ? Outlook::free : Outlook::plateau;
 }
 
 }  // namespace talweg::descent

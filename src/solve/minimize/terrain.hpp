@@ -34,6 +34,13 @@ struct Walk {
   Vector lowest;
 };
 
+/// What lies far out along variables that have no effect nearby.
+enum class Outlook {
+  walls,  ///< Higher ground on both sides of each: a minimum with a very level floor.
+  free,   ///< Nothing that calls the point into doubt.
+  plateau,
+};
+
 class Terrain {
  public:
   /// The objective at x, which it may first move to a feasible point. Infinite if there is none.
@@ -45,7 +52,8 @@ class Terrain {
   [[nodiscard]] double noise() const { return noise_; }
   void add_noise(double noise) { noise_ += noise; }
   /// Measures the rounding error, which cancellation can make far larger than the value suggests.
-  void measure_noise();
+  /// Returns whether the estimate rose.
+  bool measure_noise();
 
   /// Whether a step, and the fall that it brings, are within the tolerance.
   [[nodiscard]] bool negligible(In step, double fall) const;
@@ -61,11 +69,12 @@ class Terrain {
 
   /// The variables `idle` have no effect nearby. Looks far along them, to tell a plateau from a
   /// minimum that does not depend on them. `others` says whether any variable does have an effect.
-  [[nodiscard]] bool is_plateau(const Indices& idle, bool others, const Height& height,
+  [[nodiscard]] Outlook outlook(const Indices& idle, bool others, const Height& height,
                                 double base);
 
  private:
   double height_at(In direction, double t, const Height& height);
+  [[nodiscard]] bool was_held_back(In direction, double t) const;
   Ground look_far(In direction, double side, const Height& height, double base);
 
   const Task& task_;

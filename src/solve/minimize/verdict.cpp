@@ -140,8 +140,9 @@ class Inspection {
       rough_ = rough_ || sides[k].misled;
       if (sides[k].ground == Ground::undefined && sides[k].level_for < 1e-6) ++edges_;
     }
-    const auto loose = [](const Walk& walk) {
-      return walk.ground != Ground::rises && walk.level_for > 1e-4;
+    const auto loose = [&](const Walk& walk) {
+      return walk.ground == Ground::level ||
+             (soft && walk.ground != Ground::rises && walk.level_for > 1e-4);
     };
     if (!loose(sides[0]) && !loose(sides[1])) return true;
     for (std::size_t k = 0; k < 2; ++k) {
@@ -199,14 +200,20 @@ class Inspection {
     if (rough_ && axes_.rows > 1) return Finding::rough;
     Indices idle;
     for (const std::size_t i : verdict_.undetermined) {
-      const double length = scrutiny_.lengths[i];
-      const double effect = std::abs(at_.gradient[i]) + std::abs(face_.hessian(i, i)) * length;
-      if (effect * length <= 1e4 * terrain_.noise()) idle.push_back(i);
+      double effect = std::abs(at_.gradient[i]);
+      for (const std::size_t j : face_.free)
+        effect += std::abs(face_.hessian(i, j)) * scrutiny_.lengths[j];
+      if (effect * scrutiny_.lengths[i] <= 1e4 * terrain_.noise()) idle.push_back(i);
     }
     if (idle.empty())
       return shelf_ && !task_.structure.piecewise ? Finding::flat : Finding::minimum;
     const bool others = idle.size() < at_.x.size() - count_fixed() || task_.constrained();
-    return terrain_.is_plateau(idle, others, straight_, base_) ? Finding::flat : Finding::minimum;
+    const Outlook outlook = terrain_.outlook(idle, others, straight_, base_);
+    if (outlook == Outlook::walls) {
+      std::erase_if(verdict_.undetermined,
+                    [&](auto i) { return std::ranges::binary_search(idle, i); });
+    }
+    return outlook == Outlook::plateau ? Finding::flat : Finding::minimum;
   }
 
   [[nodiscard]] std::size_t count_fixed() const {

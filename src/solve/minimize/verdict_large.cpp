@@ -85,9 +85,9 @@ class LargeInspection {
         terrain_.walk({direction}, -1, height_, at_.value).ground == Ground::rises) {
       return Finding::minimum;
     }
-    verdict_.undetermined = idle;
-    const bool others = idle.size() < at_.x.size();
-    return terrain_.is_plateau(idle, others, height_, at_.value) ? Finding::flat : Finding::minimum;
+    const Outlook outlook = terrain_.outlook(idle, idle.size() < at_.x.size(), height_, at_.value);
+    if (outlook == Outlook::free) verdict_.undetermined = idle;
+    return outlook == Outlook::plateau ? Finding::flat : Finding::minimum;
   }
 
   const Task& task_;

@@ -13,13 +13,26 @@ void Runaway::note(double size, double value) {
     const double pace = (value_ - value) / decades;
     const bool steady = pace >= 0.7 * pace_;
     steady_ = steady ? steady_ + decades : 0;
+    fallen_ = steady ? fallen_ + value_ - value : 0;
     tapering_ = steady ? 0 : tapering_ + decades;
     pace_ = pace;
   } else {
-    steady_ = tapering_ = pace_ = 0;
+    steady_ = fallen_ = tapering_ = pace_ = 0;
   }
   size_ = size;
   value_ = value;
+}
+
+void Milestones::note(double size, double value) {
+  if (passed_.empty() || size > 10 * passed_.back().size) passed_.push_back({size, value});
+}
+
+bool Milestones::wandered_to(double size, double value) const {
+  return std::ranges::any_of(passed_, [&](const Milestone& then) {
+    const double since = then.value - value;
+    return then.size > 0 && size > 300 * then.size && since > 0 &&
+           since < 1e-3 * (passed_[0].value - value);
+  });
 }
 
 void Divergence::note(double value) {

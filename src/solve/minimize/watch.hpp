@@ -1,7 +1,9 @@
 // Noticing, from the iterates alone, a run that will never settle.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
+#include <vector>
 
 #include "talweg/result.hpp"
 
@@ -14,7 +16,10 @@ class Runaway {
   void note(double size, double value);
 
   /// Over how many tenfold growths in a row the fall has kept its pace, or has tapered.
-  [[nodiscard]] double steady_decades() const { return steady_; }
+  [[nodiscard]] double steady_decades() const {
+    return fallen_ > 0.01 * std::abs(value_) ? steady_ : 0;
+  }
+  [[nodiscard]] double size() const { return size_; }
   [[nodiscard]] double tapering_decades() const { return tapering_; }
 
  private:
@@ -22,7 +27,23 @@ class Runaway {
   double value_ = unknown;
   double pace_ = 0;
   double steady_ = 0;
+  double fallen_ = 0;  // While it was steady.
   double tapering_ = 0;
+};
+
+/// The objective at each tenfold growth of x. Along a valley that only nears its limit at infinity,
+/// x ends far beyond where nearly all of the fall was made.
+class Milestones {
+ public:
+  void note(double size, double value);
+  [[nodiscard]] bool wandered_to(double size, double value) const;
+
+ private:
+  struct Milestone {
+    double size;
+    double value;
+  };
+  std::vector<Milestone> passed_;
 };
 
 /// Follows a run of fixed steps, which may rise for a while and still converge.

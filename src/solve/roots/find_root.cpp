@@ -84,8 +84,11 @@ class RootSearch {
     Vector values(points.size());
     std::ranges::transform(points, values.begin(), [&](double x) { return at(x); });
     Indices order(points.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](auto k) { return std::abs(points[k] - start_[0]); });
+    // Nearest to the start first, and of two that are equally near, the higher.
+    std::iota(order.rbegin(), order.rend(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::size_t k) {
+      return std::abs((points[k] + points[k == 0 ? 0 : k - 1]) / 2 - start_[0]);
+    });
     constexpr int most_tries = 64;
     int tries = 0;
     for (const std::size_t k : order) {

@@ -52,7 +52,7 @@ class NewtonRoot {
  private:
   bool linearize() {
     task_.equations.jacobian(x_, residuals_, jacobian_.values);
-    if (!all_finite(residuals_)) return false;
+    if (!all_finite(residuals_) || !all_finite(x_)) return false;
     if (norm(residuals_) < best_.size()) best_ = {.x = x_, .residuals = residuals_};
     zero_if_not_finite(jacobian_.values);
     // Columns and rows are brought to like sizes, so that rank is judged fairly.
