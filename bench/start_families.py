@@ -1,0 +1,141 @@
+"""Families of models for starts.py, each with a way to draw its data and true parameters."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Drawn = tuple[dict[str, Array], dict[str, float]]
+
+
+class Draw:
+    """Random numbers for one problem. `w` is the unit of x, and `h` that of y."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self.rng = rng
+        self.w = self.log(1e-4, 1e4)
+        self.h = self.log(1e-4, 1e4)
+
+    def even(self, least: float, most: float) -> float:
+        return float(self.rng.uniform(least, most))
+
+    def log(self, least: float, most: float) -> float:
+        return float(np.exp(self.even(np.log(least), np.log(most))))
+
+    def sign(self) -> float:
+        return float(self.rng.choice([-1, 1]))
+
+    def height(self) -> float:
+        return self.h * self.even(0.3, 1)
+
+    def offset(self) -> float:
+        return self.h * self.even(-1, 1)
+
+    def phase(self) -> float:
+        return self.even(-np.pi, np.pi)
+
+    def grid(self, least: float, most: float, fewest: int = 30) -> Array:
+        rows = int(self.log(fewest, 20 * fewest))
+        if self.rng.random() < 0.3:
+            return np.sort(self.rng.uniform(least, most, rows))
+        return np.linspace(least, most, rows)
+
+    def x(self, least: float = 0, most: float = 1, fewest: int = 30) -> dict[str, Array]:
+        return {"x": self.w * self.grid(least, most, fewest)}
+
+    def doses(self) -> dict[str, Array]:
+        return {"x": self.w * 10 ** self.grid(-2, 2, 12)}
+
+    def peaks(self, count: int, **extra: float) -> Drawn:
+        """Heights a, centres m and widths s, at least two widths apart, on an offset axis."""
+        origin = self.sign() * self.log(0.01, 100)
+        centres = (np.arange(count) + self.rng.uniform(0.2, 0.8, count)) / count
+        truth = {}
+        for k, centre in enumerate(self.rng.permutation(centres)):
+            truth[f"a{k}"] = self.height()
+            truth[f"m{k}"] = self.w * (origin + centre)
+            truth[f"s{k}"] = self.w * self.log(0.04, 0.2) / count
+        return self.x(origin, origin + 1, 60 * count), truth | extra
+
+
+@dataclass
+class Family:
+    name: str
+    formula: str
+    draw: Callable[[Draw], Drawn]
+
+
+def terms(pattern: str, count: int) -> str:
+    return " + ".join(pattern.replace("#", str(k)) for k in range(count))
+
+
+def spot(d: Draw) -> Drawn:
+    side = np.arange(d.rng.integers(9, 40)) * d.w
+    u, v = (axis.ravel() for axis in np.meshgrid(side, side))
+    truth = {name: side[-1] * d.even(0.2, 0.8) for name in ("u0", "v0")}
+    truth |= {name: d.log(0.8 * d.w, side[-1] / 4) for name in ("su", "sv")}
+    return {"u": u, "v": v}, truth | {"a": d.height(), "c": d.offset()}
+
+
+GAUSSIAN = "a#*exp(-(x - m#)^2/(2*s#^2))"
+
+# fmt: off
+TUNING = [
+    Family("decay", "a*exp(-k*x) + c", lambda d: (
+        d.x(), dict(a=d.sign() * d.height(), k=d.log(1, 20) / d.w, c=d.offset()))),
+    Family("two decays", "a*exp(-x/s) + b*exp(-x/t) + c", lambda d: (
+        d.x(fewest=100), dict(a=d.height(), s=d.w * d.log(0.02, 0.05), b=d.height(),
+                              t=d.w * d.log(0.2, 0.5), c=d.offset()))),
+    Family("stretched decay", "a*exp(-(x/t)^b)", lambda d: (
+        d.x(), dict(a=d.height(), t=d.w * d.log(0.05, 0.6), b=d.log(0.4, 3)))),
+    Family("gaussian", terms(GAUSSIAN, 1) + " + c", lambda d: d.peaks(1, c=d.offset())),
+    Family("three gaussians", terms(GAUSSIAN, 3) + " + c + b*x", lambda d: (
+        d.peaks(3, c=d.offset(), b=d.offset() / d.w))),
+    Family("six lorentzians", terms("a#*s#^2/((x - m#)^2 + s#^2)", 6) + " + c", lambda d: (
+        d.peaks(6, c=d.offset()))),
+    Family("pseudo-voigts", terms(
+        "a#*(f/(1 + ((x - m#)/s#)^2) + (1 - f)*exp(-log(2)*((x - m#)/s#)^2))", 2), lambda d: (
+        d.peaks(2, f=d.even(0.1, 0.9)))),
+    Family("spot", "a*exp(-(u - u0)^2/(2*su^2) - (v - v0)^2/(2*sv^2)) + c", spot),
+    Family("logistic", "c + a/(1 + exp(-k*(x - m)))", lambda d: (
+        d.x(5, 6), dict(c=d.offset(), a=d.height(), k=d.sign() * d.log(6, 50) / d.w,
+                        m=d.w * d.even(5.2, 5.8)))),
+    Family("hill", "c + a*x^n/(k^n + x^n)", lambda d: (
+        d.doses(), dict(c=d.offset(), a=d.height(), n=d.log(0.6, 4), k=d.w * d.log(0.1, 10)))),
+    Family("substrate inhibition", "a*x/(k + x + x^2/q)", lambda d: (
+        d.doses(), dict(a=d.height(), k=d.w * d.log(0.1, 2), q=d.w * d.log(3, 50)))),
+    Family("gompertz", "a*exp(-b*exp(-k*x))", lambda d: (
+        d.x(), dict(a=d.height(), b=d.log(2, 50), k=d.log(5, 15) / d.w))),
+    Family("power law", "a*(x - m)^b + c", lambda d: (
+        d.x(1, 5), dict(a=d.height() / d.w ** (b := d.sign() * d.even(0.3, 0.7)),
+                        m=d.w * d.even(0.5, 0.95), b=b, c=d.offset()))),
+    Family("rational", "(a + b*x + c*x^2)/(1 + p*x + q*x^2)", lambda d: (
+        d.x(), dict(a=d.offset(), b=3 * d.offset() / d.w, c=9 * d.offset() / d.w**2,
+                    q=(q := d.log(3, 50)) / d.w**2, p=d.even(-1.8, 0.5) * q**0.5 / d.w))),
+    Family("ringing", "a*exp(-g*x)*sin(2*pi*f*x + p) + c", lambda d: (
+        d.x(fewest=100), dict(a=d.height(), g=d.log(0.5, 6) / d.w, f=d.log(1.5, 35) / d.w,
+                              p=d.phase(), c=d.offset()))),
+    Family("two tones", "a*sin(v*x + p) + b*cos(2*pi*(x - m)/t)", lambda d: (
+        d.x(fewest=100), dict(a=d.height(), v=d.log(10, 250) / d.w, p=d.phase(), b=d.height(),
+                              m=d.w * d.even(0, 1), t=d.w / d.log(2, 40)))),
+    Family("fringes", "a*exp(-((x - m)/s)^2)*(1 + b*cos(k*x + p))", lambda d: (
+        d.x(-1, 1, 150), dict(a=d.height(), m=d.w * d.even(-0.3, 0.3), s=d.w * d.log(0.2, 0.7),
+                              b=d.even(0.3, 1), k=d.log(20, 120) / d.w, p=d.phase()))),
+    Family("absorption and elimination", "a*k/(k - q)*(exp(-q*x) - exp(-k*x))", lambda d: (
+        d.x(), dict(a=d.height(), k=d.log(10, 40) / d.w, q=d.log(1, 5) / d.w))),
+    Family("broken line", "c + a*x + b*max(x - m, 0)", lambda d: (
+        d.x(), dict(c=d.offset(), a=d.offset() / d.w, b=2 * d.sign() * d.height() / d.w,
+                    m=d.w * d.even(0.15, 0.85)))),
+    Family("resonance", "a/sqrt((f^2 - x^2)^2 + (g*x)^2)", lambda d: (
+        d.x(0.1, 2, 100), dict(a=d.height(), f=d.w * d.even(0.4, 1.6), g=d.w * d.log(0.03, 0.4)))),
+    Family("arrhenius", "exp(a - q/x)", lambda d: (
+        d.x(1, 1.4), dict(a=np.log(d.h) + (q := d.log(3, 30)), q=q * d.w))),
+    Family("tailed peak", "a*exp(k*(m - x) + (k*s)^2/2)*erfc((m + k*s^2 - x)/(sqrt(2)*s))", lambda d: (
+        d.x(2, 3, 80), dict(a=d.height(), k=d.log(5, 30) / d.w, m=d.w * d.even(2.15, 2.5),
+                            s=d.w * d.log(0.015, 0.06)))),
+]
+
+LATER: list[Family] = []
+# fmt: on

@@ -1,0 +1,60 @@
+// What the part of the data that is still unexplained suggests: where to look, and how fast.
+#include "fit/start/clues.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "fit/start/misfit.hpp"
+#include "fit/start/periodogram.hpp"
+
+namespace talweg::start {
+
+Clues::Clues(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows)
+    : signal_(std::move(residuals)), running_interest_(signal_), all_rows_(all_rows) {
+  const std::size_t rows = signal_.size();
+  std::ranges::nth_element(running_interest_, running_interest_.begin() + std::ssize(signal_) / 2);
+  const double level = running_interest_[rows / 2];
+  const std::size_t reach = sample.prepared->predictors.size() == 1 ? 1 + rows / 300 : 0;
+  double total = 0;
+  for (std::size_t row = 0; row < rows; ++row) {
+    double excess = 0;
+    for (std::size_t near = row - std::min(row, reach); near < std::min(row + reach + 1, rows);
+         ++near)
+      excess += signal_[near] - level;
+    running_interest_[row] = total += excess * excess;
+  }
+  for (std::size_t row = 0; row < rows; ++row) signal_[row] *= precision_at(sample, row);
+}
+
+std::size_t Clues::draw_row(Random& random) const {
+  if (random.uniform() < 0.25 || !std::isnormal(running_interest_.back()))
+    return random.below(signal_.size());
+  return std::ranges::lower_bound(running_interest_, random.uniform() * running_interest_.back()) -
+         running_interest_.begin();
+}
+
+double Clues::draw_cycles(NodeId key, const std::function<std::vector<double>()>& times,
+                          Random& random) {
+  const auto [known, added] = cycles_.try_emplace(key);
+  if (added) known->second = strongest_cycles(times(), signal_, all_rows_);
+  const std::vector<double>& peaks = known->second;
+  const double kind = random.uniform();
+  if (peaks.empty() || kind < 0.2)
+    return log_between(0.1, 0.25 * static_cast<double>(signal_.size()), random.uniform());
+  const auto draw_peak = [&] {
+    return peaks[static_cast<std::size_t>(std::pow(random.uniform(), 3) *
+                                          static_cast<double>(peaks.size()))];
+  };
+  const double peak = draw_peak();
+  if (kind < 0.65) return peak;
+  // The peak of a damped or drifting wave is broad.
+  if (kind < 0.75) return std::abs(peak + 0.5 * random.normal());
+  // It may be a harmonic, as of a squared sine; or one side of a beat.
+  if (kind < 0.9) return peak / (kind < 0.86 ? 2 : 3);
+  const double other = draw_peak();
+  return peak == other ? peak / 2 : std::abs(peak + (kind < 0.95 ? other : -other)) / 2;
+}
+
+}  // namespace talweg::start

@@ -1,0 +1,37 @@
+// What the part of the data that is still unexplained suggests: where to look, and how fast.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "core/random.hpp"
+#include "fit/problem.hpp"
+
+namespace talweg::start {
+
+/// Between two positive numbers, evenly in the logarithm; `share` runs from 0 to 1.
+[[nodiscard]] inline double log_between(double least, double most, double share) {
+  return least * std::pow(most / least, share);
+}
+
+class Clues {
+ public:
+  /// `residuals` are weighted, and the sample was drawn from `all_rows`.
+  Clues(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows);
+
+  /// A row, most often one where the residuals peak.
+  [[nodiscard]] std::size_t draw_row(Random& random) const;
+  /// A number of cycles over the range of some values, most often a peak of the periodogram against
+  /// them. `times` gives the values, and is called once for each `key`.
+  [[nodiscard]] double draw_cycles(NodeId key, const std::function<std::vector<double>()>& times,
+                                   Random& random);
+
+ private:
+  std::vector<double> signal_;
+  std::vector<double> running_interest_;
+  std::size_t all_rows_;
+  std::map<NodeId, std::vector<double>> cycles_;
+};
+
+}  // namespace talweg::start

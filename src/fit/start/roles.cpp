@@ -1,0 +1,451 @@
+// Values for parameters, from the roles that the graph gives them.
+//
+// A function such as exp or tanh does something interesting only where its argument is near 1, and
+// a sum only where its terms are of like size. Such aims are passed down the graph. Where one meets
+// a uniform node beside values from the data, that node must be a position, a scale or a frequency
+// of those values: one is drawn, and the node is inverted to give its parameter. No units are
+// assumed.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "eval/evaluator.hpp"
+#include "expr/operations.hpp"
+#include "fit/start/probe.hpp"
+#include "fit/start/proposer.hpp"
+
+namespace talweg::start {
+namespace {
+
+constexpr double full_turn = 2 * std::numbers::pi;
+
+/// What a value is used for.
+enum class Use {
+  /// It scales the model.
+  height,
+  /// An argument that may pass through zero.
+  argument,
+  /// An argument that should not: a divisor, or under a root or logarithm.
+  apart,
+  angle,
+};
+
+struct Aim {
+  Use use = Use::height;
+  /// The size that the value should reach somewhere in the data; NaN if any will do.
+  double size = unknown;
+  /// The value that an added term should bring it to.
+  double level = 0;
+
+  [[nodiscard]] Aim over(double factor) const {
+    return {use, size / std::abs(factor), level / factor};
+  }
+};
+
+struct Extremes {
+  double least = infinity;
+  double most = -infinity;
+  /// The least magnitude but zero, and the greatest.
+  double smallest = infinity;
+  double largest = 0;
+
+  explicit Extremes(const Probe::Values& values) {
+    for (const double value : values) {
+      if (!std::isfinite(value)) continue;
+      least = std::min(least, value);
+      most = std::max(most, value);
+      if (value != 0) smallest = std::min(smallest, std::abs(value));
+      largest = std::max(largest, std::abs(value));
+    }
+  }
+  [[nodiscard]] double range() const { return most - least; }
+};
+
+bool is_wave(Op op) { return op == Op::sin || op == Op::cos || op == Op::tan; }
+
+class RoleProposer final : public Proposer {
+ public:
+  RoleProposer(const FitProblem& sample, std::span<const NodeId> order)
+      : sample_(sample),
+        graph_(sample.prepared->graph),
+        scratch_(graph_),
+        probe_(sample),
+        elastic_(graph_.size()),
+        scalable_(graph_.size()),
+        uses_(sample.prepared->curve + 1) {
+    for (const NodeId id : order) classify(id);
+    for (const double y : sample.response()) height_ = std::max(height_, std::abs(y));
+  }
+
+  void propose(std::span<double> point, Clues& clues, Random& random) override {
+    clues_ = &clues;
+    random_ = &random;
+    probe_.reset(point);
+    probe_.choose_spots(clues, random);
+    std::ranges::fill(uses_, Uses());
+    common_share_ = chance(0.5) ? random.uniform() : unknown;
+    aim(sample_.prepared->curve, {Use::height, height_});
+    for (std::size_t i = 0; i < point.size(); ++i) {
+      if (std::isnan(probe_.slots()[i])) assign(i, pure_number());
+      point[i] = probe_.slots()[i];
+    }
+  }
+
+  double turning(std::span<const double> point) override {
+    double most = 0;
+    probe_.reset(point);
+    for (const NodeId angle : angles_)
+      most = std::max(most, Extremes(probe_.values(angle)).range());
+    return most;
+  }
+
+ private:
+  struct Uses {
+    unsigned char visits = 0;
+    unsigned char positions = 0;
+  };
+
+  void classify(NodeId id) {
+    const Node& node = graph_[id];
+    const auto [a, b, c] = node.in;
+    const std::span<const char> linear = sample_.prepared->linear;
+    const bool is_free = node.op == Op::parameter && node.index < std::ssize(linear);
+    elastic_[id] = static_cast<char>((is_free && linear[node.index] != 0) ||
+                                     elastic_[a] + elastic_[b] + elastic_[c] > 0);
+    const int operands = scalable_[a] + scalable_[b];
+    const bool adds = node.op == Op::add || node.op == Op::subtract;
+    const bool passes = node.op == Op::multiply || node.op == Op::divide || node.op == Op::negate ||
+                        node.op == Op::square || node.op == Op::sqrt || node.op == Op::norm ||
+                        node.op == Op::abs || !node.per_row();
+    scalable_[id] =
+        static_cast<char>(is_free || (passes && operands > 0) || (adds && operands == 2) ||
+                          (node.op == Op::pow && scalable_[a] != 0));
+    if (is_wave(node.op) && node.per_row()) angles_.push_back(a);
+  }
+
+  bool chance(double probability) { return random_->uniform() < probability; }
+  double draw_between(double least, double most) {
+    return log_between(least, most, random_->uniform());
+  }
+  double usual_sign() { return chance(0.7) ? 1 : -1; }
+  // For a parameter that nothing gives a unit to, such as a fraction or a ratio.
+  double pure_number() { return chance(0.6) ? random_->uniform() : draw_between(0.1, 10); }
+  bool is_open(NodeId id) { return probe_.open_leaf(id) != Probe::closed; }
+
+  void assign(std::size_t i, double value) {
+    probe_.assign(i, kept_inside(value, sample_.lower[i], sample_.upper[i], *random_));
+  }
+
+  const Probe::Values& settled(NodeId id) {
+    for (NodeId leaf = 0; (leaf = probe_.open_leaf(id)) != Probe::closed;)
+      assign(graph_[leaf].index, pure_number());
+    return probe_.values(id);
+  }
+
+  // A scale on which the values vary: between their least and greatest size, or a part of their
+  // range.
+  double draw_scale(const Probe::Values& values, Use use) {
+    const Extremes found(values);
+    if (!(found.range() > 0)) return found.largest;
+    if (use == Use::height) return found.largest * draw_between(0.3, 3);
+    const double share = std::isnan(common_share_) ? random_->uniform() : common_share_;
+    if (chance(found.smallest > 0.2 * found.range() ? 0.6 : 0.2))
+      return found.range() * log_between(0.02, 2, share);
+    return log_between(std::max(0.7 * found.smallest, 1e-12 * found.largest), 3 * found.largest,
+                       share);
+  }
+
+  // Chooses the open parameters of a uniform node so that it has this value, or its negative if
+  // `either_sign`.
+  void solve(NodeId id, double value, bool either_sign) {
+    if (!is_open(id) || !std::isfinite(value)) return;
+    const Node& node = graph_[id];
+    const NodeId a = node.in[0];
+    switch (node.op) {
+      case Op::parameter:
+        return assign(node.index, either_sign ? std::abs(value) * usual_sign() : value);
+      case Op::negate:
+        return solve(a, -value, either_sign);
+      case Op::add:
+      case Op::subtract:
+        return solve_sum(node, either_sign ? std::abs(value) * usual_sign() : value);
+      case Op::multiply:
+      case Op::divide:
+      case Op::pow:
+        return solve_product(node, value, either_sign);
+      case Op::square:
+        return solve(a, std::sqrt(std::abs(value)), false);
+      case Op::abs:
+        return solve(a, std::abs(value), false);
+      case Op::sqrt:
+      case Op::norm:
+        return solve(a, value * value, false);
+      case Op::exp:
+        return solve(a, std::log(std::abs(value)), false);
+      case Op::log:
+        return solve(a, std::exp(value), false);
+      case Op::log10:
+        return solve(a, std::pow(10, value), false);
+      case Op::log2:
+        return solve(a, std::exp2(value), false);
+      case Op::sum:
+        return aim(a, {Use::height, std::abs(value) / static_cast<double>(sample_.rows.count)});
+      case Op::sin:
+      case Op::cos:
+      case Op::tan:
+        return solve(a, random_->uniform(-0.5, 0.5) * full_turn, false);
+      default:
+        for (const NodeId operand : node.operands()) solve(operand, value, either_sign);
+    }
+  }
+
+  void solve_sum(const Node& node, double value) {
+    const NodeId a = node.in[0];
+    const NodeId b = node.in[1];
+    const double sign = node.op == Op::add ? 1 : -1;
+    if (is_open(b)) solve(a, value * (sign > 0 ? random_->uniform() : draw_between(1, 3)), false);
+    if (is_open(b)) return solve(b, sign * (value - settled(a)[0]), false);
+    solve(a, value - sign * settled(b)[0], false);
+  }
+
+  void solve_product(const Node& node, double value, bool either_sign) {
+    const NodeId a = node.in[0];
+    const NodeId b = node.in[1];
+    if (node.op == Op::pow && is_open(a)) solve(b, draw_exponent(), false);
+    if (!is_open(a)) {
+      const double left = settled(a)[0];
+      if (node.op == Op::pow) return solve(b, std::log(std::abs(value)) / std::log(left), false);
+      return solve(b, node.op == Op::multiply ? value / left : left / value, either_sign);
+    }
+    const double right = settled(b)[0];
+    if (node.op == Op::pow) return solve(a, std::pow(std::abs(value), 1 / right), false);
+    solve(a, node.op == Op::multiply ? value / right : value * right, either_sign);
+  }
+
+  double draw_exponent() { return draw_between(0.3, 5) * (chance(0.6) ? 1 : -1); }
+
+  // Chooses the open parameters of any node. Those that the aim says nothing about stay open.
+  void aim(NodeId id, Aim goal) {
+    constexpr int most_visits = 3;
+    if (!is_open(id) || uses_[id].visits == most_visits) return;
+    ++uses_[id].visits;
+    const Node& node = graph_[id];
+    const auto [a, b, c] = node.in;
+    if (!node.per_row() && node.op != Op::sum) {
+      if (elastic_[id] == 0) solve(id, goal.size, true);
+      return;
+    }
+    switch (node.op) {
+      case Op::negate:
+        return aim(a, goal.over(-1));
+      case Op::add:
+      case Op::subtract:
+        return aim_sum(a, b, node.op == Op::add ? 1 : -1, goal);
+      case Op::less:
+      case Op::at_most:
+      case Op::min:
+      case Op::max:
+      case Op::atan2:
+        return aim_sum(a, b, -1, {Use::argument, selects(node.op) ? goal.size : unknown});
+      case Op::multiply:
+      case Op::divide:
+      case Op::convolve:
+        return aim_product(node, goal);
+      case Op::square:
+        return aim(a, {Use::argument, std::sqrt(goal.size)});
+      case Op::abs:
+        return aim(a, {Use::argument, goal.size});
+      case Op::sqrt:
+      case Op::norm:
+        return aim(a, {Use::apart, goal.size * goal.size});
+      case Op::pow:
+        return aim_power(a, b, goal);
+      case Op::exp:
+        return aim(a, {Use::argument, 1, goal.size > 0 ? std::log(goal.size) : 0});
+      case Op::log:
+      case Op::log1p:
+      case Op::log2:
+      case Op::log10:
+      case Op::lgamma:
+        return aim(a, {Use::apart, 1});
+      case Op::where:
+        aim(a, {Use::argument});
+        aim(b, goal);
+        return aim(c, goal);
+      case Op::sum:
+      case Op::cumsum:
+        return aim(a, goal.over(static_cast<double>(sample_.rows.count)));
+      case Op::interp:
+      case Op::interp_slope:
+        aim_lookup(is_open(a) ? a : b, is_open(a) ? b : a);
+        return aim(c, goal);
+      default:
+        for (const NodeId operand : node.operands())
+          aim(operand, {is_wave(node.op) ? Use::angle : Use::argument, 1});
+    }
+  }
+
+  // The value is a + sign·b.
+  void aim_sum(NodeId a, NodeId b, double sign, Aim goal) {
+    if (elastic_[a] + elastic_[b] > 0) {
+      aim(a, goal);
+      return aim(b, goal.over(sign));
+    }
+    // The operand to lead is closed; or else varies by row; or else has a size of its own.
+    const auto rank = [&](NodeId id) {
+      return !is_open(id) ? 0 : !graph_[id].per_row() ? 3 : 1 + scalable_[id];
+    };
+    if (rank(b) < rank(a)) return aim_beside(b, a, sign, goal.over(sign));
+    aim_beside(a, b, sign, goal);
+  }
+
+  void aim_beside(NodeId leader, NodeId other, double sign, Aim goal) {
+    const bool both_aimed = is_open(leader) && scalable_[leader] != 0 && goal.size > 0;
+    aim(leader, goal);
+    if (!is_open(other)) return;
+    const Probe::Values& known = settled(leader);
+    if (!graph_[other].per_row()) return solve(other, sign * draw_offset(leader, goal), false);
+    if (goal.use == Use::angle || both_aimed) return aim(other, goal.over(sign));
+    const double size = draw_scale(known, goal.use);
+    aim(other, {goal.use, size > 0 ? size : goal.size});
+  }
+
+  // A number to add to values from the data: a phase, a position among them, or one outside them.
+  double draw_offset(NodeId leader, Aim goal) {
+    const Probe::Values& known = probe_.values(leader);
+    const Extremes found(known);
+    if (goal.use == Use::angle && goal.size > 0)
+      return random_->uniform(-0.5, 0.5) * full_turn * goal.size;
+    const bool inside =
+        !graph_[leader].sum_of_squares && chance(goal.use == Use::apart ? 0.1 : 0.85);
+    if (inside || goal.level != 0) {
+      const std::size_t spot = uses_[leader].positions++ % Probe::spots;
+      return goal.level - (spot == 0 ? (known[0] + known[Probe::neighbour]) / 2 : known[spot]);
+    }
+    if (graph_[leader].sum_of_squares || (found.least >= 0 && chance(0.6)))
+      return draw_scale(known, Use::apart);
+    const double margin = found.range() * draw_between(0.01, 3);
+    return chance(goal.use == Use::apart ? 0.75 : 0.5) ? margin - found.least
+                                                       : -margin - found.most;
+  }
+
+  void aim_product(const Node& node, Aim goal) {
+    const bool divides = node.op == Op::divide;
+    if (elastic_[node.in[0]] + elastic_[node.in[1]] > 0) goal = {goal.use};
+    // The operand that comes last takes up the size: best a uniform one, and never a closed one.
+    const auto rank = [&](NodeId id) {
+      return !is_open(id) ? 0 : !graph_[id].per_row() ? 3 : 1 + scalable_[id];
+    };
+    const bool swapped = rank(node.in[1]) < rank(node.in[0]) + (divides ? 1 : 0);
+    const NodeId first = node.in[swapped ? 1 : 0];
+    const NodeId last = node.in[swapped ? 0 : 1];
+    const bool first_divides = divides && swapped;
+    const bool last_divides = divides && !swapped;
+    const Use plain = goal.use == Use::angle ? Use::argument : goal.use;
+    aim(first, {first_divides ? Use::apart : plain});
+    if (!is_open(last)) return;
+    if (std::isnan(goal.size)) return aim(last, {last_divides ? Use::apart : plain});
+
+    Probe::Values known = settled(first);
+    for (double& value : known) value = first_divides ? 1 / value : value;
+    Aim rest = goal.over(known[0]);
+    if (graph_[first].per_row()) {
+      const double scale = goal.use == Use::angle ? draw_radian(first, first_divides, known)
+                                                  : draw_scale(known, goal.use);
+      rest = {plain, goal.size / scale};
+      if (goal.use == Use::angle && !graph_[last].per_row())
+        return solve(last, last_divides ? 1 / rest.size : rest.size, chance(0.3));
+    }
+    aim(last, last_divides ? Aim{Use::apart, 1 / rest.size} : rest);
+  }
+
+  // The change in some values that is to turn a wave through one radian.
+  double draw_radian(NodeId id, bool inverted, const Probe::Values& known) {
+    const auto times = [&] {
+      const NodeId root = inverted ? scratch_.make(Op::divide, Graph::one, id) : id;
+      return evaluate_rows(scratch_, root, probe_.slots(), sample_.rows.columns,
+                           sample_.rows.count);
+    };
+    const double cycles = graph_[id].extent == data_rows ? clues_->draw_cycles(id, times, *random_)
+                                                         : draw_between(0.1, 100);
+    return Extremes(known).range() / (full_turn * cycles);
+  }
+
+  void aim_power(NodeId base, NodeId exponent, Aim goal) {
+    if (graph_[exponent].per_row()) {
+      const bool has_base = !is_open(base) && !graph_[base].per_row();
+      const double unit = has_base ? std::log(settled(base)[0]) : 1;
+      const bool rate = !graph_[base].per_row() && !is_open(exponent);
+      if (rate) {
+        const double growth = 1 / draw_scale(settled(exponent), Use::argument);
+        return solve(base, std::exp(chance(0.5) ? growth : -growth), false);
+      }
+      aim(exponent, Aim{Use::argument, 1}.over(unit));
+      return aim(base, {Use::apart, 1});
+    }
+    solve(exponent, draw_exponent(), false);
+    const double power = settled(exponent)[0];
+    const bool whole = graph_.is_constant(exponent) && power > 0 && power == std::floor(power);
+    aim(base, {whole ? Use::argument : Use::apart, std::pow(goal.size, 1 / power)});
+  }
+
+  // The place at which a table is read should cover about the table's own range.
+  void aim_lookup(NodeId place, NodeId table) {
+    const Node& node = graph_[place];
+    const bool adds = node.op == Op::add || node.op == Op::subtract;
+    if (!is_open(place) || (!adds && node.op != Op::multiply && node.op != Op::divide))
+      return aim(place, {Use::argument});
+    const bool swapped = !graph_[node.in[0]].per_row();
+    const NodeId varying = node.in[swapped ? 1 : 0];
+    const NodeId knob = node.in[swapped ? 0 : 1];
+    if (graph_[knob].per_row()) return aim(place, {Use::argument});
+    aim_lookup(varying, table);
+    const Extremes wanted(settled(table));
+    const Extremes found(settled(varying));
+    if (adds) {
+      const double apart = (wanted.least + wanted.most - found.least - found.most) / 2;
+      const double shift = (chance(0.5) ? apart : 0) +
+                           wanted.range() * draw_between(1e-3, 0.5) * (chance(0.5) ? 1 : -1);
+      return solve(knob, node.op == Op::add || swapped ? shift : -shift, false);
+    }
+    const double stretch = (chance(0.5) ? wanted.range() / found.range() : 1) *
+                           std::exp(random_->normal() * draw_between(0.01, 1));
+    solve(knob, node.op == Op::multiply ? stretch : 1 / stretch, false);
+  }
+
+  const FitProblem& sample_;
+  const Graph& graph_;
+  Graph scratch_;
+  Probe probe_;
+  /// By node: whether a linear parameter will set its size; whether any parameter can.
+  std::vector<char> elastic_;
+  std::vector<char> scalable_;
+  std::vector<NodeId> angles_;
+  double height_ = 0;
+
+  // For the draw in progress.
+  Clues* clues_ = nullptr;
+  Random* random_ = nullptr;
+  std::vector<Uses> uses_;
+  /// Unless NaN, every scale lies at this place in its range, as those of x and x² should.
+  double common_share_ = unknown;
+};
+
+}  // namespace
+
+std::unique_ptr<Proposer> make_proposer(const FitProblem& sample) {
+  // Roles are read by recursion, and a graph deeper than this is an unrolled loop that shows none.
+  constexpr int deepest = 1000;
+  const PreparedModel& model = *sample.prepared;
+  if (model.callback) return make_blind_proposer(sample);
+  const std::vector<NodeId> order = reachable(model.graph, {&model.curve, 1});
+  std::vector<int> depth(model.graph.size());
+  for (const NodeId id : order) {
+    for (const NodeId operand : model.graph[id].operands())
+      depth[id] = std::max(depth[id], depth[operand] + 1);
+  }
+  if (depth[model.curve] > deepest) return make_blind_proposer(sample);
+  return std::make_unique<RoleProposer>(sample, order);
+}
+
+}  // namespace talweg::start

@@ -1,0 +1,34 @@
+// A model as a sum of terms, each a shape times a linear parameter.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "fit/problem.hpp"
+
+namespace talweg::start {
+
+using Indices = std::vector<std::size_t>;
+
+struct Term {
+  /// Empty for the one term, if any, that no linear parameter scales.
+  Indices linear;
+  /// The nonlinear parameters, in order. Terms may share them.
+  Indices shape;
+};
+
+struct Anatomy {
+  /// A linear parameter that is in no term belongs to the baseline.
+  std::vector<Term> terms;
+  /// Sets of nonlinear parameters, smaller than a term, that are worth drawing afresh together.
+  std::vector<Indices> parts;
+};
+
+/// From the graph; or, for a callback, by calling it.
+[[nodiscard]] Anatomy dissect(const FitProblem& sample);
+
+/// A callback with its linear parameters found by trial and marked. Where it throws, as a wild
+/// draw may make it, its values are NaN.
+[[nodiscard]] std::shared_ptr<const PreparedModel> sound_out_callback(const FitProblem& sample);
+
+}  // namespace talweg::start
