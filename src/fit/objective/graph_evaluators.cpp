@@ -13,7 +13,7 @@ void GraphVector::add_hessian(In x, In weights, descent::Matrix& hessian) {
 }
 
 GraphSmoothing::GraphSmoothing(Tape& tape, const Rounded& rounded)
-    : certain_(rounded.certain),
+    : switches_(rounded.switches),
       units_(rounded.sizes.size()),
       widths_(units_),
       sizes_(tape, rounded.sizes, widths_, 1) {}
@@ -39,7 +39,9 @@ void GraphSmoothing::measure(descent::In x) {
 }
 
 void GraphSmoothing::set_width(double width) {
-  for (std::size_t k = 0; k < units_.size(); ++k) widths_[k] = width * units_[k];
+  for (std::size_t k = 0; k < units_.size(); ++k) {
+    widths_[k] = switches_[k] && !rounds_switches ? 0 : width * units_[k];
+  }
 }
 
 }  // namespace talweg

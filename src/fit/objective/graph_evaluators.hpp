@@ -74,10 +74,13 @@ class GraphSmoothing final : public descent::Smoothing {
   [[nodiscard]] descent::In widths() const { return widths_; }
   void measure(descent::In x) override;
   void set_width(double width) override;
-  [[nodiscard]] bool certain() const override { return certain_; }
+  [[nodiscard]] bool has_kinks() const override { return std::ranges::count(switches_, false) > 0; }
+  [[nodiscard]] bool has_switches() const override {
+    return std::ranges::count(switches_, true) > 0;
+  }
 
  private:
-  bool certain_;
+  std::vector<bool> switches_;
   descent::Vector units_;
   descent::Vector widths_;
   CompiledFunctions sizes_;

@@ -107,9 +107,9 @@ class Rounder {
       found_.piecewise = true;
     }
     if (node.op != Op::abs && node.op != Op::norm && !selects(node.op)) return exact;
-    found_.certain = found_.piecewise = true;
+    found_.piecewise = true;
     const Expr squared = node.op == Op::norm ? a : square(a - b);
-    const Expr width = new_width(squared);
+    const Expr width = new_width(squared, false);
     const Expr magnitude = 0.5 * (squared / width + width);
     const Expr inside = node.op == Op::max   ? 0.5 * (a + b + magnitude)
                         : node.op == Op::min ? 0.5 * (a + b - magnitude)
@@ -118,7 +118,8 @@ class Rounder {
   }
 
  private:
-  Expr new_width(const Expr& squared) {
+  Expr new_width(const Expr& squared, bool is_switch) {
+    found_.switches.push_back(is_switch);
     const bool rows = graph_[squared.node_in(graph_)].per_row();
     found_.sizes.push_back((rows ? mean(squared) : squared).node_in(graph_));
     return {graph_, graph_.parameter(first_width_ + found_.sizes.size() - 1)};
@@ -131,7 +132,7 @@ class Rounder {
     const Expr gap = Expr(graph_, test.in[0]) - Expr(graph_, test.in[1]);
     const Expr below(graph_, node.in[1]);
     const Expr above(graph_, node.in[2]);
-    const Expr width = new_width(square(gap));
+    const Expr width = new_width(square(gap), true);
     const Expr across = gap / width;
     const Expr inside = below + (0.5 + across * (0.75 - 0.25 * square(across))) * (above - below);
     return where(abs(gap) < width && abs(above - below) < infinity, inside, exact);

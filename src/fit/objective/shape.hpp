@@ -27,8 +27,8 @@ struct Rounded {
   std::vector<NodeId> roots;
   /// For each kink, the mean square of the argument that is zero on it.
   std::vector<NodeId> sizes;
-  /// Whether there is an abs, min, max or norm; a `where` may well be smooth.
-  bool certain = false;
+  /// For each, whether it is a `where`, which may well be smooth, and not an abs, min, max or norm.
+  std::vector<bool> switches;
   /// Whether any operation is piecewise in the variables.
   bool piecewise = false;
 };

@@ -327,6 +327,8 @@ class Run {
   }
 
   bool accept(Indices undetermined) {
+    if (!undetermined.empty() && steepening_.steady_decades() > 8 && running_away())
+      return settle(Status::unbounded);
     if (!undetermined.empty() && wandered()) return settle(Status::flat, never_reached);
     outcome_.undetermined = std::move(undetermined);
     return settle(Status::converged);

@@ -171,25 +171,32 @@ class KinkPath {
 
 }  // namespace
 
+// A method that was asked for runs on the true function for as long as it can. Switches are rounded
+// off only as a last resort.
 Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, Settings settings,
                         Progress& progress) {
   smoothing.set_width(0);
-  Vector from(start.begin(), start.end());
-  std::optional<Outcome> exact;
-  // A method that was asked for runs on the true function for as long as it can.
-  if (settings.named || settings.textbook() || !smoothing.certain()) {
-    Outcome outcome = minimize_locally(task, start, settings, progress);
-    const bool helpless = (outcome.status == Status::stalled ||
-                           (!settings.named && outcome.status == Status::iteration_limit)) &&
-                          !settings.step;
-    if (!helpless || settings.textbook() || is_final(outcome, settings, progress)) return outcome;
-    from = outcome.point.x;
-    exact = std::move(outcome);
-  }
-  task.box.clamp(from);
-  progress.begin(from, task.objective.value(from), unknown);
-  Outcome followed = KinkPath(task, smoothing, settings, progress).follow(from);
-  return exact && !followed.converged() && better(exact->point, followed.point) ? *exact : followed;
+  Outcome best;
+  best.point.x.assign(start.begin(), start.end());
+  task.box.clamp(best.point.x);
+  const auto over = [&](Outcome outcome) {
+    if (outcome.converged() || outcome.status == Status::unbounded ||
+        !better(best.point, outcome.point))
+      best = std::move(outcome);
+    const bool stuck = best.status == Status::stalled ||
+                       (best.status == Status::iteration_limit && !settings.named);
+    return !stuck || settings.step || settings.textbook() || is_final(best, settings, progress);
+  };
+  const auto follow = [&](bool switches) {
+    progress.begin(best.point.x, task.objective.value(best.point.x), unknown);
+    smoothing.rounds_switches = switches;
+    return KinkPath(task, smoothing, settings, progress).follow(best.point.x);
+  };
+  const bool true_first = settings.named || settings.textbook() || !smoothing.has_kinks();
+  if (true_first && over(minimize_locally(task, start, settings, progress))) return best;
+  if (smoothing.has_kinks() && over(follow(false))) return best;
+  if (smoothing.has_switches()) over(follow(true));
+  return best;
 }
 
 }  // namespace talweg::descent

@@ -3,6 +3,7 @@
 // bounds, the products are taken over the variables that no bound holds.
 #include <array>
 
+#include "eval/vectors.hpp"
 #include "solve/minimize/stepper.hpp"
 
 namespace talweg::descent {
@@ -11,7 +12,10 @@ namespace {
 constexpr std::size_t most_pairs = 12;
 
 // Long vectors make each pair costly to read, and then fewer of them pay.
-std::size_t pairs_for(std::size_t size) { return size <= 500 ? most_pairs : 6; }
+std::size_t pairs_for(std::size_t size) { return size <= 500 ? most_pairs : 5; }
+
+// Each vector starts on a cache line.
+std::size_t padded(std::size_t size) { return (size + 7) / 8 * 8; }
 
 class Lbfgs final : public Direction {
  public:
@@ -19,13 +23,13 @@ class Lbfgs final : public Direction {
       : box_(box),
         size_(size),
         capacity_(pairs_for(size)),
-        storage_(std::make_unique_for_overwrite<double[]>(2 * capacity_ * size)),
+        storage_(2 * capacity_ * padded(size)),
         held_(box.open() ? 0 : size),
         free_gradient_(held_.size()),
         free_change_(held_.size()) {
     for (std::size_t k = 0; k < capacity_; ++k) {
-      steps_[k] = storage_.get() + 2 * k * size;
-      changes_[k] = steps_[k] + size;
+      steps_[k] = storage_.data() + 2 * k * padded(size);
+      changes_[k] = steps_[k] + padded(size);
     }
   }
 
@@ -124,7 +128,7 @@ class Lbfgs final : public Direction {
   std::size_t size_;
   std::size_t capacity_;
   std::size_t count_ = 0;
-  std::unique_ptr<double[]> storage_;
+  AlignedDoubles storage_;
   std::array<double*, most_pairs> steps_{};  // Oldest first.
   std::array<double*, most_pairs> changes_{};
   Table step_change_{};

@@ -36,8 +36,12 @@ class Smoothing {
   virtual void measure(In x) = 0;
   /// Rounds each kink off where its argument is within `width` units of it. 0 is the true function.
   virtual void set_width(double width) = 0;
-  /// False if the function only may have kinks, where it switches between formulas.
-  [[nodiscard]] virtual bool certain() const = 0;
+  /// Whether there are sure kinks, such as abs; and switches between formulas, which may be kinks,
+  /// or smooth, or jumps.
+  [[nodiscard]] virtual bool has_kinks() const = 0;
+  [[nodiscard]] virtual bool has_switches() const = 0;
+  /// Whether switches are to be rounded off too.
+  bool rounds_switches = false;
 };
 
 /// Follows the minimum of the rounded function as the width goes to 0, so that an answer on a kink

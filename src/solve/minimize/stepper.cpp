@@ -10,7 +10,7 @@ std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings
   const Method method = settings.method;
   if (task.constrained()) return make_sqp(task);
   if (settings.minibatches != nullptr) return make_epochs(task, settings, size);
-  if (method == Method::lm) return make_trust_region(task, true);
+  if (method == Method::lm) return make_trust_region(task, settings);
   if (method == Method::nelder_mead) return make_simplex(task);
   if (has_update_rule(method) && (settings.step || method != Method::gd)) {
     return make_rule_stepper(task, settings, size);
@@ -19,7 +19,7 @@ std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings
     return make_fixed_step(task, make_direction(task, method, size), *settings.step);
   }
   if (method == Method::newton) {
-    return size <= most_dense_variables ? make_trust_region(task, false)
+    return size <= most_dense_variables ? make_trust_region(task, settings)
                                         : make_truncated_newton(task);
   }
   const bool quasi_newton = method == Method::bfgs || method == Method::lbfgs;

@@ -58,7 +58,8 @@ class Direction {
 [[nodiscard]] std::unique_ptr<Stepper> make_epochs(const Task& task, const Settings& settings,
                                                    std::size_t size);
 /// Newton's method; or, on the Gauss-Newton model, Levenberg-Marquardt in More's form.
-[[nodiscard]] std::unique_ptr<Stepper> make_trust_region(const Task& task, bool gauss_newton);
+[[nodiscard]] std::unique_ptr<Stepper> make_trust_region(const Task& task,
+                                                         const Settings& settings);
 [[nodiscard]] std::unique_ptr<Stepper> make_truncated_newton(const Task& task);
 [[nodiscard]] std::unique_ptr<Stepper> make_simplex(const Task& task);
 [[nodiscard]] std::unique_ptr<Stepper> make_sqp(const Task& task);

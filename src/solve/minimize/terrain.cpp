@@ -34,23 +34,32 @@ bool Terrain::measure_noise() {
   Random random(2);
   Vector direction(at_.x.size());
   for (std::size_t i = 0; i < direction.size(); ++i) {
-    direction[i] = scrutiny_.lengths[i] * random.uniform(0.5, 1) * (random() % 2 == 0 ? 1 : -1);
+    direction[i] = (at_.x[i] != 0 ? at_.x[i] : scrutiny_.lengths[i]) * random.uniform(0.5, 1) *
+                   (random() % 2 == 0 ? 1 : -1);
     if (task_.box.blocks(i, at_.x[i], 1) || task_.box.blocks(i, at_.x[i], -1)) direction[i] = 0;
   }
   const Height plain = [&](Out x) {
     task_.box.clamp(x);
     return task_.objective.value(x);
   };
-  // The spacing grows until the values differ, since they may move in coarse steps.
+  // The values may move in coarse steps that only a wider spacing shows. Unlike the function's own
+  // shape, such noise stays the same at the next spacing, and is small beside the values.
+  const double before = noise_;
+  const double plausible = 1e-7 * (std::abs(at_.value) + std::abs(scrutiny_.first_value));
+  double finer = 0;
+  bool first = true;
   for (const double spacing : {1e-13, 1e-11, 1e-9, 1e-7}) {
-    Vector samples(8);
+    Vector samples(7);
     for (std::size_t k = 0; k < samples.size(); ++k) {
       samples[k] = height_at(direction, static_cast<double>(k + 1) * spacing, plain);
     }
     const double measured = roughness(samples);
-    if (measured > 0) return std::exchange(noise_, std::max(noise_, measured)) < measured;
+    if (first && (spacing < 1e-12 || measured <= plausible)) noise_ = std::max(noise_, measured);
+    if (measured <= 30 * finer && finer <= plausible) noise_ = std::max(noise_, finer);
+    first = first && measured == 0;
+    finer = measured;
   }
-  return false;
+  return noise_ > before;
 }
 
 bool Terrain::negligible(In step, double fall) const {
@@ -114,15 +123,19 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
   double lowest = base - clear_fall * noise_;
   for (; share < (result.lowest.empty() ? 1 : 100) * farthest; share *= stride) {
     const double found = height_at(axis.direction, side * share * unit, height);
+    // One rise may be rounding error that was not measured, so it takes two in a row.
+    const bool rose = std::exchange(result.ground, Ground::level) == Ground::rises;
     if (found < lowest) {
       lowest = found;
       result.lowest = trial_;
     } else if (!std::isfinite(found)) {
-      result.ground = std::isnan(found) ? Ground::undefined : Ground::blocked;
+      result.ground = rose                ? Ground::rises
+                      : std::isnan(found) ? Ground::undefined
+                                          : Ground::blocked;
       break;
     } else if (found > std::min(base, lowest + clear_fall * noise_) + clear_rise * noise_) {
       result.ground = Ground::rises;
-      break;
+      if (rose) break;
     } else if (share > 1e-12 && was_held_back(axis.direction, side * share * unit)) {
       result.ground = Ground::blocked;
       break;
@@ -135,7 +148,8 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
     subtract(result.lowest, at_.x, step);
     if (!negligible(step, base - lowest)) result.ground = Ground::falls;
   } else if (result.ground == Ground::rises) {
-    const double fall = std::max({promised(share), promised(8 * share), promised(64 * share)});
+    const double fall =
+        std::max({promised(share / stride), promised(share), promised(stride * share)});
     move_along(step, axis.curvature > 0 ? axis.slope / axis.curvature : unit, axis.direction, step);
     result.misled = fall > 100 * noise_ && !negligible(step, fall);
   }

@@ -31,6 +31,7 @@ bool TrustRegion::advance(const Point& from, Point& to) {
     }
     if (usable && levels_off(from, to, decrease)) return true;
     if (faint) return false;
+    if (usable && !rejected && recover(to, length, from.value - 0.75 * decrease)) return true;
     rejected = true;
     // The minimum of the parabola with the foretold slope and the value that was found.
     radius_ = std::min(radius_, length) * std::clamp(1 / (2 - ratio), 0.1, 0.5);
@@ -64,8 +65,10 @@ namespace {
 
 class DenseNewton final : public TrustRegion {
  public:
-  DenseNewton(const Task& task, bool gauss_newton)
-      : TrustRegion(task), gauss_newton_(gauss_newton) {}
+  DenseNewton(const Task& task, const Settings& settings)
+      : TrustRegion(task),
+        gauss_newton_(settings.method == Method::lm),
+        corrects_(gauss_newton_ && !settings.named) {}
 
  private:
   double model(const Point& at) override {
@@ -120,6 +123,21 @@ class DenseNewton final : public TrustRegion {
     place(at, free_, subproblem_.solve(radius), x);
     if (!inside(x)) return bend(at, radius, x);
     return assess(at, x);
+  }
+
+  // A straight step climbs the side of a curved valley, and a second one comes down again (the
+  // watchdog of Chamberlain and others, 1982). The pair counts only if it does what the first one
+  // promised.
+  bool recover(Point& to, double radius, double target) override {
+    if (!corrects_ || pause_-- > 0) return false;
+    Matrix hessian(to.x.size(), to.x.size());
+    task_.objective.gauss_newton(to.x, hessian);
+    TrustStep second;
+    second.pose(hessian, to.gradient, scale_, free_);
+    place(to, free_, second.solve(radius), to.x);
+    const bool recovered = inside(to.x) && task_.evaluate(to) && to.value <= target;
+    pause_ = recovered ? 0 : 3;
+    return recovered;
   }
 
   void place(const Point& at, const Indices& free, In scaled_step, Out x) const {
@@ -208,6 +226,8 @@ class DenseNewton final : public TrustRegion {
   }
 
   bool gauss_newton_;
+  bool corrects_;
+  int pause_ = 0;
   Matrix hessian_;
   Indices free_;
   TrustStep subproblem_;
@@ -219,8 +239,8 @@ class DenseNewton final : public TrustRegion {
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_trust_region(const Task& task, bool gauss_newton) {
-  return std::make_unique<DenseNewton>(task, gauss_newton);
+std::unique_ptr<Stepper> make_trust_region(const Task& task, const Settings& settings) {
+  return std::make_unique<DenseNewton>(task, settings);
 }
 
 }  // namespace talweg::descent

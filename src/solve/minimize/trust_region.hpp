@@ -26,6 +26,9 @@ class TrustRegion : public Stepper {
   /// Fills x with a point inside the radius and the bounds.
   virtual Proposal propose(const Point& at, double radius, Out x) = 0;
 
+  /// The proposal `to` fell short. May move it on to a point that is as low as `target`.
+  virtual bool recover(Point& /*to*/, double /*radius*/, double /*target*/) { return false; }
+
   /// The norm of the gradient in scaled variables, less the parts held by a bound.
   [[nodiscard]] double scaled_slope(const Point& point) const;
 

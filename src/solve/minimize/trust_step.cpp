@@ -1,5 +1,5 @@
-// The trust-region subproblem, by a Cholesky factor where the Newton step fits and by eigenvectors
-// where it does not.
+// The trust-region subproblem, by Cholesky factors where the Hessian is positive definite and by
+// eigenvectors where it is not.
 #include "solve/minimize/trust_step.hpp"
 
 #include "talweg/result.hpp"
@@ -28,6 +28,27 @@ void TrustStep::pose(const Matrix& hessian, In gradient, In scale, const Indices
   newton_length_ = norm(newton_);
 }
 
+// Newton's iteration on 1 / length, as a function of the shift in H + shift I.
+bool TrustStep::solve_by_factors(double radius) {
+  step_ = newton_;
+  double length = newton_length_;
+  double shift = 0;
+  for (int round = 0; round < 8 && length > 1.1 * radius; ++round) {
+    solve_lower(round == 0 ? factor_ : shifted_, step_);
+    shift += (length / radius - 1) * length * length / dot(step_, step_);
+    shifted_ = hessian_;
+    for (std::size_t i = 0; i < step_.size(); ++i) {
+      shifted_(i, i) += shift;
+      step_[i] = -gradient_[i];
+    }
+    if (!factor_cholesky(shifted_, 0)) return false;
+    solve_lower(shifted_, step_);
+    solve_upper(shifted_, step_);
+    length = norm(step_);
+  }
+  return length <= 1.1 * radius && length >= 0.9 * radius;
+}
+
 // The length of the step for H + shift I.
 double TrustStep::shifted_length(double shift) {
   for (std::size_t k = 0; k < parts_.size(); ++k) {
@@ -38,6 +59,7 @@ double TrustStep::shifted_length(double shift) {
 
 In TrustStep::solve(double radius) {
   if (newton_length_ <= radius) return newton_;
+  if (newton_length_ < infinity && solve_by_factors(radius)) return step_;
   const std::size_t size = gradient_.size();
   if (spectrum_.values.empty()) {
     spectrum_ = spectrum_of(hessian_);

@@ -19,10 +19,12 @@ class TrustStep {
   [[nodiscard]] In solve(double radius);
 
  private:
+  bool solve_by_factors(double radius);
   double shifted_length(double shift);
 
   Matrix hessian_;
   Matrix factor_;
+  Matrix shifted_;
   Vector gradient_;
   Vector newton_;
   double newton_length_ = 0;

@@ -24,14 +24,16 @@ void Runaway::note(double size, double value) {
 }
 
 void Milestones::note(double size, double value) {
+  if (passed_.empty()) first_value_ = value;
   if (passed_.empty() || size > 10 * passed_.back().size) passed_.push_back({size, value});
+  passed_.back().value = std::min(passed_.back().value, value);
 }
 
 bool Milestones::wandered_to(double size, double value) const {
   return std::ranges::any_of(passed_, [&](const Milestone& then) {
     const double since = then.value - value;
     return then.size > 0 && size > 300 * then.size && since > 0 &&
-           since < 1e-3 * (passed_[0].value - value);
+           since < 1e-3 * (first_value_ - value);
   });
 }
 

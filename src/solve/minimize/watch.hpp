@@ -31,8 +31,8 @@ class Runaway {
   double tapering_ = 0;
 };
 
-/// The objective at each tenfold growth of x. Along a valley that only nears its limit at infinity,
-/// x ends far beyond where nearly all of the fall was made.
+/// The lowest objective before each tenfold growth of x. Along a valley that only nears its limit
+/// at infinity, x ends far beyond where nearly all of the fall was made.
 class Milestones {
  public:
   void note(double size, double value);
@@ -44,6 +44,7 @@ class Milestones {
     double value;
   };
   std::vector<Milestone> passed_;
+  double first_value_ = unknown;
 };
 
 /// Follows a run of fixed steps, which may rise for a while and still converge.
