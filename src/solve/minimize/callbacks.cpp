@@ -28,7 +28,8 @@ class CodeEvaluator final : public Evaluator {
     }
     const double result = value(x);
     if (!std::isfinite(result)) return result;
-    differences_.jacobian([&](In at, Out out) { out[0] = value(at); }, x, {&result, 1}, gradient);
+    differences_.jacobian([&](In at, Out out) { out[0] = value(at); }, x, {&result, 1}, gradient,
+                          epsilon, sharp);
     return result;
   }
 
@@ -41,10 +42,13 @@ class CodeEvaluator final : public Evaluator {
       const Matrix unit = Matrix::identity(x.size());
       for (std::size_t i = 0; i < x.size(); ++i) hessian_times(x, {}, unit[i], hessian[i]);
     } else {
+      // An error that is the same in both gradients cancels in their difference.
+      const bool was_sharp = std::exchange(sharp, false);
       Vector slope(x.size());
       gradient(x, slope);
       zero_if_not_finite(slope);
       differences_.jacobian(gradient_code(), x, slope, hessian.values, gradient_error());
+      sharp = was_sharp;
     }
     hessian.symmetrize();
   }

@@ -1,6 +1,8 @@
 // The Hessian of a large problem, known only by its products with vectors.
 #include "solve/minimize/curvature.hpp"
 
+#include <array>
+
 #include "core/interrupt.hpp"
 
 namespace talweg::descent {
@@ -21,42 +23,68 @@ void Curvature::times(In direction, Out product) const {
   if (!all_finite(product)) zero_if_not_finite(product);
 }
 
-void Curvature::scatter(In sizes, Out direction) {
+void Curvature::scatter(Out direction) {
+  // Each byte gives a number whose size lies between 1/2 and 1.
+  static constexpr auto entries = [] {
+    std::array<double, 256> table{};
+    for (std::size_t k = 0; k < table.size(); ++k)
+      table[k] = (k % 2 == 0 ? 1 : -1) * (0.5 + k / 512.0);
+    return table;
+  }();
   std::uint64_t bits = 0;
-  for (std::size_t i = 0; i < direction.size(); ++i, bits >>= 1) {
-    if (i % 64 == 0) bits = random_();
-    direction[i] = sizes[i] * (static_cast<double>(static_cast<int>(bits & 1) * 2) - 1);
+  for (std::size_t i = 0; i < direction.size(); ++i, bits >>= 8) {
+    if (i % 8 == 0) bits = random_();
+    direction[i] = entries[bits & 255];
   }
   task_.box.drop_held(at_.x, at_.gradient, direction);
 }
 
-// Entry i of H u, for u of random signs and the variables' own sizes, is about H_ii u_i unless its
-// terms happen to cancel. So an uneven outcome is checked with further signs.
-void Curvature::estimate_diagonal(In lengths) {
-  constexpr double even_enough = 1e4;
-  double most = 0;
-  for (int probe = 0; probe < 4 && (probe == 0 || uneven_); ++probe) {
-    scatter(lengths, direction_);
-    times(direction_, product_);
-    double least = infinity;
-    for (std::size_t i = 0; i < diagonal_.size(); ++i) {
-      if (direction_[i] == 0) continue;
-      const double response = std::abs(product_[i]) + std::abs(at_.gradient[i]);
-      diagonal_[i] = std::max(diagonal_[i], response / lengths[i]);
-      least = std::min(least, diagonal_[i]);
-      most = std::max(most, diagonal_[i]);
-    }
-    uneven_ = most >= even_enough * least;
+// Raises each entry of the diagonal to the response to one more random vector, in the variables
+// scaled by `units`. Returns the largest and the least entries of the variables that are not held.
+Interval Curvature::probe(In units) {
+  scatter(direction_);
+  for (std::size_t i = 0; i < units.size(); ++i) direction_[i] *= units[i];
+  times(direction_, product_);
+  Interval range{infinity, 0};
+  for (std::size_t i = 0; i < diagonal_.size(); ++i) {
+    const double response = units.empty() ? product_[i] : product_[i] / units[i];
+    diagonal_[i] = std::max(diagonal_[i], std::abs(response));
+    if (direction_[i] == 0) continue;
+    range = {std::min(range.lower, diagonal_[i]), std::max(range.upper, diagonal_[i])};
   }
-  most = magnitude(most);
+  return range;
+}
+
+// Entry i of H u, for a random u, is about H_ii unless its terms happen to cancel or another
+// variable is in far smaller units. Rescaling by the estimate halves the decades of that error each
+// time (Bradley and Murray, 2011).
+void Curvature::estimate_diagonal(In lengths) {
+  Interval range;
+  uneven_ = true;
+  for (int tries = 0; tries < 4 && uneven_; ++tries) {
+    range = probe({});
+    uneven_ = range.upper >= 1e5 * range.lower;
+  }
+  for (int round = 0; round < 7 && uneven_; ++round) {
+    for (std::size_t i = 0; i < diagonal_.size(); ++i) {
+      residual_[i] = 1 / std::sqrt(diagonal_[i] > 1e-290 ? diagonal_[i] : magnitude(range.upper));
+      diagonal_[i] = 0;
+    }
+    for (int tries = 0; tries < (round < 6 ? 2 : 4); ++tries) range = probe(residual_);
+  }
+  const double faint = epsilon * std::abs(at_.value);
+  for (std::size_t i = 0; i < diagonal_.size() && range.lower <= faint + 1e-290; ++i) {
+    const double length = std::max(lengths[i], 1.0);
+    const double response = (diagonal_[i] * length + std::abs(at_.gradient[i])) * length;
+    if (direction_[i] != 0 && response <= faint) idle_.push_back(i);
+  }
   if (!uneven_) {
-    std::ranges::fill(diagonal_, most);
+    std::ranges::fill(diagonal_, range.upper);
     return;
   }
   for (std::size_t i = 0; i < diagonal_.size(); ++i) {
-    const double response = diagonal_[i] * lengths[i] * lengths[i];
-    if (direction_[i] != 0 && response <= epsilon * std::abs(at_.value)) idle_.push_back(i);
-    if (!(diagonal_[i] > 1e-290)) diagonal_[i] = most;
+    if (!(diagonal_[i] > 1e-290)) diagonal_[i] = std::abs(at_.gradient[i]) / lengths[i];
+    if (!(diagonal_[i] > 1e-290)) diagonal_[i] = magnitude(range.upper);
   }
 }
 

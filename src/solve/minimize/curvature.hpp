@@ -14,8 +14,8 @@ class Curvature {
 
   void times(In direction, Out product) const;
 
-  /// Fills a vector with random signs times `sizes`, and zeros for held variables.
-  void scatter(In sizes, Out direction);
+  /// Fills a vector with random numbers of about 1 in size, and zeros for held variables.
+  void scatter(Out direction);
 
   /// Whether the variables' curvatures lie so far apart that they need scaling.
   [[nodiscard]] bool uneven() const { return uneven_; }
@@ -47,6 +47,7 @@ class Curvature {
   [[nodiscard]] double length(In step) const { return std::sqrt(inner(step, step)); }
 
  private:
+  Interval probe(In units);
   void estimate_diagonal(In lengths);
   [[nodiscard]] double inner(In a, In b) const;
   double precondition();

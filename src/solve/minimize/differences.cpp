@@ -52,7 +52,8 @@ bool Differences::differentiate(const Code& code, std::size_t i, double step, Wo
   return false;
 }
 
-void Differences::jacobian(const Code& code, In x, In values, Out jacobian, double noise) const {
+void Differences::jacobian(const Code& code, In x, In values, Out jacobian, double noise,
+                           bool sharp) const {
   const std::size_t count = values.size();
   Work work{Vector(x.begin(), x.end()), values, Vector(count), Vector(count), Vector(count)};
   const double share = std::cbrt(noise);
@@ -64,6 +65,11 @@ void Differences::jacobian(const Code& code, In x, In values, Out jacobian, doub
       while (differentiate(code, i, step, work) && work.response < 1e5 * noise &&
              step < share * std::max(std::abs(x[i]), 1.0)) {
         step *= 32;
+      }
+      const Vector fine = sharp ? work.derivative : Vector();
+      if (sharp && differentiate(code, i, 2 * step, work)) {
+        subtract(fine, work.derivative, work.derivative);
+        move_along(fine, 1.0 / 3, work.derivative, work.derivative);
       }
     }
     for (std::size_t k = 0; k < count; ++k) jacobian[k * x.size() + i] = work.derivative[k];

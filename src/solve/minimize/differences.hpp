@@ -18,7 +18,9 @@ class Differences {
 
   /// Fills one row of derivatives for each of `values`, which are those of `code` at x. `noise` is
   /// the relative error in them: epsilon, or more if they are themselves differences.
-  void jacobian(const Code& code, In x, In values, Out jacobian, double noise = epsilon) const;
+  /// If `sharp`, a second step removes the leading error.
+  void jacobian(const Code& code, In x, In values, Out jacobian, double noise = epsilon,
+                bool sharp = false) const;
 
   /// The derivative of `code` along a direction, by one forward difference.
   void along(const Code& code, In x, In values, In direction, Out derivative,

@@ -297,6 +297,13 @@ class Run {
 
   // Asks for the verdict and acts on it. Returns whether the run is over.
   bool conclude(bool stuck) {
+    // Rough differences serve on the way, but would misplace the answer.
+    if (!task_.structure.exact_gradient && !std::exchange(task_.objective.sharp, true) &&
+        uses_gradient_) {
+      task_.evaluate(current_);
+      stuck = false;
+      since_fall_ = since_progress_ = 0;
+    }
     Verdict verdict = verdict_on(current_, stuck);
     if (verdict.finding != Finding::minimum && verdict.finding != Finding::flat &&
         verdict.finding != Finding::saddle) {

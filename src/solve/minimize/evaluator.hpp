@@ -32,6 +32,8 @@ class Evaluator {
     for (std::size_t k = 0; k < points.rows; ++k) values[k] = value(points[k]);
   }
 
+  /// Whether a gradient by differences is to be of fourth order, at twice the cost.
+  bool sharp = false;
   Counts counts;
 };
 

@@ -49,7 +49,7 @@ void Face::hold_by_multipliers(const Point& at, In lengths) {
   }
   const auto solution = solve_quadratic(Matrix::identity(slope.size()), slope, cone);
   const Vector forces = solution ? solution->multipliers : Vector(norms.size());
-  const double faint = 1e-13 * norm(slope);
+  const double faint = (task_.structure.exact_gradient ? 1e-13 : 1e-8) * norm(slope);
   const auto holds = [&](std::size_t j) { return std::abs(forces[j]) > faint; };
 
   multipliers.assign(count, 0);

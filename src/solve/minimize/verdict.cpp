@@ -45,7 +45,7 @@ class Inspection {
       if (k >= soft_ && terrain_.is_bowl(axis(k), straight_, base_)) continue;
       if (!survey(axis(k), k < soft_)) return fallen(axis(k));
     }
-    if (!survey_mixtures()) return Finding::saddle;
+    if (!survey_mixtures() || !survey_bounds()) return Finding::saddle;
     return conclude();
   }
 
@@ -132,11 +132,7 @@ class Inspection {
     for (std::size_t k = 0; k < 2; ++k) {
       sides[k] =
           terrain_.walk(axis, k == 0 ? downhill : -downhill, soft ? valley_ : straight_, base);
-      if (sides[k].ground == Ground::falls) {
-        verdict_.lower = std::move(sides[k].lowest);
-        verdict_.across_plateau = sides[k].level_for > 1e-3;
-        return false;
-      }
+      if (falls(sides[k])) return false;
       rough_ = rough_ || sides[k].misled;
       if (sides[k].ground == Ground::undefined && sides[k].level_for < 1e-6) ++edges_;
     }
@@ -164,13 +160,30 @@ class Inspection {
         move_along(mixture, weight / relative_size(axes_[k], scrutiny_.lengths), axes_[k], mixture);
       }
       for (const double side : {1.0, -1.0}) {
-        Walk walk = terrain_.walk({mixture}, side, straight_, base_);
-        if (walk.ground != Ground::falls) continue;
-        verdict_.lower = std::move(walk.lowest);
-        verdict_.across_plateau = walk.level_for > 1e-3;
-        return false;
+        if (falls(terrain_.walk({mixture}, side, straight_, base_))) return false;
       }
     }
+    return true;
+  }
+
+  // A faint slope against a bound may be only error, with lower ground inside.
+  bool survey_bounds() {
+    const double faint = 1e-7 * (std::abs(at_.value) + std::abs(scrutiny_.first_value));
+    for (std::size_t i = 0; i < at_.x.size() && !task_.box.open(); ++i) {
+      if (task_.box.fixes(i) || std::ranges::binary_search(face_.free, i)) continue;
+      if (std::abs(face_.gradient[i]) * scrutiny_.lengths[i] > faint) continue;
+      terrain_.measure_noise();
+      Vector inwards(at_.x.size());
+      inwards[i] = face_.gradient[i] > 0 ? 1 : -1;
+      if (falls(terrain_.walk({inwards}, 1, straight_, base_))) return false;
+    }
+    return true;
+  }
+
+  bool falls(const Walk& walk) {
+    if (walk.ground != Ground::falls) return false;
+    verdict_.lower = walk.lowest;
+    verdict_.across_plateau = walk.level_for > 1e-3;
     return true;
   }
 

@@ -29,19 +29,18 @@ class LargeInspection {
   Finding examine() {
     // A few products usually show that there is further to go, and spare the rest.
     Curvature::Solution newton;
-    for (const std::size_t products : {std::size_t{10}, std::size_t{2000}}) {
-      newton = curvature_.minimize(at_.gradient, {1e-3, products}, step_);
+    for (const std::size_t products : {std::size_t{10}, std::size_t{5000}}) {
+      newton = curvature_.minimize(at_.gradient, {1e-5, products}, step_);
       if (!settled(newton.decrease)) return Finding::unfinished;
       if (newton.finished) break;
     }
     if (falls_along(newton.unbent)) return Finding::saddle;
     if (falls_along(step_)) return Finding::unfinished;
 
-    Vector noise = curvature_.diagonal();
-    if (curvature_.uneven()) {
-      for (double& entry : noise) entry = std::sqrt(entry);
-    }
-    curvature_.scatter(noise, noise);
+    Vector noise(at_.x.size());
+    curvature_.scatter(noise);
+    for (std::size_t i = 0; i < noise.size() && curvature_.uneven(); ++i)
+      noise[i] *= std::sqrt(curvature_.diagonal()[i]);
     const double reduction = 0.01 / std::sqrt(static_cast<double>(noise.size()));
     if (falls_along(curvature_.minimize(noise, {reduction, 100}, step_).unbent)) {
       return Finding::saddle;
