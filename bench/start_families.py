@@ -135,6 +135,44 @@ TUNING = [
     Family("tailed peak", "a*exp(k*(m - x) + (k*s)^2/2)*erfc((m + k*s^2 - x)/(sqrt(2)*s))", lambda d: (
         d.x(2, 3, 80), dict(a=d.height(), k=d.log(5, 30) / d.w, m=d.w * d.even(2.15, 2.5),
                             s=d.w * d.log(0.015, 0.06)))),
+    Family("three decays", terms("a#*exp(-k#*x)", 3), lambda d: (
+        d.x(fewest=200), {f"a{k}": d.height() for k in range(3)}
+        | {f"k{k}": 5**k * d.log(1, 2) / d.w for k in range(3)})),
+    Family("nested amplitudes", "c + a0*(exp(-((x - m0)/s0)^2) + a1*exp(-((x - m1)/s1)^2)"
+           " + a2*exp(-((x - m2)/s2)^2))", lambda d: (
+        (drawn := d.peaks(3, c=d.offset()))[0], drawn[1] | dict(a1=d.log(0.3, 3), a2=d.log(0.3, 3)))),
+    Family("crowded peaks", terms(GAUSSIAN, 4), lambda d: (
+        d.x(fewest=150), {name + str(k): value for k in range(4) for name, value in dict(
+            a=d.height(), m=d.w * (0.3 + 0.13 * k + d.even(-0.02, 0.02)),
+            s=d.w * d.even(0.03, 0.06)).items()})),
+    Family("step", "where(x < m, a, b) + c*x", lambda d: (
+        d.x(), dict(m=d.w * d.even(0.1, 0.9), a=d.height(), b=-d.height(), c=d.offset() / d.w))),
+    Family("delayed rise", "where(x < m, c, c + a*(1 - exp(-(x - m)/t)))", lambda d: (
+        d.x(), dict(m=d.w * d.even(0.1, 0.6), c=d.offset(), a=d.height(), t=d.w * d.log(0.04, 0.4)))),
+    Family("chirp", "a*sin(v*x + b*x^2 + p)", lambda d: (
+        d.x(fewest=150), dict(a=d.height(), v=d.log(10, 80) / d.w, b=d.log(5, 60) / d.w**2,
+                              p=d.phase()))),
+    Family("harmonics", "c + " + " + ".join(f"a{k}*cos({k}*v*x + p{k})" for k in (1, 2, 3)), lambda d: (
+        d.x(fewest=120), dict(c=d.offset(), v=d.log(10, 80) / d.w)
+        | {f"a{k}": d.height() for k in (1, 2, 3)} | {f"p{k}": d.phase() for k in (1, 2, 3)})),
+    Family("diffraction", "a*(sin(k*(x - m))/(k*(x - m)))^2*cos(q*(x - m))^2 + c", lambda d: (
+        d.x(-1, 1, 200), dict(a=d.height(), k=(k := d.log(4, 12) / d.w), m=d.w * d.even(-0.3, 0.3),
+                              q=k * d.even(2, 6), c=d.offset()))),
+    Family("order parameter", "a*(1 - x/t)^b", lambda d: (
+        d.x(0.2, 1), dict(a=d.height(), t=d.w * (1 + d.log(0.003, 0.2)), b=d.even(0.2, 0.6)))),
+    Family("planck", "a/(x^5*(exp(b/x) - 1))", lambda d: (
+        d.x(0.1, 3), dict(a=d.height(), b=d.w * d.log(1, 8)))),
+    Family("richards", "c + a/(1 + q*exp(-k*x))^(1/n)", lambda d: (
+        d.x(fewest=60), dict(c=d.offset(), a=d.height(), q=d.log(20, 2000), k=d.log(10, 20) / d.w,
+                             n=d.log(0.5, 3)))),
+    Family("log of two decays", "log(a*exp(-k*x) + b*exp(-q*x))", lambda d: (
+        d.x(), dict(a=5 * d.height(), k=d.log(10, 30) / d.w, b=d.height(), q=d.log(0.5, 3) / d.w))),
+    Family("plane wave", "a*cos(k*u + q*v + p) + c", lambda d: (
+        spot(d)[0], dict(a=d.height(), k=d.even(0.1, 1.5) / d.w, q=d.even(-1.5, 1.5) / d.w,
+                                   p=d.phase(), c=d.offset()))),
+    Family("tilted spot", "c + a*exp(-(((u - u0)*cos(t) + (v - v0)*sin(t))/su)^2"
+           " - (((v - v0)*cos(t) - (u - u0)*sin(t))/sv)^2)", lambda d: (
+        (drawn := spot(d))[0], drawn[1] | dict(t=d.phase()))),
 ]
 
 LATER: list[Family] = []

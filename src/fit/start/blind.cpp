@@ -10,8 +10,9 @@ namespace {
 
 class BlindProposer final : public Proposer {
  public:
-  explicit BlindProposer(const FitProblem& sample)
+  BlindProposer(const FitProblem& sample, Random& random)
       : sample_(sample),
+        random_(random),
         x_(sample.prepared->predictors.empty()
                ? sample.response()
                : sample.rows.column(sample.prepared->predictors[0].column)) {
@@ -25,10 +26,10 @@ class BlindProposer final : public Proposer {
     widest_ = std::max({range_, std::abs(least), std::abs(most)});
   }
 
-  void propose(std::span<double> point, Clues& clues, Random& random) override {
+  void propose(std::span<double> point, Clues& clues) override {
     for (std::size_t i = 0; i < point.size(); ++i) {
       if (std::isnan(point[i]))
-        point[i] = kept_inside(draw(clues, random), sample_.lower[i], sample_.upper[i], random);
+        point[i] = kept_inside(draw(clues, random_), sample_.lower[i], sample_.upper[i], random_);
     }
   }
 
@@ -59,6 +60,7 @@ class BlindProposer final : public Proposer {
   }
 
   const FitProblem& sample_;
+  Random& random_;
   std::span<const double> x_;
   double range_;
   double finest_;
@@ -67,8 +69,8 @@ class BlindProposer final : public Proposer {
 
 }  // namespace
 
-std::unique_ptr<Proposer> make_blind_proposer(const FitProblem& sample) {
-  return std::make_unique<BlindProposer>(sample);
+std::unique_ptr<Proposer> make_blind_proposer(const FitProblem& sample, Random& random) {
+  return std::make_unique<BlindProposer>(sample, random);
 }
 
 double kept_inside(double value, double lower, double upper, Random& random) {

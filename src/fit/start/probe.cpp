@@ -34,6 +34,11 @@ void Probe::reset(std::span<const double> point) {
   std::ranges::fill(states_, unseen);
 }
 
+void Probe::reopen(std::size_t parameter) {
+  slots_[parameter] = unknown;
+  std::ranges::fill(states_, unseen);
+}
+
 void Probe::choose_spots(const Clues& clues, Random& random) {
   std::array<std::size_t, spots> rows = {};
   for (std::size_t& row : rows) row = clues.draw_row(random);
@@ -46,6 +51,12 @@ void Probe::choose_spots(const Clues& clues, Random& random) {
     const auto next = std::ranges::upper_bound(distinct, values[0]);
     values[neighbour] = next != distinct.end() ? *next : next[distinct.size() > 1 ? -2 : -1];
   }
+}
+
+double Probe::range(Random& random) const {
+  if (columns_.empty()) return 1;
+  const std::vector<double>& distinct = columns_[random.below(columns_.size())].distinct;
+  return distinct.back() - distinct.front();
 }
 
 NodeId Probe::open_leaf(NodeId id) {

@@ -24,11 +24,16 @@ class Probe {
   void reset(std::span<const double> point);
   void choose_spots(const Clues& clues, Random& random);
   void assign(std::size_t parameter, double value) { slots_[parameter] = value; }
+  void reopen(std::size_t parameter);
   [[nodiscard]] std::span<const double> slots() const { return slots_; }
+
+  /// The range of one of the columns; 1 if there is none.
+  [[nodiscard]] double range(Random& random) const;
 
   /// An open parameter that the node depends on, or `closed`.
   static constexpr NodeId closed = Graph::zero;
   [[nodiscard]] NodeId open_leaf(NodeId id);
+  [[nodiscard]] bool is_open(NodeId id) { return open_leaf(id) != closed; }
   /// For a node that is closed. An operation across rows gets only its rough size.
   [[nodiscard]] const Values& values(NodeId id);
 

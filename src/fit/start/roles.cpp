@@ -8,10 +8,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <tuple>
 
 #include "eval/evaluator.hpp"
 #include "expr/operations.hpp"
-#include "fit/start/probe.hpp"
+#include "fit/start/inverter.hpp"
 #include "fit/start/proposer.hpp"
 
 namespace talweg::start {
@@ -65,30 +66,40 @@ bool is_wave(Op op) { return op == Op::sin || op == Op::cos || op == Op::tan; }
 
 class RoleProposer final : public Proposer {
  public:
-  RoleProposer(const FitProblem& sample, std::span<const NodeId> order)
+  RoleProposer(const FitProblem& sample, std::span<const NodeId> order, Random& random)
       : sample_(sample),
         graph_(sample.prepared->graph),
         scratch_(graph_),
+        random_(random),
         probe_(sample),
+        inverter_(sample, probe_, random),
         elastic_(graph_.size()),
-        scalable_(graph_.size()),
+        mentions_(sample.slots.size()),
         uses_(sample.prepared->curve + 1) {
     for (const NodeId id : order) classify(id);
     for (const double y : sample.response()) height_ = std::max(height_, std::abs(y));
   }
 
-  void propose(std::span<double> point, Clues& clues, Random& random) override {
+  void propose(std::span<double> point, Clues& clues) override {
     clues_ = &clues;
-    random_ = &random;
     probe_.reset(point);
-    probe_.choose_spots(clues, random);
-    std::ranges::fill(uses_, Uses());
-    common_share_ = chance(0.5) ? random.uniform() : unknown;
-    aim(sample_.prepared->curve, {Use::height, height_});
+    probe_.choose_spots(clues, random_);
+    common_share_ = chance(0.5) ? random_.uniform() : unknown;
+    aim_model();
+    // A parameter that was guessed, or set by only one of its roles, may be better placed now that
+    // the others are known.
+    const std::vector<std::size_t> guessed = inverter_.take_guessed();
+    const bool revises = chance(0.5);
     for (std::size_t i = 0; i < point.size(); ++i) {
-      if (std::isnan(probe_.slots()[i])) assign(i, pure_number());
+      if (!std::isnan(point[i])) continue;
+      if (std::ranges::count(guessed, i) > 0 || (revises && mentions_[i] > 1)) {
+        probe_.reopen(i);
+        aim_model();
+      }
+      if (std::isnan(probe_.slots()[i])) inverter_.guess(i);
       point[i] = probe_.slots()[i];
     }
+    std::ignore = inverter_.take_guessed();
   }
 
   double turning(std::span<const double> point) override {
@@ -107,39 +118,40 @@ class RoleProposer final : public Proposer {
 
   void classify(NodeId id) {
     const Node& node = graph_[id];
-    const auto [a, b, c] = node.in;
     const std::span<const char> linear = sample_.prepared->linear;
-    const bool is_free = node.op == Op::parameter && node.index < std::ssize(linear);
-    elastic_[id] = static_cast<char>((is_free && linear[node.index] != 0) ||
-                                     elastic_[a] + elastic_[b] + elastic_[c] > 0);
-    const int operands = scalable_[a] + scalable_[b];
-    const bool adds = node.op == Op::add || node.op == Op::subtract;
-    const bool passes = node.op == Op::multiply || node.op == Op::divide || node.op == Op::negate ||
-                        node.op == Op::square || node.op == Op::sqrt || node.op == Op::norm ||
-                        node.op == Op::abs || !node.per_row();
-    scalable_[id] =
-        static_cast<char>(is_free || (passes && operands > 0) || (adds && operands == 2) ||
-                          (node.op == Op::pow && scalable_[a] != 0));
-    if (is_wave(node.op) && node.per_row()) angles_.push_back(a);
+    elastic_[id] = static_cast<char>(node.op == Op::parameter && node.index < std::ssize(linear) &&
+                                     linear[node.index] != 0);
+    for (const NodeId operand : node.operands()) {
+      if (elastic_[operand] != 0) elastic_[id] = 1;
+      if (graph_[operand].op == Op::parameter) ++mentions_[graph_[operand].index];
+    }
+    if (is_wave(node.op) && node.per_row()) angles_.push_back(node.in[0]);
   }
 
-  bool chance(double probability) { return random_->uniform() < probability; }
+  bool chance(double probability) { return random_.uniform() < probability; }
   double draw_between(double least, double most) {
-    return log_between(least, most, random_->uniform());
+    return log_between(least, most, random_.uniform());
   }
-  double usual_sign() { return chance(0.7) ? 1 : -1; }
-  // For a parameter that nothing gives a unit to, such as a fraction or a ratio.
-  double pure_number() { return chance(0.6) ? random_->uniform() : draw_between(0.1, 10); }
-  bool is_open(NodeId id) { return probe_.open_leaf(id) != Probe::closed; }
-
-  void assign(std::size_t i, double value) {
-    probe_.assign(i, kept_inside(value, sample_.lower[i], sample_.upper[i], *random_));
+  bool is_open(NodeId id) { return probe_.is_open(id); }
+  const Probe::Values& settled(NodeId id) { return inverter_.settled(id); }
+  void solve(NodeId id, double value, bool either_sign = false) {
+    inverter_.solve(id, value, either_sign);
   }
 
-  const Probe::Values& settled(NodeId id) {
-    for (NodeId leaf = 0; (leaf = probe_.open_leaf(id)) != Probe::closed;)
-      assign(graph_[leaf].index, pure_number());
-    return probe_.values(id);
+  // Of two operands, the one to choose first is closed; or else varies by row; or else has a size
+  // of its own. The other then takes up the size.
+  bool goes_first(NodeId one, NodeId other, double chance_in_tie) {
+    const auto rank = [&](NodeId id) {
+      if (!is_open(id)) return 0;
+      if (!graph_[id].per_row()) return 3;
+      return inverter_.is_scalable(id) && elastic_[id] == 0 ? 2 : 1;
+    };
+    return rank(one) == rank(other) ? chance(chance_in_tie) : rank(one) < rank(other);
+  }
+
+  void aim_model() {
+    std::ranges::fill(uses_, Uses());
+    aim(sample_.prepared->curve, {Use::height, height_});
   }
 
   // A scale on which the values vary: between their least and greatest size, or a part of their
@@ -148,81 +160,12 @@ class RoleProposer final : public Proposer {
     const Extremes found(values);
     if (!(found.range() > 0)) return found.largest;
     if (use == Use::height) return found.largest * draw_between(0.3, 3);
-    const double share = std::isnan(common_share_) ? random_->uniform() : common_share_;
+    const double share = std::isnan(common_share_) ? random_.uniform() : common_share_;
     if (chance(found.smallest > 0.2 * found.range() ? 0.6 : 0.2))
       return found.range() * log_between(0.02, 2, share);
     return log_between(std::max(0.7 * found.smallest, 1e-12 * found.largest), 3 * found.largest,
                        share);
   }
-
-  // Chooses the open parameters of a uniform node so that it has this value, or its negative if
-  // `either_sign`.
-  void solve(NodeId id, double value, bool either_sign) {
-    if (!is_open(id) || !std::isfinite(value)) return;
-    const Node& node = graph_[id];
-    const NodeId a = node.in[0];
-    switch (node.op) {
-      case Op::parameter:
-        return assign(node.index, either_sign ? std::abs(value) * usual_sign() : value);
-      case Op::negate:
-        return solve(a, -value, either_sign);
-      case Op::add:
-      case Op::subtract:
-        return solve_sum(node, either_sign ? std::abs(value) * usual_sign() : value);
-      case Op::multiply:
-      case Op::divide:
-      case Op::pow:
-        return solve_product(node, value, either_sign);
-      case Op::square:
-        return solve(a, std::sqrt(std::abs(value)), false);
-      case Op::abs:
-        return solve(a, std::abs(value), false);
-      case Op::sqrt:
-      case Op::norm:
-        return solve(a, value * value, false);
-      case Op::exp:
-        return solve(a, std::log(std::abs(value)), false);
-      case Op::log:
-        return solve(a, std::exp(value), false);
-      case Op::log10:
-        return solve(a, std::pow(10, value), false);
-      case Op::log2:
-        return solve(a, std::exp2(value), false);
-      case Op::sum:
-        return aim(a, {Use::height, std::abs(value) / static_cast<double>(sample_.rows.count)});
-      case Op::sin:
-      case Op::cos:
-      case Op::tan:
-        return solve(a, random_->uniform(-0.5, 0.5) * full_turn, false);
-      default:
-        for (const NodeId operand : node.operands()) solve(operand, value, either_sign);
-    }
-  }
-
-  void solve_sum(const Node& node, double value) {
-    const NodeId a = node.in[0];
-    const NodeId b = node.in[1];
-    const double sign = node.op == Op::add ? 1 : -1;
-    if (is_open(b)) solve(a, value * (sign > 0 ? random_->uniform() : draw_between(1, 3)), false);
-    if (is_open(b)) return solve(b, sign * (value - settled(a)[0]), false);
-    solve(a, value - sign * settled(b)[0], false);
-  }
-
-  void solve_product(const Node& node, double value, bool either_sign) {
-    const NodeId a = node.in[0];
-    const NodeId b = node.in[1];
-    if (node.op == Op::pow && is_open(a)) solve(b, draw_exponent(), false);
-    if (!is_open(a)) {
-      const double left = settled(a)[0];
-      if (node.op == Op::pow) return solve(b, std::log(std::abs(value)) / std::log(left), false);
-      return solve(b, node.op == Op::multiply ? value / left : left / value, either_sign);
-    }
-    const double right = settled(b)[0];
-    if (node.op == Op::pow) return solve(a, std::pow(std::abs(value), 1 / right), false);
-    solve(a, node.op == Op::multiply ? value / right : value * right, either_sign);
-  }
-
-  double draw_exponent() { return draw_between(0.3, 5) * (chance(0.6) ? 1 : -1); }
 
   // Chooses the open parameters of any node. Those that the aim says nothing about stay open.
   void aim(NodeId id, Aim goal) {
@@ -232,7 +175,7 @@ class RoleProposer final : public Proposer {
     const Node& node = graph_[id];
     const auto [a, b, c] = node.in;
     if (!node.per_row() && node.op != Op::sum) {
-      if (elastic_[id] == 0) solve(id, goal.size, true);
+      if (elastic_[id] == 0) solve(id, goal.size * draw_between(0.5, 2), true);
       return;
     }
     switch (node.op) {
@@ -269,9 +212,10 @@ class RoleProposer final : public Proposer {
       case Op::lgamma:
         return aim(a, {Use::apart, 1});
       case Op::where:
-        aim(a, {Use::argument});
+        if (chance(0.7)) aim(a, {Use::argument});
         aim(b, goal);
-        return aim(c, goal);
+        aim(c, goal);
+        return aim(a, {Use::argument});
       case Op::sum:
       case Op::cumsum:
         return aim(a, goal.over(static_cast<double>(sample_.rows.count)));
@@ -291,20 +235,17 @@ class RoleProposer final : public Proposer {
       aim(a, goal);
       return aim(b, goal.over(sign));
     }
-    // The operand to lead is closed; or else varies by row; or else has a size of its own.
-    const auto rank = [&](NodeId id) {
-      return !is_open(id) ? 0 : !graph_[id].per_row() ? 3 : 1 + scalable_[id];
-    };
-    if (rank(b) < rank(a)) return aim_beside(b, a, sign, goal.over(sign));
+    if (goes_first(b, a, 0.2)) return aim_beside(b, a, sign, goal.over(sign));
     aim_beside(a, b, sign, goal);
   }
 
   void aim_beside(NodeId leader, NodeId other, double sign, Aim goal) {
-    const bool both_aimed = is_open(leader) && scalable_[leader] != 0 && goal.size > 0;
+    const bool both_aimed = is_open(leader) && inverter_.is_scalable(leader) && goal.size > 0;
     aim(leader, goal);
     if (!is_open(other)) return;
+    if (std::isnan(goal.size) && goal.use == Use::argument) aim(leader, {goal.use, 1});
     const Probe::Values& known = settled(leader);
-    if (!graph_[other].per_row()) return solve(other, sign * draw_offset(leader, goal), false);
+    if (!graph_[other].per_row()) return solve(other, sign * draw_offset(leader, goal));
     if (goal.use == Use::angle || both_aimed) return aim(other, goal.over(sign));
     const double size = draw_scale(known, goal.use);
     aim(other, {goal.use, size > 0 ? size : goal.size});
@@ -315,7 +256,7 @@ class RoleProposer final : public Proposer {
     const Probe::Values& known = probe_.values(leader);
     const Extremes found(known);
     if (goal.use == Use::angle && goal.size > 0)
-      return random_->uniform(-0.5, 0.5) * full_turn * goal.size;
+      return random_.uniform(-0.5, 0.5) * full_turn * goal.size;
     const bool inside =
         !graph_[leader].sum_of_squares && chance(goal.use == Use::apart ? 0.1 : 0.85);
     if (inside || goal.level != 0) {
@@ -332,11 +273,7 @@ class RoleProposer final : public Proposer {
   void aim_product(const Node& node, Aim goal) {
     const bool divides = node.op == Op::divide;
     if (elastic_[node.in[0]] + elastic_[node.in[1]] > 0) goal = {goal.use};
-    // The operand that comes last takes up the size: best a uniform one, and never a closed one.
-    const auto rank = [&](NodeId id) {
-      return !is_open(id) ? 0 : !graph_[id].per_row() ? 3 : 1 + scalable_[id];
-    };
-    const bool swapped = rank(node.in[1]) < rank(node.in[0]) + (divides ? 1 : 0);
+    const bool swapped = goes_first(node.in[1], node.in[0], divides ? 0.8 : 0.5);
     const NodeId first = node.in[swapped ? 1 : 0];
     const NodeId last = node.in[swapped ? 0 : 1];
     const bool first_divides = divides && swapped;
@@ -366,7 +303,7 @@ class RoleProposer final : public Proposer {
       return evaluate_rows(scratch_, root, probe_.slots(), sample_.rows.columns,
                            sample_.rows.count);
     };
-    const double cycles = graph_[id].extent == data_rows ? clues_->draw_cycles(id, times, *random_)
+    const double cycles = graph_[id].extent == data_rows ? clues_->draw_cycles(id, times, random_)
                                                          : draw_between(0.1, 100);
     return Extremes(known).range() / (full_turn * cycles);
   }
@@ -378,12 +315,12 @@ class RoleProposer final : public Proposer {
       const bool rate = !graph_[base].per_row() && !is_open(exponent);
       if (rate) {
         const double growth = 1 / draw_scale(settled(exponent), Use::argument);
-        return solve(base, std::exp(chance(0.5) ? growth : -growth), false);
+        return solve(base, std::exp(chance(0.5) ? growth : -growth));
       }
       aim(exponent, Aim{Use::argument, 1}.over(unit));
       return aim(base, {Use::apart, 1});
     }
-    solve(exponent, draw_exponent(), false);
+    solve(exponent, inverter_.draw_exponent());
     const double power = settled(exponent)[0];
     const bool whole = graph_.is_constant(exponent) && power > 0 && power == std::floor(power);
     aim(base, {whole ? Use::argument : Use::apart, std::pow(goal.size, 1 / power)});
@@ -406,26 +343,28 @@ class RoleProposer final : public Proposer {
       const double apart = (wanted.least + wanted.most - found.least - found.most) / 2;
       const double shift = (chance(0.5) ? apart : 0) +
                            wanted.range() * draw_between(1e-3, 0.5) * (chance(0.5) ? 1 : -1);
-      return solve(knob, node.op == Op::add || swapped ? shift : -shift, false);
+      return solve(knob, node.op == Op::add || swapped ? shift : -shift);
     }
     const double stretch = (chance(0.5) ? wanted.range() / found.range() : 1) *
-                           std::exp(random_->normal() * draw_between(0.01, 1));
-    solve(knob, node.op == Op::multiply ? stretch : 1 / stretch, false);
+                           std::exp(random_.normal() * draw_between(0.01, 1));
+    solve(knob, node.op == Op::multiply ? stretch : 1 / stretch);
   }
 
   const FitProblem& sample_;
   const Graph& graph_;
   Graph scratch_;
+  Random& random_;
   Probe probe_;
-  /// By node: whether a linear parameter will set its size; whether any parameter can.
+  Inverter inverter_;
+  /// By node: whether a linear parameter will set its size.
   std::vector<char> elastic_;
-  std::vector<char> scalable_;
+  /// By parameter: how many nodes read it.
+  std::vector<int> mentions_;
   std::vector<NodeId> angles_;
   double height_ = 0;
 
   // For the draw in progress.
   Clues* clues_ = nullptr;
-  Random* random_ = nullptr;
   std::vector<Uses> uses_;
   /// Unless NaN, every scale lies at this place in its range, as those of x and x² should.
   double common_share_ = unknown;
@@ -433,19 +372,19 @@ class RoleProposer final : public Proposer {
 
 }  // namespace
 
-std::unique_ptr<Proposer> make_proposer(const FitProblem& sample) {
+std::unique_ptr<Proposer> make_proposer(const FitProblem& sample, Random& random) {
   // Roles are read by recursion, and a graph deeper than this is an unrolled loop that shows none.
   constexpr int deepest = 1000;
   const PreparedModel& model = *sample.prepared;
-  if (model.callback) return make_blind_proposer(sample);
+  if (model.callback) return make_blind_proposer(sample, random);
   const std::vector<NodeId> order = reachable(model.graph, {&model.curve, 1});
   std::vector<int> depth(model.graph.size());
   for (const NodeId id : order) {
     for (const NodeId operand : model.graph[id].operands())
       depth[id] = std::max(depth[id], depth[operand] + 1);
   }
-  if (depth[model.curve] > deepest) return make_blind_proposer(sample);
-  return std::make_unique<RoleProposer>(sample, order);
+  if (depth[model.curve] > deepest) return make_blind_proposer(sample, random);
+  return std::make_unique<RoleProposer>(sample, order, random);
 }
 
 }  // namespace talweg::start

@@ -72,20 +72,6 @@ std::vector<double> imitating_weights(const FitProblem& sample) {
   return weights;
 }
 
-void measure_sample(FitProblem& sample) {
-  const std::span<const double> y = sample.response();
-  double weight = 0;
-  double mean = 0;
-  for (std::size_t row = 0; row < y.size(); ++row) {
-    const double own = std::pow(precision_at(sample, row), 2);
-    const double excess = y[row] - mean;
-    weight += own;
-    if (own > 0) mean += excess * (own / weight);
-    sample.data_spread += own * excess * (y[row] - mean);
-  }
-  sample.data_squared = sample.data_spread + weight * mean * mean;
-}
-
 }  // namespace
 
 std::shared_ptr<const PreparedModel> under_squares(const FitProblem& problem) {
@@ -108,28 +94,12 @@ std::shared_ptr<const PreparedModel> under_squares(const FitProblem& problem) {
 
 FitProblem draw_sample(const FitProblem& problem, std::shared_ptr<const PreparedModel> model,
                        std::size_t wanted) {
-  FitProblem sample = {.prepared = problem.prepared,
-                       .slots = problem.slots,
-                       .lower = problem.lower,
-                       .upper = problem.upper,
-                       .threads = problem.threads};
+  const bool divisible = !model->callback && is_row_by_row(model->graph, {&model->curve, 1});
+  FitProblem sample = divisible ? view_of(problem, choose_rows(problem, wanted)) : view_of(problem);
   Rows& rows = sample.rows;
-  rows.columns = problem.rows.columns;
-  rows.count = problem.rows.count;
-  if (!model->callback && is_row_by_row(model->graph, {&model->curve, 1})) {
-    const std::vector<std::size_t> chosen = choose_rows(problem, wanted);
-    rows.count = chosen.size();
-    for (const double*& column : rows.columns) {
-      if (column == nullptr) continue;
-      std::vector<double>& copy = rows.storage.emplace_back(chosen.size());
-      std::ranges::transform(chosen, copy.begin(), [&](std::size_t row) { return column[row]; });
-      column = copy.data();
-    }
-  }
   if (problem.prepared->loss != Loss::squares)
     rows.columns.push_back(rows.storage.emplace_back(imitating_weights(sample)).data());
   sample.prepared = std::move(model);
-  measure_sample(sample);
   return sample;
 }
 

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "fit/start/jumps.hpp"
 #include "fit/start/proposer.hpp"
 #include "fit/start/structure.hpp"
 
@@ -32,9 +33,9 @@ class Search {
         sample_(trials.sample()),
         anatomy_(anatomy),
         settings_(settings),
-        proposer_(make_proposer(sample_)),
-        data_clues_(sample_, weighted_response(), settings.all_rows),
-        random_(settings.seed, sample_.rows.count) {
+        random_(settings.seed, sample_.rows.count),
+        proposer_(make_proposer(sample_, random_)),
+        data_clues_(sample_, weighted_response(), settings.all_rows) {
     const auto terms = static_cast<double>(anatomy.terms.size());
     budget_ = 3e7 * static_cast<double>(settings.effort) * std::clamp(terms * terms / 6, 1.0, 20.0);
   }
@@ -48,6 +49,8 @@ class Search {
       if (!std::isfinite(build.cost)) continue;
       improve(build);
       trials_.descend(build, {}, 200, 1e-4);
+      for (int slides = 0; slides < 3 && slide_jumps(build, trials_, anatomy_.jumps, {}); ++slides)
+        trials_.descend(build, {}, 50, 1e-4);
       if (std::isfinite(build.cost)) record(std::move(build));
     }
     minima_.resize(std::min(minima_.size(), most_kept));
@@ -135,7 +138,7 @@ class Search {
     const std::vector<double> open = build.point;
     for (int tries = 0; tries < 200 && !std::isfinite(build.cost) && !interrupted(); ++tries) {
       build.point = open;
-      proposer_->propose(build.point, data_clues_, random_);
+      proposer_->propose(build.point, data_clues_);
       trials_.project(build, held);
     }
     return build;
@@ -151,17 +154,20 @@ class Search {
                                   [&](std::size_t t) { return anatomy_.terms[t].linear.empty(); });
     // The best of many draws nearly always lies in the same basin, so later rounds also take few.
     draws_ = std::array<std::size_t, 4>{12, 3, 24, 6}[round % 4] * proposer_->dilution();
+    // A term that is fitted alone may spread over its neighbours, so some rounds place all first.
+    const bool places_first = round % 3 == 1 && order.size() > 1;
     for (const std::size_t t : order) {
-      if (std::isfinite(build.cost)) add(build, t);
+      if (std::isfinite(build.cost)) add(build, t, !places_first || t == order.back(), false);
     }
     return build;
   }
 
-  void add(Build& build, std::size_t t) {
+  // Parameters that a present term shares are kept, unless `afresh`.
+  void add(Build& build, std::size_t t, bool descends, bool afresh) {
     const Term& term = anatomy_.terms[t];
     Indices fresh = term.shape;
     for (std::size_t other = 0; other < anatomy_.terms.size(); ++other) {
-      if (build.present[other] == 0) continue;
+      if (build.present[other] == 0 || afresh) continue;
       std::erase_if(fresh, [&](std::size_t i) {
         return std::ranges::binary_search(anatomy_.terms[other].shape, i);
       });
@@ -169,7 +175,7 @@ class Search {
     Clues clues = clues_of(build);
     build.present[t] = 1;
     for (const std::size_t i : term.linear) build.point[i] = inside(i, 0);
-    redraw(build, fresh, term.linear.empty() ? data_clues_ : clues);
+    redraw(build, fresh, term.linear.empty() ? data_clues_ : clues, descends);
   }
 
   Clues clues_of(const Build& build) {
@@ -177,7 +183,7 @@ class Search {
   }
 
   // Replaces some parameters by the best of a few descents, each from the best of its own draws.
-  void redraw(Build& build, const Indices& which, Clues& clues) {
+  void redraw(Build& build, const Indices& which, Clues& clues, bool descends) {
     constexpr std::size_t descents = 3;
     const std::vector<char> held = held_in(build);
     std::vector<double> open = build.point;
@@ -193,14 +199,14 @@ class Search {
       for (std::size_t n = 0; n < (std::isfinite(best.cost) ? draws : 10 * draws) && !interrupted();
            ++n) {
         drawn.point = open;
-        proposer_->propose(drawn.point, clues, random_);
+        proposer_->propose(drawn.point, clues);
         trials_.project(drawn, held);
         if (drawn.cost < best.cost) std::swap(best, drawn);
       }
-      if (std::isfinite(best.cost)) descend(best, held, 12);
+      if (descends && std::isfinite(best.cost)) descend(best, held, 12);
       if (best.cost < build.cost) static_cast<Candidate&>(build) = std::move(best);
     }
-    if (std::isfinite(build.cost)) descend(build, held, 25);
+    if (descends && std::isfinite(build.cost)) descend(build, held, 25);
   }
 
   // A long step can land on an alias of a frequency, which fits as well and means nothing.
@@ -224,8 +230,8 @@ class Search {
           replace(trial, move);
         } else {
           Clues clues = clues_of(trial);
-          redraw(trial, anatomy_.parts[move - terms],
-                 random_.uniform() < 0.7 ? clues : data_clues_);
+          redraw(trial, anatomy_.parts[move - terms], random_.uniform() < 0.7 ? clues : data_clues_,
+                 true);
         }
         if (!trials_.is_lower(trial.cost, build.cost, same_minimum)) continue;
         improved |= trials_.is_lower(trial.cost, build.cost, 10 * same_minimum);
@@ -245,16 +251,16 @@ class Search {
     const std::vector<char> held = held_in(build);
     trials_.project(build, held);
     if (std::isfinite(build.cost) && random_.uniform() < 0.5) descend(build, held, 6);
-    if (std::isfinite(build.cost)) add(build, t);
+    if (std::isfinite(build.cost)) add(build, t, true, random_.uniform() < 0.3);
   }
 
   Trials& trials_;
   const FitProblem& sample_;
   const Anatomy& anatomy_;
   const SearchSettings& settings_;
+  Random random_;
   std::unique_ptr<Proposer> proposer_;
   Clues data_clues_;
-  Random random_;
   double budget_;
   /// For each parameter that is drawn, before each descent.
   std::size_t draws_ = 0;

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/interrupt.hpp"
+#include "fit/start/jumps.hpp"
 #include "fit/start/sample.hpp"
 #include "fit/start/structure.hpp"
 #include "fit/start/tidy.hpp"
@@ -18,11 +19,14 @@ constexpr std::size_t sample_growth = 8;
 constexpr std::size_t largest_sample = 32'768;
 
 // Refits the minima of a smaller sample, and drops those that were far behind the best.
-void carry_over(std::vector<Candidate>& minima, Trials& trials) {
+void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& jumps) {
   if (minima.empty()) return;
   const double cutoff = 1.2 * minima[0].cost;
   std::erase_if(minima, [&](const Candidate& minimum) { return minimum.cost > cutoff; });
-  for (Candidate& minimum : minima) trials.descend(minimum, {}, 20, 1e-3);
+  for (Candidate& minimum : minima) {
+    trials.descend(minimum, {}, 20, 1e-3);
+    slide_jumps(minimum, trials, jumps, {});
+  }
   std::erase_if(minima, [](const Candidate& minimum) { return !std::isfinite(minimum.cost); });
   std::ranges::stable_sort(minima, {}, &Candidate::cost);
 }
@@ -62,26 +66,31 @@ void make_positive(Candidate& candidate, const FitProblem& problem, const FitPro
 std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
   settings.all_rows = problem.rows.count;
   std::size_t wanted = std::max<std::size_t>(512, 24 * problem.lower.size());
-  FitProblem first = draw_sample(problem, under_squares(problem), wanted);
-  if (first.prepared->callback) first.prepared = sound_out_callback(first);
-  const Anatomy anatomy = dissect(first);
-  Trials first_trials(first);
-  std::vector<Candidate> minima = search(first_trials, anatomy, settings, {});
-  for (std::size_t rows = first.rows.count;
-       rows < std::min(problem.rows.count, largest_sample) && !interrupted();) {
-    const FitProblem sample = draw_sample(problem, first.prepared, wanted *= sample_growth);
-    rows = sample.rows.count;
+  FitProblem sample = draw_sample(problem, under_squares(problem), wanted);
+  if (sample.prepared->callback) sample.prepared = sound_out_callback(sample);
+  const Anatomy anatomy = dissect(sample);
+  // The solver cannot move a jump that has no slope, so it must be placed among all of the rows.
+  Indices slopeless = anatomy.jumps;
+  std::erase_if(slopeless, [&](std::size_t i) {
+    return !sample.prepared->callback && sample.prepared->folded[i] != Graph::zero;
+  });
+  const std::size_t enough =
+      slopeless.empty() ? std::min(problem.rows.count, largest_sample) : problem.rows.count;
+  std::vector<Candidate> minima;
+  while (true) {
     Trials trials(sample);
-    carry_over(minima, trials);
-    if (is_doubtful(minima, sample)) minima = search(trials, anatomy, settings, std::move(minima));
-    if (rows < std::min(problem.rows.count, largest_sample)) continue;
-    for (Candidate& minimum : minima) tidy(minimum, trials, anatomy);
+    carry_over(minima, trials, sample.rows.count < largest_sample ? anatomy.jumps : slopeless);
+    if (sample.rows.count <= 2 * largest_sample ? is_doubtful(minima, sample) : minima.empty())
+      minima = search(trials, anatomy, settings, std::move(minima));
+    if (sample.rows.count >= enough || interrupted()) {
+      for (Candidate& minimum : minima) tidy(minimum, trials, anatomy);
+      break;
+    }
+    sample = draw_sample(problem, sample.prepared, wanted *= sample_growth);
   }
   std::vector<std::vector<double>> starts;
   for (Candidate& minimum : minima) {
-    if (first.rows.count >= std::min(problem.rows.count, largest_sample))
-      tidy(minimum, first_trials, anatomy);
-    if (problem.prepared->loss == Loss::poisson) make_positive(minimum, problem, first);
+    if (problem.prepared->loss == Loss::poisson) make_positive(minimum, problem, sample);
     starts.push_back(std::move(minimum.point));
   }
   return starts;

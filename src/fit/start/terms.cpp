@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
+#include <functional>
 #include <numeric>
 
 #include "core/interrupt.hpp"
@@ -19,7 +20,7 @@ class Sounder {
  public:
   explicit Sounder(const FitProblem& sample)
       : sample_(sample),
-        proposer_(make_blind_proposer(sample)),
+        proposer_(make_blind_proposer(sample, random_)),
         clues_(sample, {sample.response().begin(), sample.response().end()}, sample.rows.count) {
     const std::size_t wanted = sample.rows.count > 10'000 ? 6 : 16;
     for (int tries = 0; tries < 200 && points.size() < wanted && !interrupted(); ++tries) {
@@ -32,7 +33,7 @@ class Sounder {
 
   std::vector<double> redrawn(std::vector<double> point, const Indices& which) {
     for (const std::size_t i : which) point[i] = unknown;
-    proposer_->propose(point, clues_, random_);
+    proposer_->propose(point, clues_);
     return point;
   }
 
@@ -80,18 +81,31 @@ class Sounder {
         });
   }
 
+  // Whether a small change in a parameter never has any effect.
+  [[nodiscard]] bool has_no_slope(std::size_t i) const {
+    return std::ranges::all_of(points, [&](const std::vector<double>& from) {
+      std::vector<double> to = from;
+      to[i] = std::clamp(from[i] * (1 + 1e-7), sample_.lower[i], sample_.upper[i]);
+      const std::vector<double> before = call(from);
+      const std::vector<double> after = call(to);
+      // A jump that lies exactly on a row moves that row.
+      return std::inner_product(before.begin(), before.end(), after.begin(), 0, std::plus(),
+                                std::not_equal_to()) <= 1;
+    });
+  }
+
   /// Where the model is finite.
   std::vector<std::vector<double>> points;
 
  private:
   const FitProblem& sample_;
+  Random random_ = Random(0);
   std::unique_ptr<Proposer> proposer_;
   Clues clues_;
-  Random random_ = Random(0);
 };
 
-Indices nonlinear_in(const PreparedModel& model, NodeId root) {
-  Indices found = leaves_used(model.graph, {&root, 1}, Op::parameter);
+Indices nonlinear_in(const PreparedModel& model, std::span<const NodeId> roots) {
+  Indices found = leaves_used(model.graph, roots, Op::parameter);
   std::erase_if(found,
                 [&](std::size_t i) { return i >= model.free_count || model.linear[i] != 0; });
   std::ranges::sort(found);
@@ -109,7 +123,7 @@ std::vector<Indices> summands_and_factors(const PreparedModel& model) {
     if (outer[id] == 0 || !node.has_parameter) continue;
     const bool adds = node.op == Op::add || node.op == Op::subtract;
     if (!adds && (node.per_row() || node.op == Op::parameter))
-      parts.push_back(nonlinear_in(model, id));
+      parts.push_back(nonlinear_in(model, {&id, 1}));
     if (adds || node.op == Op::multiply || node.op == Op::negate || node.op == Op::where ||
         node.op == Op::log || node.op == Op::log10 || node.op == Op::sqrt || node.op == Op::norm ||
         node.op == Op::exp || crosses_rows(node.op)) {
@@ -120,6 +134,17 @@ std::vector<Indices> summands_and_factors(const PreparedModel& model) {
     }
   }
   return parts;
+}
+
+// The condition of a `where` counts even if the arms meet there, since that cannot be seen.
+Indices jump_parameters(const PreparedModel& model) {
+  std::vector<NodeId> jumps = reachable(model.graph, {&model.curve, 1});
+  std::erase_if(jumps, [&](NodeId id) {
+    const Op op = model.graph[id].op;
+    return !model.graph[id].per_row() ||
+           (op != Op::less && op != Op::at_most && op != Op::sign && op != Op::floor);
+  });
+  return nonlinear_in(model, jumps);
 }
 
 std::vector<Indices> singles_and_pairs(std::span<const Term> terms) {
@@ -148,7 +173,7 @@ Anatomy dissect(const FitProblem& sample) {
   Indices unscaled = nonlinear;
   for (std::size_t i = 0; i < model.free_count; ++i) {
     if (model.linear[i] == 0) continue;
-    Indices shape = sounder ? nonlinear : nonlinear_in(model, model.folded[i]);
+    Indices shape = sounder ? nonlinear : nonlinear_in(model, {&model.folded[i], 1});
     if (sounder)
       std::erase_if(shape, [&](std::size_t other) { return !sounder->interact(i, other); });
     if (shape.empty()) continue;
@@ -166,6 +191,9 @@ Anatomy dissect(const FitProblem& sample) {
         std::ranges::count(anatomy.parts, part) == 0)
       anatomy.parts.push_back(std::move(part));
   }
+  anatomy.jumps = sounder ? nonlinear : jump_parameters(model);
+  if (sounder)
+    std::erase_if(anatomy.jumps, [&](std::size_t i) { return !sounder->has_no_slope(i); });
   return anatomy;
 }
 
@@ -182,10 +210,8 @@ std::shared_ptr<const PreparedModel> sound_out_callback(const FitProblem& sample
       }
     };
   }
-  FitProblem guarded = {
-      .prepared = model, .slots = sample.slots, .lower = sample.lower, .upper = sample.upper};
-  guarded.rows.columns = sample.rows.columns;
-  guarded.rows.count = sample.rows.count;
+  FitProblem guarded = view_of(sample);
+  guarded.prepared = model;
   Sounder sounder(guarded);
   Indices linear;
   for (std::size_t i = 0; i < model->free_count; ++i) {

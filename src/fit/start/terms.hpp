@@ -22,6 +22,8 @@ struct Anatomy {
   std::vector<Term> terms;
   /// Sets of nonlinear parameters, smaller than a term, that are worth drawing afresh together.
   std::vector<Indices> parts;
+  /// Parameters that move a jump in the model.
+  Indices jumps;
 };
 
 /// From the graph; or, for a callback, by calling it.
