@@ -12,15 +12,24 @@ namespace talweg {
 namespace {
 
 constexpr auto other_spellings = std::to_array<NamedFormula>({
-    {"ln", "x", "log(x)"},           {"pow", "x, y", "x^y"},
-    {"arcsin", "x", "asin(x)"},      {"arccos", "x", "acos(x)"},
-    {"arctan", "x", "atan(x)"},      {"arctan2", "y, x", "atan2(y, x)"},
-    {"arcsinh", "x", "asinh(x)"},    {"arccosh", "x", "acosh(x)"},
-    {"arctanh", "x", "atanh(x)"},    {"hypot", "x, y", "sqrt(x^2 + y^2)"},
-    {"ceil", "x", "-floor(-x)"},     {"digamma", "x", "polygamma(0, x)"},
-    {"sec", "x", "1/cos(x)"},        {"csc", "x", "1/sin(x)"},
-    {"cot", "x", "1/tan(x)"},        {"sech", "x", "1/cosh(x)"},
-    {"csch", "x", "1/sinh(x)"},      {"coth", "x", "1/tanh(x)"},
+    {"ln", "x", "log(x)"},
+    {"pow", "x, y", "x^y"},
+    {"arcsin", "x", "asin(x)"},
+    {"arccos", "x", "acos(x)"},
+    {"arctan", "x", "atan(x)"},
+    {"arctan2", "y, x", "atan2(y, x)"},
+    {"arcsinh", "x", "asinh(x)"},
+    {"arccosh", "x", "acosh(x)"},
+    {"arctanh", "x", "atanh(x)"},
+    {"hypot", "x, y", "sqrt(x^2 + y^2)"},
+    {"ceil", "x", "-floor(-x)"},
+    {"digamma", "x", "polygamma(0, x)"},
+    {"sec", "x", "1/cos(x)"},
+    {"csc", "x", "1/sin(x)"},
+    {"cot", "x", "1/tan(x)"},
+    {"sech", "x", "1/cosh(x)"},
+    {"csch", "x", "1/sinh(x)"},
+    {"coth", "x", "1/tanh(x)"},
 });
 
 std::vector<Op> callable_operations() {
@@ -32,9 +41,12 @@ std::vector<Op> callable_operations() {
   return callable;
 }
 
-std::array<std::span<const NamedFormula>, 2> formula_tables() { return {other_spellings, curve_formulas()}; }
+std::array<std::span<const NamedFormula>, 2> formula_tables() {
+  return {other_spellings, curve_formulas()};
+}
 
-void require_arguments(std::string_view name, std::size_t given, std::size_t wanted, std::string_view list = {}) {
+void require_arguments(std::string_view name, std::size_t given, std::size_t wanted,
+                       std::string_view list = {}) {
   if (given == wanted) return;
   fail("{} takes {}{}, but has {}", name, count_of(wanted, "argument"),
        list.empty() ? "" : fmt::format(" ({})", list), given);
@@ -45,6 +57,11 @@ NodeId call_operation(Graph& graph, Op op, std::span<const NodeId> arguments) {
     NodeId extreme = arguments[0];
     for (const NodeId next : arguments.subspan(1)) extreme = graph.make(op, extreme, next);
     return extreme;
+  }
+  if (op == Op::interp && arguments.size() == 2 && graph[arguments[1]].op == Op::symbol) {
+    // A measured curve `irf` has its abscissae in `irf.x`.
+    const NodeId abscissae = graph.symbol({graph.symbols()[graph[arguments[1]].index].name + ".x"});
+    return graph.make(op, arguments[0], abscissae, arguments[1]);
   }
   require_arguments(describe(op).name, arguments.size(), describe(op).arity);
   std::array<NodeId, 3> in = {};
