@@ -8,6 +8,7 @@
 // formulas call by its name. `value` is written in the words of src/kernel/number.hpp, with N the
 // number type. The partial derivatives are formulas in the operands and the value v. Those of
 // `min`, `max` and `where` are conditions: the derivative is selected, not multiplied.
+// The `wofz` operations are the parts of the Faddeeva function w(a + ib) and of its derivative.
 // clang-format off
 #define TALWEG_OPERATIONS(X)                                                                     \
   X(add,         2, "+",   a + b,                                    1, 1)                       \
@@ -55,7 +56,15 @@
   X(erfc,        1, "",    erfc(a),                      -1.1283791670955125739 * exp(-(a * a))) \
   X(erfcx,       1, "",    scaled_erfc(a),                    2 * a * v - 1.1283791670955125739) \
   X(lgamma,      1, "",    lgamma(a),                                polygamma(0, a))            \
-  X(polygamma,   2, "",    polygamma_of(a, b),                       0, polygamma(a + 1, b))
+  X(polygamma,   2, "",    polygamma_of(a, b),                       0, polygamma(a + 1, b))     \
+  X(wofz_real,   2, "",    faddeeva(a, b).real,   wofz_slope_real(a, b), -wofz_slope_imag(a, b)) \
+  X(wofz_imag,   2, "",    faddeeva(a, b).imag,   wofz_slope_imag(a, b), wofz_slope_real(a, b))  \
+  X(wofz_slope_real, 2, "", faddeeva_slope(a, b).real,                                           \
+    -2 * (wofz_real(a, b) + a * v - b * wofz_slope_imag(a, b)),                                  \
+    2 * (wofz_imag(a, b) + b * v + a * wofz_slope_imag(a, b)))                                   \
+  X(wofz_slope_imag, 2, "", faddeeva_slope(a, b).imag,                                           \
+    -2 * (wofz_imag(a, b) + a * v + b * wofz_slope_real(a, b)),                                  \
+    -2 * (wofz_real(a, b) - b * v + a * wofz_slope_real(a, b)))
 // clang-format on
 
 namespace talweg {

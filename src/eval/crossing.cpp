@@ -7,24 +7,29 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "eval/convolution.hpp"
 
 namespace talweg {
 namespace {
 
-void convolve_columns(std::span<const double> a, std::span<const double> b, std::span<double> out) {
-  std::ranges::fill(out, 0.0);
-  for (std::size_t j = 0; j < std::min(b.size(), a.size()); ++j) {
-    if (b[j] == 0) continue;
-    for (std::size_t i = j; i < a.size(); ++i) out[i] += a[i - j] * b[j];
+// The first point beyond `at`. Queries mostly come in order, so it looks beside `guess` first.
+template <class Before>
+std::size_t next_point(std::span<const double> x, double at, std::size_t guess, Before before) {
+  for (const std::size_t next : {guess + 1, guess, guess - 1, guess + 2}) {
+    if (next > x.size()) continue;
+    if ((next == 0 || !before(at, x[next - 1])) && (next == x.size() || before(at, x[next])))
+      return next;
   }
+  return std::ranges::upper_bound(x, at, before) - x.begin();
 }
 
 template <class Before>
 void interpolate(bool slope_wanted, std::span<const double> at, std::span<const double> x,
                  std::span<const double> y, std::span<double> out, Before before) {
   if (!std::ranges::is_sorted(x, before)) fail("the second argument of interp must be in order");
+  std::size_t next = 0;
   for (std::size_t row = 0; row < at.size(); ++row) {
-    const std::size_t next = std::ranges::upper_bound(x, at[row], before) - x.begin();
+    next = next_point(x, at[row], next, before);
     if (std::isnan(at[row])) {
       out[row] = at[row];
     } else if (next == 0 || next == x.size()) {

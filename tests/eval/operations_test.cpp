@@ -13,9 +13,39 @@ namespace talweg {
 namespace {
 
 std::vector<double> awkward_numbers() {
-  std::vector<double> numbers = {0, 1, 0.5, 2, 3, 1e-5, 1e-20, 1e-300, DBL_MIN, 1e-310, 5e-324, 7.9, 8.1, 26,
-                                 27.2, 40, 700, 709.7, 709.9, 710.4, 720, 745, 745.2, 1e3, 1e9, 1e15,
-                                 1e155, 1e300, DBL_MAX, INFINITY, NAN, 1 - DBL_EPSILON, 1 + DBL_EPSILON};
+  std::vector<double> numbers = {0,
+                                 1,
+                                 0.5,
+                                 2,
+                                 3,
+                                 1e-5,
+                                 1e-20,
+                                 1e-300,
+                                 DBL_MIN,
+                                 1e-310,
+                                 5e-324,
+                                 7.9,
+                                 8.1,
+                                 26,
+                                 27.2,
+                                 40,
+                                 700,
+                                 709.7,
+                                 709.9,
+                                 710.4,
+                                 720,
+                                 745,
+                                 745.2,
+                                 1e3,
+                                 1e9,
+                                 1e15,
+                                 1e155,
+                                 1e300,
+                                 DBL_MAX,
+                                 INFINITY,
+                                 NAN,
+                                 1 - DBL_EPSILON,
+                                 1 + DBL_EPSILON};
   Random random(1);
   for (int k = 0; k < 30; ++k) numbers.push_back(std::exp(random.uniform(-8, 6)));
   for (const double number : std::vector(numbers)) numbers.push_back(-number);
@@ -24,7 +54,8 @@ std::vector<double> awkward_numbers() {
 
 bool agree(double found, double expected, double units) {
   if (std::isnan(expected)) return std::isnan(found);
-  return found == expected || std::abs(found - expected) <= units * (DBL_EPSILON * std::abs(expected) + 5e-324);
+  return found == expected ||
+         std::abs(found - expected) <= units * (DBL_EPSILON * std::abs(expected) + 5e-324);
 }
 
 class OnEachTarget : public ::testing::TestWithParam<SimdTarget> {
@@ -35,7 +66,8 @@ class OnEachTarget : public ::testing::TestWithParam<SimdTarget> {
   }
   void TearDown() override { use_simd_target(best_simd_target()); }
 
-  static std::vector<double> run(Op op, const std::vector<double>& a, const std::vector<double>& b) {
+  static std::vector<double> run(Op op, const std::vector<double>& a,
+                                 const std::vector<double>& b) {
     Graph graph;
     const int arity = describe(op).arity;
     const NodeId root = graph.make(op, graph.column(0), arity > 1 ? graph.column(1) : Graph::zero,
@@ -56,11 +88,13 @@ TEST_P(OnEachTarget, EveryOperationAgreesWithLibm) {
   for (std::size_t code = 0; code < elementwise_count; ++code) {
     const auto op = static_cast<Op>(code);
     if (op == Op::erfcx || op == Op::polygamma) continue;  // libm has neither; see below.
+    if (describe(op).name.starts_with("wofz")) continue;   // Nor these; see curves_test.cpp.
     const std::vector<double> found = run(op, a, b);
     for (std::size_t row = 0; row < a.size(); ++row) {
       const double expected = value_of(op, a[row], b[row], 1.0);
       if (agree(found[row], expected, 4)) continue;
-      ADD_FAILURE() << describe(op).name << "(" << a[row] << ", " << b[row] << ") = " << found[row] << ", not " << expected;
+      ADD_FAILURE() << describe(op).name << "(" << a[row] << ", " << b[row] << ") = " << found[row]
+                    << ", not " << expected;
       break;
     }
   }
@@ -71,7 +105,8 @@ TEST_P(OnEachTarget, ExpIsWithinOneUnitOverItsWholeRange) {
   std::vector<double> x(50'000);
   for (double& value : x) value = random.uniform(-745, 709.7) * (random.below(2) == 0 ? 1 : 0.01);
   const std::vector<double> found = run(Op::exp, x, x);
-  for (std::size_t row = 0; row < x.size(); ++row) ASSERT_TRUE(agree(found[row], std::exp(x[row]), 1)) << x[row];
+  for (std::size_t row = 0; row < x.size(); ++row)
+    ASSERT_TRUE(agree(found[row], std::exp(x[row]), 1)) << x[row];
 }
 
 TEST_P(OnEachTarget, ErfcxAgreesWithItsDefinitionInExtendedPrecision) {
@@ -79,7 +114,8 @@ TEST_P(OnEachTarget, ErfcxAgreesWithItsDefinitionInExtendedPrecision) {
   const std::vector<double> found = run(Op::erfcx, x, x);
   for (std::size_t row = 0; row < x.size(); ++row) {
     const long double z = x[row];
-    EXPECT_TRUE(agree(found[row], static_cast<double>(std::exp(z * z) * std::erfc(z)), 100)) << x[row];
+    EXPECT_TRUE(agree(found[row], static_cast<double>(std::exp(z * z) * std::erfc(z)), 100))
+        << x[row];
   }
   EXPECT_EQ(run(Op::erfcx, {INFINITY}, {0})[0], 0);
 }
@@ -87,13 +123,16 @@ TEST_P(OnEachTarget, ErfcxAgreesWithItsDefinitionInExtendedPrecision) {
 TEST_P(OnEachTarget, PolygammaAgreesWithBoost) {
   for (const int order : {0, 1, 2}) {
     for (const double x : {-3.3, 1e-3, 0.5, 3.0, 24.5, 1e6}) {
-      EXPECT_TRUE(agree(run(Op::polygamma, {1.0 * order}, {x})[0], boost::math::polygamma(order, x), 200)) << order << " " << x;
+      EXPECT_TRUE(
+          agree(run(Op::polygamma, {1.0 * order}, {x})[0], boost::math::polygamma(order, x), 200))
+          << order << " " << x;
     }
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Simd, OnEachTarget,
-                         ::testing::Values(SimdTarget::portable, SimdTarget::avx2, SimdTarget::avx512));
+                         ::testing::Values(SimdTarget::portable, SimdTarget::avx2,
+                                           SimdTarget::avx512));
 
 }  // namespace
 }  // namespace talweg

@@ -1,0 +1,97 @@
+// Finding a spectrum's peaks, and fitting them and its baseline as one problem.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "talweg/fit.hpp"
+
+namespace talweg {
+
+/// `emg` is the exponentially modified Gaussian: a peak with a tail on one side.
+enum class PeakShape { gaussian, lorentzian, pseudo_voigt, voigt, emg };
+
+/// Whether heights are positive, negative (dips), or either.
+enum class PeakDirection { up, down, both };
+
+struct Baseline {
+  enum Kind { none, polynomial, spline, shirley };
+
+  Kind kind = none;
+  /// A polynomial's degree, or a spline's number of intervals. A spline's 0 lets Talweg choose.
+  std::size_t order = 0;
+
+  bool operator==(const Baseline&) const = default;
+};
+
+/// Each peak has a partner of the same shape and width, `splitting` further along x.
+struct Doublet {
+  double splitting = 0;
+  /// The partner's height over its own. Without it, one ratio is fitted for all.
+  std::optional<double> ratio;
+};
+
+/// What is left out is chosen from the data.
+struct PeaksOptions {
+  /// A doublet counts as two.
+  std::optional<std::size_t> count;
+  std::optional<PeakShape> shape;
+  std::optional<Baseline> baseline;
+  PeakDirection direction = PeakDirection::up;
+  /// What all peaks have in common: "fwhm" (every width), "eta", "tau", "gaussian_fwhm" or
+  /// "lorentzian_fwhm".
+  std::vector<std::string> share;
+  std::optional<Doublet> doublet;
+  /// The columns and rows to use. The rest applies to the last fit, whose parameters are numbered
+  /// from the left: height1, center1, fwhm1, height2, ...
+  FitOptions fit;
+};
+
+/// Measured on the peak's own curve, so they mean the same for every shape.
+struct Peak {
+  Estimate center;
+  Estimate height;
+  Estimate fwhm;
+  Estimate area;
+  /// Its term of the model, in x and the result's parameters.
+  std::string formula;
+};
+
+struct PeaksResult : FitResult {
+  /// In order of their centres.
+  std::vector<Peak> peaks;
+  PeakShape shape = PeakShape::gaussian;
+  Baseline baseline;
+  /// The baseline's term of the model, in x and the result's parameters.
+  std::string baseline_formula;
+  /// In words: what was chosen from the data, and by what rule.
+  std::string criterion;
+  /// The options with which `fit(model, ...)` repeats the last fit: starts, bounds and so on. They
+  /// hold no sigma or weights that were given as numbers.
+  FitOptions refit;
+
+  /// One peak alone, without the baseline, at any x.
+  [[nodiscard]] std::vector<double> peak_curve(std::size_t index, std::span<const double> x) const;
+  [[nodiscard]] std::vector<double> baseline_curve(std::span<const double> x) const;
+};
+
+/// x may be uneven and in any order. Finding no peak is a converged answer.
+[[nodiscard]] PeaksResult peaks(const Data& data, const PeaksOptions& options = {});
+[[nodiscard]] PeaksResult peaks(std::span<const double> x, std::span<const double> y,
+                                const PeaksOptions& options = {});
+
+/// As the command line spells them, and back: "pseudo-voigt"; "linear", "poly:3", "spline:8".
+[[nodiscard]] std::string_view to_string(PeakShape shape);
+[[nodiscard]] std::string to_string(const Baseline& baseline);
+[[nodiscard]] PeakShape shape_named(std::string_view name);
+[[nodiscard]] Baseline baseline_named(std::string_view name);
+[[nodiscard]] PeakDirection direction_named(std::string_view name);
+
+[[nodiscard]] std::string to_text(const PeaksResult& result);
+[[nodiscard]] std::string to_json(const PeaksResult& result);
+
+}  // namespace talweg
