@@ -16,11 +16,13 @@ class Problem(NamedTuple):
     constraints: tuple = ()
     bounds: tuple = ()
 
-    def arguments(self, factor=1):
-        """The command line, from `factor` times the start (or `factor`, for a start of zeros)."""
+    def start_times(self, factor):
+        """As in the paper, a start of zeros becomes the factor itself."""
         zeros = factor != 1 and not any(self.start)
-        words = [self.formula]
-        words += [f"x{i}={factor if zeros else factor * x!r}" for i, x in enumerate(self.start, 1)]
+        return [float(factor if zeros else factor * x) for x in self.start]
+
+    def arguments(self, factor=1):
+        words = [self.formula, *(f"x{i}={x!r}" for i, x in enumerate(self.start_times(factor), 1))]
         for constraint in self.constraints:
             words += ["--subject-to", constraint]
         for i, ends in enumerate(self.bounds, 1):

@@ -20,6 +20,7 @@ class ObjectiveProblem {
 
   /// The solvers always minimize: for `Goal::maximize` they see the objective negated.
   [[nodiscard]] descent::Task task() const {
+    if (smoothing_) smoothing_->set_width(0);
     return {*objective_, statement.box, structure_, constraints_.get(), limits_};
   }
   [[nodiscard]] double sign() const { return goal_ == Goal::maximize ? -1 : 1; }

@@ -89,6 +89,29 @@ double floor_from_operands(const Graph& graph, const Node& node, std::span<const
   }
 }
 
+bool is_piecewise(Op op) {
+  const bool compares = op >= Op::less && op <= Op::either;
+  return compares || op == Op::min || op == Op::max || op == Op::abs || op == Op::norm ||
+         op == Op::sign || op == Op::floor || op == Op::interp;
+}
+
+// Marks the nodes whose kinks show in the roots. That of max(0, u) does not where it is only
+// squared.
+std::vector<bool> exposed_nodes(const Graph& graph, std::span<const NodeId> order,
+                                std::span<const NodeId> roots) {
+  std::vector<bool> exposed(graph.size());
+  for (const NodeId root : roots) exposed[root] = true;
+  for (const NodeId id : order) {
+    for (const NodeId operand : graph[id].operands()) {
+      const Node& inner = graph[operand];
+      const bool hinge = (inner.op == Op::max || inner.op == Op::min) &&
+                         (inner.in[0] == Graph::zero || inner.in[1] == Graph::zero);
+      if (!hinge || graph[id].op != Op::square) exposed[operand] = true;
+    }
+  }
+  return exposed;
+}
+
 // Each kink becomes a parabola that meets it smoothly at the edges of the band.
 class Rounder {
  public:
@@ -102,12 +125,9 @@ class Rounder {
     const Expr b(graph_, node.in[1]);
     if (!node.has_parameter) return exact;
     if (node.op == Op::where) return blend(node, exact);
-    if (node.op == Op::sign || node.op == Op::floor || node.op == Op::interp ||
-        (node.op >= Op::less && node.op <= Op::either)) {
-      found_.piecewise = true;
-    }
+
     if (node.op != Op::abs && node.op != Op::norm && !selects(node.op)) return exact;
-    found_.piecewise = true;
+
     const Expr squared = node.op == Op::norm ? a : square(a - b);
     const Expr width = new_width(squared, false);
     const Expr magnitude = 0.5 * (squared / width + width);
@@ -176,11 +196,14 @@ Rounded round_kinks(Graph& graph, std::span<const NodeId> roots, std::size_t fir
   Rounded found;
   Rounder rounder(graph, first_width, found);
   std::vector<NodeId> image(graph.size(), Graph::zero);
-  for (const NodeId id : reachable(graph, roots)) {
+  const std::vector<NodeId> order = reachable(graph, roots);
+  const std::vector<bool> exposed = exposed_nodes(graph, order, roots);
+  for (const NodeId id : order) {
     const Node node = graph[id];
+    found.piecewise = found.piecewise || (node.has_parameter && is_piecewise(node.op));
     const std::array in = {image[node.in[0]], image[node.in[1]], image[node.in[2]]};
     const NodeId rebuilt = is_leaf(node.op) || in == node.in ? id : graph.remake(node, in);
-    image[id] = rounder.round(rebuilt).node_in(graph);
+    image[id] = exposed[id] ? rounder.round(rebuilt).node_in(graph) : rebuilt;
   }
   for (const NodeId root : roots) found.roots.push_back(image[root]);
   return found;

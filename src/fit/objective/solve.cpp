@@ -155,7 +155,7 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   MinimizeResult result;
   objective_->counts = {};
   objective_->sharp = false;
-  if (smoothing_) smoothing_->set_width(0);
+
   descent::Progress progress =
       make_progress(options.callback, options.trace ? &result.trace : nullptr, sign());
   descent::GlobalOutcome found;

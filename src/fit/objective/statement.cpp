@@ -33,6 +33,8 @@ double stand_in(int attempt, Interval side, Random& random) {
 }  // namespace
 
 void Statement::declare_variables(const MinimizeOptions& options) {
+  if (!options.data.columns.empty())
+    fail("data is for formulas; a lambda takes its own with p.column(values)");
   declared_ = true;
   names = options.names;
   tape.variables = !names.empty()                   ? names.size()

@@ -129,6 +129,18 @@ class Tidier {
     return times(times(std::move(term), rows, -1), opaque(total), 1);
   }
 
+  // The graph has already turned a division by 3 into a factor of 0.333...
+  static void as_fraction(Monomial& term) {
+    const auto whole = [](double x) { return std::abs(x - std::round(x)) <= 1e-15 * std::abs(x); };
+    if (whole(1e6 * term.above)) return;
+    for (int divisor = 3; divisor < 100; ++divisor) {
+      if (!whole(divisor * term.above)) continue;
+      term.above = std::round(divisor * term.above);
+      term.below *= divisor;
+      return;
+    }
+  }
+
   NodeId write_product(double number, const Powers& powers, double sign) {
     NodeId product = graph_.constant(number);
     for (const auto& [base, power] : powers) {
@@ -145,7 +157,8 @@ class Tidier {
         std::ranges::find_if(sum, [](const Monomial& term) { return term.above > 0; });
     if (positive != sum.end()) std::rotate(sum.begin(), positive, positive + 1);
     NodeId total = Graph::zero;
-    for (const Monomial& term : sum) {
+    for (Monomial& term : sum) {
+      as_fraction(term);
       const NodeId above = write_product(std::abs(term.above), term.powers, 1);
       const NodeId size =
           graph_.make(Op::divide, above, write_product(term.below, term.powers, -1));

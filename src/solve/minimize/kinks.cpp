@@ -72,8 +72,7 @@ class KinkPath {
   // settled.
   bool advance(Outcome outcome, Vector& guess) {
     const Vector& x = outcome.point.x;
-    ++stages_;
-    loose_stages_ = outcome.undetermined.empty() ? 0 : loose_stages_ + 1;
+    if (width_ > 1e-5) loose_ = !outcome.undetermined.empty();
     const double gap = std::abs(task_.objective.value(x) - outcome.point.value);
     widest_gap_ = std::max(widest_gap_, gap);
     closed_up_ = gap <= 1e-14 * widest_gap_;
@@ -144,7 +143,7 @@ class KinkPath {
                                limit.value < outcome.point.value - rounding_in(outcome.point.value);
     if (!on_kink && (worse || !clearly_lower)) return outcome;
     if (!worse) outcome.point = std::move(limit);
-    if (loose_stages_ < std::min(stages_, 3)) outcome.undetermined.clear();
+    if (!loose_) outcome.undetermined.clear();
     outcome.message += " It lies on a kink.";
     if (outcome.point.value == -infinity) {
       outcome.status = Status::unbounded;
@@ -165,8 +164,7 @@ class KinkPath {
   double drift_ = infinity;
   double widest_gap_ = 0;  // Between the rounded objective and the true one.
   bool closed_up_ = false;
-  int stages_ = 0;
-  int loose_stages_ = 0;  // In a row. The narrowest bands can seem loose by rounding alone.
+  bool loose_ = false;  // Judged at a fair width: the narrowest bands seem so by rounding alone.
 };
 
 }  // namespace

@@ -115,10 +115,10 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
   double share = 0.5 * std::pow(stride, -15);
   while (share < 1e-6 && std::abs(promised(share * stride)) < noise_) share *= stride;
 
-  // A tiny variable may only have meant zero, so a slope is followed out to a distance of 1.
+  // A tiny variable may only have meant zero, so what the derivatives foretell is followed out
+  // to 1.
   const double to_one = 1 / (unit * largest(axis.direction));
-  const double farthest =
-      to_one > 1 && -axis.slope * side * unit * to_one > 100 * noise_ ? to_one : 1;
+  const double farthest = to_one > 1 && std::abs(promised(to_one)) > 100 * noise_ ? to_one : 1;
   Walk result;
   double lowest = base - clear_fall * noise_;
   for (; share < (result.lowest.empty() ? 1 : 100) * farthest; share *= stride) {

@@ -104,6 +104,8 @@ class Inspection {
     curvatures_ = std::move(spectrum.values);
     const double least = firm * std::max(1.0, largest(curvatures_));
     soft_ = std::ranges::count_if(curvatures_, [&](double value) { return !(value > least); });
+    // Curvature at the level of the Hessian's own error promises nothing.
+    for (double& value : Out(curvatures_).first(soft_)) value = value > -least ? 0 : value;
   }
 
   [[nodiscard]] Axis axis(std::size_t k) const {

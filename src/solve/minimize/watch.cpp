@@ -37,6 +37,22 @@ bool Milestones::wandered_to(double size, double value) const {
   });
 }
 
+bool Stagnation::note_value(double value) {
+  ++since_fall_;
+  ++since_progress_;
+  if (!(value < lowest_value_)) return false;
+  lowest_value_ = value;
+  least_slope_ = infinity;
+  forgive();
+  return true;
+}
+
+void Stagnation::note_slope(double gradient_norm) {
+  if (!(gradient_norm < 0.9 * least_slope_)) return;
+  least_slope_ = gradient_norm;
+  since_progress_ = 0;
+}
+
 void Divergence::note(double value) {
   if (first_change_ == 0) first_change_ = std::abs(value - first_);
   rises_ = value > last_ ? rises_ + 1 : 0;

@@ -47,6 +47,25 @@ class Milestones {
   double first_value_ = unknown;
 };
 
+/// Counts the iterations since the last sign of progress. Once the objective stops changing, a
+/// shrinking gradient is still one.
+class Stagnation {
+ public:
+  /// Returns whether the value is a new low.
+  bool note_value(double value);
+  void note_slope(double gradient_norm);
+  void forgive() { since_fall_ = since_progress_ = 0; }
+
+  [[nodiscard]] std::size_t since_fall() const { return since_fall_; }
+  [[nodiscard]] std::size_t since_progress() const { return since_progress_; }
+
+ private:
+  double lowest_value_ = infinity;
+  double least_slope_ = infinity;
+  std::size_t since_fall_ = 0;
+  std::size_t since_progress_ = 0;
+};
+
 /// Follows a run of fixed steps, which may rise for a while and still converge.
 class Divergence {
  public:

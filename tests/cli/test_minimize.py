@@ -1,0 +1,302 @@
+"""talweg minimize, maximize and compare: answers, verdicts, and the textbook's iterates."""
+
+import csv
+import math
+import random
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+
+sys.path.append(str(Path(__file__).parent))
+from hs_problems import HS
+from mgh_problems import MGH
+
+BANANA = "(1-x)^2 + 100*(y-x^2)^2"
+# Its constraint has a cusp at the answer, where no multipliers exist.
+SOLVABLE = [problem for problem in MGH + HS if problem.name != "HS13"]
+
+
+def values(result):
+    return {name: entry["value"] for name, entry in result["parameters"].items()}
+
+
+def codes(result):
+    return {warning["code"] for warning in result["warnings"]}
+
+
+def linear(coefficients):
+    return "(" + " + ".join(f"{float(c)!r}*x{i}" for i, c in enumerate(coefficients)) + ")"
+
+
+@pytest.fixture
+def line_data(tmp_path):
+    rng = np.random.default_rng(0)
+    x = np.linspace(100, 300, 200)
+    y = 0.5 * x - 20 + rng.normal(size=x.size)
+    np.savetxt(tmp_path / "line.csv", np.c_[x, y], delimiter=",", header="x,y", comments="")
+    return tmp_path / "line.csv", x, y
+
+
+def test_the_published_problems_end_at_a_published_minimum(talweg):
+    for problem in SOLVABLE:
+        result = talweg.json("minimize", *problem.arguments())
+        assert result["status"] == "converged", problem.name
+        assert problem.is_published(result["objective"]), problem.name
+
+
+@pytest.mark.parametrize("factor", [1e-15, 1e15])
+def test_other_units_leave_the_answer(talweg, factor):
+    draw = random.Random(1)
+    for problem in SOLVABLE:
+        units = [draw.choice([1e-9, 1, 1e9]) for _ in problem.start]
+
+        def converted(text, units=units):
+            return re.sub(r"x(\d+)", lambda name: f"({name[0]}/{units[int(name[1]) - 1]})", text)
+
+        rescaled = problem._replace(
+            formula=f"{factor}*({converted(problem.formula)})",
+            start=[x * unit for x, unit in zip(problem.start, units, strict=True)],
+            constraints=[converted(text) for text in problem.constraints],
+            bounds=[
+                [None if end is None else end * unit for end in ends]
+                for ends, unit in zip(problem.bounds, units, strict=False)
+            ],
+        )
+        result = talweg.json("minimize", *rescaled.arguments())
+        assert result["status"] == "converged", problem.name
+        assert problem.is_published(result["objective"] / factor), problem.name
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("x^3 x=1", "unbounded"),
+        ("(x-1)^3+5+y^2 x=2 y=1", "unbounded"),
+        ("x^3-3*x*y^2", "unbounded"),
+        ("(y-x^2)*(y-2*x^2)", "unbounded"),
+        ("-log(x)", "unbounded"),
+        ("-1/x^2 x=1", "unbounded"),
+        ("log(abs(x-1)) x=3", "unbounded"),
+        ("(x-y)^2+x", "unbounded"),
+        ("x+y^2 y=1 --method nelder-mead", "unbounded"),
+        ("-x-y --subject-to x-y<=1", "unbounded"),
+        ("-x --subject-to y==x^2", "unbounded"),
+        ("exp(-x)", "flat"),
+        ("1+exp(-x)+y^2", "flat"),
+        ("1/x x=1", "flat"),
+        ("-exp(-(x-50)^2)", "flat"),
+        ("-exp(-(x-50)^2) --method gd --step 0.1 --gtol 1e-6", "flat"),
+        ("(1e4*x*y-1)^2+(exp(-x)+exp(-y)-1.0001)^2 x=0 y=100", "flat"),
+        ("x^2-y^2+y^4 x=1 --method gd --step 0.1", "stalled"),
+        ("x^2 x=1 --method momentum --step 5", "diverged"),
+        ("x --subject-to x^2+y^2<=1 --subject-to x+y>=3", "infeasible"),
+        ("x^2 --subject-to x>=2 --bound x=:1", "infeasible"),
+        ("log(x) x=-1", "not_finite"),
+        (f"'{BANANA}' x=-1.2 y=1 --method bfgs --max-iter 3", "iteration_limit"),
+    ],
+)
+def test_what_is_not_a_minimum_gets_its_own_status(talweg, arguments, status):
+    done = talweg("minimize", *shlex.split(arguments), "--json")
+    assert done.returncode == 1
+    assert f'"status": "{status}"' in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("x^4 x=1", {"x": 0}),
+        ("x^2-2*x+1", {"x": 1}),
+        ("x^2-1e25*x", {"x": 5e24}),
+        ("-exp(-(x-20)^2)", {"x": 20}),
+        ("(x-1)^2+cos(y) x=1e-30 y=1e-30", {"x": 1, "y": math.pi}),
+        ("-sqrt(x)+x --bound x=0:", {"x": 0.25}),
+        ("-x*y --bound x=0:1 --bound y=0:1", {"x": 1, "y": 1}),
+        (
+            "(a-1)^2+(b-c)^2+d --tie b=2*a --fix d=3 --bound c=:1",
+            {"a": 0.6, "b": 1.2, "c": 1, "d": 3},
+        ),
+        ("10*abs(y-x^2)+abs(1-x) x=-1.2 y=1", {"x": 1, "y": 1}),
+        ("abs(x-y)+0.01*(x+y-3)^2 x=5 --method bfgs", {"x": 1.5, "y": 1.5}),
+        ("max(x^4+y^2,(2-x)^2+(2-y)^2,2*exp(y-x)) x=2 y=2", {"x": 1, "y": 1}),
+        ("(x-2)^2+(y-1)^2 --penalty 100*sqrt(max(0,x+y-1)^2+max(0,-y)^2)", {"x": 1, "y": 0}),
+        ("where(x>1,2*(x-1),1-x)+(y-x)^2 x=4", {"x": 1, "y": 1}),
+        ("(x-2)^2+(y-0.2)^2 --subject-to abs(x)+abs(y)<=1", {"x": 1, "y": 0}),
+        ("x+y --subject-to x^2+y^2==2", {"x": -1, "y": -1}),
+        ("x+y --subject-to x^2+y^2<=2 --method bfgs", {"x": -1, "y": -1}),
+        ("x^2+y^2 --subject-to x+y==1 --subject-to 2*x+2*y==2", {"x": 0.5, "y": 0.5}),
+        ("-x*y --subject-to 0<=x<=y<=2", {"x": 2, "y": 2}),
+    ],
+)
+def test_awkward_minima_are_found_to_full_accuracy(talweg, arguments, expected):
+    result = talweg.json("minimize", *arguments.split())
+    assert result["status"] == "converged"
+    assert values(result) == pytest.approx(expected, rel=1e-11, abs=1e-11)
+    assert "undetermined" not in codes(result)
+
+
+@pytest.mark.parametrize("formula", ["(a*b-6)^2", "(x^2+y^2-1)^2", "max(0,1-x)+(y-1)^2"])
+def test_a_minimum_that_is_one_of_many_says_so(talweg, formula):
+    result = talweg.json("minimize", formula)
+    assert (result["status"], codes(result)) == ("converged", {"undetermined"})
+    assert result["objective"] < 1e-25
+
+
+@pytest.mark.parametrize("method", ["gd", "momentum", "nesterov", "adam"])
+def test_fixed_steps_are_the_textbooks(talweg, tmp_path, method):
+    trace = tmp_path / "trace.csv"
+    options = ["--method", method, "--step", 0.05, "--max-iter", 30, "--trace", trace]
+    result = talweg.json("minimize", "x^2 + 5*y^2", "x=1", "y=2", *options)
+    x, velocity, squares = np.array([1.0, 2.0]), np.zeros(2), np.zeros(2)
+    for k, row in enumerate(csv.DictReader(trace.read_text().splitlines()), 1):
+        assert [float(row["x"]), float(row["y"])] == pytest.approx(x, rel=1e-10)
+        assert float(row["gradient_norm"]) == pytest.approx(np.linalg.norm([2, 10] * x), rel=1e-10)
+        gradient = [2, 10] * (x + 0.9 * velocity if method == "nesterov" else x)
+        if method == "adam":
+            velocity, squares = (
+                0.9 * velocity + 0.1 * gradient,
+                0.999 * squares + 1e-3 * gradient**2,
+            )
+            x = x - 0.05 * velocity / (1 - 0.9**k) / (np.sqrt(squares / (1 - 0.999**k)) + 1e-8)
+        else:
+            velocity = (0 if method == "gd" else 0.9) * velocity - 0.05 * gradient
+            x = x + velocity
+    assert (k, result["iterations"], result["status"]) == (31, 30, "iteration_limit")
+
+
+@pytest.mark.parametrize(("rule", "iterations"), [("gtol", 35), ("xtol", 25), ("ftol", 15)])
+def test_each_textbook_rule_stops_at_the_first_iterate_that_meets_it(talweg, rule, iterations):
+    # x is 0.8^k, so the gradient is 2·0.8^k, the step 0.2·0.8^(k-1) and the fall 0.36·0.64^(k-1).
+    result = talweg.json("minimize", "x^2", "x=1", "--step", 0.1, f"--{rule}", 1e-3)
+    assert (result["status"], result["iterations"]) == ("converged", iterations)
+    assert rule in result["message"]
+
+
+def test_newton_solves_a_quadratic_in_one_step(talweg):
+    result = talweg.json("minimize", "3*x^2 + x*y + y^2 - 7*x", "x=50", "--method", "newton")
+    assert (result["status"], result["iterations"]) == ("converged", 1)
+
+
+def test_a_multiplier_is_the_rate_at_which_the_optimum_follows_the_right_side(talweg):
+    limits = ["x <= 4", "2*y <= 12", "-3*x - 2*y >= -18"]
+    options = [word for limit in limits for word in ("--subject-to", limit)]
+    result = talweg.json("maximize", "3*x + 5*y", *options)
+    assert result["objective"] == pytest.approx(36)
+    assert [c["multiplier"] for c in result["constraints"]] == pytest.approx([0, 1.5, -1])
+    assert [c["active"] for c in result["constraints"]] == [False, True, True]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_least_absolute_and_minimax_fits_match_linear_programming(talweg, seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(12, 4)), rng.normal(size=12)
+    terms = [f"abs({linear(row)} - {target})" for row, target in zip(a, b, strict=True)]
+    for formula, slack in (
+        (" + ".join(terms), np.eye(12)),
+        (f"max({','.join(terms)})", np.ones((12, 1))),
+    ):
+        cost = np.r_[np.zeros(4), np.ones(slack.shape[1])]
+        exact = linprog(
+            cost, np.block([[a, -slack], [-a, -slack]]), np.r_[b, -b], bounds=(None, None)
+        )
+        result = talweg.json("minimize", formula)
+        assert result["objective"] == pytest.approx(exact.fun, rel=1e-10)
+
+
+def test_a_global_search_lists_the_distinct_minima_whatever_the_threads(talweg):
+    words = [
+        "minimize",
+        "(x^2+y-11)^2 + (x+y^2-7)^2",
+        "--global",
+        "--bound",
+        "x=-5:5",
+        "--bound",
+        "y=-5:5",
+    ]
+    result = talweg.json(*words)
+    found = sorted(minimum["parameters"]["x"] for minimum in result["minima"])
+    assert found == pytest.approx([-3.779310, -2.805118, 3, 3.584428], abs=1e-6)
+    assert talweg.json(*words, "--threads", 1) == result
+
+
+@pytest.mark.parametrize("search", ["--global", "--method=de", "--method=grid"])
+def test_each_global_method_finds_the_lowest_of_many_minima(talweg, search):
+    rastrigin = "(x-1)^2 + (y+2)^2 + 20 - 10*cos(2*pi*x) - 10*cos(2*pi*y)"
+    result = talweg.json("minimize", rastrigin, search, "--bound", "x=-5:6", "--bound", "y=-7:5")
+    assert values(result) == pytest.approx({"x": 1, "y": -2}, abs=1e-8)
+
+
+def test_a_grid_search_writes_its_whole_surface(talweg, tmp_path):
+    bounds = ["--bound", "x=0:2", "--bound", "y=10:30"]
+    talweg.json(
+        "maximize", "x + y", "--method", "grid", "--grid", 3, *bounds, "--out", tmp_path / "s.csv"
+    )
+    surface = np.loadtxt(tmp_path / "s.csv", delimiter=",", skiprows=1)
+    assert surface.tolist() == [[x, y, x + y] for x in (0, 1, 2) for y in (10, 20, 30)]
+
+
+def test_a_log_likelihood_gets_errors_from_its_hessian(talweg, line_data):
+    path, _, y = line_data
+    result = talweg.json(
+        "maximize", "sum(-log(s) - (y-m)^2/(2*s^2))", "--data", path, "--derive", "v=s^2"
+    )
+    assert values(result) == pytest.approx({"m": y.mean(), "s": y.std()}, rel=1e-9)
+    assert result["parameters"]["m"]["stderr"] == pytest.approx(y.std() / math.sqrt(200))
+    assert result["derived"]["v"]["stderr"] == pytest.approx(y.var() * math.sqrt(2 / 200))
+    assert (
+        talweg.json("minimize", "sum((y-m)^2)", "--data", path)["parameters"]["m"]["stderr"] is None
+    )
+
+
+@pytest.mark.parametrize("method", ["sgd", "momentum", "nesterov", "adam"])
+def test_minibatches_with_no_step_reach_the_least_squares_line(talweg, line_data, method):
+    path, x, y = line_data
+    result = talweg.json(
+        "minimize", "sum((y - a*x - b)^2)", "--data", path, "--method", method, "--batch-size", 8
+    )
+    assert result["status"] == "converged"
+    assert list(values(result).values()) == pytest.approx(np.polyfit(x, y, 1), rel=1e-5)
+
+
+def test_one_batch_of_all_rows_is_gradient_descent_and_the_seed_decides_the_rest(talweg, line_data):
+    words = ["minimize", "mean((y - a*x)^2)", "--data", line_data[0], "--step", 1e-6]
+    whole = talweg.json(*words, "--batch-size", 200, "--epochs", 5)
+    assert values(whole) == pytest.approx(values(talweg.json(*words, "--max-iter", 5)), rel=1e-12)
+    runs = [talweg.json(*words, "--epochs", 2, "--seed", seed)["objective"] for seed in (1, 1, 2)]
+    assert runs[0] == runs[1] != runs[2]
+
+
+def test_compare_runs_each_suitable_method(talweg):
+    runs = talweg.json("compare", BANANA, "x=-1.2", "y=1")["methods"]
+    assert {run["method"] for run in runs} >= {"lm", "newton", "bfgs", "cg", "gd", "nelder-mead"}
+    assert all(run["status"] == "converged" and run["objective"] < 1e-12 for run in runs)
+    table = talweg("compare", BANANA, "--method", "bfgs,cg").stdout
+    assert re.search(
+        r"method +objective +iterations +evaluations +time +verdict\n +bfgs .*\n +cg ", table
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        ("sum((y-a*x)^2)", "none was given"),
+        ("x^2 z=1", "'z' has a start"),
+        ("x^2 --method bfsg", "did you mean 'bfgs'"),
+        ("x^2+y^2 --global --bound x=0:1", "give them for y"),
+        ("x^2 --subject-to x", "has no <=, >= or =="),
+        ("x^2 --subject-to x!=1", "cannot stand in a constraint"),
+        ("x^2 --step -1", "must be positive"),
+        ("x^4 --method lm", "sum of squares"),
+        ("a^2+b^2+c --tie a=b --tie b=a", "circle"),
+        ("x^2 --method grid --bound x=0:1 --grid 99999999999", "points"),
+        ("x^2 --method sgd", "a sum or a mean"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(talweg, arguments, says):
+    done = talweg("minimize", *arguments.split())
+    assert done.returncode == 2
+    assert says in done.stderr
