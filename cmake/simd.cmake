@@ -3,7 +3,7 @@
 
 set(talweg_flags_portable "")
 set(talweg_flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -mpclmul -maes)
-set(talweg_flags_avx512 ${talweg_flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+set(talweg_flags_avx512 ${talweg_flags_avx2} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw)
 
 function(talweg_add_simd_sources library)
   set(targets portable)
