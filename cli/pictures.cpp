@@ -1,0 +1,104 @@
+// --plot, --report and the options that go with them.
+#include "pictures.hpp"
+
+#include <cstdio>
+
+#include "core/fail.hpp"
+#include "core/output_file.hpp"
+#include "core/text.hpp"
+
+namespace talweg::cli {
+namespace {
+
+FigureOptions figure_options(const Arguments& arguments) {
+  const auto text = [&](std::string_view option) {
+    return arguments.has(option) ? std::optional(arguments.text(option)) : std::nullopt;
+  };
+  FigureOptions look = {.title = text("--title"),
+                        .x_label = text("--x-label"),
+                        .y_label = text("--y-label"),
+                        .log_x = arguments.has("--log-x"),
+                        .log_y = arguments.has("--log-y"),
+                        .dpi = arguments.number("--dpi"),
+                        .guess = arguments.has("--guess")};
+  if (const auto size = text("--size")) {
+    const std::vector<std::string> sides = split(*size, 'x');
+    if (sides.size() == 2) {
+      look.width = to_number(sides[0]);
+      look.height = to_number(sides[1]);
+    }
+    if (!look.width || !look.height)
+      fail("--size needs inches, such as 6.4x4.8, but got '{}'", *size);
+  }
+  return look;
+}
+
+}  // namespace
+
+Options picture_options(std::string_view choices) {
+  return {
+      {"--plot", Takes::output, "FILE", "Draw a picture: .png, .svg, .pdf, or - for the terminal"},
+      {"--report", Takes::output, "FILE.html",
+       "Write one page with the verdict, tables and pictures"},
+      {"--picture", Takes::one, "NAME", choices},
+      {"--title", Takes::one, "TEXT", "The picture's title"},
+      {"--x-label", Takes::one, "TEXT", "The label of its horizontal axis"},
+      {"--y-label", Takes::one, "TEXT", "The label of its vertical axis"},
+      {"--log-x", Takes::nothing, "", "A logarithmic horizontal axis"},
+      {"--log-y", Takes::nothing, "", "A logarithmic vertical axis"},
+      {"--size", Takes::one, "WxH", "Its size in inches"},
+      {"--dpi", Takes::one, "N", "Dots an inch in a PNG; 200 by default"},
+  };
+}
+
+Options fit_picture_options() {
+  return picture_options("What --plot draws: fit (the default), profiles or correlation") +
+         Options{{"--guess", Takes::nothing, "", "Draw the model at its starting values too"},
+                 {"--guess-only", Takes::nothing, "",
+                  "Draw it at its starting values, and do not fit"}};
+}
+
+Pictures::Pictures(const Arguments& arguments)
+    : arguments_(arguments), look_(figure_options(arguments)) {
+  if (arguments.has("--plot")) (void)image_format(arguments.text("--plot"));
+  if (arguments.text("--report") == "-") fail("--report needs a file's name, such as fit.html");
+  if (arguments.has("--guess") && arguments.starts().empty())
+    fail("--guess needs starting values, such as a=1");
+  if (arguments.has("--size") || arguments.has("--dpi")) (void)finished({.panels = {{}}}, look_);
+}
+
+int Pictures::draw_after(int status, const Album& album) const {
+  if (arguments_.has("--report"))
+    save_report(album, arguments_.text("--report"), look_, arguments_.command_line());
+  // Naming a picture is asking for it.
+  if (arguments_.has("--plot") || arguments_.has("--picture") || (look_.guess && !wanted()))
+    show(chosen_from(album));
+  return status;
+}
+
+int Pictures::show_guess(const Figure& figure) const {
+  for (const std::string_view option : {"--report", "--json", "--curve", "--picture"}) {
+    if (arguments_.has(option))
+      fail("--guess-only makes no fit, so there is nothing for {}", option);
+  }
+  show(figure);
+  return exit_converged;
+}
+
+Figure Pictures::chosen_from(const Album& album) const {
+  return album.figure(arguments_.text("--picture"), look_);
+}
+
+void Pictures::show(const Figure& figure) const {
+  if (arguments_.has("--plot") && arguments_.text("--plot") != "-")
+    return save(figure, arguments_.text("--plot"));
+  const std::string drawing = "\n" + render(figure, ImageFormat::text);
+  // Standard output must stay valid JSON.
+  if (arguments_.has("--json")) {
+    std::fputs(drawing.c_str(), stderr);
+  } else {
+    write_file("-", drawing);
+  }
+}
+
+}  // namespace talweg::cli

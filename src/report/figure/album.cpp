@@ -1,0 +1,117 @@
+// Choosing among an album's pictures, and gathering them into a report.
+#include "report/figure/album.hpp"
+
+#include <array>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/output_file.hpp"
+#include "core/text.hpp"
+#include "report/text.hpp"
+
+namespace talweg {
+namespace picture {
+namespace {
+
+constexpr std::size_t most_table_rows = 500;
+
+Page::Section estimates_table(const Result& result, std::string title) {
+  Page::Section table = {std::move(title),
+                         {{"Name", "Value", "Standard error", "Interval", "Role"}}};
+  for (const auto* list : {&result.parameters, &result.derived}) {
+    for (const Estimate& estimate : *list) {
+      if (table.rows.size() > most_table_rows) {
+        table.title += fmt::format(" (the first {})", most_table_rows);
+        return table;
+      }
+      const auto [value, error] = report::round_by_error(estimate.value, estimate.error);
+      const auto end = [&](double at) {
+        return report::round_by_error(at, estimate.error, 6).value;
+      };
+      const auto& interval = estimate.interval;
+      constexpr std::array roles = {"", "fixed", "tied", "derived"};
+      table.rows.push_back(
+          {estimate.name, value, error,
+           interval ? fmt::format("{} to {}", end(interval->lower), end(interval->upper)) : "",
+           roles.at(static_cast<std::size_t>(estimate.role))});
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+std::string cell_text(double value, int digits) {
+  return std::isnan(value) ? "" : fmt::format("{:.{}g}", value, digits);
+}
+
+std::string with_error(const Estimate& estimate) {
+  const auto [value, error] = report::round_by_error(estimate.value, estimate.error, 6);
+  return error.empty() ? value : value + " ± " + error;
+}
+
+Page page_of(const Result& result, std::string title, std::string subject, std::string text) {
+  Page page = {.title = std::move(title),
+               .subject = std::move(subject),
+               .converged = result.converged(),
+               .verdict = result.message,
+               .tables = {estimates_table(result, "Parameters")},
+               .text = std::move(text)};
+  for (const Warning& warning : result.warnings) page.warnings.push_back(warning.message);
+  return page;
+}
+
+Page fit_page(const FitResult& result, std::string title, std::string text) {
+  Page page = page_of(result, std::move(title), result.model, std::move(text));
+  for (const FitResult& group : result.groups) {
+    page.tables.push_back(estimates_table(group, "Group " + group.group));
+    for (const Warning& warning : group.warnings)
+      page.warnings.push_back(group.group + ": " + warning.message);
+  }
+  page.tables.push_back(
+      {"Quality of the fit",
+       {{"Points", "Degrees of freedom", "Objective", "Reduced χ²", "R²", "AIC", "BIC"},
+        {std::to_string(result.points), std::to_string(result.degrees_of_freedom),
+         cell_text(result.objective), cell_text(result.reduced_chi_square, 4),
+         cell_text(result.r_squared, 6), cell_text(result.aic, 6), cell_text(result.bic, 6)}}});
+  return page;
+}
+
+}  // namespace picture
+
+Figure Album::figure(std::string_view name, const FigureOptions& options) const {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries) {
+    if (name.empty() || entry.name == name) return finished(entry.draw(options), options);
+    names.push_back(entry.name);
+  }
+  fail("there is no picture '{}' of this result, only {}{}", name, list_in_words(names),
+       suggestion(name, names));
+}
+
+std::vector<Figure> Album::report_figures(const FigureOptions& options) const {
+  std::vector<Figure> figures;
+  for (const Entry& entry : entries) {
+    if (entry.in_report)
+      figures.push_back(figure(entry.name, figures.empty() ? options : FigureOptions()));
+  }
+  return figures;
+}
+
+void save_report(const Album& album, const std::string& path, const FigureOptions& options,
+                 std::string command) {
+  Page page = album.page();
+  page.title = options.title.value_or(page.title);
+  page.command = std::move(command);
+  try {
+    for (const Figure& figure : album.report_figures(options))
+      page.pictures.push_back({figure.caption, render(figure, ImageFormat::svg)});
+  } catch (const InputError& error) {
+    page.warnings.push_back(fmt::format("Pictures are missing: {}.", error.what()));
+    write_file(path, to_html(page));
+    fail("{} was written without its pictures: {}", path, error.what());
+  }
+  write_file(path, to_html(page));
+}
+
+}  // namespace talweg

@@ -1,0 +1,315 @@
+// The picture of a fit: the data and the curve, with the residuals beneath.
+#include "report/figure/fit_panels.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/fail.hpp"
+#include "expr/analysis.hpp"
+#include "fit/fitted.hpp"
+#include "fit/problem.hpp"
+#include "report/figure/finish.hpp"
+#include "report/figure/palette.hpp"
+#include "report/figure/thinning.hpp"
+
+namespace talweg::picture {
+namespace {
+
+using Doubles = std::vector<double>;
+
+// The fitted rows of one group. What the fit lacks is empty.
+struct FittedRows {
+  Doubles x, y, fit, residual, lower, upper, sigma, weight, outlier;
+};
+
+Doubles at_indices(const Doubles& values, std::span<const std::size_t> indices) {
+  Doubles part;
+  for (const std::size_t index : indices.first(values.empty() ? 0 : indices.size()))
+    part.push_back(values[index]);
+  return part;
+}
+
+// A model with one predictor is drawn against it, and any other against its own values.
+bool has_curve(const FitScene& scene, const FitResult& result) {
+  const auto& predictors = result.prepared->predictors;
+  return predictors.size() == 1 && scene.sets[0].columns[predictors[0].column].levels.empty();
+}
+
+std::vector<FittedRows> rows_by_group(const FitScene& scene, const FitResult& first) {
+  Table table = curve_table(scene.model, scene.sets, scene.options, scene.result);
+  const std::size_t response = first.prepared->predictors.size();
+  const auto take = [&](std::string_view name) {
+    const auto extras = std::span(table.columns).subspan(response + 1);
+    const auto found = std::ranges::find(extras, name, &Column::name);
+    return found != extras.end() ? std::move(found->values) : Doubles();
+  };
+  FittedRows all = {{},
+                    std::move(table.columns[response].values),
+                    take("fit"),
+                    take("residual"),
+                    take("lower"),
+                    take("upper"),
+                    take("sigma"),
+                    take("weight"),
+                    take("outlier")};
+  all.x = has_curve(scene, first) ? std::move(table.columns[0].values) : all.fit;
+  if (response == 0) std::iota(all.x.begin(), all.x.end(), 1.0);
+  std::vector<FittedRows> groups;
+  if (scene.result.groups.empty()) {
+    groups.push_back(std::move(all));
+    return groups;
+  }
+  const Column& codes = table.columns.back();
+  std::vector<std::vector<std::size_t>> members(codes.levels.size());
+  for (std::size_t row = 0; row < codes.values.size(); ++row)
+    members[static_cast<std::size_t>(codes.values[row])].push_back(row);
+  for (const FitResult& group : scene.result.groups) {
+    const auto& own =
+        members.at(std::ranges::find(codes.levels, group.group) - codes.levels.begin());
+    const auto pick = [&](const Doubles& values) { return at_indices(values, own); };
+    groups.push_back({pick(all.x), pick(all.y), pick(all.fit), pick(all.residual), pick(all.lower),
+                      pick(all.upper), pick(all.sigma), pick(all.weight), pick(all.outlier)});
+    if (groups.size() == most_places) break;
+  }
+  return groups;
+}
+
+std::string axis_label(const Data& data, const PreparedModel& prepared, std::size_t column) {
+  const std::string& name = prepared.column_labels[column];
+  const std::string_view unit = data.columns[column].unit;
+  return unit.empty() ? name : fmt::format("{} ({})", name, unit);
+}
+
+// Even steps, and the rows where the curve turns, so that no narrow peak is missed.
+Doubles curve_abscissae(const FittedRows& rows, bool log) {
+  constexpr std::size_t steps = 600;
+  const Interval range = extent_of(rows.x, log);
+  if (!(range.lower < range.upper)) return {rows.x[0]};
+  const Scale scale({.limits = range, .log = log});
+  Doubles x = at_indices(rows.x, extremes_by_strip(rows.x, rows.fit, scale, steps));
+  for (std::size_t k = 1; k < steps; ++k) x.push_back(scale.value(static_cast<double>(k) / steps));
+  x.insert(x.end(), {range.lower, range.upper});
+  std::ranges::sort(x);
+  x.erase(std::unique(x.begin(), x.end()), x.end());
+  return x;
+}
+
+struct Curve {
+  Doubles x;
+  Bands bands;
+};
+
+Curve curve_of(const FitResult& result, const FittedRows& rows, bool log) {
+  const PreparedModel& prepared = *result.prepared;
+  if (!prepared.callback && is_row_by_row(prepared.graph, {&prepared.curve, 1})) {
+    Doubles x = curve_abscissae(rows, log);
+    Bands bands = result.bands(x);
+    return {std::move(x), std::move(bands)};
+  }
+  // Such a model is known only at the rows themselves.
+  std::vector<std::size_t> order(rows.x.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows.x[row]; });
+  return {at_indices(rows.x, order),
+          {.value = at_indices(rows.fit, order),
+           .lower = at_indices(rows.lower, order),
+           .upper = at_indices(rows.upper, order)}};
+}
+
+void add_points(const FittedRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
+  const std::size_t count = y.size();
+  const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.6;
+  if (with_bars && !rows.sigma.empty()) {
+    Series bars = {Mark::error_bars,
+                   "",
+                   {.color = count <= 400 ? grey : 0xc4c4c4, .width = 0.7},
+                   rows.x,
+                   y,
+                   {},
+                   y};
+    for (std::size_t row = 0; row < count; ++row) {
+      bars.y[row] -= rows.sigma[row];
+      bars.y_end[row] += rows.sigma[row];
+    }
+    bars.framed = false;
+    panel.series.push_back(std::move(bars));
+  }
+  Series points = {Mark::points,
+                   "data",
+                   {.color = count <= 400 ? ink : grey, .marker = Marker::dot, .size = size},
+                   rows.x,
+                   y};
+  Series outliers = {
+      Mark::points,
+      "outliers",
+      {.color = vermilion, .width = 1.2, .marker = Marker::cross, .size = size + 1.5}};
+  for (std::size_t row = 0; row < rows.outlier.size(); ++row) {
+    if (rows.outlier[row] == 0) continue;
+    outliers.x.push_back(rows.x[row]);
+    outliers.y.push_back(std::exchange(points.y[row], unknown));
+  }
+  panel.series.push_back(std::move(points));
+  panel.series.push_back(std::move(outliers));
+}
+
+void add_parts(Parts parts, const Doubles& x, Panel& panel) {
+  constexpr std::array colors = {vermilion, green, purple, orange, sky};
+  constexpr std::array dashes = {Dash::dashed, Dash::dash_dot};
+  const bool named = parts.terms.size() <= colors.size();
+  for (std::size_t k = 0; k < parts.terms.size(); ++k) {
+    auto& [label, values] = parts.terms[k];
+    if (!parts.baseline.empty())
+      std::ranges::transform(values, parts.baseline, values.begin(), std::plus());
+    Series line = {.label = named                       ? label
+                            : label.starts_with("peak") ? "peaks"
+                                                        : "terms",
+                   .style = {.color = colors[named ? k : 0],
+                             .width = named ? 1.2 : 0.8,
+                             .dash = named ? dashes[k % dashes.size()] : Dash::solid},
+                   .x = x,
+                   .y = std::move(values),
+                   .framed = false};
+    panel.series.push_back(std::move(line));
+  }
+  if (parts.baseline.empty()) return;
+  panel.series.push_back({.label = "baseline",
+                          .style = {.color = black, .width = 1.1, .dash = Dash::dotted},
+                          .x = x,
+                          .y = std::move(parts.baseline),
+                          .framed = false});
+}
+
+Panel residual_panel(const FittedRows& rows, const FitResult& result, const Axis& x) {
+  Panel panel = {.x = x, .y = {.label = "residual"}, .attached = true, .weight = 0.33};
+  Doubles residual = rows.residual;
+  for (std::size_t row = 0; row < residual.size(); ++row) {
+    if (!rows.sigma.empty()) {
+      residual[row] /= rows.sigma[row];
+      panel.y.label = "residual/σ";
+    } else if (result.prepared->loss == Loss::poisson) {
+      residual[row] /= std::sqrt(rows.fit[row]);
+      panel.y.label = "residual/σ";
+    } else if (!rows.weight.empty()) {
+      residual[row] *= std::sqrt(rows.weight[row]);
+      panel.y.label = "weighted residual";
+    }
+  }
+  add_points(rows, residual, false, panel);
+  const Interval range = extent_of(rows.x, x.log);
+  panel.series.push_back(
+      {.style = {.color = blue, .width = 0.9}, .x = {range.lower, range.upper}, .y = {0, 0}});
+  return panel;
+}
+
+Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRows& rows,
+                  bool log_x) {
+  const PreparedModel& prepared = *result.prepared;
+  const Data& data = scene.sets[0];
+  Panel panel = {.title = result.group, .x = {.log = log_x}};
+  panel.y.label = prepared.response_column < prepared.column_labels.size()
+                      ? axis_label(data, prepared, prepared.response_column)
+                      : result.columns_used()[0].column;
+  if (!scene.result.by.empty() && scene.sets.size() == 1)
+    panel.title = scene.result.by + " = " + result.group;
+  if (!result.converged() && !result.group.empty()) panel.title += " (not converged)";
+  Series line = {.label = scene.name, .style = {.color = blue, .width = 1.6}, .framed = false};
+  if (has_curve(scene, result)) {
+    panel.x.label = axis_label(data, prepared, prepared.predictors[0].column);
+    auto [x, bands] = curve_of(result, rows, log_x);
+    const Interval spread = extent_of(bands.lower, false);
+    if (scene.name == "fit" && spread.lower <= spread.upper) {
+      panel.series.push_back({Mark::band,
+                              fmt::format("{:g}% confidence band", 100 * result.level),
+                              {.color = sky, .opacity = 0.4},
+                              x,
+                              std::move(bands.lower),
+                              {},
+                              std::move(bands.upper),
+                              {},
+                              false});
+    }
+    add_points(rows, rows.y, true, panel);
+    add_parts(scene.parts(result, x, bands.value), x, panel);
+    line.x = std::move(x);
+    line.y = std::move(bands.value);
+  } else {
+    const bool constant = prepared.predictors.empty();
+    panel.x.label = constant ? "row" : "model's " + panel.y.label;
+    add_points(rows, rows.y, true, panel);
+    const Interval range = extent_of(rows.x, log_x);
+    line.x = {range.lower, range.upper};
+    line.y = constant ? Doubles(2, rows.fit[0]) : line.x;
+  }
+  panel.series.push_back(std::move(line));
+  return panel;
+}
+
+void add_guesses(const FitScene& scene, bool log_x, Figure& figure) {
+  const FitOptions options = held_at_start(scene.model, scene.sets[0], scene.options);
+  const FitResult guess = fit_sets(scene.model, scene.sets, options);
+  const std::span<const FitResult> groups =
+      guess.groups.empty() ? std::span(&guess, 1) : guess.groups;
+  if (!has_curve(scene, groups[0]))
+    fail("a guess is drawn over a fit only for a model of one predictor");
+  const std::vector<FittedRows> rows =
+      rows_by_group({scene.model, scene.sets, options, guess}, groups[0]);
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    auto [x, bands] = curve_of(groups[k], rows[k], log_x);
+    figure.panels[2 * k].series.push_back(
+        {.label = "guess",
+         .style = {.color = grey, .width = 1.4, .dash = Dash::dashed},
+         .x = std::move(x),
+         .y = std::move(bands.value),
+         .framed = false});
+  }
+}
+
+}  // namespace
+
+Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
+  const FitResult& whole = scene.result;
+  const std::span<const FitResult> groups =
+      whole.groups.empty() ? std::span(&whole, 1) : whole.groups;
+  const std::vector<FittedRows> rows = rows_by_group(scene, groups[0]);
+  Figure figure = {.caption =
+                       fmt::format("The data and the {}, with the residuals beneath.", scene.name)};
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    figure.panels.push_back(curve_panel(scene, groups[k], rows[k], look.log_x));
+    figure.panels.push_back(residual_panel(rows[k], groups[k], figure.panels.back().x));
+  }
+  if (look.guess) add_guesses(scene, look.log_x, figure);
+  arrange(figure, 3.7, 3.5);
+  if (rows.size() < groups.size())
+    add_note(figure, fmt::format("The first {} of {} groups.", rows.size(), groups.size()));
+  if (!whole.converged() && scene.name == "fit")
+    add_note(figure, fmt::format("The fit did not converge ({}).", to_string(whole.status)));
+  return figure;
+}
+
+FitResult fit_sets(const Model& model, std::span<const Data> sets, const FitOptions& options) {
+  return sets.size() > 1 ? fit_together(model, sets, options) : fit(model, sets[0], options);
+}
+
+FitOptions held_at_start(const Model& model, const Data& data, FitOptions options) {
+  const std::shared_ptr<const PreparedModel> prepared = set_up(model, data, options).prepared;
+  std::vector<NamedValue> starts = std::move(options.start.named);
+  for (std::size_t k = 0; k < options.start.ordered.size(); ++k)
+    starts.push_back({prepared->parameters[k].name, options.start.ordered[k]});
+  if (starts.empty()) fail("there is no guess to draw: give starting values, such as a=1");
+  for (const NamedValue& start : starts) {
+    if (prepared->find(start.name)->role != Role::free) continue;
+    options.fix.push_back(start);
+    std::erase(options.share, start.name);
+  }
+  options.start = {};
+  options.subject_to.clear();
+  options.penalty.clear();
+  options.derive.clear();
+  options.intervals = Intervals::none;
+  options.loss = Loss::squares;
+  options.loss_scale.reset();
+  return options;
+}
+
+}  // namespace talweg::picture

@@ -1,0 +1,59 @@
+// Where everything goes on the page. gnuplot cannot align panels or keep text off them, so it is
+// told each position.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/figure/scale.hpp"
+
+namespace talweg::picture {
+
+/// In points from the page's lower left corner.
+struct Box {
+  double left = 0;
+  double bottom = 0;
+  double right = 0;
+  double top = 0;
+
+  [[nodiscard]] double width() const { return right - left; }
+  [[nodiscard]] double height() const { return top - bottom; }
+};
+
+struct PlacedPanel {
+  const Panel* panel = nullptr;
+  Box box;
+  Box color_bar;
+  Marking x;
+  Marking y;
+  Marking color;
+};
+
+enum class Setting { centred, from_left, from_right, upright, hanging };
+
+/// One line of text. It is centred on (x, y) across its own direction.
+struct PlacedText {
+  double x = 0;
+  double y = 0;
+  std::string text;
+  double size = 0;
+  Setting setting = Setting::centred;
+  Color color = 0;
+};
+
+struct Layout {
+  double width = 0;
+  double height = 0;
+  std::vector<PlacedPanel> panels;
+  std::vector<PlacedText> texts;
+  /// The legend's samples, in the page's points.
+  std::vector<Series> samples;
+};
+
+/// The figure must be finished, and outlive the layout.
+[[nodiscard]] Layout lay_out(const Figure& figure);
+
+/// The first series with each label.
+[[nodiscard]] std::vector<const Series*> legend_entries(const Figure& figure);
+
+}  // namespace talweg::picture

@@ -1,0 +1,121 @@
+// The round numbers that mark an axis.
+#include "report/figure/scale.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "report/figure/lettering.hpp"
+
+namespace talweg::picture {
+namespace {
+
+int decade(double value) { return static_cast<int>(std::floor(std::log10(value) + 1e-9)); }
+
+std::string power_text(int exponent) {
+  constexpr std::array<std::string_view, 10> raised = {"⁰", "¹", "²", "³", "⁴",
+                                                       "⁵", "⁶", "⁷", "⁸", "⁹"};
+  std::string text = "10";
+  for (const char digit : std::to_string(exponent))
+    text += digit == '-' ? "⁻" : raised[digit - '0'];
+  return text;
+}
+
+std::string with_minus_sign(std::string text) {
+  return text.starts_with('-') ? text.replace(0, 1, "−") : text;
+}
+
+Marking linear_marking(const Axis& axis, Interval range, double most) {
+  const double span = range.upper / 2 - range.lower / 2;
+  const double step = std::max(round_step(span / most * 2), axis.whole ? 1.0 : 0.0);
+  Marking marks = {.label = axis.label};
+  double offset = 0;
+  if (std::max(-range.lower, range.upper) > 1e6 * step) {
+    const double unit = std::pow(10, decade(span) + 2);
+    offset = std::floor(range.lower / unit) * unit;
+    marks.label = fmt::format("{} {} {}", axis.label, offset > 0 ? "−" : "+",
+                              number_text(std::abs(offset), 15));
+    range = {range.lower - offset, range.upper - offset};
+  }
+  const int leading = decade(std::max(-range.lower, range.upper));
+  const int exponent = leading >= 6 || leading < -3 ? leading : 0;
+  if (exponent != 0) marks.label += fmt::format("  (×{})", power_text(exponent));
+  const int decimals = std::max(exponent - decade(step), 0);
+  const double first = std::ceil(range.lower / step - 1e-9);
+  for (int k = 0; k <= 2 * most && first + k <= range.upper / step + 1e-9; ++k) {
+    const double at = (first + k) * step + 0.0;
+    const std::string text = fmt::format("{:.{}f}", at / std::pow(10, exponent), decimals);
+    marks.ticks.push_back({at + offset, with_minus_sign(text)});
+  }
+  return marks;
+}
+
+Marking log_marking(const Axis& axis, Interval range, double most) {
+  const double decades = std::log10(range.upper) - std::log10(range.lower);
+  if (decades < 0.9) return linear_marking(axis, range, most * 0.7);
+  const int stride = static_cast<int>(round_step(std::max(decades / most, 1.0)));
+  const bool plain = range.lower > 2e-4 && range.upper < 9e4;
+  const bool between = decades < 2 && decades * 3 <= most + 1;
+  Marking marks = {.label = axis.label};
+  for (int exponent = decade(range.lower); exponent <= decade(range.upper); ++exponent) {
+    for (int multiple = 1; multiple <= (stride == 1 && decades <= 8 ? 9 : 1); ++multiple) {
+      const double at = multiple * std::pow(10, exponent);
+      if (at < range.lower * (1 - 1e-9) || at > range.upper * (1 + 1e-9)) continue;
+      if (multiple == 1 && exponent % stride == 0) {
+        marks.ticks.push_back({at, plain ? number_text(at) : power_text(exponent)});
+      } else if (decades < 30) {
+        const bool named = between && (multiple == 2 || multiple == 5);
+        marks.ticks.push_back({at, named ? number_text(at) : ""});
+      }
+    }
+  }
+  return marks;
+}
+
+bool crowded(const Marking& marks, const Scale& scale, double length) {
+  const Tick* previous = nullptr;
+  for (const Tick& tick : marks.ticks) {
+    if (tick.text.empty()) continue;
+    if (previous != nullptr) {
+      const double apart = std::abs(scale.place(tick.at) - scale.place(previous->at)) * length;
+      const double widths = text_width(tick.text + previous->text, small_size);
+      if (apart < widths / 2 + small_size) return true;
+    }
+    previous = &tick;
+  }
+  return false;
+}
+
+}  // namespace
+
+Marking marking(const Axis& axis, double length, bool horizontal) {
+  if (!axis.ticks.empty()) return {axis.ticks, axis.label};
+  const auto [lower, upper] = std::minmax(axis.limits.lower, axis.limits.upper);
+  const auto mark = axis.log ? log_marking : linear_marking;
+  double most = std::clamp(length / (horizontal ? 34 : 22), 4.5, 10.0);
+  Marking marks = mark(axis, {lower, upper}, most);
+  while (horizontal && most > 2.5 && crowded(marks, Scale(axis), length))
+    marks = mark(axis, {lower, upper}, most /= 1.3);
+  return marks;
+}
+
+double round_step(double step) {
+  const double unit = std::pow(10, std::floor(std::log10(step)));
+  for (const double multiple : {1.0, 2.0, 5.0}) {
+    if (step <= multiple * unit * (1 + 1e-9)) return multiple * unit;
+  }
+  return 10 * unit;
+}
+
+std::string number_text(double value, int digits) {
+  const std::string text = fmt::format("{:.{}g}", value + 0.0, digits);
+  const std::size_t e = text.find('e');
+  if (e == std::string::npos) return with_minus_sign(text);
+  const int exponent = std::stoi(text.substr(e + 1));
+  if (exponent >= 0 && exponent < 5) return number_text(std::stod(text), 5);
+  const std::string leading = text.substr(0, e);
+  return (leading == "1" ? "" : with_minus_sign(leading) + "×") + power_text(exponent);
+}
+
+}  // namespace talweg::picture
