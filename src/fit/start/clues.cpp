@@ -38,7 +38,10 @@ std::size_t Clues::draw_row(Random& random) const {
 double Clues::draw_cycles(NodeId key, const std::function<std::vector<double>()>& times,
                           Random& random) {
   const auto [known, added] = cycles_.try_emplace(key);
-  if (added) known->second = strongest_cycles(times(), signal_, all_rows_);
+  if (added) {
+    known->second = strongest_cycles(times(), signal_, all_rows_);
+    work_ += 100 * static_cast<double>(std::min(all_rows_, 32 * signal_.size()));
+  }
   const std::vector<double>& peaks = known->second;
   const double kind = random.uniform();
   if (peaks.empty() || kind < 0.2)

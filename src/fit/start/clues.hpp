@@ -1,8 +1,10 @@
 // What the part of the data that is still unexplained suggests: where to look, and how fast.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "core/random.hpp"
@@ -26,12 +28,15 @@ class Clues {
   /// them. `times` gives the values, and is called once for each `key`.
   [[nodiscard]] double draw_cycles(NodeId key, const std::function<std::vector<double>()>& times,
                                    Random& random);
+  /// The work spent on periodograms since the last call, in the units of Trials::work.
+  [[nodiscard]] double take_work() { return std::exchange(work_, 0); }
 
  private:
   std::vector<double> signal_;
   std::vector<double> running_interest_;
   std::size_t all_rows_;
   std::map<NodeId, std::vector<double>> cycles_;
+  double work_ = 0;
 };
 
 }  // namespace talweg::start

@@ -48,10 +48,7 @@ class Search {
       Build build = assemble(round);
       if (!std::isfinite(build.cost)) continue;
       improve(build);
-      trials_.descend(build, {}, 200, 1e-4);
-      for (int slides = 0; slides < 3 && slide_jumps(build, trials_, anatomy_.jumps, {}); ++slides)
-        trials_.descend(build, {}, 50, 1e-4);
-      if (std::isfinite(build.cost)) record(std::move(build));
+      record(finished(build));
     }
     minima_.resize(std::min(minima_.size(), most_kept));
     return std::move(minima_);
@@ -76,12 +73,22 @@ class Search {
     if (anatomy_.terms.empty() || is_exact(minima_[0].cost)) return true;
     const std::size_t needed = settings_.effort * (proposer_->dilution() > 1 ? 4 : 3);
     if (agreeing_ < needed) return false;
-    // A fit that leaves structure, or explains little, is more likely to be a false one.
-    return agreeing_ >= 3 * needed || (minima_[0].cost < 0.5 * sample_.data_spread &&
-                                       !shows_structure(sample_, minima_[0].point));
+    return agreeing_ >= 3 * needed || is_convincing(minima_[0], trials_, anatomy_);
+  }
+
+  // With every parameter free. A descent that runs to the edge of overflow is undone.
+  Candidate finished(const Candidate& build) {
+    Candidate found = build;
+    trials_.descend(found, {}, 200, 1e-4);
+    for (int slides = 0; slides < 3 && slide_jumps(found, trials_, anatomy_.jumps, {}); ++slides)
+      trials_.descend(found, {}, 50, 1e-4);
+    return trials_.is_safe(found.point)   ? found
+           : trials_.is_safe(build.point) ? build
+                                          : Candidate();
   }
 
   void record(Candidate found) {
+    if (!std::isfinite(found.cost)) return;
     const auto place = std::ranges::find_if(minima_, [&](const Candidate& other) {
       return !trials_.is_lower(other.cost, found.cost, same_minimum);
     });
@@ -150,8 +157,14 @@ class Search {
     std::iota(order.begin(), order.end(), 0);
     for (std::size_t k = 1; round > 0 && k < order.size(); ++k)
       std::swap(order[k], order[random_.below(k + 1)]);
-    std::ranges::stable_partition(order,
-                                  [&](std::size_t t) { return anatomy_.terms[t].linear.empty(); });
+    // A term that cannot go just anywhere goes first, before another takes its place.
+    std::ranges::stable_sort(order, {}, [&](std::size_t t) {
+      const Term& term = anatomy_.terms[t];
+      const auto is_drawn = [&](std::size_t i) { return !is_given(i); };
+      return term.linear.empty() ? -1
+             : round % 2 == 0    ? std::ranges::count_if(term.shape, is_drawn)
+                                 : 0;
+    });
     // The best of many draws nearly always lies in the same basin, so later rounds also take few.
     draws_ = std::array<std::size_t, 4>{12, 3, 24, 6}[round % 4] * proposer_->dilution();
     // A term that is fitted alone may spread over its neighbours, so some rounds place all first.
@@ -206,6 +219,7 @@ class Search {
       if (descends && std::isfinite(best.cost)) descend(best, held, 12);
       if (best.cost < build.cost) static_cast<Candidate&>(build) = std::move(best);
     }
+    trials_.add_work(clues.take_work());
     if (descends && std::isfinite(build.cost)) descend(build, held, 25);
   }
 
@@ -237,7 +251,31 @@ class Search {
         improved |= trials_.is_lower(trial.cost, build.cost, 10 * same_minimum);
         build = std::move(trial);
       }
+      for (std::size_t t = 0; t < terms; ++t) {
+        for (std::size_t other = 0; other < t && !is_spent(); ++other)
+          improved |= exchange(build, t, other);
+      }
     }
+  }
+
+  // Two terms that are not quite alike may each have taken the other's place.
+  bool exchange(Build& build, std::size_t one, std::size_t other) {
+    Build trial = build;
+    for (const auto& [i, j] :
+         counterparts(anatomy_.terms[one].shape, anatomy_.terms[other].shape)) {
+      if (is_given(i) || is_given(j)) return false;
+      trial.point[i] = inside(i, build.point[j]);
+      trial.point[j] = inside(j, build.point[i]);
+    }
+    const std::vector<char> held = held_in(trial);
+    trials_.project(trial, held);
+    if (!std::isfinite(trial.cost) ||
+        std::abs(trial.cost - build.cost) <= same_minimum * build.cost)
+      return false;
+    descend(trial, held, 12);
+    if (!trials_.is_lower(trial.cost, build.cost, 10 * same_minimum)) return false;
+    build = std::move(trial);
+    return true;
   }
 
   // The lowest minimum has had every move tried on it already.
@@ -270,6 +308,21 @@ class Search {
 };
 
 }  // namespace
+
+bool is_convincing(const Candidate& minimum, Trials& trials, const Anatomy& anatomy) {
+  // Among many places, widths or frequencies, noise alone reaches four or five standard errors.
+  constexpr double clear = 6;
+  const FitProblem& sample = trials.sample();
+  const double variance = minimum.cost / static_cast<double>(sample.rows.count);
+  if (!(sample.data_spread - minimum.cost > 2 * clear * clear * variance)) return false;
+  const std::vector<double> scores = trials.significance(minimum.point);
+  const auto stands_clear = [&](const Term& term) {
+    return term.linear.empty() ||
+           std::ranges::any_of(term.linear, [&](std::size_t i) { return scores[i] > clear; });
+  };
+  return (anatomy.terms.size() == 1 || std::ranges::all_of(anatomy.terms, stands_clear)) &&
+         !shows_structure(sample, minimum.point);
+}
 
 std::vector<Candidate> search(Trials& trials, const Anatomy& anatomy,
                               const SearchSettings& settings, std::vector<Candidate> known) {

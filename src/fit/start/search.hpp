@@ -20,6 +20,9 @@ struct SearchSettings {
   std::size_t effort = 1;
 };
 
+/// Whether every term stands well clear of the noise, and the residuals show no structure.
+[[nodiscard]] bool is_convincing(const Candidate& minimum, Trials& trials, const Anatomy& anatomy);
+
 /// Distinct minima, lowest first, among them any `known` ones. Empty if the model was never finite.
 [[nodiscard]] std::vector<Candidate> search(Trials& trials, const Anatomy& anatomy,
                                             const SearchSettings& settings,

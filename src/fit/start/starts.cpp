@@ -9,7 +9,7 @@
 #include "core/interrupt.hpp"
 #include "fit/start/jumps.hpp"
 #include "fit/start/sample.hpp"
-#include "fit/start/structure.hpp"
+
 #include "fit/start/tidy.hpp"
 
 namespace talweg::start {
@@ -31,16 +31,10 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
   std::ranges::stable_sort(minima, {}, &Candidate::cost);
 }
 
-// A small sample can miss a narrow peak, a faint one or a fast wave.
-bool is_doubtful(const std::vector<Candidate>& minima, const FitProblem& sample) {
-  return minima.empty() || minima[0].cost > 0.5 * sample.data_spread ||
-         shows_structure(sample, minima[0].point);
-}
-
 // Least squares lets a model go negative, where counts have no likelihood. This fits it to counts
 // that are raised a little, and then more, until it does not.
 void make_positive(Candidate& candidate, const FitProblem& problem, const FitProblem& sample) {
-  FitProblem raised = draw_sample(problem, sample.prepared, sample.rows.count);
+  FitProblem raised = draw_sample(problem, sample.prepared, sample.rows.count, {});
   std::vector<double> counts(raised.response().begin(), raised.response().end());
   raised.rows.columns[raised.prepared->response_column] = counts.data();
   Trials trials(raised);
@@ -65,8 +59,9 @@ void make_positive(Candidate& candidate, const FitProblem& problem, const FitPro
 
 std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
   settings.all_rows = problem.rows.count;
-  std::size_t wanted = std::max<std::size_t>(512, 24 * problem.lower.size());
-  FitProblem sample = draw_sample(problem, under_squares(problem), wanted);
+  std::size_t wanted = std::max(smallest_sample, 24 * problem.lower.size());
+  const std::vector<std::size_t> landmarks = find_landmarks(problem);
+  FitProblem sample = draw_sample(problem, under_squares(problem), wanted, landmarks);
   if (sample.prepared->callback) sample.prepared = sound_out_callback(sample);
   const Anatomy anatomy = dissect(sample);
   // The solver cannot move a jump that has no slope, so it must be placed among all of the rows.
@@ -80,13 +75,15 @@ std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSe
   while (true) {
     Trials trials(sample);
     carry_over(minima, trials, sample.rows.count < largest_sample ? anatomy.jumps : slopeless);
-    if (sample.rows.count <= 2 * largest_sample ? is_doubtful(minima, sample) : minima.empty())
+    // A smaller sample can have missed a narrow peak, a faint one or a fast wave.
+    if (minima.empty() ||
+        (sample.rows.count <= 2 * largest_sample && !is_convincing(minima[0], trials, anatomy)))
       minima = search(trials, anatomy, settings, std::move(minima));
     if (sample.rows.count >= enough || interrupted()) {
       for (Candidate& minimum : minima) tidy(minimum, trials, anatomy);
       break;
     }
-    sample = draw_sample(problem, sample.prepared, wanted *= sample_growth);
+    sample = draw_sample(problem, sample.prepared, wanted *= sample_growth, landmarks);
   }
   std::vector<std::vector<double>> starts;
   for (Candidate& minimum : minima) {

@@ -3,9 +3,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <exception>
+
 #include <functional>
 #include <numeric>
+#include <stdexcept>
 
 #include "core/interrupt.hpp"
 #include "expr/analysis.hpp"
@@ -160,6 +161,17 @@ std::vector<Indices> singles_and_pairs(std::span<const Term> terms) {
 
 }  // namespace
 
+Pairs counterparts(const Indices& first, const Indices& second) {
+  if (first.size() != second.size()) return {};
+  Indices left;
+  Indices right;
+  std::ranges::set_difference(first, second, std::back_inserter(left));
+  std::ranges::set_difference(second, first, std::back_inserter(right));
+  Pairs pairs;
+  for (std::size_t k = 0; k < left.size(); ++k) pairs.emplace_back(left[k], right[k]);
+  return pairs;
+}
+
 Anatomy dissect(const FitProblem& sample) {
   const PreparedModel& model = *sample.prepared;
   std::optional<Sounder> sounder;
@@ -204,8 +216,9 @@ std::shared_ptr<const PreparedModel> sound_out_callback(const FitProblem& sample
     *function = [inner = *function](auto x, auto parameters, std::span<double> out) {
       try {
         inner(x, parameters, out);
-      } catch (const std::exception&) {
-        if (interrupted()) throw;
+      } catch (const std::logic_error&) {
+        std::ranges::fill(out, unknown);
+      } catch (const std::runtime_error&) {
         std::ranges::fill(out, unknown);
       }
     };

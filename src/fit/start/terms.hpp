@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "fit/problem.hpp"
@@ -17,6 +18,12 @@ struct Term {
   Indices shape;
 };
 
+using Pairs = std::vector<std::pair<std::size_t, std::size_t>>;
+
+/// The parameters that would trade places if two lists did, leaving out those in both. Empty if the
+/// lists differ in length.
+[[nodiscard]] Pairs counterparts(const Indices& first, const Indices& second);
+
 struct Anatomy {
   /// A linear parameter that is in no term belongs to the baseline.
   std::vector<Term> terms;
@@ -29,8 +36,8 @@ struct Anatomy {
 /// From the graph; or, for a callback, by calling it.
 [[nodiscard]] Anatomy dissect(const FitProblem& sample);
 
-/// A callback with its linear parameters found by trial and marked. Where it throws, as a wild
-/// draw may make it, its values are NaN.
+/// A callback with its linear parameters found by trial and marked. Where a wild draw makes it
+/// throw a std::logic_error or std::runtime_error, its values are NaN.
 [[nodiscard]] std::shared_ptr<const PreparedModel> sound_out_callback(const FitProblem& sample);
 
 }  // namespace talweg::start

@@ -57,23 +57,16 @@ class Tidier {
   }
 
   void order(const Term& first, const Term& second) {
-    if (first.shape.size() != second.shape.size() || first.linear.size() != second.linear.size())
-      return;
-    std::vector<std::pair<std::size_t, std::size_t>> pairs;
-    for (const auto member : {&Term::shape, &Term::linear}) {
-      Indices left;
-      Indices right;
-      std::ranges::set_difference(first.*member, second.*member, std::back_inserter(left));
-      std::ranges::set_difference(second.*member, first.*member, std::back_inserter(right));
-      for (std::size_t k = 0; k < left.size(); ++k) pairs.emplace_back(left[k], right[k]);
-    }
+    Pairs pairs = counterparts(first.shape, second.shape);
+    if (pairs.empty()) return;
+    std::ranges::copy(counterparts(first.linear, second.linear), std::back_inserter(pairs));
     const std::span<const double> start = sample_.start();
     const auto told = std::ranges::find_if(
         pairs, [&](auto pair) { return std::abs(start[pair.first] - start[pair.second]) > 0; });
     const auto started = [&](auto pair) {
       return std::isnan(start[pair.first]) != std::isnan(start[pair.second]);
     };
-    if (pairs.empty() || (told == pairs.end() && std::ranges::any_of(pairs, started))) return;
+    if (told == pairs.end() && std::ranges::any_of(pairs, started)) return;
     const auto [i, j] = told != pairs.end() ? *told : pairs[0];
     if ((best_.point[i] > best_.point[j]) == (start[i] > start[j])) return;
     Candidate swapped = best_;

@@ -189,6 +189,32 @@ void Trials::descend(Candidate& candidate, std::span<const char> held, std::size
   candidate = {std::move(site.point), std::isnan(site.cost) ? infinity : site.cost};
 }
 
+bool Trials::is_safe(std::span<const double> point) {
+  squares::LinearModel model(point.size());
+  bool safe = std::isfinite(model.evaluate(*residuals_, point, Fold::gram));
+  for (int i = 0; i < model.size(); ++i) safe = safe && model.diagonal(i) < 1e295;
+  return safe;
+}
+
+std::vector<double> Trials::significance(std::span<const double> point) {
+  const std::size_t size = point.size();
+  squares::LinearModel model(size);
+  const double cost = model.evaluate(*residuals_, point, Fold::qr);
+  std::vector<double> scores(size);
+  if (std::isnan(cost)) return scores;
+  std::vector<char> dead(size);
+  for (std::size_t i = 0; i < size; ++i) dead[i] = model.diagonal(static_cast<int>(i)) > 0 ? 0 : 1;
+  const squares::Determination found = model.determine(dead);
+  for (std::size_t i = 0; i < size; ++i) {
+    double variance = 0;
+    for (std::size_t k = 0; k < found.rank; ++k)
+      variance += std::pow(found.whitening[k * size + i], 2);
+    variance *= cost / static_cast<double>(sample_.rows.count);
+    if (found.determines_parameter(i)) scores[i] = std::abs(point[i]) / std::sqrt(variance);
+  }
+  return scores;
+}
+
 std::vector<double> Trials::residuals(std::span<const double> point) {
   std::vector<double> values(sample_.rows.count);
   misfit_.write(point, 0, values);

@@ -28,6 +28,10 @@ class Trials {
   /// Runs variable projection on the parameters that are not `held`.
   void descend(Candidate& candidate, std::span<const char> held, std::size_t iterations,
                double tolerance);
+  /// Whether the model and its derivatives are well short of overflow.
+  [[nodiscard]] bool is_safe(std::span<const double> point);
+  /// How many standard errors each parameter lies from zero; 0 if it is undetermined.
+  [[nodiscard]] std::vector<double> significance(std::span<const double> point);
   /// Model - data, weighted.
   [[nodiscard]] std::vector<double> residuals(std::span<const double> point);
 
@@ -36,6 +40,7 @@ class Trials {
   [[nodiscard]] const FitProblem& sample() const { return sample_; }
   /// A count of the arithmetic so far, in units of about a nanosecond. No clock is read.
   [[nodiscard]] double work() const { return work_; }
+  void add_work(double work) { work_ += work; }
 
  private:
   class Basis;
