@@ -82,13 +82,13 @@ def is_false_claim(problem: Problem, value: float, x: Any) -> bool:
     return improved or not is_feasible(problem, x)
 
 
-def tally(problems: list[Problem], answers: list[Answer]) -> str:
-    """A published value counts whether or not success was claimed; zero need only be met to 1e-6."""
+def tally(problems: list[Problem], answers: list[Answer], must_claim: bool) -> str:
+    """SciPy is not held to claiming success. A minimum of zero need only be met to 1e-6."""
     solved = false = 0
     for problem, (claimed, value, x) in zip(problems, answers, strict=True):
         near_zero = value is not None and 0 in problem.minima and abs(value) < 1e-6
         if (problem.is_published(value) or near_zero) and is_feasible(problem, x):
-            solved += 1
+            solved += claimed or not must_claim
         elif claimed and is_false_claim(problem, value, x):
             false += 1
     return f"{solved:>3} solved, {false} false"
@@ -96,7 +96,7 @@ def tally(problems: list[Problem], answers: list[Answer]) -> str:
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    print(f"\n{'':<32}{'Talweg':<24}{'SciPy, defaults':<24}SciPy, exact and tight")
+    print(f"\n{'':<36}{'Talweg':<24}{'SciPy, defaults':<24}SciPy, exact and tight")
     for title, problems in (("Moré-Garbow-Hillstrom", MGH), ("Hock-Schittkowski", HS)):
         for factor in (1, 10, 100):
             columns = [[by_talweg(problem, factor) for problem in problems]]
@@ -104,7 +104,7 @@ def main() -> None:
                 columns.append(
                     [by_scipy(p, np.array(p.start_times(factor)), tight) for p in problems]
                 )
-            counts = "".join(f"{tally(problems, answers):<24}" for answers in columns)
+            counts = "".join(f"{tally(problems, own, k == 0):<24}" for k, own in enumerate(columns))
             print(f"{f'{title} ({len(problems)}), {factor}x':<34}{counts}")
 
 

@@ -72,7 +72,7 @@ class KinkPath {
   // settled.
   bool advance(Outcome outcome, Vector& guess) {
     const Vector& x = outcome.point.x;
-    if (width_ > 1e-5) loose_ = !outcome.undetermined.empty();
+    if (width_ > 5e-4) loose_ = !outcome.undetermined.empty();
     const double gap = std::abs(task_.objective.value(x) - outcome.point.value);
     widest_gap_ = std::max(widest_gap_, gap);
     closed_up_ = gap <= 1e-14 * widest_gap_;
