@@ -57,8 +57,13 @@ struct Peak {
   Estimate height;
   Estimate fwhm;
   Estimate area;
+  /// What else its shape has: eta; gaussian_fwhm and lorentzian_fwhm; or gaussian_fwhm and tau.
+  std::vector<Estimate> details;
   /// Its term of the model, in x and the result's parameters.
   std::string formula;
+
+  /// The centre, height, FWHM and area, and then the details.
+  [[nodiscard]] std::vector<Estimate> estimates() const;
 };
 
 struct PeaksResult : FitResult {
@@ -73,6 +78,8 @@ struct PeaksResult : FitResult {
   /// The options with which `fit(model, ...)` repeats the last fit: starts, bounds and so on. They
   /// hold no sigma or weights that were given as numbers.
   FitOptions refit;
+  /// Where the data came from.
+  std::string source;
 
   /// One peak alone, without the baseline, at any x.
   [[nodiscard]] std::vector<double> peak_curve(std::size_t index, std::span<const double> x) const;

@@ -5,6 +5,9 @@ namespace talweg {
 
 std::span<const NamedFormula> curve_formulas() {
   static constexpr auto curves = std::to_array<NamedFormula>({
+      // Unlike abs it has a slope at 0, so a width that has reached 0 can leave again.
+      {"magnitude", "x", "max(x, -x)"},
+
       // Line shapes.
       {"gaussian", "x, height, center, fwhm", "height*exp(-4*log(2)*((x - center)/fwhm)^2)"},
       {"lorentzian", "x, height, center, fwhm", "height/(1 + 4*((x - center)/fwhm)^2)"},
@@ -12,7 +15,7 @@ std::span<const NamedFormula> curve_formulas() {
        "height*(lorentzian(x, eta, center, fwhm) + gaussian(x, 1 - eta, center, fwhm))"},
       // The floor on the Gaussian width gives the Lorentzian limit to within rounding.
       {"voigt", "x, height, center, gaussian_fwhm, lorentzian_fwhm",
-       "height*unit_voigt(x - center, abs(lorentzian_fwhm)/2,"
+       "height*unit_voigt(x - center, magnitude(lorentzian_fwhm)/2,"
        " 2*sqrt(log(2))/max(abs(gaussian_fwhm), 1e-8*abs(lorentzian_fwhm)))"},
       {"unit_voigt", "x, gamma, scale",
        "wofz_real(x*scale, gamma*scale)/wofz_real(0, gamma*scale)"},
@@ -34,7 +37,7 @@ std::span<const NamedFormula> curve_formulas() {
        "lorentzian_area(height*eta, fwhm) + gaussian_area(height*(1 - eta), fwhm)"},
       {"voigt_area", "height, gaussian_fwhm, lorentzian_fwhm",
        "gaussian_area(height, max(abs(gaussian_fwhm), 1e-8*abs(lorentzian_fwhm)))"
-       "/wofz_real(0, sqrt(log(2))*abs(lorentzian_fwhm)"
+       "/wofz_real(0, sqrt(log(2))*magnitude(lorentzian_fwhm)"
        "/max(abs(gaussian_fwhm), 1e-8*abs(lorentzian_fwhm)))"},
       {"gaussian_integral", "x, height, center, fwhm",
        "gaussian_area(height, fwhm)/2*erfc((center - x)*(sqrt(4*log(2))/abs(fwhm)))"},
@@ -47,14 +50,14 @@ std::span<const NamedFormula> curve_formulas() {
       {"voigt_integral", "x, height, center, gaussian_fwhm, lorentzian_fwhm",
        "voigt_area(height, gaussian_fwhm, lorentzian_fwhm)*unit_voigt_integral("
        "(x - center)/voigt_fwhm(gaussian_fwhm, lorentzian_fwhm),"
-       " abs(lorentzian_fwhm)/voigt_fwhm(gaussian_fwhm, lorentzian_fwhm))"},
+       " magnitude(lorentzian_fwhm)/voigt_fwhm(gaussian_fwhm, lorentzian_fwhm))"},
       // The Lorentzian share of the area is that of Thompson, Cox and Hastings (1987).
       {"unit_voigt_integral", "u, q",
        "erfc(-sqrt(4*log(2))*u)/2 + q*(1.36603 - q*(0.47719 - 0.11116*q))"
        "*(atan(2*u)/pi + 0.5 - erfc(-sqrt(4*log(2))*u)/2)"},
       // Olivero and Longbothum (1977), good to 0.03%.
       {"voigt_fwhm", "gaussian_fwhm, lorentzian_fwhm",
-       "0.5346*abs(lorentzian_fwhm) + sqrt(0.2166*lorentzian_fwhm^2 + gaussian_fwhm^2)"},
+       "0.5346*magnitude(lorentzian_fwhm) + sqrt(0.2166*lorentzian_fwhm^2 + gaussian_fwhm^2)"},
       {"emg_integral", "x, amplitude, position, gaussian_fwhm, tau",
        "gaussian_integral(x, amplitude, position, gaussian_fwhm)"
        " - tau*emg(x, amplitude, position, gaussian_fwhm, tau)"},

@@ -1,0 +1,121 @@
+// A bump is a run of rows that stands above the runs on either side of it, more clearly than any
+// run near it in place or length. The contrast ignores a sloping baseline, and running sums make
+// the whole scan linear in the rows.
+#include "fit/peaks/bumps.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace talweg::peak_search {
+namespace {
+
+class Contrast {
+ public:
+  Contrast(const Spectrum& spectrum, std::span<const double> residual, const Noise& noise)
+      : size_(spectrum.size()),
+        weights_(size_, [&](std::size_t row) { return weight(spectrum, row); }),
+        values_(size_, [&](std::size_t row) { return spectrum.precision[row] * residual[row]; }),
+        variances_(size_,
+                   [&](std::size_t row) { return weight(spectrum, row) * noise.variance[row]; }),
+        quiet_variances_(size_, [&](std::size_t row) {
+          return weight(spectrum, row) * noise.quiet_variance[row];
+        }) {}
+
+  /// The mean of these rows less that of their flanks, as a height and a signed score.
+  [[nodiscard]] Bump at(RowRange rows, double inflation) const {
+    const std::size_t flank = rows.size() * 3 / 2 + 1;
+    const RowRange left = {std::max(rows.first, flank) - flank, rows.first};
+    const RowRange right = {rows.end, std::min(rows.end + flank, size_)};
+    const double left_share = left.size() == 0 ? 0 : right.size() == 0 ? 1 : 0.5;
+    double contrast = 0;
+    double variance = 0;
+    for (const auto& [run, share] :
+         {std::pair(rows, 1.0), std::pair(left, -left_share), std::pair(right, left_share - 1)}) {
+      if (share == 0) continue;
+      const double factor = share / weights_.over(run);
+      contrast += factor * values_.over(run);
+      variance +=
+          factor * factor * (variances_.over(run) + (inflation - 1) * quiet_variances_.over(run));
+    }
+    const double score = contrast / std::sqrt(variance);
+    return {.rows = rows, .height = 1.35 * contrast, .score = std::isfinite(score) ? score : 0};
+  }
+
+ private:
+  static double weight(const Spectrum& spectrum, std::size_t row) {
+    return spectrum.precision[row] * spectrum.precision[row];
+  }
+
+  std::size_t size_;
+  RunningSums weights_;
+  RunningSums values_;
+  RunningSums variances_;
+  RunningSums quiet_variances_;
+};
+
+std::vector<Bump> bumps_of_length(const Contrast& contrast, std::size_t size, std::size_t length,
+                                  double sign, double inflation, double least_score) {
+  std::vector<Bump> found;
+  Bump last;
+  bool rising = true;
+  for (std::size_t first = 0; first + length <= size;
+       first += std::max<std::size_t>(length / 5, 1)) {
+    Bump next = contrast.at({first, first + length}, inflation);
+    next.score *= sign;
+    if (rising && next.score < last.score && last.score > least_score) found.push_back(last);
+    rising = next.score >= last.score;
+    last = next;
+  }
+  if (rising && last.score > least_score) found.push_back(last);
+  return found;
+}
+
+// Whether one of `others`, which are in order, scores higher in about the same place.
+bool is_outdone(const Bump& bump, std::span<const Bump> others) {
+  const auto middle = [](const Bump& of) {
+    return 0.5 * static_cast<double>(of.rows.first + of.rows.end);
+  };
+  const double radius = 0.4 * static_cast<double>(bump.rows.size()) + 0.5;
+  return std::any_of(std::ranges::lower_bound(others, middle(bump) - radius, {}, middle),
+                     std::ranges::upper_bound(others, middle(bump) + radius, {}, middle),
+                     [&](const Bump& other) { return other.score > bump.score; });
+}
+
+void locate(const Spectrum& spectrum, Bump& bump) {
+  const double first = spectrum.x[bump.rows.first];
+  const double last = spectrum.x[bump.rows.end - 1];
+  bump.center = first + (last - first) / 2;
+  bump.fwhm = std::max(0.9 * (last - first), 0.5 * spectrum.spacing_at(bump.center)) +
+              0.9 * spectrum.spacing_at(bump.center);
+}
+
+}  // namespace
+
+std::vector<Bump> find_bumps(const Spectrum& spectrum, std::span<const double> residual,
+                             const Noise& noise, PeakDirection direction, double least_score) {
+  const Contrast contrast(spectrum, residual, noise);
+  std::vector<Bump> bumps;
+  for (const double sign : {1, -1}) {
+    if (direction == (sign > 0 ? PeakDirection::down : PeakDirection::up)) continue;
+    std::vector<std::vector<Bump>> levels;
+    for (std::size_t length = 1; 3 * length <= 2 * spectrum.size(); length += (length + 2) / 3) {
+      const double inflation = noise.inflation_at(static_cast<double>(length));
+      levels.push_back(
+          bumps_of_length(contrast, spectrum.size(), length, sign, inflation, least_score));
+    }
+    for (std::size_t level = 0; level < levels.size(); ++level) {
+      const auto nearby = std::span(levels)
+                              .first(std::min(level + 3, levels.size()))
+                              .subspan(std::max<std::size_t>(level, 2) - 2);
+      for (const Bump& bump : levels[level]) {
+        if (std::ranges::none_of(nearby,
+                                 [&](const auto& others) { return is_outdone(bump, others); }))
+          locate(spectrum, bumps.emplace_back(bump));
+      }
+    }
+  }
+  std::ranges::stable_sort(bumps, {}, [](const Bump& bump) { return -std::abs(bump.height); });
+  return bumps;
+}
+
+}  // namespace talweg::peak_search

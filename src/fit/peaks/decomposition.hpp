@@ -1,0 +1,55 @@
+// One account of a spectrum, as lines on a baseline, and the criterion that compares two of them.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "fit/peaks/noise.hpp"
+#include "fit/peaks/refine.hpp"
+
+namespace talweg::peak_search {
+
+inline constexpr std::size_t most_peaks = 400;
+
+/// A line that lies on others must change the curve by this share of their height, unless nothing
+/// but noise is left with it. No real line has quite the shape of a formula.
+inline constexpr double least_visible_share = 0.02;
+
+inline constexpr Effort usual_effort = {.evaluations = 25, .worth = 0.5};
+
+struct Decomposition : LineFit {
+  const Spectrum* spectrum = nullptr;
+  /// Of x, before any binning.
+  Interval ends;
+  Family family;
+  Baseline baseline;
+  /// Whether the search may change the baseline, and so leave the widest features to it.
+  bool baseline_open = false;
+  std::shared_ptr<const Basis> basis;
+  /// The sum of the lines at each row.
+  std::vector<double> signal;
+  Noise noise;
+
+  void set_baseline(const Baseline& other);
+  /// Fits all the lines and the baseline together, and estimates the noise again.
+  void refit(Effort effort = usual_effort);
+
+  [[nodiscard]] std::size_t parameter_count() const;
+  /// The fall in chi-square that a line must bring. This is the Bayesian information criterion,
+  /// with a constant for the many places and widths at which noise could mimic a line.
+  [[nodiscard]] double line_charge() const;
+  /// Its charge for the lines and the baseline.
+  [[nodiscard]] double charge() const;
+};
+
+/// How much lower the chi-square of `fit` is than that of `other`. Their rows begin at `first`.
+[[nodiscard]] double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise,
+                                     std::size_t first);
+
+/// Positive if the criterion prefers the challenger.
+[[nodiscard]] double advantage(const Decomposition& challenger, const Decomposition& holder);
+
+/// Makes `holder` the better of the two. Returns whether it was replaced.
+bool keep_preferred(Decomposition& holder, Decomposition challenger);
+
+}  // namespace talweg::peak_search

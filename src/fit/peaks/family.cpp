@@ -1,0 +1,195 @@
+// How each line shape is arranged, started and limited.
+#include "fit/peaks/family.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "eval/evaluator.hpp"
+#include "expr/derivative.hpp"
+
+namespace talweg::peak_search {
+namespace {
+
+constexpr auto shape_table = std::to_array<ShapeFacts>({
+    {"gaussian", "gaussian", {"height", "center", "fwhm"}},
+    {"lorentzian", "lorentzian", {"height", "center", "fwhm"}},
+    {"pseudo-voigt", "pseudo_voigt", {"height", "center", "fwhm", "eta"}},
+    {"voigt", "voigt", {"height", "center", "gaussian_fwhm", "lorentzian_fwhm"}},
+    {"emg", "emg", {"amplitude", "position", "gaussian_fwhm", "tau"}},
+});
+
+LineProgram compile_line(const Family& family) {
+  const ShapeFacts& facts = facts_of(family.shape);
+  Graph graph;
+  const auto slot = [&](std::size_t index) { return Expr(graph, graph.parameter(index)); };
+  const auto peak = [&](const Expr& top, const Expr& position) {
+    const std::array all = {Expr(graph, graph.column(0)), top, position, slot(width), slot(extra)};
+    const std::span arguments = std::span(all).first(1 + facts.size());
+    const Expr curve = traced::call(facts.function, arguments);
+    if (!family.shirley) return curve;
+    return curve + slot(rate) * traced::call(std::string(facts.function) + "_integral", arguments);
+  };
+  Expr line = peak(slot(height), slot(center));
+  if (family.doublet) line += peak(slot(ratio) * slot(height), slot(center) + slot(splitting));
+
+  LineProgram compiled = {.slots = {height, center, width}};
+  if (facts.size() == 4) compiled.slots.push_back(extra);
+  if (family.doublet && !family.doublet->ratio) compiled.slots.push_back(ratio);
+  if (family.shirley) compiled.slots.push_back(rate);
+  Outputs outputs = {.columns = {{line.node_in(graph)}}};
+  const std::vector<NodeId> slopes = derivatives(graph, line.node_in(graph), slot_count);
+  for (const Slot index : compiled.slots) outputs.columns.push_back({slopes[index]});
+  compiled.program = compile(graph, outputs);
+  return compiled;
+}
+
+double lorentzian_share(const Family& family, const Line& line) {
+  if (family.shape == PeakShape::pseudo_voigt) return line[extra];
+  if (family.shape == PeakShape::voigt) return std::min(line[extra] / family.rough_fwhm(line), 1.0);
+  return family.shape == PeakShape::lorentzian ? 1 : 0;
+}
+
+// Sets the width and the extra slot, for a line that is this much of a Lorentzian.
+void shape_line(const Family& family, double fwhm, double share, Line& line) {
+  line[width] = fwhm;
+  line[extra] = share;
+  if (family.shape == PeakShape::voigt) {
+    share = std::clamp(share * (0.75 + 0.25 * share), 0.02, 0.95);
+    line[width] = fwhm * std::sqrt(1 - share);
+    line[extra] = fwhm * share;
+  } else if (family.shape == PeakShape::emg) {
+    line[height] *= 1.4;
+    line[center] -= 0.22 * family.tail_side * fwhm;
+    line[width] = 0.8 * fwhm;
+    line[extra] = 0.3 * family.tail_side * fwhm;
+  }
+}
+
+Interval shape_limits(const Family& family, const Line& line, Slot slot, double spacing,
+                      double extent) {
+  const bool voigt = family.shape == PeakShape::voigt;
+  // Near a width or a tail of zero, a line's parameters can no longer be told apart.
+  const double slight = 0.02 * family.rough_fwhm(line);
+  if (slot == width && voigt) return {std::max(slight, spacing - line[extra]), extent};
+  if (slot == width) return {family.shape == PeakShape::emg ? 0.8 * spacing : spacing, extent};
+  if (family.shape == PeakShape::pseudo_voigt) return {0, 1};
+  if (voigt) return {0, extent};
+  return family.tail_side > 0 ? Interval{slight, extent} : Interval{-extent, -slight};
+}
+
+}  // namespace
+
+const ShapeFacts& facts_of(PeakShape shape) {
+  return shape_table.at(static_cast<std::size_t>(shape));
+}
+
+const LineProgram& Family::compiled() const {
+  static std::mutex mutex;
+  static std::map<std::tuple<PeakShape, bool, bool, bool>, LineProgram> programs;
+  const std::tuple key(shape, doublet.has_value(), doublet && doublet->ratio, shirley);
+  const std::scoped_lock lock(mutex);
+  const auto found = programs.find(key);
+  return found != programs.end() ? found->second : programs[key] = compile_line(*this);
+}
+
+std::size_t Family::parameter_count(bool in_common) const {
+  return std::ranges::count_if(compiled().slots,
+                               [&](Slot slot) { return shared[slot] == in_common; });
+}
+
+Line Family::line_like(double top, double position, double fwhm) const {
+  Line line = {top, position};
+  shape_line(*this, fwhm, 0.3, line);
+  if (doublet) {
+    line[ratio] = doublet->ratio.value_or(0.6);
+    line[splitting] = doublet->splitting;
+  }
+  return line;
+}
+
+Line Family::line_like(const Line& line, const Family& from) const {
+  Line changed = line;
+  shape_line(*this, from.rough_fwhm(line), lorentzian_share(from, line), changed);
+  if (from.shape == PeakShape::emg) {
+    changed[height] *= line[width] / (from.rough_fwhm(line) + 0.2 * std::abs(line[extra]));
+    changed[center] += from.tail_side * std::min(0.7 * std::abs(line[extra]), 0.5 * line[width]);
+  }
+  return changed;
+}
+
+bool Family::too_wide(const Line& line) const { return rough_fwhm(line) > 0.98 * widest; }
+
+void Family::share_slots(const Line& from, Line& to) const {
+  for (std::size_t slot = 0; slot < slot_count; ++slot) {
+    if (shared[slot]) to[slot] = from[slot];
+  }
+}
+
+double Family::rough_fwhm(const Line& line) const {
+  if (shape == PeakShape::voigt) return line[extra] / 2 + std::hypot(line[extra] / 2, line[width]);
+  return line[width] + (shape == PeakShape::emg ? 0.7 * std::abs(line[extra]) : 0);
+}
+
+Interval Family::around(const Line& line, double widths) const {
+  const double tail = shape == PeakShape::emg ? 2 * widths * line[extra] : 0;
+  const double half = widths * (shape == PeakShape::emg ? line[width] : rough_fwhm(line));
+  return {line[center] - half + std::min(tail, 0.0) + std::min(line[splitting], 0.0),
+          line[center] + half + std::max(tail, 0.0) + std::max(line[splitting], 0.0)};
+}
+
+Interval Family::core(const Line& line) const {
+  if (shirley) return {};
+  return around(line, shape == PeakShape::gaussian ? 2.2 : shape == PeakShape::emg ? 3 : 12);
+}
+
+Interval Family::reach(const Line& line) const {
+  if (shirley) return {};
+  return around(line, shape == PeakShape::gaussian ? 3.2 : shape == PeakShape::emg ? 9 : 500);
+}
+
+Interval Family::limits(const Line& line, Slot slot, const Spectrum& spectrum,
+                        RowRange rows) const {
+  const Interval ends = {spectrum.x[rows.first], spectrum.x[rows.end - 1]};
+  Interval allowed;
+  if (slot == height) {
+    const bool up =
+        direction == PeakDirection::both ? line[height] >= 0 : direction == PeakDirection::up;
+    (up ? allowed.lower : allowed.upper) = 0;
+  } else if (slot == center) {
+    allowed = ends;
+  } else if (slot == ratio) {
+    allowed = {0.05, 20};
+  } else if (slot != rate) {
+    const double room = (ends.upper - ends.lower) / (rows.size() < spectrum.size() ? 2.5 : 1);
+    allowed =
+        shape_limits(*this, line, slot, spectrum.spacing_at(line[center]), std::min(room, widest));
+  }
+  return {std::min(allowed.lower, line[slot]), std::max(allowed.upper, line[slot])};
+}
+
+void add_lines(const Family& family, std::span<const Line> lines, double sign,
+               const Spectrum& spectrum, RowRange rows, std::span<double> curve) {
+  constexpr std::size_t block = 512;
+  std::array<double, block> values;
+  std::array<double, block> unwanted;
+  std::array<double*, slot_count> outputs;
+  outputs.fill(unwanted.data());
+  outputs[0] = values.data();
+  Evaluator evaluator(family.compiled().program);
+  for (const Line& line : lines) {
+    const RowRange reached = spectrum.rows_in(family.reach(line));
+    const std::size_t end = std::min(reached.end, rows.end);
+    for (std::size_t first = std::max(reached.first, rows.first); first < end; first += block) {
+      const std::size_t count = std::min(block, end - first);
+      const double* x = &spectrum.x[first];
+      evaluator.bind({&x, 1}, count);
+      evaluator.run(line, {.columns = outputs});
+      for (std::size_t k = 0; k < count; ++k) curve[first - rows.first + k] += sign * values[k];
+    }
+  }
+}
+
+}  // namespace talweg::peak_search

@@ -1,0 +1,184 @@
+// Adding and removing lines, by local trials.
+#include "fit/peaks/moves.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/interrupt.hpp"
+#include "fit/peaks/bumps.hpp"
+#include "fit/peaks/patch.hpp"
+
+namespace talweg::peak_search {
+namespace {
+
+// The scan catches about 0.8 of a line's score, and a line needs about 5.
+constexpr double least_bump_score = 3.2;
+
+// A bump may be either peak of a doublet.
+std::vector<Line> lines_for(const Decomposition& whole, const Bump& bump) {
+  std::vector<Line> lines = {new_line(whole, bump.height, bump.center, bump.fwhm)};
+  const double other = bump.center - lines[0][splitting];
+  if (whole.family.doublet && other > whole.ends.lower && other < whole.ends.upper)
+    lines.push_back(new_line(whole, bump.height / lines[0][ratio], other, bump.fwhm));
+  return lines;
+}
+
+class RowMarks {
+ public:
+  RowMarks(std::size_t size, bool marked) : marks_(size, static_cast<char>(marked)) {}
+
+  void mark(RowRange rows) { std::ranges::fill(part(rows), 1); }
+  [[nodiscard]] bool any_in(RowRange rows) { return std::ranges::count(part(rows), 1) > 0; }
+
+ private:
+  std::span<char> part(RowRange rows) { return std::span(marks_).subspan(rows.first, rows.size()); }
+
+  std::vector<char> marks_;
+};
+
+bool try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
+  const double beneath = std::abs(whole.signal[(bump.rows.first + bump.rows.end) / 2]);
+  if (!whole.noise.white() && std::abs(bump.height) < least_visible_share * beneath) return false;
+  std::optional<Patch> best;
+  std::vector<Line> best_lines;
+  double best_fall = 0;
+  for (const Line& line : lines_for(whole, bump)) {
+    const Patch patch(whole, line, true);
+    const LineFit without = patch.fit(patch.lines());
+    const LineFit with = patch.fit_one_more(without.lines);
+    if (!(without.cost - with.cost > best_fall) || !patch.justifies(with, without, 1)) continue;
+    const auto too_wide = [&](const Line& found) { return whole.family.too_wide(found); };
+    if (whole.baseline_open && std::ranges::any_of(with.lines, too_wide)) continue;
+    best_fall = without.cost - with.cost;
+    best_lines = with.lines;
+    best.emplace(patch);
+  }
+  if (!best) return false;
+  for (const Line& line : best_lines)
+    changed.mark(whole.spectrum->rows_in(whole.family.around(line, 1)));
+  changed.mark(bump.rows);
+  best->paste(best_lines, whole);
+  return true;
+}
+
+// Returns false if there is nowhere to put one.
+bool add_best_line(Decomposition& whole) {
+  constexpr std::size_t most_trials = 12;
+  const Family& family = whole.family;
+  std::vector<Bump> bumps =
+      find_bumps(*whole.spectrum, whole.residual, whole.noise.as_white(), family.direction, 0);
+  const auto energy = [](const Bump& bump) {
+    return -bump.height * bump.height * static_cast<double>(bump.rows.size());
+  };
+  std::ranges::stable_sort(bumps, {}, energy);
+  bumps.resize(std::min(bumps.size(), most_trials));
+  std::vector<Line> starts;
+  for (const Bump& bump : bumps)
+    std::ranges::copy(lines_for(whole, bump), std::back_inserter(starts));
+  for (const Line& line : std::span(whole.lines).first(std::min(whole.lines.size(), most_trials)))
+    starts.push_back(
+        new_line(whole, 0.1 * line[height], line[center], 2 * family.rough_fwhm(line)));
+  const double extent = whole.spectrum->extent();
+  starts.push_back(new_line(
+      whole, (family.direction == PeakDirection::down ? -1 : 1) * whole.spectrum->least_noise,
+      whole.ends.lower + extent / 2, extent / 4));
+
+  std::optional<Patch> best;
+  std::vector<Line> best_lines;
+  double best_fall = -infinity;
+  for (const Line& line : starts) {
+    const Patch patch(whole, line, false);
+    const LineFit with = patch.fit_one_more(patch.lines());
+    const double fall = patch.present_cost() - with.cost;
+    if (!(fall > best_fall)) continue;
+    best_fall = fall;
+    best_lines = with.lines;
+    best.emplace(patch);
+  }
+  if (best) best->paste(best_lines, whole);
+  return best.has_value();
+}
+
+// Removes the lines that the cost misses least, sparing the neighbours of any that has gone.
+void remove_least_lines(Decomposition& whole, std::size_t count) {
+  std::vector<std::pair<double, Line>> rises;
+  for (const Line& line : whole.lines) {
+    const Patch patch(whole, line, false);
+    const double rise = patch.fit_one_fewer().cost - patch.present_cost();
+    rises.emplace_back(std::isnan(rise) ? infinity : rise, line);
+  }
+  std::ranges::sort(rises);
+  for (const auto& [rise, line] : std::span(rises).first(count)) {
+    if (std::ranges::count(whole.lines, line) == 0) continue;
+    const Patch patch(whole, line, false);
+    patch.paste(patch.fit_one_fewer().lines, whole);
+  }
+}
+
+void sort_by_area(Decomposition& whole) {
+  std::ranges::stable_sort(whole.lines, {}, [&](const Line& line) {
+    return -std::abs(line[height]) * whole.family.rough_fwhm(line);
+  });
+}
+
+}  // namespace
+
+std::size_t grow(Decomposition& whole, std::size_t most, bool bold) {
+  const Spectrum& spectrum = *whole.spectrum;
+  const std::size_t before = whole.lines.size();
+  const auto has_room = [&] {
+    const std::size_t next = whole.parameter_count() + whole.family.parameter_count(false);
+    return whole.lines.size() < most && 3 * next <= 2 * spectrum.size() && !interrupted();
+  };
+  // A pass looks only where the last one changed something, and leaves its own changes to the next.
+  RowMarks open(spectrum.size(), true);
+  while (open.any_in(spectrum.all()) && has_room()) {
+    if (bold) whole.noise.inflation.clear();
+    RowMarks changed(spectrum.size(), false);
+    for (const Bump& bump : find_bumps(spectrum, whole.residual, whole.noise,
+                                       whole.family.direction, least_bump_score)) {
+      const RowRange seen =
+          spectrum.rows_in({bump.center - 1.5 * bump.fwhm, bump.center + 1.5 * bump.fwhm});
+      if (open.any_in(seen) && !changed.any_in(seen) && has_room()) try_bump(whole, bump, changed);
+    }
+    open = std::move(changed);
+    whole.noise = estimate_noise(spectrum, whole.residual, whole.signal);
+  }
+  return whole.lines.size() - before;
+}
+
+std::size_t prune(Decomposition& whole) {
+  // Asking less of a line that is there than of a new one keeps the search from going in circles.
+  constexpr double strictness = 0.92;
+  const std::size_t before = whole.lines.size();
+  sort_by_area(whole);
+  for (std::size_t k = before; k-- > 0 && !interrupted();) {
+    const Patch patch(whole, whole.lines[k], true);
+    const LineFit without = patch.fit_one_fewer();
+    if (!patch.justifies(patch.fit(patch.lines()), without, strictness))
+      patch.paste(without.lines, whole);
+  }
+  return before - whole.lines.size();
+}
+
+void impose_count(Decomposition& whole, std::size_t count) {
+  while (whole.lines.size() > count && !interrupted()) {
+    remove_least_lines(whole, (whole.lines.size() - count + 2) / 3);
+    whole.refit();
+  }
+  while (whole.lines.size() < count && !interrupted() && add_best_line(whole)) {
+    whole.refit();
+    sort_by_area(whole);
+  }
+  for (std::size_t trades = 0; trades < 2 * count && !interrupted(); ++trades) {
+    Decomposition traded = whole;
+    if (!add_best_line(traded)) return;
+    traded.refit();
+    remove_least_lines(traded, 1);
+    traded.refit();
+    if (!(traded.cost < whole.cost * (1 - 1 / static_cast<double>(whole.spectrum->size())))) return;
+    whole = std::move(traded);
+  }
+}
+
+}  // namespace talweg::peak_search

@@ -1,0 +1,205 @@
+// Fitting a spectrum: choose its rows, search, then fit what was found as an ordinary formula.
+#include "talweg/peaks.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/text.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/parser.hpp"
+#include "fit/fitted.hpp"
+#include "fit/peaks/curves.hpp"
+#include "fit/peaks/measure.hpp"
+#include "fit/peaks/options.hpp"
+#include "fit/peaks/search.hpp"
+#include "fit/problem.hpp"
+
+namespace talweg {
+namespace {
+
+using peak_search::Decomposition;
+using peak_search::Spectrum;
+
+// "x", unless a formula would take that for another column than the chosen one.
+std::string variable_for(const Data& data, const FitOptions& options) {
+  const Axes axes = default_axes(
+      data, {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")});
+  if (!axes.x || !axes.y)
+    fail("{}a spectrum needs two columns of numbers, x and y", place_of(data));
+  const ColumnIndex named = column_named(data, "x", true);
+  return !named || named == axes.x ? "x" : fmt::format("`{}`", data.columns[*axes.x].name);
+}
+
+// The rows, and their errors, that a fit with these options would use.
+FitProblem rows_of(const Data& data, const FitOptions& options, const std::string& variable) {
+  return set_up(Model("slope*" + variable), data,
+                {.start = std::vector<NamedValue>{{"slope", 0}},
+                 .sigma = options.sigma,
+                 .weights = options.weights,
+                 .x = options.x,
+                 .y = options.y,
+                 .range = options.range,
+                 .where = options.where,
+                 .loss = options.loss == Loss::poisson ? Loss::poisson : Loss::squares,
+                 .threads = options.threads});
+}
+
+Spectrum spectrum_of(const Data& data, const FitOptions& options, const std::string& variable) {
+  constexpr std::size_t fewest_rows = 5;
+  const FitProblem problem = rows_of(data, options, variable);
+  const PreparedModel& prepared = *problem.prepared;
+  const Rows& rows = problem.rows;
+  if (rows.count < fewest_rows)
+    fail("{}too few rows: {}, and a spectrum needs {}", place_of(data), rows.count, fewest_rows);
+  std::vector<double> precision(rows.count, 1);
+  for (std::size_t row = 0; row < rows.count; ++row) {
+    if (prepared.sigma) precision[row] = 1 / rows.column(*prepared.sigma)[row];
+    if (prepared.weights) precision[row] = std::sqrt(rows.column(*prepared.weights)[row]);
+  }
+  Spectrum spectrum = peak_search::sorted_spectrum(rows.column(prepared.predictors.at(0).column),
+                                                   problem.response(), precision);
+  if (spectrum.extent() == 0) fail("{}x is {} in every row", place_of(data), spectrum.x[0]);
+  if (!(spectrum.extent() > 1e-100 && spectrum.extent() < 1e100))
+    fail("{}x spans {}, which is too large or too small; change its units", place_of(data),
+         spectrum.extent());
+  return spectrum;
+}
+
+FitResult fit_found(const Model& model, const Data& data, FitOptions options) {
+  // With many parameters an iteration is dear, and this is already a thousandth of their errors.
+  if (!options.tolerance && options.start.named.size() > 60) options.tolerance = 1e-5;
+  if (!options.max_iterations && options.start.named.size() > 60) options.max_iterations = 200;
+  if (options.method.empty()) options.method = "lm";
+  return fit(model, data, options);
+}
+
+std::string criterion_in_words(const Decomposition& found, const PeaksOptions& options) {
+  std::vector<std::string> chosen;
+  if (!options.count) chosen.emplace_back("count");
+  if (!options.shape) chosen.emplace_back("shape");
+  if (!options.baseline || options.baseline != found.baseline) chosen.emplace_back("baseline");
+  if (chosen.empty()) return "The count, shape and baseline were given.";
+  std::string text = fmt::format(
+      "The {} {} chosen by the Bayesian information criterion, with the noise measured from the "
+      "residuals.",
+      list_in_words(chosen), chosen.size() > 1 ? "were" : "was");
+  if (options.count) return text;
+  return text + fmt::format(
+                    " A peak must lower chi-square by {:.0f}. On top of another it must also "
+                    "change the curve by "
+                    "{:g}% of that one's height, or leave nothing but noise.",
+                    found.line_charge(), 100 * peak_search::least_visible_share);
+}
+
+// Most rows of a spectrum lie near its baseline, so features that point down leave them near the
+// top.
+bool looks_like_dips(const Spectrum& spectrum, const Decomposition& found) {
+  const auto [lowest, highest] = std::ranges::minmax(spectrum.y);
+  const double usual = peak_search::middle_value(spectrum.y);
+  const double noise = std::sqrt(peak_search::middle_value(found.noise.variance)) /
+                       peak_search::middle_value(spectrum.precision);
+  return usual - lowest > 3 * (highest - usual) && usual - lowest > 10 * noise;
+}
+
+void add_warnings(const Decomposition& found, const PeaksOptions& options, PeaksResult& result) {
+  if (options.direction == PeakDirection::up && looks_like_dips(*found.spectrum, found)) {
+    result.warnings.push_back({"dips",
+                               {},
+                               "The spectrum's features seem to point down, but peaks "
+                               "that point up were fitted. Ask for dips to fit those."});
+  }
+  if (!options.count && result.peaks.size() >= peak_search::most_peaks) {
+    result.warnings.push_back({"peak_limit",
+                               {},
+                               fmt::format("The search stopped at {} peaks, and there may be "
+                                           "more. Fit the spectrum a range at a time.",
+                                           peak_search::most_peaks)});
+  }
+}
+
+std::vector<double> term_at(const FitResult& result, const std::string& formula,
+                            std::span<const double> x) {
+  Graph graph;
+  std::vector<std::string> names = {"x"};
+  std::vector<NodeId> nodes = {graph.column(0)};
+  for (const Estimate& parameter : result.parameters) {
+    nodes.push_back(graph.parameter(names.size() - 1));
+    names.push_back(parameter.name);
+  }
+  return evaluate_rows(graph, parse_expression(graph, formula, names, nodes), result.values(),
+                       std::array{x.data()}, x.size());
+}
+
+}  // namespace
+
+std::vector<Estimate> Peak::estimates() const {
+  std::vector<Estimate> all = {center, height, fwhm, area};
+  all.insert(all.end(), details.begin(), details.end());
+  return all;
+}
+
+std::vector<double> PeaksResult::peak_curve(std::size_t index, std::span<const double> x) const {
+  if (index >= peaks.size())
+    fail("there is no peak at index {}: the result has {}", index, count_of(peaks.size(), "peak"));
+  return term_at(*this, peaks[index].formula, x);
+}
+
+std::vector<double> PeaksResult::baseline_curve(std::span<const double> x) const {
+  return term_at(*this, baseline_formula, x);
+}
+
+Table peak_curves_table(const Data& data, const PeaksOptions& options, const PeaksResult& result) {
+  FitOptions refit = result.refit;
+  refit.sigma = options.fit.sigma;
+  refit.weights = options.fit.weights;
+  Table table = curve_table(result.model, data, refit, result);
+  if (result.prepared->predictors.empty()) {
+    // A constant does not read x.
+    const FitProblem problem = rows_of(data, options.fit, variable_for(data, options.fit));
+    const std::span<const double> x = problem.rows.column(problem.prepared->predictors[0].column);
+    table.columns.insert(table.columns.begin(), {.name = "x", .values = {x.begin(), x.end()}});
+  }
+  const std::vector<double> x = table.columns[0].values;
+  table.columns.push_back({.name = "baseline", .values = result.baseline_curve(x)});
+  for (std::size_t k = 0; k < result.peaks.size(); ++k)
+    table.columns.push_back(
+        {.name = fmt::format("peak{}", k + 1), .values = result.peak_curve(k, x)});
+  return table;
+}
+
+PeaksResult peaks(const Data& data, const PeaksOptions& options) {
+  const std::string variable = variable_for(data, options.fit);
+  const Spectrum spectrum = spectrum_of(data, options.fit, variable);
+  peak_search::check_options(options, spectrum.size());
+  const Decomposition found = peak_search::decompose(spectrum, options);
+
+  PeaksResult result;
+  result.refit = options.fit;
+  peak_search::add_starts(found, result.refit);
+  static_cast<FitResult&>(result) =
+      fit_found(peak_search::model_formula(found, variable), data, result.refit);
+  if (interrupted()) result.status = Status::interrupted;
+  result.refit.start.named.clear();
+  for (const Estimate& parameter : result.parameters) {
+    if (parameter.role == Role::free)
+      result.refit.start.named.push_back({parameter.name, parameter.value});
+  }
+  result.refit.sigma.values = result.refit.weights.values = std::nullopt;
+  result.source = data.source;
+  result.shape = found.family.shape;
+  result.baseline = found.baseline;
+  result.baseline_formula = peak_search::baseline_formula(found, "x");
+  result.criterion = criterion_in_words(found, options);
+  result.peaks = peak_search::measure_peaks(result.shape, peak_search::peak_terms(found), result);
+  add_warnings(found, options, result);
+  return result;
+}
+
+PeaksResult peaks(std::span<const double> x, std::span<const double> y,
+                  const PeaksOptions& options) {
+  return peaks(Data{{"x", x}, {"y", y}}, options);
+}
+
+}  // namespace talweg

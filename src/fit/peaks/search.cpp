@@ -1,0 +1,281 @@
+// The search. Lines and baseline are improved in turn until neither changes. That is done first
+// with pseudo-Voigt lines, which can stand in for any symmetric shape, and the others then
+// challenge the result.
+#include "fit/peaks/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/interrupt.hpp"
+#include "fit/peaks/bumps.hpp"
+#include "fit/peaks/moves.hpp"
+
+namespace talweg::peak_search {
+namespace {
+
+constexpr Baseline straight = {Baseline::polynomial, 1};
+constexpr Effort glance = {.evaluations = 4, .worth = 1};
+/// Up to this many lines, a second search from another start is cheap.
+constexpr std::size_t few_lines = 20;
+
+std::bitset<slot_count> slots_named(std::span<const std::string> names, PeakShape shape) {
+  const ShapeFacts& facts = facts_of(shape);
+  std::bitset<slot_count> slots;
+  for (const std::string& name : names) {
+    for (std::size_t slot = width; slot < facts.size(); ++slot) {
+      if (name == facts.parameters[slot] || (name == "fwhm" && facts.parameters[slot] != "eta"))
+        slots.set(slot);
+    }
+  }
+  return slots;
+}
+
+// The width of the lines that hold the middle of the total height.
+double usual_fwhm(const Decomposition& whole) {
+  std::vector<std::pair<double, double>> lines;
+  double remaining = 0;
+  for (const Line& line : whole.lines) {
+    lines.emplace_back(whole.family.rough_fwhm(line), std::abs(line[height]));
+    remaining += std::abs(line[height]) / 2;
+  }
+  std::ranges::sort(lines);
+  for (const auto& [fwhm, top] : lines) {
+    if ((remaining -= top) <= 0) return fwhm;
+  }
+  return 0;
+}
+
+class Search {
+ public:
+  explicit Search(const PeaksOptions& options) : options_(options) {}
+
+  Decomposition run(Decomposition empty) const {
+    if (options_.count == 0) {
+      choose_baseline(empty);
+      return empty;
+    }
+    Decomposition best = search_from(empty);
+    if (best.family.shape == PeakShape::emg) {
+      empty.family.tail_side = -1;
+      keep_preferred(best, search_from(empty));
+    }
+    if (!options_.shape) challenge_shape(best);
+    if (share(best)) settle(best, true);
+    if (options_.count) meet_count(best, *options_.count / best.family.peaks_in_line());
+    return best;
+  }
+
+ private:
+  [[nodiscard]] bool allows(PeakShape shape) const { return can_share(options_.share, shape); }
+
+  // From the stiffest to the most supple. A spline's knots stay several line widths apart.
+  [[nodiscard]] std::vector<Baseline> baselines_for(const Decomposition& whole) const {
+    std::vector<Baseline> ladder;
+    for (std::size_t degree = 0; degree <= 4 && !options_.baseline; ++degree)
+      ladder.push_back({Baseline::polynomial, degree});
+    const double most = std::min(whole.spectrum->extent() / (5 * usual_fwhm(whole)),
+                                 static_cast<double>(whole.spectrum->size()) / 25);
+    for (const std::size_t intervals : {3, 4, 6, 8, 12, 16, 24, 32}) {
+      if (static_cast<double>(intervals) <= most) ladder.push_back({Baseline::spline, intervals});
+    }
+    if (ladder.empty()) ladder.push_back({Baseline::spline, 1});
+    if (!options_.baseline && !whole.lines.empty() && whole.lines.size() <= few_lines / 2)
+      ladder.insert(ladder.begin() + 2, {Baseline::shirley});
+    return ladder;
+  }
+
+  // Returns whether it changed. Everything is refitted in either case.
+  bool choose_baseline(Decomposition& whole) const {
+    std::optional<Decomposition> best;
+    const Baseline before = whole.baseline;
+    for (const Baseline& baseline :
+         whole.baseline_open ? baselines_for(whole) : std::vector<Baseline>()) {
+      Decomposition other = whole;
+      other.set_baseline(baseline);
+      if (best && (4 * other.parameter_count() > 3 * whole.spectrum->size() || interrupted()))
+        break;
+      other.refit(whole.lines.size() <= few_lines ? Effort{10, 1} : glance);
+      if (!best || advantage(other, *best) > 0) best = std::move(other);
+    }
+    if (best) whole = std::move(*best);
+    whole.refit();
+    return whole.baseline != before;
+  }
+
+  void settle(Decomposition& whole, bool moves_baseline, std::size_t most = most_peaks) const {
+    constexpr int most_rounds = 6;
+    most = std::min(most, most_peaks / whole.family.peaks_in_line());
+    for (int round = 0; round < most_rounds && !interrupted(); ++round) {
+      const std::size_t added = grow(whole, most);
+      bool moved = false;
+      if (moves_baseline) {
+        moved = choose_baseline(whole);
+      } else {
+        whole.refit();
+      }
+      const std::size_t removed = prune(whole);
+      if (removed > 0) whole.refit();
+      // In a crowded spectrum a few marginal lines come and go for ever.
+      const std::size_t slight = whole.lines.size() / few_lines;
+      if (!moved && added <= slight && removed <= slight) return;
+    }
+  }
+
+  // Lines that cover most of the rows look like correlated noise. They are told from it by leaving
+  // white noise, or very little of anything, once they are fitted.
+  void look_under_noise(Decomposition& best) const {
+    if (best.noise.white() || best.lines.size() > few_lines) return;
+    Decomposition other = best;
+    if (!options_.baseline) {
+      other.set_baseline(straight);
+      other.refit(glance);
+    }
+    const std::size_t most = best.lines.size() + few_lines;
+    for (int round = 0; round < 3 && grow(other, most, true) > 0; ++round) other.refit();
+    choose_baseline(other);
+    if (!other.noise.white() && other.cost > 0.1 * best.cost) return;
+    prune(other);
+    other.refit();
+    settle(other, true);
+    keep_preferred(best, std::move(other));
+  }
+
+  // A broad line and a bend in the baseline can each stand in for the other, so both are tried.
+  void weigh_broad_lines(Decomposition& best) const {
+    if (options_.baseline) return;
+    if (best.basis->size() > 2 && best.lines.size() <= few_lines) {
+      Decomposition stiff = best;
+      stiff.set_baseline(straight);
+      stiff.refit({1, 0});
+      settle(stiff, false, best.lines.size() + 4);
+      choose_baseline(stiff);
+      if (keep_preferred(best, std::move(stiff))) settle(best, true);
+    }
+    Decomposition supple = best;
+    const double broad = std::max(best.spectrum->extent() / 12, 3 * usual_fwhm(best));
+    if (std::erase_if(supple.lines,
+                      [&](const Line& line) { return best.family.rough_fwhm(line) > broad; }) == 0)
+      return;
+    choose_baseline(supple);
+    if (keep_preferred(best, std::move(supple))) settle(best, true);
+  }
+
+  [[nodiscard]] Decomposition search_from(Decomposition whole) const {
+    settle(whole, true);
+    look_under_noise(whole);
+    weigh_broad_lines(whole);
+    return whole;
+  }
+
+  // The same lines in each other shape, refitted.
+  [[nodiscard]] std::vector<Decomposition> reshaped(const Decomposition& whole) const {
+    std::vector<Decomposition> others;
+    for (const PeakShape shape : all_shapes) {
+      for (const double side : {1, -1}) {
+        if (shape == whole.family.shape || !allows(shape) || (side < 0 && shape != PeakShape::emg))
+          continue;
+        Decomposition other = whole;
+        other.family.shape = shape;
+        other.family.tail_side = side;
+        for (Line& line : other.lines) line = other.family.line_like(line, whole.family);
+        if (whole.family.shared[width] || whole.family.shared[extra]) share(other);
+        other.refit({whole.lines.size() <= few_lines ? 30 : 10, usual_effort.worth});
+        others.push_back(std::move(other));
+      }
+    }
+    return others;
+  }
+
+  void challenge_shape(Decomposition& best) const {
+    const double first_cost = best.cost;
+    const PeakShape first_shape = best.family.shape;
+    for (Decomposition& other : reshaped(best)) {
+      // Symmetric lines need companions to imitate a tail, which its own shape can do without.
+      if (other.family.shape == PeakShape::emg && other.cost < 1.5 * first_cost &&
+          other.lines.size() <= 3 * few_lines) {
+        while (prune(other) > 0) other.refit();
+        choose_baseline(other);
+      }
+      if (!allows(best.family.shape) || advantage(other, best) > 0 ||
+          (best.lines.empty() && best.family.shape == first_shape))
+        best = std::move(other);
+    }
+    if (best.family.shape == first_shape) return;
+    settle(best, true);
+  }
+
+  // Gives each slot that is to be shared the value that it has in the tallest line.
+  bool share(Decomposition& whole) const {
+    Family& family = whole.family;
+    family.shared = Family().shared | slots_named(options_.share, family.shape);
+    family.shared[ratio] = family.doublet && !family.doublet->ratio;
+    if (family.shared == Family().shared || whole.lines.empty()) return false;
+    const Line tallest =
+        std::ranges::max(whole.lines, {}, [](const Line& line) { return std::abs(line[height]); });
+    for (Line& line : whole.lines) family.share_slots(tallest, line);
+    whole.refit();
+    return true;
+  }
+
+  // With too few lines, a supple baseline would take the place of the rest, so it is not chosen
+  // again.
+  void meet_count(Decomposition& best, std::size_t count) const {
+    const bool differs = best.lines.size() != count;
+    impose_count(best, count);
+    if (!differs || options_.shape) return;
+    for (Decomposition& other : reshaped(best)) keep_preferred(best, std::move(other));
+    impose_count(best, count);
+  }
+
+  const PeaksOptions& options_;
+};
+
+Decomposition bare_baseline(const Spectrum& spectrum, Interval ends, const PeaksOptions& options) {
+  Decomposition whole;
+  whole.spectrum = &spectrum;
+  whole.ends = ends;
+  whole.family = {options.shape.value_or(PeakShape::pseudo_voigt), options.direction,
+                  options.doublet};
+  Baseline baseline = options.baseline.value_or(straight);
+  if (baseline.kind == Baseline::spline) baseline.order = std::max<std::size_t>(baseline.order, 1);
+  whole.baseline_open = !options.baseline || options.baseline != baseline;
+  whole.set_baseline(baseline);
+  whole.refit();
+  return whole;
+}
+
+// How many rows can be averaged into one, with every clear bump still sixteen rows wide.
+std::size_t bin_factor(const Decomposition& whole) {
+  const std::size_t size = whole.spectrum->size();
+  std::size_t factor = size / 3000;
+  if (factor < 2) return 1;
+  const double clear = std::sqrt(2 * std::log(static_cast<double>(size)) + 12);
+  for (const Bump& bump : find_bumps(*whole.spectrum, whole.residual, whole.noise.as_white(),
+                                     whole.family.direction, clear))
+    factor = std::min(factor, bump.rows.size() / 16);
+  return std::max<std::size_t>(factor, 1);
+}
+
+}  // namespace
+
+bool can_share(std::span<const std::string> names, PeakShape shape) {
+  return std::ranges::all_of(
+      names, [&](const std::string& name) { return slots_named({&name, 1}, shape).any(); });
+}
+
+Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options) {
+  const Interval ends = {spectrum.x.front(), spectrum.x.back()};
+  Decomposition best = bare_baseline(spectrum, ends, options);
+  const std::size_t factor = bin_factor(best);
+  const Spectrum coarse = factor > 1 ? spectrum.binned(factor) : Spectrum();
+  if (factor > 1) best = bare_baseline(coarse, ends, options);
+  best = Search(options).run(std::move(best));
+  best.spectrum = &spectrum;
+  best.baseline_open = false;
+  best.set_baseline(best.baseline);
+  best.refit({.evaluations = 200, .worth = 1e-7});
+  std::ranges::stable_sort(best.lines, {}, [](const Line& line) { return line[center]; });
+  return best;
+}
+
+}  // namespace talweg::peak_search

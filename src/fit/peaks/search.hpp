@@ -1,0 +1,15 @@
+// Choosing a spectrum's lines, their shape and its baseline.
+#pragma once
+
+#include "fit/peaks/decomposition.hpp"
+
+namespace talweg::peak_search {
+
+/// The decomposition that the criterion prefers among those that the options allow, fitted closely,
+/// with its lines in order. It looks at the spectrum, which must outlive it.
+[[nodiscard]] Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options);
+
+/// Whether lines of this shape have all these parameters to share.
+[[nodiscard]] bool can_share(std::span<const std::string> names, PeakShape shape);
+
+}  // namespace talweg::peak_search

@@ -1,0 +1,83 @@
+// Sorting and binning a spectrum.
+#include "fit/peaks/spectrum.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace talweg::peak_search {
+namespace {
+
+// Where neighbours are often equal, y is counted in steps, and the noise is at least half of one.
+double rounding_noise(std::span<const double> y) {
+  double step = infinity;
+  std::size_t ties = 0;
+  for (std::size_t row = 1; row < y.size(); ++row) {
+    const double change = std::abs(y[row] - y[row - 1]);
+    if (change == 0) ++ties;
+    if (change > 0) step = std::min(step, change);
+  }
+  const auto [lowest, highest] = std::ranges::minmax(y);
+  if (lowest == highest) return lowest == 0 ? 1 : std::abs(lowest);
+  const double least = std::max(1e-6 * (highest - lowest), 1e-13 * std::abs(highest));
+  return ties > y.size() / 20 ? std::max(least, step / 2) : least;
+}
+
+}  // namespace
+
+RowRange Spectrum::rows_in(Interval interval) const {
+  return {static_cast<std::size_t>(std::ranges::lower_bound(x, interval.lower) - x.begin()),
+          static_cast<std::size_t>(std::ranges::upper_bound(x, interval.upper) - x.begin())};
+}
+
+double Spectrum::spacing_at(double at) const {
+  const std::size_t row = rows_in({at, at}).first;
+  std::vector<double> gaps;
+  for (std::size_t next = std::max<std::size_t>(row, 7) - 6; next < std::min(row + 7, size());
+       ++next) {
+    if (x[next] > x[next - 1]) gaps.push_back(x[next] - x[next - 1]);
+  }
+  return gaps.empty() ? extent() / static_cast<double>(size()) : middle_value(std::move(gaps));
+}
+
+Spectrum Spectrum::binned(std::size_t factor) const {
+  Spectrum bins = {.least_noise = least_noise / std::sqrt(static_cast<double>(factor))};
+  for (std::size_t first = 0; first < size(); first += factor) {
+    double weight = 0;
+    double shift = 0;
+    double total = 0;
+    for (std::size_t row = first; row < std::min(first + factor, size()); ++row) {
+      const double share = precision[row] * precision[row];
+      weight += share;
+      shift += share * (x[row] - x[first]);
+      total += share * y[row];
+    }
+    bins.x.push_back(x[first] + shift / weight);
+    bins.y.push_back(total / weight);
+    bins.precision.push_back(std::sqrt(weight));
+  }
+  return bins;
+}
+
+Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
+                         std::span<const double> precision) {
+  std::vector<std::size_t> order(x.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
+  Spectrum spectrum;
+  for (const std::size_t row : order) {
+    spectrum.x.push_back(x[row]);
+    spectrum.y.push_back(y[row]);
+    spectrum.precision.push_back(precision[row]);
+  }
+  spectrum.least_noise = rounding_noise(spectrum.y);
+  return spectrum;
+}
+
+double middle_value(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+}  // namespace talweg::peak_search

@@ -1,0 +1,46 @@
+// A spectrum as the search for peaks sees it: in order of x, with a precision for each row.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "talweg/result.hpp"
+
+namespace talweg::peak_search {
+
+struct RowRange {
+  std::size_t first = 0;
+  std::size_t end = 0;
+
+  [[nodiscard]] std::size_t size() const { return end - first; }
+  [[nodiscard]] std::span<const double> of(std::span<const double> column) const {
+    return column.subspan(first, size());
+  }
+};
+
+struct Spectrum {
+  std::vector<double> x;
+  std::vector<double> y;
+  /// One over sigma, or the root of a weight, or 1.
+  std::vector<double> precision;
+  /// No noise is taken to be smaller: it stands for the rounding of y.
+  double least_noise = 0;
+
+  [[nodiscard]] std::size_t size() const { return x.size(); }
+  [[nodiscard]] RowRange all() const { return {0, size()}; }
+  [[nodiscard]] double extent() const { return x.back() - x.front(); }
+  [[nodiscard]] RowRange rows_in(Interval interval) const;
+  /// The usual distance between rows near `at`.
+  [[nodiscard]] double spacing_at(double at) const;
+  /// Each run of `factor` rows, averaged into one.
+  [[nodiscard]] Spectrum binned(std::size_t factor) const;
+};
+
+[[nodiscard]] Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
+                                       std::span<const double> precision);
+
+/// The middle value, or the upper of the two.
+[[nodiscard]] double middle_value(std::vector<double> values);
+
+}  // namespace talweg::peak_search

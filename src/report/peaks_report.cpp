@@ -1,0 +1,151 @@
+// A spectrum's peaks as text and as JSON.
+#include "report/peaks_report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/text.hpp"
+#include "fit/peaks/family.hpp"
+#include "report/fit_report.hpp"
+#include "report/text.hpp"
+
+namespace talweg {
+namespace {
+
+std::string peaks_table(const PeaksResult& result) {
+  report::TextRows rows = {{"peak"}};
+  std::string alignment = ">";
+  for (const Estimate& measure : result.peaks[0].estimates()) {
+    rows[0].insert(rows[0].end(), {measure.name, ""});
+    alignment += "><";
+  }
+  for (const Peak& peak : result.peaks) {
+    std::vector<std::string> row = {std::to_string(rows.size())};
+    for (const Estimate& measure : peak.estimates()) {
+      const auto [value, error] = report::round_by_error(measure.value, measure.error, 7);
+      row.insert(row.end(), {value, std::isfinite(measure.error) ? "± " + error : ""});
+    }
+    rows.push_back(std::move(row));
+  }
+  return report::aligned(rows, alignment) + "\n";
+}
+
+std::string rows_text(const PeaksResult& result) {
+  std::string text = "Data:  " + count_of(result.points, "row");
+  for (const auto& [role, column] : result.columns_used()) {
+    if (role != column) text += fmt::format("; {} = {}", role, column);
+  }
+  return report::wrapped(report::printable(text), 7);
+}
+
+std::string goodness_text(const PeaksResult& result) {
+  std::string text = fmt::format("  objective {:.7g}", result.objective);
+  if (std::isfinite(result.reduced_chi_square))
+    text += fmt::format(", reduced chi-square {:.4g}", result.reduced_chi_square);
+  if (std::isfinite(result.r_squared)) text += fmt::format(", R² {:.6f}", result.r_squared);
+  return text + "\n";
+}
+
+// Those that the table of peaks does not already show.
+std::string other_estimates_text(const PeaksResult& result) {
+  Result others = result;
+  std::erase_if(others.parameters, [&](const Estimate& parameter) {
+    return std::ranges::any_of(
+        peak_search::facts_of(result.shape).parameters,
+        [&](std::string_view name) { return !name.empty() && parameter.name.starts_with(name); });
+  });
+  return others.parameters.empty() && others.derived.empty()
+             ? ""
+             : report::estimates_text(others) + "\n";
+}
+
+std::string shell_word(std::string_view text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+=:,./").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : report::printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
+std::string range_word(double lower, double upper) {
+  const auto end = [](double value) {
+    return std::isfinite(value) ? fmt::format("{}", value) : "";
+  };
+  return end(lower) + ":" + end(upper);
+}
+
+std::string option_words(const PeaksResult& result) {
+  const FitOptions& options = result.refit;
+  std::string words;
+  const auto add = [&](std::string_view option, std::string_view value) {
+    if (!value.empty()) words += fmt::format(" {} {}", option, shell_word(value));
+  };
+  // A bound that the answer does not touch would only lengthen the command.
+  for (const auto& [name, lower, upper] : options.bounds) {
+    if (result[name].value == lower || result[name].value == upper)
+      add("--bound", name + "=" + range_word(lower, upper));
+  }
+  for (const auto& [name, value] : options.fix) add("--fix", fmt::format("{}={}", name, value));
+  for (const auto& [name, formula] : options.ties) add("--tie", name + "=" + formula);
+  for (const std::string& relation : options.subject_to) add("--subject-to", relation);
+  for (const std::string& formula : options.penalty) add("--penalty", formula);
+  add("--x", options.x);
+  add("--y", options.y);
+  add("--sigma", options.sigma.name);
+  add("--weights", options.weights.name);
+  if (options.range) add("--range", range_word(options.range->lower, options.range->upper));
+  add("--where", options.where);
+  if (options.loss != Loss::squares) add("--loss", to_string(options.loss));
+  if (options.loss_scale) add("--loss-scale", fmt::format("{}", *options.loss_scale));
+  return words;
+}
+
+}  // namespace
+
+std::string report::refit_command(const PeaksResult& result) {
+  std::string command =
+      fmt::format("talweg fit {} {}", result.source.empty() ? "FILE" : shell_word(result.source),
+                  shell_word(result.model));
+  for (const auto& [name, value] : result.refit.start.named)
+    command += fmt::format(" {}={}", name, value);
+  return command + option_words(result);
+}
+
+std::string to_text(const PeaksResult& result) {
+  const std::string found =
+      result.peaks.empty()
+          ? "no peak"
+          : count_of(result.peaks.size(), fmt::format("{} peak", to_string(result.shape)));
+  return fmt::format("Peaks: {}; baseline: {}\n{}{}\n{}\n{}{}{}{}\nTo refine this fit:\n  {}\n",
+                     found, to_string(result.baseline), rows_text(result),
+                     report::wrapped(result.criterion), report::wrapped(result.message),
+                     result.peaks.empty() ? "" : peaks_table(result), other_estimates_text(result),
+                     goodness_text(result), report::warnings_text(result),
+                     report::refit_command(result));
+}
+
+std::string to_json(const PeaksResult& result) {
+  report::Json json = report::fit_json(result);
+  json["shape"] = to_string(result.shape);
+  json["baseline"] = to_string(result.baseline);
+  json["criterion"] = result.criterion;
+  json["peaks"] = report::Json::array();
+  for (const Peak& peak : result.peaks) {
+    report::Json entry;
+    for (const Estimate& measure : peak.estimates())
+      entry[measure.name] = report::estimate_json(measure);
+    entry["formula"] = peak.formula;
+    json["peaks"].push_back(std::move(entry));
+  }
+  json["baseline_formula"] = result.baseline_formula;
+  json["command"] = report::refit_command(result);
+  return report::dump(json);
+}
+
+}  // namespace talweg
