@@ -43,6 +43,8 @@ target_include_directories(talweg PUBLIC
 target_link_libraries(talweg PRIVATE
   $<BUILD_INTERFACE:talweg_internal> fmt::fmt TBB::tbb PkgConfig::sleef ${CMAKE_DL_LIBS})
 
+include(cmake/cuda.cmake)
+
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(talweg_command ${command_sources})
 set_target_properties(talweg_command PROPERTIES OUTPUT_NAME talweg)

@@ -75,9 +75,14 @@ struct FitNote {
   static constexpr std::uint8_t masked = 32;
 };
 
+/// The names of the bits that are set, between spaces: "at_bound rows_skipped".
+[[nodiscard]] std::string note_names(std::uint8_t notes);
+
 /// Every array has an entry for each fit.
 struct BatchResult {
   std::string model;
+  /// Where the fits came from a file: its name, and how it was understood.
+  std::string source;
   /// The fits' arrangement, with the last index varying fastest.
   std::vector<std::size_t> shape;
   /// Where the fits came from a table: the columns that tell them apart, such as a stage's

@@ -1,0 +1,114 @@
+// talweg batch: one fit for each spectrum or pixel.
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+
+#include "core/fail.hpp"
+#include "fit/batch/files.hpp"
+#include "fit_options.hpp"
+#include "input.hpp"
+#include "output.hpp"
+#include "report/batch_report.hpp"
+
+namespace talweg::cli {
+namespace {
+
+// Appears on standard error once a run has lasted a moment, and is rubbed out at its end.
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (shown_) std::fputs("\r\033[K", stderr);
+  }
+
+  void show(std::size_t done, std::size_t total) {
+    constexpr std::size_t width = 30;
+    if (Clock::now() < next_ || total == 0) return;
+    next_ = Clock::now() + interval;
+    shown_ = true;
+    const std::string bar(done * width / total, '#');
+    std::fputs(fmt::format("\r[{:<{}}] {} of {} fits", bar, width, done, total).c_str(), stderr);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds interval{100};
+
+  Clock::time_point next_ = Clock::now() + interval;
+  bool shown_ = false;
+};
+
+Options batch_options() {
+  return Options{
+             {"--layout", Takes::one, "L", "Where a table's curves lie: rows, columns or points"},
+             {"--by", Takes::one, "C1,C2", "The key columns, which tell the curves apart"},
+             {"--x", Takes::one, "X", "A column or an .npy file; for an array also FIRST:LAST"},
+             {"--y", Takes::one, "COLUMN", "The column to fit, with one point to a row"},
+             {"--column", Takes::many, "NAME=FILE", "Another predictor"},
+             {"--sigma", Takes::one, "S",
+              "Standard deviations: a column, an .npy file or 'none'; for an array also a number"},
+             {"--weights", Takes::one, "W", "Relative weights: a column or an .npy file"},
+             {"--range", Takes::one, "LO:HI", "Use the points with x in this range"},
+             {"--where", Takes::one, "CONDITION", "Use the points that meet it"},
+             {"--mask", Takes::one, "FILE.npy", "Leave out the fits, or points, where it is not 0"},
+             {"--start-map", Takes::many, "a=FILE.npy", "A start for each fit"},
+             {"--fix-map", Takes::many, "a=FILE.npy", "A value to hold in each fit"}} +
+         solving_options() +
+         Options{{"--method", Takes::one, "lm", "Follow the start, and never search for another"},
+                 {"--seed", Takes::one, "N", "The seed of the search for starts"},
+                 {"--device", Takes::one, "cpu|cuda", "Where the fits run"},
+                 {"--float32", Takes::nothing, "", "Compute in single precision on the GPU"},
+                 {"--out", Takes::output, "FILE", "Write every fit, as .csv or .npy; - prints CSV"},
+                 json_option} +
+         reading_options();
+}
+
+std::vector<batch::NamedFile> named_files(const Arguments& arguments, std::string_view option) {
+  std::vector<batch::NamedFile> files;
+  for (const auto& [name, path] : arguments.definitions(option)) files.push_back({name, path});
+  return files;
+}
+
+BatchResult fit_with_progress(const Arguments& arguments) {
+  const batch::Files files = {.path = arguments.words()[0],
+                              .read = read_options(arguments),
+                              .layout = batch::layout_named(arguments.text("--layout")),
+                              .columns = named_files(arguments, "--column"),
+                              .starts = named_files(arguments, "--start-map"),
+                              .fix = named_files(arguments, "--fix-map"),
+                              .mask = arguments.text("--mask")};
+  BatchOptions options = {.float32 = arguments.has("--float32")};
+  if (arguments.has("--device")) options.device = device_named(arguments.text("--device"));
+  ProgressBar bar;
+  if (isatty(STDERR_FILENO) != 0)
+    options.progress = [&](std::size_t done, std::size_t total) { bar.show(done, total); };
+  FitOptions fitting = fit_options(arguments);
+  fitting.by = arguments.text("--by");
+  return batch::fit_files(Model(arguments.words()[1]), files, std::move(fitting), options);
+}
+
+int run_batch(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.words();
+  if (words.size() < 2)
+    fail("batch needs a file and a model: talweg batch cube.npy 'a*exp(-k*x) + c'");
+  if (words.size() > 2)
+    fail("batch takes one file, one model in quotes, and starts such as a=1, but not '{}'",
+         words[2]);
+  const std::string out = arguments.text("--out");
+  if (out == "-" && arguments.has("--json")) fail("--out - and --json would both be printed");
+  const BatchResult result = fit_with_progress(arguments);
+  if (!out.empty()) report::write_maps(out, result);
+  if (out != "-") return print_result(arguments, result);
+  return result.converged() ? exit_converged : exit_not_converged;
+}
+
+const Registration batch_command({"batch", "FILE MODEL [name=start...]",
+                                  "Make one fit for each spectrum or pixel",
+                                  "talweg batch cube.npy 'a*exp(-k*x) + c' --out maps.csv",
+                                  batch_options, run_batch});
+
+}  // namespace
+}  // namespace talweg::cli

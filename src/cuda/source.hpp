@@ -1,0 +1,19 @@
+// A task's program, written out as the CUDA source of a kernel that runs whole fits.
+#pragma once
+
+#include <string>
+
+#include "solve/block_solver.hpp"
+
+namespace talweg::cuda {
+
+inline constexpr const char* kernel_name = "talweg_fit";
+
+/// How many threads share a fit: one for a short curve, up to a warp for a long one.
+[[nodiscard]] int team_size(std::size_t points);
+
+/// It depends on the types of the block's columns and on its team size, and holds no data and none
+/// of the user's text.
+[[nodiscard]] std::string kernel_source(const BlockTask& task, const FitBlock& block, bool float32);
+
+}  // namespace talweg::cuda

@@ -1,0 +1,331 @@
+// Finding the curves in a table: one to a row, one to a column, or one point to a row.
+#include "fit/batch/arrange.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "fit/definition.hpp"
+#include "fit/prepared.hpp"
+#include "fit/rows.hpp"
+
+namespace talweg::batch {
+namespace {
+
+using Indices = std::vector<std::size_t>;
+
+bool has_index(const Indices& indices, std::size_t index) {
+  return std::ranges::count(indices, index) > 0;
+}
+
+bool is_steady(std::span<const double> values) {
+  const auto never = [&](auto order) {
+    return std::ranges::adjacent_find(values, [&](double a, double b) { return !order(a, b); }) ==
+           values.end();
+  };
+  return values.size() > 2 && (never(std::less()) || never(std::greater()));
+}
+
+bool only_counts(std::span<const double> values) {
+  return is_steady(values) && (values[0] == 0 || values[0] == 1) &&
+         values.back() == values[0] + static_cast<double>(values.size() - 1);
+}
+
+bool comes_in_runs(std::span<const double> values) {
+  std::size_t runs = 1;
+  for (std::size_t row = 1; row < values.size(); ++row)
+    runs += values[row] != values[row - 1] ? 1 : 0;
+  return 3 * runs <= values.size();
+}
+
+// The numbers that name the last columns, if there are enough of them to be an axis.
+std::vector<double> header_axis(const Data& data) {
+  std::vector<double> axis;
+  for (std::size_t index = data.columns.size(); index-- > 0;) {
+    const std::optional<double> number = to_number(data.columns[index].name);
+    if (!number) break;
+    axis.push_back(*number);
+  }
+  std::ranges::reverse(axis);
+  return axis.size() > 2 ? axis : std::vector<double>();
+}
+
+// The columns of text, and the first columns that stay the same for runs of rows.
+Indices likely_keys(const Data& data, const Model& model, const FitOptions& options) {
+  Indices keys;
+  bool leading = true;
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    const ColumnView& column = data.columns[index];
+    const bool used =
+        std::ranges::count(model.definition()->graph.symbols(), column.name, &Symbol::name) > 0 ||
+        chosen_column(data, options.x, "x") == index;
+    const bool text = !column.levels.empty();
+    leading = leading && !used && index + 2 < data.columns.size() &&
+              (text || comes_in_runs(column.values));
+    if (leading || (text && !used)) keys.push_back(index);
+  }
+  return keys;
+}
+
+Layout guess_layout(const Data& data, const Model& model, const FitOptions& options) {
+  constexpr std::size_t most_point_columns = 5;
+  const std::vector<double> axis = header_axis(data);
+  const std::span<const double> first = data.columns[0].values;
+  const bool first_is_axis = data.columns[0].levels.empty() && is_steady(first);
+  if (!axis.empty()) {
+    if (axis.size() + 1 != data.columns.size() || !first_is_axis || !options.by.empty())
+      return Layout::rows;
+    if (only_counts(first) != only_counts(axis))
+      return only_counts(first) ? Layout::rows : Layout::columns;
+    fail(
+        "{}both the first row and the first column could be x; say where the curves lie with "
+        "--layout rows or --layout columns",
+        place_of(data));
+  }
+  const std::size_t keys = likely_keys(data, model, options).size();
+  const bool narrow = data.columns.size() <= keys + most_point_columns;
+  if (!options.by.empty() || (keys > 0 && (narrow || !options.y.empty()))) return Layout::points;
+  if (first_is_axis || !options.x.empty()) return Layout::columns;
+  fail(
+      "{}cannot tell where the curves lie. With one point to a row, name the columns that tell "
+      "them apart with --by; otherwise give --layout rows or --layout columns",
+      place_of(data));
+}
+
+Column empty_key(const Data& data, std::size_t index) {
+  const ColumnView& column = data.columns[index];
+  return {.name = column_label(data, index),
+          .unit = std::string(column.unit),
+          .levels = {column.levels.begin(), column.levels.end()}};
+}
+
+Arranged from_rows(const Data& data, Indices keys, const FitOptions& options) {
+  if (!options.x.empty() || !options.y.empty() || options.sigma.given() || options.weights.given())
+    fail("{}each row is a curve, so no column can be x, y, sigma or the weights", place_of(data));
+  const std::size_t corner = data.columns.size() - header_axis(data).size();
+  const bool has_axis = corner < data.columns.size();
+  Arranged found = {.columns = {{.name = "x"}}};
+  Indices points;
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    const ColumnView& column = data.columns[index];
+    if (has_axis && index >= corner && !has_index(keys, index)) require_numbers(data, index);
+    if (has_index(keys, index) || !column.levels.empty() || (has_axis && index < corner)) {
+      found.keys.push_back(empty_key(data, index));
+      found.keys.back().values.assign(column.values.begin(), column.values.end());
+      continue;
+    }
+    found.columns[0].values.push_back(has_axis ? *to_number(column.name) : points.size());
+    points.push_back(index);
+  }
+  found.points = points.size();
+  found.response.reserve(found.points * data.rows());
+  for (std::size_t row = 0; row < data.rows(); ++row) {
+    for (const std::size_t index : points)
+      found.response.push_back(data.columns[index].values[row]);
+  }
+  found.description = has_axis ? "a curve to a row, with x in the header"
+                               : "a curve to a row, with x counting from 0";
+  return found;
+}
+
+Arranged from_columns(const Data& data, const FitOptions& options) {
+  if (!options.y.empty() || !options.by.empty())
+    fail("{}each column is a curve, so none can be y or a key", place_of(data));
+  const std::size_t x = chosen_column(data, options.x, "x").value_or(0);
+  require_numbers(data, x);
+  const ColumnIndex weights = chosen_column(data, options.weights.name, "weights");
+  ColumnIndex sigma = weights || options.loss == Loss::poisson ? std::nullopt : default_sigma(data);
+  if (options.sigma.name == "none") {
+    sigma.reset();
+  } else if (options.sigma.given()) {
+    sigma = chosen_column(data, options.sigma.name, "sigma");
+  }
+  Arranged found = {
+      .points = data.rows(), .columns = {{.name = "x"}}, .keys = {{.name = "column"}}};
+  Column& key = found.keys[0];
+  const bool numbered = header_axis(data).size() + 1 >= data.columns.size();
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    const ColumnView& column = data.columns[index];
+    if (index != x && !column.levels.empty()) continue;
+    std::vector<double>& into = index == x         ? found.columns[0].values
+                                : index == sigma   ? found.sigma
+                                : index == weights ? found.weights
+                                                   : found.response;
+    into.insert(into.end(), column.values.begin(), column.values.end());
+    if (&into != &found.response) continue;
+    if (numbered || data.columns.back().name.empty()) {
+      key.values.push_back(to_number(column.name).value_or(index + 1));
+    } else {
+      key.values.push_back(static_cast<double>(key.levels.size()));
+      key.levels.push_back(column_label(data, index));
+    }
+  }
+  const std::string_view own_name = data.columns[x].name;
+  if (!own_name.empty() && own_name != "x")
+    found.columns.push_back({.name = std::string(own_name), .values = found.columns[0].values});
+  found.description = fmt::format("a curve to a column, with x in {}", column_label(data, x));
+  return found;
+}
+
+// The rows of each curve, in order of first appearance. A missing key is a key like any other.
+std::vector<Indices> group_rows(const Data& data, const Indices& keys, const Rows& rows) {
+  std::vector<Indices> groups;
+  std::map<std::vector<double>, std::size_t> numbers;
+  std::vector<double> key(keys.size());
+  auto current = numbers.end();
+  for (std::size_t k = 0; k < rows.count; ++k) {
+    const std::size_t row = rows.number_of(k);
+    std::ranges::transform(keys, key.begin(), [&](std::size_t index) {
+      const double value = data.columns[index].values[row];
+      return std::isnan(value) ? infinity : value;
+    });
+    if (current == numbers.end() || current->first != key)
+      current = numbers.try_emplace(key, groups.size()).first;
+    groups.resize(numbers.size());
+    groups[current->second].push_back(row);
+  }
+  return groups;
+}
+
+// Padded to `points` for each curve; or just one curve's, if `sharing` and all are the same.
+std::vector<double> regrouped(std::span<const double> values, std::span<const Indices> groups,
+                              std::size_t points, bool sharing) {
+  const auto value_of = [&](std::size_t row) { return values[row]; };
+  const auto is_like_first = [&](const Indices& group) {
+    return std::ranges::equal(group, groups[0], {}, value_of, value_of);
+  };
+  if (sharing && std::ranges::all_of(groups, is_like_first)) groups = groups.first(1);
+  std::vector<double> padded(groups.size() * points, unknown);
+  for (std::size_t k = 0; k < groups.size(); ++k)
+    std::ranges::transform(groups[k], &padded[k * points], value_of);
+  return padded;
+}
+
+// Binds the model to the columns that are not keys.
+std::shared_ptr<const PreparedModel> bind_points(const Data& data, const Indices& keys,
+                                                 const Model& model, FitOptions options,
+                                                 Data& rest) {
+  rest.source = data.source;
+  Indices kept;
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    if (has_index(keys, index)) continue;
+    kept.push_back(index);
+    rest.columns.push_back(data.columns[index]);
+  }
+  for (std::string* choice : {&options.x, &options.y, &options.sigma.name, &options.weights.name}) {
+    if (choice->empty() || *choice == "none") continue;
+    const std::size_t index = *chosen_column(data, *choice, "part of the fit");
+    if (has_index(keys, index)) fail("{}{} is a key", place_of(data), column_label(data, index));
+    const std::string_view name = data.columns[index].name;
+    *choice =
+        name.empty() ? std::to_string(std::ranges::find(kept, index) - kept.begin() + 1) : name;
+  }
+  options.by.clear();
+  return prepare(model, rest, options);
+}
+
+void measure_groups(const Data& data, std::span<const Indices> groups, Arranged& found) {
+  constexpr std::size_t most_padding = 50'000'000;
+  for (const Indices& group : groups) found.points = std::max(found.points, group.size());
+  if (groups.size() * found.points > 4 * data.rows() + most_padding) {
+    fail("{}the curves differ too much in length for a batch; use fit --by", place_of(data));
+  }
+  for (std::size_t k = 0; k < groups.size(); ++k) {
+    if (groups[k].size() == found.points) continue;
+    found.mask.resize(groups.size() * found.points);
+    std::fill_n(&found.mask[k * found.points + groups[k].size()], found.points - groups[k].size(),
+                1);
+  }
+}
+
+Arranged from_points(const Data& data, const Indices& keys, const Model& model,
+                     FitOptions& options) {
+  if (keys.empty()) fail("{}name the columns that tell the curves apart with --by", place_of(data));
+  Data rest;
+  const std::shared_ptr<const PreparedModel> prepared =
+      bind_points(data, keys, model, options, rest);
+  const auto in_table = [&](ColumnIndex index) -> ColumnIndex {
+    for (std::size_t k = 0; index && k <= *index; ++k) *index += has_index(keys, k) ? 1 : 0;
+    return index;
+  };
+  const Axes axes = {in_table(prepared->axes.x), in_table(prepared->axes.y)};
+  const std::string where = std::exchange(options.where, {});
+  const std::vector<Indices> groups =
+      group_rows(data, keys, select_rows(data, {.axes = axes, .where = where}));
+  Arranged found;
+  measure_groups(data, groups, found);
+  std::vector<std::string> key_names;
+  for (const std::size_t index : keys) {
+    Column& key = found.keys.emplace_back(empty_key(data, index));
+    for (const Indices& group : groups) key.values.push_back(data.columns[index].values[group[0]]);
+    key_names.push_back(key.name);
+  }
+  const auto take = [&](std::size_t index) {
+    require_numbers(rest, index);
+    return regrouped(rest.columns[index].values, groups, found.points, index != prepared->axes.y);
+  };
+  found.response = take(*prepared->axes.y);
+  if (prepared->sigma) found.sigma = take(*prepared->sigma);
+  if (prepared->weights) found.weights = take(*prepared->weights);
+  // The column that a range applies to comes first.
+  const ColumnIndex x = prepared->axes.x;
+  std::vector<BoundName> names = prepared->predictors;
+  std::ranges::stable_partition(names, [&](const BoundName& name) { return name.column == x; });
+  if (x && (names.empty() || names[0].column != x)) names.insert(names.begin(), {"the axis", *x});
+  for (const std::size_t index : prepared->needed_columns) {
+    if (index != prepared->axes.y && std::ranges::count(names, index, &BoundName::column) == 0)
+      names.push_back({column_label(data, *in_table(index)), index});
+  }
+  for (const auto& [name, index] : names)
+    found.columns.push_back({.name = name, .values = take(index)});
+  found.description =
+      fmt::format("a point to a row, with curves told apart by {}, x in {} and y in {}",
+                  list_in_words(key_names), axes.x ? column_label(data, *axes.x) : "none",
+                  column_label(data, *axes.y));
+  if (prepared->sigma)
+    found.description += ", sigma in " + column_label(data, *in_table(prepared->sigma));
+  return found;
+}
+
+}  // namespace
+
+Layout layout_named(std::string_view name) {
+  if (name.empty()) return Layout::automatic;
+  if (name == "rows") return Layout::rows;
+  if (name == "columns") return Layout::columns;
+  if (name == "points") return Layout::points;
+  fail("there is no layout '{}'; the layouts are rows, columns and points", name);
+}
+
+BatchData Arranged::data() const {
+  BatchData view = {
+      .points = points, .response = response, .sigma = sigma, .weights = weights, .mask = mask};
+  for (const Column& column : columns) view.columns.push_back({column.name, column.values});
+  return view;
+}
+
+Arranged arrange(const Table& table, const Model& model, Layout layout, FitOptions& options) {
+  const Data data(table);
+  if (data.rows() == 0) fail("{}there are no rows", place_of(data));
+  if (layout == Layout::automatic) layout = guess_layout(data, model, options);
+  Indices keys;
+  for (const std::string& name : split(options.by, ',')) {
+    if (const ColumnIndex key = chosen_column(data, name, "a key")) keys.push_back(*key);
+  }
+  if (keys.empty() && layout == Layout::points) keys = likely_keys(data, model, options);
+  Arranged found = layout == Layout::points ? from_points(data, keys, model, options)
+                   : layout == Layout::rows ? from_rows(data, keys, options)
+                                            : from_columns(data, options);
+  if (found.response.empty()) fail("{}there is no curve of numbers to fit", place_of(data));
+  options.x = found.columns.empty() ? "" : found.columns[0].name;
+  options.y.clear();
+  options.by.clear();
+  options.sigma = found.sigma.empty() ? ColumnChoice("none") : ColumnChoice();
+  options.weights = {};
+  return found;
+}
+
+}  // namespace talweg::batch

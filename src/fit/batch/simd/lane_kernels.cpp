@@ -1,0 +1,133 @@
+// The small fit of kernel/small_fit.hpp, with another fit in each SIMD lane.
+#include "fit/batch/lane_kernels.hpp"
+
+#include "eval/simd/lanes.hpp"
+
+namespace talweg::TALWEG_TARGET {
+namespace {
+
+struct LaneLimits {
+  const LaneTask& task;
+
+  [[nodiscard]] HWY_INLINE Lanes lower(int i) const { return Lanes(task.lower[i]); }
+  [[nodiscard]] HWY_INLINE Lanes upper(int i) const { return Lanes(task.upper[i]); }
+  [[nodiscard]] HWY_INLINE static Lanes damped(int /*i*/) { return Lanes(1); }
+  [[nodiscard]] HWY_INLINE bool linear(int i) const { return task.linear[i] != 0; }
+};
+
+// The arrays that it points to follow it in memory.
+struct LaneState {
+  SmallFit<Lanes, int, Lanes*, Lanes*> fit;
+  Lanes cost;
+  Lanes* seen;
+  Lanes* record;
+};
+
+constexpr std::size_t head_vectors = (sizeof(LaneState) + sizeof(Lanes) - 1) / sizeof(Lanes);
+
+LaneState& state_in(double* memory) { return *reinterpret_cast<LaneState*>(memory); }
+double* numbers_of(Lanes* vectors) { return reinterpret_cast<double*>(vectors); }
+
+std::size_t state_vectors(int size) {
+  return head_vectors + 8 * size + 4 * triangle_size(size + 1) + FitRecord::point;
+}
+
+LanePorts prepare_lanes(const LaneTask& task, double* memory) {
+  const std::size_t numbers = state_vectors(task.size) * lane_count;
+  for (std::size_t k = 0; k < numbers; ++k) memory[k] = 0;
+  LaneState& state = state_in(memory);
+  auto& fit = state.fit;
+  Lanes* next = reinterpret_cast<Lanes*>(memory) + head_vectors;
+  const auto take = [&](int count) { return (next += count) - count; };
+  Lanes** const vectors[] = {&fit.lm.point,   &fit.lm.trial,  &fit.lm.step,  &fit.lm.scale,
+                             &fit.lm.penalty, &fit.remainder, &fit.direction};
+  for (Lanes** vector : vectors) *vector = take(task.size);
+  const int entries = triangle_size(task.size + 1);
+  fit.model = {task.size, take(entries), take(entries), Lanes(1e-14)};
+  fit.phase = Lanes(FitPhase::doubtful);
+  state.seen = take(entries);
+  state.record = next;
+  return {numbers_of(&fit.phase), numbers_of(&fit.rows), numbers_of(&fit.data_squared),
+          numbers_of(fit.lm.trial), numbers_of(state.record)};
+}
+
+// Rows beyond the end are NaN, and so are left out.
+HWY_INLINE Lanes rows_from(const double* column, std::size_t first, std::size_t rows) {
+  if (first + lane_count <= rows) return Lanes::load_unaligned(column + first);
+#if defined(__AVX512F__)
+  const Mask inside = Mask::first(rows - first);
+  return where(inside, hn::MaskedLoad(inside.raw, tag, column + first), Lanes(NAN));
+#else
+  HWY_ALIGN double last[lane_count];
+  for (std::size_t k = 0; k < lane_count; ++k) last[k] = first + k < rows ? column[first + k] : NAN;
+  return Lanes::load(last);
+#endif
+}
+
+SurveyTotals survey_fit(const SmallFitRules& rules, const Survey& survey) {
+  const Lanes none(0);
+  Lanes rows = none;
+  Lanes total = none;
+  for (std::size_t first = 0; first < survey.rows; first += lane_count) {
+    Lanes zero = none;
+    for (std::size_t k = 0; k < survey.count; ++k)
+      zero = fma(rows_from(survey.columns[k], first, survey.rows), none, zero);
+    const Lanes square = survey_row(rules, rows_from(survey.response, first, survey.rows),
+                                    rows_from(survey.errors, first, survey.rows), zero);
+    square.store(survey.squares + first);
+    rows = rows + where(square < none, none, Lanes(1));
+    total = total + where(square < none, none, square);
+  }
+  return {rows.sum(), total.sum()};
+}
+
+void spread(double* slot, const double* numbers, std::size_t count) {
+  for (std::size_t k = 0; k < count; ++k) Lanes(numbers[k]).store(slot + k * lane_count);
+}
+
+void leave_out(double* slot, const double* squares, std::size_t count) {
+  for (std::size_t at = 0; at < count * lane_count; at += lane_count) {
+    where(Lanes::load(squares + at) < Lanes(0), Lanes(0), Lanes::load(slot + at)).store(slot + at);
+  }
+}
+
+bool collect(const LaneTask& task, double* memory, bool again) {
+  LaneState& state = state_in(memory);
+  const auto factor = [&](int i) {
+    return Lanes::load(task.machine + task.fold_factors[i] * lane_count);
+  };
+  const Mask kept = again ? is_finite(state.cost) : Lanes(0) < Lanes(0);
+  Lanes trace(0);
+  Lanes entry(0);
+  for (int j = 0, at = 0; j <= task.size; ++j) {
+    for (int i = 0; i <= j; ++i, ++at) {
+      entry = Lanes::load(task.accumulators + at * lane_count) * factor(i) * factor(j);
+      state.seen[at] = where(kept, state.seen[at], entry);
+    }
+    trace = trace + entry;
+  }
+  const Lanes cost = task.cost != nullptr ? Lanes::load(task.cost) : entry;
+  state.cost = where(kept, state.cost, where(is_finite(trace), cost, Lanes(NAN)));
+  return any(state.fit.phase < Lanes(FitPhase::verified) && is_finite(cost) && !is_finite(trace));
+}
+
+[[gnu::flatten]] bool advance_lanes(const LaneTask& task, double* memory) {
+  LaneState& state = state_in(memory);
+  const LaneLimits limits = {task};
+  const Mask busy = state.fit.phase < Lanes(FitPhase::verified);
+  advance_fit(state.fit, state.seen, state.cost, limits, task.rules);
+  if (!any(busy && state.fit.phase >= Lanes(FitPhase::verified))) return false;
+  record_fit<Lanes>(state.fit, limits, task.rules,
+                    [&](int place, Lanes value) { state.record[place] = value; });
+  return true;
+}
+
+}  // namespace
+
+const LaneKernels& lane_kernels() {
+  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit,   spread,
+                                        leave_out,     collect,       advance_lanes};
+  return table;
+}
+
+}  // namespace talweg::TALWEG_TARGET

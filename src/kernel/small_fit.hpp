@@ -1,0 +1,333 @@
+// A whole small fit, from its start to its errors, as a resumable transition: what a SIMD lane or a
+// GPU thread runs. The caller evaluates the cost and the Gram matrix of [J r] at `lm.trial`, and
+// calls `advance_fit`, until the phase is `verified` or `doubtful`.
+//
+// Only a plain minimum is verified here: stationary, fully determined, well conditioned, and
+// curving upward as the linear model says. All else is doubtful, and is left to the full solver.
+#pragma once
+
+#include "kernel/lm.hpp"
+
+namespace talweg {
+
+/// Held in a Number, so that each lane has its own.
+struct FitPhase {
+  static constexpr int starting = 0;
+  /// The same, but the linear parameters have no start and are first solved for.
+  static constexpr int projecting = 1;
+  static constexpr int descending = 2;
+  static constexpr int probing = 3;
+  static constexpr int verified = 4;
+  static constexpr int doubtful = 5;
+};
+
+/// Where a finished fit's numbers lie. The free parameters are followed by the diagonal of the
+/// inverse of JᵀJ, or by its whole packed triangle.
+struct FitRecord {
+  static constexpr int phase = 0;
+  static constexpr int cost = 1;
+  static constexpr int rows = 2;
+  static constexpr int iterations = 3;
+  static constexpr int point = 4;
+};
+
+enum class ErrorColumn : int { none, sigma, weights };
+
+/// Plain numbers, so that it can be passed to a GPU.
+struct SmallFitRules {
+  /// As in LmSettings. If negative, a fit stops within a thousandth of its standard errors.
+  double tolerance;
+  double max_iterations;
+  double epsilon;
+  /// The largest factor by which correlation may inflate a variance.
+  double most_inflation;
+  ErrorColumn errors;
+  /// Whether the response is a count, under the Poisson loss.
+  bool counts;
+  bool full_covariance;
+};
+
+/// What a row adds to the squared norm of the weighted data; -1 if the row is left out, and NaN if
+/// a fit would refuse it. `zero` is the sum of zero times each of the row's numbers.
+template <class Number>
+TALWEG_KERNEL Number survey_row(const SmallFitRules& rules, Number response, Number error,
+                                Number zero) {
+  const Number none(0);
+  auto present = zero == none;
+  auto bad = rules.counts ? response < none : none < none;
+  Number square = rules.counts ? response : response * response;
+  if (rules.errors == ErrorColumn::sigma) {
+    bad = bad || error <= none;
+    square = square / (error * error);
+  } else if (rules.errors == ErrorColumn::weights) {
+    present = present && !(error == none);
+    bad = bad || error < none;
+    square = square * error;
+  }
+  const Number infinite = Number(1) / none;
+  return where(present, where(bad, infinite * none, square), Number(-1));
+}
+
+/// The limits are those of kernel/lm.hpp, and give linear(i) too.
+template <class Number, class Size, class Vector, class Triangle>
+struct SmallFit {
+  LmState<Number, Vector> lm;
+  GramModel<Number, Size, Triangle> model;
+  Number phase;
+  Number rows;
+  Number data_squared;
+
+  /// Conjugate gradients on the true Hessian, with JᵀJ as the preconditioner.
+  Vector remainder;
+  Vector direction;
+  Number remainder_squared;
+  Number direction_squared;
+  /// The probe lies this many times `direction` from the point.
+  Number reach;
+  Number probes;
+
+  [[nodiscard]] TALWEG_KERNEL auto is(int which) const { return phase == Number(which); }
+  template <class Condition>
+  TALWEG_KERNEL void enter(int which, Condition chosen) {
+    phase = where(chosen, Number(which), phase);
+  }
+  [[nodiscard]] TALWEG_KERNEL Number freedom() const { return rows - Number(model.size()); }
+};
+
+template <class Number, class Limits>
+TALWEG_KERNEL Number within(const Limits& limits, int i, Number value) {
+  return smaller(larger(value, limits.lower(i)), limits.upper(i));
+}
+
+template <class Fit, class Triangle, class Condition>
+TALWEG_KERNEL void keep_gram(Fit& fit, const Triangle& seen, Condition chosen) {
+  for (int k = 0; k < triangle_size(fit.model.size() + 1); ++k) {
+    fit.model.gram[k] = where(chosen, seen[k], fit.model.gram[k]);
+  }
+}
+
+/// Solves for the linear parameters where they have no start, or one so small that the first step
+/// would be thrown far off. Returns where the trial was moved, and so must be evaluated again.
+template <class Number, class Fit, class Triangle, class Limits>
+TALWEG_KERNEL auto start_fit(Fit& fit, const Triangle& seen, const Limits& limits) {
+  const Number zero(0);
+  const auto fresh = fit.phase <= Number(FitPhase::projecting);
+  auto& lm = fit.lm;
+  keep_gram(fit, seen, fresh);
+  auto sound = fit.freedom() > zero && is_finite(fit.data_squared) &&
+               fit.data_squared >= Number(1e-260) && fit.data_squared > zero;
+  for (int i = 0; i < fit.model.size(); ++i) {
+    sound = sound && lm.trial[i] >= limits.lower(i) && lm.trial[i] <= limits.upper(i);
+    const auto held = pushes_outward(limits, i, lm.trial[i], -fit.model.gradient(i));
+    lm.penalty[i] = limits.linear(i) ? where(held, Number(-1), zero) : Number(-1);
+  }
+  fit.model.solve(lm.penalty, lm.step);
+  auto grows = zero < zero;
+  auto turns = grows;
+  for (int i = 0; i < fit.model.size(); ++i) {
+    lm.step[i] = within(limits, i, lm.trial[i] + lm.step[i]);
+    const Number square = lm.trial[i] * lm.trial[i];
+    grows = grows || (square > zero && lm.step[i] * lm.trial[i] > Number(2) * square);
+    turns = turns || (square > zero && lm.step[i] * lm.trial[i] <= zero);
+  }
+  const auto moves = fresh && (fit.is(FitPhase::projecting) || (grows && !turns));
+  for (int i = 0; i < fit.model.size(); ++i) lm.trial[i] = where(moves, lm.step[i], lm.trial[i]);
+  lm_begin(lm, fit.model.size(), Number(1e-3), fresh);
+  fit.enter(FitPhase::descending, fresh);
+  fit.enter(FitPhase::doubtful, fresh && !sound);
+  return moves;
+}
+
+/// The fraction of the residuals' norm by which the last step may change them.
+template <class Number, class Fit>
+TALWEG_KERNEL Number fit_tolerance(const Fit& fit, const SmallFitRules& rules) {
+  if (rules.tolerance >= 0) return Number(rules.tolerance);
+  const bool absolute = rules.counts || rules.errors == ErrorColumn::sigma;
+  return Number(3e-4) / sqrt(absolute ? larger(fit.freedom(), fit.lm.cost) : fit.freedom());
+}
+
+/// One step of Levenberg-Marquardt, in the lanes that are `chosen`.
+template <class Number, class Fit, class Triangle, class Limits, class Condition>
+TALWEG_KERNEL void descend_fit(Fit& fit, const Triangle& seen, Number cost, const Limits& limits,
+                               const SmallFitRules& rules, Condition chosen) {
+  auto& lm = fit.lm;
+  const Number paused(LmOutcome::stuck);
+  lm.outcome = where(chosen, Number(LmOutcome::running), paused);
+  keep_gram(fit, seen, lm_judge(lm, fit.model.size(), cost));
+  // A lane that was only just moved keeps its trial: it is put where a null step would leave it.
+  const auto waits = fit.is(FitPhase::descending) && !chosen;
+  for (int i = 0; i < fit.model.size(); ++i) lm.point[i] = where(waits, lm.trial[i], lm.point[i]);
+  lm_propose(lm, fit.model, limits,
+             LmSettings<Number>{fit_tolerance<Number>(fit, rules), Number(rules.max_iterations),
+                                fit.data_squared, Number(1e-3 / rules.most_inflation),
+                                Number(rules.epsilon)});
+  if (!any(waits)) return;
+  for (int i = 0; i < fit.model.size(); ++i) lm.trial[i] = where(waits, lm.point[i], lm.trial[i]);
+  lm_begin(lm, fit.model.size(), Number(1e-3), waits);
+}
+
+/// Leaves the undamped step in `lm.step`, and the factors of JᵀJ without the parameters that a
+/// bound blocks. Where a descent has `ended`, it is probed if it is stationary, and else resumed or
+/// given up. Returns where the probing begins.
+template <class Number, class Fit, class Limits, class Condition>
+TALWEG_KERNEL auto test_slope(Fit& fit, const Limits& limits, const SmallFitRules& rules,
+                              Condition ended) {
+  auto& lm = fit.lm;
+  const Number zero(0);
+  auto usable = lm.outcome == Number(LmOutcome::settled) || lm.outcome == Number(LmOutcome::stuck);
+  for (int i = 0; i < fit.model.size(); ++i) {
+    lm.penalty[i] =
+        where(pushes_outward(limits, i, lm.point[i], -fit.model.gradient(i)), Number(-1), zero);
+    usable = usable && fit.model.diagonal(i) > Number(1e-290);
+  }
+  const Number weakest = fit.model.solve(lm.penalty, lm.step);
+  usable = usable && weakest * Number(rules.most_inflation) >= Number(1);
+  Number decrease = zero;
+  for (int i = 0; i < fit.model.size(); ++i)
+    decrease = decrease - fit.model.gradient(i) * lm.step[i];
+  const Number tolerance = fit_tolerance<Number>(fit, rules);
+  const Number allowed = Number(2) * tolerance * tolerance * lm.cost;
+  const auto stuck = lm.outcome == Number(LmOutcome::stuck);
+  const auto stationary =
+      decrease <= allowed || (stuck && decrease <= Number(10) * lm.noise) ||
+      decrease <= residual_rounding(fit.model, lm.point, fit.data_squared, Number(rules.epsilon));
+  const auto resumes = !stuck && lm.iterations < Number(rules.max_iterations);
+  fit.enter(FitPhase::doubtful, ended && !(usable && (stationary || resumes)));
+  return ended && usable && stationary;
+}
+
+/// Takes in a probe: the change in the gradient is the Hessian times the direction. Gives up where
+/// the cost curves much less than JᵀJ says, as at a saddle, or where J itself has changed within a
+/// hundredth of a standard error, as on a plateau.
+template <class Number, class Fit, class Triangle>
+TALWEG_KERNEL void take_probe(Fit& fit, const Triangle& seen, Number cost) {
+  const auto probing = fit.is(FitPhase::probing);
+  const int size = fit.model.size();
+  auto regular = is_finite(cost);
+  Number curvature(0);
+  for (int i = 0; i < size; ++i) {
+    const Number diagonal = seen[packed(i, i)];
+    regular = regular && diagonal < Number(2) * fit.model.diagonal(i) &&
+              Number(2) * diagonal > fit.model.diagonal(i);
+    curvature = curvature + fit.direction[i] * (seen[packed(i, size)] - fit.model.gradient(i));
+  }
+  regular = regular && curvature > Number(0.25) * fit.reach * fit.direction_squared;
+  const Number amount = fit.remainder_squared / curvature;
+  for (int i = 0; i < size; ++i) {
+    fit.remainder[i] = fit.remainder[i] - amount * (seen[packed(i, size)] - fit.model.gradient(i));
+  }
+  fit.probes = fit.probes + Number(1);
+  fit.enter(FitPhase::doubtful, probing && !regular);
+}
+
+/// Draws a right-hand side that has a share of about 1 in each direction that JᵀJ = UᵀDU whitens.
+template <class Number, class Fit, class Condition>
+TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
+  const Number zero(0);
+  const auto& factors = fit.model.work;
+  const int size = fit.model.size();
+  for (int j = 0; j < size; ++j) {
+    const double share = (j % 3 == 1 ? -0.01 : 0.01) * (70 + j * 37 % 61);
+    const Number inverse = factors[packed(j, j)];
+    fit.lm.penalty[j] = where(inverse > zero, Number(share) / sqrt(inverse), zero);
+    Number entry = fit.lm.penalty[j];
+    for (int i = 0; i < j; ++i) entry = entry + factors[packed(i, j)] * fit.lm.penalty[i];
+    fit.remainder[j] = where(chosen, entry, fit.remainder[j]);
+  }
+  fit.probes = where(chosen, zero, fit.probes);
+  fit.enter(FitPhase::probing, chosen);
+}
+
+/// Names the next probe. Conjugate gradients cannot shrink the remainder along a direction that
+/// curves downward without meeting one, so a small remainder verifies the minimum.
+template <class Number, class Fit, class Limits>
+TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules& rules) {
+  const Number zero(0);
+  auto& lm = fit.lm;
+  auto& solved = lm.penalty;
+  const int size = fit.model.size();
+  for (int i = 0; i < size; ++i) solved[i] = fit.remainder[i];
+  solve_factored<Number>(fit.model.size(), fit.model.work, solved);
+  Number squared = zero;
+  for (int i = 0; i < size; ++i) squared = squared + solved[i] * fit.remainder[i];
+  fit.enter(FitPhase::verified,
+            fit.is(FitPhase::probing) && (squared < Number(1e-2) || fit.probes >= Number(size)));
+
+  const auto probing = fit.is(FitPhase::probing);
+  const auto first = fit.probes == zero;
+  const Number kept = squared / fit.remainder_squared;
+  fit.remainder_squared = squared;
+  fit.direction_squared = where(first, squared, squared + kept * kept * fit.direction_squared);
+  const Number rounding =
+      residual_rounding(fit.model, lm.point, fit.data_squared, Number(rules.epsilon));
+  fit.reach = sqrt(larger(Number(1e-4) * lm.cost / fit.freedom(), Number(1e6) * rounding) /
+                   fit.direction_squared);
+  for (int i = 0; i < size; ++i) {
+    fit.direction[i] = where(first, solved[i], solved[i] + kept * fit.direction[i]);
+    const Number probe = lm.point[i] + fit.reach * fit.direction[i];
+    fit.enter(FitPhase::doubtful, probing && !(within(limits, i, probe) == probe));
+    lm.trial[i] = where(probing, probe, lm.trial[i]);
+  }
+}
+
+/// `seen` and `cost` are those at `lm.trial`, with a NaN cost where a derivative is not finite.
+template <class Number, class Fit, class Triangle, class Limits>
+TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost, const Limits& limits,
+                               const SmallFitRules& rules) {
+  auto moved = Number(0) < Number(0);
+  if (any(fit.phase <= Number(FitPhase::projecting))) moved = start_fit<Number>(fit, seen, limits);
+  const auto steps = fit.is(FitPhase::descending) && !moved;
+  if (any(steps)) descend_fit(fit, seen, cost, limits, rules, steps);
+  const auto ended = steps && !(fit.lm.outcome == Number(LmOutcome::running));
+  if (any(fit.is(FitPhase::probing))) take_probe(fit, seen, cost);
+  if (!any(ended || fit.is(FitPhase::probing))) return;
+  const auto arrived = test_slope<Number>(fit, limits, rules, ended);
+  if (any(arrived)) begin_probes<Number>(fit, arrived);
+  aim_probe<Number>(fit, limits, rules);
+}
+
+/// Calls `write(place, value)` for each entry of the FitRecord. It holds for the lanes that the
+/// last `advance_fit` finished; the others are left able to go on.
+template <class Number, class Fit, class Limits, class Write>
+TALWEG_KERNEL void record_fit(Fit& fit, const Limits& limits, const SmallFitRules& rules,
+                              Write write) {
+  const Number zero(0);
+  auto& lm = fit.lm;
+  auto& factors = fit.model.work;
+  const int size = fit.model.size();
+  const auto verified = fit.is(FitPhase::verified);
+  Number decrease = zero;
+  auto blocked = zero < zero;
+  for (int i = 0; i < size; ++i) {
+    write(FitRecord::point + i, within(limits, i, lm.point[i] + lm.step[i]));
+    decrease = decrease - fit.model.gradient(i) * lm.step[i];
+    blocked = blocked || factors[packed(i, i)] == zero;
+  }
+  write(FitRecord::cost, lm.cost - smaller(larger(decrease, zero), lm.cost));
+  write(FitRecord::rows, fit.rows);
+  write(FitRecord::iterations, lm.iterations);
+
+  if (any(verified && blocked)) {
+    for (int k = 0; k < triangle_size(size); ++k) factors[k] = fit.model.gram[k];
+    factorize(fit.model.size(), factors, fit.model.least_pivot);
+  }
+  invert_unit_factor<Number>(fit.model.size(), factors);
+  auto determined = verified;
+  const int first = FitRecord::point + size;
+  for (int j = 0; j < size; ++j) {
+    for (int i = 0; i <= j; ++i) {
+      if (i < j && !rules.full_covariance) continue;
+      Number entry = factors[packed(j, j)];
+      if (i < j) entry = entry * factors[packed(i, j)];
+      for (int k = j + 1; k < size; ++k)
+        entry = entry + factors[packed(i, k)] * factors[packed(k, k)] * factors[packed(j, k)];
+      write(first + (rules.full_covariance ? packed(i, j) : j), entry);
+      if (i < j) continue;
+      determined = determined && factors[packed(j, j)] > zero &&
+                   entry * fit.model.diagonal(j) <= Number(rules.most_inflation);
+    }
+  }
+  write(FitRecord::phase, where(verified && !determined, Number(FitPhase::doubtful), fit.phase));
+}
+
+}  // namespace talweg
