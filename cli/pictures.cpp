@@ -20,7 +20,8 @@ FigureOptions figure_options(const Arguments& arguments) {
                         .log_x = arguments.has("--log-x"),
                         .log_y = arguments.has("--log-y"),
                         .dpi = arguments.number("--dpi"),
-                        .guess = arguments.has("--guess")};
+                        .guess = arguments.has("--guess"),
+                        .group = arguments.text("--group")};
   if (const auto size = text("--size")) {
     const std::vector<std::string> sides = split(*size, 'x');
     if (sides.size() == 2) {
@@ -53,7 +54,8 @@ Options picture_options(std::string_view choices) {
 
 Options fit_picture_options() {
   return picture_options("What --plot draws: fit (the default), profiles or correlation") +
-         Options{{"--guess", Takes::nothing, "", "Draw the model at its starting values too"},
+         Options{{"--group", Takes::one, "NAME", "Draw only this group"},
+                 {"--guess", Takes::nothing, "", "Draw the model at its starting values too"},
                  {"--guess-only", Takes::nothing, "",
                   "Draw it at its starting values, and do not fit"}};
 }

@@ -149,6 +149,8 @@ struct FigureOptions {
   std::optional<double> dpi;
   /// Draw the model at its starting values too.
   bool guess = false;
+  /// Of a fit with groups, draw only this one.
+  std::string group;
 };
 
 /// Readies a description for drawing: applies the options, sets the axes' limits, breaks long text

@@ -82,9 +82,8 @@ struct Album {
                           const MinimizeResult& result);
 [[nodiscard]] Album album(const Function& objective, const MinimizeOptions& options,
                           const Comparisons& comparisons);
-/// "convergence".
-[[nodiscard]] Album album(const Equations& equations, const RootOptions& options,
-                          const RootResult& result);
+/// "convergence", for a run that kept its trace.
+[[nodiscard]] Album album(const RootResult& result);
 /// "maps" and "errors".
 [[nodiscard]] Album album(const BatchResult& result);
 /// "learning" and "coefficients".

@@ -133,11 +133,6 @@ Album::Entry landscape_entry(const Function& objective, const MinimizeOptions& o
   return {"landscape", draw, best.x.size() <= 2 && best.status != Status::not_finite};
 }
 
-void refuse_if_interrupted(const Result& result, const Trace& trace) {
-  if (result.status == Status::interrupted && trace.size() == 0)
-    fail("a run that was stopped can be drawn only if it kept its trace");
-}
-
 }  // namespace
 }  // namespace picture
 
@@ -145,7 +140,8 @@ Album album(const Function& objective, const MinimizeOptions& options,
             const MinimizeResult& result) {
   using namespace picture;
   const auto draw = [objective, options, &result](const FigureOptions&) {
-    refuse_if_interrupted(result, result.trace);
+    if (result.status == Status::interrupted && result.trace.size() == 0)
+      fail("a run that was stopped can be drawn only if it kept its trace");
     const Run run = run_of(objective, options,
                            result.trace.size() > 0
                                ? result
@@ -199,23 +195,17 @@ Album album(const Function& objective, const MinimizeOptions& options,
       page};
 }
 
-Album album(const Equations& equations, const RootOptions& options, const RootResult& result) {
+Album album(const RootResult& result) {
   using namespace picture;
-  const auto draw = [equations, options, &result](const FigureOptions&) {
-    refuse_if_interrupted(result, result.trace);
-    RootOptions again = options;
-    again.trace = true;
-    again.callback = {};
-    Run run = {result.method, result.status,
-               result.trace.size() > 0 ? result.trace : root(equations, again).trace};
-    // A loose stopping rule ends short of the root.
-    again.xtol = again.ftol = std::nullopt;
-    if (result.converged())
-      run.goal = options.xtol || options.ftol ? root(equations, again).x : result.x;
+  const auto draw = [&result](const FigureOptions&) {
+    if (result.trace.size() == 0)
+      fail("a root's convergence is drawn from its trace, and it has none");
+    const Run run = {result.method, result.status, result.trace,
+                     result.converged() ? result.x : std::vector<double>()};
     Figure figure = {.caption = "The norm of the residuals and the error at each iteration."};
     add_history(figure, {&run, 1}, {.label = "norm of the residuals", .log = true},
                 [](const Run& own) { return own.trace.objective; });
-    add_errors(figure, {&run, 1}, "root");
+    add_errors(figure, {&run, 1}, "answer");
     return figure;
   };
   const auto page = [&result] {
@@ -224,7 +214,7 @@ Album album(const Equations& equations, const RootOptions& options, const RootRe
       subject += (subject.empty() ? "" : "\n") + equation;
     return page_of(result, "Root", subject, to_text(result));
   };
-  return {{{"convergence", draw}}, page};
+  return {{{"convergence", draw, result.trace.size() > 0}}, page};
 }
 
 }  // namespace talweg

@@ -36,43 +36,48 @@ bool has_curve(const FitScene& scene, const FitResult& result) {
   return predictors.size() == 1 && scene.sets[0].columns[predictors[0].column].levels.empty();
 }
 
-std::vector<FittedRows> rows_by_group(const FitScene& scene, const FitResult& first) {
+std::span<const FitResult> groups_shown(const FitResult& result, const FigureOptions& look) {
+  if (!look.group.empty()) return {&result.group_named(look.group), 1};
+  if (result.groups.empty()) return {&result, 1};
+  return std::span(result.groups).first(std::min(result.groups.size(), most_places));
+}
+
+std::vector<FittedRows> rows_by_group(const FitScene& scene, std::span<const FitResult> groups) {
   Table table = curve_table(scene.model, scene.sets, scene.options, scene.result);
-  const std::size_t response = first.prepared->predictors.size();
+  const std::size_t response = groups[0].prepared->predictors.size();
   const auto take = [&](std::string_view name) {
     const auto extras = std::span(table.columns).subspan(response + 1);
     const auto found = std::ranges::find(extras, name, &Column::name);
     return found != extras.end() ? std::move(found->values) : Doubles();
   };
-  FittedRows all = {{},
-                    std::move(table.columns[response].values),
-                    take("fit"),
-                    take("residual"),
-                    take("lower"),
-                    take("upper"),
-                    take("sigma"),
-                    take("weight"),
-                    take("outlier")};
-  all.x = has_curve(scene, first) ? std::move(table.columns[0].values) : all.fit;
+  std::vector<FittedRows> rows(1);
+  FittedRows& all = rows[0];
+  all = {{},
+         std::move(table.columns[response].values),
+         take("fit"),
+         take("residual"),
+         take("lower"),
+         take("upper"),
+         take("sigma"),
+         take("weight"),
+         take("outlier")};
+  all.x = has_curve(scene, groups[0]) ? std::move(table.columns[0].values) : all.fit;
   if (response == 0) std::iota(all.x.begin(), all.x.end(), 1.0);
-  std::vector<FittedRows> groups;
-  if (scene.result.groups.empty()) {
-    groups.push_back(std::move(all));
-    return groups;
-  }
+  if (!scene.x.empty()) all.x = scene.x;
+  if (scene.result.groups.empty()) return rows;
   const Column& codes = table.columns.back();
   std::vector<std::vector<std::size_t>> members(codes.levels.size());
   for (std::size_t row = 0; row < codes.values.size(); ++row)
     members[static_cast<std::size_t>(codes.values[row])].push_back(row);
-  for (const FitResult& group : scene.result.groups) {
+  std::vector<FittedRows> parted;
+  for (const FitResult& group : groups) {
     const auto& own =
         members.at(std::ranges::find(codes.levels, group.group) - codes.levels.begin());
     const auto pick = [&](const Doubles& values) { return at_indices(values, own); };
-    groups.push_back({pick(all.x), pick(all.y), pick(all.fit), pick(all.residual), pick(all.lower),
+    parted.push_back({pick(all.x), pick(all.y), pick(all.fit), pick(all.residual), pick(all.lower),
                       pick(all.upper), pick(all.sigma), pick(all.weight), pick(all.outlier)});
-    if (groups.size() == most_places) break;
   }
-  return groups;
+  return parted;
 }
 
 std::string axis_label(const Data& data, const PreparedModel& prepared, std::size_t column) {
@@ -236,6 +241,8 @@ Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRo
   } else {
     const bool constant = prepared.predictors.empty();
     panel.x.label = constant ? "row" : "model's " + panel.y.label;
+    if (!scene.x.empty() && prepared.axes.x)
+      panel.x.label = axis_label(data, prepared, *prepared.axes.x);
     add_points(rows, rows.y, true, panel);
     const Interval range = extent_of(rows.x, log_x);
     line.x = {range.lower, range.upper};
@@ -245,17 +252,16 @@ Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRo
   return panel;
 }
 
-void add_guesses(const FitScene& scene, bool log_x, Figure& figure) {
+void add_guesses(const FitScene& scene, const FigureOptions& look, Figure& figure) {
   const FitOptions options = held_at_start(scene.model, scene.sets[0], scene.options);
   const FitResult guess = fit_sets(scene.model, scene.sets, options);
-  const std::span<const FitResult> groups =
-      guess.groups.empty() ? std::span(&guess, 1) : guess.groups;
+  const std::span<const FitResult> groups = groups_shown(guess, look);
   if (!has_curve(scene, groups[0]))
     fail("a guess is drawn over a fit only for a model of one predictor");
   const std::vector<FittedRows> rows =
-      rows_by_group({scene.model, scene.sets, options, guess}, groups[0]);
-  for (std::size_t k = 0; k < rows.size(); ++k) {
-    auto [x, bands] = curve_of(groups[k], rows[k], log_x);
+      rows_by_group({scene.model, scene.sets, options, guess}, groups);
+  for (std::size_t k = 0; k < std::min(rows.size(), figure.panels.size() / 2); ++k) {
+    auto [x, bands] = curve_of(groups[k], rows[k], look.log_x);
     figure.panels[2 * k].series.push_back(
         {.label = "guess",
          .style = {.color = grey, .width = 1.4, .dash = Dash::dashed},
@@ -269,19 +275,18 @@ void add_guesses(const FitScene& scene, bool log_x, Figure& figure) {
 
 Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   const FitResult& whole = scene.result;
-  const std::span<const FitResult> groups =
-      whole.groups.empty() ? std::span(&whole, 1) : whole.groups;
-  const std::vector<FittedRows> rows = rows_by_group(scene, groups[0]);
+  const std::span<const FitResult> groups = groups_shown(whole, look);
+  const std::vector<FittedRows> rows = rows_by_group(scene, groups);
   Figure figure = {.caption =
                        fmt::format("The data and the {}, with the residuals beneath.", scene.name)};
   for (std::size_t k = 0; k < rows.size(); ++k) {
     figure.panels.push_back(curve_panel(scene, groups[k], rows[k], look.log_x));
     figure.panels.push_back(residual_panel(rows[k], groups[k], figure.panels.back().x));
   }
-  if (look.guess) add_guesses(scene, look.log_x, figure);
+  if (look.guess) add_guesses(scene, look, figure);
   arrange(figure, 3.7, 3.5);
-  if (rows.size() < groups.size())
-    add_note(figure, fmt::format("The first {} of {} groups.", rows.size(), groups.size()));
+  if (look.group.empty() && whole.groups.size() > most_places)
+    add_note(figure, fmt::format("The first {} of {} groups.", most_places, whole.groups.size()));
   if (!whole.converged() && scene.name == "fit")
     add_note(figure, fmt::format("The fit did not converge ({}).", to_string(whole.status)));
   return figure;

@@ -40,6 +40,8 @@ struct FitScene {
   /// What the legend calls the curve.
   std::string name = "fit";
   PartsOf parts = additive_parts;
+  /// For a model that reads no column: the x of each row, if it is known.
+  std::vector<double> x;
 };
 
 /// Not yet finished.

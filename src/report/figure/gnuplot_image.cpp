@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "report/figure/gnuplot.hpp"
 #include "report/figure/layout.hpp"
@@ -18,21 +19,22 @@ struct Device {
   double font;
   double line;
   double marker;
-  /// SVG measures dashes in its own units, and Cairo in line widths.
+  /// Of a dash pattern, in one width of its line.
+  double dash;
   bool svg = false;
 };
 
 Device device_for(const Figure& figure, ImageFormat format) {
   if (format == ImageFormat::pdf) {
     return {fmt::format("pdfcairo size {}in,{}in fontscale 0.5", figure.width, figure.height), 1.5,
-            1, 1.0 / 6};
+            2, 1.0 / 6, 4};
   }
   const double dpi = format == ImageFormat::svg ? 96 : figure.dpi;
   const double scale = dpi / points_per_inch;
   const std::string size =
       fmt::format("size {:.0f},{:.0f}", figure.width * dpi, figure.height * dpi);
-  if (format == ImageFormat::svg) return {"svg " + size, scale, scale, scale / 9, true};
-  return {"pngcairo " + size, scale * 0.75, scale, scale / 6};
+  if (format == ImageFormat::svg) return {"svg " + size, scale, scale, scale / 9, 2, true};
+  return {"pngcairo " + size, scale * 0.75, scale, scale / 6, 4};
 }
 
 std::string color_of(Color color) { return fmt::format("rgb '#{:06x}'", color); }
@@ -80,7 +82,7 @@ class ImageScript {
         fmt::format("lc {} lw {:.2f}", color_of(style.color), style.width * device_.line);
     if (style.dash == Dash::solid) return text;
     const auto& [a, b, c, d] = patterns.at(static_cast<std::size_t>(style.dash));
-    constexpr double unit = 2;
+    const double unit = device_.dash;
     return text +
            fmt::format(" dt ({:.1f},{:.1f},{:.1f},{:.1f})", a * unit, b * unit, c * unit, d * unit);
   }
@@ -88,10 +90,10 @@ class ImageScript {
   [[nodiscard]] std::string markers(const Style& style) const {
     constexpr std::array types = {7, 7, 6, 5, 9, 13, 2, 1};
     const bool outlined = style.marker == Marker::ring || style.marker >= Marker::cross;
-    return fmt::format("with points pt {} ps {:.3f} {}",
-                       types.at(static_cast<std::size_t>(style.marker)),
-                       style.size * device_.marker,
-                       pen({.color = style.color, .width = outlined ? style.width : 0.1}));
+    return fmt::format(
+        "with points pt {} ps {:.3f} {}", types.at(static_cast<std::size_t>(style.marker)),
+        style.size * device_.marker * (device_.svg && style.marker == Marker::diamond ? 0.71 : 1),
+        pen({.color = style.color, .width = outlined ? style.width : 0.1}));
   }
 
   void add_series(const Series& series, const Panel& panel, PlotCommand& plot) const {
@@ -189,10 +191,10 @@ class ImageScript {
     set_axis('y', panel.y, placed.y, "left offset 0.5,-0.2", "2.5,-0.5");
     set_axis('z', *panel.z, marking(*panel.z, box.height() / 2, false), "offset 0.5,0", "-1.5,0");
     const double centre = box.left + box.width() * 0.53;
-    const double middle = box.bottom + box.height() * 0.52;
-    set_box({centre - box.width() * 0.26, middle - box.height() * 0.27, centre + box.width() * 0.26,
-             middle + box.height() * 0.27});
-    say("set view 58,32\nset xyplane at 0\nset border 31 back {}",
+    const double middle = box.bottom + box.height() * 0.56;
+    set_box({centre - box.width() * 0.26, middle - box.height() * 0.31, centre + box.width() * 0.26,
+             middle + box.height() * 0.31});
+    say("set view 52,32\nset xyplane at 0\nset border 31 back {}",
         pen({.color = ink, .width = 0.7}));
     say("set pm3d depthorder corners2color mean border retrace");
   }
@@ -205,19 +207,22 @@ class ImageScript {
     } else {
       set_box(placed.box);
       say("set border 15 front {}", pen({.color = ink, .width = 0.7}));
-      say("set xtics out nomirror scale {} {}", tick_scale(), tick_list(placed.x, panel.x, false));
-      say("set ytics out nomirror scale {} {}", tick_scale(), tick_list(placed.y, panel.y, false));
+      say("set xtics out nomirror scale 0.6,0.3 {}", tick_list(placed.x, panel.x, false));
+      say("set ytics out nomirror scale 0.6,0.3 {}", tick_list(placed.y, panel.y, false));
     }
     PlotCommand plot;
     if (panel.grid) {
       set_colors(placed);
       add_grid(panel, plot);
     }
+    if (panel.z && panel.grid) {
+      // Within one command, the surface would be painted over the paths.
+      script_ += std::exchange(plot, {}).text("splot");
+      say("unset colorbox\nunset border\nunset tics\nunset xlabel\nunset ylabel\nunset zlabel");
+    }
     for (const Series& series : panel.series) add_series(series, panel, plot);
     script_ += plot.text(panel.z ? "splot" : "plot");
   }
-
-  [[nodiscard]] std::string tick_scale() const { return "0.6,0.3"; }
 
   void draw_texts_and_legend() {
     constexpr std::array settings = {"center", "left", "right", "center rotate by 90",

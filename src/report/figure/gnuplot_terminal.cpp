@@ -107,8 +107,21 @@ class TerminalScript {
                       number_text(grid.scale.limits.upper)));
   }
 
+  // Characters have room for only a few contours, which are the lines without a label.
+  static void thin_contours(Panel& panel) {
+    const auto is_contour = [](const Series& series) {
+      return series.mark == Mark::line && series.label.empty();
+    };
+    const auto stride = (std::ranges::count_if(panel.series, is_contour) + 3) / 4;
+    std::ptrdiff_t seen = 0;
+    for (Series& series : panel.series) {
+      if (is_contour(series) && seen++ % stride != stride / 2) series.x.clear();
+    }
+  }
+
   void draw(Panel panel, bool lowest) {
     panel.z.reset();
+    if (panel.grid) thin_contours(panel);
     const int rows = panel.weight < 1 ? 9 : figure_.panels.size() > 2 ? 15 : 23;
     const Marking across = marking(panel.x, plot_columns * 5.5, true);
     const Marking up = marking(panel.y, rows * 8, false);
@@ -139,7 +152,7 @@ class TerminalScript {
       if (series.mark == Mark::points)
         plot.add(points_of(symbol_for(series)), series_data(series, panel));
     }
-    script_ += plot.text("plot");
+    script_ += plot.text("plot") + "print ''\n";
     if (lowest) print(fmt::format("{:^{}}\n", across.label, screen_columns + 6));
   }
 
