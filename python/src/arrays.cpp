@@ -76,6 +76,13 @@ nb::object to_numpy(std::span<const double> values, const Shape& shape) {
   return copy.array;
 }
 
+std::vector<Interval> intervals_of(nb::handle pairs) {
+  const Array ends(pairs, "the bounds");
+  std::vector<Interval> intervals(ends.size() / 2);
+  for (std::size_t k = 0; k < intervals.size(); ++k) intervals[k] = {ends.values[2 * k], ends.values[2 * k + 1]};
+  return intervals;
+}
+
 Columns::Columns(nb::handle table) {
   const nb::object whole = nb::module_::import_("talweg._data").attr("as_table")(table);
   for (const nb::handle column : whole.attr("columns")) {

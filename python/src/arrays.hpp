@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "module.hpp"
+#include "talweg/result.hpp"
 #include "talweg/table.hpp"
 
 namespace talweg::python {
@@ -46,6 +47,9 @@ struct NewArray {
 /// A copy, as an ndarray.
 [[nodiscard]] nb::object to_numpy(std::span<const double> values);
 [[nodiscard]] nb::object to_numpy(std::span<const double> values, const Shape& shape);
+
+/// From an array with a row (lower, upper) for each.
+[[nodiscard]] std::vector<Interval> intervals_of(nb::handle pairs);
 
 /// A Data, and the Python objects that it looks at.
 class Columns {

@@ -2,49 +2,272 @@
 #include "curve.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/fail.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/analysis.hpp"
+#include "expr/print.hpp"
+#include "fit/definition.hpp"
+#include "recent.hpp"
+#include "tracer.hpp"
 
 namespace talweg::python {
 
-Curve::Curve(const std::string& formula, nb::handle table) : model_(formula), columns_(table) {}
+/// A trace, and what was compiled from it.
+struct TracedCurve {
+  Graph graph;
+  NodeId root;
+  /// Of the parameters, and then of the recording's columns. A column that is not read has none.
+  std::vector<std::string> names;
+  std::optional<Model> model;
+  /// The model's values, from the columns that have names.
+  Program values;
+  bool row_by_row = false;
+};
 
-Curve::Curve(nb::object function, nb::object x, std::size_t rows,
-             std::vector<std::string> parameters)
-    : function_(std::move(function)),
-      x_(std::move(x)),
-      rows_(rows),
+/// The user's functions, and how they are called.
+struct Curve::Code {
+  nb::object function;
+  nb::object jacobian;
+  nb::object x;
+  std::size_t rows;
+  /// Set if x is an array with a value for each row.
+  std::optional<Array> flat_x;
+
+  /// Whether the function can be asked for other rows than the data's.
+  [[nodiscard]] bool takes_any_rows() const { return flat_x && flat_x->shape.size() == 1; }
+
+  /// `column` holds values of x if it `takes_any_rows`, and otherwise the numbers of rows.
+  void call(nb::handle code, std::span<const double> column, std::span<const double> parameters,
+            std::span<double> out) const {
+    const bool other_x = takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows);
+    const Array result(code(other_x ? to_numpy(column) : x, *to_numpy(parameters)), "the model's value");
+    const std::size_t width = code.is(jacobian) ? parameters.size() : 1;
+    const std::size_t count = other_x ? column.size() : rows;
+    if (result.size() == 1 && width == 1) {
+      std::ranges::fill(out, result.values[0]);
+    } else if (result.size() != count * width) {
+      fail("the {} gives {} values, where {} are needed", code.is(jacobian) ? "Jacobian" : "model", result.size(), count * width);
+    } else if (takes_any_rows()) {
+      std::ranges::copy(result.values, out.begin());
+    } else {
+      for (std::size_t k = 0; k < column.size(); ++k) {
+        if (!(column[k] >= 0 && column[k] < static_cast<double>(rows))) fail("this model has values only at the data's own rows");
+        std::copy_n(&result.values[static_cast<std::size_t>(column[k]) * width], width, &out[k * width]);
+      }
+    }
+  }
+};
+
+namespace {
+
+Model formula_model(const std::string& formula) {
+  static Recent<std::pair<std::string, Model>> recent;
+  const auto known = recent.take([&](const auto& entry) { return entry.first == formula; });
+  Model model = known ? known->second : Model(formula);
+  recent.keep({formula, model});
+  return model;
+}
+
+void compile_trace(TracedCurve& traced, std::size_t count) {
+  const std::vector<std::string>& names = traced.names;
+  const auto definition = std::make_shared<ModelDefinition>();
+  Graph& graph = definition->graph = traced.graph;
+  definition->parameters.assign(names.begin(), names.begin() + static_cast<std::ptrdiff_t>(count));
+  definition->sides.right = substitute(graph, {&traced.root, 1}, [&](NodeId id, const Node& leaf) {
+    if (leaf.op == Op::row_count) return id;
+    return graph.symbol({names[leaf.index + (leaf.op == Op::column ? count : 0)]});
+  })[0];
+  definition->formula = to_formula(graph, definition->sides.right);
+  traced.model.emplace(definition);
+
+  Graph numbered = traced.graph;
+  const NodeId root = substitute(numbered, {&traced.root, 1}, [&](NodeId id, const Node& leaf) {
+    if (leaf.op != Op::column) return id;
+    const auto earlier = std::span(names).subspan(count, leaf.index);
+    return numbered.column(earlier.size() - std::ranges::count(earlier, std::string()));
+  })[0];
+  traced.row_by_row = is_row_by_row(numbered, {&root, 1});
+  traced.values = compile(numbered, {.columns = {{root}}});
+}
+
+// The graph is the key, since a closure's numbers are constants in it.
+std::shared_ptr<const TracedCurve> compiled_trace(const Graph& graph, NodeId root, std::vector<std::string> names, std::size_t count) {
+  static Recent<std::shared_ptr<TracedCurve>> recent;
+  std::shared_ptr<TracedCurve> traced = recent.take([&](const auto& entry) {
+    return entry->root == root && entry->names == names && entry->graph == graph;
+  }).value_or(nullptr);
+  if (!traced) {
+    traced = std::make_shared<TracedCurve>(TracedCurve{graph, root, std::move(names)});
+    compile_trace(*traced, count);
+  }
+  recent.keep(traced);
+  return traced;
+}
+
+// A fit's columns all have the data's rows, and it needs at least one.
+void require_data_rows(Recording& recording, NodeId root) {
+  bool has_column = false;
+  for (const NodeId id : reachable(recording.graph, {&root, 1})) {
+    const Node& node = recording.graph[id];
+    if (node.extent > 0) recording.refuse("it uses an array of another length than the data's");
+    has_column = has_column || node.op == Op::column;
+  }
+  if (!has_column) recording.refuse("its value is the same for every row");
+}
+
+}  // namespace
+
+Curve::Curve(const std::string& formula, nb::handle table) : model_(formula_model(formula)), columns_(table) {}
+
+Curve::Curve(nb::object function, nb::object x, std::size_t rows, std::vector<std::string> parameters, nb::object jacobian)
+    : code_(std::make_shared<Code>(Code{std::move(function), std::move(jacobian), std::move(x), rows})),
       parameters_(std::move(parameters)) {
-  columns_.add("x", Array(x_, "x"));
-  use_callback("it was not traced");
+  if (is_ndarray(code_->x) && nb::cast<std::size_t>(code_->x.attr("size")) == rows) code_->flat_x.emplace(code_->x, "x");
+  if (!code_->jacobian.is_none()) {
+    use_callback("its own Jacobian was given");
+  } else if (!trace(code_->flat_x.has_value())) {
+    use_callback(reason_);
+  }
+}
+
+std::string Curve::unused_name(std::string name) const {
+  while (std::ranges::count(parameters_, name) > 0) name += '_';
+  return name;
+}
+
+// With x hidden in a tracer too, the graph is a formula in x. Where the function needs a real array
+// it is given one, and whatever it computes from x alone is captured.
+bool Curve::trace(bool hide_x) {
+  const auto recording = std::make_shared<Recording>(code_->rows, std::vector<double>(parameters_.size(), 1));
+  const std::vector<Part> parts = record(recording, [&] {
+    nb::list arguments;
+    const NodeId x = code_->flat_x ? recording->capture(code_->flat_x->owner, unused_name("x")) : Graph::zero;
+    arguments.append(hide_x ? nb::cast(Tracer(recording, x, code_->flat_x->shape)) : tracing("read_only")(code_->x));
+    for (std::size_t k = 0; k < parameters_.size(); ++k) arguments.append(Tracer(recording, recording->graph.parameter(k)));
+    if (!code_->flat_x) {
+      std::size_t number = 0;
+      for (const nb::handle each : tracing("predictors")(arguments[0], code_->rows))
+        recording->capture(each, unused_name(fmt::format("x{}", ++number)));
+    }
+    nb::object result = code_->function(*arguments);
+    if (!nb::isinstance<Tracer>(result) || nb::cast<Tracer&>(result).blocks.is_valid())
+      result = tracing("as_one_node")(arguments[1], result);
+    std::vector<Part> found = parts_of(recording, result);
+    if (found[0].count != code_->rows) recording->refuse("it does not give a value for each row");
+    require_data_rows(*recording, found[0].node);
+    return found;
+  });
+  if (!parts.empty()) {
+    adopt(*recording, parts[0].node);
+    return true;
+  }
+  reason_ = recording->refusal;
+  return hide_x && !recording->needs_values && trace(false);
+}
+
+void Curve::adopt(const Recording& recording, NodeId root) {
+  const std::vector<std::size_t> used = leaves_used(recording.graph, {&root, 1}, Op::column);
+  std::vector<std::string> names = parameters_;
+  for (std::size_t k = 0; k < recording.columns().size(); ++k) {
+    const Recording::Captured& column = recording.columns()[k];
+    std::string& name = names.emplace_back(column.name);
+    if (name.empty() && std::ranges::count(used, k) > 0) name = unused_name(fmt::format("array{}", data().columns.size()));
+    if (!name.empty()) columns_.add(name, column.numbers);
+  }
+  traced_ = compiled_trace(recording.graph, root, std::move(names), parameters_.size());
+  model_ = traced_->model;
+  reason_.clear();
 }
 
 void Curve::use_callback(std::string reason) {
   reason_ = std::move(reason);
-  const auto values = [function = nb::handle(function_)](std::span<const double> x,
-                                                         std::span<const double> p,
-                                                         std::span<double> out) {
-    const nb::gil_scoped_acquire held;
-    const Array result(function(to_numpy(x), *to_numpy(p)), "the model's value");
-    if (result.size() != out.size())
-      fail("the model gives {} values for {} rows", result.size(), out.size());
-    std::ranges::copy(result.values, out.begin());
+  traced_.reset();
+  columns_ = {};
+  if (code_->flat_x) columns_.add(unused_name("x"), *code_->flat_x);
+  const std::string predictor = unused_name(code_->takes_any_rows() ? "x" : "row");
+  if (!code_->takes_any_rows()) {
+    const NewArray numbers({code_->rows});
+    std::iota(numbers.values.begin(), numbers.values.end(), 0.0);
+    columns_.add(predictor, Array(numbers.array));
+  }
+  // A result holds the model where the garbage collector cannot see it, so the model must not own the code.
+  const auto calling = [weak = std::weak_ptr(code_)](nb::object Code::* which) {
+    return [weak, which](std::span<const double> x, std::span<const double> parameters, std::span<double> out) {
+      const nb::gil_scoped_acquire held;
+      const std::shared_ptr<Code> code = weak.lock();
+      if (!code) fail("the model's function no longer exists");
+      code->call((*code).*which, x, parameters, out);
+    };
   };
-  model_.emplace(Callback{.parameters = parameters_, .values = values});
+  const auto definition = std::make_shared<ModelDefinition>();
+  definition->formula = "(a function)";
+  definition->parameters = parameters_;
+  definition->sides.right = definition->graph.symbol({predictor});
+  definition->callback = Callback{.parameters = parameters_, .values = calling(&Code::function)};
+  if (!code_->jacobian.is_none()) definition->callback->jacobian = calling(&Code::jacobian);
+  model_.emplace(definition);
 }
 
-bool Curve::confirm(std::span<const double> /*values*/) { return true; }
+// Compares every `step`th row. A step above 1 is for a model whose only column is x.
+bool Curve::agrees(std::span<const double> values, std::size_t step) const {
+  const std::size_t count = code_->rows / step;
+  std::vector<const double*> starts;
+  for (const ColumnView& column : data().columns) starts.push_back(column.values.data());
+  // The function gets a copy of x, which it is free to change.
+  std::vector<double> sample;
+  if (code_->takes_any_rows()) {
+    sample.resize(count);
+    for (std::size_t k = 0; k < count; ++k) sample[k] = code_->flat_x->values[k * step];
+    starts[0] = sample.data();
+  }
+  const nb::object x = sample.empty() ? tracing("private_copy")(code_->x) : to_numpy(sample);
+  const Array called(code_->function(x, *to_numpy(values)), "the model's value");
+  std::vector<double> traced(count);
+  double* const destination = traced.data();
+  Evaluator(traced_->values, starts, count).run(values, {.columns = {&destination, 1}});
+  return same_values(traced, called.values);
+}
 
-const char* Curve::evaluation() const { return function_.is_valid() ? "callback" : "formula"; }
+bool Curve::confirm(std::span<const double> values) {
+  constexpr std::size_t sampled_rows = 256;
+  if (!traced_) return true;
+  const std::size_t step = code_->rows / sampled_rows;
+  if (step > 1 && code_->takes_any_rows() && traced_->row_by_row && data().columns.size() == 1) {
+    try {
+      if (agrees(values, step)) return true;
+    } catch (const nb::python_error& error) {
+      // It may insist on the data's length.
+      if (!error.matches(PyExc_Exception)) throw;
+    }
+  }
+  if (agrees(values, 1)) return true;
+  use_callback(false_trace);
+  return false;
+}
+
+const char* Curve::evaluation() const {
+  if (!code_) return "formula";
+  return traced_ ? "traced" : "callback";
+}
+
+std::vector<nb::handle> Curve::references() const {
+  if (!code_) return {};
+  return {code_->function, code_->jacobian, code_->x};
+}
+
+namespace {
 
 const Bindings curve_bindings([](nb::module_& module) {
-  nb::class_<Curve>(module, "Curve")
+  nb::class_<Curve>(module, "Curve", collectable<Curve>())
       .def(nb::init<const std::string&, nb::handle>())
-      .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>>())
-      .def("confirm",
-           [](Curve& curve, nb::handle values) { return curve.confirm(Array(values).values); })
+      .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object>(), nb::arg(),
+           nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("confirm", [](Curve& curve, nb::handle values) { return curve.confirm(Array(values).values); })
       .def_prop_ro("evaluation", &Curve::evaluation)
       .def_prop_ro("reason", &Curve::reason);
 });
 
+}  // namespace
 }  // namespace talweg::python

@@ -1,45 +1,69 @@
 // Bindings for `talweg.fit` and its result.
 #include "fit.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "fit/fitted.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg::python {
 
-FitCall::FitCall(nb::object source, nb::handle y, const nb::dict& given)
+FitCall::FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::handle others)
     : curve_owner(std::move(source)),
       curve(nb::cast<Curve&>(curve_owner)),
       keywords("fit", given),
       options(read_fit_options(keywords)) {
   keywords.finish();
   if (!y.is_none()) response.emplace(y, "y");
+  if (!others.is_none()) other_columns.emplace(others);
 }
 
 Data FitCall::data() const {
   Data all = curve.data();
   if (response) all.columns.push_back({"y", response->values});
+  if (other_columns) std::ranges::copy(other_columns->data().columns, std::back_inserter(all.columns));
   return all;
 }
 
-namespace {
-
-FitResult run_fit(const FitCall& call) {
-  const auto solve = [&] { return fit(call.model(), call.data(), call.options); };
+FitResult FitCall::run() const {
+  const auto solve = [&] { return fit(model(), data(), options); };
   FitResult result = without_gil(solve);
-  return call.curve.confirm(result.values()) ? std::move(result) : without_gil(solve);
+  if (curve.confirm((result.groups.empty() ? result : result.groups[0]).values())) return result;
+  return without_gil(solve);
 }
+
+namespace {
 
 nb::object fitted_rows(const FitCall& call, const FitResult& result) {
   return to_python(
       without_gil([&] { return curve_table(call.model(), call.data(), call.options, result); }));
 }
 
+nb::dict outliers_by_row(const FitResult& result) {
+  nb::dict outliers;
+  for (const auto& [row, residual] : result.outliers) outliers[nb::int_(row)] = residual;
+  return outliers;
+}
+
+nb::dict constraints_by_text(const FitResult& result) {
+  nb::dict constraints;
+  for (const FitConstraint& constraint : result.constraints) constraints[nb::cast(constraint.text)] = constraint.active;
+  return constraints;
+}
+
+nb::list profile_tuples(const FitResult& result) {
+  nb::list tuples;
+  for (const Profile& profile : result.profiles)
+    tuples.append(nb::make_tuple(profile.name, to_numpy(profile.values), to_numpy(profile.objective), profile.threshold));
+  return tuples;
+}
+
 const Bindings fit_bindings([](nb::module_& module) {
-  nb::class_<FitCall>(module, "FitCall")
-      .def(nb::init<nb::object, nb::handle, const nb::dict&>(), nb::arg(), nb::arg().none(),
-           nb::arg())
+  nb::class_<FitCall>(module, "FitCall", collectable<FitCall>())
+      .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg("others") = nb::none())
       .def_ro("curve", &FitCall::curve_owner)
-      .def("run", run_fit)
+      .def("run", &FitCall::run)
       .def("rows", fitted_rows);
 
   nb::class_<FitResult, Result>(module, "FitResult")
@@ -50,6 +74,19 @@ const Bindings fit_bindings([](nb::module_& module) {
       .def_ro("r_squared", &FitResult::r_squared)
       .def_ro("aic", &FitResult::aic)
       .def_ro("bic", &FitResult::bic)
+      .def_prop_ro("predictors", [](const FitResult& result) {
+        nb::list names;
+        for (const BoundName& predictor : result.prepared->predictors) names.append(predictor.name);
+        return names;
+      })
+      .def_ro("scatter", &FitResult::scatter)
+      .def_ro("loss_scale", &FitResult::loss_scale)
+      .def_ro("level", &FitResult::level)
+      .def_ro("group", &FitResult::group)
+      .def_ro("groups", &FitResult::groups)
+      .def_prop_ro("outliers", outliers_by_row)
+      .def_prop_ro("constraints", constraints_by_text)
+      .def_prop_ro("profiles", profile_tuples)
       .def_prop_ro("covariance",
                    [](const FitResult& result) {
                      return to_numpy(result.covariance,

@@ -9,14 +9,20 @@ namespace talweg::python {
 /// Made by `talweg._fit.prepare`. A FitResult keeps its own, for pictures and further analysis.
 struct FitCall {
   /// `y` is the response, or None where it is among the curve's columns.
-  FitCall(nb::object source, nb::handle y, const nb::dict& given);
+  /// `others` is None, or a table of further columns for options to name.
+  FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::handle others);
+
+  /// Fits, and fits again by callback if the trace of a function proves false.
+  [[nodiscard]] FitResult run() const;
 
   [[nodiscard]] const Model& model() const { return curve.model(); }
   [[nodiscard]] Data data() const;
+  [[nodiscard]] std::array<nb::handle, 1> references() const { return {curve_owner}; }
 
   nb::object curve_owner;
   Curve& curve;
   std::optional<Array> response;
+  std::optional<Columns> other_columns;
   Keywords keywords;
   FitOptions options;
 };

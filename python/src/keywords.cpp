@@ -119,12 +119,34 @@ void Keywords::convert(const char* name, nb::handle value, Loss& loss) {
   loss = loss_named(text);
 }
 
+void Keywords::convert(const char* name, nb::handle value, std::vector<Measured>& curves) {
+  for (const auto [key, curve] : by_name(name, value)) {
+    Measured& measured = curves.emplace_back();
+    convert(name, key, measured.name);
+    const Array numbers(curve, name);
+    if (numbers.shape.size() != 1 && (numbers.shape.size() != 2 || numbers.shape[0] != 2))
+      refuse(name, curve, "y or (x, y) for each name");
+    const auto y = numbers.values.end() - static_cast<std::ptrdiff_t>(numbers.shape.back());
+    measured.x.assign(numbers.values.begin(), y);
+    measured.y.assign(y, numbers.values.end());
+  }
+}
+
 FitOptions read_fit_options(Keywords& keywords) {
   FitOptions options;
   keywords.read("start", options.start);
   keywords.read("bounds", options.bounds);
   keywords.read("fix", options.fix);
   keywords.read("tie", options.ties);
+  keywords.read("subject_to", options.subject_to);
+  keywords.read("penalty", options.penalty);
+  keywords.read("derive", options.derive);
+  keywords.read("measured", options.measured);
+  keywords.read("by", options.by);
+  keywords.read("share", options.share);
+  if (std::string kind; keywords.read("intervals", kind)) options.intervals = intervals_named(kind);
+  keywords.read("level", options.level);
+  keywords.read("resamples", options.resamples);
   keywords.read("sigma", options.sigma);
   keywords.read("weights", options.weights);
   keywords.read("x", options.x);

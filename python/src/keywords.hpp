@@ -55,6 +55,7 @@ class Keywords {
   /// A column's name, or numbers.
   void convert(const char* name, nb::handle value, ColumnChoice& choice);
   void convert(const char* name, nb::handle value, Loss& loss);
+  void convert(const char* name, nb::handle value, std::vector<Measured>& curves);
 
   nb::dict by_name(const char* name, nb::handle value) const;
   [[noreturn]] void refuse(const char* name, nb::handle value, const char* wanted = nullptr) const;

@@ -1,4 +1,5 @@
 // Bindings for `talweg.read` and `talweg.simulate`.
+#include "eval/kernels.hpp"
 #include "keywords.hpp"
 #include "talweg/read.hpp"
 #include "talweg/simulate.hpp"
@@ -38,6 +39,10 @@ nb::object simulate_table(const std::string& formula, const nb::dict& given) {
 
 const Bindings table_bindings([](nb::module_& module) {
   module.attr("all_tables") = ReadOptions::all_tables;
+  module.def("all_finite", [](nb::handle numbers) {
+    const Array array(numbers);
+    return reductions().all_above(array.values.data(), array.size(), -infinity);
+  });
   module.def("read", read_table);
   module.def("simulate", simulate_table);
 });

@@ -2,42 +2,200 @@
 
 from __future__ import annotations
 
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 
 import numpy as np
 
 import talweg._core as _core
-from talweg._data import Doubles, as_table, doubles, is_table
-from talweg._model import Function, curve
+from talweg._core import InputError
+from talweg._data import Doubles, Table, as_column, as_table, doubles, is_table
+from talweg._model import Function, curve, function_argument, parameters_of
 from talweg._result import Field, Result
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from typing_extensions import Unpack
+
+    class FitKeywords(TypedDict, total=False):
+        bounds: Mapping[str, tuple[float | None, float | None]]
+        fix: Mapping[str, float]
+        tie: Mapping[str, str]
+        subject_to: str | Sequence[str]
+        penalty: str | Sequence[str]
+        derive: Mapping[str, str]
+        measured: Mapping[str, ArrayLike]
+        sigma: ArrayLike | None
+        weights: ArrayLike | None
+        range: tuple[float | None, float | None]
+        where: str
+        by: ArrayLike
+        share: str | Sequence[str]
+        loss: str
+        loss_scale: float
+        intervals: Literal["symmetric", "profile", "bootstrap"]
+        level: float
+        resamples: int
+        global_search: bool
+        method: Literal["lm"]
+        tolerance: float
+        max_iter: int
+        seed: int
+        threads: int
+
+
+class Profile(NamedTuple):
+    """The best objective at each value of one quantity. Its interval ends at `threshold`."""
+
+    name: str
+    values: Doubles
+    objective: Doubles
+    threshold: float
 
 
 class FitResult(Result):
     """The outcome of `fit`."""
 
-    model = Field[str]("The formula.")
+    model = Field[str]("The formula. For a function, the one that tracing found.")
     points = Field[int]("How many rows were used.")
-    covariance = Field[Doubles]("The parameters' covariance, in the order of `parameters`.")
+    degrees_of_freedom = Field[int]("The rows, less the parameters that they determine.")
+    covariance = Field[Doubles]("In the order of `parameters`. NaN for an undetermined one.")
+    reduced_chi_square = Field[float]("The objective for each degree of freedom.")
+    r_squared = Field[float]("The share of the response's variance that the model explains.")
+    aic = Field[float]("Akaike's information criterion.")
+    bic = Field[float]("The Bayesian information criterion.")
+    scatter = Field[float]("The standard deviation of a weighted residual, outliers aside.")
+    loss_scale = Field[float]("The scale of a robust loss, as given or estimated.")
+    level = Field[float]("The confidence level of intervals and bands.")
+    outliers = Field[dict[int, float]]("After a robust fit: residuals in scatters, by row.")
+    constraints = Field[dict[str, bool]]("Whether each constraint is active.")
+    predictors = Field[list[str]]("The names in the model that are columns.")
+    profiles = Field("A Profile for each quantity.", lambda rows: {r[0]: Profile(*r) for r in rows})
 
-    def __init__(self, native: Any, call: Any = None) -> None:
+    def __init__(self, native: Any, call: Any = None, function: Function | None = None) -> None:
         super().__init__(native)
         self._call = call
+        self._function = function
+        if call is not None:
+            self.evaluation, self.reason = call.curve.evaluation, call.curve.reason
+        #: With `by`: a whole result for each group, by name.
+        self.groups: dict[str, FitResult] = {
+            each.group: FitResult(each, call, function) for each in native.groups
+        }
+
+    @property
+    def correlation(self) -> Doubles:
+        """The parameters' correlations, in the order of `parameters`."""
+        errors = np.array([each.stderr for each in self.parameters.values()])
+        with np.errstate(all="ignore"):
+            return self.covariance / np.outer(errors, errors)
 
     def predict(self, x: Any) -> Doubles:
-        """The fitted model at new values of its predictor, or at the rows of a table."""
-        values: Doubles = self._native.predict_table(x) if is_table(x) else self._native.predict(x)
+        """The fitted model at new values of its predictors: an array, or a table of them."""
+        if self._function is not None and not self.groups:
+            return doubles(self._function(function_argument(x), *self.x), "the model's value")
+        native = self._compiled()
+        if len(self.predictors) > 1 and not is_table(x):
+            x = {f"x{k + 1}": each for k, each in enumerate(x)}
+        values: Doubles = native.predict_table(x) if is_table(x) else native.predict(x)
         return values
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
+        from talweg._saved import save
 
-def prepare(model: str | Function, x: Any, y: Any, options: dict[str, Any]) -> Any:
-    """A `_core.FitCall`."""
-    if y is None:
-        return _core.FitCall(curve(model, as_table(x), 0, options), None, options)
-    y = doubles(y, "y")
-    return _core.FitCall(curve(model, x, np.size(y), options), y, options)
+        save(self, path)
+
+    def _compiled(self) -> Any:
+        """The library's result, which after unpickling is read back from the JSON."""
+        if "_native" not in vars(self):
+            self._native = _core.fit_from_json(self.json)
+        return self._native
+
+    def __getstate__(self) -> dict[str, Any]:
+        import pickle
+
+        state = {**super().__getstate__(), "_call": None}
+        try:
+            pickle.dumps(self._function)
+        except (pickle.PicklingError, AttributeError, TypeError):
+            state["_function"] = None  # A lambda, say. If it was traced, its formula still predicts.
+        return state
 
 
-def fit(model: str | Function, x: Any, y: Any = None, **options: Any) -> FitResult:
-    """Fit a formula or a function to data."""
-    call = prepare(model, x, y, options)
-    return FitResult(call.run(), call)
+def columns_for_function(table: Table, x: Any, y: Any) -> tuple[Any, Any, Table]:
+    """A function's predictor and response out of a table, and the table's other columns."""
+    keys = list(table)
+    numeric = [key for key, column in zip(keys, table.columns, strict=True) if not column.levels]
+    x = "x" if x is None and "x" in keys and y != "x" else x
+    y = "y" if y is None and "y" in keys and x != "y" else y
+    spare = iter([key for key in numeric if key not in (x, y)])
+    x, y = (next(spare, None) if key is None else key for key in (x, y))
+    for key in (x, y):
+        if key not in numeric:
+            raise InputError(f"there is no column of numbers {key!r}; there are {numeric}")
+    others = [c for key, c in zip(keys, table.columns, strict=True) if key not in ("x", "y", y)]
+    return table[x], table[y], Table(others)
+
+
+def prepare(model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any = None) -> Any:
+    """A `_core.FitCall`. With `data`, x and y are None or name its columns."""
+    named_y = y is None or isinstance(y, str)
+    if data is None and named_y:
+        if not (is_table(x) or isinstance(x, str | os.PathLike)):
+            raise TypeError("give x and y as arrays, or give a table in place of x")
+        data, x = x, None
+    others = None
+    if data is not None:
+        if not named_y or not (x is None or isinstance(x, str)):
+            raise TypeError("with a table of data, x and y name its columns")
+        if isinstance(model, str):
+            options = {"x": x, "y": y, **options}
+            x, y = as_table(data), None
+        else:
+            x, y, others = columns_for_function(as_table(data), x, y)
+    y = y if y is None else doubles(y, "y")
+    rows = x.rows if y is None else y.size
+    for name in ("sigma", "weights"):
+        if np.isscalar(options.get(name)) and not isinstance(options[name], str):
+            options = {**options, name: np.full(rows, options[name], float)}
+    if options.get("by") is not None and not isinstance(options["by"], str):
+        others = Table([*(others.columns if others else ()), as_column("by", options["by"])])
+        options = {**options, "by": "by"}
+    return _core.FitCall(curve(model, x, rows, options), y, options, others)
+
+
+def fit(
+    model: str | Function,
+    x: Any = None,
+    y: Any = None,
+    start: ArrayLike | Mapping[str, float] | None = None,
+    *,
+    data: Any = None,
+    **options: Unpack[FitKeywords],
+) -> FitResult:
+    """Fit a formula, or a function `f(x, a, b, ...)` written with NumPy, to data.
+
+    The data are arrays `x` and `y`, or a table: a dict, a DataFrame, a `Table` or a file's path. A
+    table goes in place of `x`, or as `data`, with `x` and `y` naming its columns if need be. Rows
+    with a masked, missing or infinite value are left out, with a warning.
+
+    start: values in order, or a dict of some of them. The rest are found from the data.
+    bounds, fix, tie: dicts by name, as `{"c": (0, None)}`, `{"c": 0}` and `{"s1": "2*s0"}`.
+    subject_to, penalty: constraints such as `"a + c <= 4"`; formulas added to the objective.
+    derive: functions of the parameters to report, as `{"half_life": "log(2)/k"}`.
+    sigma: absolute standard deviations. weights: relative ones, with errors rescaled by the scatter.
+    range, where: the rows to use, as `(0, 10)` and `'state == "treated"'`.
+    by, share: one fit for each label; the parameters that those fits have in common.
+    loss, loss_scale: "huber", "soft-l1", "cauchy", "arctan", "tukey", "welsch" or "poisson".
+    intervals, level, resamples: "profile" or "bootstrap" intervals.
+    measured: curves of any length for the formula to use, as `{"irf": (x, y)}`.
+    global_search, method, tolerance, max_iter, seed, threads: as the command's options.
+
+    Bad input raises InputError. A fit that fails is returned, with its status and best point.
+    """
+    given: dict[str, Any] = {**options, "start": start}
+    call = prepare(model, x, y, given, data)
+    function = None if isinstance(model, str) else parameters_of(model, given)[0]
+    return FitResult(call.run(), call, function)

@@ -92,6 +92,16 @@ def predictor_table(x: Any, rows: int) -> Table:
     return Table([Column(f"x{k + 1}", each.reshape(-1)) for k, each in enumerate(values)])
 
 
+def function_argument(x: Any) -> Any:
+    """x as a function is given it: an array of doubles if it is like one, and otherwise as it is."""
+    if is_table(x) or not (isinstance(x, list | tuple | range) or hasattr(x, "__array__")):
+        return x
+    try:
+        return doubles(x, "x")
+    except ValueError:
+        return x
+
+
 def curve(model: str | Function, x: Any, rows: int, options: Mapping[str, Any]) -> Any:
     """A `_core.Curve` that gives `rows` values. `x` is an array, or a table for a formula."""
     if isinstance(model, str):
@@ -99,4 +109,4 @@ def curve(model: str | Function, x: Any, rows: int, options: Mapping[str, Any]) 
     if not callable(model):
         raise TypeError(f"the model must be a formula or a function, not {type(model).__name__}")
     function, names = parameters_of(model, options)
-    return _core.Curve(function, x, rows, names)
+    return _core.Curve(function, function_argument(x), rows, names, None)

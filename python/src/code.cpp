@@ -1,0 +1,127 @@
+// A Python function of a vector, traced if it can be: an objective, constraints, or residuals.
+#include "code.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "fit/objective/tape.hpp"
+
+namespace talweg::python {
+namespace {
+
+void fill_from(nb::handle numbers, std::span<double> out, const char* what) {
+  if (out.size() == 1 && PyFloat_Check(numbers.ptr())) {
+    out[0] = PyFloat_AS_DOUBLE(numbers.ptr());
+    return;
+  }
+  const Array array(numbers, what);
+  if (array.size() != out.size()) {
+    if (out.size() == 1) fail("the function must return a scalar value, but it returns {}", count_of(array.size(), "value"));
+    fail("{} has {}, where there must be {}", what, count_of(array.size(), "value"), out.size());
+  }
+  std::ranges::copy(array.values, out.begin());
+}
+
+}  // namespace
+
+Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::string reason)
+    : function_(std::move(function)),
+      derivatives_(std::move(derivatives)),
+      recording_(std::make_shared<Recording>(0, Array(start, "the start").copy())),
+      reason_(std::move(reason)) {
+  if (recording_->point.empty()) fail("the start has no values");
+  if (!reason_.empty()) return;
+  parts_ = record(recording_, [&] { return parts_of(recording_, function_(parameter_vector(recording_))); });
+  std::erase_if(parts_, [](const Part& part) { return part.count == 0; });
+  reason_ = recording_->refusal;
+}
+
+void Code::call(nb::handle function, std::span<const double> x, std::span<double> out) {
+  const nb::gil_scoped_acquire held;
+  fill_from(function(to_numpy(x)), out, "the function's result");
+}
+
+Traced Code::replayed() const {
+  std::vector<NodeId> roots;
+  for (const auto [node, count] : parts_) roots.insert(roots.end(), recording_->graph[node].per_row() ? 1 : count, node);
+  std::vector<std::span<const double>> columns;
+  for (const Recording::Captured& column : recording_->columns()) columns.push_back(column.numbers.values);
+  return replay(recording_->graph, std::move(roots), std::move(columns));
+}
+
+Callbacks Code::callbacks() const {
+  using In = std::span<const double>;
+  using Out = std::span<double>;
+  Callbacks found;
+  found.value = [this](In x) {
+    double value = 0;
+    call(x, {&value, 1});
+    return value;
+  };
+  if (derivatives_.contains("value_and_gradient")) {
+    found.value_and_gradient = [this](In x, Out gradient) {
+      const nb::gil_scoped_acquire held;
+      const nb::object both = derivatives_["value_and_gradient"](to_numpy(x));
+      double value = 0;
+      fill_from(both[0], {&value, 1}, "the function's result");
+      fill_from(both[1], gradient, "the gradient");
+      return value;
+    };
+  }
+  if (derivatives_.contains("hessian"))
+    found.hessian = [code = nb::handle(derivatives_["hessian"])](In x, Out hessian) { call(code, x, hessian); };
+  if (derivatives_.contains("hessian_times")) {
+    found.hessian_times = [this](In x, In direction, Out product) {
+      const nb::gil_scoped_acquire held;
+      fill_from(derivatives_["hessian_times"](to_numpy(x), to_numpy(direction)), product, "the Hessian's product");
+    };
+  }
+  return found;
+}
+
+VectorCallbacks Code::vector_callbacks() const {
+  VectorCallbacks found = {.count = Array(function_(to_numpy(start())), "the function's result").size(),
+                           .values = [this](auto x, auto values) { call(x, values); }};
+  if (derivatives_.contains("jacobian"))
+    found.jacobian = [code = nb::handle(derivatives_["jacobian"])](auto x, auto jacobian) { call(code, x, jacobian); };
+  return found;
+}
+
+bool Code::confirm(std::span<const double> x, std::span<const double> values) {
+  if (!traced()) return true;
+  const nb::object result = function_(to_numpy(x));
+  std::vector<double> called;
+  if (double number = 0; PyFloat_Check(result.ptr()) && nb::try_cast(result, number)) {
+    called = {number};
+  } else {
+    called = Array(result, "the function's result").copy();
+  }
+  double size = 0;
+  for (const double value : called) size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
+  largest_ = std::max(largest_, size);
+  // A sum of squared residuals has far fewer good digits than the numbers that went into it.
+  if (same_values(values, called, 1e-8 * size + 1e-12 * largest_)) return true;
+  parts_.clear();
+  reason_ = false_trace;
+  return false;
+}
+
+bool Code::confirm(std::span<const double> x) {
+  std::vector<double> values;
+  for (const auto [node, count] : parts_) std::ranges::copy(recording_->evaluate(node, count, x), std::back_inserter(values));
+  return confirm(x, values);
+}
+
+namespace {
+
+const Bindings code_bindings([](nb::module_& module) {
+  nb::class_<Code>(module, "Code")
+      .def(nb::init<nb::object, nb::handle, nb::dict, std::string>())
+      .def_prop_ro("evaluation", [](const Code& code) { return code.traced() ? "traced" : "callback"; })
+      .def_prop_ro("reason", &Code::reason);
+});
+
+}  // namespace
+}  // namespace talweg::python

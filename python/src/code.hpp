@@ -1,0 +1,51 @@
+// A Python function of a vector, traced if it can be: an objective, constraints, or residuals.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "talweg/function.hpp"
+#include "tracer.hpp"
+
+namespace talweg::python {
+
+/// The callbacks that it hands out look at it, so it must outlive them.
+class Code {
+ public:
+  /// `derivatives` may hold "value_and_gradient", "hessian", "hessian_times" and "jacobian", which
+  /// are for when it runs as a callback. Given a `reason`, it is not traced.
+  Code(nb::object function, nb::handle start, nb::dict derivatives, std::string reason);
+
+  [[nodiscard]] bool traced() const { return !parts_.empty(); }
+  /// Why it is not.
+  [[nodiscard]] const std::string& reason() const { return reason_; }
+  [[nodiscard]] const Recording& recording() const { return *recording_; }
+  [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  [[nodiscard]] std::span<const double> start() const { return recording_->point; }
+
+  [[nodiscard]] Traced replayed() const;
+  [[nodiscard]] Callbacks callbacks() const;
+  [[nodiscard]] VectorCallbacks vector_callbacks() const;
+
+  /// Checks the trace's values at x against a real call. If they differ, it is a callback from now
+  /// on, and the result is false.
+  bool confirm(std::span<const double> x, std::span<const double> values);
+  bool confirm(std::span<const double> x);
+
+  /// Calls it, or another function, with the GIL, and fills `out`, which must be the right size.
+  void call(std::span<const double> x, std::span<double> out) const { call(function_, x, out); }
+  static void call(nb::handle function, std::span<const double> x, std::span<double> out);
+
+ private:
+  nb::object function_;
+  nb::dict derivatives_;
+  std::shared_ptr<Recording> recording_;
+  std::vector<Part> parts_;
+  std::string reason_;
+  /// The largest value seen, which bounds the terms that cancel near a minimum or a root.
+  double largest_ = 0;
+};
+
+}  // namespace talweg::python

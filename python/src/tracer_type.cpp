@@ -1,0 +1,286 @@
+// The Python type of a tracer: its operators, NumPy's ufuncs, and the pieces that
+// talweg/_tracing.py builds the rest of NumPy from.
+#include <array>
+#include <unordered_map>
+
+#include "expr/functions.hpp"
+#include "expr/operations.hpp"
+#include "tracer.hpp"
+#include "vectorize.hpp"
+
+namespace talweg::python {
+namespace {
+
+// Beyond this, a function is looping over its data, and compiling it would take longer than it saves.
+constexpr std::size_t most_traced_nodes = 200'000;
+
+struct Ufunc {
+  const char* name;
+  Op op;
+  bool swapped = false;
+};
+
+// Those whose NumPy or SciPy name is not that of the operation.
+constexpr auto renamed_ufuncs = std::to_array<Ufunc>({
+    {"negative", Op::negate},    {"power", Op::pow},           {"float_power", Op::pow},
+    {"absolute", Op::abs},       {"fabs", Op::abs},            {"minimum", Op::min},
+    {"maximum", Op::max},        {"less_equal", Op::at_most},  {"not_equal", Op::unequal},
+    {"greater", Op::less, true}, {"greater_equal", Op::at_most, true},
+    {"logical_and", Op::both},   {"logical_or", Op::either},   {"arcsin", Op::asin},
+    {"arccos", Op::acos},        {"arctan", Op::atan},         {"arctan2", Op::atan2},
+    {"arcsinh", Op::asinh},      {"arccosh", Op::acosh},       {"arctanh", Op::atanh},
+    {"gammaln", Op::lgamma}, {"true_divide", Op::divide},
+});
+
+std::optional<Ufunc> ufunc_named(std::string_view name) {
+  for (const Ufunc& ufunc : renamed_ufuncs) {
+    if (ufunc.name == name) return ufunc;
+  }
+  for (std::size_t code = 0; code < elementwise_count; ++code) {
+    if (describe(static_cast<Op>(code)).name == name) return Ufunc{nullptr, static_cast<Op>(code)};
+  }
+  return {};
+}
+
+std::optional<Ufunc> known_ufunc(nb::handle ufunc) {
+  static std::unordered_map<PyObject*, Ufunc> known;
+  if (const auto found = known.find(ufunc.ptr()); found != known.end()) return found->second;
+  const std::optional<Ufunc> named = ufunc_named(nb::cast<std::string_view>(nb::getattr(ufunc, "__name__")));
+  if (named) known.emplace(ufunc.inc_ref().ptr(), *named);
+  return named;
+}
+
+Tracer* as_tracer(nb::handle value) { return nb::isinstance<Tracer>(value) ? nb::inst_ptr<Tracer>(value) : nullptr; }
+
+// A number, a plain array of real numbers, or a tracer of this recording that is one node.
+// With `whole`, an element stands for the vector that it came from.
+std::optional<Tracer> as_operand(const std::shared_ptr<Recording>& recording, nb::handle value, bool whole = false) {
+  if (Tracer* tracer = as_tracer(value)) {
+    if (tracer->recording != recording || tracer->blocks.is_valid()) return {};
+    if (auto origin = whole ? tracer->origin() : std::nullopt) return std::move(origin->first);
+    return *tracer;
+  }
+  if (PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr())) {
+    Tracer number(recording, recording->graph.constant(nb::cast<double>(value)));
+    number.logical = PyBool_Check(value.ptr());
+    return number;
+  }
+  if (!is_ndarray(value)) return {};
+  const nb::object kind = value.attr("dtype").attr("kind");
+  const char letter = nb::cast<std::string_view>(kind)[0];
+  if (std::string_view("biuf").find(letter) == std::string_view::npos) return {};
+  Tracer array(recording, recording->capture(value), nb::cast<Shape>(value.attr("shape")));
+  array.logical = letter == 'b';
+  return array;
+}
+
+// The index that all operands have in their vectors, if each is such an element or else a number.
+std::optional<std::size_t> common_index(std::span<const nb::handle> operands) {
+  std::optional<std::pair<Tracer, std::size_t>> common;
+  for (const nb::handle operand : operands) {
+    const Tracer* tracer = as_tracer(operand);
+    if (tracer == nullptr ? is_ndarray(operand) : !tracer->shape.empty()) return {};
+    auto origin = tracer != nullptr ? tracer->origin() : std::nullopt;
+    if (!origin) continue;
+    if (common && (common->second != origin->second || common->first.shape != origin->first.shape)) return {};
+    common = std::move(origin);
+  }
+  return common ? std::optional(common->second) : std::nullopt;
+}
+
+// The operation, if its operands need no broadcasting other than of scalars.
+std::optional<Tracer> apply(const Tracer& any, Op op, std::span<const nb::handle> operands) {
+  Recording& recording = *any.recording;
+  if (!recording.open) return {};
+  if (recording.graph.size() > most_traced_nodes) recording.refuse("it takes too many steps on single numbers");
+  std::array<NodeId, 3> in = {};
+  Shape shape;
+  bool all_logical = true;
+  // NumPy takes a list of vectors apart into elements. Working on their vectors lets `rejoined` undo that.
+  const std::optional<std::size_t> index = common_index(operands);
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    std::optional<Tracer> operand = as_operand(any.recording, operands[k], index.has_value());
+    if (!operand || (!shape.empty() && !operand->shape.empty() && shape != operand->shape)) return {};
+    if (shape.empty()) shape = std::move(operand->shape);
+    all_logical = all_logical && (operand->logical || (op == Op::where && k == 0));
+    in[k] = operand->node();
+  }
+  if (all_logical && op == Op::add) op = Op::either;
+  Tracer result(any.recording, recording.graph.make(op, in[0], in[1], in[2]), std::move(shape));
+  result.logical = (op >= Op::less && op <= Op::either) || (all_logical && (selects(op) || op == Op::multiply));
+  return index ? result.element(*index) : result;
+}
+
+std::optional<Tracer> add_elements(nb::handle a, nb::handle b) {
+  const Tracer* next = as_tracer(b);
+  if (next == nullptr || !next->is_elements() || next->logical) return {};
+  if (const Tracer* first = as_tracer(a)) return first->plus_next_elements(*next);
+  long number = 1;
+  return PyLong_CheckExact(a.ptr()) && nb::try_cast(a, number) && number == 0 ? std::optional(*next) : std::nullopt;
+}
+
+nb::object operate(const Tracer& any, const Ufunc& ufunc, nb::handle a, nb::handle b) {
+  std::optional<Tracer> result = ufunc.op == Op::add ? add_elements(a, b) : std::nullopt;
+  if (!result) result = apply(any, ufunc.op, ufunc.swapped ? std::array{b, a} : std::array{a, b});
+  if (result) return nb::cast(std::move(*result));
+  return tracing("elementwise")(nb::module_::import_("numpy").attr(ufunc.name), a, b);
+}
+
+nb::object array_ufunc(Tracer& self, nb::handle ufunc, nb::handle method, const nb::args& inputs,
+                       const nb::kwargs& keywords) {
+  const std::optional<Ufunc> known = known_ufunc(ufunc);
+  if (known && keywords.empty() && PyUnicode_CompareWithASCIIString(method.ptr(), "__call__") == 0 &&
+      std::cmp_equal(inputs.size(), describe(known->op).arity)) {
+    std::array<nb::handle, 3> operands;
+    for (std::size_t k = 0; k < inputs.size(); ++k) operands[known->swapped ? 1 - k : k] = inputs[k];
+    if (auto result = apply(self, known->op, std::span(operands).first(inputs.size()))) return nb::cast(std::move(*result));
+  }
+  return tracing("array_ufunc")(ufunc, method, inputs, keywords);
+}
+
+nb::object get_item(nb::handle_t<Tracer> object, nb::handle key) {
+  Tracer& self = *nb::inst_ptr<Tracer>(object);
+  if (self.shape.size() == 1 && !self.blocks.is_valid() && self.recording->open) {
+    const auto length = static_cast<std::ptrdiff_t>(self.shape[0]);
+    std::ptrdiff_t index = 0;
+    if (PyLong_CheckExact(key.ptr()) && nb::try_cast(key, index) && index >= -length && index < length)
+      return nb::cast(self.element(index < 0 ? index + length : index));
+    if (nb::isinstance<nb::slice>(key)) {
+      const auto [first, stop, step, count] = nb::borrow<nb::slice>(key).compute(length);
+      const bool whole = step == 1 && count == self.shape[0];
+      Tracer part(self.recording, whole ? self.node() : self.recording->slice(self.node(), first, step, count), {count});
+      part.logical = self.logical;
+      return nb::cast(std::move(part));
+    }
+  }
+  return tracing("get_item")(object, key);
+}
+
+void bind_operators(nb::class_<Tracer>& type) {
+  const auto binary = [&](const char* name, const char* reflected, Ufunc ufunc) {
+    type.def(name, [ufunc](nb::handle_t<Tracer> self, nb::handle other) {
+      return operate(*nb::inst_ptr<Tracer>(self), ufunc, self, other);
+    }, nb::arg().none());
+    if (reflected == nullptr) return;
+    type.def(reflected, [ufunc](nb::handle_t<Tracer> self, nb::handle other) {
+      return operate(*nb::inst_ptr<Tracer>(self), ufunc, other, self);
+    });
+  };
+  binary("__add__", "__radd__", {"add", Op::add});
+  binary("__sub__", "__rsub__", {"subtract", Op::subtract});
+  binary("__mul__", "__rmul__", {"multiply", Op::multiply});
+  binary("__truediv__", "__rtruediv__", {"divide", Op::divide});
+  binary("__pow__", "__rpow__", {"power", Op::pow});
+  binary("__lt__", nullptr, {"less", Op::less});
+  binary("__le__", nullptr, {"less_equal", Op::at_most});
+  binary("__gt__", nullptr, {"greater", Op::less, true});
+  binary("__ge__", nullptr, {"greater_equal", Op::at_most, true});
+  binary("__eq__", nullptr, {"equal", Op::equal});
+  binary("__ne__", nullptr, {"not_equal", Op::unequal});
+  type.def("__neg__", [](nb::handle_t<Tracer> self) {
+    std::optional<Tracer> result = apply(*nb::inst_ptr<Tracer>(self), Op::negate, std::array<nb::handle, 1>{self});
+    return result ? nb::cast(std::move(*result)) : operate(*nb::inst_ptr<Tracer>(self), {"multiply", Op::multiply}, self, nb::float_(-1.0));
+  });
+  type.def("__array_ufunc__", array_ufunc);
+  type.def("__getitem__", get_item, nb::arg().none());
+}
+
+Tracer like(const Tracer& model, NodeId node, Shape shape) {
+  Tracer made(model.recording, node, std::move(shape));
+  made.logical = model.logical;
+  return made;
+}
+
+Tracer lifted(const Tracer& any, nb::handle value) {
+  std::optional<Tracer> operand = as_operand(any.recording, value);
+  if (!operand) any.recording->refuse("it uses values that are not real numbers");
+  return std::move(*operand);
+}
+
+// The vector whose elements these are, all of them and in order.
+std::optional<Tracer> rejoined(const Tracer& any, const nb::list& elements) {
+  std::optional<Tracer> vector;
+  std::size_t index = 0;
+  for (const nb::handle element : elements) {
+    const Tracer* tracer = as_tracer(element);
+    auto origin = tracer != nullptr && tracer->recording == any.recording ? tracer->origin() : std::nullopt;
+    if (!origin || origin->second != index++ || origin->first.shape[0] != elements.size()) return {};
+    if (vector && vector->node() != origin->first.node()) return {};
+    vector = std::move(origin->first);
+  }
+  return vector;
+}
+
+std::optional<Tracer> as_rows(const Tracer& any, const nb::list& scalars) {
+  std::vector<NodeId> nodes;
+  for (const nb::handle scalar : scalars) nodes.push_back(lifted(any, scalar).node());
+  const std::optional<NodeId> rows = vectorized(*any.recording, nodes);
+  return rows ? std::optional(Tracer(any.recording, *rows, {nodes.size()})) : std::nullopt;
+}
+
+// A function of formulas, on operands that are each one node.
+Tracer call_by_name(const Tracer& any, std::string_view name, const Shape& shape, const nb::args& operands) {
+  std::vector<NodeId> nodes;
+  for (const nb::handle operand : operands) nodes.push_back(lifted(any, operand).node());
+  return {any.recording, call_function(any.recording->graph, name, nodes), shape};
+}
+
+nb::object value_now(Tracer& self) {
+  const Recording& recording = *self.recording;
+  const NodeId id = self.node();
+  const Node& node = recording.graph[id];
+  if (node.op == Op::column) return recording.columns()[node.index].numbers.owner.attr("reshape")(to_tuple(self.shape));
+  return to_numpy(recording.evaluate(id, element_count(self.shape), recording.point), self.shape);
+}
+
+void bind_pieces(nb::class_<Tracer>& type) {
+  type.def_prop_ro("shape", [](const Tracer& self) { return to_tuple(self.shape); })
+      .def_prop_ro("size", [](const Tracer& self) { return element_count(self.shape); })
+      .def_rw("_logical", &Tracer::logical)
+      .def_prop_ro("_blocks", [](const Tracer& self) { return self.blocks.is_valid() ? self.blocks : nb::none(); })
+      .def_prop_ro("_open", [](const Tracer& self) { return self.recording->open; })
+      .def_prop_ro("_data_rows", [](const Tracer& self) { return self.recording->rows; })
+      .def_prop_ro("_varies", &Tracer::varies)
+      .def_prop_ro("_uniform", [](Tracer& self) { const NodeId id = self.node(); return !self.recording->graph[id].per_row(); })
+      .def_prop_ro("_has_window", [](Tracer& self) { return self.recording->has_window(self.node()); })
+      .def("_same_recording", [](const Tracer& self, const Tracer& other) { return self.recording == other.recording; })
+      .def("_refuse", [](const Tracer& self, const std::string& reason, bool needs_values) {
+        self.recording->needs_values |= needs_values;
+        self.recording->refuse(reason);
+      }, nb::arg(), nb::arg("needs_values") = false)
+      .def("_note_write", [](const Tracer& self) { self.recording->wrote_in_place = true; })
+      .def("_become", [](Tracer& self, const Tracer& other) { self = other; })
+      .def("_copy", [](const Tracer& self) { return self; })
+      .def_static("_is_operation", [](nb::handle ufunc) { return known_ufunc(ufunc).has_value(); })
+      .def("_lift", lifted)
+      .def("_rejoined", rejoined)
+      .def("_as_rows", as_rows)
+      .def("_call", call_by_name)
+      .def("_value", value_now)
+      .def("_with_blocks", [](const Tracer& self, nb::object blocks, Shape shape) {
+        Tracer made(self.recording, Graph::zero, std::move(shape));
+        made.blocks = std::move(blocks);
+        return made;
+      })
+      .def("_with_shape", [](Tracer& self, Shape shape) { return like(self, self.node(), std::move(shape)); })
+      .def("_gather", [](Tracer& self, nb::handle indices) {
+        return like(self, self.recording->gather(self.node(), indices), nb::cast<Shape>(indices.attr("shape")));
+      })
+      .def("_where", [](const Tracer& self, nb::handle condition, nb::handle a, nb::handle b) {
+        return apply(self, Op::where, std::array{condition, a, b});
+      })
+      .def("_total", [](Tracer& self) {
+        const std::size_t count = element_count(self.shape);
+        return Tracer(self.recording, self.recording->sum(self.node(), count, 0, count));
+      });
+}
+
+const Bindings tracer_bindings([](nb::module_& module) {
+  const nb::exception<Untraceable> refusal(module, "Untraceable", PyExc_TypeError);
+  nb::class_<Tracer> type(module, "Tracer");
+  bind_operators(type);
+  bind_pieces(type);
+});
+
+}  // namespace
+}  // namespace talweg::python

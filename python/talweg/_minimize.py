@@ -1,0 +1,359 @@
+"""Minimizing, maximizing and solving equations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+
+import numpy as np
+
+import talweg._core as _core
+from talweg._core import InputError
+from talweg._data import Doubles, doubles
+from talweg._model import Function, is_named, signature
+from talweg._result import Field, Report, Result
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from typing_extensions import Unpack
+
+    Start = ArrayLike | Mapping[str, float] | None
+    Ends = tuple[float | None, float | None]
+    Constraint = str | tuple[Function, ArrayLike | None, ArrayLike | None]
+
+    class RootKeywords(TypedDict, total=False):
+        args: tuple[Any, ...]
+        start: Start
+        bounds: Mapping[str, Ends] | Sequence[Ends] | Ends
+        fix: Mapping[str, float]
+        data: Any
+        method: str
+        step: float
+        xtol: float
+        ftol: float
+        max_iter: int
+        trace: bool
+        callback: Callable[[Iterate], bool | None]
+
+    class MinimizeKeywords(RootKeywords, total=False):
+        gradient: Function
+        tie: Mapping[str, str]
+        subject_to: Constraint | Sequence[Constraint]
+        penalty: str | Sequence[str]
+        derive: Mapping[str, str]
+        x: str
+        y: str
+        range: Ends
+        where: str
+        global_search: bool
+        momentum: float
+        tolerance: float
+        gtol: float
+        batch_size: int
+        epochs: int
+        seed: int
+        grid: int | Sequence[int]
+        polish: bool
+        errors: bool
+        hessian: bool
+        threads: int
+
+
+#: Problems with more variables than this are not kept for reuse, since they hold much memory.
+MOST_KEPT_VARIABLES = 1000
+
+
+class Iterate(NamedTuple):
+    """What a callback sees. The start is iteration 0."""
+
+    iteration: int
+    x: Doubles
+    objective: float
+    gradient_norm: float
+
+
+class Trace(NamedTuple):
+    """Every iterate from the start on, with a row of `x` for each."""
+
+    x: Doubles
+    objective: Doubles
+    gradient_norm: Doubles
+
+
+class ConstraintState(NamedTuple):
+    """`multiplier` is the rate at which the optimum changes as the constraint's limit is raised."""
+
+    text: str
+    value: float
+    multiplier: float
+    active: bool
+    violation: float
+
+
+class LocalMinimum(NamedTuple):
+    x: Doubles
+    objective: float
+    hits: int
+
+
+def optional_trace(arrays: Any) -> Trace | None:
+    return Trace(*arrays) if arrays else None
+
+
+class MinimizeResult(Result):
+    """The outcome of `minimize` or `maximize`."""
+
+    model = Field[str]("The formula, if the objective was one.")
+    maximized = Field[bool]("Whether the objective was maximized.")
+    gradient = Field[Doubles]("At the answer. Empty if the method needed none.")
+    gradient_evaluations = Field[int]("How many of the evaluations included the gradient.")
+    hessian = Field[Doubles | None]("With `hessian=True`.")
+    inverse_hessian = Field[Doubles | None]("Along the directions that constraints leave free.")
+    constraints = Field("The state of each.", lambda rows: [ConstraintState(*row) for row in rows])
+    minima = Field("After a global search, best first.", lambda rows: [LocalMinimum(*r) for r in rows])
+    surface = Field[tuple[list[Doubles], Doubles] | None]("After a grid search: axes and values.")
+    trace = Field("With `trace=True`.", optional_trace)
+
+    _arguments: tuple[Any, ...] | None = None
+
+    def _problem(self) -> Any:
+        """The `_core.Problem` that was solved."""
+        if self._arguments is None:
+            raise InputError("a result that was pickled no longer has its objective")
+        return prepare(*self._arguments).call.problem()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_arguments": None}
+
+
+class RootResult(Result):
+    """The outcome of `root`. `objective` is the 2-norm of the residuals."""
+
+    residuals = Field[Doubles]("Each equation's value at the answer.")
+    trace = Field("With `trace=True`.", optional_trace)
+
+
+class Comparison(Report, Mapping[str, MinimizeResult]):
+    """The outcome of `compare`: a result for each method, by name."""
+
+    def __init__(self, native: Any, results: dict[str, MinimizeResult], seconds: dict[str, float]) -> None:
+        super().__init__(native)
+        self._results = results
+        #: The time that each method took.
+        self.seconds = seconds
+        #: The result with the best objective, among those that converged if any did.
+        self.best = results[native.best]
+
+    def __getitem__(self, method: str) -> MinimizeResult:
+        return self._results[method]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+
+def limits(lower: Any, upper: Any) -> Doubles:
+    """A row (lower, upper) for each value. None is no limit."""
+
+    def side(ends: Any, default: float) -> Doubles:
+        ends = np.ravel(ends)
+        return np.array([default if e is None else e for e in ends] if ends.dtype == object else ends, float)
+
+    return np.column_stack(np.broadcast_arrays(side(lower, -np.inf), side(upper, np.inf)))
+
+
+def box_of(bounds: Any) -> Doubles:
+    """From (lower, upper), or from such a pair for each variable."""
+    pairs = np.array(bounds, object, ndmin=2)
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise InputError("bounds are a dict by name, a pair (lower, upper), or a list of pairs")
+    return limits(pairs[:, 0], pairs[:, 1])
+
+
+class Variables(NamedTuple):
+    """A function's variables: their start, their names if it has any, and how it takes them."""
+
+    start: Doubles
+    names: Sequence[str]
+    spread: Callable[[Any], Sequence[Any]]
+
+    def bind(self, function: Function, args: Sequence[Any]) -> Function:
+        """The function, as one of a vector."""
+        if self.spread is whole and not args:
+            return function
+        return lambda vector: function(*self.spread(vector), *args)
+
+
+def whole(vector: Any) -> Sequence[Any]:
+    return (vector,)
+
+
+def variables_of(function: Function, x0: Any, extra: int, box: Doubles | None = None) -> Variables:
+    """A function takes one array shaped as x0 is, or else an argument for each variable."""
+    arguments, required, _ = signature(function)
+    names = arguments[: max(required - extra, 0)]
+    if x0 is None and box is not None and np.isfinite(box).all():
+        middle = np.resize(box.mean(axis=1), max(len(names), len(box)))
+        x0 = middle if len(middle) > 1 else middle[0]
+    if x0 is None:
+        raise InputError("a function needs a start, which says how many variables it has")
+    if is_named(x0):
+        given = list(x0.keys())
+        if set(given) == set(arguments[: len(given)]):
+            return Variables(doubles([x0[n] for n in arguments[: len(given)]]), arguments[: len(given)], tuple)
+        if len(names) > 1:
+            raise InputError(f"the start names {given}, but the function's variables are {names}")
+        return Variables(doubles([x0[name] for name in given]), given, whole)
+    start = doubles(x0, "the start")
+    if start.ndim == 0 or len(names) == start.size > 1:
+        return Variables(start.reshape(-1), names[: start.size], tuple)
+    if start.ndim > 1:
+        return Variables(start.reshape(-1), (), lambda vector: (vector.reshape(start.shape),))
+    return Variables(start, (), whole)
+
+
+def reuse_key(options: Mapping[str, Any], size: int) -> str:
+    """Text that stands for the options, if they are plain enough for that."""
+    plain = {**options, "box": options["box"].tolist()} if "box" in options else options
+    for name, value in options.items():
+        if type(value) not in (bool, int, float, str) and name not in ("box", "names"):
+            return ""
+    return repr(plain) if size <= MOST_KEPT_VARIABLES else ""
+
+
+def shared_options(given: Mapping[str, Any], x0: Any) -> tuple[dict[str, Any], Any, Sequence[Any]]:
+    """The options as the library takes them, the start, and the function's further arguments."""
+    options = {name: value for name, value in given.items() if value is not None}
+    if "start" in options and x0 is not None:
+        raise TypeError("the start is given twice")
+    if "bounds" in options and not is_named(options["bounds"]):
+        options["box"] = box_of(options.pop("bounds"))
+    if callback := options.get("callback"):
+        options["callback"] = lambda *at: callback(Iterate(*at)) not in (False,)
+    args = options.pop("args", ())
+    return options, options.pop("start", x0), args if isinstance(args, tuple) else (args,)
+
+
+class Prepared(NamedTuple):
+    call: Any
+    #: The `_core.Code` of the objective, if it is a function, and of each constraint that is one.
+    codes: list[Any]
+
+
+def prepare(objective: str | Function, x0: Any, given: Mapping[str, Any], maximize: bool) -> Prepared:
+    options, x0, args = shared_options(given, x0)
+    if "grid" in options:
+        options["grid"] = np.ravel(options["grid"]).tolist()
+    constraints = options.get("subject_to", ())
+    if isinstance(constraints, str) or (constraints and callable(constraints[0])):
+        constraints = options["subject_to"] = [constraints]
+    if isinstance(objective, str):
+        if args or not all(isinstance(each, str) for each in constraints):
+            raise InputError("a formula takes no args, and its constraints are formulas too")
+        return Prepared(_core.ObjectiveCall(objective, {**options, "start": x0}, maximize, ""), [])
+    variables = variables_of(objective, x0, len(args), options.get("box"))
+    function, derivatives = variables.bind(objective, args), {}
+    if "gradient" in options:
+        gradient = variables.bind(options.pop("gradient"), args)
+        derivatives["value_and_gradient"] = lambda x: (function(x.copy()), gradient(x))
+    codes = [_core.Code(function, variables.start, derivatives, "")]
+    if constraints:
+        options["subject_to"] = [each for each in constraints if isinstance(each, str)]
+        for code, lower, upper in (each for each in constraints if not isinstance(each, str)):
+            codes.append(_core.Code(variables.bind(code, ()), variables.start, {}, ""))
+            options["subject_to"].append((codes[-1], limits(lower, upper)))
+    if variables.names:
+        options["names"] = variables.names
+    key = reuse_key(options, variables.start.size)
+    return Prepared(_core.ObjectiveCall(codes[0], options, maximize, key), codes)
+
+
+def evaluation_of(codes: Sequence[Any]) -> tuple[str, str]:
+    """How the functions ran, and why. One callback among them decides it."""
+    for k, code in enumerate(codes):
+        if code.evaluation == "callback":
+            return "callback", f"in constraint {k}, {code.reason}" if k else code.reason
+    return "traced" if codes else "formula", ""
+
+
+def finished(native: Any, codes: Sequence[Any], arguments: tuple[Any, ...]) -> MinimizeResult:
+    result = MinimizeResult(native)
+    result.evaluation, result.reason = evaluation_of(codes)
+    result._arguments = arguments
+    return result
+
+
+def minimize(objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]) -> MinimizeResult:
+    """Find the minimum that a start leads to.
+
+    The objective is a formula, or a NumPy function of one array or of several numbers. `x0` gives
+    the start in order or by name. A formula's variables need none: they begin at 0.
+
+    args: further arguments for the function.
+    bounds: a dict by name, a pair (lower, upper) for every variable, or a list of pairs.
+    subject_to: relations such as `"x + y <= 1"`, or `(function, lower, upper)`.
+    fix, tie, penalty, derive: as in `fit`.
+    data, x, y, range, where: the table that a formula's `sum` and `mean` run over, and its rows.
+    method: "lm", "gd", "momentum", "nesterov", "adam", "sgd", "cg", "bfgs", "lbfgs", "newton",
+        "nelder-mead", "grid" or "de". By default it is chosen from the problem.
+    global_search: search the bounds for the lowest of many minima.
+    step, momentum, batch_size, epochs, seed, grid, polish: settings of those methods.
+    tolerance: the unit-free accuracy. gtol, xtol, ftol, max_iter: the textbook rules.
+    gradient: a function for it, which is called only if the objective cannot be traced.
+    errors, hessian, trace: keep standard errors, the Hessian, or every iterate in the result.
+    callback: is given each `Iterate`, and may return False to stop.
+
+    Bad input raises InputError. A run that fails is returned, with its status and best point.
+    """
+    call, codes = prepare(objective, x0, options, False)
+    return finished(call.solve(), codes, (objective, x0, options, False))
+
+
+def maximize(objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]) -> MinimizeResult:
+    """Find the maximum that a start leads to. The arguments are those of `minimize`."""
+    call, codes = prepare(objective, x0, options, True)
+    return finished(call.solve(), codes, (objective, x0, options, True))
+
+
+def compare(
+    objective: str | Function,
+    x0: Start = None,
+    *,
+    methods: Sequence[str] = (),
+    maximize: bool = False,
+    **options: Unpack[MinimizeKeywords],
+) -> Comparison:
+    """Run several methods from one start: by default, all that suit. See `minimize`."""
+    call, codes = prepare(objective, x0, options, maximize)
+    native = call.compare([methods] if isinstance(methods, str) else methods)
+    runs, arguments = native.runs, (objective, x0, options, maximize)
+    results = {name: finished(result, codes, arguments) for name, result, _ in runs}
+    comparison = Comparison(native, results, {name: seconds for name, _, seconds in runs})
+    comparison.evaluation, comparison.reason = evaluation_of(codes)
+    return comparison
+
+
+def root(equations: str | Sequence[str] | Function, x0: Start = None, **options: Unpack[RootKeywords]) -> RootResult:
+    """Solve one equation, or a system with as many equations as unknowns.
+
+    The equations are formulas such as `"x^2 == 2"`, or a function that returns their residuals.
+    With one unknown, `bounds=(a, b)` and no start, the root is bracketed. `method` is "newton",
+    "brent" or "bisection"; the other arguments are those of `minimize`.
+
+    `converged` means a true root: not a pole, a jump, a near miss or an underflow.
+    """
+    settings, x0, args = shared_options(options, x0)
+    codes = []
+    if callable(equations):
+        variables = variables_of(equations, x0, len(args), settings.get("box"))
+        codes.append(_core.Code(variables.bind(equations, args), variables.start, {}, ""))
+        if "bounds" in settings or "fix" in settings:
+            numbered(settings, variables.names)
+        native = _core.root(codes[0], {**settings, "start": None if x0 is None else variables.start})
+    else:
+        native = _core.root([equations] if isinstance(equations, str) else equations, {**settings, "start": x0})
+    result = RootResult(native)
+    result.evaluation, result.reason = evaluation_of(codes)
+    return result
