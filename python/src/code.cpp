@@ -92,20 +92,24 @@ VectorCallbacks Code::vector_callbacks() const {
 bool Code::confirm(std::span<const double> x, std::span<const double> values) {
   if (!traced()) return true;
   const nb::object result = function_(to_numpy(x));
-  std::vector<double> called;
-  if (double number = 0; PyFloat_Check(result.ptr()) && nb::try_cast(result, number)) {
-    called = {number};
-  } else {
-    called = Array(result, "the function's result").copy();
-  }
+  if (!PyFloat_Check(result.ptr())) return compare(values, Array(result, "the function's result").values);
+  const double number = PyFloat_AS_DOUBLE(result.ptr());
+  return compare(values, {&number, 1});
+}
+
+bool Code::compare(std::span<const double> values, std::span<const double> called) {
   double size = 0;
   for (const double value : called) size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
   largest_ = std::max(largest_, size);
   // A sum of squared residuals has far fewer good digits than the numbers that went into it.
   if (same_values(values, called, 1e-8 * size + 1e-12 * largest_)) return true;
-  parts_.clear();
-  reason_ = false_trace;
+  use_callback(false_trace);
   return false;
+}
+
+void Code::use_callback(std::string reason) {
+  parts_.clear();
+  reason_ = std::move(reason);
 }
 
 bool Code::confirm(std::span<const double> x) {

@@ -33,6 +33,9 @@ class Code {
   /// on, and the result is false.
   bool confirm(std::span<const double> x, std::span<const double> values);
   bool confirm(std::span<const double> x);
+  /// The same, with the values of a real call that was made already.
+  bool compare(std::span<const double> values, std::span<const double> called);
+  void use_callback(std::string reason);
 
   /// Calls it, or another function, with the GIL, and fills `out`, which must be the right size.
   void call(std::span<const double> x, std::span<double> out) const { call(function_, x, out); }

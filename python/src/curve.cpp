@@ -62,6 +62,12 @@ struct Curve::Code {
 
 namespace {
 
+// The search for a start takes this for a value that is not finite. Anywhere else it ends the fit,
+// and Python sees the exception that is nested in it.
+struct OutsideDomain : std::domain_error, std::nested_exception {
+  OutsideDomain() : std::domain_error("the model is not defined here") {}
+};
+
 Model formula_model(const std::string& formula) {
   static Recent<std::pair<std::string, Model>> recent;
   const auto known = recent.take([&](const auto& entry) { return entry.first == formula; });
@@ -198,7 +204,12 @@ void Curve::use_callback(std::string reason) {
       const nb::gil_scoped_acquire held;
       const std::shared_ptr<Code> code = weak.lock();
       if (!code) fail("the model's function no longer exists");
-      code->call((*code).*which, x, parameters, out);
+      try {
+        code->call((*code).*which, x, parameters, out);
+      } catch (const nb::python_error& error) {
+        if (!error.matches(PyExc_ArithmeticError) && !error.matches(PyExc_ValueError)) throw;
+        throw OutsideDomain();
+      }
     };
   };
   const auto definition = std::make_shared<ModelDefinition>();
@@ -260,6 +271,17 @@ std::vector<nb::handle> Curve::references() const {
 namespace {
 
 const Bindings curve_bindings([](nb::module_& module) {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const OutsideDomain& outer) {
+      try {
+        outer.rethrow_nested();
+      } catch (nb::python_error& error) {
+        error.restore();
+      }
+    }
+  });
   nb::class_<Curve>(module, "Curve", collectable<Curve>())
       .def(nb::init<const std::string&, nb::handle>())
       .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object>(), nb::arg(),

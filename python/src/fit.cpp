@@ -29,6 +29,8 @@ Data FitCall::data() const {
 FitResult FitCall::run() const {
   const auto solve = [&] { return fit(model(), data(), options); };
   FitResult result = without_gil(solve);
+  // If the function raises everywhere, the search for a start has hidden that.
+  if (result.status == Status::not_finite && result.prepared->callback) (void)curve_table(model(), data(), options, result);
   if (curve.confirm((result.groups.empty() ? result : result.groups[0]).values())) return result;
   return without_gil(solve);
 }

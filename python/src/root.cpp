@@ -1,6 +1,8 @@
 // Bindings for `talweg.root`.
 #include "talweg/root.hpp"
 
+#include <algorithm>
+
 #include "objective.hpp"
 
 namespace talweg::python {
@@ -13,8 +15,21 @@ RootResult find_root(nb::handle equations, const nb::dict& given) {
   std::optional<Columns> data;
   read_shared_options(keywords, options, data);
   if (std::string method; keywords.read("method", method)) options.method = root_method_named(method);
+  std::vector<std::string> names;
+  keywords.read("names", names);
   keywords.finish();
-  const auto solve = [&](const Equations& stated) { return without_gil([&] { return root(stated, options); }); };
+  // The library numbers the unknowns of code.
+  const auto number = [&](std::string& name) {
+    const auto found = std::ranges::find(names, name);
+    if (found != names.end()) name = "p" + std::to_string(found - names.begin());
+  };
+  for (Bound& bound : options.bounds) number(bound.name);
+  for (NamedValue& fixed : options.fix) number(fixed.name);
+  const auto solve = [&](const Equations& stated) {
+    RootResult result = without_gil([&] { return root(stated, options); });
+    for (std::size_t k = 0; k < names.size(); ++k) result.parameters.at(k).name = names[k];
+    return result;
+  };
   if (!nb::isinstance<Code>(equations)) return solve(nb::cast<std::vector<std::string>>(equations));
   Code& code = nb::cast<Code&>(equations);
   if (code.traced() && code.confirm(code.start())) {

@@ -11,7 +11,7 @@ import numpy as np
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles, Table, as_column, as_table, doubles, is_table
-from talweg._model import Function, curve, function_argument, parameters_of
+from talweg._model import Function, curve, function_argument, parameters_of, quiet_trials
 from talweg._result import Field, Result
 
 if TYPE_CHECKING:
@@ -166,6 +166,14 @@ def prepare(model: str | Function, x: Any, y: Any, options: dict[str, Any], data
     return _core.FitCall(curve(model, x, rows, options), y, options, others)
 
 
+def run(call: Any) -> Any:
+    """The library's result."""
+    if call.curve.evaluation != "callback":
+        return call.run()
+    with quiet_trials():
+        return call.run()
+
+
 def fit(
     model: str | Function,
     x: Any = None,
@@ -198,4 +206,4 @@ def fit(
     given: dict[str, Any] = {**options, "start": start}
     call = prepare(model, x, y, given, data)
     function = None if isinstance(model, str) else parameters_of(model, given)[0]
-    return FitResult(call.run(), call, function)
+    return FitResult(run(call), call, function)

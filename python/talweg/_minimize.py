@@ -349,11 +349,11 @@ def root(equations: str | Sequence[str] | Function, x0: Start = None, **options:
     if callable(equations):
         variables = variables_of(equations, x0, len(args), settings.get("box"))
         codes.append(_core.Code(variables.bind(equations, args), variables.start, {}, ""))
-        if "bounds" in settings or "fix" in settings:
-            numbered(settings, variables.names)
-        native = _core.root(codes[0], {**settings, "start": None if x0 is None else variables.start})
+        settings.update(names=variables.names, start=None if x0 is None else variables.start)
+        native = _core.root(codes[0], settings)
     else:
-        native = _core.root([equations] if isinstance(equations, str) else equations, {**settings, "start": x0})
+        formulas = [equations] if isinstance(equations, str) else equations
+        native = _core.root(formulas, {**settings, "start": x0})
     result = RootResult(native)
     result.evaluation, result.reason = evaluation_of(codes)
     return result

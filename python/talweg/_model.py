@@ -43,6 +43,12 @@ def signature(function: Function) -> Signature:
     )
 
 
+def quiet_trials() -> np.errstate:
+    """Hides NumPy's warnings: a trial point that overflows is just a rejected step."""
+    settings: dict[str, Any] = {k: "ignore" for k, action in np.geterr().items() if action == "warn"}
+    return np.errstate(**settings)
+
+
 def is_named(start: Any) -> bool:
     return hasattr(start, "keys")
 

@@ -54,7 +54,41 @@ def estimates(rows: list[Any]) -> dict[str, Estimate]:
     return {row[0]: Estimate(*row) for row in rows}
 
 
-class Result:
+class Report:
+    """Something from the library that prints, in a terminal and in Jupyter, and can be pickled."""
+
+    text = Field[str]("The report that the command prints.")
+    json = Field[str]("The JSON that the command prints.")
+
+    #: How the model ran: "formula", "traced" or "callback".
+    evaluation = "formula"
+    #: Why a function ran as a callback.
+    reason = ""
+
+    def __init__(self, native: Any) -> None:
+        self._native = native
+
+    def __repr__(self) -> str:
+        if self.evaluation == "traced":
+            return self.text + "\nThe function was traced, so its derivatives are exact."
+        if self.evaluation == "callback":
+            return f"{self.text}\nThe function ran as a callback: {self.reason}."
+        return self.text.rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(repr(self))}</pre>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        for kind in type(self).__mro__:
+            for name, attribute in vars(kind).items():
+                if isinstance(attribute, Field):
+                    getattr(self, name)
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+
+class Result(Report):
     """The outcome of a run. A run that fails is a result too, with its status and best point."""
 
     status = Field[str]('"converged", "iteration_limit", "stalled", "flat", "not_finite", ...')
@@ -67,16 +101,6 @@ class Result:
     parameters = Field("Each parameter's Estimate, by name.", estimates)
     derived = Field("Each derived quantity's Estimate, by name.", estimates)
     warnings = Field("A Caveat for each warning.", lambda rows: [Caveat(*row) for row in rows])
-    text = Field[str]("The report that the command prints.")
-    json = Field[str]("The JSON that the command prints.")
-
-    #: How the model ran: "formula", "traced" or "callback".
-    evaluation = "formula"
-    #: Why a function ran as a callback.
-    reason = ""
-
-    def __init__(self, native: Any) -> None:
-        self._native = native
 
     @property
     def converged(self) -> bool:
@@ -110,22 +134,3 @@ class Result:
 
     def _estimates(self) -> list[Estimate]:
         return [*self.parameters.values(), *self.derived.values()]
-
-    def __repr__(self) -> str:
-        if self.evaluation == "traced":
-            return self.text + "\nThe function was traced, so its derivatives are exact."
-        if self.evaluation == "callback":
-            return f"{self.text}\nThe function ran as a callback: {self.reason}."
-        return self.text.rstrip("\n")
-
-    def _repr_html_(self) -> str:
-        from html import escape
-
-        return f"<pre>{escape(repr(self))}</pre>"
-
-    def __getstate__(self) -> dict[str, Any]:
-        for kind in type(self).__mro__:
-            for name, attribute in vars(kind).items():
-                if isinstance(attribute, Field):
-                    getattr(self, name)
-        return {name: value for name, value in vars(self).items() if name != "_native"}

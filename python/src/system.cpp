@@ -1,0 +1,166 @@
+// Bindings for `talweg.optimize.least_squares`.
+#include <algorithm>
+
+#include "code.hpp"
+#include "core/fail.hpp"
+#include "fit/objective/tape.hpp"
+#include "fit/system/graph_system.hpp"
+#include "keywords.hpp"
+#include "recent.hpp"
+#include "solve/sparse/differences.hpp"
+
+namespace talweg::python {
+namespace {
+
+using sparse::In;
+using sparse::Jacobian;
+using sparse::Out;
+
+struct KnownSystem {
+  Graph graph;
+  std::vector<ResidualRun> runs;
+  std::size_t variables;
+  std::shared_ptr<const GraphSystem> system;
+};
+
+// Null if the trace cannot serve.
+std::shared_ptr<const GraphSystem> compiled_system(const Code& code) {
+  constexpr std::size_t most_unrolled = 2000;
+  static Recent<KnownSystem> recent;
+  const Recording& recording = code.recording();
+  Tape tape = {recording.graph, code.start().size(), recording.column_starts()};
+  std::vector<ResidualRun> runs;
+  for (const auto [node, count] : code.parts()) runs.push_back({node, count});
+  if (!GraphSystem::accepts(tape.graph, runs) && tape.variables <= most_unrolled) {
+    for (ResidualRun& run : runs) run.node = unroll_windows(tape, run.node);
+  }
+  if (!GraphSystem::accepts(tape.graph, runs)) return nullptr;
+  std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
+    return entry.runs == runs && entry.variables == tape.variables && entry.graph == tape.graph;
+  });
+  const auto system = known ? known->system : std::make_shared<const GraphSystem>(tape.graph, runs, tape.variables);
+  if (tape.variables <= most_unrolled) recent.keep({std::move(tape.graph), std::move(runs), tape.variables, system});
+  return system;
+}
+
+std::vector<std::int32_t> indices_of(nb::handle numbers) {
+  const Array array(numbers);
+  return {array.values.begin(), array.values.end()};
+}
+
+// `given` is an array with a row for each variable, or (rows, columns, values), or a function
+// (vector, transposed) that multiplies by it.
+void read_jacobian(nb::object given, Jacobian& jacobian) {
+  if (nb::isinstance<nb::tuple>(given)) {
+    jacobian.form = Jacobian::Form::entries;
+    jacobian.row = indices_of(given[0]);
+    jacobian.column = indices_of(given[1]);
+    jacobian.values = Array(given[2], "the Jacobian").copy();
+  } else if (is_ndarray(given)) {
+    jacobian.form = Jacobian::Form::dense;
+    jacobian.values = Array(given, "the Jacobian").copy();
+  } else {
+    const std::shared_ptr<PyObject> held(given.release().ptr(), [](PyObject* object) {
+      const nb::gil_scoped_acquire gil;
+      Py_DECREF(object);
+    });
+    jacobian.form = Jacobian::Form::products;
+    jacobian.multiply = [held](In v, bool transposed, Out product) {
+      const nb::gil_scoped_acquire gil;
+      const Array result(nb::handle(held.get())(to_numpy(v), transposed));
+      if (result.size() != product.size()) fail("the Jacobian's product has {} values, not {}", result.size(), product.size());
+      std::ranges::copy(result.values, product.begin());
+    };
+  }
+}
+
+// The inverse of `read_jacobian`. An operator is left for Python to make again.
+nb::object written_jacobian(const Jacobian& jacobian) {
+  if (jacobian.form == Jacobian::Form::products || jacobian.rows == 0) return nb::none();
+  if (jacobian.form == Jacobian::Form::dense) return to_numpy(jacobian.values, {jacobian.columns, jacobian.rows});
+  const auto numbers = [](const auto& indices) { return to_numpy(std::vector<double>(indices.begin(), indices.end())); };
+  return nb::make_tuple(numbers(jacobian.row), numbers(jacobian.column), to_numpy(jacobian.values));
+}
+
+sparse::Options read_system_options(Keywords& keywords) {
+  sparse::Options options = {.lower = Array(keywords.take("lower")).copy(), .upper = Array(keywords.take("upper")).copy()};
+  options.first_residuals = Array(keywords.take("residuals")).copy();
+  keywords.read("loss", options.loss);
+  keywords.read("loss_scale", options.loss_scale);
+  keywords.read("tolerance", options.tolerance);
+  keywords.read("max_nfev", options.max_evaluations);
+  if (const nb::handle loss = keywords.take("own_loss"); loss.is_valid()) {
+    options.own_loss = [loss](In z, Out values, Out slopes) {
+      std::vector<double> all(3 * z.size());
+      Code::call(loss, z, all);
+      std::copy_n(all.begin(), z.size(), values.begin());
+      std::copy_n(&all[z.size()], z.size(), slopes.begin());
+    };
+  }
+  if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
+    options.callback = [callback](const sparse::Progress& at) {
+      const nb::gil_scoped_acquire gil;
+      return nb::cast<bool>(callback(to_numpy(at.x), to_numpy(at.residuals), at.cost, at.iterations, at.evaluations));
+    };
+  }
+  return options;
+}
+
+sparse::System called_system(const Code& code, const sparse::Options& options, Keywords& keywords) {
+  sparse::System system = {options.first_residuals.size(), [&code](In x, Out out) { code.call(x, out); }};
+  keywords.read("coarseness", system.coarseness);
+  if (const nb::handle jacobian = keywords.take("jacobian"); jacobian.is_valid()) {
+    system.jacobian = [jacobian](In x, In /*residuals*/, bool /*careful*/, Jacobian& out) {
+      const nb::gil_scoped_acquire gil;
+      read_jacobian(jacobian(to_numpy(x)), out);
+    };
+    return system;
+  }
+  sparse::DifferenceOptions differences;
+  if (const nb::handle places = keywords.take("sparsity"); places.is_valid()) {
+    differences.row = indices_of(places[0]);
+    differences.column = indices_of(places[1]);
+  }
+  if (const nb::handle steps = keywords.take("steps"); steps.is_valid()) differences.relative_steps = Array(steps).copy();
+  keywords.read("central", differences.central);
+  if (const nb::handle many = keywords.take("evaluate_many"); many.is_valid())
+    differences.evaluate_many = [many](In points, Out residuals) { Code::call(many, points, residuals); };
+  sparse::add_differences(system, options, std::move(differences));
+  return system;
+}
+
+std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& options) {
+  const std::shared_ptr<const GraphSystem> compiled = compiled_system(code);
+  if (!compiled) {
+    code.use_callback("it sums over a long vector of parameters");
+    return {};
+  }
+  const std::vector<const double*> columns = code.recording().column_starts();
+  const sparse::System system = compiled->bind(columns);
+  std::vector<double> first(system.rows);
+  system.residuals(code.start(), first);
+  if (!code.compare(first, options.first_residuals)) return {};
+  sparse::Outcome outcome = without_gil([&] { return sparse::solve(system, code.start(), options); });
+  if (!code.confirm(outcome.x, outcome.residuals)) return {};
+  return outcome;
+}
+
+nb::tuple solve_system(Code& code, const nb::dict& given) {
+  Keywords keywords("least_squares", given);
+  sparse::Options options = read_system_options(keywords);
+  std::optional<sparse::Outcome> outcome = code.traced() ? solve_traced(code, options) : std::nullopt;
+  if (!outcome) {
+    keywords.read("callback_tolerance", options.tolerance);
+    const sparse::System system = called_system(code, options, keywords);
+    outcome = without_gil([&] { return sparse::solve(system, code.start(), options); });
+  }
+  const std::size_t size = outcome->x.size();
+  return nb::make_tuple(to_string(outcome->status), to_numpy(outcome->x), to_numpy(outcome->residuals), outcome->cost,
+                        written_jacobian(outcome->jacobian), outcome->evaluations, outcome->jacobians,
+                        outcome->inverse.empty() ? nb::none() : to_numpy(outcome->inverse, {size, size}));
+}
+
+const Bindings system_bindings([](nb::module_& module) { module.def("solve_system", solve_system); });
+
+}  // namespace
+}  // namespace talweg::python

@@ -1,0 +1,123 @@
+"""Bounds and constraints. SciPy's own objects of these names are accepted too."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import talweg._core as _core
+from talweg._data import Doubles
+from talweg._minimize import box_of, limits
+from talweg._model import Function
+from talweg.optimize._common import with_arguments
+
+#: A larger matrix is quicker to multiply by than to trace.
+MOST_TRACED_COEFFICIENTS = 2000
+
+
+class Bounds:
+    """`lb <= x <= ub`. Every point that is evaluated keeps to them."""
+
+    def __init__(self, lb: Any = -np.inf, ub: Any = np.inf, keep_feasible: Any = False) -> None:
+        try:
+            self.lb, self.ub, self.keep_feasible = np.broadcast_arrays(*np.atleast_1d(lb, ub, keep_feasible))
+        except ValueError:
+            raise ValueError("`lb`, `ub`, and `keep_feasible` must be broadcastable.") from None
+
+    def __repr__(self) -> str:
+        return f"Bounds({self.lb!r}, {self.ub!r})"
+
+    def residual(self, x: Any) -> tuple[Doubles, Doubles]:
+        """The slack above the lower bounds and below the upper ones."""
+        return x - self.lb, self.ub - x
+
+
+class LinearConstraint:
+    """`lb <= A @ x <= ub`."""
+
+    def __init__(self, A: Any, lb: Any = -np.inf, ub: Any = np.inf, keep_feasible: Any = False) -> None:
+        self.A = A if hasattr(A, "toarray") else np.atleast_2d(A).astype(float)
+        if self.A.ndim != 2:
+            raise ValueError("`A` must have exactly two dimensions.")
+        try:
+            self.lb, self.ub = (np.broadcast_to(e, self.A.shape[:1]).astype(float) for e in (lb, ub))
+        except ValueError:
+            raise ValueError("`lb` and `ub` must be broadcastable to the rows of `A`.") from None
+        self.keep_feasible = keep_feasible
+
+    def residual(self, x: Any) -> tuple[Doubles, Doubles]:
+        """The slack above the lower limits and below the upper ones."""
+        return self.A @ x - self.lb, self.ub - self.A @ x
+
+
+class NonlinearConstraint:
+    """`lb <= fun(x) <= ub`."""
+
+    def __init__(
+        self,
+        fun: Function,
+        lb: Any,
+        ub: Any,
+        jac: Any = "2-point",
+        hess: Any = None,
+        keep_feasible: Any = False,
+        finite_diff_rel_step: Any = None,
+        finite_diff_jac_sparsity: Any = None,
+    ) -> None:
+        self.fun, self.lb, self.ub, self.jac, self.hess = fun, lb, ub, jac, hess
+        self.keep_feasible = keep_feasible
+        self.finite_diff_rel_step = finite_diff_rel_step
+        self.finite_diff_jac_sparsity = finite_diff_jac_sparsity
+
+
+def dense(matrix: Any) -> Any:
+    if hasattr(matrix, "toarray"):
+        return matrix.toarray()
+    return matrix @ np.eye(matrix.shape[1]) if hasattr(matrix, "matvec") else matrix
+
+
+def box_for(bounds: Any, size: int) -> Doubles:
+    """A row (lower, upper) for each variable, from a Bounds or from pairs."""
+    box = limits(bounds.lb, bounds.ub) if hasattr(bounds, "lb") else box_of(list(bounds))
+    if len(box) not in (1, size):
+        raise ValueError("The number of bounds is not compatible with the length of `x0`.")
+    if (box[:, 0] > box[:, 1]).any():
+        raise ValueError("An upper bound is less than the corresponding lower bound.")
+    return np.ascontiguousarray(np.broadcast_to(box, (size, 2)))
+
+
+def from_dict(given: dict[str, Any], number: int) -> NonlinearConstraint:
+    if "type" not in given:
+        raise KeyError(f"Constraint {number} has no type defined.")
+    if not isinstance(given["type"], str):
+        raise TypeError("Constraint's type must be a string.")
+    if given["type"].lower() not in ("eq", "ineq"):
+        raise ValueError(f"Unknown constraint type '{given['type']}'.")
+    if "fun" not in given:
+        raise ValueError(f"Constraint {number} has no function defined.")
+    args, jac = given.get("args", ()), given.get("jac")
+    upper = 0 if given["type"].lower() == "eq" else np.inf
+    return NonlinearConstraint(with_arguments(given["fun"], args), 0, upper, jac and with_arguments(jac, args))
+
+
+def constraint_code(given: Any, number: int, start: Doubles) -> tuple[Any, Doubles]:
+    """A `_core.Code` for one constraint, and its limits."""
+    if isinstance(given, dict):
+        given = from_dict(given, number)
+    if not hasattr(given, "lb"):
+        raise TypeError("Constraints must be dicts, LinearConstraints or NonlinearConstraints.")
+    if np.any(given.keep_feasible):
+        raise ValueError("keep_feasible cannot be honoured: only bounds hold at every iterate")
+    if not hasattr(given, "A"):
+        derivatives = {"jacobian": lambda x: dense(given.jac(x))} if callable(given.jac) else {}
+        code = _core.Code(given.fun, start, derivatives, "")
+        if given.finite_diff_rel_step is not None and code.evaluation == "callback":
+            raise ValueError("a constraint's finite_diff_rel_step cannot be honoured; leave it out")
+        return code, limits(given.lb, given.ub)
+    matrix = np.asarray(dense(given.A), float)
+    if matrix.shape[1] != start.size:
+        raise ValueError(f"`A` has {matrix.shape[1]} columns, but `x0` has {start.size} values.")
+    reason = "" if matrix.size <= MOST_TRACED_COEFFICIENTS else "it is a large matrix"
+    code = _core.Code(lambda x: matrix @ x, start, {"jacobian": lambda _: matrix}, reason)
+    return code, limits(given.lb, given.ub)

@@ -1,0 +1,282 @@
+"""SciPy's `curve_fit`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import talweg._core as _core
+from talweg._data import Doubles, doubles
+from talweg._fit import run
+from talweg._model import Function, signature
+from talweg.optimize._common import accuracy, warn
+from talweg.optimize._least_squares import (
+    DIFFERENCES_TOLERANCE,
+    LOSS_SLOPES,
+    bounds_of,
+    check_x_scale,
+    least_squares,
+    require_inside,
+)
+
+UNBOUNDED = (-math.inf, math.inf)
+TOLERANCES = ("ftol", "xtol", "gtol")
+#: The keywords that a fit to rows of data takes. Any other needs `least_squares`.
+FIT_KEYWORDS = {*TOLERANCES, "max_nfev", "loss", "f_scale", "x_scale"}
+
+
+class Problem(NamedTuple):
+    """The arguments, once checked."""
+
+    function: Function
+    jacobian: Any
+    x: Any
+    y: Doubles
+    sigma: Doubles | None
+    absolute: bool
+    names: list[str]
+    start: Doubles | None
+    bounds: tuple[Doubles, Doubles] | None
+
+
+class Found(NamedTuple):
+    x: Doubles
+    #: None if the data do not determine every parameter.
+    covariance: Doubles | None
+    #: The `_core.FitResult` or the OptimizeResult.
+    source: Any
+    #: The `_core.Curve` or the OptimizeResult.
+    model: Any
+
+
+def parameter_names(function: Function, start: Doubles | None) -> list[str]:
+    names = list(signature(function).names[1:])
+    if start is None and not names:
+        raise ValueError("Unable to determine number of fit parameters.")
+    count = len(names) if start is None else start.size
+    return names[:count] if count <= len(names) else [f"p{k}" for k in range(count)]
+
+
+def finite(array: Doubles) -> Doubles:
+    if not _core.all_finite(array):
+        raise ValueError("array must not contain infs or NaNs")
+    return array
+
+
+def kept_rows(x: Any, y: Doubles, sigma: Any, drop: Any) -> tuple[Any, Doubles, Any]:
+    keep = ~drop
+    if np.shape(sigma) == keep.shape:
+        sigma = np.asarray(sigma)[keep]
+    elif np.ndim(sigma) == 2:
+        sigma = np.asarray(sigma)[np.ix_(keep, keep)]
+    return np.ascontiguousarray(np.asarray(x)[..., keep]), y[keep], sigma
+
+
+def any_in_row(marks: Any, y: Doubles) -> Any:
+    return marks.any(axis=tuple(range(marks.ndim - y.ndim)))
+
+
+def clean_data(x: Any, y: Any, sigma: Any, check_finite: bool | None, nan_policy: str | None) -> tuple[Any, Doubles, Any]:
+    masks = [getattr(each, "mask", None) if isinstance(each, np.ndarray) else None for each in (x, y)]
+    y = doubles(y, "ydata")
+    if isinstance(x, list | tuple | np.ndarray) or (hasattr(x, "iloc") and x.ndim == 1):
+        x = doubles(x, "xdata")
+    if masks[0] is not None or masks[1] is not None:
+        masked_x, masked_y = (np.broadcast_to(False if m is None else m, np.shape(a)) for m, a in zip(masks, (x, y), strict=True))
+        x, y, sigma = kept_rows(x, y, sigma, any_in_row(masked_x, y) | masked_y)
+    if check_finite or (check_finite is None and nan_policy is None):
+        x, y = finite(x) if isinstance(x, np.ndarray) else x, finite(y)
+    elif nan_policy == "propagate":
+        raise ValueError("`nan_policy='propagate'` is not supported by this function.")
+    elif nan_policy not in (None, "raise", "omit"):
+        raise ValueError("nan_policy must be one of {None, 'raise', 'omit'}")
+    elif nan_policy and (missing := any_in_row(np.isnan(x), y) | np.isnan(y)).any():
+        if nan_policy == "raise":
+            raise ValueError("The input contains nan values")
+        x, y, sigma = kept_rows(x, y, sigma, missing)
+    if y.size == 0:
+        raise ValueError("`ydata` must not be empty!")
+    return x, y, sigma
+
+
+def errors_of(sigma: Any, y: Doubles) -> Doubles:
+    """A standard deviation for each row, or a covariance matrix."""
+    errors = doubles(sigma, "sigma")
+    if errors.size == 1 or errors.shape in (y.shape, (y.size,)):
+        if not (np.abs(errors) > 0).all():
+            raise ValueError("`sigma` must not hold zeros or NaNs.")
+        return np.full(y.size, np.abs(errors.ravel()))
+    if errors.shape != (y.size, y.size):
+        raise ValueError("`sigma` has incorrect shape.")
+    return errors
+
+
+def translated(keywords: dict[str, Any], method: str, jac: Any) -> tuple[dict[str, Any], Any]:
+    """The keywords that SciPy passes to `leastsq` or `least_squares`, as those of the latter."""
+    if "args" in keywords:
+        raise ValueError("'args' is not a supported keyword argument.")
+    keywords.setdefault("max_nfev", keywords.pop("maxfev", None) or None)
+    if method == "lm":
+        if keywords.pop("factor", 100) != 100:
+            raise ValueError("`factor` cannot be honoured: the first step is set by its damping")
+        if (scales := keywords.pop("diag", None)) is not None:
+            keywords["x_scale"] = 1 / np.asarray(scales)
+        if noise := keywords.pop("epsfcn", None):
+            keywords["diff_step"] = math.sqrt(noise)
+        if keywords.pop("col_deriv", False) and callable(jac):
+            return keywords, lambda *arguments: np.transpose(jac(*arguments))
+    return keywords, jac
+
+
+def rows_call(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+    options: dict[str, Any] = {"start": problem.start}
+    if problem.bounds:
+        options["bounds"] = dict(zip(problem.names, zip(*problem.bounds, strict=True), strict=True))
+    if problem.absolute:
+        options["sigma"] = np.ones(problem.y.size) if problem.sigma is None else problem.sigma
+    elif problem.sigma is not None:
+        options["weights"] = problem.sigma**-2
+    if curve.evaluation == "callback" and problem.jacobian is None:
+        options["tolerance"] = DIFFERENCES_TOLERANCE
+    if keywords:
+        check_x_scale(keywords.get("x_scale"), len(problem.names))
+        if (tolerance := accuracy(keywords.get(name) or None for name in TOLERANCES)) is not None:
+            options["tolerance"] = tolerance
+        if keywords.get("loss", "linear") != "linear":
+            options.update(loss=keywords["loss"], loss_scale=keywords.get("f_scale", 1.0))
+    return options
+
+
+def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
+    curve = _core.Curve(problem.function, problem.x, problem.y.size, problem.names, problem.jacobian)
+    options = rows_call(problem, curve, keywords)
+    steps = None
+    if limit := keywords.get("max_nfev"):
+        # A limit below SciPy's default is meant to cut the work, and one above it to allow more.
+        calls_in_step = len(problem.names) + 1
+        by_differences = curve.evaluation == "callback" and problem.jacobian is None
+        steps = (int(limit) - 1) // (calls_in_step if by_differences else 1)
+        if limit < 100 * calls_in_step:
+            options["max_iter"], steps = steps, None
+    result = run(_core.FitCall(curve, problem.y, options))
+    if steps and result.status == "iteration_limit":
+        result = run(_core.FitCall(curve, problem.y, {**options, "start": result.x, "max_iter": steps}))
+    if result.status != "converged":
+        raise RuntimeError(f"Optimal parameters not found: {result.message}")
+    covariance = result.covariance
+    return Found(result.x, covariance if _core.all_finite(covariance) else None, result, curve)
+
+
+def whitened(problem: Problem) -> tuple[Function, Any]:
+    """The residuals in units of their errors, as a function of the parameters; and their Jacobian."""
+    sigma, y = problem.sigma, problem.y.ravel()
+    try:
+        inverse = None if sigma is None or sigma.ndim == 1 else np.linalg.inv(np.linalg.cholesky(sigma))
+    except np.linalg.LinAlgError as error:
+        raise ValueError("`sigma` must be positive definite.") from error
+
+    def whiten(rows: Any) -> Any:
+        if sigma is None:
+            return rows
+        return (rows.T / sigma).T if inverse is None else inverse @ rows
+
+    def residuals(p: Any) -> Any:
+        return whiten(np.ravel(problem.function(problem.x, *p)) - y)
+
+    if not callable(problem.jacobian):
+        return residuals, problem.jacobian or "2-point"
+    return residuals, lambda p: whiten(np.asarray(problem.jacobian(problem.x, *p)))
+
+
+def default_start(problem: Problem) -> Doubles:
+    """SciPy's: 1, or the middle of the bounds, or 1 inside the only bound."""
+    lower, upper = problem.bounds or bounds_of(UNBOUNDED, len(problem.names))
+    start = np.where(np.isfinite(lower), lower + 1, np.where(np.isfinite(upper), upper - 1, 1.0))
+    both = np.isfinite(lower) & np.isfinite(upper)
+    start[both] = (lower[both] + upper[both]) / 2
+    return start
+
+
+def fit_residuals(problem: Problem, keywords: dict[str, Any]) -> Found:
+    residuals, jacobian = whitened(problem)
+    start = default_start(problem) if problem.start is None else problem.start
+    result = least_squares(residuals, start, jacobian, problem.bounds or UNBOUNDED, **keywords)
+    if not result.success:
+        raise RuntimeError(f"Optimal parameters not found: {result.message}")
+    covariance, freedom = result.hess_inv, result.fun.size - start.size
+    if covariance is not None and not problem.absolute:
+        covariance = covariance * (2 * result.cost / freedom) if freedom > 0 else None
+    return Found(result.x, covariance, result, result)
+
+
+def details(problem: Problem, found: Found, method: str) -> tuple[dict[str, Any], str, int]:
+    """What `full_output` adds."""
+    residuals, jacobian = whitened(problem)
+    at = least_squares(residuals, found.x, jacobian, problem.bounds or UNBOUNDED, max_nfev=1)
+    if isinstance(found.source, dict):
+        calls, message = found.source["nfev"], found.source["message"]
+    else:
+        calls = found.source.evaluations
+        message = " ".join([found.source.message, *(each[2] for each in found.source.warnings)])
+    info = {"nfev": calls, "fvec": at.fun}
+    if method == "lm":
+        orthogonal, triangle = np.linalg.qr(at.jac)
+        info["fjac"] = np.pad(triangle, ((0, at.fun.size - len(triangle)), (0, 0))).T
+        info.update(ipvt=np.arange(found.x.size), qtf=orthogonal.T @ at.fun)
+    info.update(method="lm", evaluation=found.model.evaluation, reason=found.model.reason)
+    return info, message, 1
+
+
+def curve_fit(
+    f: Function,
+    xdata: Any,
+    ydata: Any,
+    p0: Any = None,
+    sigma: Any = None,
+    absolute_sigma: bool = False,
+    check_finite: bool | None = None,
+    bounds: Any = UNBOUNDED,
+    method: str | None = None,
+    jac: Any = None,
+    *,
+    full_output: bool = False,
+    nan_policy: str | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Fit `f(xdata, *parameters)` to `ydata`, as `scipy.optimize.curve_fit` does.
+
+    Returns the parameters and their covariance, and with `full_output` also a dict, a message and
+    a code. The dict's `evaluation` and `reason` say whether `f` was traced. With no `p0`, the start
+    is found from the data. A fit that does not reach a verified minimum raises RuntimeError.
+    """
+    start = None if p0 is None else doubles(p0, "p0").ravel()
+    names = parameter_names(f, start)
+    limits = None if bounds is UNBOUNDED else bounds_of(bounds, len(names))
+    if limits and not np.isfinite(limits).any():
+        limits = None
+    method = method or ("trf" if limits else "lm")
+    if method not in ("lm", "trf", "dogbox"):
+        raise ValueError("`method` must be 'trf', 'dogbox' or 'lm'.")
+    if limits and method == "lm":
+        raise ValueError("Method 'lm' only works for unconstrained problems. Use 'trf' or 'dogbox' instead.")
+    if limits and start is not None:
+        require_inside(start, *limits)
+    x, y, sigma = clean_data(xdata, ydata, sigma, check_finite, nan_policy)
+    sigma = None if sigma is None else errors_of(sigma, y)
+    if method == "lm" and 1 < y.size < len(names):
+        raise TypeError(f"The number of func parameters={len(names)} must not exceed the number of data points={y.size}")
+    if kwargs:
+        kwargs, jac = translated(kwargs, method, jac)
+
+    problem = Problem(f, jac, x, y, sigma, absolute_sigma, names, start, limits)
+    by_rows = y.size >= max(len(names), 2) and (sigma is None or sigma.ndim == 1)
+    if by_rows and kwargs:
+        by_rows = kwargs.keys() <= FIT_KEYWORDS and kwargs.get("loss", "linear") in ("linear", *LOSS_SLOPES)
+    found = fit_rows(problem, kwargs) if by_rows and not isinstance(jac, str) else fit_residuals(problem, kwargs)
+    covariance = found.covariance
+    if covariance is None:
+        warn("Covariance of the parameters could not be estimated", stacklevel=2)
+        covariance = np.full((len(names), len(names)), np.inf)
+    return (found.x, covariance, *details(problem, found, method)) if full_output else (found.x, covariance)

@@ -1,0 +1,49 @@
+// A Jacobian that is stored whole, stored by its nonzero entries, or known only by its products.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <vector>
+
+namespace talweg::sparse {
+
+using In = std::span<const double>;
+using Out = std::span<double>;
+
+struct Jacobian {
+  enum class Form { dense, entries, products };
+
+  Form form = Form::dense;
+  std::size_t rows = 0;
+  std::size_t columns = 0;
+  /// Column after column if it is dense. Otherwise entry k lies at (row[k], column[k]), and entries
+  /// in the same place add up.
+  std::vector<double> values;
+  std::vector<std::int32_t> row;
+  std::vector<std::int32_t> column;
+  /// For `products`: writes J·v, or Jᵀ·v.
+  std::function<void(In v, bool transposed, Out product)> multiply;
+
+  void times(In v, Out product) const;
+  void transposed_times(In v, Out product) const;
+  /// The diagonal of Jᵀ·W²·J. From products it is only an estimate.
+  void column_squares(In row_weights, Out squares) const;
+  /// Column after column.
+  void write_dense(Out table) const;
+
+  /// Calls `visit(row, column, value)` for each stored entry.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    if (form == Form::entries) {
+      for (std::size_t k = 0; k < values.size(); ++k) visit(row[k], column[k], values[k]);
+      return;
+    }
+    for (std::size_t j = 0; j < columns; ++j) {
+      for (std::size_t i = 0; i < rows; ++i) visit(i, j, values[j * rows + i]);
+    }
+  }
+};
+
+}  // namespace talweg::sparse
