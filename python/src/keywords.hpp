@@ -8,6 +8,7 @@
 
 #include "arrays.hpp"
 #include "talweg/fit.hpp"
+#include "talweg/read.hpp"
 
 namespace talweg::python {
 
@@ -69,5 +70,7 @@ class Keywords {
 
 /// Reads every keyword of `talweg.fit` that is one of FitOptions.
 [[nodiscard]] FitOptions read_fit_options(Keywords& keywords);
+/// The same for `talweg.read`.
+[[nodiscard]] ReadOptions read_reading_options(Keywords& keywords);
 
 }  // namespace talweg::python

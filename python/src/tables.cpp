@@ -5,10 +5,8 @@
 #include "talweg/simulate.hpp"
 
 namespace talweg::python {
-namespace {
 
-nb::object read_table(const nb::bytes& path, const nb::dict& given) {
-  Keywords keywords("read", given);
+ReadOptions read_reading_options(Keywords& keywords) {
   ReadOptions options;
   std::string mark;
   if (keywords.read("separator", mark)) options.separator = mark_named(mark);
@@ -19,6 +17,14 @@ nb::object read_table(const nb::bytes& path, const nb::dict& given) {
   keywords.read("missing", options.missing);
   keywords.read("text", options.text);
   keywords.read("skip_bad_rows", options.skip_bad_rows);
+  return options;
+}
+
+namespace {
+
+nb::object read_table(const nb::bytes& path, const nb::dict& given) {
+  Keywords keywords("read", given);
+  const ReadOptions options = read_reading_options(keywords);
   keywords.finish();
   const std::string name(path.c_str(), path.size());
   return to_python(without_gil([&] { return read(name, options); }));

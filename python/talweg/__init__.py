@@ -19,6 +19,7 @@ _HOMES = {
     "FitResult": "_fit",
     "fit": "_fit",
     "MinimizeResult": "_minimize",
+    "Comparison": "_minimize",
     "RootResult": "_minimize",
     "compare": "_minimize",
     "maximize": "_minimize",

@@ -110,20 +110,17 @@ class MinimizeResult(Result):
     hessian = Field[Doubles | None]("With `hessian=True`.")
     inverse_hessian = Field[Doubles | None]("Along the directions that constraints leave free.")
     constraints = Field("The state of each.", lambda rows: [ConstraintState(*row) for row in rows])
-    minima = Field("After a global search, best first.", lambda rows: [LocalMinimum(*r) for r in rows])
+    minima = Field(
+        "After a global search, best first.", lambda rows: [LocalMinimum(*r) for r in rows]
+    )
     surface = Field[tuple[list[Doubles], Doubles] | None]("After a grid search: axes and values.")
     trace = Field("With `trace=True`.", optional_trace)
-
-    _arguments: tuple[Any, ...] | None = None
 
     def _problem(self) -> Any:
         """The `_core.Problem` that was solved."""
         if self._arguments is None:
             raise InputError("a result that was pickled no longer has its objective")
         return prepare(*self._arguments).call.problem()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_arguments": None}
 
 
 class RootResult(Result):
@@ -136,7 +133,9 @@ class RootResult(Result):
 class Comparison(Report, Mapping[str, MinimizeResult]):
     """The outcome of `compare`: a result for each method, by name."""
 
-    def __init__(self, native: Any, results: dict[str, MinimizeResult], seconds: dict[str, float]) -> None:
+    def __init__(
+        self, native: Any, results: dict[str, MinimizeResult], seconds: dict[str, float]
+    ) -> None:
         super().__init__(native)
         self._results = results
         #: The time that each method took.
@@ -159,7 +158,9 @@ def limits(lower: Any, upper: Any) -> Doubles:
 
     def side(ends: Any, default: float) -> Doubles:
         ends = np.ravel(ends)
-        return np.array([default if e is None else e for e in ends] if ends.dtype == object else ends, float)
+        return np.array(
+            [default if e is None else e for e in ends] if ends.dtype == object else ends, float
+        )
 
     return np.column_stack(np.broadcast_arrays(side(lower, -np.inf), side(upper, np.inf)))
 
@@ -202,7 +203,9 @@ def variables_of(function: Function, x0: Any, extra: int, box: Doubles | None = 
     if is_named(x0):
         given = list(x0.keys())
         if set(given) == set(arguments[: len(given)]):
-            return Variables(doubles([x0[n] for n in arguments[: len(given)]]), arguments[: len(given)], tuple)
+            return Variables(
+                doubles([x0[n] for n in arguments[: len(given)]]), arguments[: len(given)], tuple
+            )
         if len(names) > 1:
             raise InputError(f"the start names {given}, but the function's variables are {names}")
         return Variables(doubles([x0[name] for name in given]), given, whole)
@@ -242,7 +245,9 @@ class Prepared(NamedTuple):
     codes: list[Any]
 
 
-def prepare(objective: str | Function, x0: Any, given: Mapping[str, Any], maximize: bool) -> Prepared:
+def prepare(
+    objective: str | Function, x0: Any, given: Mapping[str, Any], maximize: bool
+) -> Prepared:
     options, x0, args = shared_options(given, x0)
     if "grid" in options:
         options["grid"] = np.ravel(options["grid"]).tolist()
@@ -285,7 +290,9 @@ def finished(native: Any, codes: Sequence[Any], arguments: tuple[Any, ...]) -> M
     return result
 
 
-def minimize(objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]) -> MinimizeResult:
+def minimize(
+    objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]
+) -> MinimizeResult:
     """Find the minimum that a start leads to.
 
     The objective is a formula, or a NumPy function of one array or of several numbers. `x0` gives
@@ -311,7 +318,9 @@ def minimize(objective: str | Function, x0: Start = None, **options: Unpack[Mini
     return finished(call.solve(), codes, (objective, x0, options, False))
 
 
-def maximize(objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]) -> MinimizeResult:
+def maximize(
+    objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]
+) -> MinimizeResult:
     """Find the maximum that a start leads to. The arguments are those of `minimize`."""
     call, codes = prepare(objective, x0, options, True)
     return finished(call.solve(), codes, (objective, x0, options, True))
@@ -331,11 +340,14 @@ def compare(
     runs, arguments = native.runs, (objective, x0, options, maximize)
     results = {name: finished(result, codes, arguments) for name, result, _ in runs}
     comparison = Comparison(native, results, {name: seconds for name, _, seconds in runs})
+    comparison._arguments = arguments
     comparison.evaluation, comparison.reason = evaluation_of(codes)
     return comparison
 
 
-def root(equations: str | Sequence[str] | Function, x0: Start = None, **options: Unpack[RootKeywords]) -> RootResult:
+def root(
+    equations: str | Sequence[str] | Function, x0: Start = None, **options: Unpack[RootKeywords]
+) -> RootResult:
     """Solve one equation, or a system with as many equations as unknowns.
 
     The equations are formulas such as `"x^2 == 2"`, or a function that returns their residuals.
@@ -344,6 +356,7 @@ def root(equations: str | Sequence[str] | Function, x0: Start = None, **options:
 
     `converged` means a true root: not a pole, a jump, a near miss or an underflow.
     """
+    arguments = (equations, x0, options)
     settings, x0, args = shared_options(options, x0)
     codes = []
     if callable(equations):
@@ -355,5 +368,6 @@ def root(equations: str | Sequence[str] | Function, x0: Start = None, **options:
         formulas = [equations] if isinstance(equations, str) else equations
         native = _core.root(formulas, {**settings, "start": x0})
     result = RootResult(native)
+    result._arguments = arguments
     result.evaluation, result.reason = evaluation_of(codes)
     return result

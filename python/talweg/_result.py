@@ -64,9 +64,17 @@ class Report:
     evaluation = "formula"
     #: Why a function ran as a callback.
     reason = ""
+    #: What was asked for, so that a picture can run it again. It is not pickled.
+    _arguments: tuple[Any, ...] | None = None
 
     def __init__(self, native: Any) -> None:
         self._native = native
+
+    def plot(self, *arguments: Any, **options: Any) -> Any:
+        """Draw the result with Matplotlib."""
+        from talweg._plot import plot
+
+        return plot(self, *arguments, **options)
 
     def __repr__(self) -> str:
         if self.evaluation == "traced":
@@ -85,7 +93,11 @@ class Report:
             for name, attribute in vars(kind).items():
                 if isinstance(attribute, Field):
                     getattr(self, name)
-        return {name: value for name, value in vars(self).items() if name != "_native"}
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_native", "_arguments")
+        }
 
 
 class Result(Report):
@@ -125,12 +137,6 @@ class Result(Report):
     def warns(self, code: str) -> bool:
         """Whether there is a warning with this code."""
         return any(warning.code == code for warning in self.warnings)
-
-    def plot(self, *arguments: Any, **options: Any) -> Any:
-        """Draw the result with Matplotlib."""
-        from talweg._plot import plot
-
-        return plot(self, *arguments, **options)
 
     def _estimates(self) -> list[Estimate]:
         return [*self.parameters.values(), *self.derived.values()]

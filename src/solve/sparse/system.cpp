@@ -1,4 +1,5 @@
-// Solving a system: densely while that is cheap, for the sake of the full verdict, or else iteratively.
+// Solving a system: densely while that is cheap, for the sake of the full verdict, or else
+// iteratively.
 #include "solve/sparse/system.hpp"
 
 #include <algorithm>
@@ -79,17 +80,21 @@ Outcome solve(const System& system, In start, const Options& options) {
   squares::Solution solution;
   try {
     const squares::Settings settings = {.tolerance = options.tolerance};
-    solution = suits_dense_solver(tracker.jacobian()) ? solve_densely(tracker, settings) : solve_iteratively(tracker, settings);
+    solution = suits_dense_solver(tracker.jacobian()) ? solve_densely(tracker, settings)
+                                                      : solve_iteratively(tracker, settings);
     outcome.status = solution.status;
     tracker.move_to(solution.point);
     tracker.try_zeros();
+    // The last steps are too small to change the cost, so the callback has not seen them.
+    if (options.callback && tracker.here().x != tracker.best().x) options.callback(tracker.here());
   } catch (const Stop& stop) {
     if (solution.point.empty() || stop.status == Status::interrupted) outcome.status = stop.status;
     tracker.move_to(std::vector(tracker.best().x));
   }
   outcome.jacobian = tracker.jacobian();
   static_cast<Progress&>(outcome) = tracker.here();
-  if (start.size() <= largest_inverse) outcome.inverse = inverse_of(solution.determination, start.size());
+  if (start.size() <= largest_inverse)
+    outcome.inverse = inverse_of(solution.determination, start.size());
   return outcome;
 }
 
