@@ -9,6 +9,7 @@
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 #include "report/batch_report.hpp"
 
 namespace talweg::cli {

@@ -119,7 +119,7 @@ struct Curve {{
   using N = {number};
   static constexpr int size = {size}, slots = {slots}, team = {team};
   static constexpr int columns = {columns}, response = {response}, error_column = {error_column};
-  static constexpr unsigned long long linear = {linear}ULL;
+  static constexpr unsigned long long heights = {heights}ULL, plain = {plain}ULL;
 
   TALWEG_KERNEL static void fix_rules(SmallFitRules& rules) {{
     rules.errors = ErrorColumn({errors});
@@ -152,17 +152,21 @@ int team_size(std::size_t points) {
 }
 
 std::string kernel_source(const BlockTask& task, const FitBlock& block, bool float32) {
-  unsigned long long linear = 0;
-  for (std::size_t i = 0; i < task.size(); ++i) linear |= task.linear[i] != 0 ? 1ULL << i : 0;
+  const auto bits_of = [&](Linearity kind) {
+    unsigned long long bits = 0;
+    for (std::size_t i = 0; i < task.size(); ++i) bits |= task.linearity[i] == kind ? 1ULL << i : 0;
+    return bits;
+  };
   using fmt::arg;
   return fmt::format(
       kernel_form, arg("number", float32 ? "float" : "double"), arg("size", task.size()),
       arg("slots", block.slots.size()), arg("team", team_size(block.points)),
       arg("columns", block.columns.size()), arg("response", task.response),
-      arg("error_column", task.errors), arg("linear", linear),
-      arg("errors", static_cast<int>(task.rules.errors)), arg("counts", task.rules.counts),
-      arg("full_covariance", task.rules.full_covariance), arg("loads", loads_of(block)),
-      arg("fold", FoldWriter(task).write()), arg("name", kernel_name));
+      arg("error_column", task.errors), arg("heights", bits_of(Linearity::height)),
+      arg("plain", bits_of(Linearity::plain)), arg("errors", static_cast<int>(task.rules.errors)),
+      arg("counts", task.rules.counts), arg("full_covariance", task.rules.full_covariance),
+      arg("loads", loads_of(block)), arg("fold", FoldWriter(task).write()),
+      arg("name", kernel_name));
 }
 
 }  // namespace talweg::cuda

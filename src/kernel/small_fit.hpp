@@ -31,6 +31,9 @@ struct FitRecord {
   static constexpr int point = 4;
 };
 
+/// A height is a linear parameter whose term has a shape that other parameters set.
+enum class Linearity : char { none, plain, height };
+
 enum class ErrorColumn : int { none, sigma, weights };
 
 /// Plain numbers, so that it can be passed to a GPU.
@@ -68,14 +71,23 @@ TALWEG_KERNEL Number survey_row(const SmallFitRules& rules, Number response, Num
   return where(present, where(bad, infinite * none, square), Number(-1));
 }
 
-/// The limits are those of kernel/lm.hpp, and give linear(i) too.
+/// The limits are those of kernel/lm.hpp, and give linearity(i) too.
 template <class Number, class Size, class Vector, class Triangle>
 struct SmallFit {
+  /// As a multiple of `allowed`: a hundredth of a standard error, by default.
+  static constexpr double longest_last_step = 1000;
+
   LmState<Number, Vector> lm;
   GramModel<Number, Size, Triangle> model;
   Number phase;
   Number rows;
   Number data_squared;
+  /// What a step as long as the tolerance would gain, and what the undamped step would.
+  Number allowed;
+  Number decrease;
+  Number rounding;
+  /// 1 where rounding would make further steps useless.
+  Number is_last;
 
   /// Conjugate gradients on the true Hessian, with JᵀJ as the preconditioner.
   Vector remainder;
@@ -85,6 +97,8 @@ struct SmallFit {
   /// The probe lies this many times `direction` from the point.
   Number reach;
   Number probes;
+  /// The last probe's curvature, over that of JᵀJ.
+  Number bend;
 
   [[nodiscard]] TALWEG_KERNEL auto is(int which) const { return phase == Number(which); }
   template <class Condition>
@@ -99,46 +113,53 @@ TALWEG_KERNEL Number within(const Limits& limits, int i, Number value) {
   return smaller(larger(value, limits.lower(i)), limits.upper(i));
 }
 
-template <class Fit, class Triangle, class Condition>
-TALWEG_KERNEL void keep_gram(Fit& fit, const Triangle& seen, Condition chosen) {
-  for (int k = 0; k < triangle_size(fit.model.size() + 1); ++k) {
-    fit.model.gram[k] = where(chosen, seen[k], fit.model.gram[k]);
-  }
-}
-
-/// Solves for the linear parameters where they have no start, or one so small that the first step
-/// would be thrown far off. Returns where the trial was moved, and so must be evaluated again.
-template <class Number, class Fit, class Triangle, class Limits>
-TALWEG_KERNEL auto start_fit(Fit& fit, const Triangle& seen, const Limits& limits) {
-  const Number zero(0);
-  const auto fresh = fit.phase <= Number(FitPhase::projecting);
-  auto& lm = fit.lm;
-  keep_gram(fit, seen, fresh);
-  auto sound = fit.freedom() > zero && is_finite(fit.data_squared) &&
-               fit.data_squared >= Number(1e-260) && fit.data_squared > zero;
-  for (int i = 0; i < fit.model.size(); ++i) {
-    sound = sound && lm.trial[i] >= limits.lower(i) && lm.trial[i] <= limits.upper(i);
-    const auto held = pushes_outward(limits, i, lm.trial[i], -fit.model.gradient(i));
-    lm.penalty[i] = limits.linear(i) ? where(held, Number(-1), zero) : Number(-1);
-  }
-  fit.model.solve(lm.penalty, lm.step);
-  auto grows = zero < zero;
-  auto turns = grows;
-  for (int i = 0; i < fit.model.size(); ++i) {
-    lm.step[i] = within(limits, i, lm.trial[i] + lm.step[i]);
-    const Number square = lm.trial[i] * lm.trial[i];
-    grows = grows || (square > zero && lm.step[i] * lm.trial[i] > Number(2) * square);
-    turns = turns || (square > zero && lm.step[i] * lm.trial[i] <= zero);
-  }
-  const auto moves = fresh && (fit.is(FitPhase::projecting) || (grows && !turns));
-  for (int i = 0; i < fit.model.size(); ++i) lm.trial[i] = where(moves, lm.step[i], lm.trial[i]);
-  lm_begin(lm, fit.model.size(), Number(1e-3), fresh);
+/// Begins the descent where a lane is `fresh`, unless its data or its start are unfit for one.
+template <class Number, class Fit, class Limits, class Condition>
+TALWEG_KERNEL void start_fit(Fit& fit, const Limits& limits, Condition fresh) {
+  auto sound =
+      fit.freedom() > Number(0) && is_finite(fit.data_squared) && fit.data_squared > Number(1e-260);
+  for (int i = 0; i < fit.model.size(); ++i)
+    sound = sound && within(limits, i, fit.lm.trial[i]) == fit.lm.trial[i];
+  lm_begin(fit.lm, fit.model.size(), Number(1e-3), fresh);
   fit.enter(FitPhase::descending, fresh);
   fit.enter(FitPhase::doubtful, fresh && !sound);
-  return moves;
 }
 
-/// The fraction of the residuals' norm by which the last step may change them.
+/// Whether a step would more than double a term's height.
+template <class Number, class Fit, class Limits>
+TALWEG_KERNEL auto outgrows_start(const Fit& fit, const Limits& limits) {
+  auto grows = Number(0) < Number(0);
+  for (int i = 0; i < fit.model.size(); ++i) {
+    const Number height = fit.lm.point[i];
+    if (limits.linearity(i) == Linearity::height)
+      grows = grows || fit.lm.step[i] * height > height * height;
+  }
+  return grows;
+}
+
+/// Starts again with the linear parameters solved for: where that is `asked`, and where a `fresh`
+/// height is so small that the first step would be thrown far off, unless a sign would change.
+template <class Number, class Fit, class Limits, class Condition>
+TALWEG_KERNEL void project_start(Fit& fit, const Limits& limits, Condition asked, Condition fresh) {
+  const Number zero(0);
+  auto& lm = fit.lm;
+  for (int i = 0; i < fit.model.size(); ++i) {
+    const auto held = pushes_outward(limits, i, lm.point[i], -fit.model.gradient(i));
+    lm.penalty[i] =
+        limits.linearity(i) == Linearity::none ? Number(-1) : where(held, Number(-1), zero);
+  }
+  fit.model.solve(lm.penalty, lm.step);
+  auto moves = fresh && outgrows_start<Number>(fit, limits);
+  for (int i = 0; i < fit.model.size(); ++i) {
+    lm.step[i] = within(limits, i, lm.point[i] + lm.step[i]);
+    moves = moves && (lm.point[i] == zero || lm.step[i] * lm.point[i] > zero);
+  }
+  moves = (moves || asked) && is_finite(lm.cost);
+  for (int i = 0; i < fit.model.size(); ++i) lm.trial[i] = where(moves, lm.step[i], lm.trial[i]);
+  lm_begin(lm, fit.model.size(), Number(1e-3), moves);
+}
+
+/// The fraction of the residuals' norm by which the point may be off.
 template <class Number, class Fit>
 TALWEG_KERNEL Number fit_tolerance(const Fit& fit, const SmallFitRules& rules) {
   if (rules.tolerance >= 0) return Number(rules.tolerance);
@@ -146,24 +167,28 @@ TALWEG_KERNEL Number fit_tolerance(const Fit& fit, const SmallFitRules& rules) {
   return Number(3e-4) / sqrt(absolute ? larger(fit.freedom(), fit.lm.cost) : fit.freedom());
 }
 
-/// One step of Levenberg-Marquardt, in the lanes that are `chosen`.
-template <class Number, class Fit, class Triangle, class Limits, class Condition>
+/// One step of Levenberg-Marquardt in the lanes that are descending. The last step is taken without
+/// being evaluated, so where the steps shrink fast it may be longer than the tolerance.
+template <class Number, class Fit, class Triangle, class Limits>
 TALWEG_KERNEL void descend_fit(Fit& fit, const Triangle& seen, Number cost, const Limits& limits,
-                               const SmallFitRules& rules, Condition chosen) {
+                               const SmallFitRules& rules) {
   auto& lm = fit.lm;
-  const Number paused(LmOutcome::stuck);
-  lm.outcome = where(chosen, Number(LmOutcome::running), paused);
-  keep_gram(fit, seen, lm_judge(lm, fit.model.size(), cost));
-  // A lane that was only just moved keeps its trial: it is put where a null step would leave it.
-  const auto waits = fit.is(FitPhase::descending) && !chosen;
-  for (int i = 0; i < fit.model.size(); ++i) lm.point[i] = where(waits, lm.trial[i], lm.point[i]);
+  const Number running(LmOutcome::running);
+  const Number before = lm.predicted_decrease;
+  lm.outcome = where(fit.is(FitPhase::descending), running, Number(LmOutcome::stuck));
+  const auto accepted = lm_judge(lm, fit.model.size(), cost);
+  for (int k = 0; k < triangle_size(fit.model.size() + 1); ++k)
+    fit.model.gram[k] = where(accepted, seen[k], fit.model.gram[k]);
+  const Number tolerance = fit_tolerance<Number>(fit, rules);
+  fit.allowed = tolerance * tolerance * lm.cost;
   lm_propose(lm, fit.model, limits,
-             LmSettings<Number>{fit_tolerance<Number>(fit, rules), Number(rules.max_iterations),
-                                fit.data_squared, Number(1e-3 / rules.most_inflation),
-                                Number(rules.epsilon)});
-  if (!any(waits)) return;
-  for (int i = 0; i < fit.model.size(); ++i) lm.trial[i] = where(waits, lm.point[i], lm.trial[i]);
-  lm_begin(lm, fit.model.size(), Number(1e-3), waits);
+             LmSettings<Number>{tolerance, Number(rules.max_iterations), fit.data_squared,
+                                Number(1e-3 / rules.most_inflation), Number(rules.epsilon)});
+  const Number now = lm.predicted_decrease;
+  const auto nearly = accepted && lm.iterations > Number(0) && lm.outcome == running &&
+                      now <= Number(Fit::longest_last_step) * fit.allowed &&
+                      now * now <= fit.allowed * before;
+  lm.outcome = where(nearly, Number(LmOutcome::settled), lm.outcome);
 }
 
 /// Leaves the undamped step in `lm.step`, and the factors of JᵀJ without the parameters that a
@@ -174,7 +199,8 @@ TALWEG_KERNEL auto test_slope(Fit& fit, const Limits& limits, const SmallFitRule
                               Condition ended) {
   auto& lm = fit.lm;
   const Number zero(0);
-  auto usable = lm.outcome == Number(LmOutcome::settled) || lm.outcome == Number(LmOutcome::stuck);
+  const auto stuck = lm.outcome == Number(LmOutcome::stuck);
+  auto usable = stuck || lm.outcome == Number(LmOutcome::settled);
   for (int i = 0; i < fit.model.size(); ++i) {
     lm.penalty[i] =
         where(pushes_outward(limits, i, lm.point[i], -fit.model.gradient(i)), Number(-1), zero);
@@ -182,17 +208,16 @@ TALWEG_KERNEL auto test_slope(Fit& fit, const Limits& limits, const SmallFitRule
   }
   const Number weakest = fit.model.solve(lm.penalty, lm.step);
   usable = usable && weakest * Number(rules.most_inflation) >= Number(1);
-  Number decrease = zero;
+  fit.decrease = zero;
   for (int i = 0; i < fit.model.size(); ++i)
-    decrease = decrease - fit.model.gradient(i) * lm.step[i];
-  const Number tolerance = fit_tolerance<Number>(fit, rules);
-  const Number allowed = Number(2) * tolerance * tolerance * lm.cost;
-  const auto stuck = lm.outcome == Number(LmOutcome::stuck);
-  const auto stationary =
-      decrease <= allowed || (stuck && decrease <= Number(10) * lm.noise) ||
-      decrease <= residual_rounding(fit.model, lm.point, fit.data_squared, Number(rules.epsilon));
-  const auto resumes = !stuck && lm.iterations < Number(rules.max_iterations);
-  fit.enter(FitPhase::doubtful, ended && !(usable && (stationary || resumes)));
+    fit.decrease = fit.decrease - fit.model.gradient(i) * lm.step[i];
+  fit.rounding = residual_rounding(fit.model, lm.point, fit.data_squared, Number(rules.epsilon));
+  const auto exhausted = fit.decrease <= where(stuck, Number(10) * lm.noise, fit.rounding);
+  const Number longest = where(stuck, Number(1), Number(Fit::longest_last_step));
+  const auto stationary = exhausted || fit.decrease <= longest * fit.allowed;
+  const auto may_go_on = !stuck && !exhausted && lm.iterations < Number(rules.max_iterations);
+  fit.is_last = where(ended, where(exhausted, Number(1), zero), fit.is_last);
+  fit.enter(FitPhase::doubtful, ended && !(usable && (stationary || may_go_on)));
   return ended && usable && stationary;
 }
 
@@ -211,7 +236,8 @@ TALWEG_KERNEL void take_probe(Fit& fit, const Triangle& seen, Number cost) {
               Number(2) * diagonal > fit.model.diagonal(i);
     curvature = curvature + fit.direction[i] * (seen[packed(i, size)] - fit.model.gradient(i));
   }
-  regular = regular && curvature > Number(0.25) * fit.reach * fit.direction_squared;
+  fit.bend = curvature / (fit.reach * fit.direction_squared);
+  regular = regular && fit.bend > Number(0.25);
   const Number amount = fit.remainder_squared / curvature;
   for (int i = 0; i < size; ++i) {
     fit.remainder[i] = fit.remainder[i] - amount * (seen[packed(i, size)] - fit.model.gradient(i));
@@ -238,6 +264,29 @@ TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
   fit.enter(FitPhase::probing, chosen);
 }
 
+/// A Gauss-Newton step errs by the share in which the Hessian differs from JᵀJ. The first probe
+/// shows that share, and where it leaves the last step short of the tolerance, the descent goes on.
+template <class Number, class Fit, class Limits>
+TALWEG_KERNEL void check_last_step(Fit& fit, const Limits& limits, const SmallFitRules& rules,
+                                   Number remainder_squared) {
+  auto& lm = fit.lm;
+  const Number off = fit.bend - Number(1);
+  const Number share = off * off * fit.remainder_squared + fit.bend * fit.bend * remainder_squared;
+  const auto resumes = fit.is(FitPhase::probing) && fit.probes == Number(1) &&
+                       fit.is_last == Number(0) &&
+                       fit.decrease * smaller(Number(0.5), share) > fit.allowed;
+  if (!any(resumes)) return;
+  const Number iterations = lm.iterations;
+  lm_begin(lm, fit.model.size(), Number(0), resumes);
+  lm.iterations = iterations;
+  lm.predicted_decrease = where(resumes, fit.decrease, lm.predicted_decrease);
+  lm.stiffness = where(resumes, Number(1), lm.stiffness);
+  for (int i = 0; i < fit.model.size(); ++i)
+    lm.trial[i] = where(resumes, within(limits, i, lm.point[i] + lm.step[i]), lm.trial[i]);
+  fit.enter(FitPhase::descending, resumes);
+  fit.enter(FitPhase::doubtful, resumes && iterations >= Number(rules.max_iterations));
+}
+
 /// Names the next probe. Conjugate gradients cannot shrink the remainder along a direction that
 /// curves downward without meeting one, so a small remainder verifies the minimum.
 template <class Number, class Fit, class Limits>
@@ -250,6 +299,7 @@ TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules
   solve_factored<Number>(fit.model.size(), fit.model.work, solved);
   Number squared = zero;
   for (int i = 0; i < size; ++i) squared = squared + solved[i] * fit.remainder[i];
+  check_last_step(fit, limits, rules, squared);
   fit.enter(FitPhase::verified,
             fit.is(FitPhase::probing) && (squared < Number(1e-2) || fit.probes >= Number(size)));
 
@@ -258,9 +308,7 @@ TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules
   const Number kept = squared / fit.remainder_squared;
   fit.remainder_squared = squared;
   fit.direction_squared = where(first, squared, squared + kept * kept * fit.direction_squared);
-  const Number rounding =
-      residual_rounding(fit.model, lm.point, fit.data_squared, Number(rules.epsilon));
-  fit.reach = sqrt(larger(Number(1e-4) * lm.cost / fit.freedom(), Number(1e6) * rounding) /
+  fit.reach = sqrt(larger(Number(1e-4) * lm.cost / fit.freedom(), Number(1e6) * fit.rounding) /
                    fit.direction_squared);
   for (int i = 0; i < size; ++i) {
     fit.direction[i] = where(first, solved[i], solved[i] + kept * fit.direction[i]);
@@ -274,10 +322,13 @@ TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules
 template <class Number, class Fit, class Triangle, class Limits>
 TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost, const Limits& limits,
                                const SmallFitRules& rules) {
-  auto moved = Number(0) < Number(0);
-  if (any(fit.phase <= Number(FitPhase::projecting))) moved = start_fit<Number>(fit, seen, limits);
-  const auto steps = fit.is(FitPhase::descending) && !moved;
-  if (any(steps)) descend_fit(fit, seen, cost, limits, rules, steps);
+  const auto fresh = fit.phase <= Number(FitPhase::projecting);
+  const auto asked = fit.is(FitPhase::projecting);
+  if (any(fresh)) start_fit<Number>(fit, limits, fresh);
+  const auto steps = fit.is(FitPhase::descending);
+  if (any(steps)) descend_fit(fit, seen, cost, limits, rules);
+  const auto rash = steps && fresh && outgrows_start<Number>(fit, limits);
+  if (any(rash || asked)) project_start<Number>(fit, limits, asked && steps, rash);
   const auto ended = steps && !(fit.lm.outcome == Number(LmOutcome::running));
   if (any(fit.is(FitPhase::probing))) take_probe(fit, seen, cost);
   if (!any(ended || fit.is(FitPhase::probing))) return;
@@ -296,14 +347,12 @@ TALWEG_KERNEL void record_fit(Fit& fit, const Limits& limits, const SmallFitRule
   auto& factors = fit.model.work;
   const int size = fit.model.size();
   const auto verified = fit.is(FitPhase::verified);
-  Number decrease = zero;
   auto blocked = zero < zero;
   for (int i = 0; i < size; ++i) {
     write(FitRecord::point + i, within(limits, i, lm.point[i] + lm.step[i]));
-    decrease = decrease - fit.model.gradient(i) * lm.step[i];
     blocked = blocked || factors[packed(i, i)] == zero;
   }
-  write(FitRecord::cost, lm.cost - smaller(larger(decrease, zero), lm.cost));
+  write(FitRecord::cost, lm.cost - smaller(larger(fit.decrease, zero), lm.cost));
   write(FitRecord::rows, fit.rows);
   write(FitRecord::iterations, lm.iterations);
 

@@ -18,7 +18,7 @@ struct BlockTask {
   /// For each free parameter.
   std::vector<double> lower;
   std::vector<double> upper;
-  std::vector<char> linear;
+  std::vector<Linearity> linearity;
   /// Columns, by their index in a block. The second counts only if the rules have such a column.
   std::size_t response = 0;
   std::size_t errors = 0;

@@ -96,7 +96,10 @@ struct LaunchLimits {
   [[nodiscard]] TALWEG_KERNEL N lower(int i) const { return N(launch.lower[i]); }
   [[nodiscard]] TALWEG_KERNEL N upper(int i) const { return N(launch.upper[i]); }
   [[nodiscard]] TALWEG_KERNEL static N damped(int /*i*/) { return 1; }
-  [[nodiscard]] TALWEG_KERNEL static bool linear(int i) { return (Curve::linear >> i & 1) != 0; }
+  [[nodiscard]] TALWEG_KERNEL static Linearity linearity(int i) {
+    if ((Curve::heights >> i & 1) != 0) return Linearity::height;
+    return (Curve::plain >> i & 1) != 0 ? Linearity::plain : Linearity::none;
+  }
 
   /// In single precision a bound is rounded, and a parameter that ends on it must not be.
   [[nodiscard]] TALWEG_KERNEL double exactly(int i, N value) const {

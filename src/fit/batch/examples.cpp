@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "expr/derivative.hpp"
 #include "fit/batch/gather.hpp"
 
 namespace talweg::batch {
@@ -45,9 +44,8 @@ Program compile_inspection(const Plan& plan) {
   Outputs outputs = {.columns = {{prepared.folded.back()},
                                  {graph.make(Op::subtract, prepared.curve,
                                              graph.column(prepared.response_column))}}};
-  const std::vector<NodeId> slopes = derivatives(graph, prepared.curve, prepared.free_count);
-  for (std::size_t slot = 0; slot < slopes.size(); ++slot) {
-    if (plan.task.linear[slot] == 0 || !graph[slopes[slot]].has_parameter) continue;
+  for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
+    if (plan.task.linearity[slot] != Linearity::height) continue;
     outputs.columns.push_back(
         {graph.make(Op::multiply, graph.parameter(slot), prepared.folded[slot])});
   }

@@ -14,7 +14,7 @@ struct LaneTask {
   int size = 0;
   const double* lower = nullptr;
   const double* upper = nullptr;
-  const char* linear = nullptr;
+  const Linearity* linearity = nullptr;
   SmallFitRules rules = {};
 
   const double* machine = nullptr;

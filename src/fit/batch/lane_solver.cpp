@@ -21,7 +21,7 @@ class LaneSolver final : public BlockSolver {
         lane_task_{.size = static_cast<int>(task.size()),
                    .lower = task.lower.data(),
                    .upper = task.upper.data(),
-                   .linear = task.linear.data(),
+                   .linearity = task.linearity.data(),
                    .rules = task.rules,
                    .machine = machine_.at(0),
                    .fold_factors = program_.fold_factors.data(),

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
+#include "expr/derivative.hpp"
 #include "fit/definition.hpp"
 #include "fit/problem.hpp"
 #include "solve/squares/linear_model.hpp"
@@ -165,6 +166,24 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   return {};
 }
 
+// Under a loss other than squares, the linear parameters are solved for only to adapt an example.
+std::vector<Linearity> linearity_of(const Plan& plan) {
+  const PreparedModel& prepared = *plan.prepared;
+  std::vector<Linearity> kinds(prepared.free_count, Linearity::none);
+  if (prepared.callback || (prepared.loss != Loss::squares && !plan.searches)) return kinds;
+  Graph graph = prepared.graph;
+  const std::vector<char> linear = linear_parameters(graph, prepared.curve, kinds.size());
+  const std::vector<NodeId> slopes = derivatives(graph, prepared.curve, kinds.size());
+  for (std::size_t slot = 0; slot < kinds.size(); ++slot) {
+    if (linear[slot] == 0) continue;
+    const bool has_shape =
+        std::ranges::any_of(leaves_used(graph, {&slopes[slot], 1}, Op::parameter),
+                            [&](std::size_t other) { return other < kinds.size(); });
+    kinds[slot] = has_shape ? Linearity::height : Linearity::plain;
+  }
+  return kinds;
+}
+
 void describe_task(Plan& plan) {
   const PreparedModel& prepared = *plan.prepared;
   BlockTask& task = plan.task;
@@ -173,9 +192,7 @@ void describe_task(Plan& plan) {
                                       std::ranges::count(plan.own_slots, slot) == 0);
   }
   task.program = &prepared.linearization;
-  task.linear = plan.searches && !prepared.callback
-                    ? linear_parameters(prepared.graph, prepared.curve, prepared.free_count)
-                    : prepared.linear;
+  task.linearity = linearity_of(plan);
   task.response = prepared.response_column;
   task.errors = prepared.sigma.value_or(prepared.weights.value_or(task.response));
   const ErrorColumn weights = prepared.weights ? ErrorColumn::weights : ErrorColumn::none;

@@ -12,7 +12,7 @@ struct LaneLimits {
   [[nodiscard]] HWY_INLINE Lanes lower(int i) const { return Lanes(task.lower[i]); }
   [[nodiscard]] HWY_INLINE Lanes upper(int i) const { return Lanes(task.upper[i]); }
   [[nodiscard]] HWY_INLINE static Lanes damped(int /*i*/) { return Lanes(1); }
-  [[nodiscard]] HWY_INLINE bool linear(int i) const { return task.linear[i] != 0; }
+  [[nodiscard]] HWY_INLINE Linearity linearity(int i) const { return task.linearity[i]; }
 };
 
 // The arrays that it points to follow it in memory.
