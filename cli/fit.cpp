@@ -1,5 +1,9 @@
-// talweg fit: a formula fitted to a file.
+// talweg fit: a formula fitted to one or more files.
+#include <algorithm>
+#include <filesystem>
+
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "fit/fitted.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
@@ -10,32 +14,90 @@ namespace talweg::cli {
 namespace {
 
 Options fit_command_options() {
-  return data_options() + solving_options() +
+  return data_options() + solving_options() + error_options() +
          Options{
+             {"--subject-to", Takes::many, "'L <= R'",
+              "A constraint on the parameters, with <=, >= or =="},
+             {"--penalty", Takes::many, "FORMULA",
+              "Add this function of the parameters to the objective"},
+             {"--by", Takes::one, "COLUMN", "One fit for each value of this column"},
+             {"--share", Takes::many, "a,b",
+              "The parameters that all groups or files have in common"},
+             {"--measured", Takes::many, "name=FILE[:X,Y]",
+              "A measured curve, for interp(x, name) and convolve"},
              {"--method", Takes::one, "lm", "Follow the start, and never search for another"},
              {"--global", Takes::nothing, "", "Search for a lower minimum than the start leads to"},
              {"--seed", Takes::one, "N", "The seed of whatever is drawn at random"},
-             {"--curve", Takes::output, "FILE.csv", "Write the data, the fit and the residuals"},
+             {"--curve", Takes::output, "FILE.csv",
+              "Write the data, the fit, the residuals and the bands"},
              json_option} +
          reading_options();
 }
 
-int run_fit(const Arguments& arguments) {
-  const std::vector<std::string>& words = arguments.words();
+bool names_a_file(const std::string& word) {
+  std::error_code unreachable;
+  return word == "-" || std::filesystem::exists(word, unreachable);
+}
+
+// FILE, or FILE:X,Y to choose its columns.
+Measured read_measured(const Definition& given, const std::string& output) {
+  const std::size_t colon =
+      names_a_file(given.formula) ? std::string::npos : given.formula.rfind(':');
+  std::vector<std::string> choice(2);
+  if (colon != std::string::npos) choice = split(given.formula.substr(colon + 1), ',');
+  if (choice.size() != 2)
+    fail("--measured takes name=FILE or name=FILE:X,Y, not '{}'", given.formula);
+  const std::string path = given.formula.substr(0, colon);
+  if (std::error_code missing; std::filesystem::equivalent(path, output, missing))
+    fail("--curve {} would overwrite an input; choose another name", output);
+  const Table table = read(path);
+  const Data data = table;
+  const Axes axes = default_axes(
+      data, {chosen_column(data, choice[0], "x"), chosen_column(data, choice[1], "y")});
+  if (!axes.y) fail("{}there is no column of numbers", place_of(data));
+  const auto numbers = [&](ColumnIndex column) {
+    if (column) require_numbers(data, *column);
+    return column ? table.columns[*column].values : std::vector<double>();
+  };
+  return {given.name, numbers(axes.x), numbers(axes.y)};
+}
+
+// The model is the last word, unless that is a file and just one other is not.
+std::string take_model(std::vector<std::string>& words) {
   if (words.size() < 2) fail("fit needs a file and a model: talweg fit data.csv 'a*exp(-k*x) + c'");
-  if (words.size() > 2)
-    fail("'{}' is not a start such as a=1; if it is part of the model, put the model in quotes",
-         words[2]);
-  const FitOptions options = fit_options(arguments);
-  const Model model(words[1]);
-  const Table table = read_input(arguments, words[0]);
-  const FitResult result = fit(model, table, options);
+  const auto others = words.size() - std::ranges::count_if(words, names_a_file);
+  if (others == 0 && words.size() > 2) fail("fit needs a model after its files");
+  const auto stray = std::ranges::find_if_not(words, names_a_file);
+  if (others > 1 && stray != words.begin()) {
+    fail(
+        "'{}' is not a file or a start such as a=1; if it is part of the model, put the model in "
+        "quotes",
+        *stray);
+  }
+  const auto place = others == 1 ? stray : words.end() - 1;
+  std::string model = std::move(*place);
+  words.erase(place);
+  return model;
+}
+
+int run_fit(const Arguments& arguments) {
+  std::vector<std::string> files = arguments.words();
+  const Model model(take_model(files));
+  FitOptions options = fit_options(arguments);
+  for (const Definition& curve : arguments.definitions("--measured"))
+    options.measured.push_back(read_measured(curve, arguments.text("--curve")));
+  std::vector<Table> tables;
+  tables.reserve(files.size());
+  for (const std::string& file : files) tables.push_back(read_input(arguments, file));
+  const std::vector<Data> sets(tables.begin(), tables.end());
+  const FitResult result =
+      sets.size() == 1 ? fit(model, sets[0], options) : fit_together(model, sets, options);
   if (arguments.has("--curve"))
-    write_table(arguments.text("--curve"), curve_table(model, table, options, result));
+    write_table(arguments.text("--curve"), curve_table(model, sets, options, result));
   return print_result(arguments, result);
 }
 
-const Registration fit_command({"fit", "FILE MODEL [name=start...]", "Fit a formula to data",
+const Registration fit_command({"fit", "FILE... MODEL [name=start...]", "Fit a formula to data",
                                 "talweg fit decay.csv 'a*exp(-k*x) + c' k=2", fit_command_options,
                                 run_fit});
 

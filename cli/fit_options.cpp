@@ -3,7 +3,26 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
+
 namespace talweg::cli {
+namespace {
+
+std::vector<std::string> shared_names(const Arguments& arguments) {
+  std::vector<std::string> names;
+  for (const std::string& list : arguments.all("--share"))
+    std::ranges::move(split(list, ','), std::back_inserter(names));
+  return names;
+}
+
+// JSON always has intervals, so that a program need not work out the quantile.
+Intervals intervals_wanted(const Arguments& arguments) {
+  if (arguments.has("--intervals")) return intervals_named(arguments.text("--intervals"));
+  return arguments.has("--level") || arguments.has("--json") ? Intervals::symmetric
+                                                             : Intervals::none;
+}
+
+}  // namespace
 
 Options data_options() {
   return {
@@ -24,27 +43,46 @@ Options solving_options() {
       {"--loss", Takes::one, "NAME",
        "squares, huber, soft-l1, cauchy, arctan, tukey, welsch or poisson"},
       {"--loss-scale", Takes::one, "S",
-       "The size of residual at which a robust loss begins to give way"},
+       "The residual at which a robust loss gives way; estimated by default"},
       {"--tolerance", Takes::one, "T", "The relative accuracy; 0 goes as far as rounding allows"},
       {"--max-iter", Takes::one, "N", "Stop after this many iterations"},
       {"--threads", Takes::one, "N", "Use at most this many; the result is the same"},
   };
 }
 
+Options error_options() {
+  return {
+      {"--derive", Takes::many, "name=FORMULA",
+       "Report a function of the parameters, with its error"},
+      {"--intervals", Takes::one, "KIND", "profile, bootstrap or symmetric confidence intervals"},
+      {"--level", Takes::one, "P", "The probability of intervals and bands; 0.95 by default"},
+      {"--resamples", Takes::one, "N", "How many fits a bootstrap makes; 2000 by default"},
+  };
+}
+
 FitOptions fit_options(const Arguments& arguments) {
+  const FitOptions defaults;
   return {
       .start = arguments.starts(),
       .bounds = arguments.bounds("--bound"),
       .fix = arguments.values("--fix"),
       .ties = arguments.definitions("--tie"),
+      .subject_to = arguments.all("--subject-to"),
+      .penalty = arguments.all("--penalty"),
+      .derive = arguments.definitions("--derive"),
       .sigma = arguments.text("--sigma"),
       .weights = arguments.text("--weights"),
       .x = arguments.text("--x"),
       .y = arguments.text("--y"),
       .range = arguments.interval("--range"),
       .where = arguments.text("--where"),
+      .by = arguments.text("--by"),
+      .share = shared_names(arguments),
       .loss = arguments.has("--loss") ? loss_named(arguments.text("--loss")) : Loss::squares,
       .loss_scale = arguments.number("--loss-scale"),
+      .intervals = intervals_wanted(arguments),
+      .level = arguments.number("--level").value_or(defaults.level),
+      .resamples = arguments.count("--resamples").value_or(defaults.resamples),
       .global = arguments.has("--global"),
       .method = arguments.text("--method"),
       .tolerance = arguments.number("--tolerance"),

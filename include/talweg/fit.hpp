@@ -153,6 +153,11 @@ struct FitResult : Result {
   std::size_t degrees_of_freedom = 0;
   /// Row by row, in the order of `parameters`. NaN for an undetermined one, and 0 for a fixed one.
   std::vector<double> covariance;
+  /// F, with a row for each parameter, such that F·Fᵀ is the covariance. Errors that are carried
+  /// through it keep their digits when parameters are strongly correlated.
+  std::vector<double> covariance_factor;
+  /// The part of the objective that is due to penalties.
+  double penalty_value = 0;
   double reduced_chi_square = unknown;
   double r_squared = unknown;
   double aic = unknown;

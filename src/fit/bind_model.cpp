@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
+#include "fit/series.hpp"
 
 namespace talweg {
 namespace {
@@ -20,10 +21,19 @@ std::vector<std::string> declared_names(const ModelDefinition& definition,
   return names;
 }
 
+// The column that forms groups is never a default axis.
+Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options) {
+  if (options.by.empty()) return default_axes(data, chosen);
+  const std::array<std::string, 1> as_text;
+  Data others = data;
+  others.columns[*chosen_column(data, options.by, "by")].levels = as_text;
+  return default_axes(others, chosen);
+}
+
 void bind_response(const ModelDefinition& definition, const Data& data, const FitOptions& options,
                    PreparedModel& prepared) {
   const Axes chosen = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
-  prepared.axes = default_axes(data, chosen);
+  prepared.axes = axes_beside_groups(data, chosen, options);
   if (!prepared.axes.y) fail("{}there is no column of numbers to fit", place_of(data));
   prepared.response = prepared.graph.column(*prepared.axes.y);
   if (definition.sides.left) {
@@ -41,7 +51,8 @@ void bind_response(const ModelDefinition& definition, const Data& data, const Fi
       fail("y is chosen as {}, but the model's response is {}", column_label(data, *chosen.y),
            binder.columns[0].name);
     }
-    prepared.axes = default_axes(data, {chosen.x, chosen.y.value_or(binder.columns[0].column)});
+    prepared.axes =
+        axes_beside_groups(data, {chosen.x, chosen.y.value_or(binder.columns[0].column)}, options);
   }
   require_numbers(data, *prepared.axes.y);
   const Node& response = prepared.graph[prepared.response];
@@ -155,7 +166,14 @@ void bind_curve(const ModelDefinition& definition, const Data& data, const FitOp
   if (prepared.sigma) rules.guarded.push_back(*prepared.sigma);
   Binder binder(prepared.graph, data);
   for (const std::string& name : definition.parameters) binder.parameter(name);
-  prepared.curve = binder.bind(definition.sides.right, rules);
+  NodeId right = definition.sides.right;
+  if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
+  prepared.curve = binder.bind(right, rules);
+  for (const std::string& name : binder.parameters) {
+    if (!name.ends_with(".x") && !name.ends_with(".y")) continue;
+    fail("'{}' is part of a measured curve, but none named '{}' was given", name,
+         name.substr(0, name.size() - 2));
+  }
   prepared.predictors = binder.columns;
 
   std::vector<NodeId> tie_formulas;
@@ -187,6 +205,8 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   prepared.graph = definition.graph;
   prepared.callback = definition.callback;
   prepared.loss = options.loss;
+  for (std::size_t index = 0; index < data.columns.size(); ++index)
+    prepared.column_labels.push_back(column_label(data, index));
   bind_response(definition, data, options, prepared);
   choose_errors(data, options, prepared);
   bind_curve(definition, data, options, prepared);
@@ -196,11 +216,17 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
 
   std::vector<std::size_t>& needed = prepared.needed_columns;
   needed = leaves_used(prepared.graph, std::array{prepared.curve, prepared.response}, Op::column);
+  std::erase_if(needed, [&](std::size_t column) { return column >= prepared.first_table(); });
   for (const ColumnIndex column : {prepared.sigma, prepared.weights}) {
     if (column && std::ranges::count(needed, *column) == 0) needed.push_back(*column);
   }
-  for (std::size_t index = 0; index < data.columns.size(); ++index)
-    prepared.column_labels.push_back(column_label(data, index));
+  prepared.unbroken_curve = prepared.curve;
+  for (const auto& [name, column] : prepared.predictors) {
+    const std::span<const std::string> levels = data.columns[column].levels;
+    if (levels.empty()) continue;
+    prepared.levels.resize(data.columns.size());
+    prepared.levels[column].assign(levels.begin(), levels.end());
+  }
 }
 
 }  // namespace talweg

@@ -15,6 +15,9 @@ namespace talweg {
 
 struct PreparedModel;
 
+/// What stands for the formula of a model that has none.
+inline constexpr std::string_view callback_formula = "(a function)";
+
 struct ModelDefinition {
   std::string formula;
   Graph graph;

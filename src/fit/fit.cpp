@@ -1,4 +1,4 @@
-// Fitting: set up, solve, summarize.
+// The entry points for fitting, and the names of its choices.
 #include "talweg/fit.hpp"
 
 #include <algorithm>
@@ -7,7 +7,8 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/summary.hpp"
+#include "fit/groups/groups.hpp"
+#include "fit/single.hpp"
 
 namespace talweg {
 namespace {
@@ -20,15 +21,16 @@ constexpr std::array<std::string_view, 4> interval_names = {"none", "symmetric",
 }  // namespace
 
 FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
-  if (!options.method.empty() && options.method != "lm")
-    fail("a fit has no method '{}'; use lm, or none", options.method);
-  if (options.loss != Loss::squares && options.loss != Loss::poisson && !options.loss_scale) {
-    fail("the loss '{}' needs a scale: the size of an ordinary residual", to_string(options.loss));
-  }
-  const FitProblem problem = set_up(model, data, options);
-  FitResult result = summarize(problem, find_minimum(problem, options));
-  result.model = model.formula();
-  return result;
+  check_options(options);
+  if (!options.by.empty()) return fit_groups(model, {&data, 1}, options);
+  if (!options.share.empty())
+    fail("parameters can be shared only between groups or several data sets");
+  return fit_single(model, data, options);
+}
+
+FitResult fit_together(const Model& model, std::span<const Data> sets, const FitOptions& options) {
+  check_options(options);
+  return fit_groups(model, sets, options);
 }
 
 FitResult fit(const Model& model, std::span<const double> x, std::span<const double> y,

@@ -50,7 +50,7 @@ Model::Model(const Traceable& function, std::size_t count) {
 Model::Model(Callback callback) {
   if (!callback.values) fail("the callback has no function for its values");
   const auto definition = std::make_shared<ModelDefinition>();
-  definition->formula = "(a function)";
+  definition->formula = callback_formula;
   definition->parameters = callback.parameters;
   definition->sides.right = definition->graph.symbol({"x"});
   definition->callback = std::move(callback);

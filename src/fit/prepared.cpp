@@ -6,35 +6,62 @@
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/bind_model.hpp"
+#include "fit/quantities.hpp"
 #include "fit/weighting.hpp"
 
 namespace talweg {
 namespace {
 
-Expr precision_of(PreparedModel& prepared) {
-  Graph& graph = prepared.graph;
+Expr precision_of(const PreparedModel& prepared, Graph& graph) {
   if (prepared.sigma) return 1 / Expr(graph, graph.column(*prepared.sigma));
   return prepared.weights ? sqrt(Expr(graph, graph.column(*prepared.weights)))
                           : Expr(graph, Graph::one);
 }
 
-void compile_linearization(PreparedModel& prepared) {
+Outputs folded_outputs(PreparedModel& prepared, const WeightedRow<Expr>& row) {
   Graph& graph = prepared.graph;
-  const WeightedRow<Expr> row = weigh_row<Expr>(
-      prepared.loss, {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
-      precision_of(prepared), {graph, graph.parameter(prepared.scale_slot)});
-  for (const NodeId slope : derivatives(graph, prepared.curve, prepared.free_count)) {
-    prepared.folded.push_back((row.factor * Expr(graph, slope)).node_in(graph));
-  }
-  prepared.folded.push_back(row.residual.node_in(graph));
-  Outputs outputs = {.folded = prepared.folded};
+  Outputs outputs;
+  for (const NodeId slope : derivatives(graph, prepared.curve, prepared.free_count))
+    outputs.folded.push_back((row.factor * Expr(graph, slope)).node_in(graph));
+  outputs.folded.push_back(row.residual.node_in(graph));
   if (prepared.loss != Loss::squares) outputs.values = {sum(row.cost).node_in(graph)};
-  prepared.linearization = compile(graph, outputs);
+  return outputs;
+}
+
+void compile_linearization(PreparedModel& prepared) {
+  Outputs outputs = folded_outputs(prepared, weighted_row(prepared, prepared.graph));
+  prepared.linearization = compile(prepared.graph, outputs);
+  prepared.folded = std::move(outputs.folded);
+}
+
+// Scaling J up and r down by the same factor changes the curvature, and not the gradient.
+void compile_newton(PreparedModel& prepared) {
+  Graph& graph = prepared.graph;
+  const Expr residual =
+      (Expr(graph, prepared.curve) - Expr(graph, graph.column(prepared.response_column))) *
+      precision_of(prepared, graph);
+  const Expr share =
+      curvature_share<Expr>(prepared.loss, residual, {graph, graph.parameter(prepared.scale_slot)});
+  const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot + 1))));
+  const WeightedRow<Expr> row = weighted_row(prepared, graph);
+  prepared.newton =
+      compile(graph, folded_outputs(prepared, {row.factor * root, row.residual / root, row.cost}));
+}
+
+std::shared_ptr<const PreparedModel> plain_twin(const PreparedModel& prepared) {
+  const auto plain = std::make_shared<PreparedModel>(prepared);
+  plain->loss = Loss::squares;
+  plain->sigma.reset();
+  plain->weights = prepared.weights_column();
+  plain->newton.reset();
+  plain->plain.reset();
+  compile_programs(*plain);
+  return plain;
 }
 
 void compile_moments(PreparedModel& prepared) {
   Graph& graph = prepared.graph;
-  const Expr weight = square(precision_of(prepared));
+  const Expr weight = square(precision_of(prepared, graph));
   const Expr excess =
       Expr(graph, graph.column(prepared.response_column)) - Expr(graph, graph.parameter(0));
   Outputs outputs;
@@ -44,32 +71,17 @@ void compile_moments(PreparedModel& prepared) {
 }
 
 void compile_ties(PreparedModel& prepared) {
-  Outputs outputs;
-  for (const PreparedParameter& parameter : prepared.parameters)
-    outputs.values.push_back(parameter.node);
-  const std::size_t count = outputs.values.size();
-  Differentiator differentiator(prepared.graph, outputs.values);
-  outputs.values.resize(count * (1 + prepared.free_count));
-  for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
-    const std::vector<NodeId> slopes = differentiator.by(prepared.graph.parameter(slot));
-    for (std::size_t k = 0; k < count; ++k)
-      outputs.values[count + k * prepared.free_count + slot] = slopes[k];
-  }
-  prepared.ties = compile(prepared.graph, outputs);
+  if (std::ranges::count(prepared.parameters, Role::tied, &PreparedParameter::role) == 0) return;
+  std::vector<NodeId> nodes;
+  for (const PreparedParameter& parameter : prepared.parameters) nodes.push_back(parameter.node);
+  prepared.ties = compile_with_slopes(prepared.graph, nodes, prepared.free_count);
 }
 
 std::shared_ptr<const PreparedModel> prepare_afresh(const ModelDefinition& definition,
                                                     const Data& data, const FitOptions& options) {
   const auto prepared = std::make_shared<PreparedModel>();
   bind_model(definition, data, options, *prepared);
-  // Under another loss the weights move with the model, so no parameter is linear.
-  const bool projectable = !definition.callback && options.loss == Loss::squares;
-  prepared->linear = projectable
-                         ? linear_parameters(prepared->graph, prepared->curve, prepared->free_count)
-                         : std::vector<char>(prepared->free_count);
-  if (!definition.callback) compile_linearization(*prepared);
-  compile_moments(*prepared);
-  if (!options.ties.empty()) compile_ties(*prepared);
+  compile_programs(*prepared);
   return prepared;
 }
 
@@ -96,12 +108,42 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
   if (options.weights.given()) add('w', options.weights.name);
   if (!options.x.empty()) add('x', options.x);
   if (!options.y.empty()) add('y', options.y);
+  if (!options.by.empty()) add('b', options.by);
   add(static_cast<char>('0' + static_cast<int>(options.loss)),
       data.source.substr(std::min(data.source.rfind('.'), data.source.size())));
   return key;
 }
 
 }  // namespace
+
+WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
+  return weigh_row<Expr>(
+      prepared.loss, {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
+      precision_of(prepared, graph), {graph, graph.parameter(prepared.scale_slot)});
+}
+
+void compile_programs(PreparedModel& prepared) {
+  const bool squares = prepared.loss == Loss::squares;
+  if (!squares) {
+    if (!prepared.callback)
+      prepared.curve_values = compile(prepared.graph, {.columns = {{prepared.curve}}});
+    prepared.plain = plain_twin(prepared);
+  }
+  // Under another loss the weights move with the model, so no parameter is linear.
+  prepared.linear = squares && !prepared.callback
+                        ? linear_parameters(prepared.graph, prepared.curve, prepared.free_count)
+                        : std::vector<char>(prepared.free_count);
+  if (!prepared.callback) compile_linearization(prepared);
+  if (!prepared.callback && !squares && prepared.loss != Loss::poisson) compile_newton(prepared);
+  compile_moments(prepared);
+  compile_ties(prepared);
+}
+
+void attach_tables(const PreparedModel& prepared, std::vector<const double*>& columns) {
+  if (prepared.tables.empty()) return;
+  columns.resize(prepared.first_table());
+  for (const std::vector<double>& table : prepared.tables) columns.push_back(table.data());
+}
 
 const PreparedParameter* PreparedModel::find(std::string_view name) const {
   const auto found = std::ranges::find(parameters, name, &PreparedParameter::name);
@@ -112,6 +154,7 @@ std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& dat
                                              const FitOptions& options) {
   constexpr std::size_t most_remembered = 16;
   const ModelDefinition& definition = *model.definition();
+  if (!options.measured.empty()) return prepare_afresh(definition, data, options);
   std::string key = preparation_key(definition, data, options);
   const std::scoped_lock lock(definition.prepared_mutex);
   for (const auto& [known, prepared] : definition.prepared) {

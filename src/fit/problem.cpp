@@ -7,6 +7,8 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
+#include "fit/quantities.hpp"
+#include "fit/series.hpp"
 
 namespace talweg {
 namespace {
@@ -89,7 +91,7 @@ void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) 
   Rows& rows = problem.rows;
   rows = select_rows(data, {prepared.needed_columns, prepared.axes, options.range, options.where,
                             prepared.weights});
-  if (rows.count < std::max<std::size_t>(prepared.free_count, 1)) {
+  if (rows.count + options.share.size() < prepared.free_count || rows.count == 0) {
     fail("{}too few rows: {} for {}{}", place_of(data), count_of(rows.count, "usable row"),
          count_of(prepared.free_count, "free parameter"),
          rows.skipped > 0 ? fmt::format(" ({} more have a missing value)", rows.skipped) : "");
@@ -113,6 +115,8 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
   FitProblem problem = {.prepared = prepare(model, data, options), .threads = options.threads};
   set_slots(options, problem);
   set_rows(data, options, problem);
+  attach_tables(*problem.prepared, problem.rows.columns);
+  restore_history(data, options, problem);
   measure_response(problem);
   return problem;
 }
@@ -179,17 +183,9 @@ std::vector<double> FitProblem::slots_at(std::span<const double> point) const {
 
 Expansion expand(const PreparedModel& prepared, std::span<const double> slots) {
   const std::size_t count = prepared.parameters.size();
-  Expansion expansion = {
-      .values = std::vector<double>(prepared.ties ? prepared.ties->values.size() : count)};
-  if (!prepared.ties) {
-    for (std::size_t k = 0; k < count; ++k)
-      expansion.values[k] = slots[prepared.parameters[k].slot];
-    return expansion;
-  }
-  Evaluator(*prepared.ties).run(slots, {.values = expansion.values});
-  expansion.slopes.assign(expansion.values.begin() + static_cast<std::ptrdiff_t>(count),
-                          expansion.values.end());
-  expansion.values.resize(count);
+  if (prepared.ties) return run_with_slopes(*prepared.ties, count, slots);
+  Expansion expansion = {.values = std::vector<double>(count)};
+  for (std::size_t k = 0; k < count; ++k) expansion.values[k] = slots[prepared.parameters[k].slot];
   return expansion;
 }
 

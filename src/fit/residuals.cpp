@@ -13,13 +13,13 @@
 namespace talweg {
 namespace {
 
-class GraphResiduals final : public squares::Residuals {
+class GraphResiduals : public squares::Residuals {
  public:
-  explicit GraphResiduals(const FitProblem& problem)
-      : prepared_(*problem.prepared),
+  GraphResiduals(const FitProblem& problem, const Program& program)
+      : slots_(problem.slots),
+        prepared_(*problem.prepared),
         rows_(problem.rows),
-        slots_(problem.slots),
-        evaluator_(prepared_.linearization, rows_.columns, rows_.count, problem.threads) {}
+        evaluator_(program, rows_.columns, rows_.count, problem.threads) {}
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
     std::ranges::copy(point, slots_.begin());
@@ -53,6 +53,9 @@ class GraphResiduals final : public squares::Residuals {
     return true;
   }
 
+ protected:
+  std::vector<double> slots_;
+
  private:
   static bool has_finite_diagonal(std::size_t size, std::span<const double> triangle) {
     double total = 0;
@@ -70,15 +73,42 @@ class GraphResiduals final : public squares::Residuals {
 
   const PreparedModel& prepared_;
   const Rows& rows_;
-  std::vector<double> slots_;
   Evaluator evaluator_;
+};
+
+// Reweighted least squares is safe far from the minimum, but only converges linearly. As the cost
+// settles, each row's curvature is let down from its weight to the loss's own: Newton's method.
+class NewtonResiduals final : public GraphResiduals {
+ public:
+  explicit NewtonResiduals(const FitProblem& problem)
+      : GraphResiduals(problem, *problem.prepared->newton) {
+    slots_.push_back(1);
+  }
+
+  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    const double cost = GraphResiduals::fold(point, kind, triangle);
+    const double gain = (lowest_ - cost) / cost;
+    double& floor = slots_.back();
+    if (gain >= 0) floor = std::clamp(gain, std::max(floor / 30, 1e-3), 1.0);
+    if (gain < -1e-6) floor = std::min(4 * floor, 1.0);
+    lowest_ = std::fmin(lowest_, cost);
+    return cost;
+  }
+
+ private:
+  double lowest_ = infinity;
 };
 
 }  // namespace
 
 std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem) {
   if (problem.prepared->callback) return make_callback_residuals(problem);
-  return std::make_unique<GraphResiduals>(problem);
+  return std::make_unique<GraphResiduals>(problem, problem.prepared->linearization);
+}
+
+std::unique_ptr<squares::Residuals> make_quickest_residuals(const FitProblem& problem) {
+  if (problem.prepared->newton) return std::make_unique<NewtonResiduals>(problem);
+  return make_residuals(problem);
 }
 
 }  // namespace talweg

@@ -10,7 +10,12 @@ namespace talweg {
 /// For one thread. The problem must outlive it; its fixed slots are read now.
 [[nodiscard]] std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem);
 
-/// The same, for a model that is a callback.
+/// The same cost and gradient, with the curvature that converges quickest. Under a robust loss its
+/// JᵀJ is not the one that errors come from.
+[[nodiscard]] std::unique_ptr<squares::Residuals> make_quickest_residuals(
+    const FitProblem& problem);
+
+/// As `make_residuals`, for a model that is a callback.
 [[nodiscard]] std::unique_ptr<squares::Residuals> make_callback_residuals(
     const FitProblem& problem);
 

@@ -8,54 +8,11 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "fit/robust/robust.hpp"
+#include "fit/start/structure.hpp"
 
 namespace talweg {
 namespace {
-
-std::string_view fit_verdict(Status status) {
-  switch (status) {
-    case Status::converged:
-      return "Converged to a minimum.";
-    case Status::iteration_limit:
-      return "Stopped at the iteration limit, short of a minimum. Allow more iterations or start "
-             "nearer; if a value keeps growing, the data cannot pin it down, so bound or fix it.";
-    case Status::flat:
-      return "The fit does not respond to the nonlinear parameters here, so this is not shown to "
-             "be a minimum. Start them where the model overlaps the data.";
-    case Status::not_finite:
-      return "The model or its derivatives are not finite at the start. Look for a logarithm or "
-             "root of a negative number, a division by zero or an overflow, and start elsewhere.";
-    case Status::interrupted:
-      return "Interrupted. These are the best values so far.";
-    default:
-      return "No step lowers the misfit, yet this is not a minimum. The model may have a jump, or "
-             "end at the edge of its domain; try other starts, or bounds that keep it defined.";
-  }
-}
-
-// Whether the residuals' scale is known, so that errors are not rescaled by the scatter.
-bool has_absolute_errors(const PreparedModel& prepared) {
-  return prepared.sigma || prepared.loss == Loss::poisson;
-}
-
-void add_statistics(const FitProblem& problem, const squares::Solution& solution,
-                    FitResult& result) {
-  const PreparedModel& prepared = *problem.prepared;
-  const std::size_t fitted =
-      solution.status == Status::converged ? solution.determination.rank : prepared.free_count;
-  const auto points = static_cast<double>(result.points);
-  result.degrees_of_freedom = result.points - fitted;
-  if (result.degrees_of_freedom > 0)
-    result.reduced_chi_square = solution.cost / static_cast<double>(result.degrees_of_freedom);
-  if (prepared.loss == Loss::squares && problem.data_spread > 0)
-    result.r_squared = 1 - solution.cost / problem.data_spread;
-  if (prepared.loss != Loss::squares && prepared.loss != Loss::poisson) return;
-  // Minus twice the log-likelihood, up to a constant.
-  const double deviance =
-      has_absolute_errors(prepared) ? solution.cost : points * std::log(solution.cost / points);
-  result.aic = deviance + 2 * static_cast<double>(fitted);
-  result.bic = deviance + std::log(points) * static_cast<double>(fitted);
-}
 
 // Each parameter's row of the whitening matrix, from which covariances are inner products.
 std::vector<double> whitened_rows(const PreparedModel& prepared, const Expansion& expansion,
@@ -76,10 +33,9 @@ std::vector<double> whitened_rows(const PreparedModel& prepared, const Expansion
 }
 
 void add_errors(const PreparedModel& prepared, const Expansion& expansion,
-                const squares::Determination& found, FitResult& result) {
+                const squares::Determination& found, double variance, FitResult& result) {
   const std::size_t count = prepared.parameters.size();
-  const double variance = has_absolute_errors(prepared) ? 1 : result.reduced_chi_square;
-  const std::vector<double> rows = whitened_rows(prepared, expansion, found);
+  std::vector<double>& rows = result.covariance_factor = whitened_rows(prepared, expansion, found);
   std::vector<std::string> undetermined;
   for (std::size_t k = 0; k < count; ++k) {
     const PreparedParameter& parameter = prepared.parameters[k];
@@ -103,6 +59,8 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
     if (parameter.role != Role::fixed)
       result.parameters[k].error = std::sqrt(result.covariance[k * count + k]);
   }
+  const double deviation = std::sqrt(variance);
+  for (double& entry : rows) entry *= deviation;
   if (!undetermined.empty()) {
     const std::string message = fmt::format(
         "The data do not determine {}: other values fit as well. Fix one, or simplify the model.",
@@ -132,9 +90,110 @@ void warn_of_bounds(const FitProblem& problem, std::span<const double> point, Fi
                    list_in_words(names))});
 }
 
+std::size_t fitted_count(const squares::Solution& solution) {
+  return solution.status == Status::converged ? solution.determination.rank : solution.point.size();
+}
+
+// The standard error of a quantity with this gradient, where the variance is 1.
+double unit_error(const squares::Determination& found, std::span<const double> gradient) {
+  if (!found.determines(gradient)) return unknown;
+  double error = 0;
+  double uncancelled = 0;
+  for (std::size_t k = 0; k < found.rank; ++k) {
+    double change = 0;
+    for (std::size_t i = 0; i < gradient.size(); ++i) {
+      const double term = found.whitening[k * gradient.size() + i] * gradient[i];
+      change += term;
+      uncancelled = std::max(uncancelled, std::abs(term));
+    }
+    error = std::hypot(error, change);
+  }
+  return error < 1e-14 * uncancelled ? 0 : error;
+}
+
 }  // namespace
 
-FitResult summarize(const FitProblem& problem, const Found& found) {
+std::string_view fit_verdict(Status status) {
+  switch (status) {
+    case Status::converged:
+      return "Converged to a minimum.";
+    case Status::iteration_limit:
+      return "Stopped at the iteration limit, short of a minimum. Allow more iterations or start "
+             "nearer; if a value keeps growing, the data cannot pin it down, so bound or fix it.";
+    case Status::flat:
+      return "The fit does not respond to the nonlinear parameters here, so this is not shown to "
+             "be a minimum. Start them where the model overlaps the data.";
+    case Status::not_finite:
+      return "The model or its derivatives are not finite at the start. Look for a logarithm or "
+             "root of a negative number, a division by zero or an overflow, and start elsewhere.";
+    case Status::interrupted:
+      return "Interrupted. These are the best values so far.";
+    case Status::infeasible:
+      return "No values were found that meet all the constraints and bounds. Check that they do "
+             "not contradict each other.";
+    case Status::unbounded:
+      return "The objective falls without end. A penalty should have a lowest value.";
+    default:
+      return "No step lowers the misfit, yet this is not a minimum. The model may have a jump, or "
+             "end at the edge of its domain; try other starts, or bounds that keep it defined.";
+  }
+}
+
+void mark_interrupted(FitResult& result) {
+  result.status = Status::interrupted;
+  result.message = fit_verdict(result.status);
+}
+
+Warning restarted_warning() {
+  return {"restarted",
+          {},
+          "The given start led to no good minimum, so the fit began again from one found from the "
+          "data."};
+}
+
+Dispersion scatter_of(const FitProblem& problem, const squares::Solution& solution) {
+  return measure_scatter({&problem, 1}, {&solution, 1}, fitted_count(solution));
+}
+
+void add_statistics(std::size_t fitted, FitResult& result) {
+  const PreparedModel& prepared = *result.prepared;
+  const auto points = static_cast<double>(result.points);
+  result.degrees_of_freedom = result.points - std::min(fitted, result.points);
+  if (is_robust(prepared.loss)) return;
+  if (result.degrees_of_freedom > 0)
+    result.reduced_chi_square = result.objective / static_cast<double>(result.degrees_of_freedom);
+  // Minus twice the log-likelihood, up to a constant.
+  const double deviance = has_absolute_errors(prepared)
+                              ? result.objective
+                              : points * std::log(result.objective / points);
+  result.aic = deviance + 2 * static_cast<double>(fitted);
+  result.bic = deviance + std::log(points) * static_cast<double>(fitted);
+}
+
+void add_derived(const FitProblem& problem, const squares::Solution& solution,
+                 const Dispersion& scatter, const Quantities& quantities, FitResult& result) {
+  const std::size_t size = solution.point.size();
+  const Expansion all = quantities.at(problem.slots_at(solution.point));
+  std::vector<std::string> not_finite;
+  for (std::size_t k = result.parameters.size(); k < quantities.size(); ++k) {
+    Estimate estimate = {
+        .name = quantities.names[k], .value = all.values[k], .role = Role::derived};
+    if (!std::isfinite(estimate.value)) {
+      not_finite.push_back(estimate.name);
+    } else if (result.converged()) {
+      estimate.error =
+          std::sqrt(scatter.variance) *
+          unit_error(solution.determination, std::span(all.slopes).subspan(k * size, size));
+    }
+    result.derived.push_back(std::move(estimate));
+  }
+  if (not_finite.empty()) return;
+  result.warnings.push_back(
+      {"not_finite", not_finite,
+       fmt::format("The fitted values give {} no finite value.", list_in_words(not_finite))});
+}
+
+FitResult summarize(const FitProblem& problem, const Found& found, const Dispersion& scatter) {
   const PreparedModel& prepared = *problem.prepared;
   const squares::Solution& solution = found.solution;
   FitResult result;
@@ -156,17 +215,25 @@ FitResult summarize(const FitProblem& problem, const Found& found) {
                                  .role = prepared.parameters[k].role});
   }
   result.covariance.assign(count * count, unknown);
-  add_statistics(problem, solution, result);
-  if (result.converged()) add_errors(prepared, expansion, solution.determination, result);
+  add_statistics(fitted_count(solution), result);
+  if (prepared.loss == Loss::squares && problem.data_spread > 0)
+    result.r_squared = 1 - solution.cost / problem.data_spread;
+  result.scatter = scatter.deviation;
+  if (is_robust(prepared.loss)) {
+    result.loss_scale = problem.slots.back();
+    result.outliers = find_outliers(problem, solution.point, scatter);
+  }
+  if (result.converged()) {
+    add_errors(prepared, expansion, solution.determination, scatter.variance, result);
+    // A run of outliers is structure that a robust fit is meant to leave.
+    std::optional<Warning> poor =
+        result.outliers.empty() ? poor_fit_warning(problem, solution.point) : std::nullopt;
+    if (poor) result.warnings.push_back(std::move(*poor));
+  }
   warn_of_bounds(problem, solution.point, result);
   if (std::optional<Warning> skipped = skipped_rows_warning(problem.rows))
     result.warnings.push_back(std::move(*skipped));
-  if (found.restarted) {
-    result.warnings.push_back({"restarted",
-                               {},
-                               "The given start led to no good minimum, so the fit began again "
-                               "from one found from the data."});
-  }
+  if (found.restarted) result.warnings.push_back(restarted_warning());
   return result;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/loss.hpp"
+#include "talweg/expression.hpp"
 
 namespace talweg {
 
@@ -27,5 +28,10 @@ WeightedRow<Number> weigh_row(Loss loss, Number model, Number response, Number p
   const Number root = sqrt(charge.weight);
   return {precision * root, residual * root, charge.cost};
 }
+
+struct PreparedModel;
+
+/// A row of a bound model, in its own graph or a copy of that.
+[[nodiscard]] WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph);
 
 }  // namespace talweg

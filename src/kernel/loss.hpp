@@ -22,7 +22,8 @@ TALWEG_KERNEL Charge<Number> robust_charge(Loss loss, Number residual, Number sc
   const Number z = u * u;
   switch (loss) {
     case Loss::huber:
-      return {area * where(z <= one, z, Number(2) * abs(u) - one), where(z <= one, one, one / abs(u))};
+      return {area * where(z <= one, z, Number(2) * abs(u) - one),
+              where(z <= one, one, one / abs(u))};
     case Loss::soft_l1:
       return {area * Number(2) * z / (sqrt(one + z) + one), one / sqrt(one + z)};
     case Loss::cauchy:
@@ -31,7 +32,8 @@ TALWEG_KERNEL Charge<Number> robust_charge(Loss loss, Number residual, Number sc
       return {area * atan(z), one / (one + z * z)};
     case Loss::tukey: {
       const Number inside = where(z > one, one, z);
-      return {area * inside * (one - inside + inside * inside / Number(3)), (one - inside) * (one - inside)};
+      return {area * inside * (one - inside + inside * inside / Number(3)),
+              (one - inside) * (one - inside)};
     }
     case Loss::welsch:
       return {-area * expm1(-z), exp(-z)};
@@ -40,12 +42,38 @@ TALWEG_KERNEL Charge<Number> robust_charge(Loss loss, Number residual, Number sc
   }
 }
 
+/// Half of a robust cost's second derivative, as a share of the weight. It is at most 1.
+template <class Number>
+TALWEG_KERNEL Number curvature_share(Loss loss, Number residual, Number scale) {
+  const Number zero(0);
+  const Number one(1);
+  const Number u = residual / scale;
+  const Number z = u * u;
+  switch (loss) {
+    case Loss::huber:
+      return where(z <= one, one, zero);
+    case Loss::soft_l1:
+      return one / (one + z);
+    case Loss::cauchy:
+      return Number(2) / (one + z) - one;
+    case Loss::arctan:
+      return Number(4) / (one + z * z) - Number(3);
+    case Loss::tukey:
+      return where(z < one, (one - Number(5) * z) / (one - z), zero);
+    case Loss::welsch:
+      return one - Number(2) * z;
+    default:
+      return one;
+  }
+}
+
 /// The cost is not finite where the model is negative, or zero under a count that is not.
 template <class Number>
 TALWEG_KERNEL Charge<Number> poisson_charge(Number model, Number count) {
   const Number zero(0);
   const Number excess = model - count;
-  const Number ratio_log = where(model < Number(0.5) * count, log(model / count), log1p(excess / count));
+  const Number ratio_log =
+      where(model < Number(0.5) * count, log(model / count), log1p(excess / count));
   const Number empty = where(model < zero, sqrt(model), model);
   return {Number(2) * where(count > zero, excess - count * ratio_log, empty),
           where(model > Number(1e-300), Number(1) / model, zero)};

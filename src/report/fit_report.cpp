@@ -1,11 +1,8 @@
-// A fit as text and as JSON.
-#include "report/fit_report.hpp"
-
+// A fit as text.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
 #include "fit/prepared.hpp"
@@ -17,10 +14,15 @@ namespace {
 
 std::string data_text(const FitResult& result) {
   std::string text = fmt::format("Data:  {}", count_of(result.points, "row"));
+  if (!result.groups.empty())
+    text += " in " + count_of(result.groups.size(), result.by.empty() ? "data set" : "group");
+  if (!result.by.empty()) text += " by " + result.by;
   for (const auto& [role, column] : result.columns_used()) {
     text += role == column ? fmt::format("; predictor {}", column)
                            : fmt::format("; {} = {}", role, column);
   }
+  for (const Measured& curve : result.prepared->measured)
+    text += fmt::format("; {} = a curve of {}", curve.name, count_of(curve.y.size(), "point"));
   const std::vector<std::string> unused = result.columns_unused();
   return report::wrapped(
       unused.empty() ? text : fmt::format("{}; not in the model: {}", text, list_in_words(unused)),
@@ -39,7 +41,11 @@ std::string statistics_text(const FitResult& result) {
   const auto add = [&](const std::string& name, double value, int digits) {
     if (std::isfinite(value)) rows.push_back({name, fmt::format("{:.{}g}", value, digits)});
   };
-  add(objective_name(*result.prepared), result.objective, 7);
+  add(objective_name(*result.prepared), result.objective - result.penalty_value, 7);
+  if (result.penalty_value != 0) add("with the penalty", result.objective, 7);
+  add("scale of the loss", result.loss_scale, 4);
+  if (!std::isnan(result.loss_scale) && !result.prepared->sigma)
+    add("scatter, outliers aside", result.scatter, 4);
   add("degrees of freedom", static_cast<double>(result.degrees_of_freedom), 15);
   add("reduced chi-square", result.reduced_chi_square, 4);
   add("R²", result.r_squared, 6);
@@ -69,39 +75,79 @@ std::string correlations_text(const FitResult& result) {
   return rows.empty() ? "" : "\nStrongest correlations:\n" + report::aligned(rows, "<>");
 }
 
+std::string intervals_text(const FitResult& result) {
+  if (result.intervals == Intervals::none) return "";
+  const bool partly = result.intervals == Intervals::profile && !result.groups.empty() &&
+                      result.groups[0].intervals == Intervals::symmetric;
+  return fmt::format("In brackets: {:g}% {} intervals{}.\n", 100 * result.level,
+                     to_string(result.intervals),
+                     partly ? " for the shared parameters, and symmetric ones for the rest" : "");
+}
+
+std::string constraints_text(const FitResult& result) {
+  report::TextRows rows;
+  for (const auto& [text, active] : result.constraints)
+    rows.push_back({text, active ? "active" : "not active"});
+  return rows.empty() || !result.converged() ? ""
+                                             : "\nConstraints:\n" + report::aligned(rows, "<<");
+}
+
+std::string outliers_text(const FitResult& result) {
+  constexpr std::size_t most_listed = 12;
+  if (std::isnan(result.loss_scale) || !result.groups.empty()) return "";
+  if (result.outliers.empty()) return "\nNo outliers.\n";
+  std::vector<Outlier> worst = result.outliers;
+  std::ranges::stable_sort(worst, {},
+                           [](const Outlier& outlier) { return -std::abs(outlier.residual); });
+  worst.resize(std::min(worst.size(), most_listed));
+  std::ranges::sort(worst, {}, &Outlier::row);
+  std::string rows;
+  for (const auto& [row, residual] : worst)
+    rows += fmt::format("{}{} ({:+.3g}σ)", rows.empty() ? "" : ", ", row + 1, residual);
+  return "\n" +
+         report::wrapped(
+             fmt::format("{}{} in data row{} {}.", count_of(result.outliers.size(), "outlier"),
+                         worst.size() < result.outliers.size() ? ", the largest" : ",",
+                         worst.size() == 1 ? "" : "s", rows),
+             2);
+}
+
+// What a group has of its own: the whole has shown the rest.
+std::string group_text(const FitResult& whole, const FitResult& member) {
+  Result own = member;
+  const auto is_common = [&](const std::string& name) {
+    return std::ranges::count(whole.parameters, name, &Estimate::name) +
+               std::ranges::count(whole.derived, name, &Estimate::name) >
+           0;
+  };
+  for (auto* list : {&own.parameters, &own.derived})
+    std::erase_if(*list, [&](const Estimate& estimate) { return is_common(estimate.name); });
+  std::erase_if(own.warnings, [&](const Warning& warning) {
+    return warning.code == "rows_skipped" ||
+           (!warning.parameters.empty() && std::ranges::all_of(warning.parameters, is_common));
+  });
+  return fmt::format(
+      "\n{}: {}, {} {:.7g}\n{}{}{}{}", report::printable(member.group),
+      count_of(member.points, "row"), objective_name(*member.prepared), member.objective,
+      member.converged() || member.message == whole.message ? "" : report::wrapped(member.message),
+      report::estimates_text(own), member.outliers.empty() ? "" : outliers_text(member),
+      report::warnings_text(own));
+}
+
 }  // namespace
 
 std::string to_text(const FitResult& result) {
-  return fmt::format("Model: {}\n{}\n{}\n{}\n{}{}{}", report::printable(result.model),
-                     data_text(result),
-                     report::wrapped(fmt::format("{} ({})", result.message,
-                                                 count_of(result.iterations, "iteration"))),
-                     report::estimates_text(result), statistics_text(result),
-                     correlations_text(result), report::warnings_text(result));
+  std::string text =
+      fmt::format("Model: {}\n{}\n{}{}", report::printable(result.model), data_text(result),
+                  report::wrapped(fmt::format("{} ({})", result.message,
+                                              count_of(result.iterations, "iteration"))),
+                  intervals_text(result));
+  if (!result.parameters.empty())
+    text += (result.groups.empty() ? "\n" : "\nIn common:\n") + report::estimates_text(result);
+  for (const FitResult& member : result.groups) text += group_text(result, member);
+  return text + (result.groups.empty() ? "\n" : "\nIn all:\n") + statistics_text(result) +
+         correlations_text(result) + constraints_text(result) + outliers_text(result) +
+         report::warnings_text(result);
 }
-
-report::Json report::fit_json(const FitResult& result) {
-  Json json = result_json(result);
-  json["model"] = result.model;
-  json["loss"] = to_string(result.prepared->loss);
-  json["points"] = result.points;
-  json["degrees_of_freedom"] = result.degrees_of_freedom;
-  json["reduced_chi_square"] = result.reduced_chi_square;
-  json["r_squared"] = result.r_squared;
-  json["aic"] = result.aic;
-  json["bic"] = result.bic;
-  for (const auto& [role, column] : result.columns_used()) json["columns"][role] = column;
-  json["unused_columns"] = result.columns_unused();
-  const std::size_t count = result.parameters.size();
-  for (std::size_t i = 0; i < count; ++i) {
-    for (std::size_t j = 0; j < count; ++j) {
-      json["covariance"][i][j] = result.covariance[i * count + j];
-      json["correlation"][i][j] = result.correlation(i, j);
-    }
-  }
-  return json;
-}
-
-std::string to_json(const FitResult& result) { return report::dump(report::fit_json(result)); }
 
 }  // namespace talweg

@@ -1,0 +1,68 @@
+// talweg predict: a saved fit or trained model, applied to a file.
+#include "core/fail.hpp"
+#include "fit/fitted.hpp"
+#include "input.hpp"
+#include "output.hpp"
+#include "report/fit_report.hpp"
+#include "report/saved.hpp"
+
+namespace talweg::cli {
+namespace {
+
+Options predict_options() {
+  return Options{
+             {"--x", Takes::one, "COLUMN",
+              "The column of the model's one predictor, if it has another name here"},
+             {"--group", Takes::one, "NAME", "Use the fit of this group for every row"},
+             {"--level", Takes::one, "P",
+              "The probability that the bands hold; by default the fit's"},
+             {"--out", Takes::output, "FILE.csv", "Write the table here, not to standard output"},
+             json_option} +
+         reading_options();
+}
+
+// Gives the chosen column the label that the predictor had in the fitted data.
+void choose_predictor(const FitResult& result, const std::string& choice, Data& data) {
+  const PreparedModel& prepared = *result.prepared;
+  if (prepared.predictors.size() != 1)
+    fail("--x needs a model with one predictor, but this has {}", prepared.predictors.size());
+  const std::size_t chosen = *chosen_column(data, choice, "x");
+  const std::string& label = prepared.column_labels[prepared.predictors[0].column];
+  for (ColumnView& column : data.columns) {
+    if (column.name == label) column.name = {};
+  }
+  data.columns[chosen].name = label;
+}
+
+void predict_from_fit(const Arguments& arguments, const FitResult& saved, const std::string& out) {
+  const FitResult& result =
+      arguments.has("--group") ? saved.group_named(arguments.text("--group")) : saved;
+  const Table table = read_input(arguments, arguments.words()[1]);
+  Data data = table;
+  if (arguments.has("--x")) choose_predictor(result, arguments.text("--x"), data);
+  const double level = arguments.number("--level").value_or(result.level);
+  if (arguments.has("--out") || !arguments.has("--json"))
+    write_table(out, prediction_table(result, data, level));
+  if (arguments.has("--json"))
+    write_file("-", report::bands_json(result.bands(data, level), level));
+  if (!result.converged()) fmt::print(stderr, "talweg: warning: the saved fit did not converge\n");
+}
+
+int run_predict(const Arguments& arguments) {
+  const std::vector<std::string>& words = arguments.words();
+  if (words.size() != 2 || !arguments.starts().empty())
+    fail("predict needs a saved result and a file: talweg predict fit.json new.csv");
+  if (words[0] == "-" && words[1] == "-") fail("only one of the two can be standard input");
+  const std::string saved = report::read_saved(words[0]);
+  const std::string out = arguments.has("--out") ? arguments.text("--out") : "-";
+  predict_from_fit(arguments, report::saved_fit(saved, words[0]), out);
+  return exit_converged;
+}
+
+const Registration predict_command({"predict", "RESULT.json FILE",
+                                    "Apply a saved fit or trained model",
+                                    "talweg predict fit.json new.csv", predict_options,
+                                    run_predict});
+
+}  // namespace
+}  // namespace talweg::cli

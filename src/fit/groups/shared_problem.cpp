@@ -1,0 +1,94 @@
+// Several fits of one model, set up as one problem.
+#include "fit/groups/shared_problem.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "core/threads.hpp"
+#include "fit/residuals.hpp"
+#include "fit/robust/robust.hpp"
+#include "fit/uncertainty/scatter.hpp"
+
+namespace talweg {
+namespace {
+
+std::vector<std::string> parameter_names(const PreparedModel& prepared) {
+  std::vector<std::string> names;
+  for (const PreparedParameter& parameter : prepared.parameters) names.push_back(parameter.name);
+  return names;
+}
+
+std::vector<char> shared_slots(const PreparedModel& prepared, const FitOptions& options) {
+  std::vector<char> shared(prepared.free_count);
+  for (const std::string& name : options.share) {
+    const PreparedParameter* parameter = prepared.find(name);
+    if (parameter == nullptr) {
+      const std::vector<std::string> names = parameter_names(prepared);
+      fail("'{}' cannot be shared: the model's parameters are {}{}", name, list_in_words(names),
+           suggestion(name, names));
+    }
+    if (parameter->role == Role::tied) fail("'{}' is tied, so share what it is tied to", name);
+    if (parameter->role == Role::fixed) fail("'{}' is fixed, so every group has it already", name);
+    if (std::exchange(shared[parameter->slot], 1) != 0) fail("'{}' is shared twice", name);
+  }
+  return shared;
+}
+
+}  // namespace
+
+void SharedProblem::set_scale(double scale) {
+  for (auto* problems : {&parts, &given_shared}) {
+    for (FitProblem& problem : *problems) problem.slots.back() = scale;
+  }
+}
+
+SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
+                            const FitOptions& options) {
+  if (!options.subject_to.empty() || !options.penalty.empty())
+    fail("constraints and penalties cannot be used with shared parameters; use bounds or ties");
+  SharedProblem problem;
+  for (const Group& group : groups) {
+    FitProblem& part = problem.parts.emplace_back(set_up(model, group.data, group.own(options)));
+    if (is_robust(options.loss)) discount_outliers(part);
+    const std::vector<std::string> names = parameter_names(*part.prepared);
+    if (names != parameter_names(*problem.parts[0].prepared)) {
+      fail(
+          "the model's parameters are {} for {}, but {} for {}; do their columns have the same "
+          "names?",
+          list_in_words(parameter_names(*problem.parts[0].prepared)), groups[0].name,
+          list_in_words(names), group.name);
+    }
+    if (has_absolute_errors(*part.prepared) != has_absolute_errors(*problem.parts[0].prepared))
+      fail("only one of {} and {} has a column of errors; set sigma to none", groups[0].name,
+           group.name);
+  }
+  const FitProblem& first = problem.parts[0];
+  problem.shared = shared_slots(*first.prepared, options);
+
+  FitOptions fixed = options;
+  for (const std::string& name : options.share) {
+    const std::size_t slot = first.prepared->find(name)->slot;
+    fixed.fix.push_back({name, std::clamp(0.0, first.lower[slot], first.upper[slot])});
+  }
+  for (const Group& group : groups)
+    problem.given_shared.push_back(set_up(model, group.data, group.own(fixed)));
+
+  std::size_t rows = 0;
+  for (const FitProblem& part : problem.parts) rows += part.rows.count;
+  if (groups.size() >= worker_count(options.threads) && rows > 2000 && !first.prepared->callback) {
+    problem.threads = options.threads;
+    for (std::size_t k = 0; k < groups.size(); ++k)
+      problem.parts[k].threads = problem.given_shared[k].threads = 1;
+  }
+  return problem;
+}
+
+PosedJointly::PosedJointly(std::span<const FitProblem> parts, std::span<const char> shared,
+                           int threads)
+    : layout(parts.size(), shared), threads_(threads) {
+  for (const FitProblem& part : parts)
+    posed_.push_back(part.with(*residuals_.emplace_back(make_residuals(part))));
+}
+
+}  // namespace talweg

@@ -1,0 +1,45 @@
+// Several fits of one model, set up as one problem.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "fit/groups/split.hpp"
+#include "fit/problem.hpp"
+#include "solve/blocks/joint.hpp"
+
+namespace talweg {
+
+struct SharedProblem {
+  std::vector<FitProblem> parts;
+  /// The same with the shared parameters fixed, at values that are yet to be set.
+  std::vector<FitProblem> given_shared;
+  /// For each free slot of a part.
+  std::vector<char> shared;
+  /// For groups to be worked on side by side; the parts themselves then have one each.
+  int threads = 1;
+
+  /// Sets the scale of a robust loss in every problem.
+  void set_scale(double scale);
+};
+
+[[nodiscard]] SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
+                                          const FitOptions& options);
+
+/// Some fits as the block solver sees them. They must outlive it.
+class PosedJointly {
+ public:
+  PosedJointly(std::span<const FitProblem> parts, std::span<const char> shared, int threads);
+
+  [[nodiscard]] blocks::JointProblem problem() const { return {layout, posed_, threads_}; }
+
+  blocks::Layout layout;
+
+ private:
+  std::vector<std::unique_ptr<squares::Residuals>> residuals_;
+  std::vector<squares::Problem> posed_;
+  int threads_;
+};
+
+}  // namespace talweg

@@ -1,0 +1,91 @@
+// Solving a fit under any loss: from a known start, or from whatever the user gave.
+#include "fit/local.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fit/residuals.hpp"
+#include "fit/robust/counts.hpp"
+#include "fit/robust/robust.hpp"
+#include "solve/squares/descent.hpp"
+#include "solve/squares/solve.hpp"
+
+namespace talweg {
+namespace {
+
+// Errors come from the rows as the loss weighs them, not from the curvature that the steps used.
+void determine_by_weights(const FitProblem& problem, squares::Solution& solution) {
+  const squares::Determination& curved = solution.determination;
+  std::vector<char> dead(solution.point.size());
+  for (std::size_t i = 0; i < dead.size(); ++i) {
+    dead[i] = 1;
+    for (std::size_t k = 0; k < curved.rank; ++k) {
+      if (curved.whitening[k * dead.size() + i] != 0) dead[i] = 0;
+    }
+  }
+  squares::LinearModel model(dead.size());
+  if (curved.complete() && curved.inflation < 1e6) {
+    model.evaluate(*make_residuals(problem), solution.point, Fold::gram);
+    solution.determination = model.determine(dead);
+    return;
+  }
+  // A column that only depends on others must stay, so that they are seen to move together.
+  for (std::size_t i = 0; i < dead.size(); ++i) {
+    for (std::size_t at = 0; dead[i] != 0 && at < curved.null_directions.size();
+         at += dead.size()) {
+      const std::span direction = std::span(curved.null_directions).subspan(at, dead.size());
+      if (direction[i] != 0 && std::ranges::count(direction, 0.0) + 1 < std::ssize(dead))
+        dead[i] = 0;
+    }
+  }
+  model.evaluate(*make_residuals(problem), solution.point, Fold::qr);
+  solution.determination = model.determine(dead);
+}
+
+}  // namespace
+
+squares::Settings settings_of(const FitOptions& options) {
+  squares::Settings settings;
+  settings.tolerance = options.tolerance.value_or(settings.tolerance);
+  settings.max_iterations = options.max_iterations.value_or(settings.max_iterations);
+  return settings;
+}
+
+bool has_whole_start(const FitProblem& problem) {
+  return std::ranges::none_of(problem.start(), [](double value) { return std::isnan(value); });
+}
+
+squares::Solution solve_from(const FitProblem& problem, std::span<const double> start,
+                             const FitOptions& options) {
+  const std::unique_ptr<squares::Residuals> residuals = make_quickest_residuals(problem);
+  const auto solver = options.max_iterations ? squares::solve_once : squares::solve;
+  squares::Solution solution = solver(problem.with(*residuals), start, settings_of(options));
+  if (problem.prepared->newton && solution.status == Status::converged)
+    determine_by_weights(problem, solution);
+  return solution;
+}
+
+squares::Solution descend_from(const squares::Problem& problem, std::span<const double> start,
+                               const squares::Settings& settings, std::span<const char> held) {
+  squares::Site site(problem, start);
+  squares::Descent descent(site, settings);
+  const bool linear = std::ranges::count(problem.linear, 0) == 0;
+  const int outcome = descent.run(Fold::gram, linear ? 0 : 1e-3, held);
+  if (outcome == LmOutcome::settled) descent.take_last_step();
+  const bool ended = outcome == LmOutcome::settled || outcome == LmOutcome::stuck;
+  return {.status = ended                              ? Status::converged
+                    : outcome == LmOutcome::not_finite ? Status::not_finite
+                                                       : Status::iteration_limit,
+          .point = site.point,
+          .cost = site.cost,
+          .iterations = descent.iterations(),
+          .evaluations = site.evaluations};
+}
+
+Found find_fit(FitProblem& problem, const FitOptions& options) {
+  if (problem.prepared->loss == Loss::squares) return find_minimum(problem, options);
+  if (problem.prepared->loss == Loss::poisson) return fit_counts(problem, options);
+  return fit_robustly(problem, options);
+}
+
+}  // namespace talweg

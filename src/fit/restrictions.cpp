@@ -1,0 +1,229 @@
+// Fitting under constraints and penalties: the fit's cost is handed to `minimize`.
+#include "fit/restrictions.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/derivative.hpp"
+#include "expr/parser.hpp"
+#include "fit/local.hpp"
+#include "fit/objective/tape.hpp"
+#include "fit/residuals.hpp"
+#include "fit/uncertainty/restricted_errors.hpp"
+#include "fit/weighting.hpp"
+#include "kernel/triangle.hpp"
+#include "solve/squares/solve.hpp"
+#include "talweg/minimize.hpp"
+
+namespace talweg {
+namespace {
+
+// A node as `minimize` takes it: of the free slots only, with the fit's columns.
+Traced as_code(Graph graph, NodeId root, const FitProblem& problem) {
+  const PreparedModel& prepared = *problem.prepared;
+  root = substitute(graph, {&root, 1}, [&](NodeId id, const Node& leaf) {
+    const bool held = leaf.op == Op::parameter && leaf.index >= std::ssize(problem.lower);
+    return held ? graph.constant(problem.slots[leaf.index]) : id;
+  })[0];
+  std::vector<std::span<const double>> columns;
+  for (std::size_t k = 0; k < problem.rows.columns.size(); ++k) {
+    const double* first = problem.rows.columns[k];
+    const std::size_t length = k >= prepared.first_table()
+                                   ? prepared.tables[k - prepared.first_table()].size()
+                                   : problem.rows.count;
+    columns.emplace_back(first, first != nullptr ? length : 0);
+  }
+  return replay(std::move(graph), {root}, std::move(columns));
+}
+
+Traced cost_as_code(Graph graph, NodeId penalty, const FitProblem& problem) {
+  const NodeId cost = sum(weighted_row(*problem.prepared, graph).cost).node_in(graph);
+  const NodeId root = graph.make(Op::add, cost, penalty);
+  return as_code(std::move(graph), root, problem);
+}
+
+bool is_clearly_lower(const Restricted& one, const Restricted& other) {
+  const bool converged = one.solution.status == Status::converged;
+  if (converged != (other.solution.status == Status::converged)) return converged;
+  return one.solution.status != Status::infeasible &&
+         !(one.solution.cost >= other.solution.cost - 1e-7 * std::abs(other.solution.cost)) &&
+         !std::isnan(one.solution.cost);
+}
+
+}  // namespace
+
+Restrictions::Restrictions(Quantities& quantities, const FitOptions& options)
+    : quantities_(quantities), options_(options) {
+  Graph& graph = quantities.graph;
+  std::vector<NodeId> terms;
+  for (const std::string& text : options.subject_to) {
+    const std::vector<Relation> chain = parse_relations(graph, text);
+    if (chain.empty()) fail("the constraint '{}' has no <=, >= or ==", text);
+    for (Relation relation : chain) {
+      relation.difference =
+          quantities.bind(relation.difference, fmt::format("the constraint '{}'", text));
+      terms.push_back(relation.difference);
+      relations_.push_back(std::move(relation));
+    }
+  }
+  for (const std::string& text : options.penalty) {
+    const NodeId term =
+        quantities.bind(parse_expression(graph, text), fmt::format("the penalty '{}'", text));
+    penalty_ = graph.make(Op::add, penalty_, term);
+  }
+  terms.push_back(penalty_);
+  terms_ = compile_with_slopes(graph, terms, quantities.free_count());
+}
+
+Expansion Restrictions::terms_at(const FitProblem& problem, std::span<const double> point) const {
+  return run_with_slopes(terms_, relations_.size() + 1, problem.slots_at(point));
+}
+
+bool Restrictions::strictly_met(const Expansion& terms) const {
+  for (std::size_t k = 0; k < relations_.size(); ++k) {
+    const auto [lower, upper] = relations_[k].limits;
+    if (!(terms.values[k] > lower && terms.values[k] < upper)) return false;
+  }
+  return true;
+}
+
+Restricted Restrictions::solve(const FitProblem& problem, std::span<const double> start,
+                               std::optional<Pin> pin) const {
+  const std::size_t size = start.size();
+  MinimizeOptions options;
+  options.start = std::vector(start.begin(), start.end());
+  for (std::size_t i = 0; i < size; ++i)
+    options.box.push_back({problem.lower[i], problem.upper[i]});
+  for (const Relation& relation : relations_) {
+    options.subject_to.emplace_back(
+        Function(as_code(quantities_.graph, relation.difference, problem)), relation.limits);
+  }
+  if (pin) {
+    options.subject_to.emplace_back(
+        Function(as_code(quantities_.graph, quantities_.nodes[pin->quantity], problem)),
+        Interval{pin->value, pin->value});
+  }
+  options.tolerance = options_.tolerance;
+  options.max_iterations = options_.max_iterations;
+  options.threads = problem.threads;
+
+  const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
+  std::vector<double> triangle(triangle_size(size + 1));
+  const auto opaque_cost = [&](std::span<const double> point, std::span<double> gradient) {
+    const double cost = residuals->fold(point, Fold::gram, triangle);
+    const Expansion terms = terms_at(problem, point);
+    for (std::size_t i = 0; i < size; ++i)
+      gradient[i] = 2 * triangle[packed(i, size)] + terms.slopes[relations_.size() * size + i];
+    return cost + terms.values.back();
+  };
+  const MinimizeResult found = minimize(
+      problem.prepared->callback ? Function(Callbacks{.value_and_gradient = opaque_cost})
+                                 : Function(cost_as_code(quantities_.graph, penalty_, problem)),
+      options);
+
+  Restricted restricted = {.solution = {.status = found.status,
+                                        .point = found.values(),
+                                        .cost = found.objective,
+                                        .iterations = found.iterations,
+                                        .evaluations = found.evaluations}};
+  restricted.penalty = terms_at(problem, restricted.solution.point).values.back();
+  for (std::size_t k = 0; k < relations_.size(); ++k)
+    restricted.constraints.push_back({relations_[k].text, found.constraints[k].active});
+  return restricted;
+}
+
+// A constraint such as `s >= 0` or `m1 <= m2` often only chooses among equal fits, between which no
+// path leads downhill. These are the fits that follow from changing a sign, or exchanging two
+// values, among the parameters of the constraints that are broken.
+std::vector<std::vector<double>> Restrictions::mirror_images(const FitProblem& problem,
+                                                             std::span<const double> point) const {
+  constexpr std::size_t most_involved = 8;
+  const std::size_t size = point.size();
+  const Expansion terms = terms_at(problem, point);
+  std::vector<std::size_t> involved;
+  for (std::size_t i = 0; i < size && involved.size() < most_involved; ++i) {
+    for (std::size_t k = 0; k < relations_.size(); ++k) {
+      const auto [lower, upper] = relations_[k].limits;
+      if (terms.slopes[k * size + i] == 0 || (terms.values[k] >= lower && terms.values[k] <= upper))
+        continue;
+      involved.push_back(i);
+      break;
+    }
+  }
+  const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
+  std::vector<std::vector<double>> images;
+  for (const std::size_t i : involved) {
+    for (const std::size_t j : involved) {
+      if (j < i) continue;
+      std::vector<double> image(point.begin(), point.end());
+      image[i] = i == j ? -point[i] : point[j];
+      image[j] = i == j ? -point[i] : point[i];
+      std::vector<char> held(size);
+      for (const std::size_t moved : {i, j}) {
+        image[moved] = std::clamp(image[moved], problem.lower[moved], problem.upper[moved]);
+        held[moved] = 1;
+      }
+      const squares::Settings settings = {.tolerance = 1e-4, .project_start = true};
+      images.push_back(descend_from(problem.with(*residuals), image, settings, held).point);
+    }
+  }
+  return images;
+}
+
+Restricted Restrictions::impose(const FitProblem& problem, const squares::Solution& free) const {
+  if (free.point.empty()) fail("there is no free parameter for a constraint or a penalty to move");
+  if (penalty_ == Graph::zero && strictly_met(terms_at(problem, free.point))) {
+    Restricted unchanged = {free};
+    for (const Relation& relation : relations_) unchanged.constraints.push_back({relation.text});
+    return unchanged;
+  }
+  Restricted best = solve(problem, free.point);
+  const auto try_from = [&](std::span<const double> start) {
+    Restricted other = solve(problem, start);
+    const bool lower = is_clearly_lower(other, best);
+    if (lower) best = std::move(other);
+    return lower;
+  };
+  if (has_whole_start(problem)) try_from(problem.start());
+  std::vector<double> mirrored = free.point;
+  for (std::size_t round = 0; round < relations_.size() && !follows_start_only(options_); ++round) {
+    bool improved = false;
+    for (const std::vector<double>& image : mirror_images(problem, std::vector(mirrored))) {
+      if (!try_from(image)) continue;
+      mirrored = image;
+      improved = true;
+    }
+    if (!improved) break;
+  }
+  best.solution.iterations += free.iterations;
+  best.solution.evaluations += free.evaluations;
+  if (best.solution.status == Status::converged) determine(problem, best);
+  return best;
+}
+
+void Restrictions::determine(const FitProblem& problem, Restricted& restricted) const {
+  const std::vector<double>& point = restricted.solution.point;
+  const Expansion terms = terms_at(problem, point);
+  const auto slopes_of = [&](std::size_t k) {
+    return std::span(terms.slopes).subspan(k * point.size(), point.size());
+  };
+  std::vector<double> normals;
+  for (std::size_t k = 0; k < relations_.size(); ++k) {
+    if (restricted.constraints[k].active)
+      normals.insert(normals.end(), slopes_of(k).begin(), slopes_of(k).end());
+  }
+  std::vector<double> curvature;
+  if (penalty_ != Graph::zero) {
+    Graph graph = quantities_.graph;
+    const std::vector<NodeId> gradient = derivatives(graph, penalty_, point.size());
+    curvature = run_with_slopes(compile_with_slopes(graph, gradient, point.size()), point.size(),
+                                problem.slots_at(point))
+                    .slopes;
+  }
+  restricted.solution.determination =
+      determine_restricted(*make_residuals(problem), point, normals, curvature);
+}
+
+}  // namespace talweg

@@ -1,0 +1,119 @@
+// Fitting under a loss that gives way to outliers: a high-breakdown start and scale, then the loss
+// itself, as in Yohai's MM-estimator (1987).
+#include "fit/robust/robust.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fit/curve_values.hpp"
+#include "fit/local.hpp"
+#include "fit/robust/high_breakdown.hpp"
+#include "fit/robust/plain_twin.hpp"
+#include "kernel/loss.hpp"
+#include "solve/squares/solve.hpp"
+
+namespace talweg {
+namespace {
+
+// The scale, in standard deviations, at which a loss is 95% efficient on normal errors.
+double efficient_tuning(Loss loss) {
+  switch (loss) {
+    case Loss::huber:
+      return 1.345;
+    case Loss::soft_l1:
+      return 1.287;
+    case Loss::cauchy:
+      return 2.385;
+    case Loss::arctan:
+      return 2.571;
+    case Loss::tukey:
+      return 4.685;
+    default:
+      return 2.985;
+  }
+}
+
+// Whether far outliers lose their pull, so that the loss can have minima that fit only a few rows.
+bool redescends(Loss loss) { return loss != Loss::huber && loss != Loss::soft_l1; }
+
+bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
+  const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
+  const double scale = problem.slots.back();
+  return 3 * std::ranges::count_if(residuals, [&](double r) { return std::abs(r) <= scale; }) >=
+         2 * std::ssize(residuals);
+}
+
+// The few with the lowest loss, of those whose losses differ.
+std::vector<std::vector<double>> most_promising(const FitProblem& problem,
+                                                const std::vector<std::vector<double>>& points) {
+  CurveValues curve(problem);
+  std::vector<std::pair<double, std::size_t>> ranked;
+  for (std::size_t k = 0; k < points.size(); ++k) {
+    double cost = 0;
+    for (const double residual : curve.residuals_at(points[k]))
+      cost += robust_charge(problem.prepared->loss, residual, problem.slots.back()).cost;
+    ranked.emplace_back(std::isnan(cost) ? infinity : cost, k);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::vector<double>> chosen;
+  double last = -infinity;
+  for (const auto& [cost, k] : ranked) {
+    if (chosen.size() < 3 && cost > last * 1.001) chosen.push_back(points[k]);
+    last = cost;
+  }
+  return chosen;
+}
+
+}  // namespace
+
+double least_deviation(const FitProblem& problem) {
+  const double typical = std::sqrt(problem.data_squared / static_cast<double>(problem.rows.count));
+  return typical > 0 ? 1e-13 * typical : 1e-100;
+}
+
+void discount_outliers(FitProblem& problem) {
+  const std::size_t rows = problem.rows.count;
+  std::vector<double> sizes;
+  for (std::size_t row = 0; row < rows; row += (rows / 32) | 1)
+    sizes.push_back(std::abs(problem.response()[row]) * precision_at(problem, row));
+  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, middle);
+  const double ceiling = static_cast<double>(rows) * std::pow(100 * *middle, 2);
+  if (ceiling > 0) problem.data_squared = std::min(problem.data_squared, ceiling);
+}
+
+Found fit_robustly(FitProblem& problem, const FitOptions& options) {
+  const Loss loss = problem.prepared->loss;
+  discount_outliers(problem);
+  std::optional<RobustStarts> starts;
+  if (std::isnan(problem.slots.back())) {
+    starts = high_breakdown_starts(problem, options);
+    const double deviation = std::isfinite(starts->deviation) ? starts->deviation : 1;
+    problem.slots.back() = efficient_tuning(loss) * std::max(deviation, least_deviation(problem));
+  }
+
+  Found found;
+  const bool started = has_whole_start(problem);
+  if (started) {
+    found.solution = solve_from(problem, problem.start(), options);
+    const bool enough =
+        squares::is_sound(found.solution) && !options.global &&
+        (!redescends(loss) || (!starts && fits_most_rows(problem, found.solution.point)));
+    if (enough || follows_start_only(options)) return found;
+  }
+  if (!starts) starts = high_breakdown_starts(problem, options);
+  found.restarted = !started && starts->restarted;
+  for (const std::vector<double>& start : most_promising(problem, starts->points)) {
+    squares::Solution solution = solve_from(problem, start, options);
+    if (found.solution.point.empty()) {
+      found.solution = std::move(solution);
+    } else if (squares::keep_better(found.solution, std::move(solution)) && started) {
+      // A redescending loss always begins from a high-breakdown fit: that is no restart.
+      found.restarted = starts->restarted || !redescends(loss);
+    }
+  }
+  count_effort(starts->effort, found.solution);
+  return found;
+}
+
+}  // namespace talweg

@@ -1,0 +1,92 @@
+// One fit to one set of rows: set up, solve, summarize.
+#include "fit/single.hpp"
+
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/text.hpp"
+#include "fit/local.hpp"
+#include "fit/summary.hpp"
+#include "fit/uncertainty/intervals.hpp"
+#include "fit/uncertainty/quantiles.hpp"
+
+namespace talweg {
+namespace {
+
+void note_restrictions(const Restricted& restricted, FitResult& result) {
+  result.constraints = restricted.constraints;
+  result.objective += restricted.penalty;
+  result.penalty_value = restricted.penalty;
+  std::vector<std::string> active;
+  for (const FitConstraint& constraint : restricted.constraints) {
+    if (constraint.active && constraint.text.find_first_of("<>") != std::string::npos)
+      active.push_back(constraint.text);
+  }
+  if (active.empty() || !result.converged()) return;
+  result.warnings.push_back(
+      {"at_constraint",
+       {},
+       fmt::format("The fit presses against {}. The errors are those along that limit.",
+                   list_in_words(active))});
+}
+
+// With anything that needs formulas in the parameters, or further fits.
+FitResult fit_in_full(FitProblem& problem, const FitOptions& options) {
+  Quantities quantities(*problem.prepared, options.derive);
+  const Restrictions restrictions(quantities, options);
+  Found found = find_fit(problem, options);
+  Restricted restricted;
+  if (!restrictions.empty() && found.solution.status != Status::interrupted) {
+    restricted = restrictions.impose(problem, found.solution);
+    found.solution = restricted.solution;
+    found.solution.cost -= restricted.penalty;
+  }
+  const Dispersion scatter = scatter_of(problem, found.solution);
+  FitResult result = summarize(problem, found, scatter);
+  result.level = options.level;
+  note_restrictions(restricted, result);
+  add_derived(problem, found.solution, scatter, quantities, result);
+  if (!result.converged()) return result;
+  result.intervals = options.intervals;
+  if (options.intervals == Intervals::symmetric) add_symmetric_intervals(problem, scatter, result);
+  add_intervals(problem, found.solution, scatter, quantities, restrictions, options, result);
+  if (interrupted()) mark_interrupted(result);
+  return result;
+}
+
+}  // namespace
+
+void check_options(const FitOptions& options) {
+  constexpr std::size_t fewest_resamples = 20;
+  constexpr std::size_t most_resamples = 10'000'000;
+  if (!options.method.empty() && options.method != "lm")
+    fail("a fit has no method '{}'; use lm, or none", options.method);
+  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
+    fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
+  check_level(options.level);
+  if (options.resamples < fewest_resamples || options.resamples > most_resamples) {
+    fail("the number of resamples must be from {} to {}, but is {}", fewest_resamples,
+         most_resamples, options.resamples);
+  }
+}
+
+FitResult fit_single(const Model& model, const Data& data, const FitOptions& options) {
+  FitProblem problem = set_up(model, data, options);
+  const bool plain = options.subject_to.empty() && options.penalty.empty() &&
+                     options.derive.empty() && options.intervals <= Intervals::symmetric;
+  const auto fit_plainly = [&] {
+    const Found found = find_fit(problem, options);
+    const Dispersion scatter = scatter_of(problem, found.solution);
+    FitResult result = summarize(problem, found, scatter);
+    result.level = options.level;
+    if (options.intervals == Intervals::symmetric && result.converged()) {
+      result.intervals = options.intervals;
+      add_symmetric_intervals(problem, scatter, result);
+    }
+    return result;
+  };
+  FitResult result = plain ? fit_plainly() : fit_in_full(problem, options);
+  result.model = model.formula();
+  return result;
+}
+
+}  // namespace talweg

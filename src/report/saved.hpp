@@ -1,0 +1,19 @@
+// Reading results that were saved as JSON.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "talweg/fit.hpp"
+
+namespace talweg::report {
+
+/// The whole of a file, or of standard input for "-".
+[[nodiscard]] std::string read_saved(const std::string& path);
+
+/// Its "kind", which a fit does not have. `source` names it in a refusal.
+[[nodiscard]] std::string saved_kind(std::string_view json, std::string_view source);
+
+[[nodiscard]] FitResult saved_fit(std::string_view json, std::string_view source);
+
+}  // namespace talweg::report
