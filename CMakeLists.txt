@@ -15,11 +15,13 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-math-errno)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/simd.cmake)
+include(cmake/unity.cmake)
 
 # What the project's own code sees, beyond the public headers.
 add_library(talweg_internal INTERFACE)
@@ -43,11 +45,13 @@ target_include_directories(talweg PUBLIC
 target_link_libraries(talweg PRIVATE
   $<BUILD_INTERFACE:talweg_internal> fmt::fmt TBB::tbb PkgConfig::sleef ${CMAKE_DL_LIBS})
 
+talweg_unite_by_folder(talweg)
 include(cmake/cuda.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(talweg_command ${command_sources})
 set_target_properties(talweg_command PROPERTIES OUTPUT_NAME talweg)
+talweg_unite_by_folder(talweg_command)
 target_link_libraries(talweg_command PRIVATE talweg talweg_internal CLI11::CLI11)
 
 if(TALWEG_PYTHON)

@@ -12,6 +12,7 @@ function(talweg_add_simd_sources library)
   endif()
   foreach(target IN LISTS targets)
     add_library(talweg_${target} OBJECT ${ARGN})
+    set_target_properties(talweg_${target} PROPERTIES UNITY_BUILD OFF)
     target_compile_definitions(talweg_${target} PRIVATE
       TALWEG_TARGET=${target} HWY_COMPILE_ONLY_STATIC)
     target_compile_options(talweg_${target} PRIVATE ${talweg_flags_${target}})
