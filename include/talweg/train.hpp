@@ -145,6 +145,19 @@ struct TrainedModel {
   [[nodiscard]] std::vector<double> predict(const Features& x) const;
 };
 
+/// What `train_more` remembers of the rows so far: their loss, as a quadratic about the model.
+struct TrainMemory {
+  double weight = 0;
+  double loss_scale = unknown;
+  /// The features' fixed origins, and their mean squares about them.
+  std::vector<double> origins;
+  std::vector<double> mean_squares;
+  /// The coefficients, and then the score at the origins; the gradient and curvature there.
+  std::vector<double> point;
+  std::vector<double> gradient;
+  std::vector<double> curvature;
+};
+
 /// `parameters` holds the coefficients under their features' names, and then the intercept.
 struct TrainResult : Result {
   TrainedModel model;
@@ -163,6 +176,8 @@ struct TrainResult : Result {
   /// 0 for Newton's method.
   std::size_t batch_size = 0;
   std::vector<TrainStep> history;
+  /// For `train_more` to go on from.
+  TrainMemory memory;
 };
 
 /// Each throws InputError for bad input. A run that fails is returned, with its status and its best
@@ -174,19 +189,6 @@ struct TrainResult : Result {
 [[nodiscard]] TrainResult train_file(const std::string& path, const TrainOptions& options,
                                      const ReadOptions& reading = {});
 
-/// What `train_more` remembers of the rows so far: their loss, as a quadratic about the model.
-struct TrainMemory {
-  double weight = 0;
-  double loss_scale = unknown;
-  /// The features' fixed origins, and their mean squares about them.
-  std::vector<double> origins;
-  std::vector<double> mean_squares;
-  /// The coefficients, and then the score at the origins; the gradient and curvature there.
-  std::vector<double> point;
-  std::vector<double> gradient;
-  std::vector<double> curvature;
-};
-
 /// Learns from one more batch of rows, however few, and returns the model of all the rows so far.
 /// For `logistic`, y is 0 or 1. Of the options it uses the loss, penalties, intercept and weights.
 [[nodiscard]] TrainedModel train_more(TrainMemory& memory, const Features& x,
@@ -196,6 +198,9 @@ struct TrainMemory {
 /// or for `logistic`, `probability` and `class`. There is a row for each row of the file.
 void predict_file(const TrainedModel& model, const std::string& path, const std::string& out,
                   const ReadOptions& reading = {});
+/// The same as JSON: `predictions`, and for `logistic` also `probabilities` and `classes`.
+[[nodiscard]] std::string predictions_json(const TrainedModel& model, const std::string& path,
+                                           const ReadOptions& reading = {});
 
 [[nodiscard]] std::string to_text(const TrainResult& result);
 [[nodiscard]] std::string to_json(const TrainResult& result);

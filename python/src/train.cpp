@@ -1,0 +1,205 @@
+// Bindings for `talweg.train` and the estimators.
+#include "talweg/train.hpp"
+
+#include <nanobind/ndarray.h>
+
+#include <optional>
+
+#include "keywords.hpp"
+
+namespace talweg::python {
+namespace {
+
+template <class Number>
+using IndexArray = nb::ndarray<const Number, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+// From a `_train.Matrix`.
+class HeldFeatures {
+ public:
+  explicit HeldFeatures(nb::handle matrix) : values_(matrix.attr("values"), "X") {
+    view = {values_.values, nb::cast<std::size_t>(matrix.attr("width"))};
+    if (matrix.attr("starts").is_none()) return;
+    starts_ = nb::cast<IndexArray<std::int64_t>>(matrix.attr("starts"));
+    indices_ = nb::cast<IndexArray<std::int32_t>>(matrix.attr("indices"));
+    view.starts = {starts_.data(), starts_.size()};
+    view.indices = {indices_.data(), indices_.size()};
+  }
+
+  Features view;
+
+ private:
+  Array values_;
+  IndexArray<std::int64_t> starts_;
+  IndexArray<std::int32_t> indices_;
+};
+
+// It looks at `weights`, and at the keywords.
+TrainOptions read_train_options(Keywords& keywords, Array& weights) {
+  TrainOptions options;
+  std::string name;
+  if (keywords.read("loss", name)) options.loss = train_loss_named(name);
+  if (keywords.read("method", name)) options.method = method_named(name);
+  if (keywords.read("schedule", name)) options.schedule = schedule_named(name);
+  if (const nb::handle given = keywords.take("weights"); given.is_valid())
+    weights = Array(given, "weights");
+  options.weights = weights.values;
+  keywords.read("loss_scale", options.loss_scale);
+  keywords.read("y", options.y);
+  keywords.read("x", options.x);
+  keywords.read("ignore", options.ignore);
+  keywords.read("weights_column", options.weights_column);
+  keywords.read("names", options.names);
+  keywords.read("l1", options.l1);
+  keywords.read("l2", options.l2);
+  keywords.read("intercept", options.intercept);
+  keywords.read("step", options.step);
+  keywords.read("batch_size", options.batch_size);
+  keywords.read("epochs", options.epochs);
+  keywords.read("average", options.average);
+  keywords.read("shuffle", options.shuffle);
+  keywords.read("momentum", options.momentum);
+  keywords.read("seed", options.seed);
+  keywords.read("holdout", options.holdout);
+  keywords.read("patience", options.patience);
+  keywords.read("tolerance", options.tolerance);
+  keywords.read("max_iter", options.max_iter);
+  keywords.read("threads", options.threads);
+  if (std::size_t megabytes = 0; keywords.read("memory", megabytes))
+    options.memory = std::min(megabytes, std::size_t{1} << 30) << 20;
+  if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
+    options.callback = [callback](const TrainProgress& progress) {
+      if (!progress.step) return true;
+      const nb::gil_scoped_acquire held;
+      const auto [iteration, objective, holdout_loss, rate] = *progress.step;
+      return nb::cast<bool>(callback(iteration, objective, holdout_loss, rate));
+    };
+  }
+  keywords.finish();
+  return options;
+}
+
+// Ctrl-C gives the best model so far, if there is one; any other signal's exception is raised.
+template <class Work>
+TrainResult keeping_the_best(const Work& work) {
+  std::optional<TrainResult> result;
+  try {
+    without_gil([&] { return result.emplace(work()).converged(); });
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_KeyboardInterrupt) || !result || result->parameters.empty() ||
+        result->status != Status::interrupted)
+      throw;
+  }
+  return std::move(*result);
+}
+
+TrainResult train_arrays(nb::handle matrix, nb::handle response, const nb::dict& given,
+                         const std::vector<std::string>& classes) {
+  Keywords keywords("train", given);
+  Array weights;
+  const TrainOptions options = read_train_options(keywords, weights);
+  const HeldFeatures x(matrix);
+  const Array y(response, "y");
+  TrainResult result = keeping_the_best([&] { return train(x.view, y.values, options); });
+  if (!classes.empty()) result.model.classes = classes;
+  return result;
+}
+
+TrainResult train_table(nb::handle table, const nb::dict& given) {
+  Keywords keywords("train", given);
+  Array weights;
+  const TrainOptions options = read_train_options(keywords, weights);
+  const Columns columns(table);
+  return keeping_the_best([&] { return train(columns.data(), options); });
+}
+
+TrainResult train_path(const nb::bytes& path, const nb::dict& given) {
+  Keywords keywords("train", given);
+  Array weights;
+  const TrainOptions options = read_train_options(keywords, weights);
+  const std::string name(path.c_str(), path.size());
+  return keeping_the_best([&] { return train_file(name, options); });
+}
+
+// The memory goes to and fro as a dict of arrays, so that an estimator can be pickled.
+constexpr std::pair<const char*, std::vector<double> TrainMemory::*> memory_arrays[] = {
+    {"origins", &TrainMemory::origins},
+    {"mean_squares", &TrainMemory::mean_squares},
+    {"point", &TrainMemory::point},
+    {"gradient", &TrainMemory::gradient},
+    {"curvature", &TrainMemory::curvature}};
+
+nb::dict memory_to_python(const TrainMemory& memory) {
+  nb::dict remembered;
+  remembered["weight"] = memory.weight;
+  remembered["loss_scale"] = memory.loss_scale;
+  for (const auto& [name, array] : memory_arrays) remembered[name] = to_numpy(memory.*array);
+  return remembered;
+}
+
+nb::tuple train_on_batch(const nb::dict& remembered, nb::handle matrix, nb::handle response,
+                         const nb::dict& given) {
+  Keywords keywords("partial_fit", given);
+  Array weights;
+  const TrainOptions options = read_train_options(keywords, weights);
+  const HeldFeatures x(matrix);
+  const Array y(response, "y");
+  TrainMemory memory;
+  if (remembered.size() > 0) {
+    memory = {nb::cast<double>(remembered["weight"]), nb::cast<double>(remembered["loss_scale"])};
+    for (const auto& [name, array] : memory_arrays) memory.*array = Array(remembered[name]).copy();
+  }
+  const TrainedModel model =
+      without_gil([&] { return train_more(memory, x.view, y.values, options); });
+  return nb::make_tuple(to_numpy(model.coefficients), model.intercept, memory_to_python(memory));
+}
+
+nb::object predict_trained(const std::string& loss, nb::handle coefficients, double intercept,
+                           nb::handle matrix) {
+  const TrainedModel model{train_loss_named(loss), Array(coefficients).copy(), intercept};
+  const HeldFeatures x(matrix);
+  return to_numpy(without_gil([&] { return model.predict(x.view); }));
+}
+
+nb::tuple saved_model(std::string_view json, std::string_view source) {
+  const TrainedModel model = trained_model_from_json(json, source);
+  return nb::make_tuple(to_string(model.loss), to_numpy(model.coefficients), model.intercept,
+                        model.features);
+}
+
+nb::list learning_curve(const TrainResult& result) {
+  nb::list steps;
+  for (const auto& [iteration, objective, holdout_loss, rate] : result.history)
+    steps.append(nb::make_tuple(iteration, objective, holdout_loss, rate));
+  return steps;
+}
+
+const Bindings train_bindings([](nb::module_& module) {
+  nb::class_<TrainResult, Result>(module, "TrainResult")
+      .def_prop_ro("coef",
+                   [](const TrainResult& result) { return to_numpy(result.model.coefficients); })
+      .def_prop_ro("intercept", [](const TrainResult& result) { return result.model.intercept; })
+      .def_prop_ro("features", [](const TrainResult& result) { return result.model.features; })
+      .def_prop_ro("labels", [](const TrainResult& result) { return result.model.classes; })
+      .def_prop_ro("loss", [](const TrainResult& result) { return to_string(result.model.loss); })
+      .def_prop_ro("memory",
+                   [](const TrainResult& result) { return memory_to_python(result.memory); })
+      .def_prop_ro("history", learning_curve)
+      .def_prop_ro("text", [](const TrainResult& result) { return to_text(result); })
+      .def_prop_ro("json", [](const TrainResult& result) { return to_json(result); })
+      .def_ro("points", &TrainResult::points)
+      .def_ro("holdout_points", &TrainResult::holdout_points)
+      .def_ro("loss_scale", &TrainResult::loss_scale)
+      .def_ro("mean_loss", &TrainResult::mean_loss)
+      .def_ro("holdout_loss", &TrainResult::holdout_loss)
+      .def_ro("accuracy", &TrainResult::accuracy)
+      .def_ro("batch_size", &TrainResult::batch_size);
+  module.def("train_arrays", train_arrays);
+  module.def("train_table", train_table);
+  module.def("train_path", train_path);
+  module.def("train_more", train_on_batch);
+  module.def("saved_model", saved_model);
+  module.def("predict_trained", predict_trained);
+});
+
+}  // namespace
+}  // namespace talweg::python

@@ -1,0 +1,230 @@
+"""Linear, robust, logistic and Poisson regression, on arrays, tables or files of any size."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import talweg._core as _core
+from talweg._core import InputError
+from talweg._data import Doubles, as_column, as_table, doubles, is_table
+from talweg._result import Field, Result
+
+
+class TrainStep(NamedTuple):
+    """One point of the learning curve. What does not apply is NaN."""
+
+    iteration: int
+    objective: float
+    holdout_loss: float
+    rate: float
+
+
+class Matrix(NamedTuple):
+    """Features as the library takes them: dense by rows, or in CSR form."""
+
+    values: Doubles
+    width: int
+    starts: NDArray[np.int64] | None = None
+    indices: NDArray[np.int32] | None = None
+
+
+def as_matrix(features: Any) -> Matrix:
+    """From an array or a SciPy sparse matrix. An array of one dimension is a single feature."""
+    if hasattr(features, "tocsr"):
+        rows = features.tocsr()
+        if not rows.has_canonical_format:
+            rows = rows.copy()
+            rows.sum_duplicates()
+        starts = np.ascontiguousarray(rows.indptr, np.int64)
+        indices = np.ascontiguousarray(rows.indices, np.int32)
+        return Matrix(doubles(rows.data, "X"), rows.shape[-1], starts, indices)
+    values = doubles(features, "X")
+    if values.ndim not in (1, 2):
+        raise InputError(f"X has {values.ndim} dimensions, but needs a row for each point")
+    return Matrix(values, values.shape[1] if values.ndim == 2 else 1)
+
+
+class TrainedModel:
+    """Coefficients that predict. For the logistic loss, `classes` holds the two labels."""
+
+    loss: Any
+    coef: Any
+    intercept: Any
+    features: Any
+    classes: NDArray[Any] | None = None
+
+    def decision_function(self, X: Any) -> Doubles:
+        """The score `intercept + X @ coef` of each row."""
+        return self._apply("squares", X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's value, mean count, or likelier class."""
+        if self.classes is None:
+            return self._apply(self.loss, X)
+        scores = self.decision_function(X)
+        if np.isnan(scores).any():
+            row = np.flatnonzero(np.isnan(scores))[0]
+            raise InputError(f"the row at index {row} has a missing value, and so no class")
+        return self.classes[(scores > 0).astype(int)]
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """For the logistic loss: each row's probability of each of the two `classes`."""
+        if self.classes is None:
+            raise InputError(f"only the logistic loss gives probabilities, not {self.loss}")
+        return class_probabilities(self.decision_function(X))
+
+    def _apply(self, loss: str, X: Any) -> Doubles:
+        if is_table(X) and all(isinstance(name, str) for name in getattr(X, "columns", X)):
+            table = as_table(X)
+            absent = [name for name in self.features if name not in table]
+            if absent:
+                raise InputError(f"the model needs the columns {absent}, but has {list(table)}")
+            X = np.column_stack([table[name] for name in self.features])
+        elif np.ndim(X) == 1 and len(self.coef) > 1 and not hasattr(X, "tocsr"):
+            X = np.reshape(X, (1, -1))
+        found: Doubles = _core.predict_trained(loss, self.coef, self.intercept, as_matrix(X))
+        return found
+
+
+def class_probabilities(scores: Doubles) -> Doubles:
+    """Both classes' probabilities, each to its last digit however small."""
+    both = np.column_stack([-scores, scores])
+    chances: Doubles = _core.predict_trained("logistic", [1.0], 0.0, as_matrix(both.ravel()))
+    return chances.reshape(-1, 2)
+
+
+def load_trained(text: str, source: str = "the JSON") -> TrainedModel:
+    """The model in the JSON that `talweg train` wrote."""
+    model = TrainedModel()
+    model.loss, model.coef, model.intercept, model.features = _core.saved_model(text, source)
+    if model.loss == "logistic":
+        model.classes = np.array(json.loads(text)["classes"])
+    return model
+
+
+class TrainResult(Result, TrainedModel):
+    """A trained model, with the verdict on its training."""
+
+    loss = Field[str]('"squares", "huber", "logistic" or "poisson".')
+    coef = Field[Doubles]("The coefficients, in the features' own units.")
+    intercept = Field[float]("The intercept; 0 if there is none.")
+    features = Field[list[str]]("The features' names.")
+    points = Field[int]("How many rows were trained on.")
+    holdout_points = Field[int]("How many rows were held out.")
+    loss_scale = Field[float]("Where Huber's loss turns linear.")
+    mean_loss = Field[float]("The objective without its penalties.")
+    holdout_loss = Field[float]("The mean loss on the held-out rows.")
+    accuracy = Field[float]("The share of the training rows that get their own class.")
+    batch_size = Field[int]("The rows in a minibatch; 0 for Newton's method.")
+    history = Field("The learning curve.", lambda rows: [TrainStep(*row) for row in rows])
+
+
+def _two_classes(y: Any) -> tuple[Doubles, NDArray[Any]]:
+    """Text labels as 0 and 1, in the labels' order, with NaN for a missing one."""
+    column = as_column("y", y)
+    classes = sorted(column.levels)
+    if len(classes) != 2:
+        raise InputError(f"the logistic loss needs two classes, but y has {len(classes)}")
+    codes = column.values if classes == list(column.levels) else 1 - column.values
+    return codes, np.array(classes)
+
+
+def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
+    if is_table(X):
+        table = as_table(X)
+        if all(column.name for column in table.columns) and options["names"] is None:
+            options["names"] = [column.name for column in table.columns]
+        for column in table.columns:
+            if column.levels:
+                raise InputError(f"the column {column.name!r} is not numbers, as a feature must be")
+        X = np.column_stack([column.values for column in table.columns])
+    given = np.asanyarray(y)
+    if given.ndim != 1 and given.shape[1:] != (1,):
+        raise InputError(f"y has the shape {given.shape}, but needs one value for each row")
+    classes, labels = None, []
+    if given.dtype.kind in "USO" and any(isinstance(v, str | bytes) for v in given.flat):
+        if options["loss"] not in (None, "logistic"):
+            raise InputError("y holds text, which only the logistic loss can predict")
+        options["loss"] = "logistic"
+        y, classes = _two_classes(given)
+        labels = classes.tolist()
+    native = _core.train_arrays(as_matrix(X), y, options, labels)
+    result = TrainResult(native)
+    if native.labels and classes is None:
+        classes = np.array(native.labels, float)
+        classes = classes.astype(given.dtype) if given.dtype.kind in "biu" else classes
+    result.classes = classes
+    return result
+
+
+def train(
+    X: Any,
+    y: Any = None,
+    *,
+    loss: str | None = None,
+    loss_scale: float | None = None,
+    l1: float = 0,
+    l2: float = 0,
+    intercept: bool = True,
+    weights: ArrayLike | str | None = None,
+    names: Sequence[str] | None = None,
+    x: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    method: str | None = None,
+    step: float | None = None,
+    batch_size: int | None = None,
+    epochs: int | None = None,
+    schedule: str | None = None,
+    average: bool | None = None,
+    momentum: float = 0.9,
+    shuffle: bool = True,
+    seed: int = 0,
+    holdout: float = 0,
+    patience: int = 5,
+    tolerance: float | None = None,
+    max_iter: int | None = None,
+    memory: int | None = None,
+    threads: int = 0,
+    callback: Callable[[TrainStep], bool | None] | None = None,
+) -> TrainResult:
+    """Minimize the mean `loss` + `l1`·‖w‖₁ + ½·`l2`·‖w‖². No feature needs scaling.
+
+    `X` is an array, a SciPy sparse matrix or a DataFrame, with `y` the responses; or a table or a
+    file's path, with `y` and `weights` naming columns, and `x` or `ignore` choosing the features.
+    A file is streamed, and at most `memory` megabytes of its rows are kept in memory.
+
+    `loss` is "squares", "huber", "logistic" or "poisson". By default the exact optimum is found.
+    `method` "sgd", "momentum", "nesterov" or "adam" runs minibatches: with the textbook's update if
+    `step` is given, and otherwise at a rate that is chosen. `holdout` keeps that share of the rows
+    out of training, and stops minibatches when the loss on them has not fallen for `patience`
+    epochs. `callback` sees each point of the learning curve, and may return False to stop.
+
+    Ctrl-C returns the best model so far, with the status "interrupted".
+    """
+    options = {name: value for name, value in locals().items() if name not in ("X", "y")}
+    if callback is not None:
+        options["callback"] = lambda *step: callback(TrainStep(*step)) not in (False, np.False_)
+    from_file = isinstance(X, str | os.PathLike)
+    if y is not None and not isinstance(y, str | int):
+        if from_file:
+            raise InputError("with a file, y is the name or the number of a column")
+        return _train_on_arrays(X, y, options)
+    if not from_file and not is_table(X):
+        raise InputError("with an array of features, y must be the array of responses")
+    options["y"] = None if y is None else str(y)
+    if isinstance(weights, str | int):
+        options["weights_column"] = str(options.pop("weights"))
+    if from_file:
+        native = _core.train_path(os.fsencode(X), options)
+    else:
+        native = _core.train_table(as_table(X), options)
+    result = TrainResult(native)
+    if native.labels:
+        result.classes = np.array(json.loads(result.json)["classes"])
+    return result

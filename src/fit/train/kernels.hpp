@@ -1,0 +1,76 @@
+// The vector code of training. A block holds standardised dense rows, each followed by a 1 for the
+// intercept and padded with zeros to `stride`, a multiple of `row_padding`. It is aligned.
+#pragma once
+
+#include <cstddef>
+
+#include "core/simd_target.hpp"
+
+namespace talweg {
+enum class TrainLoss : int;
+}
+
+namespace talweg::training {
+
+inline constexpr std::size_t block_rows = 48;
+inline constexpr std::size_t row_padding = 8;
+
+struct Block {
+  double* values;
+  std::size_t rows;
+  std::size_t width;
+  std::size_t stride;
+};
+
+struct LossShape {
+  TrainLoss kind;
+  /// Huber's scale, and the share of its reweighting curvature that a row beyond it keeps.
+  double scale = 1;
+  double outlier_share = 0;
+  /// The logistic loss's second class.
+  double positive = 1;
+};
+
+/// One number for each row of a block.
+struct RowValues {
+  alignas(64) double y[block_rows];
+  alignas(64) double weight[block_rows];
+  /// Without the intercept.
+  alignas(64) double score[block_rows];
+  /// The loss's derivatives by the score, times the weight.
+  alignas(64) double slope[block_rows];
+  alignas(64) double curvature[block_rows];
+};
+
+/// Weighted sums over rows.
+struct Charges {
+  double loss = 0;
+  double slope_squares = 0;
+  /// The rows that the logistic score does not put strictly on their own side.
+  double wrong = 0;
+};
+
+struct TrainKernels {
+  /// With d = x - shift, adds to each column's sums of w·d and w·d², and raises its largest |d|.
+  /// The four arrays are padded and aligned like a block's row. `weights` may be null.
+  void (*survey)(const double* values, std::size_t rows, std::size_t width, const double* weights,
+                 const double* shift, double* sums, double* squares, double* reach);
+  /// Fills the block with (x - centre)·inverse, while it fetches the `later` rows into the cache.
+  void (*standardise)(const Block& block, const double* const* rows, const double* const* later,
+                      const double* centre, const double* inverse);
+  /// Each row's product with the first `width` coefficients.
+  void (*project)(const Block& block, const double* coefficients, double* scores);
+  /// Fills in slopes and curvatures; and adds to `totals`, unless it is null.
+  void (*charge)(const LossShape& loss, double intercept, std::size_t rows, RowValues& values,
+                 Charges* totals);
+  /// Adds the rows, or their squares, each times its factor, to `width + 1` numbers.
+  void (*add_rows)(const Block& block, const double* factors, bool squared, double* out);
+  /// Multiplies each row by the root of its factor.
+  void (*weigh)(const Block& block, const double* factors);
+  /// Adds to the lower triangle of an aligned square of side `stride`. `ahead` is fetched
+  /// meanwhile.
+  void (*add_gram)(const Block& block, double* gram, const double* ahead);
+};
+TALWEG_DECLARE_SIMD(TrainKernels, train_kernels)
+
+}  // namespace talweg::training

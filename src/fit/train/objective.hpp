@@ -1,0 +1,109 @@
+// The training objective and its derivatives, in standardised units, as passes over the pages.
+#pragma once
+
+#include <cstddef>
+
+#include "fit/train/store.hpp"
+#include "fit/train/survey.hpp"
+#include "fit/train/sweep.hpp"
+#include "solve/minimize/dense.hpp"
+#include "talweg/train.hpp"
+
+namespace talweg::training {
+
+using descent::In;
+using descent::Indices;
+using descent::Out;
+using descent::Vector;
+
+/// With more features than this, the Hessian is never formed.
+inline constexpr std::size_t most_narrow_features = 1000;
+
+/// How much a pass works out. Each includes the value, and the last three the gradient.
+enum class Detail { value, gradient, diagonal, gram, qr };
+
+struct Evaluation {
+  Detail detail = Detail::value;
+  /// With the penalties.
+  double value = unknown;
+  /// Weighted means over the rows.
+  Charges means;
+  /// Of the mean loss and the L2 penalty.
+  Vector gradient;
+  /// The mean loss's Hessian: its diagonal; a packed triangle; or the packed R for which it is RᵀR.
+  Vector curvature;
+};
+
+/// Rows that are gone, remembered as a quadratic: gradient·d + ½d·curvature·d, with d the distance
+/// from `point`. They take this `share` of the mean loss.
+struct Recollection {
+  double share = 0;
+  Vector point;
+  Vector gradient;
+  /// A packed triangle, or for a wide problem a diagonal.
+  Vector curvature;
+};
+
+/// What moving along a direction does to the rows of a logistic or Poisson problem.
+struct Reaction {
+  /// The largest change of a score in the sense that lowers that row's loss for ever.
+  double gain = 0;
+  /// The largest change in any other sense.
+  double harm = 0;
+};
+
+class Objective {
+ public:
+  /// The store and the survey must outlive it.
+  Objective(const Store& store, const Survey& survey, const LossShape& loss,
+            const TrainOptions& options);
+
+  [[nodiscard]] std::size_t size() const { return store.width() + 1; }
+  [[nodiscard]] bool wide() const { return store.width() > most_narrow_features; }
+  /// Whether the coefficients could run off to infinity.
+  [[nodiscard]] bool may_separate() const;
+  /// The best point at which only the intercept is used.
+  [[nodiscard]] Vector null_point() const;
+  /// The least change in the value that rounding lets show.
+  [[nodiscard]] double resolution(const Evaluation& at) const;
+  [[nodiscard]] double penalty(In point) const;
+  /// Pages from all over the store, with at least this many rows for each feature if it has them.
+  [[nodiscard]] Pages sample(std::size_t rows_per_feature) const;
+
+  [[nodiscard]] Evaluation evaluate(const Pages& pages, In point, Detail detail);
+  /// The same with every row's curvature 1, which shows the design alone.
+  [[nodiscard]] Evaluation evaluate_design(const Pages& pages, Detail detail);
+  /// The Hessian of the mean loss and the L2 penalty, times a direction.
+  [[nodiscard]] Vector hessian_times(const Pages& pages, In point, In direction);
+  [[nodiscard]] Reaction reaction(const Pages& pages, In direction);
+  /// s - y for each row. Not for all the pages of a store that is larger than memory.
+  [[nodiscard]] Vector residuals(const Pages& pages, In point);
+
+  const Store& store;
+  const Survey& survey;
+  const PaddedScaling scaling;
+  const Pages all;
+  LossShape loss;
+  /// Each variable's penalties, in standardised units.
+  Vector l1;
+  Vector l2;
+  bool has_l1;
+  bool has_l2;
+  /// The variables that may move: the intercept first, so that it is never the one found redundant.
+  Indices free;
+  Recollection recollection;
+  int threads;
+  std::size_t passes = 0;
+
+ private:
+  template <class Visit>
+  void for_blocks(const Pages& pages, std::size_t parts, Visit visit);
+  void add_recollection(In point, Evaluation& at) const;
+
+  std::vector<Sweep> sweeps_;
+};
+
+/// A packed symmetric matrix, times a vector.
+[[nodiscard]] Vector symmetric_times(In triangle, In x);
+
+}  // namespace talweg::training

@@ -1,0 +1,138 @@
+// One thread's work on a block of rows, dense or sparse: scores, slopes, and the sums made of them.
+#include "fit/train/sweep.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace talweg::training {
+
+PaddedScaling::PaddedScaling(const Scaling& scaling)
+    : width(scaling.scale.size()),
+      stride((width / row_padding + 1) * row_padding),
+      centre(stride),
+      inverse(stride),
+      centred(std::ranges::any_of(scaling.centre, [](double value) { return value != 0; })) {
+  for (std::size_t j = 0; j < stride; ++j) {
+    centre.data()[j] = j < width ? scaling.centre[j] : -1;
+    inverse.data()[j] = j < width ? 1 / scaling.scale[j] : static_cast<double>(j == width);
+  }
+}
+
+Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
+    : scaling_(scaling),
+      sparse_(sparse),
+      memory_(sparse ? 0 : block_rows * scaling.stride),
+      block_{memory_.data(), 0, scaling.width, scaling.stride} {
+  if (!sparse) std::fill_n(block_.values, block_rows * block_.stride, 0.0);
+}
+
+void Sweep::take(const Page& page, std::size_t first, std::size_t count,
+                 std::span<const std::size_t> order) {
+  // How many rows ahead of their use rows are fetched from memory.
+  constexpr std::size_t lead = 16;
+  std::size_t chosen[block_rows + lead];
+  const double* rows[block_rows + lead];
+  for (std::size_t k = 0; k < count + lead; ++k) {
+    const std::size_t place = std::min(first + k, page.rows - 1);
+    chosen[k] = order.empty() ? place : order[place];
+    rows[k] = page.values + page.start(chosen[k]);
+  }
+  for (std::size_t k = 0; k < count; ++k) {
+    rows_.y[k] = page.y[chosen[k]];
+    rows_.weight[k] = page.weight(chosen[k]);
+  }
+  block_.rows = count;
+  ahead_ = rows[count + lead - 1];
+  if (sparse_) {
+    take_sparse(page, chosen);
+  } else {
+    kernels_.standardise(block_, rows, rows + lead, scaling_.centre.data(),
+                         scaling_.inverse.data());
+  }
+}
+
+void Sweep::take_sparse(const Page& page, const std::size_t* chosen) {
+  for (std::size_t row = 0; row < count(); ++row) {
+    starts_[row + 1] = starts_[row] + page.start(chosen[row] + 1) - page.start(chosen[row]);
+  }
+  const std::size_t entries = starts_[count()];
+  if (entries > values_.size()) {
+    values_.resize(entries);
+    indices_.resize(entries);
+  }
+  for (std::size_t row = 0; row < count(); ++row) {
+    const std::size_t length = starts_[row + 1] - starts_[row];
+    std::copy_n(page.values + page.start(chosen[row]), length, values_.data() + starts_[row]);
+    std::copy_n(page.indices + page.start(chosen[row]), length, indices_.data() + starts_[row]);
+  }
+  if (scaling_.centred) {
+    for (std::size_t k = 0; k < entries; ++k) values_[k] -= scaling_.centre.data()[indices_[k]];
+  }
+  for (std::size_t k = 0; k < entries; ++k) values_[k] *= scaling_.inverse.data()[indices_[k]];
+}
+
+void Sweep::project(std::span<const double> point) {
+  if (!sparse_) {
+    kernels_.project(block_, point.data(), rows_.score);
+    return;
+  }
+  for (std::size_t row = 0; row < count(); ++row) {
+    double score = 0;
+    for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k)
+      score += values_[k] * point[indices_[k]];
+    rows_.score[row] = score;
+  }
+}
+
+void Sweep::charge(const LossShape& loss, std::span<const double> point, Charges* totals) {
+  project(point);
+  kernels_.charge(loss, point.back(), count(), rows_, totals);
+}
+
+void Sweep::add_rows(const double* factors, std::span<double> out, bool squared) const {
+  if (!sparse_) {
+    kernels_.add_rows(block_, factors, squared, out.data());
+    return;
+  }
+  for (std::size_t row = 0; row < count(); ++row) {
+    const double factor = factors[row];
+    for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) {
+      out[indices_[k]] += factor * values_[k] * (squared ? values_[k] : 1);
+    }
+    out.back() += factor;
+  }
+}
+
+void Sweep::add_gram(double* gram) {
+  if (!sparse_) {
+    kernels_.weigh(block_, rows_.curvature);
+    kernels_.add_gram(block_, gram, ahead_);
+    return;
+  }
+  for (std::size_t row = 0; row < count(); ++row) {
+    for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) {
+      const double factor = rows_.curvature[row] * values_[k];
+      double* line = gram + indices_[k] * block_.stride;
+      for (std::size_t m = starts_[row]; m <= k; ++m) line[indices_[m]] += factor * values_[m];
+    }
+  }
+  add_rows(rows_.curvature, {gram + block_.width * block_.stride, block_.width + 1});
+}
+
+const double* Sweep::weighted_rows() {
+  if (sparse_) {
+    const std::size_t size = block_rows * block_.stride;
+    memory_ = AlignedDoubles(size);
+    block_.values = memory_.data();
+    std::fill_n(block_.values, size, 0.0);
+    for (std::size_t row = 0; row < count(); ++row) {
+      double* z = block_.values + row * block_.stride;
+      for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) z[indices_[k]] = values_[k];
+      z[block_.width] = 1;
+    }
+  }
+  kernels_.weigh(block_, rows_.curvature);
+  return block_.values;
+}
+
+}  // namespace talweg::training
