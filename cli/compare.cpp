@@ -3,6 +3,7 @@
 #include "input.hpp"
 #include "objective_options.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -11,11 +12,9 @@ Options compare_options() {
   return Options{
              {"--method", Takes::many, "A,B,...", "The methods to run; by default, all that suit"},
              {"--maximize", Takes::nothing, "", "Look for a maximum"}} +
-         descent_options() + objective_options() + Options{json_option} + reading_options();
-}
-
-int finish_compare(const Arguments& arguments, const Comparisons& comparisons) {
-  return print_result(arguments, comparisons);
+         descent_options() + objective_options() + Options{json_option} +
+         picture_options("What --plot draws: convergence (the default) or landscape") +
+         reading_options();
 }
 
 int run_compare(const Arguments& arguments) {
@@ -24,10 +23,13 @@ int run_compare(const Arguments& arguments) {
   for (const std::string& list : arguments.all("--method")) {
     for (const std::string& name : split(list, ',')) methods.push_back(method_named(name));
   }
+  const Pictures pictures(arguments);
   const Table table = read_data(arguments);
   const Goal goal = arguments.has("--maximize") ? Goal::maximize : Goal::minimize;
-  return finish_compare(arguments,
-                        compare(formula, minimize_options(arguments, table), methods, goal));
+  const MinimizeOptions options = minimize_options(arguments, table);
+  const Comparisons comparisons = compare(formula, options, methods, goal);
+  return pictures.draw_after(print_result(arguments, comparisons),
+                             album(formula, options, comparisons));
 }
 
 const Registration compare_command({"compare", "FORMULA [name=start...]",

@@ -3,6 +3,7 @@
 #include "input.hpp"
 #include "objective_options.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -20,6 +21,7 @@ Options minimize_command_options() {
                  {"--trace", Takes::output, "FILE.csv", "Write every iterate"},
                  {"--out", Takes::output, "FILE.csv", "Write the surface of a grid search"},
                  json_option} +
+         picture_options("What --plot draws: convergence (the default) or landscape") +
          reading_options();
 }
 
@@ -40,14 +42,10 @@ void write_surface(const std::string& path, std::vector<std::string> names,
   writer.commit();
 }
 
-int finish_minimize(const Arguments& arguments, Problem& /*problem*/,
-                    const MinimizeResult& result) {
-  return print_result(arguments, result);
-}
-
 int optimize(const Arguments& arguments, Goal goal) {
   const std::string& formula =
       formula_of(arguments, goal == Goal::minimize ? "minimize" : "maximize");
+  const Pictures pictures(arguments);
   const Table table = read_data(arguments);
   MinimizeOptions options = minimize_options(arguments, table);
   options.method = method_named(arguments.text("--method"));
@@ -55,6 +53,7 @@ int optimize(const Arguments& arguments, Goal goal) {
     if (arguments.has(option) && options.method != Method::grid)
       fail("{} needs --method grid", option);
   }
+  options.trace = pictures.wanted();
   std::optional<TraceFile> trace;
   if (arguments.has("--trace")) {
     options.callback = [&](const Iterate& iterate) {
@@ -72,7 +71,7 @@ int optimize(const Arguments& arguments, Goal goal) {
   const MinimizeResult result = problem.solve();
   if (trace) trace->commit();
   if (arguments.has("--out")) write_surface(arguments.text("--out"), names, result.surface);
-  return finish_minimize(arguments, problem, result);
+  return pictures.draw_after(print_result(arguments, result), album(formula, options, result));
 }
 
 const Registration minimize_command(

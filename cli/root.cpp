@@ -5,6 +5,7 @@
 #include "input.hpp"
 #include "objective_options.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 #include "report/minimize_report.hpp"
 
 namespace talweg::cli {
@@ -22,7 +23,7 @@ Options root_options() {
                  {"--max-iter", Takes::one, "N", "Stop after this many iterations"},
                  {"--trace", Takes::output, "FILE.csv", "Write every iterate"},
                  json_option} +
-         reading_options();
+         picture_options("What --plot draws: convergence") + reading_options();
 }
 
 void write_root_trace(const std::string& path, const RootResult& result) {
@@ -33,13 +34,9 @@ void write_root_trace(const std::string& path, const RootResult& result) {
   file.commit();
 }
 
-int finish_root(const Arguments& arguments, const RootResult& result) {
-  if (arguments.has("--trace")) write_root_trace(arguments.text("--trace"), result);
-  return print_result(arguments, result);
-}
-
 int run_root(const Arguments& arguments) {
   if (arguments.words().empty()) fail("root needs an equation, as in: talweg root 'x^2 == 2' x=1");
+  const Pictures pictures(arguments);
   const Table table = read_data(arguments);
   const RootOptions options = {.start = arguments.starts(),
                                .bounds = arguments.bounds("--bound"),
@@ -50,8 +47,10 @@ int run_root(const Arguments& arguments) {
                                .xtol = arguments.number("--xtol"),
                                .ftol = arguments.number("--ftol"),
                                .max_iterations = arguments.count("--max-iter"),
-                               .trace = arguments.has("--trace")};
-  return finish_root(arguments, root(arguments.words(), options));
+                               .trace = arguments.has("--trace") || pictures.wanted()};
+  const RootResult result = root(arguments.words(), options);
+  if (arguments.has("--trace")) write_root_trace(arguments.text("--trace"), result);
+  return pictures.draw_after(print_result(arguments, result), album(result));
 }
 
 const Registration root_command({"root", "EQUATION... [name=start...]",

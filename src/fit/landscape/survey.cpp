@@ -11,11 +11,17 @@
 namespace talweg::survey {
 namespace {
 
+Interval rounded_outwards(Interval range) {
+  const double unit = std::pow(10, std::floor(std::log10((range.upper - range.lower) / 15)));
+  if (!std::isnormal(unit)) return range;
+  return {std::floor(range.lower / unit) * unit, std::ceil(range.upper / unit) * unit};
+}
+
 Interval range_to_show(const std::string& name, const AxisClues& clues,
                        const LandscapeOptions& view, bool log) {
   const Interval& bounds = clues.bounds;
-  Interval range = {std::max(clues.interest.lower, bounds.lower),
-                    std::min(clues.interest.upper, bounds.upper)};
+  const Interval wanted = rounded_outwards(clues.interest);
+  Interval range = {std::max(wanted.lower, bounds.lower), std::min(wanted.upper, bounds.upper)};
   if (clues.fills_bounds && std::isfinite(bounds.upper - bounds.lower)) range = bounds;
   if (log && range.lower <= 0) range.lower = range.upper / 1000;
   for (const Bound& given : view.view) {
