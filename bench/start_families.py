@@ -175,5 +175,67 @@ TUNING = [
         (drawn := spot(d))[0], drawn[1] | dict(t=d.phase()))),
 ]
 
-LATER: list[Family] = []
+# These were first written after the search had been tuned on those above.
+LATER = [
+    Family("fano", "a*(q + (x - m)/g)^2/(1 + ((x - m)/g)^2) + c", lambda d: (
+        d.x(10, 11, 80), dict(a=d.height(), q=d.sign() * d.log(0.3, 4), m=d.w * d.even(10.2, 10.8),
+                              g=d.w * d.log(0.015, 0.1), c=d.offset()))),
+    Family("log-normal", "a/(x*s)*exp(-(log(x) - m)^2/(2*s^2)) + c", lambda d: (
+        d.x(0.01, 1, 60), dict(a=d.height() * d.w, s=d.log(0.1, 0.8),
+                               m=np.log(d.w * d.log(0.1, 0.6)), c=d.offset()))),
+    Family("gamma variate", "a*(x/t)^n*exp(-x/t) + c", lambda d: (
+        d.x(), dict(a=d.height(), t=d.w * d.log(0.03, 0.15), n=d.even(1, 5), c=d.offset()))),
+    Family("carreau", "c + (a - c)*(1 + (t*x)^p)^((n - 1)/p)", lambda d: (
+        {"x": d.w * 10 ** d.grid(-3, 3, 40)},
+        dict(c=d.h * d.log(0.01, 0.1), a=d.height(), t=d.log(0.1, 10) / d.w, p=d.even(0.8, 2.5),
+             n=d.even(0.1, 0.6)))),
+    Family("two binding sites", "a*x/(k + x) + b*x/(q + x) + c*x", lambda d: (
+        {"x": d.w * 10 ** d.grid(-3, 2, 40)},
+        dict(a=d.height(), k=d.w * d.log(0.01, 0.05), b=d.height(), q=d.w * d.log(1, 5),
+             c=d.height() / 200 / d.w))),
+    Family("tight binding", "c + a*(p + x + k - sqrt((p + x + k)^2 - 4*p*x))/(2*p)", lambda d: (
+        d.x(), dict(c=d.offset(), a=d.height(), p=d.w * d.even(0.15, 0.5),
+                    k=d.w * d.log(0.005, 0.1)))),
+    Family("correlation", "c + (1 + f*exp(-x/r))/(n*(1 + x/t)*sqrt(1 + x/(25*t)))", lambda d: (
+        {"x": d.w * 10 ** d.grid(-4, 3, 80)},
+        dict(c=d.offset(), f=d.even(0.2, 0.6), r=d.w * d.log(0.002, 0.02), n=1 / d.height(),
+             t=d.w * d.log(0.3, 10)))),
+    Family("morse", "a*(1 - exp(-k*(x - m)))^2 + c", lambda d: (
+        d.x(0.7, 4), dict(a=d.height(), k=d.even(1, 2.5) / d.w, m=d.w * d.even(1, 1.4),
+                          c=d.offset()))),
+    Family("equation of state", "c + b*x/n*((v/x)^n/(n - 1) + 1) - b*v/(n - 1)", lambda d: (
+        d.x(0.7, 1.3, 12), dict(c=d.offset(), b=d.height() / d.w, n=d.even(3, 6),
+                                v=d.w * d.even(0.9, 1.1)))),
+    Family("pearson", terms("a#*(1 + ((x - m#)/s#)^2/n)^(-n)", 3) + " + c", lambda d: (
+        d.peaks(3, n=d.log(1, 5), c=d.offset()))),
+    Family("skewed peak", "a0*exp(-((x - m0)/s0)^2/2)*(1 + erf(g*(x - m0)/s0)) + c", lambda d: (
+        d.peaks(1, g=d.sign() * d.log(0.7, 4), c=d.offset()))),
+    Family("rabi", "a*f^2/(f^2 + (x - m)^2)*sin(t*sqrt(f^2 + (x - m)^2)/2)^2 + c", lambda d: (
+        d.x(4, 6, 100), dict(a=d.height(), f=(f := d.w * d.log(0.08, 0.25)),
+                             m=d.w * d.even(4.7, 5.3), t=d.even(2, 10) / f, c=d.offset()))),
+    Family("etalon", "a/(1 + f*sin(pi*(x - m)/t)^2) + c", lambda d: (
+        d.x(fewest=200), dict(a=d.height(), f=d.log(2, 60), m=d.w * d.even(0, 1),
+                              t=d.w * d.log(0.08, 0.4), c=d.offset()))),
+    Family("beats", "a*exp(-x/t)*cos(v*x + p)*cos(q*x) + c", lambda d: (
+        d.x(fewest=200), dict(a=d.height(), t=d.w * d.log(0.3, 2), v=d.log(80, 300) / d.w,
+                              p=d.phase(), q=d.log(5, 30) / d.w, c=d.offset()))),
+    Family("growing season", "c + a*(tanh((x - m)/s) - tanh((x - q)/t))", lambda d: (
+        d.x(fewest=40), dict(c=d.offset(), a=d.height(), m=d.w * d.even(0.2, 0.4),
+                             s=d.w * d.log(0.02, 0.1), q=d.w * d.even(0.6, 0.8),
+                             t=d.w * d.log(0.02, 0.1)))),
+    Family("fermi edge", "(a + b*(x - m))/(exp((x - m)/t) + 1) + c + g/(1 + ((x - q)/s)^2)",
+           lambda d: (d.x(20, 21, 100), dict(
+               a=d.height(), b=d.offset() / d.w, m=d.w * d.even(20.6, 20.85),
+               t=d.w * d.log(0.005, 0.03), c=d.offset(), g=d.height(),
+               q=d.w * d.even(20.15, 20.45), s=d.w * d.log(0.02, 0.06)))),
+    Family("competitive inhibition", "a*u/(k*(1 + v/q) + u)", lambda d: (
+        {"u": d.w * np.repeat(2.0 ** np.arange(-3, 5), 5),
+         "v": (unit := d.log(1e-6, 1e3)) * np.tile([0, 1, 3, 10, 30], 8)},
+        dict(a=d.height(), k=d.w * d.log(0.3, 3), q=unit * d.log(1, 15)))),
+    Family("ring", "a*exp(-(sqrt((u - u0)^2 + (v - v0)^2) - r)^2/(2*s^2)) + c", lambda d: (
+        (axes := spot(d)[0]),
+        dict(a=d.height(), u0=(side := axes["u"].max()) * d.even(0.35, 0.65),
+             v0=side * d.even(0.35, 0.65), r=side * d.even(0.2, 0.35),
+             s=side * d.even(0.05, 0.1), c=d.offset()))),
+]
 # fmt: on

@@ -45,8 +45,6 @@ class Follower {
   // From starts found for the parameters that are NaN in `given`.
   Solution follow_found(std::span<const double> given) {
     const std::size_t effort = options_.global ? global_effort : 1;
-    // A search ranks by squares, so under another loss each of its finds deserves a try.
-    const bool ranked = problem_.prepared->loss == Loss::squares;
     Solution best;
     for (const std::vector<double>& start :
          start::find_starts(problem_, {.given = given, .seed = options_.seed, .effort = effort})) {
@@ -56,9 +54,7 @@ class Follower {
       } else if (!is_verified_instead(best, next)) {
         squares::keep_better(best, std::move(next));
       }
-      if (interrupted() ||
-          (ranked && (best.status == Status::converged || options_.max_iterations)))
-        break;
+      if (interrupted() || best.status == Status::converged || options_.max_iterations) break;
     }
     return best;
   }

@@ -11,7 +11,9 @@ struct Found {
   bool restarted = false;
 };
 
-/// Finds the minimum, supplying any starts that are missing.
+/// Finds the minimum of a least-squares problem, supplying any starts that are missing. A start
+/// that leads to no minimum, or leaves parameters undetermined, is given up if another does clearly
+/// better.
 [[nodiscard]] Found find_minimum(const FitProblem& problem, const FitOptions& options);
 
 }  // namespace talweg

@@ -10,13 +10,27 @@
 #include "fit/start/periodogram.hpp"
 
 namespace talweg::start {
+namespace {
+
+std::vector<double> weighted_response(const FitProblem& sample) {
+  std::vector<double> values(sample.rows.count);
+  for (std::size_t row = 0; row < values.size(); ++row)
+    values[row] = sample.response()[row] * precision_at(sample, row);
+  return values;
+}
+
+}  // namespace
+
+Clues::Clues(const FitProblem& sample, std::size_t all_rows)
+    : Clues(sample, weighted_response(sample), all_rows) {}
 
 Clues::Clues(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows)
     : signal_(std::move(residuals)), running_interest_(signal_), all_rows_(all_rows) {
   const std::size_t rows = signal_.size();
   std::ranges::nth_element(running_interest_, running_interest_.begin() + std::ssize(signal_) / 2);
   const double level = running_interest_[rows / 2];
-  const std::size_t reach = sample.prepared->predictors.size() == 1 ? 1 + rows / 300 : 0;
+  const std::size_t reach =
+      sample.prepared->predictors.size() == 1 ? std::min<std::size_t>(1 + rows / 300, 16) : 0;
   double total = 0;
   for (std::size_t row = 0; row < rows; ++row) {
     double excess = 0;

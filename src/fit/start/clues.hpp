@@ -21,6 +21,8 @@ class Clues {
  public:
   /// `residuals` are weighted, and the sample was drawn from `all_rows`.
   Clues(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows);
+  /// With nothing explained yet.
+  Clues(const FitProblem& sample, std::size_t all_rows);
 
   /// A row, most often one where the residuals peak.
   [[nodiscard]] std::size_t draw_row(Random& random) const;

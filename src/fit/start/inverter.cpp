@@ -57,12 +57,12 @@ void Inverter::assign(std::size_t parameter, double value) {
 
 void Inverter::guess(std::size_t parameter) {
   const double share = random_.uniform();
-  const double kind = random_.uniform();
+
   const double length = probe_.range(random_) * log_between(0.01, 1, share);
-  assign(parameter, kind < 0.5   ? share
-                    : kind < 0.8 ? log_between(0.1, 10, share)
-                    : kind < 0.9 ? length
-                                 : 1 / length);
+  const double ratio = log_between(0.1, 10, share);
+  // Zero is the one value that means the same in any units.
+  const std::array guesses = {share, share, share, ratio, ratio, 0.0, length, 1 / length};
+  assign(parameter, guesses[random_.below(guesses.size())]);
   guessed_.push_back(parameter);
 }
 

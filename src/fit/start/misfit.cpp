@@ -40,6 +40,13 @@ double precision_at(const FitProblem& problem, std::size_t row) {
   return prepared.weights ? std::sqrt(problem.rows.columns[*prepared.weights][row]) : 1;
 }
 
+void call_model(const FitProblem& problem, std::span<const double> slots,
+                std::span<double> values) {
+  const PreparedModel& prepared = *problem.prepared;
+  prepared.callback->values(problem.rows.column(prepared.predictors.at(0).column),
+                            expand(prepared, slots).values, values);
+}
+
 Misfit::Misfit(const FitProblem& problem) : problem_(problem), slots_(problem.slots) {
   if (problem.prepared->callback) return;
   compiled_ = compiled_misfit(problem.prepared);
@@ -52,8 +59,7 @@ void Misfit::write(std::span<const double> point, std::size_t first, std::span<d
   const PreparedModel& prepared = *problem_.prepared;
   std::ranges::copy(point, slots_.begin());
   if (prepared.callback) {
-    prepared.callback->values(problem_.rows.column(prepared.predictors.at(0).column),
-                              expand(prepared, slots_).values, residuals);
+    call_model(problem_, slots_, residuals);
     for (std::size_t row = 0; row < residuals.size(); ++row) {
       residuals[row] = weigh_row(prepared.loss, residuals[row], problem_.response()[row],
                                  precision_at(problem_, row), slots_[prepared.scale_slot])

@@ -1,4 +1,4 @@
-// The stand-in on which starts are sought: some of the rows, always under least squares.
+// The rows on which starts are sought.
 #include "fit/start/sample.hpp"
 
 #include <algorithm>
@@ -9,8 +9,9 @@
 
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
-#include "expr/derivative.hpp"
+
 #include "fit/start/misfit.hpp"
+#include "fit/start/sounder.hpp"
 
 namespace talweg::start {
 namespace {
@@ -63,49 +64,6 @@ std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t want
   return chosen;
 }
 
-double middle_of(std::span<double> values) {
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
-// Hampel's filter: a row far from the median of its neighbours is probably an outlier.
-void discount_spikes(std::span<const double> y, std::span<double> weights) {
-  constexpr std::size_t width = 5;
-  if (y.size() < 3 * width) return;
-  std::vector<double> distances(y.size());
-  std::vector<double> steps(y.size() - 1);
-  for (std::size_t row = 0; row < y.size(); ++row) {
-    std::array<double, width> near = {};
-    const std::size_t first = std::clamp(row, width / 2, y.size() - 1 - width / 2) - width / 2;
-    std::ranges::copy(y.subspan(first, width), near.begin());
-    distances[row] = std::abs(y[row] - middle_of(near)) * std::sqrt(weights[row]);
-    if (row > 0) steps[row - 1] = std::abs(y[row] - y[row - 1]) * std::sqrt(weights[row]);
-  }
-  const double ordinary = 3 * middle_of(steps);
-  for (std::size_t row = 0; row < y.size() && ordinary > 0; ++row) {
-    if (distances[row] > ordinary) weights[row] *= std::pow(ordinary / distances[row], 2);
-  }
-}
-
-// Weights under which least squares ends near the minimum of the sample's own loss.
-std::vector<double> imitating_weights(const FitProblem& sample) {
-  const std::span<const double> y = sample.response();
-  std::vector<double> weights(y.size());
-  for (std::size_t row = 0; row < y.size(); ++row)
-    weights[row] = std::pow(precision_at(sample, row), 2);
-  if (sample.prepared->loss == Loss::poisson) {
-    const double mean = std::reduce(y.begin(), y.end()) / static_cast<double>(y.size());
-    for (std::size_t row = 0; row < y.size() && mean > 0; ++row)
-      weights[row] /= y[row] + std::max(0.1 * mean, std::min(10 * mean, 3.0));
-  } else if (sample.prepared->predictors.size() == 1) {
-    discount_spikes(y, weights);
-  }
-  return weights;
-}
-
-}  // namespace
-
 std::vector<std::size_t> find_landmarks(const FitProblem& problem) {
   std::vector<std::size_t> rows;
   if (problem.rows.count <= 2 * smallest_sample) return rows;
@@ -121,34 +79,26 @@ std::vector<std::size_t> find_landmarks(const FitProblem& problem) {
   return rows;
 }
 
-std::shared_ptr<const PreparedModel> under_squares(const FitProblem& problem) {
-  if (problem.prepared->loss == Loss::squares) return problem.prepared;
-  const auto model = std::make_shared<PreparedModel>(*problem.prepared);
-  model->loss = Loss::squares;
-  model->sigma.reset();
-  model->weights = problem.rows.columns.size();
-  if (model->callback) return model;
-  Graph& graph = model->graph;
-  model->linear = linear_parameters(graph, model->curve, model->free_count);
-  model->folded = derivatives(graph, model->curve, model->free_count);
-  model->folded.push_back(
-      graph.make(Op::subtract, model->curve, graph.column(model->response_column)));
-  const NodeId precision = graph.make(Op::sqrt, graph.column(*model->weights));
-  for (NodeId& column : model->folded) column = graph.make(Op::multiply, precision, column);
-  model->linearization = compile(graph, {.folded = model->folded});
-  return model;
+}  // namespace
+
+Sampler::Sampler(const FitProblem& problem)
+    : whole_(view_of(problem)), landmarks_(find_landmarks(problem)) {
+  const PreparedModel& model = *problem.prepared;
+  if (!model.callback) {
+    divisible_ = is_row_by_row(model.graph, {&model.curve, 1});
+    return;
+  }
+  const std::shared_ptr<PreparedModel> guarded = guarded_callback(model);
+  whole_.prepared = guarded;
+  // A callback is given other rows than the user's only where that saves much.
+  divisible_ = problem.rows.count > 8 * smallest_sample &&
+               Sounder(whole_, 4).is_row_by_row(choose_rows(whole_, smallest_sample, landmarks_));
+  const FitProblem sample = draw(smallest_sample);
+  guarded->linear = Sounder(sample, 16).linear_parameters();
 }
 
-FitProblem draw_sample(const FitProblem& problem, std::shared_ptr<const PreparedModel> model,
-                       std::size_t wanted, std::span<const std::size_t> landmarks) {
-  const bool divisible = !model->callback && is_row_by_row(model->graph, {&model->curve, 1});
-  FitProblem sample =
-      divisible ? view_of(problem, choose_rows(problem, wanted, landmarks)) : view_of(problem);
-  Rows& rows = sample.rows;
-  if (problem.prepared->loss != Loss::squares)
-    rows.columns.push_back(rows.storage.emplace_back(imitating_weights(sample)).data());
-  sample.prepared = std::move(model);
-  return sample;
+FitProblem Sampler::draw(std::size_t wanted) const {
+  return divisible_ ? view_of(whole_, choose_rows(whole_, wanted, landmarks_)) : view_of(whole_);
 }
 
 }  // namespace talweg::start

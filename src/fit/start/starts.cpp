@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/interrupt.hpp"
 #include "fit/start/jumps.hpp"
@@ -31,38 +30,13 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
   std::ranges::stable_sort(minima, {}, &Candidate::cost);
 }
 
-// Least squares lets a model go negative, where counts have no likelihood. This fits it to counts
-// that are raised a little, and then more, until it does not.
-void make_positive(Candidate& candidate, const FitProblem& problem, const FitProblem& sample) {
-  FitProblem raised = draw_sample(problem, sample.prepared, sample.rows.count, {});
-  std::vector<double> counts(raised.response().begin(), raised.response().end());
-  raised.rows.columns[raised.prepared->response_column] = counts.data();
-  Trials trials(raised);
-  Misfit misfit(problem);
-  std::vector<double> residuals(problem.rows.count);
-  const double mean =
-      std::reduce(counts.begin(), counts.end()) / static_cast<double>(counts.size());
-  Candidate trial = candidate;
-  for (int tries = 0; tries < 12; ++tries) {
-    // Only a model that is not positive has a weight, and so a residual, of zero.
-    misfit.write(trial.point, 0, residuals);
-    if (std::ranges::all_of(residuals, [](double r) { return r != 0 && std::isfinite(r); })) {
-      candidate = std::move(trial);
-      return;
-    }
-    for (double& count : counts) count += 0.01 * mean * std::exp2(tries);
-    trials.project(trial, {});
-  }
-}
-
 }  // namespace
 
 std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
   settings.all_rows = problem.rows.count;
   std::size_t wanted = std::max(smallest_sample, 24 * problem.lower.size());
-  const std::vector<std::size_t> landmarks = find_landmarks(problem);
-  FitProblem sample = draw_sample(problem, under_squares(problem), wanted, landmarks);
-  if (sample.prepared->callback) sample.prepared = sound_out_callback(sample);
+  const Sampler sampler(problem);
+  FitProblem sample = sampler.draw(wanted);
   const Anatomy anatomy = dissect(sample);
   // The solver cannot move a jump that has no slope, so it must be placed among all of the rows.
   Indices slopeless = anatomy.jumps;
@@ -83,13 +57,11 @@ std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSe
       for (Candidate& minimum : minima) tidy(minimum, trials, anatomy);
       break;
     }
-    sample = draw_sample(problem, sample.prepared, wanted *= sample_growth, landmarks);
+    sample = sampler.draw(wanted *= sample_growth);
   }
   std::vector<std::vector<double>> starts;
-  for (Candidate& minimum : minima) {
-    if (problem.prepared->loss == Loss::poisson) make_positive(minimum, problem, sample);
-    starts.push_back(std::move(minimum.point));
-  }
+  starts.reserve(minima.size());
+  for (Candidate& minimum : minima) starts.push_back(std::move(minimum.point));
   return starts;
 }
 

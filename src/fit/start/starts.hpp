@@ -7,8 +7,8 @@
 
 namespace talweg::start {
 
-/// Points inside the bounds, best first, each near a minimum of the problem or of its least-squares
-/// stand-in. Empty if the model was never finite. `settings.all_rows` is filled in.
+/// For a least-squares problem: points inside the bounds, best first,
+/// each near a minimum. Empty if the model was never finite. `settings.all_rows` is filled in.
 [[nodiscard]] std::vector<std::vector<double>> find_starts(const FitProblem& problem,
                                                            SearchSettings settings);
 

@@ -2,108 +2,14 @@
 #include "fit/start/terms.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <optional>
 
-#include <functional>
-#include <numeric>
-#include <stdexcept>
-
-#include "core/interrupt.hpp"
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
-#include "fit/start/proposer.hpp"
+#include "fit/start/sounder.hpp"
 
 namespace talweg::start {
 namespace {
-
-// Calls a callback at blind draws.
-class Sounder {
- public:
-  explicit Sounder(const FitProblem& sample)
-      : sample_(sample),
-        proposer_(make_blind_proposer(sample, random_)),
-        clues_(sample, {sample.response().begin(), sample.response().end()}, sample.rows.count) {
-    const std::size_t wanted = sample.rows.count > 10'000 ? 6 : 16;
-    for (int tries = 0; tries < 200 && points.size() < wanted && !interrupted(); ++tries) {
-      const std::vector<double> point = redrawn(std::vector(sample.lower.size(), unknown), {});
-      const std::vector<double> values = call(point);
-      if (std::ranges::all_of(values, [](double value) { return std::abs(value) < 1e100; }))
-        points.push_back(point);
-    }
-  }
-
-  std::vector<double> redrawn(std::vector<double> point, const Indices& which) {
-    for (const std::size_t i : which) point[i] = unknown;
-    proposer_->propose(point, clues_);
-    return point;
-  }
-
-  [[nodiscard]] std::vector<double> call(std::span<const double> point) const {
-    const PreparedModel& model = *sample_.prepared;
-    std::vector<double> values(sample_.rows.count);
-    model.callback->values(sample_.rows.column(model.predictors.at(0).column),
-                           expand(model, sample_.slots_at(point)).values, values);
-    return values;
-  }
-
-  // Whether the models at the first two points add up to those at the last two.
-  [[nodiscard]] bool balances(const std::array<std::vector<double>, 4>& corners) const {
-    std::array<std::vector<double>, 4> f;
-    for (std::size_t k = 0; k < 4; ++k)
-      f[k] = k == 3 && corners[3] == corners[2] ? f[2] : call(corners[k]);
-    double imbalance = 0;
-    double size = 0;
-    for (std::size_t row = 0; row < f[0].size(); ++row) {
-      imbalance += std::abs(f[0][row] + f[1][row] - f[2][row] - f[3][row]);
-      size += std::abs(f[0][row]) + std::abs(f[1][row]) + std::abs(f[2][row]);
-    }
-    return imbalance <= 1e-11 * size;
-  }
-
-  bool is_linear_in(const Indices& which) {
-    return !points.empty() && std::ranges::all_of(points, [&](const std::vector<double>& from) {
-      const std::vector<double> to = redrawn(from, which);
-      std::vector<double> middle = from;
-      for (const std::size_t i : which) middle[i] = std::midpoint(from[i], to[i]);
-      return balances({from, to, middle, middle});
-    });
-  }
-
-  // Whether the effect of a linear parameter depends on another.
-  bool interact(std::size_t linear, std::size_t other) {
-    const std::size_t trials = std::min<std::size_t>(points.size(), 8);
-    return std::ranges::any_of(
-        std::span(points).first(trials), [&](const std::vector<double>& from) {
-          const std::vector<double> one = redrawn(from, {linear});
-          const std::vector<double> both = redrawn(one, {other});
-          std::vector<double> two = from;
-          two[other] = both[other];
-          return std::isfinite(call(two).back()) && !balances({from, both, one, two});
-        });
-  }
-
-  // Whether a small change in a parameter never has any effect.
-  [[nodiscard]] bool has_no_slope(std::size_t i) const {
-    return std::ranges::all_of(points, [&](const std::vector<double>& from) {
-      std::vector<double> to = from;
-      to[i] = std::clamp(from[i] * (1 + 1e-7), sample_.lower[i], sample_.upper[i]);
-      const std::vector<double> before = call(from);
-      const std::vector<double> after = call(to);
-      // A jump that lies exactly on a row moves that row.
-      return std::inner_product(before.begin(), before.end(), after.begin(), 0, std::plus(),
-                                std::not_equal_to()) <= 1;
-    });
-  }
-
-  /// Where the model is finite.
-  std::vector<std::vector<double>> points;
-
- private:
-  const FitProblem& sample_;
-  Random random_ = Random(0);
-  std::unique_ptr<Proposer> proposer_;
-  Clues clues_;
-};
 
 Indices nonlinear_in(const PreparedModel& model, std::span<const NodeId> roots) {
   Indices found = leaves_used(model.graph, roots, Op::parameter);
@@ -175,7 +81,7 @@ Pairs counterparts(const Indices& first, const Indices& second) {
 Anatomy dissect(const FitProblem& sample) {
   const PreparedModel& model = *sample.prepared;
   std::optional<Sounder> sounder;
-  if (model.callback) sounder.emplace(sample);
+  if (model.callback) sounder.emplace(sample, 8);
   Indices nonlinear;
   for (std::size_t i = 0; i < model.free_count; ++i) {
     if (model.linear[i] == 0) nonlinear.push_back(i);
@@ -207,32 +113,6 @@ Anatomy dissect(const FitProblem& sample) {
   if (sounder)
     std::erase_if(anatomy.jumps, [&](std::size_t i) { return !sounder->has_no_slope(i); });
   return anatomy;
-}
-
-std::shared_ptr<const PreparedModel> sound_out_callback(const FitProblem& sample) {
-  const auto model = std::make_shared<PreparedModel>(*sample.prepared);
-  for (Callback::Function* function : {&model->callback->values, &model->callback->jacobian}) {
-    if (!*function) continue;
-    *function = [inner = *function](auto x, auto parameters, std::span<double> out) {
-      try {
-        inner(x, parameters, out);
-      } catch (const std::logic_error&) {
-        std::ranges::fill(out, unknown);
-      } catch (const std::runtime_error&) {
-        std::ranges::fill(out, unknown);
-      }
-    };
-  }
-  FitProblem guarded = view_of(sample);
-  guarded.prepared = model;
-  Sounder sounder(guarded);
-  Indices linear;
-  for (std::size_t i = 0; i < model->free_count; ++i) {
-    linear.push_back(i);
-    model->linear[i] = static_cast<char>(sounder.is_linear_in(linear));
-    if (model->linear[i] == 0) linear.pop_back();
-  }
-  return model;
 }
 
 }  // namespace talweg::start

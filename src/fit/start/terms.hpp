@@ -1,7 +1,6 @@
 // A model as a sum of terms, each a shape times a linear parameter.
 #pragma once
 
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -35,9 +34,5 @@ struct Anatomy {
 
 /// From the graph; or, for a callback, by calling it.
 [[nodiscard]] Anatomy dissect(const FitProblem& sample);
-
-/// A callback with its linear parameters found by trial and marked. Where a wild draw makes it
-/// throw a std::logic_error or std::runtime_error, its values are NaN.
-[[nodiscard]] std::shared_ptr<const PreparedModel> sound_out_callback(const FitProblem& sample);
 
 }  // namespace talweg::start

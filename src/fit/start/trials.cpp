@@ -73,20 +73,15 @@ class Trials::Basis final : public squares::Residuals {
   // Each column is the change that one parameter makes from where all of them are nearest to zero,
   // so that the other terms do not drown it.
   void fold_calls(Fold kind, std::span<double> triangle) {
-    const PreparedModel& model = *sample_.prepared;
     const std::size_t rows = sample_.rows.count;
     table_.resize(rows * (linear_.size() + 2));
     const auto column = [&](std::size_t k) { return std::span(table_).subspan(k * rows, rows); };
     std::vector<double> low = slots_;
-    const auto call = [&](std::span<double> values) {
-      model.callback->values(sample_.rows.column(model.predictors.at(0).column),
-                             expand(model, low).values, values);
-    };
     for (const std::size_t i : linear_)
       low[i] = std::clamp(0.0, sample_.lower[i], sample_.upper[i]);
     const std::span<double> base = column(linear_.size());
     const std::span<double> residuals = column(linear_.size() + 1);
-    call(base);
+    call_model(sample_, low, base);
     for (std::size_t row = 0; row < rows; ++row)
       residuals[row] = (base[row] - sample_.response()[row]) * precision_at(sample_, row);
     for (std::size_t k = 0; k < linear_.size(); ++k) {
@@ -95,7 +90,7 @@ class Trials::Basis final : public squares::Residuals {
       const double reach = std::max({1.0, std::abs(from), std::abs(base[0])});
       low[i] = std::clamp(from + (from < sample_.upper[i] ? reach : -reach), sample_.lower[i],
                           sample_.upper[i]);
-      call(column(k));
+      call_model(sample_, low, column(k));
       for (std::size_t row = 0; row < rows; ++row) {
         double& slope = column(k)[row];
         slope = (slope - base[row]) / (low[i] - from) * precision_at(sample_, row);
@@ -196,21 +191,26 @@ bool Trials::is_safe(std::span<const double> point) {
   return safe;
 }
 
-std::vector<double> Trials::significance(std::span<const double> point) {
+std::vector<double> Trials::significance(std::span<const double> point,
+                                         std::span<const Term> terms) {
   const std::size_t size = point.size();
   squares::LinearModel model(size);
   const double cost = model.evaluate(*residuals_, point, Fold::qr);
-  std::vector<double> scores(size);
+  std::vector<double> scores(terms.size());
   if (std::isnan(cost)) return scores;
   std::vector<char> dead(size);
   for (std::size_t i = 0; i < size; ++i) dead[i] = model.diagonal(static_cast<int>(i)) > 0 ? 0 : 1;
   const squares::Determination found = model.determine(dead);
-  for (std::size_t i = 0; i < size; ++i) {
-    double variance = 0;
-    for (std::size_t k = 0; k < found.rank; ++k)
-      variance += std::pow(found.whitening[k * size + i], 2);
-    variance *= cost / static_cast<double>(sample_.rows.count);
-    if (found.determines_parameter(i)) scores[i] = std::abs(point[i]) / std::sqrt(variance);
+  for (std::size_t t = 0; t < terms.size(); ++t) {
+    if (terms[t].linear.empty()) scores[t] = infinity;
+    for (const std::size_t i : terms[t].linear) {
+      double variance = 0;
+      for (std::size_t k = 0; k < found.rank; ++k)
+        variance += std::pow(found.whitening[k * size + i], 2);
+      variance *= cost / static_cast<double>(sample_.rows.count);
+      if (found.determines_parameter(i))
+        scores[t] = std::max(scores[t], std::abs(point[i]) / std::sqrt(variance));
+    }
   }
   return scores;
 }
@@ -219,6 +219,10 @@ std::vector<double> Trials::residuals(std::span<const double> point) {
   std::vector<double> values(sample_.rows.count);
   misfit_.write(point, 0, values);
   return values;
+}
+
+bool Trials::is_exact(double cost) const {
+  return cost <= std::max(1e-18 * sample_.data_spread, 1e-28 * sample_.data_squared);
 }
 
 bool Trials::is_lower(double cost, double other, double fraction) const {

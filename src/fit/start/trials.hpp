@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fit/start/misfit.hpp"
+#include "fit/start/terms.hpp"
 #include "solve/squares/linear_model.hpp"
 
 namespace talweg::start {
@@ -16,9 +17,12 @@ struct Candidate {
   double cost = infinity;
 };
 
+/// In standard errors. Among many places, widths or frequencies, noise alone reaches four or five.
+inline constexpr double clear_of_noise = 6;
+
 class Trials {
  public:
-  /// The sample comes from `draw_sample`, and must outlive it.
+  /// The sample comes from a Sampler, and must outlive it.
   explicit Trials(const FitProblem& sample);
   ~Trials();
 
@@ -30,16 +34,20 @@ class Trials {
                double tolerance);
   /// Whether the model and its derivatives are well short of overflow.
   [[nodiscard]] bool is_safe(std::span<const double> point);
-  /// How many standard errors each parameter lies from zero; 0 if it is undetermined.
-  [[nodiscard]] std::vector<double> significance(std::span<const double> point);
+  /// How many standard errors each term's height lies from zero; 0 if it is undetermined.
+  [[nodiscard]] std::vector<double> significance(std::span<const double> point,
+                                                 std::span<const Term> terms);
   /// Model - data, weighted.
   [[nodiscard]] std::vector<double> residuals(std::span<const double> point);
 
+  /// Whether a cost is so near zero that nothing could be lower.
+  [[nodiscard]] bool is_exact(double cost) const;
   /// Whether a cost is below another by more than this fraction of it, and more than rounding.
   [[nodiscard]] bool is_lower(double cost, double other, double fraction) const;
   [[nodiscard]] const FitProblem& sample() const { return sample_; }
   /// A count of the arithmetic so far, in units of about a nanosecond. No clock is read.
   [[nodiscard]] double work() const { return work_; }
+  [[nodiscard]] double projection_work() const { return projection_work_; }
   void add_work(double work) { work_ += work; }
 
  private:
