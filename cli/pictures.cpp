@@ -69,11 +69,16 @@ Pictures::Pictures(const Arguments& arguments)
   if (arguments.has("--size") || arguments.has("--dpi")) (void)finished({.panels = {{}}}, look_);
 }
 
+// Naming a picture, or asking for the guess, is asking to see it.
+bool Pictures::wanted() const {
+  return arguments_.has("--plot") || arguments_.has("--report") || arguments_.has("--picture") ||
+         look_.guess;
+}
+
 int Pictures::draw_after(int status, const Album& album) const {
   if (arguments_.has("--report"))
     save_report(album, arguments_.text("--report"), look_, arguments_.command_line());
-  // Naming a picture is asking for it.
-  if (arguments_.has("--plot") || arguments_.has("--picture") || (look_.guess && !wanted()))
+  if (arguments_.has("--plot") || (wanted() && !arguments_.has("--report")))
     show(chosen_from(album));
   return status;
 }

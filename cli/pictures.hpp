@@ -20,9 +20,8 @@ class Pictures {
   /// Refuses now what would otherwise fail only once the work is done.
   explicit Pictures(const Arguments& arguments);
 
-  [[nodiscard]] bool wanted() const {
-    return arguments_.has("--plot") || arguments_.has("--report");
-  }
+  /// Whether anything is to be drawn.
+  [[nodiscard]] bool wanted() const;
 
   /// Draws whatever was asked for, and passes on the exit status.
   [[nodiscard]] int draw_after(int status, const Album& album) const;

@@ -96,6 +96,8 @@ class FunctionSurvey {
       runs.push_back(Problem(objective, options, view_.goal).solve());
     }
     for (MinimizeResult& run : runs) {
+      // These start from many places, so their best so far is no path.
+      if (options.global || run.method == "grid") continue;
       Trace trace = {
           axes_.size(), {}, std::move(run.trace.objective), std::move(run.trace.gradient_norm)};
       for (std::size_t step = 0; step < trace.size(); ++step) {

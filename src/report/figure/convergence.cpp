@@ -69,7 +69,7 @@ void add_history(Figure& figure, std::span<const Run> runs, Axis axis, const Mea
 }
 
 void add_errors(Figure& figure, std::span<const Run> runs, const std::string& answer) {
-  add_history(figure, runs, {.label = "distance to the " + answer, .log = true}, distances);
+  add_history(figure, runs, {.label = "distance to " + answer, .log = true}, distances);
   figure.height = 1.4 + 1.75 * static_cast<double>(figure.panels.size());
 }
 
@@ -158,8 +158,13 @@ Album album(const Function& objective, const MinimizeOptions& options,
            std::to_string(result.evaluations)}}});
     return made;
   };
-  return {{{"convergence", draw}, landscape_entry(objective, options, result, {options.method})},
-          page};
+  Album pictures = {
+      {{"convergence", draw}, landscape_entry(objective, options, result, {options.method})}, page};
+  // The best so far of a search says less than the ground that it searched.
+  const bool searched = options.global || options.method == Method::grid;
+  if (searched && pictures.entries[1].in_report)
+    std::swap(pictures.entries[0], pictures.entries[1]);
+  return pictures;
 }
 
 Album album(const Function& objective, const MinimizeOptions& options,

@@ -82,7 +82,8 @@ void set_limits(Axis& axis, std::span<const Panel> panels,
   if (framed.lower > framed.upper) framed = all;
   const Scale scale({.limits = opened(framed, axis.log), .log = axis.log});
   const double reach = axis.log ? 0.1 : 0.4;
-  constexpr double margin = 0.04;
+  // A short axis needs a greater share, for its markers to clear the box.
+  const double margin = !panels.empty() && panels[0].weight < 1 ? 0.1 : 0.04;
   const auto end = [&](double given, double place) {
     if (std::isfinite(given) && (given > 0 || !axis.log)) return given;
     return std::clamp(scale.value(place), axis.log ? 1e-307 : -1.7e308, 1.7e308);

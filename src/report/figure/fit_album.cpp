@@ -32,9 +32,10 @@ Panel profile_panel(const FitResult& result, const Profile& profile) {
                   .y = profile.objective};
   for (double& objective : curve.y) objective -= best;
   const Interval range = extent_of(curve.x, false);
-  Panel panel = {.title = result.group,
-                 .x = {.label = profile.name},
-                 .y = {.label = "rise in the objective", .limits = {-0.08 * allowed, 2 * allowed}}};
+  Panel panel = {
+      .title = result.group,
+      .x = {.label = profile.name},
+      .y = {.label = "rise in the objective", .limits = {-0.08 * allowed, 1.5 * allowed}}};
   panel.series.push_back({.label = fmt::format("{:g}% threshold", 100 * result.level),
                           .style = {.color = vermilion, .width = 1.1, .dash = Dash::dashed},
                           .x = {range.lower, range.upper},

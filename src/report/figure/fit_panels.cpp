@@ -124,7 +124,7 @@ Curve curve_of(const FitResult& result, const FittedRows& rows, bool log) {
 
 void add_points(const FittedRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
   const std::size_t count = y.size();
-  const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.6;
+  const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.9;
   if (with_bars && !rows.sigma.empty()) {
     Series bars = {Mark::error_bars,
                    "",
@@ -158,7 +158,22 @@ void add_points(const FittedRows& rows, const Doubles& y, bool with_bars, Panel&
   panel.series.push_back(std::move(outliers));
 }
 
+// Far tails would only pile up along the baseline.
+void trim_tails(Parts& parts) {
+  for (auto& [label, values] : parts.terms) {
+    const Interval range = extent_of(values, false);
+    const double faint = std::max(-range.lower, range.upper) / 300;
+    for (double& value : values) {
+      if (std::abs(value) >= faint) break;
+      value = unknown;
+    }
+    for (std::size_t k = values.size(); k-- > 0 && std::abs(values[k]) < faint;)
+      values[k] = unknown;
+  }
+}
+
 void add_parts(Parts parts, const Doubles& x, Panel& panel) {
+  if (!panel.y.log) trim_tails(parts);
   constexpr std::array colors = {vermilion, green, purple, orange, sky};
   constexpr std::array dashes = {Dash::dashed, Dash::dash_dot};
   const bool named = parts.terms.size() <= colors.size();
@@ -208,10 +223,10 @@ Panel residual_panel(const FittedRows& rows, const FitResult& result, const Axis
 }
 
 Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRows& rows,
-                  bool log_x) {
+                  const FigureOptions& look) {
   const PreparedModel& prepared = *result.prepared;
   const Data& data = scene.sets[0];
-  Panel panel = {.title = result.group, .x = {.log = log_x}};
+  Panel panel = {.title = result.group, .x = {.log = look.log_x}, .y = {.log = look.log_y}};
   panel.y.label = prepared.response_column < prepared.column_labels.size()
                       ? axis_label(data, prepared, prepared.response_column)
                       : result.columns_used()[0].column;
@@ -221,7 +236,7 @@ Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRo
   Series line = {.label = scene.name, .style = {.color = blue, .width = 1.6}, .framed = false};
   if (has_curve(scene, result)) {
     panel.x.label = axis_label(data, prepared, prepared.predictors[0].column);
-    auto [x, bands] = curve_of(result, rows, log_x);
+    auto [x, bands] = curve_of(result, rows, look.log_x);
     const Interval spread = extent_of(bands.lower, false);
     if (scene.name == "fit" && spread.lower <= spread.upper) {
       panel.series.push_back({Mark::band,
@@ -244,7 +259,7 @@ Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRo
     if (!scene.x.empty() && prepared.axes.x)
       panel.x.label = axis_label(data, prepared, *prepared.axes.x);
     add_points(rows, rows.y, true, panel);
-    const Interval range = extent_of(rows.x, log_x);
+    const Interval range = extent_of(rows.x, look.log_x);
     line.x = {range.lower, range.upper};
     line.y = constant ? Doubles(2, rows.fit[0]) : line.x;
   }
@@ -280,7 +295,7 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   Figure figure = {.caption =
                        fmt::format("The data and the {}, with the residuals beneath.", scene.name)};
   for (std::size_t k = 0; k < rows.size(); ++k) {
-    figure.panels.push_back(curve_panel(scene, groups[k], rows[k], look.log_x));
+    figure.panels.push_back(curve_panel(scene, groups[k], rows[k], look));
     figure.panels.push_back(residual_panel(rows[k], groups[k], figure.panels.back().x));
   }
   if (look.guess) add_guesses(scene, look, figure);

@@ -160,7 +160,7 @@ class ImageScript {
     if (grid.smooth || (grid.values.size() > most_cells && grid.x.size() > 1 && grid.y.size() > 1))
       return plot.add("using 1:2:3 with image", data);
     plot.add(
-        fmt::format("using 1:2:({}):({}):3 with boxxyerror fs solid 1 border lc palette lw {:.2f}",
+        fmt::format("using 1:2:({}):({}):3 with boxxyerror lc palette lw {:.2f} fs solid 1 border",
                     0.5 / static_cast<double>(grid.x.size()),
                     0.5 / static_cast<double>(grid.y.size()), 0.3 * device_.line),
         without_missing(data));
@@ -191,10 +191,10 @@ class ImageScript {
     set_axis('y', panel.y, placed.y, "left offset 0.5,-0.2", "2.5,-0.5");
     set_axis('z', *panel.z, marking(*panel.z, box.height() / 2, false), "offset 0.5,0", "-1.5,0");
     const double centre = box.left + box.width() * 0.53;
-    const double middle = box.bottom + box.height() * 0.56;
+    const double middle = box.bottom + box.height() * 0.6;
     set_box({centre - box.width() * 0.26, middle - box.height() * 0.31, centre + box.width() * 0.26,
              middle + box.height() * 0.31});
-    say("set view 52,32\nset xyplane at 0\nset border 31 back {}",
+    say("set view 48,26\nset xyplane at 0\nset border 31 back {}",
         pen({.color = ink, .width = 0.7}));
     say("set pm3d depthorder corners2color mean border retrace");
   }

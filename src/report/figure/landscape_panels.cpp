@@ -72,9 +72,13 @@ class Heights {
     };
     while (digits < 16 && std::ranges::adjacent_find(levels, alike) != levels.end()) ++digits;
     const std::size_t stride = (levels.size() + 11) / 12;
+    // Of 5, 10, 15, 20, name 10 and 20.
+    const bool odd_first =
+        stride == 2 && std::abs(std::remainder(levels[1] / (levels[1] - levels[0]), 2)) < 1e-6;
     for (std::size_t k = 0; k < levels.size(); ++k)
-      axis.ticks.push_back({static_cast<double>(k),
-                            k % stride == 0 ? number_text(levels[k] - offset, digits + 1) : ""});
+      axis.ticks.push_back(
+          {static_cast<double>(k),
+           k % stride == (odd_first ? 1U : 0U) ? number_text(levels[k] - offset, digits + 1) : ""});
     return axis;
   }
 

@@ -181,9 +181,10 @@ class Composer {
       placed.y =
           marking(panel.y, (panel.z ? room.width() : height) * shortening, panel.z.has_value());
       if (panel.grid) {
-        placed.color = marking(panel.grid->scale, height, false);
-        placed.color_bar = {room.right + bar_gap, top - height, room.right + bar_gap + bar_width,
-                            top};
+        const double inset = panel.z ? 0.12 * height : 0;
+        placed.color = marking(panel.grid->scale, height - 2 * inset, false);
+        placed.color_bar = {room.right + bar_gap, top - height + inset,
+                            room.right + bar_gap + bar_width, top - inset};
       }
       page_.panels.push_back(std::move(placed));
       top -= height + stack_gap;
@@ -229,7 +230,7 @@ class Composer {
     write({centre, box.top + reach(panel.title), panel.title, label_size});
     if (panel.grid) {
       const double x = placed.color_bar.right + text_gap;
-      write_ticks(placed.color, panel.grid->scale, {box.bottom, box.top},
+      write_ticks(placed.color, panel.grid->scale, {placed.color_bar.bottom, placed.color_bar.top},
                   {.x = x, .setting = Setting::from_left});
       write({x + widest_tick(placed.color) + reach(placed.color.label), middle, placed.color.label,
              label_size, Setting::upright});

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "fit/peaks/curves.hpp"
 #include "report/figure/album.hpp"
@@ -19,9 +18,6 @@ picture::Parts peak_parts(const PeaksResult& result, std::span<const double> x,
   for (std::size_t k = 0; k < result.peaks.size(); ++k) {
     std::vector<double> values = result.peak_curve(k, x);
     std::ranges::transform(parts.baseline, values, parts.baseline.begin(), std::minus());
-    // Far tails would only pile up along the baseline.
-    const double faint = std::abs(result.peaks[k].height.value) / 300;
-    std::ranges::replace_if(values, [&](double value) { return std::abs(value) < faint; }, unknown);
     parts.terms.push_back(
         {fmt::format("peak {} at {}", k + 1, picture::number_text(result.peaks[k].center.value, 5)),
          std::move(values)});

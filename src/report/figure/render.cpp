@@ -1,5 +1,5 @@
-// Running gnuplot. No shell is involved, and it is given no file name: it reads a script on its
-// standard input and writes the image to its standard output.
+// Running gnuplot. No shell is involved, and it is given no user's file name: it reads a script on
+// its standard input and writes the image to its standard output.
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -53,7 +53,10 @@ std::string run_gnuplot(const std::string& script) {
   posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
   std::string program = "gnuplot";
   std::string no_start_up_file = "--default-settings";
-  const std::array<char*, 3> words = {program.data(), no_start_up_file.data(), nullptr};
+  // Given as a file, a script ends at its first error.
+  std::string script_name = "/dev/stdin";
+  const std::array<char*, 4> words = {program.data(), no_start_up_file.data(), script_name.data(),
+                                      nullptr};
   pid_t child = 0;
   const int refusal = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);

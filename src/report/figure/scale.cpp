@@ -97,6 +97,7 @@ Marking marking(const Axis& axis, double length, bool horizontal) {
   Marking marks = mark(axis, {lower, upper}, most);
   while (horizontal && most > 2.5 && crowded(marks, Scale(axis), length))
     marks = mark(axis, {lower, upper}, most /= 1.3);
+  marks.label = fitted_text(marks.label, label_size, std::max(length + label_size, 70.0), 4);
   return marks;
 }
 
