@@ -49,6 +49,11 @@ bool is_ndarray(nb::handle object) {
   return object.type().is(ndarray);
 }
 
+bool holds_doubles(nb::handle object) {
+  Array array;
+  return view_doubles(object, array);
+}
+
 nb::tuple to_tuple(const Shape& shape) {
   nb::list sizes;
   for (const std::size_t size : shape) sizes.append(size);

@@ -42,6 +42,8 @@ struct NewArray {
 };
 
 [[nodiscard]] bool is_ndarray(nb::handle object);
+/// Whether it is an ndarray that an Array would not copy.
+[[nodiscard]] bool holds_doubles(nb::handle object);
 [[nodiscard]] nb::tuple to_tuple(const Shape& shape);
 
 /// A copy, as an ndarray.

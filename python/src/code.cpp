@@ -38,9 +38,9 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
   reason_ = recording_->refusal;
 }
 
-void Code::call(nb::handle function, std::span<const double> x, std::span<double> out) {
+void Code::call(nb::handle function, std::span<const double> x, std::span<double> out, const char* what) {
   const nb::gil_scoped_acquire held;
-  fill_from(function(to_numpy(x)), out, "the function's result");
+  fill_from(function(to_numpy(x)), out, what);
 }
 
 Traced Code::replayed() const {
@@ -68,6 +68,13 @@ Callbacks Code::callbacks() const {
       fill_from(both[0], {&value, 1}, "the function's result");
       fill_from(both[1], gradient, "the gradient");
       return value;
+    };
+  }
+  if (derivatives_.contains("gradient") && !found.value_and_gradient) {
+    found.value_and_gradient = [value = found.value, code = nb::handle(derivatives_["gradient"])](In x, Out gradient) {
+      const double here = value(x);
+      call(code, x, gradient, "the gradient");
+      return here;
     };
   }
   if (derivatives_.contains("hessian"))
@@ -105,6 +112,17 @@ bool Code::compare(std::span<const double> values, std::span<const double> calle
   if (same_values(values, called, 1e-8 * size + 1e-12 * largest_)) return true;
   use_callback(false_trace);
   return false;
+}
+
+bool Code::has_gradient() const { return derivatives_.contains("gradient"); }
+
+bool Code::gradient_matches(std::span<const double> x, std::span<const double> exact) const {
+  std::vector<double> given(exact.size());
+  call(derivatives_["gradient"], x, given, "the gradient");
+  double size = 0;
+  for (const double slope : exact) size = std::max(size, std::abs(slope));
+  // It may itself come from differences.
+  return same_values(exact, given, 1e-3 * size);
 }
 
 void Code::use_callback(std::string reason) {

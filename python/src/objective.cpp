@@ -129,7 +129,15 @@ Problem ObjectiveCall::checked_problem() {
     });
   }
   Problem made = known ? std::move(known->problem) : Problem(function(), options(), goal_);
-  if (confirm(made, reusable() ? code_->start() : made.start())) return made;
+  const std::span<const double> start = reusable() ? code_->start() : made.start();
+  if (code_ != nullptr && code_->traced() && code_->has_gradient() && options_.penalties.empty()) {
+    const std::vector<double> exact = made.gradient(start);
+    const bool sloping = std::ranges::any_of(exact, [](double slope) { return slope != 0; });
+    wrong_gradient_ = !code_->gradient_matches(start, exact) && sloping;
+    // Two gradients that agree vouch for the trace as well as its value would.
+    if (sloping && !wrong_gradient_ && constraints_.empty()) return made;
+  }
+  if (confirm(made, start)) return made;
   return Problem(function(), options(), goal_);
 }
 
@@ -140,6 +148,9 @@ MinimizeResult ObjectiveCall::solve() {
     MinimizeResult result = without_gil([&] { return made.solve(start); });
     const bool ran_away = result.status == Status::unbounded || result.status == Status::diverged;
     if (!ran_away && !confirm(made, result.x)) continue;
+    if (wrong_gradient_ && code_->traced()) {
+      result.warnings.push_back({"wrong_gradient", {}, "The gradient that was given is not that of the function at the start, so the exact one was used."});
+    }
     keep(std::move(made));
     return result;
   }

@@ -51,6 +51,7 @@ class ObjectiveCall {
   MinimizeOptions options_;
   std::vector<Limited> constraints_;
   std::optional<Columns> data_;
+  bool wrong_gradient_ = false;
 };
 
 /// Reads the keywords that `minimize` and `root` have in common.

@@ -88,6 +88,7 @@ sparse::Options read_system_options(Keywords& keywords) {
   keywords.read("loss", options.loss);
   keywords.read("loss_scale", options.loss_scale);
   keywords.read("tolerance", options.tolerance);
+  keywords.read("least_progress", options.least_progress);
   keywords.read("max_nfev", options.max_evaluations);
   if (const nb::handle loss = keywords.take("own_loss"); loss.is_valid()) {
     options.own_loss = [loss](In z, Out values, Out slopes) {

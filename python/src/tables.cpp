@@ -45,6 +45,7 @@ nb::object simulate_table(const std::string& formula, const nb::dict& given) {
 
 const Bindings table_bindings([](nb::module_& module) {
   module.attr("all_tables") = ReadOptions::all_tables;
+  module.def("holds_doubles", holds_doubles, nb::arg().none());
   module.def("all_finite", [](nb::handle numbers) {
     const Array array(numbers);
     return reductions().all_above(array.values.data(), array.size(), -infinity);

@@ -50,7 +50,15 @@ std::optional<Ufunc> known_ufunc(nb::handle ufunc) {
   return named;
 }
 
-Tracer* as_tracer(nb::handle value) { return nb::isinstance<Tracer>(value) ? nb::inst_ptr<Tracer>(value) : nullptr; }
+PyTypeObject* tracer_type = nullptr;
+
+Tracer* as_tracer(nb::handle value) { return Py_TYPE(value.ptr()) == tracer_type ? nb::inst_ptr<Tracer>(value) : nullptr; }
+
+Tracer& tracer_in(nb::handle self) {
+  Tracer* tracer = as_tracer(self);
+  if (tracer == nullptr) throw nb::next_overload();
+  return *tracer;
+}
 
 // A number, a plain array of real numbers, or a tracer of this recording that is one node.
 // With `whole`, an element stands for the vector that it came from.
@@ -99,9 +107,14 @@ std::optional<Tracer> apply(const Tracer& any, Op op, std::span<const nb::handle
   // NumPy takes a list of vectors apart into elements. Working on their vectors lets `rejoined` undo that.
   const std::optional<std::size_t> index = common_index(operands);
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    std::optional<Tracer> operand = as_operand(any.recording, operands[k], index.has_value());
-    if (!operand || (!shape.empty() && !operand->shape.empty() && shape != operand->shape)) return {};
-    if (shape.empty()) shape = std::move(operand->shape);
+    Tracer* operand = as_tracer(operands[k]);
+    std::optional<Tracer> converted;
+    if (operand == nullptr || index || operand->recording != any.recording || operand->blocks.is_valid()) {
+      converted = as_operand(any.recording, operands[k], index.has_value());
+      operand = converted ? &*converted : nullptr;
+    }
+    if (operand == nullptr || (!shape.empty() && !operand->shape.empty() && shape != operand->shape)) return {};
+    if (shape.empty()) shape = operand->shape;
     all_logical = all_logical && (operand->logical || (op == Op::where && k == 0));
     in[k] = operand->node();
   }
@@ -138,8 +151,8 @@ nb::object array_ufunc(Tracer& self, nb::handle ufunc, nb::handle method, const 
   return tracing("array_ufunc")(ufunc, method, inputs, keywords);
 }
 
-nb::object get_item(nb::handle_t<Tracer> object, nb::handle key) {
-  Tracer& self = *nb::inst_ptr<Tracer>(object);
+nb::object get_item(nb::handle object, nb::handle key) {
+  Tracer& self = tracer_in(object);
   if (self.shape.size() == 1 && !self.blocks.is_valid() && self.recording->open) {
     const auto length = static_cast<std::ptrdiff_t>(self.shape[0]);
     std::ptrdiff_t index = 0;
@@ -158,12 +171,12 @@ nb::object get_item(nb::handle_t<Tracer> object, nb::handle key) {
 
 void bind_operators(nb::class_<Tracer>& type) {
   const auto binary = [&](const char* name, const char* reflected, Ufunc ufunc) {
-    type.def(name, [ufunc](nb::handle_t<Tracer> self, nb::handle other) {
-      return operate(*nb::inst_ptr<Tracer>(self), ufunc, self, other);
+    type.def(name, [ufunc](nb::handle self, nb::handle other) {
+      return operate(tracer_in(self), ufunc, self, other);
     }, nb::arg().none());
     if (reflected == nullptr) return;
-    type.def(reflected, [ufunc](nb::handle_t<Tracer> self, nb::handle other) {
-      return operate(*nb::inst_ptr<Tracer>(self), ufunc, other, self);
+    type.def(reflected, [ufunc](nb::handle self, nb::handle other) {
+      return operate(tracer_in(self), ufunc, other, self);
     });
   };
   binary("__add__", "__radd__", {"add", Op::add});
@@ -177,9 +190,9 @@ void bind_operators(nb::class_<Tracer>& type) {
   binary("__ge__", nullptr, {"greater_equal", Op::at_most, true});
   binary("__eq__", nullptr, {"equal", Op::equal});
   binary("__ne__", nullptr, {"not_equal", Op::unequal});
-  type.def("__neg__", [](nb::handle_t<Tracer> self) {
-    std::optional<Tracer> result = apply(*nb::inst_ptr<Tracer>(self), Op::negate, std::array<nb::handle, 1>{self});
-    return result ? nb::cast(std::move(*result)) : operate(*nb::inst_ptr<Tracer>(self), {"multiply", Op::multiply}, self, nb::float_(-1.0));
+  type.def("__neg__", [](nb::handle self) {
+    std::optional<Tracer> result = apply(tracer_in(self), Op::negate, std::array<nb::handle, 1>{self});
+    return result ? nb::cast(std::move(*result)) : operate(tracer_in(self), {"multiply", Op::multiply}, self, nb::float_(-1.0));
   });
   type.def("__array_ufunc__", array_ufunc);
   type.def("__getitem__", get_item, nb::arg().none());
@@ -278,6 +291,7 @@ void bind_pieces(nb::class_<Tracer>& type) {
 const Bindings tracer_bindings([](nb::module_& module) {
   const nb::exception<Untraceable> refusal(module, "Untraceable", PyExc_TypeError);
   nb::class_<Tracer> type(module, "Tracer");
+  tracer_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   bind_operators(type);
   bind_pieces(type);
 });

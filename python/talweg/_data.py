@@ -17,6 +17,10 @@ Doubles = NDArray[np.float64]
 
 def doubles(numbers: Any, what: str = "the array") -> Doubles:
     """Contiguous doubles, copied only if need be. A masked or missing value becomes NaN."""
+    if _core.holds_doubles(numbers):
+        return numbers  # type: ignore[no-any-return]
+    if type(numbers) in (list, tuple) and set(map(type, numbers)) <= {float, int, np.float64}:
+        return np.array(numbers, float)
     if numbers is None:
         raise InputError(f"{what} is None, where numbers are needed")
     if hasattr(numbers, "iloc"):

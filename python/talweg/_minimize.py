@@ -261,8 +261,7 @@ def prepare(
     variables = variables_of(objective, x0, len(args), options.get("box"))
     function, derivatives = variables.bind(objective, args), {}
     if "gradient" in options:
-        gradient = variables.bind(options.pop("gradient"), args)
-        derivatives["value_and_gradient"] = lambda x: (function(x.copy()), gradient(x))
+        derivatives["gradient"] = variables.bind(options.pop("gradient"), args)
     codes = [_core.Code(function, variables.start, derivatives, "")]
     if constraints:
         options["subject_to"] = [each for each in constraints if isinstance(each, str)]
@@ -308,7 +307,7 @@ def minimize(
     global_search: search the bounds for the lowest of many minima.
     step, momentum, batch_size, epochs, seed, grid, polish: settings of those methods.
     tolerance: the unit-free accuracy. gtol, xtol, ftol, max_iter: the textbook rules.
-    gradient: a function for it, which is called only if the objective cannot be traced.
+    gradient: a function for it. If the objective is traced, it is only checked.
     errors, hessian, trace: keep standard errors, the Hessian, or every iterate in the result.
     callback: is given each `Iterate`, and may return False to stop.
 

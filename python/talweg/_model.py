@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,28 +15,21 @@ from talweg._data import Column, Table, doubles, is_table
 Function = Callable[..., Any]
 
 
-class Signature(NamedTuple):
+def signature(function: Function) -> tuple[tuple[str, ...], int, str | None]:
     """A function's positional arguments, how many of them have no default, and its `*args`."""
-
-    names: tuple[str, ...]
-    required: int
-    rest: str | None
-
-
-def signature(function: Function) -> Signature:
     if type(function) is FunctionType and not function.__dict__:
         code = function.__code__
         count, has_rest = code.co_argcount, code.co_flags & 4
         rest = code.co_varnames[count + code.co_kwonlyargcount] if has_rest else None
-        return Signature(code.co_varnames[:count], count - len(function.__defaults__ or ()), rest)
+        return (code.co_varnames[:count], count - len(function.__defaults__ or ()), rest)
     import inspect
 
     try:
         arguments = inspect.signature(function).parameters.values()
     except ValueError:
-        return Signature((), 0, "p")
+        return ((), 0, "p")
     positional = [a for a in arguments if a.kind <= a.POSITIONAL_OR_KEYWORD]
-    return Signature(
+    return (
         tuple(a.name for a in positional),
         sum(a.default is a.empty for a in positional),
         next((a.name for a in arguments if a.kind is a.VAR_POSITIONAL), None),

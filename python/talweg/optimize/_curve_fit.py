@@ -41,18 +41,13 @@ class Problem(NamedTuple):
     bounds: tuple[Doubles, Doubles] | None
 
 
-class Found(NamedTuple):
-    x: Doubles
-    #: None if the data do not determine every parameter.
-    covariance: Doubles | None
-    #: The `_core.FitResult` or the OptimizeResult.
-    source: Any
-    #: The `_core.Curve` or the OptimizeResult.
-    model: Any
+#: The parameters; their covariance, or None if the data do not determine them all; the result that
+#: they came from; and what says how the function was evaluated.
+Found = tuple[Doubles, Doubles | None, Any, Any]
 
 
 def parameter_names(function: Function, start: Doubles | None) -> list[str]:
-    names = list(signature(function).names[1:])
+    names = list(signature(function)[0][1:])
     if start is None and not names:
         raise ValueError("Unable to determine number of fit parameters.")
     count = len(names) if start is None else start.size
@@ -79,13 +74,13 @@ def any_in_row(marks: Any, y: Doubles) -> Any:
 
 
 def clean_data(x: Any, y: Any, sigma: Any, check_finite: bool | None, nan_policy: str | None) -> tuple[Any, Doubles, Any]:
-    masks = [getattr(each, "mask", None) if isinstance(each, np.ndarray) else None for each in (x, y)]
+    masked = hasattr(x, "_mask") or hasattr(y, "_mask")
+    masks = [np.ma.getmask(each) for each in (x, y)] if masked else ()
     y = doubles(y, "ydata")
-    if isinstance(x, list | tuple | np.ndarray) or (hasattr(x, "iloc") and x.ndim == 1):
+    if isinstance(x, (np.ndarray, list, tuple)) or (hasattr(x, "iloc") and x.ndim == 1):
         x = doubles(x, "xdata")
-    if masks[0] is not None or masks[1] is not None:
-        masked_x, masked_y = (np.broadcast_to(False if m is None else m, np.shape(a)) for m, a in zip(masks, (x, y), strict=True))
-        x, y, sigma = kept_rows(x, y, sigma, any_in_row(masked_x, y) | masked_y)
+    if masks:
+        x, y, sigma = kept_rows(x, y, sigma, any_in_row(masks[0], y) | np.broadcast_to(masks[1], y.shape))
     if check_finite or (check_finite is None and nan_policy is None):
         x, y = finite(x) if isinstance(x, np.ndarray) else x, finite(y)
     elif nan_policy == "propagate":
@@ -130,7 +125,7 @@ def translated(keywords: dict[str, Any], method: str, jac: Any) -> tuple[dict[st
     return keywords, jac
 
 
-def rows_call(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+def fit_options(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[str, Any]:
     options: dict[str, Any] = {"start": problem.start}
     if problem.bounds:
         options["bounds"] = dict(zip(problem.names, zip(*problem.bounds, strict=True), strict=True))
@@ -151,7 +146,7 @@ def rows_call(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[st
 
 def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
     curve = _core.Curve(problem.function, problem.x, problem.y.size, problem.names, problem.jacobian)
-    options = rows_call(problem, curve, keywords)
+    options = fit_options(problem, curve, keywords)
     steps = None
     if limit := keywords.get("max_nfev"):
         # A limit below SciPy's default is meant to cut the work, and one above it to allow more.
@@ -166,7 +161,7 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
     if result.status != "converged":
         raise RuntimeError(f"Optimal parameters not found: {result.message}")
     covariance = result.covariance
-    return Found(result.x, covariance if _core.all_finite(covariance) else None, result, curve)
+    return result.x, covariance if _core.all_finite(covariance) else None, result, curve
 
 
 def whitened(problem: Problem) -> tuple[Function, Any]:
@@ -208,24 +203,25 @@ def fit_residuals(problem: Problem, keywords: dict[str, Any]) -> Found:
     covariance, freedom = result.hess_inv, result.fun.size - start.size
     if covariance is not None and not problem.absolute:
         covariance = covariance * (2 * result.cost / freedom) if freedom > 0 else None
-    return Found(result.x, covariance, result, result)
+    return result.x, covariance, result, result
 
 
 def details(problem: Problem, found: Found, method: str) -> tuple[dict[str, Any], str, int]:
     """What `full_output` adds."""
+    x, _, source, model = found
     residuals, jacobian = whitened(problem)
-    at = least_squares(residuals, found.x, jacobian, problem.bounds or UNBOUNDED, max_nfev=1)
-    if isinstance(found.source, dict):
-        calls, message = found.source["nfev"], found.source["message"]
+    at = least_squares(residuals, x, jacobian, problem.bounds or UNBOUNDED, max_nfev=1)
+    if isinstance(source, dict):
+        calls, message = source["nfev"], source["message"]
     else:
-        calls = found.source.evaluations
-        message = " ".join([found.source.message, *(each[2] for each in found.source.warnings)])
+        calls = source.evaluations
+        message = " ".join([source.message, *(each[2] for each in source.warnings)])
     info = {"nfev": calls, "fvec": at.fun}
     if method == "lm":
         orthogonal, triangle = np.linalg.qr(at.jac)
         info["fjac"] = np.pad(triangle, ((0, at.fun.size - len(triangle)), (0, 0))).T
-        info.update(ipvt=np.arange(found.x.size), qtf=orthogonal.T @ at.fun)
-    info.update(method="lm", evaluation=found.model.evaluation, reason=found.model.reason)
+        info.update(ipvt=np.arange(x.size), qtf=orthogonal.T @ at.fun)
+    info.update(method="lm", evaluation=model.evaluation, reason=model.reason)
     return info, message, 1
 
 
@@ -275,8 +271,8 @@ def curve_fit(
     if by_rows and kwargs:
         by_rows = kwargs.keys() <= FIT_KEYWORDS and kwargs.get("loss", "linear") in ("linear", *LOSS_SLOPES)
     found = fit_rows(problem, kwargs) if by_rows and not isinstance(jac, str) else fit_residuals(problem, kwargs)
-    covariance = found.covariance
+    covariance = found[1]
     if covariance is None:
         warn("Covariance of the parameters could not be estimated", stacklevel=2)
         covariance = np.full((len(names), len(names)), np.inf)
-    return (found.x, covariance, *details(problem, found, method)) if full_output else (found.x, covariance)
+    return (found[0], covariance, *details(problem, found, method)) if full_output else (found[0], covariance)

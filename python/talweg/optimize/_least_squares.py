@@ -24,7 +24,9 @@ from talweg.optimize._common import (
 EPSILON = float(np.finfo(float).eps)
 DEFAULT_TOLERANCE = 1e-8
 #: Differences cannot place the minimum more finely, and each further step costs many calls.
-DIFFERENCES_TOLERANCE = 1e-6
+DIFFERENCES_TOLERANCE = 2e-5
+#: A larger `ftol` asks for a rough answer, and is applied as SciPy's rule, with no verdict.
+LOOSEST_VERIFIED = 1e-4
 #: Beyond this many entries, the Jacobian of a trace is returned as a sparse matrix.
 LARGEST_DENSE_JACOBIAN = 50_000_000
 
@@ -266,6 +268,7 @@ def least_squares(
         "own_loss" if callable(loss) else "loss": None if loss == "linear" else loss,
         "loss_scale": f_scale,
         "tolerance": tolerance,
+        "least_progress": ftol if (ftol or 0) > LOOSEST_VERIFIED else None,
         "max_nfev": max_nfev,
         "callback": progress_watcher(callback, verbose),
         "coarseness": coarseness,

@@ -70,11 +70,14 @@ class InverseHessian(np.lib.mixins.NDArrayOperatorsMixin):
     """`hess_inv` where it would be costly: an array and an operator, computed when first used."""
 
     def __init__(self, compute: Callable[[], Doubles], size: int) -> None:
-        self._compute = functools.cache(compute)
+        self._compute = compute
+        self._matrix: Doubles | None = None
         self.shape = (size, size)
 
     def todense(self) -> Doubles:
-        return self._compute()
+        if self._matrix is None:
+            self._matrix = self._compute()
+        return self._matrix
 
     def matvec(self, vector: Any) -> Doubles:
         return self.todense() @ np.asarray(vector, float)
@@ -129,10 +132,10 @@ def objective_of(fun: Function, args: tuple[Any, ...], jac: Any, hess: Any, hess
     function = value = with_arguments(fun, args)
     derivatives: dict[str, Function] = {}
     if jac is True:
-        derivatives["value_and_gradient"] = function
+        derivatives.update(value_and_gradient=function, gradient=lambda x: function(x)[1])
         value = lambda x: function(x)[0]  # noqa: E731
     elif callable(jac):
-        derivatives["value_and_gradient"] = lambda x: (function(x.copy()), jac(x, *args))
+        derivatives["gradient"] = with_arguments(jac, args)
     if callable(hess):
         derivatives["hessian"] = lambda x: dense(hess(x, *args))
     elif callable(hessp):
@@ -156,17 +159,6 @@ def library_options(name: str | None, traced: bool, options: dict[str, Any]) -> 
         "trace": bool(options.get("return_all")) or None,
     }
     return chosen | {key: value for key, value in settings.items() if value is not None}
-
-
-def check_gradient(objective: Objective, start: Doubles) -> None:
-    """A trace makes the user's gradient needless, but a wrong one should not go unremarked."""
-    code = _core.Code(objective.value, start, {}, "")
-    exact = _core.ObjectiveCall(code, {}, False, "gradient" if start.size <= 1000 else "").derivatives(False)
-    given = np.ravel(objective.derivatives["value_and_gradient"](start.copy())[1])
-    if given.shape != exact.shape:
-        raise ValueError(f"the gradient has {given.size} values, but `x0` has {exact.size}")
-    if abs(given - exact).max() > 1e-4 * abs(exact).max() > 0:
-        warn("`jac` is not the gradient of `fun` at `x0`, so the exact one was used", stacklevel=3)
 
 
 class Counted:
@@ -290,7 +282,7 @@ def minimize(
         check_options(options)
 
     objective = objective_of(fun, args, jac, hess, hessp)
-    has_gradient = "value_and_gradient" in objective.derivatives
+    has_gradient = "gradient" in objective.derivatives
     box = None if bounds is None else box_for(bounds, start.size)
     if box is not None:
         start = np.clip(start, box[:, 0], box[:, 1])
@@ -314,8 +306,9 @@ def minimize(
     native, cut_short = solve(code, chosen, start.size) if traced or not limit else None, False
     if native is None or (limit and native.evaluations > limit):
         code, native, cut_short = solve_within_calls(objective, start, chosen, limit or 0)
-    if has_gradient and code.evaluation == "traced":
-        check_gradient(objective, start)
+    for word, _, message in native.warnings:
+        if word == "wrong_gradient":
+            warn(message, stacklevel=2)
 
     result = result_of(native, name, "iteration_limit" if cut_short else native.status)
     codes, limits = zip(*chosen["subject_to"], strict=True) if chosen.get("subject_to") else ((), ())

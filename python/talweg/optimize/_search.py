@@ -111,7 +111,7 @@ def grid_values(function: Function, points: Doubles, workers: Any) -> Doubles:
 
 
 def finished(finish: Function, func: Function, x: Any, args: Any, disp: bool) -> tuple[Any, float]:
-    takes = signature(finish).names
+    takes = signature(finish)[0]
     keywords: dict[str, Any] = {"full_output": 1} if "full_output" in takes else {}
     if "disp" in takes:
         keywords["disp"] = disp

@@ -44,6 +44,8 @@ struct Options {
   /// In place of `loss`: for each z = (residual/scale)², writes ρ(z) and ρ'(z).
   std::function<void(In z, Out values, Out slopes)> own_loss;
   double tolerance = squares::default_tolerance;
+  /// Also stop, as `converged`, after a step that lowers the cost by less than this fraction.
+  double least_progress = 0;
   std::optional<std::size_t> max_evaluations;
   /// Sees each point that lowers the cost. Returning false stops the run as `interrupted`.
   std::function<bool(const Progress&)> callback;

@@ -57,9 +57,11 @@ void Tracker::try_zeros() {
 
 void Tracker::note_if_best() {
   if (!(here_.cost < best_.cost)) return;
+  const bool slight = best_.cost - here_.cost < options.least_progress * best_.cost;
   ++here_.iterations;
   best_ = here_;
   if (options.callback && !options.callback(best_)) throw Stop(Status::interrupted);
+  if (slight) throw Stop(Status::converged);
 }
 
 void Tracker::apply_loss() {
