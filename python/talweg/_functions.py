@@ -107,6 +107,7 @@ COMPOSITES: dict[str, Callable[..., Value]] = {
     "ndtr": lambda x: erfc(-x / ROOT_2) / 2,
     "log_ndtr": log_ndtr,
     "gamma": gamma,
+    "voigt_profile": formula("voigt_profile"),
     "psi": formula("digamma"),
     "betaln": betaln,
     "beta": lambda a, b: gamma(a) * gamma(b) / gamma(a + b),

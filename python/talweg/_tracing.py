@@ -63,6 +63,10 @@ def known(value: Any) -> Any:
     return converted(value, numbers_of)
 
 
+def is_complex(value: Any) -> bool:
+    return type(value) is complex or getattr(getattr(value, "dtype", None), "kind", "") == "c"
+
+
 def operand(anchor: Value, value: Any) -> Value:
     """A tracer of the anchor's recording, a plain ndarray of real numbers, or a number."""
     if is_tracer(value):
@@ -109,6 +113,10 @@ def elementwise(function: Callable[..., Value], *inputs: Any) -> Value:
     anchor = next((t for t in tracers_in(inputs) if t._open), None)
     if anchor is None:
         return function(*known(inputs))
+    if any(map(is_complex, inputs)):
+        from talweg._complex import apply
+
+        return apply(anchor, function.__name__, inputs)
     operands = [operand(anchor, each) for each in inputs]
     shape = np.broadcast_shapes(*map(shape_of, operands))
     if 0 in shape:

@@ -105,6 +105,9 @@ TRACED = {
     "joined": (lambda x, a, b: np.concatenate([a * x[:30], np.sin(b * x[30:])]), [2, 0.7]),
     "special": (lambda x, a, b: a * sp.erf(x - b) + sp.expit(a * x) + sp.ndtr(b - x), [2, 1.7]),
     "gamma": (lambda x, a, b: x ** (a - 1) * np.exp(-x / b) / sp.gamma(a), [2.5, 0.7]),
+    "voigt": (lambda x, a, b: 9 * sp.voigt_profile(x - 2, a, b), [0.5, 0.3]),
+    "wofz": (lambda x, a, b: 9 * np.real(sp.wofz((x - 2 + 1j * b) / a / 2**0.5)), [0.5, 0.3]),
+    "impedance": (lambda x, a, b, c: abs(a / (1 + (1j * x * b) ** c)), [2, 0.7, 0.8]),
     "sinc": (lambda x, a, b: a * np.sinc(b * x) + np.hypot(a, x), [2, 0.7]),
 }
 
@@ -137,7 +140,7 @@ CALLED = {
     "math": (lambda x, a, b: math.exp(a) * np.exp(-b * x), "math"),
     "foreign": (lambda x, a, b: a * sp.j0(b * x), "j0"),
     "stats": (lambda x, a, b: scipy.stats.norm.pdf(x, a, b), ""),
-    "complex": (lambda x, a, b: np.abs(a / (1 + 1j * b * x)), "complex"),
+    "complex": (lambda x, a, b: np.abs(a * np.tanh(1 + 1j * b * x)), "complex"),
     "alias": (adds_through_a_helper, "in place"),
     "type test": (lambda x, a, b: a * x + (b * x * x if isinstance(b, float) else b), "real call"),
 }

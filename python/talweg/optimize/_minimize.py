@@ -244,6 +244,8 @@ def result_of(native: Any, name: str | None, ending: str) -> OptimizeResult:
         result.update(grad=result.jac, niter=result.nit, constr_violation=0.0, constr=[], v=[])
     elif name in DERIVATIVE_FREE:
         result.maxcv = 0.0
+    elif name == "slsqp":
+        result.multipliers = np.empty(0)
     return result
 
 

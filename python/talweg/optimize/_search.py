@@ -10,7 +10,7 @@ import numpy as np
 import talweg._core as _core
 from talweg._data import Doubles
 from talweg._model import Function, signature
-from talweg.optimize._common import OptimizeResult, mapper, with_arguments, with_scipys
+from talweg.optimize._common import OptimizeResult, mapper, with_arguments
 from talweg.optimize._minimize import minimize
 
 BRACKETING = {"bisect": "bisection", **dict.fromkeys(("brentq", "brenth", "ridder", "toms748"), "brent")}
@@ -86,7 +86,7 @@ def root_scalar(
         code = _core.Code(value, [x0], derivatives, "")
     native = _core.root(code, chosen)
     flags = {"converged": "converged", "iteration_limit": "convergence error"}
-    result: RootResults = with_scipys(RootResults)(
+    return RootResults(
         converged=native.status == "converged",
         flag=flags.get(native.status, native.message),
         function_calls=native.evaluations,
@@ -96,7 +96,6 @@ def root_scalar(
         evaluation=code.evaluation,
         reason=code.reason,
     )
-    return result
 
 
 def grid_values(function: Function, points: Doubles, workers: Any) -> Doubles:

@@ -115,8 +115,13 @@ class Differences {
   std::vector<Group> resize_steps(In x, In residuals, const Jacobian& jacobian) {
     std::vector<double> terms(rows_);
     std::ranges::transform(residuals, terms.begin(), [](double r) { return std::abs(r); });
+    // An offset swells the largest term of a row, so the smallest shows how much the row varies.
+    std::vector<double> least(rows_);
     jacobian.for_each([&](std::size_t i, std::size_t j, double slope) {
-      terms[i] += std::isfinite(slope) ? std::abs(slope * x[j]) : 0;
+      const double term = std::abs(slope * x[j]);
+      if (!(term > 0 && term < infinity)) return;
+      terms[i] += term;
+      least[i] = least[i] > 0 ? std::min(least[i], term) : term;
     });
     const auto resize = [&](std::size_t j) {
       double slope = 0;
@@ -126,7 +131,7 @@ class Differences {
         const std::size_t i = row_of(j, k);
         slope += jacobian.values[k] * jacobian.values[k];
         size += terms[i] * terms[i];
-        variation += first_residuals_[i] * first_residuals_[i];
+        variation += first_residuals_[i] * first_residuals_[i] + least[i] * least[i];
       }
       const double wanted = std::sqrt(epsilon_ * std::sqrt(size) * std::sqrt(std::clamp(variation, 1e-16 * size, size)));
       const double step = steps_[j];
