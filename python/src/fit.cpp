@@ -61,6 +61,12 @@ nb::list profile_tuples(const FitResult& result) {
   return tuples;
 }
 
+nb::tuple band_arrays(const FitResult& result, const Data& data, std::optional<double> level) {
+  const Bands bands = without_gil([&] { return result.bands(data, level); });
+  return nb::make_tuple(to_numpy(bands.value), to_numpy(bands.error), to_numpy(bands.lower), to_numpy(bands.upper),
+                        to_numpy(bands.prediction_lower), to_numpy(bands.prediction_upper));
+}
+
 const Bindings fit_bindings([](nb::module_& module) {
   nb::class_<FitCall>(module, "FitCall", collectable<FitCall>())
       .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg("others") = nb::none())
@@ -96,11 +102,10 @@ const Bindings fit_bindings([](nb::module_& module) {
                    })
       .def_prop_ro("text", [](const FitResult& result) { return to_text(result); })
       .def_prop_ro("json", [](const FitResult& result) { return to_json(result); })
-      .def("predict",
-           [](const FitResult& result, nb::handle x) {
-             const Array at(x, "x");
-             return to_numpy(without_gil([&] { return result.predict(at.values); }), at.shape);
-           })
+      .def("bands", [](const FitResult& result, nb::handle rows, std::optional<double> level) {
+        if (nb::isinstance<FitCall>(rows)) return band_arrays(result, nb::cast<const FitCall&>(rows).data(), level);
+        return band_arrays(result, Columns(rows).data(), level);
+      }, nb::arg(), nb::arg().none())
       .def("predict_table", [](const FitResult& result, nb::handle table) {
         const Columns columns(table);
         return to_numpy(without_gil([&] { return result.predict(columns.data()); }));

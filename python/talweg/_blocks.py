@@ -105,7 +105,11 @@ def recut(blocks: Blocks, cuts: Sequence[int]) -> Cells:
     def piece(line: Cells, start: int, stop: int) -> Value:
         k = bisect.bisect_right(blocks.cuts, start) - 1
         offset, end = blocks.cuts[k], blocks.cuts[k + 1]
-        return line[k] if (start, stop) == (offset, end) else part(line[k], start - offset, stop - offset)
+        return (
+            line[k]
+            if (start, stop) == (offset, end)
+            else part(line[k], start - offset, stop - offset)
+        )
 
     pieces = (
         piece(line, *ends)
@@ -119,10 +123,16 @@ def split(value: Value, axis: int) -> Blocks:
     """The value in cells that are as long as they can be along one axis."""
     shape, blocks = value.shape, blocks_of(value)
     if blocks is not None:
-        return blocks if blocks.axis == axis else Blocks(scalars_of(value), axis, range(shape[axis] + 1))
+        return (
+            blocks
+            if blocks.axis == axis
+            else Blocks(scalars_of(value), axis, range(shape[axis] + 1))
+        )
     flat = value._with_shape([value.size]) if is_tracer(value) else value.reshape(-1)
     length, step = shape[axis], math.prod(shape[axis + 1 :])
-    starts = (k for block in range(0, value.size, length * step) for k in range(block, block + step))
+    starts = (
+        k for block in range(0, value.size, length * step) for k in range(block, block + step)
+    )
     lines = (flat[k] if length == 1 else flat[k : k + length * step : step] for k in starts)
     return Blocks(objects(lines, (*shape[:axis], 1, *shape[axis + 1 :])), axis, (0, length))
 
@@ -142,7 +152,9 @@ def natural_blocks(anchor: Value, value: Value) -> Blocks:
     return split(value, len(value.shape) - from_last)
 
 
-def aligned(anchor: Value, operands: Sequence[Value], shape: Sequence[int]) -> tuple[list[Cells], int, Sequence[int]]:
+def aligned(
+    anchor: Value, operands: Sequence[Value], shape: Sequence[int]
+) -> tuple[list[Cells], int, Sequence[int]]:
     """The cells of arrays that broadcast together, cut alike; and the axis and its cuts."""
     from_last = max(map(longest_run, operands))[1]
     length = shape[-from_last]
@@ -160,7 +172,9 @@ def aligned(anchor: Value, operands: Sequence[Value], shape: Sequence[int]) -> t
     return cells, len(shape) - from_last, cuts
 
 
-def cell_by_cell(anchor: Value, function: Callable[..., Value], operands: Sequence[Value], shape: Sequence[int]) -> Value:
+def cell_by_cell(
+    anchor: Value, function: Callable[..., Value], operands: Sequence[Value], shape: Sequence[int]
+) -> Value:
     cells, axis, cuts = aligned(anchor, operands, shape)
     together = np.broadcast(*cells)
     results = itertools.starmap(function, together)
@@ -174,7 +188,7 @@ def total(anchor: Value, value: Value, axis: int | None) -> Value:
     cells, long_axis, cuts = natural_blocks(anchor, value)
     if axis is not None and axis != long_axis:
         return assemble(anchor, np.add.reduce(cells, axis), long_axis - (axis < long_axis), cuts)
-    totals = (each._total() if is_tracer(each) else np.sum(each) for each in cells.flat)
+    totals = (each._total() if is_tracer(each) else np.sum(each) for each in cells.ravel().tolist())
     return from_scalars(anchor, np.add.reduce(objects(totals, cells.shape), axis))
 
 
@@ -191,7 +205,9 @@ def joined(anchor: Value, arrays: Sequence[Value], axis: int) -> Value:
     parts = [split(each, long_axis) for each in arrays]
     if axis != long_axis:
         cuts = sorted({cut for blocks in parts for cut in blocks.cuts})
-        return assemble(anchor, np.concatenate([recut(b, cuts) for b in parts], axis), long_axis, cuts)
+        return assemble(
+            anchor, np.concatenate([recut(b, cuts) for b in parts], axis), long_axis, cuts
+        )
     cuts = [0]
     for blocks in parts:
         cuts += [cuts[-1] + cut for cut in blocks.cuts[1:]]
@@ -204,7 +220,7 @@ def pieces_in_order(anchor: Value, value: Value) -> list[Value]:
     if blocks is None:
         return [value]
     in_order = math.prod(value.shape[blocks.axis + 1 :]) == 1
-    return (blocks.cells if in_order else scalars_of(value)).ravel().tolist()  # type: ignore[no-any-return]
+    return (blocks.cells if in_order else scalars_of(value)).ravel().tolist()
 
 
 def reshaped(anchor: Value, value: Value, shape: Sequence[int]) -> Value:
@@ -223,7 +239,12 @@ def reshaped(anchor: Value, value: Value, shape: Sequence[int]) -> Value:
     pieces = pieces_in_order(anchor, value)
     cuts = [0, *itertools.accumulate(math.prod(shape_of(each)) for each in pieces)]
     axis = list(shape).index(cuts[-1])
-    return assemble(anchor, objects(pieces, [len(pieces) if k == axis else 1 for k in range(len(shape))]), axis, cuts)
+    return assemble(
+        anchor,
+        objects(pieces, [len(pieces) if k == axis else 1 for k in range(len(shape))]),
+        axis,
+        cuts,
+    )
 
 
 def rearranged(value: Value, places: NDArray[np.intp]) -> Value:
@@ -234,7 +255,9 @@ def rearranged(value: Value, places: NDArray[np.intp]) -> Value:
         first, steps = int(places.flat[0]), np.diff(places.ravel())
         step = int(steps[0]) if steps.size else 1
         if step != 0 and (steps == step).all():
-            return value._with_shape([value.size])[first::step][: places.size]._with_shape(places.shape)
+            return value._with_shape([value.size])[first::step][: places.size]._with_shape(
+                places.shape
+            )
         if not value._has_window:
             return value._gather(places)
     return from_scalars(value, scalars_of(value).ravel()[places])
@@ -244,13 +267,15 @@ def indexed(value: Value, key: Any) -> Value:
     """`value[key]`, for a key that holds no tracer."""
     keys = list(key) if type(key) is tuple else [key]
     blocks = blocks_of(value)
-    if blocks and all(k is None or k is ... or isinstance(k, slice | int | np.integer) for k in keys):
+    if blocks and all(
+        k is None or k is ... or isinstance(k, slice | int | np.integer) for k in keys
+    ):
         shape = np.broadcast_to(0, value.shape)[key].shape
         named = [k for k in keys if k is not None]
         gap = named.index(...) if ... in named else len(named)
         named[gap : gap + 1] = [slice(None)] * (len(value.shape) - len(named) + (... in named))
         chosen = range(blocks.cuts[-1])[named[blocks.axis]]
-        if isinstance(chosen, range) and chosen.step == 1 and math.prod(shape) > 1:
+        if isinstance(chosen, range) and chosen.step == 1 and math.prod(shape) > 0:
             cuts = [chosen.start, *(c for c in blocks.cuts if c in chosen[1:]), chosen.stop]
             kept = [k if isinstance(k, slice) else slice(k, k + 1 or None) for k in named]
             kept[blocks.axis] = slice(None)

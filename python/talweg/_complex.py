@@ -21,7 +21,10 @@ class Complex(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __init__(self, real: Value, imag: Value) -> None:
         shape = np.broadcast_shapes(real.shape, imag.shape)
-        self.real, self.imag = (each + np.broadcast_to(0.0, shape) if each.shape != shape else each for each in (real, imag))
+        self.real, self.imag = (
+            each + np.broadcast_to(0.0, shape) if each.shape != shape else each
+            for each in (real, imag)
+        )
         self.shape = shape
 
     def conjugate(self) -> Complex:
@@ -38,7 +41,9 @@ class Complex(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         # The mixin's `+=` names the left side as `out`; Python then binds that name to the result.
         keywords.pop("out", None)
-        return apply(self.real, ufunc.__name__ if method == "__call__" and not keywords else method, inputs)
+        return apply(
+            self.real, ufunc.__name__ if method == "__call__" and not keywords else method, inputs
+        )
 
     def __array_function__(self, function: Any, _: Any, arguments: Any, keywords: Any) -> Any:
         return apply(self.real, function.__name__, (*arguments, *keywords.values()))
@@ -68,7 +73,9 @@ def power(z: Complex, n: Complex) -> Complex:
         return functools.reduce(multiply, [z] * int(n.real))
     logarithm = log(z)
     result = exp(multiply(logarithm, n))
-    return Complex(*(where(logarithm.real == -np.inf, 0, each) for each in (result.real, result.imag)))
+    return Complex(
+        *(where(logarithm.real == -np.inf, 0, each) for each in (result.real, result.imag))
+    )
 
 
 RULES: dict[str, Callable[..., Any]] = {
@@ -87,7 +94,9 @@ RULES: dict[str, Callable[..., Any]] = {
     "imag": lambda z: z.imag,
     "absolute": lambda z: np.hypot(z.real, z.imag),
     "angle": lambda z: np.arctan2(z.imag, z.real),
-    "wofz": lambda z: Complex(*(formula(f"wofz_{part}")(z.real, z.imag) for part in ("real", "imag"))),
+    "wofz": lambda z: Complex(
+        *(formula(f"wofz_{part}")(z.real, z.imag) for part in ("real", "imag"))
+    ),
 }
 
 

@@ -32,7 +32,7 @@ def doubles(numbers: Any, what: str = "the array") -> Doubles:
     try:
         if hasattr(array, "mask"):
             array = np.ma.filled(array.astype(float), np.nan)
-        return np.require(array, float, "CAE")
+        return np.require(array, float, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} cannot be read as real numbers: {error}") from None
 
@@ -79,7 +79,7 @@ class Table(Mapping[Any, NDArray[Any]]):
         if not column.levels:
             return column.values
         texts = np.array([*column.levels, None], dtype=object)
-        return texts[np.nan_to_num(column.values, nan=-1).astype(int)]
+        return np.take(texts, np.nan_to_num(column.values, nan=-1).astype(int))
 
     def __iter__(self) -> Iterator[str | int]:
         seen = {""}
@@ -116,7 +116,7 @@ def as_column(name: str, values: Any) -> Column:
     codes: dict[str, int] = {}
     numbers = [
         np.nan
-        if v is None or isinstance(v, float) and v != v or type(v).__name__ == "NAType"
+        if v is None or (isinstance(v, float) and v != v) or type(v).__name__ == "NAType"
         else codes.setdefault(v.decode() if isinstance(v, bytes) else str(v), len(codes))
         for v in array.flat
     ]

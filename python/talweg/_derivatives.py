@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from talweg._core import InputError
-from talweg._model import Function, is_named
 from talweg._minimize import evaluation_of, prepare
+from talweg._model import Function, is_named
 
 
 class Derivative:

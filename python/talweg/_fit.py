@@ -54,6 +54,17 @@ class Profile(NamedTuple):
     threshold: float
 
 
+class Bands(NamedTuple):
+    """`lower` and `upper` enclose the true curve, and the last two a new measurement."""
+
+    value: Doubles
+    stderr: Doubles
+    lower: Doubles
+    upper: Doubles
+    prediction_lower: Doubles
+    prediction_upper: Doubles
+
+
 class FitResult(Result):
     """The outcome of `fit`."""
 
@@ -89,17 +100,28 @@ class FitResult(Result):
         """The parameters' correlations, in the order of `parameters`."""
         errors = np.array([each.stderr for each in self.parameters.values()])
         with np.errstate(all="ignore"):
-            return self.covariance / np.outer(errors, errors)
+            return np.asarray(self.covariance / np.outer(errors, errors))
 
     def predict(self, x: Any) -> Doubles:
         """The fitted model at new values of its predictors: an array, or a table of them."""
         if self._function is not None and not self.groups:
             return doubles(self._function(function_argument(x), *self.x), "the model's value")
-        native = self._compiled()
-        if len(self.predictors) > 1 and not is_table(x):
-            x = {f"x{k + 1}": each for k, each in enumerate(x)}
-        values: Doubles = native.predict_table(x) if is_table(x) else native.predict(x)
-        return values
+        values: Doubles = self._compiled().predict_table(self._as_table(x))
+        return values if is_table(x) or len(self.predictors) > 1 else values.reshape(np.shape(x))
+
+    def bands(self, x: Any = None, level: float | None = None) -> Bands:
+        """The fitted model with its uncertainty, at `x` or by default at the data's own rows."""
+        rows = self._call if x is None else self._as_table(x)
+        if rows is None:
+            raise InputError("this result no longer has its data, so x must be given")
+        return Bands(*self._compiled().bands(rows, level))
+
+    def _as_table(self, x: Any) -> Any:
+        if is_table(x):
+            return x
+        if len(self.predictors) > 1:
+            return {f"x{k + 1}": each for k, each in enumerate(x)}
+        return {(self.predictors or ["x"])[0]: x}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, for `talweg.load` and `talweg predict`."""
@@ -120,7 +142,9 @@ class FitResult(Result):
         try:
             pickle.dumps(self._function)
         except (pickle.PicklingError, AttributeError, TypeError):
-            state["_function"] = None  # A lambda, say. If it was traced, its formula still predicts.
+            state["_function"] = (
+                None  # A lambda, say. If it was traced, its formula still predicts.
+            )
         return state
 
 
@@ -139,7 +163,9 @@ def columns_for_function(table: Table, x: Any, y: Any) -> tuple[Any, Any, Table]
     return table[x], table[y], Table(others)
 
 
-def prepare(model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any = None) -> Any:
+def prepare(
+    model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any = None
+) -> Any:
     """A `_core.FitCall`. With `data`, x and y are None or name its columns."""
     named_y = y is None or isinstance(y, str)
     if data is None and named_y:
@@ -193,7 +219,7 @@ def fit(
     bounds, fix, tie: dicts by name, as `{"c": (0, None)}`, `{"c": 0}` and `{"s1": "2*s0"}`.
     subject_to, penalty: constraints such as `"a + c <= 4"`; formulas added to the objective.
     derive: functions of the parameters to report, as `{"half_life": "log(2)/k"}`.
-    sigma: absolute standard deviations. weights: relative ones, with errors rescaled by the scatter.
+    sigma: absolute standard deviations. weights: relative ones, so the scatter sets the errors.
     range, where: the rows to use, as `(0, 10)` and `'state == "treated"'`.
     by, share: one fit for each label; the parameters that those fits have in common.
     loss, loss_scale: "huber", "soft-l1", "cauchy", "arctan", "tukey", "welsch" or "poisson".

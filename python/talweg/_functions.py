@@ -145,7 +145,7 @@ def folded(ufunc: Any) -> Callable[..., Value]:
 
 
 total = reduction(lambda a, axis: _blocks.total(a, a, axis))
-REDUCTIONS = {
+REDUCTIONS: dict[Any, Callable[..., Value]] = {
     np.add: total,
     **{u: folded(u) for u in (np.multiply, np.maximum, np.minimum, np.logical_and, np.logical_or)},
 }
@@ -166,7 +166,7 @@ def average(a: Value, axis: Any = None, weights: Any = None) -> Value:
 
 
 def norm(x: Value, ord: Any = None, axis: Any = None) -> Value:
-    if ord is not None and ord != "fro" and (x.ndim > 1 and axis is None or ord <= 0):
+    if ord is not None and ord != "fro" and ((x.ndim > 1 and axis is None) or ord <= 0):
         x._refuse("it takes this norm of a matrix", needs_values=True)
     if ord in (None, 2, "fro"):
         return np.sqrt(total(x * x, axis))
@@ -179,7 +179,9 @@ def reshape(a: Value, shape: Any) -> Value:
 
 def with_shape_from(function: Any) -> Callable[..., Value]:
     """For a function that keeps the elements in their order."""
-    return lambda a, *rest, **more: reshape(a, function(np.broadcast_to(0, a.shape), *rest, **more).shape)
+    return lambda a, *rest, **more: reshape(
+        a, function(np.broadcast_to(0, a.shape), *rest, **more).shape
+    )
 
 
 def with_places_from(function: Any) -> Callable[..., Value]:
@@ -258,7 +260,9 @@ def select(conditions: Sequence[Value], choices: Sequence[Any], default: Any = 0
     return default
 
 
-def piecewise(x: Value, conditions: Any, functions: Sequence[Any], *rest: Any, **more: Any) -> Value:
+def piecewise(
+    x: Value, conditions: Any, functions: Sequence[Any], *rest: Any, **more: Any
+) -> Value:
     conditions = conditions if isinstance(conditions, list | tuple) else [conditions]
     values = [each(x, *rest, **more) if callable(each) else each for each in functions]
     otherwise = values.pop() if len(values) > len(conditions) else 0.0
@@ -266,7 +270,9 @@ def piecewise(x: Value, conditions: Any, functions: Sequence[Any], *rest: Any, *
 
 
 def polyval(coefficients: Value, x: Any) -> Value:
-    return functools.reduce(lambda sum, each: sum * x + each, coefficients, 0 * lifted(coefficients, x))
+    return functools.reduce(
+        lambda sum, each: sum * x + each, coefficients, 0 * lifted(coefficients, x)
+    )
 
 
 def filled(a: Value, fill_value: Any, dtype: Any = None) -> Value:
@@ -319,7 +325,9 @@ SYMBOLIC: dict[str, Callable[..., Value]] = {
     "clip": clip,
     "polyval": polyval,
     "sinc": lambda x: where(x == 0, 1, np.sin(math.pi * x) / (math.pi * x)),
-    "nan_to_num": lambda x, nan=0.0: clip(where(x == x, x, nan), -np.finfo(float).max, np.finfo(float).max),
+    "nan_to_num": lambda x, nan=0.0: clip(
+        where(x == x, x, nan), -np.finfo(float).max, np.finfo(float).max
+    ),
     "real": lambda x: x,
     "copy": lambda a: a._copy(),
     "shape": lambda a: a.shape,
@@ -332,7 +340,10 @@ SYMBOLIC: dict[str, Callable[..., Value]] = {
     "full_like": filled,
     "reshape": reshape,
     "ravel": lambda a: reshape(a, -1),
-    **{f.__name__: with_shape_from(f) for f in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d)},
+    **{
+        f.__name__: with_shape_from(f)
+        for f in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d)
+    },
 }
 
 

@@ -38,7 +38,9 @@ def signature(function: Function) -> tuple[tuple[str, ...], int, str | None]:
 
 def quiet_trials() -> np.errstate:
     """Hides NumPy's warnings: a trial point that overflows is just a rejected step."""
-    settings: dict[str, Any] = {k: "ignore" for k, action in np.geterr().items() if action == "warn"}
+    settings: dict[str, Any] = {
+        k: "ignore" for k, action in np.geterr().items() if action == "warn"
+    }
     return np.errstate(**settings)
 
 
@@ -82,7 +84,7 @@ def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Funct
 
 
 def predictor_table(x: Any, rows: int) -> Table:
-    """One predictor is named x. Several, one to a row of `x` or else to a column, are x1, x2, ..."""
+    """One predictor is named x. Several, one to a row or else to a column, are x1, x2, ..."""
     values = doubles(x, "x")
     if values.size == rows or values.ndim < 2:
         return Table([Column("x", values.reshape(-1))])
@@ -92,7 +94,7 @@ def predictor_table(x: Any, rows: int) -> Table:
 
 
 def function_argument(x: Any) -> Any:
-    """x as a function is given it: an array of doubles if it is like one, and otherwise as it is."""
+    """x as a function is given it: as doubles if it is like an array, and otherwise as it is."""
     if is_table(x) or not (isinstance(x, list | tuple | range) or hasattr(x, "__array__")):
         return x
     try:

@@ -80,7 +80,9 @@ def operand(anchor: Value, value: Any) -> Value:
     if array.dtype == object and not any(True for _ in tracers_in(array)):
         array = array.astype(float)
     if array.dtype.kind not in "biufO":
-        anchor._refuse("it uses complex numbers" if array.dtype.kind == "c" else "it uses text", True)
+        anchor._refuse(
+            "it uses complex numbers" if array.dtype.kind == "c" else "it uses text", True
+        )
     return array.item() if array.ndim == 0 else _blocks.from_scalars(anchor, array)
 
 
@@ -129,12 +131,18 @@ def elementwise(function: Callable[..., Value], *inputs: Any) -> Value:
 def where(condition: Any, a: Any, b: Any) -> Value:
     def choose(*operands: Value) -> Value:
         anchor = next(filter(is_tracer, operands), None)
-        return anchor._where(*map(_blocks.plain, operands)) if anchor is not None else np.where(*operands)[()]
+        return (
+            anchor._where(*map(_blocks.plain, operands))
+            if anchor is not None
+            else np.asarray(np.where(*operands))[()]
+        )
 
     return elementwise(choose, condition, a, b)
 
 
-def array_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Value:
+def array_ufunc(
+    ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]
+) -> Value:
     from talweg._functions import COMPOSITES, REDUCTIONS
 
     name = ufunc.__name__
@@ -145,7 +153,9 @@ def array_ufunc(ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict
         keywords.pop("dtype", None)
     plainly = method == "__call__" and not keywords
     if not anchor._open or (is_known(anchor) and out is not None and not is_tracer(out)):
-        return getattr(ufunc, method)(*known(inputs), **keywords, **({} if out is None else {"out": known(out)}))
+        return getattr(ufunc, method)(
+            *known(inputs), **keywords, **({} if out is None else {"out": known(out)})
+        )
     if plainly and Tracer._is_operation(ufunc):
         result = elementwise(ufunc, *inputs)
     elif plainly and name in COMPOSITES:
@@ -176,8 +186,14 @@ def assigned(target: Value, value: Value) -> Value:
 def get_item(tracer: Value, key: Any) -> Value:
     if not tracer._open:
         return numbers_of(tracer)[known(key)]
-    key = converted(key, lambda index: numbers_of(index, "it picks elements by a parameter's value"))
-    return numbers_of(tracer)[key] if is_known(tracer) and not keeps_all(tracer, key) else _blocks.indexed(tracer, key)
+    key = converted(
+        key, lambda index: numbers_of(index, "it picks elements by a parameter's value")
+    )
+    return (
+        numbers_of(tracer)[key]
+        if is_known(tracer) and not keeps_all(tracer, key)
+        else _blocks.indexed(tracer, key)
+    )
 
 
 def keeps_all(tracer: Value, key: Any) -> bool:
@@ -191,14 +207,18 @@ def set_item(tracer: Value, key: Any, value: Any) -> None:
     if is_tracer(key) and key.shape == tracer.shape and not shape_of(value):
         assigned(tracer, where(key, value, tracer))
         return
-    key = converted(key, lambda index: numbers_of(index, "it picks elements by a parameter's value"))
+    key = converted(
+        key, lambda index: numbers_of(index, "it picks elements by a parameter's value")
+    )
     places = np.asarray(np.arange(tracer.size).reshape(tracer.shape)[key])
     if places.size == 0:
         return
     short = tracer.size <= SHORT and tracer.size != tracer._data_rows
     if not short and is_column(tracer) and is_column(value):
         assigned(tracer, scattered(tracer, places, lifted(tracer, value)))
-    elif not short and tracer.ndim == 1 and places.ndim <= 1 and (np.diff(places.ravel()) == 1).all():
+    elif (
+        not short and tracer.ndim == 1 and places.ndim <= 1 and (np.diff(places.ravel()) == 1).all()
+    ):
         middle = lifted(tracer, value) + np.zeros(places.size)
         parts = [tracer[: int(places.flat[0])], middle, tracer[int(places.flat[-1]) + 1 :]]
         assigned(tracer, _blocks.joined(tracer, parts, 0))
@@ -224,7 +244,9 @@ def pieces(anchor: Value, result: Any) -> list[Value]:
     """A function's result, as nodes that follow one another."""
     if result is None:
         anchor._refuse("it returns None", needs_values=True)
-    parts = [lifted(anchor, each) for each in _blocks.pieces_in_order(anchor, lifted(anchor, result))]
+    parts = [
+        lifted(anchor, each) for each in _blocks.pieces_in_order(anchor, lifted(anchor, result))
+    ]
     many = len(parts) > SHORT or len(parts) == anchor._data_rows
     rows = anchor._as_rows(parts) if many and all(each.size == 1 for each in parts) else None
     return parts if rows is None else [rows]
@@ -268,7 +290,9 @@ class Methods:
 
     __setitem__ = set_item
 
-    def __array_function__(self: Value, function: Any, _: Any, arguments: Any, keywords: Any) -> Value:
+    def __array_function__(
+        self: Value, function: Any, _: Any, arguments: Any, keywords: Any
+    ) -> Value:
         from talweg._functions import call
 
         return call(self, function, arguments, keywords)
@@ -284,7 +308,11 @@ class Methods:
         return bool(numbers_of(self, "it branches on a parameter"))
 
     def __float__(self: Value) -> float:
-        return float(numbers_of(self, "it passes a parameter to math, or to other code that needs a plain number"))
+        return float(
+            numbers_of(
+                self, "it passes a parameter to math, or to other code that needs a plain number"
+            )
+        )
 
     def __int__(self: Value) -> int:
         return int(float(self))
@@ -353,9 +381,10 @@ class Methods:
         return numbers_of(self, f"it converts to {np.dtype(dtype)}").astype(dtype)
 
 
-METHODS = frozenset(
-    "all any clip conj cumsum dot max mean min prod ravel squeeze std sum take transpose var".split()
-)
+METHODS = {
+    *("all", "any", "max", "mean", "min", "prod", "std", "sum", "var"),
+    *("clip", "conj", "cumsum", "dot", "ravel", "squeeze", "take", "transpose"),
+}
 OPERATORS = {
     "add": np.add,
     "sub": np.subtract,

@@ -83,7 +83,9 @@ def test_constraints_of_every_kind_agree_with_slsqp(wrap):
     def constraints(module):
         return [
             module.LinearConstraint([[1, 2]], ub=1),
-            module.NonlinearConstraint(wrap(lambda x: [x[0] ** 2 + x[1], x[0] ** 2 - x[1]]), -np.inf, 1),
+            module.NonlinearConstraint(
+                wrap(lambda x: [x[0] ** 2 + x[1], x[0] ** 2 - x[1]]), -np.inf, 1
+            ),
             {"type": "eq", "fun": wrap(lambda x, total: 2 * x[0] + x[1] - total), "args": (1,)},
         ]
 
@@ -107,7 +109,9 @@ def test_limits_and_callbacks_stop_a_run(wrap):
         raise StopIteration
 
     seen = []
-    result = to.minimize(wrap(rosen), START, callback=seen.append, options={"maxiter": 3, "return_all": True})
+    result = to.minimize(
+        wrap(rosen), START, callback=seen.append, options={"maxiter": 3, "return_all": True}
+    )
     assert (result.status, result.nit, len(seen), len(result.allvecs)) == (1, 3, 3, 4)
     assert to.minimize(wrap(rosen), START, callback=stop).status == 99
     limited = to.minimize(wrap(rosen), START, method="Nelder-Mead", options={"maxfev": 30})
@@ -176,7 +180,9 @@ def test_masked_rows_are_left_out():
 @both_ways
 def test_full_output_rebuilds_the_covariance(wrap):
     y = decay(X, 2, 1, 0.5) + NOISE
-    p, covariance, info, _, _ = to.curve_fit(wrap(decay), X, y, [1, 1, 1], absolute_sigma=True, full_output=True)
+    p, covariance, info, _, _ = to.curve_fit(
+        wrap(decay), X, y, [1, 1, 1], absolute_sigma=True, full_output=True
+    )
     factor = np.triu(info["fjac"].T[:3])
     assert_allclose(np.linalg.inv(factor.T @ factor), covariance, rtol=1e-4)
     assert_allclose(info["fvec"], decay(X, *p) - y, atol=1e-14)
@@ -199,7 +205,9 @@ def test_a_large_sparse_system_is_solved(form):
         return f
 
     def jacobian(x):
-        return scipy.sparse.diags_array([[-1.0] * (size - 1), 3 - 2 * x, [-2.0] * (size - 1)], offsets=[-1, 0, 1])
+        return scipy.sparse.diags_array(
+            [[-1.0] * (size - 1), 3 - 2 * x, [-2.0] * (size - 1)], offsets=[-1, 0, 1]
+        )
 
     start = -np.ones(size)
     keywords = {
@@ -225,7 +233,9 @@ def test_bounded_robust_least_squares_agrees_with_scipy(loss, wrap):
     assert set(expected) <= set(result)
 
 
-@pytest.mark.parametrize("method", [None, "bisect", "brentq", "ridder", "toms748", "newton", "secant", "halley"])
+@pytest.mark.parametrize(
+    "method", [None, "bisect", "brentq", "ridder", "toms748", "newton", "secant", "halley"]
+)
 def test_root_scalar_takes_each_method(method):
     result = to.root_scalar(
         lambda x, a: (x**3 - a, 3 * x**2, 6 * x), 2, method, [0, 3], True, True, x0=1, x1=2
@@ -247,10 +257,16 @@ def test_brute_agrees_with_scipy(ranges, wrap):
     function = wrap(lambda x, a: np.sum((x - a) ** 2 + np.sin(5 * x)))
     for finish in (None, so.fmin):
         keywords = {"args": (0.4,), "full_output": True, "finish": finish}
-        pairs = zip(to.brute(function, ranges, **keywords), so.brute(function, ranges, **keywords), strict=True)
+        pairs = zip(
+            to.brute(function, ranges, **keywords),
+            so.brute(function, ranges, **keywords),
+            strict=True,
+        )
         for ours, theirs in pairs:
             assert_allclose(ours, theirs, atol=1e-12, strict=True)
-    assert_allclose(to.brute(function, ranges, (0.4,)), so.brute(function, ranges, (0.4,)), atol=1e-3)
+    assert_allclose(
+        to.brute(function, ranges, (0.4,)), so.brute(function, ranges, (0.4,)), atol=1e-3
+    )
 
 
 @both_ways

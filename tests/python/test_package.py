@@ -85,7 +85,12 @@ def test_a_table_may_be_a_frame_a_dict_or_a_file(model, tmp_path):
     frame = pd.DataFrame({"kind": ["a", "b"] * 20, "t": X, "signal": Y, "error": 1 + X})
     frame.to_csv(tmp_path / "data.csv", index=False)
     expected = talweg.fit(MODEL, X[::2], Y[::2], sigma=1 + X[::2])
-    for data in (frame, frame.to_dict("list"), tmp_path / "data.csv", talweg.read(tmp_path / "data.csv")):
+    for data in (
+        frame,
+        frame.to_dict("list"),
+        tmp_path / "data.csv",
+        talweg.read(tmp_path / "data.csv"),
+    ):
         result = talweg.fit(model, "t", "signal", data=data, sigma="error", where='kind == "a"')
         assert result.stderr == pytest.approx(expected.stderr)
 
@@ -96,6 +101,17 @@ def test_a_line_has_the_textbook_errors():
     assert_allclose(result.x, values)
     assert_allclose(result.covariance, covariance)
     assert_allclose(result.predict([1, 2]), np.polyval(values, [1, 2]))
+    assert_allclose(result.bands([0]).stderr, covariance[1, 1] ** 0.5)
+    assert_allclose(result.bands().value, np.polyval(values, X))
+
+
+@models
+def test_groups_share_a_parameter(model):
+    x, labels = np.tile(X, 2), np.repeat(["low", "high"], X.size)
+    y = decay(x, np.repeat([100, 300], X.size), 0.1, 5)
+    result = talweg.fit(model, x, y, by=labels, share="k", derive={"time": "1/k"})
+    assert result.values["k"] == pytest.approx(0.1)
+    assert [each.values["a"] for each in result.groups.values()] == pytest.approx([100, 300])
 
 
 def test_a_functions_parameters_go_by_their_names():
@@ -167,7 +183,9 @@ def test_minimize_takes_constraints_on_named_variables(objective, start):
 
 
 def test_maximize_takes_functions_as_constraints_and_further_arguments():
-    result = talweg.maximize(lambda p, w: w @ p, [0, 0], args=(np.array([3, 4]),), subject_to=(lambda p: p @ p, None, 1))
+    result = talweg.maximize(
+        lambda p, w: w @ p, [0, 0], args=(np.array([3, 4]),), subject_to=(lambda p: p @ p, None, 1)
+    )
     assert (result.objective, result.evaluation) == (pytest.approx(5), "traced")
 
 
@@ -181,7 +199,7 @@ def test_a_problem_that_is_reused_follows_its_new_start_and_options():
 
 
 def test_a_callback_sees_each_iterate_and_can_stop():
-    result = talweg.minimize(rosen, [-1.2, 1], callback=lambda at: at.iteration < 2, trace=True)
+    result = talweg.minimize(rosen, np.zeros(5), callback=lambda at: at.iteration < 2, trace=True)
     assert (result.status, len(result.trace.x)) == ("interrupted", 3)
 
 
@@ -250,7 +268,7 @@ from talweg.optimize import *
 x = np.arange(5.0)
 assert np.allclose(curve_fit(lambda x, a: np.exp(a * x), x, np.exp(x / 2), bounds=(0, 1))[0], 0.5)
 assert least_squares(lambda p: p - x, x * 0, loss="huber").success
-assert minimize(lambda p: p @ p, x, bounds=Bounds(-1, 9), constraints=LinearConstraint(x, 1)).success
+assert minimize(np.var, x, bounds=Bounds(-1, 9), constraints=LinearConstraint(x, 1)).success
 assert root_scalar(np.cos, x0=1).converged and abs(brute(lambda p: p @ p, [(-1, 1)])) < 1e-6
 """
     path = str(Path(talweg.__file__).parents[1])

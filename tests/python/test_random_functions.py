@@ -32,7 +32,9 @@ BINARY = [
 def expressions(leaves):
     def grow(inner):
         unary = st.builds(str.format, st.sampled_from(UNARY), inner)
-        return (unary | st.builds(str.format, st.sampled_from(BINARY), inner, inner)).map("({})".format)
+        return (unary | st.builds(str.format, st.sampled_from(BINARY), inner, inner)).map(
+            "({})".format
+        )
 
     return st.recursive(st.sampled_from(leaves), grow, max_leaves=5)
 

@@ -12,7 +12,7 @@ import talweg.optimize
 #: Tests that are known to fail, each with the reason. None is skipped: each must still fail.
 COUNTS_STEPS = "It wants under 10 evaluations of x^2 + 5, on which SciPy's first step is exact."
 EXPECTED_FAILURES = {
-    "TestCurveFit.test_gh4555b": "It stores SciPy's own covariance to 7 digits, of which 5 are right.",
+    "TestCurveFit.test_gh4555b": "It wants 7 digits of SciPy's covariance, of which 5 are right.",
     "TestDogbox.test_full_result": COUNTS_STEPS,
     "TestTRF.test_full_result": COUNTS_STEPS,
 }

@@ -101,7 +101,10 @@ TRACED = {
     "cumsum": (lambda x, a, b: np.cumsum(a * np.exp(-b * x)), [2, 0.7]),
     "polyval": (lambda x, *p: np.polyval(p, x), [0.2, -1, 3]),
     "dot": (lambda x, *p: np.dot(np.vander(x, 3), p), [0.2, -1, 3]),
-    "row by row": (lambda x, a, b: [a * np.exp(-b * t) if t > 1 else a - b * t for t in x], [2, 0.7]),
+    "row by row": (
+        lambda x, a, b: [a * np.exp(-b * t) if t > 1 else a - b * t for t in x],
+        [2, 0.7],
+    ),
     "joined": (lambda x, a, b: np.concatenate([a * x[:30], np.sin(b * x[30:])]), [2, 0.7]),
     "special": (lambda x, a, b: a * sp.erf(x - b) + sp.expit(a * x) + sp.ndtr(b - x), [2, 1.7]),
     "gamma": (lambda x, a, b: x ** (a - 1) * np.exp(-x / b) / sp.gamma(a), [2.5, 0.7]),

@@ -39,7 +39,10 @@ class OptimizeResult(dict[str, Any]):
 
         width = max(map(len, self), default=0)
         with np.printoptions(threshold=12, edgeitems=3, precision=6):
-            texts = {key: str(value).replace("\n", "\n" + " " * (width + 2)) for key, value in self.items()}
+            texts = {
+                key: str(value).replace("\n", "\n" + " " * (width + 2))
+                for key, value in self.items()
+            }
         return "\n".join(f"{key:>{width}}: {text}" for key, text in texts.items() if text)
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
@@ -75,7 +78,9 @@ class Bound:
         return self.function(x, *self.args, **self.kwargs)
 
 
-def with_arguments(function: Function, args: Iterable[Any], kwargs: dict[str, Any] | None = None) -> Function:
+def with_arguments(
+    function: Function, args: Iterable[Any], kwargs: dict[str, Any] | None = None
+) -> Function:
     args = tuple(args)
     return Bound(function, args, kwargs or {}) if args or kwargs else function
 
@@ -114,7 +119,9 @@ def mapper(workers: Any) -> Iterator[Any]:
         yield workers if callable(workers) else None
         return
     if workers < 1 and workers != -1:
-        raise RuntimeError("Number of workers specified must be -1, an int >= 1, or an object with a 'map' method")
+        raise RuntimeError(
+            "Number of workers specified must be -1, an int >= 1, or an object with a 'map' method"
+        )
     import multiprocessing
 
     with multiprocessing.Pool(None if workers == -1 else int(workers)) as pool:

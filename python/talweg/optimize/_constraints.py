@@ -21,7 +21,9 @@ class Bounds:
 
     def __init__(self, lb: Any = -np.inf, ub: Any = np.inf, keep_feasible: Any = False) -> None:
         try:
-            self.lb, self.ub, self.keep_feasible = np.broadcast_arrays(*np.atleast_1d(lb, ub, keep_feasible))
+            self.lb, self.ub, self.keep_feasible = np.broadcast_arrays(
+                *np.atleast_1d(lb, ub, keep_feasible)
+            )
         except ValueError:
             raise ValueError("`lb`, `ub`, and `keep_feasible` must be broadcastable.") from None
 
@@ -36,12 +38,16 @@ class Bounds:
 class LinearConstraint:
     """`lb <= A @ x <= ub`."""
 
-    def __init__(self, A: Any, lb: Any = -np.inf, ub: Any = np.inf, keep_feasible: Any = False) -> None:
+    def __init__(
+        self, A: Any, lb: Any = -np.inf, ub: Any = np.inf, keep_feasible: Any = False
+    ) -> None:
         self.A = A if hasattr(A, "toarray") else np.atleast_2d(A).astype(float)
         if self.A.ndim != 2:
             raise ValueError("`A` must have exactly two dimensions.")
         try:
-            self.lb, self.ub = (np.broadcast_to(e, self.A.shape[:1]).astype(float) for e in (lb, ub))
+            self.lb, self.ub = (
+                np.broadcast_to(e, self.A.shape[:1]).astype(float) for e in (lb, ub)
+            )
         except ValueError:
             raise ValueError("`lb` and `ub` must be broadcastable to the rows of `A`.") from None
         self.keep_feasible = keep_feasible
@@ -98,7 +104,9 @@ def from_dict(given: dict[str, Any], number: int) -> NonlinearConstraint:
         raise ValueError(f"Constraint {number} has no function defined.")
     args, jac = given.get("args", ()), given.get("jac")
     upper = 0 if given["type"].lower() == "eq" else np.inf
-    return NonlinearConstraint(with_arguments(given["fun"], args), 0, upper, jac and with_arguments(jac, args))
+    return NonlinearConstraint(
+        with_arguments(given["fun"], args), 0, upper, jac and with_arguments(jac, args)
+    )
 
 
 def constraint_code(given: Any, number: int, start: Doubles) -> tuple[Any, Doubles]:

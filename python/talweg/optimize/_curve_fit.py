@@ -73,14 +73,18 @@ def any_in_row(marks: Any, y: Doubles) -> Any:
     return marks.any(axis=tuple(range(marks.ndim - y.ndim)))
 
 
-def clean_data(x: Any, y: Any, sigma: Any, check_finite: bool | None, nan_policy: str | None) -> tuple[Any, Doubles, Any]:
+def clean_data(
+    x: Any, y: Any, sigma: Any, check_finite: bool | None, nan_policy: str | None
+) -> tuple[Any, Doubles, Any]:
     masked = hasattr(x, "_mask") or hasattr(y, "_mask")
     masks = [np.ma.getmask(each) for each in (x, y)] if masked else ()
     y = doubles(y, "ydata")
     if isinstance(x, (np.ndarray, list, tuple)) or (hasattr(x, "iloc") and x.ndim == 1):
         x = doubles(x, "xdata")
     if masks:
-        x, y, sigma = kept_rows(x, y, sigma, any_in_row(masks[0], y) | np.broadcast_to(masks[1], y.shape))
+        x, y, sigma = kept_rows(
+            x, y, sigma, any_in_row(masks[0], y) | np.broadcast_to(masks[1], y.shape)
+        )
     if check_finite or (check_finite is None and nan_policy is None):
         x, y = finite(x) if isinstance(x, np.ndarray) else x, finite(y)
     elif nan_policy == "propagate":
@@ -145,7 +149,9 @@ def fit_options(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[
 
 
 def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
-    curve = _core.Curve(problem.function, problem.x, problem.y.size, problem.names, problem.jacobian)
+    curve = _core.Curve(
+        problem.function, problem.x, problem.y.size, problem.names, problem.jacobian
+    )
     options = fit_options(problem, curve, keywords)
     steps = None
     if limit := keywords.get("max_nfev"):
@@ -157,7 +163,9 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
             options["max_iter"], steps = steps, None
     result = run(_core.FitCall(curve, problem.y, options))
     if steps and result.status == "iteration_limit":
-        result = run(_core.FitCall(curve, problem.y, {**options, "start": result.x, "max_iter": steps}))
+        result = run(
+            _core.FitCall(curve, problem.y, {**options, "start": result.x, "max_iter": steps})
+        )
     if result.status != "converged":
         raise RuntimeError(f"Optimal parameters not found: {result.message}")
     covariance = result.covariance
@@ -165,10 +173,12 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
 
 
 def whitened(problem: Problem) -> tuple[Function, Any]:
-    """The residuals in units of their errors, as a function of the parameters; and their Jacobian."""
+    """The residuals in units of their errors, and their Jacobian, as functions of parameters."""
     sigma, y = problem.sigma, problem.y.ravel()
     try:
-        inverse = None if sigma is None or sigma.ndim == 1 else np.linalg.inv(np.linalg.cholesky(sigma))
+        inverse = (
+            None if sigma is None or sigma.ndim == 1 else np.linalg.inv(np.linalg.cholesky(sigma))
+        )
     except np.linalg.LinAlgError as error:
         raise ValueError("`sigma` must be positive definite.") from error
 
@@ -256,23 +266,39 @@ def curve_fit(
     if method not in ("lm", "trf", "dogbox"):
         raise ValueError("`method` must be 'trf', 'dogbox' or 'lm'.")
     if limits and method == "lm":
-        raise ValueError("Method 'lm' only works for unconstrained problems. Use 'trf' or 'dogbox' instead.")
+        raise ValueError(
+            "Method 'lm' only works for unconstrained problems. Use 'trf' or 'dogbox' instead."
+        )
     if limits and start is not None:
         require_inside(start, *limits)
     x, y, sigma = clean_data(xdata, ydata, sigma, check_finite, nan_policy)
     sigma = None if sigma is None else errors_of(sigma, y)
     if method == "lm" and 1 < y.size < len(names):
-        raise TypeError(f"The number of func parameters={len(names)} must not exceed the number of data points={y.size}")
+        raise TypeError(
+            f"The number of func parameters={len(names)} must not exceed "
+            f"the number of data points={y.size}"
+        )
     if kwargs:
         kwargs, jac = translated(kwargs, method, jac)
 
     problem = Problem(f, jac, x, y, sigma, absolute_sigma, names, start, limits)
     by_rows = y.size >= max(len(names), 2) and (sigma is None or sigma.ndim == 1)
     if by_rows and kwargs:
-        by_rows = kwargs.keys() <= FIT_KEYWORDS and kwargs.get("loss", "linear") in ("linear", *LOSS_SLOPES)
-    found = fit_rows(problem, kwargs) if by_rows and not isinstance(jac, str) else fit_residuals(problem, kwargs)
+        by_rows = kwargs.keys() <= FIT_KEYWORDS and kwargs.get("loss", "linear") in (
+            "linear",
+            *LOSS_SLOPES,
+        )
+    found = (
+        fit_rows(problem, kwargs)
+        if by_rows and not isinstance(jac, str)
+        else fit_residuals(problem, kwargs)
+    )
     covariance = found[1]
     if covariance is None:
         warn("Covariance of the parameters could not be estimated", stacklevel=2)
         covariance = np.full((len(names), len(names)), np.inf)
-    return (found[0], covariance, *details(problem, found, method)) if full_output else (found[0], covariance)
+    return (
+        (found[0], covariance, *details(problem, found, method))
+        if full_output
+        else (found[0], covariance)
+    )

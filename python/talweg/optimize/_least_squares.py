@@ -50,10 +50,14 @@ LSMR_OPTIONS = {"regularize", "damp", "atol", "btol", "conlim", "maxiter", "show
 
 def bounds_of(bounds: Any, size: int) -> tuple[Doubles, Doubles]:
     if hasattr(bounds, "lb"):
-        bounds = [side[0] if side.size == 1 else side for side in np.atleast_1d(bounds.lb, bounds.ub)]
+        bounds = [
+            side[0] if side.size == 1 else side for side in np.atleast_1d(bounds.lb, bounds.ub)
+        ]
     if len(bounds) != 2:
         raise ValueError("`bounds` must contain 2 elements.")
-    lower, upper = (np.full(size, e, float) if np.ndim(e) == 0 else np.array(e, float) for e in bounds)
+    lower, upper = (
+        np.full(size, e, float) if np.ndim(e) == 0 else np.array(e, float) for e in bounds
+    )
     if lower.shape != (size,) or upper.shape != (size,):
         raise ValueError("Inconsistent shapes between bounds and `x0`.")
     if not (lower < upper).all():
@@ -94,9 +98,13 @@ def check_x_scale(x_scale: Any, size: int) -> None:
 def tolerance_for(method: str, *tolerances: float | None) -> float | None:
     usable = [each is not None and each >= EPSILON for each in tolerances]
     if method == "lm" and not all(usable):
-        raise ValueError(f"All tolerances must be higher than machine epsilon ({EPSILON:.2e}) for method 'lm'.")
+        raise ValueError(
+            f"All tolerances must be higher than machine epsilon ({EPSILON:.2e}) for method 'lm'."
+        )
     if not any(usable):
-        raise ValueError(f"At least one of the tolerances must be higher than machine epsilon ({EPSILON:.2e}).")
+        raise ValueError(
+            f"At least one of the tolerances must be higher than machine epsilon ({EPSILON:.2e})."
+        )
     return accuracy(each for each in tolerances if each != DEFAULT_TOLERANCE)
 
 
@@ -109,19 +117,28 @@ def first_residuals(function: Function, start: Doubles, method: str) -> tuple[Do
     if not residuals.size or not np.isfinite(residuals).all():
         raise ValueError("Residuals are not finite in the initial point.")
     if method == "lm" and residuals.size < start.size:
-        raise ValueError("Method 'lm' doesn't work when the number of residuals is less than the number of variables.")
+        raise ValueError(
+            "Method 'lm' doesn't work when the number of residuals is less than "
+            "the number of variables."
+        )
     return residuals, float(np.finfo(raw.dtype).eps) if raw.dtype in (np.float32, np.float16) else 0
 
 
-def jacobian_reader(jac: Function, shape: tuple[int, int], dense_only: str, scaled: bool) -> Function:
+def jacobian_reader(
+    jac: Function, shape: tuple[int, int], dense_only: str, scaled: bool
+) -> Function:
     """The user's Jacobian, in one of the forms that the library reads."""
 
     def read(x: Doubles) -> Any:
-        given = jac(x)
+        given: Any = jac(x)
         is_dense = not hasattr(given, "tocoo") and not hasattr(given, "rmatvec")
-        given = np.atleast_2d(np.asarray(given)) if is_dense else given
+        if is_dense:
+            given = np.atleast_2d(np.asarray(given))
         if given.shape != shape:
-            raise ValueError(f"The return value of `jac` has wrong shape: expected {shape}, actual {given.shape}.")
+            raise ValueError(
+                f"The return value of `jac` has wrong shape: "
+                f"expected {shape}, actual {given.shape}."
+            )
         if is_dense:
             return given.T
         if dense_only:
@@ -173,8 +190,10 @@ def scaled_rows(jacobian: Any, factors: Doubles) -> Any:
     return aslinearoperator(diags(factors)) @ jacobian
 
 
-def add_derivatives(result: OptimizeResult, jacobian: Any, loss: Any, scale: float, lower: Doubles, upper: Doubles) -> None:
-    """As SciPy does, folds the loss's curvature into `jac`, so that JᵀJ is the Hessian's estimate."""
+def add_derivatives(
+    result: OptimizeResult, jacobian: Any, loss: Any, scale: float, lower: Doubles, upper: Doubles
+) -> None:
+    """As SciPy does, folds the loss's curvature into `jac`, so that JᵀJ estimates the Hessian."""
     weighted = result.fun
     result.jac = jacobian
     if loss != "linear":
@@ -196,7 +215,9 @@ def progress_watcher(callback: Function | None, verbose: int) -> Function | None
     def on_step(x: Doubles, residuals: Doubles, cost: float, steps: int, calls: int) -> bool:
         if verbose == 2:
             print(f"Iteration {steps}: cost {cost / 2:.4e} after {calls} evaluations")
-        return watch(with_scipys(OptimizeResult)(x=x, fun=residuals, cost=cost / 2, nit=steps, nfev=calls))
+        return watch(
+            with_scipys(OptimizeResult)(x=x, fun=residuals, cost=cost / 2, nit=steps, nfev=calls)
+        )
 
     return on_step
 
@@ -204,7 +225,9 @@ def progress_watcher(callback: Function | None, verbose: int) -> Function | None
 def solve(code: Any, function: Function, size: int, options: dict[str, Any], workers: Any) -> Any:
     with mapper(workers if code.evaluation == "callback" else None) as parallel, quiet_trials():
         if parallel:
-            options["evaluate_many"] = lambda points: list(parallel(function, points.reshape(-1, size)))
+            options["evaluate_many"] = lambda points: list(
+                parallel(function, points.reshape(-1, size))
+            )
         return _core.solve_system(code, options)
 
 
@@ -243,7 +266,9 @@ def least_squares(
     if max_nfev is not None and max_nfev <= 0:
         raise ValueError("`max_nfev` must be None or positive integer.")
     if np.iscomplexobj(x0) or np.ndim(x0) > 1:
-        raise ValueError("`x0` must be real." if np.iscomplexobj(x0) else "`x0` must have at most 1 dimension.")
+        raise ValueError(
+            "`x0` must be real." if np.iscomplexobj(x0) else "`x0` must have at most 1 dimension."
+        )
     if not f_scale > 0:
         raise ValueError("`f_scale` must be positive.")
     start = np.array(x0, float, ndmin=1)
@@ -254,14 +279,18 @@ def least_squares(
     check_x_scale(x_scale, start.size)
     tolerance = tolerance_for(method, ftol, xtol, gtol)
     if method == "lm" and callback is not None:
-        warnings.warn("Callback function specified, but not supported with `lm` method.", stacklevel=2)
+        warnings.warn(
+            "Callback function specified, but not supported with `lm` method.", stacklevel=2
+        )
         callback = None
 
     function = with_arguments(fun, args, kwargs)
     residuals, coarseness = first_residuals(function, start, method)
     shape = (residuals.size, start.size)
-    dense_only = "method='lm'" if method == "lm" else "tr_solver='exact'" if tr_solver == "exact" else ""
-    options = {
+    dense_only = (
+        "method='lm'" if method == "lm" else "tr_solver='exact'" if tr_solver == "exact" else ""
+    )
+    options: dict[str, Any] = {
         "lower": lower,
         "upper": upper,
         "residuals": residuals,
@@ -279,20 +308,34 @@ def least_squares(
     else:
         options["central"] = jac != "2-point"
         options["callback_tolerance"] = DIFFERENCES_TOLERANCE if tolerance is None else tolerance
-        options["steps"] = None if diff_step is None else np.broadcast_to(np.abs(diff_step), start.shape)
+        options["steps"] = (
+            None if diff_step is None else np.broadcast_to(np.abs(diff_step), start.shape)
+        )
         if jac_sparsity is not None:
             options["sparsity"] = nonzero_places(jac_sparsity, shape, dense_only)
     code = _core.Code(function, start, {}, "its own Jacobian was given" if callable(jac) else "")
-    ending, x, residuals, cost, written, nfev, njev, inverse = solve(code, function, start.size, options, workers)
+    ending, x, residuals, cost, written, nfev, njev, inverse = solve(
+        code, function, start.size, options, workers
+    )
 
     status, message = ENDINGS[ending]
     result: OptimizeResult = with_scipys(OptimizeResult)(
         message=message, success=status > 0, status=status, fun=residuals, x=x, cost=cost / 2
     )
     sparse = isinstance(written, tuple) if callable(jac) else hasattr(jac_sparsity, "tocoo")
-    add_derivatives(result, jac(x) if written is None else as_matrix(written, shape, sparse), loss, f_scale, lower, upper)
+    add_derivatives(
+        result,
+        jac(x) if written is None else as_matrix(written, shape, sparse),
+        loss,
+        f_scale,
+        lower,
+        upper,
+    )
     result.update(nfev=nfev, njev=None if method == "lm" and not callable(jac) else njev)
     result.update(hess_inv=inverse, method="lm", evaluation=code.evaluation, reason=code.reason)
     if verbose:
-        print(f"{message}\nFunction evaluations {nfev}, final cost {result.cost:.4e}, first-order optimality {result.optimality:.2e}.")
+        print(
+            f"{message}\nFunction evaluations {nfev}, final cost {result.cost:.4e}, "
+            f"first-order optimality {result.optimality:.2e}."
+        )
     return result

@@ -29,11 +29,24 @@ METHODS = {
     "cg": "cg",
     "bfgs": "bfgs",
     "l-bfgs-b": "lbfgs",
-    **dict.fromkeys(("newton-cg", "tnc", "dogleg", "trust-ncg", "trust-krylov", "trust-exact"), "newton"),
+    **dict.fromkeys(
+        ("newton-cg", "tnc", "dogleg", "trust-ncg", "trust-krylov", "trust-exact"), "newton"
+    ),
     **dict.fromkeys(("slsqp", "trust-constr", "powell", "cobyla", "cobyqa"), "auto"),
 }
 DERIVATIVE_FREE = ("powell", "cobyla", "cobyqa")
-TOLERANCES = {"tol", "ftol", "xtol", "xatol", "fatol", "xrtol", "final_tr_radius", "barrier_tol", "catol", "feasibility_tol"}
+TOLERANCES = {
+    "tol",
+    "ftol",
+    "xtol",
+    "xatol",
+    "fatol",
+    "xrtol",
+    "final_tr_radius",
+    "barrier_tol",
+    "catol",
+    "feasibility_tol",
+}
 HONOURED = {
     *TOLERANCES,
     *("gtol", "maxiter", "maxfev", "maxfun", "disp", "iprint", "verbose", "return_all"),
@@ -80,7 +93,7 @@ class InverseHessian(np.lib.mixins.NDArrayOperatorsMixin):
         return self._matrix
 
     def matvec(self, vector: Any) -> Doubles:
-        return self.todense() @ np.asarray(vector, float)
+        return np.asarray(self.todense() @ vector)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Doubles:
         return np.array(self.todense(), dtype)
@@ -108,7 +121,9 @@ class InverseHessian(np.lib.mixins.NDArrayOperatorsMixin):
 def check_options(options: dict[str, Any]) -> None:
     for name in options.keys() & INTERNAL.keys():
         if options[name] is not None and not np.array_equal(options[name], INTERNAL[name]):
-            raise ValueError(f"the option {name!r} tunes SciPy's own algorithm and cannot be honoured; leave it out")
+            raise ValueError(
+                f"the option {name!r} tunes SciPy's own algorithm, and cannot be honoured"
+            )
     if unknown := options.keys() - HONOURED - INTERNAL.keys():
         warn(f"Unknown solver options: {', '.join(sorted(unknown))}", stacklevel=3)
 
@@ -118,7 +133,9 @@ def stepped_gradient(value: Function, options: dict[str, Any], box: Doubles | No
 
     def value_and_gradient(x: Doubles) -> tuple[Any, Doubles]:
         relative = options.get("finite_diff_rel_step")
-        steps = np.full(x.size, options["eps"] if relative is None else relative * np.where(x == 0, 1, x))
+        steps = np.full(
+            x.size, options["eps"] if relative is None else relative * np.where(x == 0, 1, x)
+        )
         if box is not None:
             steps[(x + steps > box[:, 1]) | (x + steps < box[:, 0])] *= -1
         here = value(x.copy())
@@ -128,7 +145,9 @@ def stepped_gradient(value: Function, options: dict[str, Any], box: Doubles | No
     return value_and_gradient
 
 
-def objective_of(fun: Function, args: tuple[Any, ...], jac: Any, hess: Any, hessp: Any) -> Objective:
+def objective_of(
+    fun: Function, args: tuple[Any, ...], jac: Any, hess: Any, hessp: Any
+) -> Objective:
     function = value = with_arguments(fun, args)
     derivatives: dict[str, Function] = {}
     if jac is True:
@@ -151,7 +170,9 @@ def library_options(name: str | None, traced: bool, options: dict[str, Any]) -> 
         return chosen
     tolerance = accuracy(options[key] for key in options.keys() & TOLERANCES)
     gtol = options.get("gtol") if chosen["method"] != "nelder-mead" else None
-    limits = [options[key] for key in ("maxiter", "maxfev", "maxfun") if options.get(key) is not None]
+    limits = [
+        options[key] for key in ("maxiter", "maxfev", "maxfun") if options.get(key) is not None
+    ]
     settings = {
         "tolerance": tolerance,
         "gtol": float(gtol) if gtol and gtol > 0 else None,
@@ -180,12 +201,19 @@ def solve(code: Any, chosen: dict[str, Any], size: int) -> Any:
     return native
 
 
-def solve_within_calls(objective: Objective, start: Doubles, chosen: dict[str, Any], limit: float) -> tuple[Any, Any, bool]:
+def solve_within_calls(
+    objective: Objective, start: Doubles, chosen: dict[str, Any], limit: float
+) -> tuple[Any, Any, bool]:
     """Runs as a callback, and stops at the first iteration that ends past the limit."""
     calls, watch = [0], chosen.get("callback", lambda *_: True)
-    derivatives = {k: Counted(f, calls) if k == "value_and_gradient" else f for k, f in objective.derivatives.items()}
+    derivatives = {
+        k: Counted(f, calls) if k == "value_and_gradient" else f
+        for k, f in objective.derivatives.items()
+    }
     code = _core.Code(Counted(objective.value, calls), start, derivatives, "its calls are limited")
-    native = solve(code, {**chosen, "callback": lambda *at: watch(*at) and calls[0] < limit}, start.size)
+    native = solve(
+        code, {**chosen, "callback": lambda *at: watch(*at) and calls[0] < limit}, start.size
+    )
     return code, native, native.status == "interrupted" and calls[0] >= limit
 
 
@@ -203,12 +231,14 @@ def inverse_hessian(objective: Objective, x: Doubles) -> Doubles:
     code = _core.Code(objective.value, x, objective.derivatives, "")
     hessian = _core.ObjectiveCall(code, {}, False, "").derivatives(True).reshape(x.size, -1)
     try:
-        return np.linalg.inv(hessian)
+        return np.asarray(np.linalg.inv(hessian))
     except np.linalg.LinAlgError:
-        return np.full_like(hessian, np.inf)
+        return np.full((x.size, x.size), np.inf)
 
 
-def add_constraint_fields(result: OptimizeResult, native: Any, name: str | None, limits: list[Doubles]) -> None:
+def add_constraint_fields(
+    result: OptimizeResult, native: Any, name: str | None, limits: list[Doubles]
+) -> None:
     _, values, multipliers, _, violations = map(np.array, zip(*native.constraints, strict=True))
     result.maxcv = result.constr_violation = float(violations.max())
     if name == "trust-constr":
@@ -288,8 +318,12 @@ def minimize(
     box = None if bounds is None else box_for(bounds, start.size)
     if box is not None:
         start = np.clip(start, box[:, 0], box[:, 1])
-    if not has_gradient and (options.get("eps") is not None or options.get("finite_diff_rel_step") is not None):
-        objective.derivatives["value_and_gradient"] = stepped_gradient(objective.value, options, box)
+    if not has_gradient and (
+        options.get("eps") is not None or options.get("finite_diff_rel_step") is not None
+    ):
+        objective.derivatives["value_and_gradient"] = stepped_gradient(
+            objective.value, options, box
+        )
     code = _core.Code(objective.value, start, objective.derivatives, "")
     traced = code.evaluation == "traced"
     chosen = library_options(name, traced, options)
@@ -298,7 +332,11 @@ def minimize(
     if callback is not None:
         chosen["callback"] = iteration_watcher(callback, name)
     if constraints:
-        listed = [constraints] if isinstance(constraints, dict) or hasattr(constraints, "lb") else constraints
+        listed = (
+            [constraints]
+            if isinstance(constraints, dict) or hasattr(constraints, "lb")
+            else constraints
+        )
         chosen["subject_to"] = [constraint_code(each, k, start) for k, each in enumerate(listed)]
     wants_inverse = name in (None, "bfgs", "l-bfgs-b") and not constraints
     if wants_inverse and name != "l-bfgs-b" and box is None and start.size <= (50 if traced else 4):
@@ -313,12 +351,16 @@ def minimize(
             warn(message, stacklevel=2)
 
     result = result_of(native, name, "iteration_limit" if cut_short else native.status)
-    codes, limits = zip(*chosen["subject_to"], strict=True) if chosen.get("subject_to") else ((), ())
+    codes, limits = (
+        zip(*chosen["subject_to"], strict=True) if chosen.get("subject_to") else ((), ())
+    )
     if codes:
         add_constraint_fields(result, native, name, list(limits))
     if wants_inverse:
         inverse = native.inverse_hessian
-        lazy = inverse is None and InverseHessian(functools.partial(inverse_hessian, objective, native.x), start.size)
+        lazy = inverse is None and InverseHessian(
+            functools.partial(inverse_hessian, objective, native.x), start.size
+        )
         result["hess_inv"] = lazy if inverse is None else inverse
     if "trace" in chosen:
         result.allvecs = list(native.trace[0])

@@ -13,7 +13,10 @@ from talweg._model import Function, signature
 from talweg.optimize._common import OptimizeResult, mapper, with_arguments
 from talweg.optimize._minimize import minimize
 
-BRACKETING = {"bisect": "bisection", **dict.fromkeys(("brentq", "brenth", "ridder", "toms748"), "brent")}
+BRACKETING = {
+    "bisect": "bisection",
+    **dict.fromkeys(("brentq", "brenth", "ridder", "toms748"), "brent"),
+}
 
 
 class RootResults(OptimizeResult):
@@ -22,7 +25,9 @@ class RootResults(OptimizeResult):
 
 def chosen_method(method: str | None, bracket: Any, x0: Any, fprime: Any, fprime2: Any) -> str:
     if not method and bracket is None and x0 is None:
-        raise ValueError("Unable to select a solver as neither bracket nor starting point provided.")
+        raise ValueError(
+            "Unable to select a solver as neither bracket nor starting point provided."
+        )
     name = method.lower() if method else "brentq" if bracket is not None else "newton"
     if name not in (*BRACKETING, "newton", "secant", "halley"):
         raise ValueError(f"Unknown solver {name}")
@@ -81,7 +86,9 @@ def root_scalar(
         if x1 is not None and x1 == x0:
             raise ValueError("x1 and x0 must be different")
         if together or fprime:
-            derivatives["jacobian"] = lambda x: fprime(x[0], *args) if callable(fprime) else f(x[0], *args)[1]
+            derivatives["jacobian"] = lambda x: (
+                fprime(x[0], *args) if callable(fprime) else f(x[0], *args)[1]
+            )
         chosen.update(method="newton", start=[x0])
         code = _core.Code(value, [x0], derivatives, "")
     native = _core.root(code, chosen)
@@ -103,7 +110,9 @@ def grid_values(function: Function, points: Doubles, workers: Any) -> Doubles:
     if code.evaluation == "traced":
         call = _core.ObjectiveCall(code, {}, False, "")
         values: Doubles = call.problem().values(points)
-        if code.evaluation == "callback" or call.confirm(points[np.argmin(np.nan_to_num(values, nan=np.inf))]):
+        if code.evaluation == "callback" or call.confirm(
+            points[np.argmin(np.nan_to_num(values, nan=np.inf))]
+        ):
             return values
     with mapper(workers) as parallel:
         return np.array(list((parallel or map)(function, points.copy())), float).ravel()
@@ -117,7 +126,11 @@ def finished(finish: Function, func: Function, x: Any, args: Any, disp: bool) ->
     elif "options" in takes:
         keywords["options"] = {"disp": disp}
     found = finish(func, x, args=args, **keywords)
-    x, value, success = (found["x"], found["fun"], found["success"]) if isinstance(found, dict) else (found[0], found[1], found[-1] == 0)
+    x, value, success = (
+        (found["x"], found["fun"], found["success"])
+        if isinstance(found, dict)
+        else (found[0], found[1], found[-1] == 0)
+    )
     if disp and not success:
         warnings.warn("The final optimization did not succeed.", RuntimeWarning, stacklevel=3)
     return x, value
@@ -141,7 +154,9 @@ def brute(
     """
     if len(ranges) > 40:
         raise ValueError("Brute Force not possible with more than 40 variables.")
-    slices = tuple(r if isinstance(r, slice) else slice(*r, *[complex(Ns)] * (len(r) < 3)) for r in ranges)
+    slices = tuple(
+        r if isinstance(r, slice) else slice(*r, *[complex(Ns)] * (len(r) < 3)) for r in ranges
+    )
     grid = np.mgrid[slices]
     if grid.size == 0:
         raise ValueError("the grid has no points")
