@@ -14,6 +14,7 @@ os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 import numpy as np  # noqa: E402
 import scipy.optimize  # noqa: E402
+
 import talweg.optimize  # noqa: E402
 
 

@@ -273,3 +273,8 @@ assert root_scalar(np.cos, x0=1).converged and abs(brute(lambda p: p @ p, [(-1, 
 """
     path = str(Path(talweg.__file__).parents[1])
     subprocess.run([sys.executable, "-c", code], check=True, env={**os.environ, "PYTHONPATH": path})
+
+
+def test_the_stub_lists_every_public_name():
+    stub = Path(talweg.__file__).with_suffix(".pyi").read_text()
+    assert [name for name in talweg.__all__ if f"import {name} as {name}" not in stub] == []
