@@ -9,6 +9,7 @@
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -27,10 +28,11 @@ Options peaks_command_options() {
               "What all peaks have in common: fwhm, eta, tau, ..."},
              {"--doublet", Takes::one, "SPLIT[:RATIO]",
               "Give each peak a partner, SPLIT further on and RATIO times as high"}} +
-         data_options() + solving_options() +
+         data_options() + solving_options() + error_options() +
          Options{{"--curve", Takes::output, "FILE.csv",
                   "Write the data, the fit, the baseline and each peak"},
                  json_option} +
+         picture_options("What --plot draws: fit (the default), profiles or correlation") +
          reading_options();
 }
 
@@ -46,10 +48,7 @@ Doublet doublet_from(const std::string& text) {
 
 PeaksOptions peaks_options(const Arguments& arguments) {
   PeaksOptions options = {.count = arguments.count("--count"), .fit = fit_options(arguments)};
-  options.fit.share.clear();
-  for (const std::string& list : arguments.all("--share")) {
-    for (const std::string& name : split(list, ',')) options.share.push_back(name);
-  }
+  options.share.swap(options.fit.share);
   const auto given = [&](std::string_view option) {
     return arguments.has(option) && arguments.text(option) != "auto";
   };
@@ -70,11 +69,12 @@ int run_peaks(const Arguments& arguments) {
   if (words.size() > 1)
     fail("peaks takes one file and no model, so '{}' is not understood", words[1]);
   const PeaksOptions options = peaks_options(arguments);
+  const Pictures pictures(arguments);
   const Table table = read_input(arguments, words[0]);
   const PeaksResult result = peaks(table, options);
   if (arguments.has("--curve"))
     write_table(arguments.text("--curve"), peak_curves_table(table, options, result));
-  return print_result(arguments, result);
+  return pictures.draw_after(print_result(arguments, result), album(table, options.fit, result));
 }
 
 const Registration peaks_command({"peaks", "FILE", "Find and fit a spectrum's peaks",

@@ -7,7 +7,6 @@
 #include "talweg/result.hpp"
 
 namespace talweg::python {
-namespace {
 
 nb::list estimate_tuples(const std::vector<Estimate>& estimates) {
   constexpr std::array roles = {"free", "fixed", "tied", "derived"};
@@ -21,6 +20,8 @@ nb::list estimate_tuples(const std::vector<Estimate>& estimates) {
   }
   return tuples;
 }
+
+namespace {
 
 nb::list warning_tuples(const Result& result) {
   nb::list tuples;

@@ -34,6 +34,8 @@ _HOMES = {
     "plot_guess": "_plot",
     "report": "_plot",
     "load": "_saved",
+    "Peak": "_peaks",
+    "PeaksResult": "_peaks",
     "peaks": "_peaks",
     "train": "_train",
 }

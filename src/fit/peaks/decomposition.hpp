@@ -36,9 +36,15 @@ struct Decomposition : LineFit {
 
   [[nodiscard]] std::size_t parameter_count() const;
   /// The fall in chi-square that a line must bring. This is the Bayesian information criterion,
-  /// with a constant for the many places and widths at which noise could mimic a line.
+  /// with a constant for the many places and widths at which noise could mimic a line, and a factor
+  /// for how poorly few rows measure the noise.
   [[nodiscard]] double line_charge() const;
-  /// Its charge for the lines and the baseline.
+  [[nodiscard]] double narrowest_fwhm() const;
+  /// The width of the lines that hold the middle of the total height.
+  [[nodiscard]] double usual_fwhm() const;
+  /// Its charge for the lines and the baseline. Among narrow lines, one that spans much of the
+  /// spectrum is more likely a bend in the baseline, and is charged as three. A Shirley step that
+  /// was not asked for is charged as a line.
   [[nodiscard]] double charge() const;
 };
 
@@ -48,6 +54,10 @@ struct Decomposition : LineFit {
 
 /// Positive if the criterion prefers the challenger.
 [[nodiscard]] double advantage(const Decomposition& challenger, const Decomposition& holder);
+
+/// Whether noise that wanders explains the rows nearly as well as the challenger's extra lines do.
+/// It is judged by how well each residual is foretold by the last.
+[[nodiscard]] bool wandering_explains(const Decomposition& challenger, const Decomposition& holder);
 
 /// Makes `holder` the better of the two. Returns whether it was replaced.
 bool keep_preferred(Decomposition& holder, Decomposition challenger);

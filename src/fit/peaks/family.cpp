@@ -72,7 +72,7 @@ Interval shape_limits(const Family& family, const Line& line, Slot slot, double 
                       double extent) {
   const bool voigt = family.shape == PeakShape::voigt;
   // Near a width or a tail of zero, a line's parameters can no longer be told apart.
-  const double slight = 0.02 * family.rough_fwhm(line);
+  const double slight = 0.02 * std::min(family.rough_fwhm(line), extent);
   if (slot == width && voigt) return {std::max(slight, spacing - line[extra]), extent};
   if (slot == width) return {family.shape == PeakShape::emg ? 0.8 * spacing : spacing, extent};
   if (family.shape == PeakShape::pseudo_voigt) return {0, 1};
@@ -164,10 +164,11 @@ Interval Family::limits(const Line& line, Slot slot, const Spectrum& spectrum,
     allowed = {0.05, 20};
   } else if (slot != rate) {
     const double room = (ends.upper - ends.lower) / (rows.size() < spectrum.size() ? 2.5 : 1);
-    allowed =
-        shape_limits(*this, line, slot, spectrum.spacing_at(line[center]), std::min(room, widest));
+    const double spacing = spectrum.spacing_at(line[center]);
+    const double most = std::min(std::max(room, std::abs(line[slot])), widest);
+    allowed = shape_limits(*this, line, slot, spacing, std::max(most, 2 * spacing));
   }
-  return {std::min(allowed.lower, line[slot]), std::max(allowed.upper, line[slot])};
+  return allowed;
 }
 
 void add_lines(const Family& family, std::span<const Line> lines, double sign,

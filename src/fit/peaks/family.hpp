@@ -73,7 +73,7 @@ struct Family {
   [[nodiscard]] Interval core(const Line& line) const;
   [[nodiscard]] Interval reach(const Line& line) const;
 
-  /// The values that a slot may take in a fit to these rows. They include its present one.
+  /// The values that a slot may take in a fit to these rows.
   [[nodiscard]] Interval limits(const Line& line, Slot slot, const Spectrum& spectrum,
                                 RowRange rows) const;
 };

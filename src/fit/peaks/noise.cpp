@@ -118,13 +118,21 @@ Noise estimate_noise(const Spectrum& spectrum, std::span<const double> residual,
                      std::span<const double> signal) {
   const std::vector<double> bends = squared_bends(residual);
   const RunningSums sums(bends.size(), [&](std::size_t row) { return bends[row]; });
+  const RunningSums above(bends.size(),
+                          [&](std::size_t row) { return squared(std::max(residual[row], 0.0)); });
+  const RunningSums below(bends.size(),
+                          [&](std::size_t row) { return squared(std::min(residual[row], 0.0)); });
   const double usual = trimmed_mean(bends);
   const double growth = growth_with_signal(bends, signal, usual);
   Noise noise = {.variance = std::vector<double>(bends.size())};
   for (std::size_t row = 0; row < bends.size(); ++row) {
     // Local means are noisy, so each replaces the usual one only where it clearly differs.
+    // Sharp lines that are not yet fitted must not hide their neighbours or one another. Unlike
+    // noise, they are brief, or lie on one side of zero.
+    const double two_sided = 8 * std::min(above.mean_near(row, 16), below.mean_near(row, 16));
+    const double plausible = std::max(std::min(4 * sums.mean_near(row, 4), two_sided), 2 * usual);
     const double wide = sums.mean_near(row, 64);
-    const double narrow = sums.mean_near(row, 16);
+    const double narrow = std::min(sums.mean_near(row, 16), plausible);
     const double broad = wide < 0.5 * usual   ? 1.25 * wide
                          : wide < 1.5 * usual ? usual
                                               : std::min(wide, 2 * narrow);

@@ -39,6 +39,18 @@ Line merged(const Family& family, const Line& a, const Line& b) {
   return line;
 }
 
+// Pairs of like lines that lie well within each other's width: more often one lopsided line.
+std::size_t unresolved_pairs(const Family& family, std::span<const Line> lines) {
+  std::size_t pairs = 0;
+  for (std::size_t j = 0; j < lines.size(); ++j) {
+    for (std::size_t i = 0; i < j; ++i) {
+      const double widths = family.rough_fwhm(lines[i]) / family.rough_fwhm(lines[j]);
+      if (separation(family, lines[i], lines[j]) < 0.3 && widths > 0.4 && widths < 2.5) ++pairs;
+    }
+  }
+  return pairs;
+}
+
 void keep_lower(LineFit& best, LineFit other) {
   if (!(best.cost <= other.cost) && !std::isnan(other.cost)) best = std::move(other);
 }
@@ -131,16 +143,19 @@ bool Patch::justifies(const LineFit& with, const LineFit& without, double strict
   const double charge = strictness * whole_.line_charge();
   if (!(gain > charge)) return false;
 
+  const bool unresolved =
+      unresolved_pairs(family_, with.lines) > unresolved_pairs(family_, without.lines);
+  const double caution = unresolved ? 2.5 : 1;
   double tallest = 0;
   for (const Line& line : without.lines) tallest = std::max(tallest, std::abs(line[height]));
   const std::span<const double> precision = rows_.of(whole_.spectrum->precision);
   for (std::size_t row = 0; row < precision.size(); ++row) {
     const double change = std::abs(with.residual[row] - without.residual[row]) / precision[row];
-    if (change > strictness * least_visible_share * tallest) return true;
+    if (change > caution * strictness * least_visible_share * tallest) return true;
   }
   const std::span<const double> variance = rows_.of(whole_.noise.variance);
   const double scatter = 4 / std::sqrt(static_cast<double>(variance.size()));
-  return gain > 2 * charge &&
+  return gain > 2 * caution * charge &&
          with.cost < (1 + scatter / strictness) * std::reduce(variance.begin(), variance.end());
 }
 

@@ -119,8 +119,10 @@ void add_warnings(const Decomposition& found, const PeaksOptions& options, Peaks
   }
 }
 
-std::vector<double> term_at(const FitResult& result, const std::string& formula,
-                            std::span<const double> x) {
+}  // namespace
+
+std::vector<double> term_values(const FitResult& result, const std::string& formula,
+                                std::span<const double> x) {
   Graph graph;
   std::vector<std::string> names = {"x"};
   std::vector<NodeId> nodes = {graph.column(0)};
@@ -132,8 +134,6 @@ std::vector<double> term_at(const FitResult& result, const std::string& formula,
                        std::array{x.data()}, x.size());
 }
 
-}  // namespace
-
 std::vector<Estimate> Peak::estimates() const {
   std::vector<Estimate> all = {center, height, fwhm, area};
   all.insert(all.end(), details.begin(), details.end());
@@ -143,11 +143,11 @@ std::vector<Estimate> Peak::estimates() const {
 std::vector<double> PeaksResult::peak_curve(std::size_t index, std::span<const double> x) const {
   if (index >= peaks.size())
     fail("there is no peak at index {}: the result has {}", index, count_of(peaks.size(), "peak"));
-  return term_at(*this, peaks[index].formula, x);
+  return term_values(*this, peaks[index].formula, x);
 }
 
 std::vector<double> PeaksResult::baseline_curve(std::span<const double> x) const {
-  return term_at(*this, baseline_formula, x);
+  return term_values(*this, baseline_formula, x);
 }
 
 Table peak_curves_table(const Data& data, const PeaksOptions& options, const PeaksResult& result) {

@@ -84,7 +84,7 @@ class SumOfLines {
   };
 
   int add_parameter(double value, Interval limits) {
-    start_.push_back(value);
+    start_.push_back(std::clamp(value, limits.lower, limits.upper));
     limits_.push_back(limits);
     return size() - 1;
   }

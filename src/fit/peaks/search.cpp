@@ -30,19 +30,32 @@ std::bitset<slot_count> slots_named(std::span<const std::string> names, PeakShap
   return slots;
 }
 
-// The width of the lines that hold the middle of the total height.
-double usual_fwhm(const Decomposition& whole) {
-  std::vector<std::pair<double, double>> lines;
-  double remaining = 0;
-  for (const Line& line : whole.lines) {
-    lines.emplace_back(whole.family.rough_fwhm(line), std::abs(line[height]));
-    remaining += std::abs(line[height]) / 2;
-  }
-  std::ranges::sort(lines);
-  for (const auto& [fwhm, top] : lines) {
-    if ((remaining -= top) <= 0) return fwhm;
-  }
-  return 0;
+// A tail can hide a neighbour, and a Voigt is a slower pseudo-Voigt, so those two shapes must be
+// more than barely better. `first_cost` is that of the pseudo-Voigt.
+bool convinces(const Decomposition& other, const Decomposition& best, double first_cost) {
+  const double margin = advantage(other, best);
+  const bool much_closer = other.cost < 0.8 * first_cost;
+  if (other.family.shape == PeakShape::emg)
+    return margin > best.line_charge() && (other.noise.white() || much_closer);
+  if (other.family.shape == PeakShape::voigt)
+    return margin > 4 && (much_closer || (other.noise.white() && other.lines.size() <= few_lines));
+  return margin > 0;
+}
+
+// Whether the baseline rises to a top well above both its ends, as one band that fills the range
+// does.
+bool is_one_hump(const Decomposition& whole) {
+  const Spectrum& spectrum = *whole.spectrum;
+  std::vector<double> curve(spectrum.size());
+  for (std::size_t row = 0; row < curve.size(); ++row)
+    curve[row] = spectrum.y[row] - whole.residual[row] / spectrum.precision[row];
+  const auto [lowest, highest] = std::ranges::minmax(curve);
+  const auto [low_end, high_end] = std::minmax(curve.front(), curve.back());
+  const double margin = 0.5 * (highest - lowest);
+  return (whole.family.direction != PeakDirection::down && highest - high_end > margin &&
+          low_end - lowest < 0.2 * margin) ||
+         (whole.family.direction != PeakDirection::up && low_end - lowest > margin &&
+          highest - high_end < 0.2 * margin);
 }
 
 class Search {
@@ -60,6 +73,7 @@ class Search {
       keep_preferred(best, search_from(empty));
     }
     if (!options_.shape) challenge_shape(best);
+    if (!options_.count) doubt_lines(best);
     if (share(best)) settle(best, true);
     if (options_.count) meet_count(best, *options_.count / best.family.peaks_in_line());
     return best;
@@ -71,9 +85,9 @@ class Search {
   // From the stiffest to the most supple. A spline's knots stay several line widths apart.
   [[nodiscard]] std::vector<Baseline> baselines_for(const Decomposition& whole) const {
     std::vector<Baseline> ladder;
-    for (std::size_t degree = 0; degree <= 4 && !options_.baseline; ++degree)
+    for (std::size_t degree = 0; degree <= 5 && !options_.baseline; ++degree)
       ladder.push_back({Baseline::polynomial, degree});
-    const double most = std::min(whole.spectrum->extent() / (5 * usual_fwhm(whole)),
+    const double most = std::min(whole.spectrum->extent() / (5 * whole.usual_fwhm()),
                                  static_cast<double>(whole.spectrum->size()) / 25);
     for (const std::size_t intervals : {3, 4, 6, 8, 12, 16, 24, 32}) {
       if (static_cast<double>(intervals) <= most) ladder.push_back({Baseline::spline, intervals});
@@ -81,6 +95,13 @@ class Search {
     if (ladder.empty()) ladder.push_back({Baseline::spline, 1});
     if (!options_.baseline && !whole.lines.empty() && whole.lines.size() <= few_lines / 2)
       ladder.insert(ladder.begin() + 2, {Baseline::shirley});
+    // With many lines each try is dear, so once a spline is chosen it moves a little at a time.
+    if (whole.lines.size() > few_lines && whole.baseline.kind == Baseline::spline &&
+        whole.baseline.order > 4) {
+      const auto present = std::min(std::ranges::find(ladder, whole.baseline), ladder.end() - 1);
+      return {present - std::min<std::ptrdiff_t>(present - ladder.begin(), 2),
+              present + std::min<std::ptrdiff_t>(ladder.end() - present, 2)};
+    }
     return ladder;
   }
 
@@ -88,6 +109,7 @@ class Search {
   bool choose_baseline(Decomposition& whole) const {
     std::optional<Decomposition> best;
     const Baseline before = whole.baseline;
+    int losers = 0;
     for (const Baseline& baseline :
          whole.baseline_open ? baselines_for(whole) : std::vector<Baseline>()) {
       Decomposition other = whole;
@@ -95,7 +117,10 @@ class Search {
       if (best && (4 * other.parameter_count() > 3 * whole.spectrum->size() || interrupted()))
         break;
       other.refit(whole.lines.size() <= few_lines ? Effort{10, 1} : glance);
-      if (!best || advantage(other, *best) > 0) best = std::move(other);
+      const bool wins = !best || advantage(other, *best) > 0;
+      if (wins) best = std::move(other);
+      losers = wins ? 0 : losers + 1;
+      if (losers == 5 && best->noise.white()) break;
     }
     if (best) whole = std::move(*best);
     whole.refit();
@@ -105,15 +130,17 @@ class Search {
   void settle(Decomposition& whole, bool moves_baseline, std::size_t most = most_peaks) const {
     constexpr int most_rounds = 6;
     most = std::min(most, most_peaks / whole.family.peaks_in_line());
+    std::size_t removed = 1;
     for (int round = 0; round < most_rounds && !interrupted(); ++round) {
       const std::size_t added = grow(whole, most);
+      if (added + removed == 0) return;
       bool moved = false;
       if (moves_baseline) {
         moved = choose_baseline(whole);
       } else {
         whole.refit();
       }
-      const std::size_t removed = prune(whole);
+      removed = prune(whole);
       if (removed > 0) whole.refit();
       // In a crowded spectrum a few marginal lines come and go for ever.
       const std::size_t slight = whole.lines.size() / few_lines;
@@ -137,10 +164,11 @@ class Search {
     prune(other);
     other.refit();
     settle(other, true);
-    keep_preferred(best, std::move(other));
+    if (!wandering_explains(other, best)) keep_preferred(best, std::move(other));
   }
 
-  // A broad line and a bend in the baseline can each stand in for the other, so both are tried.
+  // A line that is broad, or cut off by an end, and a bend in the baseline can each stand in for
+  // the other, so both are tried.
   void weigh_broad_lines(Decomposition& best) const {
     if (options_.baseline) return;
     if (best.basis->size() > 2 && best.lines.size() <= few_lines) {
@@ -148,14 +176,24 @@ class Search {
       stiff.set_baseline(straight);
       stiff.refit({1, 0});
       settle(stiff, false, best.lines.size() + 4);
+      if (best.lines.empty() && best.basis->size() > 4 && !stiff.lines.empty() &&
+          is_one_hump(best)) {
+        // The baseline stays straight from here on, or it would take the hump back.
+        best = std::move(stiff);
+        best.baseline_open = false;
+        return;
+      }
       choose_baseline(stiff);
       if (keep_preferred(best, std::move(stiff))) settle(best, true);
     }
     Decomposition supple = best;
-    const double broad = std::max(best.spectrum->extent() / 12, 3 * usual_fwhm(best));
-    if (std::erase_if(supple.lines,
-                      [&](const Line& line) { return best.family.rough_fwhm(line) > broad; }) == 0)
-      return;
+    const double broad = std::max(best.spectrum->extent() / 12, 3 * best.narrowest_fwhm());
+    const auto doubtful = [&](const Line& line) {
+      const Interval body = best.family.around(line, 0.5);
+      return best.family.rough_fwhm(line) > broad || body.lower < best.ends.lower ||
+             body.upper > best.ends.upper;
+    };
+    if (std::erase_if(supple.lines, doubtful) == 0) return;
     choose_baseline(supple);
     if (keep_preferred(best, std::move(supple))) settle(best, true);
   }
@@ -165,6 +203,17 @@ class Search {
     look_under_noise(whole);
     weigh_broad_lines(whole);
     return whole;
+  }
+
+  // In a short spectrum, correlation in the noise may not show until the lines are taken away.
+  void doubt_lines(Decomposition& best) const {
+    if (best.lines.empty()) return;
+    Decomposition bare = best;
+    bare.lines.clear();
+    bare.refit();
+    if (!wandering_explains(best, bare)) return;
+    choose_baseline(bare);
+    best = std::move(bare);
   }
 
   // The same lines in each other shape, refitted.
@@ -196,7 +245,8 @@ class Search {
         while (prune(other) > 0) other.refit();
         choose_baseline(other);
       }
-      if (!allows(best.family.shape) || advantage(other, best) > 0 ||
+
+      if (convinces(other, best, first_cost) || !allows(best.family.shape) ||
           (best.lines.empty() && best.family.shape == first_shape))
         best = std::move(other);
     }
@@ -244,6 +294,21 @@ Decomposition bare_baseline(const Spectrum& spectrum, Interval ends, const Peaks
   return whole;
 }
 
+// A close fit can show that a line was drifting into another, or into the baseline.
+void polish(Decomposition& best, bool may_remove) {
+  constexpr Effort closely = {.evaluations = 150, .worth = 1e-7};
+  best.refit(closely);
+  for (int round = 0; may_remove && round < 3; ++round) {
+    const std::size_t lost = std::erase_if(best.lines, [&](const Line& line) {
+      return line[height] == 0 ||
+             (best.baseline_open && best.basis->size() > 2 && best.family.too_wide(line));
+    });
+    if (lost > 0) best.refit();
+    if (lost + prune(best) == 0) return;
+    best.refit(closely);
+  }
+}
+
 // How many rows can be averaged into one, with every clear bump still sixteen rows wide.
 std::size_t bin_factor(const Decomposition& whole) {
   const std::size_t size = whole.spectrum->size();
@@ -271,9 +336,11 @@ Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options) {
   if (factor > 1) best = bare_baseline(coarse, ends, options);
   best = Search(options).run(std::move(best));
   best.spectrum = &spectrum;
-  best.baseline_open = false;
-  best.set_baseline(best.baseline);
-  best.refit({.evaluations = 200, .worth = 1e-7});
+  best.basis =
+      std::make_shared<Basis>(make_basis(best.baseline, ends, spectrum, options.direction));
+  polish(best, !options.count);
+  if (best.lines.empty() && best.family.shirley && !options.baseline)
+    best.set_baseline({Baseline::polynomial, 0});
   std::ranges::stable_sort(best.lines, {}, [](const Line& line) { return line[center]; });
   return best;
 }

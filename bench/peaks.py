@@ -1,0 +1,176 @@
+"""How often `talweg.peaks` finds the right number of peaks, and how long it takes.
+
+    python bench/peaks.py [count] [noise] [speed] [voigt] [--seed N] [--trials N]
+
+The peer is SciPy's `find_peaks` followed by `curve_fit`, told the true shape, baseline and noise.
+"""
+
+import argparse
+import time
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import talweg
+from scipy import optimize, signal, special, stats
+
+SHAPES = ["gaussian", "lorentzian", "pseudo-voigt", "voigt", "emg"]
+NOISES = ["white", "counts", "correlated"]
+
+
+def line(shape: str, u: np.ndarray) -> np.ndarray:
+    """A peak of height 1, about one unit of u wide, written with SciPy alone."""
+    gaussian, lorentzian = np.exp(-4 * np.log(2) * u**2), 1 / (1 + 4 * u**2)
+    if shape == "voigt":
+        return special.voigt_profile(u, 0.27, 0.29) / special.voigt_profile(0, 0.27, 0.29)
+    if shape == "emg":
+        return stats.exponnorm.pdf(u, 1.5, -0.26, 0.3) / stats.exponnorm.pdf(0, 1.5, -0.26, 0.3)
+    share = {"gaussian": 0, "lorentzian": 1, "pseudo-voigt": 0.5}[shape]
+    return share * lorentzian + (1 - share) * gaussian
+
+
+@dataclass
+class Spectrum:
+    x: np.ndarray
+    y: np.ndarray
+    shape: str
+    degree: int
+    sigma: float
+    centers: np.ndarray
+    widths: np.ndarray
+
+
+def add_noise(rng: np.random.Generator, y: np.ndarray, sigma: float, kind: str) -> np.ndarray:
+    if kind == "counts":
+        return rng.poisson(y / y.mean() / sigma**2) * sigma**2 * y.mean()
+    noise = rng.normal(size=y.size + 50)
+    if kind == "correlated":
+        noise = signal.lfilter([0.3], [1, -0.7], noise)
+    return y + sigma * noise[50:]
+
+
+def draw(seed: int, count: int, rows: int = 0, noise: str = "white", shape: str = "") -> Spectrum:
+    """Resolvable peaks: at least one mean width apart, and 10 to 300 times the noise."""
+    rng = np.random.default_rng(seed)
+    rows = rows or int(rng.integers(500, 2500))
+    x = np.linspace(0, 1, rows)
+    if rng.random() < 0.3:
+        x = np.sort(x + rng.uniform(-0.45, 0.45, rows) / rows)
+    usual = rng.uniform(0.008, 0.03) * min(1, 12 / max(count, 1))
+    widths = usual * rng.uniform(0.7, 1.4, count)
+    gaps = (widths[1:] + widths[:-1]) / 2
+    slack = np.sort(rng.uniform(0, 0.86 - gaps.sum(), count))
+    centers = 0.07 + slack + np.concatenate([[0], np.cumsum(gaps)])[:count]
+    shape = shape or SHAPES[seed % len(SHAPES)]
+    degree = int(rng.integers(0, 3))
+    y = 1 + np.polyval(rng.uniform(-0.25, 0.25, degree + 1), 2 * x - 1)
+    for center, width in zip(centers, widths, strict=True):
+        y = y + rng.uniform(0.2, 1) * line(shape, (x - center) / width)
+    sigma = 1 / np.exp(rng.uniform(np.log(50), np.log(300)))
+    order = slice(None, None, int(rng.choice([1, -1])))
+    return Spectrum(
+        x[order], add_noise(rng, y, sigma, noise)[order], shape, degree, sigma, centers, widths
+    )
+
+
+def scipy_count(spectrum: Spectrum) -> int:
+    """Finds maxima that stand out from the noise, and fits a peak at each."""
+    x, y = spectrum.x, spectrum.y
+    width = spectrum.widths.mean() if spectrum.widths.size else 0.02
+    smooth = signal.savgol_filter(y, max(5, int(width * x.size) | 1), 2)
+    found, _ = signal.find_peaks(smooth, prominence=5 * spectrum.sigma)
+    start = [value for k in found for value in (smooth[k] - np.median(y), x[k], width)]
+
+    def model(x: np.ndarray, *p: float) -> np.ndarray:
+        total = np.polyval(p[len(start) :], 2 * x - 1)
+        for k in range(0, len(start), 3):
+            total = total + p[k] * line(spectrum.shape, (x - p[k + 1]) / p[k + 2])
+        return total
+
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            optimize.curve_fit(model, x, y, [*start, *np.zeros(spectrum.degree), np.median(y)])
+        except RuntimeError:
+            return -1
+    return len(found)
+
+
+def count_rates(seed: int, trials: int, peer: bool) -> None:
+    for noise in NOISES:
+        right = shapes = converged = peer_right = 0
+        seconds = peer_seconds = 0.0
+        for k in range(seed, seed + trials):
+            spectrum = draw(k, 1 + k % 12, noise=noise)
+            began = time.process_time()
+            result = talweg.peaks(spectrum.x, spectrum.y, threads=1)
+            between = time.process_time()
+            peer_right += peer and scipy_count(spectrum) == spectrum.centers.size
+            seconds += between - began
+            peer_seconds += time.process_time() - between
+            right += len(result.peaks) == spectrum.centers.size
+            shapes += result.shape == spectrum.shape
+            converged += result.converged
+        print(
+            f"{noise} noise, {trials} spectra: right count {right}, right shape {shapes}, "
+            f"converged {converged}, {1e3 * seconds / trials:.0f} ms each"
+            + (f"; SciPy {peer_right}, {1e3 * peer_seconds / trials:.0f} ms each" if peer else "")
+        )
+
+
+def false_rates(seed: int, trials: int) -> None:
+    for noise in NOISES:
+        false = 0
+        for k in range(seed, seed + trials):
+            spectrum = draw(k, 0, rows=[50, 200, 700, 3000][k % 4], noise=noise)
+            false += len(talweg.peaks(spectrum.x, spectrum.y).peaks) > 0
+        print(f"{noise} noise alone, {trials} spectra: a false peak in {false}")
+
+
+def speed(seed: int) -> None:
+    for count, rows in [
+        (10, 1000),
+        (10, 10**4),
+        (10, 10**5),
+        (10, 10**6),
+        (50, 5000),
+        (200, 20000),
+    ]:
+        for shape in ["gaussian", "pseudo-voigt"]:
+            spectrum = draw(seed, count, rows, shape=shape)
+            began = time.process_time()
+            result = talweg.peaks(spectrum.x, spectrum.y, threads=1)
+            print(
+                f"{count} {shape} peaks, {rows} rows: found {len(result.peaks)}, {result.status}, "
+                f"{time.process_time() - began:.2f} s"
+            )
+
+
+def voigt_error() -> None:
+    x = np.concatenate([np.linspace(-12, 12, 4001), np.geomspace(12, 1e8, 500)])
+    worst = 0.0
+    for gamma in [0, *np.geomspace(1e-12, 1e6, 55)]:
+        found = talweg.fit(f"a*wofz_real(x, {float(gamma)})", x, x, fix={"a": 1}).predict(x)
+        truth = special.wofz(x + 1j * gamma).real
+        worst = max(worst, np.max(np.abs(found - truth)[truth > 1e-300] / truth[truth > 1e-300]))
+    print(f"Voigt against scipy.special.wofz: largest relative difference {worst:.1e}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["count", "noise", "speed", "voigt"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--no-peer", action="store_true")
+    options = parser.parse_args()
+    if "count" in options.parts:
+        count_rates(options.seed, options.trials, not options.no_peer)
+    if "noise" in options.parts:
+        false_rates(options.seed, 5 * options.trials)
+    if "speed" in options.parts:
+        speed(options.seed)
+    if "voigt" in options.parts:
+        voigt_error()
+
+
+if __name__ == "__main__":
+    main()
