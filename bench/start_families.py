@@ -132,15 +132,17 @@ TUNING = [
         d.x(0.1, 2, 100), dict(a=d.height(), f=d.w * d.even(0.4, 1.6), g=d.w * d.log(0.03, 0.4)))),
     Family("arrhenius", "exp(a - q/x)", lambda d: (
         d.x(1, 1.4), dict(a=np.log(d.h) + (q := d.log(3, 30)), q=q * d.w))),
-    Family("tailed peak", "a*exp(k*(m - x) + (k*s)^2/2)*erfc((m + k*s^2 - x)/(sqrt(2)*s))", lambda d: (
-        d.x(2, 3, 80), dict(a=d.height(), k=d.log(5, 30) / d.w, m=d.w * d.even(2.15, 2.5),
-                            s=d.w * d.log(0.015, 0.06)))),
+    Family("tailed peak", "a*exp(k*(m - x) + (k*s)^2/2)*erfc((m + k*s^2 - x)/(sqrt(2)*s))",
+           lambda d: (d.x(2, 3, 80), dict(
+               a=d.height(), k=d.log(5, 30) / d.w, m=d.w * d.even(2.15, 2.5),
+               s=d.w * d.log(0.015, 0.06)))),
     Family("three decays", terms("a#*exp(-k#*x)", 3), lambda d: (
         d.x(fewest=200), {f"a{k}": d.height() for k in range(3)}
         | {f"k{k}": 5**k * d.log(1, 2) / d.w for k in range(3)})),
     Family("nested amplitudes", "c + a0*(exp(-((x - m0)/s0)^2) + a1*exp(-((x - m1)/s1)^2)"
            " + a2*exp(-((x - m2)/s2)^2))", lambda d: (
-        (drawn := d.peaks(3, c=d.offset()))[0], drawn[1] | dict(a1=d.log(0.3, 3), a2=d.log(0.3, 3)))),
+        (drawn := d.peaks(3, c=d.offset()))[0],
+        drawn[1] | dict(a1=d.log(0.3, 3), a2=d.log(0.3, 3)))),
     Family("crowded peaks", terms(GAUSSIAN, 4), lambda d: (
         d.x(fewest=150), {name + str(k): value for k in range(4) for name, value in dict(
             a=d.height(), m=d.w * (0.3 + 0.13 * k + d.even(-0.02, 0.02)),
@@ -148,11 +150,14 @@ TUNING = [
     Family("step", "where(x < m, a, b) + c*x", lambda d: (
         d.x(), dict(m=d.w * d.even(0.1, 0.9), a=d.height(), b=-d.height(), c=d.offset() / d.w))),
     Family("delayed rise", "where(x < m, c, c + a*(1 - exp(-(x - m)/t)))", lambda d: (
-        d.x(), dict(m=d.w * d.even(0.1, 0.6), c=d.offset(), a=d.height(), t=d.w * d.log(0.04, 0.4)))),
+        d.x(), dict(m=d.w * d.even(0.1, 0.6), c=d.offset(), a=d.height(),
+                    t=d.w * d.log(0.04, 0.4)))),
     Family("chirp", "a*sin(v*x + b*x^2 + p)", lambda d: (
         d.x(fewest=150), dict(a=d.height(), v=d.log(10, 80) / d.w, b=d.log(5, 60) / d.w**2,
                               p=d.phase()))),
-    Family("harmonics", "c + " + " + ".join(f"a{k}*cos({k}*v*x + p{k})" for k in (1, 2, 3)), lambda d: (
+    Family("harmonics", "c + a1*cos(v*x + p1) + a2*cos(2*v*x + p2) + a3*cos(3*v*x + p3)",
+           lambda d: (
+        
         d.x(fewest=120), dict(c=d.offset(), v=d.log(10, 80) / d.w)
         | {f"a{k}": d.height() for k in (1, 2, 3)} | {f"p{k}": d.phase() for k in (1, 2, 3)})),
     Family("diffraction", "a*(sin(k*(x - m))/(k*(x - m)))^2*cos(q*(x - m))^2 + c", lambda d: (

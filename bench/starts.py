@@ -39,7 +39,7 @@ class Problem:
 
     def curve(self, values: Sequence[float]) -> Array:
         names = FUNCTIONS | self.predictors | dict(zip(self.truth, values, strict=True))
-        return np.asarray(eval(self.formula.replace("^", "**"), names))  # noqa: S307
+        return np.asarray(eval(self.formula.replace("^", "**"), names))
 
 
 def draw_problem(family: Family, seed: Sequence[int]) -> Problem:
@@ -104,8 +104,9 @@ def score(name: str, families: Sequence[Family], count: int, options: argparse.N
             )
     peer = f", SciPy {tally['scipy'] / count:.1%}" if options.peer else ""
     print(
-        f"{name}: {count} problems from {len(families)} families: Talweg {tally['talweg'] / count:.1%}"
-        f"{peer}; median {1e3 * np.median(seconds):.0f} ms, longest {1e3 * max(seconds):.0f} ms"
+        f"{name}: {count} problems from {len(families)} families:"
+        f" Talweg {tally['talweg'] / count:.1%}{peer};"
+        f" median {1e3 * np.median(seconds):.0f} ms, longest {1e3 * max(seconds):.0f} ms"
     )
 
 

@@ -11,6 +11,14 @@
 #include "core/interrupt.hpp"
 
 namespace talweg::start {
+namespace {
+
+// One or two of them.
+Indices some_of(const Indices& all, Random& random) {
+  return {all[random.below(all.size())], all[random.below(all.size())]};
+}
+
+}  // namespace
 
 Builder::Builder(Trials& trials, const Anatomy& anatomy, const SearchSettings& settings,
                  double budget)
@@ -25,7 +33,7 @@ Builder::Builder(Trials& trials, const Anatomy& anatomy, const SearchSettings& s
 
 Candidate Builder::build(std::size_t round, double explored_cost) {
   Build build = assemble(round);
-  if (std::isfinite(build.cost)) improve(build, explored_cost);
+  if (std::isfinite(build.cost)) improve(build, explored_cost, round >= 3);
   return {std::move(build.point), build.cost};
 }
 
@@ -174,6 +182,11 @@ void Builder::replace(Build& build, const Indices& terms) {
   add(build, terms, true, random_.uniform() < 0.3);
 }
 
+void Builder::redraw_part(Build& build, const Indices& part) {
+  Clues clues = clues_of(build);
+  redraw(build, part, random_.uniform() < 0.7 ? clues : data_clues_, true);
+}
+
 // Two terms that have merged, with great opposite heights, return to that if drawn one at a time.
 void Builder::replace_weakest_pair(Build& build) {
   const std::vector<double> scores = trials_.significance(build.point, anatomy_.terms);
@@ -199,7 +212,7 @@ void Builder::exchange(Build& build, std::size_t one, std::size_t other) {
   if (std::abs(build.cost - before.cost) > same_minimum * before.cost) descend(build, held, 12);
 }
 
-void Builder::improve(Build& build, double explored_cost) {
+void Builder::improve(Build& build, double explored_cost, bool thorough) {
   constexpr int most_passes = 4;
   const std::size_t terms = anatomy_.terms.size() > 1 ? anatomy_.terms.size() : 0;
   bool improved = true;
@@ -216,11 +229,12 @@ void Builder::improve(Build& build, double explored_cost) {
   for (int pass = 0; pass < most_passes && std::exchange(improved, false); ++pass) {
     if (terms > 0) attempt([&](Build& trial) { replace_weakest_pair(trial); });
     for (std::size_t t = 0; t < terms; ++t) attempt([&](Build& trial) { replace(trial, {t}); });
-    for (const Indices& part : anatomy_.parts) {
-      attempt([&](Build& trial) {
-        Clues clues = clues_of(trial);
-        redraw(trial, part, random_.uniform() < 0.7 ? clues : data_clues_, true);
-      });
+    for (const Indices& part : anatomy_.parts)
+      attempt([&](Build& trial) { redraw_part(trial, part); });
+    for (const Term& term : anatomy_.terms) {
+      if (!thorough || term.shape.size() < 3) continue;
+      for (std::size_t k = 0; k < term.shape.size(); ++k)
+        attempt([&](Build& trial) { redraw_part(trial, some_of(term.shape, random_)); });
     }
     for (std::size_t t = 0; t < terms; ++t) {
       for (std::size_t other = 0; other < t; ++other)

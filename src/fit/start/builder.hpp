@@ -46,9 +46,10 @@ class Builder {
   Build assemble(std::size_t round);
 
   void replace(Build& build, const Indices& terms);
+  void redraw_part(Build& build, const Indices& part);
   void replace_weakest_pair(Build& build);
   void exchange(Build& build, std::size_t one, std::size_t other);
-  void improve(Build& build, double explored_cost);
+  void improve(Build& build, double explored_cost, bool thorough);
 
   Trials& trials_;
   const FitProblem& sample_;

@@ -2,6 +2,7 @@
 #include "fit/start/clues.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -51,6 +52,7 @@ std::size_t Clues::draw_row(Random& random) const {
 
 double Clues::draw_cycles(NodeId key, const std::function<std::vector<double>()>& times,
                           Random& random) {
+  if (partner_ > 0) return std::exchange(partner_, 0);
   const auto [known, added] = cycles_.try_emplace(key);
   if (added) {
     known->second = strongest_cycles(times(), signal_, all_rows_);
@@ -65,13 +67,20 @@ double Clues::draw_cycles(NodeId key, const std::function<std::vector<double>()>
                                           static_cast<double>(peaks.size()))];
   };
   const double peak = draw_peak();
-  if (kind < 0.65) return peak;
+  if (kind < 0.6) return peak;
   // The peak of a damped or drifting wave is broad.
-  if (kind < 0.75) return std::abs(peak + 0.5 * random.normal());
-  // It may be a harmonic, as of a squared sine; or one side of a beat.
-  if (kind < 0.9) return peak / (kind < 0.86 ? 2 : 3);
+  if (kind < 0.7) return std::abs(peak + 0.5 * random.normal());
+  // It may be a harmonic, as of a squared sine.
   const double other = draw_peak();
-  return peak == other ? peak / 2 : std::abs(peak + (kind < 0.95 ? other : -other)) / 2;
+  if (kind < 0.84 || peak == other) return peak / (random.uniform() < 0.7 ? 2 : 3);
+  // Two peaks may be the sides of a beat, or a carrier and its sideband. The next draw completes
+  // the pair.
+  const double apart = std::abs(peak - other);
+  std::array pair =
+      kind < 0.95 ? std::array{(peak + other) / 2, apart / 2} : std::array{peak, apart};
+  if (random.uniform() < 0.5) std::swap(pair[0], pair[1]);
+  partner_ = pair[1];
+  return pair[0];
 }
 
 }  // namespace talweg::start

@@ -38,6 +38,7 @@ class Clues {
   std::vector<double> running_interest_;
   std::size_t all_rows_;
   std::map<NodeId, std::vector<double>> cycles_;
+  double partner_ = 0;
   double work_ = 0;
 };
 

@@ -24,12 +24,17 @@ constexpr double full_turn = 2 * std::numbers::pi;
 enum class Use {
   /// It scales the model.
   height,
+  /// It divides the model.
+  depth,
   /// An argument that may pass through zero.
   argument,
   /// An argument that should not: a divisor, or under a root or logarithm.
   apart,
   angle,
 };
+
+/// How much of a value is in proportion to the linear parameters, which will then set its size.
+enum class Reach : char { none, part, whole };
 
 struct Aim {
   Use use = Use::height;
@@ -38,6 +43,7 @@ struct Aim {
   /// The value that an added term should bring it to.
   double level = 0;
 
+  [[nodiscard]] bool is_apart() const { return use == Use::apart || use == Use::depth; }
   [[nodiscard]] Aim over(double factor) const {
     return {use, size / std::abs(factor), level / factor};
   }
@@ -73,11 +79,12 @@ class RoleProposer final : public Proposer {
         random_(random),
         probe_(sample),
         inverter_(sample, probe_, random),
-        elastic_(graph_.size()),
+        reach_(graph_.size()),
         mentions_(sample.slots.size()),
         uses_(sample.prepared->curve + 1) {
     for (const NodeId id : order) classify(id);
-    for (const double y : sample.response()) height_ = std::max(height_, std::abs(y));
+    const auto [least, most] = std::ranges::minmax(sample.response());
+    heights_ = {std::max(-least, most), most > least ? most - least : std::abs(most)};
   }
 
   void propose(std::span<double> point, Clues& clues) override {
@@ -119,12 +126,14 @@ class RoleProposer final : public Proposer {
   void classify(NodeId id) {
     const Node& node = graph_[id];
     const std::span<const char> linear = sample_.prepared->linear;
-    elastic_[id] = static_cast<char>(node.op == Op::parameter && node.index < std::ssize(linear) &&
-                                     linear[node.index] != 0);
+    if (node.op == Op::parameter && node.index < std::ssize(linear) && linear[node.index] != 0)
+      reach_[id] = Reach::whole;
     for (const NodeId operand : node.operands()) {
-      if (elastic_[operand] != 0) elastic_[id] = 1;
+      reach_[id] = std::max(reach_[id], reach_[operand]);
       if (graph_[operand].op == Op::parameter) ++mentions_[graph_[operand].index];
     }
+    if ((node.op == Op::add || node.op == Op::subtract) && reach_[node.in[0]] != reach_[node.in[1]])
+      reach_[id] = Reach::part;
     if (is_wave(node.op) && node.per_row()) angles_.push_back(node.in[0]);
   }
 
@@ -144,14 +153,14 @@ class RoleProposer final : public Proposer {
     const auto rank = [&](NodeId id) {
       if (!is_open(id)) return 0;
       if (!graph_[id].per_row()) return 3;
-      return inverter_.is_scalable(id) && elastic_[id] == 0 ? 2 : 1;
+      return inverter_.is_scalable(id) && reach_[id] != Reach::whole ? 2 : 1;
     };
     return rank(one) == rank(other) ? chance(chance_in_tie) : rank(one) < rank(other);
   }
 
   void aim_model() {
     std::ranges::fill(uses_, Uses());
-    aim(sample_.prepared->curve, {Use::height, height_});
+    aim(sample_.prepared->curve, {Use::height, heights_[random_.below(2)]});
   }
 
   // A scale on which the values vary: between their least and greatest size, or a part of their
@@ -160,6 +169,7 @@ class RoleProposer final : public Proposer {
     const Extremes found(values);
     if (!(found.range() > 0)) return found.largest;
     if (use == Use::height) return found.largest * draw_between(0.3, 3);
+    if (use == Use::depth) return found.smallest * draw_between(0.3, 3);
     const double share = std::isnan(common_share_) ? random_.uniform() : common_share_;
     if (chance(found.smallest > 0.2 * found.range() ? 0.6 : 0.2))
       return found.range() * log_between(0.02, 2, share);
@@ -175,7 +185,7 @@ class RoleProposer final : public Proposer {
     const Node& node = graph_[id];
     const auto [a, b, c] = node.in;
     if (!node.per_row() && node.op != Op::sum) {
-      if (elastic_[id] == 0) solve(id, goal.size * draw_between(0.5, 2), true);
+      if (reach_[id] == Reach::none) solve(id, goal.size * draw_between(0.5, 2), true);
       return;
     }
     switch (node.op) {
@@ -231,7 +241,7 @@ class RoleProposer final : public Proposer {
 
   // The value is a + sign·b.
   void aim_sum(NodeId a, NodeId b, double sign, Aim goal) {
-    if (elastic_[a] + elastic_[b] > 0) {
+    if (std::max(reach_[a], reach_[b]) != Reach::none) {
       aim(a, goal);
       return aim(b, goal.over(sign));
     }
@@ -247,8 +257,9 @@ class RoleProposer final : public Proposer {
     const Probe::Values& known = settled(leader);
     if (!graph_[other].per_row()) return solve(other, sign * draw_offset(leader, goal));
     if (goal.use == Use::angle || both_aimed) return aim(other, goal.over(sign));
-    const double size = draw_scale(known, goal.use);
-    aim(other, {goal.use, size > 0 ? size : goal.size});
+    const Use use = goal.is_apart() ? Use::apart : goal.use;
+    const double size = draw_scale(known, use);
+    aim(other, {use, size > 0 ? size : goal.size});
   }
 
   // A number to add to values from the data: a phase, a position among them, or one outside them.
@@ -257,8 +268,7 @@ class RoleProposer final : public Proposer {
     const Extremes found(known);
     if (goal.use == Use::angle && goal.size > 0)
       return random_.uniform(-0.5, 0.5) * full_turn * goal.size;
-    const bool inside =
-        !graph_[leader].sum_of_squares && chance(goal.use == Use::apart ? 0.1 : 0.85);
+    const bool inside = !graph_[leader].sum_of_squares && chance(goal.is_apart() ? 0.1 : 0.85);
     if (inside || goal.level != 0) {
       const std::size_t spot = uses_[leader].positions++ % Probe::spots;
       return goal.level - (spot == 0 ? (known[0] + known[Probe::neighbour]) / 2 : known[spot]);
@@ -266,13 +276,12 @@ class RoleProposer final : public Proposer {
     if (graph_[leader].sum_of_squares || (found.least >= 0 && chance(0.6)))
       return draw_scale(known, Use::apart);
     const double margin = found.range() * draw_between(0.01, 3);
-    return chance(goal.use == Use::apart ? 0.75 : 0.5) ? margin - found.least
-                                                       : -margin - found.most;
+    return chance(goal.is_apart() ? 0.75 : 0.5) ? margin - found.least : -margin - found.most;
   }
 
   void aim_product(const Node& node, Aim goal) {
     const bool divides = node.op == Op::divide;
-    if (elastic_[node.in[0]] + elastic_[node.in[1]] > 0) goal = {goal.use};
+    if (std::max(reach_[node.in[0]], reach_[node.in[1]]) == Reach::whole) goal = {goal.use};
     const bool swapped = goes_first(node.in[1], node.in[0], divides ? 0.8 : 0.5);
     const NodeId first = node.in[swapped ? 1 : 0];
     const NodeId last = node.in[swapped ? 0 : 1];
@@ -293,7 +302,8 @@ class RoleProposer final : public Proposer {
       if (goal.use == Use::angle && !graph_[last].per_row())
         return solve(last, last_divides ? 1 / rest.size : rest.size, chance(0.3));
     }
-    aim(last, last_divides ? Aim{Use::apart, 1 / rest.size} : rest);
+    aim(last,
+        last_divides ? Aim{plain == Use::height ? Use::depth : Use::apart, 1 / rest.size} : rest);
   }
 
   // The change in some values that is to turn a wave through one radian.
@@ -303,8 +313,11 @@ class RoleProposer final : public Proposer {
       return evaluate_rows(scratch_, root, probe_.slots(), sample_.rows.columns,
                            sample_.rows.count);
     };
-    const double cycles = graph_[id].extent == data_rows ? clues_->draw_cycles(id, times, random_)
-                                                         : draw_between(0.1, 100);
+    // A periodogram holds for later draws only while the values keep their spacing.
+    const bool steady = !graph_[id].has_parameter || chance(0.5);
+    const double cycles = graph_[id].extent == data_rows && steady
+                              ? clues_->draw_cycles(id, times, random_)
+                              : draw_between(0.2, 30);
     return Extremes(known).range() / (full_turn * cycles);
   }
 
@@ -356,12 +369,13 @@ class RoleProposer final : public Proposer {
   Random& random_;
   Probe probe_;
   Inverter inverter_;
-  /// By node: whether a linear parameter will set its size.
-  std::vector<char> elastic_;
+  /// By node.
+  std::vector<Reach> reach_;
   /// By parameter: how many nodes read it.
   std::vector<int> mentions_;
   std::vector<NodeId> angles_;
-  double height_ = 0;
+  /// The size of the data, and their range.
+  std::array<double, 2> heights_ = {};
 
   // For the draw in progress.
   Clues* clues_ = nullptr;

@@ -1,0 +1,24 @@
+"""A slice of the random problems of bench/starts.py: no start does as well as the truth."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
+
+from start_families import LATER, TUNING
+from starts import draw_problem, scipy_cost, talweg_cost
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_fits_with_no_start_end_as_low_as_scipy_from_the_truth(talweg):
+    missed = []
+    for family in TUNING + LATER:
+        for number in range(2):
+            problem = draw_problem(family, [1000, number, *family.name.encode()])
+            reference = scipy_cost(problem, list(problem.truth.values()))
+            cost, _ = talweg_cost(talweg.path, problem, {})
+            if not cost <= 1.0001 * reference:
+                missed.append(family.name)
+    assert len(missed) <= 2, missed
