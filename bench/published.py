@@ -1,7 +1,7 @@
-"""How many of the published test problems Talweg and SciPy solve, from 1, 10 and 100 times the start.
+"""How many published test problems Talweg and SciPy solve, from 1, 10 and 100 times the start.
 
-SciPy runs `minimize` as it comes, and again with exact derivatives and a tight tolerance. A claim of
-success counts as false if a careful search from just beside the point finds a clearly lower one.
+SciPy runs `minimize` as it comes, and again with exact derivatives and a tight tolerance. A claim
+of success is false if a careful search from just beside the point finds a clearly lower one.
 """
 
 import json

@@ -188,9 +188,11 @@ MGH = [
             [f"(x1 + {i / 5}*x2 - exp({i / 5}))^2 + (x3 + x4*sin({i / 5}) - cos({i / 5}))^2"
              for i in upto(20)], (25, 5, -5, -1), 85822.2),
     squares("Osborne 1", [f"{y} - x1 - x2*exp(-{10 * i}*x4) - x3*exp(-{10 * i}*x5)"
-                          for i, y in enumerate(OSBORNE_1)], (0.5, 1.5, -1, 0.01, 0.02), 5.46489e-5),
+                          for i, y in enumerate(OSBORNE_1)], (0.5, 1.5, -1, 0.01, 0.02),
+            5.46489e-5),
     squares("Biggs EXP6", biggs(), (1, 2, 1, 1, 1, 1), 0, 5.65565e-3),
-    squares("Osborne 2", osborne_2(), (1.3, 0.65, 0.65, 0.7, 0.6, 3, 5, 7, 2, 4.5, 5.5), 4.01377e-2),
+    squares("Osborne 2", osborne_2(), (1.3, 0.65, 0.65, 0.7, 0.6, 3, 5, 7, 2, 4.5, 5.5),
+            4.01377e-2),
     squares("Watson", watson(9), [0] * 9, 1.39976e-6),
     squares("Extended Rosenbrock", rosenbrock(10), (-1.2, 1) * 5, 0),
     squares("Extended Powell singular", powell_singular(12), (3, -1, 0, 1) * 3, 0),
@@ -209,7 +211,8 @@ MGH = [
             [f"(3 - 2*x{i})*x{i} - {inner(i - 1, 10)} - 2*{inner(i + 1, 10)} + 1" for i in TEN],
             [-1] * 10, 0),
     squares("Broyden banded", broyden_banded(10), [-1] * 10, 0),
-    squares("Linear, full rank", [f"{inner(i, 10)} - {SUM}/10 - 1" for i in upto(20)], [1] * 10, 10),
+    squares("Linear, full rank", [f"{inner(i, 10)} - {SUM}/10 - 1" for i in upto(20)],
+            [1] * 10, 10),
     squares("Linear, rank 1", [f"{i}*{total(f'{j}*x{j}' for j in TEN)} - 1" for i in upto(20)],
             [1] * 10, 20 * 19 / (2 * 41)),
     squares("Linear, rank 1 with zeros",

@@ -80,6 +80,7 @@ def test_other_units_leave_the_answer(talweg, factor):
         ("x^3-3*x*y^2", "unbounded"),
         ("(y-x^2)*(y-2*x^2)", "unbounded"),
         ("-log(x)", "unbounded"),
+        ("sin(x^2+1)+x-x^2 x=0.59", "unbounded"),
         ("-1/x^2 x=1", "unbounded"),
         ("log(abs(x-1)) x=3", "unbounded"),
         ("(x-y)^2+x", "unbounded"),
@@ -97,6 +98,7 @@ def test_other_units_leave_the_answer(talweg, factor):
         ("x --subject-to x^2+y^2<=1 --subject-to x+y>=3", "infeasible"),
         ("x^2 --subject-to x>=2 --bound x=:1", "infeasible"),
         ("log(x) x=-1", "not_finite"),
+        ("sqrt(x+y)+x^2+y^2 x=1 y=2", "stalled"),
         (f"'{BANANA}' x=-1.2 y=1 --method bfgs --max-iter 3", "iteration_limit"),
     ],
 )
@@ -126,6 +128,7 @@ def test_what_is_not_a_minimum_gets_its_own_status(talweg, arguments, status):
         ("(x-2)^2+(y-1)^2 --penalty 100*sqrt(max(0,x+y-1)^2+max(0,-y)^2)", {"x": 1, "y": 0}),
         ("where(x>1,2*(x-1),1-x)+(y-x)^2 x=4", {"x": 1, "y": 1}),
         ("(x-2)^2+(y-0.2)^2 --subject-to abs(x)+abs(y)<=1", {"x": 1, "y": 0}),
+        ("log(1+(x-3)^2) x=1 --bound x=-2:2 --subject-to sin(x)<=1", {"x": 2}),
         ("x+y --subject-to x^2+y^2==2", {"x": -1, "y": -1}),
         ("x+y --subject-to x^2+y^2<=2 --method bfgs", {"x": -1, "y": -1}),
         ("x^2+y^2 --subject-to x+y==1 --subject-to 2*x+2*y==2", {"x": 0.5, "y": 0.5}),
@@ -137,6 +140,12 @@ def test_awkward_minima_are_found_to_full_accuracy(talweg, arguments, expected):
     assert result["status"] == "converged"
     assert values(result) == pytest.approx(expected, rel=1e-11, abs=1e-11)
     assert "undetermined" not in codes(result)
+
+
+def test_a_kink_with_no_slope_on_one_side_is_met_to_the_rounding_of_the_objective(talweg):
+    result = talweg.json("minimize", "exp(exp(abs(x) + x)) + 0.1*x^2")
+    assert result["status"] == "converged"
+    assert result["objective"] == pytest.approx(math.e, rel=1e-15)
 
 
 @pytest.mark.parametrize("formula", ["(a*b-6)^2", "(x^2+y^2-1)^2", "max(0,1-x)+(y-1)^2"])
@@ -250,6 +259,14 @@ def test_a_log_likelihood_gets_errors_from_its_hessian(talweg, line_data):
     assert (
         talweg.json("minimize", "sum((y-m)^2)", "--data", path)["parameters"]["m"]["stderr"] is None
     )
+
+
+@pytest.mark.parametrize(
+    "loss", ["log(1 + exp(a*x + b)) - (x > 200)*(a*x + b)", "log1p(exp(sign(200 - x)*(a*x + b)))"]
+)
+def test_classes_that_a_line_separates_have_no_best_logistic_fit(talweg, line_data, loss):
+    result = talweg.json("minimize", f"sum({loss})", "--data", line_data[0])
+    assert result["status"] in ("flat", "stalled")
 
 
 @pytest.mark.parametrize("method", ["sgd", "momentum", "nesterov", "adam"])

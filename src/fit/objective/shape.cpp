@@ -66,8 +66,13 @@ double floor_from_operands(const Graph& graph, const Node& node, std::span<const
     case Op::abs:
     case Op::norm:
     case Op::sqrt:
+    case Op::exp:
     case Op::row_count:
       return 0;
+    case Op::log:
+      return floors[a] > 0 ? std::log(floors[a]) : -infinity;
+    case Op::log1p:
+      return floors[a] >= 0 ? 0 : -infinity;
     case Op::add:
       return floors[a] + floors[b];
     case Op::subtract:

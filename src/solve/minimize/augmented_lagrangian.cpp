@@ -152,7 +152,7 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
   const double hardest = 1e12 * penalized.penalty;
   double before = infinity;
   for (int round = 0; round < 60 && penalized.penalty < hardest; ++round) {
-    inner.tolerance = std::clamp(1e-3 * before, settings.tolerance, std::max(1e-4, accuracy));
+    inner.tolerance = std::max(std::min(1e-3 * before, 1e-4), settings.tolerance);
     if (settings.max_iterations)
       inner.max_iterations = *settings.max_iterations - progress.iterations();
     Progress steps;

@@ -64,8 +64,7 @@ class ConstrainedSearch {
     const Point& point = best_.point;
     if (norm(point.x) < 1e5 * std::max(norm(start_), 1.0)) return false;
     const double first = task_.objective.value(start_);
-    const bool plunged =
-        first - point.value > 1e3 * std::abs(first) && task_.structure.floor == -infinity;
+    const bool plunged = point.value < -1e3 * std::abs(first) && task_.structure.floor == -infinity;
     best_.status = plunged ? Status::unbounded : Status::flat;
     best_.message = plunged ? advice(best_.status) : never_reached;
     return true;

@@ -64,6 +64,7 @@ bool Run::begin() {
   first_value_ = std::isnan(settings_.first_value) ? current_.value : settings_.first_value;
   outcome_.first_value = first_value_;
   divergence_.emplace(current_.value);
+  outward_ = steepening_ = Runaway(task_.constrained() ? current_.value : first_value_);
   stagnation_.note_value(current_.value);
   slope_ = task_.gradient_norm(current_);
   note_reach();

@@ -1,6 +1,7 @@
 // Minimizing across kinks. Each is replaced by a parabola within a band, and the band narrows
 // tenfold at each stage. A minimum that lies on a kink moves in proportion to the width, so two
 // stages foretell both the next one and the answer at width 0.
+#include "core/random.hpp"
 #include "solve/minimize/driver.hpp"
 #include "solve/minimize/linearization.hpp"
 #include "solve/minimize/local.hpp"
@@ -23,6 +24,10 @@ class KinkPath {
     Vector guess(start.begin(), start.end());
     task_.box.clamp(guess);
     smoothing_.measure(guess);
+    // The start may be the answer; the rounded value then gives the scale of the objective.
+    const double unrounded = task_.objective.value(guess);
+    smoothing_.set_width(0.1);
+    settings_.first_value = std::fmax(unrounded, task_.objective.value(guess));
     int failures = 0;
     Outcome outcome;
     for (width_ = 0.1; width_ > 1e-30; width_ *= narrowing) {
@@ -30,20 +35,20 @@ class KinkPath {
       outcome = minimize_locally(task_, guess, settings_, progress_);
       const bool touched = touches(outcome.point.x);
       if (outcome.converged()) {
-        if (!touched) return finish(std::move(outcome), false);
+        if (!touched && stands_unrounded(outcome)) return finish(std::move(outcome), false);
         if (advance(std::exchange(outcome, {}), guess)) return finish(std::move(last_));
         failures = 0;
         continue;
       }
       if (is_final(outcome, settings_, progress_) || !touched || ++failures == 4) break;
       // Rounding error ends the path sooner or later; by then the answer is usually at hand.
-      if (last_.converged() && drift_ <= 1e-7) return finish(std::move(last_));
+      if (last_.converged() && drift_ <= 1e-7 && closed_up_) return finish(std::move(last_));
       guess = outcome.point.x;
       before_.clear();
       if (outcome.status == Status::infeasible) width_ *= 0.01;
     }
-    const bool at_hand =
-        last_.converged() && (drift_ <= 1e-7 || (outcome.point.x.empty() && closed_up_));
+    const bool at_hand = last_.converged() && (drift_ <= 1e-7 || closed_up_) &&
+                         !progress_.stopped() && outcome.status != Status::unbounded;
     if (at_hand) return finish(std::move(last_));
     limit_.clear();
     if (outcome.point.x.empty()) {
@@ -68,14 +73,23 @@ class KinkPath {
     return readings(x) != rounded;
   }
 
+  // A minimum at the very edge of a band is held by it, though its value does not show that.
+  bool stands_unrounded(const Outcome& outcome) {
+    Progress quiet;
+    Settings settings = settings_;
+    settings.max_iterations = 0;
+    settings.method = task_.constrained() ? Method::newton : outcome.method;
+    return confirm(task_, outcome.point.x, settings, quiet).converged();
+  }
+
   // Notes a stage's minimum, and sets the guess for the next. Returns whether the limit has
   // settled.
   bool advance(Outcome outcome, Vector& guess) {
     const Vector& x = outcome.point.x;
     if (width_ > 5e-4) loose_ = !outcome.undetermined.empty();
     const double gap = std::abs(task_.objective.value(x) - outcome.point.value);
-    widest_gap_ = std::max(widest_gap_, gap);
-    closed_up_ = gap <= 1e-14 * widest_gap_;
+    closed_up_ = gap <= 1e-10 * (std::abs(outcome.point.value) + std::abs(settings_.first_value)) &&
+                 width_ < 1e-6;
     guess = x;
     drift_ = infinity;
     if (!before_.empty()) {
@@ -162,22 +176,53 @@ class KinkPath {
   Vector limit_;   // The foretold minimum at width 0.
   double limit_value_ = unknown;
   double drift_ = infinity;
-  double widest_gap_ = 0;  // Between the rounded objective and the true one.
-  bool closed_up_ = false;
+  bool closed_up_ = false;  // The last minimum was one of the true objective, all but exactly.
   bool loose_ = false;  // Judged at a fair width: the narrowest bands seem so by rounding alone.
 };
 
-}  // namespace
+// A last look at the true function around an answer, which derivatives cannot give at a kink.
+// Returns a clearly lower feasible point, or nothing.
+Vector lower_nearby(const Task& task, const Point& point, In start, double first_value) {
+  Random random(6);
+  const double margin =
+      1e3 * rounding_in(point.value) + std::fmax(1e-18 * std::abs(first_value), 0);
+  const double size = magnitude(std::max(largest(point.x), 1e-3 * largest(start)));
+  Vector x(point.x.size());
+  for (std::size_t trial = 0; trial < std::min<std::size_t>(8 + 8 * x.size(), 64); ++trial) {
+    // Only a fall that is there at both distances is a slope, and not the next basin.
+    Vector direction(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      direction[i] = random.normal() * (std::abs(point.x[i]) > 1e-11 * size ? point.x[i] : size);
+    }
+    const auto falls = [&](double share, double by) {
+      move_along(point.x, share, direction, x);
+      task.box.clamp(x);
+      return task.objective.value(x) < point.value - by && violation_at(task, x) == 0;
+    };
+    if (falls(1e-7, 0) && falls(1e-5, 0) && falls(1e-3, margin)) return x;
+  }
+  return {};
+}
 
 // A method that was asked for runs on the true function for as long as it can. Switches are rounded
 // off only as a last resort.
-Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, Settings settings,
-                        Progress& progress) {
+Outcome by_stages(const Task& task, Smoothing& smoothing, In start, const Settings& settings,
+                  Progress& progress) {
   smoothing.set_width(0);
   Outcome best;
   best.point.x.assign(start.begin(), start.end());
   task.box.clamp(best.point.x);
+  const double floor = task.structure.floor;
+  const double height = task.objective.value(best.point.x) - floor;
   const auto over = [&](Outcome outcome) {
+    // At the least value that the formula can take, nothing more needs showing.
+    const bool unfinished = outcome.status == Status::stalled ||
+                            (outcome.status == Status::iteration_limit && !settings.max_iterations);
+    if (unfinished && height < infinity && outcome.point.value - floor <= 1e-15 * height &&
+        outcome.point.violation <= feasibility_tolerance) {
+      outcome.status = Status::converged;
+      outcome.message = advice(outcome.status);
+    }
     if (outcome.converged() || outcome.status == Status::unbounded ||
         !better(best.point, outcome.point))
       best = std::move(outcome);
@@ -195,6 +240,22 @@ Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, Settin
   if (smoothing.has_kinks() && over(follow(false))) return best;
   if (smoothing.has_switches()) over(follow(true));
   return best;
+}
+
+}  // namespace
+
+Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, const Settings& settings,
+                        Progress& progress) {
+  Outcome outcome = by_stages(task, smoothing, start, settings, progress);
+  const double first_value = outcome.first_value;
+  for (int round = 0; outcome.converged() && !settings.textbook(); ++round) {
+    const Vector lower = lower_nearby(task, outcome.point, start, first_value);
+    if (lower.empty()) break;
+    if (round == 4 || settings.step)
+      return {Status::stalled, advice(Status::stalled), outcome.method, std::move(outcome.point)};
+    outcome = by_stages(task, smoothing, lower, settings, progress);
+  }
+  return outcome;
 }
 
 }  // namespace talweg::descent

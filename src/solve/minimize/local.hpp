@@ -47,7 +47,7 @@ class Smoothing {
 /// Follows the minimum of the rounded function as the width goes to 0, so that an answer on a kink
 /// is as accurate as any other.
 [[nodiscard]] Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start,
-                                      Settings settings, Progress& progress);
+                                      const Settings& settings, Progress& progress);
 
 /// Whether no further stage should follow this outcome.
 [[nodiscard]] inline bool is_final(const Outcome& outcome, const Settings& settings,

@@ -36,7 +36,7 @@ class Run {
   Verdict verdict_on(const Point& point, bool exhausted);
   bool zero_is_minimum(bool exhausted, Verdict& verdict);
   bool conclude(bool stuck);
-  bool accept(Indices undetermined);
+  bool accept(Verdict verdict);
   bool follow(Vector lower);
   void restart();
   bool give_up(Finding finding);

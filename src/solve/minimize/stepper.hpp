@@ -71,7 +71,4 @@ class Direction {
 /// A multiple of `direction` that moves x by a fair share of its size.
 [[nodiscard]] double first_step(In x, In direction);
 
-/// Changes in the objective below this may be rounding error.
-[[nodiscard]] inline double rounding_in(double value) { return 16 * epsilon * std::abs(value); }
-
 }  // namespace talweg::descent

@@ -2,9 +2,11 @@
 // settled.
 #include <fmt/core.h>
 
+#include <array>
 #include <bit>
 
 #include "solve/minimize/driver.hpp"
+#include "solve/minimize/linearization.hpp"
 #include "solve/minimize/run.hpp"
 
 namespace talweg::descent {
@@ -12,6 +14,18 @@ namespace {
 
 // A variable that has shrunk to zero keeps this share of its former size as its length.
 constexpr double remembered_share = 1e-3;
+
+// Far enough out, the rounding of x hides any slope from the verdict.
+bool falls_outwards(const Task& task, const Point& point) {
+  if (point.value >= 0 || norm(point.x) < 1e8) return false;
+  Vector further(point.x.size());
+  return std::ranges::all_of(std::array{1e-6, 1e-3, 1.0}, [&](double growth) {
+    move_along(point.x, growth, point.x, further);
+    task.box.clamp(further);
+    return task.objective.value(further) < point.value * (1 + growth / 4) &&
+           violation_at(task, further) == 0;
+  });
+}
 
 }  // namespace
 
@@ -26,7 +40,7 @@ bool Run::ends_here(bool stuck) {
   Verdict verdict;
   if (!lingering || !zero_is_minimum(false, verdict)) return false;
   outcome_.multipliers = std::move(verdict.multipliers);
-  return accept(std::move(verdict.undetermined));
+  return accept(std::move(verdict));
 }
 
 const Point& Run::rival() const {
@@ -109,9 +123,9 @@ bool Run::zero_is_minimum(bool exhausted, Verdict& verdict) {
     zeroed.x[i] = 0;
   }
   if (zeroed.x.empty()) return false;
-  evaluate(zeroed);
+  // Without a gradient, values alone can vouch only for a single variable.
+  if (!evaluate(zeroed) && (reach_.size() > 1 || !std::isfinite(zeroed.value))) return false;
   zero_if_not_finite(zeroed.gradient);
-  if (!std::isfinite(zeroed.value)) return false;
   if (!task_.constrained() && zeroed.value > current_.value + rounding_in(current_.value)) {
     return false;
   }
@@ -137,7 +151,7 @@ bool Run::conclude(bool stuck) {
     zero_is_minimum(stuck, verdict);
   }
   outcome_.multipliers = std::move(verdict.multipliers);
-  if (verdict.finding == Finding::minimum) return accept(std::move(verdict.undetermined));
+  if (verdict.finding == Finding::minimum) return accept(std::move(verdict));
   if (stuck && running_away()) return settle(Status::unbounded);
   if (verdict.finding == Finding::flat || (verdict.across_plateau && settings_.named)) {
     return settle(Status::flat);
@@ -160,11 +174,12 @@ bool Run::conclude(bool stuck) {
   return give_up(verdict.finding);
 }
 
-bool Run::accept(Indices undetermined) {
+bool Run::accept(Verdict verdict) {
   // Within rounding of a pole, the ground rises on both sides too.
   if (steepening_.steady_decades() > 8 && running_away()) return settle(Status::unbounded);
-  if (!undetermined.empty() && wandered()) return settle(Status::flat, never_reached);
-  outcome_.undetermined = std::move(undetermined);
+  if (falls_outwards(task_, current_)) return settle(Status::unbounded);
+  if (verdict.level && wandered()) return settle(Status::flat, never_reached);
+  outcome_.undetermined = std::move(verdict.undetermined);
   return settle(Status::converged);
 }
 
@@ -192,9 +207,10 @@ bool Run::give_up(Finding finding) {
                   "one side, or use the default method, which steps off such points.");
   }
   if (finding == Finding::edge) {
-    return settle(Status::stalled,
-                  "The objective keeps improving up to where it is no longer defined. State that "
-                  "edge as a bound or a constraint.");
+    return settle(
+        Status::stalled,
+        "The objective keeps improving up to where it is undefined or overflows. State that "
+        "edge as a bound or a constraint.");
   }
   if (finding == Finding::rough) {
     return settle(Status::stalled,

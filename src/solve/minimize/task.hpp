@@ -143,6 +143,9 @@ struct Outcome {
 /// |x|, or 1 where x is 0 and so says nothing of its units.
 [[nodiscard]] inline double magnitude(double x) { return x == 0 ? 1 : std::abs(x); }
 
+/// Changes in the objective below this may be rounding error.
+[[nodiscard]] inline double rounding_in(double value) { return 16 * epsilon * std::abs(value); }
+
 /// A breach of a constraint below this share of its terms is none.
 inline constexpr double feasibility_tolerance = 1e-9;
 

@@ -120,22 +120,28 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
   const double to_one = 1 / (unit * largest(axis.direction));
   const double farthest = to_one > 1 && std::abs(promised(to_one)) > 100 * noise_ ? to_one : 1;
   Walk result;
+  double first_rise = 0;
+  bool lost = false;  // The valley could not be followed.
   double lowest = base - clear_fall * noise_;
   for (; share < (result.lowest.empty() ? 1 : 100) * farthest; share *= stride) {
     const double found = height_at(axis.direction, side * share * unit, height);
-    // One rise may be rounding error that was not measured, so it takes two in a row.
+    // One rise may be rounding error that was not measured, so it takes two in a row;
+    // and more, where the derivatives foretell a fall.
     const bool rose = std::exchange(result.ground, Ground::level) == Ground::rises;
     if (found < lowest) {
       lowest = found;
       result.lowest = trial_;
     } else if (!std::isfinite(found)) {
+      lost = found == infinity && !task_.constrained();
+      if (!rose) first_rise = share;
       result.ground = rose                ? Ground::rises
                       : std::isnan(found) ? Ground::undefined
                                           : Ground::blocked;
       break;
     } else if (found > std::min(base, lowest + clear_fall * noise_) + clear_rise * noise_) {
       result.ground = Ground::rises;
-      if (rose) break;
+      if (!rose) first_rise = share;
+      if (rose && (promised(share) <= 0 || share > 1e-6)) break;
     } else if (share > 1e-12 && was_held_back(axis.direction, side * share * unit)) {
       result.ground = Ground::blocked;
       break;
@@ -143,13 +149,14 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
       result.level_for = share / farthest;
     }
   }
+  result.cut_off = result.ground == Ground::undefined && -axis.slope * side * unit > 1e5 * noise_;
   Vector step(at_.x.size());
   if (!result.lowest.empty()) {
     subtract(result.lowest, at_.x, step);
     if (!negligible(step, base - lowest)) result.ground = Ground::falls;
-  } else if (result.ground == Ground::rises) {
-    const double fall =
-        std::max({promised(share / stride), promised(share), promised(stride * share)});
+  } else if (result.ground == Ground::rises || lost) {
+    const double fall = std::max({promised(first_rise), promised(stride * first_rise),
+                                  promised(stride * stride * first_rise)});
     move_along(step, axis.curvature > 0 ? axis.slope / axis.curvature : unit, axis.direction, step);
     result.misled = fall > 100 * noise_ && !negligible(step, fall);
   }

@@ -30,6 +30,8 @@ struct Walk {
   double level_for = 0;
   /// Whether the derivatives promised a fall that was not there.
   bool misled = false;
+  /// Whether it was still going down where the objective ceased to be finite.
+  bool cut_off = false;
   /// Where it falls, the lowest point.
   Vector lowest;
 };
@@ -43,7 +45,8 @@ enum class Outlook {
 
 class Terrain {
  public:
-  /// The objective at x, which it may first move to a feasible point. Infinite if there is none.
+  /// The objective at x, which it may first move to a feasible point. Infinite if there is none,
+  /// and NaN where the objective is not defined or overflows.
   using Height = std::function<double(Out x)>;
 
   Terrain(const Task& task, const Point& at, const Scrutiny& scrutiny);
@@ -67,6 +70,9 @@ class Terrain {
   /// A point clearly lower than `base` on the way to x + step; empty if there is none.
   [[nodiscard]] Vector lower_towards(In step, const Height& height, double base);
 
+  /// The first change in the ground, going out from a quarter of `direction` to a million times it.
+  [[nodiscard]] Ground look_far(In direction, double side, const Height& height, double base);
+
   /// The variables `idle` have no effect nearby. Looks far along them, to tell a plateau from a
   /// minimum that does not depend on them. `others` says whether any variable does have an effect.
   [[nodiscard]] Outlook outlook(const Indices& idle, bool others, const Height& height,
@@ -75,7 +81,6 @@ class Terrain {
  private:
   double height_at(In direction, double t, const Height& height);
   [[nodiscard]] bool was_held_back(In direction, double t) const;
-  Ground look_far(In direction, double side, const Height& height, double base);
 
   const Task& task_;
   const Point& at_;
@@ -84,6 +89,12 @@ class Terrain {
   bool measured_ = false;
   Vector trial_;
 };
+
+/// The objective as a `Terrain::Height` wants it.
+[[nodiscard]] inline double defined_value(const Task& task, In x) {
+  const double value = task.objective.value(x);
+  return value < infinity ? value : unknown;
+}
 
 /// The rounding error in a function's values, from samples at evenly spaced points.
 [[nodiscard]] double roughness(Vector samples);

@@ -45,7 +45,7 @@ class Inspection {
       if (k >= soft_ && terrain_.is_bowl(axis(k), straight_, base_)) continue;
       if (!survey(axis(k), k < soft_)) return fallen(axis(k));
     }
-    if (!survey_mixtures() || !survey_bounds()) return Finding::saddle;
+    if (!survey_mixtures() || !survey_bounds() || !survey_constraints()) return Finding::saddle;
     return conclude();
   }
 
@@ -61,7 +61,7 @@ class Inspection {
 
   double height(Out x) const {
     const double amends = face_.restore(x);
-    return std::isnan(amends) ? infinity : task_.objective.value(x) + amends;
+    return std::isnan(amends) ? infinity : defined_value(task_, x) + amends;
   }
 
   // The height at the bottom of the valley, found by Newton steps along the firm axes.
@@ -126,6 +126,7 @@ class Inspection {
 
   // Walks both ways along an axis. Returns false if the ground falls.
   bool survey(const Axis& axis, bool soft) {
+    surveyed_ = true;
     terrain_.measure_noise();
     Vector x = at_.x;
     const double base = soft ? std::min(base_, valley_height(x)) : base_;
@@ -136,7 +137,7 @@ class Inspection {
           terrain_.walk(axis, k == 0 ? downhill : -downhill, soft ? valley_ : straight_, base);
       if (falls(sides[k])) return false;
       rough_ = rough_ || sides[k].misled;
-      if (sides[k].ground == Ground::undefined && sides[k].level_for < 1e-6) ++edges_;
+      edge_ = edge_ || sides[k].cut_off;
     }
     const auto loose = [&](const Walk& walk) {
       return walk.ground == Ground::level ||
@@ -182,6 +183,23 @@ class Inspection {
     return true;
   }
 
+  // A constraint that only touches its limit, with no slope of its own, does not really hold the
+  // point.
+  bool survey_constraints() {
+    if (largest(face_.multipliers) == 0) return true;
+    Vector downhill(at_.x.size());
+    for (const std::size_t i : face_.free)
+      downhill[i] = -at_.gradient[i] * scrutiny_.lengths[i] * scrutiny_.lengths[i];
+    if (largest(downhill) == 0) return true;
+    Vector x(at_.x.size());
+    move_along(at_.x, 1e-5 / relative_size(downhill, scrutiny_.lengths), downhill, x);
+    task_.box.clamp(x);
+    const double margin = 1e6 * rounding_in(at_.value);
+    if (violation_at(task_, x) > 0 || !(task_.objective.value(x) < at_.value - margin)) return true;
+    verdict_.lower = std::move(x);
+    return false;
+  }
+
   bool falls(const Walk& walk) {
     if (walk.ground != Ground::falls) return false;
     verdict_.lower = walk.lowest;
@@ -210,9 +228,26 @@ class Inspection {
     return sloped ? Finding::unfinished : Finding::saddle;
   }
 
+  // Where an objective has saturated, as a logistic loss does, it may be level only along the ray
+  // from the origin, and rise along every axis.
+  bool level_outwards() {
+    if (!surveyed_ || task_.structure.piecewise || task_.constrained()) return false;
+    Vector outwards(at_.x.size());
+    for (const std::size_t i : face_.free)
+      outwards[i] = task_.box.blocks(i, at_.x[i], at_.x[i]) ? 0 : at_.x[i];
+    if (largest(outwards) == 0 || terrain_.look_far(outwards, 1, straight_, base_) != Ground::level)
+      return false;
+    // One that depends only on ratios is level inwards too.
+    move_along(at_.x, -0.999, outwards, outwards);
+    return height(outwards) >
+           base_ + 1e3 * terrain_.noise() + 1e-9 * std::abs(scrutiny_.first_value - base_);
+  }
+
   Finding conclude() {
-    if (edges_ > 1) return Finding::edge;
+    verdict_.level = !verdict_.undetermined.empty();
+    if (edge_) return Finding::edge;
     if (rough_ && axes_.rows > 1) return Finding::rough;
+    if (level_outwards()) return Finding::flat;
     Indices idle;
     for (const std::size_t i : verdict_.undetermined) {
       double effect = std::abs(at_.gradient[i]);
@@ -222,6 +257,7 @@ class Inspection {
     }
     if (idle.empty())
       return shelf_ && !task_.structure.piecewise ? Finding::flat : Finding::minimum;
+
     const bool others = idle.size() < at_.x.size() - count_fixed() || task_.constrained();
     const Outlook outlook = terrain_.outlook(idle, others, straight_, base_);
     if (outlook == Outlook::walls) {
@@ -249,9 +285,10 @@ class Inspection {
   Matrix axes_;  // The soft ones first.
   Vector curvatures_;
   std::size_t soft_ = 0;
+  bool surveyed_ = false;  // Some axis did not form the foretold bowl.
   bool rough_ = false;
   bool shelf_ = false;  // Level on one side and rising on the other.
-  int edges_ = 0;
+  bool edge_ = false;
   Verdict verdict_;
 };
 

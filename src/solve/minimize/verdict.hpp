@@ -31,6 +31,8 @@ struct Verdict {
   Vector lower;
   /// Whether `lower` lies across a plateau, where no derivative leads to it.
   bool across_plateau = false;
+  /// Whether the ground is level in some direction, even if it rises further out.
+  bool level = false;
   Indices undetermined;
   Vector multipliers;
 };

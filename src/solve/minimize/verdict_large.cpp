@@ -45,6 +45,7 @@ class LargeInspection {
     if (falls_along(curvature_.minimize(noise, {reduction, 100}, step_).unbent)) {
       return Finding::saddle;
     }
+    if (edge_) return Finding::edge;
     return rough_ ? Finding::rough : judge_idle();
   }
 
@@ -66,6 +67,7 @@ class LargeInspection {
     for (const double side : {1.0, -1.0}) {
       Walk walk = terrain_.walk(axis, side, height_, at_.value);
       rough_ = rough_ || walk.misled;
+      edge_ = edge_ || walk.cut_off;
       if (walk.ground != Ground::falls) continue;
       verdict_.lower = std::move(walk.lowest);
       verdict_.across_plateau = walk.level_for > 1e-3;
@@ -77,6 +79,7 @@ class LargeInspection {
   Finding judge_idle() {
     const Indices& idle = curvature_.idle();
     if (idle.empty()) return Finding::minimum;
+    verdict_.level = true;
     Vector direction(at_.x.size());
     for (const std::size_t i : idle) direction[i] = scrutiny_.lengths[i];
     if (falls_along(direction)) return Finding::saddle;
@@ -96,10 +99,11 @@ class LargeInspection {
   Curvature curvature_;
   Terrain::Height height_ = [this](Out x) {
     task_.box.clamp(x);
-    return task_.objective.value(x);
+    return defined_value(task_, x);
   };
   Vector step_;
   bool rough_ = false;
+  bool edge_ = false;
   Verdict verdict_;
 };
 

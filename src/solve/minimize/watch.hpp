@@ -13,11 +13,15 @@ namespace talweg::descent {
 /// again. A fall that keeps its pace has no bottom; one that tapers nears a limit never reached.
 class Runaway {
  public:
+  explicit Runaway(double first_value = unknown) : first_value_(first_value) {}
+
   void note(double size, double value);
 
   /// Over how many tenfold growths in a row the fall has kept its pace, or has tapered.
   [[nodiscard]] double steady_decades() const {
-    return fallen_ > 0.01 * std::abs(value_) ? steady_ : 0;
+    return value_ < first_value_ && fallen_ > 0.01 * (std::abs(value_) + first_value_ - value_)
+               ? steady_
+               : 0;
   }
   [[nodiscard]] double size() const { return size_; }
   [[nodiscard]] double tapering_decades() const { return tapering_; }
@@ -25,6 +29,7 @@ class Runaway {
  private:
   double size_ = 0;
   double value_ = unknown;
+  double first_value_;
   double pace_ = 0;
   double steady_ = 0;
   double fallen_ = 0;  // While it was steady.
