@@ -157,7 +157,6 @@ TUNING = [
                               p=d.phase()))),
     Family("harmonics", "c + a1*cos(v*x + p1) + a2*cos(2*v*x + p2) + a3*cos(3*v*x + p3)",
            lambda d: (
-        
         d.x(fewest=120), dict(c=d.offset(), v=d.log(10, 80) / d.w)
         | {f"a{k}": d.height() for k in (1, 2, 3)} | {f"p{k}": d.phase() for k in (1, 2, 3)})),
     Family("diffraction", "a*(sin(k*(x - m))/(k*(x - m)))^2*cos(q*(x - m))^2 + c", lambda d: (

@@ -64,6 +64,7 @@ std::vector<double> strongest_cycles(std::span<const double> times, std::span<co
   const auto count = std::min(std::ssize(peaks), most_peaks);
   std::ranges::partial_sort(peaks, peaks.begin() + count, std::greater());
   std::vector<double> cycles;
+  cycles.reserve(count);
   for (std::ptrdiff_t k = 0; k < count; ++k) cycles.push_back(peaks[k].second);
   return cycles;
 }
