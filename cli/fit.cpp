@@ -8,6 +8,7 @@
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg::cli {
@@ -31,7 +32,7 @@ Options fit_command_options() {
              {"--curve", Takes::output, "FILE.csv",
               "Write the data, the fit, the residuals and the bands"},
              json_option} +
-         reading_options();
+         fit_picture_options() + reading_options();
 }
 
 bool names_a_file(const std::string& word) {
@@ -81,6 +82,7 @@ std::string take_model(std::vector<std::string>& words) {
 }
 
 int run_fit(const Arguments& arguments) {
+  const Pictures pictures(arguments);
   std::vector<std::string> files = arguments.words();
   const Model model(take_model(files));
   FitOptions options = fit_options(arguments);
@@ -90,11 +92,14 @@ int run_fit(const Arguments& arguments) {
   tables.reserve(files.size());
   for (const std::string& file : files) tables.push_back(read_input(arguments, file));
   const std::vector<Data> sets(tables.begin(), tables.end());
+  if (arguments.has("--guess-only")) return pictures.draw_guess(model, sets, options);
   const FitResult result =
       sets.size() == 1 ? fit(model, sets[0], options) : fit_together(model, sets, options);
   if (arguments.has("--curve"))
     write_table(arguments.text("--curve"), curve_table(model, sets, options, result));
-  return print_result(arguments, result);
+  const int status = print_result(arguments, result);
+  return pictures.wanted() ? pictures.draw_after(status, album(model, sets, options, result))
+                           : status;
 }
 
 const Registration fit_command({"fit", "FILE... MODEL [name=start...]", "Fit a formula to data",

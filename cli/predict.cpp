@@ -5,6 +5,7 @@
 #include "output.hpp"
 #include "report/fit_report.hpp"
 #include "report/saved.hpp"
+#include "talweg/train.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -16,7 +17,7 @@ Options predict_options() {
              {"--group", Takes::one, "NAME", "Use the fit of this group for every row"},
              {"--level", Takes::one, "P",
               "The probability that the bands hold; by default the fit's"},
-             {"--out", Takes::output, "FILE.csv", "Write the table here, not to standard output"},
+             {"--out", Takes::output, "FILE", "Write the predictions here, not to standard output"},
              json_option} +
          reading_options();
 }
@@ -41,11 +42,22 @@ void predict_from_fit(const Arguments& arguments, const FitResult& saved, const 
   Data data = table;
   if (arguments.has("--x")) choose_predictor(result, arguments.text("--x"), data);
   const double level = arguments.number("--level").value_or(result.level);
-  if (arguments.has("--out") || !arguments.has("--json"))
+  if (arguments.has("--json")) {
+    write_file(out, report::bands_json(result.bands(data, level), level));
+  } else {
     write_table(out, prediction_table(result, data, level));
-  if (arguments.has("--json"))
-    write_file("-", report::bands_json(result.bands(data, level), level));
+  }
   if (!result.converged()) fmt::print(stderr, "talweg: warning: the saved fit did not converge\n");
+}
+
+void predict_from_trained(const Arguments& arguments, const TrainedModel& model,
+                          const std::string& out) {
+  for (const std::string_view option : {"--x", "--group", "--level"}) {
+    if (arguments.has(option)) fail("{} is for a fit, and this is a trained model", option);
+  }
+  const std::string& path = arguments.words()[1];
+  if (!arguments.has("--json")) return predict_file(model, path, out, read_options(arguments));
+  write_file(out, predictions_json(model, path, read_options(arguments)));
 }
 
 int run_predict(const Arguments& arguments) {
@@ -55,7 +67,11 @@ int run_predict(const Arguments& arguments) {
   if (words[0] == "-" && words[1] == "-") fail("only one of the two can be standard input");
   const std::string saved = report::read_saved(words[0]);
   const std::string out = arguments.has("--out") ? arguments.text("--out") : "-";
-  predict_from_fit(arguments, report::saved_fit(saved, words[0]), out);
+  if (report::saved_kind(saved, words[0]) == "train") {
+    predict_from_trained(arguments, trained_model_from_json(saved, words[0]), out);
+  } else {
+    predict_from_fit(arguments, report::saved_fit(saved, words[0]), out);
+  }
   return exit_converged;
 }
 

@@ -11,6 +11,7 @@ from talweg._derivatives import grad as grad
 from talweg._derivatives import hessian as hessian
 from talweg._fit import FitResult as FitResult
 from talweg._fit import fit as fit
+from talweg._groups import fit_together as fit_together
 from talweg._minimize import Comparison as Comparison
 from talweg._minimize import MinimizeResult as MinimizeResult
 from talweg._minimize import RootResult as RootResult
@@ -23,6 +24,7 @@ from talweg._plot import landscape as landscape
 from talweg._result import Estimate as Estimate
 from talweg._result import Result as Result
 from talweg._saved import load as load
+from talweg._saved import save as save
 from talweg._train import train as train
 
 __version__: str

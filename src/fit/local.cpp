@@ -72,8 +72,8 @@ squares::Solution descend_from(const squares::Problem& problem, std::span<const 
   const bool linear = std::ranges::count(problem.linear, 0) == 0;
   const int outcome = descent.run(Fold::gram, linear ? 0 : 1e-3, held);
   if (outcome == LmOutcome::settled) descent.take_last_step();
-  const bool ended = outcome == LmOutcome::settled || outcome == LmOutcome::stuck;
-  return {.status = ended                              ? Status::converged
+  return {.status = outcome == LmOutcome::settled      ? Status::converged
+                    : outcome == LmOutcome::stuck      ? Status::stalled
                     : outcome == LmOutcome::not_finite ? Status::not_finite
                                                        : Status::iteration_limit,
           .point = site.point,

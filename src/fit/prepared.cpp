@@ -37,11 +37,13 @@ void compile_linearization(PreparedModel& prepared) {
 // Scaling J up and r down by the same factor changes the curvature, and not the gradient.
 void compile_newton(PreparedModel& prepared) {
   Graph& graph = prepared.graph;
-  const Expr residual =
-      (Expr(graph, prepared.curve) - Expr(graph, graph.column(prepared.response_column))) *
-      precision_of(prepared, graph);
+  const Expr curve(graph, prepared.curve);
+  const Expr response(graph, graph.column(prepared.response_column));
   const Expr share =
-      curvature_share<Expr>(prepared.loss, residual, {graph, graph.parameter(prepared.scale_slot)});
+      prepared.loss == Loss::poisson
+          ? response / curve
+          : curvature_share<Expr>(prepared.loss, (curve - response) * precision_of(prepared, graph),
+                                  {graph, graph.parameter(prepared.scale_slot)});
   const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot + 1))));
   const WeightedRow<Expr> row = weighted_row(prepared, graph);
   prepared.newton =
@@ -134,7 +136,7 @@ void compile_programs(PreparedModel& prepared) {
                         ? linear_parameters(prepared.graph, prepared.curve, prepared.free_count)
                         : std::vector<char>(prepared.free_count);
   if (!prepared.callback) compile_linearization(prepared);
-  if (!prepared.callback && !squares && prepared.loss != Loss::poisson) compile_newton(prepared);
+  if (!prepared.callback && !squares) compile_newton(prepared);
   compile_moments(prepared);
   compile_ties(prepared);
 }

@@ -90,7 +90,7 @@ class NewtonResiduals final : public GraphResiduals {
     const double gain = (lowest_ - cost) / cost;
     double& floor = slots_.back();
     if (gain >= 0) floor = std::clamp(gain, std::max(floor / 30, 1e-3), 1.0);
-    if (gain < -1e-6) floor = std::min(4 * floor, 1.0);
+    if (gain < -1e-6 || std::isnan(cost)) floor = std::min(4 * floor, 1.0);
     lowest_ = std::fmin(lowest_, cost);
     return cost;
   }

@@ -10,8 +10,8 @@ namespace talweg {
 /// For one thread. The problem must outlive it; its fixed slots are read now.
 [[nodiscard]] std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem);
 
-/// The same cost and gradient, with the curvature that converges quickest. Under a robust loss its
-/// JᵀJ is not the one that errors come from.
+/// The same cost and gradient, with the curvature that converges quickest. Unless the loss is
+/// `squares`, its JᵀJ is not the one that errors come from.
 [[nodiscard]] std::unique_ptr<squares::Residuals> make_quickest_residuals(
     const FitProblem& problem);
 

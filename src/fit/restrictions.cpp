@@ -137,8 +137,9 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
 // A constraint such as `s >= 0` or `m1 <= m2` often only chooses among equal fits, between which no
 // path leads downhill. These are the fits that follow from changing a sign, or exchanging two
 // values, among the parameters of the constraints that are broken.
-std::vector<std::vector<double>> Restrictions::mirror_images(const FitProblem& problem,
-                                                             std::span<const double> point) const {
+std::vector<std::vector<double>> Restrictions::mirror_images(
+    const FitProblem& problem, std::span<const double> point,
+    const squares::Solution& nearest) const {
   constexpr std::size_t most_involved = 8;
   const std::size_t size = point.size();
   const Expansion terms = terms_at(problem, point);
@@ -156,7 +157,10 @@ std::vector<std::vector<double>> Restrictions::mirror_images(const FitProblem& p
   std::vector<std::vector<double>> images;
   for (const std::size_t i : involved) {
     for (const std::size_t j : involved) {
-      if (j < i) continue;
+      // `s <= 1` asks for a narrow peak, not for a negative width.
+      const bool stays_positive =
+          point[i] > 0 && nearest.status == Status::converged && nearest.point[i] > 1e-6 * point[i];
+      if (j < i || (j == i && stays_positive)) continue;
       std::vector<double> image(point.begin(), point.end());
       image[i] = i == j ? -point[i] : point[j];
       image[j] = i == j ? -point[i] : point[i];
@@ -190,7 +194,7 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
   std::vector<double> mirrored = free.point;
   for (std::size_t round = 0; round < relations_.size() && !follows_start_only(options_); ++round) {
     bool improved = false;
-    for (const std::vector<double>& image : mirror_images(problem, std::vector(mirrored))) {
+    for (const std::vector<double>& image : mirror_images(problem, mirrored, best.solution)) {
       if (!try_from(image)) continue;
       mirrored = image;
       improved = true;

@@ -41,8 +41,9 @@ class Restrictions {
  private:
   [[nodiscard]] Expansion terms_at(const FitProblem& problem, std::span<const double> point) const;
   [[nodiscard]] bool strictly_met(const Expansion& terms) const;
-  [[nodiscard]] std::vector<std::vector<double>> mirror_images(const FitProblem& problem,
-                                                               std::span<const double> point) const;
+  [[nodiscard]] std::vector<std::vector<double>> mirror_images(
+      const FitProblem& problem, std::span<const double> point,
+      const squares::Solution& nearest) const;
   void determine(const FitProblem& problem, Restricted& restricted) const;
 
   const Quantities& quantities_;

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "fit/robust/counts.hpp"
 #include "fit/robust/robust.hpp"
 #include "fit/start/structure.hpp"
 
@@ -231,6 +232,14 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
     if (poor) result.warnings.push_back(std::move(*poor));
   }
   warn_of_bounds(problem, solution.point, result);
+  if (prepared.loss == Loss::poisson && result.converged() && !result.warns("at_bound") &&
+      is_at_edge(problem, solution)) {
+    result.warnings.push_back(
+        {"at_constraint",
+         {},
+         "The model reaches zero in an empty bin, and a count's mean cannot be lower, so the "
+         "errors apply on one side only. Profile intervals allow for that."});
+  }
   if (std::optional<Warning> skipped = skipped_rows_warning(problem.rows))
     result.warnings.push_back(std::move(*skipped));
   if (found.restarted) result.warnings.push_back(restarted_warning());

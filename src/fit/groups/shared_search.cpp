@@ -138,10 +138,15 @@ class SharedSearch {
 
   [[nodiscard]] JointSolution complete(const Members& members, const Point& proposal) const {
     std::vector<Point> points(members.size());
+    std::vector<std::size_t> iterations(members.size());
     parallel_for(members.size(), problem_.threads, [&](std::size_t k, std::size_t) {
-      points[k] = fit_own(members[k], proposal, true).point;
+      Solution own = fit_own(members[k], proposal, true);
+      points[k] = std::move(own.point);
+      iterations[k] = own.iterations;
     });
-    return solve(members, points);
+    JointSolution joint = solve(members, points);
+    joint.whole.iterations += std::ranges::max(iterations);
+    return joint;
   }
 
   [[nodiscard]] JointSolution solve(const Members& members,

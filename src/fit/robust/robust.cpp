@@ -33,6 +33,11 @@ double efficient_tuning(Loss loss) {
   }
 }
 
+double efficient_scale(Loss loss, const FitProblem& problem, const RobustStarts& starts) {
+  const double deviation = std::isfinite(starts.deviation) ? starts.deviation : 1;
+  return efficient_tuning(loss) * std::max(deviation, least_deviation(problem));
+}
+
 // Whether far outliers lose their pull, so that the loss can have minima that fit only a few rows.
 bool redescends(Loss loss) { return loss != Loss::huber && loss != Loss::soft_l1; }
 
@@ -43,22 +48,28 @@ bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
          2 * std::ssize(residuals);
 }
 
-// The few with the lowest loss, of those whose losses differ.
+// The few with the lowest loss, of those whose losses differ. A loss that grows without limit can
+// gain most by putting a peak through one wild row, so Tukey's chooses the valley for it.
 std::vector<std::vector<double>> most_promising(const FitProblem& problem,
-                                                const std::vector<std::vector<double>>& points) {
+                                                const RobustStarts& starts) {
+  const bool bounded = redescends(problem.prepared->loss);
+  const Loss loss = bounded ? problem.prepared->loss : Loss::tukey;
+  const double scale = bounded ? problem.slots.back() : efficient_scale(loss, problem, starts);
   CurveValues curve(problem);
   std::vector<std::pair<double, std::size_t>> ranked;
-  for (std::size_t k = 0; k < points.size(); ++k) {
+  for (std::size_t k = 0; k < starts.points.size(); ++k) {
     double cost = 0;
-    for (const double residual : curve.residuals_at(points[k]))
-      cost += robust_charge(problem.prepared->loss, residual, problem.slots.back()).cost;
+    for (const double residual : curve.residuals_at(starts.points[k]))
+      cost += robust_charge(loss, residual, scale).cost;
     ranked.emplace_back(std::isnan(cost) ? infinity : cost, k);
   }
   std::ranges::sort(ranked);
+  const double worst = bounded ? infinity : 1.03 * ranked[0].first + scale * scale / 3;
   std::vector<std::vector<double>> chosen;
   double last = -infinity;
   for (const auto& [cost, k] : ranked) {
-    if (chosen.size() < 3 && cost > last * 1.001) chosen.push_back(points[k]);
+    if (chosen.size() < 3 && cost > last * 1.001 && cost <= worst)
+      chosen.push_back(starts.points[k]);
     last = cost;
   }
   return chosen;
@@ -88,8 +99,7 @@ Found fit_robustly(FitProblem& problem, const FitOptions& options) {
   std::optional<RobustStarts> starts;
   if (std::isnan(problem.slots.back())) {
     starts = high_breakdown_starts(problem, options);
-    const double deviation = std::isfinite(starts->deviation) ? starts->deviation : 1;
-    problem.slots.back() = efficient_tuning(loss) * std::max(deviation, least_deviation(problem));
+    problem.slots.back() = efficient_scale(loss, problem, *starts);
   }
 
   Found found;
@@ -103,7 +113,7 @@ Found fit_robustly(FitProblem& problem, const FitOptions& options) {
   }
   if (!starts) starts = high_breakdown_starts(problem, options);
   found.restarted = !started && starts->restarted;
-  for (const std::vector<double>& start : most_promising(problem, starts->points)) {
+  for (const std::vector<double>& start : most_promising(problem, *starts)) {
     squares::Solution solution = solve_from(problem, start, options);
     if (found.solution.point.empty()) {
       found.solution = std::move(solution);

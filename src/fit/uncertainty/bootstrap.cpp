@@ -40,11 +40,17 @@ Resampler::Resampler(std::span<const FitProblem> problems,
     residuals_.insert(residuals_.end(), own.begin(), own.end());
   }
   const auto rows = static_cast<double>(whole.points);
-  const double mean = robust ? 0 : std::reduce(residuals_.begin(), residuals_.end()) / rows;
+  if (robust) {
+    // Drawing the outliers again, more or fewer of them, already spreads the fits widely enough.
+    blur_ = 0;
+    for (double& residual : residuals_) residual /= prepared.sigma ? scatter.observed : 1;
+  }
+  if (robust || residuals_.empty()) return;
+  const double mean = std::reduce(residuals_.begin(), residuals_.end()) / rows;
+  const double blurred_share = std::min(3 / rows, 1.0);
+  blur_ = scatter.deviation * std::sqrt(blurred_share);
   // Residuals are smaller than the errors behind them, by what the parameters took up.
-  const double widening =
-      std::sqrt(rows / std::max(static_cast<double>(whole.degrees_of_freedom), 1.0)) /
-      (prepared.sigma ? scatter.observed : 1);
+  const double widening = std::sqrt((1 - blurred_share) * rows / scatter.freedom);
   for (double& residual : residuals_) residual = (residual - mean) * widening;
 }
 
@@ -59,9 +65,8 @@ FitProblem Resampler::draw(std::size_t which, Random& random) const {
       const double weight = precision * precision;
       response[row] = draw_poisson(random, weight * response[row]) / weight;
     } else {
-      response[row] +=
-          (residuals_.empty() ? random.normal() : residuals_[random.below(residuals_.size())]) /
-          precision;
+      const double residual = residuals_.empty() ? 0 : residuals_[random.below(residuals_.size())];
+      response[row] += (residual + blur_ * random.normal()) / precision;
     }
   }
   drawn.rows.columns[problem.prepared->response_column] = response.data();

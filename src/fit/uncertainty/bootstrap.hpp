@@ -11,7 +11,9 @@
 namespace talweg {
 
 /// Counts are drawn from Poisson's law, and rows with a sigma from the normal one. Otherwise, and
-/// under every robust loss, the weighted residuals are drawn again with replacement.
+/// under every robust loss, the weighted residuals are drawn again with replacement, and
+/// (but for a robust loss) blurred a little, since a few residuals have shorter tails than the
+/// errors behind them.
 class Resampler {
  public:
   /// `whole` is the result of all the problems together. They must outlive it.
@@ -25,6 +27,8 @@ class Resampler {
   std::span<const FitProblem> problems_;
   std::vector<std::vector<double>> curves_;
   std::vector<double> residuals_;
+  /// The deviation of the normal part of each draw.
+  double blur_ = 1;
 };
 
 /// Draws and fits one resample, and writes a value for each estimate. Returns whether it converged.

@@ -7,6 +7,7 @@
 #include "expr/analysis.hpp"
 #include "fit/local.hpp"
 #include "fit/residuals.hpp"
+#include "fit/robust/counts.hpp"
 #include "fit/uncertainty/bootstrap.hpp"
 #include "fit/uncertainty/profile.hpp"
 #include "fit/uncertainty/quantiles.hpp"
@@ -20,6 +21,14 @@ squares::Solution descend_patiently(const FitProblem& problem, std::span<const d
   const squares::Problem posed = problem.with(*residuals);
   squares::Solution found =
       descend_from(posed, start, {.tolerance = tolerance, .project_start = !held.empty()}, held);
+  if (problem.prepared->loss == Loss::poisson && found.status != Status::converged) {
+    FitProblem pinned = view_of(problem);
+    for (std::size_t i = 0; i < held.size(); ++i) {
+      if (held[i] != 0) pinned.lower[i] = pinned.upper[i] = start[i];
+    }
+    squares::Solution edge = descend_to_edge(pinned, found.point);
+    return edge.cost > found.cost + 1e-6 || std::isnan(edge.cost) ? found : edge;
+  }
   if (found.status != Status::iteration_limit) return found;
   return descend_from(posed, found.point, {.tolerance = tolerance, .projecting = true}, held);
 }
@@ -100,7 +109,7 @@ void add_intervals(const FitProblem& problem, const squares::Solution& solution,
                                         : restrictions.solve(drawn, point).solution;
     if (!std::isnan(found.cost))
       std::ranges::copy(quantities.at(drawn.slots_at(found.point)).values, values.begin());
-    return found.status == Status::converged;
+    return found.status == Status::converged || found.status == Status::stalled;
   };
   add_percentiles(estimates_of(result), refit, scatter, options, result);
 }

@@ -1,0 +1,84 @@
+"""Fitting one model to several data sets."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from talweg._core import InputError
+from talweg._data import Column, Table, as_column, as_table, doubles, is_table
+from talweg._fit import FitResult, fit
+from talweg._model import Function
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from typing_extensions import Unpack
+
+    from talweg._fit import FitKeywords
+
+
+def table_of(name: str, data: Any) -> Table:
+    if is_table(data) or isinstance(data, str | os.PathLike):
+        return as_table(data)
+    if len(data) not in (2, 3):
+        raise InputError(f"the data set {name!r} must be a table, (x, y) or (x, y, sigma)")
+    labels = ("x", "y", "sigma")
+    columns = [Column(k, doubles(v, k).reshape(-1)) for k, v in zip(labels, data, strict=False)]
+    if len({column.values.size for column in columns}) > 1:
+        raise InputError(f"the arrays of the data set {name!r} differ in length")
+    return Table(columns)
+
+
+def stacked(tables: Mapping[str, Table]) -> Table:
+    """The rows of all, and a column "group" that says whose they are."""
+    first_name, first = next(iter(tables.items()))
+    for name, table in tables.items():
+        if set(table) != set(first):
+            raise InputError(
+                f"the data set {name!r} has the columns {list(table)}, "
+                f"but {first_name!r} has {list(first)}"
+            )
+        if table.rows == 0:
+            raise InputError(f"the data set {name!r} has no rows")
+    if "group" in list(first):
+        raise InputError("the data sets already have a column 'group'; rename it")
+    columns = [
+        as_column(column.name, np.concatenate([table[key] for table in tables.values()]))
+        for key, column in zip(first, first.columns, strict=True)
+    ]
+    codes = np.repeat(np.arange(len(tables), dtype=float), [t.rows for t in tables.values()])
+    unread = sum(table.unread_rows for table in tables.values())
+    # The ending of the source's name can mark a column as sigma.
+    source = "the data sets" + os.path.splitext(first.source)[1]
+    return Table([*columns, Column("group", codes, "", list(tables))], source, "", unread)
+
+
+def fit_together(
+    model: str | Function,
+    sets: Sequence[Any] | Mapping[str, Any],
+    start: ArrayLike | Mapping[str, float] | None = None,
+    **options: Unpack[FitKeywords],
+) -> FitResult:
+    """One fit for each data set, or one of them all if `share` names parameters in common.
+
+    Each set is `(x, y)`, `(x, y, sigma)`, a table or a file's path, and all have the same columns.
+    The result's `groups` go by the keys of `sets`, or by numbers from "1". Options are `fit`'s.
+    """
+    named = sets.items() if isinstance(sets, Mapping) else enumerate(sets, 1)
+    tables = {str(name): table_of(str(name), data) for name, data in named}
+    if not tables:
+        raise InputError("there are no data sets to fit")
+    if options.get("by") is not None:
+        raise InputError("the data sets are the groups; for `by`, use `fit` on one table")
+    options["by"] = "group"
+    result = fit(model, start=start, data=stacked(tables), **options)
+    first_row = 0
+    for name, table in tables.items():
+        if name in result.groups:
+            member = result.groups[name]
+            vars(member)["outliers"] = {row - first_row: r for row, r in member.outliers.items()}
+        first_row += table.rows
+    return result

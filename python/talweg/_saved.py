@@ -1,0 +1,26 @@
+"""Results in files: the JSON that the command prints, and that `talweg predict` reads."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import talweg._core as _core
+from talweg._fit import FitResult
+from talweg._result import Result
+
+
+def save(result: Result, path: str | os.PathLike[str]) -> None:
+    """Write a result as JSON. The file appears whole, or not at all."""
+    _core.write_saved(os.fspath(path), result.json)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a fit or a trained model that was saved, or printed with `--json`, to `predict`."""
+    source = os.fspath(path)
+    text = _core.read_saved(source)
+    if _core.saved_kind(text, source) == "train":
+        from talweg._train import load_trained
+
+        return load_trained(text, source)
+    return FitResult(_core.saved_fit(text, source))
