@@ -26,7 +26,7 @@ MARKERS = {
     "ring": "o",
     "square": "s",
     "triangle": "^",
-    "diamond": "d",
+    "diamond": "D",
     "cross": "x",
     "plus": "+",
 }
@@ -80,7 +80,7 @@ def draw_series(ax: Any, series: Any) -> Any:
         solid_capstyle="round",
         dash_capstyle="round",
         marker=MARKERS[series.marker],
-        markersize=series.size,
+        markersize=series.size * (0.71 if series.marker == "diamond" else 1),
         markeredgewidth=series.width if outlined else 0,
         fillstyle="none" if outlined else "full",
         **({"axlim_clip": True} if series.z.size else {}),
@@ -92,9 +92,18 @@ def label_axis(axis: Any, description: Any) -> None:
     if description.ticks:
         places, texts = zip(*description.ticks, strict=True)
         axis.set_ticks(places, texts, rotation=90 if description.turned else 0, **PLAIN)
-    elif description.whole and not description.log:
-        axis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     elif not description.log:
+        # The axes of a surface meet at corners, where their last ticks would collide.
+        solid = axis.axes.name == "3d"
+        axis.set_major_locator(
+            ticker.MaxNLocator(
+                5 if solid else "auto",
+                steps=[1, 2, 5, 10],
+                integer=description.whole,
+                min_n_ticks=3,
+                prune="both" if solid else None,
+            )
+        )
         axis.set_major_formatter(formatter := ticker.ScalarFormatter(useMathText=True))
         formatter.set_powerlimits((-4, 6))
     axis.set_tick_params(labelsize=9)
@@ -119,7 +128,7 @@ def draw_grid(ax: Any, panel: Any) -> None:
             linewidth=0.3,
             zorder=1,
         )
-        ax.view_init(38, -58)
+        ax.view_init(42, -64)
         ax.set_box_aspect(None, zoom=0.9)
     else:
         ax.pcolormesh(
@@ -191,7 +200,7 @@ def places_of(description: Any) -> list[list[Any]]:
 def draw_figure(figure: Figure, description: Any) -> Any:
     """Fills an empty figure, and returns its first axes."""
     figure.set_size_inches(description.size)
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", w_pad=0.07, h_pad=0.06)
     places, columns = places_of(description), description.columns
     outer = figure.add_gridspec(-(-len(places) // columns), columns)
     legend: dict[str, Any] = {}

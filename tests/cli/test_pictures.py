@@ -182,7 +182,7 @@ def test_awkward_text_stays_text(talweg, drawn, tmp_path, text):
         "--x-label",
         text[:12],
     )
-    assert set(text[:12].strip().split("\n")) <= set(drawn(*surface))
+    assert name[:12].strip() in drawn(*surface)
     assert talweg(*fit, "--plot", "a.pdf", "--report", "a.html", cwd=tmp_path).returncode == 0
     page = (tmp_path / "a.html").read_text()
     assert "<script" not in page

@@ -148,7 +148,8 @@ def test_what_cannot_be_drawn_says_why():
 
 
 def test_without_matplotlib_the_message_says_what_to_install():
-    code = "import sys, talweg; sys.modules['matplotlib'] = None; print(r := talweg.minimize('x^2')); r.plot()"
+    code = "import sys, talweg; sys.modules['matplotlib'] = None\n"
+    code += "print(result := talweg.minimize('x^2')); result.plot()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "Converged" in done.stdout
     assert "pip install matplotlib" in done.stderr

@@ -1,6 +1,7 @@
 // Choosing among an album's pictures, and gathering them into a report.
 #include "report/figure/album.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -15,9 +16,10 @@ namespace {
 
 constexpr std::size_t most_table_rows = 500;
 
-Page::Section estimates_table(const Result& result, std::string title) {
+Page::Section estimates_table(const Result& result, std::string title,
+                              std::string interval_title = "Interval") {
   Page::Section table = {std::move(title),
-                         {{"Name", "Value", "Standard error", "Interval", "Role"}}};
+                         {{"Name", "Value", "Standard error", std::move(interval_title), "Role"}}};
   for (const auto* list : {&result.parameters, &result.derived}) {
     for (const Estimate& estimate : *list) {
       if (table.rows.size() > most_table_rows) {
@@ -41,6 +43,13 @@ Page::Section estimates_table(const Result& result, std::string title) {
 
 }  // namespace
 
+std::string failure_remark(Status status) {
+  if (status == Status::converged) return {};
+  std::string remark = fmt::format(" ({})", to_string(status));
+  std::ranges::replace(remark, '_', ' ');
+  return remark;
+}
+
 std::string cell_text(double value, int digits) {
   return std::isnan(value) ? "" : fmt::format("{:.{}g}", value, digits);
 }
@@ -63,8 +72,11 @@ Page page_of(const Result& result, std::string title, std::string subject, std::
 
 Page fit_page(const FitResult& result, std::string title, std::string text) {
   Page page = page_of(result, std::move(title), result.model, std::move(text));
+  const std::string interval_title = fmt::format("{:g}% interval", 100 * result.level);
+  page.tables = {estimates_table(result, result.groups.empty() ? "Parameters" : "Shared parameters",
+                                 interval_title)};
   for (const FitResult& group : result.groups) {
-    page.tables.push_back(estimates_table(group, "Group " + group.group));
+    page.tables.push_back(estimates_table(group, "Group " + group.group, interval_title));
     for (const Warning& warning : group.warnings)
       page.warnings.push_back(group.group + ": " + warning.message);
   }
@@ -92,8 +104,13 @@ Figure Album::figure(std::string_view name, const FigureOptions& options) const 
 std::vector<Figure> Album::report_figures(const FigureOptions& options) const {
   std::vector<Figure> figures;
   for (const Entry& entry : entries) {
-    if (entry.in_report)
+    if (!entry.in_report) continue;
+    try {
       figures.push_back(figure(entry.name, figures.empty() ? options : FigureOptions()));
+    } catch (const InputError&) {
+      // A failed run may have no landscape, say. Its report stands without it.
+      if (figures.empty()) throw;
+    }
   }
   return figures;
 }

@@ -13,6 +13,9 @@ namespace talweg::picture {
                            std::string text);
 [[nodiscard]] Page fit_page(const FitResult& result, std::string title, std::string text);
 
+/// " (iteration limit)", or nothing for a run that converged.
+[[nodiscard]] std::string failure_remark(Status status);
+
 /// "0.476 ± 0.007".
 [[nodiscard]] std::string with_error(const Estimate& estimate);
 /// Empty for a number that is not known.

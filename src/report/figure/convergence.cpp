@@ -51,9 +51,7 @@ void add_history(Figure& figure, std::span<const Run> runs, Axis axis, const Mea
                  .attached = !figure.panels.empty()};
   for (std::size_t k = 0; k < runs.size(); ++k) {
     const Run& run = runs[k];
-    Series line = {.label = run.status == Status::converged
-                                ? run.name
-                                : fmt::format("{} ({})", run.name, to_string(run.status)),
+    Series line = {.label = run.name + failure_remark(run.status),
                    .style = nth_style(runs.size() == 1 ? 1 : k),
                    .x = std::vector<double>(length(run)),
                    .y = measure(run)};

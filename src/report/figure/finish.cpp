@@ -131,14 +131,16 @@ void thin(Panel& panel) {
 
 // `width` and `height` are about those of the panel's box.
 void fit_texts(Panel& panel, double width, double height) {
-  const auto fit_axis = [](Axis& axis, double length) {
-    axis.label = fitted_text(axis.label, label_size, std::max(length, 60.0), 3);
+  const auto fit_axis = [&](Axis& axis, double length) {
+    // A surface's labels are slanted, so they have one line.
+    axis.label = fitted_text(axis.label, label_size,
+                             std::max(panel.z ? length * 0.6 : length, 60.0), panel.z ? 1 : 3);
     for (Tick& tick : axis.ticks) tick.text = fitted_text(tick.text, small_size, 100, 1);
   };
   panel.title = fitted_text(panel.title, label_size, width, 2);
-  fit_axis(panel.x, panel.z ? width / 2 : width);
+  fit_axis(panel.x, width);
   fit_axis(panel.y, height);
-  if (panel.z) fit_axis(*panel.z, height / 2);
+  if (panel.z) fit_axis(*panel.z, height);
   if (panel.grid) fit_axis(panel.grid->scale, height);
   for (Series& series : panel.series) series.label = fitted_text(series.label, small_size, 220, 1);
   for (Label& label : panel.labels) label.text = legible(label.text);

@@ -9,6 +9,7 @@
 #include "expr/analysis.hpp"
 #include "fit/fitted.hpp"
 #include "fit/problem.hpp"
+#include "report/figure/album.hpp"
 #include "report/figure/finish.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/thinning.hpp"
@@ -303,7 +304,7 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   if (look.group.empty() && whole.groups.size() > most_places)
     add_note(figure, fmt::format("The first {} of {} groups.", most_places, whole.groups.size()));
   if (!whole.converged() && scene.name == "fit")
-    add_note(figure, fmt::format("The fit did not converge ({}).", to_string(whole.status)));
+    add_note(figure, fmt::format("The fit did not converge{}.", failure_remark(whole.status)));
   return figure;
 }
 

@@ -55,7 +55,9 @@ class SeriesWriter {
 
  private:
   [[nodiscard]] Place place(std::size_t k) const {
-    return {across_.place(series_.x[k]), up_.place(series_.y[k]),
+    // What is at or below 0 lies far beneath a logarithmic axis.
+    const bool sunk = panel_.y.log && series_.y[k] <= 0;
+    return {across_.place(series_.x[k]), sunk ? -1e4 : up_.place(series_.y[k]),
             panel_.z ? Scale(*panel_.z).place(series_.z[k]) : 0};
   }
 
@@ -76,7 +78,7 @@ class SeriesWriter {
   }
 
   void write_pair(std::size_t k) {
-    Place from = place(k);
+    const Place from = place(k);
     const double end = up_.place(series_.y_end[k]);
     if (series_.mark == Mark::arrows) {
       const Place to = {across_.place(series_.x_end[k]), end, 0};
@@ -85,7 +87,7 @@ class SeriesWriter {
                            end - from[1]);
       return;
     }
-    if (panel_.y.log && series_.y[k] <= 0) from[1] = 0;
+
     if (series_.mark == Mark::error_bars) {
       write_segment(from, {from[0], end, 0});
     } else if (is_finite(from) && std::isfinite(end)) {

@@ -181,6 +181,7 @@ class ImageScript {
     const Box& box = placed.box;
     const auto set_axis = [&](char name, const Axis& axis, Marking marks, std::string_view ticks,
                               std::string_view label) {
+      std::ranges::replace(marks.label, '\n', ' ');
       say("set {}label {} rotate parallel offset {} {}", name, quoted(marks.label), label,
           font(label_size));
       for (Tick& tick : marks.ticks) tick.text = device_.svg ? markup_text(tick.text) : tick.text;

@@ -138,9 +138,12 @@ class TerminalScript {
     }
     PlotCommand plot;
     if (panel.grid && !panel.grid->smooth && panel.labels.empty()) add_shades(panel, rows, plot);
-    // Lines go beneath points, and the first of each kind on top.
-    for (const Series& series : panel.series) {
-      if (series.mark == Mark::line || series.mark == Mark::points) symbol_for(series);
+    // Solid lines get the boldest characters. Lines go beneath points, and contours beneath both.
+    for (const bool solid : {true, false}) {
+      for (const Series& series : panel.series) {
+        const bool drawn = series.mark == Mark::line || series.mark == Mark::points;
+        if (drawn && (series.style.dash == Dash::solid) == solid) symbol_for(series);
+      }
     }
     for (const bool labelled : {false, true}) {
       for (const Series& series : panel.series) {

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "report/figure/album.hpp"
 #include "report/figure/contours.hpp"
 #include "report/figure/finish.hpp"
 #include "report/figure/palette.hpp"
@@ -32,7 +33,7 @@ class Heights {
         land.minima.empty() ? sorted[0] : std::min(sorted[0], sign * land.minima[0].objective);
     const double span = sorted.back() - lowest;
     // Even steps would leave most of such a landscape inside the first few contours.
-    const bool steep = sorted[sorted.size() / 2] - lowest < span / 9;
+    const bool steep = sorted[sorted.size() / 2] - lowest < span / 6;
     if (!wanted.listed.empty()) {
       levels = wanted.listed;
     } else if (wanted.spacing == ContourLevels::log ||
@@ -99,7 +100,7 @@ Grid shading(const Landscape& land, const Heights& heights, std::size_t most, bo
   std::size_t stride = (size + most - 1) / most;
   while (stride > 1 && (size - 1) % stride > (size - 1) / 50) --stride;
   Grid grid = {.scale = heights.bar(land),
-               .colors = solid ? rising_colors() : pale_colors(),
+               .colors = solid ? surface_colors() : pale_colors(),
                .missing = forbidden_color,
                .smooth = true};
   if (land.maximized && !solid) std::ranges::reverse(grid.colors);
@@ -130,7 +131,7 @@ void add_paths(const Landscape& land, Panel& panel) {
     Series line = {.label = fmt::format("{}, {}", method, count_of(iterations, "step")),
                    .style = nth_style(k),
                    .framed = false};
-    if (status != Status::converged) line.label += fmt::format(" ({})", to_string(status));
+    line.label += failure_remark(status);
     if (trace.size() > 120) line.style.marker = Marker::none;
     for (std::size_t step = 0; step < trace.size(); ++step)
       add_place(trace[step], trace.objective[step], panel, line);

@@ -20,6 +20,7 @@ constexpr double bar_gap = 9;
 constexpr double bar_width = 10;
 constexpr double stack_gap = 9;
 constexpr double sample_length = 22;
+constexpr double entry_gap = 10;
 
 double widest_tick(const Marking& marks) {
   double widest = 0;
@@ -56,6 +57,26 @@ Series sample_of(const Series& entry, double left, double y) {
     if (entry.mark == Mark::error_bars) sample.y_end = {(sample.y[0] -= 4) + 8};
   }
   return sample;
+}
+
+double entry_width(const Series& entry) {
+  return sample_length + text_gap + text_width(entry.label, small_size) + entry_gap;
+}
+
+struct LegendRow {
+  std::vector<const Series*> entries;
+  double width = 0;
+};
+
+std::vector<LegendRow> legend_rows(const std::vector<const Series*>& entries, double room) {
+  std::vector<LegendRow> rows;
+  for (const Series* entry : entries) {
+    if (rows.empty() || rows.back().width + entry_width(*entry) - entry_gap > room)
+      rows.emplace_back();
+    rows.back().entries.push_back(entry);
+    rows.back().width += entry_width(*entry);
+  }
+  return rows;
 }
 
 class Composer {
@@ -114,25 +135,18 @@ class Composer {
 
   // In centred rows beneath the panels, where it can hide nothing.
   void place_legend() {
-    constexpr double spacing = 12;
     constexpr double row_height = 14;
-    const auto width_of = [](const Series* entry) {
-      return sample_length + text_gap + text_width(entry->label, small_size) + spacing;
-    };
-    std::vector<std::vector<const Series*>> rows;
-    std::vector<double> widths;
-    for (const Series* entry : legend_entries(figure_)) {
-      if (rows.empty() || widths.back() + width_of(entry) - spacing > free_.width()) {
-        rows.emplace_back();
-        widths.push_back(0);
-      }
-      rows.back().push_back(entry);
-      widths.back() += width_of(entry);
+    const std::vector<const Series*> entries = legend_entries(figure_);
+    // The narrowest rows that are no more in number, so that none is left with a lone entry.
+    auto rows = legend_rows(entries, free_.width());
+    for (int percent = 98; percent >= 50; percent -= 2) {
+      auto narrower = legend_rows(entries, free_.width() * percent / 100);
+      if (narrower.size() == rows.size()) rows = std::move(narrower);
     }
     for (std::size_t row = rows.size(); row-- > 0; free_.bottom += row_height) {
-      double left = (page_.width - widths[row] + spacing) / 2;
+      double left = (page_.width - rows[row].width + entry_gap) / 2;
       const double y = free_.bottom + row_height / 2;
-      for (const Series* entry : rows[row]) {
+      for (const Series* entry : rows[row].entries) {
         Series sample = sample_of(*entry, left, y);
         if (sample.mark == Mark::line && sample.style.marker != Marker::none) {
           page_.samples.push_back(
@@ -141,7 +155,7 @@ class Composer {
         }
         page_.samples.push_back(std::move(sample));
         write({left + sample_length + text_gap, y, entry->label, small_size, Setting::from_left});
-        left += width_of(entry);
+        left += entry_width(*entry);
       }
     }
   }

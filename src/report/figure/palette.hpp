@@ -37,6 +37,10 @@ inline Style nth_style(std::size_t index) {
 inline std::vector<Color> rising_colors() {
   return {0x440f5c, 0x3b528b, 0x21918c, 0x5ec962, 0xf8e630};
 }
+/// The same but paler, for a surface that paths are drawn on.
+inline std::vector<Color> surface_colors() {
+  return {0x9a7ca8, 0x93a0c1, 0x84c4c0, 0xa6e1a8, 0xfbf18d};
+}
 /// White at the middle.
 inline std::vector<Color> signed_colors() {
   return {0x1c5f9e, 0x8fbfdd, 0xf9f9f9, 0xf2b083, 0xb04400};

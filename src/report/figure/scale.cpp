@@ -33,7 +33,7 @@ Marking linear_marking(const Axis& axis, Interval range, double most) {
   double offset = 0;
   if (std::max(-range.lower, range.upper) > 1e6 * step) {
     const double unit = std::pow(10, decade(span) + 2);
-    offset = std::floor(range.lower / unit) * unit;
+    offset = std::floor(range.lower / unit + 0.2) * unit;
     marks.label = fmt::format("{} {} {}", axis.label, offset > 0 ? "−" : "+",
                               number_text(std::abs(offset), 15));
     range = {range.lower - offset, range.upper - offset};
