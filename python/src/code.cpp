@@ -33,7 +33,15 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
       reason_(std::move(reason)) {
   if (recording_->point.empty()) fail("the start has no values");
   if (!reason_.empty()) return;
-  parts_ = record(recording_, [&] { return parts_of(recording_, function_(parameter_vector(recording_))); });
+  const auto trace = [&](const auto& callee) {
+    parts_ = record(recording_, [&] { return parts_of(recording_, callee()(parameter_vector(recording_))); });
+  };
+  recording_->stops_at_dot = true;
+  trace([&] { return function_; });
+  if (recording_->refusal == calls_dot) {
+    recording_ = std::make_shared<Recording>(0, recording_->point);
+    trace([&] { return nb::module_::import_("talweg._dot").attr("dispatching")(function_); });
+  }
   std::erase_if(parts_, [](const Part& part) { return part.count == 0; });
   reason_ = recording_->refusal;
 }

@@ -17,6 +17,8 @@ struct Untraceable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+inline constexpr const char* calls_dot = "it calls an array's dot";
+
 /// The graph's parameters are the function's, and its column k is `columns()[k]`.
 class Recording {
  public:
@@ -62,6 +64,8 @@ class Recording {
   bool open = true;
   /// Whether a traced value was added into a plain array, which other names for it would not see.
   bool wrote_in_place = false;
+  /// Whether to end the trace, with the reason `calls_dot`, at what looks like `ndarray.dot`.
+  bool stops_at_dot = false;
   std::string refusal;
   /// Whether the refusal was of a parameter's value, which no other way of tracing would avoid.
   bool needs_values = false;

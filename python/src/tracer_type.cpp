@@ -1,5 +1,6 @@
 // The Python type of a tracer: its operators, NumPy's ufuncs, and the pieces that
 // talweg/_tracing.py builds the rest of NumPy from.
+#include <algorithm>
 #include <array>
 #include <unordered_map>
 
@@ -105,7 +106,10 @@ std::optional<Tracer> apply(const Tracer& any, Op op, std::span<const nb::handle
   Shape shape;
   bool all_logical = true;
   // NumPy takes a list of vectors apart into elements. Working on their vectors lets `rejoined` undo that.
-  const std::optional<std::size_t> index = common_index(operands);
+  const bool has_element = std::ranges::any_of(operands, [](nb::handle operand) {
+    return as_tracer(operand) != nullptr && as_tracer(operand)->is_elements();
+  });
+  const std::optional<std::size_t> index = has_element ? common_index(operands) : std::nullopt;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     Tracer* operand = as_tracer(operands[k]);
     std::optional<Tracer> converted;
@@ -261,6 +265,9 @@ void bind_pieces(nb::class_<Tracer>& type) {
         self.recording->needs_values |= needs_values;
         self.recording->refuse(reason);
       }, nb::arg(), nb::arg("needs_values") = false)
+      .def("_note_dot", [](const Tracer& self) {
+        if (self.recording->stops_at_dot) self.recording->refuse(calls_dot);
+      })
       .def("_note_write", [](const Tracer& self) { self.recording->wrote_in_place = true; })
       .def("_become", [](Tracer& self, const Tracer& other) { self = other; })
       .def("_copy", [](const Tracer& self) { return self; })

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -302,6 +303,8 @@ class Methods:
             return (np.array if copy else np.asarray)(numbers_of(self), dtype)
         if dtype is not None and dtype != object:  # noqa: E721 - a dtype equals its type.
             self._refuse("it puts a parameter into an array of plain numbers", needs_values=True)
+        if self.shape and "dot" in sys._getframe(1).f_code.co_names:
+            self._note_dot()
         return _blocks.scalars_of(self)
 
     def __bool__(self: Value) -> bool:

@@ -5,6 +5,7 @@ import math
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.integrate
 import scipy.optimize as so
@@ -169,6 +170,32 @@ def test_a_model_that_solves_an_equation_numerically_is_fitted():
     assert_allclose(found[0], expected, rtol=1e-4)
     assert_allclose(found[1], covariance, rtol=0.05)
     assert to.least_squares(lambda p: logistic(X, *p) - y, [1, 2]).success
+
+
+@pytest.mark.parametrize("route", ["args", "closure", "method"])
+def test_an_arrays_dot_method_is_traced(route):
+    matrix = np.random.default_rng(0).normal(size=(30_000, 8))
+    target = np.tanh(matrix.sum(axis=1) / 4)
+
+    class Holder:
+        def __init__(self):
+            self.matrix = matrix
+
+        def loss(self, w):
+            return loss(w, self.matrix)
+
+    def loss(w, rows):
+        return np.mean((np.tanh(rows.dot(w)) - target) ** 2)
+
+    routes = {"args": loss, "closure": lambda w: loss(w, matrix), "method": Holder().loss}
+    result = to.minimize(routes[route], np.zeros(8), (matrix,) if route == "args" else ())
+    assert result.evaluation == "traced"
+    assert_allclose(result.x, 0.25)
+
+
+def test_a_function_may_use_the_pandas_column_that_it_is_given():
+    fitted, _ = to.curve_fit(lambda x, a: a * x.to_numpy(), pd.Series(X), 2 * X, [1])
+    assert_allclose(fitted, 2)
 
 
 def test_masked_rows_are_left_out():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from talweg.optimize._least_squares import (
 )
 
 UNBOUNDED = (-math.inf, math.inf)
+MOST_TRACED_CORRELATED = 100
 TOLERANCES = ("ftol", "xtol", "gtol")
 #: The keywords that a fit to rows of data takes. Any other needs `least_squares`.
 FIT_KEYWORDS = {*TOLERANCES, "max_nfev", "loss", "f_scale", "x_scale"}
@@ -36,7 +38,7 @@ class Problem(NamedTuple):
     y: Doubles
     sigma: Doubles | None
     absolute: bool
-    names: list[str]
+    names: Sequence[str]
     start: Doubles | None
     bounds: tuple[Doubles, Doubles] | None
 
@@ -46,8 +48,8 @@ class Problem(NamedTuple):
 Found = tuple[Doubles, Doubles | None, Any, Any]
 
 
-def parameter_names(function: Function, start: Doubles | None) -> list[str]:
-    names = list(signature(function)[0][1:])
+def parameter_names(function: Function, start: Doubles | None) -> Sequence[str]:
+    names = signature(function)[0][1:]
     if start is None and not names:
         raise ValueError("Unable to determine number of fit parameters.")
     count = len(names) if start is None else start.size
@@ -76,6 +78,8 @@ def any_in_row(marks: Any, y: Doubles) -> Any:
 def clean_data(
     x: Any, y: Any, sigma: Any, check_finite: bool | None, nan_policy: str | None
 ) -> tuple[Any, Doubles, Any]:
+    if nan_policy is None and _core.holds_finite_doubles(x) and _core.holds_finite_doubles(y):
+        return x, y, sigma
     masked = hasattr(x, "_mask") or hasattr(y, "_mask")
     masks = [np.ma.getmask(each) for each in (x, y)] if masked else ()
     y = doubles(y, "ydata")
@@ -91,7 +95,10 @@ def clean_data(
         raise ValueError("`nan_policy='propagate'` is not supported by this function.")
     elif nan_policy not in (None, "raise", "omit"):
         raise ValueError("nan_policy must be one of {None, 'raise', 'omit'}")
-    elif nan_policy and (missing := any_in_row(np.isnan(x), y) | np.isnan(y)).any():
+    elif nan_policy is None:
+        if isinstance(x, np.ndarray) and x.shape[x.ndim - y.ndim :] == y.shape and not _core.all_finite(y):
+            x, y, sigma = kept_rows(x, y, sigma, ~np.isfinite(y))
+    elif (missing := any_in_row(np.isnan(x), y) | np.isnan(y)).any():
         if nan_policy == "raise":
             raise ValueError("The input contains nan values")
         x, y, sigma = kept_rows(x, y, sigma, missing)
@@ -129,7 +136,7 @@ def translated(keywords: dict[str, Any], method: str, jac: Any) -> tuple[dict[st
     return keywords, jac
 
 
-def fit_options(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[str, Any]:
+def fit_options(problem: Problem, by_differences: bool, keywords: dict[str, Any]) -> dict[str, Any]:
     options: dict[str, Any] = {"start": problem.start}
     if problem.bounds:
         options["bounds"] = dict(zip(problem.names, zip(*problem.bounds, strict=True), strict=True))
@@ -137,7 +144,7 @@ def fit_options(problem: Problem, curve: Any, keywords: dict[str, Any]) -> dict[
         options["sigma"] = np.ones(problem.y.size) if problem.sigma is None else problem.sigma
     elif problem.sigma is not None:
         options["weights"] = problem.sigma**-2
-    if curve.evaluation == "callback" and problem.jacobian is None:
+    if by_differences:
         options["tolerance"] = DIFFERENCES_TOLERANCE
     if keywords:
         check_x_scale(keywords.get("x_scale"), len(problem.names))
@@ -152,12 +159,12 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
     curve = _core.Curve(
         problem.function, problem.x, problem.y.size, problem.names, problem.jacobian
     )
-    options = fit_options(problem, curve, keywords)
+    by_differences = problem.jacobian is None and curve.evaluation == "callback"
+    options = fit_options(problem, by_differences, keywords)
     steps = None
     if limit := keywords.get("max_nfev"):
         # A limit below SciPy's default is meant to cut the work, and one above it to allow more.
         calls_in_step = len(problem.names) + 1
-        by_differences = curve.evaluation == "callback" and problem.jacobian is None
         steps = (int(limit) - 1) // (calls_in_step if by_differences else 1)
         if limit < 100 * calls_in_step:
             options["max_iter"], steps = steps, None
@@ -185,7 +192,10 @@ def whitened(problem: Problem) -> tuple[Function, Any]:
     def whiten(rows: Any) -> Any:
         if sigma is None:
             return rows
-        return (rows.T / sigma).T if inverse is None else inverse @ rows
+        if inverse is None:
+            return (rows.T / sigma).T
+        # Asking for plain numbers ends a trace, which for a large matrix would be the slower way.
+        return inverse @ (rows if y.size <= MOST_TRACED_CORRELATED else np.asarray(rows, float))
 
     def residuals(p: Any) -> Any:
         return whiten(np.ravel(problem.function(problem.x, *p)) - y)
@@ -288,11 +298,14 @@ def curve_fit(
             "linear",
             *LOSS_SLOPES,
         )
-    found = (
-        fit_rows(problem, kwargs)
-        if by_rows and not isinstance(jac, str)
-        else fit_residuals(problem, kwargs)
-    )
+    solve = fit_rows if by_rows and not isinstance(jac, str) else fit_residuals
+    try:
+        found = solve(problem, kwargs)
+    except AttributeError:
+        if not hasattr(xdata, "iloc") or x is xdata:
+            raise
+        # The function wants the pandas column itself, as SciPy would give it, not its numbers.
+        found = solve(problem := problem._replace(x=xdata), kwargs)
     covariance = found[1]
     if covariance is None:
         warn("Covariance of the parameters could not be estimated", stacklevel=2)
