@@ -19,8 +19,14 @@ from talweg._minimize import compare as compare
 from talweg._minimize import maximize as maximize
 from talweg._minimize import minimize as minimize
 from talweg._minimize import root as root
+from talweg._peaks import Peak as Peak
+from talweg._peaks import PeaksResult as PeaksResult
 from talweg._peaks import peaks as peaks
+from talweg._plot import Landscape as Landscape
 from talweg._plot import landscape as landscape
+from talweg._plot import plot as plot
+from talweg._plot import plot_guess as plot_guess
+from talweg._plot import report as report
 from talweg._result import Estimate as Estimate
 from talweg._result import Result as Result
 from talweg._saved import load as load
