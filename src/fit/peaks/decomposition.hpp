@@ -15,6 +15,10 @@ inline constexpr std::size_t most_peaks = 400;
 /// but noise is left with it. No real line has quite the shape of a formula.
 inline constexpr double least_visible_share = 0.02;
 
+/// Up to this many lines, a second search from another start is cheap.
+inline constexpr std::size_t few_lines = 20;
+
+inline constexpr Effort glance = {.evaluations = 4, .worth = 1};
 inline constexpr Effort usual_effort = {.evaluations = 25, .worth = 0.5};
 
 struct Decomposition : LineFit {
@@ -25,6 +29,7 @@ struct Decomposition : LineFit {
   Baseline baseline;
   /// Whether the search may change the baseline, and so leave the widest features to it.
   bool baseline_open = false;
+  bool splines_only = false;
   std::shared_ptr<const Basis> basis;
   /// The sum of the lines at each row.
   std::vector<double> signal;

@@ -143,16 +143,23 @@ bool Patch::justifies(const LineFit& with, const LineFit& without, double strict
   const double charge = strictness * whole_.line_charge();
   if (!(gain > charge)) return false;
 
+  const std::span<const double> precision = rows_.of(whole_.spectrum->precision);
+  double largest_change = 0;
+  double total_change = 0;
+  for (std::size_t row = 0; row < precision.size(); ++row) {
+    const double change = std::abs(with.residual[row] - without.residual[row]) / precision[row];
+    largest_change = std::max(largest_change, change);
+    total_change += change;
+  }
+  // Sparse counts clump far more often than normal noise would, so a line needs well over a dozen.
+  if (total_change < 0.7 * charge * whole_.spectrum->step) return false;
+
   const bool unresolved =
       unresolved_pairs(family_, with.lines) > unresolved_pairs(family_, without.lines);
   const double caution = unresolved ? 2.5 : 1;
   double tallest = 0;
   for (const Line& line : without.lines) tallest = std::max(tallest, std::abs(line[height]));
-  const std::span<const double> precision = rows_.of(whole_.spectrum->precision);
-  for (std::size_t row = 0; row < precision.size(); ++row) {
-    const double change = std::abs(with.residual[row] - without.residual[row]) / precision[row];
-    if (change > caution * strictness * least_visible_share * tallest) return true;
-  }
+  if (largest_change > caution * strictness * least_visible_share * tallest) return true;
   const std::span<const double> variance = rows_.of(whole_.noise.variance);
   const double scatter = 4 / std::sqrt(static_cast<double>(variance.size()));
   return gain > 2 * caution * charge &&

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/interrupt.hpp"
+#include "fit/peaks/baseline_choice.hpp"
 #include "fit/peaks/bumps.hpp"
 #include "fit/peaks/moves.hpp"
 
@@ -14,9 +15,6 @@ namespace talweg::peak_search {
 namespace {
 
 constexpr Baseline straight = {Baseline::polynomial, 1};
-constexpr Effort glance = {.evaluations = 4, .worth = 1};
-/// Up to this many lines, a second search from another start is cheap.
-constexpr std::size_t few_lines = 20;
 
 std::bitset<slot_count> slots_named(std::span<const std::string> names, PeakShape shape) {
   const ShapeFacts& facts = facts_of(shape);
@@ -75,57 +73,12 @@ class Search {
     if (!options_.shape) challenge_shape(best);
     if (!options_.count) doubt_lines(best);
     if (share(best)) settle(best, true);
-    if (options_.count) meet_count(best, *options_.count / best.family.peaks_in_line());
+    if (options_.count) meet_count(best, empty);
     return best;
   }
 
  private:
   [[nodiscard]] bool allows(PeakShape shape) const { return can_share(options_.share, shape); }
-
-  // From the stiffest to the most supple. A spline's knots stay several line widths apart.
-  [[nodiscard]] std::vector<Baseline> baselines_for(const Decomposition& whole) const {
-    std::vector<Baseline> ladder;
-    for (std::size_t degree = 0; degree <= 5 && !options_.baseline; ++degree)
-      ladder.push_back({Baseline::polynomial, degree});
-    const double most = std::min(whole.spectrum->extent() / (5 * whole.usual_fwhm()),
-                                 static_cast<double>(whole.spectrum->size()) / 25);
-    for (const std::size_t intervals : {3, 4, 6, 8, 12, 16, 24, 32}) {
-      if (static_cast<double>(intervals) <= most) ladder.push_back({Baseline::spline, intervals});
-    }
-    if (ladder.empty()) ladder.push_back({Baseline::spline, 1});
-    if (!options_.baseline && !whole.lines.empty() && whole.lines.size() <= few_lines / 2)
-      ladder.insert(ladder.begin() + 2, {Baseline::shirley});
-    // With many lines each try is dear, so once a spline is chosen it moves a little at a time.
-    if (whole.lines.size() > few_lines && whole.baseline.kind == Baseline::spline &&
-        whole.baseline.order > 4) {
-      const auto present = std::min(std::ranges::find(ladder, whole.baseline), ladder.end() - 1);
-      return {present - std::min<std::ptrdiff_t>(present - ladder.begin(), 2),
-              present + std::min<std::ptrdiff_t>(ladder.end() - present, 2)};
-    }
-    return ladder;
-  }
-
-  // Returns whether it changed. Everything is refitted in either case.
-  bool choose_baseline(Decomposition& whole) const {
-    std::optional<Decomposition> best;
-    const Baseline before = whole.baseline;
-    int losers = 0;
-    for (const Baseline& baseline :
-         whole.baseline_open ? baselines_for(whole) : std::vector<Baseline>()) {
-      Decomposition other = whole;
-      other.set_baseline(baseline);
-      if (best && (4 * other.parameter_count() > 3 * whole.spectrum->size() || interrupted()))
-        break;
-      other.refit(whole.lines.size() <= few_lines ? Effort{10, 1} : glance);
-      const bool wins = !best || advantage(other, *best) > 0;
-      if (wins) best = std::move(other);
-      losers = wins ? 0 : losers + 1;
-      if (losers == 5 && best->noise.white()) break;
-    }
-    if (best) whole = std::move(*best);
-    whole.refit();
-    return whole.baseline != before;
-  }
 
   void settle(Decomposition& whole, bool moves_baseline, std::size_t most = most_peaks) const {
     constexpr int most_rounds = 6;
@@ -216,20 +169,25 @@ class Search {
     best = std::move(bare);
   }
 
-  // The same lines in each other shape, refitted.
-  [[nodiscard]] std::vector<Decomposition> reshaped(const Decomposition& whole) const {
+  // The same lines in another shape, refitted.
+  [[nodiscard]] Decomposition reshaped(const Decomposition& whole, PeakShape shape,
+                                       double tail_side) const {
+    Decomposition other = whole;
+    other.family.shape = shape;
+    other.family.tail_side = tail_side;
+    for (Line& line : other.lines) line = other.family.line_like(line, whole.family);
+    if (whole.family.shared != Family().shared) share(other);
+    other.refit({whole.lines.size() <= few_lines ? 30 : 10, usual_effort.worth});
+    return other;
+  }
+
+  [[nodiscard]] std::vector<Decomposition> in_other_shapes(const Decomposition& whole) const {
     std::vector<Decomposition> others;
     for (const PeakShape shape : all_shapes) {
       for (const double side : {1, -1}) {
         if (shape == whole.family.shape || !allows(shape) || (side < 0 && shape != PeakShape::emg))
           continue;
-        Decomposition other = whole;
-        other.family.shape = shape;
-        other.family.tail_side = side;
-        for (Line& line : other.lines) line = other.family.line_like(line, whole.family);
-        if (whole.family.shared[width] || whole.family.shared[extra]) share(other);
-        other.refit({whole.lines.size() <= few_lines ? 30 : 10, usual_effort.worth});
-        others.push_back(std::move(other));
+        others.push_back(reshaped(whole, shape, side));
       }
     }
     return others;
@@ -238,7 +196,7 @@ class Search {
   void challenge_shape(Decomposition& best) const {
     const double first_cost = best.cost;
     const PeakShape first_shape = best.family.shape;
-    for (Decomposition& other : reshaped(best)) {
+    for (Decomposition& other : in_other_shapes(best)) {
       // Symmetric lines need companions to imitate a tail, which its own shape can do without.
       if (other.family.shape == PeakShape::emg && other.cost < 1.5 * first_cost &&
           other.lines.size() <= 3 * few_lines) {
@@ -267,14 +225,36 @@ class Search {
     return true;
   }
 
-  // With too few lines, a supple baseline would take the place of the rest, so it is not chosen
-  // again.
-  void meet_count(Decomposition& best, std::size_t count) const {
-    const bool differs = best.lines.size() != count;
+  // The baseline is not chosen again: with too few lines, a supple one would take the place of the
+  // rest.
+  void meet_count(Decomposition& best, Decomposition empty) const {
+    const std::size_t count = *options_.count / best.family.peaks_in_line();
+    const std::size_t found = best.lines.size();
+    if (found == count) return impose_count(best, count);
+    Decomposition other = best;
     impose_count(best, count);
-    if (!differs || options_.shape) return;
-    for (Decomposition& other : reshaped(best)) keep_preferred(best, std::move(other));
-    impose_count(best, count);
+    const auto challenge = [&](Decomposition challenger) {
+      impose_count(challenger, count);
+      keep_preferred(best, std::move(challenger));
+    };
+    if (found < count && !options_.baseline && other.basis->size() > 2) {
+      // The missing lines may be what bends the baseline.
+      other.set_baseline(straight);
+      other.refit();
+      challenge(std::move(other));
+    }
+    if (!options_.shape) {
+      for (Decomposition& changed : in_other_shapes(best)) keep_preferred(best, std::move(changed));
+      impose_count(best, count);
+    } else if (options_.shape != PeakShape::pseudo_voigt && count <= few_lines) {
+      // The given shape may not suit the lines, and so have misled the search as to where they are.
+      empty.family.shape = PeakShape::pseudo_voigt;
+      Decomposition supple = search_from(std::move(empty));
+      impose_count(supple, count);
+      Decomposition changed = reshaped(supple, best.family.shape, best.family.tail_side);
+      share(changed);
+      challenge(std::move(changed));
+    }
   }
 
   const PeaksOptions& options_;
@@ -289,6 +269,7 @@ Decomposition bare_baseline(const Spectrum& spectrum, Interval ends, const Peaks
   Baseline baseline = options.baseline.value_or(straight);
   if (baseline.kind == Baseline::spline) baseline.order = std::max<std::size_t>(baseline.order, 1);
   whole.baseline_open = !options.baseline || options.baseline != baseline;
+  whole.splines_only = options.baseline.has_value();
   whole.set_baseline(baseline);
   whole.refit();
   return whole;

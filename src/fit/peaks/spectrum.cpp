@@ -8,8 +8,8 @@
 namespace talweg::peak_search {
 namespace {
 
-// Where neighbours are often equal, y is counted in steps, and the noise is at least half of one.
-double rounding_noise(std::span<const double> y) {
+// Where neighbours are often equal, y is counted in steps.
+double counting_step(std::span<const double> y) {
   double step = infinity;
   std::size_t ties = 0;
   for (std::size_t row = 1; row < y.size(); ++row) {
@@ -17,10 +17,13 @@ double rounding_noise(std::span<const double> y) {
     if (change == 0) ++ties;
     if (change > 0) step = std::min(step, change);
   }
+  return ties > y.size() / 20 && step < infinity ? step : 0;
+}
+
+double rounding_noise(std::span<const double> y, double step) {
   const auto [lowest, highest] = std::ranges::minmax(y);
   if (lowest == highest) return lowest == 0 ? 1 : std::abs(lowest);
-  const double least = std::max(1e-6 * (highest - lowest), 1e-13 * std::abs(highest));
-  return ties > y.size() / 20 ? std::max(least, step / 2) : least;
+  return std::max({1e-6 * (highest - lowest), 1e-13 * std::abs(highest), step / 2});
 }
 
 }  // namespace
@@ -41,7 +44,8 @@ double Spectrum::spacing_at(double at) const {
 }
 
 Spectrum Spectrum::binned(std::size_t factor) const {
-  Spectrum bins = {.least_noise = least_noise / std::sqrt(static_cast<double>(factor))};
+  Spectrum bins = {.least_noise = least_noise / std::sqrt(static_cast<double>(factor)),
+                   .step = step / static_cast<double>(factor)};
   for (std::size_t first = 0; first < size(); first += factor) {
     double weight = 0;
     double shift = 0;
@@ -70,7 +74,8 @@ Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
     spectrum.y.push_back(y[row]);
     spectrum.precision.push_back(precision[row]);
   }
-  spectrum.least_noise = rounding_noise(spectrum.y);
+  spectrum.step = counting_step(spectrum.y);
+  spectrum.least_noise = rounding_noise(spectrum.y, spectrum.step);
   return spectrum;
 }
 

@@ -26,6 +26,8 @@ struct Spectrum {
   std::vector<double> precision;
   /// No noise is taken to be smaller: it stands for the rounding of y.
   double least_noise = 0;
+  /// The step in which y is counted, or 0 if it shows none.
+  double step = 0;
 
   [[nodiscard]] std::size_t size() const { return x.size(); }
   [[nodiscard]] RowRange all() const { return {0, size()}; }

@@ -99,6 +99,15 @@ TEST(Peaks, NoiseHoldsNone) {
   EXPECT_LE(wrong, 1);
 }
 
+TEST(Peaks, SparseCountsHoldNone) {
+  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+    Random random(seed);
+    Sampled counts([](double) { return 0; }, 0);
+    for (int event = 0; event < 100; ++event) ++counts.y[random.below(counts.y.size())];
+    EXPECT_TRUE(counts.fit().peaks.empty()) << seed;
+  }
+}
+
 TEST(Peaks, SharpLinesInAClusterAreNotTakenForNoise) {
   const auto multiplet = [](double x) {
     double total = 0;
@@ -228,6 +237,15 @@ TEST(Peaks, GivesTheCountThatIsAskedFor) {
   for (const std::size_t count : {0, 1, 2, 5})
     EXPECT_EQ(spectrum.fit({.count = count}).peaks.size(), count);
   EXPECT_NEAR(spectrum.fit({.count = 2}).peaks[1].center.value, 70, 0.1);
+}
+
+TEST(Peaks, OneBandThatFillsTheRangeIsAPeak) {
+  const Sampled band([](double x) { return 0.1 + bell(x, 1, 48, 55); }, 0.005);
+  for (const PeaksOptions& options : {PeaksOptions{}, PeaksOptions{.count = 1}}) {
+    const PeaksResult result = band.fit(options);
+    ASSERT_EQ(result.peaks.size(), 1);
+    expect_near_truth(result.peaks[0].fwhm, 55);
+  }
 }
 
 TEST(Peaks, LongSpectraAreFittedOnAllTheirRows) {
