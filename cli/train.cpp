@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "input.hpp"
 #include "output.hpp"
+#include "pictures.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -46,6 +47,7 @@ Options train_command_options() {
              {"--trace", Takes::output, "FILE.csv", "Write the learning curve"},
              {"--out", Takes::output, "FILE.json", "Save the model, for talweg predict"},
              json_option} +
+         picture_options("What --plot draws: learning (the default) or coefficients") +
          reading_options();
 }
 
@@ -150,12 +152,14 @@ Table learning_curve_table(const TrainResult& result) {
 int run_train(const Arguments& arguments) {
   if (arguments.words().size() != 1 || !arguments.starts().empty())
     fail("train needs one file: talweg train data.csv --y COLUMN");
+  const Pictures pictures(arguments);
   const TrainResult result = train_with_progress(arguments);
   if (arguments.has("--out") && !result.parameters.empty())
     write_file(arguments.text("--out"), to_json(result));
   if (arguments.has("--trace"))
     write_table(arguments.text("--trace"), learning_curve_table(result));
-  return print_result(arguments, result);
+  const int status = print_result(arguments, result);
+  return result.history.empty() ? status : pictures.draw_after(status, album(result));
 }
 
 const Registration train_command(

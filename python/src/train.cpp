@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "keywords.hpp"
+#include "talweg/pictures.hpp"
 
 namespace talweg::python {
 namespace {
@@ -114,10 +115,11 @@ TrainResult train_table(nb::handle table, const nb::dict& given) {
 
 TrainResult train_path(const nb::bytes& path, const nb::dict& given) {
   Keywords keywords("train", given);
+  const ReadOptions reading = read_reading_options(keywords);
   Array weights;
   const TrainOptions options = read_train_options(keywords, weights);
   const std::string name(path.c_str(), path.size());
-  return keeping_the_best([&] { return train_file(name, options); });
+  return keeping_the_best([&] { return train_file(name, options, reading); });
 }
 
 // The memory goes to and fro as a dict of arrays, so that an estimator can be pickled.
@@ -193,6 +195,8 @@ const Bindings train_bindings([](nb::module_& module) {
       .def_ro("holdout_loss", &TrainResult::holdout_loss)
       .def_ro("accuracy", &TrainResult::accuracy)
       .def_ro("batch_size", &TrainResult::batch_size);
+  module.def(
+      "album", [](const TrainResult& result) { return album(result); }, nb::keep_alive<0, 1>());
   module.def("train_arrays", train_arrays);
   module.def("train_table", train_table);
   module.def("train_path", train_path);

@@ -192,12 +192,14 @@ def train(
     memory: int | None = None,
     threads: int = 0,
     callback: Callable[[TrainStep], bool | None] | None = None,
+    **reading: Any,
 ) -> TrainResult:
     """Minimize the mean `loss` + `l1`·‖w‖₁ + ½·`l2`·‖w‖². No feature needs scaling.
 
     `X` is an array, a SciPy sparse matrix or a DataFrame, with `y` the responses; or a table or a
     file's path, with `y` and `weights` naming columns, and `x` or `ignore` choosing the features.
-    A file is streamed, and at most `memory` megabytes of its rows are kept in memory.
+    A file is streamed, and at most `memory` megabytes of its rows are kept in memory. The
+    keywords of `talweg.read` apply to it.
 
     `loss` is "squares", "huber", "logistic" or "poisson". By default the exact optimum is found.
     `method` "sgd", "momentum", "nesterov" or "adam" runs minibatches: with the textbook's update if
@@ -208,6 +210,7 @@ def train(
     Ctrl-C returns the best model so far, with the status "interrupted".
     """
     options = {name: value for name, value in locals().items() if name not in ("X", "y")}
+    options |= options.pop("reading")
     if callback is not None:
         options["callback"] = lambda *step: callback(TrainStep(*step)) not in (False, np.False_)
     from_file = isinstance(X, str | os.PathLike)

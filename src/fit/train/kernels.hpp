@@ -50,7 +50,18 @@ struct Charges {
   double wrong = 0;
 };
 
+struct ResponseSums {
+  double weight;
+  double sum;
+  double lowest;
+  double highest;
+  double lightest;
+  /// Whether any response lies between the lowest and the highest.
+  bool has_others;
+};
+
 struct TrainKernels {
+  ResponseSums (*survey_responses)(const double* y, const double* weights, std::size_t rows);
   /// With d = x - shift, adds to each column's sums of w·d and w·d², and raises its largest |d|.
   /// The four arrays are padded and aligned like a block's row. `weights` may be null.
   void (*survey)(const double* values, std::size_t rows, std::size_t width, const double* weights,

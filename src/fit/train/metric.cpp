@@ -95,7 +95,15 @@ Vector Metric::into_frame(In point) const {
 Vector Metric::out_of_frame(In point) const {
   Vector standardised(point.begin(), point.end());
   for (std::size_t j = 0; j < point.size() && !whiten_; ++j) standardised[j] *= stretch_[j];
-  orthant_.clip(standardised);
+  Vector clipped = standardised;
+  orthant_.clip(clipped);
+  if (!whiten_ || clipped == standardised) return clipped;
+  // Clipping alone would spoil the step for correlated features, so the way back to the orthant is
+  // the shortest as the curvature measures it.
+  Evaluation pull = curved_;
+  for (std::size_t j = 0; j < point.size(); ++j)
+    pull.gradient[j] = -objective_.l1[j] * orthant_.signs[j];
+  descent::move_along(standardised, 1, lasso_step(objective_, standardised, pull), standardised);
   return standardised;
 }
 

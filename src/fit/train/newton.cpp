@@ -16,6 +16,16 @@ namespace {
 constexpr double least_outlier_share = 1e-10;
 constexpr double negligible_outlier_share = 1e-6;
 
+// After a step of this size, about its square is left. With very many rows a pass is dear, and the
+// third derivatives, which that square multiplies, are small.
+constexpr double usual_tolerance = 1e-6;
+constexpr double large_tolerance = 5e-5;
+constexpr std::size_t large_entries = 20'000'000;
+
+// A pass without the Hessian costs half as much, and a sample's gains nearly two digits a step.
+constexpr double borrowing_step = 1e-3;
+constexpr std::size_t most_borrowed_steps = 3;
+
 class NewtonRun {
  public:
   NewtonRun(Objective& objective, const Pages& pages, const NewtonSettings& settings,
@@ -30,7 +40,12 @@ class NewtonRun {
 
   Status run() {
     objective_.loss.outlier_share = 1;
-    at_ = objective_.evaluate(pages_, point_, detail_);
+    borrowing_ = settings_.borrowed != nullptr;
+    at_ = objective_.evaluate(pages_, point_, borrowing_ ? Detail::gradient : detail_);
+    if (borrowing_) {
+      at_.detail = settings_.borrowed->detail;
+      at_.curvature = settings_.borrowed->curvature;
+    }
     if (!std::isfinite(at_.value)) return Status::not_finite;
     for (;; ++outcome_.iterations) {
       if (settings_.monitor != nullptr) settings_.monitor->record(point_, at_.value);
@@ -73,6 +88,7 @@ class NewtonRun {
     Factor factor(at_, objective_.l2, objective_.free);
     if (factor.weakest() < weak_pivot && detail_ == Detail::gram && affords_qr(objective_)) {
       detail_ = Detail::qr;
+      borrowing_ = false;
       at_ = objective_.evaluate(pages_, point_, detail_);
       factor = Factor(at_, objective_.l2, objective_.free);
     }
@@ -94,8 +110,17 @@ class NewtonRun {
     const bool inexact = objective_.wide() || is(TrainLoss::huber);
     const bool damped =
         is(TrainLoss::huber) && objective_.loss.outlier_share > negligible_outlier_share;
-    if (size <= settings_.tolerance * unit * (inexact ? 1e-3 : 1) && !damped)
-      return take_last_step();
+    if (borrowing_) {
+      // The last pass must measure the curvature, for the last digits and for the errors.
+      keeps_borrowing_ =
+          shrinking && size > borrowing_step && outcome_.iterations < most_borrowed_steps;
+      return {};
+    }
+    const double tolerance = settings_.tolerance.value_or(
+        settings_.borrowed != nullptr && objective_.store.entries() >= large_entries
+            ? large_tolerance
+            : usual_tolerance);
+    if (size <= tolerance * unit * (inexact ? 1e-3 : 1) && !damped) return take_last_step();
     const bool idle = !shrinking && !damped && decrease_ <= objective_.resolution(at_);
     idle_steps_ += idle ? 1 : 0;
     const bool spent = idle_steps_ >= (objective_.may_separate() ? most_idle_steps
@@ -126,7 +151,8 @@ class NewtonRun {
     constexpr double sufficient = 1e-4;
     constexpr int most_trials = 100;
     // The squared loss's curvature is the same everywhere.
-    const Detail first_detail = is(TrainLoss::squares) ? Detail::gradient : detail_;
+    const Detail first_detail =
+        is(TrainLoss::squares) || (borrowing_ && keeps_borrowing_) ? Detail::gradient : detail_;
     double& outlier_share = objective_.loss.outlier_share;
     outlier_share = std::max(outlier_share * 0.03, least_outlier_share);
     Vector trial(point_.size());
@@ -157,6 +183,7 @@ class NewtonRun {
   }
 
   void accept(Vector point, Evaluation there) {
+    borrowing_ = borrowing_ && there.detail == Detail::gradient;
     if (there.detail == Detail::gradient) {
       there.detail = at_.detail;
       there.curvature = std::move(at_.curvature);
@@ -181,23 +208,27 @@ class NewtonRun {
   /// Keeps a wide step short where more features are in use than the rows determine.
   double damping_ = 0.1;
   int idle_steps_ = 0;
+  /// Whether the curvature is the sample's, and whether it will be at the next point.
+  bool borrowing_ = false;
+  bool keeps_borrowing_ = false;
 };
 
 // The answer for a sample of the pages, itself started in the same way; or else the null point.
-Vector warm_start(Objective& objective, const Pages& pages) {
+Outcome warm_start(Objective& objective, const Pages& pages) {
   constexpr std::size_t factor = 12;
   constexpr std::size_t fewest_pages = 8;
   constexpr std::size_t fewest_rows_per_feature = 100;
   const Pages sample = thinned(pages, factor);
-  if (objective.wide() || objective.loss.kind == TrainLoss::squares ||
-      sample.size() < fewest_pages ||
-      objective.store.rows_in(sample) < fewest_rows_per_feature * objective.size() ||
-      !represents_all(objective, sample)) {
-    return objective.null_point();
+  const bool worthwhile =
+      !objective.wide() && objective.loss.kind != TrainLoss::squares &&
+      sample.size() >= fewest_pages &&
+      objective.store.rows_in(sample) >= fewest_rows_per_feature * objective.size();
+  if (worthwhile && represents_all(objective, sample)) {
+    Outcome rough = newton(objective, sample, warm_start(objective, sample).point,
+                           {.tolerance = 3e-2, .most_iterations = 20});
+    if (rough.status == Status::converged) return rough;
   }
-  Outcome rough = newton(objective, sample, warm_start(objective, sample),
-                         {.tolerance = 3e-2, .most_iterations = 20});
-  return rough.status == Status::converged ? std::move(rough.point) : objective.null_point();
+  return {.point = objective.null_point()};
 }
 
 double median_size(Vector values) {
@@ -220,16 +251,17 @@ Outcome newton(Objective& objective, const Pages& pages, Vector start,
   return outcome;
 }
 
-Outcome solve_exactly(Objective& objective, const NewtonSettings& settings) {
-  Vector start = warm_start(objective, objective.all);
+Outcome solve_exactly(Objective& objective, NewtonSettings settings) {
+  Outcome start = warm_start(objective, objective.all);
   // An extreme row outside the sample can make its answer absurd, since the mean is an exponential.
-  if (objective.loss.kind == TrainLoss::poisson && start != objective.null_point()) {
-    const auto value_at = [&](In point) {
-      return objective.evaluate(objective.all, point, Detail::value).value;
-    };
-    if (!(value_at(start) < value_at(objective.null_point()))) start = objective.null_point();
+  if (objective.loss.kind == TrainLoss::poisson && start.status == Status::converged &&
+      !(objective.evaluate(objective.all, start.point, Detail::value).value <
+        objective.null_value())) {
+    start = {.point = objective.null_point()};
   }
-  return newton(objective, objective.all, std::move(start), settings);
+  if (start.at.detail == Detail::gram && objective.loss.kind != TrainLoss::huber)
+    settings.borrowed = &start.at;
+  return newton(objective, objective.all, std::move(start.point), settings);
 }
 
 double estimate_huber_scale(Objective& objective) {

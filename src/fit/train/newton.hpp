@@ -1,16 +1,20 @@
 // The exact optimum, by Newton's method.
 #pragma once
 
+#include <optional>
+
 #include "fit/train/outcome.hpp"
 
 namespace talweg::training {
 
 struct NewtonSettings {
   /// The size of the last step in standardised units. What is left after it is far smaller.
-  double tolerance = 1e-6;
+  std::optional<double> tolerance;
   std::size_t most_iterations = 300;
   /// May be null.
   Monitor* monitor = nullptr;
+  /// If not null: the Gram matrix of a large sample near the start, to be used while it serves.
+  const Evaluation* borrowed = nullptr;
 };
 
 /// Minimizes over some of the pages, from a start.
@@ -18,7 +22,7 @@ struct NewtonSettings {
                              const NewtonSettings& settings);
 
 /// Minimizes over all the rows. Where there are many, it starts from the answer for a sample.
-[[nodiscard]] Outcome solve_exactly(Objective& objective, const NewtonSettings& settings);
+[[nodiscard]] Outcome solve_exactly(Objective& objective, NewtonSettings settings);
 
 /// A scale for Huber's loss that suits the residuals of a robust fit: 95% efficient if they are
 /// normal.

@@ -220,6 +220,21 @@ void Objective::add_recollection(In point, Evaluation& at) const {
     at.curvature[k] += share * (curvature[k] - at.curvature[k]);
 }
 
+double Objective::null_value() const {
+  const double intercept = null_point().back();
+  Charges totals;
+  RowValues rows{};
+  for_pages(store, all, 1, threads, [&](const Page& page, std::size_t, std::size_t) {
+    for (std::size_t first = 0; first < page.rows; first += block_rows) {
+      const std::size_t count = std::min(block_rows, page.rows - first);
+      std::copy_n(page.y + first, count, rows.y);
+      for (std::size_t row = 0; row < count; ++row) rows.weight[row] = page.weight(first + row);
+      train_kernels().charge(loss, intercept, count, rows, &totals);
+    }
+  });
+  return totals.loss / survey.weight;
+}
+
 Evaluation Objective::evaluate_design(const Pages& pages, Detail detail) {
   const LossShape own = std::exchange(loss, {TrainLoss::squares});
   try {

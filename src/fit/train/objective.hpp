@@ -71,7 +71,9 @@ class Objective {
   [[nodiscard]] Pages sample(std::size_t rows_per_feature) const;
 
   [[nodiscard]] Evaluation evaluate(const Pages& pages, In point, Detail detail);
-  /// The same with every row's curvature 1, which shows the design alone.
+  /// The value at `null_point()`, for which the features need not be read.
+  [[nodiscard]] double null_value() const;
+  /// An evaluation with every row's curvature 1, which shows the design alone.
   [[nodiscard]] Evaluation evaluate_design(const Pages& pages, Detail detail);
   /// The Hessian of the mean loss and the L2 penalty, times a direction.
   [[nodiscard]] Vector hessian_times(const Pages& pages, In point, In direction);

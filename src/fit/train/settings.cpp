@@ -33,6 +33,7 @@ void check_minibatch_options(const TrainOptions& options) {
   if (options.step && !(*options.step > 0 && std::isfinite(*options.step)))
     fail("the step must be above 0, but is {}", *options.step);
   if (options.batch_size == 0U) fail("the batch size must be at least 1");
+  if (options.max_iter == 0U) fail("the limit on iterations must be at least 1");
   if (options.epochs == 0U) fail("the number of epochs must be at least 1");
   if (options.patience == 0) fail("the patience must be at least 1 epoch");
   if (!(options.momentum >= 0 && options.momentum < 1))

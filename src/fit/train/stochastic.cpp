@@ -86,7 +86,13 @@ class MinibatchRun {
 
   Status run() {
     sample_ = curvature_sample(objective_);
-    best_.at = objective_.evaluate(objective_.all, best_.point, Detail::gradient);
+    // A first epoch needs the gradient only roughly, unless it decides which coefficients stay
+    // zero.
+    sampled_ = !options_.step && !objective_.has_l1 && sample_.size() < objective_.all.size();
+    Evaluation first =
+        objective_.evaluate(sampled_ ? sample_ : objective_.all, best_.point, Detail::gradient);
+    if (sampled_) first.value = first.means.loss = objective_.null_value();
+    best_.at = std::move(first);
     if (!std::isfinite(best_.at.value)) return Status::not_finite;
     first_value_ = best_.at.value;
     iterate_ = best_.point;
@@ -94,7 +100,8 @@ class MinibatchRun {
     choose_rate();
     const bool stops_early = !options_.epochs || options_.tolerance || options_.holdout > 0;
     for (; outcome_.iterations < most_epochs_;) {
-      if (stops_early && (near_optimum() || separates(false) || stale_epochs_ >= options_.patience))
+      if (stops_early && !sampled_ &&
+          (near_optimum() || separates(false) || stale_epochs_ >= options_.patience))
         break;
       if (!take_epoch()) return Status::diverged;
       if (rate_ < 1e-12 * highest_rate_) break;
@@ -211,6 +218,10 @@ class MinibatchRun {
     Visit next{options_.step ? textbook_epoch() : standardised_epoch()};
     next.at = objective_.evaluate(objective_.all, next.point, Detail::gradient);
     ++outcome_.iterations;
+    if (std::exchange(sampled_, false) && !(next.at.value < here_.at.value)) {
+      best_.at = here_.at = objective_.evaluate(objective_.all, here_.point, Detail::gradient);
+      metric_.reset();
+    }
     const bool fell = next.at.value < here_.at.value;
     const bool blew_up = !(next.at.value < 2 * (options_.step ? first_value_ : here_.at.value));
     if (schedule_ == RateSchedule::adaptive ? !fell : blew_up && !options_.step) {
@@ -305,6 +316,8 @@ class MinibatchRun {
   double highest_rate_ = 0;
   /// How far too low the rough gap has been found.
   double underestimate_ = 1;
+  /// Whether the gradient here is only that of the sample.
+  bool sampled_ = false;
   std::size_t rises_ = 0;
   std::size_t stale_epochs_ = 0;
 };

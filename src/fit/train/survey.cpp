@@ -74,29 +74,17 @@ class Tally {
 
  private:
   void add_responses(const Page& page) {
-    double page_weight = 0;
-    double sum = 0;
-    double low = lowest;
-    double high = highest;
-    double light = lightest;
-    for (std::size_t row = 0; row < page.rows; ++row) {
-      const double share = page.weight(row);
-      page_weight += share;
-      sum += share * page.y[row];
-      low = std::min(low, page.y[row]);
-      high = std::max(high, page.y[row]);
-      light = std::min(light, share);
-    }
-    weight += page_weight;
-    y_sum += sum;
-    lowest = low;
-    highest = high;
-    lightest = light;
-    note_label(labels, low);
-    note_label(labels, high);
-    for (std::size_t row = 0; row < page.rows && labels.size() < most_labels; ++row) {
-      if (page.y[row] > low && page.y[row] < high) note_label(labels, page.y[row]);
-    }
+    const ResponseSums found = train_kernels().survey_responses(page.y, page.weights, page.rows);
+    weight += found.weight;
+    y_sum += found.sum;
+    lowest = std::min(lowest, found.lowest);
+    highest = std::max(highest, found.highest);
+    lightest = std::min(lightest, found.lightest);
+    note_label(labels, found.lowest);
+    note_label(labels, found.highest);
+    for (std::size_t row = 0; found.has_others && row < page.rows && labels.size() < most_labels;
+         ++row)
+      note_label(labels, page.y[row]);
   }
 
   std::size_t stride_;

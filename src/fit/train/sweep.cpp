@@ -23,30 +23,32 @@ Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
       sparse_(sparse),
       memory_(sparse ? 0 : block_rows * scaling.stride),
       block_{memory_.data(), 0, scaling.width, scaling.stride} {
+  std::ranges::fill(rows_.weight, 1);
   if (!sparse) std::fill_n(block_.values, block_rows * block_.stride, 0.0);
 }
 
 void Sweep::take(const Page& page, std::size_t first, std::size_t count,
                  std::span<const std::size_t> order) {
-  // How many rows ahead of their use rows are fetched from memory.
-  constexpr std::size_t lead = 16;
+  const std::size_t seen = count + lead;
+  const std::size_t last = page.rows - 1;
   std::size_t chosen[block_rows + lead];
-  const double* rows[block_rows + lead];
-  for (std::size_t k = 0; k < count + lead; ++k) {
-    const std::size_t place = std::min(first + k, page.rows - 1);
-    chosen[k] = order.empty() ? place : order[place];
-    rows[k] = page.values + page.start(chosen[k]);
+  for (std::size_t k = 0; k < seen; ++k) chosen[k] = std::min(first + k, last);
+  if (!order.empty()) {
+    for (std::size_t k = 0; k < seen; ++k) chosen[k] = order[chosen[k]];
+    for (std::size_t k = count; k < 2 * count; ++k)
+      __builtin_prefetch(page.y + order[std::min(first + k, last)]);
   }
-  for (std::size_t k = 0; k < count; ++k) {
-    rows_.y[k] = page.y[chosen[k]];
-    rows_.weight[k] = page.weight(chosen[k]);
-  }
+  for (std::size_t k = 0; k < seen && !sparse_; ++k)
+    sources_[k] = page.values + chosen[k] * page.width;
+  for (std::size_t k = 0; k < count; ++k) rows_.y[k] = page.y[chosen[k]];
+  for (std::size_t k = 0; k < count && page.weights != nullptr; ++k)
+    rows_.weight[k] = page.weights[chosen[k]];
   block_.rows = count;
-  ahead_ = rows[count + lead - 1];
+
   if (sparse_) {
     take_sparse(page, chosen);
   } else {
-    kernels_.standardise(block_, rows, rows + lead, scaling_.centre.data(),
+    kernels_.standardise(block_, sources_, sources_ + lead, scaling_.centre.data(),
                          scaling_.inverse.data());
   }
 }
@@ -106,7 +108,7 @@ void Sweep::add_rows(const double* factors, std::span<double> out, bool squared)
 void Sweep::add_gram(double* gram) {
   if (!sparse_) {
     kernels_.weigh(block_, rows_.curvature);
-    kernels_.add_gram(block_, gram, ahead_);
+    kernels_.add_gram(block_, gram, sources_[count() + lead - 1]);
     return;
   }
   for (std::size_t row = 0; row < count(); ++row) {

@@ -26,7 +26,7 @@ struct PaddedScaling {
 /// Vectors have an entry for each feature and then one for the intercept.
 class Sweep {
  public:
-  /// The scaling must outlive it.
+  /// The scaling must outlive it. It serves the pages of one store.
   Sweep(const PaddedScaling& scaling, bool sparse);
 
   /// Takes up to `block_rows` of a page, from `first` on: in turn, or as `order` lists them.
@@ -53,6 +53,9 @@ class Sweep {
   [[nodiscard]] RowValues& rows() { return rows_; }
 
  private:
+  /// How many rows ahead of its use a row is fetched.
+  static constexpr std::size_t lead = 24;
+
   void take_sparse(const Page& page, const std::size_t* chosen);
 
   const TrainKernels& kernels_ = train_kernels();
@@ -61,8 +64,8 @@ class Sweep {
   AlignedDoubles memory_;
   Block block_;
   RowValues rows_{};
-  /// The dense rows that are likely to be taken next.
-  const double* ahead_ = nullptr;
+  /// The dense rows of this block, and then those to come, which are fetched from memory early.
+  const double* sources_[block_rows + lead] = {};
   /// Sparse rows, standardised. Row i is from `starts_[i]` to `starts_[i + 1]`.
   std::vector<double> values_;
   std::vector<std::int32_t> indices_;

@@ -63,8 +63,7 @@ Outcome run_method(Objective& objective, const TrainOptions& options, Monitor& m
       objective.loss.scale = estimate_huber_scale(objective);
     monitor.use_loss(objective.loss);
     if (options.method != Method::newton) return train_by_minibatches(objective, options, monitor);
-    NewtonSettings settings{.monitor = &monitor};
-    settings.tolerance = options.tolerance.value_or(settings.tolerance);
+    NewtonSettings settings{.tolerance = options.tolerance, .monitor = &monitor};
     settings.most_iterations = options.max_iter.value_or(settings.most_iterations);
     return solve_exactly(objective, settings);
   } catch (const Interrupted&) {

@@ -26,8 +26,42 @@ HWY_INLINE Lanes load_first(const double* numbers, std::size_t count) {
 #endif
 }
 
+HWY_INLINE Mask first_lanes(std::size_t count) {
+  return Mask::first(count < lane_count ? count : lane_count);
+}
+
 HWY_INLINE Lanes load_up_to(const double* numbers, std::size_t count) {
   return count >= lane_count ? Lanes::load_unaligned(numbers) : load_first(numbers, count);
+}
+
+ResponseSums survey_responses(const double* y, const double* weights, std::size_t rows) {
+  Lanes weight(0);
+  Lanes sum(0);
+  Lanes lowest(y[0]);
+  Lanes highest(y[0]);
+  Lanes lightest(HUGE_VAL);
+  for (std::size_t row = 0; row < rows; row += lane_count) {
+    const Mask live = first_lanes(rows - row);
+    const Lanes value = load_up_to(y + row, rows - row);
+    const Lanes share = weights != nullptr ? load_up_to(weights + row, rows - row)
+                                           : where(live, Lanes(1), Lanes(0));
+    weight = weight + share;
+    sum = fma(share, value, sum);
+    lowest = where(live && value < lowest, value, lowest);
+    highest = where(live && value > highest, value, highest);
+    lightest = where(live && share < lightest, share, lightest);
+  }
+  const auto least = [](Lanes lanes) {
+    return base::hn::GetLane(base::hn::MinOfLanes(base::tag, lanes.raw));
+  };
+  ResponseSums found{weight.sum(),     sum.sum(),       least(lowest),
+                     -least(-highest), least(lightest), false};
+  for (std::size_t row = 0; row < rows && !found.has_others; row += lane_count) {
+    const Lanes value = load_up_to(y + row, rows - row);
+    found.has_others =
+        any(first_lanes(rows - row) && value > Lanes(found.lowest) && value < Lanes(found.highest));
+  }
+  return found;
 }
 
 void survey_rows(const double* values, std::size_t rows, std::size_t width, const double* weights,
@@ -152,7 +186,7 @@ void charge_rows(const LossShape& shape, double intercept, std::size_t rows, Row
   Lanes slope_squares(0);
   Lanes wrong(0);
   for (std::size_t row = 0; row < rows; row += lane_count) {
-    const Mask live = Mask::first(rows - row < lane_count ? rows - row : lane_count);
+    const Mask live = first_lanes(rows - row);
     const Lanes weight = Lanes::load(values.weight + row);
     const auto weighed = [&](Lanes value) { return where(live, weight * value, Lanes(0)); };
     const RowCharge charge = charge_of(shape, Lanes(intercept), Lanes::load(values.score + row),
@@ -272,9 +306,9 @@ void add_block_gram(const Block& block, double* gram, const double* ahead) {
 }  // namespace
 
 const TrainKernels& train_kernels() {
-  static constexpr TrainKernels table = {survey_rows,   standardise_rows, project_rows,
-                                         charge_rows,   add_block_rows,   weigh_rows,
-                                         add_block_gram};
+  static constexpr TrainKernels table = {survey_responses, survey_rows,   standardise_rows,
+                                         project_rows,     charge_rows,   add_block_rows,
+                                         weigh_rows,       add_block_gram};
   return table;
 }
 
