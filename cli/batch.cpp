@@ -59,12 +59,18 @@ Options batch_options() {
              {"--fix-map", Takes::many, "a=FILE.npy", "A value to hold in each fit"}} +
          solving_options() +
          Options{{"--method", Takes::one, "lm", "Follow the start, and never search for another"},
+                 {"--subject-to", Takes::many, "'L <= R'",
+                  "A relation between parameters that must hold"},
+                 {"--penalty", Takes::many, "FORMULA",
+                  "A formula in the parameters, added to the objective"},
+                 {"--derive", Takes::many, "name=FORMULA",
+                  "Map a function of the parameters, with its error"},
                  {"--seed", Takes::one, "N", "The seed of the search for starts"},
                  {"--device", Takes::one, "cpu|cuda", "Where the fits run"},
                  {"--float32", Takes::nothing, "", "Compute in single precision on the GPU"},
                  {"--out", Takes::output, "FILE", "Write every fit, as .csv or .npy; - prints CSV"},
                  json_option} +
-         reading_options();
+         picture_options("What --plot draws: maps (the default) or errors") + reading_options();
 }
 
 std::vector<batch::NamedFile> named_files(const Arguments& arguments, std::string_view option) {
@@ -87,7 +93,7 @@ BatchResult fit_with_progress(const Arguments& arguments) {
   if (isatty(STDERR_FILENO) != 0)
     options.progress = [&](std::size_t done, std::size_t total) { bar.show(done, total); };
   FitOptions fitting = fit_options(arguments);
-  fitting.by = arguments.text("--by");
+  fitting.intervals = Intervals::none;
   return batch::fit_files(Model(arguments.words()[1]), files, std::move(fitting), options);
 }
 
@@ -100,10 +106,12 @@ int run_batch(const Arguments& arguments) {
          words[2]);
   const std::string out = arguments.text("--out");
   if (out == "-" && arguments.has("--json")) fail("--out - and --json would both be printed");
+  const Pictures pictures(arguments);
   const BatchResult result = fit_with_progress(arguments);
   if (!out.empty()) report::write_maps(out, result);
-  if (out != "-") return print_result(arguments, result);
-  return result.converged() ? exit_converged : exit_not_converged;
+  if (out != "-") print_result(arguments, result);
+  const int status = result.converged() ? exit_converged : exit_not_converged;
+  return pictures.wanted() ? pictures.draw_after(status, album(result)) : status;
 }
 
 const Registration batch_command({"batch", "FILE MODEL [name=start...]",

@@ -77,6 +77,8 @@ struct FitNote {
 
 /// The names of the bits that are set, between spaces: "at_bound rows_skipped".
 [[nodiscard]] std::string note_names(std::uint8_t notes);
+/// One warning for each kind of note that any fit has, with their number.
+[[nodiscard]] std::vector<Warning> note_warnings(std::span<const std::uint8_t> notes);
 
 /// Every array has an entry for each fit.
 struct BatchResult {
@@ -97,7 +99,6 @@ struct BatchResult {
   std::vector<std::uint32_t> points;
   std::vector<std::uint32_t> iterations;
 
-  /// One for each kind of note that any fit has, with their number.
   std::vector<Warning> warnings;
   /// How many fits were made one at a time, which is slower, rather than in SIMD lanes or on a GPU.
   std::size_t fitted_singly = 0;

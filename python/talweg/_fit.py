@@ -230,6 +230,10 @@ def fit(
     Bad input raises InputError. A fit that fails is returned, with its status and best point.
     """
     given: dict[str, Any] = {**options, "start": start}
+    if hasattr(y, "__dask_graph__") and y.__dask_graph__() is not None and data is None:
+        from talweg._dask import fit_chunks
+
+        return fit_chunks(model, x, y, given)
     call = prepare(model, x, y, given, data)
     function = None if isinstance(model, str) else parameters_of(model, given)[0]
     return FitResult(run(call), call, function)

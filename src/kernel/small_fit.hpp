@@ -44,6 +44,8 @@ struct SmallFitRules {
   double epsilon;
   /// The largest factor by which correlation may inflate a variance.
   double most_inflation;
+  /// The variance of a weighted residual is taken from the cost, but is no more than this.
+  double most_variance;
   ErrorColumn errors;
   /// Whether the response is a count, under the Poisson loss.
   bool counts;
@@ -86,7 +88,7 @@ struct SmallFit {
   Number allowed;
   Number decrease;
   Number rounding;
-  /// 1 where rounding would make further steps useless.
+  /// 1 where further steps would be useless.
   Number is_last;
 
   /// Conjugate gradients on the true Hessian, with JᵀJ as the preconditioner.
@@ -163,8 +165,7 @@ TALWEG_KERNEL void project_start(Fit& fit, const Limits& limits, Condition asked
 template <class Number, class Fit>
 TALWEG_KERNEL Number fit_tolerance(const Fit& fit, const SmallFitRules& rules) {
   if (rules.tolerance >= 0) return Number(rules.tolerance);
-  const bool absolute = rules.counts || rules.errors == ErrorColumn::sigma;
-  return Number(3e-4) / sqrt(absolute ? larger(fit.freedom(), fit.lm.cost) : fit.freedom());
+  return Number(3e-4) / sqrt(larger(fit.freedom(), fit.lm.cost * Number(1 / rules.most_variance)));
 }
 
 /// One step of Levenberg-Marquardt in the lanes that are descending. The last step is taken without
@@ -216,7 +217,7 @@ TALWEG_KERNEL auto test_slope(Fit& fit, const Limits& limits, const SmallFitRule
   const Number longest = where(stuck, Number(1), Number(Fit::longest_last_step));
   const auto stationary = exhausted || fit.decrease <= longest * fit.allowed;
   const auto may_go_on = !stuck && !exhausted && lm.iterations < Number(rules.max_iterations);
-  fit.is_last = where(ended, where(exhausted, Number(1), zero), fit.is_last);
+  fit.is_last = where(ended, where(exhausted || stuck, Number(1), zero), fit.is_last);
   fit.enter(FitPhase::doubtful, ended && !(usable && (stationary || may_go_on)));
   return ended && usable && stationary;
 }
@@ -246,12 +247,14 @@ TALWEG_KERNEL void take_probe(Fit& fit, const Triangle& seen, Number cost) {
   fit.enter(FitPhase::doubtful, probing && !regular);
 }
 
-/// Draws a right-hand side that has a share of about 1 in each direction that JᵀJ = UᵀDU whitens.
+/// Draws a right-hand side that has a share of about 1 in each direction that JᵀJ = UᵀDU whitens,
+/// and adds the last step to it, in units of ten tolerances and with the sign that cannot cancel.
 template <class Number, class Fit, class Condition>
 TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
   const Number zero(0);
   const auto& factors = fit.model.work;
   const int size = fit.model.size();
+  Number along = zero;
   for (int j = 0; j < size; ++j) {
     const double share = (j % 3 == 1 ? -0.01 : 0.01) * (70 + j * 37 % 61);
     const Number inverse = factors[packed(j, j)];
@@ -259,13 +262,19 @@ TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
     Number entry = fit.lm.penalty[j];
     for (int i = 0; i < j; ++i) entry = entry + factors[packed(i, j)] * fit.lm.penalty[i];
     fit.remainder[j] = where(chosen, entry, fit.remainder[j]);
+    along = along + entry * fit.lm.step[j];
+  }
+  const Number pull = where(along < zero, Number(0.1), Number(-0.1)) / sqrt(fit.allowed);
+  for (int j = 0; j < size; ++j) {
+    fit.remainder[j] =
+        fit.remainder[j] + where(chosen && fit.is_last == zero, pull * fit.model.gradient(j), zero);
   }
   fit.probes = where(chosen, zero, fit.probes);
   fit.enter(FitPhase::probing, chosen);
 }
 
-/// A Gauss-Newton step errs by the share in which the Hessian differs from JᵀJ. The first probe
-/// shows that share, and where it leaves the last step short of the tolerance, the descent goes on.
+/// A Gauss-Newton step errs by as much as the Hessian differs from JᵀJ along it. The first probe
+/// has the last step in it, and where that would end outside the tolerance, the descent goes on.
 template <class Number, class Fit, class Limits>
 TALWEG_KERNEL void check_last_step(Fit& fit, const Limits& limits, const SmallFitRules& rules,
                                    Number remainder_squared) {
@@ -273,8 +282,8 @@ TALWEG_KERNEL void check_last_step(Fit& fit, const Limits& limits, const SmallFi
   const Number off = fit.bend - Number(1);
   const Number share = off * off * fit.remainder_squared + fit.bend * fit.bend * remainder_squared;
   const auto resumes = fit.is(FitPhase::probing) && fit.probes == Number(1) &&
-                       fit.is_last == Number(0) &&
-                       fit.decrease * smaller(Number(0.5), share) > fit.allowed;
+                       fit.is_last == Number(0) && fit.decrease > fit.allowed &&
+                       share > Number(0.02);
   if (!any(resumes)) return;
   const Number iterations = lm.iterations;
   lm_begin(lm, fit.model.size(), Number(0), resumes);

@@ -252,6 +252,7 @@ std::string to_json(const BatchResult& result) {
                {"message", batch_verdict(result)},
                {"model", result.model},
                {"fits", result.size()},
+               {"fitted_singly", result.fitted_singly},
                {"shape", result.shape},
                {"counts", count_statuses(result)},
                {"keys", Json::object()}};

@@ -53,6 +53,43 @@ std::vector<double> header_axis(const Data& data) {
   return axis.size() > 2 ? axis : std::vector<double>();
 }
 
+// How much the step between one number of a row and the next changes, as a share of itself.
+double unevenness(const Data& data, std::size_t row, std::size_t first) {
+  const auto step = [&](std::size_t k) {
+    return data.columns[k + 1].values[row] - data.columns[k].values[row];
+  };
+  double worst = 0;
+  for (std::size_t k = first; k + 2 < data.columns.size(); ++k) {
+    const double change = std::abs(step(k + 1) / step(k) - 1);
+    worst = std::max(worst, std::isnan(change) ? infinity : change);
+  }
+  return worst;
+}
+
+// Makes the first row the header, if it steps evenly as no other does. `names` holds the texts.
+void promote_axis(Data& data, std::vector<std::string>& names) {
+  constexpr std::size_t fewest_points = 6;
+  std::size_t first = 0;
+  while (first < data.columns.size() && !data.columns[first].levels.empty()) ++first;
+  if (!data.columns.back().name.empty() || data.rows() < 2 ||
+      first + fewest_points > data.columns.size())
+    return;
+  const double own = unevenness(data, 0, first);
+  if (!(own < 0.05 && unevenness(data, 1, first) > 20 * own + 1e-9 &&
+        unevenness(data, data.rows() - 1, first) > 20 * own + 1e-9))
+    return;
+  names.resize(data.columns.size());
+  for (std::size_t k = 0; k < names.size(); ++k) {
+    ColumnView& column = data.columns[k];
+    const double head = column.values[0];
+    if (!std::isnan(head))
+      names[k] =
+          k < first ? column.levels[static_cast<std::size_t>(head)] : fmt::format("{}", head);
+    column.name = names[k];
+    column.values = column.values.subspan(1);
+  }
+}
+
 // The columns of text, and the first columns that stay the same for runs of rows.
 Indices likely_keys(const Data& data, const Model& model, const FitOptions& options) {
   Indices keys;
@@ -308,7 +345,9 @@ BatchData Arranged::data() const {
 }
 
 Arranged arrange(const Table& table, const Model& model, Layout layout, FitOptions& options) {
-  const Data data(table);
+  Data data(table);
+  std::vector<std::string> names;
+  if (layout <= Layout::rows) promote_axis(data, names);
   if (data.rows() == 0) fail("{}there are no rows", place_of(data));
   if (layout == Layout::automatic) layout = guess_layout(data, model, options);
   Indices keys;

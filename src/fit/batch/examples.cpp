@@ -32,10 +32,29 @@ bool FitQuality::matches(const FitQuality& example) const {
   if (unexplained < 1e-20) return true;
   if (!is_significant()) return false;
   const double chance = 1 / std::sqrt(rows);
-  const double excess = std::min(variance / example.variance, unexplained / example.unexplained);
+  const double excess = std::fmin(variance / example.variance, unexplained / example.unexplained);
   const bool is_noise = roughness > 1 - 2.5 * chance && excess < 2 + 4 * chance;
   const bool is_alike = roughness > 0.8 * example.roughness && excess < 1.2 + 2 * chance;
   return is_noise || is_alike;
+}
+
+FitQuality quality_of(const Plan& plan, const FitResult& single) {
+  const auto freedom = static_cast<double>(single.degrees_of_freedom);
+  const double unexplained = 1 - single.r_squared;
+  FitQuality quality = {.variance = single.objective / freedom,
+                        .unexplained = unexplained,
+                        .roughness = single.warns("poor_fit") ? 0.01 : 1,
+                        .weakest_term = std::fmin(freedom * (1 / unexplained - 1), infinity),
+                        .rows = static_cast<double>(single.points)};
+  for (const PreparedParameter& parameter : plan.prepared->parameters) {
+    if (parameter.role != Role::free || plan.task.linearity[parameter.slot] != Linearity::height)
+      continue;
+    // The error includes that of the term's shape, which about doubles its variance.
+    const Estimate& height = single[parameter.name];
+    quality.weakest_term =
+        std::min(quality.weakest_term, 2 * std::pow(height.value / height.error, 2));
+  }
+  return quality;
 }
 
 Program compile_inspection(const Plan& plan) {

@@ -30,6 +30,9 @@ struct FitQuality {
   [[nodiscard]] bool matches(const FitQuality& example) const;
 };
 
+/// From a result's own statistics, for a model that no Inspector can take.
+[[nodiscard]] FitQuality quality_of(const Plan& plan, const FitResult& single);
+
 /// Computes the residuals, weighted and not, and each weighted term that has a height and a shape.
 [[nodiscard]] Program compile_inspection(const Plan& plan);
 

@@ -9,6 +9,9 @@
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
 #include "fit/batch/lane_solver.hpp"
+#include "fit/curve_values.hpp"
+#include "fit/robust/robust.hpp"
+#include "fit/uncertainty/scatter.hpp"
 
 namespace talweg::batch {
 namespace {
@@ -63,8 +66,7 @@ Fitter::Fitter(const Model& model, const BatchData& first, std::size_t fits,
   if (batch_.float32 && !on_gpu) fail("single precision is only for the device 'cuda'");
   if (on_gpu && !plan_.obstacle.empty())
     fail("these fits cannot run on a GPU, because {}; use the CPU", plan_.obstacle);
-  if (plan_.searches && !plan_.prepared->callback && !options.global)
-    inspection_ = compile_inspection(plan_);
+  if (plan_.searches && plan_.obstacle.empty()) inspection_ = compile_inspection(plan_);
   for (int k = 0; k < threads_; ++k) {
     Worker& worker = workers_.emplace_back(Worker{Gatherer(plan_)});
     if (inspection_) worker.inspector.emplace(plan_, *inspection_);
@@ -104,7 +106,7 @@ BatchResult Fitter::finish() {
 }
 
 void Fitter::fit_wave(Fits fits) {
-  if (inspection_) {
+  if (follows_examples()) {
     fits = fit_by_examples(std::move(fits));
   } else if (plan_.obstacle.empty()) {
     fits = attempt(fits, nullptr);
@@ -162,18 +164,43 @@ void Fitter::attempt_block(std::span<std::size_t> fits, const Examples* examples
       maps_.store_masked(fit);
     } else if (rows == 0) {
       maps_.store_refusal(fit, "it has no usable points");
-    } else if (record[FitRecord::phase] == FitPhase::verified &&
-               (examples == nullptr ||
-                worker.inspector
-                    ->inspect(block, place, {record + FitRecord::point, plan_.task.size()})
-                    .matches(followed[place]->quality))) {
-      maps_.store(fit, record, block, place);
-      if (worker.gatherer.lacks_rows(place, rows)) maps_.add_note(fit, FitNote::rows_skipped);
     } else {
-      continue;
+      if (record[FitRecord::phase] != FitPhase::verified) continue;
+      const std::span point(record + FitRecord::point, plan_.task.size());
+      if (examples != nullptr &&
+          !worker.inspector->inspect(block, place, point).matches(followed[place]->quality))
+        continue;
+      const double variance = variance_of(fits[place], record);
+      if (std::isnan(variance)) continue;
+      maps_.store(fit, record, variance, block, place);
+      if (worker.gatherer.lacks_rows(place, rows)) maps_.add_note(fit, FitNote::rows_skipped);
     }
     fits[place] = finished;
   }
+}
+
+// NaN where a single fit would look further: under a robust loss, if outliers are so large as to
+// hide the rounding error, or a third of the rows lie beyond the scale.
+double Fitter::variance_of(std::size_t fit, const double* record) const {
+  const PreparedModel& prepared = *plan_.prepared;
+  if (!is_robust(prepared.loss)) {
+    const double freedom = record[FitRecord::rows] - static_cast<double>(prepared.free_count);
+    return has_absolute_errors(prepared) ? 1 : record[FitRecord::cost] / freedom;
+  }
+  const Curve curve(plan_, *part_, fit);
+  FitProblem problem = set_up(plan_.model, curve.data(), curve.options());
+  const double data_squared = problem.data_squared;
+  discount_outliers(problem);
+  const double* point = record + FitRecord::point;
+  const squares::Solution solution = {.status = Status::converged,
+                                      .point = {point, point + prepared.free_count}};
+  const auto beyond = std::ranges::count_if(
+      CurveValues(problem).residuals_at(solution.point),
+      [&](double residual) { return std::abs(residual) > problem.slots.back(); });
+  if (problem.data_squared < data_squared ||
+      3 * static_cast<std::size_t>(beyond) > problem.rows.count)
+    return unknown;
+  return measure_scatter({&problem, 1}, {&solution, 1}, prepared.free_count).variance;
 }
 
 bool Fitter::attempt_singly(std::size_t fit, const Examples& examples, Worker& worker) {
@@ -181,8 +208,7 @@ bool Fitter::attempt_singly(std::size_t fit, const Examples& examples, Worker& w
   const Examples::Example& followed = *start_from(examples, block, worker)[0];
   const std::optional<FitResult> single = try_fit(fit, followed.point);
   if (!single) return true;
-  if (!is_sound(*single) ||
-      !worker.inspector->inspect(block, 0, free_values(*single)).matches(followed.quality)) {
+  if (!is_sound(*single) || !quality_of(plan_, *single).matches(followed.quality)) {
     return false;
   }
   store(fit, *single, worker);
@@ -223,7 +249,8 @@ void Fitter::fit_singly(const Fits& fits, Examples* examples) {
       if (!single || examples == nullptr || !is_sound(*single)) return;
       std::vector<double> point = free_values(*single);
       const FitBlock& block = worker.gatherer.gather(*part_, {&fits[first + k], 1});
-      const FitQuality quality = worker.inspector->inspect(block, 0, point);
+      const FitQuality quality = worker.inspector ? worker.inspector->inspect(block, 0, point)
+                                                  : quality_of(plan_, *single);
       if (quality.is_significant()) found[k] = {std::move(point), quality};
     });
     for (std::size_t k = 0; k < count; ++k) {
@@ -274,6 +301,12 @@ std::vector<double> Fitter::free_values(const FitResult& single) const {
 
 bool Fitter::is_shared_slot(std::size_t slot) const {
   return std::ranges::count(plan_.own_slots, slot) == 0;
+}
+
+// Without a scale, a robust fit makes its own search whatever its start.
+bool Fitter::follows_examples() const {
+  const FitOptions& options = plan_.options;
+  return plan_.searches && !options.global && (!is_robust(options.loss) || options.loss_scale);
 }
 
 void Fitter::report(std::size_t newly_done) {

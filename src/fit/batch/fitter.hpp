@@ -39,6 +39,7 @@ class Fitter {
   Fits fit_by_examples(Fits fits);
   Fits attempt(const Fits& fits, const Examples* examples);
   void attempt_block(std::span<std::size_t> fits, const Examples* examples, Worker& worker);
+  [[nodiscard]] double variance_of(std::size_t fit, const double* record) const;
   bool attempt_singly(std::size_t fit, const Examples& examples, Worker& worker);
   std::vector<const Examples::Example*> start_from(const Examples& examples, FitBlock& block,
                                                    Worker& worker) const;
@@ -49,6 +50,7 @@ class Fitter {
   void store(std::size_t fit, const FitResult& single, Worker& worker);
   [[nodiscard]] std::vector<double> free_values(const FitResult& single) const;
   [[nodiscard]] bool is_shared_slot(std::size_t slot) const;
+  [[nodiscard]] bool follows_examples() const;
   void report(std::size_t newly_done);
 
   BatchOptions batch_;

@@ -39,7 +39,7 @@ FitBlock& Gatherer::gather(const BatchData& data, std::span<const std::size_t> f
   const std::size_t response = data.columns.size();
   const bool masks = !data.mask.empty() || plan_.chooses_per_fit;
   for (const std::size_t index : plan_.prepared->needed_columns)
-    gather_column(index, columns[index], masks && index == response);
+    if (index < columns.size()) gather_column(index, columns[index], masks && index == response);
   unwanted_.clear();
   if (masks) leave_out_unwanted(columns_[response]);
   if (plan_.response) compute_response();

@@ -57,6 +57,7 @@ struct LaneKernels {
   /// Leaves every lane idle: its phase is `doubtful`.
   LanePorts (*prepare)(const LaneTask& task, double* state);
   SurveyTotals (*survey)(const SmallFitRules& rules, const Survey& survey);
+  void (*copy)(double* slot, const double* vectors, std::size_t count);
   /// Fills a vector of `slot` from each of `count` numbers.
   void (*spread)(double* slot, const double* numbers, std::size_t count);
   /// Zeroes the entries of `count` vectors where those of `squares` are negative.

@@ -59,6 +59,8 @@ class LaneSolver final : public BlockSolver {
     std::vector<double> widened;
     /// A vector for each row, where the fits do not share the column.
     AlignedDoubles interleaved;
+    bool varies = false;
+    bool may_lack = false;
   };
 
   void take_block(const FitBlock& block) {
@@ -75,11 +77,12 @@ class LaneSolver final : public BlockSolver {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const Numbers& numbers = block.columns[index];
       LaneColumn& column = columns_[index];
-      if (!block.varies(numbers)) {
-        column.rows = numbers.empty() ? nullptr : as_doubles(numbers, column.widened);
-      } else if (column.interleaved.data() == nullptr) {
-        column.interleaved = zeros();
-      }
+      column.may_lack = column.varies = block.varies(numbers);
+      if (column.varies && column.interleaved.data() == nullptr) column.interleaved = zeros();
+      if (column.varies || numbers.empty()) continue;
+      column.rows = as_doubles(numbers, column.widened);
+      column.may_lack =
+          index == task_.response || !reductions_.all_above(column.rows, points_, -infinity);
     }
     for (const auto [place, slot] : program_.parameters) machine_.set(place, block.slots[slot][0]);
   }
@@ -106,12 +109,12 @@ class LaneSolver final : public BlockSolver {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const Numbers& numbers = block.columns[index];
       LaneColumn& column = columns_[index];
-      if (block.varies(numbers)) {
+      if (column.varies) {
         column.rows = as_doubles(numbers.part(fit * points_, points_), column.widened);
         interleave(column.rows, column.interleaved.data(), lane);
         if (fit + 2 < block.fits) prefetch(numbers.part((fit + 2) * points_, points_));
       }
-      if (!numbers.empty()) surveyed_.push_back(column.rows);
+      if (column.may_lack) surveyed_.push_back(column.rows);
     }
     const SurveyTotals totals = kernels_.survey(
         task_.rules, {surveyed_.data(), surveyed_.size(), points_, columns_[task_.response].rows,
@@ -140,8 +143,7 @@ class LaneSolver final : public BlockSolver {
 
   void evaluate(bool zero_wins) {
     for (const auto [place, slot] : program_.parameters) {
-      if (slot < task_.size())
-        interpreter_.load(machine_.at(place), ports_.trial + slot * lanes_, 1, lanes_);
+      if (slot < task_.size()) kernels_.copy(machine_.at(place), ports_.trial + slot * lanes_, 1);
     }
     for (const Stage& stage : program_.stages) {
       machine_.run_uniform(stage, zero_wins);
@@ -161,9 +163,8 @@ class LaneSolver final : public BlockSolver {
   void run_rows(const Pass& pass, std::size_t first, std::size_t count, bool zero_wins) {
     for (const Transfer& load : pass.loads) {
       const LaneColumn& column = columns_[load.index];
-      if (block_->varies(block_->columns[load.index])) {
-        interpreter_.load(machine_.at(load.place), column.interleaved.data() + first * lanes_, 1,
-                          count * lanes_);
+      if (column.varies) {
+        kernels_.copy(machine_.at(load.place), column.interleaved.data() + first * lanes_, count);
       } else {
         kernels_.spread(machine_.at(load.place), column.rows + first, count);
       }
@@ -178,7 +179,8 @@ class LaneSolver final : public BlockSolver {
     for (const RowSum& sum : pass.sums)
       reductions_.add_up(mend(sum.term), count * lanes_, machine_.at(sum.total));
     if (!pass.folds) return;
-    for (std::size_t k = 0; k <= task_.size(); ++k) mend(program_.first_slot + k * slot_vectors);
+    for (std::size_t k = 0; gaps_ != 0 && k <= task_.size(); ++k)
+      mend(program_.first_slot + k * slot_vectors);
     reductions_.fold_gram(machine_.at(program_.first_slot), task_.size() + 1, count,
                           machine_.accumulators(), first == 0);
   }

@@ -38,6 +38,8 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   result_.model = plan.model.formula();
   for (const PreparedParameter& parameter : plan.prepared->parameters)
     result_.parameters.push_back({parameter.name, parameter.role});
+  for (const Definition& derived : plan.options.derive)
+    result_.parameters.push_back({derived.name, Role::derived});
   // Touching fresh memory is a fair part of a quick fit's cost, so the threads share it.
   const std::size_t maps = 2 * result_.parameters.size();
   parallel_for(maps + 2, fits > 4096 ? threads : 1, [&](std::size_t k, std::size_t) {
@@ -55,18 +57,16 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   });
 }
 
-void Maps::store(std::size_t fit, const double* record, const FitBlock& block, std::size_t place) {
+void Maps::store(std::size_t fit, const double* record, double variance, const FitBlock& block,
+                 std::size_t place) {
   const BlockTask& task = plan_.task;
   const double* point = record + FitRecord::point;
   const double* inverse = point + task.size();
-  const bool absolute = task.rules.counts || task.rules.errors == ErrorColumn::sigma;
-  const double freedom = record[FitRecord::rows] - static_cast<double>(task.size());
-  const double variance = absolute ? 1 : record[FitRecord::cost] / freedom;
   const auto value_of = [&](std::size_t slot) {
     return slot < task.size() ? point[slot] : block.slot(slot, place);
   };
   std::uint8_t notes = 0;
-  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
+  for (std::size_t k = 0; k < plan_.prepared->parameters.size(); ++k) {
     const PreparedParameter& parameter = plan_.prepared->parameters[k];
     const std::size_t slot = parameter.slot;
     if (parameter.role == Role::tied) continue;
@@ -79,7 +79,7 @@ void Maps::store(std::size_t fit, const double* record, const FitBlock& block, s
   if (task.rules.full_covariance) {
     std::vector<double> slots(plan_.slots.size());
     for (std::size_t slot = 0; slot < slots.size(); ++slot) slots[slot] = value_of(slot);
-    store_tied(fit, slots, inverse, variance);
+    store_computed(fit, slots, inverse, variance);
   }
   result_.status[fit] = Status::converged;
   result_.notes[fit] = notes;
@@ -88,13 +88,13 @@ void Maps::store(std::size_t fit, const double* record, const FitBlock& block, s
   result_.iterations[fit] = static_cast<std::uint32_t>(record[FitRecord::iterations]);
 }
 
-void Maps::store_tied(std::size_t fit, std::span<const double> slots, const double* inverse,
-                      double variance) {
+void Maps::store_computed(std::size_t fit, std::span<const double> slots, const double* inverse,
+                          double variance) {
   const std::size_t size = plan_.task.size();
-  const Expansion expansion = expand(*plan_.prepared, slots);
+  const Expansion expansion = plan_.quantities->at(slots);
   for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
     ParameterMap& map = result_.parameters[k];
-    if (map.role != Role::tied) continue;
+    if (map.role == Role::free || map.role == Role::fixed) continue;
     const double* slopes = &expansion.slopes[k * size];
     double total = 0;
     for (std::size_t j = 0; j < size; ++j) {
@@ -102,7 +102,7 @@ void Maps::store_tied(std::size_t fit, std::span<const double> slots, const doub
         total += (i == j ? 1 : 2) * slopes[i] * inverse[packed(i, j)] * slopes[j];
     }
     map.values[fit] = expansion.values[k];
-    map.errors[fit] = std::sqrt(variance * std::max(total, 0.0));
+    map.errors[fit] = std::sqrt(variance * (total < 0 ? 0 : total));
   }
 }
 
@@ -136,19 +136,10 @@ void Maps::store_refusal(std::size_t fit, std::string_view reason) {
 }
 
 BatchResult Maps::finish() {
-  std::array<std::size_t, 256> counts = {};
-  for (const std::uint8_t notes : result_.notes) {
-    if (notes != 0) ++counts[notes];
-  }
-  for (const NoteKind& kind : note_kinds) {
-    std::size_t count = 0;
-    for (std::size_t notes = 0; notes < counts.size(); ++notes)
-      count += (notes & kind.bit) != 0 ? counts[notes] : 0;
-    if (count == 0) continue;
-    std::string message = fmt::format("In {}, {}.", count_of(count, "fit"), kind.meaning);
-    if (kind.bit == FitNote::bad_data)
-      message += fmt::format(" The first is number {}, from 0: {}.", first_refused_, refusal_);
-    result_.warnings.push_back({std::string(kind.code), {}, message});
+  result_.warnings = note_warnings(result_.notes);
+  if (!refusal_.empty()) {
+    result_.warnings[0].message +=
+        fmt::format(" The first is number {}, from 0: {}.", first_refused_, refusal_);
   }
   return std::move(result_);
 }
@@ -161,6 +152,24 @@ std::string note_names(std::uint8_t notes) {
     if ((notes & kind.bit) != 0) names.append(names.empty() ? "" : " ").append(kind.code);
   }
   return names;
+}
+
+std::vector<Warning> note_warnings(std::span<const std::uint8_t> notes) {
+  std::array<std::size_t, 256> counts = {};
+  for (const std::uint8_t bits : notes) {
+    if (bits != 0) ++counts[bits];
+  }
+  std::vector<Warning> warnings;
+  for (const batch::NoteKind& kind : batch::note_kinds) {
+    std::size_t count = 0;
+    for (std::size_t bits = 0; bits < counts.size(); ++bits)
+      count += (bits & kind.bit) != 0 ? counts[bits] : 0;
+    if (count == 0) continue;
+    warnings.push_back({std::string(kind.code),
+                        {},
+                        fmt::format("In {}, {}.", count_of(count, "fit"), kind.meaning)});
+  }
+  return warnings;
 }
 
 bool BatchResult::converged() const {

@@ -15,8 +15,10 @@ class Maps {
   /// Until it is stored, a fit is `interrupted` and has no values.
   Maps(const Plan& plan, std::size_t fits, int threads);
 
-  /// From a verified FitRecord, of the fit at `place` in the block.
-  void store(std::size_t fit, const double* record, const FitBlock& block, std::size_t place);
+  /// From a verified FitRecord, of the fit at `place` in the block. The covariance is `variance`
+  /// times the inverse of JᵀJ.
+  void store(std::size_t fit, const double* record, double variance, const FitBlock& block,
+             std::size_t place);
   void store(std::size_t fit, const FitResult& single);
   void add_note(std::size_t fit, std::uint8_t note) { result_.notes[fit] |= note; }
   void store_masked(std::size_t fit);
@@ -26,8 +28,8 @@ class Maps {
   [[nodiscard]] BatchResult finish();
 
  private:
-  void store_tied(std::size_t fit, std::span<const double> slots, const double* inverse,
-                  double variance);
+  void store_computed(std::size_t fit, std::span<const double> slots, const double* inverse,
+                      double variance);
 
   const Plan& plan_;
   BatchResult result_;

@@ -11,6 +11,8 @@
 #include "expr/derivative.hpp"
 #include "fit/definition.hpp"
 #include "fit/problem.hpp"
+#include "fit/robust/robust.hpp"
+#include "fit/uncertainty/scatter.hpp"
 #include "solve/squares/linear_model.hpp"
 
 namespace talweg::batch {
@@ -104,6 +106,7 @@ void rehearse(const Data& data, Plan& plan) {
   }
   options.max_iterations = 1;
   options.global = false;
+  if (is_robust(options.loss)) options.loss_scale = options.loss_scale.value_or(1);
   static_cast<void>(fit(plan.model, data, options));
 }
 
@@ -154,8 +157,11 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   if (prepared.callback) return "the model is a function that could not be traced";
   if (!is_row_by_row(prepared.graph, prepared.folded))
     return "the model has an operation across rows, such as convolve";
-  if (prepared.loss != Loss::squares && prepared.loss != Loss::poisson)
-    return "the loss is a robust one";
+  if (!prepared.tables.empty()) return "the model uses a measured curve";
+  if (is_robust(prepared.loss) && !plan.options.loss_scale)
+    return "the robust loss is given no scale";
+  if (!plan.options.subject_to.empty() || !plan.options.penalty.empty())
+    return "there are constraints or penalties";
   if (plan.options.global) return "a global search is asked for";
   if (prepared.free_count == 0) return "no parameter is free";
   if (prepared.free_count > most_lane_parameters)
@@ -202,9 +208,11 @@ void describe_task(Plan& plan) {
           plan.options.max_iterations.value_or(most_lane_iterations), most_lane_iterations)),
       .epsilon = std::numeric_limits<double>::epsilon(),
       .most_inflation = squares::most_gram_inflation,
+      .most_variance = std::min(has_absolute_errors(prepared) ? 1 : infinity,
+                                std::pow(plan.options.loss_scale.value_or(infinity), 2) / 4),
       .errors = prepared.sigma ? ErrorColumn::sigma : weights,
       .counts = prepared.loss == Loss::poisson,
-      .full_covariance = prepared.ties.has_value()};
+      .full_covariance = plan.quantities.has_value()};
 }
 
 }  // namespace
@@ -251,6 +259,9 @@ std::vector<Numbers> columns_of(const BatchData& data) {
 }
 
 Plan make_plan(const Model& model, const BatchData& data, const FitOptions& options) {
+  if (!options.by.empty() || !options.share.empty())
+    fail("the fits of a batch are separate; for groups and shared parameters use a single fit");
+  if (options.intervals != Intervals::none) fail("a batch gives standard errors, and no intervals");
   Plan plan = {.model = model, .options = options};
   name_columns(data, plan);
   declare_own_values(data, plan.options);
@@ -264,6 +275,7 @@ Plan make_plan(const Model& model, const BatchData& data, const FitOptions& opti
     Graph graph = prepared.graph;
     plan.response = compile(graph, {.columns = {{prepared.response}}});
   }
+  if (prepared.ties || !options.derive.empty()) plan.quantities.emplace(prepared, options.derive);
   plan.obstacle = obstacle_to_blocks(data, plan);
   describe_task(plan);
   return plan;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "fit/prepared.hpp"
+#include "fit/quantities.hpp"
 #include "solve/block_solver.hpp"
 #include "talweg/batch.hpp"
 
@@ -31,10 +31,12 @@ struct Plan {
   bool chooses_per_fit = false;
   /// Where the response is a formula, the program that computes it.
   std::optional<Program> response;
+  /// Set if any quantity is tied or derived.
+  std::optional<Quantities> quantities;
 
   /// Whether a parameter has no start and is not simply solved for.
   bool searches = false;
-  /// Whether SIMD lanes and the GPU can take the task; if not, why.
+  /// Why SIMD lanes and the GPU cannot take the task; empty if they can.
   std::string obstacle;
   BlockTask task;
 };

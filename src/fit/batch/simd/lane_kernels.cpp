@@ -64,7 +64,10 @@ HWY_INLINE Lanes rows_from(const double* column, std::size_t first, std::size_t 
 #endif
 }
 
-SurveyTotals survey_fit(const SmallFitRules& rules, const Survey& survey) {
+// It works on copies of its arguments, which a store cannot alias.
+SurveyTotals survey_fit(const SmallFitRules& shared_rules, const Survey& given) {
+  const SmallFitRules rules = shared_rules;
+  const Survey survey = given;
   const Lanes none(0);
   Lanes rows = none;
   Lanes total = none;
@@ -81,7 +84,14 @@ SurveyTotals survey_fit(const SmallFitRules& rules, const Survey& survey) {
   return {rows.sum(), total.sum()};
 }
 
+void copy_vectors(double* slot, const double* vectors, std::size_t count) {
+#pragma GCC unroll 4
+  for (std::size_t at = 0; at < count * lane_count; at += lane_count)
+    Lanes::load(vectors + at).store(slot + at);
+}
+
 void spread(double* slot, const double* numbers, std::size_t count) {
+#pragma GCC unroll 4
   for (std::size_t k = 0; k < count; ++k) Lanes(numbers[k]).store(slot + k * lane_count);
 }
 
@@ -125,8 +135,8 @@ bool collect(const LaneTask& task, double* memory, bool again) {
 }  // namespace
 
 const LaneKernels& lane_kernels() {
-  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit,   spread,
-                                        leave_out,     collect,       advance_lanes};
+  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit, copy_vectors,
+                                        spread,        leave_out,     collect,    advance_lanes};
   return table;
 }
 

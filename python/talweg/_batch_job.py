@@ -1,0 +1,248 @@
+"""A batch's arguments, sorted into what all fits share and what each has of its own."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+import talweg._core as _core
+from talweg._core import InputError
+from talweg._data import doubles
+from talweg._model import Function, curve, is_named, parameters_of
+
+#: An array's kind, and its name where there can be several of that kind.
+Key = tuple[str, str]
+Shape = tuple[int, ...]
+
+RESPONSE: Key = ("response", "")
+FOR_EACH_FIT = ("start", "fix", "skip")
+
+
+def is_lazy(array: Any) -> bool:
+    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
+
+
+def as_array(numbers: Any) -> Any:
+    numbers = numbers.data if hasattr(numbers, "coords") else numbers
+    return numbers if is_lazy(numbers) else np.asanyarray(numbers)
+
+
+def fits_into(shape: Shape, whole: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(whole), strict=False)
+    return len(shape) <= len(whole) and all(length in (1, other) for length, other in pairs)
+
+
+def stretched(array: Any, shape: Shape) -> Any:
+    if array.shape == shape:
+        return array
+    return np.broadcast_to(
+        array.astype(float).filled(np.nan) if np.ma.isMA(array) else array, shape
+    )
+
+
+def flat(array: Any, what: str) -> Any:
+    """Contiguous, and in its own type if the library reads that."""
+    if array.dtype == bool:
+        array = np.ma.filled(array, True).view(np.uint8)
+    if array.dtype in (np.float32, np.int16, np.uint16, np.uint8) and not np.ma.is_masked(array):
+        return np.require(array, None, "CAE").reshape(-1)
+    return doubles(array, what).reshape(-1)
+
+
+def predictors_of(x: Any, whole: Shape) -> dict[str, Any]:
+    if is_named(x):
+        return {name: as_array(x[name]) for name in x.keys()}  # noqa: SIM118 - a DataFrame too.
+    several = isinstance(x, tuple) and np.ndim(x[0]) > 0
+    if not several:
+        x = as_array(x)
+        several = x.ndim > 1 and not fits_into(x.shape, whole)
+    return {f"x{k + 1}": as_array(each) for k, each in enumerate(x)} if several else {"x": x}
+
+
+@dataclass
+class Job:
+    """It holds only what the fits share, so it is small enough to send to each worker."""
+
+    model: str | Function
+    curve_shape: Shape
+    options: dict[str, Any]
+    #: The start and the rest as they were given, which say what a function's parameters are.
+    mentions: dict[str, Any]
+    predictors: list[str] = field(default_factory=list)
+    shared: dict[Key, Any] = field(default_factory=dict)
+
+    @property
+    def points(self) -> int:
+        return math.prod(self.curve_shape)
+
+    def run(self, own: Mapping[Key, Any], **options: Any) -> tuple[Any, Any]:
+        """The library's result and its curve. Each array has the fits' axes and then one more."""
+        arrays = {**self.shared, **own}
+        response = own[RESPONSE]
+        if np.ma.is_masked(response):
+            arrays["mask", ""] = response.mask | (arrays.get(("mask", ""), 0) != 0)
+            arrays[RESPONSE] = response.data
+        arrays = {key: flat(array, key[1] or f"the {key[0]}") for key, array in arrays.items()}
+        prepared = self.curve(arrays)
+        shape = response.shape[:-1] or (1,)
+        native = _core.fit_batch(prepared, shape, self.points, arrays, {**self.options, **options})
+        return native, prepared
+
+    def rehearse(self, keys: Any) -> tuple[Any, Any]:
+        """Checks the options on fits that are all masked, and so finds the parameters' names."""
+        row = np.arange(1.0, self.points + 1)
+        own = {
+            key: np.ones((2, 1)) if key[0] in FOR_EACH_FIT else np.stack([row, row]) for key in keys
+        }
+        return self.run(
+            {**own, ("skip", ""): np.ones((2, 1))}, device=None, float32=None, progress=None
+        )
+
+    def curve(self, arrays: Mapping[Key, Any]) -> Any:
+        """A function is traced on one fit's predictors, so the trace must hold for the others."""
+        first = self.curve_of_fit(arrays, 0)
+        fits = arrays[RESPONSE].size // self.points
+        if isinstance(self.model, str) or all(
+            ("column", n) in self.shared for n in self.predictors
+        ):
+            return first
+        formula, columns = _core.traced_columns(first)
+        others = {
+            _core.traced_columns(self.curve_of_fit(arrays, k))[0] for k in (fits // 2, fits - 1)
+        }
+        if (
+            first.evaluation == "traced"
+            and others == {formula}
+            and set(columns) <= set(self.predictors)
+        ):
+            return first
+        if len(self.predictors) > 1 or len(self.curve_shape) > 1:
+            raise InputError("with several predictors that differ between fits, give a formula")
+        _core.use_callback(
+            first, first.reason or "it computes with x alone, which differs between fits"
+        )
+        return first
+
+    def curve_of_fit(self, arrays: Mapping[Key, Any], fit: int) -> Any:
+        columns = {}
+        for name in self.predictors:
+            rows = arrays["column", name].reshape(-1, self.points)
+            columns[name] = doubles(
+                rows[min(fit, len(rows) - 1)] if len(rows) else np.ones(self.points)
+            )
+        if isinstance(self.model, str):
+            return curve(self.model, columns, self.points, self.mentions)
+        x = np.stack(list(columns.values())).reshape(-1, *self.curve_shape)
+        return curve(self.model, x[0] if len(x) == 1 else x, self.points, self.mentions)
+
+
+class Sorter:
+    """Builds a Job, and the arrays that differ between its fits."""
+
+    def __init__(self, job: Job, response: Any) -> None:
+        self.job = job
+        self.whole: Shape = response.shape
+        self.shape = self.whole[: -len(job.curve_shape)]
+        self.own: dict[Key, Any] = {RESPONSE: response.reshape(*self.shape, job.points)}
+
+    def add_points(self, key: Key, numbers: Any) -> None:
+        array, axes = as_array(numbers), len(self.job.curve_shape)
+        if not fits_into(array.shape, self.whole):
+            raise InputError(
+                f"{key[1] or key[0]} has the shape {array.shape}, which does not fit the data's "
+                f"{self.whole}; the last axis is the curve"
+            )
+        if math.prod(array.shape[:-axes]) != 1:
+            self.own[key] = stretched(array, self.whole).reshape(*self.shape, self.job.points)
+            return
+        array = np.asanyarray(array).reshape(array.shape[-axes:])
+        self.job.shared[key] = stretched(array, self.job.curve_shape).reshape(-1)
+
+    def add_fits(self, key: Key, array: Any) -> None:
+        if not fits_into(array.shape, self.shape):
+            raise InputError(
+                f"the {key[0]} of {key[1]!r} has the shape {array.shape}, but the fits have {self.shape}"
+            )
+        self.own[key] = stretched(array, self.shape)[..., None]
+
+    def add_mask(self, numbers: Any) -> None:
+        mask, curve_shape = as_array(numbers), self.job.curve_shape
+        for_fits = (*self.shape, *(1 for _ in curve_shape))
+        if mask.shape == self.shape == curve_shape:
+            raise InputError(
+                f"the mask could be for fits or for points; give it the shape {for_fits} for fits, "
+                f"or {(1, *curve_shape)} for points"
+            )
+        if mask.shape in (self.shape, for_fits):
+            self.add_fits(("skip", ""), mask.reshape(self.shape))
+        else:
+            self.add_points(("mask", ""), mask)
+
+    def add_values(self, kind: str, values: Mapping[str, Any]) -> None:
+        self.job.options[kind] = {}
+        for name in values.keys():  # noqa: SIM118 - a pandas Series iterates over values.
+            array = as_array(values[name])
+            if array.ndim == 0:
+                self.job.options[kind][name] = float(array)
+            else:
+                self.add_fits((kind, name), array)
+
+    def add_start(self, start: Any) -> None:
+        """In order, it is a sequence of numbers and maps, or an array with parameters last."""
+        job = self.job
+        if not is_named(start):
+            in_order = isinstance(start, list | tuple) and all(
+                np.shape(each) in ((), self.shape) for each in start
+            )
+            values = list(start if in_order else np.moveaxis(np.atleast_1d(as_array(start)), -1, 0))
+            job.mentions["start"] = [0.0] * len(values)
+            if isinstance(job.model, str):
+                maps = job.rehearse(self.own)[0].maps()
+                names = [name for kind, name in maps if kind == "values"]
+            else:
+                names = parameters_of(job.model, job.mentions)[1]
+            if len(values) != len(names):
+                raise InputError(
+                    f"the start has {len(values)} values, but the parameters are {names}"
+                )
+            held = {*job.mentions["fix"], *job.mentions["tie"]}
+            start = {
+                name: value for name, value in zip(names, values, strict=True) if name not in held
+            }
+        self.add_values("start", start)
+
+
+def make_job(
+    model: str | Function, x: Any, data: Any, axes: int | None, options: dict[str, Any]
+) -> tuple[Job, dict[Key, Any]]:
+    """`axes` is how many of the data's last axes make up a curve."""
+    response = as_array(data)
+    if response.ndim < (axes or 1) or response.shape[-1] == 0:
+        raise InputError(f"the data have the shape {response.shape}, which holds no curves")
+    predictors = predictors_of(np.arange(response.shape[-1]) if x is None else x, response.shape)
+    if axes is None:
+        grids = [each.ndim == 2 for each in predictors.values()]
+        axes = 2 if len(grids) > 1 and all(grids) and response.ndim > 2 else 1
+    given = {name: value for name, value in options.items() if value is not None}
+    mentions = {
+        kind: dict.fromkeys(given[kind].keys() if is_named(given.get(kind)) else ())
+        for kind in ("start", "bounds", "fix", "tie")
+    }
+    start, mask = given.pop("start", None), given.pop("mask", None)
+    sorter = Sorter(Job(model, response.shape[-axes:], given, mentions, list(predictors)), response)
+    for name, values in predictors.items():
+        sorter.add_points(("column", name), values)
+    for kind in ("sigma", "weights"):
+        if kind in given:
+            sorter.add_points((kind, ""), given.pop(kind))
+    if mask is not None:
+        sorter.add_mask(mask)
+    if is_named(given.get("fix")):
+        sorter.add_values("fix", given["fix"])
+    if start is not None:
+        sorter.add_start(start)
+    return sorter.job, sorter.own

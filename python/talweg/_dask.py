@@ -1,0 +1,182 @@
+"""Fits over Dask arrays. Each chunk is an ordinary task, and Dask does the scheduling."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+import talweg._core as _core
+from talweg._batch import BatchResult, Maps, status_words
+from talweg._batch_job import RESPONSE, Job, Key, as_array, fits_into, predictors_of
+from talweg._core import InputError
+from talweg._data import doubles
+from talweg._fit import FitResult, prepare
+from talweg._model import Function, parameters_of
+
+
+def fit_chunk(job: Job, keys: list[Key], *chunks: Any) -> Any:
+    """Every map of one chunk's fits, along a last axis. Dask has a thread for each core already."""
+    native, _ = job.run(dict(zip(keys, chunks, strict=True)), threads=job.options.get("threads", 1))
+    maps = list(native.maps().values())
+    return np.stack(maps, axis=-1, dtype=float).reshape(*chunks[0].shape[:-1], len(maps))
+
+
+class LazyBatchResult(Maps):
+    """The outcome of `fit_batch` on a Dask array. Its maps are Dask arrays.
+
+    Computing any of them runs every fit, so use `compute`, `persist` or one `dask.compute`.
+    """
+
+    def __init__(
+        self, packed: Any, rehearsal: tuple[Any, Any], label: Callable[[Any], Any]
+    ) -> None:
+        self._packed = packed
+        self._rehearsal = rehearsal
+        kinds = enumerate(rehearsal[0].maps().items())
+        super().__init__(
+            {key: packed[..., k].astype(like.dtype) for k, (key, like) in kinds}, label
+        )
+
+    @classmethod
+    def of(cls, job: Job, own: dict[Key, Any], label: Callable[[Any], Any]) -> LazyBatchResult:
+        job.options.pop("progress", None)
+        rehearsal = job.rehearse(own)
+        response = da.asarray(own[RESPONSE])
+        if response.numblocks[-1] > 1:
+            response = response.rechunk({**dict.fromkeys(range(response.ndim - 1), "auto"), -1: -1})
+        outer = response.chunks[:-1]
+        arrays = [da.asarray(each).rechunk((*outer, -1)) for each in own.values()]
+        packed = da.map_blocks(
+            partial(fit_chunk, job, list(own)),
+            *arrays,
+            chunks=(*outer, (len(rehearsal[0].maps()),)),
+            meta=np.empty((0,) * response.ndim),
+            token="fit_batch",
+        )
+        return cls(packed, rehearsal, label)
+
+    @property
+    def status(self) -> Any:
+        """Each fit's status as a word, as for a single fit, or "masked"."""
+        codes, notes = self._maps["status", ""], self._maps["notes", ""]
+        return self._label(da.map_blocks(status_words, codes, notes))
+
+    def compute(self, **options: Any) -> BatchResult:
+        """Run the fits, and bring the results here. The options are those of `dask.compute`."""
+        (packed,) = dask.compute(self._packed, **options)
+        native, prepared = self._rehearsal
+        maps = {key: packed[..., k].reshape(-1) for k, key in enumerate(self._maps)}
+        return BatchResult(
+            native.with_maps(self.shape or (1,), maps), prepared, self.shape, self._label
+        )
+
+    def persist(self, **options: Any) -> LazyBatchResult:
+        """Run the fits, and leave the results with the workers."""
+        return LazyBatchResult(self._packed.persist(**options), self._rehearsal, self._label)
+
+    def __repr__(self) -> str:
+        return f"<fits of {list(self.values)} in the shape {self.shape}, not yet computed>"
+
+
+SAMPLE_ROWS = 100_000
+
+
+@dataclass
+class Rows:
+    """What a worker needs to set up a fit to a chunk: a dict of columns, by kind and name."""
+
+    model: str | Function
+    options: dict[str, Any]
+    #: Usable rows of the sample, for a chunk that has too few of its own to be set up.
+    padding: dict[Key, Any] = field(default_factory=dict)
+
+    def x_of(self, chunk: dict[Key, Any]) -> Any:
+        columns = {name: values for (kind, name), values in chunk.items() if kind == "column"}
+        if isinstance(self.model, str):
+            return columns
+        return np.stack(list(columns.values())) if len(columns) > 1 else columns.popitem()[1]
+
+    def call(self, chunk: dict[Key, Any]) -> Any:
+        errors = {
+            kind: values for (kind, _), values in chunk.items() if kind in ("sigma", "weights")
+        }
+        return prepare(self.model, self.x_of(chunk), chunk[RESPONSE], {**self.options, **errors})
+
+    def fold(self, chunk: dict[Key, Any], point: list[float], by_qr: bool, padding: int) -> Any:
+        try:
+            return _core.fold_chunk(self.call(chunk), point, by_qr, 0)
+        except InputError:
+            padded = {k: np.concatenate([doubles(v), self.padding[k]]) for k, v in chunk.items()}
+            return _core.fold_chunk(self.call(padded), point, by_qr, padding)
+
+
+def sample_of(chunk: dict[Key, Any], share: float, seed: int) -> dict[Key, Any]:
+    rows = len(chunk[RESPONSE])
+    chosen = np.random.default_rng(seed).choice(rows, math.ceil(share * rows), replace=False)
+    return {key: doubles(values[np.sort(chosen)]) for key, values in chunk.items()}
+
+
+def chunks_of(x: Any, y: Any, options: dict[str, Any]) -> list[Any]:
+    """Takes the arrays out of the options. Each chunk is a delayed dict of columns."""
+    response = da.asarray(as_array(y))
+    if np.isnan(response.size):
+        raise InputError(
+            "the sizes of y's chunks are unknown; call its compute_chunk_sizes() first"
+        )
+    columns = {("column", name): each for name, each in predictors_of(x, response.shape).items()}
+    for kind in ("sigma", "weights"):
+        if options.get(kind) is not None:
+            columns[kind, ""] = as_array(options.pop(kind))
+    flat = response.reshape(-1)
+    pieces = {RESPONSE: flat.to_delayed()}
+    for (kind, name), each in columns.items():
+        if not fits_into(each.shape, response.shape):
+            raise InputError(
+                f"{name or kind} has the shape {each.shape}, but y has {response.shape}"
+            )
+        whole = da.broadcast_to(each, response.shape, response.chunks if each.ndim == 0 else None)
+        pieces[kind, name] = whole.reshape(-1).rechunk(flat.chunks).to_delayed()
+    return [
+        dask.delayed({key: each[k] for key, each in pieces.items()})
+        for k in range(flat.npartitions)
+    ]
+
+
+def require_row_by_row(function: Function, x: Any, values: Any) -> None:
+    half = x.shape[-1] // 2
+    whole, part = (np.broadcast_to(function(v, *values), v.shape[-1]) for v in (x, x[..., half:]))
+    if not np.allclose(whole[half:], part, rtol=1e-10, atol=0, equal_nan=True):
+        raise InputError("a function that is fitted over chunks must treat each row on its own")
+
+
+def fit_chunks(model: str | Function, x: Any, y: Any, given: dict[str, Any]) -> FitResult:
+    """Fits a sample here, and then folds every chunk at each step, adding up their factors."""
+    options = {"threads": 1, **given}
+    chunks = chunks_of(x, y, options)
+    share = min(1.0, SAMPLE_ROWS / max(math.prod(y.shape), 1))
+    parts = dask.compute(
+        *(dask.delayed(sample_of)(each, share, k) for k, each in enumerate(chunks))
+    )
+    sample = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    rows = Rows(model, options)
+    call = rows.call(sample)
+    pilot = call.run()
+    function = None if isinstance(model, str) else parameters_of(model, options)[0]
+    if function is not None:
+        require_row_by_row(function, rows.x_of(sample), pilot.x)
+    usable = _core.usable_rows(call, len(pilot.x) + 1)
+    rows.padding = {key: values[usable] for key, values in sample.items()}
+
+    def fold(point: list[float], by_qr: bool) -> Any:
+        return dask.compute(
+            *(dask.delayed(rows.fold)(c, point, by_qr, len(usable)) for c in chunks)
+        )
+
+    return FitResult(_core.fit_chunks(call, pilot, fold), call, function)

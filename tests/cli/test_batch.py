@@ -1,0 +1,153 @@
+"""talweg batch: its layouts, side files and outputs."""
+
+import csv
+import io
+import lzma
+import os
+import pty
+import subprocess
+
+import numpy as np
+import pytest
+
+DECAY = "a*exp(-k*x) + c"
+X = np.linspace(0.5, 6, 23)
+RATES = np.array([0.5, 0.8, 1.1, 1.4, 1.7, 2.0])
+CURVES = 3 * np.exp(-RATES[:, None] * X) + 1
+
+
+def text(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def rates(result):
+    return np.array(result["parameters"]["k"]["value"], float)
+
+
+def points(header):
+    rows = [
+        (k // 3, k % 3, x, y)
+        for k, curve in enumerate(CURVES)
+        for x, y in zip(X, curve, strict=True)
+    ]
+    return [header, *rows] if header else rows
+
+
+def test_curves_in_rows_under_an_axis(talweg):
+    rows = [["sample", *X], *([f"s{k}", *curve] for k, curve in enumerate(CURVES))]
+    result = talweg.json("batch", "-", DECAY, input=text(rows))
+    assert rates(result) == pytest.approx(RATES)
+    assert result["keys"] == {"sample": [f"s{k}" for k in range(6)]}
+
+
+def test_curves_in_columns(talweg):
+    rows = [["t", *"ABCDEF"], *np.column_stack([X, CURVES.T])]
+    result = talweg.json("batch", "-", "a*exp(-k*t) + c", "--range", "1:", input=text(rows))
+    assert rates(result) == pytest.approx(RATES)
+    assert result["keys"] == {"column": list("ABCDEF")}
+    assert result["points"] == [21] * 6
+
+
+@pytest.mark.parametrize("header", [None, ["X", "Y", "time", "counts"]])
+def test_a_point_to_a_row_with_keys_found(talweg, header):
+    result = talweg.json("batch", "-", DECAY, input=text(points(header)))
+    assert rates(result) == pytest.approx(RATES)
+    assert list(result["keys"].values()) == [[0, 0, 0, 1, 1, 1], [0, 1, 2, 0, 1, 2]]
+
+
+def test_shuffled_points_of_unequal_curves(talweg):
+    header, *rows = points(["i", "j", "t", "v"])
+    rows = [rows[k] for k in np.random.default_rng(1).permutation(len(rows))[:-9]]
+    arguments = ["v ~ a*exp(-k*t) + c", "--by", "i,j", "--where", "t < 5.9"]
+    result = talweg.json("batch", "-", *arguments, input=text([header, *rows]))
+    order = 3 * np.array(result["keys"]["i"], int) + np.array(result["keys"]["j"], int)
+    assert rates(result) == pytest.approx(RATES[order])
+    assert sum(result["points"]) == sum(row[2] < 5.9 for row in rows)
+    assert result["warnings"] == []
+
+
+def test_a_table_that_reads_two_ways_is_refused(talweg):
+    rows = [["", *X], *np.column_stack([RATES, CURVES])]
+    done = talweg("batch", "-", DECAY, input=text(rows))
+    assert done.returncode == 2
+    assert "--layout" in done.stderr
+    result = talweg.json("batch", "-", DECAY, "--layout", "rows", input=text(rows))
+    assert rates(result) == pytest.approx(RATES)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "u2", "i2"])
+def test_an_array_gives_maps_in_its_own_shape(talweg, tmp_path, dtype):
+    np.save(tmp_path / "cube.npy", (5000 * CURVES).reshape(2, 3, -1).astype(dtype))
+    done = talweg("batch", "cube.npy", DECAY, "--x", "0.5:6", "--out", "maps.npy", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    maps = np.load(tmp_path / "maps.npy")
+    assert maps["k"] == pytest.approx(RATES.reshape(2, 3), rel=1e-3)
+    assert (maps["status"] == b"converged").all()
+    assert (maps["k_stderr"] < 1e-3).all()
+
+
+def test_side_files_and_a_bad_pixel(talweg, tmp_path):
+    sigma = np.ones_like(CURVES)
+    sigma[4, 0] = -1
+    arrays = {"data": CURVES, "x": X, "sigma": sigma, "k": RATES * 1.2, "c": np.ones(6)}
+    for name, array in {**arrays, "mask": np.arange(6) == 1}.items():
+        np.save(tmp_path / name, array)
+    arguments = ["--x", "x.npy", "--sigma", "sigma.npy", "--mask", "mask.npy", "--out", "-"]
+    maps = ["--start-map", "k=k.npy", "--fix-map", "c=c.npy"]
+    done = talweg("batch", "data.npy", DECAY, *arguments, *maps, cwd=tmp_path)
+    assert done.returncode == 1
+    rows = list(csv.DictReader(io.StringIO(done.stdout)))
+    statuses = ["converged", "masked", "converged", "converged", "not_finite", "converged"]
+    assert [row["status"] for row in rows] == statuses
+    assert rows[4]["notes"] == "bad_data"
+    assert float(rows[5]["k"]) == pytest.approx(2)
+
+
+def test_a_side_file_of_the_wrong_shape_is_named(talweg, tmp_path):
+    np.save(tmp_path / "data.npy", CURVES)
+    np.save(tmp_path / "x.npy", X[1:])
+    done = talweg("batch", "data.npy", DECAY, "--x", "x.npy", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "x.npy: its shape is (22)" in done.stderr
+
+
+def test_an_array_larger_than_one_part_is_read_in_step_with_its_side_files(talweg, tmp_path):
+    slopes = np.arange(9000.0)
+    np.save(tmp_path / "data.npy", (slopes[:, None] + np.arange(600) % 2).astype("i2"))
+    np.save(tmp_path / "b.npy", slopes)
+    arguments = ["a*(x - 2*floor(x/2)) + b", "--fix-map", "b=b.npy"]
+    result = talweg.json("batch", "data.npy", *arguments, cwd=tmp_path)
+    assert result["parameters"]["a"]["value"] == pytest.approx([1] * 9000)
+
+
+def test_a_label_stays_text_in_the_output(talweg):
+    rows = [["name", *X], ["=1+1", *CURVES[0]], ["b", *CURVES[1]]]
+    assert "\n'=1+1," in talweg("batch", "-", DECAY, "--out", "-", input=text(rows)).stdout
+
+
+def test_a_terminal_is_shown_progress(talweg, tmp_path):
+    noise = np.random.default_rng(2).normal(0, 0.01, (600, len(X)))
+    np.save(tmp_path / "data.npy", CURVES[0] + noise)
+    ours, theirs = pty.openpty()
+    command = [
+        talweg.path,
+        "batch",
+        tmp_path / "data.npy",
+        DECAY,
+        "--loss",
+        "tukey",
+        "--threads",
+        "1",
+    ]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, timeout=120, check=False)
+    os.close(theirs)
+    assert b" of 600 fits" in os.read(ours, 4096)
+    os.close(ours)
+
+
+def test_a_raman_band_is_mapped_with_no_start(talweg, reference_data):
+    with lzma.open(reference_data / "spectra/renishaw_chondro_875.txt.xz", "rt") as file:
+        arguments = ["lorentzian(x, h, m, w) + b + s*(x - 1003)", "--range", "990:1016"]
+        result = talweg.json("batch", "-", *arguments, input=file.read())
+    assert result["counts"] == {"converged": 875}
+    assert result["parameters"]["m"]["value"] == pytest.approx([1002.5] * 875, abs=2)

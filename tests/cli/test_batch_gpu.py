@@ -1,0 +1,117 @@
+"""Batches on the device 'cuda', against the CPU's answers.
+
+They run on a real GPU if TALWEG_TEST_GPU is set. Otherwise tests/cuda/host stands in for the driver
+and NVRTC, and the same generated source runs on the host.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+REAL = bool(os.environ.get("TALWEG_TEST_GPU"))
+SPOT = "a*exp(-((x - x0)^2 + (y - y0)^2)/(2*s^2)) + c"
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gpu")
+    variables = {**os.environ, "XDG_CACHE_HOME": str(folder), "TMPDIR": str(folder)}
+    if REAL:
+        return variables
+    host = ROOT / "tests/cuda/host"
+    flags = [
+        "-std=c++20",
+        "-shared",
+        "-fPIC",
+        f"-I{ROOT / 'src'}",
+        f'-DPRELUDE="{host}/prelude.hpp"',
+    ]
+    subprocess.run(
+        ["c++", *flags, host / "libraries.cpp", "-o", folder / "libcuda.so.1"], check=True
+    )
+    (folder / "libnvrtc.so.12").symlink_to("libcuda.so.1")
+    paths = [str(folder), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    return {**variables, "LD_LIBRARY_PATH": ":".join(paths)}
+
+
+@pytest.fixture
+def compare(talweg, environment, tmp_path):
+    def run(data, *arguments, gpu_options=()):
+        np.save(tmp_path / "data.npy", data)
+        command = ["batch", tmp_path / "data.npy", *arguments]
+        cpu = talweg.json(*command)
+        gpu = talweg.json(*command, "--device", "cuda", *gpu_options, env=environment)
+        assert gpu["statuses"] == cpu["statuses"]
+        assert gpu["points"] == cpu["points"]
+        assert gpu["fitted_singly"] <= cpu["fitted_singly"] + len(data) // 50
+        for name, expected in cpu["parameters"].items():
+            value, error = (np.array(expected[key], float) for key in ("value", "stderr"))
+            found = {key: np.array(each, float) for key, each in gpu["parameters"][name].items()}
+            np.testing.assert_allclose(found["stderr"], error, rtol=0.01)
+            assert not np.any(abs(found["value"] - value) > 0.01 * error)
+        return gpu
+
+    return run
+
+
+def spots(count):
+    random = np.random.default_rng(1)
+    y, x = np.mgrid[:7, :7]
+    x0, y0 = random.uniform(2.5, 3.5, (2, count, 1, 1))
+    return random.poisson(500 * np.exp(-((x - x0) ** 2 + (y - y0) ** 2) / 2.88) + 10)
+
+
+def test_a_thread_to_each_fit_agrees_with_the_cpu(compare, environment):
+    data = spots(203).astype(float)
+    data[5], data[6, 2, 2] = np.nan, np.nan
+    starts = ["a=400", "x0=3", "y0=3", "s=1.1", "c=5"]
+    assert compare(data, SPOT, *starts)["fitted_singly"] == 0
+    compare(data[:3], SPOT, *starts)
+    compare(data, SPOT)
+    assert len(list(Path(environment["XDG_CACHE_HOME"]).glob("talweg/*.kernel"))) == 1
+
+
+def test_single_precision_agrees_under_the_poisson_loss_and_a_bound(compare):
+    arguments = [
+        "a=400",
+        "x0=3",
+        "y0=3",
+        "s=1.1",
+        "c=11",
+        "--loss",
+        "poisson",
+        "--bound",
+        "c=10.1:",
+    ]
+    gpu = compare(spots(200), SPOT, *arguments, gpu_options=["--float32"])
+    assert min(gpu["parameters"]["c"]["value"]) == 10.1
+
+
+@pytest.mark.parametrize("points", [300, 2100])
+def test_a_team_to_each_fit_agrees_with_the_cpu(compare, points):
+    random = np.random.default_rng(points)
+    x = np.linspace(0, 10, points)
+    data = 50 * x**2 / (random.uniform(4, 16, (9, 1)) + x**2) + random.normal(size=(9, points))
+    data[2, 7:90] = np.nan
+    arguments = ["top*x^n/(h^n + x^n)", "n=1.5", "h=2", "--x", "0:10", "--sigma", "1"]
+    assert compare(data, *arguments, "--derive", "slope=top*n/h")["fitted_singly"] == 0
+
+
+def test_a_missing_gpu_is_a_clear_error(talweg, environment, tmp_path):
+    np.save(tmp_path / "data.npy", spots(2))
+    hidden = {**environment, "CUDA_VISIBLE_DEVICES": "", "STAND_IN_HAS_NO_GPU": "1"}
+    for variables in (hidden, {**os.environ, "CUDA_VISIBLE_DEVICES": ""}):
+        done = talweg("batch", tmp_path / "data.npy", SPOT, "--device", "cuda", env=variables)
+        assert done.returncode == 2
+        assert "GPU" in done.stderr
+
+
+def test_a_model_that_the_gpu_cannot_take_is_refused(talweg, tmp_path):
+    np.save(tmp_path / "data.npy", np.ones((2, 9)))
+    done = talweg("batch", tmp_path / "data.npy", "cumsum(a*x)", "--device", "cuda")
+    assert done.returncode == 2
+    assert "across rows" in done.stderr

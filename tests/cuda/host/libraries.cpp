@@ -1,0 +1,169 @@
+// Stands in for the CUDA driver and for NVRTC, so that a batch on the device 'cuda' runs on the
+// host. It is strict where a GPU would be unforgiving: a stream's work waits until the stream is
+// waited for, and a call without a context, or a copy beyond its allocation, fails.
+//
+// tests/cli/test_batch_gpu.py builds it, with PRELUDE as the path of prelude.hpp.
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "cuda/device/launch.hpp"
+
+namespace {
+
+using Address = unsigned long long;
+using Stream = std::vector<std::function<void()>>;
+constexpr int invalid_value = 1;
+constexpr int invalid_context = 201;
+
+thread_local int contexts = 0;
+
+class Heap {
+ public:
+  int allocate(Address* address, std::size_t bytes) {
+    if (contexts == 0 || bytes == 0) return invalid_value;
+    *address = reinterpret_cast<Address>(std::memset(std::malloc(bytes), 0xff, bytes));
+    const std::scoped_lock lock(mutex_);
+    sizes_[*address] = bytes;
+    return 0;
+  }
+  int release(Address address) {
+    const std::scoped_lock lock(mutex_);
+    if (sizes_.erase(address) == 0) return invalid_value;
+    std::free(reinterpret_cast<void*>(address));
+    return 0;
+  }
+  bool holds(Address address, std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    auto block = sizes_.upper_bound(address);
+    return block-- != sizes_.begin() && address + bytes <= block->first + block->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<Address, std::size_t> sizes_;
+} device, pinned;
+
+int queue_copy(Heap& to_heap, Address to, Heap& from_heap, Address from, std::size_t bytes,
+               Stream* stream) {
+  if (contexts == 0) return invalid_context;
+  if (!to_heap.holds(to, bytes) || !from_heap.holds(from, bytes)) return invalid_value;
+  stream->emplace_back(
+      [=] { std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes); });
+  return 0;
+}
+
+template <class Value>
+int give(Value* out, Value value) {
+  *out = value;
+  return 0;
+}
+
+int give_text(char* out, const std::string& text) {
+  std::memcpy(out, text.c_str(), text.size() + 1);
+  return 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+int cuGetErrorString(int, const char** text) { return give(text, +"refused by the stand-in"); }
+int cuInit(unsigned) { return std::getenv("STAND_IN_HAS_NO_GPU") != nullptr ? 100 : 0; }
+int cuDriverGetVersion(int* version) { return give(version, 12040); }
+int cuDeviceGet(int* number, int) { return give(number, 0); }
+int cuDeviceGetAttribute(int* value, int which, int) { return give(value, which == 75 ? 9 : 0); }
+int cuDevicePrimaryCtxRetain(void** context, int) { return give<void*>(context, &device); }
+int cuCtxPushCurrent_v2(void*) { return give(&contexts, contexts + 1); }
+int cuCtxPopCurrent_v2(void**) { return give(&contexts, contexts - 1); }
+int cuStreamCreate(Stream** stream, unsigned) {
+  return contexts > 0 ? give(stream, new Stream) : invalid_context;
+}
+int cuMemAlloc_v2(Address* address, std::size_t bytes) { return device.allocate(address, bytes); }
+int cuMemFree_v2(Address address) { return device.release(address); }
+int cuMemHostAlloc(Address* address, std::size_t bytes, unsigned) {
+  return pinned.allocate(address, bytes);
+}
+int cuMemFreeHost(Address address) { return pinned.release(address); }
+
+int cuMemcpyHtoDAsync_v2(Address to, Address from, std::size_t bytes, Stream* stream) {
+  return queue_copy(device, to, pinned, from, bytes, stream);
+}
+int cuMemcpyDtoHAsync_v2(Address to, Address from, std::size_t bytes, Stream* stream) {
+  return queue_copy(pinned, to, device, from, bytes, stream);
+}
+
+// An image is the path of a shared library.
+int cuModuleLoadData(void** module, const char* image) {
+  *module = dlopen(image, RTLD_NOW | RTLD_LOCAL);
+  return contexts > 0 && *module != nullptr ? 0 : invalid_value;
+}
+int cuModuleGetFunction(void** function, void* module, const char* name) {
+  return dlsym(module, name) != nullptr ? give(function, dlsym(module, "run_warp")) : invalid_value;
+}
+
+int cuLaunchKernel(void (*run_warp)(unsigned, unsigned, unsigned, const talweg::Launch*),
+                   unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
+                   unsigned, Stream* stream, talweg::Launch** arguments, void**) {
+  const talweg::Launch launch = *arguments[0];
+  if (contexts == 0 || blocks == 0 ||
+      !device.holds(launch.records, sizeof(double) * launch.fits * launch.record_width)) {
+    return invalid_value;
+  }
+  stream->emplace_back([=] {
+    for (unsigned thread = 0; thread < blocks * threads; thread += 32)
+      run_warp(thread / threads, thread % threads, threads, &launch);
+  });
+  return 0;
+}
+
+int cuStreamSynchronize(Stream* stream) {
+  for (const auto& work : *stream) work();
+  stream->clear();
+  return 0;
+}
+
+// A program is the folder that holds its files.
+int nvrtcCreateProgram(std::string** program, const char* source, const char*, int count,
+                       const char* const* texts, const char* const* names) {
+  std::string folder = std::filesystem::temp_directory_path() / "kernel-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return invalid_value;
+  std::ofstream(folder + "/curve.cpp") << source;
+  for (int k = 0; k < count; ++k) {
+    const std::filesystem::path path = folder + "/" + names[k];
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << texts[k];
+  }
+  return give(program, new std::string(folder));
+}
+int nvrtcDestroyProgram(std::string** program) {
+  delete *program;
+  return 0;
+}
+int nvrtcCompileProgram(std::string* folder, int, const char* const*) {
+  return std::system(("cd '" + *folder +
+                      "' && c++ -std=c++20 -w -shared -fPIC -I. -include '" PRELUDE
+                      "' curve.cpp -o curve.so")
+                         .c_str());
+}
+int nvrtcGetCUBINSize(std::string* folder, std::size_t* size) {
+  return give(size, (*folder + "/curve.so").size() + 1);
+}
+int nvrtcGetCUBIN(std::string* folder, char* image) {
+  return give_text(image, *folder + "/curve.so");
+}
+int nvrtcGetPTXSize(std::string*, std::size_t*) { return invalid_value; }
+int nvrtcGetPTX(std::string*, char*) { return invalid_value; }
+int nvrtcGetProgramLogSize(std::string*, std::size_t* size) { return give<std::size_t>(size, 1); }
+int nvrtcGetProgramLog(std::string*, char* log) { return give_text(log, ""); }
+int nvrtcGetNumSupportedArchs(int* count) { return give(count, 1); }
+int nvrtcGetSupportedArchs(int* known) { return give(known, 90); }
+}

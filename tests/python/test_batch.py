@@ -1,0 +1,137 @@
+"""talweg.fit_batch, against SciPy and against single fits."""
+
+import pickle
+
+import numpy as np
+import pytest
+import talweg
+from scipy.optimize import curve_fit
+
+X = np.linspace(0, 5, 40)
+DECAY = "a*exp(-k*x) + c"
+
+
+def decay(x, a, k, c):
+    return a * np.exp(-k * x) + c
+
+
+def decays(shape, x=X):
+    random = np.random.default_rng(1)
+    rates = random.uniform(0.7, 2, shape)
+    return rates, decay(x, 100, rates[..., None], 10) + random.normal(size=(*shape, len(X)))
+
+
+@pytest.mark.parametrize("model", [DECAY, decay])
+@pytest.mark.parametrize("start", [None, [90, 1, 5], {"k": 1}])
+def test_maps_agree_with_scipy(model, start):
+    _, y = decays((4, 5))
+    result = talweg.fit_batch(model, X, y, start=start)
+    assert result.converged.all()
+    assert result.status.shape == result.objective.shape == (4, 5)
+    for index in np.ndindex(4, 5):
+        values, covariance = curve_fit(decay, X, y[index], [100, 1, 10], ftol=1e-14, xtol=1e-14)
+        error = np.sqrt(covariance[1, 1])
+        assert result.values["k"][index] == pytest.approx(values[1], abs=0.002 * error)
+        assert result.stderr["k"][index] == pytest.approx(error, rel=0.01)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16, np.int16, np.int64, ">f8"])
+def test_any_type_and_order_of_array_gives_the_same(dtype):
+    y = decays((6,))[1].round()
+    expected = talweg.fit_batch(DECAY, X, y, {"k": 1}).values["k"]
+    found = talweg.fit_batch(DECAY, X, np.asfortranarray(y.astype(dtype)), {"k": 1}).values["k"]
+    np.testing.assert_array_equal(found, expected)
+
+
+def shifted(x, a, k, c):
+    return a * np.exp(-k * (x - x[0])) + c
+
+
+@pytest.mark.parametrize("model", [DECAY, decay, shifted])
+def test_each_fit_may_have_its_own_x_sigma_start_and_fixed_value(model):
+    x = X + np.linspace(0, 0.5, 7)[:, None]
+    rates, y = decays((7,), x)
+    sigma, offsets = 1 + x, np.linspace(9, 11, 7)
+    result = talweg.fit_batch(model, x, y, {"a": 80, "k": rates}, sigma=sigma, fix={"c": offsets})
+    for k in range(7):
+        single = talweg.fit(model, x[k], y[k], {"k": 1}, sigma=sigma[k], fix={"c": offsets[k]})
+        for name in "ak":
+            error = single.stderr[name]
+            assert result.values[name][k] == pytest.approx(single.values[name], abs=0.002 * error)
+
+
+def test_starts_in_order_may_be_an_array_with_parameters_last():
+    rates, y = decays((8,))
+    starts = np.column_stack([np.full(8, 90), rates, np.full(8, 5)])
+    for model in (DECAY, decay):
+        assert talweg.fit_batch(model, X, y, starts).values["k"] == pytest.approx(rates, rel=0.1)
+
+
+def test_images_are_fitted_over_two_axes():
+    def spot(grid, a, x0, y0, s):
+        x, y = grid
+        return a * np.exp(-((x - x0) ** 2 + (y - y0) ** 2) / (2 * s**2))
+
+    y, x = np.mgrid[:7, :9]
+    centres = np.linspace(3, 5, 11)
+    images = np.array([spot((x, y), 50, each, 3, 1.2) for each in centres])
+    formula = "a*exp(-((x - x0)^2 + (y - y0)^2)/(2*s^2))"
+    for model, grid in ((formula, {"x": x, "y": y}), (spot, (x, y))):
+        assert talweg.fit_batch(model, grid, images, [40, 4, 3, 1]).values["x0"] == pytest.approx(
+            centres
+        )
+
+
+def test_masks_leave_out_points_and_whole_fits():
+    _, y = decays((5,))
+    expected = talweg.fit(DECAY, X[3:], y[0, 3:]).values["k"]
+    y[:, :3] = 1e6
+    for result in (
+        talweg.fit_batch(DECAY, X, y, mask=X[3] > X),
+        talweg.fit_batch(DECAY, X, np.ma.masked_greater(y, 1e5)),
+    ):
+        assert result.values["k"][0] == pytest.approx(expected, rel=1e-5)
+        assert not result.warnings
+    result = talweg.fit_batch(DECAY, X[3:], y[:, 3:], mask=np.arange(5) == 2)
+    assert list(result.status[1:3]) == ["converged", "masked"]
+    assert np.isnan(result.values["k"][2])
+
+
+def test_a_bad_curve_has_its_own_status():
+    _, y = decays((4,))
+    y[1] = np.nan
+    result = talweg.fit_batch(DECAY, X, y)
+    assert list(result.converged) == [True, False, True, True]
+    assert list(result.warns("bad_data")) == [False, True, False, False]
+    assert "3 converged" in repr(result)
+
+
+def test_one_curve_and_none():
+    rates, y = decays(())
+    assert talweg.fit_batch(DECAY, X, y).values["k"] == pytest.approx(rates, rel=0.1)
+    assert talweg.fit_batch(DECAY, X, np.empty((0, len(X)))).values["k"].shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sigma": np.ones(7)}, "sigma has the shape"),
+        ({"start": {"k": np.ones(9)}}, "the fits have"),
+        ({"start": [1, 2]}, "2 values"),
+        ({"start": {"q": 1}}, "'q' is not in the model"),
+        ({"device": "tpu"}, "no device"),
+        ({"float32": True}, "single precision"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(talweg.InputError, match=message):
+        talweg.fit_batch(DECAY, X, decays((3,))[1], **options)
+
+
+def test_a_result_reports_progress_and_can_be_pickled():
+    calls = []
+    result = talweg.fit_batch(decay, X, decays((30,))[1], progress=lambda *now: calls.append(now))
+    assert calls[-1] == (30, 30)
+    copy = pickle.loads(pickle.dumps(result))
+    np.testing.assert_array_equal(copy.stderr["k"], result.stderr["k"])
+    assert repr(copy) == repr(result)
