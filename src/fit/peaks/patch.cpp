@@ -145,14 +145,16 @@ bool Patch::justifies(const LineFit& with, const LineFit& without, double strict
 
   const std::span<const double> precision = rows_.of(whole_.spectrum->precision);
   double largest_change = 0;
-  double total_change = 0;
+  double squared_change = 0;
   for (std::size_t row = 0; row < precision.size(); ++row) {
     const double change = std::abs(with.residual[row] - without.residual[row]) / precision[row];
     largest_change = std::max(largest_change, change);
-    total_change += change;
+    squared_change += change * change;
   }
-  // Sparse counts clump far more often than normal noise would, so a line needs well over a dozen.
-  if (total_change < 0.7 * charge * whole_.spectrum->step) return false;
+  // Small counts clump more often than normal noise would. Their deviance is near the chi-square
+  // with a third of the excess added to the variance.
+  const double clumping = whole_.spectrum->step * largest_change / (3 * squared_change);
+  if (!(1 / (1 / gain + clumping) > charge)) return false;
 
   const bool unresolved =
       unresolved_pairs(family_, with.lines) > unresolved_pairs(family_, without.lines);

@@ -67,6 +67,18 @@ Spectrum spectrum_of(const Data& data, const FitOptions& options, const std::str
   return spectrum;
 }
 
+// Least squares can leave the curve below zero, where counts have no likelihood.
+void lift_above_zero(Decomposition& found) {
+  const Spectrum& spectrum = *found.spectrum;
+  double lowest = infinity;
+  for (std::size_t row = 0; row < spectrum.size(); ++row)
+    lowest = std::min(lowest, spectrum.y[row] - found.residual[row] / spectrum.precision[row]);
+  if (lowest > 0 || found.coefficients.empty()) return;
+  const std::size_t count = found.baseline.kind == Baseline::spline ? found.coefficients.size() : 1;
+  for (double& coefficient : std::span(found.coefficients).first(count))
+    coefficient += spectrum.least_noise - lowest;
+}
+
 FitResult fit_found(const Model& model, const Data& data, FitOptions options) {
   // With many parameters an iteration is dear, and this is already a thousandth of their errors.
   if (!options.tolerance && options.start.named.size() > 60) options.tolerance = 1e-5;
@@ -173,7 +185,8 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   const std::string variable = variable_for(data, options.fit);
   const Spectrum spectrum = spectrum_of(data, options.fit, variable);
   peak_search::check_options(options, spectrum.size());
-  const Decomposition found = peak_search::decompose(spectrum, options);
+  Decomposition found = peak_search::decompose(spectrum, options);
+  if (options.fit.loss == Loss::poisson) lift_above_zero(found);
 
   PeaksResult result;
   result.refit = options.fit;
