@@ -62,8 +62,8 @@ int optimize(const Arguments& arguments, Goal goal) {
     };
   }
   Problem problem(formula, options, goal);
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < problem.size(); ++i) names.push_back(problem.name(i));
+  std::vector<std::string> names(problem.size());
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = problem.name(i);
   if (options.callback) {
     trace.emplace(arguments.text("--trace"), names,
                   std::vector<std::string>{"objective", "gradient_norm"});

@@ -187,6 +187,7 @@ TEST(Derivatives, OfSlicesMatchThoseOfTheSameFormula) {
   std::string formula = "0";
   std::string partial = "0";
   std::vector<NamedValue> named;
+  named.reserve(at.size());
   for (std::size_t i = 0; i < at.size(); ++i) named.push_back({"p" + std::to_string(i), at[i]});
   for (const NamedValue& variable : named) formula += "+0*" + variable.name;
   for (std::size_t i = 0; i < at.size(); ++i) {

@@ -101,6 +101,7 @@ void ObjectiveProblem::build(const Function& objective, std::vector<Part>& parts
   NodeId lowered = root_.value_or(Graph::zero);
   if (graph[lowered].per_row()) {
     std::vector<std::string> columns;
+    columns.reserve(statement.data_use.columns.size());
     for (const auto& [name, column] : statement.data_use.columns) columns.push_back(name);
     fail("the objective has a value for each row; wrap it in sum(...) or mean(...){}",
          columns.empty()

@@ -99,7 +99,8 @@ class Tidier {
     term.above *= std::pow(exponent > 0 ? factor.above : factor.below, std::abs(exponent));
     term.below *= std::pow(exponent > 0 ? factor.below : factor.above, std::abs(exponent));
     for (const auto& [base, power] : factor.powers) {
-      if ((term.powers[base] += exponent * power) == 0) term.powers.erase(base);
+      term.powers[base] += exponent * power;
+      if (term.powers[base] == 0) term.powers.erase(base);
     }
     return reduced(std::move(term));
   }
