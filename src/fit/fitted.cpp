@@ -108,6 +108,7 @@ const FitResult& FitResult::group_named(std::string_view name) const {
   if (found != groups.end()) return *found;
   if (groups.empty()) fail("the fit has no groups");
   std::vector<std::string> names;
+  names.reserve(groups.size());
   for (const FitResult& member : groups) names.push_back(member.group);
   fail("there is no group '{}'; the groups are {}{}", name, list_in_words(names),
        suggestion(name, names));

@@ -75,6 +75,7 @@ void compile_moments(PreparedModel& prepared) {
 void compile_ties(PreparedModel& prepared) {
   if (std::ranges::count(prepared.parameters, Role::tied, &PreparedParameter::role) == 0) return;
   std::vector<NodeId> nodes;
+  nodes.reserve(prepared.parameters.size());
   for (const PreparedParameter& parameter : prepared.parameters) nodes.push_back(parameter.node);
   prepared.ties = compile_with_slopes(prepared.graph, nodes, prepared.free_count);
 }

@@ -48,6 +48,7 @@ void apply_condition(const Data& data, const RowChoice& choice, std::vector<char
          place_of(data), name, describe_columns(data, name));
   }
   std::vector<const double*> columns;
+  columns.reserve(data.columns.size());
   for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
   const std::vector<double> holds = evaluate_rows(graph, condition, {}, columns, data.rows());
   for (const BoundName& tested : binder.columns)

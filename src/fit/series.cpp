@@ -73,6 +73,7 @@ std::vector<std::size_t> rows_of_series(const Data& data, const FitOptions& opti
         Binder(graph, data).bind(parse_expression(graph, options.where), {.axes = prepared.axes})};
   }
   std::vector<const double*> columns;
+  columns.reserve(data.columns.size());
   for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
   while (!parts.empty()) {
     const NodeId part = parts.back();

@@ -111,6 +111,7 @@ class SharedFit {
     const blocks::Layout layout(problem_.parts.size(), problem_.shared);
     const ResampledFit refit = [&](Random& random, std::span<double> values) {
       std::vector<FitProblem> parts;
+      parts.reserve(layout.parts());
       for (std::size_t k = 0; k < layout.parts(); ++k) parts.push_back(resampler.draw(k, random));
       const squares::Solution found = descend(parts, solution_.whole.point, 1);
       for (std::size_t k = 0; k < parts.size() && !std::isnan(found.cost); ++k) {

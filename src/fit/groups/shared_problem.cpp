@@ -15,6 +15,7 @@ namespace {
 
 std::vector<std::string> parameter_names(const PreparedModel& prepared) {
   std::vector<std::string> names;
+  names.reserve(prepared.parameters.size());
   for (const PreparedParameter& parameter : prepared.parameters) names.push_back(parameter.name);
   return names;
 }

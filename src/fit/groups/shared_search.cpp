@@ -177,11 +177,11 @@ class SharedSearch {
       std::vector<char> improved(all_.size());
       parallel_for(all_.size(), problem_.threads, [&](std::size_t k, std::size_t) {
         const Solution& part = solution.parts[k];
-        Solution again =
+        const Solution again =
             fit_own(k, part.point, searching && (misfit(k) >= usual || !squares::is_sound(part)));
         improved[k] =
             static_cast<char>(again.cost < part.cost - 1e-3 * misfit(k) - 10 * again.noise);
-        points[k] = improved[k] != 0 ? std::move(again.point) : part.point;
+        points[k] = (improved[k] != 0 ? again : part).point;
       });
       if (std::ranges::count(improved, 1) == 0) break;
       const Solution before = solution.whole;

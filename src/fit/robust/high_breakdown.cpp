@@ -80,6 +80,10 @@ void add_plain_starts(const FitProblem& problem, const FitOptions& options, Robu
   if (has_whole_start(problem)) return;
   search(view_of(twin.problem, std::span(smooth).first(most)));
   search(view_of(twin.problem, std::span(smooth).last(most)));
+  RowNumbers ends(smooth.begin(), smooth.begin() + static_cast<std::ptrdiff_t>(most / 2));
+  ends.insert(ends.end(), smooth.end() - static_cast<std::ptrdiff_t>(most - most / 2),
+              smooth.end());
+  search(view_of(twin.problem, ends));
 }
 
 struct Contender {
