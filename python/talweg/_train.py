@@ -71,7 +71,7 @@ class TrainedModel:
         if np.isnan(scores).any():
             row = np.flatnonzero(np.isnan(scores))[0]
             raise InputError(f"the row at index {row} has a missing value, and so no class")
-        return self.classes[(scores > 0).astype(int)]
+        return np.take(self.classes, (scores > 0).astype(int))
 
     def predict_proba(self, X: Any) -> Doubles:
         """For the logistic loss: each row's probability of each of the two `classes`."""

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,11 +15,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 import talweg._core as _core
 from talweg._data import Doubles, doubles
 from talweg._train import as_matrix, class_probabilities, train
-
-if TYPE_CHECKING:  # scikit-learn has no annotations.
-    BaseEstimator = ClassifierMixin = RegressorMixin = Any
-else:
-    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 __all__ = ["LinearRegressor", "LogisticClassifier"]
 
@@ -63,7 +59,7 @@ class _Trainer(BaseEstimator):  # type: ignore[misc]
         options = self._options(sample_weight, len(y))
         memory = getattr(self, "_memory", {})
         coef, intercept, self._memory = _core.train_more(memory, as_matrix(X), y, options)
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         self.n_iter_ = 1
         self._keep(coef, intercept)
 
@@ -102,7 +98,7 @@ class LinearRegressor(RegressorMixin, _Trainer):  # type: ignore[misc]
         random_state: Any = 0,
         threads: int = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -149,7 +145,7 @@ class LogisticClassifier(ClassifierMixin, _Trainer):  # type: ignore[misc]
         random_state: Any = 0,
         threads: int = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -183,7 +179,7 @@ class LogisticClassifier(ClassifierMixin, _Trainer):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likelier class."""
         second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
+        return np.take(self.classes_, second.astype(int))
 
     def predict_proba(self, X: Any) -> Doubles:
         """Each row's probability of each of `classes_`."""

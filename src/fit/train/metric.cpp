@@ -40,7 +40,25 @@ Metric::Metric(Objective& objective, const Pages& sample, In point, In gradient,
   Vector ridge = objective.l2;
   for (std::size_t j = 0; j < ridge.size(); ++j)
     ridge[j] += 1e-12 * curved_.curvature[packed(j, j)] + 1e-15 * mean_curvature_;
+  if (objective.has_l1) hold_idle_features(gradient);
   whitening_ = Factor(curved_, ridge, orthant_.moving).whitening();
+}
+
+// Among correlated features, many seem ready to leave zero that the quadratic model keeps there.
+void Metric::hold_idle_features(In gradient) {
+  curved_.gradient.assign(gradient.begin(), gradient.end());
+  const Vector step = lasso_step(objective_, point_, curved_);
+  lasso_gap_ = 0.5 * linear_decrease(objective_, point_, gradient, step);
+  const auto idle = [&](std::size_t j) {
+    return point_[j] == 0 && orthant_.signs[j] != 0 && !(step[j] * orthant_.signs[j] > 0);
+  };
+  for (const std::size_t j : std::exchange(orthant_.moving, {})) {
+    if (idle(j)) {
+      orthant_.gradient[j] = orthant_.signs[j] = 0;
+    } else {
+      orthant_.moving.push_back(j);
+    }
+  }
 }
 
 double Metric::rough_gap() const {
@@ -48,7 +66,7 @@ double Metric::rough_gap() const {
   if (whiten_) whitening_.times(orthant_.gradient, scaled);
   for (std::size_t j = 0; j < scaled.size() && !whiten_; ++j)
     scaled[j] = stretch_[j] * orthant_.gradient[j];
-  return 0.5 * descent::dot(scaled, scaled) / frame_curvature();
+  return std::max(0.5 * descent::dot(scaled, scaled) / frame_curvature(), lasso_gap_);
 }
 
 Vector Metric::newton_step() const {

@@ -36,6 +36,8 @@ class Metric {
   [[nodiscard]] std::size_t variables() const { return orthant_.moving.size(); }
 
  private:
+  void hold_idle_features(In gradient);
+
   Objective& objective_;
   const Pages& sample_;
   Vector point_;
@@ -46,6 +48,8 @@ class Metric {
   /// How much of each standardised variable a unit of the frame's is. 0 holds it.
   Vector stretch_;
   descent::Matrix whitening_;
+  /// The gap by the quadratic model with the L1 penalty's kinks.
+  double lasso_gap_ = 0;
 };
 
 }  // namespace talweg::training

@@ -224,6 +224,15 @@ double Objective::null_value() const {
   const double intercept = null_point().back();
   Charges totals;
   RowValues rows{};
+  if (loss.kind == TrainLoss::logistic) {
+    // Each class is as one row, with its share of the weight.
+    const double span = survey.y_highest - survey.y_lowest;
+    rows = {.y = {survey.y_lowest, survey.y_highest},
+            .weight = {(survey.y_highest - survey.y_mean) / span,
+                       (survey.y_mean - survey.y_lowest) / span}};
+    train_kernels().charge(loss, intercept, 2, rows, &totals);
+    return totals.loss;
+  }
   for_pages(store, all, 1, threads, [&](const Page& page, std::size_t, std::size_t) {
     for (std::size_t first = 0; first < page.rows; first += block_rows) {
       const std::size_t count = std::min(block_rows, page.rows - first);
