@@ -72,7 +72,9 @@ class Printer {
   };
   using Piece = std::variant<std::string, Operand>;
 
-  void then(const std::vector<Piece>& pieces) { pending_.insert(pending_.end(), pieces.rbegin(), pieces.rend()); }
+  void then(const std::vector<Piece>& pieces) {
+    pending_.insert(pending_.end(), pieces.rbegin(), pieces.rend());
+  }
 
   void expand(Operand operand) {
     const Node& node = graph_[operand.id];
@@ -88,18 +90,20 @@ class Printer {
     // Sums and products are stored in either order: show numbers first in a product and last in a
     // sum, and avoid brackets.
     if (node.op == Op::multiply && !graph_.is_constant(a) &&
-        (graph_.is_constant(b) || (graph_[b].op == node.op && precedence_of(graph_[a]) > own))) {
+        (graph_.is_constant(b) || (graph_[b].op == node.op && precedence_of(graph_[a]) != own))) {
       std::swap(a, b);
     }
-    if (node.op == Op::add && (graph_.is_constant(a) || (precedence_of(graph_[b]) == own && precedence_of(graph_[a]) > own))) {
+    if (node.op == Op::add && (graph_.is_constant(a) || (precedence_of(graph_[b]) == own &&
+                                                         precedence_of(graph_[a]) > own))) {
       std::swap(a, b);
     }
-    then({Operand{a, own == comparing ? own + 1 : own}, own == multiplying ? symbol : " " + symbol + " ",
-          Operand{b, own + 1}});
+    then({Operand{a, own == comparing ? own + 1 : own},
+          own == multiplying ? symbol : " " + symbol + " ", Operand{b, own + 1}});
   }
 
   void expand_call(const Node& node) {
-    std::vector<Piece> pieces = {std::string(describe(node.op == Op::norm ? Op::sqrt : node.op).name) + "("};
+    std::vector<Piece> pieces = {
+        std::string(describe(node.op == Op::norm ? Op::sqrt : node.op).name) + "("};
     for (const NodeId argument : node.operands()) {
       if (pieces.size() > 1) pieces.emplace_back(", ");
       pieces.emplace_back(Operand{argument, loosest});
@@ -111,7 +115,8 @@ class Printer {
   [[nodiscard]] std::string leaf_text(const Node& node) const {
     const auto named = [&](std::span<const std::string> names, std::string_view stem) {
       const auto index = static_cast<std::size_t>(node.index);
-      return index < names.size() ? quoted_if_awkward(names[index]) : fmt::format("{}{}", stem, index);
+      return index < names.size() ? quoted_if_awkward(names[index])
+                                  : fmt::format("{}{}", stem, index);
     };
     switch (node.op) {
       case Op::symbol: {
