@@ -92,7 +92,8 @@ std::string option_words(const PeaksResult& result) {
       add("--bound", name + "=" + range_word(lower, upper));
   }
   for (const auto& [name, value] : options.fix) add("--fix", fmt::format("{}={}", name, value));
-  for (const auto& [name, formula] : options.ties) add("--tie", name + "=" + formula);
+  for (const auto& [name, formula] : options.ties)
+    add("--tie", fmt::format("{}={}", name, formula));
   for (const std::string& relation : options.subject_to) add("--subject-to", relation);
   for (const std::string& formula : options.penalty) add("--penalty", formula);
   add("--x", options.x);

@@ -40,6 +40,7 @@ std::vector<std::string> spline_formulas(std::size_t intervals, Interval ends,
   const double spacing = *to_number(tidy(1.004 * exact, exact));
   const double first = *to_number(tidy(ends.lower - 0.002 * exact, exact));
   std::vector<std::string> formulas;
+  formulas.reserve(intervals + 3);
   for (std::size_t k = 0; k < intervals + 3; ++k) {
     formulas.push_back(fmt::format("bspline({}, {}, {})", variable,
                                    tidy(first + (static_cast<double>(k) - 1) * spacing, exact),

@@ -48,7 +48,8 @@ double Decomposition::usual_fwhm() const {
   }
   std::ranges::sort(sizes);
   for (const auto& [fwhm, top] : sizes) {
-    if ((remaining -= top) <= 0) return fwhm;
+    remaining -= top;
+    if (remaining <= 0) return fwhm;
   }
   return 0;
 }
