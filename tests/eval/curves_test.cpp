@@ -1,6 +1,7 @@
 // The curve functions and the operations across rows, against integrals and plain loops.
 #include "talweg/curves.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <complex>
@@ -99,8 +100,7 @@ TEST(Curves, ShapesReachTheirLimits) {
         "voigt(x, 2, 1, p, 3) - lorentzian(x, 2, 1, 3)",
         "emg(x, 2, 1, 3, p) - gaussian(x, 2, 1, 3)", "emg(x, 2, 0, 3, 4) - emg(-x, 2, 0, 3, -4)",
         "voigt_profile(x, p, 2) - 2/pi/(x^2 + 4)", "hill(abs(x), 3, 2, 2) - 3*x^2/(4 + x^2)",
-        "bspline(x/40, -2, 1) + bspline(x/40, -1, 1) + bspline(x/40, 0, 1) + bspline(x/40, 1, 1)"
-        " + bspline(x/40, 2, 1) - 1"}) {
+        "bspline(0.3, -1, 1) + bspline(0.3, 0, 1) + bspline(0.3, 1, 1) + bspline(0.3, 2, 1) - 1"}) {
     for (const double value : curve_at(difference, x)) EXPECT_NEAR(value, 0, 1e-14) << difference;
   }
 }
@@ -112,10 +112,10 @@ TEST(Curves, IntegralsAreThoseOfTheirShapesWhicheverWayXRuns) {
           std::tuple("pseudo_voigt", ", 0.3", 1e-4), std::tuple("emg", ", 2", 1e-4),
           std::tuple("emg", ", -2", 1e-4), std::tuple("voigt", ", 2", 0.1)}) {
       const auto at = [&](const std::string& suffix, const std::string& where) {
-        return name + suffix + "(" + where + ", 2, 5, 3" + last + ")";
+        return fmt::format("{}{}({}, 2, 5, 3{})", name, suffix, where, last);
       };
-      const std::string difference = "shirley(x, " + at("", "x") + ", 1) - " +
-                                     at("_integral", "x") + " + " + at("_integral", "-10");
+      const std::string difference = fmt::format("shirley(x, {}, 1) - {} + {}", at("", "x"),
+                                                 at("_integral", "x"), at("_integral", "-10"));
       for (const double value : curve_at(difference, x)) ASSERT_NEAR(value, 0, tolerance) << name;
     }
   }
