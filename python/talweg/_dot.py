@@ -1,6 +1,6 @@
 """Lets `matrix.dot(parameters)` be traced.
 
-That method of ndarray, unlike `@` and `np.dot`, never hands over to its argument. So a function that
+That method of ndarray, unlike `@` and `np.dot`, never defers to its argument. So a function that
 uses it is traced as a copy, in which the matrices that it can reach have a `dot` that does.
 """
 

@@ -96,7 +96,8 @@ def clean_data(
     elif nan_policy not in (None, "raise", "omit"):
         raise ValueError("nan_policy must be one of {None, 'raise', 'omit'}")
     elif nan_policy is None:
-        if isinstance(x, np.ndarray) and x.shape[x.ndim - y.ndim :] == y.shape and not _core.all_finite(y):
+        by_rows = isinstance(x, np.ndarray) and x.shape[x.ndim - y.ndim :] == y.shape
+        if by_rows and not _core.all_finite(y):
             x, y, sigma = kept_rows(x, y, sigma, ~np.isfinite(y))
     elif (missing := any_in_row(np.isnan(x), y) | np.isnan(y)).any():
         if nan_policy == "raise":
