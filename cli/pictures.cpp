@@ -83,12 +83,13 @@ int Pictures::draw_after(int status, const Album& album) const {
   return status;
 }
 
-int Pictures::show_guess(const Figure& figure) const {
+int Pictures::draw_guess(const Model& model, std::span<const Data> sets,
+                         const FitOptions& options) const {
   for (const std::string_view option : {"--report", "--json", "--curve", "--picture"}) {
     if (arguments_.has(option))
       fail("--guess-only makes no fit, so there is nothing for {}", option);
   }
-  show(figure);
+  show(guess_figure(model, sets, options, look_));
   return exit_converged;
 }
 

@@ -28,17 +28,13 @@ class Pictures {
 
   /// For --guess-only. Returns the exit status.
   [[nodiscard]] int draw_guess(const Model& model, std::span<const Data> sets,
-                               const FitOptions& options) const {
-    return show_guess(guess_figure(model, sets, options, look_));
-  }
+                               const FitOptions& options) const;
 
   /// To the file of --plot, or else to the terminal.
   void show(const Figure& figure) const;
   [[nodiscard]] Figure chosen_from(const Album& album) const;
 
  private:
-  [[nodiscard]] int show_guess(const Figure& figure) const;
-
   const Arguments& arguments_;
   FigureOptions look_;
 };

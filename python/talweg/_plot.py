@@ -116,9 +116,11 @@ def landscape(
         return Landscape(
             _core.landscapes(_minimize.prepare(objective, x0, options, maximize).call, shown)
         )
+    if not isinstance(call := kept(objective, "_call"), _core.FitCall):
+        raise InputError("a landscape is drawn of a result of `fit`; fit this result's model first")
     if x0 is not None or maximize or options:
         raise TypeError("the landscape of a fit takes its start and its options from that fit")
-    return Landscape(_core.landscapes(kept(objective, "_call"), shown))
+    return Landscape(_core.landscapes(call, shown))
 
 
 def kept(result: Any, name: str) -> Any:
@@ -146,9 +148,8 @@ def album_of(result: Any, look: dict[str, Any]) -> Any:
         return _core.album(native, _minimize.prepare(*kept(result, "_arguments")).call)
     if isinstance(result, _minimize.RootResult) and result.trace is None:
         equations, x0, options = kept(result, "_arguments")
-        native = _minimize.root(
-            equations, x0, **{**options, "trace": True, "callback": None}
-        )._native
+        traced: dict[str, Any] = {**options, "trace": True, "callback": None}
+        native = _minimize.root(equations, x0, **traced)._native
     return _core.album(native)
 
 
@@ -190,7 +191,7 @@ def plot_guess(
     ax: Any = None,
     **options: Any,
 ) -> Axes:
-    """Draw the data, and the model at its starting values. It takes the arguments of `fit` and `plot`."""
+    """Draw the data and the model at its start. It takes the arguments of `fit` and `plot`."""
     back_end()
     look = {
         name: options.pop(name, None)

@@ -22,7 +22,7 @@ MODEL = "gaussian(x, h1, c1, w1) + gaussian(x, h2, c2, w2)"
 BANANA = ("(1 - x)^2 + 100*(y - x^2)^2", "x=-1.2", "y=1")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
-# Each would leave a file named "ran" in the test's own folder, or break the picture, if it were obeyed.
+# If obeyed, each would leave a file named "ran" in the test's own folder, or break the picture.
 AWKWARD = [
     "`touch ran`",
     '"; system "touch ran',
@@ -89,7 +89,7 @@ def test_a_bad_request_is_refused_before_the_fit(talweg, tmp_path, options):
 
 def test_a_fit_shows_all_its_parts(drawn, decays):
     texts = drawn("fit", *decays, "k=2", "--by", "state", "--loss", "huber", "--guess", "--log-y")
-    assert {"t (s)", "signal (mV)", "residual/σ", "state = hot", "state = cold"} <= set(texts)
+    assert {"t (s)", "signal (mV)", "residual/\u03c3", "state = hot", "state = cold"} <= set(texts)
     assert {"data", "fit", "95% confidence band", "baseline", "outliers", "guess"} <= set(texts)
     assert "state = hot" not in drawn("fit", *decays, "--by", "state", "--group", "cold")
 
@@ -108,7 +108,8 @@ def test_a_guess_can_be_drawn_without_a_fit(drawn, decays):
 def test_the_correlation_map_shows_the_results_numbers(talweg, drawn):
     correlation = talweg.json("fit", PEAKS, MODEL)["correlation"]
     shown = [
-        text.replace("−", "-") for text in drawn("fit", PEAKS, MODEL, "--picture", "correlation")
+        text.replace("\u2212", "-")
+        for text in drawn("fit", PEAKS, MODEL, "--picture", "correlation")
     ]
     cells = [float(text) for text in shown if re.fullmatch(r"-?\d\.\d\d", text)]
     assert cells == pytest.approx(np.ravel(correlation), abs=0.0051)
@@ -226,7 +227,8 @@ def test_chromium_shows_the_report_and_runs_none_of_it(talweg, tmp_path):
           title: page.title, verdict: page.querySelector('.verdict').innerText,
           widths: [...page.images].map(image => image.naturalWidth), scripts: page.scripts.length,
           loads: this.contentWindow.performance.getEntriesByType('resource').length,
-          overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth})"></iframe>""")
+          overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth
+        })"></iframe>""")
     flags = [
         "--headless",
         "--no-sandbox",
@@ -257,3 +259,21 @@ def test_the_tutorial_runs_as_written_and_makes_the_pictures_in_docs(talweg, tmp
     )
     assert done.returncode == 0, done.stderr
     assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(ROOT / "docs/images"))
+
+
+def test_a_batch_is_drawn_as_maps_or_along_its_axis(drawn, tmp_path):
+    rates = np.linspace(1, 2, 12).reshape(3, 4, 1)
+    cube = 2 * np.exp(-rates * np.linspace(0, 4, 20)) + np.random.default_rng(2).normal(
+        0, 0.01, (3, 4, 20)
+    )
+    np.save(tmp_path / "cube.npy", cube)
+    np.save(tmp_path / "rows.npy", cube[0])
+    model = ("a*exp(-k*x)", "--x", "0:4")
+    assert {"a", "k", "row", "column"} <= set(drawn("batch", "cube.npy", *model))
+    assert {"error of k", "fit"} <= set(drawn("batch", "rows.npy", *model, "--picture", "errors"))
+
+
+def test_training_has_a_learning_curve_and_coefficients(drawn):
+    train = ("train", PEAKS, "--y", "y")
+    assert {"epoch", "training objective"} <= set(drawn(*train, "--method", "adam"))
+    assert {"x", "coefficient  (\u00d710⁻⁴)"} <= set(drawn(*train, "--picture", "coefficients"))

@@ -44,6 +44,7 @@ class FunctionSurvey {
     const MinimizeResult answer = problem_.solve(problem_.statement.start);
     anchor_ = answer.converged() ? answer.x : problem_.statement.start;
     std::vector<survey::AxisClues> clues;
+    clues.reserve(axes_.size());
     for (std::size_t k = 0; k < axes_.size(); ++k)
       clues.push_back({problem_.statement.box[axes_[k]], visited(k)});
     frame(clues);
@@ -148,9 +149,9 @@ class FunctionSurvey {
 
   void hold_others(bool at_answer) {
     if (others_.empty()) return;
-    std::vector<Interval> sides;
+    std::vector<Interval> sides(anchor_.size());
     std::vector<std::string> names;
-    for (std::size_t i = 0; i < anchor_.size(); ++i) sides.push_back(problem_.statement.box[i]);
+    for (std::size_t i = 0; i < anchor_.size(); ++i) sides[i] = problem_.statement.box[i];
     for (const std::size_t i : others_) {
       sides[i] = {anchor_[i], anchor_[i]};
       names.push_back(problem_.statement.name(i));

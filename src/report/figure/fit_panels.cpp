@@ -164,12 +164,9 @@ void trim_tails(Parts& parts) {
   for (auto& [label, values] : parts.terms) {
     const Interval range = extent_of(values, false);
     const double faint = std::max(-range.lower, range.upper) / 300;
-    for (double& value : values) {
-      if (std::abs(value) >= faint) break;
-      value = unknown;
-    }
-    for (std::size_t k = values.size(); k-- > 0 && std::abs(values[k]) < faint;)
-      values[k] = unknown;
+    const auto shows = [&](double value) { return std::abs(value) >= faint; };
+    std::fill(values.begin(), std::ranges::find_if(values, shows), unknown);
+    std::fill(values.rbegin(), std::find_if(values.rbegin(), values.rend(), shows), unknown);
   }
 }
 
@@ -323,7 +320,7 @@ FitOptions held_at_start(const Model& model, const Data& data, FitOptions option
     options.fix.push_back(start);
     std::erase(options.share, start.name);
   }
-  options.start = {};
+  options.start = Values();
   options.subject_to.clear();
   options.penalty.clear();
   options.derive.clear();

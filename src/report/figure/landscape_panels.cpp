@@ -257,6 +257,21 @@ Series gradient_field(const Landscape& land, const Panel& panel) {
   return field;
 }
 
+// A pole or a steep wall would flatten the rest of a curve, so it is left to run off the axis.
+Interval heights_to_show(const Landscape& land) {
+  std::vector<double> sorted = land.surface.values;
+  std::erase_if(sorted, [](double value) { return !std::isfinite(value); });
+  if (sorted.empty() || land.log[1]) return {};
+  std::ranges::sort(sorted);
+  Interval bulk = {sorted[sorted.size() / 20], sorted[sorted.size() - 1 - sorted.size() / 20]};
+  for (const LocalMinimum& minimum : land.minima)
+    bulk = {std::min(bulk.lower, minimum.objective), std::max(bulk.upper, minimum.objective)};
+  const double span = bulk.upper - bulk.lower;
+  if (!(span > 0) || sorted.back() - sorted[0] < 20 * span) return {};
+  return {std::max(bulk.lower - span, sorted[0] - span / 10),
+          std::min(bulk.upper + span, sorted.back() + span / 10)};
+}
+
 Axis axis_of(const Landscape& land, std::size_t k) {
   const std::vector<double>& axis = land.surface.axes[k];
   return {.label = land.names[k], .limits = {axis.front(), axis.back()}, .log = land.log.at(k)};
@@ -265,7 +280,9 @@ Axis axis_of(const Landscape& land, std::size_t k) {
 }  // namespace
 
 Panel landscape_curve(const Landscape& land) {
-  Panel panel = {.x = axis_of(land, 0), .y = {.label = land.quantity, .log = land.log[1]}};
+  Panel panel = {
+      .x = axis_of(land, 0),
+      .y = {.label = land.quantity, .limits = heights_to_show(land), .log = land.log[1]}};
   Series curve = {
       .style = {.color = blue, .width = 1.6}, .x = land.surface.axes[0], .y = land.surface.values};
   if (!land.constraints.empty()) {

@@ -30,7 +30,7 @@ Figure learning_figure(const TrainResult& result) {
   }
   const Interval range = extent_of(objective.y, false);
   const Axis x = {.label = result.batch_size > 0 ? "epoch" : "iteration", .whole = true};
-  const Axis y = {.label = "mean loss", .log = range.lower > 0 && range.upper > 20 * range.lower};
+  const Axis y = {.label = "mean loss", .log = range.lower > 0 && range.upper > 5 * range.lower};
   Figure figure = {.caption = "The learning curve.",
                    .panels = {{.x = x, .y = y, .series = {objective, holdout}}},
                    .height = 4.2};

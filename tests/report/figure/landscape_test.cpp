@@ -136,6 +136,13 @@ TEST(FitLandscape, EachLossIsItsOwnSumOverOneView) {
   EXPECT_NEAR(lands.at(1).surface.values[0], welsch, 1e-9);
 }
 
+TEST(Landscape, APoleDoesNotFlattenACurve) {
+  const Landscape land = landscape("1/x + x", {}, {.view = {{"x", 1e-9, 4}}});
+  const Interval shown = album({&land, 1}).figure().panels.at(0).y.limits;
+  EXPECT_LT(shown.lower, 2);
+  EXPECT_LT(shown.upper, 20);
+}
+
 TEST(Landscape, BadRequestsAreRefused) {
   EXPECT_THROW((void)landscape("x^2", {}, {.axes = {"z"}}), InputError);
   EXPECT_THROW((void)landscape("x^2", {}, {.view = {{"x", 2, 1}}}), InputError);
