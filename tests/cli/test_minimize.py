@@ -49,6 +49,28 @@ def test_the_published_problems_end_at_a_published_minimum(talweg):
         assert problem.is_published(result["objective"]), problem.name
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1, 1e12, 1e30])
+def test_a_saddle_is_left_whatever_the_units_and_offset(talweg, unit):
+    formula = f"(u/1e7)^2 - (v/{unit})^2 + (v/{unit})^4 + 1000"
+    result = talweg.json("minimize", formula, "u=0", "v=0")
+    assert result["status"] == "converged"
+    assert abs(values(result)["v"]) == pytest.approx(unit / math.sqrt(2), rel=1e-6, abs=0)
+
+
+@pytest.mark.parametrize("start", [6.455569628243901e-07, 7e-7, 8e-7, 12e-7, -5e-7])
+def test_a_tail_below_rounding_is_descended_or_called_flat(talweg, start):
+    formula = "1e-08*(-exp(-((u/1e-07) - 1)^2 - 3*((v/1e-10) + 1)^2) + 1000)"
+    result = talweg.json("minimize", formula, f"u={start}", "v=0")
+    if result["status"] != "flat":
+        assert result["status"] == "converged"
+        assert values(result) == pytest.approx({"u": 1e-7, "v": -1e-10}, rel=1e-6, abs=0)
+
+
+def test_an_inflection_at_zero_in_large_units_is_no_minimum(talweg):
+    result = talweg.json("minimize", "(u/1e12)^3 + v^2 + 1000", "u=0", "v=0")
+    assert result["status"] in ("flat", "unbounded")
+
+
 @pytest.mark.parametrize("factor", [1e-15, 1e15])
 def test_other_units_leave_the_answer(talweg, factor):
     draw = random.Random(1)

@@ -86,6 +86,34 @@ TEST(TrustStep, NoPointOfASlightlySmallerBallIsLower) {
   }
 }
 
+// A step is best in its own ball if (H + shift I) p = -g, with H + shift I positive semidefinite.
+TEST(TrustStep, IsOptimalForLargeIndefiniteHessiansOfAnyBandwidth) {
+  constexpr std::size_t size = 43;
+  Random random(4);
+  Indices all(size);
+  for (std::size_t i = 0; i < size; ++i) all[i] = i;
+  for (std::size_t band = 1; band < size; ++band) {
+    Matrix hessian = random_matrix(random, size, size);
+    for (std::size_t i = 0; i < size; ++i) {
+      for (std::size_t j = i + band + 1; j < size; ++j) hessian(i, j) = hessian(j, i) = 0;
+    }
+    hessian.symmetrize();
+    const Vector slope = random_matrix(random, 1, size).values;
+    const double radius = std::pow(10, random.uniform(-2, 3));
+    TrustStep subproblem;
+    subproblem.pose(hessian, slope, Vector(size, 1), all);
+    const In step = subproblem.solve(radius);
+    EXPECT_NEAR(norm(step), radius, 0.1 * radius);
+    Vector residual(size);
+    hessian.times(step, residual);
+    move_along(residual, 1, slope, residual);
+    const double shift = -dot(residual, step) / dot(step, step);
+    move_along(residual, shift, step, residual);
+    EXPECT_LT(norm(residual), 1e-8 * norm(slope));
+    EXPECT_GE(shift + spectrum_of(hessian).values.front(), -1e-10);
+  }
+}
+
 // The textbook's two loops, over the last `kept` steps between points.
 Vector two_loop_direction(const std::vector<Point>& points, std::size_t kept) {
   const std::size_t size = points[0].x.size();

@@ -4,6 +4,7 @@
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
+#include <array>
 
 namespace talweg::descent {
 namespace {
@@ -17,6 +18,15 @@ Matrix columns_as_rows(const Eigen::MatrixXd& a) {
   Matrix rows(a.cols(), a.rows());
   std::copy_n(a.data(), a.size(), rows.values.begin());
   return rows;
+}
+
+std::size_t leading_zeros(In values) {
+  return std::ranges::find_if(values, [](double value) { return value != 0; }) - values.begin();
+}
+
+// The product of two rows, over the entries from `begin` up to `end`.
+double dot_between(In a, In b, std::size_t begin, std::size_t end) {
+  return dot(a.subspan(begin, end - begin), b.subspan(begin, end - begin));
 }
 
 }  // namespace
@@ -59,18 +69,40 @@ Matrix product(const Matrix& a, const Matrix& b) {
 Matrix restricted(const Matrix& a, const Matrix& basis) {
   const Matrix half = product(basis, a);
   Matrix result(basis.rows, basis.rows);
-  for (std::size_t i = 0; i < basis.rows; ++i) {
-    for (std::size_t j = 0; j <= i; ++j) result(i, j) = result(j, i) = dot(half[i], basis[j]);
+  for (std::size_t j = 0; j < basis.rows; ++j) {
+    const std::size_t begin = leading_zeros(basis[j]);
+    std::size_t end = basis.columns;
+    while (end > begin && basis(j, end - 1) == 0) --end;
+    for (std::size_t i = j; i < basis.rows; ++i) {
+      result(i, j) = result(j, i) = dot_between(half[i], basis[j], begin, end);
+    }
   }
   return result;
 }
 
+// The zeros that a row begins with stay zero, so a banded matrix costs little. Rows are taken four
+// at a time, since the entries of one row must wait for each other.
 bool factor_cholesky(Matrix& a, double least_pivot) {
-  for (std::size_t i = 0; i < a.rows; ++i) {
-    solve_lower(a, a[i].first(i));
-    const double pivot = a(i, i) - dot(a[i].first(i), a[i].first(i));
-    if (!(pivot > least_pivot * a(i, i) && pivot > 0)) return false;
-    a(i, i) = std::sqrt(pivot);
+  constexpr std::size_t together = 4;
+  std::array<std::size_t, together> begins{};
+  for (std::size_t top = 0; top < a.rows; top += together) {
+    const std::size_t end = std::min(top + together, a.rows);
+    std::size_t first = top;
+    for (std::size_t i = top; i < end; ++i) {
+      begins[i - top] = leading_zeros(a[i].first(i));
+      first = std::min(first, begins[i - top]);
+    }
+    for (std::size_t j = first; j < end; ++j) {
+      if (j >= top) {
+        const double pivot = a(j, j) - dot_between(a[j], a[j], begins[j - top], j);
+        if (!(pivot > least_pivot * a(j, j) && pivot > 0)) return false;
+        a(j, j) = std::sqrt(pivot);
+      }
+      for (std::size_t i = std::max(top, j + 1); i < end; ++i) {
+        if (j < begins[i - top]) continue;
+        a(i, j) = (a(i, j) - dot_between(a[i], a[j], begins[i - top], j)) / a(j, j);
+      }
+    }
   }
   return true;
 }
@@ -83,6 +115,7 @@ void solve_lower(const Matrix& factor, Out x) {
 
 void solve_upper(const Matrix& factor, Out x) {
   for (std::size_t i = x.size(); i-- > 0;) {
+    if (x[i] == 0) continue;
     x[i] /= factor(i, i);
     move_along(x.first(i), -x[i], factor[i].first(i), x.first(i));
   }

@@ -71,7 +71,7 @@ Matrix lagrangian_hessian(const Task& task, In x, In multipliers) {
   Matrix hessian(x.size(), x.size());
   task.objective.hessian(x, hessian);
   if (largest(multipliers) > 0) task.constraints->add_hessian(x, multipliers, hessian);
-  zero_if_not_finite(hessian.values);
+  if (!all_finite(hessian.values)) zero_if_not_finite(hessian.values);
   return hessian;
 }
 

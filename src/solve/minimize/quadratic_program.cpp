@@ -20,15 +20,13 @@ void rotate_rows(double a, double b, Out first, Out second) {
 class DualActiveSet {
  public:
   DualActiveSet(const Matrix& factor, In slope, const LinearLimits& constraints)
-      : constraints_(constraints),
+      : factor_(factor),
+        constraints_(constraints),
         size_(slope.size()),
-        basis_(Matrix::identity(size_)),
-        triangle_(size_, size_),
         step_(slope.begin(), slope.end()),
         settled_(constraints.rows.rows),
         image_(size_),
         rates_(size_) {
-    for (std::size_t i = 0; i < size_; ++i) solve_upper(factor, basis_[i].first(i + 1));
     multiply(step_, -1);
     solve_lower(factor, step_);
     solve_upper(factor, step_);
@@ -36,6 +34,10 @@ class DualActiveSet {
   }
 
   std::optional<QuadraticSolution> solve() {
+    if (one_row_suffices()) return solution();
+    basis_ = Matrix::identity(size_);
+    for (std::size_t i = 0; i < size_; ++i) solve_upper(factor_, basis_[i].first(i + 1));
+    triangle_.reset(size_, size_);
     for (std::size_t round = 0; round < 20 * (size_ + settled_.size()); ++round) {
       const std::optional<Member> violated = most_violated();
       if (!violated) return solution();
@@ -65,6 +67,28 @@ class DualActiveSet {
       worst = Member{row, over < 0 ? 1.0 : -1.0};
     }
     return worst;
+  }
+
+  // With at most one active row, the answer needs no inverse of the factor.
+  bool one_row_suffices() {
+    std::optional<Member> only = most_violated();
+    if (!only) return true;
+    copy(constraints_.rows[only->row], image_);
+    solve_lower(factor_, image_);
+    const double freedom = norm(image_);
+    only->multiplier = std::abs(miss(only->row)) / freedom / freedom;
+    if (!(only->multiplier < infinity)) return false;
+    solve_upper(factor_, image_);
+    move_along(step_, only->sign * only->multiplier, image_, image_);
+    step_.swap(image_);
+    settled_[only->row] = true;
+    if (most_violated()) {
+      step_.swap(image_);
+      settled_[only->row] = false;
+      return false;
+    }
+    active_.push_back(*only);
+    return true;
   }
 
   bool satisfy(Member entering) {
@@ -152,6 +176,7 @@ class DualActiveSet {
     return result;
   }
 
+  const Matrix& factor_;
   const LinearLimits& constraints_;
   std::size_t size_;
   // The paper's J', whose first rows face the active constraints, and its R.

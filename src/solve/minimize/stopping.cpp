@@ -154,7 +154,7 @@ bool Run::conclude(bool stuck) {
   if (verdict.finding == Finding::minimum) return accept(std::move(verdict));
   if (stuck && running_away()) return settle(Status::unbounded);
   if (verdict.finding == Finding::flat || (verdict.across_plateau && settings_.named)) {
-    return settle(Status::flat);
+    return settle(falls_outwards(task_, current_) ? Status::unbounded : Status::flat);
   }
   const bool saddle = verdict.finding == Finding::saddle;
   if (!stuck && (!saddle || settings_.step)) {

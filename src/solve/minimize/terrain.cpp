@@ -109,6 +109,16 @@ bool Terrain::is_bowl(const Axis& axis, const Height& height, double base) {
   return matches > 0;
 }
 
+// Negative curvature says how far away a clear fall should lie, whatever the variables' sizes.
+// Returns that point if the values bear it out.
+Vector Terrain::foretold_fall(const Axis& axis, double side, const Height& height, double base) {
+  if (!(axis.curvature < 0)) return {};
+  const double t = side * std::sqrt(2000 * noise_ / -axis.curvature);
+  if (!(axis.change(t) < -clear_rise * noise_)) return {};
+  const double ratio = (height_at(axis.direction, t, height) - base) / axis.change(t);
+  return ratio > 0.5 && ratio < 2 ? trial_ : Vector();
+}
+
 Walk Terrain::walk(const Axis& axis, double side, const Height& height, double base) {
   const double unit = 1 / relative_size(axis.direction, scrutiny_.lengths);
   const auto promised = [&](double share) { return -axis.change(side * share * unit); };
@@ -149,6 +159,10 @@ Walk Terrain::walk(const Axis& axis, double side, const Height& height, double b
       result.level_for = share / farthest;
     }
   }
+  if (Vector lower = result.lowest.empty() ? foretold_fall(axis, side, height, base) : Vector();
+      !lower.empty()) {
+    return {.ground = Ground::falls, .lowest = std::move(lower)};
+  }
   result.cut_off = result.ground == Ground::undefined && -axis.slope * side * unit > 1e5 * noise_;
   Vector step(at_.x.size());
   if (!result.lowest.empty()) {
@@ -171,8 +185,13 @@ Vector Terrain::lower_towards(In step, const Height& height, double base) {
 }
 
 Ground Terrain::look_far(In direction, double side, const Height& height, double base) {
-  // A tiny variable may only have meant zero, so the look goes well beyond 1 as well.
-  const double farthest = 1e6 * std::max(1.0, 1 / largest(direction));
+  // A tiny variable may only have meant zero, so the look goes well beyond 1 as well. One that
+  // is exactly zero may be in any units.
+  bool sized = false;
+  for (std::size_t i = 0; i < direction.size(); ++i) {
+    sized = sized || (direction[i] != 0 && at_.x[i] != 0);
+  }
+  const double farthest = (sized ? 1e6 : 1e15) * std::max(1.0, 1 / largest(direction));
   for (int doublings = -2; std::ldexp(1, doublings) < farthest; doublings += 2) {
     const double found = height_at(direction, std::ldexp(side, doublings), height);
     if (!std::isfinite(found)) continue;

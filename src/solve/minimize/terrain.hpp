@@ -70,7 +70,8 @@ class Terrain {
   /// A point clearly lower than `base` on the way to x + step; empty if there is none.
   [[nodiscard]] Vector lower_towards(In step, const Height& height, double base);
 
-  /// The first change in the ground, going out from a quarter of `direction` to a million times it.
+  /// The first change in the ground, going out from a quarter of `direction` to a million times it,
+  /// or further along variables that are zero.
   [[nodiscard]] Ground look_far(In direction, double side, const Height& height, double base);
 
   /// The variables `idle` have no effect nearby. Looks far along them, to tell a plateau from a
@@ -80,6 +81,7 @@ class Terrain {
 
  private:
   double height_at(In direction, double t, const Height& height);
+  Vector foretold_fall(const Axis& axis, double side, const Height& height, double base);
   [[nodiscard]] bool was_held_back(In direction, double t) const;
 
   const Task& task_;

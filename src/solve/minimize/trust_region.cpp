@@ -79,7 +79,7 @@ class DenseNewton final : public TrustRegion {
     } else {
       task_.objective.hessian(at.x, hessian_);
     }
-    zero_if_not_finite(hessian_.values);
+    if (!all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);
     step_.resize(size);
     curved_.resize(size);
     free_.clear();

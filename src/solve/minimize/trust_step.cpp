@@ -1,5 +1,4 @@
-// The trust-region subproblem, by Cholesky factors where the Hessian is positive definite and by
-// eigenvectors where it is not.
+// The trust-region subproblem, by Cholesky factors where they serve and otherwise by eigenvectors.
 #include "solve/minimize/trust_step.hpp"
 
 #include "talweg/result.hpp"
@@ -13,10 +12,11 @@ void TrustStep::pose(const Matrix& hessian, In gradient, In scale, const Indices
   for (std::size_t i = 0; i < size; ++i) {
     gradient_[i] = gradient[free[i]] / scale[free[i]];
     for (std::size_t j = 0; j < size; ++j) {
-      hessian_(i, j) = hessian(free[i], free[j]) / scale[free[i]] / scale[free[j]];
+      const double entry = hessian(free[i], free[j]);
+      if (entry != 0) hessian_(i, j) = entry / scale[free[i]] / scale[free[j]];
     }
   }
-  zero_if_not_finite(hessian_.values);
+  if (!all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);
   spectrum_.values.clear();
   factor_ = hessian_;
   newton_length_ = unknown;
@@ -36,17 +36,50 @@ bool TrustStep::solve_by_factors(double radius) {
   for (int round = 0; round < 8 && length > 1.1 * radius; ++round) {
     solve_lower(round == 0 ? factor_ : shifted_, step_);
     shift += (length / radius - 1) * length * length / dot(step_, step_);
-    shifted_ = hessian_;
-    for (std::size_t i = 0; i < step_.size(); ++i) {
-      shifted_(i, i) += shift;
-      step_[i] = -gradient_[i];
-    }
-    if (!factor_cholesky(shifted_, 0)) return false;
-    solve_lower(shifted_, step_);
-    solve_upper(shifted_, step_);
+    if (!solve_shifted(shift)) return false;
     length = norm(step_);
   }
   return length <= 1.1 * radius && length >= 0.9 * radius;
+}
+
+// Sets the step for H + shift I, if that is positive definite.
+bool TrustStep::solve_shifted(double shift) {
+  shifted_ = hessian_;
+  for (std::size_t i = 0; i < shifted_.rows; ++i) shifted_(i, i) += shift;
+  if (!factor_cholesky(shifted_, 0)) return false;
+  step_ = gradient_;
+  multiply(step_, -1);
+  solve_lower(shifted_, step_);
+  solve_upper(shifted_, step_);
+  return true;
+}
+
+// The same iteration for an indefinite Hessian, kept within a bracket that starts from Gershgorin's
+// circles. It fails where the gradient has almost no part along the lowest eigenvector.
+bool TrustStep::solve_by_search(double radius) {
+  double low = 0;
+  double high = 0;
+  for (std::size_t i = 0; i < hessian_.rows; ++i) {
+    double others = -std::abs(hessian_(i, i));
+    for (const double entry : hessian_[i]) others += std::abs(entry);
+    low = std::max(low, -hessian_(i, i));
+    high = std::max(high, others - hessian_(i, i));
+  }
+  high += norm(gradient_) / radius;
+  double shift = low;
+  for (int round = 0; round < 12; ++round) {
+    if (!(shift > low && shift < high)) shift = std::max(std::sqrt(low * high), 0.1 * high);
+    if (!solve_shifted(shift)) {
+      low = shift;
+      continue;
+    }
+    const double length = norm(step_);
+    if (length <= 1.1 * radius && length >= 0.9 * radius) return true;
+    (length > radius ? low : high) = shift;
+    solve_lower(shifted_, step_);
+    shift += (length / radius - 1) * length * length / dot(step_, step_);
+  }
+  return false;
 }
 
 // The length of the step for H + shift I.
@@ -62,6 +95,9 @@ In TrustStep::solve(double radius) {
   if (newton_length_ < infinity && solve_by_factors(radius)) return step_;
   const std::size_t size = gradient_.size();
   if (spectrum_.values.empty()) {
+    // Below this size, eigenvectors cost no more than a few factors.
+    constexpr std::size_t large = 32;
+    if (size >= large && std::isnan(newton_length_) && solve_by_search(radius)) return step_;
     spectrum_ = spectrum_of(hessian_);
     slopes_.resize(size);
     parts_.resize(size);

@@ -20,6 +20,8 @@ class TrustStep {
 
  private:
   bool solve_by_factors(double radius);
+  bool solve_by_search(double radius);
+  bool solve_shifted(double shift);
   double shifted_length(double shift);
 
   Matrix hessian_;

@@ -93,7 +93,9 @@ class Inspection {
     if (definite) {
       axes_ = face_.basis;
       for (std::size_t k = 0; k < factor.rows; ++k) {
-        for (std::size_t j = 0; j < k; ++j) move_along(axes_[k], -factor(k, j), axes_[j], axes_[k]);
+        for (std::size_t j = 0; j < k; ++j) {
+          if (factor(k, j) != 0) move_along(axes_[k], -factor(k, j), axes_[j], axes_[k]);
+        }
         multiply(axes_[k], 1 / factor(k, k));
       }
       curvatures_.assign(factor.rows, 1);
@@ -243,17 +245,45 @@ class Inspection {
            base_ + 1e3 * terrain_.noise() + 1e-9 * std::abs(scrutiny_.first_value - base_);
   }
 
+  [[nodiscard]] bool has_faint_derivatives(std::size_t i) const {
+    double effect = std::abs(at_.gradient[i]);
+    for (const std::size_t j : face_.free)
+      effect += std::abs(face_.hessian(i, j)) * scrutiny_.lengths[j];
+    return effect * scrutiny_.lengths[i] <= 1e4 * terrain_.noise();
+  }
+
+  // The ground along one variable alone: it falls or is level, or else counts as rising.
+  Ground ground_along(std::size_t i) {
+    Vector direction(at_.x.size());
+    direction[i] = scrutiny_.lengths[i];
+    const Axis alone{direction, at_.gradient[i] * direction[i],
+                     face_.hessian(i, i) * direction[i] * direction[i]};
+    if (terrain_.is_bowl(alone, straight_, base_)) return Ground::rises;
+    bool level = true;
+    for (const double side : {1.0, -1.0}) {
+      const Walk walk = terrain_.walk(alone, side, straight_, base_);
+      if (falls(walk)) return Ground::falls;
+      level = level && walk.ground == Ground::level;
+    }
+    return level ? Ground::level : Ground::rises;
+  }
+
   Finding conclude() {
     verdict_.level = !verdict_.undetermined.empty();
     if (edge_) return Finding::edge;
     if (rough_ && axes_.rows > 1) return Finding::rough;
     if (level_outwards()) return Finding::flat;
+    // On a tail, derivatives that seem large beside a guessed size have no effect on the values.
+    const bool by_values = verdict_.level && !task_.constrained() && !task_.structure.piecewise;
     Indices idle;
-    for (const std::size_t i : verdict_.undetermined) {
-      double effect = std::abs(at_.gradient[i]);
-      for (const std::size_t j : face_.free)
-        effect += std::abs(face_.hessian(i, j)) * scrutiny_.lengths[j];
-      if (effect * scrutiny_.lengths[i] <= 1e4 * terrain_.noise()) idle.push_back(i);
+    for (const std::size_t i : face_.free) {
+      if (std::ranges::binary_search(verdict_.undetermined, i) && has_faint_derivatives(i)) {
+        idle.push_back(i);
+      } else if (by_values) {
+        const Ground ground = ground_along(i);
+        if (ground == Ground::falls) return Finding::saddle;
+        if (ground == Ground::level) idle.push_back(i);
+      }
     }
     if (idle.empty())
       return shelf_ && !task_.structure.piecewise ? Finding::flat : Finding::minimum;

@@ -25,6 +25,16 @@ double dot(const double* a, const double* b, std::size_t size) {
     even = hn::MulAdd(load(a + i), load(b + i), even);
     odd = hn::MulAdd(load(a + i + width), load(b + i + width), odd);
   }
+  if (i + width <= size) {
+    even = hn::MulAdd(load(a + i), load(b + i), even);
+    i += width;
+  }
+  if (i > 0 && i < size) {
+    // The last pack overlaps entries that are already counted.
+    const Pack last = hn::Mul(load(a + size - width), load(b + size - width));
+    odd = hn::Add(odd, hn::IfThenZeroElse(hn::FirstN(doubles, width - (size - i)), last));
+    i = size;
+  }
   double sum = total(hn::Add(even, odd));
   for (; i < size; ++i) sum += a[i] * b[i];
   return sum;
