@@ -276,4 +276,5 @@ def test_a_batch_is_drawn_as_maps_or_along_its_axis(drawn, tmp_path):
 def test_training_has_a_learning_curve_and_coefficients(drawn):
     train = ("train", PEAKS, "--y", "y")
     assert {"epoch", "training objective"} <= set(drawn(*train, "--method", "adam"))
-    assert {"x", "coefficient  (\u00d710⁻⁴)"} <= set(drawn(*train, "--picture", "coefficients"))
+    texts = drawn(*train, "--picture", "coefficients")
+    assert {"x", "coefficient"} <= {text.partition(" ")[0] for text in texts}

@@ -73,14 +73,14 @@ Marking log_marking(const Axis& axis, Interval range, double most) {
   return marks;
 }
 
-bool crowded(const Marking& marks, const Scale& scale, double length) {
+bool crowded(const Marking& marks, const Scale& scale, double length, bool horizontal) {
   const Tick* previous = nullptr;
   for (const Tick& tick : marks.ticks) {
     if (tick.text.empty()) continue;
     if (previous != nullptr) {
       const double apart = std::abs(scale.place(tick.at) - scale.place(previous->at)) * length;
       const double widths = text_width(tick.text + previous->text, small_size);
-      if (apart < widths / 2 + small_size) return true;
+      if (apart < small_size * line_spacing + (horizontal ? widths / 2 : 0)) return true;
     }
     previous = &tick;
   }
@@ -95,7 +95,7 @@ Marking marking(const Axis& axis, double length, bool horizontal) {
   const auto mark = axis.log ? log_marking : linear_marking;
   double most = std::clamp(length / (horizontal ? 34 : 22), 4.5, 10.0);
   Marking marks = mark(axis, {lower, upper}, most);
-  while (horizontal && most > 2.5 && crowded(marks, Scale(axis), length))
+  while (most > 2.5 && crowded(marks, Scale(axis), length, horizontal))
     marks = mark(axis, {lower, upper}, most /= 1.3);
   marks.label = fitted_text(marks.label, label_size, std::max(length + label_size, 70.0), 4);
   return marks;
