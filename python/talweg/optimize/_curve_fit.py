@@ -137,16 +137,14 @@ def translated(keywords: dict[str, Any], method: str, jac: Any) -> tuple[dict[st
     return keywords, jac
 
 
-def fit_options(problem: Problem, by_differences: bool, keywords: dict[str, Any]) -> dict[str, Any]:
-    options: dict[str, Any] = {"start": problem.start}
+def fit_options(problem: Problem, keywords: dict[str, Any]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
     if problem.bounds:
         options["bounds"] = dict(zip(problem.names, zip(*problem.bounds, strict=True), strict=True))
     if problem.absolute:
         options["sigma"] = np.ones(problem.y.size) if problem.sigma is None else problem.sigma
     elif problem.sigma is not None:
         options["weights"] = problem.sigma**-2
-    if by_differences:
-        options["tolerance"] = DIFFERENCES_TOLERANCE
     if keywords:
         check_x_scale(keywords.get("x_scale"), len(problem.names))
         if (tolerance := accuracy(keywords.get(name) or None for name in TOLERANCES)) is not None:
@@ -161,7 +159,11 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
         problem.function, problem.x, problem.y.size, problem.names, problem.jacobian
     )
     by_differences = problem.jacobian is None and curve.evaluation == "callback"
-    options = fit_options(problem, by_differences, keywords)
+    options: dict[str, Any] = {"start": problem.start}
+    if by_differences:
+        options["tolerance"] = DIFFERENCES_TOLERANCE
+    if keywords or problem.bounds or problem.absolute or problem.sigma is not None:
+        options.update(fit_options(problem, keywords))
     steps = None
     if limit := keywords.get("max_nfev"):
         # A limit below SciPy's default is meant to cut the work, and one above it to allow more.
@@ -169,7 +171,8 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
         steps = (int(limit) - 1) // (calls_in_step if by_differences else 1)
         if limit < 100 * calls_in_step:
             options["max_iter"], steps = steps, None
-    result = run(_core.FitCall(curve, problem.y, options))
+    call = _core.FitCall(curve, problem.y, options)
+    result = run(call) if by_differences or problem.jacobian else call.run()
     if steps and result.status == "iteration_limit":
         result = run(
             _core.FitCall(curve, problem.y, {**options, "start": result.x, "max_iter": steps})
@@ -293,7 +296,7 @@ def curve_fit(
         kwargs, jac = translated(kwargs, method, jac)
 
     problem = Problem(f, jac, x, y, sigma, absolute_sigma, names, start, limits)
-    by_rows = y.size >= max(len(names), 2) and (sigma is None or sigma.ndim == 1)
+    by_rows = len(names) <= y.size > 1 and (sigma is None or sigma.ndim == 1)
     if by_rows and kwargs:
         by_rows = kwargs.keys() <= FIT_KEYWORDS and kwargs.get("loss", "linear") in (
             "linear",

@@ -23,8 +23,8 @@ from talweg.optimize._common import (
 
 EPSILON = float(np.finfo(float).eps)
 DEFAULT_TOLERANCE = 1e-8
-#: Differences cannot place the minimum more finely, and each further step costs many calls.
-DIFFERENCES_TOLERANCE = 2e-5
+#: A step by differences costs many calls, so those stop where SciPy's default `ftol` would.
+DIFFERENCES_TOLERANCE = 1e-4
 #: A larger `ftol` asks for a rough answer, and is applied as SciPy's rule, with no verdict.
 LOOSEST_VERIFIED = 1e-4
 #: Beyond this many entries, the Jacobian of a trace is returned as a sparse matrix.
