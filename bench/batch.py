@@ -4,8 +4,9 @@ import argparse
 import time
 
 import numpy as np
-import talweg
 from scipy.optimize import curve_fit
+
+import talweg
 
 FITS, LOOPED = 20_000, 500
 
@@ -49,7 +50,8 @@ def main() -> None:
             times.append(time.perf_counter() - begin)
         rates.append(fits / np.median(times))
         print(
-            f"  {name:<22}{rates[-1]:>12,.0f} fits/s  objective {objective:<16.10g}{rates[0] / rates[-1]:>8.2f}x"
+            f"  {name:<22}{rates[-1]:>12,.0f} fits/s  "
+            f"objective {objective:<16.10g}{rates[0] / rates[-1]:>8.2f}x"
         )
 
 

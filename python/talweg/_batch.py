@@ -118,7 +118,8 @@ def without_labels(x: Any, data: Any, options: dict[str, Any]) -> tuple[Any, Any
         if not isinstance(value, xarray.DataArray):
             return value
         xarray.align(value, data, join="exact", copy=False)
-        return value.variable.set_dims(order).data
+        variable: Any = value.variable
+        return variable.set_dims(order).data
 
     if isinstance(mask := options.get("mask"), xarray.DataArray) and set(mask.dims) <= set(outer):
         sizes = {dim: data.sizes[dim] if dim in outer else 1 for dim in data.dims}

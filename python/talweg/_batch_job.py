@@ -39,9 +39,7 @@ def fits_into(shape: Shape, whole: Shape) -> bool:
 def stretched(array: Any, shape: Shape) -> Any:
     if array.shape == shape:
         return array
-    return np.broadcast_to(
-        array.astype(float).filled(np.nan) if np.ma.isMA(array) else array, shape
-    )
+    return np.broadcast_to(doubles(array) if np.ma.isMA(array) else array, shape)
 
 
 def flat(array: Any, what: str) -> Any:
@@ -49,7 +47,7 @@ def flat(array: Any, what: str) -> Any:
     if array.dtype == bool:
         array = np.ma.filled(array, True).view(np.uint8)
     if array.dtype in (np.float32, np.int16, np.uint16, np.uint8) and not np.ma.is_masked(array):
-        return np.require(array, None, "CAE").reshape(-1)
+        return np.require(array, None, ["C", "A", "E"]).reshape(-1)
     return doubles(array, what).reshape(-1)
 
 
@@ -165,7 +163,8 @@ class Sorter:
     def add_fits(self, key: Key, array: Any) -> None:
         if not fits_into(array.shape, self.shape):
             raise InputError(
-                f"the {key[0]} of {key[1]!r} has the shape {array.shape}, but the fits have {self.shape}"
+                f"the {key[0]} of {key[1]!r} has the shape {array.shape}, "
+                f"but the fits have {self.shape}"
             )
         self.own[key] = stretched(array, self.shape)[..., None]
 

@@ -1,5 +1,8 @@
 """Fits over Dask arrays. Each chunk is an ordinary task, and Dask does the scheduling."""
 
+# Dask has few annotations.
+# mypy: disable-error-code="no-untyped-call, attr-defined"
+
 from __future__ import annotations
 
 import math

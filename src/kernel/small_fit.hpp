@@ -31,6 +31,12 @@ struct FitRecord {
   static constexpr int point = 4;
 };
 
+/// A Size that is known when compiling.
+template <int count>
+struct FixedSize {
+  TALWEG_KERNEL constexpr operator int() const { return count; }
+};
+
 /// A height is a linear parameter whose term has a shape that other parameters set.
 enum class Linearity : char { none, plain, height };
 

@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-import talweg
 from scipy.optimize import curve_fit
+
+import talweg
 
 X = np.linspace(0, 5, 40)
 DECAY = "a*exp(-k*x) + c"

@@ -8,11 +8,6 @@
 
 namespace talweg {
 
-template <int count>
-struct FixedSize {
-  TALWEG_KERNEL constexpr operator int() const { return count; }
-};
-
 /// A number for which zero times anything, and zero over anything, are zero.
 template <class N>
 struct ZeroWins {

@@ -139,7 +139,7 @@ Column empty_key(const Data& data, std::size_t index) {
           .levels = {column.levels.begin(), column.levels.end()}};
 }
 
-Arranged from_rows(const Data& data, Indices keys, const FitOptions& options) {
+Arranged from_rows(const Data& data, const Indices& keys, const FitOptions& options) {
   if (!options.x.empty() || !options.y.empty() || options.sigma.given() || options.weights.given())
     fail("{}each row is a curve, so no column can be x, y, sigma or the weights", place_of(data));
   const std::size_t corner = data.columns.size() - header_axis(data).size();

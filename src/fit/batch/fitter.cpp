@@ -21,9 +21,9 @@ constexpr std::size_t finished = -1;
 // A block is one task for a thread, and progress is reported between waves of them. Sizes are
 // counted in points, and never depend on the number of threads.
 std::size_t fits_in_block(Device device, std::size_t points) {
-  return std::max<std::size_t>((device == Device::cuda ? 1 << 22 : 1 << 14) / points, 64);
+  return std::max<std::size_t>((device == Device::cuda ? 1 << 22 : 1 << 15) / points, 64);
 }
-constexpr std::size_t blocks_in_wave(Device device) { return device == Device::cuda ? 32 : 1024; }
+constexpr std::size_t blocks_in_wave(Device device) { return device == Device::cuda ? 32 : 512; }
 
 int threads_for(const Plan& plan, const BatchOptions& batch, int threads) {
   // Nothing says that a user's function may run on two threads at once.

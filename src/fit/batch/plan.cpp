@@ -94,8 +94,8 @@ void rehearse(const Data& data, Plan& plan) {
     if (options.range || !options.where.empty())
       plan.chosen_points.push_back(problem.rows.number_of(row));
   }
-  options.start = {};
-  plan.options.start = {};
+  options.start = Values();
+  plan.options.start = Values();
   for (const PreparedParameter& parameter : plan.prepared->parameters) {
     if (parameter.role != Role::free) continue;
     const std::size_t slot = parameter.slot;

@@ -15,40 +15,67 @@ struct LaneLimits {
   [[nodiscard]] HWY_INLINE Linearity linearity(int i) const { return task.linearity[i]; }
 };
 
-// The arrays that it points to follow it in memory.
-struct LaneState {
+// Any number of parameters. The arrays that it points to follow it in memory.
+struct AnyState {
   SmallFit<Lanes, int, Lanes*, Lanes*> fit;
   Lanes cost;
   Lanes* seen;
   Lanes* record;
+
+  void lay_out(int size) {
+    auto* next = reinterpret_cast<Lanes*>(this + 1);
+    const auto take = [&](int count) { return (next += count) - count; };
+    Lanes** const vectors[] = {&fit.lm.point,   &fit.lm.trial,  &fit.lm.step,  &fit.lm.scale,
+                               &fit.lm.penalty, &fit.remainder, &fit.direction};
+    for (Lanes** vector : vectors) *vector = take(size);
+    const int entries = triangle_size(size + 1);
+    fit.model = {size, take(entries), take(entries)};
+    seen = take(entries);
+    record = next;
+  }
 };
 
-constexpr std::size_t head_vectors = (sizeof(LaneState) + sizeof(Lanes) - 1) / sizeof(Lanes);
+// With few parameters the step is a third of a short fit's time, and gains from being unrolled.
+template <int size>
+struct FixedState {
+  static constexpr int entries = triangle_size(size + 1);
 
-LaneState& state_in(double* memory) { return *reinterpret_cast<LaneState*>(memory); }
+  SmallFit<Lanes, FixedSize<size>, Lanes[size], Lanes[entries]> fit;
+  Lanes cost;
+  Lanes seen[entries];
+  Lanes record[FitRecord::point + entries];
+
+  void lay_out(int /*size*/) {}
+};
+
+template <int size = 6, class Work>
+auto with_state(const LaneTask& task, double* memory, Work work) {
+  if constexpr (lane_count < 4 || size < 3) {
+    return work(*reinterpret_cast<AnyState*>(memory));
+  } else {
+    return task.size == size ? work(*reinterpret_cast<FixedState<size>*>(memory))
+                             : with_state<size - 1>(task, memory, work);
+  }
+}
+
 double* numbers_of(Lanes* vectors) { return reinterpret_cast<double*>(vectors); }
 
 std::size_t state_vectors(int size) {
-  return head_vectors + 8 * size + 4 * triangle_size(size + 1) + FitRecord::point;
+  return sizeof(AnyState) / sizeof(Lanes) + 8 * size + 4 * triangle_size(size + 1) +
+         FitRecord::point;
 }
 
 LanePorts prepare_lanes(const LaneTask& task, double* memory) {
   const std::size_t numbers = state_vectors(task.size) * lane_count;
   for (std::size_t k = 0; k < numbers; ++k) memory[k] = 0;
-  LaneState& state = state_in(memory);
-  auto& fit = state.fit;
-  Lanes* next = reinterpret_cast<Lanes*>(memory) + head_vectors;
-  const auto take = [&](int count) { return (next += count) - count; };
-  Lanes** const vectors[] = {&fit.lm.point,   &fit.lm.trial,  &fit.lm.step,  &fit.lm.scale,
-                             &fit.lm.penalty, &fit.remainder, &fit.direction};
-  for (Lanes** vector : vectors) *vector = take(task.size);
-  const int entries = triangle_size(task.size + 1);
-  fit.model = {task.size, take(entries), take(entries), Lanes(1e-14)};
-  fit.phase = Lanes(FitPhase::doubtful);
-  state.seen = take(entries);
-  state.record = next;
-  return {numbers_of(&fit.phase), numbers_of(&fit.rows), numbers_of(&fit.data_squared),
-          numbers_of(fit.lm.trial), numbers_of(state.record)};
+  return with_state(task, memory, [&](auto& state) -> LanePorts {
+    auto& fit = state.fit;
+    state.lay_out(task.size);
+    fit.model.least_pivot = Lanes(1e-14);
+    fit.phase = Lanes(FitPhase::doubtful);
+    return {numbers_of(&fit.phase), numbers_of(&fit.rows), numbers_of(&fit.data_squared),
+            numbers_of(fit.lm.trial), numbers_of(state.record)};
+  });
 }
 
 // Rows beyond the end are NaN, and so are left out.
@@ -101,15 +128,15 @@ void leave_out(double* slot, const double* squares, std::size_t count) {
   }
 }
 
-bool collect(const LaneTask& task, double* memory, bool again) {
-  LaneState& state = state_in(memory);
+template <class State>
+bool collect_into(State& state, const LaneTask& task, bool again) {
   const auto factor = [&](int i) {
     return Lanes::load(task.machine + task.fold_factors[i] * lane_count);
   };
   const Mask kept = again ? is_finite(state.cost) : Lanes(0) < Lanes(0);
   Lanes trace(0);
   Lanes entry(0);
-  for (int j = 0, at = 0; j <= task.size; ++j) {
+  for (int j = 0, at = 0; j <= state.fit.model.size(); ++j) {
     for (int i = 0; i <= j; ++i, ++at) {
       entry = Lanes::load(task.accumulators + at * lane_count) * factor(i) * factor(j);
       state.seen[at] = where(kept, state.seen[at], entry);
@@ -121,8 +148,12 @@ bool collect(const LaneTask& task, double* memory, bool again) {
   return any(state.fit.phase < Lanes(FitPhase::verified) && is_finite(cost) && !is_finite(trace));
 }
 
-[[gnu::flatten]] bool advance_lanes(const LaneTask& task, double* memory) {
-  LaneState& state = state_in(memory);
+bool collect(const LaneTask& task, double* memory, bool again) {
+  return with_state(task, memory, [&](auto& state) { return collect_into(state, task, again); });
+}
+
+template <class State>
+[[gnu::flatten, gnu::noinline]] bool advance_state(State& __restrict state, const LaneTask& task) {
   const LaneLimits limits = {task};
   const Mask busy = state.fit.phase < Lanes(FitPhase::verified);
   advance_fit(state.fit, state.seen, state.cost, limits, task.rules);
@@ -130,6 +161,10 @@ bool collect(const LaneTask& task, double* memory, bool again) {
   record_fit<Lanes>(state.fit, limits, task.rules,
                     [&](int place, Lanes value) { state.record[place] = value; });
   return true;
+}
+
+bool advance_lanes(const LaneTask& task, double* memory) {
+  return with_state(task, memory, [&](auto& state) { return advance_state(state, task); });
 }
 
 }  // namespace
