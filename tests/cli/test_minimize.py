@@ -71,6 +71,17 @@ def test_an_inflection_at_zero_in_large_units_is_no_minimum(talweg):
     assert result["status"] in ("flat", "unbounded")
 
 
+def test_a_large_concave_objective_ends_on_its_constraint(talweg):
+    weights = range(1, 41)
+    formula = "-(" + " + ".join(f"{k}*x{k}^2" for k in weights) + ")"
+    limit = " + ".join(f"x{k}^4" for k in weights) + " <= 1"
+    result = talweg.json(
+        "minimize", formula, *(f"x{k}=0.1" for k in weights), "--subject-to", limit
+    )
+    assert result["status"] == "converged"
+    assert result["objective"] == pytest.approx(-math.hypot(*weights), rel=1e-9)
+
+
 @pytest.mark.parametrize("factor", [1e-15, 1e15])
 def test_other_units_leave_the_answer(talweg, factor):
     draw = random.Random(1)

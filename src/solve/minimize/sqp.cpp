@@ -7,6 +7,9 @@
 namespace talweg::descent {
 namespace {
 
+// From this size, eigenvectors cost more than several Cholesky factors.
+constexpr std::size_t costly_spectrum = 32;
+
 class Sqp final : public Stepper {
  public:
   explicit Sqp(const Task& task) : task_(task), count_(task.limits.size()) {}
@@ -91,7 +94,9 @@ class Sqp final : public Stepper {
       factor_ = stiffened(stiffness);
       if (factor_cholesky(factor_, 1e-14)) return true;
     }
-    const Spectrum spectrum = spectrum_of(stiffened(10 * firm));
+    const Matrix indefinite = stiffened(10 * firm);
+    if (model_.rows >= costly_spectrum && factor_shifted(indefinite, firm)) return true;
+    const Spectrum spectrum = spectrum_of(indefinite);
     const double least = 1e-10 * largest(spectrum.values) + damping_ * energy_;
     factor_.reset(model_.rows, model_.rows);
     for (std::size_t k = 0; k < model_.rows; ++k) {
@@ -99,6 +104,21 @@ class Sqp final : public Stepper {
       factor_.add_outer(curvature, spectrum.vectors[k], spectrum.vectors[k]);
     }
     return factor_cholesky(factor_, 0);
+  }
+
+  // Raises the diagonal by about twice the share of itself that makes the matrix definite.
+  bool factor_shifted(const Matrix& indefinite, double firm) {
+    const auto factors = [&](double share) {
+      factor_ = indefinite;
+      for (std::size_t i = 0; i < factor_.rows; ++i) {
+        factor_(i, i) += share * (std::abs(model_(i, i)) + std::abs(slope_[i]) + 1e-10 * firm);
+      }
+      return factor_cholesky(factor_, 1e-14);
+    };
+    for (const double share : {0.01, 0.1, 0.3, 1.0, 3.0}) {
+      if (factors(share)) return factors(2 * share);
+    }
+    return false;
   }
 
   // Adds stiffness/2 (a'p - limit)^2 for each active row, which is zero while it stays active.
