@@ -8,8 +8,6 @@
 namespace talweg::python {
 namespace {
 
-using namespace picture;
-
 // A `types.SimpleNamespace`.
 template <class... Fields>
 nb::object record(Fields&&... fields) {
@@ -24,21 +22,22 @@ nb::list each_of(const std::vector<Item>& items, const Describe& describe) {
   return described;
 }
 
-nb::object describe_axis(const Axis& axis) {
-  return record(
-      nb::arg("label") = axis.label,
-      nb::arg("limits") = nb::make_tuple(axis.limits.lower, axis.limits.upper),
-      nb::arg("log") = axis.log, nb::arg("whole") = axis.whole, nb::arg("turned") = axis.turned,
-      nb::arg("ticks") =
-          each_of(axis.ticks, [](const Tick& tick) { return nb::make_tuple(tick.at, tick.text); }));
+nb::object describe_axis(const picture::Axis& axis) {
+  return record(nb::arg("label") = axis.label,
+                nb::arg("limits") = nb::make_tuple(axis.limits.lower, axis.limits.upper),
+                nb::arg("log") = axis.log, nb::arg("whole") = axis.whole,
+                nb::arg("turned") = axis.turned,
+                nb::arg("ticks") = each_of(axis.ticks, [](const picture::Tick& tick) {
+                  return nb::make_tuple(tick.at, tick.text);
+                }));
 }
 
-nb::object describe_series(const Series& series) {
+nb::object describe_series(const picture::Series& series) {
   constexpr std::array marks = {"line", "points", "error_bars", "band", "arrows"};
   constexpr std::array dashes = {"solid", "dashed", "dotted", "dash_dot"};
   constexpr std::array markers = {"none",     "dot",     "ring",  "square",
                                   "triangle", "diamond", "cross", "plus"};
-  const Style& style = series.style;
+  const picture::Style& style = series.style;
   return record(nb::arg("mark") = marks.at(static_cast<std::size_t>(series.mark)),
                 nb::arg("label") = series.label, nb::arg("color") = style.color,
                 nb::arg("width") = style.width,
@@ -50,7 +49,7 @@ nb::object describe_series(const Series& series) {
                 nb::arg("y_end") = to_numpy(series.y_end), nb::arg("z") = to_numpy(series.z));
 }
 
-nb::object describe_grid(const Grid& grid) {
+nb::object describe_grid(const picture::Grid& grid) {
   const Shape shape = {grid.y.size(), grid.x.size()};
   return record(
       nb::arg("x") = to_numpy(grid.x), nb::arg("y") = to_numpy(grid.y),
@@ -60,8 +59,8 @@ nb::object describe_grid(const Grid& grid) {
       nb::arg("missing") = grid.missing, nb::arg("smooth") = grid.smooth);
 }
 
-nb::object describe_panel(const Panel& panel) {
-  const auto describe_label = [](const Label& label) {
+nb::object describe_panel(const picture::Panel& panel) {
+  const auto describe_label = [](const picture::Label& label) {
     return nb::make_tuple(label.x, label.y, label.text, label.color, label.size);
   };
   return record(nb::arg("title") = panel.title, nb::arg("x") = describe_axis(panel.x),

@@ -161,6 +161,7 @@ TEST(Layout, NoTextOverlapsAnotherOrLeavesThePage) {
   figure = finished(figure);
   const Layout page = lay_out(figure);
   std::vector<Box> boxes;
+  boxes.reserve(page.panels.size() + page.texts.size());
   for (const PlacedPanel& placed : page.panels) boxes.push_back(placed.box);
   for (const PlacedText& text : page.texts) {
     const double width = text_width(text.text, text.size);
