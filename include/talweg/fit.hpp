@@ -89,7 +89,11 @@ struct FitOptions {
   /// Search for the lowest minimum even where the start leads to one.
   bool global = false;
   /// "lm" follows the start and never searches for another; empty lets Talweg choose.
+  /// "sgd", "momentum", "nesterov" and "adam" descend on minibatches, as the next three fields say.
   std::string method;
+  std::optional<double> step;
+  std::optional<std::size_t> batch_size;
+  std::optional<std::size_t> epochs;
   /// Stop when a step would change the residuals by this fraction; 0 goes as far as rounding
   /// allows.
   std::optional<double> tolerance;

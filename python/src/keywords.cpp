@@ -157,6 +157,9 @@ FitOptions read_fit_options(Keywords& keywords) {
   keywords.read("loss_scale", options.loss_scale);
   keywords.read("global_search", options.global);
   keywords.read("method", options.method);
+  keywords.read("step", options.step);
+  keywords.read("batch_size", options.batch_size);
+  keywords.read("epochs", options.epochs);
   keywords.read("tolerance", options.tolerance);
   keywords.read("max_iter", options.max_iterations);
   keywords.read("seed", options.seed);

@@ -38,7 +38,10 @@ if TYPE_CHECKING:
         level: float
         resamples: int
         global_search: bool
-        method: Literal["lm"]
+        method: Literal["lm", "sgd", "momentum", "nesterov", "adam"]
+        step: float
+        batch_size: int
+        epochs: int
         tolerance: float
         max_iter: int
         seed: int

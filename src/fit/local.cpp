@@ -7,6 +7,7 @@
 #include "fit/residuals.hpp"
 #include "fit/robust/counts.hpp"
 #include "fit/robust/robust.hpp"
+#include "fit/train/minibatch_fit.hpp"
 #include "solve/squares/descent.hpp"
 #include "solve/squares/solve.hpp"
 
@@ -83,6 +84,11 @@ squares::Solution descend_from(const squares::Problem& problem, std::span<const 
 }
 
 Found find_fit(FitProblem& problem, const FitOptions& options) {
+  if (uses_minibatches(options)) {
+    return find_by_minibatches(
+        problem, options,
+        {method_named(options.method), options.step, options.batch_size, options.epochs});
+  }
   if (problem.prepared->loss == Loss::squares) return find_minimum(problem, options);
   if (problem.prepared->loss == Loss::poisson) return fit_counts(problem, options);
   return fit_robustly(problem, options);

@@ -15,6 +15,10 @@ namespace talweg {
   return !options.method.empty() || options.max_iterations;
 }
 
+[[nodiscard]] inline bool uses_minibatches(const FitOptions& options) {
+  return !options.method.empty() && options.method != "lm";
+}
+
 [[nodiscard]] bool has_whole_start(const FitProblem& problem);
 
 /// The minimum that a start leads to, with its verdict.

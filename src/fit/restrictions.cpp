@@ -11,6 +11,7 @@
 #include "fit/local.hpp"
 #include "fit/objective/tape.hpp"
 #include "fit/residuals.hpp"
+#include "fit/series.hpp"
 #include "fit/uncertainty/restricted_errors.hpp"
 #include "fit/weighting.hpp"
 #include "kernel/triangle.hpp"
@@ -19,6 +20,8 @@
 
 namespace talweg {
 namespace {
+
+constexpr std::size_t many_rows = 5000;
 
 // A node as `minimize` takes it: of the free slots only, with the fit's columns.
 Traced as_code(Graph graph, NodeId root, const FitProblem& problem) {
@@ -89,6 +92,44 @@ bool Restrictions::strictly_met(const Expansion& terms) const {
   return true;
 }
 
+// The graph gives exact second derivatives and shows kinks. For many rows, Gauss-Newton's curvature
+// comes free with each pass, so that goes first.
+MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
+                                           const MinimizeOptions& options) const {
+  const std::size_t size = problem.lower.size();
+  const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
+  std::vector<double> triangle(triangle_size(size + 1));
+  std::vector<double> folded_at;
+  double cost = unknown;
+  const auto fold = [&](std::span<const double> point) {
+    if (!std::ranges::equal(point, folded_at)) cost = residuals->fold(point, Fold::gram, triangle);
+    folded_at.assign(point.begin(), point.end());
+  };
+  Callbacks code;
+  code.value_and_gradient = [&](std::span<const double> point, std::span<double> gradient) {
+    fold(point);
+    const Expansion terms = terms_at(problem, point);
+    for (std::size_t i = 0; i < size; ++i)
+      gradient[i] = 2 * triangle[packed(i, size)] + terms.slopes[relations_.size() * size + i];
+    return cost + terms.values.back();
+  };
+  if (problem.prepared->callback) return minimize(code, options);
+  if (problem.rows.count >= many_rows && penalty_ == Graph::zero && !options.max_iterations &&
+      problem.prepared->loss == Loss::squares) {
+    code.hessian = [&](std::span<const double> point, std::span<double> hessian) {
+      fold(point);
+      for (std::size_t k = 0; k < hessian.size(); ++k)
+        hessian[k] =
+            2 * triangle[packed(std::min(k / size, k % size), std::max(k / size, k % size))];
+    };
+    MinimizeOptions brief = options;
+    brief.max_iterations = 30;
+    MinimizeResult found = minimize(code, brief);
+    if (found.converged()) return found;
+  }
+  return minimize(cost_as_code(quantities_.graph, penalty_, problem), options);
+}
+
 Restricted Restrictions::solve(const FitProblem& problem, std::span<const double> start,
                                std::optional<Pin> pin) const {
   const std::size_t size = start.size();
@@ -109,19 +150,7 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
   options.max_iterations = options_.max_iterations;
   options.threads = problem.threads;
 
-  const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
-  std::vector<double> triangle(triangle_size(size + 1));
-  const auto opaque_cost = [&](std::span<const double> point, std::span<double> gradient) {
-    const double cost = residuals->fold(point, Fold::gram, triangle);
-    const Expansion terms = terms_at(problem, point);
-    for (std::size_t i = 0; i < size; ++i)
-      gradient[i] = 2 * triangle[packed(i, size)] + terms.slopes[relations_.size() * size + i];
-    return cost + terms.values.back();
-  };
-  const MinimizeResult found = minimize(
-      problem.prepared->callback ? Function(Callbacks{.value_and_gradient = opaque_cost})
-                                 : Function(cost_as_code(quantities_.graph, penalty_, problem)),
-      options);
+  const MinimizeResult found = minimize_cost(problem, options);
 
   Restricted restricted = {.solution = {.status = found.status,
                                         .point = found.values(),
@@ -153,7 +182,12 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
       break;
     }
   }
-  const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
+  const FitProblem sample = sample_of(problem, many_rows / 4, 0);
+  const std::unique_ptr<squares::Residuals> residuals = make_residuals(sample);
+  std::vector<double> triangle(triangle_size(size + 1));
+  const double to_beat = nearest.status == Status::converged
+                             ? residuals->fold(nearest.point, Fold::gram, triangle)
+                             : infinity;
   std::vector<std::vector<double>> images;
   for (const std::size_t i : involved) {
     for (const std::size_t j : involved) {
@@ -169,8 +203,10 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
         image[moved] = std::clamp(image[moved], problem.lower[moved], problem.upper[moved]);
         held[moved] = 1;
       }
-      const squares::Settings settings = {.tolerance = 1e-4, .project_start = true};
-      images.push_back(descend_from(problem.with(*residuals), image, settings, held).point);
+      const squares::Settings settings = {
+          .tolerance = 1e-4, .max_iterations = 30, .project_start = true};
+      squares::Solution refitted = descend_from(sample.with(*residuals), image, settings, held);
+      if (refitted.cost < to_beat) images.push_back(std::move(refitted.point));
     }
   }
   return images;
@@ -190,7 +226,9 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
     if (lower) best = std::move(other);
     return lower;
   };
-  if (has_whole_start(problem)) try_from(problem.start());
+  const bool worth_another =
+      problem.rows.count < many_rows || best.solution.status != Status::converged;
+  if (has_whole_start(problem) && worth_another) try_from(problem.start());
   std::vector<double> mirrored = free.point;
   for (std::size_t round = 0; round < relations_.size() && !follows_start_only(options_); ++round) {
     bool improved = false;

@@ -10,6 +10,9 @@
 
 namespace talweg {
 
+struct MinimizeOptions;
+struct MinimizeResult;
+
 /// One of the Quantities, held at a value.
 struct Pin {
   std::size_t quantity;
@@ -39,6 +42,8 @@ class Restrictions {
                                  std::optional<Pin> pin = {}) const;
 
  private:
+  [[nodiscard]] MinimizeResult minimize_cost(const FitProblem& problem,
+                                             const MinimizeOptions& options) const;
   [[nodiscard]] Expansion terms_at(const FitProblem& problem, std::span<const double> point) const;
   [[nodiscard]] bool strictly_met(const Expansion& terms) const;
   [[nodiscard]] std::vector<std::vector<double>> mirror_images(

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/random.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
@@ -165,6 +166,16 @@ bool rows_are_separable(const PreparedModel& prepared) {
     if (node.op == Op::sum) return node.index == data_rows;
     return node.op == Op::row_count || (crosses_rows(node.op) && node.extent == data_rows);
   });
+}
+
+FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t seed) {
+  if (problem.rows.count <= 2 * count || !rows_are_separable(*problem.prepared))
+    return view_of(problem);
+  Random random(seed);
+  std::vector<std::size_t> rows(count);
+  for (std::size_t k = 0; k < count; ++k)
+    rows[k] = k * problem.rows.count / count + random.below(problem.rows.count / count);
+  return view_of(problem, rows);
 }
 
 void restore_history(const Data& data, const FitOptions& options, FitProblem& problem) {

@@ -5,6 +5,7 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "fit/local.hpp"
+#include "fit/robust/robust.hpp"
 #include "fit/summary.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/quantiles.hpp"
@@ -27,6 +28,21 @@ void note_restrictions(const Restricted& restricted, FitResult& result) {
        {},
        fmt::format("The fit presses against {}. The errors are those along that limit.",
                    list_in_words(active))});
+}
+
+void check_method(const FitOptions& options) {
+  const std::string& method = options.method;
+  if (!uses_minibatches(options)) {
+    if (options.step || options.batch_size || options.epochs)
+      fail("a step, a batch size and epochs are for the methods sgd, momentum, nesterov and adam");
+    return;
+  }
+  if (method != "sgd" && method != "momentum" && method != "nesterov" && method != "adam")
+    fail("a fit has no method '{}'; use lm, sgd, momentum, nesterov, adam, or none", method);
+  if (!options.subject_to.empty() || !options.penalty.empty() || !options.share.empty())
+    fail("the method {} cannot be used with constraints, penalties or shared parameters", method);
+  if (is_robust(options.loss) && !options.loss_scale)
+    fail("with the method {}, the loss '{}' needs its scale", method, to_string(options.loss));
 }
 
 // With anything that needs formulas in the parameters, or further fits.
@@ -58,8 +74,7 @@ FitResult fit_in_full(FitProblem& problem, const FitOptions& options) {
 void check_options(const FitOptions& options) {
   constexpr std::size_t fewest_resamples = 20;
   constexpr std::size_t most_resamples = 10'000'000;
-  if (!options.method.empty() && options.method != "lm")
-    fail("a fit has no method '{}'; use lm, or none", options.method);
+  check_method(options);
   if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
     fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
   check_level(options.level);
@@ -86,6 +101,7 @@ FitResult fit_single(const Model& model, const Data& data, const FitOptions& opt
   };
   FitResult result = plain ? fit_plainly() : fit_in_full(problem, options);
   result.model = model.formula();
+  if (uses_minibatches(options)) result.method = options.method;
   return result;
 }
 

@@ -132,6 +132,8 @@ std::string_view fit_verdict(Status status) {
     case Status::infeasible:
       return "No values were found that meet all the constraints and bounds. Check that they do "
              "not contradict each other.";
+    case Status::diverged:
+      return "The steps keep raising the misfit. Use a smaller step.";
     case Status::unbounded:
       return "The objective falls without end. A penalty should have a lowest value.";
     default:

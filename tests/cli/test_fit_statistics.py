@@ -178,6 +178,23 @@ def test_an_equality_gives_what_a_tie_does(talweg):
     assert held["degrees_of_freedom"] == tied["degrees_of_freedom"]
 
 
+def test_a_constraint_on_many_rows_gives_what_a_tie_does(talweg):
+    x, y = noisy_decay(8000)
+    held = talweg.json("fit", "-", DECAY, "--subject-to", "a + c <= 5", input=csv(x=x, y=y))
+    tied = talweg.json("fit", "-", DECAY, "--tie", "a=5 - c", input=csv(x=x, y=y))
+    assert values(held) == approx(values(tied), rel=1e-6)
+    assert values(held, "stderr") == approx(values(tied, "stderr"), rel=1e-5)
+
+
+@pytest.mark.parametrize("method", ["sgd", "adam"])
+def test_minibatches_approach_the_least_squares_fit(talweg, method):
+    x, y = noisy_decay(2000)
+    options = ["a=4", "k=1", "c=0", "--method", method, "--batch-size", 50]
+    found = talweg.json("fit", "-", DECAY, *options, input=csv(x=x, y=y))
+    assert found["method"] == method
+    assert values(found) == approx(optimize.curve_fit(decay, x, y, [4, 1, 0])[0], rel=0.01)
+
+
 def test_a_slack_constraint_changes_nothing(talweg):
     x, y = noisy_decay()
     held = talweg.json("fit", "-", DECAY, "--subject-to", "0 <= k <= a", input=csv(x=x, y=y))

@@ -75,7 +75,7 @@ FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOp
   FitResult whole = options.share.empty() ? fit_each(model, groups.members, options)
                                           : fit_shared(model, groups.members, options);
   whole.model = model.formula();
-  whole.method = "lm";
+  whole.method = whole.groups[0].method;
   whole.by = groups.by;
   whole.level = options.level;
   whole.intervals = options.intervals;

@@ -198,17 +198,6 @@ class SubsetSearch {
   std::vector<Contender> contenders_;
 };
 
-// One row from each of so many equal stretches.
-FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t seed) {
-  if (problem.rows.count <= 2 * count || !rows_are_separable(*problem.prepared))
-    return view_of(problem);
-  Random random(seed);
-  RowNumbers rows(count);
-  for (std::size_t k = 0; k < count; ++k)
-    rows[k] = k * problem.rows.count / count + random.below(problem.rows.count / count);
-  return view_of(problem, rows);
-}
-
 }  // namespace
 
 RobustStarts high_breakdown_starts(const FitProblem& problem, const FitOptions& options) {
