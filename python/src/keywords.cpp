@@ -145,7 +145,9 @@ FitOptions read_fit_options(Keywords& keywords) {
   keywords.read("by", options.by);
   keywords.read("share", options.share);
   if (std::string kind; keywords.read("intervals", kind)) options.intervals = intervals_named(kind);
-  keywords.read("level", options.level);
+  if (keywords.read("level", options.level) && options.intervals == Intervals::none) {
+    options.intervals = Intervals::symmetric;
+  }
   keywords.read("resamples", options.resamples);
   keywords.read("sigma", options.sigma);
   keywords.read("weights", options.weights);

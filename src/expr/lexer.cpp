@@ -19,14 +19,25 @@ struct Mark {
 };
 
 // Longer spellings come first. The last rows are what a formula pasted from a paper holds.
-constexpr auto marks = std::to_array<Mark>({
-    {"**", "^"}, {"<=", "<="}, {">=", ">="}, {"==", "=="}, {"!=", "!="}, {"&&", "and"}, {"||", "or"},
-    {"+", "+"}, {"-", "-"}, {"*", "*"}, {"/", "/"}, {"^", "^"}, {"(", "("}, {")", ")"}, {",", ","},
-    {"<", "<"}, {">", ">"}, {"=", "="}, {"~", "~"}, {"−", "-"}, {"–", "-"}, {"×", "*"}, {"·", "*"},
-    {"⋅", "*"}, {"²", "²"}, {"³", "³"}, {"≤", "<="}, {"≥", ">="}, {"≠", "!="}, {"\u00a0", " "}});
+constexpr auto marks = std::to_array<Mark>(
+    {{"**", "^"},  {"<=", "<="}, {">=", ">="}, {"==", "=="}, {"!=", "!="}, {"&&", "and"},
+     {"||", "or"}, {"+", "+"},   {"-", "-"},   {"*", "*"},   {"/", "/"},   {"^", "^"},
+     {"(", "("},   {")", ")"},   {",", ","},   {"<", "<"},   {">", ">"},   {"=", "="},
+     {"~", "~"},   {"−", "-"},   {"–", "-"},   {"×", "*"},   {"·", "*"},   {"⋅", "*"},
+     {"²", "²"},   {"³", "³"},   {"≤", "<="},  {"≥", ">="},  {"≠", "!="},  {"\u00a0", " "}});
+
+// These would otherwise pass for letters, and turn t⁴ into the name of a parameter.
+constexpr auto unread_signs = std::to_array<std::string_view>(
+    {"⁰", "¹", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹", "⁺", "⁻", "√", "÷", "½"});
+
+bool at_unread_sign(std::string_view text) {
+  return std::ranges::any_of(unread_signs,
+                             [&](std::string_view sign) { return text.starts_with(sign); });
+}
 
 const Mark* mark_at(std::string_view text) {
-  const auto* found = std::ranges::find_if(marks, [&](const Mark& mark) { return text.starts_with(mark.written); });
+  const auto* found =
+      std::ranges::find_if(marks, [&](const Mark& mark) { return text.starts_with(mark.written); });
   return found != marks.end() ? found : nullptr;
 }
 
@@ -37,7 +48,9 @@ std::size_t name_length(std::string_view text) {
   std::size_t length = 0;
   for (; length < text.size(); ++length) {
     const auto c = static_cast<unsigned char>(text[length]);
-    const bool letter = c < 0x80 ? std::isalpha(c) != 0 || c == '_' : mark_at(text.substr(length)) == nullptr;
+    const bool letter =
+        c < 0x80 ? std::isalpha(c) != 0 || c == '_'
+                 : mark_at(text.substr(length)) == nullptr && !at_unread_sign(text.substr(length));
     if (!letter && (length == 0 || (!is_digit(text[length]) && c != '.'))) break;
   }
   return length;
@@ -59,6 +72,8 @@ Token Lexer::next() {
       position_ += name.size();
       return {is_keyword(name) ? Token::mark : Token::name, name, 0, start};
     }
+    if (at_unread_sign(rest))
+      refuse(start, "this sign is not read; write x^4, x^-1, sqrt(x) or a/b");
     const Mark* mark = mark_at(rest);
     if (mark == nullptr) refuse(start, fmt::format("'{}' has no meaning in a formula", rest[0]));
     position_ += mark->written.size();
@@ -83,7 +98,8 @@ Token Lexer::read_quoted(char quote) {
   const std::size_t close = formula_.find(quote, start + 1);
   if (close == std::string_view::npos) refuse(start, fmt::format("this {} is never closed", quote));
   position_ = close + 1;
-  return {quote == '`' ? Token::quoted_name : Token::text, formula_.substr(start + 1, close - start - 1), 0, start};
+  return {quote == '`' ? Token::quoted_name : Token::text,
+          formula_.substr(start + 1, close - start - 1), 0, start};
 }
 
 void Lexer::refuse(std::size_t position, const std::string& message) const {

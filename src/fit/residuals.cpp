@@ -56,6 +56,12 @@ class GraphResiduals : public squares::Residuals {
  protected:
   std::vector<double> slots_;
 
+  // The columns of a linear model carry little more than the rounding of the data.
+  [[nodiscard]] double resolution() const override {
+    if (std::ranges::count(prepared_.linear, 0) > 0) return Residuals::resolution();
+    return 1e-14 * (1 + std::sqrt(static_cast<double>(rows_.count)) / 100);
+  }
+
  private:
   static bool has_finite_diagonal(std::size_t size, std::span<const double> triangle) {
     double total = 0;

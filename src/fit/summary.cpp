@@ -123,7 +123,8 @@ std::string_view fit_verdict(Status status) {
              "nearer; if a value keeps growing, the data cannot pin it down, so bound or fix it.";
     case Status::flat:
       return "The fit does not respond to the nonlinear parameters here, so this is not shown to "
-             "be a minimum. Start them where the model overlaps the data.";
+             "be a minimum. Start them where the model overlaps the data, and measure x from near "
+             "the data if it is large.";
     case Status::not_finite:
       return "The model or its derivatives are not finite at the start. Look for a logarithm or "
              "root of a negative number, a division by zero or an overflow, and start elsewhere.";
@@ -138,7 +139,9 @@ std::string_view fit_verdict(Status status) {
       return "The objective falls without end. A penalty should have a lowest value.";
     default:
       return "No step lowers the misfit, yet this is not a minimum. The model may have a jump, or "
-             "end at the edge of its domain; try other starts, or bounds that keep it defined.";
+             "end at the edge of its domain; try other starts, or bounds that keep it defined. If "
+             "a "
+             "value is vast, measure x from near the data, as in exp(-k*(x - 2000)).";
   }
 }
 

@@ -18,7 +18,8 @@ namespace {
 const std::vector<std::string> parameter_names = {"a", "b", "c"};
 
 NodeId parse_abc(Graph& graph, std::string_view formula) {
-  return parse_expression(graph, formula, parameter_names, std::array{graph.parameter(0), graph.parameter(1), graph.parameter(2)});
+  return parse_expression(graph, formula, parameter_names,
+                          std::array{graph.parameter(0), graph.parameter(1), graph.parameter(2)});
 }
 
 // The value at a = 2, b = 3, c = 0, or the derivative by one of them.
@@ -50,7 +51,10 @@ TEST(Parser, FollowsThePrecedenceUsedOnPaper) {
 }
 
 TEST(Parser, PointsAtTheFaultAndSuggestsTheNearName) {
-  EXPECT_EQ(refusal("a*epx(x)"), "at character 3 of the formula: there is no function 'epx'; did you mean 'exp'?\n  a*epx(x)\n    ^");
+  EXPECT_EQ(refusal("a*epx(x)"),
+            "at character 3 of the formula: there is no function 'epx'; did you mean 'exp'?\n  "
+            "a*epx(x)\n    ^");
+  EXPECT_NE(refusal("a*t⁻¹").find("x^-1"), std::string::npos);
   EXPECT_NE(refusal("2x").find("write '*'"), std::string::npos);
   EXPECT_NE(refusal("a*(x + 1").find("never closed"), std::string::npos);
   EXPECT_NE(refusal("gaussian(x, 1)").find("x, height, center, fwhm"), std::string::npos);

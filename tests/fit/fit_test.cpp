@@ -206,6 +206,25 @@ TEST(Verdict, APlateauIsFlatAndNotConverged) {
             Status::flat);
 }
 
+TEST(Verdict, TheEdgeOfTheRangeOfNumbersIsNotAMinimum) {
+  const Sample data =
+      sample_of([](double x) { return 5 * std::exp(-0.3 * (x - 2000)) + 1; }, 2000, 2020, 21, 0.03);
+  const FitResult result = fit("a*exp(-k*x) + c", data.x, data.y);
+  EXPECT_TRUE(!result.converged() || std::abs(result["k"].value - 0.3) < 0.02);
+  EXPECT_NEAR(fit("a*exp(-k*(x - 2000)) + c", data.x, data.y)["k"].value, 0.3, 0.02);
+}
+
+TEST(Fit, AQuinticInCalendarYearsFitsAsWellAsACentredOne) {
+  const Sample data =
+      sample_of([](double x) { return 50 * std::tanh(0.3 * (x - 2010)); }, 2000, 2020, 21, 1);
+  const double centred =
+      fit("a + b*(x - 2010) + c*(x - 2010)^2 + d*(x - 2010)^3 + f*(x - 2010)^4 + g*(x - 2010)^5",
+          data.x, data.y)
+          .objective;
+  EXPECT_NEAR(fit("a + b*x + c*x^2 + d*x^3 + f*x^4 + g*x^5", data.x, data.y).objective, centred,
+              0.01 * centred);
+}
+
 TEST(Verdict, ASaddleIsLeft) {
   // One peak started midway between two equal ones has a zero gradient in its centre.
   const Sample data =

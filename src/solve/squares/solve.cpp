@@ -160,7 +160,9 @@ Solution solve(const Problem& problem, std::span<const double> start, const Sett
 bool is_better(const Solution& challenger, const Solution& holder) {
   if (std::isnan(challenger.cost) || std::isnan(holder.cost)) return !std::isnan(challenger.cost);
   const double margin = 1e-7 * holder.cost + 10 * std::min(holder.noise, challenger.noise);
-  if (std::abs(challenger.cost - holder.cost) > margin) return challenger.cost < holder.cost;
+  // A cost that is low only by the rounding of vast, cancelling terms must not win.
+  const double gain = (holder.cost + holder.noise) - (challenger.cost + challenger.noise);
+  if (std::abs(gain) > margin) return gain > 0;
   const auto standing = [](const Solution& s) {
     return is_sound(s) ? 2 : s.status == Status::converged ? 1 : 0;
   };

@@ -114,6 +114,9 @@ Verdict examine(Site& site, double tolerance) {
   for (int i = 0; i < site.model.size(); ++i) {
     const Response response = response_of(site, i);
     if (response == Response::descends) return conclude(Verdict::lower_nearby);
+    // A linear or a vast parameter that acts but shows no slope has a column too small to square.
+    const bool underflows = site.problem.linear[i] != 0 || std::abs(site.point[i]) > 1e100;
+    if (response == Response::pinned && underflows) return conclude(Verdict::slope);
     verdict.held[i] = static_cast<char>(response != Response::regular);
     if (site.problem.linear[i] != 0) continue;
     ++nonlinear;
