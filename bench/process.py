@@ -11,7 +11,8 @@ DATA = ROOT / "examples/two_peaks.csv"
 FORMULA = "w0*exp(-(x-m0)**2/(2*s0**2)) + w1*exp(-(x-m1)**2/(2*s1**2))"
 STARTS = ["w0=0.545", "m0=2900.0", "s0=25.0", "w1=0.675", "m1=2980.0", "s1=25.0"]
 SCRIPT = (
-    f"set datafile separator ','; set fit quiet nolog errorvariables limit 1e-8; {';'.join(STARTS)};"
+    "set datafile separator ','; set fit quiet nolog errorvariables limit 1e-8;"
+    f"{';'.join(STARTS)};"
     f"fit {FORMULA} '{DATA}' skip 2 using 1:2 via w0,m0,s0,w1,m1,s1; set print '-'; print FIT_WSSR"
 )
 TALWEG = [str(ROOT / "build/release/talweg"), "fit", str(DATA), FORMULA, *STARTS]

@@ -211,9 +211,7 @@ def growth(random: np.random.Generator) -> None:
     }
     for name, job in jobs.items():
         once, tenfold = seconds(job(1)), seconds(job(10))
-        print(
-            f"  {name:<26}{once * 1e3:9.2f} ms, at ten times{tenfold * 1e3:9.2f} ms{tenfold / once:7.1f}x"
-        )
+        print(f"  {name:<26}{once * 1e3:9.2f} ms{tenfold * 1e3:9.2f} ms{tenfold / once:7.1f}x")
 
 
 def main() -> None:
@@ -231,6 +229,7 @@ def main() -> None:
         for name, *jobs in fits(random, size)
     ]
     rows += [shared_fit(random, 4), shared_fit(random, 1000), *minimizers(random), *searches()]
+    print(f"\n  {'':<40}{'Talweg':>12}{'peer':>12}")
     table = []
     for name, ours, peer in rows:
         reached, theirs = ours(), peer()
@@ -243,7 +242,7 @@ def main() -> None:
         table.append((seconds(peer), seconds(ours), name, remark))
     for theirs, own, name, remark in sorted(table, key=lambda row: row[0] / row[1]):
         print(
-            f"  {name:<40}{own * 1e3:10.3f} ms  peer{theirs * 1e3:10.3f} ms{theirs / own:8.1f}x  {remark}"
+            f"  {name:<40}{own * 1e3:9.3f} ms{theirs * 1e3:9.3f} ms{theirs / own:8.1f}x  {remark}"
         )
 
 
