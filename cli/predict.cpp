@@ -1,7 +1,11 @@
 // talweg predict: a saved fit or trained model, applied to a file.
+#include <algorithm>
+
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "fit/fitted.hpp"
 #include "input.hpp"
+#include "io/cell_value.hpp"
 #include "output.hpp"
 #include "report/fit_report.hpp"
 #include "report/saved.hpp"
@@ -35,10 +39,20 @@ void choose_predictor(const FitResult& result, const std::string& choice, Data& 
   data.columns[chosen].name = label;
 }
 
+// A label such as 1.10 or Na, which would be lost if its column were read as numbers.
+bool needs_its_spelling(const FitResult& member) {
+  if (io::meaning_of(member.group) == io::Meaning::word) return false;
+  const std::optional<double> number = to_number(member.group);
+  return !number || fmt::format("{}", *number) != member.group;
+}
+
 void predict_from_fit(const Arguments& arguments, const FitResult& saved, const std::string& out) {
   const FitResult& result =
       arguments.has("--group") ? saved.group_named(arguments.text("--group")) : saved;
-  const Table table = read_input(arguments, arguments.words()[1]);
+  ReadOptions reading = read_options(arguments);
+  if (!result.by.empty() && std::ranges::any_of(result.groups, needs_its_spelling))
+    reading.text.push_back(result.by.substr(result.by.starts_with("column ") ? 7 : 0));
+  const Table table = read(arguments.words()[1], reading);
   Data data = table;
   if (arguments.has("--x")) choose_predictor(result, arguments.text("--x"), data);
   const double level = arguments.number("--level").value_or(result.level);

@@ -1,6 +1,8 @@
 // The residuals of a model that is a callback, with its Jacobian or with differences.
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <utility>
 
@@ -9,6 +11,14 @@
 
 namespace talweg {
 namespace {
+
+// Whether the values use more than 16 bits, as round numbers do not, and none beyond a float's 24.
+bool is_single_precision(std::span<const double> values) {
+  std::uint64_t used = 0;
+  for (const double value : values) used |= std::bit_cast<std::uint64_t>(value);
+  const int spare = std::countr_zero(used);
+  return spare >= 53 - 24 && spare < 53 - 16;
+}
 
 class CallbackResiduals final : public squares::Residuals {
  public:
@@ -48,8 +58,6 @@ class CallbackResiduals final : public squares::Residuals {
   }
 
  private:
-  static constexpr double epsilon = std::numeric_limits<double>::epsilon();
-
   std::span<double> column(std::size_t k) { return std::span(table_).subspan(k * rows_, rows_); }
   [[nodiscard]] std::span<const double> x() const {
     return problem_.rows.column(prepared_.predictors.at(0).column);
@@ -104,6 +112,9 @@ class CallbackResiduals final : public squares::Residuals {
   // Each step is sized to change the model by the same amount, which balances rounding against
   // curvature whatever the parameter's units or offset.
   void take_differences(bool central) {
+    const bool single = is_single_precision(column(size_));
+    const double epsilon =
+        single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
     double misfit = 0;
     for (std::size_t row = 0; row < rows_; ++row)
       misfit += std::pow((column(size_)[row] - problem_.response()[row]) * precision_[row], 2);
@@ -117,7 +128,7 @@ class CallbackResiduals final : public squares::Residuals {
     for (std::size_t slot = 0; slot < size_; ++slot) {
       const double size = std::abs(slots_[slot]);
       const double smallest = std::max(8 * epsilon * size, 1e-290);
-      const double largest = 1e-4 * std::max(size, 1.0);
+      const double largest = (single ? 1e-2 : 1e-4) * std::max(size, 1.0);
       double step = std::clamp(
           (steps_[slot] > 0 ? steps_[slot] : std::sqrt(epsilon) * (size > 0 ? size : 1)) * widening,
           smallest, largest);

@@ -8,6 +8,7 @@
 #include "fit/fitted.hpp"
 #include "fit/groups/split.hpp"
 #include "fit/uncertainty/bands.hpp"
+#include "fit/whole_series.hpp"
 
 namespace talweg {
 namespace {
@@ -45,6 +46,7 @@ class NewRows {
     if (prepared.predictors.size() > 1)
       fail("the model has several predictors; give a column for each");
     for (const BoundName& predictor : prepared.predictors) columns[predictor.column] = x.data();
+    require_predictable(result, columns, x.size());
   }
 
   NewRows(const FitResult& result, const Data& data) {
@@ -64,6 +66,7 @@ class NewRows {
         columns[predictor.column] = recoded(data.columns[index], prepared.levels[predictor.column]);
       }
     }
+    require_predictable(result, columns, data.rows());
   }
 
   std::vector<const double*> columns;

@@ -165,7 +165,8 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
 
 // A constraint such as `s >= 0` or `m1 <= m2` often only chooses among equal fits, between which no
 // path leads downhill. These are the fits that follow from changing a sign, or exchanging two
-// values, among the parameters of the constraints that are broken.
+// values, among the parameters of the constraints that are broken. Where no start has named the
+// terms, exchanging any two nonlinear parameters tries the other ways to name like terms.
 std::vector<std::vector<double>> Restrictions::mirror_images(
     const FitProblem& problem, std::span<const double> point,
     const squares::Solution& nearest) const {
@@ -182,6 +183,13 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
       break;
     }
   }
+  const std::vector<std::size_t> broken = involved;
+  const auto is_broken = [&](std::size_t i) { return std::ranges::count(broken, i) > 0; };
+  const auto is_linear = [&](std::size_t i) { return problem.prepared->linear[i] != 0; };
+  const bool relabels = !broken.empty() && (options_.global || !has_whole_start(problem));
+  for (std::size_t i = 0; relabels && i < size && involved.size() < most_involved; ++i) {
+    if (!is_broken(i) && !is_linear(i)) involved.push_back(i);
+  }
   const FitProblem sample = sample_of(problem, many_rows / 4, 0);
   const std::unique_ptr<squares::Residuals> residuals = make_residuals(sample);
   std::vector<double> triangle(triangle_size(size + 1));
@@ -195,6 +203,7 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
       const bool stays_positive =
           point[i] > 0 && nearest.status == Status::converged && nearest.point[i] > 1e-6 * point[i];
       if (j < i || (j == i && stays_positive)) continue;
+      if (!(is_broken(i) && is_broken(j)) && (i == j || is_linear(i) || is_linear(j))) continue;
       std::vector<double> image(point.begin(), point.end());
       image[i] = i == j ? -point[i] : point[j];
       image[j] = i == j ? -point[i] : point[i];

@@ -13,6 +13,7 @@
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
 #include "expr/parser.hpp"
+#include "fit/whole_series.hpp"
 
 namespace talweg {
 namespace {
@@ -92,6 +93,13 @@ std::vector<std::size_t> rows_of_series(const Data& data, const FitOptions& opti
     if (inside[row] != 0) rows.push_back(row);
   }
   return rows;
+}
+
+bool is_one_group(const Data& data, const FitOptions& options, std::span<const std::size_t> rows) {
+  const ColumnIndex by = chosen_column(data, options.by, "by");
+  return !by || std::ranges::all_of(rows, [&](std::size_t row) {
+    return data.columns[*by].values[row] == data.columns[*by].values[rows[0]];
+  });
 }
 
 // Each convolution is computed from tables of the whole series, and read at the fitted places.
@@ -181,12 +189,13 @@ FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t
 void restore_history(const Data& data, const FitOptions& options, FitProblem& problem) {
   const PreparedModel& cut = *problem.prepared;
   Rows& rows = problem.rows;
-  if (rows.count == data.rows() || cut.linearization.stages.size() < 2 ||
+  if (cut.linearization.stages.size() < 2 ||
       std::ranges::none_of(reachable(cut.graph, {&cut.curve, 1}),
                            [&](NodeId id) { return convolves_data(cut.graph[id]); })) {
     return;
   }
   const std::vector<std::size_t> series = rows_of_series(data, options, cut);
+  if (is_one_group(data, options, series)) require_even_series(cut, data, series);
   if (series.size() == rows.count) return;
   std::vector<double>& places = rows.storage.emplace_back(rows.count);
   for (std::size_t row = 0; row < rows.count; ++row) {

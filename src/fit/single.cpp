@@ -1,6 +1,8 @@
 // One fit to one set of rows: set up, solve, summarize.
 #include "fit/single.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
@@ -13,14 +15,17 @@
 namespace talweg {
 namespace {
 
+bool is_inequality(const FitConstraint& constraint) {
+  return constraint.text.find_first_of("<>") != std::string::npos;
+}
+
 void note_restrictions(const Restricted& restricted, FitResult& result) {
   result.constraints = restricted.constraints;
   result.objective += restricted.penalty;
   result.penalty_value = restricted.penalty;
   std::vector<std::string> active;
   for (const FitConstraint& constraint : restricted.constraints) {
-    if (constraint.active && constraint.text.find_first_of("<>") != std::string::npos)
-      active.push_back(constraint.text);
+    if (constraint.active && is_inequality(constraint)) active.push_back(constraint.text);
   }
   if (active.empty() || !result.converged()) return;
   result.warnings.push_back(
@@ -28,6 +33,19 @@ void note_restrictions(const Restricted& restricted, FitResult& result) {
        {},
        fmt::format("The fit presses against {}. The errors are those along that limit.",
                    list_in_words(active))});
+}
+
+// What an inequality holds at its limit is not known exactly: it could lie on the allowed side.
+void drop_errors_at_limits(FitResult& result) {
+  const auto presses = [](const FitConstraint& constraint) {
+    return constraint.active && is_inequality(constraint);
+  };
+  if (std::ranges::none_of(result.constraints, presses)) return;
+  for (Estimate* estimate : estimates_of(result)) {
+    if (estimate->error != 0) continue;
+    estimate->error = unknown;
+    if (result.intervals == Intervals::symmetric) estimate->interval.reset();
+  }
 }
 
 void check_method(const FitOptions& options) {
@@ -65,6 +83,7 @@ FitResult fit_in_full(FitProblem& problem, const FitOptions& options) {
   result.intervals = options.intervals;
   if (options.intervals == Intervals::symmetric) add_symmetric_intervals(problem, scatter, result);
   add_intervals(problem, found.solution, scatter, quantities, restrictions, options, result);
+  drop_errors_at_limits(result);
   if (interrupted()) mark_interrupted(result);
   return result;
 }

@@ -8,9 +8,11 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "fit/curve_values.hpp"
 #include "fit/robust/counts.hpp"
 #include "fit/robust/robust.hpp"
 #include "fit/start/structure.hpp"
+#include "fit/whole_series.hpp"
 
 namespace talweg {
 namespace {
@@ -89,6 +91,33 @@ void warn_of_bounds(const FitProblem& problem, std::span<const double> point, Fi
       {"at_bound", names,
        fmt::format("{} ended on a bound, so the error applies on one side only.",
                    list_in_words(names))});
+}
+
+// Where only some rows are at fault, another start may be no help.
+void name_undefined_row(const FitProblem& problem, std::vector<double> point, FitResult& result) {
+  const auto undefined = [](double value) { return !std::isfinite(value); };
+  std::ranges::replace_if(point, undefined, 1.0);
+  const std::vector<double> curve = CurveValues(problem).at(point);
+  const auto count = static_cast<std::size_t>(std::ranges::count_if(curve, undefined));
+  if (count == 0 || count == curve.size()) return;
+  const std::size_t row = std::ranges::find_if(curve, undefined) - curve.begin();
+  std::string place = fmt::format("data row {}", problem.rows.number_of(row) + 1);
+  for (const auto& [name, column] : problem.prepared->predictors)
+    place += fmt::format(", {} = {}", name, problem.rows.columns[column][row]);
+  result.message = fmt::format(
+      "The model is not finite at the start in {}, first in {}. Look for a logarithm, a root, a "
+      "division by zero or an overflow. Leave such rows out with a range or a condition (--range, "
+      "--where); or, if a parameter is the cause, start elsewhere.",
+      count_of(count, "row"), place);
+}
+
+void warn_of_zero_scale(const FitProblem& problem, FitResult& result) {
+  if (result.outliers.empty() || result.loss_scale > 1000 * least_deviation(problem)) return;
+  result.warnings.push_back(
+      {"zero_scale",
+       {},
+       "Over half of the rows fit exactly, so all others count as outliers and the errors mean "
+       "nothing. If the data are rounded, give a scale (--loss-scale) of about their last digit."});
 }
 
 std::size_t fitted_count(const squares::Solution& solution) {
@@ -210,7 +239,8 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
   result.iterations = solution.iterations;
   result.evaluations = solution.evaluations;
   result.points = problem.rows.count;
-  result.prepared = problem.prepared;
+  result.prepared = with_fitted_sums(problem);
+  if (result.status == Status::not_finite) name_undefined_row(problem, solution.point, result);
 
   const Expansion expansion = expand(prepared, problem.slots_at(solution.point));
   const std::size_t count = prepared.parameters.size();
@@ -228,6 +258,7 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
   if (is_robust(prepared.loss)) {
     result.loss_scale = problem.slots.back();
     result.outliers = find_outliers(problem, solution.point, scatter);
+    warn_of_zero_scale(problem, result);
   }
   if (result.converged()) {
     add_errors(prepared, expansion, solution.determination, scatter.variance, result);

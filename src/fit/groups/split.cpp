@@ -35,6 +35,30 @@ std::vector<std::string> names_of_sets(std::span<const Data> sets) {
   return numbers;
 }
 
+// Columns in another order would be fitted backwards, and in other units with another meaning.
+void require_like_axes(const Data& first, Axes first_axes, const Data& data, Axes axes,
+                       const FitOptions& options) {
+  for (const auto axis : {&Axes::x, &Axes::y}) {
+    const ColumnIndex wanted = first_axes.*axis;
+    const ColumnIndex taken = axes.*axis;
+    if (!wanted || !taken) continue;
+    const ColumnView& before = first.columns[*wanted];
+    const ColumnView& now = data.columns[*taken];
+    if (!before.name.empty() && before.name != now.name &&
+        std::ranges::count(data.columns, before.name, &ColumnView::name) > 0) {
+      fail(
+          "{}{} would be {} here, but is {} in the first data set; choose x and y by name (--x, "
+          "--y)",
+          place_of(data), axis == &Axes::x ? "x" : "y", column_label(data, *taken), before.name);
+    }
+    if (axis == &Axes::x && !options.share.empty() && !before.unit.empty() && !now.unit.empty() &&
+        before.unit != now.unit) {
+      fail("{}{} is in {} here, but in {} in the first data set; shared parameters need one unit",
+           place_of(data), column_label(data, *taken), now.unit, before.unit);
+    }
+  }
+}
+
 void split_by_column(const Data& data, const FitOptions& options, const Rows& chosen,
                      const std::string& prefix, Groups& groups) {
   const std::size_t index = *chosen_column(data, options.by, "by");
@@ -106,8 +130,11 @@ Groups split_into_groups(const Model& model, std::span<const Data> sets,
     fail("with several data sets, sigma or the weights must be a column of each");
   const std::vector<std::string> names = names_of_sets(sets);
   Groups groups;
+  Axes first_axes;
   for (std::size_t k = 0; k < sets.size(); ++k) {
     const FitProblem whole = set_up(model, sets[k], options);
+    if (k == 0) first_axes = whole.prepared->axes;
+    require_like_axes(sets[0], first_axes, sets[k], whole.prepared->axes, options);
     groups.skipped_rows += whole.rows.skipped;
     groups.free_count = whole.prepared->free_count;
     if (!options.by.empty()) {
