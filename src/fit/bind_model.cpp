@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
+#include "fit/column_kinds.hpp"
 #include "fit/series.hpp"
 
 namespace talweg {
@@ -21,13 +22,95 @@ std::vector<std::string> declared_names(const ModelDefinition& definition,
   return names;
 }
 
-// The column that forms groups is never a default axis.
+// The column that was chosen as sigma or weights, or else the one whose name says so.
+ColumnIndex errors_column(const Data& data, const FitOptions& options) {
+  if (!options.weights.name.empty()) return chosen_column(data, options.weights.name, "weights");
+  if (!options.sigma.given()) return default_sigma(data);
+  if (equal_ignoring_case(options.sigma.name, "none")) return {};
+  return chosen_column(data, options.sigma.name, "sigma");
+}
+
+// The column that forms groups is never a default axis, nor are the errors the default response
+// while another column is left.
 Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options) {
-  if (options.by.empty()) return default_axes(data, chosen);
   const std::array<std::string, 1> as_text;
   Data others = data;
-  others.columns[*chosen_column(data, options.by, "by")].levels = as_text;
-  return default_axes(others, chosen);
+  if (const ColumnIndex by = chosen_column(data, options.by, "by"))
+    others.columns[*by].levels = as_text;
+  if (row_index_in(others) == RowIndex::possible &&
+      row_index_in(data, options.by) == RowIndex::certain)
+    others.columns[0].levels = as_text;
+  const Axes axes = default_axes(others, chosen);
+  if (chosen.y || !axes.y || axes.y != errors_column(data, options)) return axes;
+  others.columns[*axes.y].levels = as_text;
+  const Axes beside_errors = default_axes(others, chosen);
+  return beside_errors.x && beside_errors.y ? beside_errors : axes;
+}
+
+// A column named sigma that stands where the response would may be a stress or a conductivity.
+void refuse_sigma_as_either(const Data& data, Axes axes, const FitOptions& options) {
+  if (options.sigma.given() || options.weights.given() || !options.y.empty()) return;
+  const ColumnIndex sigma = column_named(data, "sigma", true);
+  if (!sigma || sigma == axes.y) return;
+  FitOptions without_errors;
+  without_errors.sigma = "none";
+  without_errors.by = options.by;
+  const Axes chosen = {chosen_column(data, options.x, "x"), {}};
+  if (axes_beside_groups(data, chosen, without_errors).y != sigma) return;
+  fail("{}{} could be the response, or the errors of {}; choose the response with --y",
+       place_of(data), column_label(data, *sigma), column_label(data, *axes.y));
+}
+
+// The data as the right side sees it. A chosen x takes that name from the column that has it,
+// unless the model also calls the chosen column by its own name.
+Data with_chosen_x(const Data& data, const PreparedModel& prepared, NodeId right,
+                   const FitOptions& options) {
+  Data seen = data;
+  if (options.x.empty() || !prepared.axes.x) return seen;
+  const std::vector<std::size_t> used = leaves_used(prepared.graph, {&right, 1}, Op::symbol);
+  const auto uses = [&](std::string_view name) {
+    return std::ranges::any_of(
+        used, [&](std::size_t k) { return prepared.graph.symbols()[k].name == name; });
+  };
+  ColumnView& chosen = seen.columns[*prepared.axes.x];
+  if (!uses("x") || uses(chosen.name)) return seen;
+  if (const ColumnIndex exact = column_named(data, "x", false)) {
+    seen.columns[*exact].name = {};
+    chosen.name = "x";
+  } else if (const ColumnIndex capital = column_named(data, "X", false); capital && !uses("X")) {
+    if (capital != prepared.axes.x) seen.columns[*capital].name = {};
+  }
+  return seen;
+}
+
+// Where no column is named x, refuses a model whose x, or a name beside it, has two readings.
+void refuse_doubtful_x(const Data& data, const FitOptions& options, const PreparedModel& prepared) {
+  const auto x = std::ranges::find(prepared.predictors, "x", &BoundName::name);
+  if (x == prepared.predictors.end() || equal_ignoring_case(data.columns[x->column].name, "x"))
+    return;
+  for (const auto& [name, column] : prepared.predictors) {
+    const std::string label = column_label(data, column);
+    if (name == "x") continue;
+    if (column == x->column) {
+      fail(
+          "{}'{}' and x both stand for the column {}. If '{}' is a parameter, give it a start "
+          "({}=1); if not, use only one of the two names",
+          place_of(data), name, label, name, name);
+    }
+    if (name.size() == 1 && name != "y" && name != label) {
+      fail("{}'{}' could be a parameter or the column {}; give it a start ({}=1), or write {}",
+           place_of(data), name, label, name, label);
+    }
+  }
+  if (!options.x.empty()) return;
+  if (x->column == 0 && row_index_in(data) == RowIndex::possible) {
+    fail("{}the first column could be x, or the rows' numbers; choose with --x 1 or --x 2",
+         place_of(data));
+  }
+  if (x->column == prepared.weights && data.columns.size() > 2) {
+    fail("{}{} holds the weights, but would also be x; choose x with --x", place_of(data),
+         column_label(data, x->column));
+  }
 }
 
 void bind_response(const ModelDefinition& definition, const Data& data, const FitOptions& options,
@@ -54,6 +137,7 @@ void bind_response(const ModelDefinition& definition, const Data& data, const Fi
     prepared.axes =
         axes_beside_groups(data, {chosen.x, chosen.y.value_or(binder.columns[0].column)}, options);
   }
+  if (!definition.sides.left) refuse_sigma_as_either(data, prepared.axes, options);
   require_numbers(data, *prepared.axes.y);
   const Node& response = prepared.graph[prepared.response];
   prepared.response_column = response.op == Op::column ? response.index : data.columns.size();
@@ -164,10 +248,11 @@ void bind_curve(const ModelDefinition& definition, const Data& data, const FitOp
   const std::vector<std::string> declared = declared_names(definition, options);
   NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
   if (prepared.sigma) rules.guarded.push_back(*prepared.sigma);
-  Binder binder(prepared.graph, data);
-  for (const std::string& name : definition.parameters) binder.parameter(name);
   NodeId right = definition.sides.right;
   if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
+  const Data seen = with_chosen_x(data, prepared, right, options);
+  Binder binder(prepared.graph, seen);
+  for (const std::string& name : definition.parameters) binder.parameter(name);
   prepared.curve = binder.bind(right, rules);
   for (const std::string& name : binder.parameters) {
     if (!name.ends_with(".x") && !name.ends_with(".y")) continue;
@@ -211,6 +296,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   choose_errors(data, options, prepared);
   bind_curve(definition, data, options, prepared);
   refuse_misuse_of_columns(data, prepared);
+  refuse_doubtful_x(data, options, prepared);
   if (options.x.empty() && prepared.predictors.size() == 1)
     prepared.axes.x = prepared.predictors[0].column;
 

@@ -1,10 +1,12 @@
 // Finding columns, and deciding which are the response, the predictor and the errors.
 #include "fit/columns.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "fit/column_kinds.hpp"
 
 namespace talweg {
 
@@ -64,6 +66,15 @@ std::string describe_columns(const Data& data, std::string_view wanted) {
 void require_numbers(const Data& data, std::size_t index) {
   const ColumnView& column = data.columns[index];
   if (column.levels.empty()) return;
+  if (holds_unread_values(column)) {
+    const auto word = std::ranges::find_if(
+        column.levels, [](const std::string& level) { return !to_number(level); });
+    fail(
+        "{}{} holds text such as \"{}\", where numbers are needed; write it as numbers, name a "
+        "word for no value with --missing, or choose other columns with --x and --y",
+        place_of(data), column_label(data, index),
+        word != column.levels.end() ? *word : column.levels[0]);
+  }
   fail("{}{} holds text such as \"{}\", where numbers are needed", place_of(data),
        column_label(data, index), column.levels[0]);
 }
@@ -78,8 +89,14 @@ Axes default_axes(const Data& data, Axes chosen) {
   };
   by_name(chosen.x, "x", chosen.y);
   by_name(chosen.y, "y", chosen.x);
-  for (std::size_t index = 0; index < data.columns.size(); ++index) {
-    if (!data.columns[index].levels.empty() || index == chosen.x || index == chosen.y) continue;
+  const RowIndex row_index = row_index_in(data);
+  const bool skips_first =
+      row_index == RowIndex::certain || (row_index == RowIndex::possible && chosen.x);
+  for (std::size_t index = skips_first ? 1 : 0; index < data.columns.size(); ++index) {
+    // Values that were read as text keep their place, so that to use them is refused.
+    const ColumnView& column = data.columns[index];
+    const bool labels = !column.levels.empty() && !holds_unread_values(column);
+    if (labels || index == chosen.x || index == chosen.y) continue;
     if (!chosen.x) {
       chosen.x = index;
     } else if (!chosen.y) {

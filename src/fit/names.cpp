@@ -36,13 +36,20 @@ double code_of(const Data& data, std::size_t index, const std::string& text) {
 }  // namespace
 
 NodeId Binder::bind(NodeId root, const NameRules& rules) {
-  const bool any_exact =
-      std::ranges::any_of(leaves_used(graph_, {&root, 1}, Op::symbol), [&](std::size_t k) {
-        const std::string& name = graph_.symbols()[k].name;
-        return !is_declared(rules, name) && column_named(data_, name, false);
-      });
+  bool any_exact = false;
+  // The column that x or y stands for is not also another name's, in another letter case.
+  NameRules narrowed = rules;
+  for (const std::size_t k : leaves_used(graph_, {&root, 1}, Op::symbol)) {
+    const std::string& name = graph_.symbols()[k].name;
+    if (is_declared(rules, name)) continue;
+    any_exact = any_exact || column_named(data_, name, false);
+    const ColumnIndex axis = name == "x"   ? rules.axes.x
+                             : name == "y" ? rules.axes.y
+                                           : ColumnIndex();
+    if (axis && !any_exact && !column_named(data_, name, true)) narrowed.guarded.push_back(*axis);
+  }
   return substitute(graph_, {&root, 1}, [&](NodeId id, const Node& leaf) {
-    return leaf.op == Op::symbol ? meaning(graph_.symbols()[leaf.index], rules, any_exact) : id;
+    return leaf.op == Op::symbol ? meaning(graph_.symbols()[leaf.index], narrowed, any_exact) : id;
   })[0];
 }
 
@@ -60,7 +67,8 @@ NodeId Binder::meaning(const Symbol& symbol, const NameRules& rules, bool any_ex
     if (const ColumnIndex exact = column_named(data_, name, false)) return column(symbol, *exact);
     if (name == "pi" || name == "π") return graph_.constant(std::numbers::pi);
     if (symbol.is_base) return graph_.constant(std::numbers::e);
-    const ColumnIndex near = any_exact ? ColumnIndex() : column_named(data_, name, true);
+    const bool settled = any_exact || std::ranges::count(parameters, name) > 0;
+    const ColumnIndex near = settled ? ColumnIndex() : column_named(data_, name, true);
     if (near && std::ranges::count(rules.guarded, *near) == 0) return column(symbol, *near);
     if (name == "x" && rules.axes.x) return column(symbol, *rules.axes.x);
     if (name == "y" && rules.axes.y) return column(symbol, *rules.axes.y);

@@ -6,6 +6,7 @@
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/bind_model.hpp"
+#include "fit/column_kinds.hpp"
 #include "fit/quantities.hpp"
 #include "fit/weighting.hpp"
 
@@ -98,11 +99,13 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
   const bool tests_text = std::ranges::any_of(
       definition.graph.symbols(), [](const Symbol& s) { return s.equals_text.has_value(); });
   for (const ColumnView& column : data.columns) {
-    add(column.levels.empty() ? 'n' : 't', column.name);
+    add(column.levels.empty() ? 'n' : holds_unread_values(column) ? 'v' : 't', column.name);
     if (!column.unit.empty()) add('u', column.unit);
     for (const std::string& level : tests_text ? column.levels : column.levels.first(0))
       add('l', level);
   }
+  if (const RowIndex index = row_index_in(data, options.by); index != RowIndex::none)
+    add('i', index == RowIndex::certain ? "certain" : "possible");
   for (const NamedValue& start : options.start.named) add('s', start.name);
   for (const Bound& bound : options.bounds) add('s', bound.name);
   for (const NamedValue& fixed : options.fix) add('f', fixed.name);

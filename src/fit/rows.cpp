@@ -9,6 +9,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
 #include "fit/names.hpp"
+#include "io/cell_value.hpp"
 
 namespace talweg {
 namespace {
@@ -23,6 +24,7 @@ void mark_missing(std::span<const double> column, std::vector<char>& fates) {
 
 void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
   if (!choice.axes.x) fail("{}a range needs a column to serve as x", place_of(data));
+  require_numbers(data, *choice.axes.x);
   const std::span<const double> x = data.columns[*choice.axes.x].values;
   // Spectra often run from high to low, and their ranges are written that way too.
   const auto [lower, upper] = std::minmax(choice.range->lower, choice.range->upper);
@@ -37,16 +39,64 @@ void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& f
        column_label(data, *choice.axes.x), span.lower, span.upper);
 }
 
+struct Condition {
+  std::string formula;
+  /// A date or a time in it, if it has any.
+  std::string moment;
+};
+
+// The condition with each quoted date or time as seconds, unless a column of text holds it.
+Condition with_dates_as_seconds(const Data& data, std::string_view where) {
+  Condition condition;
+  while (!where.empty()) {
+    const bool quoted = where.find_first_of("\"'`") == 0;
+    const std::size_t end =
+        quoted ? where.find(where[0], 1) : where.find_first_not_of("0123456789-/");
+    const std::string_view piece =
+        where.substr(0, quoted && end != where.npos ? end + 1 : std::max<std::size_t>(end, 1));
+    where.remove_prefix(piece.size());
+    if (!quoted && io::seconds_in(piece))
+      fail("{} in the condition would be read as arithmetic; write a date in double quotes: \"{}\"",
+           piece, piece);
+    const std::string_view text = quoted && piece[0] != '`' ? piece.substr(1, end - 1) : "";
+    const std::optional<double> seconds = io::seconds_in(text);
+    const auto holds_text = [&](const ColumnView& column) {
+      return std::ranges::find(column.levels, text) != column.levels.end();
+    };
+    if (seconds && std::ranges::none_of(data.columns, holds_text)) {
+      condition.formula += fmt::format("({})", *seconds);
+      condition.moment = text;
+    } else {
+      condition.formula += piece;
+    }
+  }
+  return condition;
+}
+
+void require_column_of_moments(const Data& data, const Binder& binder, std::string_view moment) {
+  constexpr std::size_t longest_hours = 4;
+  const bool clock = moment.find(':') <= longest_hours;
+  const auto suits = [&](const BoundName& name) {
+    const std::string_view unit = data.columns[name.column].unit;
+    return clock ? unit == "s" : unit.starts_with("s since 1970");
+  };
+  if (std::ranges::any_of(binder.columns, suits)) return;
+  fail("{}the condition has \"{}\", but names no column of {}", place_of(data), moment,
+       clock ? "times" : "dates");
+}
+
 void apply_condition(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
   Graph graph;
   Binder binder(graph, data);
+  const Condition written = with_dates_as_seconds(data, choice.where);
   const NodeId condition =
-      binder.bind(parse_expression(graph, choice.where), {.axes = choice.axes});
+      binder.bind(parse_expression(graph, written.formula), {.axes = choice.axes});
   if (!binder.parameters.empty()) {
     const std::string& name = binder.parameters[0];
     fail("{}the condition names '{}', which is not a column: {}. Text goes in double quotes",
          place_of(data), name, describe_columns(data, name));
   }
+  if (!written.moment.empty()) require_column_of_moments(data, binder, written.moment);
   std::vector<const double*> columns;
   columns.reserve(data.columns.size());
   for (const ColumnView& column : data.columns) columns.push_back(column.values.data());

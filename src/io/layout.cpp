@@ -11,6 +11,7 @@
 
 #include "core/text.hpp"
 #include "io/column_styles.hpp"
+#include "io/first_row.hpp"
 #include "io/header.hpp"
 #include "io/trend.hpp"
 
@@ -238,7 +239,10 @@ Layout lay_out(Lines lines, const Run& run, const Survey& survey, const ReadOpti
   layout.top = layout.first_row = TableStart(lines, run, layout.style).row();
   layout.columns.resize(layout.style.columns.size());
   bool partial = false;
-  if (const std::optional<Header> header = take_header(lines, layout, options)) {
+  std::optional<Header> header = take_header(lines, layout, options);
+  if (options.header != false) place_short_header(lines, header, layout);
+  if (!header && !options.header) doubt_counting_row(lines, layout);
+  if (header) {
     layout.top = header->line;
     layout.columns = named_columns(*header);
     layout.style.columns.resize(layout.columns.size(), {.decimal = options.decimal.value_or(0)});
