@@ -212,6 +212,10 @@ class HeaderSearch {
     Labels& names = header.names;
     const std::size_t words = count_words(names);
     if (words == 0 || names[0].ends_with(':') || names[0].ends_with('=')) return std::nullopt;
+    // "y vs x" is a title, though it may have a word for each column.
+    if (names.size() == 3 && listed_in(" vs vs. versus against ", names[1]) &&
+        (style_.separator == ' ' || !has_separator(step)))
+      return std::nullopt;
     if (holds_numbers(names)) {
       // "time,0.1,1,10" names columns, but "Gain,10" among other lines is a setting.
       const bool alone = step + 1 == near_.size() || near_[step + 1] + 1 < near_[step];

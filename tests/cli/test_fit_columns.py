@@ -44,6 +44,7 @@ def values(result):
         (table("index,time,signal", "i t v"), [DECAY]),
         (table("time\tsignal", "n t v", "\t"), ["signal ~ a*exp(-k*time) + c"]),
         (table("   time  signal", "i t v", "  "), [DECAY]),
+        (table("# y vs x", "t v err", " "), [DECAY]),
         (table("C,A", "t v"), [DECAY]),
         (table("t,y,T,C", "t v other other"), [DECAY, "c=2"]),
         (table("sample,time,signal", "label t v"), [DECAY]),
