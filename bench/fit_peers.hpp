@@ -23,8 +23,10 @@ void residuals_of(const Workload& work, const double* p, double* residuals, doub
   double slope[Model::size];
   for (std::size_t row = 0; row < work.x.size(); ++row) {
     const double weight = work.sigma.empty() ? 1 : 1 / work.sigma[row];
+    // NOLINTBEGIN(misc-redundant-expression): the template arguments differ.
     const double value = jacobian != nullptr ? Model::template at<true>(work.x[row], p, slope)
                                              : Model::template at<false>(work.x[row], p, slope);
+    // NOLINTEND(misc-redundant-expression)
     if (residuals != nullptr) residuals[row] = (value - work.y[row]) * weight;
     for (int j = 0; jacobian != nullptr && j < Model::size; ++j)
       jacobian[row * row_step + j * column_step] = slope[j] * weight;

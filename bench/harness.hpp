@@ -1,7 +1,7 @@
 // Timing, and the table that every benchmark prints.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <algorithm>

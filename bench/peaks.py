@@ -11,8 +11,9 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-import talweg
 from scipy import optimize, signal, special, stats
+
+import talweg
 
 SHAPES = ["gaussian", "lorentzian", "pseudo-voigt", "voigt", "emg"]
 NOISES = ["white", "counts", "correlated"]

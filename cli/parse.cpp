@@ -30,16 +30,6 @@ void require_known(const Command& command, const Options& options, std::string_v
   fail("{} has no option {}{}", command.name, name, suggestion(name, names));
 }
 
-std::string shell_word(const std::string& word) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+=.,:/").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 bool same_file(const std::string& a, const std::string& b) {
   std::error_code missing;
   return std::filesystem::is_regular_file(a, missing) && std::filesystem::equivalent(a, b, missing);

@@ -53,7 +53,10 @@ def main() -> int:
                 groups.values(),
             )
         )
-    print("".join(reports) or f"clang-tidy passes {sum(map(len, groups.values()))} files")
+    print(
+        "".join(dict.fromkeys(reports))
+        or f"clang-tidy passes {sum(map(len, groups.values()))} files"
+    )
     return 1 if any(reports) else 0
 
 

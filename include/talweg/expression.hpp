@@ -16,8 +16,8 @@ using NodeId = std::int32_t;
 // prefix: `exp(-k * x)`.
 namespace traced {
 
-/// A constant, or a node of a graph. It does not convert to bool, so a branch on a traced value does
-/// not compile, rather than being frozen one way: write `where(x < c, a, b)`.
+/// A constant, or a node of a graph. It does not convert to bool, so a branch on a traced value
+/// does not compile, rather than being frozen one way: write `where(x < c, a, b)`.
 class Expr {
  public:
   Expr(double value = 0) : value_(value) {}
@@ -40,8 +40,10 @@ class Expr {
   inline Expr name(const Expr& a) { return Expr::apply(Op::name, a); }
 #define TALWEG_FUNCTION_2(name) \
   inline Expr name(const Expr& a, const Expr& b) { return Expr::apply(Op::name, a, b); }
-#define TALWEG_FUNCTION_3(name) \
-  inline Expr name(const Expr& a, const Expr& b, const Expr& c) { return Expr::apply(Op::name, a, b, c); }
+#define TALWEG_FUNCTION_3(name)                                   \
+  inline Expr name(const Expr& a, const Expr& b, const Expr& c) { \
+    return Expr::apply(Op::name, a, b, c);                        \
+  }
 #define TALWEG_FUNCTION(name, arity, ...) TALWEG_FUNCTION_##arity(name)
 TALWEG_OPERATIONS(TALWEG_FUNCTION)
 /// The sum over rows.

@@ -28,10 +28,19 @@ struct Callback {
   Function jacobian;
 };
 
+/// The parameters that a generic lambda is called with.
+class TracedParameters : public std::span<const Expr> {
+ public:
+  using span::span;
+
+  /// Refuses an index past the end.
+  const Expr& operator[](std::size_t index) const;
+};
+
 /// Immutable and cheap to copy. It keeps what it has compiled, so reuse it; threads may share it.
 class Model {
  public:
-  using Traceable = std::function<Expr(Expr, std::span<const Expr>)>;
+  using Traceable = std::function<Expr(Expr, TracedParameters)>;
 
   /// "a*exp(-k*x) + c", or with a response: "rate ~ Vm*conc/(K + conc)".
   Model(std::string_view formula);
@@ -57,7 +66,7 @@ class Model {
 [[nodiscard]] std::vector<std::string> numbered_parameters(std::size_t count);
 
 template <class Function>
-concept TraceableCurve = std::invocable<Function, Expr, std::span<const Expr>>;
+concept TraceableCurve = std::invocable<Function, Expr, TracedParameters>;
 
 template <class Function>
 concept CurveFunction =

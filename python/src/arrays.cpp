@@ -84,7 +84,8 @@ nb::object to_numpy(std::span<const double> values, const Shape& shape) {
 std::vector<Interval> intervals_of(nb::handle pairs) {
   const Array ends(pairs, "the bounds");
   std::vector<Interval> intervals(ends.size() / 2);
-  for (std::size_t k = 0; k < intervals.size(); ++k) intervals[k] = {ends.values[2 * k], ends.values[2 * k + 1]};
+  for (std::size_t k = 0; k < intervals.size(); ++k)
+    intervals[k] = {ends.values[2 * k], ends.values[2 * k + 1]};
   return intervals;
 }
 

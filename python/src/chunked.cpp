@@ -29,7 +29,7 @@ FitResult fit_all_chunks(const FitCall& call, const FitResult& pilot, const nb::
   const auto fold_all = [&](std::span<const double> point, Fold kind) {
     std::vector<batch::ChunkFold> chunks;
     for (const nb::handle each : fold(std::vector(point.begin(), point.end()), kind == Fold::qr)) {
-      chunks.push_back(std::apply([](auto... parts) { return batch::ChunkFold{parts...}; },
+      chunks.push_back(std::apply([](const auto&... parts) { return batch::ChunkFold{parts...}; },
                                   nb::cast<FoldTuple>(each)));
     }
     return chunks;

@@ -18,7 +18,9 @@ void fill_from(nb::handle numbers, std::span<double> out, const char* what) {
   }
   const Array array(numbers, what);
   if (array.size() != out.size()) {
-    if (out.size() == 1) fail("the function must return a scalar value, but it returns {}", count_of(array.size(), "value"));
+    if (out.size() == 1)
+      fail("the function must return a scalar value, but it returns {}",
+           count_of(array.size(), "value"));
     fail("{} has {}, where there must be {}", what, count_of(array.size(), "value"), out.size());
   }
   std::ranges::copy(array.values, out.begin());
@@ -34,7 +36,8 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
   if (recording_->point.empty()) fail("the start has no values");
   if (!reason_.empty()) return;
   const auto trace = [&](const auto& callee) {
-    parts_ = record(recording_, [&] { return parts_of(recording_, callee()(parameter_vector(recording_))); });
+    parts_ = record(recording_,
+                    [&] { return parts_of(recording_, callee()(parameter_vector(recording_))); });
   };
   recording_->stops_at_dot = true;
   trace([&] { return function_; });
@@ -46,16 +49,19 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
   reason_ = recording_->refusal;
 }
 
-void Code::call(nb::handle function, std::span<const double> x, std::span<double> out, const char* what) {
+void Code::call(nb::handle function, std::span<const double> x, std::span<double> out,
+                const char* what) {
   const nb::gil_scoped_acquire held;
   fill_from(function(to_numpy(x)), out, what);
 }
 
 Traced Code::replayed() const {
   std::vector<NodeId> roots;
-  for (const auto [node, count] : parts_) roots.insert(roots.end(), recording_->graph[node].per_row() ? 1 : count, node);
+  for (const auto [node, count] : parts_)
+    roots.insert(roots.end(), recording_->graph[node].per_row() ? 1 : count, node);
   std::vector<std::span<const double>> columns;
-  for (const Recording::Captured& column : recording_->columns()) columns.push_back(column.numbers.values);
+  for (const Recording::Captured& column : recording_->columns())
+    columns.push_back(column.numbers.values);
   return replay(recording_->graph, std::move(roots), std::move(columns));
 }
 
@@ -79,42 +85,51 @@ Callbacks Code::callbacks() const {
     };
   }
   if (derivatives_.contains("gradient") && !found.value_and_gradient) {
-    found.value_and_gradient = [value = found.value, code = nb::handle(derivatives_["gradient"])](In x, Out gradient) {
+    found.value_and_gradient = [value = found.value, code = nb::handle(derivatives_["gradient"])](
+                                   In x, Out gradient) {
       const double here = value(x);
       call(code, x, gradient, "the gradient");
       return here;
     };
   }
   if (derivatives_.contains("hessian"))
-    found.hessian = [code = nb::handle(derivatives_["hessian"])](In x, Out hessian) { call(code, x, hessian); };
+    found.hessian = [code = nb::handle(derivatives_["hessian"])](In x, Out hessian) {
+      call(code, x, hessian);
+    };
   if (derivatives_.contains("hessian_times")) {
     found.hessian_times = [this](In x, In direction, Out product) {
       const nb::gil_scoped_acquire held;
-      fill_from(derivatives_["hessian_times"](to_numpy(x), to_numpy(direction)), product, "the Hessian's product");
+      fill_from(derivatives_["hessian_times"](to_numpy(x), to_numpy(direction)), product,
+                "the Hessian's product");
     };
   }
   return found;
 }
 
 VectorCallbacks Code::vector_callbacks() const {
-  VectorCallbacks found = {.count = Array(function_(to_numpy(start())), "the function's result").size(),
-                           .values = [this](auto x, auto values) { call(x, values); }};
+  VectorCallbacks found = {
+      .count = Array(function_(to_numpy(start())), "the function's result").size(),
+      .values = [this](auto x, auto values) { call(x, values); }};
   if (derivatives_.contains("jacobian"))
-    found.jacobian = [code = nb::handle(derivatives_["jacobian"])](auto x, auto jacobian) { call(code, x, jacobian); };
+    found.jacobian = [code = nb::handle(derivatives_["jacobian"])](auto x, auto jacobian) {
+      call(code, x, jacobian);
+    };
   return found;
 }
 
 bool Code::confirm(std::span<const double> x, std::span<const double> values) {
   if (!traced()) return true;
   const nb::object result = function_(to_numpy(x));
-  if (!PyFloat_Check(result.ptr())) return compare(values, Array(result, "the function's result").values);
+  if (!PyFloat_Check(result.ptr()))
+    return compare(values, Array(result, "the function's result").values);
   const double number = PyFloat_AS_DOUBLE(result.ptr());
   return compare(values, {&number, 1});
 }
 
 bool Code::compare(std::span<const double> values, std::span<const double> called) {
   double size = 0;
-  for (const double value : called) size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
+  for (const double value : called)
+    size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
   largest_ = std::max(largest_, size);
   // A sum of squared residuals has far fewer good digits than the numbers that went into it.
   if (same_values(values, called, 1e-8 * size + 1e-12 * largest_)) return true;
@@ -140,7 +155,8 @@ void Code::use_callback(std::string reason) {
 
 bool Code::confirm(std::span<const double> x) {
   std::vector<double> values;
-  for (const auto [node, count] : parts_) std::ranges::copy(recording_->evaluate(node, count, x), std::back_inserter(values));
+  for (const auto [node, count] : parts_)
+    std::ranges::copy(recording_->evaluate(node, count, x), std::back_inserter(values));
   return confirm(x, values);
 }
 
@@ -149,7 +165,8 @@ namespace {
 const Bindings code_bindings([](nb::module_& module) {
   nb::class_<Code>(module, "Code")
       .def(nb::init<nb::object, nb::handle, nb::dict, std::string>())
-      .def_prop_ro("evaluation", [](const Code& code) { return code.traced() ? "traced" : "callback"; })
+      .def_prop_ro("evaluation",
+                   [](const Code& code) { return code.traced() ? "traced" : "callback"; })
       .def_prop_ro("reason", &Code::reason);
 });
 

@@ -14,8 +14,8 @@ namespace talweg::python {
 /// The callbacks that it hands out look at it, so it must outlive them.
 class Code {
  public:
-  /// `derivatives` may hold "gradient", "value_and_gradient", "hessian", "hessian_times" and "jacobian", which
-  /// are for when it runs as a callback. Given a `reason`, it is not traced.
+  /// `derivatives` may hold "gradient", "value_and_gradient", "hessian", "hessian_times" and
+  /// "jacobian", which are for when it runs as a callback. Given a `reason`, it is not traced.
   Code(nb::object function, nb::handle start, nb::dict derivatives, std::string reason);
 
   [[nodiscard]] bool traced() const { return !parts_.empty(); }
@@ -37,12 +37,14 @@ class Code {
   bool compare(std::span<const double> values, std::span<const double> called);
   [[nodiscard]] bool has_gradient() const;
   /// Whether the user's gradient at x is this one.
-  [[nodiscard]] bool gradient_matches(std::span<const double> x, std::span<const double> exact) const;
+  [[nodiscard]] bool gradient_matches(std::span<const double> x,
+                                      std::span<const double> exact) const;
   void use_callback(std::string reason);
 
   /// Calls it, or another function, with the GIL, and fills `out`, which must be the right size.
   void call(std::span<const double> x, std::span<double> out) const { call(function_, x, out); }
-  static void call(nb::handle function, std::span<const double> x, std::span<double> out, const char* what = "the function's result");
+  static void call(nb::handle function, std::span<const double> x, std::span<double> out,
+                   const char* what = "the function's result");
 
  private:
   nb::object function_;

@@ -41,20 +41,25 @@ struct Curve::Code {
   /// `column` holds values of x if it `takes_any_rows`, and otherwise the numbers of rows.
   void call(nb::handle code, std::span<const double> column, std::span<const double> parameters,
             std::span<double> out) const {
-    const bool other_x = takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows);
-    const Array result(code(other_x ? to_numpy(column) : x, *to_numpy(parameters)), "the model's value");
+    const bool other_x =
+        takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows);
+    const Array result(code(other_x ? to_numpy(column) : x, *to_numpy(parameters)),
+                       "the model's value");
     const std::size_t width = code.is(jacobian) ? parameters.size() : 1;
     const std::size_t count = other_x ? column.size() : rows;
     if (result.size() == 1 && width == 1) {
       std::ranges::fill(out, result.values[0]);
     } else if (result.size() != count * width) {
-      fail("the {} gives {} values, where {} are needed", code.is(jacobian) ? "Jacobian" : "model", result.size(), count * width);
+      fail("the {} gives {} values, where {} are needed", code.is(jacobian) ? "Jacobian" : "model",
+           result.size(), count * width);
     } else if (takes_any_rows()) {
       std::ranges::copy(result.values, out.begin());
     } else {
       for (std::size_t k = 0; k < column.size(); ++k) {
-        if (!(column[k] >= 0 && column[k] < static_cast<double>(rows))) fail("this model has values only at the data's own rows");
-        std::copy_n(&result.values[static_cast<std::size_t>(column[k]) * width], width, &out[k * width]);
+        if (!(column[k] >= 0 && column[k] < static_cast<double>(rows)))
+          fail("this model has values only at the data's own rows");
+        std::copy_n(&result.values[static_cast<std::size_t>(column[k]) * width], width,
+                    &out[k * width]);
       }
     }
   }
@@ -99,11 +104,16 @@ void compile_trace(TracedCurve& traced, std::size_t count) {
 }
 
 // The graph is the key, since a closure's numbers are constants in it.
-std::shared_ptr<const TracedCurve> compiled_trace(const Graph& graph, NodeId root, std::vector<std::string> names, std::size_t count) {
+std::shared_ptr<const TracedCurve> compiled_trace(const Graph& graph, NodeId root,
+                                                  std::vector<std::string> names,
+                                                  std::size_t count) {
   static Recent<std::shared_ptr<TracedCurve>> recent;
-  std::shared_ptr<TracedCurve> traced = recent.take([&](const auto& entry) {
-    return entry->root == root && entry->names == names && entry->graph == graph;
-  }).value_or(nullptr);
+  std::shared_ptr<TracedCurve> traced =
+      recent
+          .take([&](const auto& entry) {
+            return entry->root == root && entry->names == names && entry->graph == graph;
+          })
+          .value_or(nullptr);
   if (!traced) {
     traced = std::make_shared<TracedCurve>(TracedCurve{graph, root, std::move(names)});
     compile_trace(*traced, count);
@@ -125,12 +135,16 @@ void require_data_rows(Recording& recording, NodeId root) {
 
 }  // namespace
 
-Curve::Curve(const std::string& formula, nb::handle table) : model_(formula_model(formula)), columns_(table) {}
+Curve::Curve(const std::string& formula, nb::handle table)
+    : model_(formula_model(formula)), columns_(table) {}
 
-Curve::Curve(nb::object function, nb::object x, std::size_t rows, std::vector<std::string> parameters, nb::object jacobian)
-    : code_(std::make_shared<Code>(Code{std::move(function), std::move(jacobian), std::move(x), rows})),
+Curve::Curve(nb::object function, nb::object x, std::size_t rows,
+             std::vector<std::string> parameters, nb::object jacobian)
+    : code_(std::make_shared<Code>(
+          Code{std::move(function), std::move(jacobian), std::move(x), rows})),
       parameters_(std::move(parameters)) {
-  if (is_ndarray(code_->x) && nb::cast<std::size_t>(code_->x.attr("size")) == rows) code_->flat_x.emplace(code_->x, "x");
+  if (is_ndarray(code_->x) && nb::cast<std::size_t>(code_->x.attr("size")) == rows)
+    code_->flat_x.emplace(code_->x, "x");
   if (!code_->jacobian.is_none()) {
     use_callback("its own Jacobian was given");
   } else if (!trace(code_->flat_x.has_value())) {
@@ -146,12 +160,16 @@ std::string Curve::unused_name(std::string name) const {
 // With x hidden in a tracer too, the graph is a formula in x. Where the function needs a real array
 // it is given one, and whatever it computes from x alone is captured.
 bool Curve::trace(bool hide_x) {
-  const auto recording = std::make_shared<Recording>(code_->rows, std::vector<double>(parameters_.size(), 1));
+  const auto recording =
+      std::make_shared<Recording>(code_->rows, std::vector<double>(parameters_.size(), 1));
   const std::vector<Part> parts = record(recording, [&] {
     nb::list arguments;
-    const NodeId x = code_->flat_x ? recording->capture(code_->flat_x->owner, unused_name("x")) : Graph::zero;
-    arguments.append(hide_x ? nb::cast(Tracer(recording, x, code_->flat_x->shape)) : tracing("read_only")(code_->x));
-    for (std::size_t k = 0; k < parameters_.size(); ++k) arguments.append(Tracer(recording, recording->graph.parameter(k)));
+    const NodeId x =
+        code_->flat_x ? recording->capture(code_->flat_x->owner, unused_name("x")) : Graph::zero;
+    arguments.append(hide_x ? nb::cast(Tracer(recording, x, code_->flat_x->shape))
+                            : tracing("read_only")(code_->x));
+    for (std::size_t k = 0; k < parameters_.size(); ++k)
+      arguments.append(Tracer(recording, recording->graph.parameter(k)));
     if (!code_->flat_x) {
       std::size_t number = 0;
       for (const nb::handle each : tracing("predictors")(arguments[0], code_->rows))
@@ -179,7 +197,8 @@ void Curve::adopt(const Recording& recording, NodeId root) {
   for (std::size_t k = 0; k < recording.columns().size(); ++k) {
     const Recording::Captured& column = recording.columns()[k];
     std::string& name = names.emplace_back(column.name);
-    if (name.empty() && std::ranges::count(used, k) > 0) name = unused_name(fmt::format("array{}", data().columns.size()));
+    if (name.empty() && std::ranges::count(used, k) > 0)
+      name = unused_name(fmt::format("array{}", data().columns.size()));
     if (!name.empty()) columns_.add(name, column.numbers);
   }
   traced_ = compiled_trace(recording.graph, root, std::move(names), parameters_.size());
@@ -198,9 +217,11 @@ void Curve::use_callback(std::string reason) {
     std::iota(numbers.values.begin(), numbers.values.end(), 0.0);
     columns_.add(predictor, Array(numbers.array));
   }
-  // A result holds the model where the garbage collector cannot see it, so the model must not own the code.
+  // A result holds the model where the garbage collector cannot see it, so the model must not own
+  // the code.
   const auto calling = [weak = std::weak_ptr(code_)](nb::object Code::* which) {
-    return [weak, which](std::span<const double> x, std::span<const double> parameters, std::span<double> out) {
+    return [weak, which](std::span<const double> x, std::span<const double> parameters,
+                         std::span<double> out) {
       const nb::gil_scoped_acquire held;
       const std::shared_ptr<Code> code = weak.lock();
       if (!code) fail("the model's function no longer exists");
@@ -284,9 +305,10 @@ const Bindings curve_bindings([](nb::module_& module) {
   });
   nb::class_<Curve>(module, "Curve", collectable<Curve>())
       .def(nb::init<const std::string&, nb::handle>())
-      .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object>(), nb::arg(),
-           nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
-      .def("confirm", [](Curve& curve, nb::handle values) { return curve.confirm(Array(values).values); })
+      .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("confirm",
+           [](Curve& curve, nb::handle values) { return curve.confirm(Array(values).values); })
       .def_prop_ro("evaluation", &Curve::evaluation)
       .def_prop_ro("reason", &Curve::reason);
 });

@@ -22,7 +22,8 @@ FitCall::FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::han
 Data FitCall::data() const {
   Data all = curve.data();
   if (response) all.columns.push_back({"y", response->values});
-  if (other_columns) std::ranges::copy(other_columns->data().columns, std::back_inserter(all.columns));
+  if (other_columns)
+    std::ranges::copy(other_columns->data().columns, std::back_inserter(all.columns));
   return all;
 }
 
@@ -30,7 +31,8 @@ FitResult FitCall::run() const {
   const auto solve = [&] { return fit(model(), data(), options); };
   FitResult result = without_gil(solve);
   // If the function raises everywhere, the search for a start has hidden that.
-  if (result.status == Status::not_finite && result.prepared->callback) (void)curve_table(model(), data(), options, result);
+  if (result.status == Status::not_finite && result.prepared->callback)
+    (void)curve_table(model(), data(), options, result);
   if (curve.confirm((result.groups.empty() ? result : result.groups[0]).values())) return result;
   return without_gil(solve);
 }
@@ -50,26 +52,30 @@ nb::dict outliers_by_row(const FitResult& result) {
 
 nb::dict constraints_by_text(const FitResult& result) {
   nb::dict constraints;
-  for (const FitConstraint& constraint : result.constraints) constraints[nb::cast(constraint.text)] = constraint.active;
+  for (const FitConstraint& constraint : result.constraints)
+    constraints[nb::cast(constraint.text)] = constraint.active;
   return constraints;
 }
 
 nb::list profile_tuples(const FitResult& result) {
   nb::list tuples;
   for (const Profile& profile : result.profiles)
-    tuples.append(nb::make_tuple(profile.name, to_numpy(profile.values), to_numpy(profile.objective), profile.threshold));
+    tuples.append(nb::make_tuple(profile.name, to_numpy(profile.values),
+                                 to_numpy(profile.objective), profile.threshold));
   return tuples;
 }
 
 nb::tuple band_arrays(const FitResult& result, const Data& data, std::optional<double> level) {
   const Bands bands = without_gil([&] { return result.bands(data, level); });
-  return nb::make_tuple(to_numpy(bands.value), to_numpy(bands.error), to_numpy(bands.lower), to_numpy(bands.upper),
-                        to_numpy(bands.prediction_lower), to_numpy(bands.prediction_upper));
+  return nb::make_tuple(to_numpy(bands.value), to_numpy(bands.error), to_numpy(bands.lower),
+                        to_numpy(bands.upper), to_numpy(bands.prediction_lower),
+                        to_numpy(bands.prediction_upper));
 }
 
 const Bindings fit_bindings([](nb::module_& module) {
   nb::class_<FitCall>(module, "FitCall", collectable<FitCall>())
-      .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg("others") = nb::none())
+      .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(),
+           nb::arg().none(), nb::arg(), nb::arg("others") = nb::none())
       .def_ro("curve", &FitCall::curve_owner)
       .def("run", &FitCall::run)
       .def("rows", fitted_rows);
@@ -82,11 +88,13 @@ const Bindings fit_bindings([](nb::module_& module) {
       .def_ro("r_squared", &FitResult::r_squared)
       .def_ro("aic", &FitResult::aic)
       .def_ro("bic", &FitResult::bic)
-      .def_prop_ro("predictors", [](const FitResult& result) {
-        nb::list names;
-        for (const BoundName& predictor : result.prepared->predictors) names.append(predictor.name);
-        return names;
-      })
+      .def_prop_ro("predictors",
+                   [](const FitResult& result) {
+                     nb::list names;
+                     for (const BoundName& predictor : result.prepared->predictors)
+                       names.append(predictor.name);
+                     return names;
+                   })
       .def_ro("scatter", &FitResult::scatter)
       .def_ro("loss_scale", &FitResult::loss_scale)
       .def_ro("level", &FitResult::level)
@@ -102,10 +110,14 @@ const Bindings fit_bindings([](nb::module_& module) {
                    })
       .def_prop_ro("text", [](const FitResult& result) { return to_text(result); })
       .def_prop_ro("json", [](const FitResult& result) { return to_json(result); })
-      .def("bands", [](const FitResult& result, nb::handle rows, std::optional<double> level) {
-        if (nb::isinstance<FitCall>(rows)) return band_arrays(result, nb::cast<const FitCall&>(rows).data(), level);
-        return band_arrays(result, Columns(rows).data(), level);
-      }, nb::arg(), nb::arg().none())
+      .def(
+          "bands",
+          [](const FitResult& result, nb::handle rows, std::optional<double> level) {
+            if (nb::isinstance<FitCall>(rows))
+              return band_arrays(result, nb::cast<const FitCall&>(rows).data(), level);
+            return band_arrays(result, Columns(rows).data(), level);
+          },
+          nb::arg(), nb::arg().none())
       .def("predict_table", [](const FitResult& result, nb::handle table) {
         const Columns columns(table);
         return to_numpy(without_gil([&] { return result.predict(columns.data()); }));

@@ -1,7 +1,7 @@
 // Keyword arguments, read into the library's options.
 #include "keywords.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

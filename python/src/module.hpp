@@ -25,16 +25,19 @@ struct Bindings {
 /// An attribute of a module, kept for good: hold it in a static.
 [[nodiscard]] nb::handle imported(const char* module, const char* name);
 
-/// Lets the garbage collector see a bound class's `references()`, so that cycles through it are freed.
+/// Lets the garbage collector see a bound class's `references()`, so that cycles through it are
+/// freed.
 template <class Bound>
 nb::type_slots collectable() {
   const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
     Py_VISIT(Py_TYPE(self));
     if (!nb::inst_ready(self)) return 0;
-    for (const nb::handle reference : nb::inst_ptr<Bound>(self)->references()) Py_VISIT(reference.ptr());
+    for (const nb::handle reference : nb::inst_ptr<Bound>(self)->references())
+      Py_VISIT(reference.ptr());
     return 0;
   };
-  static const std::array<PyType_Slot, 2> slots = {{{Py_tp_traverse, reinterpret_cast<void*>(traverse)}}};
+  static const std::array<PyType_Slot, 2> slots = {
+      {{Py_tp_traverse, reinterpret_cast<void*>(traverse)}}};
   return nb::type_slots(slots.data());
 }
 

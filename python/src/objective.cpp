@@ -24,7 +24,8 @@ Recent<KnownProblem>& known_problems() {
 
 }  // namespace
 
-ObjectiveCall::ObjectiveCall(nb::object objective, const nb::dict& given, bool maximize, std::string key)
+ObjectiveCall::ObjectiveCall(nb::object objective, const nb::dict& given, bool maximize,
+                             std::string key)
     : objective_(std::move(objective)),
       keywords_(maximize ? "maximize" : "minimize", given),
       goal_(maximize ? Goal::maximize : Goal::minimize),
@@ -42,7 +43,8 @@ void ObjectiveCall::read_options() {
   read_shared_options(keywords_, options, data_);
   keywords_.read("names", options.names);
   keywords_.read("tie", options.ties);
-  if (const nb::handle constraints = keywords_.take("subject_to"); constraints.is_valid()) read_constraints(constraints);
+  if (const nb::handle constraints = keywords_.take("subject_to"); constraints.is_valid())
+    read_constraints(constraints);
   keywords_.read("penalty", options.penalties);
   keywords_.read("derive", options.derive);
   keywords_.read("x", options.x);
@@ -81,14 +83,17 @@ Function ObjectiveCall::function() const {
 MinimizeOptions ObjectiveCall::options() const {
   MinimizeOptions all = options_;
   for (const auto& [code, limits] : constraints_) {
-    all.subject_to.push_back(code->traced() ? Constraint(code->replayed(), limits) : Constraint(code->vector_callbacks(), limits));
+    all.subject_to.push_back(code->traced() ? Constraint(code->replayed(), limits)
+                                            : Constraint(code->vector_callbacks(), limits));
   }
   return all;
 }
 
 // A Problem copies its columns, and moves a start that lies outside its bounds.
 bool ObjectiveCall::reusable() const {
-  if (key_.empty() || code_ == nullptr || code_->parts().size() != 1 || !code_->recording().columns().empty()) return false;
+  if (key_.empty() || code_ == nullptr || code_->parts().size() != 1 ||
+      !code_->recording().columns().empty())
+    return false;
   const std::vector<Interval>& box = options_.box;
   if (!box.empty() && box.size() != code_->start().size()) return false;
   for (std::size_t i = 0; i < code_->start().size(); ++i) {
@@ -99,17 +104,21 @@ bool ObjectiveCall::reusable() const {
 }
 
 void ObjectiveCall::keep(Problem problem) const {
-  if (reusable()) known_problems().keep({key_, goal_, code_->recording().graph, code_->parts()[0].node, std::move(problem)});
+  if (reusable())
+    known_problems().keep(
+        {key_, goal_, code_->recording().graph, code_->parts()[0].node, std::move(problem)});
 }
 
 bool ObjectiveCall::confirm(std::span<const double> x) {
   bool confirmed = code_ == nullptr || code_->confirm(x);
-  for (const Limited& constraint : constraints_) confirmed = constraint.code->confirm(x) && confirmed;
+  for (const Limited& constraint : constraints_)
+    confirmed = constraint.code->confirm(x) && confirmed;
   return confirmed;
 }
 
 bool ObjectiveCall::confirm(Problem& problem, std::span<const double> x) {
-  if (code_ == nullptr || !code_->traced() || !constraints_.empty() || !options_.penalties.empty()) return confirm(x);
+  if (code_ == nullptr || !code_->traced() || !constraints_.empty() || !options_.penalties.empty())
+    return confirm(x);
   const double value = problem.value(x);
   return code_->confirm(x, {&value, 1});
 }
@@ -125,7 +134,8 @@ Problem ObjectiveCall::checked_problem() {
   if (reusable()) {
     known = known_problems().take([&](const KnownProblem& entry) {
       return entry.key == key_ && entry.goal == goal_ && entry.root == code_->parts()[0].node &&
-             entry.problem.size() == code_->start().size() && entry.graph == code_->recording().graph;
+             entry.problem.size() == code_->start().size() &&
+             entry.graph == code_->recording().graph;
     });
   }
   Problem made = known ? std::move(known->problem) : Problem(function(), options(), goal_);
@@ -149,7 +159,10 @@ MinimizeResult ObjectiveCall::solve() {
     const bool ran_away = result.status == Status::unbounded || result.status == Status::diverged;
     if (!ran_away && !confirm(made, result.x)) continue;
     if (wrong_gradient_ && code_->traced()) {
-      result.warnings.push_back({"wrong_gradient", {}, "The gradient that was given is not that of the function at the start, so the exact one was used."});
+      result.warnings.push_back({"wrong_gradient",
+                                 {},
+                                 "The gradient that was given is not that of the function at the "
+                                 "start, so the exact one was used."});
     }
     keep(std::move(made));
     return result;
@@ -159,15 +172,16 @@ MinimizeResult ObjectiveCall::solve() {
 std::vector<double> ObjectiveCall::derivatives(bool second) {
   Problem made = checked_problem();
   const std::span<const double> at = reusable() ? code_->start() : made.start();
-  std::vector<double> found = without_gil([&] { return second ? made.hessian(at) : made.gradient(at); });
+  std::vector<double> found =
+      without_gil([&] { return second ? made.hessian(at) : made.gradient(at); });
   keep(std::move(made));
   return found;
 }
 
 nb::object trace_arrays(const Trace& trace) {
   if (trace.size() == 0) return nb::none();
-  return nb::make_tuple(to_numpy(trace.points, {trace.size(), trace.variables}), to_numpy(trace.objective),
-                        to_numpy(trace.gradient_norm));
+  return nb::make_tuple(to_numpy(trace.points, {trace.size(), trace.variables}),
+                        to_numpy(trace.objective), to_numpy(trace.gradient_norm));
 }
 
 namespace {
@@ -179,7 +193,8 @@ Comparisons compare_methods(ObjectiveCall& call, const std::vector<std::string>&
   while (true) {
     const Function function = call.function();
     const MinimizeOptions options = call.options();
-    Comparisons found = without_gil([&] { return compare(function, options, methods, call.goal()); });
+    Comparisons found =
+        without_gil([&] { return compare(function, options, methods, call.goal()); });
     if (call.confirm(found.best().result.x)) return found;
   }
 }
@@ -207,20 +222,28 @@ void bind_minimize_result(nb::module_& module) {
       .def_ro("gradient_evaluations", &MinimizeResult::gradient_evaluations)
       .def_ro("hessian_evaluations", &MinimizeResult::hessian_evaluations)
       .def_prop_ro("gradient", [](Found found) { return to_numpy(found.gradient); })
-      .def_prop_ro("hessian", [](Found found) { return square_or_none(found.hessian, found.x.size()); })
-      .def_prop_ro("inverse_hessian", [](Found found) { return square_or_none(found.inverse_hessian, found.x.size()); })
+      .def_prop_ro("hessian",
+                   [](Found found) { return square_or_none(found.hessian, found.x.size()); })
+      .def_prop_ro(
+          "inverse_hessian",
+          [](Found found) { return square_or_none(found.inverse_hessian, found.x.size()); })
       .def_prop_ro("trace", [](Found found) { return trace_arrays(found.trace); })
       .def_prop_ro("surface", surface_arrays)
-      .def_prop_ro("constraints", [](Found found) {
-        nb::list tuples;
-        for (const ConstraintState& c : found.constraints) tuples.append(nb::make_tuple(c.text, c.value, c.multiplier, c.active, c.violation));
-        return tuples;
-      })
-      .def_prop_ro("minima", [](Found found) {
-        nb::list tuples;
-        for (const auto& [x, objective, hits] : found.minima) tuples.append(nb::make_tuple(to_numpy(x), objective, hits));
-        return tuples;
-      })
+      .def_prop_ro(
+          "constraints",
+          [](Found found) {
+            nb::list tuples;
+            for (const ConstraintState& c : found.constraints)
+              tuples.append(nb::make_tuple(c.text, c.value, c.multiplier, c.active, c.violation));
+            return tuples;
+          })
+      .def_prop_ro("minima",
+                   [](Found found) {
+                     nb::list tuples;
+                     for (const auto& [x, objective, hits] : found.minima)
+                       tuples.append(nb::make_tuple(to_numpy(x), objective, hits));
+                     return tuples;
+                   })
       .def_prop_ro("text", [](Found found) { return to_text(found); })
       .def_prop_ro("json", [](Found found) { return to_json(found); });
 }
@@ -228,11 +251,12 @@ void bind_minimize_result(nb::module_& module) {
 const Bindings objective_bindings([](nb::module_& module) {
   bind_minimize_result(module);
   nb::class_<Problem>(module, "Problem")
-      .def_prop_ro("names", [](const Problem& problem) {
-        nb::list names;
-        for (std::size_t i = 0; i < problem.size(); ++i) names.append(problem.name(i));
-        return names;
-      })
+      .def_prop_ro("names",
+                   [](const Problem& problem) {
+                     nb::list names;
+                     for (std::size_t i = 0; i < problem.size(); ++i) names.append(problem.name(i));
+                     return names;
+                   })
       .def("values", [](Problem& problem, nb::handle points) {
         const Array at(points);
         return to_numpy(without_gil([&] { return problem.values(at.values); }));
@@ -242,14 +266,19 @@ const Bindings objective_bindings([](nb::module_& module) {
       .def("problem", &ObjectiveCall::problem, nb::keep_alive<0, 1>())
       .def("solve", &ObjectiveCall::solve)
       .def("compare", compare_methods)
-      .def("confirm", [](ObjectiveCall& call, nb::handle x) { return call.confirm(Array(x).values); })
-      .def("derivatives", [](ObjectiveCall& call, bool second) { return to_numpy(call.derivatives(second)); });
+      .def("confirm",
+           [](ObjectiveCall& call, nb::handle x) { return call.confirm(Array(x).values); })
+      .def("derivatives",
+           [](ObjectiveCall& call, bool second) { return to_numpy(call.derivatives(second)); });
   nb::class_<Comparisons>(module, "Comparisons")
-      .def_prop_ro("runs", [](const Comparisons& all) {
-        nb::list runs;
-        for (const Comparison& run : all.runs) runs.append(nb::make_tuple(to_string(run.method), MinimizeResult(run.result), run.seconds));
-        return runs;
-      })
+      .def_prop_ro("runs",
+                   [](const Comparisons& all) {
+                     nb::list runs;
+                     for (const Comparison& run : all.runs)
+                       runs.append(nb::make_tuple(to_string(run.method), MinimizeResult(run.result),
+                                                  run.seconds));
+                     return runs;
+                   })
       .def_prop_ro("best", [](const Comparisons& all) { return to_string(all.best().method); })
       .def_prop_ro("text", [](const Comparisons& all) { return to_text(all); })
       .def_prop_ro("json", [](const Comparisons& all) { return to_json(all); });

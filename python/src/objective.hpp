@@ -66,7 +66,8 @@ void read_shared_options(Keywords& keywords, Options& options, std::optional<Col
   keywords.read("ftol", options.ftol);
   keywords.read("max_iter", options.max_iterations);
   keywords.read("trace", options.trace);
-  if (const nb::handle table = keywords.take("data"); table.is_valid()) options.data = data.emplace(table).data();
+  if (const nb::handle table = keywords.take("data"); table.is_valid())
+    options.data = data.emplace(table).data();
   if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
     options.callback = [callback](const Iterate& at) {
       const nb::gil_scoped_acquire held;

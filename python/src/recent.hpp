@@ -1,4 +1,5 @@
-// The few things most recently compiled, so that a function that is traced again is not compiled again.
+// The few things most recently compiled, so that a function that is traced again is not compiled
+// again.
 #pragma once
 
 #include <algorithm>

@@ -20,7 +20,8 @@ std::vector<std::ptrdiff_t> memory_identity(nb::handle array) {
   Py_buffer view;
   if (!is_ndarray(array)) return {reinterpret_cast<std::ptrdiff_t>(array.ptr())};
   if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_RECORDS_RO) != 0) throw nb::python_error();
-  std::vector<std::ptrdiff_t> identity = {reinterpret_cast<std::ptrdiff_t>(view.buf), view.len, view.format[0]};
+  std::vector<std::ptrdiff_t> identity = {reinterpret_cast<std::ptrdiff_t>(view.buf), view.len,
+                                          view.format[0]};
   if (PyBuffer_IsContiguous(&view, 'C') == 0) {
     identity.insert(identity.end(), view.shape, view.shape + view.ndim);
     identity.insert(identity.end(), view.strides, view.strides + view.ndim);
@@ -44,13 +45,16 @@ Extent Recording::extent_of(std::size_t count) const {
 
 NodeId Recording::capture(nb::handle array, std::string name) {
   std::vector<std::ptrdiff_t> identity = memory_identity(array);
-  const std::size_t index = std::ranges::find(columns_, identity, &Captured::identity) - columns_.begin();
+  const std::size_t index =
+      std::ranges::find(columns_, identity, &Captured::identity) - columns_.begin();
   if (index == columns_.size()) {
     Array numbers(array);
     if (numbers.size() == 0) return Graph::zero;
-    if (name.empty() && std::ranges::adjacent_find(numbers.values, std::not_equal_to()) == numbers.values.end())
+    if (name.empty() &&
+        std::ranges::adjacent_find(numbers.values, std::not_equal_to()) == numbers.values.end())
       return graph.constant(numbers.values[0]);
-    columns_.push_back({std::move(numbers), nb::borrow(array), std::move(identity), std::move(name)});
+    columns_.push_back(
+        {std::move(numbers), nb::borrow(array), std::move(identity), std::move(name)});
   }
   return graph.column(index, extent_of(columns_[index].numbers.size()));
 }
@@ -70,7 +74,8 @@ std::vector<NodeId> Recording::row_nodes(NodeId root) const {
     const Node& node = graph[id];
     if (!node.per_row()) continue;
     order.push_back(id);
-    const std::span<const NodeId> operands = node.op == Op::interp ? node.operands().first(1) : node.operands();
+    const std::span<const NodeId> operands =
+        node.op == Op::interp ? node.operands().first(1) : node.operands();
     pending.insert(operands.begin(), operands.end());
   }
   std::ranges::reverse(order);
@@ -86,7 +91,8 @@ NodeId Recording::with_leaves(NodeId root, const std::function<NodeId(const Node
     const Node node = graph[id];
     std::array<NodeId, 3> in = node.in;
     for (NodeId& operand : std::span(in).first(node.op == Op::interp ? 1 : 3)) {
-      if (graph[operand].per_row()) operand = images[std::ranges::lower_bound(order, operand) - order.begin()];
+      if (graph[operand].per_row())
+        operand = images[std::ranges::lower_bound(order, operand) - order.begin()];
     }
     if (crosses_rows(node.op) && !(node.op == Op::interp && graph[in[0]].per_row()))
       refuse("it takes part of a running sum or an interpolation");
@@ -100,11 +106,13 @@ NodeId Recording::slice(NodeId node, std::size_t first, std::ptrdiff_t step, std
   return with_leaves(node, [&](const Node& leaf) {
     if (leaf.op == Op::window) {
       const std::size_t start = leaf.index + static_cast<std::ptrdiff_t>(first) * leaf.stride;
-      return count == 1 ? graph.parameter(start) : graph.window(start, step * leaf.stride, extent_of(count));
+      return count == 1 ? graph.parameter(start)
+                        : graph.window(start, step * leaf.stride, extent_of(count));
     }
     const Array& numbers = columns_[leaf.index].numbers;
     if (count == 1) return graph.constant(numbers.values[first]);
-    const nb::object onward = numbers.owner.attr("reshape")(-1)[nb::slice(nb::int_(first), nb::none(), nb::int_(step))];
+    const nb::object onward =
+        numbers.owner.attr("reshape")(-1)[nb::slice(nb::int_(first), nb::none(), nb::int_(step))];
     return capture(nb::object(onward[nb::slice(count)]));
   });
 }
@@ -117,10 +125,12 @@ NodeId Recording::gather(NodeId node, nb::handle indices) {
 }
 
 NodeId Recording::sum(NodeId node, std::size_t length, std::size_t first, std::size_t count) {
-  if (!graph[node].per_row()) return graph.make(Op::multiply, node, graph.constant(static_cast<double>(count)));
+  if (!graph[node].per_row())
+    return graph.make(Op::multiply, node, graph.constant(static_cast<double>(count)));
   if (count == 1 || (rows > 0 && count != rows && count <= longest_written_sum)) {
     NodeId total = Graph::zero;
-    for (std::size_t row = first; row < first + count; ++row) total = graph.make(Op::add, total, slice(node, row, 1, 1));
+    for (std::size_t row = first; row < first + count; ++row)
+      total = graph.make(Op::add, total, slice(node, row, 1, 1));
     return total;
   }
   if (count < length) return sum(slice(node, first, 1, count), count, 0, count);
@@ -128,10 +138,12 @@ NodeId Recording::sum(NodeId node, std::size_t length, std::size_t first, std::s
 }
 
 bool Recording::has_window(NodeId node) const {
-  return std::ranges::any_of(row_nodes(node), [&](NodeId id) { return graph[id].op == Op::window; });
+  return std::ranges::any_of(row_nodes(node),
+                             [&](NodeId id) { return graph[id].op == Op::window; });
 }
 
-std::vector<double> Recording::evaluate(NodeId node, std::size_t count, std::span<const double> at) const {
+std::vector<double> Recording::evaluate(NodeId node, std::size_t count,
+                                        std::span<const double> at) const {
   Graph copy = graph;
   const std::vector<const double*> starts = column_starts();
   if (graph[node].per_row()) return evaluate_rows(copy, node, at, starts, rows);

@@ -55,7 +55,8 @@ class Recording {
   [[nodiscard]] bool has_window(NodeId node) const;
 
   /// The node's `count` values. It leaves the graph as it is.
-  [[nodiscard]] std::vector<double> evaluate(NodeId node, std::size_t count, std::span<const double> at) const;
+  [[nodiscard]] std::vector<double> evaluate(NodeId node, std::size_t count,
+                                             std::span<const double> at) const;
 
   Graph graph;
   std::size_t rows;
@@ -79,9 +80,11 @@ class Recording {
 
 /// Whether a trace's values are those of a real call, to rounding error. `slack` is a further
 /// difference to allow.
-[[nodiscard]] bool same_values(std::span<const double> traced, std::span<const double> called, double slack = 0);
+[[nodiscard]] bool same_values(std::span<const double> traced, std::span<const double> called,
+                               double slack = 0);
 
 /// The reason to give if they are not.
-inline constexpr const char* false_trace = "a real call gives other values than its trace, so it may be random or have side effects";
+inline constexpr const char* false_trace =
+    "a real call gives other values than its trace, so it may be random or have side effects";
 
 }  // namespace talweg::python

@@ -14,7 +14,8 @@ RootResult find_root(nb::handle equations, const nb::dict& given) {
   RootOptions options;
   std::optional<Columns> data;
   read_shared_options(keywords, options, data);
-  if (std::string method; keywords.read("method", method)) options.method = root_method_named(method);
+  if (std::string method; keywords.read("method", method))
+    options.method = root_method_named(method);
   std::vector<std::string> names;
   keywords.read("names", names);
   keywords.finish();

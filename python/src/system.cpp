@@ -38,8 +38,10 @@ std::shared_ptr<const GraphSystem> compiled_system(const Code& code) {
   std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
     return entry.runs == runs && entry.variables == tape.variables && entry.graph == tape.graph;
   });
-  const auto system = known ? known->system : std::make_shared<const GraphSystem>(tape.graph, runs, tape.variables);
-  if (tape.variables <= most_unrolled) recent.keep({std::move(tape.graph), std::move(runs), tape.variables, system});
+  const auto system =
+      known ? known->system : std::make_shared<const GraphSystem>(tape.graph, runs, tape.variables);
+  if (tape.variables <= most_unrolled)
+    recent.keep({std::move(tape.graph), std::move(runs), tape.variables, system});
   return system;
 }
 
@@ -68,7 +70,8 @@ void read_jacobian(nb::object given, Jacobian& jacobian) {
     jacobian.multiply = [held](In v, bool transposed, Out product) {
       const nb::gil_scoped_acquire gil;
       const Array result(nb::handle(held.get())(to_numpy(v), transposed));
-      if (result.size() != product.size()) fail("the Jacobian's product has {} values, not {}", result.size(), product.size());
+      if (result.size() != product.size())
+        fail("the Jacobian's product has {} values, not {}", result.size(), product.size());
       std::ranges::copy(result.values, product.begin());
     };
   }
@@ -77,13 +80,17 @@ void read_jacobian(nb::object given, Jacobian& jacobian) {
 // The inverse of `read_jacobian`. An operator is left for Python to make again.
 nb::object written_jacobian(const Jacobian& jacobian) {
   if (jacobian.form == Jacobian::Form::products || jacobian.rows == 0) return nb::none();
-  if (jacobian.form == Jacobian::Form::dense) return to_numpy(jacobian.values, {jacobian.columns, jacobian.rows});
-  const auto numbers = [](const auto& indices) { return to_numpy(std::vector<double>(indices.begin(), indices.end())); };
+  if (jacobian.form == Jacobian::Form::dense)
+    return to_numpy(jacobian.values, {jacobian.columns, jacobian.rows});
+  const auto numbers = [](const auto& indices) {
+    return to_numpy(std::vector<double>(indices.begin(), indices.end()));
+  };
   return nb::make_tuple(numbers(jacobian.row), numbers(jacobian.column), to_numpy(jacobian.values));
 }
 
 sparse::Options read_system_options(Keywords& keywords) {
-  sparse::Options options = {.lower = Array(keywords.take("lower")).copy(), .upper = Array(keywords.take("upper")).copy()};
+  sparse::Options options = {.lower = Array(keywords.take("lower")).copy(),
+                             .upper = Array(keywords.take("upper")).copy()};
   options.first_residuals = Array(keywords.take("residuals")).copy();
   keywords.read("loss", options.loss);
   keywords.read("loss_scale", options.loss_scale);
@@ -101,14 +108,16 @@ sparse::Options read_system_options(Keywords& keywords) {
   if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
     options.callback = [callback](const sparse::Progress& at) {
       const nb::gil_scoped_acquire gil;
-      return nb::cast<bool>(callback(to_numpy(at.x), to_numpy(at.residuals), at.cost, at.iterations, at.evaluations));
+      return nb::cast<bool>(
+          callback(to_numpy(at.x), to_numpy(at.residuals), at.cost, at.iterations, at.evaluations));
     };
   }
   return options;
 }
 
 sparse::System called_system(const Code& code, const sparse::Options& options, Keywords& keywords) {
-  sparse::System system = {options.first_residuals.size(), [&code](In x, Out out) { code.call(x, out); }};
+  sparse::System system = {options.first_residuals.size(),
+                           [&code](In x, Out out) { code.call(x, out); }};
   keywords.read("coarseness", system.coarseness);
   if (const nb::handle jacobian = keywords.take("jacobian"); jacobian.is_valid()) {
     system.jacobian = [jacobian](In x, In /*residuals*/, bool /*careful*/, Jacobian& out) {
@@ -122,10 +131,13 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
     differences.row = indices_of(places[0]);
     differences.column = indices_of(places[1]);
   }
-  if (const nb::handle steps = keywords.take("steps"); steps.is_valid()) differences.relative_steps = Array(steps).copy();
+  if (const nb::handle steps = keywords.take("steps"); steps.is_valid())
+    differences.relative_steps = Array(steps).copy();
   keywords.read("central", differences.central);
   if (const nb::handle many = keywords.take("evaluate_many"); many.is_valid())
-    differences.evaluate_many = [many](In points, Out residuals) { Code::call(many, points, residuals); };
+    differences.evaluate_many = [many](In points, Out residuals) {
+      Code::call(many, points, residuals);
+    };
   sparse::add_differences(system, options, std::move(differences));
   return system;
 }
@@ -141,7 +153,8 @@ std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& o
   std::vector<double> first(system.rows);
   system.residuals(code.start(), first);
   if (!code.compare(first, options.first_residuals)) return {};
-  sparse::Outcome outcome = without_gil([&] { return sparse::solve(system, code.start(), options); });
+  sparse::Outcome outcome =
+      without_gil([&] { return sparse::solve(system, code.start(), options); });
   if (!code.confirm(outcome.x, outcome.residuals)) return {};
   return outcome;
 }
@@ -149,19 +162,23 @@ std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& o
 nb::tuple solve_system(Code& code, const nb::dict& given) {
   Keywords keywords("least_squares", given);
   sparse::Options options = read_system_options(keywords);
-  std::optional<sparse::Outcome> outcome = code.traced() ? solve_traced(code, options) : std::nullopt;
+  std::optional<sparse::Outcome> outcome =
+      code.traced() ? solve_traced(code, options) : std::nullopt;
   if (!outcome) {
     keywords.read("callback_tolerance", options.tolerance);
     const sparse::System system = called_system(code, options, keywords);
     outcome = without_gil([&] { return sparse::solve(system, code.start(), options); });
   }
   const std::size_t size = outcome->x.size();
-  return nb::make_tuple(to_string(outcome->status), to_numpy(outcome->x), to_numpy(outcome->residuals), outcome->cost,
-                        written_jacobian(outcome->jacobian), outcome->evaluations, outcome->jacobians,
-                        outcome->inverse.empty() ? nb::none() : to_numpy(outcome->inverse, {size, size}));
+  return nb::make_tuple(
+      to_string(outcome->status), to_numpy(outcome->x), to_numpy(outcome->residuals), outcome->cost,
+      written_jacobian(outcome->jacobian), outcome->evaluations, outcome->jacobians,
+      outcome->inverse.empty() ? nb::none() : to_numpy(outcome->inverse, {size, size}));
 }
 
-const Bindings system_bindings([](nb::module_& module) { module.def("solve_system", solve_system); });
+const Bindings system_bindings([](nb::module_& module) {
+  module.def("solve_system", solve_system);
+});
 
 }  // namespace
 }  // namespace talweg::python

@@ -52,9 +52,13 @@ const Bindings table_bindings([](nb::module_& module) {
   module.attr("all_tables") = ReadOptions::all_tables;
   module.def("holds_doubles", holds_doubles, nb::arg().none());
   module.def("all_finite", holds_no_gaps);
-  module.def("holds_finite_doubles", [](nb::handle numbers) {
-    return holds_doubles(numbers) && nb::cast<std::size_t>(numbers.attr("size")) > 0 && holds_no_gaps(numbers);
-  }, nb::arg().none());
+  module.def(
+      "holds_finite_doubles",
+      [](nb::handle numbers) {
+        return holds_doubles(numbers) && nb::cast<std::size_t>(numbers.attr("size")) > 0 &&
+               holds_no_gaps(numbers);
+      },
+      nb::arg().none());
   module.def("read", read_table);
   module.def("simulate", simulate_table);
 });

@@ -1,10 +1,9 @@
 // Making tracers, and running a function on them.
 #include "tracer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-
 
 namespace talweg::python {
 namespace {
@@ -62,7 +61,9 @@ std::optional<Tracer> Tracer::plus_next_elements(const Tracer& next) const {
 
 std::optional<std::pair<Tracer, std::size_t>> Tracer::origin() const {
   constexpr std::size_t long_vector = 33;
-  if (elements_.count != 1 || (elements_.length < long_vector && elements_.length != recording->rows)) return {};
+  if (elements_.count != 1 ||
+      (elements_.length < long_vector && elements_.length != recording->rows))
+    return {};
   Tracer vector(recording, node_, {elements_.length});
   vector.logical = logical;
   return std::pair(std::move(vector), elements_.first);
@@ -76,7 +77,8 @@ nb::object tracing(const char* name) {
 nb::object parameter_vector(const std::shared_ptr<Recording>& recording) {
   Graph& graph = recording->graph;
   const std::size_t size = recording->point.size();
-  const NodeId node = size == 1 ? graph.parameter(0) : graph.window(0, 1, recording->extent_of(size));
+  const NodeId node =
+      size == 1 ? graph.parameter(0) : graph.window(0, 1, recording->extent_of(size));
   return nb::cast(Tracer(recording, node, {size}));
 }
 
@@ -86,13 +88,16 @@ std::vector<Part> parts_of(const std::shared_ptr<Recording>& recording, nb::hand
     if (tracer.recording != recording) recording->refuse("it returns a value from an earlier call");
     return {tracer.node(), element_count(tracer.shape)};
   };
-  if (nb::isinstance<Tracer>(result) && !nb::cast<Tracer&>(result).blocks.is_valid()) return {part(result)};
+  if (nb::isinstance<Tracer>(result) && !nb::cast<Tracer&>(result).blocks.is_valid())
+    return {part(result)};
   std::vector<Part> parts;
-  for (const nb::handle piece : tracing("pieces")(Tracer(recording, Graph::zero), result)) parts.push_back(part(piece));
+  for (const nb::handle piece : tracing("pieces")(Tracer(recording, Graph::zero), result))
+    parts.push_back(part(piece));
   return parts;
 }
 
-std::vector<Part> record(const std::shared_ptr<Recording>& recording, const std::function<std::vector<Part>()>& call) {
+std::vector<Part> record(const std::shared_ptr<Recording>& recording,
+                         const std::function<std::vector<Part>()>& call) {
   [[maybe_unused]] static const bool ready = tracing("pieces").release().is_valid();
   std::vector<Part> parts;
   std::string failure;
@@ -110,7 +115,8 @@ std::vector<Part> record(const std::shared_ptr<Recording>& recording, const std:
   recording->open = false;
   std::string& refusal = recording->refusal;
   if (refusal.empty()) refusal = failure;
-  if (refusal.empty() && tracers_survive(recording)) refusal = "it keeps its values from one call to the next";
+  if (refusal.empty() && tracers_survive(recording))
+    refusal = "it keeps its values from one call to the next";
   if (refusal.empty() && (parts.empty() || may_have_lost_terms(*recording, parts)))
     refusal = "it changes an array in place, under another name";
   if (!refusal.empty()) parts.clear();

@@ -20,7 +20,9 @@ class Tracer {
 
   [[nodiscard]] NodeId node();
   /// Whether it depends on a parameter.
-  [[nodiscard]] bool varies() const { return blocks.is_valid() || recording->graph[node_].has_parameter; }
+  [[nodiscard]] bool varies() const {
+    return blocks.is_valid() || recording->graph[node_].has_parameter;
+  }
   /// Element `index` of a vector.
   [[nodiscard]] Tracer element(std::size_t index);
   /// Python's `sum` adds elements one by one. While they are neighbours, that stays one node.
@@ -58,7 +60,8 @@ struct Part {
                                        const std::function<std::vector<Part>()>& call);
 
 /// What a traced function returned, flattened.
-[[nodiscard]] std::vector<Part> parts_of(const std::shared_ptr<Recording>& recording, nb::handle result);
+[[nodiscard]] std::vector<Part> parts_of(const std::shared_ptr<Recording>& recording,
+                                         nb::handle result);
 
 /// The whole parameter vector.
 [[nodiscard]] nb::object parameter_vector(const std::shared_ptr<Recording>& recording);

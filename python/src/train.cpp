@@ -146,7 +146,7 @@ nb::tuple train_on_batch(const nb::dict& remembered, nb::handle matrix, nb::hand
   const HeldFeatures x(matrix);
   const Array y(response, "y");
   TrainMemory memory;
-  if (remembered.size() > 0) {
+  if (nb::len(remembered) > 0) {
     memory = {nb::cast<double>(remembered["weight"]), nb::cast<double>(remembered["loss_scale"])};
     for (const auto& [name, array] : memory_arrays) memory.*array = Array(remembered[name]).copy();
   }

@@ -21,14 +21,16 @@ class Vectorizer {
 
   std::optional<NodeId> merge(const Rows& rows) {
     const NodeId first = *std::ranges::find_if(rows, [](NodeId id) { return id != any; });
-    if (std::ranges::all_of(rows, [&](NodeId id) { return id == any || id == first; })) return first;
+    if (std::ranges::all_of(rows, [&](NodeId id) { return id == any || id == first; }))
+      return first;
     if (const auto known = merged_.find(rows); known != merged_.end()) return known->second;
     if (++steps_ > most_steps) return {};
     Rows alike = rows;
     Rows others = rows;
     for (std::size_t row = 0; row < rows.size(); ++row)
       (rows[row] != any && same_step(rows[row], first) ? others : alike)[row] = any;
-    const std::optional<NodeId> node = alike == rows ? merge_alike(rows, first) : choose(alike, others);
+    const std::optional<NodeId> node =
+        alike == rows ? merge_alike(rows, first) : choose(alike, others);
     if (node) merged_.emplace(rows, *node);
     return node;
   }
@@ -57,11 +59,13 @@ class Vectorizer {
 
   std::optional<NodeId> merge_alike(const Rows& rows, NodeId first) {
     const Op op = graph_[first].op;
-    if (op == Op::constant) return column_of(rows, [&](NodeId id) { return graph_[id == any ? first : id].value; });
+    if (op == Op::constant)
+      return column_of(rows, [&](NodeId id) { return graph_[id == any ? first : id].value; });
     std::array<NodeId, 3> in = {};
     for (int k = 0; k < describe(op).arity; ++k) {
       Rows operands(rows.size());
-      std::ranges::transform(rows, operands.begin(), [&](NodeId id) { return id == any ? any : graph_[id].in[k]; });
+      std::ranges::transform(rows, operands.begin(),
+                             [&](NodeId id) { return id == any ? any : graph_[id].in[k]; });
       const std::optional<NodeId> operand = merge(operands);
       if (!operand) return {};
       in[k] = *operand;

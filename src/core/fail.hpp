@@ -1,7 +1,7 @@
 // Refusing bad input.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -26,6 +26,9 @@ namespace talweg {
 /// "1 row", "2 rows".
 [[nodiscard]] std::string count_of(std::size_t count, std::string_view noun);
 
+/// The text as one word of a shell command, in quotes if it needs them.
+[[nodiscard]] std::string shell_word(std::string_view word);
+
 /// "; did you mean 'exp'?" for the candidate nearest in spelling, or nothing if none is near.
 [[nodiscard]] std::string suggestion(std::string_view name,
                                      std::span<const std::string> candidates);

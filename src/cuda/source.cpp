@@ -2,7 +2,7 @@
 // the program's memory becomes a variable, and each instruction a statement.
 #include "cuda/source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -16,12 +16,14 @@ std::size_t chunk_count(const Pass& pass, std::size_t rows, std::size_t triangle
   constexpr std::size_t most_chunks = 128;
   constexpr std::size_t fewest_rows = 1024;
   const std::size_t row_work = 3 * (pass.instructions.size() + pass.loads.size()) + triangle / 2;
-  return std::min({rows * row_work / chunk_work, rows / std::max(fewest_rows, triangle / 16), most_chunks});
+  return std::min(
+      {rows * row_work / chunk_work, rows / std::max(fewest_rows, triangle / 16), most_chunks});
 }
 
 }  // namespace
 
-Evaluator::Evaluator(const Program& program, std::span<const double* const> columns, std::size_t rows, int threads)
+Evaluator::Evaluator(const Program& program, std::span<const double* const> columns,
+                     std::size_t rows, int threads)
     : program_(program), threads_(threads), machine_(program), kept_(program.kept.size()) {
   bind(columns, rows);
 }
@@ -47,7 +49,8 @@ void Evaluator::run(std::span<const double> parameters, const Destinations& to) 
       cross_rows(op, kept_[in[0]], kept_[in[1]], kept_[in[2]], kept_[out]);
     }
   }
-  for (std::size_t k = 0; k < to.values.size(); ++k) to.values[k] = *machine_.at(program_.values[k]);
+  for (std::size_t k = 0; k < to.values.size(); ++k)
+    to.values[k] = *machine_.at(program_.values[k]);
   apply_fold_factors(to);
 }
 
@@ -58,8 +61,9 @@ void Evaluator::run_pass(const Pass& pass, const Arrays& arrays, const Destinati
   run_chunk(machine_, pass, arrays, to, 0, rows, to.folded.data());
 }
 
-void Evaluator::run_chunk(const Machine& machine, const Pass& pass, const Arrays& arrays, const Destinations& to,
-                          std::size_t first_row, std::size_t end_row, double* triangle) const {
+void Evaluator::run_chunk(const Machine& machine, const Pass& pass, const Arrays& arrays,
+                          const Destinations& to, std::size_t first_row, std::size_t end_row,
+                          double* triangle) const {
   Folder folder(to.fold, pass.folds ? program_.fold_factors.size() : 0, machine.accumulators());
   machine.sweep(pass, arrays, first_row, end_row, &folder, to.zero_wins);
   if (pass.folds) folder.finish(triangle);
@@ -70,13 +74,15 @@ void Evaluator::run_chunk(const Machine& machine, const Pass& pass, const Arrays
   }
 }
 
-void Evaluator::run_in_chunks(const Pass& pass, const Arrays& arrays, const Destinations& to, std::size_t chunks) {
+void Evaluator::run_in_chunks(const Pass& pass, const Arrays& arrays, const Destinations& to,
+                              std::size_t chunks) {
   // Windows can overlap, so a pass that scatters takes its chunks in turn.
   const bool scatters = std::ranges::count(pass.stores, Transfer::scatter, &Transfer::array) > 0;
   const int threads = scatters ? 1 : threads_;
   const std::size_t workers = std::min(worker_count(threads), chunks);
   while (workers_.size() < workers) workers_.emplace_back(program_);
-  for (const Machine& worker : workers_) std::copy(machine_.at(0), machine_.at(program_.first_slot), worker.at(0));
+  for (const Machine& worker : workers_)
+    std::copy(machine_.at(0), machine_.at(program_.first_slot), worker.at(0));
 
   const std::size_t rows = length_of(pass.extent);
   const std::size_t block_rows = block_vectors * machine_.lanes();
@@ -86,10 +92,13 @@ void Evaluator::run_in_chunks(const Pass& pass, const Arrays& arrays, const Dest
   const std::size_t sums = pass.sums.size();
   const std::size_t width = sums + (pass.folds ? to.folded.size() : 0);
   partial_results_.resize(chunks * width);
-  const auto result_of = [&](std::size_t chunk) { return std::span(partial_results_).subspan(chunk * width, width); };
+  const auto result_of = [&](std::size_t chunk) {
+    return std::span(partial_results_).subspan(chunk * width, width);
+  };
   parallel_for(chunks, threads, [&](std::size_t chunk, std::size_t worker) {
     const Machine& machine = workers_[worker];
-    run_chunk(machine, pass, arrays, to, boundary(chunk), boundary(chunk + 1), result_of(chunk).data() + sums);
+    run_chunk(machine, pass, arrays, to, boundary(chunk), boundary(chunk + 1),
+              result_of(chunk).data() + sums);
     for (std::size_t k = 0; k < sums; ++k) result_of(chunk)[k] = *machine.at(pass.sums[k].total);
   });
 
@@ -97,7 +106,8 @@ void Evaluator::run_in_chunks(const Pass& pass, const Arrays& arrays, const Dest
   for (std::size_t chunk = 1; chunk < chunks; ++chunk) {
     for (std::size_t k = 0; k < sums; ++k) total[k] += result_of(chunk)[k];
     if (pass.folds) {
-      merge_folds(to.fold, program_.fold_factors.size(), result_of(chunk).subspan(sums), total.subspan(sums));
+      merge_folds(to.fold, program_.fold_factors.size(), result_of(chunk).subspan(sums),
+                  total.subspan(sums));
     }
   }
   for (std::size_t k = 0; k < sums; ++k) machine_.set(pass.sums[k].total, total[k]);
@@ -119,7 +129,8 @@ void Evaluator::apply_fold_factors(const Destinations& to) {
   }
 }
 
-void Evaluator::run_many(std::span<const double> points, std::size_t size, std::span<double> values) {
+void Evaluator::run_many(std::span<const double> points, std::size_t size,
+                         std::span<double> values) {
   const std::size_t count = program_.values.size();
   const std::size_t total = values.size() / count;
   if (program_.stages.size() > 1) {
@@ -131,12 +142,14 @@ void Evaluator::run_many(std::span<const double> points, std::size_t size, std::
   for (std::size_t first = 0; first < total; first += machine_.lanes()) {
     const std::size_t lanes = std::min(machine_.lanes(), total - first);
     for (const auto [place, index] : program_.parameters) {
-      interpreter().load(machine_.at(place), &points[first * size + index], static_cast<std::ptrdiff_t>(size), lanes);
+      interpreter().load(machine_.at(place), &points[first * size + index],
+                         static_cast<std::ptrdiff_t>(size), lanes);
     }
     machine_.run_uniform(program_.stages[0], false);
     for (std::size_t k = 0; k < count; ++k) {
       const double* found = machine_.at(program_.values[k]);
-      for (std::size_t lane = 0; lane < lanes; ++lane) values[(first + lane) * count + k] = found[lane];
+      for (std::size_t lane = 0; lane < lanes; ++lane)
+        values[(first + lane) * count + k] = found[lane];
     }
   }
 }
@@ -150,7 +163,8 @@ std::vector<double> evaluate_rows(Graph& graph, NodeId root, std::span<const dou
   return values;
 }
 
-std::vector<double> evaluate_values(Graph& graph, std::span<const NodeId> roots, std::span<const double> parameters,
+std::vector<double> evaluate_values(Graph& graph, std::span<const NodeId> roots,
+                                    std::span<const double> parameters,
                                     std::span<const double* const> columns, std::size_t rows) {
   std::vector<double> values(roots.size());
   const Program program = compile(graph, {.values = {roots.begin(), roots.end()}});

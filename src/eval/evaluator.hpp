@@ -40,11 +40,15 @@ class Evaluator {
   void run_many(std::span<const double> points, std::size_t size, std::span<double> values);
 
  private:
-  [[nodiscard]] std::size_t length_of(Extent extent) const { return extent == data_rows ? rows_ : extent; }
+  [[nodiscard]] std::size_t length_of(Extent extent) const {
+    return extent == data_rows ? rows_ : extent;
+  }
   void run_pass(const Pass& pass, const Arrays& arrays, const Destinations& to);
-  void run_chunk(const Machine& machine, const Pass& pass, const Arrays& arrays, const Destinations& to,
-                 std::size_t first_row, std::size_t end_row, double* triangle) const;
-  void run_in_chunks(const Pass& pass, const Arrays& arrays, const Destinations& to, std::size_t chunks);
+  void run_chunk(const Machine& machine, const Pass& pass, const Arrays& arrays,
+                 const Destinations& to, std::size_t first_row, std::size_t end_row,
+                 double* triangle) const;
+  void run_in_chunks(const Pass& pass, const Arrays& arrays, const Destinations& to,
+                     std::size_t chunks);
   void apply_fold_factors(const Destinations& to);
 
   const Program& program_;
@@ -59,8 +63,10 @@ class Evaluator {
 };
 
 /// Compiles and runs once: the value of a node at each row.
-[[nodiscard]] std::vector<double> evaluate_rows(Graph& graph, NodeId root, std::span<const double> parameters,
-                                                std::span<const double* const> columns, std::size_t rows);
+[[nodiscard]] std::vector<double> evaluate_rows(Graph& graph, NodeId root,
+                                                std::span<const double> parameters,
+                                                std::span<const double* const> columns,
+                                                std::size_t rows);
 
 /// Compiles and runs once: the values of uniform nodes.
 [[nodiscard]] std::vector<double> evaluate_values(Graph& graph, std::span<const NodeId> roots,

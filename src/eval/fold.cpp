@@ -54,7 +54,8 @@ void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t
   folder.finish(triangle.data());
 }
 
-void merge_folds(Fold kind, std::size_t columns, std::span<const double> part, std::span<double> total) {
+void merge_folds(Fold kind, std::size_t columns, std::span<const double> part,
+                 std::span<double> total) {
   if (kind == Fold::gram) {
     std::ranges::transform(total, part, total.begin(), std::plus());
     return;

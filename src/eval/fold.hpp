@@ -32,11 +32,13 @@ class Folder {
   bool empty_ = true;
 };
 
-/// Folds columns that are already stored: row i of column j is `entries[i·row_step + j·column_step]`.
+/// Folds columns that are already stored: row i of column j is `entries[i·row_step +
+/// j·column_step]`.
 void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t columns,
                  std::size_t row_step, std::size_t column_step, std::span<double> triangle);
 
 /// Makes `total` the triangle of its own rows and those of `part` together.
-void merge_folds(Fold kind, std::size_t columns, std::span<const double> part, std::span<double> total);
+void merge_folds(Fold kind, std::size_t columns, std::span<const double> part,
+                 std::span<double> total);
 
 }  // namespace talweg

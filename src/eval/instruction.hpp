@@ -15,7 +15,7 @@
   X(multiply_twice, 3, (a * b) * c)           \
   X(scaled_difference, 3, (a - b) * c)        \
   X(squared_difference, 2, (a - b) * (a - b)) \
-  X(exp_of_product, 2, exp(a * b))
+  X(exp_of_product, 2, exp(a* b))
 
 namespace talweg {
 
@@ -24,7 +24,7 @@ enum class Opcode : std::uint8_t {
 #define TALWEG_NAME(name, ...) name,
   TALWEG_OPERATIONS(TALWEG_NAME) TALWEG_FUSED_OPERATIONS(TALWEG_NAME)
 #undef TALWEG_NAME
-  count
+      count
 };
 
 constexpr int arity_of(Opcode opcode) {

@@ -1,5 +1,6 @@
 // The vector code, as tables of functions for the instruction set in use. Memory that these
-// functions call `vectors`, a slot or an accumulator is aligned, and a whole number of vectors long.
+// functions call `vectors`, a slot or an accumulator is aligned, and a whole number of vectors
+// long.
 #pragma once
 
 #include <cstddef>
@@ -11,10 +12,11 @@ namespace talweg {
 
 struct Interpreter {
   std::size_t lanes;
-  /// Runs instructions over the first `vectors` of each slot in `memory`. If `zero_wins`, zero times
-  /// anything and zero over anything are zero: the limit that a derivative needs at, say, log(0).
-  void (*run)(const Instruction* instructions, std::size_t count, double* memory, std::size_t vectors,
-              bool zero_wins);
+  /// Runs instructions over the first `vectors` of each slot in `memory`. If `zero_wins`, zero
+  /// times anything and zero over anything are zero: the limit that a derivative needs at, say,
+  /// log(0).
+  void (*run)(const Instruction* instructions, std::size_t count, double* memory,
+              std::size_t vectors, bool zero_wins);
   /// Copies `count` numbers into a slot, and fills the last vector with the last of them.
   void (*load)(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count);
   void (*broadcast)(double* vector, double value);
@@ -29,7 +31,8 @@ struct Reductions {
   void (*clear_tail)(double* block, std::size_t columns, std::size_t count);
   /// Adds the columns' products, lane by lane, to a triangle of accumulator vectors. If `first`, it
   /// starts them from zero.
-  void (*fold_gram)(const double* block, std::size_t columns, std::size_t vectors, double* accumulators, bool first);
+  void (*fold_gram)(const double* block, std::size_t columns, std::size_t vectors,
+                    double* accumulators, bool first);
   /// Updates the triangle R of plain numbers so that RᵀR grows by the columns' Gram matrix.
   /// Overwrites the block.
   void (*fold_qr)(double* block, std::size_t columns, std::size_t vectors, double* triangle);

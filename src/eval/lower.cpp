@@ -14,7 +14,8 @@ constexpr double largest_expanded_power = 16;
 // Whole and half powers cost a few multiplications, where pow costs dozens.
 NodeId expanded_power(Graph& graph, NodeId base, NodeId exponent) {
   const double size = std::abs(graph[exponent].value);
-  if (!graph.is_constant(exponent) || !(size <= largest_expanded_power) || 2 * size != std::floor(2 * size)) {
+  if (!graph.is_constant(exponent) || !(size <= largest_expanded_power) ||
+      2 * size != std::floor(2 * size)) {
     return graph.make(Op::pow, base, exponent);
   }
   NodeId power = size == std::floor(size) ? Graph::one : graph.make(Op::sqrt, base);
@@ -72,8 +73,10 @@ std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots) {
         continue;
       }
     }
-    const std::array in = {product(graph, image[a]), product(graph, image[b]), product(graph, image[c])};
-    image[id] = whole(graph, node.op == Op::pow ? expanded_power(graph, in[0], in[1]) : graph.remake(node, in));
+    const std::array in = {product(graph, image[a]), product(graph, image[b]),
+                           product(graph, image[c])};
+    image[id] = whole(
+        graph, node.op == Op::pow ? expanded_power(graph, in[0], in[1]) : graph.remake(node, in));
   }
   std::vector<Factored> lowered;
   lowered.reserve(roots.size());

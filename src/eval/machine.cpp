@@ -13,13 +13,15 @@ const double* source_of(const Transfer& load, const Arrays& arrays) {
   return load.array == Transfer::column ? arrays.columns[load.index] : arrays.kept[load.index];
 }
 
-void store_rows(const Transfer& store, const Arrays& arrays, const double* slot, std::ptrdiff_t first,
-                std::ptrdiff_t count) {
+void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
+                std::ptrdiff_t first, std::ptrdiff_t count) {
   if (store.array == Transfer::scatter) {
     double* target = arrays.scatter + store.index + first * store.stride;
     for (std::ptrdiff_t row = 0; row < count; ++row) target[row * store.stride] += slot[row];
   } else {
-    std::copy_n(slot, count, (store.array == Transfer::kept ? arrays.kept : arrays.outputs)[store.index] + first);
+    std::copy_n(
+        slot, count,
+        (store.array == Transfer::kept ? arrays.kept : arrays.outputs)[store.index] + first);
   }
 }
 
@@ -27,23 +29,27 @@ void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
 
 Machine::Machine(const Program& program)
     : program_(&program),
-      memory_((program.first_slot + program.slots * slot_vectors + triangle_size(program.fold_factors.size()) + 1) *
+      memory_((program.first_slot + program.slots * slot_vectors +
+               triangle_size(program.fold_factors.size()) + 1) *
               kernels_->lanes) {
   for (const auto [place, value] : program.constants) set(place, value);
 }
 
-void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_row, std::size_t end_row,
-                    Folder* folder, bool zero_wins) const {
+void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_row,
+                    std::size_t end_row, Folder* folder, bool zero_wins) const {
   const std::size_t block_rows = block_vectors * lanes();
   for (const RowSum& sum : pass.sums) set(sum.total, 0);
   for (std::size_t row = first_row; row < end_row; row += block_rows) {
     const std::size_t count = std::min(block_rows, end_row - row);
     const auto first = static_cast<std::ptrdiff_t>(row);
     for (const Transfer& load : pass.loads) {
-      kernels_->load(at(load.place), source_of(load, arrays) + first * load.stride, load.stride, count);
+      kernels_->load(at(load.place), source_of(load, arrays) + first * load.stride, load.stride,
+                     count);
     }
-    const std::size_t vectors = count == block_rows ? block_vectors : (count + lanes() - 1) / lanes();
-    kernels_->run(pass.instructions.data(), pass.instructions.size(), memory_.data(), vectors, zero_wins);
+    const std::size_t vectors =
+        count == block_rows ? block_vectors : (count + lanes() - 1) / lanes();
+    kernels_->run(pass.instructions.data(), pass.instructions.size(), memory_.data(), vectors,
+                  zero_wins);
     for (const Transfer& store : pass.stores) {
       store_rows(store, arrays, at(store.place), first, static_cast<std::ptrdiff_t>(count));
     }

@@ -41,7 +41,9 @@ class Machine {
              Folder* folder, bool zero_wins) const;
 
   /// A vector for each entry of the folded triangle.
-  [[nodiscard]] double* accumulators() const { return at(program_->first_slot + program_->slots * slot_vectors); }
+  [[nodiscard]] double* accumulators() const {
+    return at(program_->first_slot + program_->slots * slot_vectors);
+  }
 
  private:
   const Program* program_;

@@ -13,7 +13,8 @@ namespace talweg {
 class PreciseEvaluator {
  public:
   /// The roots must be row by row (see expr/analysis.hpp).
-  PreciseEvaluator(const Graph& graph, std::span<const NodeId> roots, std::span<const double> parameters);
+  PreciseEvaluator(const Graph& graph, std::span<const NodeId> roots,
+                   std::span<const double> parameters);
 
   void move_to_row(std::span<const double* const> columns, std::size_t row);
   [[nodiscard]] long double operator[](NodeId id) const { return values_[id]; }

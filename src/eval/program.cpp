@@ -24,7 +24,8 @@ Lowered lower_outputs(Graph& graph, const Outputs& outputs) {
   Lowered lowered = {.outputs = outputs};
   std::vector<NodeId*> roots;
   for (NodeId& node : lowered.outputs.values) {
-    if (graph[node].per_row()) fail("the formula has a value for each row; wrap it in sum(...) or mean(...)");
+    if (graph[node].per_row())
+      fail("the formula has a value for each row; wrap it in sum(...) or mean(...)");
     roots.push_back(&node);
   }
   for (ColumnOutput& column : lowered.outputs.columns) {
@@ -38,10 +39,12 @@ Lowered lower_outputs(Graph& graph, const Outputs& outputs) {
   for (const NodeId* root : roots) lowered.roots.push_back(*root);
   const std::vector<Factored> factored = lower(graph, lowered.roots);
   for (std::size_t k = 0; k < roots.size(); ++k) {
-    *roots[k] = lowered.roots[k] = k < first_folded ? product(graph, factored[k]) : factored[k].rows;
+    *roots[k] = lowered.roots[k] =
+        k < first_folded ? product(graph, factored[k]) : factored[k].rows;
     if (k >= first_folded) lowered.fold_factors.push_back(factored[k].factor);
   }
-  lowered.roots.insert(lowered.roots.end(), lowered.fold_factors.begin(), lowered.fold_factors.end());
+  lowered.roots.insert(lowered.roots.end(), lowered.fold_factors.begin(),
+                       lowered.fold_factors.end());
   return lowered;
 }
 
@@ -74,7 +77,8 @@ class Compiler {
     if (crosses_rows(node.op)) {
       program_.stages.resize(std::max(program_.stages.size(), stage + 2));
       if (node.op == Op::sum) {
-        sinks_[{stage, node.index}].push_back({.kind = Sink::sum, .node = node.in[0], .total = here});
+        sinks_[{stage, node.index}].push_back(
+            {.kind = Sink::sum, .node = node.in[0], .total = here});
       } else {
         add_crossing(id, stage);
       }
@@ -97,7 +101,8 @@ class Compiler {
     Crossing crossing = {.op = node.op};
     for (std::size_t k = 0; k < node.operands().size(); ++k) {
       const NodeId operand = node.in[k];
-      const Extent beside = k == 2 && graph_[node.in[1]].per_row() ? graph_[node.in[1]].extent : node.extent;
+      const Extent beside =
+          k == 2 && graph_[node.in[1]].per_row() ? graph_[node.in[1]].extent : node.extent;
       const Extent extent = graph_[operand].per_row() ? graph_[operand].extent : beside;
       const auto [kept, added] = kept_.try_emplace({operand, extent}, program_.kept.size());
       if (added) {
@@ -113,15 +118,18 @@ class Compiler {
   }
 
   void store(NodeId node, Extent extent, Transfer transfer) {
-    sinks_[{stage_of_[node], extent}].push_back({.kind = Sink::store, .node = node, .transfer = transfer});
+    sinks_[{stage_of_[node], extent}].push_back(
+        {.kind = Sink::store, .node = node, .transfer = transfer});
   }
 
   void add_outputs(const Lowered& lowered) {
     const Outputs& outputs = lowered.outputs;
     for (const NodeId node : outputs.values) program_.values.push_back(layout_.uniform_place[node]);
-    for (const NodeId node : lowered.fold_factors) program_.fold_factors.push_back(layout_.uniform_place[node]);
+    for (const NodeId node : lowered.fold_factors)
+      program_.fold_factors.push_back(layout_.uniform_place[node]);
     std::int32_t number = 0;
-    for (const auto& [node, extent] : outputs.columns) store(node, extent, {Transfer::output, number++, 1});
+    for (const auto& [node, extent] : outputs.columns)
+      store(node, extent, {Transfer::output, number++, 1});
     for (const Scatter& scatter : outputs.scatters) {
       store(scatter.node, scatter.extent, {Transfer::scatter, scatter.first, scatter.stride});
     }

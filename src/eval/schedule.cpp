@@ -16,13 +16,19 @@ struct Step {
   Opcode opcode;
   std::array<NodeId, 3> in;
 
-  [[nodiscard]] std::span<const NodeId> operands() const { return std::span(in).first(arity_of(opcode)); }
+  [[nodiscard]] std::span<const NodeId> operands() const {
+    return std::span(in).first(arity_of(opcode));
+  }
 };
 
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const Layout& layout, Pass& pass)
-      : graph_(graph), layout_(layout), pass_(pass), uses_(graph.size()), place_(graph.size(), no_place) {}
+      : graph_(graph),
+        layout_(layout),
+        pass_(pass),
+        uses_(graph.size()),
+        place_(graph.size(), no_place) {}
 
   std::size_t schedule(std::span<const Sink> sinks) {
     count_uses(sinks);
@@ -41,7 +47,9 @@ class Scheduler {
   }
 
  private:
-  [[nodiscard]] bool is_computed(NodeId id) const { return graph_[id].per_row() && is_elementwise(graph_[id].op); }
+  [[nodiscard]] bool is_computed(NodeId id) const {
+    return graph_[id].per_row() && is_elementwise(graph_[id].op);
+  }
 
   // A sink's use is never given back, so its slot lasts to the end of the block.
   void count_uses(std::span<const Sink> sinks) {
@@ -120,9 +128,11 @@ class Scheduler {
 
   void emit(NodeId id, const Step& step) {
     Instruction instruction = instruction_for(step);
-    const bool absorbed_square = step.opcode > Opcode::copy && step.in[0] == step.in[1] && absorbs_square(id);
+    const bool absorbed_square =
+        step.opcode > Opcode::copy && step.in[0] == step.in[1] && absorbs_square(id);
     for (const NodeId operand : step.operands().subspan(absorbed_square ? 1 : 0)) {
-      if (--uses_[operand] == 0 && graph_[operand].per_row()) free_slots_.push_back(place_[operand]);
+      if (--uses_[operand] == 0 && graph_[operand].per_row())
+        free_slots_.push_back(place_[operand]);
     }
     if (place_[id] == no_place) place_[id] = take_slot();
     instruction.out = place_[id];
@@ -142,7 +152,8 @@ class Scheduler {
     for (int k = 0; k < arity_of(step.opcode); ++k) {
       const NodeId operand = step.in[k];
       if (!graph_[operand].per_row()) instruction.uniform_operands |= 1 << k;
-      instruction.in[k] = graph_[operand].per_row() ? place_[operand] : layout_.uniform_place[operand];
+      instruction.in[k] =
+          graph_[operand].per_row() ? place_[operand] : layout_.uniform_place[operand];
     }
     return instruction;
   }
@@ -202,11 +213,13 @@ class Scheduler {
 Instruction uniform_instruction(const Graph& graph, const Layout& layout, NodeId id) {
   const Node& node = graph[id];
   const std::vector<Place>& place = layout.uniform_place;
-  return {.opcode = static_cast<Opcode>(node.op), .out = place[id],
+  return {.opcode = static_cast<Opcode>(node.op),
+          .out = place[id],
           .in = {place[node.in[0]], place[node.in[1]], place[node.in[2]]}};
 }
 
-std::size_t schedule_pass(const Graph& graph, const Layout& layout, std::span<const Sink> sinks, Pass& pass) {
+std::size_t schedule_pass(const Graph& graph, const Layout& layout, std::span<const Sink> sinks,
+                          Pass& pass) {
   return Scheduler(graph, layout, pass).schedule(sinks);
 }
 

@@ -32,6 +32,7 @@ struct Layout {
 [[nodiscard]] Instruction uniform_instruction(const Graph& graph, const Layout& layout, NodeId id);
 
 /// Fills in `pass`, and returns the number of slots that it needs.
-std::size_t schedule_pass(const Graph& graph, const Layout& layout, std::span<const Sink> sinks, Pass& pass);
+std::size_t schedule_pass(const Graph& graph, const Layout& layout, std::span<const Sink> sinks,
+                          Pass& pass);
 
 }  // namespace talweg

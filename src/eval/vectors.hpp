@@ -10,7 +10,8 @@ namespace talweg {
 class AlignedDoubles {
  public:
   AlignedDoubles() = default;
-  // Aligning by hand is several times as quick as the aligned forms of new, which small fits notice.
+  // Aligning by hand is several times as quick as the aligned forms of new, which small fits
+  // notice.
   explicit AlignedDoubles(std::size_t count)
       : storage_(std::make_unique_for_overwrite<double[]>(count + alignment / sizeof(double))) {
     void* start = storage_.get();

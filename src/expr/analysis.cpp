@@ -10,7 +10,8 @@ namespace {
 
 constexpr int nonlinear = 2;
 
-// The degree of a node as a polynomial, from those of its operands; anything above 1 is `nonlinear`.
+// The degree of a node as a polynomial, from those of its operands; anything above 1 is
+// `nonlinear`.
 int degree_of(Op op, int a, int b, int c) {
   switch (op) {
     case Op::add:

@@ -7,7 +7,10 @@
 namespace talweg {
 
 Differentiator::Differentiator(Graph& graph, std::span<const NodeId> roots)
-    : graph_(graph), roots_(roots.begin(), roots.end()), order_(reachable(graph, roots)), rate_(graph.size()) {}
+    : graph_(graph),
+      roots_(roots.begin(), roots.end()),
+      order_(reachable(graph, roots)),
+      rate_(graph.size()) {}
 
 std::vector<NodeId> Differentiator::along(const std::function<NodeId(NodeId, const Node&)>& seed) {
   for (const NodeId id : order_) {
@@ -42,8 +45,9 @@ NodeId Differentiator::through_elementwise(NodeId id, const Node& node) {
   NodeId total = Graph::zero;
   for (std::size_t k = 0; k < partial.size(); ++k) {
     const NodeId rate = rate_[node.in[k]];
-    total = selects(node.op) ? (rate == Graph::zero ? total : graph_.make(Op::where, partial[k], rate, total))
-                             : graph_.make(Op::add, total, graph_.make(Op::multiply, partial[k], rate));
+    total = selects(node.op)
+                ? (rate == Graph::zero ? total : graph_.make(Op::where, partial[k], rate, total))
+                : graph_.make(Op::add, total, graph_.make(Op::multiply, partial[k], rate));
   }
   return total;
 }
@@ -65,8 +69,10 @@ NodeId Differentiator::across_rows(const Node& node) {
       return graph_.make(Op::add, graph_.make(Op::convolve, rate_of(a), b),
                          graph_.make(Op::convolve, a, rate_of(b)));
     default:
-      if (rate_[b] != Graph::zero) fail("the second argument of interp cannot depend on a parameter");
-      const NodeId slope = node.op == Op::interp ? graph_.make(Op::interp_slope, a, b, c) : Graph::zero;
+      if (rate_[b] != Graph::zero)
+        fail("the second argument of interp cannot depend on a parameter");
+      const NodeId slope =
+          node.op == Op::interp ? graph_.make(Op::interp_slope, a, b, c) : Graph::zero;
       return graph_.make(Op::add, graph_.make(Op::multiply, slope, rate_[a]),
                          graph_.make(node.op, a, b, rate_of(c)));
   }

@@ -20,6 +20,7 @@ struct NamedFormula {
 [[nodiscard]] std::span<const NamedFormula> curve_formulas();
 
 /// Letter case does not matter. Refuses an unknown name, or the wrong number of arguments.
-[[nodiscard]] NodeId call_function(Graph& graph, std::string_view name, std::span<const NodeId> arguments);
+[[nodiscard]] NodeId call_function(Graph& graph, std::string_view name,
+                                   std::span<const NodeId> arguments);
 
 }  // namespace talweg

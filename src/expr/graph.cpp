@@ -15,14 +15,18 @@ namespace {
 constexpr NodeId vacant = -1;
 
 std::array<std::uint64_t, 4> identity_of(const Node& node) {
-  const auto pair = [](std::uint32_t high, std::uint32_t low) { return std::uint64_t{high} << 32 | low; };
-  return {pair(node.in[0], node.in[1]), pair(node.in[2] << 8 | static_cast<int>(node.op), node.index),
+  const auto pair = [](std::uint32_t high, std::uint32_t low) {
+    return std::uint64_t{high} << 32 | low;
+  };
+  return {pair(node.in[0], node.in[1]),
+          pair(node.in[2] << 8 | static_cast<int>(node.op), node.index),
           pair(node.stride, node.extent), std::bit_cast<std::uint64_t>(node.value)};
 }
 
 std::uint64_t hash_of(const Node& node) {
   std::uint64_t hash = 0;
-  for (const std::uint64_t word : identity_of(node)) hash = std::rotl(hash * 0x9e3779b97f4a7c15, 29) + word;
+  for (const std::uint64_t word : identity_of(node))
+    hash = std::rotl(hash * 0x9e3779b97f4a7c15, 29) + word;
   return Random::mix(hash);
 }
 
@@ -35,9 +39,7 @@ Extent common_extent(Extent a, Extent b) {
 
 }  // namespace
 
-std::span<const NodeId> Node::operands() const {
-  return std::span(in).first(describe(op).arity);
-}
+std::span<const NodeId> Node::operands() const { return std::span(in).first(describe(op).arity); }
 
 Graph::Graph() : table_(128, vacant) {
   nodes_.reserve(64);
@@ -57,7 +59,8 @@ NodeId Graph::symbol(const Symbol& symbol) {
 }
 
 NodeId Graph::parameter(std::size_t index) {
-  return intern({.op = Op::parameter, .index = static_cast<std::int32_t>(index), .has_parameter = true});
+  return intern(
+      {.op = Op::parameter, .index = static_cast<std::int32_t>(index), .has_parameter = true});
 }
 
 NodeId Graph::column(std::size_t index, Extent extent) {
@@ -65,8 +68,11 @@ NodeId Graph::column(std::size_t index, Extent extent) {
 }
 
 NodeId Graph::window(std::size_t first, std::ptrdiff_t stride, Extent count) {
-  return intern({.op = Op::window, .index = static_cast<std::int32_t>(first),
-                 .stride = static_cast<std::int32_t>(stride), .extent = count, .has_parameter = true});
+  return intern({.op = Op::window,
+                 .index = static_cast<std::int32_t>(first),
+                 .stride = static_cast<std::int32_t>(stride),
+                 .extent = count,
+                 .has_parameter = true});
 }
 
 NodeId Graph::row_count(Extent extent) {
@@ -84,7 +90,8 @@ NodeId Graph::make(Op op, NodeId a, NodeId b, NodeId c) {
     if (is_elementwise(op)) node.extent = common_extent(node.extent, nodes_[operand].extent);
   }
   if (crosses_rows(op)) {
-    if (op == Op::interp || op == Op::interp_slope) common_extent(nodes_[b].extent, nodes_[c].extent);
+    if (op == Op::interp || op == Op::interp_slope)
+      common_extent(nodes_[b].extent, nodes_[c].extent);
     node.extent = nodes_[a].per_row() ? nodes_[a].extent : data_rows;
   }
   const auto nonnegative = [&](NodeId id) {
@@ -100,8 +107,11 @@ NodeId Graph::make(Op op, NodeId a, NodeId b, NodeId c) {
 NodeId Graph::sum(NodeId a, Extent over) {
   const Node term = nodes_[a];
   if (!term.per_row() && !term.has_symbol) return make(Op::multiply, a, row_count(over));
-  return intern({.op = Op::sum, .in = {a}, .index = term.per_row() ? term.extent : over,
-                 .has_parameter = term.has_parameter, .has_symbol = term.has_symbol,
+  return intern({.op = Op::sum,
+                 .in = {a},
+                 .index = term.per_row() ? term.extent : over,
+                 .has_parameter = term.has_parameter,
+                 .has_symbol = term.has_symbol,
                  .sum_of_squares = term.sum_of_squares});
 }
 

@@ -79,7 +79,9 @@ class Graph {
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes_[id]; }
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   [[nodiscard]] bool is_constant(NodeId id) const { return nodes_[id].op == Op::constant; }
-  [[nodiscard]] bool is(NodeId id, double value) const { return is_constant(id) && nodes_[id].value == value; }
+  [[nodiscard]] bool is(NodeId id, double value) const {
+    return is_constant(id) && nodes_[id].value == value;
+  }
   /// In order of first appearance.
   [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
 
@@ -101,7 +103,8 @@ class Graph {
 [[nodiscard]] std::vector<NodeId> reachable(const Graph& graph, std::span<const NodeId> roots);
 
 /// Rebuilds the roots with each leaf (other than a constant) replaced by `replace(id, leaf)`.
-[[nodiscard]] std::vector<NodeId> substitute(Graph& graph, std::span<const NodeId> roots,
-                                             const std::function<NodeId(NodeId, const Node&)>& replace);
+[[nodiscard]] std::vector<NodeId> substitute(
+    Graph& graph, std::span<const NodeId> roots,
+    const std::function<NodeId(NodeId, const Node&)>& replace);
 
 }  // namespace talweg

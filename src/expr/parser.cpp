@@ -47,7 +47,8 @@ class Parser {
   struct Nesting {
     explicit Nesting(Parser& parser) : depth(parser.depth_) {
       if (++depth > deepest_nesting) {
-        parser.refuse(fmt::format("it is nested too deeply; the limit is {} levels", deepest_nesting));
+        parser.refuse(
+            fmt::format("it is nested too deeply; the limit is {} levels", deepest_nesting));
       }
     }
     ~Nesting() { --depth; }
@@ -72,7 +73,8 @@ class Parser {
     std::optional<NodeId> all;
     while (at("<") || at("<=") || at(">") || at(">=") || at("==") || at("!=")) {
       const std::string_view mark = advance().spelling;
-      const NodeId test = token_.kind == Token::text ? text_test(mark, left) : next_test(mark, left);
+      const NodeId test =
+          token_.kind == Token::text ? text_test(mark, left) : next_test(mark, left);
       all = all ? graph_.make(Op::both, *all, test) : test;
     }
     return all.value_or(left);
@@ -81,7 +83,8 @@ class Parser {
   NodeId next_test(std::string_view mark, NodeId& left) {
     NodeId a = left;
     NodeId b = left = terms();
-    if (mark == "==" || mark == "!=") return graph_.make(mark == "==" ? Op::equal : Op::unequal, a, b);
+    if (mark == "==" || mark == "!=")
+      return graph_.make(mark == "==" ? Op::equal : Op::unequal, a, b);
     if (mark[0] == '>') std::swap(a, b);
     return graph_.make(mark.size() == 1 ? Op::less : Op::at_most, a, b);
   }
@@ -124,7 +127,8 @@ class Parser {
   NodeId atom() {
     if (token_.kind == Token::text) refuse_text();
     if (token_.kind == Token::end) refuse("it ends where a value should follow");
-    if (token_.kind == Token::mark && !at("(")) refuse(fmt::format("a value is missing before '{}'", token_.spelling));
+    if (token_.kind == Token::mark && !at("("))
+      refuse(fmt::format("a value is missing before '{}'", token_.spelling));
     const Token first = advance();
     if (first.kind == Token::number) return graph_.constant(first.value);
     if (first.kind == Token::name && at("(")) return function_call(first);
@@ -135,10 +139,12 @@ class Parser {
   }
 
   NodeId named(std::string_view name) {
-    if (names_.empty()) return graph_.symbol({.name = std::string(name), .is_base = name == "e" && at("^")});
+    if (names_.empty())
+      return graph_.symbol({.name = std::string(name), .is_base = name == "e" && at("^")});
     if (name == "pi") return graph_.constant(std::numbers::pi);
     const auto found = std::ranges::find(names_, name);
-    if (found == names_.end()) refuse(fmt::format("'{}' is not known here{}", name, suggestion(name, names_)));
+    if (found == names_.end())
+      refuse(fmt::format("'{}' is not known here{}", name, suggestion(name, names_)));
     return values_[found - names_.begin()];
   }
 
@@ -162,18 +168,24 @@ class Parser {
     if (!accept(")")) refuse_unexpected();
   }
 
-  [[nodiscard]] bool at(std::string_view mark) const { return token_.kind == Token::mark && token_.spelling == mark; }
+  [[nodiscard]] bool at(std::string_view mark) const {
+    return token_.kind == Token::mark && token_.spelling == mark;
+  }
   Token advance() { return std::exchange(token_, lexer_.next()); }
 
-  [[noreturn]] void refuse(const std::string& message) const { lexer_.refuse(token_.position, message); }
+  [[noreturn]] void refuse(const std::string& message) const {
+    lexer_.refuse(token_.position, message);
+  }
   [[noreturn]] void refuse_text() const {
     refuse("text can only be compared with a column, as in state == \"treated\"");
   }
   [[noreturn]] void refuse_unexpected() const {
     if (at("=")) refuse("'=' cannot stand here; write '==' to compare");
     if (at(",")) refuse("',' cannot stand here; write decimals with a point");
-    if (token_.kind == Token::mark && !at("(")) refuse(fmt::format("'{}' cannot stand here", token_.spelling));
-    refuse(fmt::format("an operator is missing before '{}'; write '*' to multiply", token_.spelling));
+    if (token_.kind == Token::mark && !at("("))
+      refuse(fmt::format("'{}' cannot stand here", token_.spelling));
+    refuse(
+        fmt::format("an operator is missing before '{}'; write '*' to multiply", token_.spelling));
   }
 
   Graph& graph_;

@@ -1,7 +1,7 @@
 // Graphs as text. An explicit stack takes the place of recursion, since a long sum is a deep graph.
 #include "expr/print.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <numbers>

@@ -1,8 +1,6 @@
 // Making a Model from a formula, a lambda or a callback.
 #include "talweg/model.hpp"
 
-#include <algorithm>
-
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/print.hpp"
@@ -18,6 +16,12 @@ std::vector<std::string> numbered_parameters(std::size_t count) {
   return names;
 }
 
+const Expr& TracedParameters::operator[](std::size_t index) const {
+  if (index >= size())
+    fail("the function reads p[{}], but has {}", index, count_of(size(), "parameter"));
+  return data()[index];
+}
+
 Model::Model(std::string_view formula) {
   const auto definition = std::make_shared<ModelDefinition>();
   definition->formula = trim(formula);
@@ -29,19 +33,12 @@ Model::Model(const Traceable& function, std::size_t count) {
   const auto definition = std::make_shared<ModelDefinition>();
   Graph& graph = definition->graph;
   definition->parameters = numbered_parameters(count);
-  // A function that reads just past the end meets spare symbols, and so is refused, not undefined.
-  constexpr std::size_t spares = 8;
   std::vector<Expr> parameters;
-  parameters.reserve(count + spares);
+  parameters.reserve(count);
   for (const std::string& name : definition->parameters)
     parameters.emplace_back(graph, graph.symbol({name}));
-  const NodeId beyond = graph.symbol({"beyond"});
-  parameters.resize(count + spares, {graph, beyond});
   const NodeId root =
-      function({graph, graph.symbol({"x"})}, std::span(parameters).first(count)).node_in(graph);
-  if (std::ranges::binary_search(reachable(graph, {&root, 1}), beyond)) {
-    fail("the function reads more than the {} that it was given", count_of(count, "parameter"));
-  }
+      function({graph, graph.symbol({"x"})}, {parameters.data(), count}).node_in(graph);
   definition->sides.right = root;
   definition->formula = to_formula(graph, root);
   definition_ = definition;

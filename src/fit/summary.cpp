@@ -1,7 +1,7 @@
 // From a solution to a result: errors, goodness of fit, the verdict in words, and warnings.
 #include "fit/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

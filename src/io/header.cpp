@@ -1,7 +1,7 @@
 // Reading the names and units of columns from the lines above the rows.
 #include "io/header.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

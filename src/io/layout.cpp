@@ -4,7 +4,7 @@
 // past any damage, to its header. Damage is included, so that reading it stops with a message.
 #include "io/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -42,7 +42,7 @@ std::optional<double> take_number(std::string_view& rest) {
 std::optional<std::pair<std::uint64_t, double>> take_pair(std::string_view& rest) {
   const char* end = rest.data() + rest.size();
   std::uint64_t index = 0;
-  const auto [stop, error] = std::from_chars(rest.data(), end, index);
+  const auto [stop, error] = std::from_chars(end - rest.size(), end, index);
   if (error != std::errc() || stop == end || *stop != ':') return {};
   std::string_view after(stop + 1, end);
   const std::optional<double> value = take_number(after);

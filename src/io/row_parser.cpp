@@ -1,7 +1,7 @@
 // Judging a line against a table's rows, cell by cell.
 #include "io/row_parser.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -186,7 +186,7 @@ TALWEG_KERNEL void lm_propose(LmState<Number, Vector>& state, Model& model, cons
 
   Number promised = zero;  // By the step before any bound cuts it short, to within a factor of 2.
   Number length = zero;
-  auto undamped = zero == zero;
+  auto undamped = zero < Number(1);  // True, as the type of a condition.
   auto slight = undamped;
   auto unmoved = undamped;
   for (int i = 0; i < model.size(); ++i) {

@@ -65,7 +65,7 @@ TALWEG_KERNEL Number survey_row(const SmallFitRules& rules, Number response, Num
                                 Number zero) {
   const Number none(0);
   auto present = zero == none;
-  auto bad = rules.counts ? response < none : none < none;
+  auto bad = rules.counts ? response < none : Number(1) < none;
   Number square = rules.counts ? response : response * response;
   if (rules.errors == ErrorColumn::sigma) {
     bad = bad || error <= none;
@@ -362,7 +362,7 @@ TALWEG_KERNEL void record_fit(Fit& fit, const Limits& limits, const SmallFitRule
   auto& factors = fit.model.work;
   const int size = fit.model.size();
   const auto verified = fit.is(FitPhase::verified);
-  auto blocked = zero < zero;
+  auto blocked = Number(1) < zero;
   for (int i = 0; i < size; ++i) {
     write(FitRecord::point + i, within(limits, i, lm.point[i] + lm.step[i]));
     blocked = blocked || factors[packed(i, i)] == zero;

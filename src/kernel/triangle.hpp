@@ -71,7 +71,8 @@ TALWEG_KERNEL void invert_unit_factor(Size size, Triangle&& factors) {
     const int column = packed(0, j);
     for (int k = 0; k < j; ++k) {
       const Number entry = -factors[column + k];
-      for (int i = 0; i < k; ++i) factors[column + i] = factors[column + i] + factors[packed(i, k)] * entry;
+      for (int i = 0; i < k; ++i)
+        factors[column + i] = factors[column + i] + factors[packed(i, k)] * entry;
       factors[column + k] = entry;
     }
   }

@@ -1,7 +1,7 @@
 // A batch's result as text, as JSON, and as a file with a row or a record for each fit.
 #include "report/batch_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,5 +1,5 @@
 // A fit as text.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

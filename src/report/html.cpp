@@ -1,6 +1,6 @@
 // A report as one page. It has no script, and its policy lets the browser load nothing. Pictures
 // are images rather than markup, so nothing in one can run either.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 

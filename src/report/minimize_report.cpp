@@ -1,7 +1,7 @@
 // The results of minimize, root, grad and compare, as text and as JSON.
 #include "report/minimize_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

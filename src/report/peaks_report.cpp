@@ -1,7 +1,7 @@
 // A spectrum's peaks as text and as JSON.
 #include "report/peaks_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -60,17 +60,6 @@ std::string other_estimates_text(const PeaksResult& result) {
   return others.parameters.empty() && others.derived.empty()
              ? ""
              : report::estimates_text(others) + "\n";
-}
-
-std::string shell_word(std::string_view text) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("_-+=:,./").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
-  std::string word = "'";
-  for (const char c : report::printable(text)) word += c == '\'' ? "'\\''" : std::string(1, c);
-  return word + "'";
 }
 
 std::string range_word(double lower, double upper) {

@@ -1,7 +1,7 @@
 // How a file was read, as text and as JSON.
 #include "report/table_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

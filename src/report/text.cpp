@@ -1,7 +1,7 @@
 // The pieces from which text reports are made.
 #include "report/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 // A trained model as text and as JSON, and back from JSON.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -28,7 +28,6 @@ def environment(tmp_path_factory):
         "-shared",
         "-fPIC",
         f"-I{ROOT / 'src'}",
-        f'-DPRELUDE="{host}/prelude.hpp"',
     ]
     subprocess.run(
         ["c++", *flags, host / "libraries.cpp", "-o", folder / "libcuda.so.1"], check=True

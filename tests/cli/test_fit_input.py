@@ -80,3 +80,9 @@ def test_simulated_noise_is_seeded_and_has_the_right_size(talweg, noise, varianc
     answer = talweg.json("fit", "-", "c", input=data)
     assert answer["parameters"]["c"]["value"] == pytest.approx(25, abs=0.15)
     assert answer["reduced_chi_square"] == pytest.approx(variance, rel=0.04)
+
+
+def test_minimize_refuses_an_x_that_could_be_two_columns(talweg):
+    done = talweg("minimize", "sum((x - a)^2)", "--data", "-", "--x", "t", input="x,t\n1,5\n2,7\n")
+    assert done.returncode == 2
+    assert "another column is named x" in done.stderr

@@ -1,7 +1,7 @@
 // The curve functions and the operations across rows, against integrals and plain loops.
 #include "talweg/curves.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <complex>

@@ -17,14 +17,16 @@ namespace {
 struct RandomModel {
   RandomModel(int seed, std::size_t rows) : x(rows) {
     Random random(seed);
-    const Expr leaves[] = {{graph, graph.column(0)}, {graph, graph.parameter(0)}, {graph, graph.parameter(1)}};
+    const Expr leaves[] = {
+        {graph, graph.column(0)}, {graph, graph.parameter(0)}, {graph, graph.parameter(1)}};
     root = testing::random_expression(random, leaves, 5).node_in(graph);
     point = {random.uniform(-1, 1), random.uniform(-1, 1)};
     for (double& value : x) value = random.uniform(-1, 1);
     columns = {x.data()};
   }
 
-  [[nodiscard]] long double exact(NodeId node, std::size_t row, const std::vector<double>& at) const {
+  [[nodiscard]] long double exact(NodeId node, std::size_t row,
+                                  const std::vector<double>& at) const {
     PreciseEvaluator precise(graph, {&node, 1}, at);
     precise.move_to_row(columns, row);
     return precise[node];
@@ -55,7 +57,8 @@ TEST(Derivatives, FirstAndSecondAgreeWithDifferencesOnRandomExpressions) {
     for (const std::size_t parameter : {seed % 2, seed / 2 % 2}) {
       const NodeId derivative = derivatives(model.graph, node, 2)[parameter];
       const double found = evaluate_rows(model.graph, derivative, model.point, model.columns, 1)[0];
-      ASSERT_NEAR(found, model.slope(node, parameter), 1e-7 * (1 + std::abs(found))) << "seed " << seed;
+      ASSERT_NEAR(found, model.slope(node, parameter), 1e-7 * (1 + std::abs(found)))
+          << "seed " << seed;
       node = derivative;
     }
   }
@@ -78,7 +81,8 @@ TEST(Evaluator, FoldsTheSameGramMatrixAsARowByRowSum) {
     for (std::size_t row = 0; row < model.x.size(); ++row) {
       precise.move_to_row(model.columns, row);
       for (std::size_t j = 0; j < folded.size(); ++j) {
-        for (std::size_t i = 0; i <= j; ++i) expected[packed(i, j)] += precise[folded[i]] * precise[folded[j]];
+        for (std::size_t i = 0; i <= j; ++i)
+          expected[packed(i, j)] += precise[folded[i]] * precise[folded[j]];
       }
     }
     for (std::size_t j = 0; j < folded.size(); ++j) {
@@ -86,7 +90,8 @@ TEST(Evaluator, FoldsTheSameGramMatrixAsARowByRowSum) {
         const double allowed = 1e-11 * (1 + gram[packed(i, i)] + gram[packed(j, j)]);
         const double* left = &factor[triangle_size(i)];
         ASSERT_NEAR(gram[packed(i, j)], expected[packed(i, j)], allowed) << "seed " << seed;
-        ASSERT_NEAR(std::inner_product(left, left + i + 1, &factor[triangle_size(j)], 0.0), gram[packed(i, j)], allowed);
+        ASSERT_NEAR(std::inner_product(left, left + i + 1, &factor[triangle_size(j)], 0.0),
+                    gram[packed(i, j)], allowed);
       }
     }
   }
@@ -94,13 +99,17 @@ TEST(Evaluator, FoldsTheSameGramMatrixAsARowByRowSum) {
 
 TEST(Evaluator, GivesTheSameBitsForAnyNumberOfThreads) {
   RandomModel model(3, 400'001);
-  const NodeId term = model.graph.make(Op::sin, model.graph.make(Op::add, model.root, model.graph.column(0)));
-  const Program program = compile(model.graph, {.values = {model.graph.sum(term, data_rows)}, .folded = {term, Graph::one}});
+  const NodeId term =
+      model.graph.make(Op::sin, model.graph.make(Op::add, model.root, model.graph.column(0)));
+  const Program program = compile(
+      model.graph, {.values = {model.graph.sum(term, data_rows)}, .folded = {term, Graph::one}});
   for (const Fold fold : {Fold::gram, Fold::qr}) {
     const auto run = [&](int threads) {
       std::vector<double> found(4);
       Evaluator(program, model.columns, model.x.size(), threads)
-          .run(model.point, {.values = std::span(found).first(1), .folded = std::span(found).subspan(1), .fold = fold});
+          .run(model.point, {.values = std::span(found).first(1),
+                             .folded = std::span(found).subspan(1),
+                             .fold = fold});
       return found;
     };
     EXPECT_EQ(run(1), run(2));
@@ -129,18 +138,21 @@ TEST(Evaluator, WindowsLoadParametersAndScatterBack) {
   Graph graph;
   const Expr even(graph, graph.window(0, 2, 2));
   const Expr odd(graph, graph.window(1, 2, 2));
-  const Program program = compile(graph, {.values = {sum(even * odd).node_in(graph)},
-                                          .scatters = {{odd.node_in(graph), 0, 2, 2}, {Graph::one, 1, 2, 2}}});
+  const Program program =
+      compile(graph, {.values = {sum(even * odd).node_in(graph)},
+                      .scatters = {{odd.node_in(graph), 0, 2, 2}, {Graph::one, 1, 2, 2}}});
   double value = 0;
   std::vector<double> scattered(4);
-  Evaluator(program).run(std::array{1.0, 2.0, 3.0, 4.0}, {.values = {&value, 1}, .scatter = scattered.data()});
+  Evaluator(program).run(std::array{1.0, 2.0, 3.0, 4.0},
+                         {.values = {&value, 1}, .scatter = scattered.data()});
   EXPECT_EQ(value, 14);
   EXPECT_EQ(scattered, (std::vector<double>{2, 1, 4, 1}));
 }
 
 TEST(Evaluator, RunsADifferentPointInEachLane) {
   Graph graph;
-  const Program program = compile(graph, {.values = {graph.make(Op::subtract, graph.parameter(0), graph.parameter(1))}});
+  const Program program = compile(
+      graph, {.values = {graph.make(Op::subtract, graph.parameter(0), graph.parameter(1))}});
   std::vector<double> points;
   for (int k = 0; k < 11; ++k) points.insert(points.end(), {3.0 * k, 1.0 * k});
   std::vector<double> values(11);

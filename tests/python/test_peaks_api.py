@@ -4,8 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-import talweg
 from scipy import special, stats
+
+import talweg
 
 X = np.linspace(0, 100, 500)
 NOISE = np.random.default_rng(0).normal(0, 0.002, X.size)

@@ -21,7 +21,9 @@ HWY_INLINE Lanes compute(Lanes a, Lanes b, Lanes c) {
 }
 
 // Cheap operations get a loop for each pattern. The others share one, which steps by 0 or 1 vector.
-constexpr bool is_cheap(Opcode opcode) { return opcode <= Opcode::square || opcode >= Opcode::copy; }
+constexpr bool is_cheap(Opcode opcode) {
+  return opcode <= Opcode::square || opcode >= Opcode::copy;
+}
 
 template <Opcode opcode, int pattern>
 void loop(const Instruction& instruction, double* memory, std::size_t vectors) {
@@ -52,7 +54,7 @@ constexpr int patterns = 8;
 template <int entry>
 constexpr Loop loop_at() {
   constexpr auto opcode = static_cast<Opcode>(entry / patterns);
-  return loop<opcode, is_cheap(opcode) ? entry % (1 << arity_of(opcode)) : 0>;
+  return loop < opcode, is_cheap(opcode) ? entry % (1 << arity_of(opcode)) : 0 > ;
 }
 
 template <int... entries>
@@ -61,15 +63,19 @@ struct LoopTable {
 };
 template <int... entries>
 LoopTable<entries...> table_of(std::integer_sequence<int, entries...>);
-using Loops = decltype(table_of(std::make_integer_sequence<int, static_cast<int>(Opcode::count) * patterns>()));
+using Loops = decltype(table_of(
+    std::make_integer_sequence<int, static_cast<int>(Opcode::count) * patterns>()));
 
-HWY_INLINE Lanes product_or_zero(Lanes a, Lanes b) { return where(a == Lanes(0) || b == Lanes(0), Lanes(0), a * b); }
+HWY_INLINE Lanes product_or_zero(Lanes a, Lanes b) {
+  return where(a == Lanes(0) || b == Lanes(0), Lanes(0), a * b);
+}
 
 // Returns false for an instruction that has no product or quotient in it.
 bool run_where_zero_wins(const Instruction& instruction, double* memory, std::size_t vectors) {
   for (std::size_t vector = 0; vector < vectors; ++vector) {
     const auto operand = [&](int k) {
-      const bool fixed = (instruction.uniform_operands >> k & 1) != 0 || k >= arity_of(instruction.opcode);
+      const bool fixed =
+          (instruction.uniform_operands >> k & 1) != 0 || k >= arity_of(instruction.opcode);
       return Lanes::load(memory + (instruction.in[k] + (fixed ? 0 : vector)) * lane_count);
     };
     const Lanes a = operand(0);
@@ -77,31 +83,48 @@ bool run_where_zero_wins(const Instruction& instruction, double* memory, std::si
     const Lanes c = operand(2);
     Lanes result = product_or_zero(a, b);
     switch (instruction.opcode) {
-      case Opcode::multiply: break;
-      case Opcode::divide: result = where(a == Lanes(0), a, a / b); break;
-      case Opcode::multiply_add: result = result + c; break;
-      case Opcode::multiply_subtract: result = result - c; break;
-      case Opcode::subtract_product: result = c - result; break;
-      case Opcode::multiply_twice: result = product_or_zero(result, c); break;
-      case Opcode::scaled_difference: result = product_or_zero(a - b, c); break;
-      default: return false;
+      case Opcode::multiply:
+        break;
+      case Opcode::divide:
+        result = where(a == Lanes(0), a, a / b);
+        break;
+      case Opcode::multiply_add:
+        result = result + c;
+        break;
+      case Opcode::multiply_subtract:
+        result = result - c;
+        break;
+      case Opcode::subtract_product:
+        result = c - result;
+        break;
+      case Opcode::multiply_twice:
+        result = product_or_zero(result, c);
+        break;
+      case Opcode::scaled_difference:
+        result = product_or_zero(a - b, c);
+        break;
+      default:
+        return false;
     }
     result.store(memory + (instruction.out + vector) * lane_count);
   }
   return true;
 }
 
-void run(const Instruction* instructions, std::size_t count, double* memory, std::size_t vectors, bool zero_wins) {
+void run(const Instruction* instructions, std::size_t count, double* memory, std::size_t vectors,
+         bool zero_wins) {
   for (const Instruction* next = instructions; next != instructions + count; ++next) {
     if (zero_wins && run_where_zero_wins(*next, memory, vectors)) continue;
-    Loops::loops[static_cast<int>(next->opcode) * patterns + next->uniform_operands](*next, memory, vectors);
+    Loops::loops[static_cast<int>(next->opcode) * patterns + next->uniform_operands](*next, memory,
+                                                                                     vectors);
   }
 }
 
 void load(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count) {
   std::size_t row = 0;
   if (stride == 1) {
-    for (; row + lane_count <= count; row += lane_count) Lanes::load_unaligned(source + row).store(slot + row);
+    for (; row + lane_count <= count; row += lane_count)
+      Lanes::load_unaligned(source + row).store(slot + row);
   }
   for (; row < count; ++row) slot[row] = source[static_cast<std::ptrdiff_t>(row) * stride];
   for (; row % lane_count != 0; ++row) slot[row] = slot[count - 1];

@@ -15,7 +15,8 @@ void add_up(const double* slot, std::size_t count, double* accumulator) {
   Lanes total(0);
   std::size_t row = 0;
   for (; row + lane_count <= count; row += lane_count) total = total + Lanes::load(slot + row);
-  if (row < count) total = total + where(Mask::first(count - row), Lanes::load(slot + row), Lanes(0));
+  if (row < count)
+    total = total + where(Mask::first(count - row), Lanes::load(slot + row), Lanes(0));
   (Lanes::load(accumulator) + total).store(accumulator);
 }
 
@@ -60,11 +61,13 @@ void fold_tile(const Tile& at) {
   for_entries<width, diagonal>([&](int i, int j) { sums[i][j] = Lanes(0); });
   for (std::size_t row = 0; row < at.vectors * lane_count; row += lane_count) {
     for_entries<width, diagonal>([&](int i, int j) {
-      sums[i][j] = fma(Lanes::load(left + i * column_step + row), Lanes::load(right + j * column_step + row), sums[i][j]);
+      sums[i][j] = fma(Lanes::load(left + i * column_step + row),
+                       Lanes::load(right + j * column_step + row), sums[i][j]);
     });
   }
   if (!at.first) {
-    for_entries<width, diagonal>([&](int i, int j) { sums[i][j] = sums[i][j] + Lanes::load(accumulator(i, j)); });
+    for_entries<width, diagonal>(
+        [&](int i, int j) { sums[i][j] = sums[i][j] + Lanes::load(accumulator(i, j)); });
   }
   for_entries<width, diagonal>([&](int i, int j) { sums[i][j].store(accumulator(i, j)); });
 }
@@ -78,7 +81,8 @@ void fold_tile_column(Tile at, std::size_t columns_left) {
   fold_tile<width, true>(at);
 }
 
-void fold_gram(const double* block, std::size_t columns, std::size_t vectors, double* accumulators, bool first) {
+void fold_gram(const double* block, std::size_t columns, std::size_t vectors, double* accumulators,
+               bool first) {
   for (std::size_t column = 0; column < columns; column += tile) {
     fold_tile_column<tile>({block, vectors, accumulators, first, 0, column}, columns - column);
   }
@@ -117,7 +121,8 @@ void fold_qr(double* block, std::size_t columns, std::size_t vectors, double* tr
 }
 
 void sum_lanes(const double* accumulators, std::size_t count, double* totals) {
-  for (std::size_t k = 0; k < count; ++k) totals[k] = Lanes::load(accumulators + k * lane_count).sum();
+  for (std::size_t k = 0; k < count; ++k)
+    totals[k] = Lanes::load(accumulators + k * lane_count).sum();
 }
 
 bool all_above(const double* values, std::size_t count, double floor) {
@@ -135,7 +140,8 @@ bool all_above(const double* values, std::size_t count, double floor) {
 }  // namespace
 
 const Reductions& reductions() {
-  static constexpr Reductions table = {add_up, clear_tail, fold_gram, fold_qr, sum_lanes, all_above};
+  static constexpr Reductions table = {add_up,  clear_tail, fold_gram,
+                                       fold_qr, sum_lanes,  all_above};
   return table;
 }
 

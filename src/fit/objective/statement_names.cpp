@@ -58,6 +58,14 @@ void Statement::bind_names(std::span<NodeId> given, const MinimizeOptions& optio
   Binder binder(graph, data);
   const std::size_t first_derived = given.size() + options.ties.size();
   for (std::size_t k = 0; k < first_derived; ++k) roots[k] = binder.bind(roots[k], rules);
+  for (const auto& [name, column] : binder.columns) {
+    const ColumnIndex meant = name == "x" ? chosen.x : (name == "y" ? chosen.y : ColumnIndex());
+    if (!meant || *meant == column) continue;
+    fail(
+        "{} is chosen as {}, but another column is named {}; use the columns' own names in the "
+        "formula",
+        column_label(data, *meant), name, name);
+  }
   for (const std::string& own : declared) {
     // It may have been simplified away, as in 0*a.
     if (!declared_ && std::ranges::count(graph.symbols(), own, &Symbol::name) > 0)

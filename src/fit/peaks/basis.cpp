@@ -1,7 +1,7 @@
 // The curves from which baselines are made.
 #include "fit/peaks/basis.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

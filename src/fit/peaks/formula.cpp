@@ -1,7 +1,7 @@
 // Writing a decomposition as a formula.
 #include "fit/peaks/formula.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

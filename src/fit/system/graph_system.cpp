@@ -35,7 +35,8 @@ std::vector<Band> bands_of(Graph& graph, std::span<const ResidualRun> runs) {
     if (!is_leaf(leaf.op) || !leaf.has_parameter) continue;
     const std::vector<NodeId> slopes = differentiator.by(id);
     for (std::size_t k = 0, row = 0; k < runs.size(); row += runs[k++].count) {
-      if (slopes[k] != Graph::zero) bands.push_back({{slopes[k], runs[k].count}, row, leaf.index, leaf.stride});
+      if (slopes[k] != Graph::zero)
+        bands.push_back({{slopes[k], runs[k].count}, row, leaf.index, leaf.stride});
     }
   }
   return bands;
@@ -66,7 +67,9 @@ struct GraphSystem::Plan {
 class GraphSystem::Runner {
  public:
   Runner(const Routine& routine, std::span<const double* const> columns)
-      : routine_(routine), evaluator_(routine.program, columns, 0, 0), values_(routine.value_places.size()) {}
+      : routine_(routine),
+        evaluator_(routine.program, columns, 0, 0),
+        values_(routine.value_places.size()) {}
 
   void run(sparse::In x, sparse::Out out, bool zero_wins = false) {
     starts_.clear();
@@ -86,7 +89,8 @@ bool GraphSystem::accepts(const Graph& graph, std::span<const ResidualRun> runs)
   std::vector<char> has_window(graph.size());
   for (const NodeId id : reachable(graph, nodes_of(runs))) {
     const Node& node = graph[id];
-    const bool inherits = std::ranges::any_of(node.operands(), [&](NodeId operand) { return has_window[operand]; });
+    const bool inherits =
+        std::ranges::any_of(node.operands(), [&](NodeId operand) { return has_window[operand]; });
     if (inherits && crosses_rows(node.op) && node.op != Op::interp) return false;
     has_window[id] = static_cast<char>(inherits || node.op == Op::window);
   }
@@ -95,15 +99,17 @@ bool GraphSystem::accepts(const Graph& graph, std::span<const ResidualRun> runs)
 
 GraphSystem::GraphSystem(Graph graph, std::span<const ResidualRun> runs, std::size_t variables) {
   Plan residuals;
-  for (const ResidualRun& run : runs) residuals.add(run, std::exchange(pattern_.rows, pattern_.rows + run.count));
+  for (const ResidualRun& run : runs)
+    residuals.add(run, std::exchange(pattern_.rows, pattern_.rows + run.count));
   residuals_ = std::move(residuals).compiled(graph);
   pattern_.columns = variables;
 
   const std::vector<Band> bands = bands_of(graph, runs);
   std::size_t nonzero = 0;
   for (const Band& band : bands) nonzero += band.slope.count;
-  const bool dense = std::ranges::all_of(bands, [](const Band& band) { return band.stride == 0; }) &&
-                     4 * nonzero >= pattern_.rows * variables;
+  const bool dense =
+      std::ranges::all_of(bands, [](const Band& band) { return band.stride == 0; }) &&
+      4 * nonzero >= pattern_.rows * variables;
   pattern_.form = dense ? sparse::Jacobian::Form::dense : sparse::Jacobian::Form::entries;
   entries_ = dense ? pattern_.rows * variables : nonzero;
   Plan derivatives;
@@ -118,16 +124,17 @@ GraphSystem::GraphSystem(Graph graph, std::span<const ResidualRun> runs, std::si
 }
 
 sparse::System GraphSystem::bind(std::span<const double* const> columns) const {
-  const auto residuals = [runner = std::make_shared<Runner>(residuals_, columns)](sparse::In x, sparse::Out out) {
-    runner->run(x, out);
-  };
+  const auto residuals = [runner = std::make_shared<Runner>(residuals_, columns)](
+                             sparse::In x, sparse::Out out) { runner->run(x, out); };
   const auto jacobian = [this, runner = std::make_shared<Runner>(derivatives_, columns)](
-                            sparse::In x, sparse::In /*residuals*/, bool /*careful*/, sparse::Jacobian& out) {
+                            sparse::In x, sparse::In /*residuals*/, bool /*careful*/,
+                            sparse::Jacobian& out) {
     if (out.values.empty()) out = pattern_;
     out.values.resize(entries_);
     runner->run(x, out.values);
     // The residuals are finite, so a NaN may be only 0·∞.
-    if (std::ranges::any_of(out.values, [](double value) { return std::isnan(value); })) runner->run(x, out.values, true);
+    if (std::ranges::any_of(out.values, [](double value) { return std::isnan(value); }))
+      runner->run(x, out.values, true);
   };
   return {.rows = pattern_.rows, .residuals = residuals, .jacobian = jacobian};
 }

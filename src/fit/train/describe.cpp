@@ -1,7 +1,7 @@
 // What a training run found, in the user's units and words.
 #include "fit/train/describe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/text.hpp"
 #include "fit/train/factor.hpp"

@@ -136,6 +136,7 @@ Found find_by_minibatches(const FitProblem& problem, const FitOptions& options,
   FitCost cost(problem);
   FitBatches rows(problem);
   std::vector<Interval> sides;
+  sides.reserve(problem.lower.size());
   for (std::size_t i = 0; i < problem.lower.size(); ++i)
     sides.push_back({problem.lower[i], problem.upper[i]});
   const descent::Box box(std::move(sides));

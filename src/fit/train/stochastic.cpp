@@ -5,7 +5,7 @@
 // progress.
 #include "fit/train/stochastic.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numbers>
 #include <optional>

@@ -2,7 +2,7 @@
 // for one standard error: it is linear in the quantity wherever the symmetric interval is right.
 #include "fit/uncertainty/profile.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

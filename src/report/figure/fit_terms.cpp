@@ -1,5 +1,5 @@
 // Taking a model apart into its additive terms.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Text and numbers in the forms that gnuplot reads.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

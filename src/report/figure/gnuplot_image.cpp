@@ -1,5 +1,5 @@
 // The gnuplot script for a PNG, an SVG or a PDF.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // The gnuplot script for a picture made of characters. Panels follow one another down the screen.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

@@ -1,7 +1,7 @@
 // Text for pictures: made safe to draw, measured, and broken into lines.
 #include "report/figure/lettering.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

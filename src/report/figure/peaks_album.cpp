@@ -1,5 +1,5 @@
 // The pictures of a spectrum's peaks.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

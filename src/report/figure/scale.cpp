@@ -1,7 +1,7 @@
 // The round numbers that mark an axis.
 #include "report/figure/scale.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

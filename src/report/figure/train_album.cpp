@@ -1,5 +1,5 @@
 // The pictures of a trained model: its learning curve and its largest coefficients.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // Differential evolution: Storn and Price's rand/1/bin, in which each member keeps the mutation and
 // crossover rates that last served it (Brest and others, 2006).
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

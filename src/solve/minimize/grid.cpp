@@ -1,5 +1,5 @@
 // Brute force: the objective at every point of a grid.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/interrupt.hpp"
 #include "solve/minimize/population.hpp"

@@ -1,5 +1,5 @@
 // Many starts, each refined: the search behind --global.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

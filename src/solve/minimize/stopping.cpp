@@ -1,6 +1,6 @@
 // Ending a run: by a textbook rule, or by asking for the verdict when the iterates seem to have
 // settled.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>

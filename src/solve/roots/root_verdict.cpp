@@ -1,7 +1,7 @@
 // Whether a point is a root. Each residual must be no larger than rounding error explains, which
 // rules out a near miss and a jump; and it must grow on both sides, which rules out a pole and an
 // underflow.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/random.hpp"
 #include "solve/minimize/terrain.hpp"

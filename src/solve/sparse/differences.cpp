@@ -39,7 +39,8 @@ class Differences {
     const bool fixed = !options_.relative_steps.empty();
     for (std::size_t j = 0; j < size_; ++j) {
       const double size = x[j] != 0 ? std::abs(x[j]) : 1;
-      if (fixed || steps_[j] == 0) steps_[j] = size * (fixed ? options_.relative_steps[j] : std::sqrt(epsilon_));
+      if (fixed || steps_[j] == 0)
+        steps_[j] = size * (fixed ? options_.relative_steps[j] : std::sqrt(epsilon_));
     }
     // A central difference bears a wider step, and so loses less to rounding.
     const bool central = careful || options_.central;
@@ -47,7 +48,8 @@ class Differences {
     std::vector<Group> pending = groups_;
     for (int tries = 0; tries < 5 && !pending.empty(); ++tries) {
       for (std::size_t first = 0; first < pending.size(); first += batch()) {
-        const std::span groups = std::span(pending).subspan(first, std::min(batch(), pending.size() - first));
+        const std::span groups =
+            std::span(pending).subspan(first, std::min(batch(), pending.size() - first));
         take(groups, x, residuals, central, widening, jacobian);
       }
       pending = fixed ? std::vector<Group>() : resize_steps(x, residuals, jacobian);
@@ -70,8 +72,11 @@ class Differences {
     while (!dense() && !left.empty()) {
       Group& group = groups_.emplace_back();
       std::erase_if(left, [&](std::size_t j) {
-        const std::span rows = std::span(options_.row).subspan(starts_[j], starts_[j + 1] - starts_[j]);
-        if (std::ranges::any_of(rows, [&](std::int32_t i) { return taken_by[i] == groups_.size(); })) return false;
+        const std::span rows =
+            std::span(options_.row).subspan(starts_[j], starts_[j + 1] - starts_[j]);
+        if (std::ranges::any_of(rows,
+                                [&](std::int32_t i) { return taken_by[i] == groups_.size(); }))
+          return false;
         for (const std::int32_t i : rows) taken_by[i] = groups_.size();
         group.push_back(j);
         return true;
@@ -80,20 +85,24 @@ class Differences {
   }
 
   // Where a variable goes, on its first side and on its second.
-  [[nodiscard]] std::array<double, 2> moved(std::size_t j, double x, double step, bool central) const {
+  [[nodiscard]] std::array<double, 2> moved(std::size_t j, double x, double step,
+                                            bool central) const {
     const double above = upper_[j] - x;
     const double below = x - lower_[j];
     if (central && 2 * step <= std::min(above, below)) return {x + step, x - step};
     step = std::min(step, steps_[j]);
-    return {std::clamp(step <= above || above >= below ? x + step : x - step, lower_[j], upper_[j]), x};
+    return {std::clamp(step <= above || above >= below ? x + step : x - step, lower_[j], upper_[j]),
+            x};
   }
 
-  void take(std::span<const Group> groups, In x, In residuals, bool central, double widening, Jacobian& jacobian) {
+  void take(std::span<const Group> groups, In x, In residuals, bool central, double widening,
+            Jacobian& jacobian) {
     const std::size_t sides = central ? 2 : 1;
     points_.clear();
     for (std::size_t k = 0; k < groups.size() * sides; ++k) {
       points_.insert(points_.end(), x.begin(), x.end());
-      for (const std::size_t j : groups[k / sides]) points_[k * size_ + j] = moved(j, x[j], steps_[j] * widening, central)[k % sides];
+      for (const std::size_t j : groups[k / sides])
+        points_[k * size_ + j] = moved(j, x[j], steps_[j] * widening, central)[k % sides];
     }
     values_.resize(groups.size() * sides * rows_);
     if (options_.evaluate_many) options_.evaluate_many(points_, values_);
@@ -133,11 +142,15 @@ class Differences {
         size += terms[i] * terms[i];
         variation += first_residuals_[i] * first_residuals_[i] + least[i] * least[i];
       }
-      const double wanted = std::sqrt(epsilon_ * std::sqrt(size) * std::sqrt(std::clamp(variation, 1e-16 * size, size)));
+      const double wanted = std::sqrt(epsilon_ * std::sqrt(size) *
+                                      std::sqrt(std::clamp(variation, 1e-16 * size, size)));
       const double step = steps_[j];
-      const double ideal = std::isnan(slope) ? 1e-3 * step : slope > 0 ? wanted / std::sqrt(slope) : 1e4 * step;
+      const double ideal = std::isnan(slope) ? 1e-3 * step
+                           : slope > 0       ? wanted / std::sqrt(slope)
+                                             : 1e4 * step;
       const double smallest = std::max(8 * epsilon_ * std::abs(x[j]), 1e-290);
-      const double largest = std::max(smallest, 100 * std::sqrt(epsilon_) * std::max(std::abs(x[j]), 1.0));
+      const double largest =
+          std::max(smallest, 100 * std::sqrt(epsilon_) * std::max(std::abs(x[j]), 1.0));
       steps_[j] = std::clamp(size > 0 ? ideal : step, smallest, largest);
       return steps_[j] > 100 * step || steps_[j] < step / 100;
     };

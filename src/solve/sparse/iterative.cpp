@@ -71,7 +71,8 @@ class IterativeModel {
         remainder[j] -= distance * product[j];
         left += inverse[j] * remainder[j] * remainder[j];
       }
-      for (std::size_t j = 0; j < count; ++j) direction[j] = inverse[j] * remainder[j] + left / before * direction[j];
+      for (std::size_t j = 0; j < count; ++j)
+        direction[j] = inverse[j] * remainder[j] + left / before * direction[j];
     }
     return weakest;
   }
@@ -110,11 +111,12 @@ squares::Solution solve_iteratively(Tracker& tracker, const squares::Settings& s
   const Vector& start = tracker.here().x;
   const int size = static_cast<int>(start.size());
   LmState<double, Vector> state = {start, start, Vector(size), Vector(size), Vector(size)};
-  const LmSettings<double> rules = {.tolerance = settings.tolerance,
-                                    .max_iterations = 10.0 * static_cast<double>(settings.max_iterations),
-                                    .data_squared = tracker.data_squared(),
-                                    .least_pivot = 0,
-                                    .epsilon = squares::epsilon};
+  const LmSettings<double> rules = {
+      .tolerance = settings.tolerance,
+      .max_iterations = 10.0 * static_cast<double>(settings.max_iterations),
+      .data_squared = tracker.data_squared(),
+      .least_pivot = 0,
+      .epsilon = squares::epsilon};
   const BoxLimits limits = {tracker.options};
   IterativeModel model;
   IterativeModel nearby;
@@ -129,11 +131,14 @@ squares::Solution solve_iteratively(Tracker& tracker, const squares::Settings& s
     if (interrupted()) return {.status = Status::interrupted, .point = state.point};
   } while (state.outcome == LmOutcome::running);
 
-  if (state.outcome == LmOutcome::not_finite) return {.status = Status::not_finite, .point = state.point};
-  if (state.outcome == LmOutcome::out_of_iterations) return {.status = Status::iteration_limit, .point = state.point};
+  if (state.outcome == LmOutcome::not_finite)
+    return {.status = Status::not_finite, .point = state.point};
+  if (state.outcome == LmOutcome::out_of_iterations)
+    return {.status = Status::iteration_limit, .point = state.point};
   state.damping = 0;
   lm_solve(state, model, limits);
-  const double negligible = std::max(1e-10, settings.tolerance * 0.02) * state.cost + 10 * state.noise;
+  const double negligible =
+      std::max(1e-10, settings.tolerance * 0.02) * state.cost + 10 * state.noise;
   return {.status = model.decrease(state.step) <= negligible ? Status::converged : Status::stalled,
           .point = state.outcome == LmOutcome::settled ? state.trial : state.point};
 }

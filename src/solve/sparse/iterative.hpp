@@ -7,6 +7,7 @@ namespace talweg::sparse {
 
 /// Runs from the tracker's point. `converged` means that a full Gauss-Newton step, solved for
 /// afresh, would change nothing that matters; saddles are not looked for.
-[[nodiscard]] squares::Solution solve_iteratively(Tracker& tracker, const squares::Settings& settings);
+[[nodiscard]] squares::Solution solve_iteratively(Tracker& tracker,
+                                                  const squares::Settings& settings);
 
 }  // namespace talweg::sparse

@@ -1,4 +1,5 @@
-// Evaluating a system for a solver: applies the loss, keeps the best point, and enforces the limits.
+// Evaluating a system for a solver: applies the loss, keeps the best point, and enforces the
+// limits.
 #include "solve/sparse/tracker.hpp"
 
 #include <algorithm>
@@ -10,8 +11,12 @@
 namespace talweg::sparse {
 
 Tracker::Tracker(const System& system, In start, const Options& options)
-    : system(system), options(options), start_(start.begin(), start.end()), weights_(system.rows, 1) {
-  here_ = {.x = {start.begin(), start.end()}, .residuals = options.first_residuals, .evaluations = 1};
+    : system(system),
+      options(options),
+      start_(start.begin(), start.end()),
+      weights_(system.rows, 1) {
+  here_ = {
+      .x = {start.begin(), start.end()}, .residuals = options.first_residuals, .evaluations = 1};
   if (here_.residuals.empty()) {
     here_.residuals.resize(system.rows);
     system.residuals(start, here_.residuals);
@@ -71,7 +76,8 @@ void Tracker::apply_loss() {
   if (options.own_loss) {
     std::vector<double> z(residuals.size());
     std::vector<double> values(residuals.size());
-    std::ranges::transform(residuals, z.begin(), [&](double r) { return (r / scale) * (r / scale); });
+    std::ranges::transform(residuals, z.begin(),
+                           [&](double r) { return (r / scale) * (r / scale); });
     options.own_loss(z, values, weights_);
     for (const double value : values) cost += value * scale * scale;
     for (double& weight : weights_) weight = std::sqrt(std::max(weight, 0.0));

@@ -1,4 +1,5 @@
-// Evaluating a system for a solver: applies the loss, keeps the best point, and enforces the limits.
+// Evaluating a system for a solver: applies the loss, keeps the best point, and enforces the
+// limits.
 #pragma once
 
 #include <exception>

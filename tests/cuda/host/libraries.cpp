@@ -5,6 +5,7 @@
 // tests/cli/test_batch_gpu.py builds it, with PRELUDE as the path of prelude.hpp.
 #include <dlfcn.h>
 
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -38,13 +39,15 @@ class Heap {
   int release(Address address) {
     const std::scoped_lock lock(mutex_);
     if (sizes_.erase(address) == 0) return invalid_value;
-    std::free(reinterpret_cast<void*>(address));
+    std::free(std::bit_cast<void*>(address));
     return 0;
   }
   bool holds(Address address, std::size_t bytes) {
     const std::scoped_lock lock(mutex_);
     auto block = sizes_.upper_bound(address);
-    return block-- != sizes_.begin() && address + bytes <= block->first + block->second;
+    if (block == sizes_.begin()) return false;
+    --block;
+    return address + bytes <= block->first + block->second;
   }
 
  private:
@@ -57,7 +60,7 @@ int queue_copy(Heap& to_heap, Address to, Heap& from_heap, Address from, std::si
   if (contexts == 0) return invalid_context;
   if (!to_heap.holds(to, bytes) || !from_heap.holds(from, bytes)) return invalid_value;
   stream->emplace_back(
-      [=] { std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), bytes); });
+      [=] { std::memcpy(std::bit_cast<void*>(to), std::bit_cast<void*>(from), bytes); });
   return 0;
 }
 
@@ -149,9 +152,9 @@ int nvrtcDestroyProgram(std::string** program) {
   return 0;
 }
 int nvrtcCompileProgram(std::string* folder, int, const char* const*) {
-  return std::system(("cd '" + *folder +
-                      "' && c++ -std=c++20 -w -shared -fPIC -I. -include '" PRELUDE
-                      "' curve.cpp -o curve.so")
+  const auto prelude = std::filesystem::path(__FILE__).replace_filename("prelude.hpp");
+  return std::system(("cd '" + *folder + "' && c++ -std=c++20 -w -shared -fPIC -I. -include '" +
+                      prelude.string() + "' curve.cpp -o curve.so")
                          .c_str());
 }
 int nvrtcGetCUBINSize(std::string* folder, std::size_t* size) {

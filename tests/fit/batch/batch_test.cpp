@@ -176,6 +176,7 @@ TEST(Batch, CallsNeitherAPlateauNorASaddleAMinimum) {
 
   // Midway between twin peaks, the slope along the centre is zero by symmetry.
   std::vector<double> twins;
+  twins.reserve(stack.x.size());
   for (const double x : stack.x)
     twins.push_back(peak.value(x, {1, 3.5, 1, 0}) + peak.value(x, {1, 6.5, 1, 0}));
   const FitOptions between = {.start = {{"a", 1}, {"m", 5}}, .fix = {{"s", 0.5}, {"c", 0}}};

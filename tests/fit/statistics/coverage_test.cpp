@@ -1,5 +1,5 @@
 // How often 95% intervals hold the truth, by simulation.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <functional>

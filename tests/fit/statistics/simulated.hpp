@@ -16,7 +16,7 @@ struct Sample {
 
 /// `response(x, random)` at evenly spaced x from 0 to `end`.
 template <class Response>
-Sample sample(std::size_t rows, double end, std::uint64_t seed, Response response) {
+Sample sample(std::size_t rows, double end, std::uint64_t seed, const Response& response) {
   Random random(seed);
   Sample drawn;
   for (std::size_t row = 0; row < rows; ++row) {
