@@ -50,6 +50,14 @@ Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options
 // A column named sigma that stands where the response would may be a stress or a conductivity.
 void refuse_sigma_as_either(const Data& data, Axes axes, const FitOptions& options) {
   if (options.sigma.given() || options.weights.given() || !options.y.empty()) return;
+  for (const std::string_view name :
+       {"err", "error", "stderr", "std", "sd", "sem", "uncertainty"}) {
+    const bool others_follow = *axes.y + 1 < data.columns.size();
+    if (!others_follow || !equal_ignoring_case(data.columns[*axes.y].name, name)) continue;
+    fail(
+        "{}{} stands where the response would, but looks like errors; choose the response with --y",
+        place_of(data), column_label(data, *axes.y));
+  }
   const ColumnIndex sigma = column_named(data, "sigma", true);
   if (!sigma || sigma == axes.y) return;
   FitOptions without_errors;

@@ -24,6 +24,12 @@ struct PreparedParameter {
   NodeId node = Graph::zero;
 };
 
+/// The even steps of the predictor along which a convolution was fitted.
+struct SeriesGrid {
+  double first = 0;
+  double step = 0;
+};
+
 /// The graph's parameters are "slots": the free parameters, then the fixed ones, then the scale of
 /// the loss. Its columns are those of the data, and one more for a response that is a formula.
 struct PreparedModel {
@@ -67,6 +73,7 @@ struct PreparedModel {
   std::vector<Measured> measured;
   std::vector<std::vector<double>> tables;
   NodeId unbroken_curve = Graph::zero;
+  std::optional<SeriesGrid> grid;
 
   /// These three exist unless the loss is `squares`. `curve_values` writes the curve as a column.
   /// `newton` is `linearization` with the loss's own curvature, down to the share of the weight

@@ -32,6 +32,7 @@ std::shared_ptr<const PreparedModel> restore(const SavedModel& saved) {
     fail("its model was a function that could not be traced, so no formula was saved");
   const auto prepared = std::make_shared<PreparedModel>();
   prepared->loss = saved.loss;
+  prepared->grid = saved.grid;
   restore_columns(saved, *prepared);
   Graph& graph = prepared->graph;
   NodeId curve = parse_sides(graph, saved.formula).right;

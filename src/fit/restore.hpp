@@ -22,6 +22,7 @@ struct SavedModel {
   std::vector<std::string> parameters;
   std::vector<SavedPredictor> predictors;
   std::vector<Measured> measured;
+  std::optional<SeriesGrid> grid;
   /// Labels of columns; empty where there was none.
   std::string response;
   std::string sigma;

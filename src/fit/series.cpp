@@ -195,19 +195,19 @@ void restore_history(const Data& data, const FitOptions& options, FitProblem& pr
     return;
   }
   const std::vector<std::size_t> series = rows_of_series(data, options, cut);
-  if (is_one_group(data, options, series)) require_even_series(cut, data, series);
-  if (series.size() == rows.count) return;
+  const auto prepared = std::make_shared<PreparedModel>(cut);
+  if (is_one_group(data, options, series)) prepared->grid = require_even_series(cut, data, series);
+  problem.prepared = prepared;
+  if (series.size() == rows.count) return attach_tables(*prepared, rows.columns);
   std::vector<double>& places = rows.storage.emplace_back(rows.count);
   for (std::size_t row = 0; row < rows.count; ++row) {
     places[row] =
         static_cast<double>(std::ranges::lower_bound(series, rows.number_of(row)) - series.begin());
   }
-  const auto prepared = std::make_shared<PreparedModel>(cut);
   convolve_over(data, series, *prepared);
   compile_programs(*prepared);
   attach_tables(*prepared, rows.columns);
   rows.columns[prepared->place_column()] = places.data();
-  problem.prepared = prepared;
 }
 
 }  // namespace talweg

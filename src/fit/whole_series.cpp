@@ -51,11 +51,16 @@ std::optional<std::size_t> out_of_step(std::span<const double> x) {
   return {};
 }
 
+bool leaves_grid(std::span<const double> x, SeriesGrid grid) {
+  const double last = grid.first + grid.step * static_cast<double>(x.size() - 1);
+  return !(std::max(std::abs(x[0] - grid.first), std::abs(x.back() - last)) < 0.45 * grid.step);
+}
+
 }  // namespace
 
-void require_even_series(const PreparedModel& prepared, const Data& data,
-                         std::span<const std::size_t> rows) {
-  if (!convolves_along_predictor(prepared)) return;
+std::optional<SeriesGrid> require_even_series(const PreparedModel& prepared, const Data& data,
+                                              std::span<const std::size_t> rows) {
+  if (!convolves_along_predictor(prepared) || rows.size() < 2) return {};
   const std::size_t column = prepared.predictors[0].column;
   std::vector<double> x(rows.size());
   std::ranges::transform(rows, x.begin(),
@@ -66,6 +71,7 @@ void require_even_series(const PreparedModel& prepared, const Data& data,
         "leave one out, keep it with an empty response",
         place_of(data), column_label(data, column), x[*k - 1], x[*k]);
   }
+  return SeriesGrid{x[0], (x.back() - x[0]) / static_cast<double>(x.size() - 1)};
 }
 
 std::shared_ptr<const PreparedModel> with_fitted_sums(const FitProblem& problem) {
@@ -108,7 +114,8 @@ void require_predictable(const FitResult& result, std::span<const double* const>
         "write its value in the formula and fit again");
   }
   if (!convolves_along_predictor(prepared)) return;
-  if (rows < result.points || out_of_step({columns[prepared.predictors[0].column], rows})) {
+  const std::span<const double> x(columns[prepared.predictors[0].column], rows);
+  if (rows < result.points || out_of_step(x) || (prepared.grid && leaves_grid(x, *prepared.grid))) {
     fail(
         "convolve needs the whole series: at least the {} rows that were fitted, from the same "
         "first {}, in the same even steps",

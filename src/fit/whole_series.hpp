@@ -6,8 +6,9 @@
 namespace talweg {
 
 /// Refuses a convolution over `rows` of the data whose one predictor does not rise in even steps.
-void require_even_series(const PreparedModel& prepared, const Data& data,
-                         std::span<const std::size_t> rows);
+/// Returns those steps, if the model depends on them.
+std::optional<SeriesGrid> require_even_series(const PreparedModel& prepared, const Data& data,
+                                              std::span<const std::size_t> rows);
 
 /// The model to predict with. Its sums and means stay those of the fitted rows.
 [[nodiscard]] std::shared_ptr<const PreparedModel> with_fitted_sums(const FitProblem& problem);

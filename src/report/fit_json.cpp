@@ -66,6 +66,8 @@ report::Json part_json(const FitResult& result) {
   json["correlation"] = matrix_json(correlation, count);
   json["covariance_factor"] = matrix_json(result.covariance_factor, count);
   add_optional_findings(result, json);
+  if (const auto& grid = result.prepared->grid)
+    json["series"] = {{"first", grid->first}, {"step", grid->step}};
   return json;
 }
 

@@ -154,6 +154,9 @@ FitResult read_part(const Json& json, const std::vector<Measured>& measured, boo
   if (!predicts) return result;
   SavedModel saved = saved_model(json, result);
   saved.measured = measured;
+  if (const auto series = json.find("series"); series != json.end()) {
+    saved.grid = {series->at("first").get<double>(), series->at("step").get<double>()};
+  }
   result.prepared = restore(saved);
   return result;
 }

@@ -86,3 +86,9 @@ def test_minimize_refuses_an_x_that_could_be_two_columns(talweg):
     done = talweg("minimize", "sum((x - a)^2)", "--data", "-", "--x", "t", input="x,t\n1,5\n2,7\n")
     assert done.returncode == 2
     assert "another column is named x" in done.stderr
+
+
+def test_a_column_of_errors_is_not_taken_for_the_response(talweg):
+    done = talweg("fit", "-", "m*x", input="time,err,signal\n1,0.1,2\n2,0.2,4\n3,0.1,6\n")
+    assert done.returncode == 2
+    assert "choose the response with --y" in done.stderr

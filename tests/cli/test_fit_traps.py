@@ -47,7 +47,8 @@ def test_a_convolution_needs_even_rising_rows(talweg, tmp_path, blurred):
     twice = csv(x=np.tile(X, 2), y=np.tile(y, 2), run=np.repeat([1, 2], X.size))
     assert talweg.json(*fit, "--by", "run", input=twice)["status"] == "converged"
     found = talweg.json(*fit, input=csv(x=X, y=y))
-    assert "whole series" in refusal(predict(talweg, tmp_path, found, csv(x=X[9:12])))
+    for other in (X[9:12], X + 3, 2 * X):
+        assert "whole series" in refusal(predict(talweg, tmp_path, found, csv(x=other)))
     assert json.loads(predict(talweg, tmp_path, found, csv(x=X)).stdout)["predictions"] == approx(y)
 
 
