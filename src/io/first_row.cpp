@@ -32,7 +32,7 @@ std::optional<Header> words_one_short(Lines lines, const Layout& layout) {
   if (layout.style.separator != ' ' || layout.first_row == 0) return std::nullopt;
   const std::size_t line = layout.first_row - 1;
   if (line_kind(lines[line], ' ') != LineKind::content) return std::nullopt;
-  const Header header = header_from(lines, line, layout.style);
+  Header header = header_from(lines, line, layout.style);
   const auto is_word = [](const std::string& name) {
     return !name.empty() && !name.ends_with(':') && !is_value(meaning_of(name));
   };
