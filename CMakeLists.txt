@@ -46,6 +46,10 @@ target_link_libraries(talweg PRIVATE
   $<BUILD_INTERFACE:talweg_internal> fmt::fmt TBB::tbb PkgConfig::sleef ${CMAKE_DL_LIBS})
 
 talweg_unite_by_folder(talweg)
+# These loop over a few parameters, where the compiler's vectors only stall on the stores before them.
+set_source_files_properties(src/solve/squares/linear_model.cpp src/solve/squares/descent.cpp
+  src/solve/squares/saddle.cpp src/eval/evaluator.cpp src/fit/summary.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 include(cmake/cuda.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)

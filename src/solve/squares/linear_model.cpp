@@ -2,12 +2,34 @@
 #include "solve/squares/linear_model.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "solve/squares/pivoted_qr.hpp"
 
 namespace talweg::squares {
+namespace {
+
+// With its size known when compiling, a small solve is unrolled and stays in registers.
+template <int size>
+[[gnu::flatten]] double solve_small(GramModel<double, int, double*> model,
+                                    std::span<const double> penalty, std::span<double> step) {
+  if constexpr (size == 0) {
+    return model.solve(penalty, step);
+  } else {
+    if (model.count != size) return solve_small<size - 1>(model, penalty, step);
+    std::array<double, triangle_size(size)> work;
+    std::array<double, size> found;
+    GramModel<double, std::integral_constant<int, size>, double*> fixed = {
+        {}, model.gram, work.data(), model.least_pivot};
+    const double weakest = fixed.solve(penalty, found);
+    std::ranges::copy(found, step.begin());
+    return weakest;
+  }
+}
+
+}  // namespace
 
 LinearModel::LinearModel(std::size_t size)
     : size_(static_cast<int>(size)), memory_(3 * triangle_size(size + 1)) {}
@@ -36,7 +58,7 @@ double LinearModel::evaluate(Residuals& residuals, std::span<const double> point
 
 double LinearModel::solve(std::span<const double> penalty, std::span<double> step) {
   if (kind_ == Fold::qr) return solve_with_factor(factor(), penalty, resolution_, step);
-  return gram().solve(penalty, step);
+  return solve_small<8>(gram(), penalty, step);
 }
 
 double LinearModel::decrease(std::span<const double> step) {
