@@ -8,13 +8,31 @@
 #include "io/row_source.hpp"
 
 namespace talweg {
+namespace {
+
+// Some programs write the numbers of rows and of columns above a table, as in "20 2".
+Table without_size_line(Table table, const ReadOptions& options) {
+  const bool unnamed = table.columns.size() == 2 && table.columns[0].name.empty();
+  if (options.header || !unnamed || table.rows() < 4) return table;
+  const std::vector<double>& x = table.columns[0].values;
+  const bool in_step = x[0] - x[1] == x[1] - x[2];
+  if (x[0] != static_cast<double>(table.rows() - 1) || table.columns[1].values[0] != 2 || in_step) {
+    return table;
+  }
+  fail(
+      "{}: the first row, {} 2, may be the table's size; pass over it with --skip, or keep it with "
+      "--header no",
+      table.source, x[0]);
+}
+
+}  // namespace
 
 Table read(const std::string& path, const ReadOptions& options) {
-  return io::open_rows(path, options)->collect();
+  return without_size_line(io::open_rows(path, options)->collect(), options);
 }
 
 Table read_bytes(std::string_view bytes, const std::string& source, const ReadOptions& options) {
-  return io::open_rows(io::Input(bytes, source), options)->collect();
+  return without_size_line(io::open_rows(io::Input(bytes, source), options)->collect(), options);
 }
 
 char mark_named(std::string_view name) {

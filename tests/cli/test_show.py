@@ -104,3 +104,11 @@ def test_four_encodings_of_one_spectrum_agree(talweg):
     first, *others = (talweg.json("show", str(path))["columns"] for path in paths)
     assert first[1]["max"] == pytest.approx(40556.992188)
     assert others == [first] * 3
+
+
+def test_a_line_that_gives_the_size_is_not_taken_for_data(talweg):
+    rows = "4 2\n0.5 5.1\n1 4.4\n1.5 3.8\n2 3.2\n"
+    assert "may be the table's size" in talweg("show", "-", input=rows).stderr
+    assert talweg.json("show", "-", "--skip", 1, input=rows)["rows"] == 4
+    assert talweg.json("show", "-", "--header", "no", input=rows)["rows"] == 5
+    assert talweg.json("show", "-", input="3 2\n2 5\n1 4\n0 3\n")["rows"] == 4
