@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/fitted.hpp"
+#include "fit/results/fitted.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "io/input.hpp"

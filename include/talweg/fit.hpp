@@ -97,6 +97,12 @@ struct FitOptions {
   /// Stop when a step would change the residuals by this fraction; 0 goes as far as rounding
   /// allows.
   std::optional<double> tolerance;
+  /// The textbook rules: the 2-norm of the objective's gradient, that of the step, and the change
+  /// in the objective. Any of them replaces the default rule and its verdict; the first one met
+  /// stops.
+  std::optional<double> gtol;
+  std::optional<double> xtol;
+  std::optional<double> ftol;
   std::optional<std::size_t> max_iterations;
   std::uint64_t seed = 0;
   /// 0 uses every core. The result does not depend on it.

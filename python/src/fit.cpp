@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "fit/fitted.hpp"
+#include "fit/results/fitted.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg::python {

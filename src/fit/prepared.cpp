@@ -5,8 +5,8 @@
 
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
-#include "fit/bind_model.hpp"
-#include "fit/column_kinds.hpp"
+#include "fit/binding/bind_model.hpp"
+#include "fit/binding/column_kinds.hpp"
 #include "fit/quantities.hpp"
 #include "fit/weighting.hpp"
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "eval/program.hpp"
-#include "fit/names.hpp"
+#include "fit/binding/names.hpp"
 #include "talweg/fit.hpp"
 
 namespace talweg {

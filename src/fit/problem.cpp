@@ -7,8 +7,8 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
+#include "fit/binding/series.hpp"
 #include "fit/quantities.hpp"
-#include "fit/series.hpp"
 
 namespace talweg {
 namespace {

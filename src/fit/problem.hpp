@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "fit/binding/rows.hpp"
 #include "fit/prepared.hpp"
-#include "fit/rows.hpp"
 #include "solve/squares/problem.hpp"
 
 namespace talweg {

@@ -7,8 +7,8 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "fit/local.hpp"
+#include "fit/results/summary.hpp"
 #include "fit/robust/robust.hpp"
-#include "fit/summary.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/quantiles.hpp"
 

@@ -8,9 +8,9 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "fit/binding/rows.hpp"
 #include "fit/definition.hpp"
 #include "fit/prepared.hpp"
-#include "fit/rows.hpp"
 
 namespace talweg::batch {
 namespace {

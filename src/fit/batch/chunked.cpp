@@ -7,11 +7,11 @@
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
 #include "fit/curve_values.hpp"
-#include "fit/fitted.hpp"
 #include "fit/local.hpp"
 #include "fit/residuals.hpp"
+#include "fit/results/fitted.hpp"
+#include "fit/results/summary.hpp"
 #include "fit/robust/robust.hpp"
-#include "fit/summary.hpp"
 #include "kernel/triangle.hpp"
 #include "solve/squares/solve.hpp"
 

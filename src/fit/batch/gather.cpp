@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "eval/evaluator.hpp"
-#include "fit/rows.hpp"
+#include "fit/binding/rows.hpp"
 #include "talweg/error.hpp"
 
 namespace talweg::batch {

@@ -8,8 +8,8 @@
 #include "core/threads.hpp"
 #include "fit/definition.hpp"
 #include "fit/groups/shared.hpp"
+#include "fit/results/summary.hpp"
 #include "fit/single.hpp"
-#include "fit/summary.hpp"
 
 namespace talweg {
 namespace {

@@ -9,7 +9,7 @@
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "fit/groups/shared_search.hpp"
-#include "fit/summary.hpp"
+#include "fit/results/summary.hpp"
 #include "fit/uncertainty/bootstrap.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/profile.hpp"

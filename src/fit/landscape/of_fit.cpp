@@ -6,9 +6,9 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
-#include "fit/fitted.hpp"
 #include "fit/landscape/survey.hpp"
 #include "fit/residuals.hpp"
+#include "fit/results/fitted.hpp"
 #include "kernel/triangle.hpp"
 #include "solve/squares/solve.hpp"
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "fit/names.hpp"
+#include "fit/binding/names.hpp"
+#include "fit/binding/rows.hpp"
 #include "fit/objective/tape.hpp"
-#include "fit/rows.hpp"
 #include "solve/minimize/box.hpp"
 #include "talweg/minimize.hpp"
 

@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "expr/parser.hpp"
-#include "fit/names.hpp"
+#include "fit/binding/names.hpp"
 #include "fit/objective/statement.hpp"
 
 namespace talweg {

@@ -9,12 +9,12 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
-#include "fit/fitted.hpp"
 #include "fit/peaks/curves.hpp"
 #include "fit/peaks/measure.hpp"
 #include "fit/peaks/options.hpp"
 #include "fit/peaks/search.hpp"
 #include "fit/problem.hpp"
+#include "fit/results/fitted.hpp"
 
 namespace talweg {
 namespace {

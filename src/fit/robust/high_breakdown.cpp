@@ -11,12 +11,12 @@
 
 #include "core/interrupt.hpp"
 #include "core/random.hpp"
+#include "fit/binding/series.hpp"
 #include "fit/curve_values.hpp"
 #include "fit/local.hpp"
 #include "fit/residuals.hpp"
 #include "fit/robust/deviation.hpp"
 #include "fit/robust/plain_twin.hpp"
-#include "fit/series.hpp"
 
 namespace talweg {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
-#include "fit/columns.hpp"
+#include "fit/binding/columns.hpp"
 #include "fit/train/passes.hpp"
 #include "io/libsvm.hpp"
 #include "io/row_source.hpp"

@@ -8,7 +8,7 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
-#include "fit/columns.hpp"
+#include "fit/binding/columns.hpp"
 #include "fit/train/dataset.hpp"
 #include "io/csv_writer.hpp"
 #include "io/libsvm.hpp"

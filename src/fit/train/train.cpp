@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/rows.hpp"
+#include "fit/binding/rows.hpp"
 #include "fit/train/describe.hpp"
 #include "fit/train/newton.hpp"
 #include "fit/train/online.hpp"

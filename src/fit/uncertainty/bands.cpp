@@ -7,7 +7,7 @@
 
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
-#include "fit/fitted.hpp"
+#include "fit/results/fitted.hpp"
 #include "fit/uncertainty/quantiles.hpp"
 #include "fit/uncertainty/scatter.hpp"
 

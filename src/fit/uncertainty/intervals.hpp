@@ -1,7 +1,7 @@
 // Giving a fit the intervals that its options ask for.
 #pragma once
 
-#include "fit/restrictions.hpp"
+#include "fit/constraints/restrictions.hpp"
 #include "fit/uncertainty/scatter.hpp"
 
 namespace talweg {

@@ -7,8 +7,8 @@
 
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
-#include "fit/fitted.hpp"
 #include "fit/problem.hpp"
+#include "fit/results/fitted.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/finish.hpp"
 #include "report/figure/palette.hpp"

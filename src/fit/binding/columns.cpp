@@ -1,12 +1,12 @@
 // Finding columns, and deciding which are the response, the predictor and the errors.
-#include "fit/columns.hpp"
+#include "fit/binding/columns.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/column_kinds.hpp"
+#include "fit/binding/column_kinds.hpp"
 
 namespace talweg {
 

@@ -1,5 +1,5 @@
 // What the data, a penalty and the active constraints together determine.
-#include "fit/uncertainty/restricted_errors.hpp"
+#include "fit/constraints/restricted_errors.hpp"
 
 #include <cmath>
 

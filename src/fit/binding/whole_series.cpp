@@ -1,5 +1,5 @@
 // Models in which a row's value depends on the other rows: what they need of the data.
-#include "fit/whole_series.hpp"
+#include "fit/binding/whole_series.hpp"
 
 #include <algorithm>
 #include <cmath>

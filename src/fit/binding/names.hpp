@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "expr/graph.hpp"
-#include "fit/columns.hpp"
+#include "fit/binding/columns.hpp"
 
 namespace talweg {
 

@@ -1,5 +1,5 @@
 // From a solution to a result: errors, goodness of fit, the verdict in words, and warnings.
-#include "fit/summary.hpp"
+#include "fit/results/summary.hpp"
 
 #include <fmt/format.h>
 
@@ -8,11 +8,11 @@
 #include <numeric>
 
 #include "core/text.hpp"
+#include "fit/binding/whole_series.hpp"
 #include "fit/curve_values.hpp"
 #include "fit/robust/counts.hpp"
 #include "fit/robust/robust.hpp"
 #include "fit/start/structure.hpp"
-#include "fit/whole_series.hpp"
 
 namespace talweg {
 namespace {

@@ -1,5 +1,5 @@
 // Columns with a length of their own: measured curves, and the series that a convolution runs over.
-#include "fit/series.hpp"
+#include "fit/binding/series.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
 #include "expr/parser.hpp"
-#include "fit/whole_series.hpp"
+#include "fit/binding/whole_series.hpp"
 
 namespace talweg {
 namespace {

@@ -1,5 +1,5 @@
 // Fitting under constraints and penalties: the fit's cost is handed to `minimize`.
-#include "fit/restrictions.hpp"
+#include "fit/constraints/restrictions.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,11 +8,11 @@
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
 #include "expr/parser.hpp"
+#include "fit/binding/series.hpp"
+#include "fit/constraints/restricted_errors.hpp"
 #include "fit/local.hpp"
 #include "fit/objective/tape.hpp"
 #include "fit/residuals.hpp"
-#include "fit/series.hpp"
-#include "fit/uncertainty/restricted_errors.hpp"
 #include "fit/weighting.hpp"
 #include "kernel/triangle.hpp"
 #include "solve/squares/solve.hpp"

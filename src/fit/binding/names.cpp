@@ -1,5 +1,5 @@
 // Giving each name in a formula its meaning: a parameter, a column or a constant.
-#include "fit/names.hpp"
+#include "fit/binding/names.hpp"
 
 #include <algorithm>
 #include <numbers>

@@ -5,10 +5,10 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/fitted.hpp"
+#include "fit/binding/whole_series.hpp"
 #include "fit/groups/split.hpp"
+#include "fit/results/fitted.hpp"
 #include "fit/uncertainty/bands.hpp"
-#include "fit/whole_series.hpp"
 
 namespace talweg {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fit/columns.hpp"
+#include "fit/binding/columns.hpp"
 #include "talweg/result.hpp"
 
 namespace talweg {

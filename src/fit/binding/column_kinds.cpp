@@ -1,12 +1,12 @@
 // What a column's contents say about its place among the default axes.
-#include "fit/column_kinds.hpp"
+#include "fit/binding/column_kinds.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
 
 #include "core/text.hpp"
-#include "fit/columns.hpp"
+#include "fit/binding/columns.hpp"
 #include "io/cell_value.hpp"
 
 namespace talweg {

@@ -1,5 +1,5 @@
 // Using a finished fit.
-#include "fit/fitted.hpp"
+#include "fit/results/fitted.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
 // The model of a saved fit, rebuilt far enough to predict with.
-#include "fit/restore.hpp"
+#include "fit/results/restore.hpp"
 
 #include "core/fail.hpp"
+#include "fit/binding/series.hpp"
 #include "fit/definition.hpp"
-#include "fit/series.hpp"
 
 namespace talweg {
 namespace {

@@ -1,13 +1,13 @@
 // Binding a model's names to columns and parameters.
-#include "fit/bind_model.hpp"
+#include "fit/binding/bind_model.hpp"
 
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
-#include "fit/column_kinds.hpp"
-#include "fit/series.hpp"
+#include "fit/binding/column_kinds.hpp"
+#include "fit/binding/series.hpp"
 
 namespace talweg {
 namespace {

@@ -1,5 +1,5 @@
 // Choosing the rows of the data to use.
-#include "fit/rows.hpp"
+#include "fit/binding/rows.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
-#include "fit/names.hpp"
+#include "fit/binding/names.hpp"
 #include "io/cell_value.hpp"
 
 namespace talweg {
