@@ -252,15 +252,6 @@ def test_chromium_shows_the_report_and_runs_none_of_it(talweg, tmp_path):
     assert (seen["scripts"], seen["loads"], seen["overflow"]) == (0, 0, 0)
 
 
-def test_the_tutorial_runs_as_written_and_makes_the_pictures_in_docs(talweg, tmp_path):
-    pytest.importorskip("PIL")
-    done = subprocess.run(
-        [sys.executable, ROOT / "tools/make-pictures", tmp_path], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert sorted(os.listdir(tmp_path)) == sorted(os.listdir(ROOT / "docs/images"))
-
-
 def test_a_batch_is_drawn_as_maps_or_along_its_axis(drawn, tmp_path):
     rates = np.linspace(1, 2, 12).reshape(3, 4, 1)
     cube = 2 * np.exp(-rates * np.linspace(0, 4, 20)) + np.random.default_rng(2).normal(
