@@ -1,8 +1,8 @@
 """The manual's examples run and print what it shows, and what it names exists.
 
-Each page's examples run in order, in a folder that holds only `examples/`. In a `console` block, the
-lines under a `$ ` command must be printed by it, in that order; so must a `text` block that follows
-an example. `...` stands for anything. A block under `<!-- not run: REASON -->` is left out.
+Each page's examples run in order, in a folder that holds only `examples/`. In a `console` block,
+the lines under a `$ ` command must be printed by it, in that order; so must a `text` block that
+follows an example. `...` stands for anything. A block under `<!-- not run: REASON -->` is left out.
 """
 
 import os
