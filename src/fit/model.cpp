@@ -2,11 +2,57 @@
 #include "talweg/model.hpp"
 
 #include "core/fail.hpp"
+#include "core/recent.hpp"
 #include "core/text.hpp"
 #include "expr/print.hpp"
 #include "fit/definition.hpp"
 
 namespace talweg {
+namespace {
+
+// A definition keeps what has been compiled from it, so finding it again saves all that work.
+using SharedDefinition = std::shared_ptr<const ModelDefinition>;
+
+SharedDefinition remember(Recent<SharedDefinition>& recent, SharedDefinition definition) {
+  constexpr std::size_t most_nodes_remembered = 5000;
+  if (definition->graph.size() <= most_nodes_remembered) recent.keep(definition);
+  return definition;
+}
+
+SharedDefinition define(std::string_view formula) {
+  thread_local Recent<SharedDefinition> recent;
+  const std::string_view text = trim(formula);
+  if (const auto* known = recent.find([&](const auto& entry) { return entry->formula == text; }))
+    return *known;
+  const auto definition = std::make_shared<ModelDefinition>();
+  definition->formula = text;
+  definition->sides = parse_sides(definition->graph, formula);
+  return remember(recent, definition);
+}
+
+// The graph is the key, since a closure's numbers are constants in it.
+SharedDefinition define(const Model::Traceable& function, std::size_t count) {
+  thread_local Recent<SharedDefinition> recent;
+  std::vector<std::string> names = numbered_parameters(count);
+  Graph graph;
+  std::vector<Expr> parameters;
+  parameters.reserve(count);
+  for (const std::string& name : names) parameters.emplace_back(graph, graph.symbol({name}));
+  const NodeId root =
+      function({graph, graph.symbol({"x"})}, {parameters.data(), count}).node_in(graph);
+  const auto matches = [&](const SharedDefinition& entry) {
+    return entry->sides.right == root && entry->graph == graph;
+  };
+  if (const auto* known = recent.find(matches)) return *known;
+  const auto definition = std::make_shared<ModelDefinition>();
+  definition->formula = to_formula(graph, root);
+  definition->graph = std::move(graph);
+  definition->sides.right = root;
+  definition->parameters = std::move(names);
+  return remember(recent, definition);
+}
+
+}  // namespace
 
 std::vector<std::string> numbered_parameters(std::size_t count) {
   if (count == 0)
@@ -22,27 +68,9 @@ const Expr& TracedParameters::operator[](std::size_t index) const {
   return data()[index];
 }
 
-Model::Model(std::string_view formula) {
-  const auto definition = std::make_shared<ModelDefinition>();
-  definition->formula = trim(formula);
-  definition->sides = parse_sides(definition->graph, formula);
-  definition_ = definition;
-}
+Model::Model(std::string_view formula) : definition_(define(formula)) {}
 
-Model::Model(const Traceable& function, std::size_t count) {
-  const auto definition = std::make_shared<ModelDefinition>();
-  Graph& graph = definition->graph;
-  definition->parameters = numbered_parameters(count);
-  std::vector<Expr> parameters;
-  parameters.reserve(count);
-  for (const std::string& name : definition->parameters)
-    parameters.emplace_back(graph, graph.symbol({name}));
-  const NodeId root =
-      function({graph, graph.symbol({"x"})}, {parameters.data(), count}).node_in(graph);
-  definition->sides.right = root;
-  definition->formula = to_formula(graph, root);
-  definition_ = definition;
-}
+Model::Model(const Traceable& function, std::size_t count) : definition_(define(function, count)) {}
 
 Model::Model(Callback callback) {
   if (!callback.values) fail("the callback has no function for its values");
