@@ -8,17 +8,41 @@
 #include "kernel/triangle.hpp"
 
 namespace talweg {
+namespace {
+
+// So few take less time than setting up a block.
+constexpr std::size_t most_plain_products = 400;
+
+void multiply_plainly(const double* entries, std::size_t rows, std::size_t columns,
+                      std::size_t row_step, std::size_t column_step, double* triangle) {
+  for (std::size_t j = 0; j < columns; ++j) {
+    for (std::size_t i = 0; i <= j; ++i) {
+      double total = 0;
+      for (std::size_t at = 0; at < rows * row_step; at += row_step)
+        total += entries[at + i * column_step] * entries[at + j * column_step];
+      *triangle++ = total;
+    }
+  }
+}
+
+}  // namespace
 
 Folder::Folder(Fold kind, std::size_t columns, double* accumulators)
-    : kind_(kind), columns_(columns), accumulators_(accumulators) {
-  if (kind == Fold::qr) std::fill_n(accumulators, triangle_size(columns), 0.0);
+    : kind_(kind),
+      columns_(columns),
+      accumulators_(accumulators),
+      in_vectors_(kind == Fold::gram && !is_wide(columns)) {
+  if (!in_vectors_) std::fill_n(accumulators, triangle_size(columns), 0.0);
+  if (is_wide(columns)) room_.resize(columns);
 }
 
 void Folder::add(double* block, std::size_t rows) {
   const std::size_t vectors = (rows + lanes_ - 1) / lanes_;
   reductions_.clear_tail(block, columns_, rows);
-  if (kind_ == Fold::gram) {
+  if (in_vectors_) {
     reductions_.fold_gram(block, columns_, vectors, accumulators_, empty_);
+  } else if (kind_ == Fold::gram) {
+    reductions_.fold_wide_gram(block, columns_, vectors, accumulators_, room_.data());
   } else {
     reductions_.fold_qr(block, columns_, vectors, accumulators_);
   }
@@ -29,7 +53,7 @@ void Folder::finish(double* triangle) const {
   const std::size_t size = triangle_size(columns_);
   if (empty_) {
     std::fill_n(triangle, size, 0.0);
-  } else if (kind_ == Fold::gram) {
+  } else if (in_vectors_) {
     reductions_.sum_lanes(accumulators_, size, triangle);
   } else {
     std::copy_n(accumulators_, size, triangle);
@@ -38,10 +62,13 @@ void Folder::finish(double* triangle) const {
 
 void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t columns,
                  std::size_t row_step, std::size_t column_step, std::span<double> triangle) {
+  if (kind == Fold::gram && rows * triangle.size() <= most_plain_products)
+    return multiply_plainly(entries, rows, columns, row_step, column_step, triangle.data());
   const Interpreter& kernels = interpreter();
   const std::size_t block_rows = block_vectors * kernels.lanes;
   const std::size_t slot = slot_vectors * kernels.lanes;
-  const AlignedDoubles memory(columns * slot + triangle.size() * kernels.lanes);
+  const AlignedDoubles memory(columns * slot +
+                              triangle.size() * (Folder::is_wide(columns) ? 1 : kernels.lanes));
   Folder folder(kind, columns, memory.data() + columns * slot);
   for (std::size_t first = 0; first < rows; first += block_rows) {
     const std::size_t count = std::min(block_rows, rows - first);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "eval/kernels.hpp"
 
@@ -15,8 +16,12 @@ enum class Fold { gram, qr };
 /// A fold in progress, in memory that belongs to the caller.
 class Folder {
  public:
-  /// `accumulators` is aligned, with a vector for each entry of the triangle.
+  /// `accumulators` is aligned, with a vector for each entry of the triangle, or only a number if
+  /// the fold `is_wide`.
   Folder(Fold kind, std::size_t columns, double* accumulators);
+
+  /// Whether a triangle of vectors would no longer stay in the cache.
+  [[nodiscard]] static bool is_wide(std::size_t columns) { return columns > 64; }
 
   /// Takes in the first `rows` of a block, which it may overwrite.
   void add(double* block, std::size_t rows);
@@ -29,7 +34,9 @@ class Folder {
   Fold kind_;
   std::size_t columns_;
   double* accumulators_;
+  bool in_vectors_;
   bool empty_ = true;
+  std::vector<std::size_t> room_;
 };
 
 /// Folds columns that are already stored: row i of column j is `entries[i·row_step +

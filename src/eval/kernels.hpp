@@ -33,6 +33,10 @@ struct Reductions {
   /// starts them from zero.
   void (*fold_gram)(const double* block, std::size_t columns, std::size_t vectors,
                     double* accumulators, bool first);
+  /// The same, to a triangle of plain numbers. Columns whose squares vanish in this block, such as
+  /// those of a distant peak, cost nothing. `room` is as long as there are columns.
+  void (*fold_wide_gram)(const double* block, std::size_t columns, std::size_t vectors,
+                         double* triangle, std::size_t* room);
   /// Updates the triangle R of plain numbers so that RᵀR grows by the columns' Gram matrix.
   /// Overwrites the block.
   void (*fold_qr)(double* block, std::size_t columns, std::size_t vectors, double* triangle);

@@ -19,6 +19,25 @@ template <class Index>
   return packed(Index(0), columns);
 }
 
+// These two loops take nearly all the time of a large matrix, so its type may bring its own.
+
+/// Solves for column j of A by the factors of the columns before it.
+template <class Triangle>
+TALWEG_KERNEL void eliminate_column(Triangle&& a, int j) {
+  const int column = packed(0, j);
+  for (int i = 1; i < j; ++i) {
+    auto entry = a[column + i];
+    for (int k = 0; k < i; ++k) entry = entry - a[packed(k, i)] * a[column + k];
+    a[column + i] = entry;
+  }
+}
+
+/// Adds a multiple of column k, above its diagonal, to column j.
+template <class Number, class Triangle>
+TALWEG_KERNEL void add_column(Triangle&& a, int k, Number multiple, int j) {
+  for (int i = 0; i < k; ++i) a[packed(i, j)] = a[packed(i, j)] + a[packed(i, k)] * multiple;
+}
+
 /// Overwrites A with its factors A = UᵀDU: U above the diagonal (its own diagonal is 1), and 1/D on
 /// it. This is Cholesky's method without square roots, so it needs no scaling of A. A pivot that is
 /// not above `least` times A's own diagonal gets 1/D = 0, which holds that variable at zero in a
@@ -29,11 +48,7 @@ TALWEG_KERNEL Number factorize(Size size, Triangle&& a, Number least) {
   Number weakest_inverse(1);
   for (int j = 0; j < size; ++j) {
     const int column = packed(0, j);
-    for (int i = 1; i < j; ++i) {
-      Number entry = a[column + i];
-      for (int k = 0; k < i; ++k) entry = entry - a[packed(k, i)] * a[column + k];
-      a[column + i] = entry;
-    }
+    eliminate_column(a, j);
     const Number diagonal = a[column + j];
     Number pivot = diagonal;
     for (int i = 0; i < j; ++i) {
@@ -71,8 +86,7 @@ TALWEG_KERNEL void invert_unit_factor(Size size, Triangle&& factors) {
     const int column = packed(0, j);
     for (int k = 0; k < j; ++k) {
       const Number entry = -factors[column + k];
-      for (int i = 0; i < k; ++i)
-        factors[column + i] = factors[column + i] + factors[packed(i, k)] * entry;
+      add_column(factors, k, entry, j);
       factors[column + k] = entry;
     }
   }

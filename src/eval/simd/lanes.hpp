@@ -88,39 +88,72 @@ HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
 
 HWY_INLINE Lanes floor(Lanes a) { return hn::Floor(a.raw); }
 
+/// x = k·log(2) + r, where k is a whole number of the units that the last bit of `shifter` is
+/// worth.
+struct ReducedExponent {
+  HWY_INLINE ReducedExponent(Lanes x, double shifter) {
+    // Max and Min return their second operand for NaN.
+    x = hn::Min(Lanes(710).raw, hn::Max(Lanes(-746).raw, x.raw));
+    const Lanes shifted = fma(x, Lanes(1.4426950408889634074), Lanes(shifter));
+    bits = hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted.raw);
+    k = shifted - Lanes(shifter);
+    r = fma(k, Lanes(-2.3190468138462996e-17), fma(k, Lanes(-0.6931471805599453), x));
+  }
+
+  /// exp(r) - 1, from the terms of Taylor's series up to r^degree, which is odd.
+  template <int degree>
+  [[nodiscard]] HWY_INLINE Lanes series() const {
+    constexpr double factorial[] = {1,    1,     2,      6,       24,       120,       720,
+                                    5040, 40320, 362880, 3628800, 39916800, 479001600, 6227020800};
+    const Lanes r2 = r * r;
+    Lanes even(1 / factorial[degree - 1]);
+    Lanes odd(1 / factorial[degree]);
+#pragma GCC unroll 8
+    for (int n = degree - 2; n > 1; n -= 2) {
+      even = fma(even, r2, Lanes(1 / factorial[n - 1]));
+      odd = fma(odd, r2, Lanes(1 / factorial[n]));
+    }
+    return fma(fma(odd, r, even), r2, r);
+  }
+
+  /// Those of k + shifter.
+  hn::Vec<hn::RebindToUnsigned<Tag>> bits;
+  Lanes k;
+  Lanes r;
+};
+
 /// Most models spend most of their time here, and inline this is several times as fast as SLEEF's.
-/// exp(x) = 2^k·exp(r) with |r| <= log(2)/2, where 14 terms of Taylor's series are within 5e-18.
+/// Either series is within 5e-18.
 HWY_INLINE Lanes exp(Lanes x) {
-  // Max and Min return their second operand for NaN.
-  x = hn::Min(Lanes(710).raw, hn::Max(Lanes(-746).raw, x.raw));
-  const Lanes shifter(0x1.8p52);  // Adding it rounds to a whole number, held in the low bits.
-  const Lanes shifted = fma(x, Lanes(1.4426950408889634074), shifter);
-  const Lanes k = shifted - shifter;
-  const Lanes r = fma(k, Lanes(-2.3190468138462996e-17), fma(k, Lanes(-0.6931471805599453), x));
-  const Lanes r2 = r * r;
-  Lanes even(1. / 479001600);
-  Lanes odd(1. / 6227020800);
-  const auto term = [&](double factorial, double next) {
-    even = fma(even, r2, Lanes(1 / factorial));
-    odd = fma(odd, r2, Lanes(1 / (factorial * next)));
-  };
-  term(3628800, 11);
-  term(40320, 9);
-  term(720, 7);
-  term(24, 5);
-  term(2, 3);
-  const Lanes series = fma(fma(odd, r, even), r2, r) + Lanes(1);
 #if defined(__AVX512F__)
-  return hn::Vec<Tag>{_mm512_scalef_pd(series.raw.raw, k.raw.raw)};
+  // k counts sixteenths, and the powers of two for its fraction fit in two registers.
+  alignas(64) static constexpr double powers[] = {1.0,
+                                                  1.0442737824274138,
+                                                  1.0905077326652577,
+                                                  1.1387886347566916,
+                                                  1.189207115002721,
+                                                  1.241857812073484,
+                                                  1.2968395546510096,
+                                                  1.3542555469368927,
+                                                  1.4142135623730951,
+                                                  1.4768261459394993,
+                                                  1.5422108254079407,
+                                                  1.6104903319492543,
+                                                  1.681792830507429,
+                                                  1.7562521603732995,
+                                                  1.8340080864093424,
+                                                  1.9152065613971474};
+  const ReducedExponent reduced(x, 0x1.8p48);
+  const Lanes power = hn::Vec<Tag>{
+      _mm512_permutex2var_pd(_mm512_load_pd(powers), reduced.bits.raw, _mm512_load_pd(powers + 8))};
+  return hn::Vec<Tag>{
+      _mm512_scalef_pd(fma(power, reduced.series<7>(), power).raw.raw, reduced.k.raw.raw)};
 #else
   // 2^k in two halves, since it may lie outside the range of doubles when the result does not.
-  const auto power_of_two = [](Lanes whole) {
-    const auto bits =
-        hn::BitCast(hn::RebindToUnsigned<Tag>(), (whole + Lanes(0x1.8p52 + 1023)).raw);
-    return Lanes(hn::BitCast(tag, hn::ShiftLeft<52>(bits)));
-  };
-  const Lanes half = floor(k * Lanes(0.5));
-  return series * power_of_two(half) * power_of_two(k - half);
+  const ReducedExponent reduced(x, 0x1.8p52 + 2 * 1023);
+  const auto half = hn::ShiftRight<1>(reduced.bits);
+  const auto power = [](auto biased) { return Lanes(hn::BitCast(tag, hn::ShiftLeft<52>(biased))); };
+  return (reduced.series<13>() + Lanes(1)) * power(half) * power(hn::Sub(reduced.bits, half));
 #endif
 }
 #else

@@ -29,11 +29,38 @@ void clear_tail(double* block, std::size_t columns, std::size_t count) {
   }
 }
 
+HWY_INLINE double dot(const double* a, const double* b, std::size_t vectors) {
+  Lanes total(0);
+  for (std::size_t row = 0; row < vectors * lane_count; row += lane_count) {
+    total = fma(Lanes::load(a + row), Lanes::load(b + row), total);
+  }
+  return total.sum();
+}
+
+// Takes every column, and keeps a vector for each product.
+template <bool first>
+struct IntoVectors {
+  [[nodiscard]] HWY_INLINE static std::size_t column(std::size_t k) { return k; }
+  HWY_INLINE void add(std::size_t entry, Lanes sum) const {
+    double* accumulator = accumulators + entry * lane_count;
+    (first ? sum : sum + Lanes::load(accumulator)).store(accumulator);
+  }
+
+  double* accumulators;
+};
+
+// Takes the listed columns, and keeps a number for each product.
+struct IntoNumbers {
+  [[nodiscard]] HWY_INLINE std::size_t column(std::size_t k) const { return listed[k]; }
+  HWY_INLINE void add(std::size_t entry, Lanes sum) const { triangle[entry] += sum.sum(); }
+
+  double* triangle;
+  const std::size_t* listed;
+};
+
 struct Tile {
   const double* block;
   std::size_t vectors;
-  double* accumulators;
-  bool first;
   std::size_t row;
   std::size_t column;
 };
@@ -50,50 +77,56 @@ HWY_INLINE void for_entries(Visit visit) {
   }
 }
 
-template <int width, bool diagonal>
-void fold_tile(const Tile& at) {
-  const double* left = at.block + at.row * column_step;
-  const double* right = at.block + at.column * column_step;
-  const auto accumulator = [&](int i, int j) {
-    return at.accumulators + packed(at.row + i, at.column + j) * lane_count;
-  };
+template <int width, bool diagonal, class Into>
+void fold_tile(const Tile& at, Into into) {
+  const auto left = [&](int i) { return into.column(at.row + i); };
+  const auto right = [&](int j) { return into.column(at.column + j); };
   Lanes sums[tile][width];
   for_entries<width, diagonal>([&](int i, int j) { sums[i][j] = Lanes(0); });
-  for (std::size_t row = 0; row < at.vectors * lane_count; row += lane_count) {
+  for (const double* row = at.block; row < at.block + at.vectors * lane_count; row += lane_count) {
     for_entries<width, diagonal>([&](int i, int j) {
-      sums[i][j] = fma(Lanes::load(left + i * column_step + row),
-                       Lanes::load(right + j * column_step + row), sums[i][j]);
+      sums[i][j] = fma(Lanes::load(row + left(i) * column_step),
+                       Lanes::load(row + right(j) * column_step), sums[i][j]);
     });
   }
-  if (!at.first) {
-    for_entries<width, diagonal>(
-        [&](int i, int j) { sums[i][j] = sums[i][j] + Lanes::load(accumulator(i, j)); });
-  }
-  for_entries<width, diagonal>([&](int i, int j) { sums[i][j].store(accumulator(i, j)); });
+  for_entries<width, diagonal>(
+      [&](int i, int j) { into.add(packed(left(i), right(j)), sums[i][j]); });
 }
 
-template <int width>
-void fold_tile_column(Tile at, std::size_t columns_left) {
+// The tiles of one column, from `at.row` down to `end_row` or to the diagonal.
+template <int width, class Into>
+void fold_tile_column(Tile at, std::size_t end_row, std::size_t columns, Into into) {
   if constexpr (width > 1) {
-    if (columns_left < width) return fold_tile_column<width - 1>(at, columns_left);
+    if (columns - at.column < width) return fold_tile_column<width - 1>(at, end_row, columns, into);
   }
-  for (; at.row < at.column; at.row += tile) fold_tile<width, false>(at);
-  fold_tile<width, true>(at);
+  for (; at.row < at.column && at.row < end_row; at.row += tile) fold_tile<width, false>(at, into);
+  if (at.row < end_row) fold_tile<width, true>(at, into);
+}
+
+// A band of the triangle's rows at a time, whose columns of the block stay in the first cache.
+template <class Into>
+void fold_tiles(const double* block, std::size_t columns, std::size_t vectors, Into into) {
+  constexpr std::size_t band = 192 / lane_count;
+  for (std::size_t row = 0; row < columns; row += band) {
+    for (std::size_t column = row; column < columns; column += tile)
+      fold_tile_column<tile>({block, vectors, row, column}, row + band, columns, into);
+  }
 }
 
 void fold_gram(const double* block, std::size_t columns, std::size_t vectors, double* accumulators,
                bool first) {
-  for (std::size_t column = 0; column < columns; column += tile) {
-    fold_tile_column<tile>({block, vectors, accumulators, first, 0, column}, columns - column);
-  }
+  if (first) return fold_tiles(block, columns, vectors, IntoVectors<true>{accumulators});
+  fold_tiles(block, columns, vectors, IntoVectors<false>{accumulators});
 }
 
-HWY_INLINE double dot(const double* a, const double* b, std::size_t vectors) {
-  Lanes total(0);
-  for (std::size_t row = 0; row < vectors * lane_count; row += lane_count) {
-    total = fma(Lanes::load(a + row), Lanes::load(b + row), total);
+void fold_wide_gram(const double* block, std::size_t columns, std::size_t vectors, double* triangle,
+                    std::size_t* room) {
+  std::size_t listed = 0;
+  for (std::size_t j = 0; j < columns; ++j) {
+    const double* column = block + j * column_step;
+    if (dot(column, column, vectors) != 0) room[listed++] = j;
   }
-  return total.sum();
+  fold_tiles(block, listed, vectors, IntoNumbers{triangle, room});
 }
 
 // One Householder reflection for each column, acting on a row of R and on the block.
@@ -140,7 +173,7 @@ bool all_above(const double* values, std::size_t count, double floor) {
 }  // namespace
 
 const Reductions& reductions() {
-  static constexpr Reductions table = {add_up,  clear_tail, fold_gram,
+  static constexpr Reductions table = {add_up,  clear_tail, fold_gram, fold_wide_gram,
                                        fold_qr, sum_lanes,  all_above};
   return table;
 }

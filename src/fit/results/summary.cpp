@@ -13,6 +13,7 @@
 #include "fit/robust/counts.hpp"
 #include "fit/robust/robust.hpp"
 #include "fit/start/structure.hpp"
+#include "kernel/triangle.hpp"
 
 namespace talweg {
 namespace {
@@ -39,6 +40,8 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
                 const squares::Determination& found, double variance, FitResult& result) {
   const std::size_t count = prepared.parameters.size();
   std::vector<double>& rows = result.covariance_factor = whitened_rows(prepared, expansion, found);
+  std::vector<double> products(triangle_size(count));
+  fold_stored(Fold::gram, rows.data(), found.rank, count, 1, found.rank, products);
   std::vector<std::string> undetermined;
   for (std::size_t k = 0; k < count; ++k) {
     const PreparedParameter& parameter = prepared.parameters[k];
@@ -52,12 +55,11 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
       undetermined.push_back(parameter.name);
       continue;
     }
-    const double* row = rows.data() + k * found.rank;
     result.covariance[k * count + k] = 0;
     for (std::size_t j = 0; j <= k; ++j) {
       if (std::isnan(result.covariance[j * count + j])) continue;
       result.covariance[k * count + j] = result.covariance[j * count + k] =
-          variance * std::inner_product(row, row + found.rank, rows.data() + j * found.rank, 0.0);
+          variance * products[packed(j, k)];
     }
     if (parameter.role != Role::fixed)
       result.parameters[k].error = std::sqrt(result.covariance[k * count + k]);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "eval/wide_triangle.hpp"
 #include "solve/squares/pivoted_qr.hpp"
 
 namespace talweg::squares {
@@ -58,7 +59,10 @@ double LinearModel::evaluate(Residuals& residuals, std::span<const double> point
 
 double LinearModel::solve(std::span<const double> penalty, std::span<double> step) {
   if (kind_ == Fold::qr) return solve_with_factor(factor(), penalty, resolution_, step);
-  return solve_small<8>(gram(), penalty, step);
+  if (size_ < WideTriangle::fewest_columns) return solve_small<8>(gram(), penalty, step);
+  GramModel<double, int, WideTriangle> wide = {
+      size_, {gram().gram}, {gram().work}, gram().least_pivot};
+  return wide.solve(penalty, step);
 }
 
 double LinearModel::decrease(std::span<const double> step) {
@@ -82,11 +86,13 @@ Determination LinearModel::determine(std::span<const char> dead) {
   } else {
     whiten_factor(factor(), dead, resolution_, found);
   }
+  const std::span<double> variances = triangle(1).first(size_);
+  std::ranges::fill(variances, 0.0);
+  for (std::size_t k = 0; k < found.rank; ++k) {
+    for (int i = 0; i < size_; ++i) variances[i] += std::pow(found.whitening[k * size_ + i], 2);
+  }
   for (int i = 0; i < size_; ++i) {
-    double variance = 0;
-    for (std::size_t k = 0; k < found.rank; ++k)
-      variance += std::pow(found.whitening[k * size_ + i], 2);
-    found.inflation = std::max(found.inflation, variance * diagonal(i));
+    found.inflation = std::max(found.inflation, variances[i] * diagonal(i));
     if (dead[i] == 0) continue;
     found.null_directions.resize(found.null_directions.size() + size_);
     found.null_directions.end()[i - size_] = 1 / found.column_norms[i];
@@ -101,8 +107,11 @@ void LinearModel::whiten_gram(Determination& found, std::span<const char> dead) 
   for (int i = 0; i < size_; ++i) {
     if (dead[i] != 0) factors[packed(i, i)] = 0;
   }
-  found.inflation = 1 / factorize(size_, factors, gram().least_pivot);
-  invert_unit_factor<double>(size_, factors);
+  const auto invert = [&](auto matrix) {
+    found.inflation = 1 / factorize(size_, matrix, gram().least_pivot);
+    invert_unit_factor<double>(size_, matrix);
+  };
+  size_ < WideTriangle::fewest_columns ? invert(factors) : invert(WideTriangle{factors.data()});
   found.whitening.resize(static_cast<std::size_t>(size_) * size_);
   for (int j = 0; j < size_; ++j) {
     const double deviation = std::sqrt(factors[packed(j, j)]);
