@@ -4,15 +4,15 @@
 #include "objective_options.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
+#include "solve/minimize/methods/recipe.hpp"
 
 namespace talweg::cli {
 namespace {
 
 Options minimize_command_options() {
+  static const std::string methods = descent::method_names();
   return Options{
-             {"--method", Takes::one, "NAME",
-              "lm, newton, bfgs, lbfgs, cg, gd, momentum, nesterov, adam, sgd, nelder-mead, grid "
-              "or de"},
+             {"--method", Takes::one, "NAME", methods},
              {"--global", Takes::nothing, "", "Search the bounds for the best of many optima"}} +
          descent_options() + objective_options() +
          Options{{"--derive", Takes::many, "a=FORMULA", "Report a function of the variables"},

@@ -1,25 +1,35 @@
-// The methods that can be asked for by name.
+// The methods that can be asked for by name, in one table.
 #pragma once
 
 #include <string_view>
 
+// X(enumerator, name, recipe). The recipe holds the fields of `descent::Recipe` that differ from a
+// line search on any number of variables; only the library reads it. docs/minimizing.md describes
+// each method, and `compare` runs them in this order.
+// clang-format off
+#define TALWEG_METHODS(X)                                                                          \
+  X(lm,          "lm",          .rule = Rule::trust_region)                                        \
+  X(newton,      "newton",      .rule = Rule::trust_region, .direction = make<PlainNewton>)        \
+  X(bfgs,        "bfgs",        .direction = make<Bfgs>, .most = 5000, .most_compared = 1000)      \
+  X(lbfgs,       "lbfgs",       .direction = make_lbfgs)                                           \
+  X(cg,          "cg",          .direction = make<ConjugateGradient>, .flatness = 0.1)             \
+  X(gd,          "gd",          .rule = Rule::update, .direction = make<Steepest>, .flatness = 0.1) \
+  X(momentum,    "momentum",    .rule = Rule::update)                                              \
+  X(nesterov,    "nesterov",    .rule = Rule::update)                                              \
+  X(adam,        "adam",        .rule = Rule::update)                                              \
+  X(sgd,         "sgd",         .rule = Rule::update)                                              \
+  X(nelder_mead, "nelder-mead", .rule = Rule::simplex, .most = 1000, .most_compared = 20)          \
+  X(de,          "de",          .rule = Rule::search, .most = 1000, .most_compared = 50)           \
+  X(grid,        "grid",        .rule = Rule::search, .most = 1000, .most_compared = 4)
+// clang-format on
+
 namespace talweg {
 
 enum class Method {
-  automatic,    ///< Chosen from the problem.
-  lm,           ///< Levenberg-Marquardt, for a sum of squares.
-  gd,           ///< Gradient descent.
-  momentum,     ///< Polyak's heavy ball.
-  nesterov,     ///< Nesterov's accelerated gradient.
-  adam,         ///< Kingma and Ba's Adam.
-  sgd,          ///< Gradient descent on minibatches of a sum's rows.
-  cg,           ///< Nonlinear conjugate gradients (Polak-Ribiere+).
-  bfgs,         ///< Quasi-Newton, with a dense inverse Hessian.
-  lbfgs,        ///< Quasi-Newton, in memory linear in the variables.
-  newton,       ///< Newton's method in a trust region.
-  nelder_mead,  ///< The simplex search, which needs no derivatives.
-  grid,         ///< Every point of a grid over the bounds.
-  de,           ///< Differential evolution inside the bounds.
+  automatic,  ///< Chosen from the problem.
+#define TALWEG_ENUMERATOR(enumerator, ...) enumerator,
+  TALWEG_METHODS(TALWEG_ENUMERATOR)
+#undef TALWEG_ENUMERATOR
 };
 
 /// The name that `--method` takes: "nelder-mead". `Method::automatic` is "auto".

@@ -68,7 +68,8 @@ Json matrix_by_name(std::span<const std::string> names, const std::vector<Value>
   return rows;
 }
 
-TextRows matrix_rows(const std::vector<std::string>& names, std::span<const double> values) {
+std::string matrix_section(std::string_view title, const std::vector<std::string>& names,
+                           std::span<const double> values) {
   if (values.empty()) return {};
   TextRows rows = {{""}};
   rows[0].insert(rows[0].end(), names.begin(), names.end());
@@ -78,7 +79,7 @@ TextRows matrix_rows(const std::vector<std::string>& names, std::span<const doub
       rows.back().push_back(digits(value));
     }
   }
-  return rows;
+  return section(title, std::move(rows), fmt::format("<{:>>{}}", "", names.size()));
 }
 
 std::string verdict_text(const Result& result) {
@@ -156,8 +157,7 @@ std::string to_text(const MinimizeResult& result) {
               : fmt::format("  {}\n", count_of(result.parameters.size(), "variable"));
   text += fmt::format("\n  objective  {}\n", digits(result.objective, 12));
   text += constraints_text(result) + minima_text(result, names);
-  text +=
-      section("Hessian", matrix_rows(names, result.hessian), "<" + std::string(names.size(), '>'));
+  text += matrix_section("Hessian", names, result.hessian);
   for (const std::string& note : result.notes) text += "\n" + report::wrapped(note);
   return text + report::warnings_text(result);
 }
@@ -237,8 +237,7 @@ std::string to_text(const Derivatives& found) {
     values.push_back({names[i], digits(found.x[i]), digits(found.gradient[i], 12)});
   }
   text += section("At this point, f = " + digits(found.value, 12), std::move(values), "<>>");
-  text += section("Hessian at this point", matrix_rows(names, found.hessian),
-                  "<" + std::string(names.size(), '>'));
+  text += matrix_section("Hessian at this point", names, found.hessian);
   return text + report::warnings_text({.warnings = found.warnings});
 }
 

@@ -3,9 +3,9 @@
 
 #include "core/random.hpp"
 #include "core/simd_target.hpp"
-#include "solve/minimize/quadratic_program.hpp"
-#include "solve/minimize/stepper.hpp"
-#include "solve/minimize/trust_step.hpp"
+#include "solve/minimize/constraints/quadratic_program.hpp"
+#include "solve/minimize/methods/stepper.hpp"
+#include "solve/minimize/methods/trust_step.hpp"
 
 namespace talweg::descent {
 namespace {

@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
-#include "fit/binding/column_kinds.hpp"
+#include "fit/binding/axes.hpp"
 #include "fit/binding/series.hpp"
 
 namespace talweg {
@@ -20,53 +20,6 @@ std::vector<std::string> declared_names(const ModelDefinition& definition,
   for (const NamedValue& fixed : options.fix) names.push_back(fixed.name);
   for (const Definition& tie : options.ties) names.push_back(tie.name);
   return names;
-}
-
-// The column that was chosen as sigma or weights, or else the one whose name says so.
-ColumnIndex errors_column(const Data& data, const FitOptions& options) {
-  if (!options.weights.name.empty()) return chosen_column(data, options.weights.name, "weights");
-  if (!options.sigma.given()) return default_sigma(data);
-  if (equal_ignoring_case(options.sigma.name, "none")) return {};
-  return chosen_column(data, options.sigma.name, "sigma");
-}
-
-// The column that forms groups is never a default axis, nor are the errors the default response
-// while another column is left.
-Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options) {
-  const std::array<std::string, 1> as_text;
-  Data others = data;
-  if (const ColumnIndex by = chosen_column(data, options.by, "by"))
-    others.columns[*by].levels = as_text;
-  if (row_index_in(others) == RowIndex::possible &&
-      row_index_in(data, options.by) == RowIndex::certain)
-    others.columns[0].levels = as_text;
-  const Axes axes = default_axes(others, chosen);
-  if (chosen.y || !axes.y || axes.y != errors_column(data, options)) return axes;
-  others.columns[*axes.y].levels = as_text;
-  const Axes beside_errors = default_axes(others, chosen);
-  return beside_errors.x && beside_errors.y ? beside_errors : axes;
-}
-
-// A column named sigma that stands where the response would may be a stress or a conductivity.
-void refuse_sigma_as_either(const Data& data, Axes axes, const FitOptions& options) {
-  if (options.sigma.given() || options.weights.given() || !options.y.empty()) return;
-  for (const std::string_view name :
-       {"err", "error", "stderr", "std", "sd", "sem", "uncertainty"}) {
-    const bool others_follow = *axes.y + 1 < data.columns.size();
-    if (!others_follow || !equal_ignoring_case(data.columns[*axes.y].name, name)) continue;
-    fail(
-        "{}{} stands where the response would, but looks like errors; choose the response with --y",
-        place_of(data), column_label(data, *axes.y));
-  }
-  const ColumnIndex sigma = column_named(data, "sigma", true);
-  if (!sigma || sigma == axes.y) return;
-  FitOptions without_errors;
-  without_errors.sigma = "none";
-  without_errors.by = options.by;
-  const Axes chosen = {chosen_column(data, options.x, "x"), {}};
-  if (axes_beside_groups(data, chosen, without_errors).y != sigma) return;
-  fail("{}{} could be the response, or the errors of {}; choose the response with --y",
-       place_of(data), column_label(data, *sigma), column_label(data, *axes.y));
 }
 
 // The data as the right side sees it. A chosen x takes that name from the column that has it,
@@ -91,34 +44,13 @@ Data with_chosen_x(const Data& data, const PreparedModel& prepared, NodeId right
   return seen;
 }
 
-// Where no column is named x, refuses a model whose x, or a name beside it, has two readings.
-void refuse_doubtful_x(const Data& data, const FitOptions& options, const PreparedModel& prepared) {
+void refuse_weights_as_x(const Data& data, const FitOptions& options,
+                         const PreparedModel& prepared) {
   const auto x = std::ranges::find(prepared.predictors, "x", &BoundName::name);
-  if (x == prepared.predictors.end() || equal_ignoring_case(data.columns[x->column].name, "x"))
-    return;
-  for (const auto& [name, column] : prepared.predictors) {
-    const std::string label = column_label(data, column);
-    if (name == "x") continue;
-    if (column == x->column) {
-      fail(
-          "{}'{}' and x both stand for the column {}. If '{}' is a parameter, give it a start "
-          "({}=1); if not, use only one of the two names",
-          place_of(data), name, label, name, name);
-    }
-    if (name.size() == 1 && name != "y" && name != label) {
-      fail("{}'{}' could be a parameter or the column {}; give it a start ({}=1), or write {}",
-           place_of(data), name, label, name, label);
-    }
-  }
-  if (!options.x.empty()) return;
-  if (x->column == 0 && row_index_in(data) == RowIndex::possible) {
-    fail("{}the first column could be x, or the rows' numbers; choose with --x 1 or --x 2",
-         place_of(data));
-  }
-  if (x->column == prepared.weights && data.columns.size() > 2) {
-    fail("{}{} holds the weights, but would also be x; choose x with --x", place_of(data),
-         column_label(data, x->column));
-  }
+  if (x == prepared.predictors.end() || x->column != prepared.weights || !options.x.empty()) return;
+  if (data.columns.size() <= 2 || equal_ignoring_case(data.columns[x->column].name, "x")) return;
+  fail("{}{} holds the weights, but would also be x; choose x with --x", place_of(data),
+       column_label(data, x->column));
 }
 
 void bind_response(const ModelDefinition& definition, const Data& data, const FitOptions& options,
@@ -145,7 +77,7 @@ void bind_response(const ModelDefinition& definition, const Data& data, const Fi
     prepared.axes =
         axes_beside_groups(data, {chosen.x, chosen.y.value_or(binder.columns[0].column)}, options);
   }
-  if (!definition.sides.left) refuse_sigma_as_either(data, prepared.axes, options);
+  if (!definition.sides.left) refuse_doubtful_response(data, prepared.axes, options);
   require_numbers(data, *prepared.axes.y);
   const Node& response = prepared.graph[prepared.response];
   prepared.response_column = response.op == Op::column ? response.index : data.columns.size();
@@ -304,7 +236,8 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   choose_errors(data, options, prepared);
   bind_curve(definition, data, options, prepared);
   refuse_misuse_of_columns(data, prepared);
-  refuse_doubtful_x(data, options, prepared);
+  refuse_doubtful_names(data, prepared.predictors, options);
+  refuse_weights_as_x(data, options, prepared);
   if (options.x.empty() && prepared.predictors.size() == 1)
     prepared.axes.x = prepared.predictors[0].column;
 

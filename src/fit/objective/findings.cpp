@@ -3,7 +3,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "fit/objective/problem.hpp"
-#include "solve/minimize/face.hpp"
+#include "solve/minimize/verdict/face.hpp"
 
 namespace talweg {
 namespace {

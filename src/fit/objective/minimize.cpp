@@ -7,7 +7,8 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "fit/objective/problem.hpp"
-#include "solve/minimize/update_rule.hpp"
+#include "solve/minimize/methods/recipe.hpp"
+#include "solve/minimize/methods/update_rule.hpp"
 
 namespace talweg {
 namespace {
@@ -18,25 +19,20 @@ void require_point(const Problem& problem, std::span<const double> x) {
        count_of(problem.size(), "variable"));
 }
 
-std::vector<Method> suitable_methods(const ObjectiveProblem& problem) {
-  const std::size_t size = problem.statement.size();
+bool suits(const descent::Recipe& recipe, const ObjectiveProblem& problem) {
   const descent::Task task = problem.task();
+  if (problem.statement.size() > recipe.most_compared) return false;
+  if (recipe.method == Method::lm) return task.structure.squares && !task.constrained();
+  if (recipe.method == Method::sgd) return problem.options.batch_size || problem.options.epochs;
+  if (recipe.rule == descent::Rule::search) return problem.bounded();
+  return recipe.rule != descent::Rule::update || !task.constrained();
+}
+
+std::vector<Method> suitable_methods(const ObjectiveProblem& problem) {
   std::vector<Method> methods;
-  const auto add = [&](Method method, bool suits) {
-    if (suits) methods.push_back(method);
-  };
-  add(Method::lm, task.structure.squares && !task.constrained());
-  add(Method::newton, true);
-  add(Method::bfgs, size <= 1000);
-  add(Method::lbfgs, true);
-  add(Method::cg, true);
-  for (const Method method : {Method::gd, Method::momentum, Method::nesterov, Method::adam}) {
-    add(method, !task.constrained());
+  for (const descent::Recipe& recipe : descent::recipes().subspan(1)) {
+    if (suits(recipe, problem)) methods.push_back(recipe.method);
   }
-  add(Method::sgd, problem.options.batch_size || problem.options.epochs);
-  add(Method::nelder_mead, size <= 20);
-  add(Method::de, problem.bounded() && size <= 50);
-  add(Method::grid, problem.bounded() && size <= 4);
   return methods;
 }
 
@@ -45,9 +41,7 @@ MinimizeOptions options_for(Method method, MinimizeOptions options) {
   options.method = method;
   if (!has_update_rule(method)) options.step.reset();
   if (method != Method::sgd) options.batch_size = options.epochs = std::nullopt;
-  if (method == Method::nelder_mead || method == Method::de || method == Method::grid) {
-    options.gtol.reset();
-  }
+  if (!descent::recipe_of(method).uses_gradient()) options.gtol.reset();
   return options;
 }
 

@@ -6,7 +6,7 @@
 #include "expr/analysis.hpp"
 #include "expr/parser.hpp"
 #include "fit/objective/relation.hpp"
-#include "solve/minimize/callbacks.hpp"
+#include "solve/minimize/opaque/callbacks.hpp"
 
 namespace talweg {
 namespace {

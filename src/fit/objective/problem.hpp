@@ -6,7 +6,7 @@
 
 #include "fit/objective/graph_evaluators.hpp"
 #include "fit/objective/statement.hpp"
-#include "solve/minimize/global.hpp"
+#include "solve/minimize/global/global.hpp"
 
 namespace talweg {
 

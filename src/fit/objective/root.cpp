@@ -8,7 +8,7 @@
 #include "fit/objective/progress.hpp"
 #include "fit/objective/relation.hpp"
 #include "fit/objective/statement.hpp"
-#include "solve/minimize/callbacks.hpp"
+#include "solve/minimize/opaque/callbacks.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg {

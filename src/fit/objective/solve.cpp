@@ -4,14 +4,15 @@
 #include "fit/objective/minibatches.hpp"
 #include "fit/objective/problem.hpp"
 #include "fit/objective/progress.hpp"
-#include "solve/minimize/update_rule.hpp"
+#include "solve/minimize/methods/recipe.hpp"
+#include "solve/minimize/methods/update_rule.hpp"
 
 namespace talweg {
 namespace {
 
 constexpr std::size_t most_grid_points = 20'000'000;
 
-bool searches(Method method) { return method == Method::grid || method == Method::de; }
+bool searches(Method method) { return descent::recipe_of(method).rule == descent::Rule::search; }
 
 void check_numbers(const MinimizeOptions& options) {
   require_positive(options.step, "the step");
@@ -28,10 +29,11 @@ void check_numbers(const MinimizeOptions& options) {
 
 void check_method(const descent::Settings& settings, const descent::Task& task, std::size_t size) {
   const Method method = settings.method;
-  const std::string_view name = to_string(method);
-  const bool by_values = searches(method) || method == Method::nelder_mead;
-  if (settings.step && (by_values || method == Method::lm)) fail("{} takes no fixed step", name);
-  if (settings.gtol && by_values) fail("{} uses no gradient, so gtol cannot stop it", name);
+  const descent::Recipe& recipe = descent::recipe_of(method);
+  const std::string_view name = recipe.name;
+  if (settings.step && !recipe.takes_step()) fail("{} takes no fixed step", name);
+  if (settings.gtol && !recipe.uses_gradient())
+    fail("{} uses no gradient, so gtol cannot stop it", name);
   if ((settings.step || settings.minibatches != nullptr) && task.constrained()) {
     fail("a fixed step or minibatches cannot keep to constraints; use bounds or a penalty");
   }
@@ -40,7 +42,7 @@ void check_method(const descent::Settings& settings, const descent::Task& task, 
          descent::most_dense_variables);
   }
   const bool dense_newton = method == Method::newton && settings.step;
-  const std::size_t most = method == Method::bfgs ? 5000 : by_values || dense_newton ? 1000 : size;
+  const std::size_t most = dense_newton ? 1000 : recipe.most;
   if (size > most) fail("{} takes at most {} variables, not {}; try lbfgs", name, most, size);
 }
 

@@ -4,7 +4,7 @@
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "expr/parser.hpp"
-#include "fit/binding/names.hpp"
+#include "fit/binding/axes.hpp"
 #include "fit/objective/statement.hpp"
 
 namespace talweg {
@@ -24,6 +24,23 @@ std::vector<std::string> names_in(const MinimizeOptions& options) {
   add(options.fix, "a fixed value");
   add(options.ties, "a tie");
   return names;
+}
+
+void refuse_doubtful_columns(const Data& data, std::span<const BoundName> names, Axes axes,
+                             const FitOptions& choices) {
+  for (const auto& [name, column] : names) {
+    if (name != "x" && name != "y") continue;
+    const ColumnIndex meant = chosen_column(data, name == "x" ? choices.x : choices.y, name);
+    if (meant && *meant != column) {
+      fail(
+          "{0} is chosen as {1}, but another column is named {1}; use the columns' own names in "
+          "the formula",
+          column_label(data, *meant), name);
+    }
+    if (name == "y" && !equal_ignoring_case(data.columns[column].name, name))
+      refuse_doubtful_response(data, axes, choices);
+  }
+  refuse_doubtful_names(data, names, choices);
 }
 
 std::vector<NodeId> with_parameters(Graph& graph, std::span<const NodeId> roots,
@@ -54,18 +71,12 @@ void Statement::bind_names(std::span<NodeId> given, const MinimizeOptions& optio
   const Data nothing;
   const Data& data = declared_ ? nothing : options.data;
   const Axes chosen = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
-  const NameRules rules = {.declared = declared, .axes = default_axes(data, chosen)};
+  const FitOptions choices = {.x = options.x, .y = options.y};
+  const NameRules rules = {.declared = declared, .axes = axes_beside_groups(data, chosen, choices)};
   Binder binder(graph, data);
   const std::size_t first_derived = given.size() + options.ties.size();
   for (std::size_t k = 0; k < first_derived; ++k) roots[k] = binder.bind(roots[k], rules);
-  for (const auto& [name, column] : binder.columns) {
-    const ColumnIndex meant = name == "x" ? chosen.x : (name == "y" ? chosen.y : ColumnIndex());
-    if (!meant || *meant == column) continue;
-    fail(
-        "{} is chosen as {}, but another column is named {}; use the columns' own names in the "
-        "formula",
-        column_label(data, *meant), name, name);
-  }
+  refuse_doubtful_columns(data, binder.columns, rules.axes, choices);
   for (const std::string& own : declared) {
     // It may have been simplified away, as in 0*a.
     if (!declared_ && std::ranges::count(graph.symbols(), own, &Symbol::name) > 0)

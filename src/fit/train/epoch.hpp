@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "fit/train/objective.hpp"
-#include "solve/minimize/update_rule.hpp"
+#include "solve/minimize/methods/update_rule.hpp"
 
 namespace talweg::training {
 

@@ -9,7 +9,7 @@
 #include "fit/start/starts.hpp"
 #include "kernel/triangle.hpp"
 #include "solve/minimize/local.hpp"
-#include "solve/minimize/update_rule.hpp"
+#include "solve/minimize/methods/update_rule.hpp"
 #include "solve/squares/solve.hpp"
 
 namespace talweg {

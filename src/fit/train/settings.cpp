@@ -8,7 +8,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
-#include "solve/minimize/update_rule.hpp"
+#include "solve/minimize/methods/update_rule.hpp"
 
 namespace talweg {
 namespace {

@@ -2,10 +2,10 @@
 // tenfold at each stage. A minimum that lies on a kink moves in proportion to the width, so two
 // stages foretell both the next one and the answer at width 0.
 #include "core/random.hpp"
-#include "solve/minimize/driver.hpp"
-#include "solve/minimize/linearization.hpp"
+#include "solve/minimize/constraints/linearization.hpp"
+#include "solve/minimize/driver/driver.hpp"
 #include "solve/minimize/local.hpp"
-#include "solve/minimize/stepper.hpp"
+#include "solve/minimize/methods/stepper.hpp"
 
 namespace talweg::descent {
 namespace {

@@ -2,8 +2,8 @@
 #include "solve/minimize/local.hpp"
 
 #include "solve/minimize/curvature.hpp"
-#include "solve/minimize/driver.hpp"
-#include "solve/minimize/stepper.hpp"
+#include "solve/minimize/driver/driver.hpp"
+#include "solve/minimize/methods/stepper.hpp"
 
 namespace talweg::descent {
 namespace {

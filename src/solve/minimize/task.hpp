@@ -8,8 +8,8 @@
 #include <string>
 
 #include "solve/minimize/box.hpp"
+#include "solve/minimize/driver/watch.hpp"
 #include "solve/minimize/evaluator.hpp"
-#include "solve/minimize/watch.hpp"
 #include "talweg/method.hpp"
 #include "talweg/minimize.hpp"
 

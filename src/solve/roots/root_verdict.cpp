@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/random.hpp"
-#include "solve/minimize/terrain.hpp"
+#include "solve/minimize/verdict/terrain.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {
