@@ -21,6 +21,11 @@ std::vector<Baseline> baselines_for(const Decomposition& whole) {
   if (ladder.empty()) ladder.push_back({Baseline::spline, 1});
   if (!whole.splines_only && !whole.lines.empty() && whole.lines.size() <= few_lines / 2)
     ladder.insert(ladder.begin() + 2, {Baseline::shirley});
+  for (const std::size_t degree : {6, 7, 8, 10}) {
+    if (!whole.splines_only && whole.lines.size() <= few_lines &&
+        static_cast<double>(degree) <= 2.5 * most)
+      ladder.push_back({Baseline::polynomial, degree});
+  }
   // With many lines each try is dear, so once a spline is chosen it moves a little at a time.
   if (whole.lines.size() > few_lines && whole.baseline.kind == Baseline::spline &&
       whole.baseline.order > 4) {
@@ -31,24 +36,53 @@ std::vector<Baseline> baselines_for(const Decomposition& whole) {
   return ladder;
 }
 
+// A high degree follows a steep end better than a spline does, but is dear to try in vain.
+bool is_far_fetched(const Baseline& baseline, const Decomposition& best) {
+  return baseline.kind == Baseline::polynomial && baseline.order > 5 &&
+         curve_count(baseline) > curve_count(best.baseline) + 2;
+}
+
+Decomposition best_of(std::vector<Baseline> ladder, Decomposition start) {
+  Effort effort = start.lines.size() <= few_lines ? Effort{10, 1} : glance;
+  const auto is_sound = [](const Decomposition& whole) {
+    return whole.baseline.kind != Baseline::polynomial || !whole.baseline_bends() ||
+           !whole.baseline_sinks();
+  };
+  const auto on = [&](const Baseline& baseline) {
+    Decomposition other = start;
+    other.set_baseline(baseline);
+    return other;
+  };
+  // The present one is the likeliest, and once it is fitted the others can be given up early.
+  const bool may_stay = std::ranges::count(ladder, start.baseline) > 0;
+  Decomposition best = on(may_stay ? start.baseline : ladder[0]);
+  best.refit(effort);
+  const Baseline first = best.baseline;
+  if (best.noise.white() && best.lines.size() == start.lines.size()) start = best;
+  bool sound = is_sound(best);
+  int losers = 0;
+  for (const Baseline& baseline : ladder) {
+    if (baseline == first || is_far_fetched(baseline, best)) continue;
+    if ((losers >= 5 && best.noise.white()) || interrupted()) break;
+    Decomposition other = on(baseline);
+    if (4 * other.parameter_count() > 3 * start.spectrum->size()) continue;
+    effort.goal = sound ? cost_to_beat(other, best) : infinity;
+    if (other.refit(effort) && (!sound || advantage(other, best) > 0) && is_sound(other)) {
+      best = std::move(other);
+      sound = true;
+      losers = 0;
+    } else if (other.basis->size() >= best.basis->size()) {
+      ++losers;
+    }
+  }
+  return best;
+}
+
 }  // namespace
 
 bool choose_baseline(Decomposition& whole) {
-  std::optional<Decomposition> best;
   const Baseline before = whole.baseline;
-  int losers = 0;
-  for (const Baseline& baseline :
-       whole.baseline_open ? baselines_for(whole) : std::vector<Baseline>()) {
-    Decomposition other = whole;
-    other.set_baseline(baseline);
-    if (best && (4 * other.parameter_count() > 3 * whole.spectrum->size() || interrupted())) break;
-    other.refit(whole.lines.size() <= few_lines ? Effort{10, 1} : glance);
-    const bool wins = !best || advantage(other, *best) > 0;
-    if (wins) best = std::move(other);
-    losers = wins ? 0 : losers + 1;
-    if (losers == 5 && best->noise.white()) break;
-  }
-  if (best) whole = std::move(*best);
+  if (whole.baseline_open) whole = best_of(baselines_for(whole), whole);
   whole.refit();
   return whole.baseline != before;
 }

@@ -2,6 +2,7 @@
 #include "fit/peaks/basis.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -9,50 +10,75 @@
 
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
-#include "expr/parser.hpp"
+#include "solve/minimize/vector_kernels.hpp"
+#include "talweg/curves.hpp"
 
 namespace talweg::peak_search {
 namespace {
 
-// The shortest text for a number that is within a thousandth of `scale` of the value.
-std::string tidy(double value, double scale) {
-  const double unit = std::pow(10.0, std::floor(std::log10(scale)) - 3);
-  return fmt::format("{:.15g}", std::round(value / unit) * unit + 0.0);
+// The number with the shortest text that is within `scale`/10^digits of the value.
+double tidy(double value, double scale, int digits = 3) {
+  const double unit = std::pow(10.0, std::floor(std::log10(scale)) - digits);
+  return *to_number(fmt::format("{:.15g}", std::round(value / unit) * unit + 0.0));
 }
 
-std::vector<std::string> power_formulas(std::size_t degree, Interval ends,
-                                        std::string_view variable) {
-  const double half = (ends.upper - ends.lower) / 2;
-  const double middle = ends.lower + half;
-  const std::string scaled = fmt::format("({} {} {})/{}", variable, middle < 0 ? '+' : '-',
-                                         tidy(std::abs(middle), half), tidy(half, half));
-  std::vector<std::string> formulas = {"1", scaled};
-  for (std::size_t power = 2; power <= degree; ++power)
-    formulas.push_back(fmt::format("({})^{}", scaled, power));
-  formulas.resize(degree + 1);
-  return formulas;
-}
+// A polynomial is one in (x - origin)/unit, and a spline's knots are at origin + k·unit.
+struct Axis {
+  double origin;
+  double unit;
+};
 
-std::vector<std::string> spline_formulas(std::size_t intervals, Interval ends,
-                                         std::string_view variable) {
-  // The knots are rounded outwards, so that the curves add up to 1 over all the data.
-  const double exact = (ends.upper - ends.lower) / static_cast<double>(intervals);
-  const double spacing = *to_number(tidy(1.004 * exact, exact));
-  const double first = *to_number(tidy(ends.lower - 0.002 * exact, exact));
-  std::vector<std::string> formulas;
-  formulas.reserve(intervals + 3);
-  for (std::size_t k = 0; k < intervals + 3; ++k) {
-    formulas.push_back(fmt::format("bspline({}, {}, {})", variable,
-                                   tidy(first + (static_cast<double>(k) - 1) * spacing, exact),
-                                   spacing));
+Axis axis_of(const Baseline& baseline, Interval ends) {
+  if (baseline.kind != Baseline::spline) {
+    const double half = (ends.upper - ends.lower) / 2;
+    return {tidy(ends.lower + half, half), tidy(half, half)};
   }
-  return formulas;
+  // The knots are rounded outwards, so that the curves add up to 1 over all the data.
+  const double exact = (ends.upper - ends.lower) / static_cast<double>(baseline.order);
+  return {tidy(ends.lower - 0.002 * exact, exact), tidy(1.004 * exact, exact)};
+}
+
+double knot(Axis axis, std::size_t curve) {
+  return tidy(axis.origin + (static_cast<double>(curve) - 1) * axis.unit, axis.unit, 4);
+}
+
+Basis powers(const Spectrum& spectrum, RowRange rows, Axis axis, std::size_t count) {
+  const std::span<const double> precision = rows.of(spectrum.precision);
+  Basis basis(count, {rows, {precision.begin(), precision.end()}});
+  const double scale = 1 / axis.unit;
+  for (std::size_t power = 1; power < count; ++power) {
+    std::ranges::transform(
+        basis[power - 1].values, rows.of(spectrum.x), basis[power].values.begin(),
+        [&](double lower, double x) { return lower * (x - axis.origin) * scale; });
+  }
+  return basis;
+}
+
+Basis splines(const Spectrum& spectrum, Axis axis, std::size_t count) {
+  static const Program program = [] {
+    Graph graph;
+    const Expr curve = bspline(Expr(graph, graph.column(0)), Expr(graph, graph.parameter(0)),
+                               Expr(graph, graph.parameter(1)));
+    return compile(graph, {.columns = {{(curve * Expr(graph, graph.column(1))).node_in(graph)}}});
+  }();
+  Evaluator evaluator(program);
+  Basis basis;
+  for (std::size_t k = 0; k < count; ++k) {
+    const double center = knot(axis, k);
+    const RowRange rows = spectrum.rows_in({center - 2 * axis.unit, center + 2 * axis.unit});
+    double* values =
+        basis.emplace_back(BasisCurve{rows, std::vector<double>(rows.size())}).values.data();
+    const std::array columns = {rows.of(spectrum.x).data(), rows.of(spectrum.precision).data()};
+    evaluator.bind(columns, rows.size());
+    evaluator.run(std::array{center, axis.unit}, {.columns = {&values, 1}});
+  }
+  return basis;
 }
 
 // A spline could sink far below the data and have wide peaks make up the difference. Its
 // coefficients stay near the data: within what a curve that spans their range could need.
 void keep_near_data(const Spectrum& spectrum, PeakDirection direction, Basis& spline) {
-  const auto [lowest, highest] = std::ranges::minmax(spectrum.y);
+  const auto [lowest, highest] = spectrum.y_range;
   const auto intervals = static_cast<double>(spline.size() - 3);
   for (BasisCurve& curve : spline) {
     const bool outside = &curve == &spline.front() || &curve == &spline.back();
@@ -66,38 +92,67 @@ void keep_near_data(const Spectrum& spectrum, PeakDirection direction, Basis& sp
 
 }  // namespace
 
-std::vector<std::string> basis_formulas(const Baseline& baseline, Interval ends,
-                                        std::string_view variable) {
-  if (baseline.kind == Baseline::none) return {};
-  if (baseline.kind == Baseline::spline) return spline_formulas(baseline.order, ends, variable);
-  return power_formulas(baseline.kind == Baseline::shirley ? 0 : baseline.order, ends, variable);
+Flank flank_of(const Family& family, Line line) {
+  const double fwhm = family.rough_fwhm(line);
+  line[height] = 1;
+  for (const Slot slot : {center, width, extra}) {
+    const bool share = slot == extra && family.shape == PeakShape::pseudo_voigt;
+    line[slot] = tidy(line[slot], share ? 1 : fwhm, 6);
+  }
+  return {family.shape, line};
 }
 
-Basis make_basis(const Baseline& baseline, Interval ends, const Spectrum& spectrum,
-                 PeakDirection direction) {
-  const std::array<std::string, 1> names = {"x"};
-  Basis basis;
-  for (const std::string& formula : basis_formulas(baseline, ends, "x")) {
-    Graph graph;
-    const NodeId root = parse_expression(graph, formula, names, std::array{graph.column(0)});
-    const std::vector<double> values =
-        evaluate_rows(graph, root, {}, std::array{spectrum.x.data()}, spectrum.size());
-    RowRange rows = spectrum.all();
-    while (rows.size() > 0 && values[rows.first] == 0) ++rows.first;
-    while (rows.size() > 0 && values[rows.end - 1] == 0) --rows.end;
-    const std::span<const double> kept = rows.of(values);
-    basis.push_back({rows, {kept.begin(), kept.end()}});
+std::size_t curve_count(const Baseline& baseline) {
+  if (baseline.kind == Baseline::spline) return std::max<std::size_t>(baseline.order, 1) + 3;
+  if (baseline.kind == Baseline::polynomial) return baseline.order + 1;
+  return baseline.kind == Baseline::shirley ? 1 : 0;
+}
+
+std::vector<std::string> basis_formulas(const Baseline& baseline, std::span<const Flank> flanks,
+                                        Interval ends, std::string_view variable) {
+  const Axis axis = axis_of(baseline, ends);
+  const std::string scaled = fmt::format("({} {} {})/{}", variable, axis.origin < 0 ? '+' : '-',
+                                         std::abs(axis.origin), axis.unit);
+  std::vector<std::string> formulas;
+  for (std::size_t k = 0; k < curve_count(baseline); ++k) {
+    if (baseline.kind == Baseline::spline) {
+      formulas.push_back(fmt::format("bspline({}, {}, {})", variable, knot(axis, k), axis.unit));
+    } else {
+      formulas.push_back(k == 0 ? "1" : k == 1 ? scaled : fmt::format("({})^{}", scaled, k));
+    }
   }
-  if (baseline.kind == Baseline::spline) keep_near_data(spectrum, direction, basis);
+  for (const auto& [shape, line] : flanks) {
+    const ShapeFacts& facts = facts_of(shape);
+    formulas.push_back(fmt::format("{}({}, {})", facts.function, variable,
+                                   fmt::join(std::span(line).first(facts.size()), ", ")));
+  }
+  return formulas;
+}
+
+Basis make_basis(const Baseline& baseline, std::span<const Flank> flanks, Interval ends,
+                 const Spectrum& spectrum, PeakDirection direction) {
+  const Axis axis = axis_of(baseline, ends);
+  Basis basis;
+  if (baseline.kind == Baseline::spline) {
+    basis = splines(spectrum, axis, curve_count(baseline));
+    keep_near_data(spectrum, direction, basis);
+  } else {
+    basis = powers(spectrum, spectrum.all(), axis, curve_count(baseline));
+  }
+  for (const auto& [shape, line] : flanks) {
+    BasisCurve& curve =
+        basis.emplace_back(BasisCurve{spectrum.all(), std::vector<double>(spectrum.size())});
+    add_lines({.shape = shape}, {&line, 1}, 1, spectrum, curve.rows, curve.values);
+  }
   return basis;
 }
 
 Basis local_basis(const Spectrum& spectrum, RowRange rows, std::size_t count) {
-  Basis basis = {{rows, std::vector(rows.size(), 1.0)}, {rows}};
-  const double middle = spectrum.x[rows.first + rows.size() / 2];
-  for (const double x : rows.of(spectrum.x)) basis[1].values.push_back(x - middle);
-  basis.resize(count);
-  return basis;
+  return powers(spectrum, rows, {spectrum.x[rows.first + rows.size() / 2], 1}, count);
+}
+
+void add_multiple(std::span<const double> values, double factor, double* total) {
+  descent::vector_kernels().move_along(total, factor, values.data(), total, values.size());
 }
 
 }  // namespace talweg::peak_search

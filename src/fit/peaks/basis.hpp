@@ -5,12 +5,11 @@
 #include <string_view>
 #include <vector>
 
-#include "fit/peaks/spectrum.hpp"
-#include "talweg/peaks.hpp"
+#include "fit/peaks/family.hpp"
 
 namespace talweg::peak_search {
 
-/// One curve's values, on the rows where it is not zero.
+/// One curve's values times the precision, on the rows where it is not zero.
 struct BasisCurve {
   RowRange rows;
   std::vector<double> values;
@@ -20,15 +19,30 @@ struct BasisCurve {
 
 using Basis = std::vector<BasisCurve>;
 
-/// The curves as formulas in `variable`. Of a Shirley baseline, only the constant is here.
-[[nodiscard]] std::vector<std::string> basis_formulas(const Baseline& baseline, Interval ends,
+/// A line of height 1 whose top lies beyond the data. What is seen of it is a slope and no peak.
+struct Flank {
+  PeakShape shape;
+  Line line;
+};
+
+[[nodiscard]] Flank flank_of(const Family& family, Line line);
+
+/// Without any flanks. Of a Shirley baseline, only the constant is a fixed curve.
+[[nodiscard]] std::size_t curve_count(const Baseline& baseline);
+
+/// The curves as formulas in `variable`.
+[[nodiscard]] std::vector<std::string> basis_formulas(const Baseline& baseline,
+                                                      std::span<const Flank> flanks, Interval ends,
                                                       std::string_view variable);
 
 /// `ends` are those of the spectrum before any binning.
-[[nodiscard]] Basis make_basis(const Baseline& baseline, Interval ends, const Spectrum& spectrum,
-                               PeakDirection direction);
+[[nodiscard]] Basis make_basis(const Baseline& baseline, std::span<const Flank> flanks,
+                               Interval ends, const Spectrum& spectrum, PeakDirection direction);
 
 /// A constant and a slope on some rows, or the first `count` of them.
 [[nodiscard]] Basis local_basis(const Spectrum& spectrum, RowRange rows, std::size_t count);
+
+/// Adds `factor` times the values to those at `total`.
+void add_multiple(std::span<const double> values, double factor, double* total);
 
 }  // namespace talweg::peak_search

@@ -21,8 +21,9 @@ class Contrast {
           return weight(spectrum, row) * noise.quiet_variance[row];
         }) {}
 
-  /// The mean of these rows less that of their flanks, as a height and a signed score.
-  [[nodiscard]] Bump at(RowRange rows, double inflation) const {
+  /// The mean of these rows less that of their flanks, as a height and a signed score. A score
+  /// that is smaller than `least_score` is 0.
+  [[nodiscard]] Bump at(RowRange rows, double inflation, double least_score) const {
     const std::size_t flank = rows.size() * 3 / 2 + 1;
     const RowRange left = {std::max(rows.first, flank) - flank, rows.first};
     const RowRange right = {rows.end, std::min(rows.end + flank, size_)};
@@ -37,6 +38,7 @@ class Contrast {
       variance +=
           factor * factor * (variances_.over(run) + (inflation - 1) * quiet_variances_.over(run));
     }
+    if (!(contrast * contrast > least_score * least_score * variance)) return {};
     const double score = contrast / std::sqrt(variance);
     return {.rows = rows, .height = 1.35 * contrast, .score = std::isfinite(score) ? score : 0};
   }
@@ -60,7 +62,7 @@ std::vector<Bump> bumps_of_length(const Contrast& contrast, std::size_t size, st
   bool rising = true;
   for (std::size_t first = 0; first + length <= size;
        first += std::max<std::size_t>(length / 5, 1)) {
-    Bump next = contrast.at({first, first + length}, inflation);
+    Bump next = contrast.at({first, first + length}, inflation, least_score);
     next.score *= sign;
     if (rising && next.score < last.score && last.score > least_score) found.push_back(last);
     rising = next.score >= last.score;

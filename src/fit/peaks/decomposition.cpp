@@ -7,6 +7,10 @@
 namespace talweg::peak_search {
 
 void Decomposition::set_baseline(const Baseline& other) {
+  // The coefficients of one polynomial are a start for another.
+  if (other != baseline &&
+      (other.kind != Baseline::polynomial || baseline.kind != other.kind || !flanks.empty()))
+    coefficients.clear();
   baseline = other;
   family.shirley = other.kind == Baseline::shirley;
   const auto order = static_cast<double>(other.order);
@@ -17,15 +21,47 @@ void Decomposition::set_baseline(const Baseline& other) {
     family.widest = std::clamp(6 * usual_fwhm(), family.widest / 4, family.widest);
   if (baseline_open && bends > 1)
     std::erase_if(lines, [&](const Line& line) { return family.too_wide(line); });
-  basis = std::make_shared<Basis>(make_basis(other, ends, *spectrum, family.direction));
+  make_curves();
 }
 
-void Decomposition::refit(Effort effort) {
+void Decomposition::make_curves() {
+  basis = std::make_shared<Basis>(make_basis(baseline, flanks, ends, *spectrum, family.direction));
+}
+
+bool Decomposition::refit(Effort effort) {
   static_cast<LineFit&>(*this) =
-      refine({*spectrum, family, *basis, spectrum->all(), spectrum->y}, std::move(lines), effort);
-  signal.assign(spectrum->size(), 0);
-  add_lines(family, lines, 1, *spectrum, spectrum->all(), signal);
+      refine({*spectrum, family, *basis, spectrum->all(), spectrum->weighted_y}, std::move(lines),
+             coefficients, effort);
+  if (cost > effort.goal) return false;
+  signal = spectrum->weighted_y;
+  add_multiple(residual, -1, signal.data());
+  for (std::size_t k = 0; k < coefficients.size(); ++k)
+    add_multiple((*basis)[k].values, -coefficients[k], signal.data() + (*basis)[k].rows.first);
+  std::ranges::transform(signal, spectrum->precision, signal.begin(), std::divides());
+  if (lines.empty()) std::ranges::fill(signal, 0.0);
+  if (!(std::abs(cost - measured_cost) < 0.02 * cost) || noise.variance.size() != signal.size())
+    measure_noise();
+  return true;
+}
+
+void Decomposition::measure_noise() {
   noise = estimate_noise(*spectrum, residual, signal);
+  measured_cost = cost;
+}
+
+bool Decomposition::baseline_sinks() const {
+  const auto [lowest, highest] = spectrum->y_range;
+  const double margin = 0.1 * (highest - lowest);
+  for (std::size_t row = 0; row < signal.size() && !lines.empty(); ++row) {
+    const double level = spectrum->y[row] - residual[row] / spectrum->precision[row] - signal[row];
+    if (signal[row] > 0 ? level < lowest - margin : level > highest + margin) return true;
+  }
+  return false;
+}
+
+bool Decomposition::is_flank(const Line& line) const {
+  const Interval top = family.around(line, 0.2);
+  return baseline_open && !family.doublet && (top.upper < ends.lower || top.lower > ends.upper);
 }
 
 std::size_t Decomposition::parameter_count() const {
@@ -84,6 +120,14 @@ double advantage(const Decomposition& challenger, const Decomposition& holder) {
   const Decomposition& closer = challenger.cost < holder.cost ? challenger : holder;
   return chi_square_gain(challenger, holder, closer.noise.with_misfit(closer.residual), 0) +
          holder.charge() - challenger.charge();
+}
+
+double cost_to_beat(const Decomposition& challenger, const Decomposition& holder, double margin) {
+  const double allowance = holder.charge() - challenger.charge() - margin;
+  const Noise& noise = holder.noise;
+  if (allowance <= 0) return holder.cost + allowance * 0.9 * std::ranges::min(noise.variance);
+  return holder.cost + allowance * noise.inflation_at(infinity) *
+                           std::ranges::max(noise.with_misfit(holder.residual).variance);
 }
 
 bool wandering_explains(const Decomposition& challenger, const Decomposition& holder) {

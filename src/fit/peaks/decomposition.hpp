@@ -30,14 +30,27 @@ struct Decomposition : LineFit {
   /// Whether the search may change the baseline, and so leave the widest features to it.
   bool baseline_open = false;
   bool splines_only = false;
+  std::vector<Flank> flanks;
   std::shared_ptr<const Basis> basis;
   /// The sum of the lines at each row.
   std::vector<double> signal;
   Noise noise;
+  /// The cost when the noise was measured.
+  double measured_cost = 0;
 
   void set_baseline(const Baseline& other);
+  /// Brings the basis up to date with the baseline, the flanks and the spectrum.
+  void make_curves();
   /// Fits all the lines and the baseline together, and estimates the noise again.
-  void refit(Effort effort = usual_effort);
+  /// Returns false, and leaves the signal and the noise as they were, if the goal is missed.
+  bool refit(Effort effort = usual_effort);
+  void measure_noise();
+
+  [[nodiscard]] bool baseline_bends() const { return curve_count(baseline) > 2; }
+  /// Whether it lies far behind all the data, so that the lines mostly fill what it has dug.
+  [[nodiscard]] bool baseline_sinks() const;
+  /// Whether a line's top lies so far beyond the data that only its flank is seen.
+  [[nodiscard]] bool is_flank(const Line& line) const;
 
   [[nodiscard]] std::size_t parameter_count() const;
   /// The fall in chi-square that a line must bring. This is the Bayesian information criterion,
@@ -59,6 +72,10 @@ struct Decomposition : LineFit {
 
 /// Positive if the criterion prefers the challenger.
 [[nodiscard]] double advantage(const Decomposition& challenger, const Decomposition& holder);
+
+/// The challenger cannot have an advantage of `margin` at any cost above this.
+[[nodiscard]] double cost_to_beat(const Decomposition& challenger, const Decomposition& holder,
+                                  double margin = 0);
 
 /// Whether noise that wanders explains the rows nearly as well as the challenger's extra lines do.
 /// It is judged by how well each residual is foretold by the last.

@@ -21,7 +21,7 @@ constexpr auto shape_table = std::to_array<ShapeFacts>({
     {"emg", "emg", {"amplitude", "position", "gaussian_fwhm", "tau"}},
 });
 
-LineProgram compile_line(const Family& family) {
+LinePrograms compile_line(const Family& family) {
   const ShapeFacts& facts = facts_of(family.shape);
   Graph graph;
   const auto slot = [&](std::size_t index) { return Expr(graph, graph.parameter(index)); };
@@ -35,14 +35,22 @@ LineProgram compile_line(const Family& family) {
   Expr line = peak(slot(height), slot(center));
   if (family.doublet) line += peak(slot(ratio) * slot(height), slot(center) + slot(splitting));
 
-  LineProgram compiled = {.slots = {height, center, width}};
+  LinePrograms compiled = {.slots = {height, center, width}};
   if (facts.size() == 4) compiled.slots.push_back(extra);
   if (family.doublet && !family.doublet->ratio) compiled.slots.push_back(ratio);
   if (family.shirley) compiled.slots.push_back(rate);
-  Outputs outputs = {.columns = {{line.node_in(graph)}}};
+  const Expr weight(graph, graph.column(1));
+  Outputs columns = {.columns = {{(Expr(graph, graph.column(2)) + weight * line).node_in(graph)}}};
+  Outputs sums;
+  compiled.add = compile(graph, columns);
   const std::vector<NodeId> slopes = derivatives(graph, line.node_in(graph), slot_count);
-  for (const Slot index : compiled.slots) outputs.columns.push_back({slopes[index]});
-  compiled.program = compile(graph, outputs);
+  for (const Slot index : compiled.slots) {
+    const Expr slope = weight * Expr(graph, slopes[index]);
+    columns.columns.push_back({slope.node_in(graph)});
+    sums.values.push_back(sum(slope).node_in(graph));
+  }
+  compiled.linearize = compile(graph, columns);
+  if (family.has_tails()) compiled.project = compile(graph, sums);
   return compiled;
 }
 
@@ -86,9 +94,9 @@ const ShapeFacts& facts_of(PeakShape shape) {
   return shape_table.at(static_cast<std::size_t>(shape));
 }
 
-const LineProgram& Family::compiled() const {
+const LinePrograms& Family::compiled() const {
   static std::mutex mutex;
-  static std::map<std::tuple<PeakShape, bool, bool, bool>, LineProgram> programs;
+  static std::map<std::tuple<PeakShape, bool, bool, bool>, LinePrograms> programs;
   const std::tuple key(shape, doublet.has_value(), doublet && doublet->ratio, shirley);
   const std::scoped_lock lock(mutex);
   const auto found = programs.find(key);
@@ -142,12 +150,20 @@ Interval Family::around(const Line& line, double widths) const {
 
 Interval Family::core(const Line& line) const {
   if (shirley) return {};
-  return around(line, shape == PeakShape::gaussian ? 2.2 : shape == PeakShape::emg ? 3 : 12);
+  if (shape != PeakShape::emg) return around(line, shape == PeakShape::gaussian ? 3 : 8);
+  const Interval near = around(line, 3);
+  return {near.lower + 12 * std::min(line[extra], 0.0),
+          near.upper + 12 * std::max(line[extra], 0.0)};
 }
 
-Interval Family::reach(const Line& line) const {
-  if (shirley) return {};
-  return around(line, shape == PeakShape::gaussian ? 3.2 : shape == PeakShape::emg ? 9 : 500);
+bool Family::has_tails() const {
+  return !shirley && shape != PeakShape::gaussian && shape != PeakShape::emg;
+}
+
+Interval Family::reach(const Line& line, double negligible) const {
+  if (!has_tails()) return core(line);
+  const double tail = std::abs(line[height]) * (1 + line[ratio]) * lorentzian_share(*this, line);
+  return around(line, 3 + std::sqrt(tail / (4 * negligible)));
 }
 
 Interval Family::limits(const Line& line, Slot slot, const Spectrum& spectrum,
@@ -159,7 +175,10 @@ Interval Family::limits(const Line& line, Slot slot, const Spectrum& spectrum,
         direction == PeakDirection::both ? line[height] >= 0 : direction == PeakDirection::up;
     (up ? allowed.lower : allowed.upper) = 0;
   } else if (slot == center) {
-    allowed = ends;
+    // At an end of the spectrum, a line need only show half of its height.
+    const double beyond = doublet ? 0 : rough_fwhm(line) / 2;
+    allowed = {ends.lower - (rows.first == 0 ? beyond : 0),
+               ends.upper + (rows.end == spectrum.size() ? beyond : 0)};
   } else if (slot == ratio) {
     allowed = {0.05, 20};
   } else if (slot != rate) {
@@ -173,23 +192,13 @@ Interval Family::limits(const Line& line, Slot slot, const Spectrum& spectrum,
 
 void add_lines(const Family& family, std::span<const Line> lines, double sign,
                const Spectrum& spectrum, RowRange rows, std::span<double> curve) {
-  constexpr std::size_t block = 512;
-  std::array<double, block> values;
-  std::array<double, block> unwanted;
-  std::array<double*, slot_count> outputs;
-  outputs.fill(unwanted.data());
-  outputs[0] = values.data();
-  Evaluator evaluator(family.compiled().program);
-  for (const Line& line : lines) {
-    const RowRange reached = spectrum.rows_in(family.reach(line));
-    const std::size_t end = std::min(reached.end, rows.end);
-    for (std::size_t first = std::max(reached.first, rows.first); first < end; first += block) {
-      const std::size_t count = std::min(block, end - first);
-      const double* x = &spectrum.x[first];
-      evaluator.bind({&x, 1}, count);
-      evaluator.run(line, {.columns = outputs});
-      for (std::size_t k = 0; k < count; ++k) curve[first - rows.first + k] += sign * values[k];
-    }
+  double* const total = curve.data();
+  const std::array<const double*, 3> columns = {rows.of(spectrum.x).data(),
+                                                rows.of(spectrum.precision).data(), total};
+  Evaluator evaluator(family.compiled().add, columns, rows.size());
+  for (Line line : lines) {
+    line[height] *= sign;
+    evaluator.run(line, {.columns = {&total, 1}});
   }
 }
 

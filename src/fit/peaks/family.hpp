@@ -36,10 +36,16 @@ inline constexpr std::array all_shapes = {PeakShape::gaussian, PeakShape::lorent
 
 [[nodiscard]] const ShapeFacts& facts_of(PeakShape shape);
 
-/// A line's value, and then its derivative by each of `slots`.
-struct LineProgram {
-  Program program;
+/// Programs in the columns x, a weight and a total, whose parameters are a line's slots.
+struct LinePrograms {
+  /// Those that a fit may move.
   std::vector<Slot> slots;
+  /// Writes the total plus the weighted line.
+  Program add;
+  /// Writes the same, and then the weighted derivative by each of `slots`.
+  Program linearize;
+  /// Its values are the sums of those derivatives.
+  Program project;
 };
 
 struct Family {
@@ -54,7 +60,7 @@ struct Family {
   /// The slots that hold one value in all lines.
   std::bitset<slot_count> shared = 1 << rate;
 
-  [[nodiscard]] const LineProgram& compiled() const;
+  [[nodiscard]] const LinePrograms& compiled() const;
   [[nodiscard]] std::size_t peaks_in_line() const { return doublet ? 2 : 1; }
   /// How many of a line's parameters are its own, and how many are shared.
   [[nodiscard]] std::size_t parameter_count(bool in_common) const;
@@ -69,16 +75,19 @@ struct Family {
   [[nodiscard]] bool too_wide(const Line& line) const;
   [[nodiscard]] Interval around(const Line& line, double widths) const;
 
-  /// Where its derivatives have all but a trace of their weight, and beyond which it is nothing.
+  /// Where its derivatives have all but a trace of their weight. Beyond it, a line without tails is
+  /// nothing.
   [[nodiscard]] Interval core(const Line& line) const;
-  [[nodiscard]] Interval reach(const Line& line) const;
+  [[nodiscard]] bool has_tails() const;
+  /// Beyond this, it is lower than `negligible`.
+  [[nodiscard]] Interval reach(const Line& line, double negligible) const;
 
   /// The values that a slot may take in a fit to these rows.
   [[nodiscard]] Interval limits(const Line& line, Slot slot, const Spectrum& spectrum,
                                 RowRange rows) const;
 };
 
-/// Adds `sign` times each line to `curve`, which holds the given rows.
+/// Adds each line, times `sign` and the precision, to `curve`, which holds the given rows.
 void add_lines(const Family& family, std::span<const Line> lines, double sign,
                const Spectrum& spectrum, RowRange rows, std::span<double> curve);
 

@@ -72,7 +72,8 @@ std::vector<PeakTerm> peak_terms(const Decomposition& whole) {
 std::string baseline_formula(const Decomposition& whole, std::string_view variable) {
   std::string sum;
   std::size_t number = 0;
-  for (const std::string& curve : basis_formulas(whole.baseline, whole.ends, variable))
+  for (const std::string& curve :
+       basis_formulas(whole.baseline, whole.flanks, whole.ends, variable))
     append_term(sum, fmt::format("b{}{}", number++, curve == "1" ? "" : "*" + curve));
   if (whole.family.shirley && !whole.lines.empty())
     append_term(sum, fmt::format("shirley_rate*({})", sum_of_calls(whole, "_integral", variable)));

@@ -27,7 +27,7 @@ double boundary(double inside, double outside, const Test& holds) {
 class UnitPeak {
  public:
   explicit UnitPeak(PeakShape shape)
-      : family_{.shape = shape}, evaluator_(family_.compiled().program, {&column_, 1}, 1) {}
+      : family_{.shape = shape}, evaluator_(family_.compiled().linearize, columns_, 1) {}
 
   Measures measure(const Line& line) {
     line_ = line;
@@ -47,13 +47,12 @@ class UnitPeak {
   }
 
   // By a one-sided difference of second order, since a width may be at its bound of 0.
-  Measures slope(const Line& line, Slot slot) {
+  Measures slope(const Line& line, const Measures& here, Slot slot) {
     const double scale =
         family_.shape == PeakShape::pseudo_voigt && slot == extra ? 1 : line[width];
     const double step =
         std::copysign(1e-4 * std::max(std::abs(scale), std::abs(line[slot])), line[slot]);
     Measures slopes = {};
-    const Measures here = measure(line);
     for (const auto& [steps, weight] : {std::pair(1, 2.0), std::pair(2, -0.5)}) {
       Line moved = line;
       moved[slot] += steps * step;
@@ -67,7 +66,7 @@ class UnitPeak {
  private:
   // The value, and then its derivatives by the slots.
   std::array<double, slot_count> at(double x) {
-    x_ = x;
+    row_[0] = x;
     std::array<double, slot_count> values = {};
     std::array<double*, slot_count> outputs;
     for (std::size_t k = 0; k < slot_count; ++k) outputs[k] = &values[k];
@@ -88,8 +87,8 @@ class UnitPeak {
 
   Family family_;
   Line line_ = {};
-  double x_ = 0;
-  const double* column_ = &x_;
+  std::array<double, 3> row_ = {0, 1, 0};
+  std::array<const double*, 3> columns_ = {&row_[0], &row_[1], &row_[2]};
   Evaluator evaluator_;
 };
 
@@ -137,7 +136,7 @@ Peak measure_peak(PeakShape shape, const PeakTerm& term, const FitResult& result
   }
   Peak peak = {.formula = term.call(facts.function, "x")};
   for (std::size_t slot = width; slot < facts.size(); ++slot) {
-    const Measures slopes = unit.slope(line, static_cast<Slot>(slot));
+    const Measures slopes = unit.slope(line, found, static_cast<Slot>(slot));
     for (std::size_t k = 0; k < measure_count; ++k)
       gradients[k][term.names[slot]] = (k == top || k == area ? scale : 1) * slopes[k];
     if (facts.parameters[slot] == "fwhm") continue;

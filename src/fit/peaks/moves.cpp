@@ -142,7 +142,7 @@ std::size_t grow(Decomposition& whole, std::size_t most, bool bold) {
       if (open.any_in(seen) && !changed.any_in(seen) && has_room()) try_bump(whole, bump, changed);
     }
     open = std::move(changed);
-    whole.noise = estimate_noise(spectrum, whole.residual, whole.signal);
+    if (bold || open.any_in(spectrum.all())) whole.measure_noise();
   }
   return whole.lines.size() - before;
 }
@@ -154,6 +154,7 @@ std::size_t prune(Decomposition& whole) {
   sort_by_area(whole);
   for (std::size_t k = before; k-- > 0 && !interrupted();) {
     const Patch patch(whole, whole.lines[k], true);
+    if (patch.is_beyond_doubt()) continue;
     const LineFit without = patch.fit_one_fewer();
     if (!patch.justifies(patch.fit(patch.lines()), without, strictness))
       patch.paste(without.lines, whole);

@@ -59,8 +59,9 @@ std::vector<double> inflation_by_width(std::span<const double> residual,
   bool correlated = false;
   for (std::size_t run = 2; run <= std::min<std::size_t>(size / 16, 128); run *= 2) {
     std::vector<double> squares;
-    for (std::size_t first = 0; first + 3 * run <= size;
-         first += std::max<std::size_t>(run / 4, 1)) {
+    const std::size_t stride = std::max({run / 4, size / 8192, std::size_t{1}});
+    squares.reserve(size / stride + 1);
+    for (std::size_t first = 0; first + 3 * run <= size; first += stride) {
       squares.push_back(squared(3 * sums.over({first + run, first + 2 * run}) -
                                 sums.over({first, first + 3 * run})));
     }
@@ -74,12 +75,6 @@ std::vector<double> inflation_by_width(std::span<const double> residual,
 }
 
 }  // namespace
-
-double RunningSums::mean_near(std::size_t row, std::size_t radius) const {
-  const std::size_t count = std::min(2 * radius + 1, totals_.size() - 1);
-  const std::size_t first = std::min(std::max(row, radius) - radius, totals_.size() - 1 - count);
-  return over({first, first + count}) / static_cast<double>(count);
-}
 
 double Noise::inflation_at(double rows) const {
   if (white()) return 1;
@@ -124,7 +119,7 @@ Noise estimate_noise(const Spectrum& spectrum, std::span<const double> residual,
                           [&](std::size_t row) { return squared(std::min(residual[row], 0.0)); });
   const double usual = trimmed_mean(bends);
   const double growth = growth_with_signal(bends, signal, usual);
-  Noise noise = {.variance = std::vector<double>(bends.size())};
+  Noise noise = {std::vector<double>(bends.size()), std::vector<double>(bends.size())};
   for (std::size_t row = 0; row < bends.size(); ++row) {
     // Local means are noisy, so each replaces the usual one only where it clearly differs.
     // Sharp lines that are not yet fitted must not hide their neighbours or one another. Unlike
@@ -139,7 +134,7 @@ Noise estimate_noise(const Spectrum& spectrum, std::span<const double> residual,
     const double least = squared(spectrum.least_noise * spectrum.precision[row]);
     const double counted = growth * std::abs(signal[row]);
     noise.variance[row] = std::max({narrow > 2 * broad ? narrow : broad + counted, counted, least});
-    noise.quiet_variance.push_back(std::max(std::min(broad, 2 * usual), least));
+    noise.quiet_variance[row] = std::max(std::min(broad, 2 * usual), least);
   }
   noise.inflation = inflation_by_width(residual, noise.variance);
   return noise;

@@ -1,6 +1,7 @@
 // The noise in a fit's residuals: how large it is along x, and how correlated from row to row.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -40,7 +41,11 @@ class RunningSums {
   }
 
   [[nodiscard]] double over(RowRange rows) const { return totals_[rows.end] - totals_[rows.first]; }
-  [[nodiscard]] double mean_near(std::size_t row, std::size_t radius) const;
+  [[nodiscard]] double mean_near(std::size_t row, std::size_t radius) const {
+    const std::size_t count = std::min(2 * radius + 1, totals_.size() - 1);
+    const std::size_t first = std::min(std::max(row, radius) - radius, totals_.size() - 1 - count);
+    return over({first, first + count}) * (1 / static_cast<double>(count));
+  }
 
  private:
   std::vector<double> totals_;

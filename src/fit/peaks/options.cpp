@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/peaks/search.hpp"
+#include "fit/peaks/shape_choice.hpp"
 
 namespace talweg {
 namespace {
@@ -42,9 +42,7 @@ std::size_t coefficient_count(const Baseline& baseline) {
   }
   if (baseline.kind == Baseline::spline && baseline.order > most_intervals)
     fail("a spline baseline has at most {} intervals, but has {}", most_intervals, baseline.order);
-  if (baseline.kind == Baseline::spline) return std::max<std::size_t>(baseline.order, 1) + 3;
-  if (baseline.kind == Baseline::polynomial) return baseline.order + 1;
-  return baseline.kind == Baseline::shirley ? 2 : 0;
+  return peak_search::curve_count(baseline) + (baseline.kind == Baseline::shirley ? 1 : 0);
 }
 
 }  // namespace

@@ -69,8 +69,7 @@ Patch::Patch(const Decomposition& whole, const Line& focus, bool loose_baseline)
   const RowRange inside = spectrum.rows_in(span);
   const std::size_t margin = 6 + lines_.size();
   rows_ = {std::max(inside.first, margin) - margin, std::min(inside.end + margin, spectrum.size())};
-  for (std::size_t row = rows_.first; row < rows_.end; ++row)
-    target_.push_back(whole.residual[row] / spectrum.precision[row]);
+  target_.assign(rows_.of(whole.residual).begin(), rows_.of(whole.residual).end());
   add_lines(family_, lines_, 1, spectrum, rows_, target_);
   const std::size_t freedom = family_.shirley ? 2 : std::min<std::size_t>(whole.basis->size(), 2);
   basis_ = local_basis(spectrum, rows_, loose_baseline ? freedom : 0);
@@ -107,10 +106,28 @@ double Patch::present_cost() const {
   return std::transform_reduce(residual.begin(), residual.end(), residual.begin(), 0.0);
 }
 
+bool Patch::is_beyond_doubt() const {
+  const RowRange body = whole_.spectrum->rows_in(family_.around(focus_, 0.5));
+  const bool stands_alone = std::all_of(lines_.begin() + 1, lines_.end(), [&](const Line& line) {
+    return separation(family_, line, focus_) > 0.7 &&
+           std::abs(line[height]) < 5 * std::abs(focus_[height]);
+  });
+  if (!stands_alone || family_.doublet || 6 * body.size() > whole_.spectrum->size() ||
+      body.first <= body.size() || body.end + body.size() >= whole_.spectrum->size())
+    return false;
+  double chi_square = 0;
+  for (std::size_t row = body.first; row < body.end; ++row) {
+    const double top = focus_[height] * whole_.spectrum->precision[row];
+    chi_square += top * top / whole_.noise.variance[row];
+  }
+  const double inflation = whole_.noise.inflation_at(static_cast<double>(body.size()));
+  return family_.shape != PeakShape::emg && chi_square > 40 * inflation * whole_.line_charge();
+}
+
 LineFit Patch::fit(std::vector<Line> lines) const {
   const bool others_share = whole_.lines.size() > lines_.size();
   return refine({*whole_.spectrum, family_, basis_, rows_, target_, others_share}, std::move(lines),
-                trial_effort);
+                std::array{0.0, 0.0}, trial_effort);
 }
 
 LineFit Patch::fit_one_more(const std::vector<Line>& lines) const {
@@ -170,14 +187,24 @@ bool Patch::justifies(const LineFit& with, const LineFit& without, double strict
 
 void Patch::paste(const std::vector<Line>& lines, Decomposition& whole) const {
   const Spectrum& spectrum = *whole.spectrum;
-  std::vector<double> change(spectrum.size());
-  add_lines(family_, lines_, -1, spectrum, spectrum.all(), change);
-  add_lines(family_, lines, 1, spectrum, spectrum.all(), change);
-  whole.cost = 0;
-  for (std::size_t row = 0; row < change.size(); ++row) {
-    whole.signal[row] += change[row];
-    whole.residual[row] -= change[row] * spectrum.precision[row];
-    whole.cost += whole.residual[row] * whole.residual[row];
+  // The next refit takes in the rest of their tails.
+  RowRange rows = rows_;
+  const double negligible =
+      0.01 * std::sqrt(whole.noise.variance[rows.first]) / spectrum.precision[rows.first];
+  for (const std::vector<Line>* group : {&lines_, &lines}) {
+    for (const Line& line : *group) {
+      const RowRange reached = spectrum.rows_in(family_.reach(line, negligible));
+      rows = {std::min(rows.first, reached.first), std::max(rows.end, reached.end)};
+    }
+  }
+  std::vector<double> change(rows.size());
+  add_lines(family_, lines_, -1, spectrum, rows, change);
+  add_lines(family_, lines, 1, spectrum, rows, change);
+  for (std::size_t row = rows.first; row < rows.end; ++row) {
+    const double rise = change[row - rows.first];
+    whole.signal[row] += rise / spectrum.precision[row];
+    whole.cost += rise * (rise - 2 * whole.residual[row]);
+    whole.residual[row] -= rise;
   }
   const std::size_t kept = std::min(lines.size(), indices_.size());
   // The focus, if it is one of the lines, comes first, and it is the one that goes.

@@ -17,6 +17,9 @@ class Patch {
   [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
   /// What the patch's rows cost as they are.
   [[nodiscard]] double present_cost() const;
+  /// Whether the focus, which must be one of the lines, is so tall and so alone as to need no
+  /// trial.
+  [[nodiscard]] bool is_beyond_doubt() const;
 
   [[nodiscard]] LineFit fit(std::vector<Line> lines) const;
   /// The best fit found with the focus added to `lines`, or with a line there split in two.

@@ -74,7 +74,8 @@ void lift_above_zero(Decomposition& found) {
   for (std::size_t row = 0; row < spectrum.size(); ++row)
     lowest = std::min(lowest, spectrum.y[row] - found.residual[row] / spectrum.precision[row]);
   if (lowest > 0 || found.coefficients.empty()) return;
-  const std::size_t count = found.baseline.kind == Baseline::spline ? found.coefficients.size() : 1;
+  const std::size_t count =
+      found.baseline.kind == Baseline::spline ? peak_search::curve_count(found.baseline) : 1;
   for (double& coefficient : std::span(found.coefficients).first(count))
     coefficient += spectrum.least_noise - lowest;
 }

@@ -14,7 +14,7 @@ struct Window {
   const Family& family;
   const Basis& basis;
   RowRange rows;
-  /// What is to be fitted, for each of `rows`.
+  /// What is to be fitted, times the precision, for each of `rows`.
   std::span<const double> target;
   /// Whether the shared slots stay as they are, since other lines have them too.
   bool holds_shared = false;
@@ -33,9 +33,13 @@ struct Effort {
   int evaluations;
   /// Stop when a step is worth less than this many times the mean cost of a row.
   double worth;
+  /// Give up when the cost is clearly not going to fall below this.
+  double goal = infinity;
 };
 
-/// Starts from these lines, and the baseline that suits them best. It gives no verdict.
-[[nodiscard]] LineFit refine(const Window& window, std::vector<Line> lines, Effort effort);
+/// Starts from these lines and coefficients or, if there are none, those that suit the lines best.
+/// It gives no verdict.
+[[nodiscard]] LineFit refine(const Window& window, std::vector<Line> lines,
+                             std::span<const double> coefficients, Effort effort);
 
 }  // namespace talweg::peak_search

@@ -10,35 +10,13 @@
 #include "fit/peaks/baseline_choice.hpp"
 #include "fit/peaks/bumps.hpp"
 #include "fit/peaks/moves.hpp"
+#include "fit/peaks/shape_choice.hpp"
 
 namespace talweg::peak_search {
 namespace {
 
 constexpr Baseline straight = {Baseline::polynomial, 1};
-
-std::bitset<slot_count> slots_named(std::span<const std::string> names, PeakShape shape) {
-  const ShapeFacts& facts = facts_of(shape);
-  std::bitset<slot_count> slots;
-  for (const std::string& name : names) {
-    for (std::size_t slot = width; slot < facts.size(); ++slot) {
-      if (name == facts.parameters[slot] || (name == "fwhm" && facts.parameters[slot] != "eta"))
-        slots.set(slot);
-    }
-  }
-  return slots;
-}
-
-// A tail can hide a neighbour, and a Voigt is a slower pseudo-Voigt, so those two shapes must be
-// more than barely better. `first_cost` is that of the pseudo-Voigt.
-bool convinces(const Decomposition& other, const Decomposition& best, double first_cost) {
-  const double margin = advantage(other, best);
-  const bool much_closer = other.cost < 0.8 * first_cost;
-  if (other.family.shape == PeakShape::emg)
-    return margin > best.line_charge() && (other.noise.white() || much_closer);
-  if (other.family.shape == PeakShape::voigt)
-    return margin > 4 && (much_closer || (other.noise.white() && other.lines.size() <= few_lines));
-  return margin > 0;
-}
+constexpr Effort closely = {.evaluations = 150, .worth = 1e-7};
 
 // Whether the baseline rises to a top well above both its ends, as one band that fills the range
 // does.
@@ -56,6 +34,43 @@ bool is_one_hump(const Decomposition& whole) {
           highest - high_end < 0.2 * margin);
 }
 
+void settle(Decomposition& whole, bool moves_baseline, std::size_t most = most_peaks) {
+  constexpr int most_rounds = 6;
+  most = std::min(most, most_peaks / whole.family.peaks_in_line());
+  std::size_t removed = 1;
+  for (int round = 0; round < most_rounds && !interrupted(); ++round) {
+    const std::size_t added = grow(whole, most);
+    if (added + removed == 0) return;
+    bool moved = false;
+    if (moves_baseline) {
+      moved = choose_baseline(whole);
+    } else {
+      whole.refit();
+    }
+    removed = prune(whole);
+    if (removed > 0) whole.refit();
+    // In a crowded spectrum a few marginal lines come and go for ever.
+    const std::size_t slight = whole.lines.size() / few_lines;
+    if (!moved && added <= slight && removed <= slight) return;
+  }
+}
+
+// Hands the lines that are only flanks to the baseline, if at least `fewest` others are left.
+bool absorb_flanks(Decomposition& whole, std::size_t fewest) {
+  const auto is_flank = [&](const Line& line) { return whole.is_flank(line); };
+  const std::size_t count = std::ranges::count_if(whole.lines, is_flank);
+  if (count == 0 || whole.lines.size() - count < fewest) return false;
+  whole.refit(closely);
+  for (const Line& line : whole.lines) {
+    if (is_flank(line) && line[height] != 0) whole.flanks.push_back(flank_of(whole.family, line));
+  }
+  std::erase_if(whole.lines, is_flank);
+  whole.coefficients.clear();
+  whole.make_curves();
+  whole.refit();
+  return true;
+}
+
 class Search {
  public:
   explicit Search(const PeaksOptions& options) : options_(options) {}
@@ -70,37 +85,15 @@ class Search {
       empty.family.tail_side = -1;
       keep_preferred(best, search_from(empty));
     }
-    if (!options_.shape) challenge_shape(best);
+    if (!options_.shape && choose_shape(best, options_.share)) settle(best, true);
     if (!options_.count) doubt_lines(best);
-    if (share(best)) settle(best, true);
+    if (share_slots(best, options_.share)) settle(best, true);
+    absorb_flanks(best, options_.count.value_or(0));
     if (options_.count) meet_count(best, empty);
     return best;
   }
 
  private:
-  [[nodiscard]] bool allows(PeakShape shape) const { return can_share(options_.share, shape); }
-
-  void settle(Decomposition& whole, bool moves_baseline, std::size_t most = most_peaks) const {
-    constexpr int most_rounds = 6;
-    most = std::min(most, most_peaks / whole.family.peaks_in_line());
-    std::size_t removed = 1;
-    for (int round = 0; round < most_rounds && !interrupted(); ++round) {
-      const std::size_t added = grow(whole, most);
-      if (added + removed == 0) return;
-      bool moved = false;
-      if (moves_baseline) {
-        moved = choose_baseline(whole);
-      } else {
-        whole.refit();
-      }
-      removed = prune(whole);
-      if (removed > 0) whole.refit();
-      // In a crowded spectrum a few marginal lines come and go for ever.
-      const std::size_t slight = whole.lines.size() / few_lines;
-      if (!moved && added <= slight && removed <= slight) return;
-    }
-  }
-
   // Lines that cover most of the rows look like correlated noise. They are told from it by leaving
   // white noise, or very little of anything, once they are fitted.
   void look_under_noise(Decomposition& best) const {
@@ -124,7 +117,7 @@ class Search {
   // the other, so both are tried.
   void weigh_broad_lines(Decomposition& best) const {
     if (options_.baseline) return;
-    if (best.basis->size() > 2 && best.lines.size() <= few_lines) {
+    if (best.baseline_bends() && best.lines.size() <= few_lines) {
       Decomposition stiff = best;
       stiff.set_baseline(straight);
       stiff.refit({1, 0});
@@ -169,62 +162,6 @@ class Search {
     best = std::move(bare);
   }
 
-  // The same lines in another shape, refitted.
-  [[nodiscard]] Decomposition reshaped(const Decomposition& whole, PeakShape shape,
-                                       double tail_side) const {
-    Decomposition other = whole;
-    other.family.shape = shape;
-    other.family.tail_side = tail_side;
-    for (Line& line : other.lines) line = other.family.line_like(line, whole.family);
-    if (whole.family.shared != Family().shared) share(other);
-    other.refit({whole.lines.size() <= few_lines ? 30 : 10, usual_effort.worth});
-    return other;
-  }
-
-  [[nodiscard]] std::vector<Decomposition> in_other_shapes(const Decomposition& whole) const {
-    std::vector<Decomposition> others;
-    for (const PeakShape shape : all_shapes) {
-      for (const double side : {1, -1}) {
-        if (shape == whole.family.shape || !allows(shape) || (side < 0 && shape != PeakShape::emg))
-          continue;
-        others.push_back(reshaped(whole, shape, side));
-      }
-    }
-    return others;
-  }
-
-  void challenge_shape(Decomposition& best) const {
-    const double first_cost = best.cost;
-    const PeakShape first_shape = best.family.shape;
-    for (Decomposition& other : in_other_shapes(best)) {
-      // Symmetric lines need companions to imitate a tail, which its own shape can do without.
-      if (other.family.shape == PeakShape::emg && other.cost < 1.5 * first_cost &&
-          other.lines.size() <= 3 * few_lines) {
-        while (prune(other) > 0) other.refit();
-        choose_baseline(other);
-      }
-
-      if (convinces(other, best, first_cost) || !allows(best.family.shape) ||
-          (best.lines.empty() && best.family.shape == first_shape))
-        best = std::move(other);
-    }
-    if (best.family.shape == first_shape) return;
-    settle(best, true);
-  }
-
-  // Gives each slot that is to be shared the value that it has in the tallest line.
-  bool share(Decomposition& whole) const {
-    Family& family = whole.family;
-    family.shared = Family().shared | slots_named(options_.share, family.shape);
-    family.shared[ratio] = family.doublet && !family.doublet->ratio;
-    if (family.shared == Family().shared || whole.lines.empty()) return false;
-    const Line tallest =
-        std::ranges::max(whole.lines, {}, [](const Line& line) { return std::abs(line[height]); });
-    for (Line& line : whole.lines) family.share_slots(tallest, line);
-    whole.refit();
-    return true;
-  }
-
   // The baseline is not chosen again: with too few lines, a supple one would take the place of the
   // rest.
   void meet_count(Decomposition& best, Decomposition empty) const {
@@ -237,22 +174,22 @@ class Search {
       impose_count(challenger, count);
       keep_preferred(best, std::move(challenger));
     };
-    if (found < count && !options_.baseline && other.basis->size() > 2) {
+    if (found < count && !options_.baseline && other.baseline_bends()) {
       // The missing lines may be what bends the baseline.
       other.set_baseline(straight);
       other.refit();
       challenge(std::move(other));
     }
     if (!options_.shape) {
-      for (Decomposition& changed : in_other_shapes(best)) keep_preferred(best, std::move(changed));
+      compare_shapes(best, options_.share);
       impose_count(best, count);
     } else if (options_.shape != PeakShape::pseudo_voigt && count <= few_lines) {
       // The given shape may not suit the lines, and so have misled the search as to where they are.
       empty.family.shape = PeakShape::pseudo_voigt;
       Decomposition supple = search_from(std::move(empty));
       impose_count(supple, count);
-      Decomposition changed = reshaped(supple, best.family.shape, best.family.tail_side);
-      share(changed);
+      Decomposition changed = reshaped(supple, {best.family.shape, best.family.tail_side});
+      if (!share_slots(changed, options_.share)) changed.refit();
       challenge(std::move(changed));
     }
   }
@@ -277,15 +214,14 @@ Decomposition bare_baseline(const Spectrum& spectrum, Interval ends, const Peaks
 
 // A close fit can show that a line was drifting into another, or into the baseline.
 void polish(Decomposition& best, bool may_remove) {
-  constexpr Effort closely = {.evaluations = 150, .worth = 1e-7};
   best.refit(closely);
   for (int round = 0; may_remove && round < 3; ++round) {
     const std::size_t lost = std::erase_if(best.lines, [&](const Line& line) {
       return line[height] == 0 ||
-             (best.baseline_open && best.basis->size() > 2 && best.family.too_wide(line));
+             (best.baseline_open && best.baseline_bends() && best.family.too_wide(line));
     });
     if (lost > 0) best.refit();
-    if (lost + prune(best) == 0) return;
+    if (lost + prune(best) == 0 && !absorb_flanks(best, 0)) return;
     best.refit(closely);
   }
 }
@@ -304,11 +240,6 @@ std::size_t bin_factor(const Decomposition& whole) {
 
 }  // namespace
 
-bool can_share(std::span<const std::string> names, PeakShape shape) {
-  return std::ranges::all_of(
-      names, [&](const std::string& name) { return slots_named({&name, 1}, shape).any(); });
-}
-
 Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options) {
   const Interval ends = {spectrum.x.front(), spectrum.x.back()};
   Decomposition best = bare_baseline(spectrum, ends, options);
@@ -317,11 +248,10 @@ Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options) {
   if (factor > 1) best = bare_baseline(coarse, ends, options);
   best = Search(options).run(std::move(best));
   best.spectrum = &spectrum;
-  best.basis =
-      std::make_shared<Basis>(make_basis(best.baseline, ends, spectrum, options.direction));
+  if (factor > 1) best.make_curves();
   polish(best, !options.count);
   if (best.lines.empty() && best.family.shirley && !options.baseline)
-    best.set_baseline({Baseline::polynomial, 0});
+    best.baseline = {Baseline::polynomial, 0};
   std::ranges::stable_sort(best.lines, {}, [](const Line& line) { return line[center]; });
   return best;
 }

@@ -9,7 +9,4 @@ namespace talweg::peak_search {
 /// with its lines in order. It looks at the spectrum, which must outlive it.
 [[nodiscard]] Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options);
 
-/// Whether lines of this shape have all these parameters to share.
-[[nodiscard]] bool can_share(std::span<const std::string> names, PeakShape shape);
-
 }  // namespace talweg::peak_search

@@ -2,6 +2,7 @@
 #include "fit/peaks/spectrum.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -20,10 +21,18 @@ double counting_step(std::span<const double> y) {
   return ties > y.size() / 20 && step < infinity ? step : 0;
 }
 
-double rounding_noise(std::span<const double> y, double step) {
-  const auto [lowest, highest] = std::ranges::minmax(y);
+double rounding_noise(Interval range, double step) {
+  const auto [lowest, highest] = range;
   if (lowest == highest) return lowest == 0 ? 1 : std::abs(lowest);
   return std::max({1e-6 * (highest - lowest), 1e-13 * std::abs(highest), step / 2});
+}
+
+void summarize_y(Spectrum& spectrum) {
+  spectrum.weighted_y.resize(spectrum.size());
+  std::ranges::transform(spectrum.y, spectrum.precision, spectrum.weighted_y.begin(),
+                         std::multiplies());
+  const auto [lowest, highest] = std::ranges::minmax(spectrum.y);
+  spectrum.y_range = {lowest, highest};
 }
 
 }  // namespace
@@ -35,12 +44,15 @@ RowRange Spectrum::rows_in(Interval interval) const {
 
 double Spectrum::spacing_at(double at) const {
   const std::size_t row = rows_in({at, at}).first;
-  std::vector<double> gaps;
+  std::array<double, 13> gaps;
+  std::size_t count = 0;
   for (std::size_t next = std::max<std::size_t>(row, 7) - 6; next < std::min(row + 7, size());
        ++next) {
-    if (x[next] > x[next - 1]) gaps.push_back(x[next] - x[next - 1]);
+    if (x[next] > x[next - 1]) gaps[count++] = x[next] - x[next - 1];
   }
-  return gaps.empty() ? extent() / static_cast<double>(size()) : middle_value(std::move(gaps));
+  if (count == 0) return extent() / static_cast<double>(size());
+  std::nth_element(gaps.data(), gaps.data() + count / 2, gaps.data() + count);
+  return gaps[count / 2];
 }
 
 Spectrum Spectrum::binned(std::size_t factor) const {
@@ -60,6 +72,7 @@ Spectrum Spectrum::binned(std::size_t factor) const {
     bins.y.push_back(total / weight);
     bins.precision.push_back(std::sqrt(weight));
   }
+  summarize_y(bins);
   return bins;
 }
 
@@ -67,7 +80,8 @@ Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
                          std::span<const double> precision) {
   std::vector<std::size_t> order(x.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
+  if (!std::ranges::is_sorted(x))
+    std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
   Spectrum spectrum;
   for (const std::size_t row : order) {
     spectrum.x.push_back(x[row]);
@@ -75,7 +89,8 @@ Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
     spectrum.precision.push_back(precision[row]);
   }
   spectrum.step = counting_step(spectrum.y);
-  spectrum.least_noise = rounding_noise(spectrum.y, spectrum.step);
+  summarize_y(spectrum);
+  spectrum.least_noise = rounding_noise(spectrum.y_range, spectrum.step);
   return spectrum;
 }
 

@@ -1,6 +1,7 @@
 // A spectrum as the search for peaks sees it: in order of x, with a precision for each row.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -17,6 +18,9 @@ struct RowRange {
   [[nodiscard]] std::span<const double> of(std::span<const double> column) const {
     return column.subspan(first, size());
   }
+  [[nodiscard]] RowRange within(RowRange other) const {
+    return {std::clamp(first, other.first, other.end), std::clamp(end, other.first, other.end)};
+  }
 };
 
 struct Spectrum {
@@ -24,6 +28,8 @@ struct Spectrum {
   std::vector<double> y;
   /// One over sigma, or the root of a weight, or 1.
   std::vector<double> precision;
+  std::vector<double> weighted_y;
+  Interval y_range;
   /// No noise is taken to be smaller: it stands for the rounding of y.
   double least_noise = 0;
   /// The step in which y is counted, or 0 if it shows none.
