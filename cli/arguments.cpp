@@ -41,8 +41,8 @@ Interval interval_in(std::string_view option, std::string_view text) {
 }  // namespace
 
 Arguments::Arguments(const std::vector<std::string>& positionals, Given given,
-                     std::string command_line)
-    : given_(std::move(given)), command_line_(std::move(command_line)) {
+                     std::string command_line, bool prints_file)
+    : given_(std::move(given)), command_line_(std::move(command_line)), prints_file_(prints_file) {
   for (const std::string& word : positionals) {
     const std::optional<Definition> definition = as_definition(word);
     if (const auto value = definition ? to_number(definition->formula) : std::nullopt) {
@@ -56,6 +56,13 @@ Arguments::Arguments(const std::vector<std::string>& positionals, Given given,
 std::vector<std::string> Arguments::all(std::string_view option) const {
   const auto found = given_.find(option);
   return found != given_.end() ? found->second : std::vector<std::string>();
+}
+
+std::vector<std::string> Arguments::listed(std::string_view option) const {
+  std::vector<std::string> pieces;
+  for (const std::string& list : all(option))
+    std::ranges::move(split(list, ','), std::back_inserter(pieces));
+  return pieces;
 }
 
 std::string Arguments::text(std::string_view option) const {
@@ -74,6 +81,17 @@ std::optional<std::size_t> Arguments::count(std::string_view option) const {
     fail("{} needs a whole number, 0 or more, but got '{}'", option, text(option));
   }
   return static_cast<std::size_t>(*value);
+}
+
+std::optional<bool> Arguments::answer(std::string_view option) const {
+  if (!has(option)) return {};
+  const std::string word = text(option);
+  if (word != "yes" && word != "no") fail("{} takes yes or no, not '{}'", option, word);
+  return word == "yes";
+}
+
+int Arguments::threads() const {
+  return static_cast<int>(std::min<std::size_t>(count("--threads").value_or(0), 1 << 16));
 }
 
 std::optional<Interval> Arguments::interval(std::string_view option) const {

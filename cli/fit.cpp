@@ -48,7 +48,7 @@ bool names_a_file(const std::string& word) {
 }
 
 // FILE, or FILE:X,Y to choose its columns.
-Measured read_measured(const Definition& given, const std::string& output) {
+Measured read_measured(const Definition& given) {
   const std::size_t colon =
       names_a_file(given.formula) ? std::string::npos : given.formula.rfind(':');
   std::vector<std::string> choice(2);
@@ -56,8 +56,6 @@ Measured read_measured(const Definition& given, const std::string& output) {
   if (choice.size() != 2)
     fail("--measured takes name=FILE or name=FILE:X,Y, not '{}'", given.formula);
   const std::string path = given.formula.substr(0, colon);
-  if (std::error_code missing; std::filesystem::equivalent(path, output, missing))
-    fail("--curve {} would overwrite an input; choose another name", output);
   const Table table = read(path);
   const Data data = table;
   const Axes axes = default_axes(
@@ -122,7 +120,7 @@ int run_fit(const Arguments& arguments) {
   const Model model(take_model(files));
   FitOptions options = fit_options(arguments);
   for (const Definition& curve : arguments.definitions("--measured"))
-    options.measured.push_back(read_measured(curve, arguments.text("--curve")));
+    options.measured.push_back(read_measured(curve));
   std::vector<Table> tables;
   tables.reserve(files.size());
   for (const std::string& file : files) tables.push_back(read_grouped(arguments, file));

@@ -20,17 +20,13 @@ Options reading_options() {
 }
 
 ReadOptions read_options(const Arguments& arguments) {
-  ReadOptions options{.skip = arguments.count("--skip").value_or(0),
+  ReadOptions options{.header = arguments.answer("--header"),
+                      .skip = arguments.count("--skip").value_or(0),
                       .missing = arguments.all("--missing"),
                       .text = arguments.all("--text"),
                       .skip_bad_rows = arguments.has("--skip-bad-rows")};
   if (arguments.has("--separator")) options.separator = mark_named(arguments.text("--separator"));
   if (arguments.has("--decimal")) options.decimal = mark_named(arguments.text("--decimal"));
-  if (arguments.has("--header")) {
-    const std::string answer = arguments.text("--header");
-    if (answer != "yes" && answer != "no") fail("--header takes yes or no, not '{}'", answer);
-    options.header = answer == "yes";
-  }
   if (arguments.text("--table") == "all") {
     options.table = ReadOptions::all_tables;
   } else if (arguments.has("--table")) {

@@ -117,7 +117,7 @@ int run_landscape(const Arguments& arguments) {
   const ContourLevels levels = levels_named(arguments.text("--levels"));
   const std::vector<Landscape> landscapes = surveyed(arguments);
   if (arguments.has("--out")) write_table(arguments.text("--out"), grid_table(landscapes));
-  write_file("-", arguments.has("--json") ? to_json(landscapes) : to_text(landscapes));
+  print_report(arguments, arguments.has("--json") ? to_json(landscapes) : to_text(landscapes));
   const Album drawings = album(landscapes, levels);
   if (pictures.wanted() || arguments.has("--json") || arguments.has("--out"))
     return pictures.draw_after(exit_converged, drawings);

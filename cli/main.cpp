@@ -9,6 +9,9 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/output_file.hpp"
+#include "core/partial_files.hpp"
+#include "core/printable.hpp"
+#include "core/reserved_outputs.hpp"
 #include "core/text.hpp"
 #include "parse.hpp"
 
@@ -17,16 +20,20 @@ namespace {
 
 std::atomic<bool> stop_requested = false;
 
-// The first Ctrl-C asks the solver for its best point so far; a second ends the program. A closed
-// pipe or a file size limit becomes a failed write, so that partial files are cleared away.
+// The first Ctrl-C asks the solver for its best point so far; a second ends the program. A file
+// size limit becomes a failed write, like a full disk.
 void handle_signals() {
   struct sigaction action = {};
-  action.sa_handler = [](int) { stop_requested = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  action.sa_handler = [](int signal) {
+    if (stop_requested.exchange(true)) end_by_signal(signal);
+  };
   sigaction(SIGINT, &action, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   set_interrupt_check([] { return stop_requested.load(); });
+}
+
+void complain(std::string_view message) {
+  std::fprintf(stderr, "talweg: %s\n", printable_lines(message).c_str());
 }
 
 const Command& command_named(const std::string& name) {
@@ -42,6 +49,21 @@ int print_and_succeed(const std::string& text) {
   return exit_converged;
 }
 
+int run_command(const Command& command, const std::vector<std::string>& words) {
+  try {
+    const std::optional<Arguments> arguments = parse(command, words);
+    if (!arguments) return print_and_succeed(command_help(command));
+    const int status = command.run(*arguments);
+    if (!stop_requested) return status;
+    for (const std::string& path : outputs_not_replaced())
+      complain(fmt::format("the run was interrupted, so the older {} is kept", path));
+    return std::max(status, exit_not_converged);
+  } catch (const InputError& error) {
+    if (stop_requested) end_by_signal(SIGINT);
+    fail("{}{}", error.what(), mistyped_option(command, words));
+  }
+}
+
 int run_program(const std::vector<std::string>& words) {
   if (words.empty()) fail("name a command\n\n{}", program_help());
   if (words[0] == "--version") return print_and_succeed("talweg " TALWEG_VERSION "\n");
@@ -49,9 +71,7 @@ int run_program(const std::vector<std::string>& words) {
     return print_and_succeed(words.size() > 1 ? command_help(command_named(words[1]))
                                               : program_help());
   }
-  const Command& command = command_named(words[0]);
-  const std::optional<Arguments> arguments = parse(command, {words.begin() + 1, words.end()});
-  return arguments ? command.run(*arguments) : print_and_succeed(command_help(command));
+  return run_command(command_named(words[0]), {words.begin() + 1, words.end()});
 }
 
 }  // namespace
@@ -65,7 +85,7 @@ int main(int count, char** words) {
   } catch (const std::bad_alloc&) {
     std::fputs("talweg: there is not enough memory for this job\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "talweg: %s\n", error.what());
+    complain(error.what());
   }
   return exit_bad_input;
 }

@@ -92,7 +92,9 @@ MinimizeOptions minimize_options(const Arguments& arguments, const Table& table)
 
 TraceFile::TraceFile(const std::string& path, std::vector<std::string> variables,
                      const std::vector<std::string>& extra)
-    : file_(path), writer_(file_), with_gradient_(extra.size() > 1) {
+    : file_(path, OutputFile::OnInterrupt::carry_on),
+      writer_(file_),
+      with_gradient_(extra.size() > 1) {
   variables.insert(variables.begin(), "iteration");
   variables.insert(variables.end(), extra.begin(), extra.end());
   writer_.header(variables);

@@ -4,16 +4,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/printable.hpp"
 #include "io/csv_writer.hpp"
-#include "report/text.hpp"
 
 namespace talweg::cli {
+
+void print_report(const Arguments& arguments, std::string_view report) {
+  write_file(arguments.prints_file() ? "/dev/stderr" : "-", printable_lines(report));
+}
 
 void write_table(const std::string& path, const Table& table, std::string_view comment) {
   OutputFile file(path);
   if (!comment.empty()) {
     // A separator would start a new cell, which a spreadsheet might run.
-    std::string line = "# " + report::printable(comment) + "\n";
+    std::string line = "# " + printable(comment) + "\n";
     std::ranges::replace_if(line, [](char c) { return c == ',' || c == ';'; }, ' ');
     file.write(line);
   }

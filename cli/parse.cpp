@@ -3,10 +3,12 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <filesystem>
 
 #include "core/fail.hpp"
+#include "core/output_file.hpp"
+#include "core/reserved_outputs.hpp"
 #include "core/text.hpp"
+#include "report/text.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -22,40 +24,39 @@ std::vector<std::string> unmarked(std::vector<std::string> words) {
   return words;
 }
 
-void require_known(const Command& command, const Options& options, std::string_view word) {
+// CLI11 would refuse these too, but less clearly.
+void check_option(const Command& command, const Options& options, std::string_view word,
+                  std::string_view next) {
   const std::string_view name = word.substr(0, word.find('='));
-  if (std::ranges::find(options, name, &Option::name) != options.end()) return;
-  std::vector<std::string> names;
-  for (const Option& option : options) names.emplace_back(option.name);
-  fail("{} has no option {}{}", command.name, name, suggestion(name, names));
+  const auto option = std::ranges::find(options, name, &Option::name);
+  if (option == options.end()) {
+    std::vector<std::string> names;
+    for (const Option& known : options) names.emplace_back(known.name);
+    fail("{0} has no option {1}{2}\n'talweg {0} --help' lists its options", command.name, name,
+         suggestion(name, names));
+  }
+  if (option->takes == Takes::nothing) {
+    if (name != word) fail("{} takes no value", name);
+  } else if (name == word ? next.starts_with("--") : word.size() == name.size() + 1) {
+    fail("{0} needs a value: {0} {1}", name, option->placeholder);
+  }
 }
 
-bool same_file(const std::string& a, const std::string& b) {
-  std::error_code missing;
-  return std::filesystem::is_regular_file(a, missing) && std::filesystem::equivalent(a, b, missing);
-}
-
-void protect_inputs(const Options& options, const Arguments& arguments) {
-  std::vector<std::string> inputs = arguments.words();
-  std::vector<std::string> outputs;
+// Returns whether one of them, other than a picture for the terminal, is standard output.
+bool reserve_outputs(const Options& options, const Arguments::Given& given) {
+  reserve_output("-", "standard output");
+  std::string printed;
   for (const Option& option : options) {
-    if (option.takes == Takes::output) continue;
-    for (const std::string& value : arguments.all(option.name)) {
-      inputs.push_back(value);
-      inputs.push_back(value.substr(value.find('=') + 1));
-    }
+    const auto found = given.find(option.name);
+    if (option.takes != Takes::output || found == given.end()) continue;
+    const std::string& path = found->second.back();
+    if (path.empty()) fail("{} needs a file's name", option.name);
+    reserve_output(path, fmt::format("{} {}", option.name, path));
+    if (descriptor_named(path) != descriptor_named("-") || option.name == "--plot") continue;
+    if (!printed.empty()) fail("{} and {} would both be printed", printed, option.name);
+    printed = option.name;
   }
-  for (const Option& option : options) {
-    if (option.takes != Takes::output || !arguments.has(option.name)) continue;
-    const std::string output = arguments.text(option.name);
-    if (std::ranges::any_of(inputs, [&](const auto& input) { return same_file(input, output); })) {
-      fail("{} {} would overwrite an input; choose another name", option.name, output);
-    }
-    if (output != "-" && std::ranges::count(outputs, output) > 0) {
-      fail("two outputs are both named {}", output);
-    }
-    outputs.push_back(output);
-  }
+  return !printed.empty();
 }
 
 }  // namespace
@@ -64,11 +65,20 @@ std::optional<Arguments> parse(const Command& command, const std::vector<std::st
   const Options options = command.options();
   std::string command_line = fmt::format("talweg {}", command.name);
   std::vector<std::string> marked;
-  for (const std::string& word : words) {
-    if (word == "--help" || word == "-h") return std::nullopt;
-    if (word.starts_with("--")) require_known(command, options, word);
-    marked.push_back(word.starts_with("--") ? word : plain_mark + word);
+  bool options_ended = false;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
     command_line += " " + shell_word(word);
+    if (options_ended || (!word.starts_with("--") && word != "-h")) {
+      marked.push_back(plain_mark + word);
+    } else if (word == "--help" || word == "-h") {
+      return std::nullopt;
+    } else if (word == "--") {
+      options_ended = true;
+    } else {
+      check_option(command, options, word, i + 1 < words.size() ? words[i + 1] : "--");
+      marked.push_back(word);
+    }
   }
   std::ranges::reverse(marked);
 
@@ -77,7 +87,7 @@ std::optional<Arguments> parse(const Command& command, const std::vector<std::st
   for (const Option& option : options) {
     const std::string name(option.name);
     if (option.takes == Takes::nothing) {
-      app.add_flag(name)->disable_flag_override();
+      app.add_flag(name);
     } else {
       app.add_option(name)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     }
@@ -95,12 +105,21 @@ std::optional<Arguments> parse(const Command& command, const std::vector<std::st
     if (values.size() > 1 && option.takes != Takes::many && option.takes != Takes::nothing) {
       fail("{} is given more than once", name);
     }
-    if (!values.empty() && values.back().starts_with("--")) fail("{} needs a value", name);
     if (!values.empty()) given[name] = values;
   }
-  Arguments arguments(unmarked(app.remaining()), std::move(given), command_line);
-  protect_inputs(options, arguments);
-  return arguments;
+  const bool prints_file = reserve_outputs(options, given);
+  return Arguments(unmarked(app.remaining()), std::move(given), command_line, prints_file);
+}
+
+std::string mistyped_option(const Command& command, const std::vector<std::string>& words) {
+  for (const Option& option : command.options()) {
+    for (const std::string_view dash : {"-", "\u2013", "\u2014"}) {
+      const std::string typed = fmt::format("{}{}", dash, option.name.substr(2));
+      if (std::ranges::count(words, typed) > 0)
+        return fmt::format("\nIf {} is meant as an option, write {}", typed, option.name);
+    }
+  }
+  return {};
 }
 
 std::string program_help() {
@@ -118,8 +137,9 @@ std::string command_help(const Command& command) {
   std::string help = fmt::format("{}\n\nUsage: talweg {} {} [options]\n\n", command.summary,
                                  command.name, command.positionals);
   for (const Option& option : command.options()) {
-    help += fmt::format("  {:<26} {}\n", fmt::format("{} {}", option.name, option.placeholder),
-                        option.help);
+    constexpr std::size_t indent = 29;
+    help += fmt::format("  {:<{}} {}", fmt::format("{} {}", option.name, option.placeholder),
+                        indent - 3, report::wrapped(option.help, indent, indent));
   }
   return help + fmt::format("\nExample:\n  {}\n", command.example);
 }

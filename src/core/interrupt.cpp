@@ -3,16 +3,33 @@
 
 #include <atomic>
 
+#include "talweg/error.hpp"
+
 namespace talweg {
 namespace {
+
 std::atomic<InterruptCheck> interrupt_check = nullptr;
+std::atomic<bool> answered = false;
+
+bool requested() {
+  const InterruptCheck check = interrupt_check.load(std::memory_order_relaxed);
+  if (check != nullptr && check()) return true;
+  if (answered.load(std::memory_order_relaxed)) answered = false;
+  return false;
 }
+
+}  // namespace
 
 void set_interrupt_check(InterruptCheck check) { interrupt_check = check; }
 
 bool interrupted() {
-  const InterruptCheck check = interrupt_check.load(std::memory_order_relaxed);
-  return check != nullptr && check();
+  if (!requested()) return false;
+  answered = true;
+  return true;
+}
+
+void abandon_if_interrupted() {
+  if (requested() && !answered) throw InputError("interrupted");
 }
 
 }  // namespace talweg

@@ -1,5 +1,5 @@
 // Stopping on request. Every long loop asks `interrupted()`, and ends with Status::interrupted and
-// the best point so far.
+// the best point so far. Work that has no best point calls `abandon_if_interrupted()`.
 #pragma once
 
 namespace talweg {
@@ -11,5 +11,9 @@ using InterruptCheck = bool (*)();
 void set_interrupt_check(InterruptCheck check);
 
 [[nodiscard]] bool interrupted();
+
+/// Throws InputError on a request to stop, unless a solver has answered it already: what that
+/// solver found is still to be reported.
+void abandon_if_interrupted();
 
 }  // namespace talweg

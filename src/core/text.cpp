@@ -32,6 +32,11 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return edits[a.size()][b.size()];
 }
 
+// As --tol is of --tolerance, and --max-iter of --max-iterations.
+bool is_abbreviation(std::string_view part, std::string_view option) {
+  return part.starts_with("--") && part.size() >= 5 && option.starts_with(part);
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -104,7 +109,9 @@ std::string suggestion(std::string_view name, std::span<const std::string> candi
   std::size_t fewest = (name.size() + 1) / 3 + 1;
   for (const std::string& candidate : candidates) {
     if (candidate.size() > longest_compared) continue;
-    const std::size_t edits = edit_distance(lower_case(name), lower_case(candidate));
+    std::size_t edits = edit_distance(lower_case(name), lower_case(candidate));
+    if (is_abbreviation(name, candidate) || is_abbreviation(candidate, name))
+      edits = std::min<std::size_t>(edits, 1);
     if (edits < fewest) {
       fewest = edits;
       nearest = &candidate;

@@ -5,18 +5,10 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/text.hpp"
+#include "core/printable.hpp"
+#include "io/formula_guard.hpp"
 
 namespace talweg::io {
-namespace {
-
-bool starts_like_formula(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r\n\"");
-  return first != std::string_view::npos &&
-         std::string_view("=+-@").find(text[first]) != std::string_view::npos;
-}
-
-}  // namespace
 
 void CsvWriter::begin_cell() {
   if (cells_in_row_++ > 0) pending_ += ',';
@@ -36,21 +28,17 @@ void CsvWriter::number(double value) {
 
 void CsvWriter::text(std::string_view value) {
   begin_cell();
-  constexpr std::string_view breaks = ",;\t\r\n";
-  const bool quoted = value.find_first_of(",;\t\r\n\"") != std::string_view::npos ||
-                      value.starts_with('#') || trim(value) != value;
-  const bool is_number = std::isfinite(to_number(value).value_or(NAN));
-  if (quoted) pending_ += '"';
-  if (starts_like_formula(value) && !is_number) pending_ += '\'';
-  for (std::size_t i = 0; i < value.size(); ++i) {
-    pending_.append(value[i] == '"' ? 2 : 1, value[i]);
-    // A spreadsheet that expects another separator ignores the quotes, and starts a cell here.
-    if (value[i] != ',' && breaks.find(value[i]) != std::string_view::npos &&
-        starts_like_formula(value.substr(i + 1))) {
-      pending_ += '\'';
-    }
+  const std::string safe = guarded(printable(value));
+  // The reader takes a line that starts with one of these marks for a comment.
+  const bool quoted = safe.find_first_of(",;\"") != std::string::npos || safe.ends_with(' ') ||
+                      safe.find_first_of(" #%!/`") == 0;
+  if (!quoted) {
+    pending_ += safe;
+    return;
   }
-  if (quoted) pending_ += '"';
+  pending_ += '"';
+  for (const char c : safe) pending_.append(c == '"' ? 2 : 1, c);
+  pending_ += '"';
 }
 
 void CsvWriter::end_row() {

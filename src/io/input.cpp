@@ -12,6 +12,7 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/reserved_outputs.hpp"
 
 namespace talweg::io {
 
@@ -25,6 +26,7 @@ Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : p
                                      : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) fail("cannot open {}: {}", name_, std::strerror(errno));
   descriptor_.reset(new int(descriptor));
+  require_not_reserved(descriptor, name_);
   struct stat status = {};
   if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
       lseek(descriptor, 0, SEEK_CUR) == 0) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/printable.hpp"
 #include "core/text.hpp"
 #include "io/cell_value.hpp"
 #include "io/jcamp_ordinates.hpp"

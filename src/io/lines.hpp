@@ -44,8 +44,6 @@ enum class LineKind {
 
 [[nodiscard]] LineKind line_kind(std::string_view line, char separator);
 
-/// Valid UTF-8 without control characters. A byte that is not UTF-8 is taken as Latin-1.
-[[nodiscard]] std::string printable(std::string_view bytes);
 /// A cell's own text, printable.
 [[nodiscard]] std::string text_of(const Cell& cell);
 /// Printable, in quotes, and cut short for a message.

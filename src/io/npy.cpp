@@ -237,30 +237,4 @@ void NpyReader::load_slab() {
   }
 }
 
-void write_npy_header(OutputFile& file, const NpyHeader& header) {
-  constexpr std::size_t prefix = 10;
-  constexpr std::size_t alignment = 64;
-  std::string lengths;
-  for (const std::size_t length : header.shape) lengths += fmt::format("{}, ", length);
-  std::string dictionary = fmt::format(
-      "{{'descr': '{}{}{}', 'fortran_order': {}, 'shape': ({})}}", header.big_endian ? '>' : '<',
-      header.kind, header.item_bytes, header.fortran_order ? "True" : "False", lengths);
-  dictionary.append(alignment - 1 - (prefix + dictionary.size()) % alignment, ' ');
-  dictionary += '\n';
-  const std::array<char, 4> version_and_length = {1, 0, static_cast<char>(dictionary.size() & 255),
-                                                  static_cast<char>(dictionary.size() >> 8)};
-  file.write(npy_magic);
-  file.write({version_and_length.data(), version_and_length.size()});
-  file.write(dictionary);
-}
-
-void write_npy(const std::string& path, std::span<const std::size_t> shape,
-               std::span<const double> values) {
-  OutputFile file(path);
-  write_npy_header(file,
-                   {.shape = {shape.begin(), shape.end()}, .big_endian = machine_is_big_endian});
-  file.write({reinterpret_cast<const char*>(values.data()), values.size_bytes()});
-  file.commit();
-}
-
 }  // namespace talweg::io

@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/output_file.hpp"
 #include "io/input.hpp"
 
 namespace talweg::io {
@@ -54,12 +53,5 @@ class NpyReader {
   std::vector<char> slab_;
   std::size_t slab_used_ = 0;
 };
-
-/// Begins an array; the caller then writes its elements' bytes, as the header describes them.
-void write_npy_header(OutputFile& file, const NpyHeader& header);
-
-/// Writes a whole array of float64, with the last index varying fastest.
-void write_npy(const std::string& path, std::span<const std::size_t> shape,
-               std::span<const double> values);
 
 }  // namespace talweg::io

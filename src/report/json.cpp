@@ -39,7 +39,13 @@ Json result_json(const Result& result) {
 }
 
 std::string dump(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  // Some terminals obey U+0080 to U+009F, which JSON lets stand.
+  for (std::size_t at = text.find('\xC2'); at != text.npos; at = text.find('\xC2', at + 1)) {
+    if (static_cast<unsigned char>(text[at + 1]) < 0xA0)
+      return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  }
+  return text;
 }
 
 }  // namespace talweg::report

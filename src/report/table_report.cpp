@@ -4,11 +4,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
 
 namespace talweg {
 namespace {
@@ -38,9 +39,7 @@ std::string shown_cell(const Column& column, double value) {
   return fmt::format("{:.13g}", value);
 }
 
-using ColumnLine = std::array<std::string, 8>;
-
-ColumnLine column_line(const Table& table, std::size_t index) {
+std::vector<std::string> column_line(const Table& table, std::size_t index) {
   const Column& column = table.columns[index];
   const ColumnExtent extent = extent_of(column);
   const bool text = !column.levels.empty();
@@ -58,8 +57,7 @@ ColumnLine column_line(const Table& table, std::size_t index) {
 std::string columns_text(const Table& table) {
   constexpr std::size_t most_listed = 40;
   const std::size_t count = table.columns.size();
-  std::vector<ColumnLine> lines = {
-      {"", "name", "unit", "first", "last", "lowest", "highest", "missing"}};
+  report::TextRows lines = {{"", "name", "unit", "first", "last", "lowest", "highest", "missing"}};
   for (std::size_t index = 0; index < count; ++index) {
     if (index + 1 == most_listed && count > most_listed) {
       lines.push_back({"..."});
@@ -67,19 +65,7 @@ std::string columns_text(const Table& table) {
     }
     lines.push_back(column_line(table, index));
   }
-  std::vector<std::string> rows(lines.size());
-  for (std::size_t field = 0; field < lines[0].size(); ++field) {
-    std::size_t width = 0;
-    for (const ColumnLine& line : lines) width = std::max(width, line[field].size());
-    const bool words = field == 1 || field == 2;
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      rows[row] += words ? fmt::format("  {:<{}}", lines[row][field], width)
-                         : fmt::format("  {:>{}}", lines[row][field], width);
-    }
-  }
-  std::string text;
-  for (const std::string& row : rows) text += row.substr(0, row.find_last_not_of(' ') + 1) + "\n";
-  return text;
+  return report::aligned(lines, "><<>>>>>");
 }
 
 std::string passed_text(const Table& table) {
@@ -99,13 +85,13 @@ std::string passed_text(const Table& table) {
   return text;
 }
 
-nlohmann::ordered_json column_json(const Column& column) {
-  const auto cell = [&](double value) -> nlohmann::ordered_json {
+report::Json column_json(const Column& column) {
+  const auto cell = [&](double value) -> report::Json {
     if (column.levels.empty() || std::isnan(value)) return value;
     return shown_cell(column, value);
   };
   const ColumnExtent extent = extent_of(column);
-  nlohmann::ordered_json json;
+  report::Json json;
   json["name"] = column.name;
   json["unit"] = column.unit;
   json["type"] = column.levels.empty() ? "number" : "text";
@@ -133,23 +119,23 @@ std::string table_text(const Table& table) {
 }
 
 std::string table_json(const Table& table) {
-  nlohmann::ordered_json json;
+  report::Json json;
   json["format"] = 1;
   json["source"] = table.source;
   json["read_as"] = table.format;
   json["rows"] = table.rows();
   json["rows_skipped"] = Data(table).unread_rows;
-  json["columns"] = nlohmann::ordered_json::array();
-  json["passed"] = nlohmann::ordered_json::array();
+  json["columns"] = report::Json::array();
+  json["passed"] = report::Json::array();
   for (const Column& column : table.columns) json["columns"].push_back(column_json(column));
   for (const PassedLines& lines : table.passed) {
-    nlohmann::ordered_json& entry = json["passed"].emplace_back();
+    report::Json& entry = json["passed"].emplace_back();
     entry["first"] = lines.first;
     entry["last"] = lines.last;
     entry["reason"] = lines.reason;
     entry["among_rows"] = lines.among_rows;
   }
-  return json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+  return report::dump(json);
 }
 
 }  // namespace talweg

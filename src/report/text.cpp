@@ -53,7 +53,9 @@ Rounded round_by_error(double value, double error, int digits) {
   return {shown(value), error_shows ? shown(error) : fmt::format("{:.1e}", error)};
 }
 
-std::string aligned(const TextRows& rows, std::string_view alignment) {
+std::string aligned(const TextRows& given, std::string_view alignment) {
+  TextRows rows = given;
+  for (auto& row : rows) std::ranges::transform(row, row.begin(), printable);
   std::vector<std::size_t> widths(alignment.size());
   for (const auto& row : rows) {
     for (std::size_t k = 0; k < row.size(); ++k) widths[k] = std::max(widths[k], width_of(row[k]));
@@ -64,18 +66,16 @@ std::string aligned(const TextRows& rows, std::string_view alignment) {
     for (std::size_t k = 0; k < row.size(); ++k) {
       if (widths[k] == 0) continue;
       const std::string padding(widths[k] - width_of(row[k]), ' ');
-      line +=
-          "  " + (alignment[k] == '>' ? padding + printable(row[k]) : printable(row[k]) + padding);
+      line += "  " + (alignment[k] == '>' ? padding + row[k] : row[k] + padding);
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   return text;
 }
 
-std::string wrapped(std::string_view text, std::size_t indent) {
+std::string wrapped(std::string_view text, std::size_t indent, std::size_t used) {
   constexpr std::size_t line_width = 96;
   std::string lines;
-  std::size_t used = 0;
   for (const std::string& word : split(printable(text), ' ')) {
     if (used > indent && used + width_of(word) >= line_width) {
       lines += "\n" + std::string(indent, ' ');
@@ -88,12 +88,6 @@ std::string wrapped(std::string_view text, std::size_t indent) {
     used += width_of(word);
   }
   return lines + "\n";
-}
-
-std::string printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(shown, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return shown;
 }
 
 std::string estimates_text(const Result& result) {

@@ -6,9 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "core/printable.hpp"
 #include "talweg/result.hpp"
 
 namespace talweg::report {
+
+using talweg::printable;
 
 struct Rounded {
   std::string value;
@@ -24,11 +27,9 @@ using TextRows = std::vector<std::vector<std::string>>;
 /// Indented lines with their columns lined up. `alignment` has '<' or '>' for each column.
 [[nodiscard]] std::string aligned(const TextRows& rows, std::string_view alignment);
 
-/// Breaks text into lines, each after the first indented.
-[[nodiscard]] std::string wrapped(std::string_view text, std::size_t indent = 0);
-
-/// Text from a file, with the control characters that could drive a terminal replaced.
-[[nodiscard]] std::string printable(std::string_view text);
+/// Breaks text into lines, each after the first indented. The first has `used` columns taken.
+[[nodiscard]] std::string wrapped(std::string_view text, std::size_t indent = 0,
+                                  std::size_t used = 0);
 
 /// A line for each parameter and derived quantity: its value, error, interval and remarks.
 [[nodiscard]] std::string estimates_text(const Result& result);

@@ -89,7 +89,9 @@ def test_commands_run_and_make_the_pictures_shown(talweg, folder, page):
             ["bash", "-c", preamble + example.code], input="", capture_output=True, text=True
         )
         status = 1 if example.code.endswith("# exits with 1") else 0
-        assert (done.returncode, done.stderr) == (status, ""), example.code + done.stdout
+        # A printed file sends the report to standard error.
+        errors = "" if re.search(r"--(trace|curve|out) - ", example.code) else done.stderr
+        assert (done.returncode, errors) == (status, ""), example.code + done.stdout
         assert_shows(example, done.stdout)
     for picture in re.findall(r"\]\(images/([^)]+)\)", page.read_text()):
         assert (folder / picture).exists()

@@ -96,20 +96,39 @@ TEST_F(ScratchFile, WrittenAsCsvHoldsNoFormula) {
   writer.header(std::vector<std::string>{"=1+1", " @a", "-2", "-2+x", "a;=b"});
   writer.commit();
   Input input(path);
-  EXPECT_EQ(input.peek(100), "'=1+1,\"' @a\",-2,'-2+x,\"a;'=b\"\n");
+  EXPECT_EQ(input.peek(100), "'=1+1,' @a,-2,'-2+x,\"a;'=b\"\n");
+}
+
+TEST_F(ScratchFile, WrittenAsCsvReadsBackToTheSameLabels) {
+  const std::vector<std::string> labels = {"+dox", "-dox",   "'=kept",  "a;=b;'-c",
+                                           "it's", "#3 old", "% fat",   "!",
+                                           "// x", "@\"q\"", "\uFF1D1", "5'"};
+  OutputFile file(path);
+  CsvWriter writer(file);
+  writer.header(std::vector<std::string>{"=label", "-y"});
+  for (const std::string& label : labels) {
+    writer.text(label);
+    writer.number(-1.5);
+    writer.end_row();
+  }
+  writer.commit();
+  const Table table = read(path);
+  EXPECT_EQ(table.columns[0].name + table.columns[1].name, "=label-y");
+  EXPECT_EQ(table.columns[0].levels, labels);
+  EXPECT_EQ(table.columns[1].values, Values(labels.size(), -1.5));
 }
 
 TEST_F(ScratchFile, InFortranOrderIsYieldedInCOrder) {
   // Longer than one slab, so that the file is crossed more than once.
-  const NpyHeader header{
-      .shape = {1500000, 2, 3}, .kind = 'u', .item_bytes = 2, .fortran_order = true};
-  std::vector<std::uint16_t> items(header.count());
+  std::vector<std::uint16_t> items(1500000UL * 2 * 3);
   for (std::size_t i = 0; i < items.size(); ++i) {
     const std::size_t run = i / 1500000;
     items[i] = static_cast<std::uint16_t>(i % 1500000 * 6 + run % 2 * 3 + run / 2);
   }
   OutputFile file(path);
-  write_npy_header(file, header);
+  const std::string header = "{'descr': '<u2', 'fortran_order': True, 'shape': (1500000, 2, 3)}\n";
+  file.write(std::string("\x93NUMPY\x01") + '\0' + static_cast<char>(header.size()) + '\0' +
+             header);
   file.write({reinterpret_cast<const char*>(items.data()), 2 * items.size()});
   file.commit();
 
@@ -121,13 +140,8 @@ TEST_F(ScratchFile, InFortranOrderIsYieldedInCOrder) {
     for (const double value : std::span(block).first(count))
       wrong += value != seen++ % 65536 ? 1 : 0;
   }
-  EXPECT_EQ(seen, header.count());
+  EXPECT_EQ(seen, items.size());
   EXPECT_EQ(wrong, 0U);
-}
-
-TEST_F(ScratchFile, WrittenAsNpyReadsBackAsATable) {
-  write_npy(path, std::array<std::size_t, 2>{2, 3}, Values{1, 2, 3, 4, 5, 6});
-  EXPECT_EQ(read(path).columns[1].values, (Values{2, 5}));
 }
 
 }  // namespace

@@ -1,16 +1,20 @@
 // Running gnuplot. No shell is involved, and it is given no user's file name: it reads a script on
 // its standard input and writes the image to its standard output.
+#include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <memory>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "core/output_file.hpp"
 #include "core/text.hpp"
 #include "report/figure/gnuplot.hpp"
@@ -42,14 +46,37 @@ class ScratchFile {
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
 
+// Reads and closes the pipe from gnuplot, which is ended if the work is interrupted.
+std::string drawn_by(pid_t child, int pipe) {
+  constexpr int milliseconds_between_checks = 100;
+  const std::unique_ptr<const int, void (*)(const int*)> closer(
+      &pipe, [](const int* end) { close(*end); });
+  std::string image;
+  std::array<char, 1 << 16> bytes{};
+  try {
+    for (pollfd waiting = {pipe, POLLIN, 0};; abandon_if_interrupted()) {
+      if (poll(&waiting, 1, milliseconds_between_checks) <= 0) continue;
+      const ssize_t count = read(pipe, bytes.data(), bytes.size());
+      if (count <= 0) return image;
+      image.append(bytes.data(), count);
+    }
+  } catch (...) {
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    throw;
+  }
+}
+
 std::string run_gnuplot(const std::string& script) {
   const ScratchFile input(script);
-  const ScratchFile output;
   const ScratchFile errors;
+  // On a full disk gnuplot would leave half an image in a file, and report no failure.
+  std::array<int, 2> output{};
+  if (pipe2(output.data(), O_CLOEXEC) != 0) fail("cannot run gnuplot: {}", std::strerror(errno));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output[1], STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, errors.descriptor(), STDERR_FILENO);
   std::string program = "gnuplot";
   std::string no_start_up_file = "--default-settings";
@@ -60,16 +87,18 @@ std::string run_gnuplot(const std::string& script) {
   pid_t child = 0;
   const int refusal = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
+  close(output[1]);
   if (refusal != 0) {
+    close(output[0]);
     fail(
         "pictures are drawn by gnuplot, which could not be run ({}). Install it: 'apt install "
         "gnuplot-nox', 'conda install -c conda-forge gnuplot' or 'brew install gnuplot'",
         std::strerror(refusal));
   }
+  std::string image = drawn_by(child, output[0]);
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
-  std::string image = output.contents();
   if (status == 0 && !image.empty()) return image;
   const std::string said = errors.contents();
   fail("gnuplot could not draw the picture (version 5.4 or later, with Cairo, is needed): {}",
@@ -92,8 +121,10 @@ ImageFormat image_format(std::string_view path) {
 
 std::string render(const Figure& figure, ImageFormat format) {
   const Figure ready = finished(figure);
-  return run_gnuplot(format == ImageFormat::text ? picture::terminal_script(ready)
-                                                 : picture::image_script(ready, format));
+  if (format != ImageFormat::text) return run_gnuplot(picture::image_script(ready, format));
+  std::string drawing = run_gnuplot(picture::terminal_script(ready));
+  std::erase(drawing, '\f');
+  return drawing;
 }
 
 void save(const Figure& figure, const std::string& path) {
