@@ -70,7 +70,8 @@ Options batch_options() {
                  {"--float32", Takes::nothing, "", "Compute in single precision on the GPU"},
                  {"--out", Takes::output, "FILE", "Write every fit, as .csv or .npy; - prints CSV"},
                  json_option} +
-         picture_options("What --plot draws: maps (the default) or errors") + reading_options();
+         picture_options("What --plot draws: maps (the default), errors or objective") +
+         reading_options();
 }
 
 std::vector<batch::NamedFile> named_files(const Arguments& arguments, std::string_view option) {

@@ -55,7 +55,8 @@ struct Series {
   std::vector<double> y_end;
   /// Heights, in a panel with a z axis.
   std::vector<double> z;
-  /// Whether the axes must show all of it. Otherwise they stretch only a little towards it.
+  /// Whether the axes must show all of it. Otherwise they stretch only a little towards it,
+  /// and points that are left above or below are marked on the edge.
   bool framed = true;
 };
 
@@ -84,6 +85,8 @@ struct Axis {
   std::vector<Tick> ticks;
   /// Whether the ticks' texts run across the axis, as long names must.
   bool turned = false;
+  /// Whether values are seconds since 1970, to be marked as dates and times.
+  bool dates = false;
 };
 
 /// Coloured cells, evenly spaced on the axes; or, with heights, a surface.

@@ -84,7 +84,7 @@ struct Album {
                           const Comparisons& comparisons);
 /// "convergence", for a run that kept its trace.
 [[nodiscard]] Album album(const RootResult& result);
-/// "maps" and "errors".
+/// "maps", "errors" and "objective".
 [[nodiscard]] Album album(const BatchResult& result);
 /// "learning" and "coefficients".
 [[nodiscard]] Album album(const TrainResult& result);

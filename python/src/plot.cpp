@@ -4,6 +4,7 @@
 #include "core/output_file.hpp"
 #include "fit.hpp"
 #include "objective.hpp"
+#include "talweg/batch.hpp"
 
 namespace talweg::python {
 namespace {
@@ -181,6 +182,12 @@ void bind_albums(nb::module_& module) {
       [=](const Comparisons& result, ObjectiveCall& call) { return of_objective(call, result); });
   of_one([](const Landscapes& lands, const std::string& levels) {
     return album(lands.all, levels_named(levels));
+  });
+  module.def("with_keys", [](BatchResult result, const std::vector<std::string>& names,
+                             const std::vector<std::vector<double>>& values) {
+    for (std::size_t k = 0; k < names.size(); ++k)
+      result.keys.push_back({.name = names[k], .values = values.at(k)});
+    return result;
   });
   of_one([](const RootResult& result) { return album(result); });
 }

@@ -131,6 +131,15 @@ def kept(result: Any, name: str) -> Any:
     return value
 
 
+def with_coordinates(native: Any, labelled: Any) -> Any:
+    """A batch whose fits have an xarray map's coordinates as their keys, the last axis first."""
+    axes = [labelled[dim] for dim in reversed(labelled.dims)]
+    if len(axes) > 2 or any(axis.dtype.kind not in "iuf" for axis in axes):
+        return native
+    keys = [axis.broadcast_like(labelled).transpose(*labelled.dims).values.ravel() for axis in axes]
+    return _core.with_keys(native, [str(axis.name) for axis in axes], [k.tolist() for k in keys])
+
+
 def album_of(result: Any, look: dict[str, Any]) -> Any:
     """The `_core.Album` of any result. It may add to `look`, and takes out what only it uses."""
     native = kept(result, "_native")
@@ -150,6 +159,8 @@ def album_of(result: Any, look: dict[str, Any]) -> Any:
         equations, x0, options = kept(result, "_arguments")
         traced: dict[str, Any] = {**options, "trace": True, "callback": None}
         native = _minimize.root(equations, x0, **traced)._native
+    if hasattr(objective := getattr(result, "objective", None), "coords"):
+        native = with_coordinates(native, objective)
     return _core.album(native)
 
 
@@ -169,7 +180,7 @@ def plot(result: Any, picture: str = "", *, ax: Any = None, **look: Unpack[Look]
     picture: by default the first of these.
         A fit or peaks: "fit", "profiles", "correlation".
         `minimize` or `compare`: "convergence", "landscape". `root`: "convergence".
-        A landscape: "contours", "surface", "gradient". A batch: "maps", "errors".
+        A landscape: "contours", "surface", "gradient". A batch: "maps", "errors", "objective".
         A trained model: "learning", "coefficients".
     ax: axes to draw on. Give two for a fit and its residuals, or one for the fit alone.
     title, x_label, y_label, log_x, log_y, size: the size is (width, height) in inches.

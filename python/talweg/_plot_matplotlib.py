@@ -32,6 +32,16 @@ MARKERS = {
 }
 
 
+class PlainNumbers(ticker.ScalarFormatter):
+    """Typesets only an axis's offset and factor as mathematics, which is slow."""
+
+    def get_offset(self) -> str:
+        self.set_useMathText(True)
+        text = super().get_offset()
+        self.set_useMathText(False)
+        return text
+
+
 def color_of(code: int) -> str:
     return f"#{code:06x}"
 
@@ -92,7 +102,7 @@ def label_axis(axis: Any, description: Any) -> None:
     if description.ticks:
         places, texts = zip(*description.ticks, strict=True)
         axis.set_ticks(places, texts, rotation=90 if description.turned else 0, **PLAIN)
-    elif not description.log:
+    elif not description.log or max(description.limits) < 8 * min(description.limits):
         # The axes of a surface meet at corners, where their last ticks would collide.
         solid = axis.axes.name == "3d"
         axis.set_major_locator(
@@ -104,17 +114,25 @@ def label_axis(axis: Any, description: Any) -> None:
                 prune="both" if solid else None,
             )
         )
-        axis.set_major_formatter(formatter := ticker.ScalarFormatter(useMathText=True))
+        axis.set_major_formatter(formatter := PlainNumbers(useMathText=False))
         formatter.set_powerlimits((-4, 6))
-    axis.set_tick_params(labelsize=9)
+        axis.set_minor_locator(ticker.NullLocator())
+    axis.set_tick_params(which="both", labelsize=9)
+
+
+def edges_of(centres: Any) -> tuple[float, float]:
+    half = (centres[-1] - centres[0]) / (len(centres) - 1) / 2 if len(centres) > 1 else 0.5
+    return centres[0] - half, centres[-1] + half
 
 
 def draw_grid(ax: Any, panel: Any) -> None:
     grid = panel.grid
     shades = colors.LinearSegmentedColormap.from_list("talweg", [color_of(c) for c in grid.colors])
+    norm = colors.LogNorm if grid.scale.log else colors.Normalize
     scale = ScalarMappable(
-        colors.Normalize(*grid.scale.limits), shades.with_extremes(bad=color_of(grid.missing))
+        norm(*grid.scale.limits), shades.with_extremes(bad=color_of(grid.missing))
     )
+    coloring = {"norm": scale.norm, "cmap": scale.cmap}
     if panel.z:
         x, y = np.meshgrid(grid.x, grid.y)
         ax.plot_surface(
@@ -130,15 +148,17 @@ def draw_grid(ax: Any, panel: Any) -> None:
         )
         ax.view_init(42, -64)
         ax.set_box_aspect(None, zoom=0.9)
+    elif panel.x.log or panel.y.log:
+        ax.pcolormesh(grid.x, grid.y, grid.values, shading="nearest", rasterized=True, **coloring)
     else:
-        ax.pcolormesh(
-            grid.x,
-            grid.y,
+        ax.imshow(
             grid.values,
-            norm=scale.norm,
-            cmap=scale.cmap,
-            shading="nearest",
-            rasterized=True,
+            extent=(*edges_of(grid.x), *edges_of(grid.y)),
+            origin="lower",
+            aspect="auto",
+            interpolation="nearest",
+            interpolation_stage="data",
+            **coloring,
         )
     bar = ax.figure.colorbar(
         scale, cax=ax.inset_axes((1.12, 0.1, 0.035, 0.8) if panel.z else (1.03, 0, 0.04, 1))
@@ -185,6 +205,8 @@ def add_legend(owner: Any, entries: dict[str, Any], **placing: Any) -> Any:
     legend = owner.legend(entries.values(), ["?"] * len(entries), fontsize=9, **placing)
     for text, label in zip(legend.get_texts(), entries, strict=True):
         text.update({"text": label, **PLAIN})
+    for sample in legend.get_lines():
+        sample.set_markersize(max(sample.get_markersize(), 3.5))
     return legend
 
 

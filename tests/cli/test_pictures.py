@@ -263,6 +263,34 @@ def test_a_batch_is_drawn_as_maps_or_along_its_axis(drawn, tmp_path):
     assert {"error of k", "fit"} <= set(drawn("batch", "rows.npy", *model, "--picture", "errors"))
 
 
+def test_a_large_map_has_its_first_row_at_the_top(talweg, tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    heights = np.ones((60, 50, 1))
+    heights[:15, :10] = 2
+    np.save(tmp_path / "cube.npy", heights * np.arange(4))
+    talweg("batch", "cube.npy", "a*x", "--plot", "a.png", "--dpi", 50, cwd=tmp_path)
+    red, green, blue = np.array(image.open(tmp_path / "a.png").convert("RGB")).T
+    yellow = np.argwhere((red > 240) & (green > 220) & (blue < 60))
+    violet = np.argwhere((red < 80) & (green < 25) & (blue > 80))
+    assert len(yellow) / len(violet) == pytest.approx(150 / 2850, rel=0.3)
+    assert all(np.median(yellow, axis=0) < np.median(violet, axis=0) - 30)
+
+
+def test_a_batch_of_labelled_curves_is_marked_with_their_labels(drawn, decays):
+    assert {"state", "hot", "cold"} <= set(drawn("batch", *decays, "--by", "state"))
+
+
+def test_a_report_has_a_row_for_each_group_and_constraint(talweg, tmp_path, decays):
+    options = ("--by", "state", "--report", tmp_path / "a.html")
+    groups = talweg.json("fit", *decays, *options)["groups"]
+    rows = re.findall(r"<th>(hot|cold)</th><td>([\d.]+) ±", (tmp_path / "a.html").read_text())
+    assert {name: float(value) for name, value in rows} == pytest.approx(
+        {name: group["parameters"]["a"]["value"] for name, group in groups.items()}, abs=0.01
+    )
+    talweg("minimize", "x^2", "--subject-to", "x == 3", "--report", tmp_path / "a.html")
+    assert "<th>x == 3</th><td>active</td><td>6</td>" in (tmp_path / "a.html").read_text()
+
+
 def test_training_has_a_learning_curve_and_coefficients(drawn):
     train = ("train", PEAKS, "--y", "y")
     assert {"epoch", "training objective"} <= set(drawn(*train, "--method", "adam"))

@@ -84,6 +84,49 @@ def test_a_million_points_keep_their_extremes():
     assert drawn.size < 20_000
 
 
+@pytest.mark.parametrize("first", ["1899-12-31T23:59:50", "2024-02-28T22:10:00"])
+@pytest.mark.parametrize("seconds", [20, 10**5, 10**6, 10**8, 10**10])
+def test_dates_are_marked_at_the_moments_that_they_name(tmp_path, first, seconds):
+    moments = np.datetime64(first) + np.linspace(0, seconds, 5).astype("timedelta64[s]")
+    rows = [f"{moment},{k * k}" for k, moment in enumerate(moments)]
+    (tmp_path / "log.csv").write_text("\n".join(["when,y", *rows]))
+    ax = talweg.fit("a + b*x", tmp_path / "log.csv").plot().figure.axes[1]
+    assert 2 <= len(ax.get_xticks()) <= 11
+    for at, label in zip(ax.get_xticks(), ax.get_xticklabels(), strict=True):
+        _, named, rest = str(np.datetime64(int(at), "s")).partition(label.get_text())
+        assert named
+        assert re.search(f"{label.get_text()}(-01)*(T00)?(:00)*$", named + rest)
+
+
+def noisy_corner():
+    """Rates from 1 to 2 along each row of a map, whose first row is only noise."""
+    rates = np.tile(np.linspace(1, 2, 12), (8, 1))
+    cube = 3 * np.exp(-rates[..., None] * X) * (np.arange(8) > 0)[:, None, None]
+    return cube + np.random.default_rng(3).normal(0, 0.02, cube.shape)
+
+
+def test_fits_to_noise_do_not_set_a_maps_colours():
+    result = talweg.fit_batch("a*exp(-k*x)", X, noisy_corner())
+    heights, rates = (ax.images[0].norm for ax in result.plot().figure.axes)
+    assert np.nanmax(abs(result.values["k"][0])) > 5
+    assert (rates.vmin, rates.vmax) == pytest.approx((1, 2), abs=0.2)
+    assert heights.vmin < 0.1
+    shown = result.plot("objective").images[0].get_array()
+    assert np.array_equal(shown[1:], result.objective[1:])
+    with pytest.raises(talweg.InputError, match="logarithmic"):
+        result.plot(log_y=True)
+
+
+def test_a_labelled_map_is_drawn_over_its_coordinates():
+    xarray = pytest.importorskip("xarray")
+    coords = {"depth": 10 + np.arange(7) / 2, "along": np.arange(12) * 3, "t": X}
+    cube = xarray.DataArray(noisy_corner()[1:], coords=coords, dims=list(coords))
+    result = talweg.fit_batch("a*exp(-k*x)", "t", cube)
+    ax = result.plot().figure.axes[1]
+    assert (ax.get_xlabel(), ax.get_ylabel(), ax.get_ylim()) == ("along", "depth", (9.75, 13.25))
+    assert np.array_equal(ax.images[0].get_array(), result.values["k"])
+
+
 def test_convergence_needs_no_trace_to_have_been_kept():
     traced = talweg.minimize(banana, [-1.2, 1], method="bfgs", trace=True)
     error = (

@@ -37,12 +37,6 @@ Interval range_to_show(const std::string& name, const AxisClues& clues,
   return range;
 }
 
-// How many cells from the grid's start a value lies.
-double cell_along(const std::vector<double>& axis, double value) {
-  const auto above = std::upper_bound(axis.begin() + 1, axis.end() - 1, value);
-  return static_cast<double>(above - axis.begin()) - (*above - value) / (*above - *(above - 1));
-}
-
 }  // namespace
 
 std::vector<std::size_t> chosen_axes(std::span<const std::string> names,
@@ -101,6 +95,11 @@ std::vector<double> evenly_spaced(Interval range, std::size_t count) {
     values[k] = std::lerp(range.lower, range.upper,
                           static_cast<double>(k) / static_cast<double>(count - 1));
   return values;
+}
+
+double cell_along(const std::vector<double>& axis, double value) {
+  const auto above = std::upper_bound(axis.begin() + 1, axis.end() - 1, value);
+  return static_cast<double>(above - axis.begin()) - (*above - value) / (*above - *(above - 1));
 }
 
 std::vector<double> point_of(const Surface& surface, std::size_t index) {

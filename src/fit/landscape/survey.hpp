@@ -29,6 +29,9 @@ void lay_grid(Landscape& land, std::span<const AxisClues> clues, const Landscape
 
 [[nodiscard]] std::vector<double> evenly_spaced(Interval range, std::size_t count);
 
+/// How many cells from the start of a rising axis a value lies.
+[[nodiscard]] double cell_along(const std::vector<double>& axis, double value);
+
 /// The coordinates of one of a surface's values.
 [[nodiscard]] std::vector<double> point_of(const Surface& surface, std::size_t index);
 

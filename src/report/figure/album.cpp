@@ -16,10 +16,20 @@ namespace {
 
 constexpr std::size_t most_table_rows = 500;
 
+std::string interval_text(const Estimate& estimate) {
+  const auto end = [&](double at) { return report::round_by_error(at, estimate.error, 6).value; };
+  const auto& interval = estimate.interval;
+  return interval ? fmt::format("{} to {}", end(interval->lower), end(interval->upper)) : "";
+}
+
+std::string interval_title(const FitResult& result) {
+  return fmt::format("{:g}% interval", 100 * result.level);
+}
+
 Page::Section estimates_table(const Result& result, std::string title,
-                              std::string interval_title = "Interval") {
+                              std::string of_intervals = "Interval") {
   Page::Section table = {std::move(title),
-                         {{"Name", "Value", "Standard error", std::move(interval_title), "Role"}}};
+                         {{"Name", "Value", "Standard error", std::move(of_intervals), "Role"}}};
   for (const auto* list : {&result.parameters, &result.derived}) {
     for (const Estimate& estimate : *list) {
       if (table.rows.size() > most_table_rows) {
@@ -27,16 +37,31 @@ Page::Section estimates_table(const Result& result, std::string title,
         return table;
       }
       const auto [value, error] = report::round_by_error(estimate.value, estimate.error);
-      const auto end = [&](double at) {
-        return report::round_by_error(at, estimate.error, 6).value;
-      };
-      const auto& interval = estimate.interval;
       constexpr std::array roles = {"", "fixed", "tied", "derived"};
-      table.rows.push_back(
-          {estimate.name, value, error,
-           interval ? fmt::format("{} to {}", end(interval->lower), end(interval->upper)) : "",
-           roles.at(static_cast<std::size_t>(estimate.role))});
+      table.rows.push_back({estimate.name, value, error, interval_text(estimate),
+                            roles.at(static_cast<std::size_t>(estimate.role))});
     }
+  }
+  return table;
+}
+
+// A row for each group, and a column for each quantity that is not shared.
+Page::Section groups_table(const FitResult& result) {
+  const std::span<const FitResult> groups = result.groups;
+  Page::Section table = {"Groups", {{"Group"}}};
+  if (groups.size() > most_table_rows)
+    table.title += fmt::format(" (the first {} of {})", most_table_rows, groups.size());
+  for (const FitResult& group : groups.first(std::min(groups.size(), most_table_rows))) {
+    std::vector<std::string> row = {group.group + failure_remark(group.status)};
+    for (const auto* list : {&group.parameters, &group.derived}) {
+      for (const Estimate& estimate : *list) {
+        if (std::ranges::count(result.parameters, estimate.name, &Estimate::name) > 0) continue;
+        row.insert(row.end(), {with_error(estimate), interval_text(estimate)});
+        if (table.rows.size() == 1)
+          table.rows[0].insert(table.rows[0].end(), {estimate.name, interval_title(result)});
+      }
+    }
+    table.rows.push_back(std::move(row));
   }
   return table;
 }
@@ -60,7 +85,7 @@ std::string with_error(const Estimate& estimate) {
 }
 
 Page page_of(const Result& result, std::string title, std::string subject, std::string text) {
-  Page page = {.title = std::move(title),
+  Page page = {.title = std::move(title) + failure_remark(result.status),
                .subject = std::move(subject),
                .converged = result.converged(),
                .verdict = result.message,
@@ -72,13 +97,17 @@ Page page_of(const Result& result, std::string title, std::string subject, std::
 
 Page fit_page(const FitResult& result, std::string title, std::string text) {
   Page page = page_of(result, std::move(title), result.model, std::move(text));
-  const std::string interval_title = fmt::format("{:g}% interval", 100 * result.level);
+  Page::Section constraints = {"Constraints", {{"Constraint", "At the answer"}}};
+  for (const auto& [relation, active] : result.constraints)
+    constraints.rows.push_back({relation, active ? "active" : "not active"});
   page.tables = {estimates_table(result, result.groups.empty() ? "Parameters" : "Shared parameters",
-                                 interval_title)};
+                                 interval_title(result)),
+                 groups_table(result), constraints};
   for (const FitResult& group : result.groups) {
-    page.tables.push_back(estimates_table(group, "Group " + group.group, interval_title));
-    for (const Warning& warning : group.warnings)
-      page.warnings.push_back(group.group + ": " + warning.message);
+    for (const Warning& warning : group.warnings) {
+      if (page.warnings.size() < most_table_rows)
+        page.warnings.push_back(group.group + ": " + warning.message);
+    }
   }
   page.tables.push_back(
       {"Quality of the fit",

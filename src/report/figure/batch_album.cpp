@@ -6,7 +6,10 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
+#include "report/figure/calendar.hpp"
 #include "report/figure/finish.hpp"
+#include "report/figure/frame.hpp"
+#include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "talweg/batch.hpp"
 
@@ -16,20 +19,13 @@ namespace {
 
 constexpr std::size_t no_fit = -1;
 
-std::string key_label(const Column& key) {
-  return key.unit.empty() ? key.name : fmt::format("{} ({})", key.name, key.unit);
-}
-
-std::vector<double> sorted_finite(std::vector<double> values) {
-  std::erase_if(values, [](double value) { return !std::isfinite(value); });
-  std::ranges::sort(values);
-  return values;
-}
-
-double quantile_of(const std::vector<double>& sorted, double share) {
-  if (sorted.empty()) return unknown;
-  return sorted[std::lround(share * static_cast<double>(sorted.size() - 1))];
-}
+// What one panel shows of every fit.
+struct Measure {
+  std::string name;
+  std::vector<double> values;
+  /// Empty for what is positive and has no errors of its own: an error, or the objective.
+  std::vector<double> errors;
+};
 
 // NaN for the fits that did not converge.
 std::vector<double> trusted(const BatchResult& result, std::vector<double> values) {
@@ -39,9 +35,44 @@ std::vector<double> trusted(const BatchResult& result, std::vector<double> value
   return values;
 }
 
+Measure measure_of(const BatchResult& result, const ParameterMap& map) {
+  Measure measure = {map.name, trusted(result, map.values), trusted(result, map.errors)};
+  for (std::size_t fit = 0; fit < result.size(); ++fit) {
+    if ((result.notes[fit] & FitNote::undetermined) != 0 && std::isnan(map.errors[fit]))
+      measure.values[fit] = unknown;
+  }
+  return measure;
+}
+
+// The values that should set the scale. Fits to mere noise scatter widely, and would wash out the
+// rest; so one whose error is far above the good fits' counts only if it surely differs from them.
+std::vector<double> telling_values(const Measure& measure) {
+  const double usual = quantile_of(measure.errors, 0.1);
+  std::vector<double> values = measure.values;
+  if (!(usual > 0)) return values;
+  for (std::size_t fit = 0; fit < values.size(); ++fit) {
+    if (measure.errors[fit] > 5 * usual) values[fit] = unknown;
+  }
+  const Interval good = extent_of(values, false);
+  for (std::size_t fit = 0; fit < values.size(); ++fit) {
+    const double value = measure.values[fit];
+    const double error = measure.errors[fit];
+    if (value + 4 * error < good.lower || value - 4 * error > good.upper) values[fit] = value;
+  }
+  return values;
+}
+
+// The middle 98% of the telling values; logarithmic for errors of very different sizes.
+Axis scale_of(const Measure& measure) {
+  const std::vector<double> values = telling_values(measure);
+  const Interval limits = {quantile_of(values, 0.01), quantile_of(values, 0.99)};
+  return {.limits = limits,
+          .log = measure.errors.empty() && limits.lower > 0 && limits.upper > 30 * limits.lower};
+}
+
 // One side of a map: evenly spaced cells.
 struct MapSide {
-  std::string label;
+  Axis axis;
   double first = 0;
   double step = 1;
   std::size_t cells = 0;
@@ -54,17 +85,19 @@ struct MapSide {
 
 // No cells, unless the key's values lie on an even lattice.
 MapSide side_for(const Column& key) {
-  std::vector<double> distinct = sorted_finite(key.values);
-  if (!key.levels.empty() || distinct.size() < key.values.size()) return {};
+  std::vector<double> distinct = key.values;
+  const auto finite = [](double value) { return std::isfinite(value); };
+  if (!key.levels.empty() || !std::ranges::all_of(distinct, finite)) return {};
+  std::ranges::sort(distinct);
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   if (distinct.size() < 2) return {};
   std::vector<double> gaps(distinct.size() - 1);
   std::transform(distinct.begin() + 1, distinct.end(), distinct.begin(), gaps.begin(),
                  std::minus());
   const double span = distinct.back() - distinct[0];
-  const double steps = std::round(span / quantile_of(sorted_finite(gaps), 0.5));
+  const double steps = std::round(span / quantile_of(gaps, 0.5));
   if (steps > 4 * static_cast<double>(distinct.size())) return {};
-  const MapSide side = {key_label(key), distinct[0], span / steps,
+  const MapSide side = {column_axis(key.name, key.unit), distinct[0], span / steps,
                         static_cast<std::size_t>(steps) + 1};
   const auto on_lattice = [&](double value) {
     return std::abs(side.centre(static_cast<double>(side.cell_at(value))) - value) < side.step / 4;
@@ -99,19 +132,20 @@ MapPlan map_plan(const BatchResult& result) {
   }
   const std::size_t columns = result.shape.size() > 1 ? result.shape.back() : 0;
   if (columns <= 1 || columns == result.size()) return {};
-  MapPlan plan = {{"column", 0, 1, columns},
-                  {"row", 0, 1, result.size() / columns},
+  MapPlan plan = {{{.label = "column"}, 0, 1, columns},
+                  {{.label = result.shape.size() > 2 ? "row, one map beneath another" : "row"},
+                   0,
+                   1,
+                   result.size() / columns},
                   std::vector<std::size_t>(result.size()),
                   true};
   std::iota(plan.fits.begin(), plan.fits.end(), 0);
   return plan;
 }
 
-Panel map_panel(const MapPlan& plan, const std::vector<double>& values, std::string title) {
+Panel map_panel(const MapPlan& plan, const Measure& measure) {
   static constexpr std::size_t most_cells = 512;
-  const std::vector<double> sorted = sorted_finite(values);
-  Grid grid = {.scale = {.limits = {quantile_of(sorted, 0.01), quantile_of(sorted, 0.99)}},
-               .colors = rising_colors()};
+  Grid grid = {.scale = scale_of(measure), .colors = rising_colors()};
   // Fills in the cells' centres, and returns the axis.
   const auto lay = [](const MapSide& side, std::vector<double>& centres) {
     const auto cells = static_cast<double>(side.cells);
@@ -119,12 +153,12 @@ Panel map_panel(const MapPlan& plan, const std::vector<double>& values, std::str
     for (std::size_t k = 0; k < centres.size(); ++k)
       centres[k] = side.centre(
           (static_cast<double>(k) + 0.5) * cells / static_cast<double>(centres.size()) - 0.5);
-    return Axis{.label = side.label,
-                .limits = {side.centre(-0.5), side.centre(cells - 0.5)},
-                .whole = side.step == 1};
+    Axis axis = side.axis;
+    axis.limits = {side.centre(-0.5), side.centre(cells - 0.5)};
+    axis.whole = side.step == 1;
+    return axis;
   };
-  Panel panel = {
-      .title = std::move(title), .x = lay(plan.across, grid.x), .y = lay(plan.up, grid.y)};
+  Panel panel = {.title = measure.name, .x = lay(plan.across, grid.x), .y = lay(plan.up, grid.y)};
   panel.aspect = std::clamp(
       (panel.y.limits.upper - panel.y.limits.lower) / (panel.x.limits.upper - panel.x.limits.lower),
       0.4, 1.5);
@@ -133,63 +167,104 @@ Panel map_panel(const MapPlan& plan, const std::vector<double>& values, std::str
     for (const double x : grid.x) {
       const std::size_t fit =
           plan.fits[plan.up.cell_at(y) * plan.across.cells + plan.across.cell_at(x)];
-      grid.values.push_back(fit == no_fit ? unknown : values[fit]);
+      grid.values.push_back(fit == no_fit ? unknown : measure.values[fit]);
     }
   }
+  // An exact zero has no logarithm, but must not pass for a failure.
+  if (grid.scale.log) std::ranges::replace(grid.values, 0.0, grid.scale.limits.lower);
   panel.grid = std::move(grid);
   return panel;
 }
 
-Panel sequence_panel(const BatchResult& result, std::vector<double> values,
-                     std::span<const double> errors, std::string name) {
-  Panel panel = {.x = {.label = "fit", .whole = true}, .y = {.label = std::move(name)}};
-  Series points = {Mark::points,
-                   "",
-                   {.color = blue, .marker = Marker::dot, .size = values.size() > 300 ? 1.8 : 3.5},
-                   std::vector<double>(values.size()),
-                   std::move(values)};
-  std::iota(points.x.begin(), points.x.end(), 0.0);
-  if (result.keys.size() == 1 && result.keys[0].levels.empty()) {
-    panel.x = {.label = key_label(result.keys[0])};
-    points.x = result.keys[0].values;
+// The axis along which the fits lie, and the place of each.
+std::pair<Axis, std::vector<double>> fits_axis(const BatchResult& result) {
+  constexpr std::size_t most_names = 24;
+  const Column* key = result.keys.size() == 1 ? result.keys.data() : nullptr;
+  if (key != nullptr && key->levels.empty())
+    return {column_axis(key->name, key->unit), key->values};
+  std::vector<double> places(result.size());
+  std::iota(places.begin(), places.end(), 0.0);
+  if (key == nullptr || places.size() > most_names)
+    return {{.label = "fit", .whole = true}, places};
+  Axis axis = {.label = key->name};
+  for (std::size_t fit = 0; fit < places.size(); ++fit) {
+    const double level = key->values[fit];
+    const std::string name = std::isnan(level) ? "" : key->levels[static_cast<std::size_t>(level)];
+    axis.ticks.push_back({places[fit], name});
+    axis.turned |= text_width(name, small_size) > 140 / static_cast<double>(places.size());
   }
-  Series bars = {.mark = Mark::error_bars, .style = {.color = grey, .width = 0.7}, .framed = false};
-  for (std::size_t fit = 0; fit < errors.size(); ++fit) {
-    bars.x.push_back(points.x[fit]);
-    bars.y.push_back(points.y[fit] - errors[fit]);
-    bars.y_end.push_back(points.y[fit] + errors[fit]);
+  return {axis, places};
+}
+
+Panel sequence_panel(const BatchResult& result, const Measure& measure) {
+  const auto [axis, places] = fits_axis(result);
+  Panel panel = {.x = axis, .y = {.label = measure.name, .log = scale_of(measure).log}};
+  const std::vector<double> telling = telling_values(measure);
+  const Style dots = {
+      .color = blue, .marker = Marker::dot, .size = places.size() > 300 ? 1.8 : 3.5};
+  for (const bool framed : {false, true}) {
+    Series bars = {
+        .mark = Mark::error_bars, .style = {.color = grey, .width = 0.7}, .framed = framed};
+    Series points = {.mark = Mark::points, .style = dots, .framed = framed};
+    for (std::size_t fit = 0; fit < places.size(); ++fit) {
+      const double value = measure.values[fit];
+      if (std::isnan(value) || std::isnan(telling[fit]) == framed) continue;
+      points.x.push_back(places[fit]);
+      points.y.push_back(value);
+      if (measure.errors.empty()) continue;
+      bars.x.push_back(places[fit]);
+      bars.y.push_back(value - measure.errors[fit]);
+      bars.y_end.push_back(value + measure.errors[fit]);
+    }
+    panel.series.push_back(std::move(bars));
+    panel.series.push_back(std::move(points));
   }
-  panel.series = {std::move(bars), std::move(points)};
   return panel;
 }
 
-Figure maps_figure(const BatchResult& result, bool of_errors) {
+Figure batch_figure(const BatchResult& result, std::span<const Measure> measures,
+                    std::string caption) {
+  if (measures.empty()) fail("every parameter is fixed, so there is no map to draw");
   const MapPlan plan = map_plan(result);
-  Figure figure = {.caption = of_errors ? "The standard error of each parameter in every fit."
-                                        : "Each parameter in every fit."};
-  for (const ParameterMap& map : result.parameters) {
-    if (map.role == Role::fixed) continue;
-    if (figure.panels.size() == most_places) {
-      add_note(figure, fmt::format("The first {} parameters.", most_places));
-      break;
-    }
-    std::vector<double> values = trusted(result, of_errors ? map.errors : map.values);
-    std::string name = of_errors ? "error of " + map.name : map.name;
-    figure.panels.push_back(plan.fits.empty()
-                                ? sequence_panel(result, std::move(values),
-                                                 of_errors ? std::span<const double>() : map.errors,
-                                                 std::move(name))
-                                : map_panel(plan, values, std::move(name)));
+  const bool maps = !plan.fits.empty();
+  Figure figure = {.caption = std::move(caption)};
+  for (const Measure& measure : measures.first(std::min(measures.size(), most_places)))
+    figure.panels.push_back(maps ? map_panel(plan, measure) : sequence_panel(result, measure));
+  const Panel& first = figure.panels[0];
+  arrange(figure, maps ? 3.6 : 3.2,
+          maps             ? 0.75 + 2.1 * std::min(first.aspect, 1.2)
+          : first.x.turned ? 3
+                           : 2.3);
+  if (measures.size() > most_places)
+    add_note(figure, fmt::format("The first {} parameters.", most_places));
+  if (maps) add_note(figure, "Extreme values take the end colours.");
+  std::size_t lacking = 0;
+  for (std::size_t fit = 0; fit < result.size(); ++fit) {
+    const auto lacks = [&](const Measure& measure) { return std::isnan(measure.values[fit]); };
+    lacking += std::ranges::any_of(measures, lacks) ? 1 : 0;
   }
-  if (figure.panels.empty()) fail("every parameter is fixed, so there is no map to draw");
-  const double aspect = figure.panels[0].aspect;
-  arrange(figure, aspect > 0 ? 3.6 : 3.2, aspect > 0 ? 0.75 + 2.1 * std::min(aspect, 1.2) : 2.3);
-  if (!plan.fits.empty()) add_note(figure, "Colours span the middle 98% of the values.");
-  const std::size_t failed = result.size() - std::ranges::count(result.status, Status::converged);
-  if (failed > 0)
-    add_note(figure, fmt::format("{}: {} masked or not converged.",
-                                 plan.fits.empty() ? "Left out" : "Grey", count_of(failed, "fit")));
+  if (lacking > 0)
+    add_note(figure, fmt::format("{}: {} masked, not converged or undetermined.",
+                                 maps ? "Grey" : "Left out", count_of(lacking, "fit")));
   return figure;
+}
+
+Figure parameters_figure(const BatchResult& result, bool of_errors) {
+  std::vector<Measure> measures;
+  for (const ParameterMap& map : result.parameters) {
+    if (map.role == Role::fixed || measures.size() > most_places) continue;
+    measures.push_back(of_errors ? Measure{"error of " + map.name, trusted(result, map.errors)}
+                                 : measure_of(result, map));
+  }
+  return batch_figure(result, measures,
+                      of_errors ? "The standard error of each parameter in every fit."
+                                : "Each parameter in every fit.");
+}
+
+Figure objective_figure(const BatchResult& result) {
+  const Measure objective = {"objective", trusted(result, result.objective)};
+  return batch_figure(result, {&objective, 1},
+                      "The objective of every fit. It is high where the model does not suit.");
 }
 
 Page batch_page(const BatchResult& result) {
@@ -204,11 +279,10 @@ Page batch_page(const BatchResult& result) {
                .text = to_text(result)};
   for (const Warning& warning : result.warnings) page.warnings.push_back(warning.message);
   for (const ParameterMap& map : result.parameters) {
-    const std::vector<double> values = sorted_finite(trusted(result, map.values));
+    const std::vector<double> values = measure_of(result, map).values;
     const auto shown = [&](double share) { return cell_text(quantile_of(values, share), 6); };
-    page.tables[0].rows.push_back(
-        {map.name, shown(0), shown(0.5), shown(1),
-         cell_text(quantile_of(sorted_finite(trusted(result, map.errors)), 0.5), 2)});
+    page.tables[0].rows.push_back({map.name, shown(0), shown(0.5), shown(1),
+                                   cell_text(quantile_of(trusted(result, map.errors), 0.5), 2)});
   }
   return page;
 }
@@ -217,10 +291,11 @@ Page batch_page(const BatchResult& result) {
 }  // namespace picture
 
 Album album(const BatchResult& result) {
-  return {
-      {{"maps", [&result](const FigureOptions&) { return picture::maps_figure(result, false); }},
-       {"errors", [&result](const FigureOptions&) { return picture::maps_figure(result, true); }}},
-      [&result] { return picture::batch_page(result); }};
+  using namespace picture;
+  return {{{"maps", [&result](const FigureOptions&) { return parameters_figure(result, false); }},
+           {"errors", [&result](const FigureOptions&) { return parameters_figure(result, true); }},
+           {"objective", [&result](const FigureOptions&) { return objective_figure(result); }}},
+          [&result] { return batch_page(result); }};
 }
 
 }  // namespace talweg

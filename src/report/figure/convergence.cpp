@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "fit/landscape/refined.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/finish.hpp"
+#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
 
 namespace talweg {
@@ -52,7 +52,7 @@ void add_history(Figure& figure, std::span<const Run> runs, Axis axis, const Mea
   for (std::size_t k = 0; k < runs.size(); ++k) {
     const Run& run = runs[k];
     Series line = {.label = run.name + failure_remark(run.status),
-                   .style = nth_style(runs.size() == 1 ? 1 : k),
+                   .style = nth_style(k),
                    .x = std::vector<double>(length(run)),
                    .y = measure(run)};
     if (runs.size() == 1) line.style = {.color = blue, .marker = Marker::dot, .size = 3.5};
@@ -131,6 +131,27 @@ Album::Entry landscape_entry(const Function& objective, const MinimizeOptions& o
   return {"landscape", draw, best.x.size() <= 2 && best.status != Status::not_finite};
 }
 
+Page optimum_page(const MinimizeResult& result) {
+  Page page =
+      page_of(result, result.maximized ? "Maximum" : "Minimum", result.model, to_text(result));
+  Page::Section constraints = {"Constraints", {{"Constraint", "At the answer", "Multiplier"}}};
+  for (const ConstraintState& state : result.constraints) {
+    constraints.rows.push_back({state.text,
+                                result.status == Status::infeasible && state.violation > 0
+                                    ? "broken"
+                                : state.active ? "active"
+                                               : "not active",
+                                state.active ? cell_text(state.multiplier) : ""});
+  }
+  page.tables.push_back(std::move(constraints));
+  page.tables.push_back(
+      {"The run",
+       {{"Method", "Objective", "Iterations", "Evaluations"},
+        {result.method, cell_text(result.objective, 12), std::to_string(result.iterations),
+         std::to_string(result.evaluations)}}});
+  return page;
+}
+
 }  // namespace
 }  // namespace picture
 
@@ -146,18 +167,9 @@ Album album(const Function& objective, const MinimizeOptions& options,
                                : Problem(objective, tracing(options), goal_of(result)).solve());
     return descent_figure({&run, 1}, result.maximized);
   };
-  const auto page = [&result] {
-    Page made =
-        page_of(result, result.maximized ? "Maximum" : "Minimum", result.model, to_text(result));
-    made.tables.push_back(
-        {"The run",
-         {{"Method", "Objective", "Iterations", "Evaluations"},
-          {result.method, cell_text(result.objective, 12), std::to_string(result.iterations),
-           std::to_string(result.evaluations)}}});
-    return made;
-  };
   Album pictures = {
-      {{"convergence", draw}, landscape_entry(objective, options, result, {options.method})}, page};
+      {{"convergence", draw}, landscape_entry(objective, options, result, {options.method})},
+      [&result] { return optimum_page(result); }};
   // The best so far of a search says less than the ground that it searched.
   const bool searched = options.global || options.method == Method::grid;
   if (searched && pictures.entries[1].in_report)

@@ -6,16 +6,14 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "report/figure/calendar.hpp"
+#include "report/figure/frame.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/thinning.hpp"
 
 namespace talweg {
 namespace picture {
 namespace {
-
-using Coordinates = std::vector<double> Series::*;
-
-constexpr Interval nothing_yet = {infinity, -infinity};
 
 void check_lengths(const Panel& panel) {
   for (const Series& series : panel.series) {
@@ -46,75 +44,22 @@ void apply_options(const FigureOptions& options, Figure& figure) {
   for (Panel& panel : figure.panels) {
     panel.x.label = options.x_label.value_or(panel.x.label);
     if (!panel.attached) panel.y.label = options.y_label.value_or(panel.y.label);
-    if (panel.grid) continue;
+    if (panel.grid && ((options.log_x && !panel.x.log) || (options.log_y && !panel.y.log)))
+      fail("this picture's cells are evenly spaced, so it cannot have a logarithmic axis");
     panel.x.log |= options.log_x;
     panel.y.log |= options.log_y && !panel.attached;
   }
-}
-
-Interval joined(Interval a, Interval b) {
-  return {std::min(a.lower, b.lower), std::max(a.upper, b.upper)};
-}
-
-// Gives a single value, or a range lost in rounding, some width.
-Interval opened(Interval range, bool log) {
-  if (range.lower > range.upper) return {1, 10};
-  const double size = std::max(-range.lower, range.upper);
-  if (range.upper - range.lower > std::max(1e-14 * size, 1e-300)) return range;
-  if (log) return {range.lower / 2, range.upper * 2};
-  const double half = size > 1e-290 ? size / 20 : 1;
-  return {range.lower - half, range.upper + half};
-}
-
-void set_limits(Axis& axis, std::span<const Panel> panels,
-                std::initializer_list<Coordinates> lists) {
-  Interval framed = nothing_yet;
-  Interval all = nothing_yet;
-  for (const Panel& panel : panels) {
-    for (const Series& series : panel.series) {
-      for (const Coordinates list : lists) {
-        const Interval extent = extent_of(series.*list, axis.log);
-        if (series.framed) framed = joined(framed, extent);
-        all = joined(all, extent);
-      }
-    }
-  }
-  if (framed.lower > framed.upper) framed = all;
-  const Scale scale({.limits = opened(framed, axis.log), .log = axis.log});
-  const double reach = axis.log ? 0.1 : 0.4;
-  // A short axis needs a greater share, for its markers to clear the box.
-  const double margin = !panels.empty() && panels[0].weight < 1 ? 0.1 : 0.04;
-  const auto end = [&](double given, double place) {
-    if (std::isfinite(given) && (given > 0 || !axis.log)) return given;
-    return std::clamp(scale.value(place), axis.log ? 1e-307 : -1.7e308, 1.7e308);
-  };
-  if (all.lower > all.upper) all = opened(all, axis.log);
-  axis.limits = {
-      end(axis.limits.lower, std::clamp(scale.place(all.lower), -reach, 0.0) - margin),
-      end(axis.limits.upper, std::clamp(scale.place(all.upper), 1.0, 1 + reach) + margin)};
-  if (axis.limits.lower == axis.limits.upper) axis.limits = opened(axis.limits, axis.log);
 }
 
 std::size_t hidden_points(const Panel& panel) {
   std::size_t hidden = 0;
   if (panel.attached || (!panel.x.log && !panel.y.log)) return hidden;
   for (const Series& series : panel.series) {
-    if (series.mark != Mark::points || !series.framed) continue;
+    if (series.mark != Mark::points) continue;
     for (std::size_t k = 0; k < series.x.size(); ++k)
       hidden += (panel.x.log && series.x[k] <= 0) || (panel.y.log && series.y[k] <= 0) ? 1 : 0;
   }
   return hidden;
-}
-
-void frame(std::span<Panel> place) {
-  set_limits(place[0].x, place, {&Series::x});
-  for (Panel& panel : place) {
-    panel.x.limits = place[0].x.limits;
-    panel.x.log = place[0].x.log;
-    set_limits(panel.y, {&panel, 1}, {&Series::y, &Series::y_end});
-    if (panel.z) set_limits(*panel.z, {&panel, 1}, {&Series::z});
-    if (panel.grid) set_limits(panel.grid->scale, {}, {});
-  }
 }
 
 void thin(Panel& panel) {
@@ -132,6 +77,7 @@ void thin(Panel& panel) {
 // `width` and `height` are about those of the panel's box.
 void fit_texts(Panel& panel, double width, double height) {
   const auto fit_axis = [&](Axis& axis, double length) {
+    if (axis.dates) mark_calendar(axis, length);
     // A surface's labels are slanted, so they have one line.
     axis.label = fitted_text(axis.label, label_size,
                              std::max(panel.z ? length * 0.6 : length, 60.0), panel.z ? 1 : 3);
@@ -172,14 +118,6 @@ void arrange(Figure& figure, double place_width, double place_height) {
 void add_note(Figure& figure, const std::string& sentence) {
   if (figure.note.find(sentence) != std::string::npos) return;
   figure.note += (figure.note.empty() ? "" : " ") + sentence;
-}
-
-Interval extent_of(std::span<const double> values, bool log) {
-  Interval extent = nothing_yet;
-  for (const double value : values) {
-    if (value > (log ? 0 : -infinity) && value < infinity) extent = joined(extent, {value, value});
-  }
-  return extent;
 }
 
 }  // namespace picture

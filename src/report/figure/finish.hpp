@@ -20,7 +20,4 @@ void arrange(Figure& figure, double place_width, double place_height);
 /// Adds a sentence to the figure's note.
 void add_note(Figure& figure, const std::string& sentence);
 
-/// The least and greatest of the values that an axis can show; crossed if there are none.
-[[nodiscard]] Interval extent_of(std::span<const double> values, bool log);
-
 }  // namespace talweg::picture

@@ -7,6 +7,7 @@
 #include "report/figure/album.hpp"
 #include "report/figure/finish.hpp"
 #include "report/figure/fit_panels.hpp"
+#include "report/figure/frame.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "talweg/report.hpp"
@@ -181,7 +182,7 @@ Figure guess_figure(const Model& model, std::span<const Data> sets, const FitOpt
   const FitResult guess = picture::fit_sets(model, sets, held);
   FigureOptions alone = look;
   alone.guess = false;
-  Figure figure = picture::fit_figure({model, sets, held, guess, "guess"}, alone);
+  Figure figure = picture::fit_figure({model, sets, held, guess, true}, alone);
   std::vector<std::string> fitted;
   for (const Estimate& estimate : (guess.groups.empty() ? guess : guess.groups[0]).parameters) {
     if (estimate.role == Role::free) fitted.push_back(estimate.name);

@@ -10,7 +10,9 @@
 #include "fit/problem.hpp"
 #include "fit/results/fitted.hpp"
 #include "report/figure/album.hpp"
+#include "report/figure/calendar.hpp"
 #include "report/figure/finish.hpp"
+#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/thinning.hpp"
 
@@ -18,6 +20,8 @@ namespace talweg::picture {
 namespace {
 
 using Doubles = std::vector<double>;
+
+constexpr Style curve_style = {.color = blue, .width = 1.6};
 
 // The fitted rows of one group. What the fit lacks is empty.
 struct FittedRows {
@@ -81,10 +85,8 @@ std::vector<FittedRows> rows_by_group(const FitScene& scene, std::span<const Fit
   return parted;
 }
 
-std::string axis_label(const Data& data, const PreparedModel& prepared, std::size_t column) {
-  const std::string& name = prepared.column_labels[column];
-  const std::string_view unit = data.columns[column].unit;
-  return unit.empty() ? name : fmt::format("{} ({})", name, unit);
+Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column) {
+  return column_axis(result.prepared->column_labels[column], scene.sets[0].columns[column].unit);
 }
 
 // Even steps, and the rows where the curve turns, so that no narrow peak is missed.
@@ -150,6 +152,7 @@ void add_points(const FittedRows& rows, const Doubles& y, bool with_bars, Panel&
       Mark::points,
       "outliers",
       {.color = vermilion, .width = 1.2, .marker = Marker::cross, .size = size + 1.5}};
+  outliers.framed = false;
   for (std::size_t row = 0; row < rows.outlier.size(); ++row) {
     if (rows.outlier[row] == 0) continue;
     outliers.x.push_back(rows.x[row]);
@@ -220,48 +223,72 @@ Panel residual_panel(const FittedRows& rows, const FitResult& result, const Axis
   return panel;
 }
 
+// A guess of the wrong size should be seen whole, unless that would flatten the data.
+bool is_near(const Doubles& curve, const Doubles& data) {
+  const Interval guessed = extent_of(curve, false);
+  const Interval seen = extent_of(data, false);
+  return std::max(guessed.upper - seen.lower, seen.upper - guessed.lower) <
+         15 * (seen.upper - seen.lower);
+}
+
+// For a model of one predictor.
+void add_data_and_curve(const FitScene& scene, const FitResult& result, const FittedRows& rows,
+                        Panel& panel) {
+  auto [x, bands] = curve_of(result, rows, panel.x.log);
+  const Interval spread = extent_of(bands.lower, false);
+  if (!scene.guess && spread.lower <= spread.upper) {
+    panel.series.push_back({.mark = Mark::band,
+                            .label = fmt::format("{:g}% confidence band", 100 * result.level),
+                            .style = {.color = sky, .opacity = 0.4},
+                            .x = x,
+                            .y = std::move(bands.lower),
+                            .y_end = std::move(bands.upper),
+                            .framed = false});
+  }
+  add_points(rows, rows.y, true, panel);
+  add_parts(scene.parts(result, x, bands.value), x, panel);
+  const bool framed = scene.guess && !panel.y.log && is_near(bands.value, rows.y);
+  panel.series.push_back({.label = scene.curve_name(),
+                          .style = curve_style,
+                          .x = std::move(x),
+                          .y = std::move(bands.value),
+                          .framed = framed});
+}
+
+// For a constant the line is level. Otherwise x is the model's value, and the line is y = x.
+void add_data_and_line(const FitScene& scene, const FitResult& result, const FittedRows& rows,
+                       Panel& panel) {
+  add_points(rows, rows.y, true, panel);
+  const Interval range = extent_of(rows.x, panel.x.log);
+  const Doubles ends = {range.lower, range.upper};
+  panel.series.push_back({.label = scene.curve_name(),
+                          .style = curve_style,
+                          .x = ends,
+                          .y = result.prepared->predictors.empty() ? Doubles(2, rows.fit[0]) : ends,
+                          .framed = false});
+}
+
 Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRows& rows,
                   const FigureOptions& look) {
   const PreparedModel& prepared = *result.prepared;
-  const Data& data = scene.sets[0];
-  Panel panel = {.title = result.group, .x = {.log = look.log_x}, .y = {.log = look.log_y}};
-  panel.y.label = prepared.response_column < prepared.column_labels.size()
-                      ? axis_label(data, prepared, prepared.response_column)
-                      : result.columns_used()[0].column;
+  Panel panel = {.title = result.group};
   if (!scene.result.by.empty() && scene.sets.size() == 1)
     panel.title = scene.result.by + " = " + result.group;
   if (!result.converged() && !result.group.empty()) panel.title += " (not converged)";
-  Series line = {.label = scene.name, .style = {.color = blue, .width = 1.6}, .framed = false};
-  if (has_curve(scene, result)) {
-    panel.x.label = axis_label(data, prepared, prepared.predictors[0].column);
-    auto [x, bands] = curve_of(result, rows, look.log_x);
-    const Interval spread = extent_of(bands.lower, false);
-    if (scene.name == "fit" && spread.lower <= spread.upper) {
-      panel.series.push_back({Mark::band,
-                              fmt::format("{:g}% confidence band", 100 * result.level),
-                              {.color = sky, .opacity = 0.4},
-                              x,
-                              std::move(bands.lower),
-                              {},
-                              std::move(bands.upper),
-                              {},
-                              false});
-    }
-    add_points(rows, rows.y, true, panel);
-    add_parts(scene.parts(result, x, bands.value), x, panel);
-    line.x = std::move(x);
-    line.y = std::move(bands.value);
+  panel.y = prepared.response_column < prepared.column_labels.size()
+                ? axis_for(scene, result, prepared.response_column)
+                : Axis{.label = result.columns_used()[0].column};
+  const bool curved = has_curve(scene, result);
+  if (curved) {
+    panel.x = axis_for(scene, result, prepared.predictors[0].column);
+  } else if (!scene.x.empty() && prepared.axes.x) {
+    panel.x = axis_for(scene, result, *prepared.axes.x);
   } else {
-    const bool constant = prepared.predictors.empty();
-    panel.x.label = constant ? "row" : "model's " + panel.y.label;
-    if (!scene.x.empty() && prepared.axes.x)
-      panel.x.label = axis_label(data, prepared, *prepared.axes.x);
-    add_points(rows, rows.y, true, panel);
-    const Interval range = extent_of(rows.x, look.log_x);
-    line.x = {range.lower, range.upper};
-    line.y = constant ? Doubles(2, rows.fit[0]) : line.x;
+    panel.x.label = prepared.predictors.empty() ? "row" : "model's " + panel.y.label;
   }
-  panel.series.push_back(std::move(line));
+  panel.x.log = look.log_x;
+  panel.y.log = look.log_y;
+  (curved ? add_data_and_curve : add_data_and_line)(scene, result, rows, panel);
   return panel;
 }
 
@@ -290,8 +317,8 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   const FitResult& whole = scene.result;
   const std::span<const FitResult> groups = groups_shown(whole, look);
   const std::vector<FittedRows> rows = rows_by_group(scene, groups);
-  Figure figure = {.caption =
-                       fmt::format("The data and the {}, with the residuals beneath.", scene.name)};
+  Figure figure = {.caption = fmt::format("The data and the {}, with the residuals beneath.",
+                                          scene.curve_name())};
   for (std::size_t k = 0; k < rows.size(); ++k) {
     figure.panels.push_back(curve_panel(scene, groups[k], rows[k], look));
     figure.panels.push_back(residual_panel(rows[k], groups[k], figure.panels.back().x));
@@ -300,7 +327,7 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   arrange(figure, 3.7, 3.5);
   if (look.group.empty() && whole.groups.size() > most_places)
     add_note(figure, fmt::format("The first {} of {} groups.", most_places, whole.groups.size()));
-  if (!whole.converged() && scene.name == "fit")
+  if (!whole.converged() && !scene.guess)
     add_note(figure, fmt::format("The fit did not converge{}.", failure_remark(whole.status)));
   return figure;
 }

@@ -37,11 +37,13 @@ struct FitScene {
   std::span<const Data> sets;
   const FitOptions& options;
   const FitResult& result;
-  /// What the legend calls the curve.
-  std::string name = "fit";
+  /// Whether the result is the model at its start, rather than a fit.
+  bool guess = false;
   PartsOf parts = additive_parts;
   /// For a model that reads no column: the x of each row, if it is known.
   std::vector<double> x;
+
+  [[nodiscard]] const char* curve_name() const { return guess ? "guess" : "fit"; }
 };
 
 /// Not yet finished.

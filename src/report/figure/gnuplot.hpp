@@ -2,6 +2,7 @@
 // gnuplot never meets a logarithm, a timestamp or a number near overflow.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,6 +31,8 @@ class PlotCommand {
  public:
   /// Does nothing if there are no data.
   void add(std::string_view how, const std::string& data);
+  /// The same for data that gnuplot need not parse. `how` must give their layout.
+  void add_binary(std::string_view how, std::span<const float> data);
   [[nodiscard]] std::string text(std::string_view verb) const;
 
  private:

@@ -144,6 +144,11 @@ void PlotCommand::add(std::string_view how, const std::string& data) {
   data_ += data + "e\n";
 }
 
+void PlotCommand::add_binary(std::string_view how, std::span<const float> data) {
+  parts_ += fmt::format("{}'-' binary {}", parts_.empty() ? "" : ", ", how);
+  data_.append(reinterpret_cast<const char*>(data.data()), data.size_bytes());
+}
+
 std::string PlotCommand::text(std::string_view verb) const {
   return fmt::format("{} {}\n{}", verb, parts_.empty() ? "2 notitle" : parts_, data_);
 }

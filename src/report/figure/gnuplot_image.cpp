@@ -39,6 +39,59 @@ Device device_for(const Figure& figure, ImageFormat format) {
 
 std::string color_of(Color color) { return fmt::format("rgb '#{:06x}'", color); }
 
+// A cell's place on the colour bar, or NaN.
+double shade_of(const Grid& grid, std::size_t cell) {
+  const double shade = Scale(grid.scale).place(grid.values[cell]);
+  return std::isfinite(shade) ? std::clamp(shade, 0.0, 1.0) : unknown;
+}
+
+// A line for each cell: its place, its height if it is part of a surface, and its shade.
+std::string cells_data(const Panel& panel) {
+  const Grid& grid = *panel.grid;
+  std::string data;
+  for (std::size_t cell = 0; cell < grid.values.size(); ++cell) {
+    const std::size_t column = cell % grid.x.size();
+    const double x = Scale(panel.x).place(grid.x[column]);
+    const double y = Scale(panel.y).place(grid.y[cell / grid.x.size()]);
+    const double shade = shade_of(grid, cell);
+    if (panel.z) {
+      const double height = Scale(*panel.z).place(grid.heights[cell]);
+      data += fmt::format("{:.6f} {:.6f} {:.4f} {:.3f}\n", x, y,
+                          std::isfinite(height + shade) ? std::clamp(height, 0.0, 1.0) : unknown,
+                          shade);
+      if (column + 1 == grid.x.size()) data += '\n';
+    } else if (!std::isnan(shade)) {
+      data += fmt::format("{:.6f} {:.6f} {:.3f}\n", x, y, shade);
+    }
+  }
+  return data;
+}
+
+void add_bitmap(const Panel& panel, PlotCommand& plot) {
+  const Grid& grid = *panel.grid;
+  std::vector<float> shades(grid.values.size());
+  for (std::size_t cell = 0; cell < shades.size(); ++cell)
+    shades[cell] = static_cast<float>(shade_of(grid, cell));
+  // gnuplot wants a positive step from the lower end, and is told if the cells come the other way.
+  struct Side {
+    double origin, step;
+    bool flipped;
+  };
+  const auto side = [](const Axis& axis, const std::vector<double>& centres) {
+    const double first = Scale(axis).place(centres.front());
+    const double last = Scale(axis).place(centres.back());
+    return Side{std::min(first, last),
+                std::abs(last - first) / static_cast<double>(centres.size() - 1), last < first};
+  };
+  const Side across = side(panel.x, grid.x);
+  const Side up = side(panel.y, grid.y);
+  plot.add_binary(
+      fmt::format("array=({},{}) format='%float' origin=({},{}) dx={} dy={}{}{} with image",
+                  grid.x.size(), grid.y.size(), across.origin, up.origin, across.step, up.step,
+                  across.flipped ? " flipx" : "", up.flipped ? " flipy" : ""),
+      shades);
+}
+
 class ImageScript {
  public:
   ImageScript(const Figure& figure, ImageFormat format)
@@ -138,41 +191,19 @@ class ImageScript {
   }
 
   void add_grid(const Panel& panel, PlotCommand& plot) {
+    if (panel.z) return plot.add("using 1:2:3:4 with pm3d", cells_data(panel));
     const Grid& grid = *panel.grid;
-    std::string data;
-    for (std::size_t cell = 0; cell < grid.values.size(); ++cell) {
-      const std::size_t column = cell % grid.x.size();
-      const double shade = Scale(grid.scale).place(grid.values[cell]);
-      const double height = panel.z ? Scale(*panel.z).place(grid.heights[cell]) : 0;
-      data += fmt::format("{:.6f} {:.6f} ", Scale(panel.x).place(grid.x[column]),
-                          Scale(panel.y).place(grid.y[cell / grid.x.size()]));
-      if (panel.z)
-        data += std::isfinite(height + shade) ? fmt::format("{:.4f} ", std::clamp(height, 0.0, 1.0))
-                                              : "NaN ";
-      data += std::isfinite(shade) ? fmt::format("{:.3f}\n", std::clamp(shade, 0.0, 1.0)) : "NaN\n";
-      if (panel.z && column + 1 == grid.x.size()) data += '\n';
-    }
-    if (panel.z) return plot.add("using 1:2:3:4 with pm3d", data);
     say("set object 1 rectangle from graph 0,0 to graph 1,1 behind fc {} fs solid 1 noborder",
         color_of(grid.missing));
     // Viewers blur a small bitmap, so a few sharp cells are drawn one by one.
     constexpr std::size_t most_cells = 2500;
-    if (grid.smooth || (grid.values.size() > most_cells && grid.x.size() > 1 && grid.y.size() > 1))
-      return plot.add("using 1:2:3 with image", data);
+    if ((grid.smooth || grid.values.size() > most_cells) && grid.x.size() > 1 && grid.y.size() > 1)
+      return add_bitmap(panel, plot);
     plot.add(
         fmt::format("using 1:2:({}):({}):3 with boxxyerror lc palette lw {:.2f} fs solid 1 border",
                     0.5 / static_cast<double>(grid.x.size()),
                     0.5 / static_cast<double>(grid.y.size()), 0.3 * device_.line),
-        without_missing(data));
-  }
-
-  static std::string without_missing(std::string_view data) {
-    std::string kept;
-    for (std::size_t end = 0; !data.empty(); data.remove_prefix(end)) {
-      end = data.find('\n') + 1;
-      if (!data.substr(0, end).ends_with("NaN\n")) kept += data.substr(0, end);
-    }
-    return kept;
+        cells_data(panel));
   }
 
   // Only here does gnuplot place text, since only it knows the projection.

@@ -56,12 +56,11 @@ class TerminalScript {
     std::string dots;
     double last_x = unknown;
     double last_y = unknown;
-    for (const char* at = data.c_str(); *at != '\0'; ++at) {
-      if (*at == '\n') {
+    for (const std::string& line : split(data, '\n')) {
+      if (line.empty()) {
         last_x = unknown;
         continue;
       }
-      const std::string_view line(at, std::string_view(at).find('\n'));
       const double x = to_number(line.substr(0, line.find(' '))).value_or(0);
       const double y = to_number(line.substr(line.find(' ') + 1)).value_or(0);
       const double length =
@@ -72,7 +71,6 @@ class TerminalScript {
       dots += fmt::format("{}\n", line);
       last_x = x;
       last_y = y;
-      at += line.size();
     }
     return dots;
   }

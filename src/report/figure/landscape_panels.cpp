@@ -6,9 +6,10 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "fit/landscape/survey.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/contours.hpp"
-#include "report/figure/finish.hpp"
+#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
 
@@ -56,10 +57,8 @@ class Heights {
   [[nodiscard]] double shade(double value) const {
     if (!std::isfinite(value)) return unknown;
     if (levels.size() == 1) return value > levels[0] ? 0.5 : -0.5;
-    const auto above = std::upper_bound(levels.begin() + 1, levels.end() - 1, value);
-    const double place =
-        static_cast<double>(above - levels.begin()) - (*above - value) / (*above - *(above - 1));
-    return std::clamp(place, -0.5, static_cast<double>(levels.size()) - 0.5);
+    return std::clamp(survey::cell_along(levels, value), -0.5,
+                      static_cast<double>(levels.size()) - 0.5);
   }
 
   [[nodiscard]] Axis bar(const Landscape& land) const {
@@ -259,17 +258,16 @@ Series gradient_field(const Landscape& land, const Panel& panel) {
 
 // A pole or a steep wall would flatten the rest of a curve, so it is left to run off the axis.
 Interval heights_to_show(const Landscape& land) {
-  std::vector<double> sorted = land.surface.values;
-  std::erase_if(sorted, [](double value) { return !std::isfinite(value); });
-  if (sorted.empty() || land.log[1]) return {};
-  std::ranges::sort(sorted);
-  Interval bulk = {sorted[sorted.size() / 20], sorted[sorted.size() - 1 - sorted.size() / 20]};
+  const std::vector<double>& values = land.surface.values;
+  if (land.log[1]) return {};
+  const Interval all = extent_of(values, false);
+  Interval bulk = {quantile_of(values, 0.05), quantile_of(values, 0.95)};
   for (const LocalMinimum& minimum : land.minima)
     bulk = {std::min(bulk.lower, minimum.objective), std::max(bulk.upper, minimum.objective)};
   const double span = bulk.upper - bulk.lower;
-  if (!(span > 0) || sorted.back() - sorted[0] < 20 * span) return {};
-  return {std::max(bulk.lower - span, sorted[0] - span / 10),
-          std::min(bulk.upper + span, sorted.back() + span / 10)};
+  if (!(span > 0) || all.upper - all.lower < 20 * span) return {};
+  return {std::max(bulk.lower - span, all.lower - span / 10),
+          std::min(bulk.upper + span, all.upper + span / 10)};
 }
 
 Axis axis_of(const Landscape& land, std::size_t k) {

@@ -26,16 +26,16 @@ std::string with_minus_sign(std::string text) {
   return text.starts_with('-') ? text.replace(0, 1, "−") : text;
 }
 
+// The label that these two give is only what the ticks leave out: an offset or a factor.
 Marking linear_marking(const Axis& axis, Interval range, double most) {
   const double span = range.upper / 2 - range.lower / 2;
   const double step = std::max(round_step(span / most * 2), axis.whole ? 1.0 : 0.0);
-  Marking marks = {.label = axis.label};
+  Marking marks;
   double offset = 0;
   if (std::max(-range.lower, range.upper) > 1e6 * step) {
     const double unit = std::pow(10, decade(span) + 2);
     offset = std::floor(range.lower / unit + 0.2) * unit;
-    marks.label = fmt::format("{} {} {}", axis.label, offset > 0 ? "−" : "+",
-                              number_text(std::abs(offset), 15));
+    marks.label = fmt::format(" {} {}", offset > 0 ? "−" : "+", number_text(std::abs(offset), 15));
     range = {range.lower - offset, range.upper - offset};
   }
   const int leading = decade(std::max(-range.lower, range.upper));
@@ -57,7 +57,7 @@ Marking log_marking(const Axis& axis, Interval range, double most) {
   const int stride = static_cast<int>(round_step(std::max(decades / most, 1.0)));
   const bool plain = range.lower > 2e-4 && range.upper < 9e4;
   const bool between = decades < 2 && decades * 3 <= most + 1;
-  Marking marks = {.label = axis.label};
+  Marking marks;
   for (int exponent = decade(range.lower); exponent <= decade(range.upper); ++exponent) {
     for (int multiple = 1; multiple <= (stride == 1 && decades <= 8 ? 9 : 1); ++multiple) {
       const double at = multiple * std::pow(10, exponent);
@@ -87,6 +87,14 @@ bool crowded(const Marking& marks, const Scale& scale, double length, bool horiz
   return false;
 }
 
+// However long the name is, what the ticks leave out is never cut.
+std::string whole_label(std::string name, const std::string& left_out, double width) {
+  if (text_width(name, label_size) > width) std::ranges::replace(name, '\n', ' ');
+  name = fitted_text(name, label_size, width, 3);
+  if (left_out.empty() || text_width(name + left_out, label_size) <= width) return name + left_out;
+  return name + '\n' + fitted_text(left_out, label_size, width, 3);
+}
+
 }  // namespace
 
 Marking marking(const Axis& axis, double length, bool horizontal) {
@@ -97,7 +105,7 @@ Marking marking(const Axis& axis, double length, bool horizontal) {
   Marking marks = mark(axis, {lower, upper}, most);
   while (most > 2.5 && crowded(marks, Scale(axis), length, horizontal))
     marks = mark(axis, {lower, upper}, most /= 1.3);
-  marks.label = fitted_text(marks.label, label_size, std::max(length + label_size, 70.0), 4);
+  marks.label = whole_label(axis.label, marks.label, std::max(length + label_size, 70.0));
   return marks;
 }
 

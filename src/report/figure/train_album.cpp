@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "report/figure/album.hpp"
-#include "report/figure/finish.hpp"
+#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
 #include "talweg/train.hpp"
 
@@ -30,7 +30,8 @@ Figure learning_figure(const TrainResult& result) {
   }
   const Interval range = extent_of(objective.y, false);
   const Axis x = {.label = result.batch_size > 0 ? "epoch" : "iteration", .whole = true};
-  const Axis y = {.label = "mean loss", .log = range.lower > 0 && range.upper > 5 * range.lower};
+  const Axis y = {.label = result.l1 + result.l2 > 0 ? "mean loss + penalty" : "mean loss",
+                  .log = range.lower > 0 && range.upper > 5 * range.lower};
   Figure figure = {.caption = "The learning curve.",
                    .panels = {{.x = x, .y = y, .series = {objective, holdout}}},
                    .height = 4.2};
@@ -59,21 +60,28 @@ Figure coefficients_figure(const TrainResult& result) {
   const auto rows = static_cast<double>(shown.size());
   Panel panel = {.x = {.label = "coefficient"}, .y = {.limits = {rows - 0.4, -0.6}}};
   Series stems = {.style = {.color = sky, .width = 1.5}};
+  Series errors = {.label = "± 2 standard errors", .style = {.color = ink, .width = 1}};
   Series points = {Mark::points, "", {.color = blue, .marker = Marker::dot, .size = 5}};
   for (const Estimate* estimate : shown) {
     const auto row = static_cast<double>(points.x.size());
     panel.y.ticks.push_back({row, estimate->name});
-    stems.x.insert(stems.x.end(), {0, estimate->value, unknown});
-    stems.y.insert(stems.y.end(), {row, row, unknown});
+    const bool known = std::isfinite(estimate->error);
+    const double reach = 2 * estimate->error;
+    Series& line = known ? errors : stems;
+    line.x.insert(line.x.end(), {known ? estimate->value - reach : 0,
+                                 estimate->value + (known ? reach : 0), unknown});
+    line.y.insert(line.y.end(), {row, row, unknown});
     points.x.push_back(estimate->value);
     points.y.push_back(row);
   }
-  panel.series = {
-      {.style = {.color = grey, .width = 0.7}, .x = {0, 0}, .y = {-1, rows}}, stems, points};
+  panel.series = {{.style = {.color = grey, .width = 0.7}, .x = {0, 0}, .y = {-1, rows}},
+                  stems,
+                  errors,
+                  points};
   return {.caption = "The coefficients, in the features' own units, largest first.",
           .note = count > most ? fmt::format("The largest {} of {}.", most, count) : "",
           .panels = {panel},
-          .height = std::max(2.0, 1 + 0.19 * rows)};
+          .height = std::max(2.0, 1.2 + 0.19 * rows)};
 }
 
 Page train_page(const TrainResult& result) {

@@ -135,6 +135,27 @@ TEST(Ticks, WhatTheyLeaveOutIsInTheLabel) {
   EXPECT_EQ(marking({.label = "I", .limits = {0, 5e-12}}, 400, true).label, "I  (×10⁻¹²)");
 }
 
+TEST(Ticks, ALongLabelIsBrokenOnceAndKeepsItsFactor) {
+  const std::string label =
+      marking({.label = std::string(300, 'W'), .limits = {0, 5e-12}}, 200, true).label;
+  EXPECT_TRUE(label.ends_with("(×10⁻¹²)"));
+  EXPECT_EQ(marking({.label = "aaaa bbbb cccc\ndddd", .limits = {0, 1}}, 60, true).label,
+            "aaaa bbbb\ncccc dddd");
+}
+
+TEST(Figure, AFarPointThatIsNotFramedIsMarkedOnTheEdge) {
+  const Series near = {.mark = Mark::points, .x = {1, 2}, .y = {0, 1}};
+  const Series far = {
+      .mark = Mark::points, .label = "odd", .x = {3, 90}, .y = {-1, 1e38}, .framed = false};
+  const Panel panel = finished({.panels = {{.series = {near, far}}}}).panels[0];
+  ASSERT_EQ(panel.series.size(), 3U);
+  EXPECT_EQ(panel.series[1].y, std::vector<double>{-1});
+  EXPECT_EQ(panel.series[2].label, "odd off the scale");
+  EXPECT_NEAR(Scale(panel.y).place(panel.series[2].y.at(0)), 0.97, 0.03);
+  EXPECT_LT(panel.y.limits.upper, 2);
+  EXPECT_GT(panel.x.limits.upper, 90);
+}
+
 TEST(Figure, ALogarithmicAxisSaysWhatItHides) {
   const Figure figure =
       figure_of({.mark = Mark::points, .x = {1, 2, 3, 4}, .y = {10, 1, 0, -1}}, {.log_y = true});
