@@ -1,13 +1,14 @@
 talweg_find(Ceres libceres-dev ceres-solver CONFIG)
 pkg_check_modules(peers REQUIRED IMPORTED_TARGET cminpack gsl nlopt liblbfgs)
 
-# Each file is a program. The peers are given the whole instruction set of this machine.
-file(GLOB benchmarks CONFIGURE_DEPENDS *.cpp)
-add_custom_target(benchmarks)
-foreach(source IN LISTS benchmarks)
-  cmake_path(GET source STEM name)
-  add_executable(bench_${name} ${source})
-  target_compile_options(bench_${name} PRIVATE -O3 -march=native -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-  target_link_libraries(bench_${name} PRIVATE talweg talweg_internal Ceres::ceres PkgConfig::peers)
-  add_dependencies(benchmarks bench_${name})
-endforeach()
+# The C++ contenders, which bench/speed drives. The peers are compiled for `architecture`.
+file(GLOB contenders CONFIGURE_DEPENDS native/*.cpp)
+function(talweg_add_contenders name architecture)
+  add_executable(${name} EXCLUDE_FROM_ALL ${contenders})
+  target_compile_options(${name} PRIVATE -O3 -march=${architecture} -Wno-uninitialized
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  target_link_libraries(${name} PRIVATE talweg talweg_internal Ceres::ceres PkgConfig::peers)
+endfunction()
+
+talweg_add_contenders(bench_native native)
+talweg_add_contenders(bench_avx2 x86-64-v3)

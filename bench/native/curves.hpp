@@ -1,21 +1,14 @@
-// The benchmark models: each as a formula for Talweg, and with hand-written derivatives for the
-// peers.
+// The curves of speed/curves.py, with the hand-written derivatives that the peers need.
 #pragma once
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <string>
-#include <vector>
-
-#include "core/random.hpp"
 
 namespace bench {
 
 struct Gaussian {
   static constexpr int size = 3;
-  static constexpr const char* formula = "h{0}*exp(-(x - c{0})^2/(2*s{0}^2))";
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     const double inverse = 1 / p[2];
@@ -32,7 +25,6 @@ struct Gaussian {
 
 struct PseudoVoigt {
   static constexpr int size = 4;
-  static constexpr const char* formula = "pseudo_voigt(x, h{0}, c{0}, w{0}, eta{0})";
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     const double inverse = 2 / p[2];
@@ -53,7 +45,6 @@ struct PseudoVoigt {
 
 struct Lorentzian {
   static constexpr int size = 3;
-  static constexpr const char* formula = "h{0}/(1 + ((x - c{0})/g{0})^2)";
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     const double inverse = 1 / p[2];
@@ -70,7 +61,6 @@ struct Lorentzian {
 
 struct Decay {
   static constexpr int size = 2;
-  static constexpr const char* formula = "a{0}*exp(-k{0}*x)";
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     const double e = std::exp(-p[1] * x);
@@ -84,7 +74,6 @@ struct Decay {
 
 struct Saturation {
   static constexpr int size = 2;
-  static constexpr const char* formula = "v{0}*x/(k{0} + x)";
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     const double inverse = 1 / (p[1] + x);
@@ -98,7 +87,6 @@ struct Saturation {
 
 struct Ringing {
   static constexpr int size = 4;
-  static constexpr const char* formula = "a{0}*exp(-g{0}*x)*sin(w{0}*x + phase{0})";
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     const double e = std::exp(-p[1] * x);
@@ -118,13 +106,6 @@ template <class Term, int count, int baseline>
 struct Curve {
   static constexpr int size = count * Term::size + baseline;
 
-  static std::string formula() {
-    std::string text;
-    for (int k = 0; k < count; ++k)
-      text += (k > 0 ? " + " : "") + fmt::format(fmt::runtime(Term::formula), k);
-    return text + (baseline > 0 ? " + b0" : "") + (baseline > 1 ? " + b1*x" : "");
-  }
-
   template <bool slopes>
   static double at(double x, const double* p, double* slope) {
     double value = 0;
@@ -139,31 +120,24 @@ struct Curve {
   }
 };
 
-struct Workload {
-  std::vector<double> x;
-  std::vector<double> y;
-  std::vector<double> start;
-  /// Empty, or one for each row.
-  std::vector<double> sigma;
-  /// How many of the first parameters are kept at or above zero.
-  int bounded = 0;
-  /// Of a Cauchy loss; 0 for least squares.
-  double loss_scale = 0;
-  double expected_objective = 0;
-};
+/// A curve whose last parameter is a tenth of its first.
+template <class Whole>
+struct Tied {
+  static constexpr int size = Whole::size - 1;
 
-template <class Model>
-Workload draw(std::size_t rows, double first, double last, const std::vector<double>& truth,
-              double noise, talweg::Random& random) {
-  Workload workload = {.x = std::vector<double>(rows), .y = std::vector<double>(rows)};
-  double unused[Model::size];
-  for (std::size_t row = 0; row < rows; ++row) {
-    workload.x[row] =
-        first + (last - first) * static_cast<double>(row) / static_cast<double>(rows - 1);
-    workload.y[row] =
-        Model::template at<false>(workload.x[row], truth.data(), unused) + noise * random.normal();
+  template <bool slopes>
+  static double at(double x, const double* p, double* slope) {
+    double all[Whole::size];
+    double all_slopes[Whole::size];
+    std::copy_n(p, size, all);
+    all[size] = 0.1 * p[0];
+    const double value = Whole::template at<slopes>(x, all, all_slopes);
+    if constexpr (slopes) {
+      all_slopes[0] += 0.1 * all_slopes[size];
+      std::copy_n(all_slopes, size, slope);
+    }
+    return value;
   }
-  return workload;
-}
+};
 
 }  // namespace bench
