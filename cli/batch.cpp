@@ -46,7 +46,7 @@ Options batch_options() {
   return Options{
              {"--layout", Takes::one, "L", "Where a table's curves lie: rows, columns or points"},
              {"--by", Takes::one, "C1,C2", "The key columns, which tell the curves apart"},
-             {"--x", Takes::one, "X", "A column or an .npy file; for an array also FIRST:LAST"},
+             {"--x", Takes::one, "X", "A column, an .npy file or FIRST:LAST"},
              {"--y", Takes::one, "COLUMN", "The column to fit, with one point to a row"},
              {"--column", Takes::many, "NAME=FILE", "Another predictor"},
              {"--sigma", Takes::one, "S",

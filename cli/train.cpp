@@ -74,14 +74,15 @@ TrainOptions train_options(const Arguments& arguments) {
                        .batch_size = arguments.count("--batch-size"),
                        .epochs = arguments.count("--epochs"),
                        .shuffle = !arguments.has("--no-shuffle"),
+                       .momentum = arguments.number("--momentum"),
                        .seed = arguments.count("--seed").value_or(0),
                        .holdout = arguments.number("--holdout").value_or(0),
+                       .patience = arguments.count("--patience"),
                        .tolerance = arguments.number("--tolerance"),
                        .max_iter = arguments.count("--max-iter"),
                        .threads = static_cast<int>(std::min<std::size_t>(
                            arguments.count("--threads").value_or(0), 1 << 16))};
-  options.momentum = arguments.number("--momentum").value_or(options.momentum);
-  options.patience = arguments.count("--patience").value_or(options.patience);
+  options.remember = false;
   if (const auto megabytes = arguments.count("--memory"))
     options.memory = std::min(*megabytes, most_megabytes) << 20;
   if (arguments.has("--loss")) options.loss = train_loss_named(arguments.text("--loss"));

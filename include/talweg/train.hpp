@@ -105,13 +105,14 @@ struct TrainOptions {
   /// Report the mean of an epoch's iterates. By default, only if no step is given.
   std::optional<bool> average;
   bool shuffle = true;
-  double momentum = 0.9;
+  /// The share of the velocity that is kept; by default 0.9.
+  std::optional<double> momentum;
   std::uint64_t seed = 0;
 
   /// The share of the rows to keep out of training. Minibatch methods stop once the loss on them
-  /// has not fallen for `patience` epochs, and return the model that did best there.
+  /// has not fallen for `patience` epochs (5), and return the model that did best there.
   double holdout = 0;
-  std::size_t patience = 5;
+  std::optional<std::size_t> patience;
 
   /// For Newton's method, the size of the last step in standardised units. For minibatches, the
   /// share by which the objective may lie above the optimum.
@@ -124,6 +125,8 @@ struct TrainOptions {
   int threads = 0;
   /// Called from the calling thread. Returning false stops the run as `interrupted`.
   std::function<bool(const TrainProgress&)> callback;
+  /// Whether to fill in the result's `memory`, which for many features can cost as much as the fit.
+  bool remember = true;
 };
 
 /// All that is needed to predict.

@@ -65,6 +65,8 @@ TrainOptions read_train_options(Keywords& keywords, Array& weights) {
   keywords.read("tolerance", options.tolerance);
   keywords.read("max_iter", options.max_iter);
   keywords.read("threads", options.threads);
+  options.remember = false;
+  keywords.read("remember", options.remember);
   if (std::size_t megabytes = 0; keywords.read("memory", megabytes))
     options.memory = std::min(megabytes, std::size_t{1} << 30) << 20;
   if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {

@@ -153,6 +153,7 @@ def fit_batch(
     The last axis of `y` is the curve, and each array of the result has the shape of the others.
     `x`, `sigma` and `weights` broadcast against `y`. Several predictors are a dict by name, or a
     tuple; if they are 2-D grids, the last two axes are an image. `curve_axes` overrides that.
+    If `x` is None it counts from 0, or is the numbers that label a DataFrame's columns.
 
     start, fix: as for `fit`, and any value may be an array with a number for each fit.
     mask: True leaves out a point or, in the shape of the fits, a whole fit.

@@ -220,6 +220,10 @@ def make_job(
 ) -> tuple[Job, dict[Key, Any]]:
     """`axes` is how many of the data's last axes make up a curve."""
     response = as_array(data)
+    if axes is not None and axes < 1:
+        raise InputError(f"curve_axes counts the last axes, so it must be at least 1, not {axes}")
+    if x is None and np.asarray(getattr(data, "columns", "")).dtype.kind in "iuf":
+        x = data.columns
     if response.ndim < (axes or 1) or response.shape[-1] == 0:
         raise InputError(f"the data have the shape {response.shape}, which holds no curves")
     predictors = predictors_of(np.arange(response.shape[-1]) if x is None else x, response.shape)

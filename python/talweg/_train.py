@@ -80,6 +80,8 @@ class TrainedModel:
         return class_probabilities(self.decision_function(X))
 
     def _apply(self, loss: str, X: Any) -> Doubles:
+        if np.ndim(X) == 1 and len(self.coef) > 1 and hasattr(X, "to_frame"):
+            X = X.to_frame().T.infer_objects()  # One row of a DataFrame keeps its names.
         if is_table(X) and all(isinstance(name, str) for name in getattr(X, "columns", X)):
             table = as_table(X)
             absent = [name for name in self.features if name not in table]
@@ -182,11 +184,11 @@ def train(
     epochs: int | None = None,
     schedule: str | None = None,
     average: bool | None = None,
-    momentum: float = 0.9,
+    momentum: float | None = None,
     shuffle: bool = True,
     seed: int = 0,
     holdout: float = 0,
-    patience: int = 5,
+    patience: int | None = None,
     tolerance: float | None = None,
     max_iter: int | None = None,
     memory: int | None = None,
@@ -205,7 +207,7 @@ def train(
     `method` "sgd", "momentum", "nesterov" or "adam" runs minibatches: with the textbook's update if
     `step` is given, and otherwise at a rate that is chosen. `holdout` keeps that share of the rows
     out of training, and stops minibatches when the loss on them has not fallen for `patience`
-    epochs. `callback` sees each point of the learning curve, and may return False to stop.
+    epochs (5). `callback` sees each point of the learning curve, and may return False to stop.
 
     Ctrl-C returns the best model so far, with the status "interrupted".
     """

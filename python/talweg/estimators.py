@@ -22,7 +22,7 @@ _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 
 class _Trainer(BaseEstimator):  # type: ignore[misc]
-    """What the estimators share. The parameters are those of `talweg.train`."""
+    """What the estimators share. Their parameters mean what they do in `talweg.train`."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -42,7 +42,7 @@ class _Trainer(BaseEstimator):  # type: ignore[misc]
         return options
 
     def _train(self, X: Any, y: Doubles, sample_weight: Any) -> None:
-        result = train(X, y, **self._options(sample_weight, len(y)))
+        result = train(X, y, remember=True, **self._options(sample_weight, len(y)))
         if result.status == "interrupted":
             raise KeyboardInterrupt
         if not result.converged:

@@ -48,6 +48,51 @@ def test_curves_in_columns(talweg):
     assert result["points"] == [21] * 6
 
 
+def indexed(rows):
+    """As pandas writes them."""
+    return [[k - 1 if k else "", *row] for k, row in enumerate(rows)]
+
+
+def test_the_index_that_pandas_writes_is_neither_x_nor_a_point_nor_a_key(talweg):
+    columns = [["time", *"ABCDEF"], *np.column_stack([X, CURVES.T])]
+    for rows in (columns, points(["X", "Y", "time", "counts"])):
+        assert rates(talweg.json("batch", "-", DECAY, input=text(indexed(rows)))) == pytest.approx(
+            RATES
+        )
+    rows = indexed([[f"p{k}" for k in range(len(X))], *CURVES])
+    result = talweg.json("batch", "-", DECAY, "--layout", "rows", "--x", "0.5:6", input=text(rows))
+    assert rates(result) == pytest.approx(RATES)
+
+
+def test_an_index_beside_an_uneven_axis_is_refused(talweg):
+    done = talweg("batch", "-", DECAY, input=text(indexed([["t", "A"], *np.c_[X**2, CURVES[0]]])))
+    assert done.returncode == 2 and "--x 2" in done.stderr
+
+
+def test_pairs_of_columns_each_have_their_own_x(talweg):
+    rows = [["t", "v", "t", "v"], *np.column_stack([X, CURVES[0], 2 * X, CURVES[1]])]
+    result = talweg.json("batch", "-", DECAY, input=text(rows))
+    assert rates(result) == pytest.approx([RATES[0], RATES[1] / 2])
+
+
+def test_no_column_is_lost_when_x_comes_from_elsewhere(talweg):
+    result = talweg.json(
+        "batch", "-", DECAY, "--layout", "columns", "--x", "0.5:6", input=text(CURVES.T)
+    )
+    assert rates(result) == pytest.approx(RATES)
+
+
+def test_a_condition_on_dates_or_labels_chooses_the_points_of_columns(talweg):
+    rows = [
+        ["day", "phase", "A"],
+        *([f"2024-01-{k:02}", "ab"[k > 8], k > 8 and 5 or 1] for k in range(1, 21)),
+    ]
+    for condition in ('day >= "2024-01-09"', 'phase == "b"'):
+        arguments = ["c + 0*x", "--layout", "columns", "--where", condition]
+        result = talweg.json("batch", "-", *arguments, input=text(rows))
+        assert (result["points"], result["parameters"]["c"]["value"]) == ([12], [pytest.approx(5)])
+
+
 @pytest.mark.parametrize("header", [None, ["X", "Y", "time", "counts"]])
 def test_a_point_to_a_row_with_keys_found(talweg, header):
     result = talweg.json("batch", "-", DECAY, input=text(points(header)))

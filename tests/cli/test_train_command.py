@@ -61,6 +61,15 @@ def test_a_saved_model_gives_probabilities_and_classes(talweg, houses, tmp_path)
     assert [row[1] for row in rows] == ["yes" if p > 0.5 else "no" for p in chance]
 
 
+def test_row_names_are_no_feature_and_true_and_false_are_one_and_zero(talweg, tmp_path):
+    text = ",a,flag,y\n0,1,True,5\n1,2,False,4\n2,4,False,8\n3,3,True,9\n4,5,False,10\n"
+    result = talweg.json("train", "-", "--out", tmp_path / "model.json", input=text)
+    assert result["features"] == ["a", "flag"]
+    assert values_of(result) == pytest.approx([2, 3, 0])
+    done = talweg("predict", tmp_path / "model.json", "-", input="flag,a\nFALSE,1\ntrue,1\n")
+    assert [float(word) for word in done.stdout.split()[1:]] == pytest.approx([2, 5])
+
+
 def test_libsvm_rows_may_have_comments_queries_and_any_order(talweg, tmp_path):
     text = "# y = 1 + 2 x1 - x3\n1\n3 qid:7 1:1\n+4 3:1 1:2 # late\r\n\n-1 3:2e0\n2 1:1 2:5 3:1\n"
     saved = tmp_path / "model.json"
@@ -76,6 +85,7 @@ def test_libsvm_rows_may_have_comments_queries_and_any_order(talweg, tmp_path):
         ("1 1:2\n0 2:x\n", [], "line 2: "),
         ("1 1:2\n0 3:1 3:1\n", [], "index 3 is given twice"),
         ("1 1:2\n0 99999999999:1\n", [], "above the limit"),
+        ("a,b,y\n1,,2\n3,,4\n", [], "the first in b"),
         ("a,b\n1,2\n3,4\n", [], "--y"),
         ("a,b\nu,2\nv,4\nw,5\n", ["--y", "b"], "--ignore"),
         ("a,y\n1,0\n2,1\n3,2\n", ["--loss", "logistic"], "two classes"),

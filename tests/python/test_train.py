@@ -137,7 +137,7 @@ def test_a_polynomial_too_ill_conditioned_for_normal_equations_is_recovered():
     np.testing.assert_allclose(result.x, 1, rtol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(300, 20), (40, 120)])
+@pytest.mark.parametrize("shape", [(300, 20), (40, 120), (150, 400)])
 def test_the_elastic_net_matches_coordinate_descent(shape):
     X, y = problem("squares", *shape)
     for l1, l2 in [(0.02, 0), (0.01, 0.03)]:
@@ -149,7 +149,7 @@ def test_the_elastic_net_matches_coordinate_descent(shape):
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(("l1", "l2"), [(0, 1e-3), (4e-4, 0)])
-@pytest.mark.parametrize("columns", [50, 3000])
+@pytest.mark.parametrize("columns", [50, 600, 3000])
 def test_penalised_sparse_problems_meet_the_conditions_of_an_optimum(loss, l1, l2, columns):
     X, y = problem(loss, rows=1000, columns=columns, density=10 / columns)
     result = talweg.train(sparse.csr_matrix(X), y, l1=l1, l2=l2, **options_for(loss))
@@ -274,7 +274,7 @@ def test_constant_and_collinear_columns_are_named(method, loss):
     result = talweg.train(wider, y, method=method, **options_for(loss))
     assert result.converged
     assert [(w.code, w.parameters) for w in result.warnings] == [
-        ("undetermined", ["x7"]),
+        ("undetermined", ["x7", "intercept"]),
         ("undetermined", ["x1", "x5", "x8"]),
     ]
     assert result.objective == pytest.approx(exact(loss, X, y)[1], rel=1e-3 if method else 1e-12)
@@ -304,6 +304,33 @@ def test_hubers_default_scale_follows_the_noise_and_ignores_outliers():
     result = talweg.train(x, y, loss="huber")
     assert result.loss_scale == pytest.approx(1.345e-10, rel=0.1)
     assert result.coef[0] == pytest.approx(2e-9, rel=2e-3)
+
+
+def test_hubers_default_scale_does_not_collapse_with_few_rows_for_each_feature():
+    X, y = problem("squares", rows=12, columns=8)
+    result = talweg.train(X, y, loss="huber")
+    assert result.converged and 0.05 < result.loss_scale < 5
+
+
+def test_zero_counts_are_separable_even_where_the_others_are_fitted_exactly():
+    assert talweg.train([0, 0, 1, 1], [0, 0, 3, 3], loss="poisson").status == "unbounded"
+
+
+@pytest.mark.parametrize("memory", [0, 48])
+def test_a_lasso_on_many_features_of_a_file_meets_the_conditions_of_an_optimum(tmp_path, memory):
+    X, y = problem("logistic", rows=500, columns=400)
+    np.save(tmp_path / "rows.npy", np.column_stack([X, y]))
+    result = talweg.train(tmp_path / "rows.npy", 401, loss="logistic", l1=0.03, memory=memory)
+    assert result.converged and worst_violation(result, "logistic", X, y, 0.03) < 1e-9
+    assert [step.iteration for step in result.history] == list(range(result.iterations + 1))
+
+
+def test_options_that_have_no_effect_are_named():
+    X, y = problem("squares")
+    assert talweg.train(X, y, method="sgd", momentum=0.9).warns("unused")
+    assert talweg.train(X, y, method="sgd", patience=2).warns("unused")
+    assert not talweg.train(X, y, method="adam", momentum=0.8, holdout=0.1, patience=2).warnings
+    assert talweg.train(X, y, epochs=5, max_iter=2).iterations == 2
 
 
 def test_rows_with_missing_values_or_no_weight_are_left_out():
@@ -337,6 +364,9 @@ def test_tables_and_files_give_named_coefficients(tmp_path):
         assert list(result.values) == ["a", "b", "c", "intercept"]
         np.testing.assert_allclose(result.x, w)
         assert np.array_equal(result.predict(frame[[*"cab"]]), result.predict(X))
+        assert result.predict_proba(frame.iloc[0, ::-1]) == pytest.approx(
+            result.predict_proba(X[0])
+        )
 
 
 @pytest.mark.parametrize("zero_based", [False, True])

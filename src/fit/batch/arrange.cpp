@@ -8,6 +8,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "fit/binding/column_kinds.hpp"
 #include "fit/binding/rows.hpp"
 #include "fit/definition.hpp"
 #include "fit/prepared.hpp"
@@ -27,6 +28,17 @@ bool is_steady(std::span<const double> values) {
            values.end();
   };
   return values.size() > 2 && (never(std::less()) || never(std::greater()));
+}
+
+bool steps_evenly(std::span<const double> values) {
+  const auto strays = [&](double a, double b) {
+    return std::abs((b - a) / (values[1] - values[0]) - 1) > 0.05;
+  };
+  return is_steady(values) && std::ranges::adjacent_find(values, strays) == values.end();
+}
+
+bool is_in_model(const Model& model, std::string_view name) {
+  return std::ranges::count(model.definition()->graph.symbols(), name, &Symbol::name) > 0;
 }
 
 bool only_counts(std::span<const double> values) {
@@ -94,11 +106,11 @@ void promote_axis(Data& data, std::vector<std::string>& names) {
 Indices likely_keys(const Data& data, const Model& model, const FitOptions& options) {
   Indices keys;
   bool leading = true;
-  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+  const bool indexed = row_index_in(data) == RowIndex::certain;
+  for (std::size_t index = indexed ? 1 : 0; index < data.columns.size(); ++index) {
     const ColumnView& column = data.columns[index];
     const bool used =
-        std::ranges::count(model.definition()->graph.symbols(), column.name, &Symbol::name) > 0 ||
-        chosen_column(data, options.x, "x") == index;
+        is_in_model(model, column.name) || chosen_column(data, options.x, "x") == index;
     const bool text = !column.levels.empty();
     leading = leading && !used && index + 2 < data.columns.size() &&
               (text || comes_in_runs(column.values));
@@ -145,11 +157,13 @@ Arranged from_rows(const Data& data, const Indices& keys, const FitOptions& opti
   const std::size_t corner = data.columns.size() - header_axis(data).size();
   const bool has_axis = corner < data.columns.size();
   Arranged found = {.columns = {{.name = "x"}}};
+  const bool indexed = row_index_in(data) != RowIndex::none;
   Indices points;
   for (std::size_t index = 0; index < data.columns.size(); ++index) {
     const ColumnView& column = data.columns[index];
     if (has_axis && index >= corner && !has_index(keys, index)) require_numbers(data, index);
-    if (has_index(keys, index) || !column.levels.empty() || (has_axis && index < corner)) {
+    if (has_index(keys, index) || !column.levels.empty() || (has_axis && index < corner) ||
+        (indexed && index == 0)) {
       found.keys.push_back(empty_key(data, index));
       found.keys.back().values.assign(column.values.begin(), column.values.end());
       continue;
@@ -163,47 +177,105 @@ Arranged from_rows(const Data& data, const Indices& keys, const FitOptions& opti
     for (const std::size_t index : points)
       found.response.push_back(data.columns[index].values[row]);
   }
-  found.description = has_axis ? "a curve to a row, with x in the header"
-                               : "a curve to a row, with x counting from 0";
+  found.layout = "a curve to a row";
+  found.axis = has_axis ? "x in the header" : "x counting from 0";
   return found;
 }
 
-Arranged from_columns(const Data& data, const FitOptions& options) {
+// The first column; but after the index that pandas and R write, the second if that is an axis.
+std::size_t axis_column(const Data& data, const Model& model) {
+  if (row_index_in(data) == RowIndex::none) return 0;
+  const ColumnView& second = data.columns[1];
+  if (!second.levels.empty() || !is_steady(second.values)) return 0;
+  if (second.name == "x" || is_in_model(model, second.name) || steps_evenly(second.values))
+    return 1;
+  fail("{}both the first column and {} could be x; choose one with --x 1 or --x 2", place_of(data),
+       second.name);
+}
+
+// Whether every second column is x again, as `t`, `t_2` or `t3`, each for the curve beside it.
+bool comes_in_pairs(const Data& data, std::size_t x) {
+  const auto stem = [&](std::size_t index) {
+    const std::string_view name = data.columns[index].name;
+    return name.substr(0, name.find_last_not_of("0123456789_. ") + 1);
+  };
+  bool pairs = !stem(x).empty() && data.columns.size() >= x + 4;
+  for (std::size_t index = x; pairs && index < data.columns.size(); ++index)
+    pairs = (stem(index) == stem(x)) == ((index - x) % 2 == 0);
+  return pairs && (data.columns.size() - x) % 2 == 0;
+}
+
+// Labels and dates are lost once the table is arranged, so a condition on them is met here.
+void settle_quoted_condition(const Data& data, ColumnIndex x, FitOptions& options,
+                             Arranged& found) {
+  if (options.where.find_first_of("\"'") == std::string::npos) return;
+  const Rows rows = select_rows(data, {.axes = {.x = x}, .where = options.where});
+  Column& holds = found.columns.emplace_back(Column{.name = "the condition"});
+  holds.values.resize(data.rows());
+  for (std::size_t row = 0; row < rows.count; ++row) holds.values[rows.number_of(row)] = 1;
+  options.where = "`the condition` == 1";
+}
+
+Column key_of_columns(const Data& data, const Indices& curves) {
+  const bool numbered =
+      header_axis(data).size() + 1 >= data.columns.size() || data.columns.back().name.empty();
+  Column key = {.name = "column"};
+  for (const std::size_t index : curves) {
+    key.values.push_back(numbered ? to_number(data.columns[index].name).value_or(index + 1)
+                                  : static_cast<double>(key.levels.size()));
+    if (!numbered) key.levels.push_back(column_label(data, index));
+  }
+  return key;
+}
+
+std::vector<double> joined_columns(const Data& data, const Indices& indices) {
+  std::vector<double> values;
+  values.reserve(indices.size() * data.rows());
+  for (const std::size_t index : indices) {
+    require_numbers(data, index);
+    values.insert(values.end(), data.columns[index].values.begin(),
+                  data.columns[index].values.end());
+  }
+  return values;
+}
+
+Arranged from_columns(const Data& data, const Model& model, FitOptions& options, bool x_elsewhere) {
   if (!options.y.empty() || !options.by.empty())
     fail("{}each column is a curve, so none can be y or a key", place_of(data));
-  const std::size_t x = chosen_column(data, options.x, "x").value_or(0);
-  require_numbers(data, x);
+  ColumnIndex x =
+      options.x.empty() ? axis_column(data, model) : chosen_column(data, options.x, "x");
+  if (x_elsewhere && !steps_evenly(data.columns[*x].values)) x.reset();
   const ColumnIndex weights = chosen_column(data, options.weights.name, "weights");
-  ColumnIndex sigma = weights || options.loss == Loss::poisson ? std::nullopt : default_sigma(data);
-  if (options.sigma.name == "none") {
-    sigma.reset();
-  } else if (options.sigma.given()) {
+  ColumnIndex sigma;
+  if (!options.sigma.given()) {
+    if (!weights && options.loss != Loss::poisson) sigma = default_sigma(data);
+  } else if (options.sigma.name != "none") {
     sigma = chosen_column(data, options.sigma.name, "sigma");
   }
-  Arranged found = {
-      .points = data.rows(), .columns = {{.name = "x"}}, .keys = {{.name = "column"}}};
-  Column& key = found.keys[0];
-  const bool numbered = header_axis(data).size() + 1 >= data.columns.size();
-  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+  const bool paired = x && comes_in_pairs(data, *x);
+  Indices axes;
+  Indices curves;
+  for (std::size_t index = row_index_in(data) != RowIndex::none && x != 0U ? 1 : 0;
+       index < data.columns.size(); ++index) {
     const ColumnView& column = data.columns[index];
-    if (index != x && !column.levels.empty()) continue;
-    std::vector<double>& into = index == x         ? found.columns[0].values
-                                : index == sigma   ? found.sigma
-                                : index == weights ? found.weights
-                                                   : found.response;
-    into.insert(into.end(), column.values.begin(), column.values.end());
-    if (&into != &found.response) continue;
-    if (numbered || data.columns.back().name.empty()) {
-      key.values.push_back(to_number(column.name).value_or(index + 1));
-    } else {
-      key.values.push_back(static_cast<double>(key.levels.size()));
-      key.levels.push_back(column_label(data, index));
+    if (index == x || (paired && index > *x && (index - *x) % 2 == 0)) {
+      axes.push_back(index);
+    } else if (index != sigma && index != weights &&
+               (column.levels.empty() || holds_unread_values(column))) {
+      curves.push_back(index);
     }
   }
-  const std::string_view own_name = data.columns[x].name;
-  if (!own_name.empty() && own_name != "x")
-    found.columns.push_back({.name = std::string(own_name), .values = found.columns[0].values});
-  found.description = fmt::format("a curve to a column, with x in {}", column_label(data, x));
+  Arranged found = {.points = data.rows(),
+                    .columns = {{.name = "x", .values = joined_columns(data, axes)}},
+                    .response = joined_columns(data, curves),
+                    .keys = {key_of_columns(data, curves)},
+                    .layout = "a curve to a column"};
+  if (sigma) found.sigma = joined_columns(data, {*sigma});
+  if (weights) found.weights = joined_columns(data, {*weights});
+  if (x) found.axis = paired ? "x in the column before each" : "x in " + column_label(data, *x);
+  if (const std::string_view name = x ? data.columns[*x].name : ""; !name.empty() && name != "x")
+    found.columns.push_back({.name = std::string(name), .values = found.columns[0].values});
+  settle_quoted_condition(data, x, options, found);
   return found;
 }
 
@@ -318,12 +390,11 @@ Arranged from_points(const Data& data, const Indices& keys, const Model& model,
   }
   for (const auto& [name, index] : names)
     found.columns.push_back({.name = name, .values = take(index)});
-  found.description =
-      fmt::format("a point to a row, with curves told apart by {}, x in {} and y in {}",
-                  list_in_words(key_names), axes.x ? column_label(data, *axes.x) : "none",
-                  column_label(data, *axes.y));
+  found.layout = fmt::format("a point to a row, curves told apart by {}, y in {}",
+                             list_in_words(key_names), column_label(data, *axes.y));
   if (prepared->sigma)
-    found.description += ", sigma in " + column_label(data, *in_table(prepared->sigma));
+    found.layout += ", sigma in " + column_label(data, *in_table(prepared->sigma));
+  found.axis = "x in " + (axes.x ? column_label(data, *axes.x) : "none");
   return found;
 }
 
@@ -344,21 +415,23 @@ BatchData Arranged::data() const {
   return view;
 }
 
-Arranged arrange(const Table& table, const Model& model, Layout layout, FitOptions& options) {
-  Data data(table);
-  std::vector<std::string> names;
-  if (layout <= Layout::rows) promote_axis(data, names);
-  if (data.rows() == 0) fail("{}there are no rows", place_of(data));
-  if (layout == Layout::automatic) layout = guess_layout(data, model, options);
-  Indices keys;
+Arrangement::Arrangement(const Table& table, const Model& model, Layout layout,
+                         const FitOptions& options)
+    : data_(table), model_(model), layout_(layout) {
+  if (layout <= Layout::rows) promote_axis(data_, names_);
+  if (data_.rows() == 0) fail("{}there are no rows", place_of(data_));
+  if (layout == Layout::automatic) layout_ = guess_layout(data_, model, options);
   for (const std::string& name : split(options.by, ',')) {
-    if (const ColumnIndex key = chosen_column(data, name, "a key")) keys.push_back(*key);
+    if (const ColumnIndex key = chosen_column(data_, name, "a key")) keys_.push_back(*key);
   }
-  if (keys.empty() && layout == Layout::points) keys = likely_keys(data, model, options);
-  Arranged found = layout == Layout::points ? from_points(data, keys, model, options)
-                   : layout == Layout::rows ? from_rows(data, keys, options)
-                                            : from_columns(data, options);
-  if (found.response.empty()) fail("{}there is no curve of numbers to fit", place_of(data));
+  if (keys_.empty() && layout_ == Layout::points) keys_ = likely_keys(data_, model, options);
+}
+
+Arranged Arrangement::curves(FitOptions& options, bool x_elsewhere) const {
+  Arranged found = layout_ == Layout::points ? from_points(data_, keys_, model_, options)
+                   : layout_ == Layout::rows ? from_rows(data_, keys_, options)
+                                             : from_columns(data_, model_, options, x_elsewhere);
+  if (found.response.empty()) fail("{}there is no curve of numbers to fit", place_of(data_));
   options.x = found.columns.empty() ? "" : found.columns[0].name;
   options.y.clear();
   options.by.clear();

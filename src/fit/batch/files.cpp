@@ -199,11 +199,21 @@ bool is_image_model(const Model& model, const Files& files, const FitOptions& op
          std::ranges::count(options.start.named, "y", &NamedValue::name) == 0;
 }
 
+// As in FIRST:LAST.
+bool is_span(const std::string& choice) {
+  const std::vector<std::string> ends = split(choice, ':');
+  return ends.size() == 2 && to_number(ends[0]) && to_number(ends[1]);
+}
+
+bool has_file_of_x(const Files& files) {
+  return std::ranges::count(files.columns, "x", &NamedFile::name) > 0;
+}
+
 // Returns what x is, in words.
 std::string add_axes(const std::string& choice, const Shape& curve, Parts& parts) {
   const std::size_t width = curve.back();
   const std::vector<std::string> ends = split(choice, ':');
-  const bool spaced = ends.size() == 2 && to_number(ends[0]) && to_number(ends[1]);
+  const bool spaced = is_span(choice);
   Numbers& x = parts.column("x");
   if (curve.size() == 2) {
     parts.add_computed(parts.column("y"), [&](std::size_t point) { return point / width; });
@@ -240,8 +250,7 @@ BatchResult fit_array(const Model& model, io::Input input, const Files& files, F
   std::string description = image ? "an image in the last two axes, with y counting from 0 and "
                                   : "a curve in the last axis, with ";
   const std::string x = std::exchange(options.x, {});
-  const bool has_x = std::ranges::count(files.columns, "x", &NamedFile::name) > 0;
-  description += has_x ? "x from its file" : add_axes(x, curve, parts);
+  description += has_file_of_x(files) ? "x from its file" : add_axes(x, curve, parts);
   for (const auto& [choice, into] : {std::pair{&options.sigma, &parts.data().sigma},
                                      std::pair{&options.weights, &parts.data().weights}}) {
     if (choice->name.empty() || choice->name == "none") continue;
@@ -264,7 +273,7 @@ BatchResult fit_table(const Model& model, io::Input input, const Files& files, F
   const auto take_file = [](std::string& choice) {
     return choice.ends_with(".npy") ? std::exchange(choice, {}) : std::string();
   };
-  const std::string x = take_file(options.x);
+  const std::string x = is_span(options.x) ? std::exchange(options.x, {}) : take_file(options.x);
   const std::string sigma = take_file(options.sigma.name);
   const std::string weights = take_file(options.weights.name);
   // A name with a map of its own is a parameter, whatever column it may match.
@@ -275,18 +284,20 @@ BatchResult fit_table(const Model& model, io::Input input, const Files& files, F
   const std::string name = input.name();
   std::optional<Table> table = io::open_rows(std::move(input), files.read)->collect();
   const std::size_t unread = Data(*table).unread_rows;
-  Arranged arranged = arrange(*table, model, files.layout, declaring);
+  Arranged arranged = Arrangement(*table, model, files.layout, declaring)
+                          .curves(declaring, !x.empty() || has_file_of_x(files));
   table.reset();
   declaring.bounds = options.bounds;
 
   const std::size_t fits = arranged.response.size() / arranged.points;
   Parts parts(arranged.data(), {fits}, {arranged.points}, files);
-  if (!x.empty()) parts.add_points(x, parts.column("x"));
+  if (!x.empty()) arranged.axis = add_axes(x, {arranged.points}, parts);
+  if (has_file_of_x(files)) arranged.axis = "x from its file";
   if (!sigma.empty()) parts.add_points(sigma, parts.data().sigma);
   if (!weights.empty()) parts.add_points(weights, parts.data().weights);
   BatchResult result = parts.fit(model, declaring, batch, fits);
   result.keys = std::move(arranged.keys);
-  result.source = fmt::format("{}: {}", name, arranged.description);
+  result.source = fmt::format("{}: {}, with {}", name, arranged.layout, arranged.axis);
   if (unread > 0) {
     result.warnings.push_back(
         {"rows_skipped",
@@ -300,6 +311,7 @@ BatchResult fit_table(const Model& model, io::Input input, const Files& files, F
 
 BatchResult fit_files(const Model& model, const Files& files, FitOptions options,
                       const BatchOptions& batch) {
+  if (has_file_of_x(files) && !options.x.empty()) fail("x is given twice, by --x and by --column");
   io::Input input(files.path);
   const auto fit = io::is_npy(input) ? fit_array : fit_table;
   return fit(model, std::move(input), files, std::move(options), batch);

@@ -29,8 +29,8 @@ struct Files {
   std::string mask;
 };
 
-/// The options' x, sigma and weights may be files. With an array, x may also be `FIRST:LAST`, and
-/// sigma a number.
+/// The options' x, sigma and weights may be files, and x may be `FIRST:LAST`. With an array,
+/// sigma may be a number.
 [[nodiscard]] BatchResult fit_files(const Model& model, const Files& files, FitOptions options,
                                     const BatchOptions& batch);
 

@@ -119,7 +119,7 @@ void Fitter::fit_wave(Fits fits) {
 Fitter::Fits Fitter::fit_by_examples(Fits fits) {
   constexpr std::size_t most_remembered = 8;
   for (const Examples& known : examples_) fits = attempt(fits, &known);
-  std::size_t count = Examples::capacity;
+  std::size_t count = std::clamp<std::size_t>(fits.size() / 8, 1, Examples::capacity);
   while (fits.size() > count && !interrupted()) {
     Examples fresh;
     fit_singly(take_sample(fits, count), &fresh);
@@ -306,7 +306,8 @@ bool Fitter::is_shared_slot(std::size_t slot) const {
 // Without a scale, a robust fit makes its own search whatever its start.
 bool Fitter::follows_examples() const {
   const FitOptions& options = plan_.options;
-  return plan_.searches && !options.global && (!is_robust(options.loss) || options.loss_scale);
+  return plan_.searches && plan_.is_default_descent() && !options.global &&
+         (!is_robust(options.loss) || options.loss_scale);
 }
 
 void Fitter::report(std::size_t newly_done) {

@@ -162,6 +162,7 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
     return "the robust loss is given no scale";
   if (!plan.options.subject_to.empty() || !plan.options.penalty.empty())
     return "there are constraints or penalties";
+  if (!plan.is_default_descent()) return "another method or rule for stopping is asked for";
   if (plan.options.global) return "a global search is asked for";
   if (prepared.free_count == 0) return "no parameter is free";
   if (prepared.free_count > most_lane_parameters)

@@ -39,6 +39,12 @@ struct Plan {
   /// Why SIMD lanes and the GPU cannot take the task; empty if they can.
   std::string obstacle;
   BlockTask task;
+
+  /// Whether a fit goes by Levenberg-Marquardt, to the default rule for stopping.
+  [[nodiscard]] bool is_default_descent() const {
+    return (options.method.empty() || options.method == "lm") && !options.gtol && !options.xtol &&
+           !options.ftol;
+  }
 };
 
 /// Refuses arrays of the wrong lengths.

@@ -40,8 +40,10 @@ class Sorter {
       const std::span values(page.values + page.start(row), page.values + page.start(row + 1));
       if (std::isfinite(weight) && std::isfinite(page.y[row]) && descent::all_finite(values)) {
         (holds_out() ? *data.held_out : data.rows).add(page, row);
-      } else {
-        ++data.skipped;
+      } else if (++data.skipped == 1 && !page.sparse()) {
+        const auto is_finite = [](double value) { return std::isfinite(value); };
+        const std::size_t lack = std::ranges::find_if_not(values, is_finite) - values.begin();
+        if (lack < values.size() || !std::isfinite(page.y[row])) data.first_lack = lack;
       }
     }
   }
@@ -72,6 +74,12 @@ class Sorter {
   double position_ = 0;
   double next_pick_ = random_.uniform();
 };
+
+// pandas and R write their row names first, under no name of their own.
+bool names_the_rows(const Data& data, std::size_t index) {
+  const std::string_view name = data.columns[index].name;
+  return index == 0 && (name.empty() || name == "Unnamed: 0") && !data.columns.back().name.empty();
+}
 
 // Which columns of a table are the features, the response and the weights.
 class ColumnPlan {
@@ -109,17 +117,14 @@ class ColumnPlan {
 
   /// Picks from rows of which `cell(row, column)` gives the values.
   template <class Cell>
-  Page pick(std::size_t rows, Cell cell) {
-    picked_.values.resize(rows * features_.size());
-    picked_.y.resize(rows);
-    picked_.weights.resize(weights_ ? rows : 0);
-    double* next = picked_.values.data();
+  void pick(const Data& data, std::size_t rows, Cell cell, RowBuffer& picked) const {
+    pick_features(data, features_, rows, cell, picked.values);
+    picked.y.resize(rows);
+    picked.weights.resize(weights_ ? rows : 0);
     for (std::size_t row = 0; row < rows; ++row) {
-      for (const std::size_t index : features_) *next++ = cell(row, index);
-      picked_.y[row] = cell(row, y_);
-      if (weights_) picked_.weights[row] = cell(row, *weights_);
+      picked.y[row] = cell(row, y_);
+      if (weights_) picked.weights[row] = cell(row, *weights_);
     }
-    return picked_.view(features_.size());
   }
 
   [[nodiscard]] std::size_t y() const { return y_; }
@@ -139,10 +144,11 @@ class ColumnPlan {
       features_.push_back(index);
     }
     for (std::size_t index = 0; index < taken.size() && options.x.empty(); ++index) {
-      if (!taken[index] && index != weights_) features_.push_back(index);
+      if (!taken[index] && index != weights_ && !names_the_rows(data, index))
+        features_.push_back(index);
     }
     for (const std::size_t index : features_) {
-      if (data.columns[index].levels.empty()) continue;
+      if (data.columns[index].levels.empty() || holds_flags(data.columns[index])) continue;
       fail(
           "{}{} holds text such as \"{}\", and a feature must be a number; leave it out with "
           "--ignore",
@@ -155,7 +161,6 @@ class ColumnPlan {
   std::size_t y_ = 0;
   ColumnIndex weights_;
   std::size_t file_columns_;
-  RowBuffer picked_;
 };
 
 // Stores one block while the next is parsed on another thread. `read` says whether it found rows.
@@ -175,26 +180,25 @@ void read_ahead(Block (&blocks)[2], Sorter& sorter, const TrainOptions& options,
 }
 
 Dataset gather_table(io::RowSource& source, const TrainOptions& options) {
-  struct TableBlock {
-    std::vector<double> cells;
-    std::size_t rows = 0;
-  } blocks[2];
   const std::size_t width = source.width();
-  const auto read = [&](TableBlock& block, std::size_t numbers) {
-    block.cells.resize(std::max(numbers, width));
-    return (block.rows = source.next(block.cells)) > 0;
-  };
+  std::vector<double> cells(256 * std::min(width, std::size_t{512}) + width);
   // Which columns are text shows only once some rows have been read.
-  read(blocks[0], 256 * std::min(width, std::size_t{512}));
+  const std::size_t first_rows = source.next(cells);
   ColumnPlan plan(source.description(), options);
   Sorter sorter = plan.sorter(source.description(), options.memory, options);
+  const auto pick = [&](std::size_t rows, RowBuffer& block) {
+    const auto cell = [&](std::size_t row, std::size_t column) {
+      return cells[row * width + column];
+    };
+    plan.pick(source.description(), rows, cell, block);
+    return rows > 0;
+  };
+  RowBuffer blocks[2];
+  pick(first_rows, blocks[0]);
+  cells.resize(std::max(numbers_per_block, width));
   read_ahead(
-      blocks, sorter, options, [&](TableBlock& block) { return read(block, numbers_per_block); },
-      [&](const TableBlock& block) {
-        sorter.add(plan.pick(block.rows, [&](std::size_t row, std::size_t column) {
-          return block.cells[row * width + column];
-        }));
-      },
+      blocks, sorter, options, [&](RowBuffer& block) { return pick(source.next(cells), block); },
+      [&](const RowBuffer& block) { sorter.add(block.view(sorter.data.rows.width())); },
       [&] { return source.expected_rows(); });
   const Data all = source.description();
   plan = ColumnPlan(all, options);  // Refuses a column whose text began further down.
@@ -238,6 +242,21 @@ Dataset gather_libsvm(io::Input input, const TrainOptions& options) {
 }  // namespace
 
 std::string feature_name(std::size_t number) { return fmt::format("x{}", number); }
+
+std::string why_skipped(const Dataset& data) {
+  std::string why =
+      fmt::format("{} had a missing or infinite value", count_of(data.skipped, "row"));
+  if (!data.first_lack) return why;
+  const std::vector<std::string>& features = data.model.features;
+  return why + ", the first in " +
+         (*data.first_lack < features.size() ? features[*data.first_lack] : data.response);
+}
+
+bool holds_flags(const ColumnView& column) {
+  return !column.levels.empty() && std::ranges::all_of(column.levels, [](const std::string& level) {
+    return equal_ignoring_case(level, "true") || equal_ignoring_case(level, "false");
+  });
+}
 
 Page page_of(const Features& x) {
   if (x.columns == 0) fail("the features have no columns");
@@ -303,14 +322,16 @@ Dataset gather(const Data& data, const TrainOptions& options) {
     fail("{}{} has {} values, but the first column has {}", place_of(data),
          column_label(data, index), data.columns[index].values.size(), data.rows());
   }
-  ColumnPlan plan(data, options);
+  const ColumnPlan plan(data, options);
   Sorter sorter = plan.sorter(data, no_memory_limit, options);
   const std::size_t step = numbers_per_block / data.columns.size() + 1;
+  RowBuffer block;
   for (std::size_t first = 0; first < data.rows(); first += step) {
-    sorter.add(
-        plan.pick(std::min(step, data.rows() - first), [&](std::size_t row, std::size_t column) {
-          return data.columns[column].values[first + row];
-        }));
+    const auto cell = [&](std::size_t row, std::size_t column) {
+      return data.columns[column].values[first + row];
+    };
+    plan.pick(data, std::min(step, data.rows() - first), cell, block);
+    sorter.add(block.view(sorter.data.rows.width()));
   }
   sorter.data.skipped += data.unread_rows;
   sorter.data.levels.assign(data.columns[plan.y()].levels.begin(),

@@ -1,10 +1,12 @@
 // Gathering the training rows from arrays, a table or a file.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/text.hpp"
 #include "fit/train/store.hpp"
 #include "fit/train/survey.hpp"
 #include "talweg/train.hpp"
@@ -16,6 +18,8 @@ struct Dataset {
   std::optional<Store> held_out;
   /// Rows left out for a missing value.
   std::size_t skipped = 0;
+  /// What the first of them lacked: a feature by its number from 0, or after them the response.
+  std::optional<std::size_t> first_lack;
   /// Its names and columns are filled in.
   TrainedModel model;
   /// The source and a colon, to open a message.
@@ -26,6 +30,30 @@ struct Dataset {
   /// Whether Ctrl-C ended the reading.
   bool cut_short = false;
 };
+
+/// "3 rows had a missing or infinite value, the first in age".
+[[nodiscard]] std::string why_skipped(const Dataset& data);
+
+/// Whether a column of text holds only true and false, which as a feature are 1 and 0.
+[[nodiscard]] bool holds_flags(const ColumnView& column);
+
+/// Fills `picked` with rows of some columns, whose values `cell(row, column)` gives.
+template <class Cell>
+void pick_features(const Data& data, std::span<const std::size_t> columns, std::size_t rows,
+                   Cell cell, std::vector<double>& picked) {
+  picked.resize(rows * columns.size());
+  double* next = picked.data();
+  for (std::size_t row = 0; row < rows; ++row) {
+    for (const std::size_t index : columns) *next++ = cell(row, index);
+  }
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    const std::span<const std::string> flags = data.columns[columns[j]].levels;
+    for (std::size_t at = j; !flags.empty() && at < picked.size(); at += columns.size()) {
+      if (!std::isnan(picked[at]))
+        picked[at] = equal_ignoring_case(flags[static_cast<std::size_t>(picked[at])], "true");
+    }
+  }
+}
 
 /// Looks at a matrix, and refuses one that is malformed.
 [[nodiscard]] Page page_of(const Features& x);

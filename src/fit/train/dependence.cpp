@@ -49,8 +49,9 @@ bool represents_all(Objective& objective, const Pages& pages) {
 }
 
 std::vector<Dependence> find_dependences(Objective& objective) {
-  const bool penalised = objective.has_l1 || objective.has_l2;
-  if (objective.wide() || (penalised && objective.free.size() > objective.store.rows())) return {};
+  const bool penalised = objective.penalised();
+  const std::size_t most_searched = std::min(most_cheap_features + 1, objective.store.rows());
+  if (objective.wide() || (penalised && objective.free.size() > most_searched)) return {};
   const Pages sample = objective.sample(10);
   Factor factor = design_factor(objective, sample, Detail::gram);
   if (factor.weakest() <= weak_pivot && sample.size() < objective.all.size())

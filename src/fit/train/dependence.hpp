@@ -23,7 +23,7 @@ struct Dependence {
 [[nodiscard]] bool represents_all(Objective& objective, const Pages& pages);
 
 /// Without a penalty, it also takes each exactly dependent feature out of the free variables. A
-/// wide problem is not searched.
+/// wide problem is not searched, nor a penalised one unless that is cheap.
 [[nodiscard]] std::vector<Dependence> find_dependences(Objective& objective);
 
 }  // namespace talweg::training

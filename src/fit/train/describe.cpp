@@ -61,18 +61,27 @@ std::vector<std::string> names_of(const TrainResult& result, const Indices& vari
   return names;
 }
 
+// A constant other than zero can stand in for the intercept.
 void warn_of_constants(const Objective& objective, bool penalised, TrainResult& result) {
   Indices constant;
+  bool hides_intercept = false;
   for (std::size_t j = 0; j < objective.store.width(); ++j) {
-    if (objective.survey.constant[j]) constant.push_back(j);
+    if (!objective.survey.constant[j]) continue;
+    constant.push_back(j);
+    hides_intercept = hides_intercept || (!penalised && objective.survey.scaling.centre[j] != 0);
   }
   if (constant.empty()) return;
-  const std::vector<std::string> names = names_of(result, constant);
-  result.warnings.push_back(
-      {penalised ? "constant" : "undetermined", names,
-       fmt::format("{} {} constant, so the data say nothing of {}.", list_in_words(names),
-                   names.size() == 1 ? "is" : "are",
-                   names.size() == 1 ? "its coefficient" : "their coefficients")});
+  std::vector<std::string> names = names_of(result, constant);
+  const bool one = names.size() == 1;
+  std::string message = fmt::format(
+      "{} {} constant, so the data {} {}{}.", list_in_words(names), one ? "is" : "are",
+      hides_intercept ? "cannot tell" : "say nothing of",
+      one ? "its coefficient" : "their coefficients", hides_intercept ? " from the intercept" : "");
+  if (hides_intercept) {
+    result.parameters.back().error = unknown;
+    names.push_back(result.parameters.back().name);
+  }
+  result.warnings.push_back({penalised ? "constant" : "undetermined", names, std::move(message)});
 }
 
 void warn_of_dependences(const std::vector<Dependence>& dependences, bool exact, bool penalised,
@@ -143,6 +152,23 @@ void describe_separation(const Objective& objective, const Outcome& outcome, Tra
        "The data are separable, so the size of the coefficients means nothing."});
 }
 
+void warn_of_unused(const TrainOptions& options, TrainResult& result) {
+  const Method method = options.method;
+  const bool coasts =
+      method == Method::momentum || method == Method::nesterov || method == Method::adam;
+  if (options.momentum.value_or(0) > 0 && !coasts) {
+    result.warnings.push_back(
+        {"unused",
+         {},
+         fmt::format(
+             "The momentum has no effect on {}; it is for the methods momentum, nesterov and adam.",
+             to_string(method))});
+  }
+  if (options.patience && (options.holdout == 0 || method == Method::newton))
+    result.warnings.push_back(
+        {"unused", {}, "The patience has no effect without both minibatches and held-out rows."});
+}
+
 std::string verdict_on(const Outcome& outcome, const TrainOptions& options) {
   switch (outcome.status) {
     case Status::converged:
@@ -169,7 +195,7 @@ std::string verdict_on(const Outcome& outcome, const TrainOptions& options) {
 void describe(const Objective& objective, const Outcome& outcome,
               const std::vector<Dependence>& dependences, const TrainOptions& options,
               TrainResult& result) {
-  const bool penalised = objective.has_l1 || objective.has_l2;
+  const bool penalised = objective.penalised();
   result.status = outcome.status;
   result.message = outcome.message.empty() ? verdict_on(outcome, options) : outcome.message;
   result.objective = outcome.at.value;
@@ -187,6 +213,7 @@ void describe(const Objective& objective, const Outcome& outcome,
   warn_of_constants(objective, penalised, result);
   for (const bool exact : {true, false}) warn_of_dependences(dependences, exact, penalised, result);
   if (objective.wide() && !penalised) warn_of_width(objective, result);
+  warn_of_unused(options, result);
 }
 
 }  // namespace talweg::training

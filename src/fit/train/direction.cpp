@@ -1,7 +1,6 @@
 // Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
 #include "fit/train/direction.hpp"
 
-#include "fit/train/factor.hpp"
 #include "fit/train/passes.hpp"
 #include "kernel/triangle.hpp"
 
@@ -115,9 +114,16 @@ Vector lasso_step(const Objective& objective, In point, const Evaluation& at) {
   return step;
 }
 
-Vector conjugate_step(Objective& objective, const Pages& pages, In point, const Evaluation& at,
-                      const Orthant& orthant, double accuracy, double damping) {
-  constexpr std::size_t most_iterations = 1000;
+Step factored_step(const Factor& factor, In gradient) {
+  Step step{factor.solve(gradient), factor.weakest() > 0};
+  descent::multiply(step.change, -1);
+  return step;
+}
+
+Step conjugate_step(Objective& objective, const Pages& pages, In point, const Evaluation& at,
+                    const Orthant& orthant, const ConjugateLimits& limits) {
+  const double damping = limits.damping;
+  Hessian hessian(objective, pages, point);
   const std::size_t size = point.size();
   Vector inverse(size);
   for (const std::size_t j : orthant.moving) {
@@ -129,14 +135,15 @@ Vector conjugate_step(Objective& objective, const Pages& pages, In point, const 
   Vector search(size);
   double previous = infinity;
   double goal = 0;
-  for (std::size_t iteration = 0; iteration < most_iterations; ++iteration) {
+  for (std::size_t iteration = 0; iteration < limits.most_iterations; ++iteration) {
     double remaining = 0;
     for (std::size_t j = 0; j < size; ++j) remaining += residual[j] * residual[j] * inverse[j];
-    if (iteration == 0) goal = remaining * accuracy * accuracy;
-    if (!(remaining > goal)) break;
+    if (iteration == 0)
+      goal = std::max(remaining * limits.accuracy * limits.accuracy, limits.negligible);
+    if (!(remaining > goal)) return {std::move(step)};
     const double kept = remaining / previous;
     for (std::size_t j = 0; j < size; ++j) search[j] = kept * search[j] - inverse[j] * residual[j];
-    Vector product = objective.hessian_times(pages, point, search);
+    Vector product = hessian.times(search);
     for (std::size_t j = 0; j < size; ++j) product[j] += damping * at.curvature[j] * search[j];
     const double curvature = descent::dot(search, product);
     if (!(curvature > 0)) break;
@@ -144,7 +151,7 @@ Vector conjugate_step(Objective& objective, const Pages& pages, In point, const 
     descent::move_along(residual, remaining / curvature, product, residual);
     previous = remaining;
   }
-  return step;
+  return {std::move(step), false};
 }
 
 double linear_decrease(const Objective& objective, In point, In gradient, In step) {

@@ -1,7 +1,7 @@
 // Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
 #pragma once
 
-#include "fit/train/objective.hpp"
+#include "fit/train/factor.hpp"
 
 namespace talweg::training {
 
@@ -24,11 +24,28 @@ struct Orthant {
 /// The step to the minimum of the quadratic model plus the L1 penalty. `at` has the Gram matrix.
 [[nodiscard]] Vector lasso_step(const Objective& objective, In point, const Evaluation& at);
 
-/// Newton's step within an orthant, by conjugate gradients, until the residual has fallen by the
-/// factor `accuracy`. `at` has the Hessian's diagonal, of which the share `damping` is added to it.
-[[nodiscard]] Vector conjugate_step(Objective& objective, const Pages& pages, In point,
-                                    const Evaluation& at, const Orthant& orthant, double accuracy,
-                                    double damping);
+struct Step {
+  Vector change;
+  /// False if a variable was held for want of curvature, or the iterations ran out.
+  bool whole = true;
+};
+
+[[nodiscard]] Step factored_step(const Factor& factor, In gradient);
+
+struct ConjugateLimits {
+  /// It ends when the residual has fallen by this factor, or would lower the objective by no more
+  /// than `negligible`.
+  double accuracy = 0;
+  double negligible = 0;
+  /// The share of its own diagonal that is added to the Hessian.
+  double damping = 0;
+  std::size_t most_iterations = 1000;
+};
+
+/// Newton's step within an orthant, by conjugate gradients. `at` has the Hessian's diagonal.
+[[nodiscard]] Step conjugate_step(Objective& objective, const Pages& pages, In point,
+                                  const Evaluation& at, const Orthant& orthant,
+                                  const ConjugateLimits& limits);
 
 /// How much a step lowers the objective to first order, the L1 penalty counted exactly.
 [[nodiscard]] double linear_decrease(const Objective& objective, In point, In gradient, In step);

@@ -2,6 +2,7 @@
 // held.
 #include "fit/train/factor.hpp"
 
+#include "eval/wide_triangle.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::training {
@@ -35,7 +36,12 @@ void Factor::factor_gram(In gram, In ridge) {
     }
     diagonal_[k] = factors_[packed(k, k)] += ridge[variables_[k]];
   }
-  factorize(static_cast<int>(variables_.size()), factors_, least_gram_pivot);
+  const auto size = static_cast<int>(variables_.size());
+  if (size < WideTriangle::fewest_columns) {
+    factorize(size, factors_, least_gram_pivot);
+  } else {
+    factorize(size, WideTriangle{factors_.data()}, least_gram_pivot);
+  }
 }
 
 // Modified Gram-Schmidt on the chosen columns of R, with the ridge's root below them.

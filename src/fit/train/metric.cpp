@@ -69,20 +69,27 @@ double Metric::rough_gap() const {
   return std::max(0.5 * descent::dot(scaled, scaled) / frame_curvature(), lasso_gap_);
 }
 
-Vector Metric::newton_step() const {
+Step Metric::newton_step(double accuracy) const {
   const bool huber = objective_.loss.kind == TrainLoss::huber;
   const Evaluation curved =
       huber ? curvature_at(objective_, sample_, point_, whiten_, truthful_share) : curved_;
-  if (!whiten_)
-    return conjugate_step(objective_, sample_, point_, curved, orthant_, 0.01,
-                          objective_.has_l1 ? 1e-4 : 0);
-  Vector step = Factor(curved, objective_.l2, orthant_.moving).solve(orthant_.gradient);
-  descent::multiply(step, -1);
-  return step;
+  if (whiten_)
+    return factored_step(Factor(curved, objective_.l2, orthant_.moving), orthant_.gradient);
+  return conjugate_step(objective_, sample_, point_, curved, orthant_,
+                        {.accuracy = accuracy, .damping = objective_.has_l1 ? 1e-4 : 0});
 }
 
 double Metric::gap() const {
-  return std::max(-0.5 * descent::dot(orthant_.gradient, newton_step()), rough_gap());
+  return std::max(-0.5 * descent::dot(orthant_.gradient, newton_step(0.01).change), rough_gap());
+}
+
+// If the step changes no score by as much as 1, the slopes that it predicts keep their signs and
+// sum to zero, which no direction of escape would allow.
+bool Metric::shows_optimum() const {
+  const Step step = newton_step(1e-6);
+  if (!step.whole) return false;
+  const auto [gain, harm] = objective_.reaction(sample_, step.change);
+  return std::max(gain, harm) < 0.5;
 }
 
 Frame Metric::frame(bool anchored) const {
@@ -125,16 +132,19 @@ Vector Metric::out_of_frame(In point) const {
   return standardised;
 }
 
-// A few rounds of the power method.
+// A few rounds of the power method. Fewer rows only raise the estimate, by less than a batch does.
 double Metric::largest_curvature() const {
   constexpr int rounds = 4;
   if (whiten_) return 1;
   objective_.loss.outlier_share = cautious_share;
+  constexpr std::size_t enough_pages = 8;
+  const Pages few = thinned(sample_, std::max<std::size_t>(sample_.size() / enough_pages, 1));
+  Hessian hessian(objective_, few, point_);
   Vector direction(point_.size(), 1);
   double length = descent::norm(direction);
   for (int round = 0; round < rounds && length > 0; ++round) {
     for (std::size_t j = 0; j < direction.size(); ++j) direction[j] *= stretch_[j] / length;
-    direction = objective_.hessian_times(sample_, point_, direction);
+    direction = hessian.times(direction);
     for (std::size_t j = 0; j < direction.size(); ++j) direction[j] *= stretch_[j];
     length = descent::norm(direction);
   }

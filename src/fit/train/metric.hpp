@@ -15,9 +15,10 @@ class Metric {
 
   /// How far the objective lies above the optimum, by the metric. It may be too low.
   [[nodiscard]] double rough_gap() const;
-  /// Newton's step, and the same distance by it.
-  [[nodiscard]] Vector newton_step() const;
+  /// The same by Newton's step.
   [[nodiscard]] double gap() const;
+  /// Whether Newton's step proves that a logistic or Poisson loss has a minimum.
+  [[nodiscard]] bool shows_optimum() const;
 
   /// The frame, less its gradient unit. A rate of 1 in it is, for the most part, Newton's step.
   [[nodiscard]] Frame frame(bool anchored) const;
@@ -36,6 +37,7 @@ class Metric {
   [[nodiscard]] std::size_t variables() const { return orthant_.moving.size(); }
 
  private:
+  [[nodiscard]] Step newton_step(double accuracy) const;
   void hold_idle_features(In gradient);
 
   Objective& objective_;

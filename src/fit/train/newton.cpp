@@ -3,10 +3,11 @@
 
 #include <optional>
 
+#include "fit/robust/deviation.hpp"
 #include "fit/train/dependence.hpp"
 #include "fit/train/direction.hpp"
-#include "fit/train/factor.hpp"
 #include "fit/train/passes.hpp"
+#include "fit/train/screening.hpp"
 
 namespace talweg::training {
 namespace {
@@ -26,6 +27,17 @@ constexpr std::size_t large_entries = 20'000'000;
 constexpr double borrowing_step = 1e-3;
 constexpr std::size_t most_borrowed_steps = 3;
 
+// With only an L2 penalty there are no errors to give, so the Hessian is formed only if it is
+// cheaper than the few dozen products that conjugate gradients need.
+Detail first_detail(const Objective& objective) {
+  constexpr double usual_products = 40;
+  const double hessians = objective.loss.kind == TrainLoss::squares ? 1 : 4;
+  const bool optional = objective.has_l2 && !objective.has_l1 && objective.recollection.share == 0;
+  const bool dear = optional && objective.store.width() > most_cheap_features &&
+                    hessians * objective.hessian_cost() > usual_products;
+  return objective.wide() || dear ? Detail::diagonal : Detail::gram;
+}
+
 class NewtonRun {
  public:
   NewtonRun(Objective& objective, const Pages& pages, const NewtonSettings& settings,
@@ -36,7 +48,7 @@ class NewtonRun {
         point_(outcome.point),
         at_(outcome.at),
         outcome_(outcome),
-        detail_(objective.wide() ? Detail::diagonal : Detail::gram) {}
+        detail_(first_detail(objective)) {}
 
   Status run() {
     objective_.loss.outlier_share = 1;
@@ -47,6 +59,7 @@ class NewtonRun {
       at_.curvature = settings_.borrowed->curvature;
     }
     if (!std::isfinite(at_.value)) return Status::not_finite;
+    first_value_ = at_.value;
     for (;; ++outcome_.iterations) {
       if (settings_.monitor != nullptr) settings_.monitor->record(point_, at_.value);
       if (separates_every_row()) return Status::unbounded;
@@ -58,8 +71,18 @@ class NewtonRun {
     }
   }
 
+  /// Whether rows with an infinite score may be all that a variable has left to act on.
+  [[nodiscard]] bool lost_curvature() const {
+    return objective_.may_separate() && factor_ && factor_->weakest() == 0;
+  }
+
  private:
   [[nodiscard]] bool is(TrainLoss kind) const { return objective_.loss.kind == kind; }
+  [[nodiscard]] bool matrix_free() const { return detail_ == Detail::diagonal; }
+  /// The size of a score that counts as 1 for the tolerance.
+  [[nodiscard]] double unit() const {
+    return is(TrainLoss::squares) || is(TrainLoss::huber) ? std::sqrt(at_.means.slope_squares) : 1;
+  }
   [[nodiscard]] double noisy_decrease() const { return 1e4 * objective_.resolution(at_); }
 
   bool separates_every_row() {
@@ -70,44 +93,60 @@ class NewtonRun {
   }
 
   void choose_step() {
-    if (objective_.wide()) {
-      orthant_ = Orthant(objective_, point_, at_.gradient);
-      const double progress = first_decrease_ > 0 ? std::pow(decrease_ / first_decrease_, 0.25) : 1;
-      step_ = conjugate_step(objective_, pages_, point_, at_, orthant_,
-                             std::clamp(progress, 1e-3, 0.1), objective_.has_l1 ? damping_ : 0);
-    } else {
-      step_ = objective_.has_l1 ? lasso_step(objective_, point_, at_) : factored_step();
+    if (matrix_free()) choose_conjugate_step();
+    if (!matrix_free()) {
+      if (!objective_.has_l1) factor_curvature();
+      step_ = objective_.has_l1 ? lasso_step(objective_, point_, at_)
+                                : factored_step(*factor_, at_.gradient).change;
+      decrease_ = linear_decrease(objective_, point_, at_.gradient, step_);
     }
-    decrease_ = objective_.wide() ? -descent::dot(orthant_.gradient, step_)
-                                  : linear_decrease(objective_, point_, at_.gradient, step_);
     decrease_ = std::max(decrease_, 0.0);
     if (first_decrease_ == 0) first_decrease_ = decrease_;
   }
 
-  Vector factored_step() {
-    Factor factor(at_, objective_.l2, objective_.free);
-    if (factor.weakest() < weak_pivot && detail_ == Detail::gram && affords_qr(objective_)) {
-      detail_ = Detail::qr;
-      borrowing_ = false;
-      at_ = objective_.evaluate(pages_, point_, detail_);
-      factor = Factor(at_, objective_.l2, objective_.free);
+  // Goes over to the Hessian, if it may, once the products have cost as much.
+  void choose_conjugate_step() {
+    orthant_ = Orthant(objective_, point_, at_.gradient);
+    const double progress = first_decrease_ > 0 ? std::pow(decrease_ / first_decrease_, 0.25) : 1;
+    ConjugateLimits limits{.accuracy = std::clamp(progress, 1e-3, 0.1),
+                           .damping = objective_.has_l1 ? damping_ : 0};
+    if (objective_.penalised()) {
+      const double reach = 1e-4 * settings_.tolerance.value_or(usual_tolerance) * unit();
+      limits.negligible = at_.curvature.back() * reach * reach;
+      if (is(TrainLoss::squares) && !objective_.has_l1) limits.accuracy = 1e-12;
     }
-    Vector step = factor.solve(at_.gradient);
-    descent::multiply(step, -1);
-    return step;
+    if (!objective_.wide())
+      limits.most_iterations = static_cast<std::size_t>(2 * objective_.hessian_cost());
+    Step found = conjugate_step(objective_, pages_, point_, at_, orthant_, limits);
+    step_ = std::move(found.change);
+    decrease_ = -descent::dot(orthant_.gradient, step_);
+    if (!found.whole && !objective_.wide()) measure_again(Detail::gram);
+  }
+
+  void factor_curvature() {
+    if (!factor_) factor_.emplace(at_, objective_.l2, objective_.free);
+    if (factor_->weakest() < weak_pivot && detail_ == Detail::gram && affords_qr(objective_)) {
+      measure_again(Detail::qr);
+      factor_.emplace(at_, objective_.l2, objective_.free);
+    }
+  }
+
+  void measure_again(Detail detail) {
+    detail_ = detail;
+    borrowing_ = false;
+    orthant_ = {};
+    at_ = objective_.evaluate(pages_, point_, detail_);
   }
 
   // A step that will not shrink, though the objective has all but stopped falling, is either
   // rounding error or the way to infinity.
   std::optional<Status> judge_step() {
     constexpr int most_idle_steps = 4;
-    const double unit =
-        is(TrainLoss::squares) || is(TrainLoss::huber) ? std::sqrt(at_.means.slope_squares) : 1;
     const double size = descent::largest(step_);
     const bool shrinking = size < 0.5 * std::exchange(previous_size_, size);
     if (!descent::all_finite(step_)) return Status::stalled;
     // These take the last digits more slowly than Newton's method proper.
-    const bool inexact = objective_.wide() || is(TrainLoss::huber);
+    const bool inexact = matrix_free() || is(TrainLoss::huber);
     const bool damped =
         is(TrainLoss::huber) && objective_.loss.outlier_share > negligible_outlier_share;
     if (borrowing_) {
@@ -120,13 +159,13 @@ class NewtonRun {
         settings_.borrowed != nullptr && objective_.store.entries() >= large_entries
             ? large_tolerance
             : usual_tolerance);
-    if (size <= tolerance * unit * (inexact ? 1e-3 : 1) && !damped) return take_last_step();
+    if (size <= tolerance * unit() * (inexact ? 1e-3 : 1) && !damped) return take_last_step();
     const bool idle = !shrinking && !damped && decrease_ <= objective_.resolution(at_);
     idle_steps_ += idle ? 1 : 0;
     const bool spent = idle_steps_ >= (objective_.may_separate() ? most_idle_steps
                                                                  : 1 + static_cast<int>(inexact));
     if (objective_.may_separate() && !shrinking &&
-        decrease_ < 1e-8 * at_.value + objective_.resolution(at_)) {
+        decrease_ < 1e-8 * std::max(at_.value, 1e-3 * first_value_) + objective_.resolution(at_)) {
       const auto [gain, harm] = objective_.reaction(pages_, step_);
       const double allowed = !spent ? 1e-11 : objective_.wide() ? 1e-4 : 1e-8;
       if (gain > 0.5 && harm <= allowed * gain) {
@@ -151,7 +190,7 @@ class NewtonRun {
     constexpr double sufficient = 1e-4;
     constexpr int most_trials = 100;
     // The squared loss's curvature is the same everywhere.
-    const Detail first_detail =
+    const Detail wanted =
         is(TrainLoss::squares) || (borrowing_ && keeps_borrowing_) ? Detail::gradient : detail_;
     double& outlier_share = objective_.loss.outlier_share;
     outlier_share = std::max(outlier_share * 0.03, least_outlier_share);
@@ -161,16 +200,15 @@ class NewtonRun {
       descent::move_along(point_, length, step_, trial);
       orthant_.clip(trial);
       if (trial == point_ && attempt > 0) return false;
-      Evaluation there =
-          objective_.evaluate(pages_, trial, attempt == 0 ? first_detail : Detail::value);
+      Evaluation there = objective_.evaluate(pages_, trial, attempt == 0 ? wanted : Detail::value);
       const double rise = there.value - at_.value;
       const bool unresolved =
-          decrease_ <= noisy_decrease() && rise <= noisy_decrease() && !objective_.wide();
+          decrease_ <= noisy_decrease() && rise <= noisy_decrease() && !matrix_free();
       if (rise <= objective_.resolution(at_) - sufficient * length * decrease_ || unresolved) {
         damping_ = std::clamp(damping_ * (attempt == 0 ? 0.25 : 2 / length), 1e-10, 1.0);
         if (attempt > 0) {
           outlier_share = std::min(outlier_share * 30 / length, 1.0);
-          there = objective_.evaluate(pages_, trial, first_detail);
+          there = objective_.evaluate(pages_, trial, wanted);
         }
         accept(std::move(trial), std::move(there));
         return true;
@@ -187,6 +225,8 @@ class NewtonRun {
     if (there.detail == Detail::gradient) {
       there.detail = at_.detail;
       there.curvature = std::move(at_.curvature);
+    } else {
+      factor_.reset();
     }
     point_ = std::move(point);
     at_ = std::move(there);
@@ -200,8 +240,10 @@ class NewtonRun {
   Outcome& outcome_;
   Detail detail_;
   Vector step_;
-  /// Empty unless the problem is wide.
+  std::optional<Factor> factor_;
+  /// Empty unless the steps are free of the matrix.
   Orthant orthant_;
+  double first_value_ = 0;
   double decrease_ = 0;
   double first_decrease_ = 0;
   double previous_size_ = infinity;
@@ -231,20 +273,16 @@ Outcome warm_start(Objective& objective, const Pages& pages) {
   return {.point = objective.null_point()};
 }
 
-double median_size(Vector values) {
-  for (double& value : values) value = std::abs(value);
-  const auto middle = values.begin() + static_cast<std::ptrdiff_t>(values.size() / 2);
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 }  // namespace
 
 Outcome newton(Objective& objective, const Pages& pages, Vector start,
                const NewtonSettings& settings) {
   Outcome outcome{.point = std::move(start)};
   try {
-    outcome.status = NewtonRun(objective, pages, settings, outcome).run();
+    NewtonRun run(objective, pages, settings, outcome);
+    outcome.status = run.run();
+    if (outcome.status == Status::converged && run.lost_curvature())
+      outcome.status = Status::stalled;
   } catch (const Interrupted&) {
     outcome.status = Status::interrupted;
   }
@@ -252,6 +290,8 @@ Outcome newton(Objective& objective, const Pages& pages, Vector start,
 }
 
 Outcome solve_exactly(Objective& objective, NewtonSettings settings) {
+  if (objective.has_l1 && objective.store.width() > most_cheap_features)
+    return solve_by_screening(objective, settings);
   Outcome start = warm_start(objective, objective.all);
   // An extreme row outside the sample can make its answer absurd, since the mean is an exponential.
   if (objective.loss.kind == TrainLoss::poisson && start.status == Status::converged &&
@@ -265,10 +305,14 @@ Outcome solve_exactly(Objective& objective, NewtonSettings settings) {
 }
 
 double estimate_huber_scale(Objective& objective) {
-  constexpr double per_median = 1.345 / 0.6744897501960817;
+  constexpr double deviations = 1.345;
   constexpr int most_rounds = 30;
   const Pages pages = objective.sample(objective.wide() ? 2 : 200);
   Vector point = objective.null_point();
+  // With a small scale, a fit passes through as many rows as it has variables.
+  const std::size_t fitted =
+      objective.penalised() ? 0
+                            : std::min(objective.free.size(), objective.store.rows_in(pages) - 1);
   double scale = 0;
   double least = 0;
   for (int round = 0; round < most_rounds; ++round) {
@@ -276,7 +320,7 @@ double estimate_huber_scale(Objective& objective) {
     // If most rows can be fitted exactly, the median falls towards zero.
     if (round == 0) least = std::max(1e-12 * descent::largest(residuals), 1e-150);
     const double previous =
-        std::exchange(scale, std::max(per_median * median_size(residuals), least));
+        std::exchange(scale, std::max(deviations * median_deviation(residuals, fitted), least));
     if (std::abs(scale - previous) <= 1e-3 * scale) break;
     objective.loss.scale = scale;
     point =

@@ -30,9 +30,7 @@ class alignas(64) PartSums {
 
   void add(Sweep& sweep, const LossShape& loss, In point) {
     sweep.charge(loss, point, &charges);
-    double block_weight = 0;
-    for (std::size_t row = 0; row < sweep.count(); ++row) block_weight += sweep.rows().weight[row];
-    weight += block_weight;
+    weight += sweep.weight();
     if (detail_ != Detail::value) sweep.add_rows(sweep.rows().slope, gradient);
     if (detail_ == Detail::diagonal) sweep.add_rows(sweep.rows().curvature, curvature_, true);
     if (detail_ == Detail::gram) sweep.add_gram(square_.data());
@@ -111,14 +109,14 @@ Objective::Objective(const Store& store, const Survey& survey, const LossShape& 
                      const TrainOptions& options)
     : store(store),
       survey(survey),
+      options(options),
       scaling(survey.scaling),
       all(store.pages()),
       loss(loss),
       l1(size()),
       l2(size()),
       has_l1(options.l1 > 0),
-      has_l2(options.l2 > 0),
-      threads(options.threads) {
+      has_l2(options.l2 > 0) {
   // Beyond this a coefficient is zero to double precision, and the sums would overflow.
   constexpr double overwhelming = 1e200;
   if (options.intercept) free.push_back(store.width());
@@ -128,15 +126,23 @@ Objective::Objective(const Store& store, const Survey& survey, const LossShape& 
     l2[j] = std::min(options.l2 / scale / scale, overwhelming);
     if (!survey.constant[j]) free.push_back(j);
   }
-  const std::size_t workers = worker_count(threads);
+  const std::size_t workers = worker_count(options.threads);
   sweeps_.reserve(workers);
   while (sweeps_.size() < std::min(workers, std::max<std::size_t>(all.size(), 1)))
     sweeps_.emplace_back(scaling, store.sparse());
 }
 
+double Objective::hessian_cost() const {
+  const auto side = static_cast<double>(size());
+  const auto entries = static_cast<double>(store.entries() + store.rows());
+  const double forming =
+      store.sparse() ? entries / static_cast<double>(store.rows()) / 2 : side / 40;
+  return forming + side * side * side / (50 * entries);
+}
+
 bool Objective::may_separate() const {
-  return (loss.kind == TrainLoss::logistic || loss.kind == TrainLoss::poisson) && !has_l1 &&
-         !has_l2 && recollection.share == 0;
+  return (loss.kind == TrainLoss::logistic || loss.kind == TrainLoss::poisson) && !penalised() &&
+         recollection.share == 0;
 }
 
 Vector Objective::null_point() const {
@@ -168,7 +174,7 @@ double Objective::resolution(const Evaluation& at) const {
 
 double Objective::penalty(In point) const {
   double sum = 0;
-  for (std::size_t j = 0; j < size() && (has_l1 || has_l2); ++j)
+  for (std::size_t j = 0; j < size() && penalised(); ++j)
     sum += (l1[j] + 0.5 * l2[j] * std::abs(point[j])) * std::abs(point[j]);
   return sum;
 }
@@ -181,25 +187,36 @@ Pages Objective::sample(std::size_t rows_per_feature) const {
 }
 
 template <class Visit>
-void Objective::for_blocks(const Pages& pages, std::size_t parts, Visit visit) {
+void Objective::for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit) {
+  // Long rows are taken a few at a time, to stay in the cache; but a Gram matrix is larger still.
+  const std::size_t most =
+      detail >= Detail::gram || store.sparse() || scaling.stride <= 256 ? block_rows : 8;
   if (pages.size() == all.size()) ++passes;
-  for_pages(store, pages, parts, threads,
+  for_pages(store, pages, parts, options.threads,
             [&](const Page& page, std::size_t part, std::size_t worker) {
-              for (std::size_t first = 0; first < page.rows; first += block_rows) {
-                sweeps_[worker].take(page, first, std::min(block_rows, page.rows - first));
+              for (std::size_t first = 0; first < page.rows; first += most) {
+                sweeps_[worker].take(page, first, std::min(most, page.rows - first));
                 visit(sweeps_[worker], part);
               }
             });
 }
 
-Evaluation Objective::evaluate(const Pages& pages, In point, Detail detail) {
+Evaluation Objective::sum_rows(const Pages& pages, In point, Detail detail) {
   const std::size_t sums = scaling.stride * (detail >= Detail::gram ? scaling.stride : 2);
   std::vector<PartSums> parts;
   for (std::size_t part = part_count(store, pages, sums); part > 0; --part)
     parts.emplace_back(detail, size(), scaling.stride);
-  for_blocks(pages, parts.size(),
+  for_blocks(pages, parts.size(), detail,
              [&](Sweep& sweep, std::size_t part) { parts[part].add(sweep, loss, point); });
-  Evaluation at = mean_of(parts, detail, size());
+  return mean_of(parts, detail, size());
+}
+
+Evaluation Objective::evaluate(const Pages& pages, In point, Detail detail) {
+  const bool known = loss.kind == TrainLoss::squares && pages.size() == all.size() &&
+                     detail >= Detail::gram && detail == design_.detail;
+  Evaluation at = sum_rows(pages, point, known ? Detail::gradient : detail);
+  if (known) at.curvature = design_.curvature;
+  at.detail = detail;
   if (recollection.share > 0) add_recollection(point, at);
   at.value += penalty(point);
   for (std::size_t j = 0; j < at.gradient.size() && has_l2; ++j) at.gradient[j] += l2[j] * point[j];
@@ -233,7 +250,7 @@ double Objective::null_value() const {
     train_kernels().charge(loss, intercept, 2, rows, &totals);
     return totals.loss;
   }
-  for_pages(store, all, 1, threads, [&](const Page& page, std::size_t, std::size_t) {
+  for_pages(store, all, 1, options.threads, [&](const Page& page, std::size_t, std::size_t) {
     for (std::size_t first = 0; first < page.rows; first += block_rows) {
       const std::size_t count = std::min(block_rows, page.rows - first);
       std::copy_n(page.y + first, count, rows.y);
@@ -249,6 +266,7 @@ Evaluation Objective::evaluate_design(const Pages& pages, Detail detail) {
   try {
     Evaluation design = evaluate(pages, Vector(size()), detail);
     loss = own;
+    if (pages.size() == all.size() && recollection.share == 0) design_ = design;
     return design;
   } catch (...) {
     loss = own;
@@ -256,38 +274,9 @@ Evaluation Objective::evaluate_design(const Pages& pages, Detail detail) {
   }
 }
 
-Vector Objective::hessian_times(const Pages& pages, In point, In direction) {
-  std::vector<Vector> parts(part_count(store, pages, size()), Vector(size()));
-  Vector weights(parts.size());
-  for_blocks(pages, parts.size(), [&](Sweep& sweep, std::size_t part) {
-    RowValues& rows = sweep.rows();
-    if (loss.kind != TrainLoss::squares) sweep.charge(loss, point, nullptr);
-    const double* curvature = loss.kind == TrainLoss::squares ? rows.weight : rows.curvature;
-    sweep.project(direction);
-    double weight = 0;
-    for (std::size_t row = 0; row < sweep.count(); ++row) {
-      rows.slope[row] = curvature[row] * (rows.score[row] + direction.back());
-      weight += rows.weight[row];
-    }
-    weights[part] += weight;
-    sweep.add_rows(rows.slope, parts[part]);
-  });
-  Vector& product = parts[0];
-  for (std::size_t part = 1; part < parts.size(); ++part) {
-    move_along(product, 1, parts[part], product);
-    weights[0] += weights[part];
-  }
-  const double share = recollection.share;
-  for (std::size_t j = 0; j < size(); ++j) {
-    const double diagonal = l2[j] + (share > 0 ? share * recollection.curvature[j] : 0);
-    product[j] = product[j] * ((1 - share) / weights[0]) + diagonal * direction[j];
-  }
-  return std::move(product);
-}
-
 Reaction Objective::reaction(const Pages& pages, In direction) {
   std::vector<Reaction> parts(part_count(store, pages, 1));
-  for_blocks(pages, parts.size(), [&](Sweep& sweep, std::size_t part) {
+  for_blocks(pages, parts.size(), Detail::value, [&](Sweep& sweep, std::size_t part) {
     sweep.project(direction);
     Reaction found = parts[part];
     for (std::size_t row = 0; row < sweep.count(); ++row) {
@@ -307,12 +296,57 @@ Reaction Objective::reaction(const Pages& pages, In direction) {
 
 Vector Objective::residuals(const Pages& pages, In point) {
   Vector found;
-  for_blocks(pages, 1, [&](Sweep& sweep, std::size_t) {
+  for_blocks(pages, 1, Detail::value, [&](Sweep& sweep, std::size_t) {
     sweep.project(point);
     for (std::size_t row = 0; row < sweep.count(); ++row)
       found.push_back(point.back() - sweep.rows().y[row] + sweep.rows().score[row]);
   });
   return found;
+}
+
+Hessian::Hessian(Objective& objective, const Pages& pages, In point)
+    : objective_(objective),
+      pages_(pages),
+      point_(point),
+      curvatures_(part_count(objective.store, pages, point.size())) {}
+
+Vector Hessian::times(In direction) {
+  struct alignas(64) Part {
+    Vector product;
+    double weight = 0;
+    std::size_t rows = 0;
+  };
+  std::vector<Part> parts(curvatures_.size(), {Vector(point_.size())});
+  objective_.for_blocks(pages_, parts.size(), Detail::gradient, [&](Sweep& sweep, std::size_t k) {
+    RowValues& rows = sweep.rows();
+    Vector& kept = curvatures_[k];
+    const std::size_t first = std::exchange(parts[k].rows, parts[k].rows + sweep.count());
+    const bool plain = objective_.loss.kind == TrainLoss::squares;
+    const double* curvature = plain ? rows.weight : first < kept.size() ? &kept[first] : nullptr;
+    if (curvature == nullptr) {
+      sweep.charge(objective_.loss, point_, nullptr);
+      curvature = rows.curvature;
+      if (!objective_.store.on_disk())
+        kept.insert(kept.end(), curvature, curvature + sweep.count());
+    }
+    sweep.project(direction);
+    for (std::size_t row = 0; row < sweep.count(); ++row)
+      rows.slope[row] = curvature[row] * (rows.score[row] + direction.back());
+    parts[k].weight += sweep.weight();
+    sweep.add_rows(rows.slope, parts[k].product);
+  });
+  auto& [product, weight, rows] = parts[0];
+  for (const Part& part : std::span(parts).subspan(1)) {
+    move_along(product, 1, part.product, product);
+    weight += part.weight;
+  }
+  const Recollection& past = objective_.recollection;
+  for (std::size_t j = 0; j < product.size(); ++j) {
+    const double diagonal =
+        objective_.l2[j] + (past.share > 0 ? past.share * past.curvature[j] : 0);
+    product[j] = product[j] * ((1 - past.share) / weight) + diagonal * direction[j];
+  }
+  return std::move(product);
 }
 
 }  // namespace talweg::training

@@ -19,6 +19,9 @@ using descent::Vector;
 /// With more features than this, the Hessian is never formed.
 inline constexpr std::size_t most_narrow_features = 1000;
 
+/// Up to this many it costs only a few passes, and is formed even where it could be done without.
+inline constexpr std::size_t most_cheap_features = 200;
+
 /// How much a pass works out. Each includes the value, and the last three the gradient.
 enum class Detail { value, gradient, diagonal, gram, qr };
 
@@ -54,12 +57,15 @@ struct Reaction {
 
 class Objective {
  public:
-  /// The store and the survey must outlive it.
+  /// The store, the survey and the options must outlive it.
   Objective(const Store& store, const Survey& survey, const LossShape& loss,
             const TrainOptions& options);
 
   [[nodiscard]] std::size_t size() const { return store.width() + 1; }
   [[nodiscard]] bool wide() const { return store.width() > most_narrow_features; }
+  [[nodiscard]] bool penalised() const { return has_l1 || has_l2; }
+  /// What forming and factoring the Hessian costs, in passes that do not.
+  [[nodiscard]] double hessian_cost() const;
   /// Whether the coefficients could run off to infinity.
   [[nodiscard]] bool may_separate() const;
   /// The best point at which only the intercept is used.
@@ -75,14 +81,13 @@ class Objective {
   [[nodiscard]] double null_value() const;
   /// An evaluation with every row's curvature 1, which shows the design alone.
   [[nodiscard]] Evaluation evaluate_design(const Pages& pages, Detail detail);
-  /// The Hessian of the mean loss and the L2 penalty, times a direction.
-  [[nodiscard]] Vector hessian_times(const Pages& pages, In point, In direction);
   [[nodiscard]] Reaction reaction(const Pages& pages, In direction);
   /// s - y for each row. Not for all the pages of a store that is larger than memory.
   [[nodiscard]] Vector residuals(const Pages& pages, In point);
 
   const Store& store;
   const Survey& survey;
+  const TrainOptions& options;
   const PaddedScaling scaling;
   const Pages all;
   LossShape loss;
@@ -94,15 +99,35 @@ class Objective {
   /// The variables that may move: the intercept first, so that it is never the one found redundant.
   Indices free;
   Recollection recollection;
-  int threads;
   std::size_t passes = 0;
 
  private:
+  friend class Hessian;
+
   template <class Visit>
-  void for_blocks(const Pages& pages, std::size_t parts, Visit visit);
+  void for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit);
+  [[nodiscard]] Evaluation sum_rows(const Pages& pages, In point, Detail detail);
   void add_recollection(In point, Evaluation& at) const;
 
   std::vector<Sweep> sweeps_;
+  /// The last `evaluate_design` of all the rows, whose curvature is the squared loss's everywhere.
+  Evaluation design_;
+};
+
+/// The Hessian of the mean loss and the L2 penalty at one point, for products with it.
+class Hessian {
+ public:
+  /// All three must outlive it.
+  Hessian(Objective& objective, const Pages& pages, In point);
+
+  [[nodiscard]] Vector times(In direction);
+
+ private:
+  Objective& objective_;
+  const Pages& pages_;
+  In point_;
+  /// For each part of the pages, its rows' curvatures: kept, unless the rows are on disk.
+  std::vector<Vector> curvatures_;
 };
 
 /// A packed symmetric matrix, times a vector.

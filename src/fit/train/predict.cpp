@@ -57,11 +57,13 @@ void predict_table(const TrainedModel& model, io::RowSource& source, const Take&
   std::vector<double> picked;
   while (const std::size_t rows = source.next(cells)) {
     const Data data = source.description();
-    for (const std::size_t place : places) require_numbers(data, place);
-    picked.clear();
-    for (std::size_t row = 0; row < rows; ++row) {
-      for (const std::size_t place : places) picked.push_back(cells[row * source.width() + place]);
+    for (const std::size_t place : places) {
+      if (!holds_flags(data.columns[place])) require_numbers(data, place);
     }
+    const auto cell = [&](std::size_t row, std::size_t column) {
+      return cells[row * source.width() + column];
+    };
+    pick_features(data, places, rows, cell, picked);
     take(model.predict({picked, places.size()}));
   }
 }

@@ -35,9 +35,9 @@ void check_minibatch_options(const TrainOptions& options) {
   if (options.batch_size == 0U) fail("the batch size must be at least 1");
   if (options.max_iter == 0U) fail("the limit on iterations must be at least 1");
   if (options.epochs == 0U) fail("the number of epochs must be at least 1");
-  if (options.patience == 0) fail("the patience must be at least 1 epoch");
-  if (!(options.momentum >= 0 && options.momentum < 1))
-    fail("the momentum must be from 0 to below 1, but is {}", options.momentum);
+  if (options.patience == 0U) fail("the patience must be at least 1 epoch");
+  if (options.momentum && !(*options.momentum >= 0 && *options.momentum < 1))
+    fail("the momentum must be from 0 to below 1, but is {}", *options.momentum);
   if (options.method == Method::newton && training::asks_for_minibatches(options)) {
     fail(
         "newton takes no step, batch size, epochs, schedule or averaging; those are for sgd, "
@@ -113,8 +113,8 @@ training::LossShape training::loss_for(Dataset& data, const Survey& survey,
   if (classes.size() == 1)
     fail(
         "{}the logistic loss needs two classes, but the training rows of {} have only one class, "
-        "{}",
-        data.place, data.response, classes[0]);
+        "{}{}",
+        data.place, data.response, classes[0], data.skipped > 0 ? "; " + why_skipped(data) : "");
   if (classes.size() > 2) {
     fail("{}the logistic loss needs two classes, but {} has {}{}", data.place, data.response,
          classes.size() > 3 ? "more, such as " : "three: ", list_in_words(classes));

@@ -34,8 +34,8 @@ std::size_t chosen_batch_size(const Store& store, const TrainOptions& options) {
 std::size_t chosen_epochs(const Store& store, const TrainOptions& options) {
   constexpr std::size_t entries_to_visit = 1'000'000'000;
   const std::size_t work = store.entries() + 16 * (store.rows() + store.width());
-  return options.epochs.value_or(
-      options.max_iter.value_or(std::clamp<std::size_t>(entries_to_visit / work, 100, 10'000)));
+  if (options.epochs) return std::min(*options.epochs, options.max_iter.value_or(*options.epochs));
+  return options.max_iter.value_or(std::clamp<std::size_t>(entries_to_visit / work, 100, 10'000));
 }
 
 // Decorrelating costs two triangular products for each batch.
@@ -79,7 +79,7 @@ class MinibatchRun {
         most_epochs_(chosen_epochs(store_, options)),
         epochs_(store_, objective.survey.weight / static_cast<double>(store_.rows()),
                 std::max<std::size_t>(options.memory, 1 << 22)),
-        rule_(options.method, options.step ? objective.size() : 0, options.momentum) {
+        rule_(options.method, options.step ? objective.size() : 0, momentum_) {
     outcome.batch_size = batch_size_;
     best_.point = options.step ? Vector(objective.size()) : objective.null_point();
   }
@@ -101,7 +101,7 @@ class MinibatchRun {
     const bool stops_early = !options_.epochs || options_.tolerance || options_.holdout > 0;
     for (; outcome_.iterations < most_epochs_;) {
       if (stops_early && !sampled_ &&
-          (near_optimum() || separates(false) || stale_epochs_ >= options_.patience))
+          (near_optimum() || separates(false) || stale_epochs_ >= patience_))
         break;
       if (!take_epoch()) return Status::diverged;
       if (rate_ < 1e-12 * highest_rate_) break;
@@ -203,11 +203,10 @@ class MinibatchRun {
       frame.gradient_unit = std::max(std::sqrt(noise + descent), 1e-300);
     }
     UpdateRule rule(options_.method,
-                    frame.whitening.rows > 0 ? frame.whitening.rows : objective_.size(),
-                    options_.momentum);
+                    frame.whitening.rows > 0 ? frame.whitening.rows : objective_.size(), momentum_);
     Vector point = metric().into_frame(here_.point);
-    const Vector mean = epochs_.run(
-        frame, plan(rate_ / curvature * (coasts ? 1 - options_.momentum : 1)), rule, point);
+    const Vector mean =
+        epochs_.run(frame, plan(rate_ / curvature * (coasts ? 1 - momentum_ : 1)), rule, point);
     return metric().out_of_frame(options_.average.value_or(true) ? mean : point);
   }
 
@@ -249,16 +248,14 @@ class MinibatchRun {
     return gap <= allowed;
   }
 
-  // If Newton's step changes no score by as much as 1, the slopes that it predicts keep their signs
-  // and sum to zero, which shows that an optimum exists. Otherwise the exact method decides.
+  // Where the curvature here does not show that an optimum exists, the exact method decides.
   bool separates(bool at_end) {
-    constexpr std::size_t patience = 30;
+    constexpr std::size_t epochs_before_doubt = 30;
     if (!objective_.may_separate() || separable_) return separable_.value_or(false);
     Outcome exact{.status = Status::unbounded, .escape = here_.point, .complete = true};
     if (objective_.loss.kind != TrainLoss::logistic || here_.at.means.wrong > 0) {
-      if (!at_end && outcome_.iterations < patience) return false;
-      const auto [gain, harm] = objective_.reaction(sample_, metric().newton_step());
-      exact = std::max(gain, harm) < 0.5 ? Outcome{} : solve_exactly(objective_, {});
+      if (!at_end && outcome_.iterations < epochs_before_doubt) return false;
+      exact = metric().shows_optimum() ? Outcome{} : solve_exactly(objective_, {});
       if (exact.status == Status::interrupted) throw Interrupted();
     }
     outcome_.escape = std::move(exact.escape);
@@ -270,7 +267,7 @@ class MinibatchRun {
   Status verdict() {
     if (separates(true)) return Status::unbounded;
     const bool near = near_optimum();
-    if (stale_epochs_ >= options_.patience || (near && stale_epochs_ > 0)) {
+    if (stale_epochs_ >= patience_ || (near && stale_epochs_ > 0)) {
       outcome_.message = fmt::format(
           "Stopped early: the held-out loss has not fallen for {}. This is the model that did best "
           "on it.",
@@ -284,9 +281,10 @@ class MinibatchRun {
       return Status::converged;
     }
     outcome_.message = fmt::format(
-        "Stopped with the objective about {:.2g} above its minimum. {}, or leave out --method for "
+        "Stopped with the objective about {:.2g} or more above its minimum. {}, or leave out "
+        "--method for "
         "the exact optimum.",
-        std::min(metric().gap(), here_.at.value),
+        std::min(metric().rough_gap() * underestimate_, here_.at.value),
         options_.step ? "Leave out --step to have it chosen, run more --epochs"
                       : "Run more --epochs");
     return outcome_.iterations < most_epochs_ ? Status::stalled : Status::iteration_limit;
@@ -297,6 +295,8 @@ class MinibatchRun {
   Monitor& monitor_;
   Outcome& outcome_;
   const Store& store_;
+  double momentum_ = options_.momentum.value_or(0.9);
+  std::size_t patience_ = options_.patience.value_or(5);
   RateSchedule schedule_;
   std::size_t batch_size_;
   std::size_t most_epochs_;

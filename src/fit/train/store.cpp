@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <limits>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -88,15 +89,18 @@ void Store::add(const Page& from, std::size_t row) {
     const std::size_t first = from.start(row);
     const std::size_t end = from.start(row + 1);
     owned_.values.insert(owned_.values.end(), from.values + first, from.values + end);
-    if (sparse_) {
+    if (sparse_)
       owned_.indices.insert(owned_.indices.end(), from.indices + first, from.indices + end);
-      owned_.starts.push_back(static_cast<std::int64_t>(owned_.values.size()));
-    }
   } else {
     owned_.values.resize(before + width_);
     from.for_entries(
         row, [&](std::size_t column, double value) { owned_.values[before + column] = value; });
   }
+  end_row(from, row, before);
+}
+
+void Store::end_row(const Page& from, std::size_t row, std::size_t before) {
+  if (sparse_) owned_.starts.push_back(static_cast<std::int64_t>(owned_.values.size()));
   owned_.y.push_back(from.y[row]);
   if (weighted_) owned_.weights.push_back(from.weights[row]);
   ++rows_;
@@ -116,6 +120,34 @@ void Store::finish(std::size_t width, std::int32_t first_column) {
   for (std::int32_t& index : owned_.indices) index -= first_column;
   resident_ = owned_.view(width);
   cut_into_pages(resident_);
+}
+
+Store Store::with_columns(std::span<const std::size_t> columns) const {
+  Store narrow(columns.size(), sparse_, weighted_,
+               on_disk() ? memory_ : std::numeric_limits<std::size_t>::max());
+  std::vector<std::int32_t> places(sparse_ ? width_ : 0, -1);
+  for (std::size_t k = 0; k < columns.size() && sparse_; ++k)
+    places[columns[k]] = static_cast<std::int32_t>(k);
+  RowBuffer buffer;
+  RowBuffer& to = narrow.owned_;
+  for (const std::size_t number : pages()) {
+    const Page page = load(number, buffer);
+    for (std::size_t row = 0; row < page.rows; ++row) {
+      const std::size_t before = to.values.size();
+      if (sparse_) {
+        page.for_entries(row, [&](std::size_t j, double value) {
+          if (places[j] < 0) return;
+          to.values.push_back(value);
+          to.indices.push_back(places[j]);
+        });
+      } else {
+        for (const std::size_t j : columns) to.values.push_back(page.values[row * width_ + j]);
+      }
+      narrow.end_row(page, row, before);
+    }
+  }
+  narrow.finish(columns.size());
+  return narrow;
 }
 
 void Store::cut_into_pages(const Page& rows) {

@@ -42,6 +42,9 @@ class Store {
   /// Ends the adding. Sparse columns are then numbered from `first_column`, and there are `width`.
   void finish(std::size_t width, std::int32_t first_column = 0);
 
+  /// A copy of some columns, given in rising order. It is on disk if it is too large, as this is.
+  [[nodiscard]] Store with_columns(std::span<const std::size_t> columns) const;
+
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t width() const { return width_; }
   [[nodiscard]] std::size_t entries() const { return entries_; }
@@ -66,6 +69,8 @@ class Store {
     std::size_t position;
   };
 
+  /// Completes a row whose entries were appended from `before` on.
+  void end_row(const Page& from, std::size_t row, std::size_t before);
   void cut_into_pages(const Page& rows);
   void spill();
 

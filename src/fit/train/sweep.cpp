@@ -2,7 +2,8 @@
 #include "fit/train/sweep.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <functional>
+#include <numeric>
 
 namespace talweg::training {
 
@@ -21,6 +22,8 @@ PaddedScaling::PaddedScaling(const Scaling& scaling)
 Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
     : scaling_(scaling),
       sparse_(sparse),
+      lead_(sparse ? longest_lead
+                   : std::clamp<std::size_t>(4096 / scaling.stride, 1, longest_lead)),
       memory_(sparse ? 0 : block_rows * scaling.stride),
       block_{memory_.data(), 0, scaling.width, scaling.stride} {
   std::ranges::fill(rows_.weight, 1);
@@ -29,48 +32,67 @@ Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
 
 void Sweep::take(const Page& page, std::size_t first, std::size_t count,
                  std::span<const std::size_t> order) {
-  const std::size_t seen = count + lead;
+  const std::size_t seen = count + lead_;
   const std::size_t last = page.rows - 1;
-  std::size_t chosen[block_rows + lead];
+  std::size_t chosen[block_rows + longest_lead];
   for (std::size_t k = 0; k < seen; ++k) chosen[k] = std::min(first + k, last);
   if (!order.empty()) {
     for (std::size_t k = 0; k < seen; ++k) chosen[k] = order[chosen[k]];
-    for (std::size_t k = count; k < 2 * count; ++k)
-      __builtin_prefetch(page.y + order[std::min(first + k, last)]);
+    for (std::size_t k = count; k < 2 * count; ++k) {
+      const std::size_t later = order[std::min(first + k, last)];
+      __builtin_prefetch(page.y + later);
+      if (sparse_) __builtin_prefetch(page.starts + later);
+    }
   }
   for (std::size_t k = 0; k < seen && !sparse_; ++k)
     sources_[k] = page.values + chosen[k] * page.width;
   for (std::size_t k = 0; k < count; ++k) rows_.y[k] = page.y[chosen[k]];
   for (std::size_t k = 0; k < count && page.weights != nullptr; ++k)
     rows_.weight[k] = page.weights[chosen[k]];
+  weight_ = page.weights != nullptr ? std::reduce(rows_.weight, rows_.weight + count)
+                                    : static_cast<double>(count);
   block_.rows = count;
 
   if (sparse_) {
-    take_sparse(page, chosen);
+    take_sparse(page, chosen, order.empty());
   } else {
-    kernels_.standardise(block_, sources_, sources_ + lead, scaling_.centre.data(),
+    kernels_.standardise(block_, sources_, sources_ + lead_, scaling_.centre.data(),
                          scaling_.inverse.data());
   }
 }
 
-void Sweep::take_sparse(const Page& page, const std::size_t* chosen) {
-  for (std::size_t row = 0; row < count(); ++row) {
+void Sweep::take_sparse(const Page& page, const std::size_t* chosen, bool in_turn) {
+  for (std::size_t row = 0; row < count(); ++row)
     starts_[row + 1] = starts_[row] + page.start(chosen[row] + 1) - page.start(chosen[row]);
-  }
   const std::size_t entries = starts_[count()];
-  if (entries > values_.size()) {
-    values_.resize(entries);
-    indices_.resize(entries);
+  values_.resize(std::max(values_.size(), entries));
+  const double* raw = page.values + page.start(chosen[0]);
+  indices_ = page.indices + page.start(chosen[0]);
+  if (!in_turn) {
+    gathered_indices_.resize(values_.size());
+    for (std::size_t row = 0; row < count(); ++row) {
+      for (std::size_t k = page.start(chosen[row + lead_]); k < page.start(chosen[row + lead_] + 1);
+           k += 8) {
+        __builtin_prefetch(page.values + k);
+        __builtin_prefetch(page.indices + k);
+      }
+      const std::size_t first = page.start(chosen[row]);
+      const std::size_t length = starts_[row + 1] - starts_[row];
+      std::copy_n(page.values + first, length, values_.data() + starts_[row]);
+      std::copy_n(page.indices + first, length, gathered_indices_.data() + starts_[row]);
+    }
+    raw = values_.data();
+    indices_ = gathered_indices_.data();
   }
-  for (std::size_t row = 0; row < count(); ++row) {
-    const std::size_t length = starts_[row + 1] - starts_[row];
-    std::copy_n(page.values + page.start(chosen[row]), length, values_.data() + starts_[row]);
-    std::copy_n(page.indices + page.start(chosen[row]), length, indices_.data() + starts_[row]);
-  }
+  double* values = values_.data();
   if (scaling_.centred) {
-    for (std::size_t k = 0; k < entries; ++k) values_[k] -= scaling_.centre.data()[indices_[k]];
+    for (std::size_t k = 0; k < entries; ++k)
+      values[k] = raw[k] - scaling_.centre.data()[indices_[k]];
+    raw = values;
   }
-  for (std::size_t k = 0; k < entries; ++k) values_[k] *= scaling_.inverse.data()[indices_[k]];
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < entries; ++k)
+    values[k] = raw[k] * scaling_.inverse.data()[indices_[k]];
 }
 
 void Sweep::project(std::span<const double> point) {
@@ -96,19 +118,21 @@ void Sweep::add_rows(const double* factors, std::span<double> out, bool squared)
     kernels_.add_rows(block_, factors, squared, out.data());
     return;
   }
-  for (std::size_t row = 0; row < count(); ++row) {
-    const double factor = factors[row];
-    for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) {
-      out[indices_[k]] += factor * values_[k] * (squared ? values_[k] : 1);
+  const auto scatter = [&](auto entry) {
+    for (std::size_t row = 0; row < count(); ++row) {
+      const double factor = factors[row];
+      for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k)
+        out[indices_[k]] += factor * entry(values_[k]);
+      out.back() += factor;
     }
-    out.back() += factor;
-  }
+  };
+  squared ? scatter([](double value) { return value * value; }) : scatter(std::identity());
 }
 
 void Sweep::add_gram(double* gram) {
   if (!sparse_) {
     kernels_.weigh(block_, rows_.curvature);
-    kernels_.add_gram(block_, gram, sources_[count() + lead - 1]);
+    kernels_.add_gram(block_, gram, sources_[count() + lead_ - 1]);
     return;
   }
   for (std::size_t row = 0; row < count(); ++row) {

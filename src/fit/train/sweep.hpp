@@ -46,29 +46,34 @@ class Sweep {
   [[nodiscard]] const double* weighted_rows();
 
   [[nodiscard]] std::size_t count() const { return block_.rows; }
+  /// The sum of the rows' weights.
+  [[nodiscard]] double weight() const { return weight_; }
   /// The column of each sparse entry in the block.
   [[nodiscard]] std::span<const std::int32_t> columns() const {
-    return {indices_.data(), starts_[count()]};
+    return {indices_, starts_[count()]};
   }
   [[nodiscard]] RowValues& rows() { return rows_; }
 
  private:
-  /// How many rows ahead of its use a row is fetched.
-  static constexpr std::size_t lead = 24;
+  /// How many rows ahead of its use a row is fetched, if it is short.
+  static constexpr std::size_t longest_lead = 24;
 
-  void take_sparse(const Page& page, const std::size_t* chosen);
+  void take_sparse(const Page& page, const std::size_t* chosen, bool in_turn);
 
   const TrainKernels& kernels_ = train_kernels();
   const PaddedScaling& scaling_;
   bool sparse_;
+  std::size_t lead_;
   AlignedDoubles memory_;
   Block block_;
   RowValues rows_{};
+  double weight_ = 0;
   /// The dense rows of this block, and then those to come, which are fetched from memory early.
-  const double* sources_[block_rows + lead] = {};
+  const double* sources_[block_rows + longest_lead] = {};
   /// Sparse rows, standardised. Row i is from `starts_[i]` to `starts_[i + 1]`.
   std::vector<double> values_;
-  std::vector<std::int32_t> indices_;
+  const std::int32_t* indices_ = nullptr;
+  std::vector<std::int32_t> gathered_indices_;
   std::size_t starts_[block_rows + 1] = {};
 };
 

@@ -27,8 +27,7 @@ TrainOptions settled(TrainOptions options) {
 void check_rows(const Dataset& data, const TrainOptions& options) {
   if (data.rows.rows() == 0) {
     fail("{}there are no rows to train on{}", data.place,
-         data.skipped > 0
-             ? fmt::format(": {} had a missing or infinite value", count_of(data.skipped, "row"))
+         data.skipped > 0       ? ": " + why_skipped(data)
          : data.rows.weighted() ? ": every weight is zero"
                                 : "");
   }
@@ -98,7 +97,7 @@ TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOption
   }
   result.history = std::move(monitor.history);
   try {
-    result.memory = memory_of(objective, outcome);
+    if (options.remember) result.memory = memory_of(objective, outcome);
   } catch (const Interrupted&) {
     result.memory = {};  // The model itself is complete.
   }

@@ -272,7 +272,10 @@ const double* add_tile(const Block& block, std::size_t i, std::size_t j, double*
   const std::size_t stride = block.stride;
   Lanes sums[tile_rows * vectors];
 #pragma GCC unroll 24
-  for (Lanes& sum : sums) sum = Lanes(0);
+  for (std::size_t k = 0; k < tile_rows * vectors; ++k) {
+    sums[k] = Lanes(0);
+    __builtin_prefetch(gram + (i + k / vectors) * stride + j + k % vectors * lane_count);
+  }
   const double* end = block.values + block.rows * stride;
   for (const double* z = block.values; z < end; z += stride, ahead += per_cache_line / 2) {
     fetch(ahead);
@@ -292,8 +295,9 @@ const double* add_tile(const Block& block, std::size_t i, std::size_t j, double*
 
 void add_block_gram(const Block& block, double* gram, const double* ahead) {
   const double* enough = ahead + block.rows * block.width;
-  for (std::size_t i = 0; i <= block.width; i += tile_rows) {
-    for (std::size_t j = 0; j < i + tile_rows; j += tile_vectors * lane_count) {
+  // A panel of the block's columns stays in the first cache while the others pass by.
+  for (std::size_t j = 0; j <= block.width; j += tile_vectors * lane_count) {
+    for (std::size_t i = j; i <= block.width; i += tile_rows) {
       if (ahead < enough) {
         ahead = add_tile<tile_vectors>(block, i, j, gram, ahead);
       } else {
