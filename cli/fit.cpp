@@ -2,14 +2,13 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <unordered_map>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "fit/groups/read_grouped.hpp"
 #include "fit/results/fitted.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
-#include "io/input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
 #include "talweg/report.hpp"
@@ -86,34 +85,6 @@ std::string take_model(std::vector<std::string>& words) {
   return model;
 }
 
-// Whether reading the labels as numbers loses them all, or makes two into one, as 1.1 and 1.10.
-bool loses_labels(const Column& numbers, const Column& labels) {
-  std::unordered_map<double, double> label_of;
-  for (std::size_t row = 0; row < std::min(numbers.values.size(), labels.values.size()); ++row) {
-    if (std::isnan(numbers.values[row])) continue;
-    const double label = labels.values[row];
-    if (label_of.try_emplace(numbers.values[row], label).first->second != label) return true;
-  }
-  return label_of.empty();
-}
-
-// The column of --by stays numbers, for formulas and conditions, unless that would merge groups.
-Table read_grouped(const Arguments& arguments, const std::string& path) {
-  if (arguments.text("--by").empty()) return read_input(arguments, path);
-  io::Input file(path);
-  std::size_t room = file.size().value_or(0) + 1;
-  while (file.peek(room).size() >= room) room *= 2;
-  const std::string_view bytes = file.peek(room);
-  ReadOptions options = read_options(arguments);
-  Table table = read_bytes(bytes, file.name(), options);
-  const std::size_t by = *chosen_column(table, arguments.text("--by"), "by");
-  if (!table.columns[by].levels.empty()) return table;
-  const std::string& name = table.columns[by].name;
-  options.text.push_back(name.empty() ? std::to_string(by + 1) : name);
-  Table labelled = read_bytes(bytes, file.name(), options);
-  return std::move(loses_labels(table.columns[by], labelled.columns.at(by)) ? labelled : table);
-}
-
 int run_fit(const Arguments& arguments) {
   const Pictures pictures(arguments);
   std::vector<std::string> files = arguments.words();
@@ -123,7 +94,8 @@ int run_fit(const Arguments& arguments) {
     options.measured.push_back(read_measured(curve));
   std::vector<Table> tables;
   tables.reserve(files.size());
-  for (const std::string& file : files) tables.push_back(read_grouped(arguments, file));
+  for (const std::string& file : files)
+    tables.push_back(read_grouped(file, read_options(arguments), arguments.text("--by")));
   const std::vector<Data> sets(tables.begin(), tables.end());
   if (arguments.has("--guess-only")) return pictures.draw_guess(model, sets, options);
   const FitResult result =

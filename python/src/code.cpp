@@ -9,7 +9,6 @@
 #include "fit/objective/tape.hpp"
 
 namespace talweg::python {
-namespace {
 
 void fill_from(nb::handle numbers, std::span<double> out, const char* what) {
   if (out.size() == 1 && PyFloat_Check(numbers.ptr())) {
@@ -25,8 +24,6 @@ void fill_from(nb::handle numbers, std::span<double> out, const char* what) {
   }
   std::ranges::copy(array.values, out.begin());
 }
-
-}  // namespace
 
 Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::string reason)
     : function_(std::move(function)),
@@ -47,6 +44,11 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
   }
   std::erase_if(parts_, [](const Part& part) { return part.count == 0; });
   reason_ = recording_->refusal;
+  const std::vector<double> point = second_check_point(this->start(), recording_->wrote_in_place);
+  if (!traced() || point.empty()) return;
+  const std::vector<double> values = traced_values(point);
+  const nb::object called = tracing("attempt")(function_, to_numpy(point));
+  if (!called.is_none()) compare(values, Array(called).values);
 }
 
 void Code::call(nb::handle function, std::span<const double> x, std::span<double> out,
@@ -153,11 +155,11 @@ void Code::use_callback(std::string reason) {
   reason_ = std::move(reason);
 }
 
-bool Code::confirm(std::span<const double> x) {
+std::vector<double> Code::traced_values(std::span<const double> x) const {
   std::vector<double> values;
   for (const auto [node, count] : parts_)
     std::ranges::copy(recording_->evaluate(node, count, x), std::back_inserter(values));
-  return confirm(x, values);
+  return values;
 }
 
 namespace {
@@ -168,6 +170,9 @@ const Bindings code_bindings([](nb::module_& module) {
       .def_prop_ro("evaluation",
                    [](const Code& code) { return code.traced() ? "traced" : "callback"; })
       .def_prop_ro("reason", &Code::reason);
+  module.def("same_values", [](nb::handle a, nb::handle b) {
+    return same_values(Array(a).values, Array(b).values);
+  });
 });
 
 }  // namespace

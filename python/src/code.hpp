@@ -11,6 +11,10 @@
 
 namespace talweg::python {
 
+/// Copies what a function returned into `out`, whose size it must have. `what` names it in
+/// messages.
+void fill_from(nb::handle numbers, std::span<double> out, const char* what);
+
 /// The callbacks that it hands out look at it, so it must outlive them.
 class Code {
  public:
@@ -32,7 +36,7 @@ class Code {
   /// Checks the trace's values at x against a real call. If they differ, it is a callback from now
   /// on, and the result is false.
   bool confirm(std::span<const double> x, std::span<const double> values);
-  bool confirm(std::span<const double> x);
+  bool confirm(std::span<const double> x) { return confirm(x, traced_values(x)); }
   /// The same, with the values of a real call that was made already.
   bool compare(std::span<const double> values, std::span<const double> called);
   [[nodiscard]] bool has_gradient() const;
@@ -47,6 +51,8 @@ class Code {
                    const char* what = "the function's result");
 
  private:
+  [[nodiscard]] std::vector<double> traced_values(std::span<const double> x) const;
+
   nb::object function_;
   nb::dict derivatives_;
   std::shared_ptr<Recording> recording_;

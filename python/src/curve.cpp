@@ -1,15 +1,16 @@
 // A model from Python, a formula or a function, together with the columns that it reads.
 #include "curve.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <numeric>
 
 #include "core/fail.hpp"
+#include "core/recent.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
 #include "fit/definition.hpp"
-#include "recent.hpp"
 #include "tracer.hpp"
 
 namespace talweg::python {
@@ -26,6 +27,26 @@ struct TracedCurve {
   bool row_by_row = false;
 };
 
+namespace {
+
+// function(x, *parameters), each parameter being NumPy's float as it is under SciPy.
+nb::object call_with(nb::handle function, nb::handle x, std::span<const double> parameters) {
+  const nb::object array = to_numpy(parameters);
+  const auto count = static_cast<Py_ssize_t>(parameters.size());
+  const auto arguments = nb::steal(PyTuple_New(count + 1));
+  if (!arguments.is_valid()) throw nb::python_error();
+  PyTuple_SET_ITEM(arguments.ptr(), 0, x.inc_ref().ptr());
+  for (Py_ssize_t k = 0; k < count; ++k)
+    PyTuple_SET_ITEM(arguments.ptr(), k + 1, nb::object(array[k]).release().ptr());
+  auto result = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
+  if (!result.is_valid()) throw nb::python_error();
+  return result;
+}
+
+nb::object rows_helper(const char* name) { return nb::module_::import_("talweg._rows").attr(name); }
+
+}  // namespace
+
 /// The user's functions, and how they are called.
 struct Curve::Code {
   nb::object function;
@@ -35,24 +56,48 @@ struct Curve::Code {
   /// Set if x is an array with a value for each row.
   std::optional<Array> flat_x;
 
+  /// If set, a function of row numbers that stands in for one whose rows depend on one another.
+  nb::object by_row;
+  Shape response_shape;
+  /// Whether a call with other rows than the data's was made, and whether any returned.
+  bool asked_other_rows = false;
+  bool gave_other_rows = false;
+
   /// Whether the function can be asked for other rows than the data's.
-  [[nodiscard]] bool takes_any_rows() const { return flat_x && flat_x->shape.size() == 1; }
+  [[nodiscard]] bool takes_any_rows() const {
+    return flat_x && flat_x->shape.size() == 1 && !by_row.is_valid();
+  }
+
+  /// Values are paired with the response's in C order, which for a transposed table is nonsense.
+  void require_shape(const Array& values) const {
+    if (values.shape.size() < 2 || values.size() != rows) return;
+    std::array shapes = {values.shape, response_shape};
+    for (Shape& shape : shapes) std::erase(shape, 1);
+    if (shapes[0].size() > 1 && shapes[1].size() > 1 && shapes[0] != shapes[1]) {
+      fail("the model's value has the shape ({}), but y has ({})", fmt::join(values.shape, ", "),
+           fmt::join(response_shape, ", "));
+    }
+  }
 
   /// `column` holds values of x if it `takes_any_rows`, and otherwise the numbers of rows.
-  void call(nb::handle code, std::span<const double> column, std::span<const double> parameters,
-            std::span<double> out) const {
-    const bool other_x =
-        takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows);
-    const Array result(code(other_x ? to_numpy(column) : x, *to_numpy(parameters)),
+  void call(bool differentiate, std::span<const double> column, std::span<const double> parameters,
+            std::span<double> out) {
+    const nb::handle code = differentiate ? jacobian : by_row.is_valid() ? by_row : function;
+    const bool own_rows =
+        by_row.is_valid() ||
+        (takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows));
+    asked_other_rows = asked_other_rows || own_rows;
+    const Array result(call_with(code, own_rows ? to_numpy(column) : x, parameters),
                        "the model's value");
-    const std::size_t width = code.is(jacobian) ? parameters.size() : 1;
-    const std::size_t count = other_x ? column.size() : rows;
+    const std::size_t width = differentiate ? parameters.size() : 1;
+    const std::size_t count = own_rows ? column.size() : rows;
+    if (!differentiate) require_shape(result);
     if (result.size() == 1 && width == 1) {
       std::ranges::fill(out, result.values[0]);
     } else if (result.size() != count * width) {
-      fail("the {} gives {} values, where {} are needed", code.is(jacobian) ? "Jacobian" : "model",
+      fail("the {} gives {} values, where {} are needed", differentiate ? "Jacobian" : "model",
            result.size(), count * width);
-    } else if (takes_any_rows()) {
+    } else if (own_rows || takes_any_rows()) {
       std::ranges::copy(result.values, out.begin());
     } else {
       for (std::size_t k = 0; k < column.size(); ++k) {
@@ -62,6 +107,7 @@ struct Curve::Code {
                     &out[k * width]);
       }
     }
+    gave_other_rows = gave_other_rows || own_rows;
   }
 };
 
@@ -72,14 +118,6 @@ namespace {
 struct OutsideDomain : std::domain_error, std::nested_exception {
   OutsideDomain() : std::domain_error("the model is not defined here") {}
 };
-
-Model formula_model(const std::string& formula) {
-  static Recent<std::pair<std::string, Model>> recent;
-  const auto known = recent.take([&](const auto& entry) { return entry.first == formula; });
-  Model model = known ? known->second : Model(formula);
-  recent.keep({formula, model});
-  return model;
-}
 
 void compile_trace(TracedCurve& traced, std::size_t count) {
   const std::vector<std::string>& names = traced.names;
@@ -107,17 +145,13 @@ void compile_trace(TracedCurve& traced, std::size_t count) {
 std::shared_ptr<const TracedCurve> compiled_trace(const Graph& graph, NodeId root,
                                                   std::vector<std::string> names,
                                                   std::size_t count) {
-  static Recent<std::shared_ptr<TracedCurve>> recent;
-  std::shared_ptr<TracedCurve> traced =
-      recent
-          .take([&](const auto& entry) {
-            return entry->root == root && entry->names == names && entry->graph == graph;
-          })
-          .value_or(nullptr);
-  if (!traced) {
-    traced = std::make_shared<TracedCurve>(TracedCurve{graph, root, std::move(names)});
-    compile_trace(*traced, count);
-  }
+  static Recent<std::shared_ptr<TracedCurve>> recent;  // The GIL guards it.
+  const auto* known = recent.find([&](const auto& entry) {
+    return entry->root == root && entry->names == names && entry->graph == graph;
+  });
+  if (known != nullptr) return *known;
+  const auto traced = std::make_shared<TracedCurve>(TracedCurve{graph, root, std::move(names)});
+  compile_trace(*traced, count);
   recent.keep(traced);
   return traced;
 }
@@ -136,7 +170,7 @@ void require_data_rows(Recording& recording, NodeId root) {
 }  // namespace
 
 Curve::Curve(const std::string& formula, nb::handle table)
-    : model_(formula_model(formula)), columns_(table) {}
+    : model_(Model(formula)), columns_(table) {}
 
 Curve::Curve(nb::object function, nb::object x, std::size_t rows,
              std::vector<std::string> parameters, nb::object jacobian)
@@ -203,6 +237,7 @@ void Curve::adopt(const Recording& recording, NodeId root) {
   }
   traced_ = compiled_trace(recording.graph, root, std::move(names), parameters_.size());
   model_ = traced_->model;
+  wrote_in_place_ = recording.wrote_in_place;
   reason_.clear();
 }
 
@@ -210,23 +245,25 @@ void Curve::use_callback(std::string reason) {
   reason_ = std::move(reason);
   traced_.reset();
   columns_ = {};
-  if (code_->flat_x) columns_.add(unused_name("x"), *code_->flat_x);
-  const std::string predictor = unused_name(code_->takes_any_rows() ? "x" : "row");
-  if (!code_->takes_any_rows()) {
-    const NewArray numbers({code_->rows});
-    std::iota(numbers.values.begin(), numbers.values.end(), 0.0);
-    columns_.add(predictor, Array(numbers.array));
+  if (code_->flat_x) {
+    columns_.add(unused_name("x"), *code_->flat_x);
+  } else {
+    for (const nb::handle each : tracing("predictors")(code_->x, code_->rows))
+      columns_.add(unused_name(fmt::format("x{}", data().columns.size() + 1)), Array(each));
   }
+  const std::string predictor = unused_name(code_->takes_any_rows() ? "x" : "row");
+  if (!code_->takes_any_rows())
+    columns_.add(predictor, Array(rows_helper("row_numbers")(code_->x, code_->rows)));
   // A result holds the model where the garbage collector cannot see it, so the model must not own
   // the code.
-  const auto calling = [weak = std::weak_ptr(code_)](nb::object Code::* which) {
-    return [weak, which](std::span<const double> x, std::span<const double> parameters,
-                         std::span<double> out) {
+  const auto calling = [weak = std::weak_ptr(code_)](bool differentiate) {
+    return [weak, differentiate](std::span<const double> x, std::span<const double> parameters,
+                                 std::span<double> out) {
       const nb::gil_scoped_acquire held;
       const std::shared_ptr<Code> code = weak.lock();
       if (!code) fail("the model's function no longer exists");
       try {
-        code->call((*code).*which, x, parameters, out);
+        code->call(differentiate, x, parameters, out);
       } catch (const nb::python_error& error) {
         if (!error.matches(PyExc_ArithmeticError) && !error.matches(PyExc_ValueError)) throw;
         throw OutsideDomain();
@@ -237,13 +274,13 @@ void Curve::use_callback(std::string reason) {
   definition->formula = "(a function)";
   definition->parameters = parameters_;
   definition->sides.right = definition->graph.symbol({predictor});
-  definition->callback = Callback{.parameters = parameters_, .values = calling(&Code::function)};
-  if (!code_->jacobian.is_none()) definition->callback->jacobian = calling(&Code::jacobian);
+  definition->callback = Callback{.parameters = parameters_, .values = calling(false)};
+  if (!code_->jacobian.is_none()) definition->callback->jacobian = calling(true);
   model_.emplace(definition);
 }
 
 // Compares every `step`th row. A step above 1 is for a model whose only column is x.
-bool Curve::agrees(std::span<const double> values, std::size_t step) const {
+bool Curve::agrees(std::span<const double> values, std::size_t step, bool may_fail) const {
   const std::size_t count = code_->rows / step;
   std::vector<const double*> starts;
   for (const ColumnView& column : data().columns) starts.push_back(column.values.data());
@@ -254,11 +291,16 @@ bool Curve::agrees(std::span<const double> values, std::size_t step) const {
     for (std::size_t k = 0; k < count; ++k) sample[k] = code_->flat_x->values[k * step];
     starts[0] = sample.data();
   }
-  const nb::object x = sample.empty() ? tracing("private_copy")(code_->x) : to_numpy(sample);
-  const Array called(code_->function(x, *to_numpy(values)), "the model's value");
+  // The trace goes first, since the call may refill an array that it captured.
   std::vector<double> traced(count);
   double* const destination = traced.data();
   Evaluator(traced_->values, starts, count).run(values, {.columns = {&destination, 1}});
+  const nb::object x = sample.empty() ? tracing("private_copy")(code_->x) : to_numpy(sample);
+  const nb::object result = may_fail ? tracing("attempt")(code_->function, x, *to_numpy(values))
+                                     : call_with(code_->function, x, values);
+  if (may_fail && result.is_none()) return step == 1;
+  const Array called(result, "the model's value");
+  code_->require_shape(called);
   return same_values(traced, called.values);
 }
 
@@ -266,17 +308,54 @@ bool Curve::confirm(std::span<const double> values) {
   constexpr std::size_t sampled_rows = 256;
   if (!traced_) return true;
   const std::size_t step = code_->rows / sampled_rows;
-  if (step > 1 && code_->takes_any_rows() && traced_->row_by_row && data().columns.size() == 1) {
-    try {
-      if (agrees(values, step)) return true;
-    } catch (const nb::python_error& error) {
-      // It may insist on the data's length.
-      if (!error.matches(PyExc_Exception)) throw;
-    }
-  }
-  if (agrees(values, 1)) return true;
+  const bool sampled = step > 1 && code_->takes_any_rows() && traced_->row_by_row &&
+                       data().columns.size() == 1 && !wrote_in_place_;
+  // The function may insist on the data's length, so a sample can only pass it.
+  const auto holds_at = [&](std::span<const double> point, bool may_fail) {
+    return (sampled && agrees(point, step, true)) || agrees(point, 1, may_fail);
+  };
+  const std::vector<double> second = second_check_point(values, wrote_in_place_);
+  if (holds_at(values, false) && (second.empty() || holds_at(second, true))) return true;
   use_callback(false_trace);
   return false;
+}
+
+void Curve::call_on_whole_series(nb::handle labels) {
+  if (code_->takes_any_rows())
+    code_->by_row = rows_helper("WholeSeries")(code_->function, code_->x, labels);
+  use_callback(traced_ ? "its rows depend on one another, and only some are fitted" : reason_);
+}
+
+bool Curve::confirm_apart(std::span<const double> values, std::span<const double> labels) {
+  if (!code_ || !code_->jacobian.is_none()) return true;
+  const bool running = traced_ && !traced_->row_by_row;
+  if (traced_ && !running && labels.empty()) return true;
+  const nb::object coupled =
+      code_->takes_any_rows()
+          ? rows_helper("couples_rows")(code_->function, code_->x, to_numpy(values))
+          : nb::none();
+  if (coupled.is_none() ? !running : !nb::cast<bool>(coupled)) return true;
+  call_on_whole_series(labels.empty() || coupled.is_none() ? nb::none() : to_numpy(labels));
+  return false;
+}
+
+bool Curve::retry_with_all_rows() {
+  if (!code_ || !code_->takes_any_rows() || !code_->jacobian.is_none() ||
+      !code_->asked_other_rows || code_->gave_other_rows)
+    return false;
+  call_on_whole_series(nb::none());
+  return true;
+}
+
+std::string Curve::axis_name() const {
+  if (!code_) return {};
+  std::string name = unused_name(code_->flat_x ? "x" : "x1");
+  if (data().columns.at(0).name != name) fail("a range needs x to be an array of numbers");
+  return name;
+}
+
+void Curve::expect_shape(const Shape& shape) {
+  if (code_) code_->response_shape = shape;
 }
 
 const char* Curve::evaluation() const {
@@ -286,7 +365,7 @@ const char* Curve::evaluation() const {
 
 std::vector<nb::handle> Curve::references() const {
   if (!code_) return {};
-  return {code_->function, code_->jacobian, code_->x};
+  return {code_->function, code_->jacobian, code_->x, code_->by_row};
 }
 
 namespace {

@@ -29,10 +29,21 @@ class Curve {
   /// The columns that the model reads. For a function of one array, the first is x.
   [[nodiscard]] const Data& data() const { return columns_.data(); }
 
+  /// For a function, the column that a range applies to, which need not be one that it reads.
+  [[nodiscard]] std::string axis_name() const;
+
   /// Checks a trace against a real call with these values of the parameters. If they differ, the
   /// model becomes a callback and the result is false: solve again.
   bool confirm(std::span<const double> values);
+  /// The same, for a fit of only some rows, or of the groups that `labels` form. A function whose
+  /// rows depend on one another is from now on called with all of them, or all of one group.
+  bool confirm_apart(std::span<const double> values, std::span<const double> labels);
+  /// After a failed fit: whether the function never bore a subset of the rows. If so, it is from
+  /// now on called with them all.
+  bool retry_with_all_rows();
   void use_callback(std::string reason);
+  /// The response's shape, which the function's value must not contradict.
+  void expect_shape(const Shape& shape);
 
   /// "formula", "traced" or "callback".
   [[nodiscard]] const char* evaluation() const;
@@ -48,7 +59,8 @@ class Curve {
   bool trace(bool hide_x);
   void adopt(const Recording& recording, NodeId root);
   [[nodiscard]] std::string unused_name(std::string name) const;
-  [[nodiscard]] bool agrees(std::span<const double> values, std::size_t step) const;
+  [[nodiscard]] bool agrees(std::span<const double> values, std::size_t step, bool may_fail) const;
+  void call_on_whole_series(nb::handle labels);
 
   std::shared_ptr<Code> code_;
   std::vector<std::string> parameters_;
@@ -56,6 +68,7 @@ class Curve {
   std::optional<Model> model_;
   Columns columns_;
   std::string reason_;
+  bool wrote_in_place_ = false;
 };
 
 }  // namespace talweg::python

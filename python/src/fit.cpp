@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "fit/problem.hpp"
 #include "fit/results/fitted.hpp"
 #include "talweg/report.hpp"
 
@@ -15,7 +16,8 @@ FitCall::FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::han
       keywords("fit", given),
       options(read_fit_options(keywords)) {
   keywords.finish();
-  if (!y.is_none()) response.emplace(y, "y");
+  if (options.range && options.x.empty()) options.x = curve.axis_name();
+  if (!y.is_none()) curve.expect_shape(response.emplace(y, "y").shape);
   if (!others.is_none()) other_columns.emplace(others);
 }
 
@@ -27,17 +29,54 @@ Data FitCall::data() const {
   return all;
 }
 
-FitResult FitCall::run() const {
-  const auto solve = [&] { return fit(model(), data(), options); };
-  FitResult result = without_gil(solve);
+FitResult FitCall::solve() const {
+  FitResult result = without_gil([&] { return fit(model(), data(), options); });
   // If the function raises everywhere, the search for a start has hidden that.
   if (result.status == Status::not_finite && result.prepared->callback)
     (void)curve_table(model(), data(), options, result);
-  if (curve.confirm((result.groups.empty() ? result : result.groups[0]).values())) return result;
-  return without_gil(solve);
+  return result;
+}
+
+bool FitCall::confirm(const FitResult& result) const {
+  const auto sound = std::ranges::find(result.groups, Status::converged, &FitResult::status);
+  const bool grouped = !result.groups.empty();
+  const std::vector<double> values = (!grouped                       ? result
+                                      : sound != result.groups.end() ? *sound
+                                                                     : result.groups[0])
+                                         .values();
+  if (!curve.confirm(values)) return false;
+  if (!grouped) return result.points == curve.data().rows() || curve.confirm_apart(values, {});
+  const Data all = data();
+  const ColumnIndex by = chosen_column(all, options.by, "by");
+  return !by || curve.confirm_apart(values, all.columns[*by].values);
+}
+
+FitResult FitCall::run() const {
+  while (true) {
+    try {
+      FitResult result = solve();
+      if (confirm(result)) return result;
+    } catch (const nb::python_error&) {
+      throw;
+    } catch (const std::exception&) {
+      if (!curve.retry_with_all_rows()) throw;
+    }
+  }
 }
 
 namespace {
+
+// The columns that a formula in one predictor would take as x, y, sigma, weights and by.
+nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::dict& given) {
+  Keywords keywords("fit", given);
+  const FitOptions options = read_fit_options(keywords);
+  const Columns columns(table);
+  const FitProblem problem = set_up(Model(formula), columns.data(), options);
+  const PreparedModel& bound = *problem.prepared;
+  const ColumnIndex x = bound.predictors.empty() ? ColumnIndex() : bound.predictors[0].column;
+  return nb::make_tuple(x, bound.axes.y, bound.sigma, bound.weights,
+                        chosen_column(columns.data(), options.by, "by"));
+}
 
 nb::object fitted_rows(const FitCall& call, const FitResult& result) {
   return to_python(
@@ -79,6 +118,7 @@ const Bindings fit_bindings([](nb::module_& module) {
       .def_ro("curve", &FitCall::curve_owner)
       .def("run", &FitCall::run)
       .def("rows", fitted_rows);
+  module.def("columns_taken", columns_taken);
 
   nb::class_<FitResult, Result>(module, "FitResult")
       .def_ro("model", &FitResult::model)

@@ -12,7 +12,7 @@ struct FitCall {
   /// `others` is None, or a table of further columns for options to name.
   FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::handle others);
 
-  /// Fits, and fits again by callback if the trace of a function proves false.
+  /// Fits, and fits again if the way in which a function was run proves false.
   [[nodiscard]] FitResult run() const;
 
   [[nodiscard]] const Model& model() const { return curve.model(); }
@@ -25,6 +25,10 @@ struct FitCall {
   std::optional<Columns> other_columns;
   Keywords keywords;
   FitOptions options;
+
+ private:
+  [[nodiscard]] FitResult solve() const;
+  [[nodiscard]] bool confirm(const FitResult& result) const;
 };
 
 }  // namespace talweg::python

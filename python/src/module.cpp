@@ -2,6 +2,7 @@
 #include "module.hpp"
 
 #include <atomic>
+#include <thread>
 #include <vector>
 
 #include "core/interrupt.hpp"
@@ -15,8 +16,10 @@ namespace {
 constexpr auto poll_interval = std::chrono::milliseconds(50);
 
 thread_local SignalWatch* current_watch = nullptr;
-// For the pool's threads, which have no watch of their own.
+// For the pool's threads, which have no watch of their own. They cannot tell whose work they do, so
+// they heed a signal only while no other thread has any.
 std::atomic<bool> signal_raised = false;
+std::atomic<int> watching_threads = 0;
 
 std::vector<void (*)(nb::module_&)>& all_bindings() {
   static std::vector<void (*)(nb::module_&)> all;
@@ -24,7 +27,17 @@ std::vector<void (*)(nb::module_&)>& all_bindings() {
 }
 
 bool signal_pending() {
-  return current_watch != nullptr ? current_watch->poll() : signal_raised.load();
+  return current_watch != nullptr ? current_watch->poll() : signal_raised && watching_threads == 1;
+}
+
+// At exit, Python before 3.14 ends a daemon thread by unwinding its stack, which through C++ would
+// abort the process. Such a thread waits for the end instead, as it does in later versions.
+void park_daemon_threads_at_exit() {
+  static const std::terminate_handler earlier = std::set_terminate([] {
+    while (Py_IsInitialized() == 0 && !std::current_exception())
+      std::this_thread::sleep_for(std::chrono::hours(1));
+    earlier();
+  });
 }
 
 }  // namespace
@@ -37,11 +50,14 @@ nb::handle imported(const char* module, const char* name) {
 
 SignalWatch::SignalWatch()
     : outer_(std::exchange(current_watch, this)),
-      next_poll_(std::chrono::steady_clock::now() + poll_interval) {}
+      next_poll_(std::chrono::steady_clock::now() + poll_interval) {
+  if (outer_ == nullptr) ++watching_threads;
+}
 
 SignalWatch::~SignalWatch() {
   current_watch = outer_;
   if (raised_) signal_raised = false;
+  if (outer_ == nullptr) --watching_threads;
 }
 
 bool SignalWatch::poll() {
@@ -67,6 +83,7 @@ NB_MODULE(_core, module) {
   // Caches keep objects until the process ends.
   nb::set_leak_warnings(false);
   talweg::set_interrupt_check(signal_pending);
+  park_daemon_threads_at_exit();
   const nb::exception<talweg::InputError> error(module, "InputError", PyExc_ValueError);
   error.attr("__module__") = "talweg";
   error.attr("__doc__") = "Input that cannot be used. The message names the cause and place.";

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "recent.hpp"
+#include "core/recent.hpp"
 
 namespace talweg::python {
 namespace {

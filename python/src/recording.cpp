@@ -6,6 +6,7 @@
 #include <limits>
 #include <set>
 
+#include "core/random.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/operations.hpp"
 #include "talweg/result.hpp"
@@ -150,6 +151,14 @@ std::vector<double> Recording::evaluate(NodeId node, std::size_t count,
   std::vector<double> values = evaluate_values(copy, {&node, 1}, at, starts, rows);
   values.resize(count, double{values[0]});
   return values;
+}
+
+std::vector<double> second_check_point(std::span<const double> x, bool wrote_in_place) {
+  if (!wrote_in_place && std::ranges::count(x, 0.0) == 0) return {};
+  std::vector<double> point(x.begin(), x.end());
+  Random random(0);
+  for (double& value : point) value += random.uniform(1e-3, 2e-3) * (value == 0 ? 1 : -value);
+  return point;
 }
 
 bool same_values(std::span<const double> traced, std::span<const double> called, double slack) {

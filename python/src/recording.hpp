@@ -63,7 +63,7 @@ class Recording {
   std::vector<double> point;
   /// False once the call has returned.
   bool open = true;
-  /// Whether a traced value was added into a plain array, which other names for it would not see.
+  /// Whether an array was changed in place, which in a trace its views and other names do not see.
   bool wrote_in_place = false;
   /// Whether to end the trace, with the reason `calls_dot`, at what looks like `ndarray.dot`.
   bool stops_at_dot = false;
@@ -83,8 +83,14 @@ class Recording {
 [[nodiscard]] bool same_values(std::span<const double> traced, std::span<const double> called,
                                double slack = 0);
 
-/// The reason to give if they are not.
+/// A trace that lacks a term is still right where that term is zero. Returns a point near x at
+/// which nothing vanishes by chance, or none if x is such a point already.
+[[nodiscard]] std::vector<double> second_check_point(std::span<const double> x,
+                                                     bool wrote_in_place);
+
+/// The reason to give if a check fails.
 inline constexpr const char* false_trace =
-    "a real call gives other values than its trace, so it may be random or have side effects";
+    "a real call gives other values than its trace, so it may be random, have side effects, or "
+    "change an array in place under another name";
 
 }  // namespace talweg::python

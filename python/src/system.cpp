@@ -3,10 +3,10 @@
 
 #include "code.hpp"
 #include "core/fail.hpp"
+#include "core/recent.hpp"
 #include "fit/objective/tape.hpp"
 #include "fit/system/graph_system.hpp"
 #include "keywords.hpp"
-#include "recent.hpp"
 #include "solve/sparse/differences.hpp"
 
 namespace talweg::python {

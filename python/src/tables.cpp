@@ -1,7 +1,7 @@
 // Bindings for `talweg.read` and `talweg.simulate`.
 #include "eval/kernels.hpp"
+#include "fit/groups/read_grouped.hpp"
 #include "keywords.hpp"
-#include "talweg/read.hpp"
 #include "talweg/simulate.hpp"
 
 namespace talweg::python {
@@ -25,9 +25,11 @@ namespace {
 nb::object read_table(const nb::bytes& path, const nb::dict& given) {
   Keywords keywords("read", given);
   const ReadOptions options = read_reading_options(keywords);
+  std::string by;
+  keywords.read("by", by);
   keywords.finish();
   const std::string name(path.c_str(), path.size());
-  return to_python(without_gil([&] { return read(name, options); }));
+  return to_python(without_gil([&] { return read_grouped(name, options, by); }));
 }
 
 nb::object simulate_table(const std::string& formula, const nb::dict& given) {

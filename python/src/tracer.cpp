@@ -3,25 +3,15 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace talweg::python {
 namespace {
 
-// A term that was added into an array under another name is missing from the trace. The check of
-// values cannot show that while the term is zero, as it stays if its parameters are never moved.
-bool may_have_lost_terms(const Recording& recording, std::span<const Part> parts) {
-  if (!recording.wrote_in_place) return false;
-  std::vector<NodeId> roots(parts.size());
-  std::ranges::transform(parts, roots.begin(), &Part::node);
-  std::vector<char> used(recording.point.size());
-  for (const NodeId id : reachable(recording.graph, roots)) {
-    const Node& node = recording.graph[id];
-    if (node.op == Op::parameter) used[node.index] = 1;
-    for (std::ptrdiff_t row = 0; node.op == Op::window && row < node.extent; ++row)
-      used[node.index + row * node.stride] = 1;
-  }
-  return std::ranges::count(used, 0) > 0;
+// Importing it lets other threads run, so it must not initialize a static: one of them could then
+// hold the GIL while it waits for that.
+nb::handle tracing_module() {
+  static PyObject* module = nullptr;
+  if (module == nullptr) module = nb::module_::import_("talweg._tracing").release().ptr();
+  return module;
 }
 
 // Each tracer shares the recording. Those in a reference cycle, such as a recursive closure's, are
@@ -69,10 +59,7 @@ std::optional<std::pair<Tracer, std::size_t>> Tracer::origin() const {
   return std::pair(std::move(vector), elements_.first);
 }
 
-nb::object tracing(const char* name) {
-  static const nb::handle module = nb::module_::import_("talweg._tracing").release();
-  return module.attr(name);
-}
+nb::object tracing(const char* name) { return tracing_module().attr(name); }
 
 nb::object parameter_vector(const std::shared_ptr<Recording>& recording) {
   Graph& graph = recording->graph;
@@ -98,7 +85,7 @@ std::vector<Part> parts_of(const std::shared_ptr<Recording>& recording, nb::hand
 
 std::vector<Part> record(const std::shared_ptr<Recording>& recording,
                          const std::function<std::vector<Part>()>& call) {
-  [[maybe_unused]] static const bool ready = tracing("pieces").release().is_valid();
+  (void)tracing_module();
   std::vector<Part> parts;
   std::string failure;
   try {
@@ -117,8 +104,7 @@ std::vector<Part> record(const std::shared_ptr<Recording>& recording,
   if (refusal.empty()) refusal = failure;
   if (refusal.empty() && tracers_survive(recording))
     refusal = "it keeps its values from one call to the next";
-  if (refusal.empty() && (parts.empty() || may_have_lost_terms(*recording, parts)))
-    refusal = "it changes an array in place, under another name";
+  if (refusal.empty() && parts.empty()) refusal = "it returns no values";
   if (!refusal.empty()) parts.clear();
   return parts;
 }

@@ -323,7 +323,11 @@ void bind_pieces(nb::class_<Tracer>& type) {
              if (self.recording->stops_at_dot) self.recording->refuse(calls_dot);
            })
       .def("_note_write", [](const Tracer& self) { self.recording->wrote_in_place = true; })
-      .def("_become", [](Tracer& self, const Tracer& other) { self = other; })
+      .def("_become",
+           [](Tracer& self, const Tracer& other) {
+             self.recording->wrote_in_place = true;
+             self = other;
+           })
       .def("_copy", [](const Tracer& self) { return self; })
       .def_static("_is_operation", [](nb::handle ufunc) { return known_ufunc(ufunc).has_value(); })
       .def("_lift", lifted)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +14,9 @@ from talweg._core import InputError
 
 Doubles = NDArray[np.float64]
 
+#: Beyond this, neighbouring integers become one double.
+EXACT_INTEGERS = 2**53
+
 
 def doubles(numbers: Any, what: str = "the array") -> Doubles:
     """Contiguous doubles, copied only if need be. A masked or missing value becomes NaN."""
@@ -23,18 +26,56 @@ def doubles(numbers: Any, what: str = "the array") -> Doubles:
         return np.array(numbers, float)
     if numbers is None:
         raise InputError(f"{what} is None, where numbers are needed")
-    if hasattr(numbers, "iloc"):
-        has_holes = getattr(numbers, "hasnans", False) and not isinstance(numbers.dtype, np.dtype)
-        numbers = numbers.to_numpy(object, na_value=np.nan) if has_holes else numbers.to_numpy()
-    array = np.asanyarray(numbers)
+    array = as_array(numbers)
     if array.dtype.kind not in "biufO":
         raise InputError(f"{what} holds {array.dtype.name}, where real numbers are needed")
+    if array.dtype.kind in "iu" and array.itemsize == 8 and array.size:
+        require_resolved(array, what)
     try:
         if hasattr(array, "mask"):
             array = np.ma.filled(array.astype(float), np.nan)
         return np.require(array, float, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} cannot be read as real numbers: {error}") from None
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """As np.asanyarray, but it keeps pandas' missing values and the masks of a list's items."""
+    if hasattr(values, "iloc"):
+        has_holes = getattr(values, "hasnans", False) and not isinstance(values.dtype, np.dtype)
+        return np.asarray(values.to_numpy(object, na_value=np.nan) if has_holes else values)
+    if type(values) in (list, tuple) and any(
+        hasattr(kind, "mask") for kind in {*map(type, values)}
+    ):
+        return np.array([doubles(each) for each in values])
+    array: NDArray[Any] = np.asanyarray(values)
+    return array
+
+
+def require_resolved(integers: NDArray[Any], what: str) -> None:
+    """Refuses integers, such as timestamps in nanoseconds, whose differences doubles blur."""
+    if hasattr(integers, "mask"):
+        integers = np.ma.compressed(integers)
+    low, high = (int(integers.min()), int(integers.max())) if integers.size else (0, 0)
+    size = max(-low, high)
+    if size > EXACT_INTEGERS and 0 < high - low < 1e4 * size / EXACT_INTEGERS:
+        raise InputError(
+            f"{what} holds integers from {low} to {high}, which doubles cannot tell apart well "
+            "enough; subtract an offset first"
+        )
+
+
+def require_like_order(named: Mapping[Any, Any]) -> None:
+    """Rows pair by position, so pandas columns must not hold the same labels in two orders."""
+    indexes = [(name, each.index) for name, each in named.items() if hasattr(each, "iloc")]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        unlike = len(index) == len(first) and not index.equals(first)
+        if unlike and index.is_unique and index.isin(first).all():
+            raise InputError(
+                f"{first_name} and {name} have the same index in different orders. To pair rows by "
+                "label use .reindex(), and by position .to_numpy()"
+            )
 
 
 class Column(NamedTuple):
@@ -105,37 +146,92 @@ def is_table(data: Any) -> bool:
     )
 
 
+def is_dated(values: Any) -> bool:
+    return getattr(getattr(values, "dtype", None), "kind", None) in ("M", "m")
+
+
+def in_seconds(name: str, values: Any) -> Column:
+    """Dates and durations, as the reader of files gives them."""
+    if values.dtype.kind == "m":
+        return Column(name, doubles(values / np.timedelta64(1, "s")).reshape(-1), "s")
+    zoned = not isinstance(values.dtype, np.dtype)
+    moments = np.asarray(values, "M8[us]") if zoned else np.asanyarray(values)
+    return in_seconds(name, moments - np.datetime64(0, "s"))._replace(unit="s since 1970-01-01")
+
+
+def as_text(name: str, items: Iterable[Any]) -> Column:
+    def text(item: Any) -> str | None:
+        if item is None or type(item).__name__ in ("NAType", "MaskedConstant"):
+            return None
+        if not hasattr(item, "__len__") and item != item:
+            return None
+        return item.decode() if isinstance(item, bytes) else str(item)
+
+    texts = [item if type(item) is str else text(item) for item in items]
+    levels = [level for level in dict.fromkeys(texts) if level is not None]
+    codes: dict[str | None, float] = {level: code for code, level in enumerate(levels)}
+    codes[None] = np.nan
+    return Column(name, np.fromiter(map(codes.__getitem__, texts), float, len(texts)), "", levels)
+
+
+def items_of(values: Any) -> list[Any]:
+    """The elements as they are: NumPy would turn integers beside a gap into floats."""
+    for method in ("to_pylist", "to_list"):
+        if hasattr(values, method):
+            return list(getattr(values, method)())
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asanyarray(values)
+    return list(array.flat) if is_dated(array) else array.ravel().tolist()
+
+
 def as_column(name: str, values: Any) -> Column:
     """Numbers where they can be read as such, and text otherwise."""
-    array = np.asanyarray(values)
+    array = np.asanyarray(values) if not is_dated(values) else values
+    if is_dated(array):
+        return in_seconds(name, array)
     if array.dtype.kind in "biuf" or not any(isinstance(v, str | bytes) for v in array.flat):
         try:
             return Column(name, doubles(values, f"the column {name!r}").reshape(-1))
         except InputError:
-            pass  # Dates, say. They serve as labels, and are refused if a formula needs numbers.
-    codes: dict[str, int] = {}
-    numbers = [
-        np.nan
-        if v is None or (isinstance(v, float) and v != v) or type(v).__name__ == "NAType"
-        else codes.setdefault(v.decode() if isinstance(v, bytes) else str(v), len(codes))
-        for v in array.flat
-    ]
-    return Column(name, np.array(numbers, float), "", list(codes))
+            pass  # They serve as labels, and are refused if a formula needs numbers.
+    return as_text(name, items_of(values))
 
 
-def as_table(data: Any) -> Table:
-    """From a Table, a file's path, a mapping, a DataFrame or a structured array."""
+def as_labels(name: str, values: Any) -> Column:
+    """A column that tells groups apart. Dates are text, and so are integers that would merge."""
+    column = as_column(name, values)
+    if column.unit:
+        return as_text(name, np.asanyarray(values).flat)
+    if (np.abs(column.values) >= EXACT_INTEGERS).any():
+        items = items_of(values)
+        if any(isinstance(item, int | np.integer) for item in items):
+            return as_text(name, items)
+    return column
+
+
+def as_table(data: Any, by: str | None = None) -> Table:
+    """From a Table, a file's path, a mapping, a DataFrame or a structured array.
+
+    The column `by`, a name or a number from 1, holds labels.
+    """
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return read(data)
+        found: Table = _core.read(os.fsencode(data), {"by": by})
+        return found
     if not is_table(data):
         raise TypeError(f"the data must be a table, a dict or a DataFrame, not {type(data)}")
     if isinstance(data, np.ndarray):
         names = data.dtype.names or ()
     else:
         names = getattr(data, "column_names", None) or getattr(data, "columns", data)
-    return Table([as_column(name if isinstance(name, str) else "", data[name]) for name in names])
+    if isinstance(data, Mapping):
+        require_like_order(data)
+    columns = []
+    for number, key in enumerate(names, 1):
+        name = key if isinstance(key, str) else ""
+        is_by = by is not None and by.lower() in (name.lower(), str(number))
+        columns.append((as_labels if is_by else as_column)(name, data[key]))
+    return Table(columns)
 
 
 def read(

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
 import numpy as np
 
 import talweg._core as _core
+from talweg._arguments import prepare
 from talweg._core import InputError
-from talweg._data import Doubles, Table, as_column, as_table, doubles, is_table
-from talweg._model import Function, curve, function_argument, parameters_of, quiet_trials
+from talweg._data import Doubles, doubles, is_table
+from talweg._model import Function, function_argument, parameters_of, quiet_trials
 from talweg._result import Field, Result
 
 if TYPE_CHECKING:
@@ -120,8 +121,15 @@ class FitResult(Result):
         return Bands(*self._compiled().bands(rows, level))
 
     def _as_table(self, x: Any) -> Any:
+        if self.evaluation != "formula" and not all(n[0] == "x" for n in self.predictors):
+            raise InputError(
+                "this function reads other arrays than x, or computes with all of x at once, so "
+                "only the function itself has values at new rows; use bands() for the data's own"
+            )
         if is_table(x):
             return x
+        if self.evaluation != "formula" and self.predictors != ["x"] and np.ndim(x) == 2:
+            return {f"x{k + 1}": each for k, each in enumerate(x)}
         if len(self.predictors) > 1:
             return {f"x{k + 1}": each for k, each in enumerate(x)}
         return {(self.predictors or ["x"])[0]: x}
@@ -149,50 +157,6 @@ class FitResult(Result):
                 None  # A lambda, say. If it was traced, its formula still predicts.
             )
         return state
-
-
-def columns_for_function(table: Table, x: Any, y: Any) -> tuple[Any, Any, Table]:
-    """A function's predictor and response out of a table, and the table's other columns."""
-    keys = list(table)
-    numeric = [key for key, column in zip(keys, table.columns, strict=True) if not column.levels]
-    x = "x" if x is None and "x" in keys and y != "x" else x
-    y = "y" if y is None and "y" in keys and x != "y" else y
-    spare = iter([key for key in numeric if key not in (x, y)])
-    x, y = (next(spare, None) if key is None else key for key in (x, y))
-    for key in (x, y):
-        if key not in numeric:
-            raise InputError(f"there is no column of numbers {key!r}; there are {numeric}")
-    others = [c for key, c in zip(keys, table.columns, strict=True) if key not in ("x", "y", y)]
-    return table[x], table[y], Table(others)
-
-
-def prepare(
-    model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any = None
-) -> Any:
-    """A `_core.FitCall`. With `data`, x and y are None or name its columns."""
-    named_y = y is None or isinstance(y, str)
-    if data is None and named_y:
-        if not (is_table(x) or isinstance(x, str | os.PathLike)):
-            raise TypeError("give x and y as arrays, or give a table in place of x")
-        data, x = x, None
-    others = None
-    if data is not None:
-        if not named_y or not (x is None or isinstance(x, str)):
-            raise TypeError("with a table of data, x and y name its columns")
-        if isinstance(model, str):
-            options = {"x": x, "y": y, **options}
-            x, y = as_table(data), None
-        else:
-            x, y, others = columns_for_function(as_table(data), x, y)
-    y = y if y is None else doubles(y, "y")
-    rows = x.rows if y is None else y.size
-    for name in ("sigma", "weights"):
-        if np.isscalar(options.get(name)) and not isinstance(options[name], str):
-            options = {**options, name: np.full(rows, options[name], float)}
-    if options.get("by") is not None and not isinstance(options["by"], str):
-        others = Table([*(others.columns if others else ()), as_column("by", options["by"])])
-        options = {**options, "by": "by"}
-    return _core.FitCall(curve(model, x, rows, options), y, options, others)
 
 
 def run(call: Any) -> Any:

@@ -110,7 +110,9 @@ COMPOSITES: dict[str, Callable[..., Value]] = {
     "voigt_profile": formula("voigt_profile"),
     "psi": formula("digamma"),
     "betaln": betaln,
-    "beta": lambda a, b: gamma(a) * gamma(b) / gamma(a + b),
+    "beta": lambda a, b: where(
+        (a > 0) & (b > 0), np.exp(betaln(a, b)), gamma(a) * gamma(b) / gamma(a + b)
+    ),
     "xlogy": lambda a, b: where((a == 0) & (b == 0), 0, a * np.log(b)),
     "xlog1py": lambda a, b: where((a == 0) & (b == -1), 0, a * np.log1p(b)),
     "exprel": lambda x: where(abs(x) < 1e-5, 1 + x / 2 + x * x / 6, np.expm1(x) / x),
@@ -120,7 +122,9 @@ COMPOSITES: dict[str, Callable[..., Value]] = {
 def reduction(along: Callable[[Value, int | None], Value]) -> Callable[..., Value]:
     """Gives a reduction along one axis, or along all, NumPy's `axis` and `keepdims`."""
 
-    def reduce(a: Value, axis: Any = None, *, keepdims: bool = False) -> Value:
+    def reduce(a: Value, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Value:
+        if dtype is not None and np.dtype(dtype) != float:
+            a._refuse(f"it converts to {np.dtype(dtype)}", needs_values=True)
         if axis is None and not keepdims:
             return along(a, None)
         every = range(a.ndim)
@@ -162,7 +166,12 @@ def variance(a: Value, axis: Any = None, *, ddof: float = 0) -> Value:
 
 
 def average(a: Value, axis: Any = None, weights: Any = None) -> Value:
-    return mean(a, axis) if weights is None else total(a * weights, axis) / np.sum(weights, axis)
+    if weights is None:
+        return mean(a, axis)
+    weights = lifted(a, weights)
+    if weights.shape != a.shape:
+        weights = weights.reshape([-1 if k == axis % a.ndim else 1 for k in range(a.ndim)])
+    return total(a * weights, axis) / np.sum(weights, axis)
 
 
 def norm(x: Value, ord: Any = None, axis: Any = None) -> Value:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from talweg._core import InputError
-from talweg._data import Column, Table, as_column, as_table, doubles, is_table
+from talweg._data import Column, Table, as_column, as_table, doubles, is_table, require_like_order
 from talweg._fit import FitResult, fit
 from talweg._model import Function
 
@@ -26,7 +26,9 @@ def table_of(name: str, data: Any) -> Table:
     if len(data) not in (2, 3):
         raise InputError(f"the data set {name!r} must be a table, (x, y) or (x, y, sigma)")
     labels = ("x", "y", "sigma")
-    columns = [Column(k, doubles(v, k).reshape(-1)) for k, v in zip(labels, data, strict=False)]
+    arrays = dict(zip(labels, data, strict=False))
+    require_like_order(arrays)
+    columns = [Column(k, doubles(v, k).reshape(-1)) for k, v in arrays.items()]
     if len({column.values.size for column in columns}) > 1:
         raise InputError(f"the arrays of the data set {name!r} differ in length")
     return Table(columns)
@@ -67,8 +69,10 @@ def fit_together(
     Each set is `(x, y)`, `(x, y, sigma)`, a table or a file's path, and all have the same columns.
     The result's `groups` go by the keys of `sets`, or by numbers from "1". Options are `fit`'s.
     """
-    named = sets.items() if isinstance(sets, Mapping) else enumerate(sets, 1)
+    named = list(sets.items() if isinstance(sets, Mapping) else enumerate(sets, 1))
     tables = {str(name): table_of(str(name), data) for name, data in named}
+    if len(tables) < len(named):
+        raise InputError("two of the data sets' names are the same as text")
     if not tables:
         raise InputError("there are no data sets to fit")
     if options.get("by") is not None:

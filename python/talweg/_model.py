@@ -10,7 +10,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Column, Table, doubles, is_table
+from talweg._data import Column, Table, doubles, in_seconds, is_dated, is_table
 
 Function = Callable[..., Any]
 
@@ -85,6 +85,8 @@ def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Funct
 
 def predictor_table(x: Any, rows: int) -> Table:
     """One predictor is named x. Several, one to a row or else to a column, are x1, x2, ..."""
+    if is_dated(x):
+        return Table([in_seconds("x", x)])
     values = doubles(x, "x")
     if values.size == rows or values.ndim < 2:
         return Table([Column("x", values.reshape(-1))])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import talweg._core as _core
 from talweg import _fit, _minimize
+from talweg._arguments import prepare
 from talweg._core import InputError
 from talweg._data import Doubles
 from talweg._model import Function
@@ -209,7 +210,7 @@ def plot_guess(
         for name in ("title", "x_label", "y_label", "log_x", "log_y", "size", "group")
     }
     return draw(
-        _core.guess_figure(_fit.prepare(model, x, y, {**options, "start": start}, data), look), ax
+        _core.guess_figure(prepare(model, x, y, {**options, "start": start}, data), look), ax
     )
 
 

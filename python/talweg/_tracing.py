@@ -76,6 +76,8 @@ def operand(anchor: Value, value: Any) -> Value:
         return value
     if isinstance(value, list | tuple) and any(t.shape for t in tracers_in(value)):
         return stacked(anchor, value, 0)
+    if isinstance(value, np.matrix):
+        anchor._refuse("it uses np.matrix", needs_values=True)
     special = hasattr(value, "iloc") or hasattr(value, "mask")
     array = doubles(value) if special and np.asarray(value).dtype != bool else np.asarray(value)
     if array.dtype == object and not any(True for _ in tracers_in(array)):
@@ -269,6 +271,15 @@ def predictors(x: Any, rows: int) -> list[Any]:
     """The arrays in x, if it holds one to a row."""
     several = isinstance(x, np.ndarray) and x.ndim > 1 and x.dtype == float and x[0].size == rows
     return list(x) if several else []
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The value of a call that the user did not ask for, or None if it fails."""
+    try:
+        with np.errstate(all="ignore"):
+            return doubles(function(*arguments))
+    except Exception:
+        return None
 
 
 def read_only(x: Any) -> Any:

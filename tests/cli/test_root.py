@@ -51,6 +51,26 @@ def test_a_pole_a_jump_a_near_miss_or_an_underflow_is_no_root(talweg, arguments)
     assert talweg.json("root", *arguments.split())["status"] == "no_root"
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "x-y x-y+1/(1+x^2)",
+        "x-y+1 x^2-y^2+2*y",
+        "exp(x)-y y",
+        "sin(x)-1.0000000001 x=1",
+        "sin(x-1.7e9)+1.001 x=1700000005",
+        "1/x x=1 --xtol 1e-3",
+    ],
+)
+def test_rounding_far_out_does_not_make_a_root(talweg, arguments):
+    assert talweg.json("root", *arguments.split())["status"] == "no_root"
+
+
+@pytest.mark.parametrize("arguments", ["x-y-1e9 2*x-2*y-2e9 x=3e9", "x^2+y^2-1e12 y-1e6 x=5 y=1"])
+def test_a_singular_system_far_out_has_its_root(talweg, arguments):
+    assert talweg.json("root", *arguments.split())["status"] == "converged"
+
+
 def test_newtons_iterates_are_the_textbooks(talweg):
     rows = talweg("root", "x^2 - 2", "x=1", "--trace", "-").stdout.splitlines()[1:5]
     assert [float(row.split(",")[1]) for row in rows] == pytest.approx(

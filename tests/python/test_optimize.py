@@ -271,7 +271,23 @@ def test_root_scalar_takes_each_method(method):
     assert result.root == pytest.approx(2 ** (1 / 3), rel=1e-14)
 
 
+def test_a_second_start_leads_to_the_root_that_scipy_finds():
+    for function, x0, x1 in [(np.sin, 1.5, 3), (lambda x: x * x - 4, 0, -1)]:
+        theirs = so.root_scalar(function, x0=x0, x1=x1).root
+        assert to.root_scalar(function, x0=x0, x1=x1).root == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("xtol", [None, 1e-4])
+def test_a_bracket_takes_about_as_many_calls_as_scipys(xtol):
+    ours, theirs = (
+        module.root_scalar(lambda x: math.cos(x) - x, bracket=[0, 2], xtol=xtol)
+        for module in (to, so)
+    )
+    assert ours.converged and ours.function_calls <= theirs.function_calls + 3
+
+
 def test_a_pole_is_not_a_root():
+    assert not to.root_scalar(lambda x: 1 / (x - 1), bracket=[0, 3], xtol=1e-3).converged
     assert so.root_scalar(math.tan, bracket=[1, 2]).converged
     assert not to.root_scalar(math.tan, bracket=[1, 2]).converged
     with pytest.raises(ValueError, match="different signs"):

@@ -17,6 +17,7 @@ BRACKETING = {
     "bisect": "bisection",
     **dict.fromkeys(("brentq", "brenth", "ridder", "toms748"), "brent"),
 }
+FLAGS = {"converged": "converged", "iteration_limit": "convergence error"}
 
 
 class RootResults(OptimizeResult):
@@ -24,6 +25,8 @@ class RootResults(OptimizeResult):
 
 
 def chosen_method(method: str | None, bracket: Any, x0: Any, fprime: Any, fprime2: Any) -> str:
+    if not method and type(bracket) in (list, tuple):
+        return "brentq"
     if not method and bracket is None and x0 is None:
         raise ValueError(
             "Unable to select a solver as neither bracket nor starting point provided."
@@ -38,6 +41,29 @@ def chosen_method(method: str | None, bracket: Any, x0: Any, fprime: Any, fprime
     if name == "halley" and not (fprime and fprime2):
         raise ValueError(f"{'fprime2' if fprime else 'fprime'} must be specified for {name}")
     return name
+
+
+def stopping_rules(
+    xtol: float | None, rtol: float | None, maxiter: int | None, options: dict[str, Any]
+) -> tuple[float | None, int | None]:
+    """`xtol` and `maxiter`. With no xtol a root has every digit, which meets any rtol."""
+    rules = {"xtol": xtol, "rtol": rtol, "maxiter": maxiter, **options}
+    xtol = rules.pop("tol", rules.pop("xtol"))
+    if unknown := rules.keys() - {"rtol", "maxiter"}:
+        raise TypeError(f"the options {sorted(unknown)} cannot be honoured")
+    if (xtol is not None and xtol <= 0) or (rules["rtol"] or 0) < 0:
+        raise ValueError("xtol must be positive, and rtol must not be negative")
+    return xtol, rules["maxiter"]
+
+
+def secant_point(f: Function, x0: Any, x1: float) -> Any:
+    """Where SciPy's first step goes, which decides among several roots."""
+    if x1 == x0:
+        raise ValueError("x1 and x0 must be different")
+    with np.errstate(all="ignore"):
+        before, after = (np.float64(np.ravel(f(np.float64(x)))[0]) for x in (x0, x1))
+        point = x1 - after * (x1 - x0) / (after - before)
+        return point if np.isfinite(point) and np.isfinite(f(point)).all() else x0
 
 
 def root_scalar(
@@ -59,49 +85,41 @@ def root_scalar(
     `converged` means a true root: a pole or a jump in the bracket is not one. The result's `method`
     names the method that ran: "brent", "bisection" or "newton".
     """
-    args = args if isinstance(args, tuple) else (args,)
     name = chosen_method(method, bracket, x0, fprime, fprime2)
-    rules = {"xtol": xtol, "rtol": rtol, "maxiter": maxiter, **(options or {})}
-    xtol = rules.pop("tol", rules.pop("xtol"))
-    if unknown := rules.keys() - {"rtol", "maxiter"}:
-        raise TypeError(f"the options {sorted(unknown)} cannot be honoured")
-    if (xtol is not None and xtol <= 0) or (rules["rtol"] or 0) < 0:
-        raise ValueError("xtol must be positive, and rtol must not be negative")
-    together = any(each and not callable(each) for each in (fprime, fprime2))
-
-    def value(x: Any) -> Any:
-        return f(x[0], *args)[0] if together else f(x[0], *args)
-
-    # With no xtol the root is found to the last digit, which meets any rtol.
-    chosen: dict[str, Any] = {"xtol": xtol, "max_iter": rules["maxiter"]}
-    derivatives: dict[str, Function] = {}
+    if options or xtol is not None or rtol is not None:
+        xtol, maxiter = stopping_rules(xtol, rtol, maxiter, options or {})
+    if type(args) is not tuple or args:
+        args = args if isinstance(args, tuple) else (args,)
+        f = with_arguments(f, args)
+        fprime = with_arguments(fprime, args) if callable(fprime) else fprime
+    if (fprime and not callable(fprime)) or (fprime2 and not callable(fprime2)):
+        together = f
+        f = lambda x: together(x)[0]  # noqa: E731
+        fprime = fprime if callable(fprime) else lambda x: together(x)[1]
     if name in BRACKETING:
-        ends = np.sort(np.array(bracket[:2], float))
-        signs = [np.sign(value(ends[k:])) for k in (0, 1)]
-        if signs[0] * signs[1] > 0:
-            raise ValueError("f(a) and f(b) must have different signs")
-        chosen.update(method=BRACKETING[name], box=ends)
-        code = _core.Code(value, ends[:1], {}, "a bracket needs no derivatives")
+        method, evaluation, reason = BRACKETING[name], "callback", "a bracket needs no derivatives"
+        status, message, root, iterations, calls = _core.root_between(
+            f, bracket[0], bracket[1], name == "bisect", xtol, maxiter
+        )
     else:
-        if x1 is not None and x1 == x0:
-            raise ValueError("x1 and x0 must be different")
-        if together or fprime:
-            derivatives["jacobian"] = lambda x: (
-                fprime(x[0], *args) if callable(fprime) else f(x[0], *args)[1]
-            )
-        chosen.update(method="newton", start=[x0])
-        code = _core.Code(value, [x0], derivatives, "")
-    native = _core.root(code, chosen)
-    flags = {"converged": "converged", "iteration_limit": "convergence error"}
+        start = [secant_point(f, x0, x1) if x1 is not None and not fprime else x0]
+        derivatives = {"jacobian": lambda x: fprime(x[0])} if fprime else {}
+        code = _core.Code(lambda x: f(x[0]), start, derivatives, "")
+        found = _core.root(
+            code, {"method": "newton", "start": start, "xtol": xtol, "max_iter": maxiter}
+        )
+        status, message, root = found.status, found.message, float(found.x[0])
+        iterations, calls, method = found.iterations, found.evaluations, found.method
+        evaluation, reason = code.evaluation, code.reason
     return RootResults(
-        converged=native.status == "converged",
-        flag=flags.get(native.status, native.message),
-        function_calls=native.evaluations,
-        iterations=native.iterations,
-        root=float(native.x[0]),
-        method=native.method,
-        evaluation=code.evaluation,
-        reason=code.reason,
+        converged=status == "converged",
+        flag=FLAGS.get(status, message),
+        function_calls=calls,
+        iterations=iterations,
+        root=root,
+        method=method,
+        evaluation=evaluation,
+        reason=reason,
     )
 
 

@@ -1,13 +1,15 @@
 // Closing in on a change of sign: by halving, or by Brent's method (1973), which interpolates when
 // that does at least as well.
+#include <array>
+
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {
 namespace {
 
 struct Reading {
-  double x;
-  double value;
+  double x = unknown;
+  double value = unknown;
 };
 
 class Bracket {
@@ -16,6 +18,26 @@ class Bracket {
       : task_(task), best_(read(ends.upper)), other_(read(ends.lower)), last_(other_) {
     step_ = earlier_step_ = best_.x - other_.x;
     put_best_first();
+  }
+
+  // Whether the readings so far show a straight line through the bracket, which is then no pole and
+  // no jump. That spares the verdict's further evaluations.
+  [[nodiscard]] bool crosses_plainly() const {
+    const double grain = std::max(best_.value == 0 ? 0 : width(), epsilon * std::abs(best_.x));
+    std::array<Reading, 2> nearest = {{{infinity, unknown}, {infinity, unknown}}};
+    for (const Reading& reading : readings_) {
+      const Reading away = {reading.x - best_.x, reading.value - best_.value};
+      if (!(std::abs(away.x) >= 30 * grain && std::abs(away.x) < std::abs(nearest[1].x)) ||
+          away.x == 0 || away.x == nearest[0].x)
+        continue;
+      nearest[1] = away;
+      if (std::abs(away.x) < std::abs(nearest[0].x)) std::swap(nearest[0], nearest[1]);
+    }
+    const double slope = nearest[0].value / nearest[0].x;
+    const double agreement = slope / (nearest[1].value / nearest[1].x);
+    const double rise = best_.value == 0 ? 0 : std::abs(other_.value - best_.value);
+    return agreement > 0.5 && agreement < 2 && std::abs(nearest[0].x) < 1e11 * grain &&
+           rise / grain / 8 <= std::abs(slope);
   }
 
   [[nodiscard]] const Reading& best() const { return best_; }
@@ -54,8 +76,8 @@ class Bracket {
   }
 
  private:
-  [[nodiscard]] Reading read(double x) const {
-    Reading reading{x, unknown};
+  [[nodiscard]] Reading read(double x) {
+    Reading& reading = readings_[count_++ % readings_.size()] = {x, unknown};
     task_.equations.values({&x, 1}, {&reading.value, 1});
     return reading;
   }
@@ -67,6 +89,9 @@ class Bracket {
   }
 
   const RootTask& task_;
+  // The latest. One that was never taken is not a number.
+  std::array<Reading, 16> readings_;
+  std::size_t count_ = 0;
   Reading best_;
   Reading other_;  // Of the opposite sign.
   Reading last_;
@@ -97,14 +122,15 @@ RootOutcome bracketed_root(const RootTask& task, Interval ends, const RootSettin
   // A narrow bracket may hold a pole, so it is closed unseen before the rule is trusted.
   const bool trusted =
       stop && (!stop->converged() || (settings.ftol && stop->size() <= *settings.ftol));
-  for (int iteration = 0; iteration < 5000 && stop && !trusted && !bracket.closed(); ++iteration) {
+  for (int iteration = 0; iteration < 5000 && stop && !trusted; ++iteration) {
+    if (bracket.closed() || bracket.crosses_plainly()) break;
     bracket.narrow(bracket.interpolate());
   }
-  RootOutcome outcome = trusted ? *stop : judge_root(task, {best.x}, {&reach, 1});
+  RootOutcome outcome = trusted                     ? *stop
+                        : bracket.crosses_plainly() ? found_root({best.x}, {best.value})
+                                                    : judge_root(task, {best.x}, {&reach, 1});
   if (stop && outcome.converged()) outcome = *stop;
-  if (outcome.status == Status::no_root) {
-    outcome.message = "The sign changes at a pole or a jump, not at a root. Try other bounds.";
-  }
+  if (outcome.status == Status::no_root && best.value != 0) outcome.message = pole_or_jump;
   outcome.method = halving ? RootMethod::bisection : RootMethod::brent;
   return outcome;
 }

@@ -40,7 +40,7 @@ class NewtonRoot {
       subtract(next, x_, x_);
       moved = norm(x_);
       x_ = std::move(next);
-      if (!linearize() || largest(x_) > 1e150) return diverged();
+      if (!linearize() || (largest(x_) > 1e150 && largest(residuals_) > 0)) return diverged();
       progress_.advance(x_, norm(residuals_), unknown);
       if (settings_.step && relative_size(step, lengths_) <= 1e-13) break;
     }

@@ -24,31 +24,84 @@ class RootCheck {
   }
 
   RootOutcome run() {
-    RootOutcome outcome{.x = Vector(x_.begin(), x_.end()), .residuals = residuals_};
-    outcome.message = fault();
-    if (!outcome.message.empty()) return outcome;
-    outcome.status = Status::converged;
-    outcome.message = x_.size() == 1 ? "The equation is met to rounding error."
-                                     : "The equations are met to rounding error.";
+    RootOutcome outcome = found_root(Vector(x_.begin(), x_.end()), residuals_);
+    if (const char* found = fault()) {
+      outcome.status = Status::no_root;
+      outcome.message = found;
+    }
     return outcome;
   }
 
  private:
-  std::string fault() {
-    const char* pole = "The sign changes at a pole or a jump, not at a root. Try other bounds.";
-    if (!all_finite(residuals_)) return pole;
+  [[nodiscard]] const char* fault() const {
+    constexpr const char* near_miss =
+        "No root was found; this point comes nearest. Try another start, or bounds between which "
+        "the sign changes.";
+    constexpr const char* fades =
+        "The residual only fades to zero here, by rounding, and does not cross or touch it. Try "
+        "another start.";
+    if (!all_finite(residuals_)) return pole_or_jump;
     for (std::size_t j = 0; j < residuals_.size(); ++j) {
-      if (!within_rounding(j)) {
-        return "No root was found; this point comes nearest. Try another start, or bounds between "
-               "which the sign changes.";
-      }
-      if (grows(j)) continue;
-      if (residuals_[j] != 0) return pole;
-      return "The equation only fades to zero here, by rounding, and does not cross or touch it. "
-             "Try "
-             "another start.";
+      if (!within_rounding(j)) return near_miss;
+      if (!grows(j)) return residuals_[j] == 0 ? fades : near_miss;
     }
-    return {};
+    return x_.size() > 1 && !task_.structure.piecewise && fades_outward() ? fades : nullptr;
+  }
+
+  // The change in residual j that the last digits of a point are worth.
+  [[nodiscard]] double grain(std::size_t j, In x) const {
+    double total = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      if (std::isfinite(jacobian_(j, i))) total += epsilon * std::abs(jacobian_(j, i) * x[i]);
+    }
+    return total;
+  }
+
+  // Curves that never meet may draw together far out, until rounding hides the gap. The Jacobian is
+  // then singular, and along its null space the equations seem to hold further out but not nearer
+  // in.
+  [[nodiscard]] bool fades_outward() const {
+    Matrix scaled = jacobian_;
+    zero_if_not_finite(scaled.values);
+    Vector units(residuals_.size());
+    for (std::size_t j = 0; j < units.size(); ++j) {
+      for (std::size_t i = 0; i < x_.size(); ++i)
+        scaled(j, i) *= task_.box.fixes(i) ? 0 : lengths_[i];
+      units[j] = largest(scaled[j]) > 1e-300 ? largest(scaled[j]) : 1;
+      multiply(scaled[j], 1 / units[j]);
+    }
+    const RowSpace space = row_space_of(scaled, 1e-7);
+    Vector outward(x_.size());
+    for (std::size_t k = 0; k < space.null.rows; ++k) {
+      double share = 0;
+      for (std::size_t i = 0; i < x_.size(); ++i)
+        share += task_.box.fixes(i) ? 0 : space.null(k, i) * x_[i] / lengths_[i];
+      for (std::size_t i = 0; i < x_.size(); ++i)
+        outward[i] += share * space.null(k, i) * lengths_[i];
+    }
+    if (relative_size(outward, lengths_) < 0.1) return false;
+    const auto holds = [&](double distance) {
+      Vector x(x_.size());
+      Vector values(units.size());
+      move_along(x_, distance, outward, x);
+      for (std::size_t i = 0; i < x.size(); ++i)
+        x[i] *= std::abs(x[i]) < 1e-9 * lengths_[i] ? 0 : 1;
+      for (int corrections = 0; corrections < 4; ++corrections) {
+        task_.box.clamp(x);
+        task_.equations.values(x, values);
+        bool met = true;
+        for (std::size_t j = 0; j < values.size(); ++j) {
+          met = met && !(std::abs(values[j]) > 100 * grain(j, x) + 1e-6 * grain(j, x_) + 1e-300);
+          values[j] /= -units[j];
+        }
+        if (met) return true;
+        Vector step(x.size());
+        space.inverse.add_rows(values, step);
+        for (std::size_t i = 0; i < x.size(); ++i) x[i] += step[i] * lengths_[i];
+      }
+      return false;
+    };
+    return holds(1) && !(holds(-0.9) && holds(-1));
   }
 
   // Residual j at x + t * direction; NaN outside the bounds.
@@ -64,12 +117,8 @@ class RootCheck {
   }
 
   [[nodiscard]] bool within_rounding(std::size_t j) const {
-    double grain = 0;
-    for (std::size_t i = 0; i < x_.size(); ++i) {
-      if (std::isfinite(jacobian_(j, i))) grain += epsilon * std::abs(jacobian_(j, i) * x_[i]);
-    }
     const double size = std::abs(residuals_[j]);
-    if (size <= 8 * grain) return true;
+    if (size <= 8 * grain(j, x_)) return true;
     // A jump disturbs the samples on one side at most.
     const double ahead = noise(j, 1);
     const double behind = noise(j, -1);
@@ -114,12 +163,24 @@ class RootCheck {
       direction[i] = lengths_[i];
       const std::optional<bool> up = grows_along(j, direction, 1);
       const std::optional<bool> down = grows_along(j, direction, -1);
-      if ((up || down) && up.value_or(true) && down.value_or(true)) return true;
+      if ((up || down) && up.value_or(true) && down.value_or(true)) return meets_zero(j, direction);
       direction[i] = 0;
     }
     // x*y at the origin grows only between the axes.
     return x_.size() > 1 && grows_along(j, lengths_, 1).value_or(false) &&
            grows_along(j, lengths_, -1).value_or(false);
+  }
+
+  // Far out, the unknown's last digit would excuse any near miss. A lone equation that does not
+  // change sign must therefore come much nearer to zero than it is round about.
+  [[nodiscard]] bool meets_zero(std::size_t j, In direction) const {
+    if (x_.size() > 1 || residuals_[j] == 0) return true;
+    const double depth = task_.structure.opaque ? 1e6 : 1e12;
+    for (const double share : {1e-9, -1e-9, 1e-6, -1e-6, 1e-3, -1e-3, 0.03, -0.03, 0.5, -0.5}) {
+      const double ratio = residual_at(j, direction, share) / residuals_[j];
+      if (!(ratio > 0 && ratio < depth)) return true;
+    }
+    return false;
   }
 
   // Nothing, if the bounds or the domain end before it shows.
@@ -140,6 +201,14 @@ class RootCheck {
 };
 
 }  // namespace
+
+RootOutcome found_root(Vector x, Vector residuals) {
+  return {.status = Status::converged,
+          .message = x.size() == 1 ? "The equation is met to rounding error."
+                                   : "The equations are met to rounding error.",
+          .x = std::move(x),
+          .residuals = std::move(residuals)};
+}
 
 RootOutcome judge_root(const RootTask& task, Vector x, In reach) {
   RootOutcome outcome = RootCheck(task, x, reach).run();

@@ -46,6 +46,12 @@ struct RootOutcome {
 [[nodiscard]] RootOutcome bracketed_root(const RootTask& task, Interval bracket,
                                          const RootSettings& settings, Progress& progress);
 
+inline constexpr const char* pole_or_jump =
+    "The sign changes at a pole or a jump, not at a root. Try other bounds.";
+
+/// The outcome at a point that is known to be a root.
+[[nodiscard]] RootOutcome found_root(Vector x, Vector residuals);
+
 /// Judges the point at which a method stopped. `reach` is the largest size that each unknown has
 /// had.
 [[nodiscard]] RootOutcome judge_root(const RootTask& task, Vector x, In reach);
