@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "io/cell_value.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -20,6 +21,26 @@ Intervals intervals_wanted(const Arguments& arguments) {
   if (arguments.has("--intervals")) return intervals_named(arguments.text("--intervals"));
   return arguments.has("--level") || arguments.has("--json") ? Intervals::symmetric
                                                              : Intervals::none;
+}
+
+// A range of dates or times is a condition on x, which checks that x is a column of them. The ends
+// may hold colons of their own, and a date with no time is the whole of that day.
+std::string dates_as_condition(std::string_view range) {
+  for (std::size_t colon = range.find(':'); colon != range.npos;
+       colon = range.find(':', colon + 1)) {
+    std::string_view first = trim(range.substr(0, colon));
+    std::string_view last = trim(range.substr(colon + 1));
+    const std::optional<double> from = io::seconds_in(first);
+    const std::optional<double> to = io::seconds_in(last);
+    if (!(from || to) || !(from || first.empty()) || !(to || last.empty())) continue;
+    const auto is_day = [](std::string_view end) { return end.find(':') == end.npos; };
+    if (from && to && *from >= *to + (is_day(last) ? 86400 : 0)) std::swap(first, last);
+    const std::string above = "x >= \"" + std::string(first) + "\"";
+    const std::string below = is_day(last) ? "x < \"" + std::string(last) + "\" + 86400"
+                                           : "x <= \"" + std::string(last) + "\"";
+    return !to ? above : !from ? below : above + " and " + below;
+  }
+  return {};
 }
 
 }  // namespace
@@ -62,6 +83,8 @@ Options error_options() {
 
 FitOptions fit_options(const Arguments& arguments) {
   const FitOptions defaults;
+  const std::string dates = dates_as_condition(arguments.text("--range"));
+  const std::string where = arguments.text("--where");
   return {
       .start = arguments.starts(),
       .bounds = arguments.bounds("--bound"),
@@ -74,8 +97,8 @@ FitOptions fit_options(const Arguments& arguments) {
       .weights = arguments.text("--weights"),
       .x = arguments.text("--x"),
       .y = arguments.text("--y"),
-      .range = arguments.interval("--range"),
-      .where = arguments.text("--where"),
+      .range = !dates.empty() ? std::nullopt : arguments.interval("--range"),
+      .where = dates.empty() || where.empty() ? dates + where : dates + " and (" + where + ")",
       .by = arguments.text("--by"),
       .share = shared_names(arguments),
       .loss = arguments.has("--loss") ? loss_named(arguments.text("--loss")) : Loss::squares,
@@ -89,6 +112,9 @@ FitOptions fit_options(const Arguments& arguments) {
       .batch_size = arguments.count("--batch-size"),
       .epochs = arguments.count("--epochs"),
       .tolerance = arguments.number("--tolerance"),
+      .gtol = arguments.number("--gtol"),
+      .xtol = arguments.number("--xtol"),
+      .ftol = arguments.number("--ftol"),
       .max_iterations = arguments.count("--max-iter"),
       .seed = arguments.count("--seed").value_or(0),
       .threads = static_cast<int>(

@@ -163,6 +163,9 @@ FitOptions read_fit_options(Keywords& keywords) {
   keywords.read("batch_size", options.batch_size);
   keywords.read("epochs", options.epochs);
   keywords.read("tolerance", options.tolerance);
+  keywords.read("gtol", options.gtol);
+  keywords.read("xtol", options.xtol);
+  keywords.read("ftol", options.ftol);
   keywords.read("max_iter", options.max_iterations);
   keywords.read("seed", options.seed);
   keywords.read("threads", options.threads);

@@ -44,6 +44,9 @@ if TYPE_CHECKING:
         batch_size: int
         epochs: int
         tolerance: float
+        gtol: float
+        xtol: float
+        ftol: float
         max_iter: int
         seed: int
         threads: int
@@ -193,6 +196,7 @@ def fit(
     intervals, level, resamples: "profile" or "bootstrap" intervals.
     measured: curves of any length for the formula to use, as `{"irf": (x, y)}`.
     global_search, method, tolerance, max_iter, seed, threads: as the command's options.
+    gtol, xtol, ftol: the textbook stopping rules, in place of the tolerance and the verdict.
 
     Bad input raises InputError. A fit that fails is returned, with its status and best point.
     """

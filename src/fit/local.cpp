@@ -7,6 +7,7 @@
 #include "fit/residuals.hpp"
 #include "fit/robust/counts.hpp"
 #include "fit/robust/robust.hpp"
+#include "fit/runaway.hpp"
 #include "fit/train/minibatch_fit.hpp"
 #include "solve/squares/descent.hpp"
 #include "solve/squares/solve.hpp"
@@ -56,6 +57,13 @@ bool has_whole_start(const FitProblem& problem) {
   return std::ranges::none_of(problem.start(), [](double value) { return std::isnan(value); });
 }
 
+std::vector<double> inside_bounds(const FitProblem& problem, std::span<const double> point) {
+  std::vector<double> inside(point.size());
+  for (std::size_t i = 0; i < inside.size(); ++i)
+    inside[i] = std::clamp(point[i], problem.lower[i], problem.upper[i]);
+  return inside;
+}
+
 squares::Solution solve_from(const FitProblem& problem, std::span<const double> start,
                              const FitOptions& options) {
   const std::unique_ptr<squares::Residuals> residuals = make_quickest_residuals(problem);
@@ -63,7 +71,7 @@ squares::Solution solve_from(const FitProblem& problem, std::span<const double> 
   squares::Solution solution = solver(problem.with(*residuals), start, settings_of(options));
   if (problem.prepared->newton && solution.status == Status::converged)
     determine_by_weights(problem, solution);
-  return solution;
+  return unless_run_off(problem, std::move(solution));
 }
 
 squares::Solution descend_from(const squares::Problem& problem, std::span<const double> start,

@@ -19,7 +19,20 @@ namespace talweg {
   return !options.method.empty() && options.method != "lm";
 }
 
+[[nodiscard]] inline bool uses_textbook_rules(const FitOptions& options) {
+  return options.gtol || options.xtol || options.ftol;
+}
+
 [[nodiscard]] bool has_whole_start(const FitProblem& problem);
+
+[[nodiscard]] std::vector<double> inside_bounds(const FitProblem& problem,
+                                                std::span<const double> point);
+
+/// Adds the effort that went into `earlier` to that of `solution`.
+inline void count_effort(const squares::Solution& earlier, squares::Solution& solution) {
+  solution.iterations += earlier.iterations;
+  solution.evaluations += earlier.evaluations;
+}
 
 /// The minimum that a start leads to, with its verdict.
 [[nodiscard]] squares::Solution solve_from(const FitProblem& problem, std::span<const double> start,

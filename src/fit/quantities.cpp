@@ -42,6 +42,12 @@ NodeId Quantities::bind(NodeId parsed, std::string_view what) {
   })[0];
 }
 
+bool Quantities::reads_only(NodeId node, std::span<const char> marked) const {
+  return std::ranges::all_of(leaves_used(graph, {&node, 1}, Op::parameter), [&](std::size_t slot) {
+    return slot >= free_count_ || marked[slot] != 0;
+  });
+}
+
 Expansion Quantities::at(std::span<const double> slots) const {
   return run_with_slopes(program_, size(), slots);
 }

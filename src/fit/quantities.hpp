@@ -18,6 +18,9 @@ class Quantities {
   /// A formula that was parsed into `graph`, in terms of the slots. `what` names it in a refusal.
   [[nodiscard]] NodeId bind(NodeId parsed, std::string_view what);
 
+  /// Whether the node depends on no free slot but those that are marked.
+  [[nodiscard]] bool reads_only(NodeId node, std::span<const char> marked) const;
+
   [[nodiscard]] std::size_t size() const { return nodes.size(); }
   [[nodiscard]] std::size_t free_count() const { return free_count_; }
   [[nodiscard]] Expansion at(std::span<const double> slots) const;

@@ -2,51 +2,21 @@
 #include "fit/single.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "core/text.hpp"
 #include "fit/local.hpp"
 #include "fit/results/summary.hpp"
+#include "fit/robust/far_rows.hpp"
 #include "fit/robust/robust.hpp"
+#include "fit/runaway.hpp"
+#include "fit/textbook.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/quantiles.hpp"
 
 namespace talweg {
 namespace {
-
-bool is_inequality(const FitConstraint& constraint) {
-  return constraint.text.find_first_of("<>") != std::string::npos;
-}
-
-void note_restrictions(const Restricted& restricted, FitResult& result) {
-  result.constraints = restricted.constraints;
-  result.objective += restricted.penalty;
-  result.penalty_value = restricted.penalty;
-  std::vector<std::string> active;
-  for (const FitConstraint& constraint : restricted.constraints) {
-    if (constraint.active && is_inequality(constraint)) active.push_back(constraint.text);
-  }
-  if (active.empty() || !result.converged()) return;
-  result.warnings.push_back(
-      {"at_constraint",
-       {},
-       fmt::format("The fit presses against {}. The errors are those along that limit.",
-                   list_in_words(active))});
-}
-
-// What an inequality holds at its limit is not known exactly: it could lie on the allowed side.
-void drop_errors_at_limits(FitResult& result) {
-  const auto presses = [](const FitConstraint& constraint) {
-    return constraint.active && is_inequality(constraint);
-  };
-  if (std::ranges::none_of(result.constraints, presses)) return;
-  for (Estimate* estimate : estimates_of(result)) {
-    if (estimate->error != 0) continue;
-    estimate->error = unknown;
-    if (result.intervals == Intervals::symmetric) estimate->interval.reset();
-  }
-}
 
 void check_method(const FitOptions& options) {
   const std::string& method = options.method;
@@ -63,28 +33,60 @@ void check_method(const FitOptions& options) {
     fail("with the method {}, the loss '{}' needs its scale", method, to_string(options.loss));
 }
 
-// With anything that needs formulas in the parameters, or further fits.
-FitResult fit_in_full(FitProblem& problem, const FitOptions& options) {
-  Quantities quantities(*problem.prepared, options.derive);
-  const Restrictions restrictions(quantities, options);
-  Found found = find_fit(problem, options);
-  Restricted restricted;
-  if (!restrictions.empty() && found.solution.status != Status::interrupted) {
-    restricted = restrictions.impose(problem, found.solution);
-    found.solution = restricted.solution;
-    found.solution.cost -= restricted.penalty;
+void check_rules(const FitOptions& options) {
+  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
+    fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
+  if (!uses_textbook_rules(options)) return;
+  for (const auto& [name, limit] :
+       {std::pair("gtol", options.gtol), {"xtol", options.xtol}, {"ftol", options.ftol}}) {
+    if (limit && !(*limit >= 0)) fail("{} must be 0 or more, but is {}", name, *limit);
   }
+  if (options.tolerance) fail("gtol, xtol and ftol replace the tolerance; give one kind of rule");
+  if (uses_minibatches(options))
+    fail("the method {} stops by its epochs or the tolerance, not by gtol, xtol or ftol",
+         options.method);
+  if (!options.share.empty() && !(options.subject_to.empty() && options.penalty.empty()))
+    fail("gtol, xtol and ftol cannot stop a shared fit that has constraints or penalties");
+}
+
+// Empty if the curve came near the far rows.
+std::optional<FitResult> fit_problem(FitProblem& problem, const FarRows& far,
+                                     const FitOptions& options) {
+  // Formulas in the parameters are compiled only if there is need, and refused before any fitting.
+  std::optional<Quantities> quantities;
+  std::optional<Restrictions> restrictions;
+  if (!options.subject_to.empty() || !options.penalty.empty() || !options.derive.empty() ||
+      options.intervals > Intervals::symmetric)
+    restrictions.emplace(quantities.emplace(*problem.prepared, options.derive), options);
+
+  Found found = (uses_textbook_rules(options) ? find_by_rules : find_fit)(problem, options);
+  Standing standing;
+  if (restrictions && !restrictions->empty() && found.solution.status != Status::interrupted) {
+    Restricted restricted = restrictions->impose(problem, found.solution);
+    standing = std::move(restricted.standing);
+    found.solution = std::move(restricted.solution);
+    found.solution.cost -= standing.penalty;
+    if (!restricted.message.empty()) found.message = std::move(restricted.message);
+  }
+  if (!far.stay_far(problem, found.solution.point)) return {};
+
   const Dispersion scatter = scatter_of(problem, found.solution);
   FitResult result = summarize(problem, found, scatter);
   result.level = options.level;
-  note_restrictions(restricted, result);
-  add_derived(problem, found.solution, scatter, quantities, result);
-  if (!result.converged()) return result;
-  result.intervals = options.intervals;
-  if (options.intervals == Intervals::symmetric) add_symmetric_intervals(problem, scatter, result);
-  add_intervals(problem, found.solution, scatter, quantities, restrictions, options, result);
-  drop_errors_at_limits(result);
-  if (interrupted()) mark_interrupted(result);
+  note_standing(standing, result);
+  if (quantities) add_derived(problem, found.solution, scatter, *quantities, result);
+  if (result.converged()) {
+    result.intervals = options.intervals;
+    if (options.intervals == Intervals::symmetric)
+      add_symmetric_intervals(problem, scatter, result);
+    if (quantities && restrictions)
+      add_intervals(problem, found.solution, scatter, *quantities, *restrictions, options, result);
+    drop_errors_at_limits(result);
+    if (options.intervals > Intervals::symmetric && interrupted()) mark_interrupted(result);
+  } else if (standing.penalty == 0 && found.message.empty()) {
+    explain_runaways(*problem.prepared, runaways(problem, found.solution), result);
+  }
+  result.objective += far.restore(problem, result);
   return result;
 }
 
@@ -94,8 +96,7 @@ void check_options(const FitOptions& options) {
   constexpr std::size_t fewest_resamples = 20;
   constexpr std::size_t most_resamples = 10'000'000;
   check_method(options);
-  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
-    fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
+  check_rules(options);
   check_level(options.level);
   if (options.resamples < fewest_resamples || options.resamples > most_resamples) {
     fail("the number of resamples must be from {} to {}, but is {}", fewest_resamples,
@@ -105,23 +106,18 @@ void check_options(const FitOptions& options) {
 
 FitResult fit_single(const Model& model, const Data& data, const FitOptions& options) {
   FitProblem problem = set_up(model, data, options);
-  const bool plain = options.subject_to.empty() && options.penalty.empty() &&
-                     options.derive.empty() && options.intervals <= Intervals::symmetric;
-  const auto fit_plainly = [&] {
-    const Found found = find_fit(problem, options);
-    const Dispersion scatter = scatter_of(problem, found.solution);
-    FitResult result = summarize(problem, found, scatter);
-    result.level = options.level;
-    if (options.intervals == Intervals::symmetric && result.converged()) {
-      result.intervals = options.intervals;
-      add_symmetric_intervals(problem, scatter, result);
-    }
-    return result;
-  };
-  FitResult result = plain ? fit_plainly() : fit_in_full(problem, options);
-  result.model = model.formula();
-  if (uses_minibatches(options)) result.method = options.method;
-  return result;
+  const FarRows far(problem);
+  std::optional<FitResult> result = fit_problem(problem, far, options);
+  if (!result && !follows_start_only(options) && !uses_textbook_rules(options)) {
+    // The start led to a spike through a wild row.
+    std::fill_n(problem.slots.begin(), problem.lower.size(), unknown);
+    result = fit_problem(problem, far, options);
+    if (result) result->warnings.push_back(restarted_warning());
+  }
+  while (!result) result = fit_problem(problem = set_up(model, data, options), {}, options);
+  result->model = model.formula();
+  if (uses_minibatches(options)) result->method = options.method;
+  return std::move(*result);
 }
 
 }  // namespace talweg

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "fit/local.hpp"
 #include "fit/residuals.hpp"
+#include "fit/runaway.hpp"
 #include "fit/start/starts.hpp"
 #include "solve/squares/solve.hpp"
 
@@ -22,12 +23,10 @@ constexpr std::size_t global_effort = 6;
 class Follower {
  public:
   Follower(const FitProblem& problem, const FitOptions& options)
-      : problem_(problem), options_(options), residuals_(make_residuals(problem)) {
-    settings_.tolerance = options.tolerance.value_or(settings_.tolerance);
-    if (!(settings_.tolerance >= 0 && settings_.tolerance < 1))
-      fail("the tolerance must be at least 0 and below 1, but is {}", settings_.tolerance);
-    settings_.max_iterations = options.max_iterations.value_or(settings_.max_iterations);
-  }
+      : problem_(problem),
+        options_(options),
+        residuals_(make_residuals(problem)),
+        settings_(settings_of(options)) {}
 
   // From the user's start. A linear parameter that has none is solved for.
   Solution follow_given() {
@@ -61,9 +60,8 @@ class Follower {
 
  private:
   Solution follow(std::span<const double> start, const squares::Settings& settings) {
-    const squares::Problem problem = problem_.with(*residuals_);
-    return options_.max_iterations ? squares::solve_once(problem, start, settings)
-                                   : squares::solve(problem, start, settings);
+    const auto solver = options_.max_iterations ? squares::solve_once : squares::solve;
+    return unless_run_off(problem_, solver(problem_.with(*residuals_), start, settings));
   }
 
   // A fit can chase noise without end, as when two terms merge with ever greater opposite heights.
@@ -104,8 +102,7 @@ Found find_minimum(const FitProblem& problem, const FitOptions& options) {
   if (own.point.empty()) own = follower.follow_given();
   if (any_nonlinear && interrupted()) own.status = Status::interrupted;
 
-  const bool may_rescue = options.method.empty() && !options.max_iterations;
-  const bool searches = options.global || (may_rescue && !squares::is_sound(own));
+  const bool searches = options.global || (!follows_start_only(options) && !squares::is_sound(own));
   if (!searches || !any_given || own.status == Status::interrupted) return {std::move(own)};
   Solution found = follower.follow_found(std::vector(problem.lower.size(), unknown));
   const bool restarted = justifies_restart(found, own);

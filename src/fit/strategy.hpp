@@ -9,6 +9,8 @@ struct Found {
   squares::Solution solution;
   /// Whether the user's start was given up for another.
   bool restarted = false;
+  /// The verdict in words, where the status alone does not give it.
+  std::string message;
 };
 
 /// Finds the minimum of a least-squares problem, supplying any starts that are missing. A start

@@ -92,3 +92,25 @@ def test_a_column_of_errors_is_not_taken_for_the_response(talweg):
     done = talweg("fit", "-", "m*x", input="time,err,signal\n1,0.1,2\n2,0.2,4\n3,0.1,6\n")
     assert done.returncode == 2
     assert "choose the response with --y" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("dates", "rows"),
+    [
+        ("2024-01-03:2024-01-05", 6),
+        ("2024-01-05:2024-01-03", 6),
+        ("2024-01-03:2024-01-03", 2),
+        (":2024-01-02", 4),
+        ("2024-01-08 12:00:", 3),
+        ("2024-01-03T12:00:00:2024-01-05T06:00:00", 4),
+    ],
+)
+def test_a_range_of_dates_includes_both_ends(talweg, dates, rows):
+    times = [(day, hour) for day in range(1, 10) for hour in ("06:00", "18:00")]
+    data = "when,level\n" + "".join(f"2024-01-0{day} {hour},{day}\n" for day, hour in times)
+    assert talweg.json("fit", "-", "level ~ c", "--range", dates, input=data)["points"] == rows
+
+
+def test_a_range_of_dates_needs_a_column_of_them(talweg):
+    done = talweg("fit", "-", "a*x", "--range", ":2024-01-02", input="x,y\n2023,1\n2025,2\n")
+    assert done.returncode == 2 and "no column of dates" in done.stderr

@@ -1,6 +1,7 @@
 // What the data, a penalty and the active constraints together determine.
 #include "fit/constraints/restricted_errors.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernel/triangle.hpp"
@@ -8,15 +9,22 @@
 #include "solve/minimize/dense.hpp"
 
 namespace talweg {
-namespace {
 
-using descent::Matrix;
+std::vector<double> column_norms(std::span<const double> factor, std::size_t size) {
+  std::vector<double> norms(size);
+  for (std::size_t j = 0; j < size; ++j) {
+    norms[j] = descent::norm(factor.subspan(triangle_size(j), j + 1));
+    if (!(norms[j] > 0)) norms[j] = 1;
+  }
+  return norms;
+}
 
-// Rows whose Gram matrix is half of the curvature, leaving out any that is negative.
-void add_curvature_rows(std::span<const double> curvature, std::span<const double> norms,
-                        std::vector<double>& rows) {
+std::vector<double> curvature_rows(std::span<const double> curvature,
+                                   std::span<const double> norms) {
+  if (curvature.empty()) return {};
+  std::vector<double> rows;
   const std::size_t size = norms.size();
-  Matrix scaled(size, size);
+  descent::Matrix scaled(size, size);
   for (std::size_t k = 0; k < curvature.size(); ++k)
     scaled.values[k] = curvature[k] / (2 * norms[k / size] * norms[k % size]);
   descent::zero_if_not_finite(scaled.values);
@@ -26,19 +34,21 @@ void add_curvature_rows(std::span<const double> curvature, std::span<const doubl
     for (std::size_t i = 0; i < size; ++i)
       rows.push_back(std::sqrt(spectrum.values[k]) * spectrum.vectors(k, i) * norms[i]);
   }
+  return rows;
 }
 
-// Keeps the combinations of the whitening's columns that leave every constraint unchanged.
-void project(std::span<const double> normals, std::size_t size, squares::Determination& found) {
-  Matrix whitening(found.rank, size);
+void keep_along(std::span<const double> normals, squares::Determination& found) {
+  if (normals.empty() || found.rank == 0) return;
+  const std::size_t size = found.column_norms.size();
+  descent::Matrix whitening(found.rank, size);
   std::copy_n(found.whitening.begin(), whitening.values.size(), whitening.values.begin());
-  Matrix changes(normals.size() / size, found.rank);
+  descent::Matrix changes(normals.size() / size, found.rank);
   for (std::size_t k = 0; k < changes.rows; ++k) {
     whitening.times(normals.subspan(k * size, size), changes[k]);
     const double length = descent::norm(changes[k]);
     if (length > 0) descent::multiply(changes[k], 1 / length);
   }
-  Matrix kept = descent::product(descent::row_space_of(changes, 1e-10).null, whitening);
+  descent::Matrix kept = descent::product(descent::row_space_of(changes, 1e-10).null, whitening);
   for (std::size_t i = 0; i < size; ++i) {
     double before = 0;
     for (std::size_t k = 0; k < whitening.rows; ++k) before = std::hypot(before, whitening(k, i));
@@ -50,8 +60,6 @@ void project(std::span<const double> normals, std::size_t size, squares::Determi
   found.whitening = std::move(kept.values);
 }
 
-}  // namespace
-
 squares::Determination determine_restricted(squares::Residuals& residuals,
                                             std::span<const double> point,
                                             std::span<const double> normals,
@@ -60,13 +68,11 @@ squares::Determination determine_restricted(squares::Residuals& residuals,
   std::vector<double> factor(triangle_size(size + 1));
   residuals.fold(point, Fold::qr, factor);
   std::vector<double> rows(size * size);
-  std::vector<double> norms(size);
   for (std::size_t j = 0; j < size; ++j) {
     for (std::size_t i = 0; i <= j; ++i) rows[i * size + j] = factor[packed(i, j)];
-    norms[j] = descent::norm(std::span(factor).subspan(triangle_size(j), j + 1));
-    if (!(norms[j] > 0)) norms[j] = 1;
   }
-  if (!curvature.empty()) add_curvature_rows(curvature, norms, rows);
+  const std::vector<double> norms = column_norms(factor, size);
+  std::ranges::copy(curvature_rows(curvature, norms), std::back_inserter(rows));
   // A constraint can settle what the data leave open. How heavy its row is does not matter, since
   // the projection removes the one direction that it bears on.
   for (std::size_t first = 0; first < normals.size(); first += size) {
@@ -77,7 +83,7 @@ squares::Determination determine_restricted(squares::Residuals& residuals,
       rows.push_back(normals[first + i] / length);
   }
   squares::Determination found = blocks::determine_from_rows(rows, size, residuals.resolution());
-  if (!normals.empty() && found.rank > 0) project(normals, size, found);
+  keep_along(normals, found);
   return found;
 }
 

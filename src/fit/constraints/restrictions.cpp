@@ -5,14 +5,12 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "eval/evaluator.hpp"
-#include "expr/derivative.hpp"
-#include "expr/parser.hpp"
 #include "fit/binding/series.hpp"
 #include "fit/constraints/restricted_errors.hpp"
 #include "fit/local.hpp"
 #include "fit/objective/tape.hpp"
 #include "fit/residuals.hpp"
+#include "fit/runaway.hpp"
 #include "fit/weighting.hpp"
 #include "kernel/triangle.hpp"
 #include "solve/squares/solve.hpp"
@@ -47,50 +45,17 @@ Traced cost_as_code(Graph graph, NodeId penalty, const FitProblem& problem) {
   return as_code(std::move(graph), root, problem);
 }
 
-bool is_clearly_lower(const Restricted& one, const Restricted& other) {
-  const bool converged = one.solution.status == Status::converged;
-  if (converged != (other.solution.status == Status::converged)) return converged;
-  return one.solution.status != Status::infeasible &&
-         !(one.solution.cost >= other.solution.cost - 1e-7 * std::abs(other.solution.cost)) &&
-         !std::isnan(one.solution.cost);
-}
-
 }  // namespace
 
+bool is_clearly_lower(const squares::Solution& one, const squares::Solution& other) {
+  const bool converged = one.status == Status::converged;
+  if (converged != (other.status == Status::converged)) return converged;
+  return one.status != Status::infeasible && !std::isnan(one.cost) &&
+         !(one.cost >= other.cost - 1e-7 * std::abs(other.cost));
+}
+
 Restrictions::Restrictions(Quantities& quantities, const FitOptions& options)
-    : quantities_(quantities), options_(options) {
-  Graph& graph = quantities.graph;
-  std::vector<NodeId> terms;
-  for (const std::string& text : options.subject_to) {
-    const std::vector<Relation> chain = parse_relations(graph, text);
-    if (chain.empty()) fail("the constraint '{}' has no <=, >= or ==", text);
-    for (Relation relation : chain) {
-      relation.difference =
-          quantities.bind(relation.difference, fmt::format("the constraint '{}'", text));
-      terms.push_back(relation.difference);
-      relations_.push_back(std::move(relation));
-    }
-  }
-  for (const std::string& text : options.penalty) {
-    const NodeId term =
-        quantities.bind(parse_expression(graph, text), fmt::format("the penalty '{}'", text));
-    penalty_ = graph.make(Op::add, penalty_, term);
-  }
-  terms.push_back(penalty_);
-  terms_ = compile_with_slopes(graph, terms, quantities.free_count());
-}
-
-Expansion Restrictions::terms_at(const FitProblem& problem, std::span<const double> point) const {
-  return run_with_slopes(terms_, relations_.size() + 1, problem.slots_at(point));
-}
-
-bool Restrictions::strictly_met(const Expansion& terms) const {
-  for (std::size_t k = 0; k < relations_.size(); ++k) {
-    const auto [lower, upper] = relations_[k].limits;
-    if (!(terms.values[k] > lower && terms.values[k] < upper)) return false;
-  }
-  return true;
-}
+    : quantities_(quantities), options_(options), conditions_(quantities, options) {}
 
 // The graph gives exact second derivatives and shows kinks. For many rows, Gauss-Newton's curvature
 // comes free with each pass, so that goes first.
@@ -108,13 +73,14 @@ MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
   Callbacks code;
   code.value_and_gradient = [&](std::span<const double> point, std::span<double> gradient) {
     fold(point);
-    const Expansion terms = terms_at(problem, point);
+    const Expansion terms = conditions_.at(problem.slots_at(point));
     for (std::size_t i = 0; i < size; ++i)
-      gradient[i] = 2 * triangle[packed(i, size)] + terms.slopes[relations_.size() * size + i];
+      gradient[i] =
+          2 * triangle[packed(i, size)] + terms.slopes[conditions_.relations.size() * size + i];
     return cost + terms.values.back();
   };
   if (problem.prepared->callback) return minimize(code, options);
-  if (problem.rows.count >= many_rows && penalty_ == Graph::zero && !options.max_iterations &&
+  if (problem.rows.count >= many_rows && !conditions_.has_penalty() && !options.max_iterations &&
       problem.prepared->loss == Loss::squares) {
     code.hessian = [&](std::span<const double> point, std::span<double> hessian) {
       fold(point);
@@ -127,7 +93,7 @@ MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
     MinimizeResult found = minimize(code, brief);
     if (found.converged()) return found;
   }
-  return minimize(cost_as_code(quantities_.graph, penalty_, problem), options);
+  return minimize(cost_as_code(quantities_.graph, conditions_.penalty, problem), options);
 }
 
 Restricted Restrictions::solve(const FitProblem& problem, std::span<const double> start,
@@ -137,7 +103,7 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
   options.start = std::vector(start.begin(), start.end());
   for (std::size_t i = 0; i < size; ++i)
     options.box.push_back({problem.lower[i], problem.upper[i]});
-  for (const Relation& relation : relations_) {
+  for (const Relation& relation : conditions_.relations) {
     options.subject_to.emplace_back(
         Function(as_code(quantities_.graph, relation.difference, problem)), relation.limits);
   }
@@ -147,6 +113,9 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
         Interval{pin->value, pin->value});
   }
   options.tolerance = options_.tolerance;
+  options.gtol = options_.gtol;
+  options.xtol = options_.xtol;
+  options.ftol = options_.ftol;
   options.max_iterations = options_.max_iterations;
   options.threads = problem.threads;
 
@@ -157,9 +126,12 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
                                         .cost = found.objective,
                                         .iterations = found.iterations,
                                         .evaluations = found.evaluations}};
-  restricted.penalty = terms_at(problem, restricted.solution.point).values.back();
-  for (std::size_t k = 0; k < relations_.size(); ++k)
-    restricted.constraints.push_back({relations_[k].text, found.constraints[k].active});
+  if (uses_textbook_rules(options_)) restricted.message = found.message;
+  restricted.standing = conditions_.slack();
+  restricted.standing.penalty =
+      conditions_.at(problem.slots_at(restricted.solution.point)).values.back();
+  for (std::size_t k = 0; k < conditions_.relations.size(); ++k)
+    restricted.standing.constraints[k].active = found.constraints[k].active;
   return restricted;
 }
 
@@ -172,11 +144,11 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
     const squares::Solution& nearest) const {
   constexpr std::size_t most_involved = 8;
   const std::size_t size = point.size();
-  const Expansion terms = terms_at(problem, point);
+  const Expansion terms = conditions_.at(problem.slots_at(point));
   std::vector<std::size_t> involved;
   for (std::size_t i = 0; i < size && involved.size() < most_involved; ++i) {
-    for (std::size_t k = 0; k < relations_.size(); ++k) {
-      const auto [lower, upper] = relations_[k].limits;
+    for (std::size_t k = 0; k < conditions_.relations.size(); ++k) {
+      const auto [lower, upper] = conditions_.relations[k].limits;
       if (terms.slopes[k * size + i] == 0 || (terms.values[k] >= lower && terms.values[k] <= upper))
         continue;
       involved.push_back(i);
@@ -223,15 +195,14 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
 
 Restricted Restrictions::impose(const FitProblem& problem, const squares::Solution& free) const {
   if (free.point.empty()) fail("there is no free parameter for a constraint or a penalty to move");
-  if (penalty_ == Graph::zero && strictly_met(terms_at(problem, free.point))) {
-    Restricted unchanged = {free};
-    for (const Relation& relation : relations_) unchanged.constraints.push_back({relation.text});
-    return unchanged;
-  }
+  if (conditions_.leave_alone(problem.slots_at(free.point))) return {free, conditions_.slack()};
   Restricted best = solve(problem, free.point);
+  // Values that have run off lend the minimizer no scale by which to judge its answer.
+  if (free.status != Status::converged && best.solution.status == Status::converged)
+    best = solve(problem, best.solution.point);
   const auto try_from = [&](std::span<const double> start) {
     Restricted other = solve(problem, start);
-    const bool lower = is_clearly_lower(other, best);
+    const bool lower = is_clearly_lower(other.solution, best.solution);
     if (lower) best = std::move(other);
     return lower;
   };
@@ -239,7 +210,8 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
       problem.rows.count < many_rows || best.solution.status != Status::converged;
   if (has_whole_start(problem) && worth_another) try_from(problem.start());
   std::vector<double> mirrored = free.point;
-  for (std::size_t round = 0; round < relations_.size() && !follows_start_only(options_); ++round) {
+  for (std::size_t round = 0; round < conditions_.relations.size() && !follows_start_only(options_);
+       ++round) {
     bool improved = false;
     for (const std::vector<double>& image : mirror_images(problem, mirrored, best.solution)) {
       if (!try_from(image)) continue;
@@ -248,33 +220,16 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
     }
     if (!improved) break;
   }
-  best.solution.iterations += free.iterations;
-  best.solution.evaluations += free.evaluations;
-  if (best.solution.status == Status::converged) determine(problem, best);
+  count_effort(free, best.solution);
+  if (best.solution.status != Status::converged) return best;
+  const std::vector<double> slots = problem.slots_at(best.solution.point);
+  best.solution.determination = determine_restricted(*make_residuals(problem), best.solution.point,
+                                                     conditions_.normals_at(slots, best.standing),
+                                                     conditions_.curvature_at(slots));
+  // A value that no condition holds can still run off.
+  if (free.status != Status::converged && !conditions_.has_penalty())
+    best.solution = unless_run_off(problem, std::move(best.solution));
   return best;
-}
-
-void Restrictions::determine(const FitProblem& problem, Restricted& restricted) const {
-  const std::vector<double>& point = restricted.solution.point;
-  const Expansion terms = terms_at(problem, point);
-  const auto slopes_of = [&](std::size_t k) {
-    return std::span(terms.slopes).subspan(k * point.size(), point.size());
-  };
-  std::vector<double> normals;
-  for (std::size_t k = 0; k < relations_.size(); ++k) {
-    if (restricted.constraints[k].active)
-      normals.insert(normals.end(), slopes_of(k).begin(), slopes_of(k).end());
-  }
-  std::vector<double> curvature;
-  if (penalty_ != Graph::zero) {
-    Graph graph = quantities_.graph;
-    const std::vector<NodeId> gradient = derivatives(graph, penalty_, point.size());
-    curvature = run_with_slopes(compile_with_slopes(graph, gradient, point.size()), point.size(),
-                                problem.slots_at(point))
-                    .slopes;
-  }
-  restricted.solution.determination =
-      determine_restricted(*make_residuals(problem), point, normals, curvature);
 }
 
 }  // namespace talweg

@@ -5,8 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "fit/objective/relation.hpp"
-#include "fit/quantities.hpp"
+#include "fit/constraints/conditions.hpp"
 
 namespace talweg {
 
@@ -22,16 +21,20 @@ struct Pin {
 struct Restricted {
   /// Its cost includes the penalty.
   squares::Solution solution;
-  double penalty = 0;
-  std::vector<FitConstraint> constraints;
+  Standing standing;
+  /// Names the textbook rule that was met, or was not.
+  std::string message;
 };
+
+/// Of two fits under the same restrictions.
+[[nodiscard]] bool is_clearly_lower(const squares::Solution& one, const squares::Solution& other);
 
 class Restrictions {
  public:
   /// The quantities must outlive it.
   Restrictions(Quantities& quantities, const FitOptions& options);
 
-  [[nodiscard]] bool empty() const { return relations_.empty() && penalty_ == Graph::zero; }
+  [[nodiscard]] bool empty() const { return conditions_.empty(); }
 
   /// The best fit, given the best one without restrictions. Its determination respects the active
   /// constraints, and counts the penalty's curvature as knowledge.
@@ -44,19 +47,13 @@ class Restrictions {
  private:
   [[nodiscard]] MinimizeResult minimize_cost(const FitProblem& problem,
                                              const MinimizeOptions& options) const;
-  [[nodiscard]] Expansion terms_at(const FitProblem& problem, std::span<const double> point) const;
-  [[nodiscard]] bool strictly_met(const Expansion& terms) const;
   [[nodiscard]] std::vector<std::vector<double>> mirror_images(
       const FitProblem& problem, std::span<const double> point,
       const squares::Solution& nearest) const;
-  void determine(const FitProblem& problem, Restricted& restricted) const;
 
   const Quantities& quantities_;
   const FitOptions& options_;
-  std::vector<Relation> relations_;
-  NodeId penalty_ = Graph::zero;
-  /// Each relation's difference, and then the penalty.
-  Program terms_;
+  Conditions conditions_;
 };
 
 }  // namespace talweg

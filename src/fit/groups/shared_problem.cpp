@@ -38,6 +38,13 @@ std::vector<char> shared_slots(const PreparedModel& prepared, const FitOptions& 
 
 }  // namespace
 
+std::vector<double> SharedProblem::given_start() const {
+  const blocks::Layout layout(parts.size(), shared);
+  std::vector<double> start(layout.size());
+  for (std::size_t k = 0; k < parts.size(); ++k) layout.set_part(parts[k].start(), k, start);
+  return start;
+}
+
 void SharedProblem::set_scale(double scale) {
   for (auto* problems : {&parts, &given_shared}) {
     for (FitProblem& problem : *problems) problem.slots.back() = scale;
@@ -45,12 +52,11 @@ void SharedProblem::set_scale(double scale) {
 }
 
 SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
-                            const FitOptions& options) {
-  if (!options.subject_to.empty() || !options.penalty.empty())
-    fail("constraints and penalties cannot be used with shared parameters; use bounds or ties");
+                            const FitOptions& options, bool bring_in_far_rows) {
   SharedProblem problem;
   for (const Group& group : groups) {
     FitProblem& part = problem.parts.emplace_back(set_up(model, group.data, group.own(options)));
+    problem.far_rows.push_back(bring_in_far_rows ? FarRows(part) : FarRows());
     if (is_robust(options.loss)) discount_outliers(part);
     const std::vector<std::string> names = parameter_names(*part.prepared);
     if (names != parameter_names(*problem.parts[0].prepared)) {
@@ -72,8 +78,13 @@ SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
     const std::size_t slot = first.prepared->find(name)->slot;
     fixed.fix.push_back({name, std::clamp(0.0, first.lower[slot], first.upper[slot])});
   }
-  for (const Group& group : groups)
-    problem.given_shared.push_back(set_up(model, group.data, group.own(fixed)));
+  for (const Group& group : groups) {
+    FitProblem& given =
+        problem.given_shared.emplace_back(set_up(model, group.data, group.own(fixed)));
+    const FitProblem& part = problem.parts[problem.given_shared.size() - 1];
+    given.rows.columns[given.prepared->response_column] = part.response().data();
+    given.data_squared = part.data_squared;
+  }
 
   std::size_t rows = 0;
   for (const FitProblem& part : problem.parts) rows += part.rows.count;

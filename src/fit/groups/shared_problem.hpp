@@ -7,6 +7,7 @@
 
 #include "fit/groups/split.hpp"
 #include "fit/problem.hpp"
+#include "fit/robust/far_rows.hpp"
 #include "solve/blocks/joint.hpp"
 
 namespace talweg {
@@ -15,17 +16,21 @@ struct SharedProblem {
   std::vector<FitProblem> parts;
   /// The same with the shared parameters fixed, at values that are yet to be set.
   std::vector<FitProblem> given_shared;
+  /// For each part.
+  std::vector<FarRows> far_rows;
   /// For each free slot of a part.
   std::vector<char> shared;
   /// For groups to be worked on side by side; the parts themselves then have one each.
   int threads = 1;
 
+  /// The user's start, as a joint point.
+  [[nodiscard]] std::vector<double> given_start() const;
   /// Sets the scale of a robust loss in every problem.
   void set_scale(double scale);
 };
 
 [[nodiscard]] SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
-                                          const FitOptions& options);
+                                          const FitOptions& options, bool bring_in_far_rows);
 
 /// Some fits as the block solver sees them. They must outlive it.
 class PosedJointly {

@@ -11,6 +11,7 @@
 #include "core/threads.hpp"
 #include "fit/local.hpp"
 #include "fit/robust/robust.hpp"
+#include "fit/textbook.hpp"
 #include "solve/squares/solve.hpp"
 
 namespace talweg {
@@ -202,7 +203,14 @@ class SharedSearch {
 }  // namespace
 
 SharedMinimum find_shared_minimum(SharedProblem& problem, const FitOptions& options) {
-  return SharedSearch(problem, options).run();
+  if (!uses_textbook_rules(options)) return SharedSearch(problem, options).run();
+  const bool started = has_whole_start(problem.parts[0]) && !options.global;
+  SharedMinimum found;
+  if (!started || (is_robust(options.loss) && !options.loss_scale))
+    found = SharedSearch(problem, options).run();
+  const Point start = started ? problem.given_start() : found.solution.whole.point;
+  return {descend_by_rules(problem.parts, problem.shared, start, options, problem.threads),
+          !started && found.restarted};
 }
 
 }  // namespace talweg

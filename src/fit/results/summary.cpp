@@ -171,9 +171,27 @@ std::string_view fit_verdict(Status status) {
     default:
       return "No step lowers the misfit, yet this is not a minimum. The model may have a jump, or "
              "end at the edge of its domain; try other starts, or bounds that keep it defined. If "
-             "a "
-             "value is vast, measure x from near the data, as in exp(-k*(x - 2000)).";
+             "a value is vast, measure x from near the data, as in exp(-k*(x - 2000)).";
   }
+}
+
+void explain_runaways(const PreparedModel& prepared, std::span<const std::size_t> slots,
+                      FitResult& result) {
+  if (slots.empty() || result.status == Status::infeasible) return;
+  std::vector<std::string> names;
+  for (const PreparedParameter& parameter : prepared.parameters) {
+    if (parameter.role == Role::free && std::ranges::count(slots, parameter.slot) > 0)
+      names.push_back(parameter.name);
+  }
+  if (result.status == Status::stalled) result.status = Status::flat;
+  result.message = fmt::format(
+      "The fit runs off to infinity in {}, and finds no minimum on the way. The data show only a "
+      "simpler form of the model, such as the straight start of a curve that levels off.",
+      list_in_words(names));
+  result.warnings.push_back(
+      {"undetermined", names,
+       fmt::format("The values of {} mean nothing. Fix or bound one, or fit the simpler form.",
+                   list_in_words(names))});
 }
 
 void mark_interrupted(FitResult& result) {
@@ -235,7 +253,7 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
   const squares::Solution& solution = found.solution;
   FitResult result;
   result.status = solution.status;
-  result.message = fit_verdict(solution.status);
+  result.message = found.message.empty() ? fit_verdict(solution.status) : found.message;
   result.method = "lm";
   result.objective = solution.cost;
   result.iterations = solution.iterations;

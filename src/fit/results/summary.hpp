@@ -26,6 +26,9 @@ void add_derived(const FitProblem& problem, const squares::Solution& solution,
 void add_statistics(std::size_t fitted, FitResult& result);
 
 [[nodiscard]] std::string_view fit_verdict(Status status);
+/// For a result that did not converge: says so if these slots, of which there may be none, ran off.
+void explain_runaways(const PreparedModel& prepared, std::span<const std::size_t> slots,
+                      FitResult& result);
 void mark_interrupted(FitResult& result);
 [[nodiscard]] Warning restarted_warning();
 

@@ -11,7 +11,7 @@
 #include "fit/residuals.hpp"
 #include "fit/robust/plain_twin.hpp"
 #include "kernel/triangle.hpp"
-#include "solve/squares/linear_model.hpp"
+#include "solve/blocks/given_rows.hpp"
 #include "solve/squares/solve.hpp"
 
 namespace talweg {
@@ -53,9 +53,7 @@ squares::Determination determine_at_edge(const FitProblem& problem, std::span<co
   const auto empty = static_cast<double>(std::ranges::count(problem.response(), 0.0));
   PlainTwin twin(problem);
   twin.reweigh([&](std::size_t row) { return 1 / std::max(values[row], 1 / (empty + 1)); });
-  squares::LinearModel model(point.size());
-  model.evaluate(*make_residuals(twin.problem), point, Fold::qr);
-  return model.determine(std::vector<char>(point.size()));
+  return blocks::determine_at(*make_residuals(twin.problem), point);
 }
 
 squares::Solution solve_counts(const FitProblem& problem, std::span<const double> start,

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "fit/strategy.hpp"
+#include "fit/local.hpp"
 
 namespace talweg {
 
@@ -30,11 +30,5 @@ class PlainTwin {
 
 /// `find_minimum` under least squares, as a step on the way to another loss.
 [[nodiscard]] Found find_plain_minimum(const FitProblem& plain, const FitOptions& options);
-
-/// Adds the effort that went into `earlier` to that of `solution`.
-inline void count_effort(const squares::Solution& earlier, squares::Solution& solution) {
-  solution.iterations += earlier.iterations;
-  solution.evaluations += earlier.evaluations;
-}
 
 }  // namespace talweg

@@ -38,9 +38,6 @@ double efficient_scale(Loss loss, const FitProblem& problem, const RobustStarts&
   return efficient_tuning(loss) * std::max(deviation, least_deviation(problem));
 }
 
-// Whether far outliers lose their pull, so that the loss can have minima that fit only a few rows.
-bool redescends(Loss loss) { return loss != Loss::huber && loss != Loss::soft_l1; }
-
 bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
   const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
   const double scale = problem.slots.back();
@@ -48,23 +45,42 @@ bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
          2 * std::ssize(residuals);
 }
 
-// The few with the lowest loss, of those whose losses differ. A loss that grows without limit can
-// gain most by putting a peak through one wild row, so Tukey's chooses the valley for it.
-std::vector<std::vector<double>> most_promising(const FitProblem& problem,
-                                                const RobustStarts& starts) {
-  const bool bounded = redescends(problem.prepared->loss);
-  const Loss loss = bounded ? problem.prepared->loss : Loss::tukey;
-  const double scale = bounded ? problem.slots.back() : efficient_scale(loss, problem, starts);
-  CurveValues curve(problem);
-  std::vector<std::pair<double, std::size_t>> ranked;
-  for (std::size_t k = 0; k < starts.points.size(); ++k) {
+// A loss that grows without limit can gain most by putting a peak through one wild row, so Tukey's
+// chooses the valley for it.
+class Ranking {
+ public:
+  Ranking(const FitProblem& problem, const RobustStarts& starts)
+      : bounded_(redescends(problem.prepared->loss)),
+        loss_(bounded_ ? problem.prepared->loss : Loss::tukey),
+        scale_(bounded_ ? problem.slots.back() : efficient_scale(loss_, problem, starts)),
+        curve_(problem) {}
+
+  double cost_at(std::span<const double> point) {
     double cost = 0;
-    for (const double residual : curve.residuals_at(starts.points[k]))
-      cost += robust_charge(loss, residual, scale).cost;
-    ranked.emplace_back(std::isnan(cost) ? infinity : cost, k);
+    for (const double residual : curve_.residuals_at(point))
+      cost += robust_charge(loss_, residual, scale_).cost;
+    return std::isnan(cost) ? infinity : cost;
   }
+
+  /// The highest cost that is worth as much as this one.
+  [[nodiscard]] double rival_of(double cost) const {
+    return bounded_ ? infinity : 1.03 * cost + scale_ * scale_ / 3;
+  }
+
+ private:
+  bool bounded_;
+  Loss loss_;
+  double scale_;
+  CurveValues curve_;
+};
+
+// The few with the lowest loss, of those whose losses differ.
+std::vector<std::vector<double>> most_promising(Ranking& ranking, const RobustStarts& starts) {
+  std::vector<std::pair<double, std::size_t>> ranked;
+  for (std::size_t k = 0; k < starts.points.size(); ++k)
+    ranked.emplace_back(ranking.cost_at(starts.points[k]), k);
   std::ranges::sort(ranked);
-  const double worst = bounded ? infinity : 1.03 * ranked[0].first + scale * scale / 3;
+  const double worst = ranking.rival_of(ranked[0].first);
   std::vector<std::vector<double>> chosen;
   double last = -infinity;
   for (const auto& [cost, k] : ranked) {
@@ -82,15 +98,19 @@ double least_deviation(const FitProblem& problem) {
   return typical > 0 ? 1e-13 * typical : 1e-100;
 }
 
-void discount_outliers(FitProblem& problem) {
+double usual_squares(const FitProblem& problem) {
   const std::size_t rows = problem.rows.count;
   std::vector<double> sizes;
   for (std::size_t row = 0; row < rows; row += (rows / 32) | 1)
     sizes.push_back(std::abs(problem.response()[row]) * precision_at(problem, row));
   const auto middle = sizes.begin() + std::ssize(sizes) / 2;
   std::ranges::nth_element(sizes, middle);
-  const double ceiling = static_cast<double>(rows) * std::pow(100 * *middle, 2);
-  if (ceiling > 0) problem.data_squared = std::min(problem.data_squared, ceiling);
+  return static_cast<double>(rows) * std::pow(100 * *middle, 2);
+}
+
+void discount_outliers(FitProblem& problem) {
+  const double usual = usual_squares(problem);
+  if (usual > 0) problem.data_squared = std::min(problem.data_squared, usual);
 }
 
 Found fit_robustly(FitProblem& problem, const FitOptions& options) {
@@ -113,8 +133,12 @@ Found fit_robustly(FitProblem& problem, const FitOptions& options) {
   }
   if (!starts) starts = high_breakdown_starts(problem, options);
   found.restarted = !started && starts->restarted;
-  for (const std::vector<double>& start : most_promising(problem, *starts)) {
+  Ranking ranking(problem, *starts);
+  for (const std::vector<double>& start : most_promising(ranking, *starts)) {
     squares::Solution solution = solve_from(problem, start, options);
+    if (!found.solution.point.empty() && !squares::is_sound(found.solution) &&
+        ranking.cost_at(found.solution.point) > ranking.rival_of(ranking.cost_at(solution.point)))
+      found.solution.cost = unknown;
     if (found.solution.point.empty()) {
       found.solution = std::move(solution);
     } else if (squares::keep_better(found.solution, std::move(solution)) && started) {

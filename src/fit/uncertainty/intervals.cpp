@@ -41,9 +41,7 @@ void add_profiles(const FitProblem& problem, std::span<const double> point,
     Estimate& estimate = *estimates[k];
     if (std::isnan(estimate.error)) continue;
     const PinnedFit refit = [&](double value, std::span<const double> from) {
-      std::vector<double> start(from.begin(), from.end());
-      for (std::size_t i = 0; i < start.size(); ++i)
-        start[i] = std::clamp(start[i], problem.lower[i], problem.upper[i]);
+      std::vector<double> start = inside_bounds(problem, from);
       if (estimate.role == Role::free && restrictions.empty()) {
         std::vector<char> held(start.size());
         held[problem.prepared->parameters[k].slot] = 1;

@@ -29,6 +29,18 @@ void Layout::set_part(std::span<const double> values, std::size_t part,
   for (std::size_t k = 0; k < width(); ++k) joint[place(part, columns_[k])] = values[k];
 }
 
+Factor::Factor(std::span<const double> triangle, std::size_t size) : Factor(size) {
+  for (std::size_t j = 0; j < size_; ++j) {
+    for (std::size_t i = 0; i <= j; ++i) (*this)[i][j] = triangle[packed(i, j)];
+  }
+}
+
+void Factor::write(std::span<double> triangle) const {
+  for (std::size_t j = 0; j < size_; ++j) {
+    for (std::size_t i = 0; i <= j; ++i) triangle[packed(i, j)] = (*this)[i][j];
+  }
+}
+
 void Factor::add(std::span<double> row) {
   for (std::size_t i = 0; i < size_; ++i) {
     if (row[i] == 0) continue;
@@ -94,6 +106,19 @@ double BlockModel::evaluate(std::span<const squares::Problem> parts, std::span<c
   }
   const auto finite = [](double value) { return std::isfinite(value); };
   return finite(cost) && std::ranges::all_of(diagonal_, finite) ? cost : unknown;
+}
+
+double BlockModel::effect(std::size_t part, std::size_t parameter) const {
+  const std::size_t column = layout_->column_of(parameter);
+  double total = 0;
+  for (std::size_t i = 0; i <= column; ++i) total += std::pow(factors_[part][i][column], 2);
+  return total;
+}
+
+void BlockModel::silence(std::size_t part, std::size_t parameter) {
+  const std::size_t column = layout_->column_of(parameter);
+  for (std::size_t i = 0; i < column; ++i) factors_[part][i][column] = 0;
+  factors_[part].drop(column);
 }
 
 // Damps one variable, or drops it if it is held or depends on those before it.

@@ -45,6 +45,9 @@ class Layout {
 class Factor {
  public:
   explicit Factor(std::size_t size) : size_(size), entries_(size * size) {}
+  /// From a packed triangle, and back.
+  Factor(std::span<const double> triangle, std::size_t size);
+  void write(std::span<double> triangle) const;
 
   [[nodiscard]] std::span<double> operator[](std::size_t row) {
     return {&entries_[row * size_], size_};
@@ -73,6 +76,10 @@ class BlockModel {
   /// Returns the total cost, or NaN if it or a derivative is not finite.
   double evaluate(std::span<const squares::Problem> parts, std::span<const double> point,
                   int threads);
+  /// Takes a parameter to have no effect on one part.
+  void silence(std::size_t part, std::size_t parameter);
+  /// The squared norm of a parameter's column in one part.
+  [[nodiscard]] double effect(std::size_t part, std::size_t parameter) const;
   [[nodiscard]] std::span<const double> costs() const { return costs_; }
 
   [[nodiscard]] int size() const { return static_cast<int>(gradient_.size()); }

@@ -1,6 +1,8 @@
 // What a few rows of a Jacobian, already in memory, determine.
 #include "solve/blocks/given_rows.hpp"
 
+#include <cmath>
+
 #include "solve/squares/linear_model.hpp"
 
 namespace talweg::blocks {
@@ -32,9 +34,15 @@ class GivenRows final : public squares::Residuals {
 squares::Determination determine_from_rows(std::span<const double> rows, std::size_t width,
                                            double resolution) {
   GivenRows given(rows, resolution);
-  squares::LinearModel model(width);
-  model.evaluate(given, std::vector<double>(width), Fold::qr);
-  return model.determine(std::vector<char>(width));
+  return determine_at(given, std::vector<double>(width));
+}
+
+squares::Determination determine_at(squares::Residuals& residuals, std::span<const double> point) {
+  squares::LinearModel model(point.size());
+  if (std::isnan(model.evaluate(residuals, point, Fold::qr))) return {};
+  std::vector<char> dead(point.size());
+  for (int i = 0; i < model.size(); ++i) dead[i] = model.diagonal(i) > 0 ? 0 : 1;
+  return model.determine(dead);
 }
 
 }  // namespace talweg::blocks

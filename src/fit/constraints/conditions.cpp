@@ -1,0 +1,113 @@
+// A fit's constraints and its penalty, as functions of its slots.
+#include "fit/constraints/conditions.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "expr/derivative.hpp"
+#include "expr/parser.hpp"
+#include "fit/uncertainty/intervals.hpp"
+
+namespace talweg {
+namespace {
+
+bool presses(const FitConstraint& constraint) {
+  return constraint.active && constraint.text.find_first_of("<>") != std::string::npos;
+}
+
+}  // namespace
+
+Conditions::Conditions(Quantities& quantities, const FitOptions& options,
+                       std::span<const char> shared, std::size_t parts)
+    : free_count_(quantities.free_count()) {
+  Graph& graph = quantities.graph;
+  std::vector<NodeId> terms;
+  for (const std::string& text : options.subject_to) {
+    const std::vector<Relation> chain = parse_relations(graph, text);
+    if (chain.empty()) fail("the constraint '{}' has no <=, >= or ==", text);
+    for (Relation relation : chain) {
+      relation.difference =
+          quantities.bind(relation.difference, fmt::format("the constraint '{}'", text));
+      terms.push_back(relation.difference);
+      relations.push_back(std::move(relation));
+    }
+  }
+  for (const std::string& text : options.penalty) {
+    NodeId term =
+        quantities.bind(parse_expression(graph, text), fmt::format("the penalty '{}'", text));
+    if (parts > 1 && quantities.reads_only(term, shared))
+      term = graph.make(Op::divide, term, graph.constant(static_cast<double>(parts)));
+    penalty = graph.make(Op::add, penalty, term);
+  }
+  terms.push_back(penalty);
+  terms_ = compile_with_slopes(graph, terms, free_count_);
+  if (has_penalty()) {
+    penalty_gradient_ =
+        compile_with_slopes(graph, derivatives(graph, penalty, free_count_), free_count_);
+  }
+}
+
+Expansion Conditions::at(std::span<const double> slots) const {
+  return run_with_slopes(terms_, relations.size() + 1, slots);
+}
+
+std::vector<double> Conditions::curvature_at(std::span<const double> slots) const {
+  if (!has_penalty()) return {};
+  return run_with_slopes(penalty_gradient_, free_count_, slots).slopes;
+}
+
+bool Conditions::leave_alone(std::span<const double> slots) const {
+  if (relations.empty() || has_penalty()) return empty();
+  const Expansion terms = at(slots);
+  for (std::size_t k = 0; k < relations.size(); ++k) {
+    const auto [lower, upper] = relations[k].limits;
+    if (!(terms.values[k] > lower && terms.values[k] < upper)) return false;
+  }
+  return true;
+}
+
+Standing Conditions::slack() const {
+  Standing standing;
+  for (const Relation& relation : relations) standing.constraints.push_back({relation.text});
+  return standing;
+}
+
+std::vector<double> Conditions::normals_at(std::span<const double> slots,
+                                           const Standing& standing) const {
+  const Expansion terms = at(slots);
+  std::vector<double> normals;
+  for (std::size_t k = 0; k < relations.size(); ++k) {
+    if (!standing.constraints[k].active) continue;
+    std::ranges::copy(std::span(terms.slopes).subspan(k * free_count_, free_count_),
+                      std::back_inserter(normals));
+  }
+  return normals;
+}
+
+void note_standing(const Standing& standing, FitResult& result) {
+  result.constraints = standing.constraints;
+  result.objective += standing.penalty;
+  result.penalty_value = standing.penalty;
+  std::vector<std::string> pressing;
+  for (const FitConstraint& constraint : standing.constraints) {
+    if (presses(constraint)) pressing.push_back(constraint.text);
+  }
+  if (pressing.empty() || !result.converged()) return;
+  result.warnings.push_back(
+      {"at_constraint",
+       {},
+       fmt::format("The fit presses against {}. The errors are those along that limit.",
+                   list_in_words(pressing))});
+}
+
+void drop_errors_at_limits(FitResult& result) {
+  if (std::ranges::none_of(result.constraints, presses)) return;
+  for (Estimate* estimate : estimates_of(result)) {
+    if (estimate->error != 0) continue;
+    estimate->error = unknown;
+    if (result.intervals == Intervals::symmetric) estimate->interval.reset();
+  }
+}
+
+}  // namespace talweg

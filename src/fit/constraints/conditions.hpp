@@ -1,0 +1,55 @@
+// A fit's constraints and its penalty, as functions of its slots.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "fit/objective/relation.hpp"
+#include "fit/quantities.hpp"
+
+namespace talweg {
+
+/// What the conditions come to at the answer.
+struct Standing {
+  double penalty = 0;
+  std::vector<FitConstraint> constraints;
+};
+
+class Conditions {
+ public:
+  /// Their nodes go into the graph of the quantities. For one of several `parts` of a fit, `shared`
+  /// marks the slots that all have in common; a penalty on those alone is divided among the parts.
+  Conditions(Quantities& quantities, const FitOptions& options, std::span<const char> shared = {},
+             std::size_t parts = 1);
+
+  [[nodiscard]] bool empty() const { return relations.empty() && !has_penalty(); }
+  [[nodiscard]] bool has_penalty() const { return penalty != Graph::zero; }
+
+  /// Each relation's difference, and then the penalty.
+  [[nodiscard]] Expansion at(std::span<const double> slots) const;
+  /// The penalty's Hessian; empty if there is no penalty.
+  [[nodiscard]] std::vector<double> curvature_at(std::span<const double> slots) const;
+  /// Whether they leave a minimum where it is: there is no penalty, and every relation has slack.
+  [[nodiscard]] bool leave_alone(std::span<const double> slots) const;
+  /// With no penalty, and no constraint active.
+  [[nodiscard]] Standing slack() const;
+  /// The gradient of each constraint that is active, in turn.
+  [[nodiscard]] std::vector<double> normals_at(std::span<const double> slots,
+                                               const Standing& standing) const;
+
+  std::vector<Relation> relations;
+  NodeId penalty = Graph::zero;
+
+ private:
+  std::size_t free_count_;
+  Program terms_;
+  Program penalty_gradient_;
+};
+
+/// Adds the penalty to the objective, lists the constraints, and warns of those that press.
+void note_standing(const Standing& standing, FitResult& result);
+
+/// What an inequality holds at its limit is not known exactly: it could lie on the allowed side.
+void drop_errors_at_limits(FitResult& result);
+
+}  // namespace talweg

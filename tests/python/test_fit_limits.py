@@ -1,0 +1,126 @@
+"""Fits at the limits: values that run off, wild rows, idle parameters, and the textbook rules."""
+
+import numpy as np
+import pytest
+import scipy.optimize
+from pytest import approx
+
+import talweg
+
+DECAY = "a*exp(-k*x) + c"
+X = np.linspace(0, 4, 40)
+NOISE = 0.02 * np.random.default_rng(0).normal(size=(3, 40))
+Y = 3 * np.exp(-1.3 * X) + 0.5 + NOISE[0]
+BENT_UP = 2 * X + 0.02 * X**2 + NOISE
+GROUPS = {"x": np.tile(X, 3), "run": np.repeat([0, 1, 2], 40)}
+
+
+@pytest.mark.parametrize("loss", ["squares", "huber"])
+@pytest.mark.parametrize("model", ["a*x/(k + x)", "a*(1 - exp(-x/k))", "a*tanh(x/k)"])
+def test_a_curve_that_levels_off_has_no_best_fit_to_data_that_do_not(model, loss):
+    result = talweg.fit(model, X, BENT_UP[0], bounds={"k": (0, None)}, loss=loss)
+    assert not result.converged and "runs off to infinity" in result.message
+    assert np.isnan(result.stderr["k"])
+
+
+def test_an_exact_straight_line_runs_off_too():
+    result = talweg.fit("a*x/(k + x)", X, 2 * X, start={"a": 10, "k": 3})
+    assert result.status == "flat" and "a and k" in result.message
+
+
+def test_a_shared_value_can_run_off():
+    data = GROUPS | {"y": BENT_UP.ravel()}
+    result = talweg.fit("a*x/(k + x)", data, by="run", share=["k"], bounds={"k": (0, None)})
+    assert not result.converged and "runs off to infinity" in result.message
+
+
+def test_a_bound_gives_a_runaway_a_minimum():
+    result = talweg.fit("a*x/(k + x)", X, BENT_UP[0], bounds={"k": (0, 1e9)})
+    assert result.converged and result.values["k"] == 1e9
+
+
+@pytest.mark.parametrize("model", ["a*b*exp(-k*x) + c", "a*sin(b)*exp(-k*x) + c"])
+def test_a_vast_value_that_is_only_redundant_has_not_run_off(model):
+    result = talweg.fit(model, X, Y, start={"a": 3e12, "b": 1e-12, "k": 1, "c": 0})
+    assert result.converged and result.warns("undetermined")
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft-l1"])
+@pytest.mark.parametrize("start", [None, [1, 1, 0]])
+@pytest.mark.parametrize("wild", [1e12, -3.4e38])
+def test_a_wild_row_pulls_no_harder_than_a_far_one(loss, start, wild):
+    far = np.where(X == X[7], np.copysign(1e3, wild), Y)
+    peer = scipy.optimize.least_squares(
+        lambda p: p[0] * np.exp(-p[1] * X) + p[2] - far,
+        [3, 1.3, 0.5],
+        loss=loss.replace("-", "_"),
+        f_scale=0.03,
+        ftol=None,
+        xtol=1e-12,
+    )
+    result = talweg.fit(DECAY, X, np.where(X == X[7], wild, Y), start, loss=loss, loss_scale=0.03)
+    assert result.converged and list(result.values.values()) == approx(peer.x, rel=1e-5)
+    assert result.objective == approx(2 * 0.03 * abs(wild))
+    assert result.outliers[7] == approx(wild / result.scatter)
+
+
+def test_a_parameter_with_no_effect_on_its_group_has_no_error():
+    y = np.concatenate([Y, Y, np.where(X == 0, 3.5, 0.5 - np.abs(NOISE[2]))])
+    result = talweg.fit(DECAY, GROUPS | {"y": y}, by="run", share=["a", "c"])
+    first, _, sudden = result.groups.values()
+    assert result.converged and first.stderr["k"] > 0 and np.isnan(sudden.stderr["k"])
+
+
+def test_a_shared_fit_that_starts_off_the_data_is_flat():
+    data = GROUPS | {"y": np.tile(Y, 3)}
+    start = {"a": 1, "m": 500, "c": 0}
+    result = talweg.fit(
+        "a*exp(-(x - m)^2) + c", data, start=start, by="run", share=["m"], method="lm"
+    )
+    assert result.status == "flat"
+
+
+def gradient_norm(result):
+    a, k, c = result.values.values()
+    fall = np.exp(-k * X)
+    return np.linalg.norm(2 * np.array([fall, -a * X * fall, X**0]) @ (a * fall + c - Y))
+
+
+@pytest.mark.parametrize("gtol", [10, 1e-2, 1e-9])
+def test_gtol_stops_at_the_first_point_that_meets_it(gtol):
+    result = talweg.fit(DECAY, X, Y, [1, 3, 0], gtol=gtol)
+    assert result.converged and "gtol" in result.message and gradient_norm(result) <= gtol
+    earlier = talweg.fit(DECAY, X, Y, [1, 3, 0], gtol=gtol, max_iter=result.iterations - 1)
+    assert earlier.status == "iteration_limit" and gradient_norm(earlier) > gtol
+
+
+def test_xtol_and_ftol_measure_the_last_step():
+    for rule, measure in [
+        ("xtol", lambda r: list(r.values.values())),
+        ("ftol", lambda r: r.objective),
+    ]:
+        last = talweg.fit(DECAY, X, Y, [1, 3, 0], **{rule: 0.01})
+        path = [
+            talweg.fit(DECAY, X, Y, [1, 3, 0], gtol=0, max_iter=last.iterations - back)
+            for back in (2, 1, 0)
+        ]
+        steps = [np.linalg.norm(step) for step in np.diff([measure(r) for r in path], axis=0)]
+        assert last.converged and rule in last.message and steps[0] > 0.01 >= steps[1]
+        assert last.values == path[-1].values
+
+
+def test_a_rule_that_rounding_forbids_is_stalled_and_one_met_on_a_plateau_is_flat():
+    assert talweg.fit(DECAY, X, Y, [1, 3, 0], gtol=1e-30).status == "stalled"
+    assert talweg.fit("a*exp(-(x - m)^2)", X, Y, [1, 20], gtol=1e-6).status == "flat"
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"loss": "cauchy"}, {"subject_to": "a <= 2.9"}, {"by": "run", "share": ["k"]}]
+)
+def test_the_rules_serve_every_kind_of_fit(more):
+    data = GROUPS | {"y": (Y + NOISE).ravel()}
+    result = talweg.fit(f"y ~ {DECAY}", data, gtol=1e-5, **more)
+    assert result.converged and "gtol" in result.message
+    usual = talweg.fit(f"y ~ {DECAY}", data, **more)
+    assert result.values["k"] == approx(usual.values["k"], rel=1e-5)
+    assert result.stderr["k"] == approx(usual.stderr["k"], rel=1e-3)
