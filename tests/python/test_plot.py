@@ -75,6 +75,26 @@ def test_a_guess_is_the_model_at_its_start():
     assert curve.get_ydata() == pytest.approx(2 * np.exp(-3 * curve.get_xdata()))
 
 
+def test_a_quick_wave_is_not_drawn_as_a_slow_one():
+    x = np.linspace(0, 1, 30) ** 2
+    curve = talweg.fit("a*sin(2*pi*601*x)", x, np.sin(2 * np.pi * 601 * x)).plot().lines[0]
+    assert min(np.ptp(part) for part in np.array_split(curve.get_ydata(), 100)) > 1.9
+
+
+def test_an_open_profile_is_shown_where_it_changes():
+    result = talweg.fit("a*exp(-k*x)", [0, 1, 2, 3, 4], [5, 0.3, -0.2, 0.1, 0.2])
+    ax = result.plot("profiles").figure.axes[1]
+    assert ax.lines[-1].get_xdata().max() > 100
+    assert ax.get_xlim()[0] < result.values["k"] < ax.get_xlim()[1] < 12
+
+
+def test_a_landscape_keeps_each_variables_scale_and_is_not_flattened_by_a_pole():
+    land = talweg.landscape("(x/1e-9 - 1)^2 + (y/1e12 - 1)^2", [5e-9, 3e12], resolution=11)
+    assert 4e-9 < np.ptp(land.sheets[0].axes[0]) < 2e-8
+    ax = talweg.landscape("1/(x*y)", view={"x": (-2, 4), "y": (-2, 4)}, resolution=61).plot()
+    assert ax.images[0].get_array().std() > 1
+
+
 def test_a_million_points_keep_their_extremes():
     x = np.linspace(0, 1, 1_000_000)
     y = x + np.random.default_rng(1).normal(0, 0.1, x.size)

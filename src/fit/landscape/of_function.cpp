@@ -139,8 +139,11 @@ class FunctionSurvey {
       double half = std::max(width * 0.75, width > widest / 20 ? widest * 0.45 : 0);
       if (land_.paths.empty()) {
         half = std::max(size, width > 0 && size < 1e-3 ? 0 : 2.0) * 1.5 + width / 2;
-      } else if (width <= 1e-6 * size || width <= 1e-12 * widest || width == 0) {
-        half = std::max(widest / 2, size) > 0 ? std::max(widest / 2, size) : 3;
+      } else if (problem_.statement.start[axes_[k]] != 0) {
+        // It has shown its own scale, even if it has not moved.
+        if (width <= 1e-6 * size) half = size > widest / 20 ? std::max(widest / 2, size) : size;
+      } else if (width <= 1e-12 * widest) {
+        half = widest > 0 ? widest / 2 : 3;
       }
       const double middle = std::midpoint(range.lower, range.upper);
       range = {middle - half, middle + half};

@@ -91,6 +91,8 @@ Figure descent_figure(std::span<const Run> runs, bool maximized) {
   }
   add_history(figure, runs, {.label = "gradient norm", .log = true},
               [](const Run& run) { return run.trace.gradient_norm; });
+  if (runs[0].status == Status::not_finite)
+    figure.note = "The objective is not finite at the start.";
   add_errors(figure, runs, maximized ? "maximum" : "minimum");
   return figure;
 }

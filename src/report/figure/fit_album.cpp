@@ -7,7 +7,6 @@
 #include "report/figure/album.hpp"
 #include "report/figure/finish.hpp"
 #include "report/figure/fit_panels.hpp"
-#include "report/figure/frame.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "talweg/report.hpp"
@@ -23,6 +22,19 @@ std::vector<const FitResult*> members_of(const FitResult& result) {
   return members;
 }
 
+// Where an interval is open, its profile is followed very far along a plateau. That is left out.
+Interval telling_range(const Profile& profile, double allowed) {
+  const std::vector<double>& heights = profile.objective;
+  const auto level_with = [&](std::size_t end, std::size_t k) {
+    return heights[end] < profile.threshold && std::abs(heights[k] - heights[end]) < allowed / 20;
+  };
+  std::size_t first = 0;
+  std::size_t last = heights.size() - 1;
+  while (first + 2 < last && level_with(0, first + 1)) ++first;
+  while (first + 2 < last && level_with(heights.size() - 1, last - 1)) --last;
+  return {profile.values[first], profile.values[last]};
+}
+
 Panel profile_panel(const FitResult& result, const Profile& profile) {
   const Estimate& estimate = result[profile.name];
   const double best = std::min(std::ranges::min(profile.objective), profile.threshold);
@@ -32,14 +44,15 @@ Panel profile_panel(const FitResult& result, const Profile& profile) {
                   .x = profile.values,
                   .y = profile.objective};
   for (double& objective : curve.y) objective -= best;
-  const Interval range = extent_of(curve.x, false);
+  const Interval range = telling_range(profile, allowed);
+  const double margin = (range.upper - range.lower) / 20;
   Panel panel = {
       .title = result.group,
-      .x = {.label = profile.name},
+      .x = {.label = profile.name, .limits = {range.lower - margin, range.upper + margin}},
       .y = {.label = "rise in the objective", .limits = {-0.08 * allowed, 1.5 * allowed}}};
   panel.series.push_back({.label = fmt::format("{:g}% threshold", 100 * result.level),
                           .style = {.color = vermilion, .width = 1.1, .dash = Dash::dashed},
-                          .x = {range.lower, range.upper},
+                          .x = {profile.values.front(), profile.values.back()},
                           .y = {allowed, allowed}});
   Series ends = {.label = "ends of the interval",
                  .style = {.color = ink, .width = 1, .dash = Dash::dotted},

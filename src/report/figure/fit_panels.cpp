@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "fit/problem.hpp"
 #include "fit/results/fitted.hpp"
@@ -89,14 +90,21 @@ Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column
   return column_axis(result.prepared->column_labels[column], scene.sets[0].columns[column].unit);
 }
 
-// Even steps, and the rows where the curve turns, so that no narrow peak is missed.
-Doubles curve_abscissae(const FittedRows& rows, bool log) {
+// Where the curve is highest and lowest in each narrow strip: among the rows, so that no narrow
+// peak is missed, and among unevenly spaced probes, so that no quick wave is drawn as a slow one.
+Doubles curve_abscissae(const FitResult& result, const FittedRows& rows, bool log) {
   constexpr std::size_t steps = 600;
+  constexpr std::size_t probes = 12 * steps;
   const Interval range = extent_of(rows.x, log);
   if (!(range.lower < range.upper)) return {rows.x[0]};
   const Scale scale({.limits = range, .log = log});
+  Doubles probed(probes);
+  Random random(0);
+  for (std::size_t k = 0; k < probes; ++k)
+    probed[k] = scale.value((static_cast<double>(k) + random.uniform()) / probes);
   Doubles x = at_indices(rows.x, extremes_by_strip(rows.x, rows.fit, scale, steps));
-  for (std::size_t k = 1; k < steps; ++k) x.push_back(scale.value(static_cast<double>(k) / steps));
+  for (const std::size_t k : extremes_by_strip(probed, result.predict(probed), scale, steps))
+    x.push_back(probed[k]);
   x.insert(x.end(), {range.lower, range.upper});
   std::ranges::sort(x);
   x.erase(std::unique(x.begin(), x.end()), x.end());
@@ -111,7 +119,7 @@ struct Curve {
 Curve curve_of(const FitResult& result, const FittedRows& rows, bool log) {
   const PreparedModel& prepared = *result.prepared;
   if (!prepared.callback && is_row_by_row(prepared.graph, {&prepared.curve, 1})) {
-    Doubles x = curve_abscissae(rows, log);
+    Doubles x = curve_abscissae(result, rows, log);
     Bands bands = result.bands(x);
     return {std::move(x), std::move(bands)};
   }
@@ -231,6 +239,14 @@ bool is_near(const Doubles& curve, const Doubles& data) {
          15 * (seen.upper - seen.lower);
 }
 
+// Whether a curve goes up and down so often that it is drawn as a solid block.
+bool fills_panel(const Doubles& curve) {
+  const Interval range = extent_of(curve, false);
+  double travel = 0;
+  for (std::size_t k = 1; k < curve.size(); ++k) travel += std::abs(curve[k] - curve[k - 1]);
+  return travel > 120 * (range.upper - range.lower);
+}
+
 // For a model of one predictor.
 void add_data_and_curve(const FitScene& scene, const FitResult& result, const FittedRows& rows,
                         Panel& panel) {
@@ -247,12 +263,11 @@ void add_data_and_curve(const FitScene& scene, const FitResult& result, const Fi
   }
   add_points(rows, rows.y, true, panel);
   add_parts(scene.parts(result, x, bands.value), x, panel);
-  const bool framed = scene.guess && !panel.y.log && is_near(bands.value, rows.y);
-  panel.series.push_back({.label = scene.curve_name(),
-                          .style = curve_style,
-                          .x = std::move(x),
-                          .y = std::move(bands.value),
-                          .framed = framed});
+  Series curve = {.label = scene.curve_name(), .style = curve_style, .x = x, .y = bands.value};
+  curve.framed = scene.guess && !panel.y.log && is_near(curve.y, rows.y);
+  const bool beneath = fills_panel(curve.y);
+  if (beneath) curve.style.color = sky;
+  panel.series.insert(beneath ? panel.series.begin() : panel.series.end(), std::move(curve));
 }
 
 // For a constant the line is level. Otherwise x is the model's value, and the line is y = x.

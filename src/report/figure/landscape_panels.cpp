@@ -19,10 +19,25 @@ namespace {
 constexpr Color contour_color = 0x6b7f94;
 constexpr Color forbidden_color = 0xf6e3c8;
 
+// A pole or a steep wall would flatten the rest of a landscape, so it is left to run off the
+// scale. No limits if there is none.
+Interval heights_to_show(const Landscape& land) {
+  const std::vector<double>& values = land.surface.values;
+  const Interval all = extent_of(values, false);
+  Interval bulk = {quantile_of(values, 0.05), quantile_of(values, 0.95)};
+  for (const LocalMinimum& minimum : land.minima)
+    bulk = {std::min(bulk.lower, minimum.objective), std::max(bulk.upper, minimum.objective)};
+  const double span = bulk.upper - bulk.lower;
+  if (!(span > 0) || all.upper - all.lower < 20 * span) return {};
+  return {std::max(bulk.lower - span, all.lower - span / 10),
+          std::min(bulk.upper + span, all.upper + span / 10)};
+}
+
 // Contour levels, and a shade that rises by one from each to the next.
 class Heights {
  public:
-  Heights(const Landscape& land, const ContourLevels& wanted) {
+  Heights(const Landscape& land, const ContourLevels& wanted)
+      : range(extent_of(land.surface.values, false)) {
     const double sign = land.maximized ? -1 : 1;
     std::vector<double> sorted;
     for (const double value : land.surface.values) {
@@ -37,6 +52,11 @@ class Heights {
     const bool steep = sorted[sorted.size() / 2] - lowest < span / 6;
     if (!wanted.listed.empty()) {
       levels = wanted.listed;
+    } else if (const Interval shown = heights_to_show(land);
+               wanted.spacing != ContourLevels::log &&
+               sign * (land.maximized ? shown.upper : shown.lower) > lowest) {
+      // A bottomless pit leaves no floor for logarithmic levels to rise from.
+      range = shown;
     } else if (wanted.spacing == ContourLevels::log ||
                (wanted.spacing == ContourLevels::automatic && steep)) {
       const double floor = lowest >= 0 && lowest < 0.5 * sorted[sorted.size() / 20] ? 0 : lowest;
@@ -47,7 +67,7 @@ class Heights {
     }
     if (levels.empty()) {
       offset = 0;
-      levels = linear_levels(extent_of(land.surface.values, false));
+      levels = linear_levels(range);
     }
     if (levels.empty()) levels = {sign * lowest};
     std::ranges::sort(levels);
@@ -82,6 +102,8 @@ class Heights {
     return axis;
   }
 
+  /// The heights that the picture covers.
+  Interval range;
   std::vector<double> levels;
   double offset = 0;
 };
@@ -256,20 +278,6 @@ Series gradient_field(const Landscape& land, const Panel& panel) {
   return field;
 }
 
-// A pole or a steep wall would flatten the rest of a curve, so it is left to run off the axis.
-Interval heights_to_show(const Landscape& land) {
-  const std::vector<double>& values = land.surface.values;
-  if (land.log[1]) return {};
-  const Interval all = extent_of(values, false);
-  Interval bulk = {quantile_of(values, 0.05), quantile_of(values, 0.95)};
-  for (const LocalMinimum& minimum : land.minima)
-    bulk = {std::min(bulk.lower, minimum.objective), std::max(bulk.upper, minimum.objective)};
-  const double span = bulk.upper - bulk.lower;
-  if (!(span > 0) || all.upper - all.lower < 20 * span) return {};
-  return {std::max(bulk.lower - span, all.lower - span / 10),
-          std::min(bulk.upper + span, all.upper + span / 10)};
-}
-
 Axis axis_of(const Landscape& land, std::size_t k) {
   const std::vector<double>& axis = land.surface.axes[k];
   return {.label = land.names[k], .limits = {axis.front(), axis.back()}, .log = land.log.at(k)};
@@ -278,9 +286,10 @@ Axis axis_of(const Landscape& land, std::size_t k) {
 }  // namespace
 
 Panel landscape_curve(const Landscape& land) {
-  Panel panel = {
-      .x = axis_of(land, 0),
-      .y = {.label = land.quantity, .limits = heights_to_show(land), .log = land.log[1]}};
+  Panel panel = {.x = axis_of(land, 0),
+                 .y = {.label = land.quantity,
+                       .limits = land.log[1] ? Interval() : heights_to_show(land),
+                       .log = land.log[1]}};
   Series curve = {
       .style = {.color = blue, .width = 1.6}, .x = land.surface.axes[0], .y = land.surface.values};
   if (!land.constraints.empty()) {
@@ -302,6 +311,8 @@ Panel landscape_map(const Landscape& land, Relief relief, const ContourLevels& l
   Panel panel = {.x = axis_of(land, 0), .y = axis_of(land, 1)};
   if (relief == Relief::surface) {
     panel.grid = shading(land, heights, 64, true);
+    for (double& height : panel.grid->heights)
+      height = std::clamp(height, heights.range.lower, heights.range.upper);
     Interval range = extent_of(panel.grid->heights, false);
     for (const LocalMinimum& minimum : land.minima)
       range = {std::min(range.lower, minimum.objective), std::max(range.upper, minimum.objective)};
