@@ -132,7 +132,7 @@ double by_nlopt(const Smooth& function, std::vector<double>& x, nlopt_algorithm 
   nlopt_set_population(solver, limits.population);
   nlopt_set_vector_storage(solver, 6);
   nlopt_set_ftol_abs(solver, change);
-  nlopt_set_maxeval(solver, limits.budget > 0 ? limits.budget : 50 * most_iterations);
+  nlopt_set_maxeval(solver, limits.budget > 0 ? limits.budget : 5 * most_iterations);
   double objective = 0;
   nlopt_optimize(solver, x.data(), &objective);
   nlopt_destroy(solver);

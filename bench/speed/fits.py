@@ -134,7 +134,7 @@ class Fit(Workload):
         return words + [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 
     def gnuplot(self, tolerance: float) -> str | None:
-        if self.options().keys() - {"tie"}:
+        if self.options().keys() - {"tie"} or len(self.data["x"]) > 10_000:
             return None
         names, formula = self.curve.names, self.curve.formula.replace("^", "**")
         if self.tied:

@@ -225,6 +225,7 @@ class Minimum(Workload):
                     0.9 * velocity + 0.1 * gradient,
                     0.999 * square + gradient**2 / 1e3,
                 )
+                step *= 0.99
                 x -= step / (1 - 0.9**k) * velocity / (np.sqrt(square / (1 - 0.999**k)) + 1e-8)
             else:
                 velocity = momentum * velocity - step * gradient

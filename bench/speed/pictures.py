@@ -25,16 +25,16 @@ def save(axes: Any) -> None:
     pyplot().close(axes.figure)
 
 
-class FitPicture(Workload):
+class FitPicture(fits.Fit):
     """The fit is timed too. The peers draw no confidence band, and no single terms."""
 
     def __init__(self, random: Generator, rows: int) -> None:
-        self.fit = fits.drawn(random, rows)
-        self.about, self.data = self.fit.about, self.fit.data
+        fit = fits.drawn(random, rows)
+        super().__init__(fit.curve, fit.data, fit.start)
         pyplot()
 
     def talweg(self) -> Call:
-        fit = self.fit.talweg()
+        fit = super().talweg()
 
         def run(tolerance: float) -> Any:
             result = fit.run(tolerance)
@@ -44,12 +44,10 @@ class FitPicture(Workload):
         return Call("Talweg", run, verified)
 
     def peers(self) -> list[Call]:
-        peer, (x, y) = fits.Peer(self.fit), self.data.values()
+        peer, (x, y) = fits.Peer(self), self.data.values()
 
         def run(tolerance: float) -> float:
-            p, objective = peer.minpack(
-                tolerance, peer.residuals, self.fit.start, (), peer.jacobian
-            )
+            p, objective = peer.minpack(tolerance, peer.residuals, self.start, (), peer.jacobian)
             _, (above, below) = pyplot().subplots(2, sharex=True, height_ratios=[3, 1])
             smooth = np.linspace(x[0], x[-1], 500)
             above.plot(x, y, ".", label="data")
@@ -63,20 +61,21 @@ class FitPicture(Workload):
 
     def plot(self, source: str) -> str:
         return (
-            f"{TERMINAL} f(x) = {self.fit.curve.formula.replace('^', '**')}; set samples 500;"
+            f"{TERMINAL} f(x) = {self.curve.formula.replace('^', '**')}; set samples 500;"
             f"set multiplot layout 2,1; plot {source} using 1:2, f(x);"
             f"plot {source} using 1:($2 - f($1)); unset multiplot"
         )
 
     def native(self) -> dict[str, Any]:
         picture = {"kind": "picture", "picture": "picture.png", "plot": self.plot("$data")}
-        return self.fit.native() | picture
+        return super().native() | picture
 
     def command(self) -> list[str]:
-        return [*self.fit.command(), "--plot=picture.png"]
+        return [*super().command(), "--plot=picture.png"]
 
-    def gnuplot(self, tolerance: float) -> str:
-        return self.fit.gnuplot(tolerance) + ";" + self.plot("'data.csv' skip 1")
+    def gnuplot(self, tolerance: float) -> str | None:
+        fitting = super().gnuplot(tolerance)
+        return fitting and fitting + ";" + self.plot("'data.csv' skip 1")
 
 
 class Contours(Workload):
@@ -113,11 +112,15 @@ class Contours(Workload):
     def reported(self, output: str) -> float:
         return 0
 
-    def gnuplot(self, tolerance: float) -> str:
-        height = f"log10({self.formula} + 1e-3)"
+    def gnuplot(self, tolerance: float) -> str | None:
+        if self.side > 200:
+            return None
         return (
             f"{TERMINAL} set samples {self.side}; set isosamples {self.side}; set view map;"
+            f"height(x, y) = log10({self.formula} + 1e-3);"
             "set contour; set cntrparam levels 15; unset key;"
-            f"splot [-2:2][-2:2] {height} with image nocontours, {height} with lines nosurface;"
+            "set xrange [-2:2]; set yrange [-2:2]; set urange [-2:2]; set vrange [-2:2];"
+            "splot '++' using 1:2:(height($1, $2)) with image nocontours,"
+            "height(x, y) with lines nosurface;"
             "print 0"
         )

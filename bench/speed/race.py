@@ -16,8 +16,8 @@ from workload import Workload
 BUILD = Path(__file__).resolve().parents[2] / "build/release"
 CPP, PYTHON, COMMAND = INTERFACES = ("C++", "Python", "command")
 ROUNDS, ROUND_SECONDS = 5, 0.01
-# A contender gets no further round, and no tighter tolerance, once it has had this long.
-ENOUGH_SECONDS, ENOUGH_TO_TIGHTEN = 0.25, 1.5
+# A peer gets no further round once it has had this long.
+ENOUGH_SECONDS = 0.25
 
 
 @dataclass
@@ -50,7 +50,8 @@ def qualify(peer: Contender, workload: Workload, target: float) -> Measure:
         measures.append(Measure(peer.name, tolerance, trial, side))
         if side <= 0:
             return measures[-1]
-        if sum(each.trial.seconds for each in measures) > ENOUGH_TO_TIGHTEN:
+        spent = sum(each.trial.seconds for each in measures)
+        if spent > ENOUGH_SECONDS + 3 * measures[0].trial.seconds:
             break
     return measures[0]
 

@@ -1,6 +1,7 @@
 """Reading a CSV file of two columns of numbers. The objective is the number of rows."""
 
 import json
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,11 @@ from workload import Workload
 import talweg
 
 
+def by_pyarrow(_: float) -> int:
+    csv = import_module("pyarrow.csv")
+    return len(csv.read_csv("table.csv", csv.ReadOptions(use_threads=False)))
+
+
 class Reading(Workload):
     def __init__(self, random: Generator, rows: int, digits: int) -> None:
         """One block of random rows, repeated: no reader can profit from that."""
@@ -21,18 +27,17 @@ class Reading(Workload):
         with Path("table.csv").open("w") as file:
             file.writelines(["x,y\n", *[text] * (rows // len(block))])
         self.data = {}
+        # Now, so that no call is timed with an import, and a script imports only its own.
+        for module in ("pandas", "pyarrow.csv"):
+            import_module(module)
 
     def talweg(self) -> Call:
         return Call("Talweg", lambda _: len(talweg.read("table.csv")["x"]))
 
     def peers(self) -> list[Call]:
-        import pandas
-        from pyarrow import csv
-
-        one_thread = csv.ReadOptions(use_threads=False)
         peers = [
-            Call("pandas", lambda _: len(pandas.read_csv("table.csv"))),
-            Call("PyArrow", lambda _: len(csv.read_csv("table.csv", one_thread))),
+            Call("pandas", lambda _: len(import_module("pandas").read_csv("table.csv"))),
+            Call("PyArrow", by_pyarrow),
             Call("loadtxt", lambda _: len(np.loadtxt("table.csv", delimiter=",", skiprows=1))),
         ]
         return peers if self.rows < 1e6 else peers[:2]
@@ -47,6 +52,5 @@ class Reading(Workload):
         return json.loads(output)["rows"]
 
     def gnuplot(self, tolerance: float) -> str | None:
-        """On a long file, Python's start-up costs less than gnuplot's reader."""
         script = "stats 'table.csv' skip 1 using 1:2 nooutput; print STATS_records"
         return script if self.rows < 1e6 else None

@@ -12,11 +12,11 @@ from concurrent.futures import ProcessPoolExecutor
 
 import catalog
 import numpy as np
+import printing
 import scipy.optimize  # noqa: F401 (here, so that no row has to import it)
-import tables
 from catalog import Row
+from printing import Outcome
 from race import Arena
-from tables import Outcome
 
 import talweg.optimize  # noqa: F401
 
@@ -78,10 +78,10 @@ def run(options: argparse.Namespace) -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
             outcomes += process.submit(measure, row, interfaces, options).result()
     if options.growth or options.threads:
-        tables.print_pairs(outcomes)
+        printing.print_pairs(outcomes)
     elif outcomes:
-        tables.print_ranking(outcomes, options.peers)
+        printing.print_ranking(outcomes, options.peers)
         if options.markdown:
-            tables.print_markdown(outcomes)
+            printing.print_markdown(outcomes)
         if rows[0] == next(catalog.standard()):
-            print(f"\nImporting talweg.optimize after NumPy: {tables.duration(import_seconds())}")
+            print(f"\nImporting talweg.optimize after NumPy: {printing.duration(import_seconds())}")

@@ -68,12 +68,14 @@ class Training(Workload):
     def peers(self) -> list[Call]:
         if self.loss == "huber":
             return [Call("L-BFGS-B", self.huber, self.objective)]
+        from sklearn import config_context
 
         def peer(name: str, estimator: Any) -> Call:
             def run(tolerance: float) -> Any:
                 if self.feature != "epoch":
                     estimator.set_params(tol=tolerance)
-                return estimator.fit(*self.data.values())
+                with config_context(assume_finite=True):
+                    return estimator.fit(*self.data.values())
 
             return Call(name, run, lambda found: self.objective((found.coef_, found.intercept_)))
 
@@ -81,12 +83,10 @@ class Training(Workload):
 
     def estimators(self) -> dict[str, Any]:
         from sklearn import linear_model as models
-        from sklearn import set_config
 
-        set_config(assume_finite=True)
         rows = len(self.data["y"])
         if self.feature == "epoch":
-            rate = {"learning_rate": "constant", "eta0": 0.1 / rows**0.5, "random_state": 0}
+            rate = {"learning_rate": "constant", "eta0": 8 / rows**0.82, "random_state": 0}
             once = {"penalty": None, "max_iter": 1, "tol": None}
             return {"SGDClassifier": models.SGDClassifier("log_loss", **once, **rate)}
         if self.feature == "lasso":

@@ -44,7 +44,10 @@ class Workload:
         return result["objective"] if result["status"] == "converged" else np.inf
 
     def gnuplot(self, tolerance: float) -> str | None:
-        """A script that does the job and prints the objective, if gnuplot can."""
+        """A script that does the job and prints the objective.
+
+        None if gnuplot cannot, or if it would take longer than Python does to start and to do it.
+        """
 
     def save(self) -> None:
         if self.data:
