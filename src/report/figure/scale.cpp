@@ -105,6 +105,11 @@ Marking marking(const Axis& axis, double length, bool horizontal) {
   Marking marks = mark(axis, {lower, upper}, most);
   while (most > 2.5 && crowded(marks, Scale(axis), length, horizontal))
     marks = mark(axis, {lower, upper}, most /= 1.3);
+  // One tick gives no scale.
+  for (int attempt = 0; attempt < 3 && marks.ticks.size() < 2; ++attempt) {
+    Marking finer = mark(axis, {lower, upper}, most *= 1.4);
+    if (!crowded(finer, Scale(axis), length, horizontal)) marks = std::move(finer);
+  }
   marks.label = whole_label(axis.label, marks.label, std::max(length + label_size, 70.0));
   return marks;
 }

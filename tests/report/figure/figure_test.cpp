@@ -129,6 +129,11 @@ TEST(Ticks, AreFewDistinctAndInsideForAnyRange) {
   }
 }
 
+TEST(Ticks, AShortAxisStillShowsItsScale) {
+  for (int k = 10; k < 100; ++k)
+    EXPECT_GE(marking({.limits = {-0.001 * k, 0.001 * k}}, 60, false).ticks.size(), 2U) << k;
+}
+
 TEST(Ticks, WhatTheyLeaveOutIsInTheLabel) {
   EXPECT_EQ(marking({.label = "t", .limits = {1700000000, 1700000060}}, 400, true).label,
             "t − 1700000000");
