@@ -52,7 +52,7 @@ std::vector<Dependence> find_dependences(Objective& objective) {
   const bool penalised = objective.penalised();
   const std::size_t most_searched = std::min(most_cheap_features + 1, objective.store.rows());
   if (objective.wide() || (penalised && objective.free.size() > most_searched)) return {};
-  const Pages sample = objective.sample(10);
+  const Pages sample = objective.sample(10, 4);
   Factor factor = design_factor(objective, sample, Detail::gram);
   if (factor.weakest() <= weak_pivot && sample.size() < objective.all.size())
     factor = design_factor(objective, objective.all, Detail::gram);

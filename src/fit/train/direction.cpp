@@ -1,6 +1,7 @@
 // Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
 #include "fit/train/direction.hpp"
 
+#include "fit/train/hessian.hpp"
 #include "fit/train/passes.hpp"
 #include "kernel/triangle.hpp"
 

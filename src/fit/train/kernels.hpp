@@ -81,6 +81,10 @@ struct TrainKernels {
   /// Adds to the lower triangle of an aligned square of side `stride`. `ahead` is fetched
   /// meanwhile.
   void (*add_gram)(const Block& block, double* gram, const double* ahead);
+  /// With z a row less the centre and then a 1, adds curvature·(z·direction)·z to `product`.
+  void (*add_products)(const double* values, std::size_t rows, std::size_t width,
+                       const double* centre, const double* curvatures, const double* direction,
+                       double* product);
 };
 TALWEG_DECLARE_SIMD(TrainKernels, train_kernels)
 

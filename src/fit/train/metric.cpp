@@ -2,7 +2,7 @@
 // tell how far the optimum is.
 #include "fit/train/metric.hpp"
 
-#include "fit/train/factor.hpp"
+#include "fit/train/hessian.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::training {

@@ -53,11 +53,7 @@ class NewtonRun {
   Status run() {
     objective_.loss.outlier_share = 1;
     borrowing_ = settings_.borrowed != nullptr;
-    at_ = objective_.evaluate(pages_, point_, borrowing_ ? Detail::gradient : detail_);
-    if (borrowing_) {
-      at_.detail = settings_.borrowed->detail;
-      at_.curvature = settings_.borrowed->curvature;
-    }
+    at_ = borrowing_ ? *settings_.borrowed : objective_.evaluate(pages_, point_, detail_);
     if (!std::isfinite(at_.value)) return Status::not_finite;
     first_value_ = at_.value;
     for (;; ++outcome_.iterations) {
@@ -293,14 +289,20 @@ Outcome solve_exactly(Objective& objective, NewtonSettings settings) {
   if (objective.has_l1 && objective.store.width() > most_cheap_features)
     return solve_by_screening(objective, settings);
   Outcome start = warm_start(objective, objective.all);
-  // An extreme row outside the sample can make its answer absurd, since the mean is an exponential.
-  if (objective.loss.kind == TrainLoss::poisson && start.status == Status::converged &&
-      !(objective.evaluate(objective.all, start.point, Detail::value).value <
-        objective.null_value())) {
-    start = {.point = objective.null_point()};
+  const TrainLoss kind = objective.loss.kind;
+  if (start.status == Status::converged && kind != TrainLoss::huber) {
+    Evaluation whole = objective.evaluate(objective.all, start.point, Detail::gradient);
+    // An extreme row outside the sample can make its answer absurd, since the mean is an
+    // exponential.
+    if (kind == TrainLoss::poisson && !(whole.value < 1.1 * start.at.value) &&
+        !(whole.value < objective.null_value())) {
+      start.point = objective.null_point();
+    } else if (start.at.detail == Detail::gram) {
+      whole.detail = Detail::gram;
+      whole.curvature = std::move(start.at.curvature);
+      settings.borrowed = &(start.at = std::move(whole));
+    }
   }
-  if (start.at.detail == Detail::gram && objective.loss.kind != TrainLoss::huber)
-    settings.borrowed = &start.at;
   return newton(objective, objective.all, std::move(start.point), settings);
 }
 

@@ -13,7 +13,8 @@ struct NewtonSettings {
   std::size_t most_iterations = 300;
   /// May be null.
   Monitor* monitor = nullptr;
-  /// If not null: the Gram matrix of a large sample near the start, to be used while it serves.
+  /// If not null: the evaluation at the start, with the Gram matrix of a large sample, which is
+  /// used while it serves.
   const Evaluation* borrowed = nullptr;
 };
 

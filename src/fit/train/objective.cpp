@@ -179,25 +179,29 @@ double Objective::penalty(In point) const {
   return sum;
 }
 
-Pages Objective::sample(std::size_t rows_per_feature) const {
-  constexpr std::size_t fewest_pages = 32;
+Pages Objective::sample(std::size_t rows_per_feature, std::size_t fewest_pages) const {
   const std::size_t factor =
       std::min(store.rows() / (rows_per_feature * size()), all.size() / fewest_pages);
   return factor < 2 ? all : thinned(all, factor);
 }
 
 template <class Visit>
-void Objective::for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit) {
+void Objective::for_blocks(const Page& page, std::size_t worker, Detail detail, Visit visit) {
   // Long rows are taken a few at a time, to stay in the cache; but a Gram matrix is larger still.
   const std::size_t most =
       detail >= Detail::gram || store.sparse() || scaling.stride <= 256 ? block_rows : 8;
+  for (std::size_t first = 0; first < page.rows; first += most) {
+    sweeps_[worker].take(page, first, std::min(most, page.rows - first));
+    visit(sweeps_[worker]);
+  }
+}
+
+template <class Visit>
+void Objective::for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit) {
   if (pages.size() == all.size()) ++passes;
   for_pages(store, pages, parts, options.threads,
             [&](const Page& page, std::size_t part, std::size_t worker) {
-              for (std::size_t first = 0; first < page.rows; first += most) {
-                sweeps_[worker].take(page, first, std::min(most, page.rows - first));
-                visit(sweeps_[worker], part);
-              }
+              for_blocks(page, worker, detail, [&](Sweep& sweep) { visit(sweep, part); });
             });
 }
 
@@ -274,6 +278,18 @@ Evaluation Objective::evaluate_design(const Pages& pages, Detail detail) {
   }
 }
 
+double Objective::add_curvatures(const Page& page, In point, std::size_t worker,
+                                 Vector& curvatures) {
+  double weight = 0;
+  for_blocks(page, worker, Detail::value, [&](Sweep& sweep) {
+    sweep.charge(loss, point, nullptr);
+    const double* found = sweep.rows().curvature;
+    curvatures.insert(curvatures.end(), found, found + sweep.count());
+    weight += sweep.weight();
+  });
+  return weight;
+}
+
 Reaction Objective::reaction(const Pages& pages, In direction) {
   std::vector<Reaction> parts(part_count(store, pages, 1));
   for_blocks(pages, parts.size(), Detail::value, [&](Sweep& sweep, std::size_t part) {
@@ -302,51 +318,6 @@ Vector Objective::residuals(const Pages& pages, In point) {
       found.push_back(point.back() - sweep.rows().y[row] + sweep.rows().score[row]);
   });
   return found;
-}
-
-Hessian::Hessian(Objective& objective, const Pages& pages, In point)
-    : objective_(objective),
-      pages_(pages),
-      point_(point),
-      curvatures_(part_count(objective.store, pages, point.size())) {}
-
-Vector Hessian::times(In direction) {
-  struct alignas(64) Part {
-    Vector product;
-    double weight = 0;
-    std::size_t rows = 0;
-  };
-  std::vector<Part> parts(curvatures_.size(), {Vector(point_.size())});
-  objective_.for_blocks(pages_, parts.size(), Detail::gradient, [&](Sweep& sweep, std::size_t k) {
-    RowValues& rows = sweep.rows();
-    Vector& kept = curvatures_[k];
-    const std::size_t first = std::exchange(parts[k].rows, parts[k].rows + sweep.count());
-    const bool plain = objective_.loss.kind == TrainLoss::squares;
-    const double* curvature = plain ? rows.weight : first < kept.size() ? &kept[first] : nullptr;
-    if (curvature == nullptr) {
-      sweep.charge(objective_.loss, point_, nullptr);
-      curvature = rows.curvature;
-      if (!objective_.store.on_disk())
-        kept.insert(kept.end(), curvature, curvature + sweep.count());
-    }
-    sweep.project(direction);
-    for (std::size_t row = 0; row < sweep.count(); ++row)
-      rows.slope[row] = curvature[row] * (rows.score[row] + direction.back());
-    parts[k].weight += sweep.weight();
-    sweep.add_rows(rows.slope, parts[k].product);
-  });
-  auto& [product, weight, rows] = parts[0];
-  for (const Part& part : std::span(parts).subspan(1)) {
-    move_along(product, 1, part.product, product);
-    weight += part.weight;
-  }
-  const Recollection& past = objective_.recollection;
-  for (std::size_t j = 0; j < product.size(); ++j) {
-    const double diagonal =
-        objective_.l2[j] + (past.share > 0 ? past.share * past.curvature[j] : 0);
-    product[j] = product[j] * ((1 - past.share) / weight) + diagonal * direction[j];
-  }
-  return std::move(product);
 }
 
 }  // namespace talweg::training

@@ -74,13 +74,16 @@ class Objective {
   [[nodiscard]] double resolution(const Evaluation& at) const;
   [[nodiscard]] double penalty(In point) const;
   /// Pages from all over the store, with at least this many rows for each feature if it has them.
-  [[nodiscard]] Pages sample(std::size_t rows_per_feature) const;
+  [[nodiscard]] Pages sample(std::size_t rows_per_feature, std::size_t fewest_pages = 32) const;
 
   [[nodiscard]] Evaluation evaluate(const Pages& pages, In point, Detail detail);
   /// The value at `null_point()`, for which the features need not be read.
   [[nodiscard]] double null_value() const;
   /// An evaluation with every row's curvature 1, which shows the design alone.
   [[nodiscard]] Evaluation evaluate_design(const Pages& pages, Detail detail);
+  /// Appends each row's weighted curvature, and returns the rows' weight. `worker` is
+  /// `for_pages`'s.
+  double add_curvatures(const Page& page, In point, std::size_t worker, Vector& curvatures);
   [[nodiscard]] Reaction reaction(const Pages& pages, In direction);
   /// s - y for each row. Not for all the pages of a store that is larger than memory.
   [[nodiscard]] Vector residuals(const Pages& pages, In point);
@@ -102,8 +105,8 @@ class Objective {
   std::size_t passes = 0;
 
  private:
-  friend class Hessian;
-
+  template <class Visit>
+  void for_blocks(const Page& page, std::size_t worker, Detail detail, Visit visit);
   template <class Visit>
   void for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit);
   [[nodiscard]] Evaluation sum_rows(const Pages& pages, In point, Detail detail);
@@ -112,22 +115,6 @@ class Objective {
   std::vector<Sweep> sweeps_;
   /// The last `evaluate_design` of all the rows, whose curvature is the squared loss's everywhere.
   Evaluation design_;
-};
-
-/// The Hessian of the mean loss and the L2 penalty at one point, for products with it.
-class Hessian {
- public:
-  /// All three must outlive it.
-  Hessian(Objective& objective, const Pages& pages, In point);
-
-  [[nodiscard]] Vector times(In direction);
-
- private:
-  Objective& objective_;
-  const Pages& pages_;
-  In point_;
-  /// For each part of the pages, its rows' curvatures: kept, unless the rows are on disk.
-  std::vector<Vector> curvatures_;
 };
 
 /// A packed symmetric matrix, times a vector.

@@ -32,32 +32,34 @@ Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
 
 void Sweep::take(const Page& page, std::size_t first, std::size_t count,
                  std::span<const std::size_t> order) {
-  const std::size_t seen = count + lead_;
-  const std::size_t last = page.rows - 1;
+  block_.rows = count;
   std::size_t chosen[block_rows + longest_lead];
-  for (std::size_t k = 0; k < seen; ++k) chosen[k] = std::min(first + k, last);
-  if (!order.empty()) {
-    for (std::size_t k = 0; k < seen; ++k) chosen[k] = order[chosen[k]];
-    for (std::size_t k = count; k < 2 * count; ++k) {
-      const std::size_t later = order[std::min(first + k, last)];
-      __builtin_prefetch(page.y + later);
-      if (sparse_) __builtin_prefetch(page.starts + later);
-    }
+  if (order.empty()) {
+    std::copy_n(page.y + first, count, rows_.y);
+    if (page.weights != nullptr) std::copy_n(page.weights + first, count, rows_.weight);
+    std::iota(chosen, chosen + count + lead_, first);
+  } else {
+    take_responses(page, order.subspan(first), chosen);
   }
-  for (std::size_t k = 0; k < seen && !sparse_; ++k)
-    sources_[k] = page.values + chosen[k] * page.width;
-  for (std::size_t k = 0; k < count; ++k) rows_.y[k] = page.y[chosen[k]];
-  for (std::size_t k = 0; k < count && page.weights != nullptr; ++k)
-    rows_.weight[k] = page.weights[chosen[k]];
   weight_ = page.weights != nullptr ? std::reduce(rows_.weight, rows_.weight + count)
                                     : static_cast<double>(count);
-  block_.rows = count;
+  if (sparse_) return take_sparse(page, chosen, order.empty());
+  for (std::size_t k = 0; k < count + lead_; ++k)
+    sources_[k] = page.values + chosen[k] * page.width;
+  kernels_.standardise(block_, sources_, sources_ + lead_, scaling_.centre.data(),
+                       scaling_.inverse.data());
+}
 
-  if (sparse_) {
-    take_sparse(page, chosen, order.empty());
-  } else {
-    kernels_.standardise(block_, sources_, sources_ + lead_, scaling_.centre.data(),
-                         scaling_.inverse.data());
+void Sweep::take_responses(const Page& page, std::span<const std::size_t> order,
+                           std::size_t* chosen) {
+  const std::size_t last = order.size() - 1;
+  for (std::size_t k = 0; k < count() + lead_; ++k) chosen[k] = order[std::min(k, last)];
+  for (std::size_t k = 0; k < count(); ++k) {
+    const std::size_t later = order[std::min(k + block_rows, last)];
+    __builtin_prefetch(page.y + later);
+    if (sparse_) __builtin_prefetch(page.starts + later);
+    rows_.y[k] = page.y[chosen[k]];
+    if (page.weights != nullptr) rows_.weight[k] = page.weights[chosen[k]];
   }
 }
 

@@ -58,6 +58,7 @@ class Sweep {
   /// How many rows ahead of its use a row is fetched, if it is short.
   static constexpr std::size_t longest_lead = 24;
 
+  void take_responses(const Page& page, std::span<const std::size_t> order, std::size_t* chosen);
   void take_sparse(const Page& page, const std::size_t* chosen, bool in_turn);
 
   const TrainKernels& kernels_ = train_kernels();

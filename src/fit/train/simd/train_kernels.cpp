@@ -144,6 +144,26 @@ HWY_INLINE RowCharge huber_charge(const LossShape& shape, Lanes residual) {
           where(inside, Lanes(1), Lanes(shape.outlier_share) * ratio)};
 }
 
+// (atanh(z) - z) / z³, by its series, to rounding for |z| <= 1/3.
+HWY_INLINE Lanes atanh_tail(Lanes z) {
+  const Lanes square = z * z;
+  const Lanes fourth = square * square;
+  Lanes even(1. / 31);
+  Lanes odd(1. / 33);
+#pragma GCC unroll 8
+  for (int power = 27; power >= 3; power -= 4) {
+    even = fma(even, fourth, Lanes(1. / power));
+    odd = fma(odd, fourth, Lanes(1. / (power + 2)));
+  }
+  return fma(odd, square, even);
+}
+
+// For x from 0 to 1.
+HWY_INLINE Lanes log1p_of_fraction(Lanes x) {
+  const Lanes z = x / (Lanes(2) + x);
+  return fma(z * z, atanh_tail(z), Lanes(1)) * (z + z);
+}
+
 HWY_INLINE RowCharge logistic_charge(Mask positive, Lanes score, bool with_loss) {
   const Lanes zero(0);
   const Lanes one(1);
@@ -152,16 +172,19 @@ HWY_INLINE RowCharge logistic_charge(Mask positive, Lanes score, bool with_loss)
   const Lanes odds = exp(-abs(margin));
   const Lanes likelier = one / (one + odds);
   const Lanes miss = where(right, odds * likelier, likelier);
-  return {with_loss ? where(right, zero, -margin) + base::near::log1p(odds) : zero,
+  return {with_loss ? where(right, zero, -margin) + log1p_of_fraction(odds) : zero,
           where(positive, -miss, miss), odds * likelier * likelier, where(right, zero, one)};
 }
 
 HWY_INLINE RowCharge poisson_half_deviance(Lanes count, Lanes score, bool with_loss) {
   const Lanes mean = exp(score);
   if (!with_loss) return {Lanes(0), mean - count, mean};
-  const Mask some = count > Lanes(0);
-  const Lanes log_ratio = score - log(where(some, count, Lanes(1)));
-  return {where(some, count * (expm1(log_ratio) - log_ratio), mean), mean - count, mean};
+  const Lanes excess = mean - count;
+  // Near the count the terms of the definition cancel, and a series takes over (Loader, 2000).
+  const Lanes z = excess / (mean + count);
+  const Lanes near = z * (excess - (count + count) * z * z * atanh_tail(z));
+  const Lanes far = excess - count * (score - log(where(count > Lanes(0), count, Lanes(1))));
+  return {where(abs(z) < Lanes(1. / 3), near, far), excess, mean};
 }
 
 HWY_INLINE RowCharge charge_of(const LossShape& shape, Lanes intercept, Lanes score, Lanes y,
@@ -307,12 +330,62 @@ void add_block_gram(const Block& block, double* gram, const double* ahead) {
   }
 }
 
+// Returns the sum of the rows' factors.
+template <std::size_t group>
+double add_group_products(const double* rows, std::size_t width, const double* centre,
+                          const double* curvatures, const double* direction, double* product) {
+  const std::size_t whole = width - width % lane_count;
+  const auto centred = [&](std::size_t k, std::size_t j) {
+    return Lanes::load_unaligned(rows + k * width + j) - Lanes::load(centre + j);
+  };
+  Lanes factors[group];
+#pragma GCC unroll 4
+  for (Lanes& factor : factors) factor = Lanes(0);
+  for (std::size_t j = 0; j < whole; j += lane_count) {
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < group; ++k)
+      factors[k] = fma(centred(k, j), Lanes::load_unaligned(direction + j), factors[k]);
+  }
+  double total = 0;
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < group; ++k) {
+    const double* row = rows + k * width;
+    double score = direction[width] + factors[k].sum();
+    for (std::size_t j = whole; j < width; ++j) score += (row[j] - centre[j]) * direction[j];
+    score *= curvatures[k];
+    for (std::size_t j = whole; j < width; ++j) product[j] += (row[j] - centre[j]) * score;
+    factors[k] = Lanes(score);
+    total += score;
+  }
+  for (std::size_t j = 0; j < whole; j += lane_count) {
+    Lanes sum = Lanes::load_unaligned(product + j);
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < group; ++k) {
+      fetch(rows + (group + k) * width + j);
+      sum = fma(centred(k, j), factors[k], sum);
+    }
+    base::hn::StoreU(sum.raw, base::tag, product + j);
+  }
+  return total;
+}
+
+void add_products(const double* values, std::size_t rows, std::size_t width, const double* centre,
+                  const double* curvatures, const double* direction, double* product) {
+  for (std::size_t row = 0; row < rows;) {
+    const bool grouped = row + 4 <= rows;
+    const auto add = grouped ? add_group_products<4> : add_group_products<1>;
+    product[width] +=
+        add(values + row * width, width, centre, curvatures + row, direction, product);
+    row += grouped ? 4 : 1;
+  }
+}
+
 }  // namespace
 
 const TrainKernels& train_kernels() {
-  static constexpr TrainKernels table = {survey_responses, survey_rows,   standardise_rows,
-                                         project_rows,     charge_rows,   add_block_rows,
-                                         weigh_rows,       add_block_gram};
+  static constexpr TrainKernels table = {survey_responses, survey_rows,    standardise_rows,
+                                         project_rows,     charge_rows,    add_block_rows,
+                                         weigh_rows,       add_block_gram, add_products};
   return table;
 }
 
