@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # Each file in these is a program of its own, so they cannot be joined.
-PROGRAMS = ("bench", "examples", "fuzz")
+PROGRAMS = ("examples", "fuzz")
 
 
 def flags_by_source(build: Path) -> dict[Path, list[str]]:
