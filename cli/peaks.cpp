@@ -23,7 +23,8 @@ Options peaks_command_options() {
               "none, constant, linear, poly:N, spline, spline:N or shirley"},
              {"--dips", Takes::nothing, "", "Fit dips: the same as --direction down"},
              {"--direction", Takes::one, "WAY",
-              "Whether peaks point up (the default), down or both"},
+              "Whether peaks point up, down or both; by default up, unless they are clearly dips"},
+             {"--all-rows", Takes::nothing, "", "Fit spikes and clipped rows too"},
              {"--share", Takes::many, "fwhm,...",
               "What all peaks have in common: fwhm, eta, tau, ..."},
              {"--doublet", Takes::one, "SPLIT[:RATIO]",
@@ -47,7 +48,9 @@ Doublet doublet_from(const std::string& text) {
 }
 
 PeaksOptions peaks_options(const Arguments& arguments) {
-  PeaksOptions options = {.count = arguments.count("--count"), .fit = fit_options(arguments)};
+  PeaksOptions options = {.count = arguments.count("--count"),
+                          .fit = fit_options(arguments),
+                          .all_rows = arguments.has("--all-rows")};
   options.share.swap(options.fit.share);
   const auto given = [&](std::string_view option) {
     return arguments.has(option) && arguments.text(option) != "auto";
@@ -57,8 +60,7 @@ PeaksOptions peaks_options(const Arguments& arguments) {
   if (arguments.has("--dips") && arguments.has("--direction"))
     fail("give --dips or --direction, not both");
   if (arguments.has("--dips")) options.direction = PeakDirection::down;
-  if (arguments.has("--direction"))
-    options.direction = direction_named(arguments.text("--direction"));
+  if (given("--direction")) options.direction = direction_named(arguments.text("--direction"));
   if (arguments.has("--doublet")) options.doublet = doublet_from(arguments.text("--doublet"));
   return options;
 }

@@ -41,7 +41,8 @@ struct PeaksOptions {
   std::optional<std::size_t> count;
   std::optional<PeakShape> shape;
   std::optional<Baseline> baseline;
-  PeakDirection direction = PeakDirection::up;
+  /// By default up, unless the features clearly point down.
+  std::optional<PeakDirection> direction;
   /// What all peaks have in common: "fwhm" (every width), "eta", "tau", "gaussian_fwhm" or
   /// "lorentzian_fwhm".
   std::vector<std::string> share;
@@ -49,6 +50,8 @@ struct PeaksOptions {
   /// The columns and rows to use. The rest applies to the last fit, whose parameters are numbered
   /// from the left: height1, center1, fwhm1, height2, ...
   FitOptions fit;
+  /// Whether spikes and the flat tops of clipped peaks are fitted too.
+  bool all_rows = false;
 };
 
 /// Measured on the peak's own curve, so they mean the same for every shape.

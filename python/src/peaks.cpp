@@ -13,6 +13,7 @@ PeaksOptions read_peaks_options(Keywords& keywords) {
   PeaksOptions options = {.fit = read_fit_options(keywords)};
   options.share.swap(options.fit.share);
   keywords.read("count", options.count);
+  keywords.read("all_rows", options.all_rows);
   std::string name;
   if (keywords.read("shape", name)) options.shape = shape_named(name);
   if (keywords.read("baseline", name)) options.baseline = baseline_named(name);

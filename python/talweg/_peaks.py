@@ -67,6 +67,7 @@ def peaks(
     direction: str | None = None,
     share: str | Sequence[str] | None = None,
     doublet: float | tuple[float, float] | None = None,
+    all_rows: bool = False,
     **options: Any,
 ) -> PeaksResult:
     """Find a spectrum's peaks, and fit them and its baseline together.
@@ -76,9 +77,11 @@ def peaks(
 
     shape: "gaussian", "lorentzian", "pseudo-voigt", "voigt" or "emg".
     baseline: "none", "constant", "linear", "poly:N", "spline", "spline:N" or "shirley".
-    dips: fit dips; the same as direction="down". A direction of "both" allows either.
+    dips: fit dips; the same as direction="down". A direction of "both" allows either. By
+        default peaks point "up", unless the features are clearly dips.
     share: what all peaks have in common, such as "fwhm" or "eta".
     doublet: give each peak a partner: a splitting, or (splitting, ratio of heights).
+    all_rows: fit spikes and the flat tops of clipped peaks too.
 
     The other keywords are those of `fit`: sigma, weights, range, fix, tie, bounds and so on.
     """
@@ -95,6 +98,7 @@ def peaks(
         baseline=None if baseline == "auto" else baseline,
         direction="down" if dips else direction,
         share=share,
+        all_rows=all_rows,
         doublet=None if doublet is None else np.atleast_1d(doublet).tolist(),
     )
     call = _core.PeaksCall(table, options)

@@ -69,6 +69,21 @@ std::string range_word(double lower, double upper) {
   return end(lower) + ":" + end(upper);
 }
 
+bool touches(const Bound& bound, double value) {
+  return value == bound.lower || value == bound.upper;
+}
+
+// To about a thousandth of its error, unless it must stay on a bound.
+std::string start_word(const Estimate& start, std::span<const Bound> bounds) {
+  const double digits = std::ceil(std::log10(std::abs(start.value) / start.error)) + 3;
+  const bool on_bound = std::ranges::any_of(bounds, [&](const Bound& bound) {
+    return bound.name == start.name && touches(bound, start.value);
+  });
+  if (on_bound || !(digits < 15)) return fmt::format("{}={}", start.name, start.value);
+  return fmt::format("{}={:.{}g}", start.name, start.value,
+                     static_cast<int>(std::max(digits, 5.0)));
+}
+
 std::string option_words(const PeaksResult& result) {
   const FitOptions& options = result.refit;
   std::string words;
@@ -76,13 +91,13 @@ std::string option_words(const PeaksResult& result) {
     if (!value.empty()) words += fmt::format(" {} {}", option, shell_word(value));
   };
   // A bound that the answer does not touch would only lengthen the command.
-  for (const auto& [name, lower, upper] : options.bounds) {
-    if (result[name].value == lower || result[name].value == upper)
-      add("--bound", name + "=" + range_word(lower, upper));
+  for (const Bound& bound : options.bounds) {
+    if (touches(bound, result[bound.name].value))
+      add("--bound", bound.name + "=" + range_word(bound.lower, bound.upper));
   }
   for (const auto& [name, value] : options.fix) add("--fix", fmt::format("{}={}", name, value));
   for (const auto& [name, formula] : options.ties)
-    add("--tie", fmt::format("{}={}", name, formula));
+    add("--tie", fmt::format("{}={}", name, trim(formula)));
   for (const std::string& relation : options.subject_to) add("--subject-to", relation);
   for (const std::string& formula : options.penalty) add("--penalty", formula);
   add("--x", options.x);
@@ -99,11 +114,11 @@ std::string option_words(const PeaksResult& result) {
 }  // namespace
 
 std::string report::refit_command(const PeaksResult& result) {
-  std::string command =
-      fmt::format("talweg fit {} {}", result.source.empty() ? "FILE" : shell_word(result.source),
-                  shell_word(result.model));
-  for (const auto& [name, value] : result.refit.start.named)
-    command += fmt::format(" {}={}", name, value);
+  const std::string file = result.source == "standard input" ? "-" : result.source;
+  std::string command = fmt::format("talweg fit {} {}", file.empty() ? "FILE" : shell_word(file),
+                                    shell_word(result.model));
+  for (const NamedValue& start : result.refit.start.named)
+    command += " " + start_word(result[start.name], result.refit.bounds);
   return command + option_words(result);
 }
 

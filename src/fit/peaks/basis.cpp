@@ -78,19 +78,23 @@ Basis splines(const Spectrum& spectrum, Axis axis, std::size_t count) {
 // A spline could sink far below the data and have wide peaks make up the difference. Its
 // coefficients stay near the data: within what a curve that spans their range could need.
 void keep_near_data(const Spectrum& spectrum, PeakDirection direction, Basis& spline) {
-  const auto [lowest, highest] = spectrum.y_range;
   const auto intervals = static_cast<double>(spline.size() - 3);
   for (BasisCurve& curve : spline) {
     const bool outside = &curve == &spline.front() || &curve == &spline.back();
     const double share = outside ? 0.03 + 1.5 / intervals + 8 / (intervals * intervals)
                                  : 0.03 + 4 / (intervals * intervals);
-    const double margin = share * (highest - lowest) + spectrum.least_noise;
-    if (direction != PeakDirection::down) curve.limits.lower = lowest - margin;
-    if (direction != PeakDirection::up) curve.limits.upper = highest + margin;
+    curve.limits = near_data(spectrum, direction, share);
   }
 }
 
 }  // namespace
+
+Interval near_data(const Spectrum& spectrum, PeakDirection direction, double share) {
+  const auto [lowest, highest] = spectrum.y_range;
+  const double margin = share * (highest - lowest) + spectrum.least_noise;
+  return {direction == PeakDirection::down ? -infinity : lowest - margin,
+          direction == PeakDirection::up ? infinity : highest + margin};
+}
 
 Flank flank_of(const Family& family, Line line) {
   const double fwhm = family.rough_fwhm(line);

@@ -27,6 +27,9 @@ struct Flank {
 
 [[nodiscard]] Flank flank_of(const Family& family, Line line);
 
+/// The levels that lie behind all the data by at most this share of their range.
+[[nodiscard]] Interval near_data(const Spectrum& spectrum, PeakDirection direction, double share);
+
 /// Without any flanks. Of a Shirley baseline, only the constant is a fixed curve.
 [[nodiscard]] std::size_t curve_count(const Baseline& baseline);
 

@@ -4,6 +4,7 @@
 #include "fit/peaks/bumps.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace talweg::peak_search {
@@ -118,6 +119,31 @@ std::vector<Bump> find_bumps(const Spectrum& spectrum, std::span<const double> r
   }
   std::ranges::stable_sort(bumps, {}, [](const Bump& bump) { return -std::abs(bump.height); });
   return bumps;
+}
+
+bool leans_down(const Spectrum& spectrum) {
+  const std::size_t size = spectrum.size();
+  const double usual = middle_value(spectrum.y);
+  if (spectrum.y_range.upper - usual > 5 * (usual - spectrum.y_range.lower)) return false;
+  const RunningSums sums(size, [&](std::size_t row) {
+    return (spectrum.y[row] - usual) / (spectrum.y_range.upper - spectrum.y_range.lower);
+  });
+  double clearest = 0;
+  for (std::size_t run = 1; run <= size / 5; run *= 2) {
+    std::array<double, 4> moments = {};
+    for (std::size_t first = 0; first + 3 * run <= size; first += (run + 3) / 4) {
+      const double bend = sums.bend(first, run);
+      moments = {moments[0] + 1, moments[1] + bend, moments[2] + bend * bend,
+                 moments[3] + bend * bend * bend};
+    }
+    const double mean = moments[1] / moments[0];
+    const double variance = moments[2] / moments[0] - mean * mean;
+    const double skew = (moments[3] / moments[0] - mean * (3 * variance + mean * mean)) /
+                        (variance * std::sqrt(variance));
+    const double score = skew * std::sqrt(static_cast<double>(size) / static_cast<double>(6 * run));
+    if (std::abs(score) > std::abs(clearest)) clearest = score;
+  }
+  return clearest < 0;
 }
 
 }  // namespace talweg::peak_search

@@ -24,4 +24,7 @@ struct Bump {
                                            std::span<const double> residual, const Noise& noise,
                                            PeakDirection direction, double least_score);
 
+/// Whether y is skewed downward, at the width where its skew is clearest.
+[[nodiscard]] bool leans_down(const Spectrum& spectrum);
+
 }  // namespace talweg::peak_search

@@ -5,6 +5,9 @@
 
 namespace talweg {
 
+/// The result's `refit`, with any sigma or weights that were given as numbers.
+[[nodiscard]] FitOptions refit_options(const PeaksResult& result, const FitOptions& given);
+
 /// A formula in x and the result's parameters, at each x.
 [[nodiscard]] std::vector<double> term_values(const FitResult& result, const std::string& formula,
                                               std::span<const double> x);

@@ -5,6 +5,12 @@
 #include <cmath>
 
 namespace talweg::peak_search {
+namespace {
+
+// How far a baseline may lie behind all the data, as a share of their range.
+constexpr double deepest_share = 0.1;
+
+}  // namespace
 
 void Decomposition::set_baseline(const Baseline& other) {
   // The coefficients of one polynomial are a start for another.
@@ -19,13 +25,23 @@ void Decomposition::set_baseline(const Baseline& other) {
   family.widest = (ends.upper - ends.lower) / std::max(bends, 1.0);
   if (baseline_open && other.kind == Baseline::spline && !lines.empty())
     family.widest = std::clamp(6 * usual_fwhm(), family.widest / 4, family.widest);
-  if (baseline_open && bends > 1)
-    std::erase_if(lines, [&](const Line& line) { return family.too_wide(line); });
+  const auto too_wide = [&](const Line& line) { return family.too_wide(line); };
+  if (baseline_open && bends > 1 && std::erase_if(lines, too_wide) > 0) coefficients.clear();
   make_curves();
 }
 
 void Decomposition::make_curves() {
-  basis = std::make_shared<Basis>(make_basis(baseline, flanks, ends, *spectrum, family.direction));
+  Basis curves = make_basis(baseline, flanks, ends, *spectrum, family.direction);
+  // Lines can spread out over a sinking level, to fit a little better. A few broad bands may truly
+  // lie well above it, but not a crowd that leaves some misfit.
+  const bool crowd = baseline_open && lines.size() > few_lines / 2 && !noise.white();
+  if (baseline_open && baseline.kind == Baseline::polynomial && lines.size() > 1)
+    curves[0].limits = near_data(*spectrum, family.direction, crowd ? deepest_share : 1);
+  if (crowd && baseline.kind == Baseline::spline && baseline.order < 8) {
+    for (BasisCurve& curve : std::span(curves).first(curve_count(baseline)))
+      curve.limits = near_data(*spectrum, family.direction, deepest_share);
+  }
+  basis = std::make_shared<Basis>(std::move(curves));
 }
 
 bool Decomposition::refit(Effort effort) {
@@ -50,17 +66,16 @@ void Decomposition::measure_noise() {
 }
 
 bool Decomposition::baseline_sinks() const {
-  const auto [lowest, highest] = spectrum->y_range;
-  const double margin = 0.1 * (highest - lowest);
+  const Interval allowed = near_data(*spectrum, family.direction, deepest_share);
   for (std::size_t row = 0; row < signal.size() && !lines.empty(); ++row) {
     const double level = spectrum->y[row] - residual[row] / spectrum->precision[row] - signal[row];
-    if (signal[row] > 0 ? level < lowest - margin : level > highest + margin) return true;
+    if (level < allowed.lower || level > allowed.upper) return true;
   }
   return false;
 }
 
 bool Decomposition::is_flank(const Line& line) const {
-  const Interval top = family.around(line, 0.2);
+  const Interval top = family.around(line, 0.05);
   return baseline_open && !family.doublet && (top.upper < ends.lower || top.lower > ends.upper);
 }
 
@@ -102,8 +117,11 @@ double Decomposition::charge() const {
   const double wide = !baseline_open ? infinity
                                      : std::min(std::max(extent / 4, 5 * narrowest_fwhm()),
                                                 std::max(extent / 15, 12 * usual_fwhm()));
-  const std::size_t wide_count = std::ranges::count_if(
-      lines, [&](const Line& line) { return family.rough_fwhm(line) > wide; });
+  const std::size_t wide_count = std::ranges::count_if(lines, [&](const Line& line) {
+    const Interval body = family.around(line, 1);
+    return family.rough_fwhm(line) > wide &&
+           (baseline_bends() || body.lower < ends.lower || body.upper > ends.upper);
+  });
   const std::size_t step = baseline_open && family.shirley ? 1 : 0;
   return static_cast<double>(lines.size() + 2 * wide_count + step) * line_charge() +
          static_cast<double>(others) * std::log(static_cast<double>(spectrum->size()));
@@ -146,7 +164,7 @@ bool wandering_explains(const Decomposition& challenger, const Decomposition& ho
                       (log_surprise(holder.residual) - log_surprise(challenger.residual));
   const auto extra_lines =
       static_cast<double>(std::ssize(challenger.lines) - std::ssize(holder.lines));
-  return gain < 0.55 * extra_lines * challenger.line_charge();
+  return gain < 0.85 * extra_lines * challenger.line_charge();
 }
 
 bool keep_preferred(Decomposition& holder, Decomposition challenger) {

@@ -46,6 +46,7 @@ struct Decomposition : LineFit {
   bool refit(Effort effort = usual_effort);
   void measure_noise();
 
+  [[nodiscard]] bool baseline_free() const { return baseline_open && !splines_only; }
   [[nodiscard]] bool baseline_bends() const { return curve_count(baseline) > 2; }
   /// Whether it lies far behind all the data, so that the lines mostly fill what it has dug.
   [[nodiscard]] bool baseline_sinks() const;
@@ -61,7 +62,8 @@ struct Decomposition : LineFit {
   /// The width of the lines that hold the middle of the total height.
   [[nodiscard]] double usual_fwhm() const;
   /// Its charge for the lines and the baseline. Among narrow lines, one that spans much of the
-  /// spectrum is more likely a bend in the baseline, and is charged as three. A Shirley step that
+  /// spectrum is more likely a bend in the baseline, and is charged as three, unless it comes
+  /// down on both sides to a straight one. A Shirley step that
   /// was not asked for is charged as a line.
   [[nodiscard]] double charge() const;
 };

@@ -36,9 +36,9 @@ class RowMarks {
   std::vector<char> marks_;
 };
 
-bool try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
+void try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
   const double beneath = std::abs(whole.signal[(bump.rows.first + bump.rows.end) / 2]);
-  if (!whole.noise.white() && std::abs(bump.height) < least_visible_share * beneath) return false;
+  if (!whole.noise.white() && std::abs(bump.height) < least_visible_share * beneath) return;
   std::optional<Patch> best;
   std::vector<Line> best_lines;
   double best_fall = 0;
@@ -53,12 +53,17 @@ bool try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
     best_lines = with.lines;
     best.emplace(patch);
   }
-  if (!best) return false;
+  if (!best) return;
   for (const Line& line : best_lines)
     changed.mark(whole.spectrum->rows_in(whole.family.around(line, 1)));
   changed.mark(bump.rows);
   best->paste(best_lines, whole);
-  return true;
+}
+
+bool has_room(const Decomposition& whole, std::size_t most) {
+  const std::size_t next = whole.parameter_count() + whole.family.parameter_count(false);
+  return whole.lines.size() < std::min(most, most_peaks / whole.family.peaks_in_line()) &&
+         3 * next <= 2 * whole.spectrum->size() && !interrupted();
 }
 
 // Returns false if there is nowhere to put one.
@@ -121,28 +126,52 @@ void sort_by_area(Decomposition& whole) {
   });
 }
 
+// Tries the bumps that lie on open rows, and returns the rows that were changed.
+RowMarks try_bumps(Decomposition& whole, std::span<const Bump> bumps, RowMarks& open,
+                   std::size_t most) {
+  const Spectrum& spectrum = *whole.spectrum;
+  RowMarks changed(spectrum.size(), false);
+  for (const Bump& bump : bumps) {
+    if (!has_room(whole, most)) break;
+    const RowRange seen =
+        spectrum.rows_in({bump.center - 1.5 * bump.fwhm, bump.center + 1.5 * bump.fwhm});
+    if (open.any_in(seen) && !changed.any_in(seen)) try_bump(whole, bump, changed);
+  }
+  return changed;
+}
+
+std::vector<Bump> bumps_of(const Decomposition& whole) {
+  return find_bumps(*whole.spectrum, whole.residual, whole.noise, whole.family.direction,
+                    least_bump_score);
+}
+
 }  // namespace
 
-std::size_t grow(Decomposition& whole, std::size_t most, bool bold) {
-  const Spectrum& spectrum = *whole.spectrum;
+std::size_t grow(Decomposition& whole, std::size_t most) {
   const std::size_t before = whole.lines.size();
-  const auto has_room = [&] {
-    const std::size_t next = whole.parameter_count() + whole.family.parameter_count(false);
-    return whole.lines.size() < most && 3 * next <= 2 * spectrum.size() && !interrupted();
-  };
   // A pass looks only where the last one changed something, and leaves its own changes to the next.
-  RowMarks open(spectrum.size(), true);
-  while (open.any_in(spectrum.all()) && has_room()) {
-    if (bold) whole.noise.inflation.clear();
-    RowMarks changed(spectrum.size(), false);
-    for (const Bump& bump : find_bumps(spectrum, whole.residual, whole.noise,
-                                       whole.family.direction, least_bump_score)) {
-      const RowRange seen =
-          spectrum.rows_in({bump.center - 1.5 * bump.fwhm, bump.center + 1.5 * bump.fwhm});
-      if (open.any_in(seen) && !changed.any_in(seen) && has_room()) try_bump(whole, bump, changed);
-    }
-    open = std::move(changed);
-    if (bold || open.any_in(spectrum.all())) whole.measure_noise();
+  RowMarks open(whole.spectrum->size(), true);
+  while (has_room(whole, most)) {
+    open = try_bumps(whole, bumps_of(whole), open, most);
+    if (!open.any_in(whole.spectrum->all())) break;
+    whole.measure_noise();
+  }
+  return whole.lines.size() - before;
+}
+
+std::size_t grow_boldly(Decomposition& whole, std::size_t most) {
+  const std::size_t before = whole.lines.size();
+  double least_height = 0;
+  for (const Line& line : whole.lines)
+    least_height = std::max(least_height, least_visible_share * std::abs(line[height]));
+  RowMarks open(whole.spectrum->size(), true);
+  while (open.any_in(whole.spectrum->all()) && has_room(whole, most)) {
+    whole.noise.inflation.clear();
+    std::vector<Bump> bumps = bumps_of(whole);
+    if (!bumps.empty()) least_height = std::max(least_height, 0.2 * std::abs(bumps[0].height));
+    std::erase_if(bumps, [&](const Bump& bump) { return std::abs(bump.height) < least_height; });
+    open = try_bumps(whole, bumps, open, most);
+    whole.measure_noise();
   }
   return whole.lines.size() - before;
 }

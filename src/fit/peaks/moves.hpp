@@ -5,9 +5,12 @@
 
 namespace talweg::peak_search {
 
-/// Adds each line that is worth its charge, up to `most` in all. With `bold`, the noise is taken to
-/// be white, whatever the residuals show. Returns how many were added.
-std::size_t grow(Decomposition& whole, std::size_t most, bool bold = false);
+/// Adds each line that is worth its charge, up to `most` in all. Returns how many were added.
+std::size_t grow(Decomposition& whole, std::size_t most);
+
+/// The same as if the noise were white, whatever the residuals show, but only for their tallest
+/// bumps.
+std::size_t grow_boldly(Decomposition& whole, std::size_t most);
 
 /// Removes each line that is not worth its charge, and returns how many there were.
 std::size_t prune(Decomposition& whole);

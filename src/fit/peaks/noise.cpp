@@ -62,8 +62,7 @@ std::vector<double> inflation_by_width(std::span<const double> residual,
     const std::size_t stride = std::max({run / 4, size / 8192, std::size_t{1}});
     squares.reserve(size / stride + 1);
     for (std::size_t first = 0; first + 3 * run <= size; first += stride) {
-      squares.push_back(squared(3 * sums.over({first + run, first + 2 * run}) -
-                                sums.over({first, first + 3 * run})));
+      squares.push_back(squared(sums.bend(first, run)));
     }
     const auto length = static_cast<double>(run);
     const double found = middle_value(std::move(squares)) / (6 * length * median_of_chi_square);

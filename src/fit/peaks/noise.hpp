@@ -41,6 +41,10 @@ class RunningSums {
   }
 
   [[nodiscard]] double over(RowRange rows) const { return totals_[rows.end] - totals_[rows.first]; }
+  /// Of three runs that follow one another: twice the middle one, less the others.
+  [[nodiscard]] double bend(std::size_t first, std::size_t run) const {
+    return 3 * over({first + run, first + 2 * run}) - over({first, first + 3 * run});
+  }
   [[nodiscard]] double mean_near(std::size_t row, std::size_t radius) const {
     const std::size_t count = std::min(2 * radius + 1, totals_.size() - 1);
     const std::size_t first = std::min(std::max(row, radius) - radius, totals_.size() - 1 - count);

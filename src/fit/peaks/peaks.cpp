@@ -10,6 +10,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
 #include "fit/peaks/curves.hpp"
+#include "fit/peaks/flaws.hpp"
 #include "fit/peaks/measure.hpp"
 #include "fit/peaks/options.hpp"
 #include "fit/peaks/search.hpp"
@@ -20,16 +21,26 @@ namespace talweg {
 namespace {
 
 using peak_search::Decomposition;
+using peak_search::Flaws;
 using peak_search::Spectrum;
 
-// "x", unless a formula would take that for another column than the chosen one.
-std::string variable_for(const Data& data, const FitOptions& options) {
+// What a formula calls the two columns.
+struct AxisNames {
+  std::string x;
+  std::string y;
+};
+
+AxisNames axis_names(const Data& data, const FitOptions& options) {
   const Axes axes = default_axes(
       data, {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")});
   if (!axes.x || !axes.y)
     fail("{}a spectrum needs two columns of numbers, x and y", place_of(data));
-  const ColumnIndex named = column_named(data, "x", true);
-  return !named || named == axes.x ? "x" : fmt::format("`{}`", data.columns[*axes.x].name);
+  // The usual name will not do if a formula would take it for another column.
+  const auto name_of = [&](const std::string& usual, std::size_t column) {
+    const ColumnIndex named = column_named(data, usual, true);
+    return !named || named == column ? usual : fmt::format("`{}`", data.columns[column].name);
+  };
+  return {name_of("x", *axes.x), name_of("y", *axes.y)};
 }
 
 // The rows, and their errors, that a fit with these options would use.
@@ -98,6 +109,8 @@ std::string criterion_in_words(const Decomposition& found, const PeaksOptions& o
       "The {} {} chosen by the Bayesian information criterion, with the noise measured from the "
       "residuals.",
       list_in_words(chosen), chosen.size() > 1 ? "were" : "was");
+  if (!found.flanks.empty())
+    text += " The baseline includes the flank of something that lies beyond the data.";
   if (options.count) return text;
   return text + fmt::format(
                     " A peak must lower chi-square by {:.0f}. On top of another it must also "
@@ -106,22 +119,45 @@ std::string criterion_in_words(const Decomposition& found, const PeaksOptions& o
                     found.line_charge(), 100 * peak_search::least_visible_share);
 }
 
-// Most rows of a spectrum lie near its baseline, so features that point down leave them near the
-// top.
-bool looks_like_dips(const Spectrum& spectrum, const Decomposition& found) {
-  const auto [lowest, highest] = std::ranges::minmax(spectrum.y);
-  const double usual = peak_search::middle_value(spectrum.y);
-  const double noise = std::sqrt(peak_search::middle_value(found.noise.variance)) /
-                       peak_search::middle_value(spectrum.precision);
-  return usual - lowest > 3 * (highest - usual) && usual - lowest > 10 * noise;
+// Spikes are told from sharp lines only by the company of a few lines that are far wider.
+bool may_be_lines(const Flaws& flaws, const Decomposition& found) {
+  const Spectrum& spectrum = *found.spectrum;
+  const auto is_wide = [&](const peak_search::Line& line) {
+    return found.family.rough_fwhm(line) > 4 * spectrum.spacing_at(line[peak_search::center]);
+  };
+  const std::size_t wide = std::ranges::count_if(found.lines, is_wide);
+  return 2 * wide <= found.lines.size() || flaws.spikes.size() > 8 + 4 * wide;
+}
+
+// Sets the direction, and takes the flaws out of the spectrum.
+Decomposition search(Spectrum& spectrum, PeaksOptions& options, Flaws& flaws) {
+  const Spectrum all = spectrum;
+  if (!options.all_rows) flaws.spikes = peak_search::find_spikes(all);
+  if (!flaws.empty()) spectrum = flaws.removed_from(all);
+  if (!options.direction) options.direction = peak_search::choose_direction(spectrum, options);
+  if (!options.all_rows) flaws.clipping = peak_search::find_clipping(spectrum, *options.direction);
+  const auto decompose = [&] {
+    peak_search::check_options(options, spectrum.size());
+    return peak_search::decompose(spectrum, options);
+  };
+  if (flaws.clipping) spectrum = flaws.removed_from(all);
+  Decomposition found = decompose();
+  const auto points_like_a_line = [&](const peak_search::Spike& spike) {
+    return spike.direction == options.direction || options.direction == PeakDirection::both;
+  };
+  if (!may_be_lines(flaws, found) || std::erase_if(flaws.spikes, points_like_a_line) == 0)
+    return found;
+  spectrum = flaws.removed_from(all);
+  return decompose();
 }
 
 void add_warnings(const Decomposition& found, const PeaksOptions& options, PeaksResult& result) {
-  if (options.direction == PeakDirection::up && looks_like_dips(*found.spectrum, found)) {
+  if (!options.direction && found.family.direction == PeakDirection::down &&
+      !result.peaks.empty()) {
     result.warnings.push_back({"dips",
                                {},
-                               "The spectrum's features seem to point down, but peaks "
-                               "that point up were fitted. Ask for dips to fit those."});
+                               "The spectrum's features point down, so dips were fitted, and their "
+                               "heights are negative. For peaks, give --direction up."});
   }
   if (!options.count && result.peaks.size() >= peak_search::most_peaks) {
     result.warnings.push_back({"peak_limit",
@@ -133,6 +169,13 @@ void add_warnings(const Decomposition& found, const PeaksOptions& options, Peaks
 }
 
 }  // namespace
+
+FitOptions refit_options(const PeaksResult& result, const FitOptions& given) {
+  FitOptions refit = result.refit;
+  refit.sigma = given.sigma;
+  refit.weights = given.weights;
+  return refit;
+}
 
 std::vector<double> term_values(const FitResult& result, const std::string& formula,
                                 std::span<const double> x) {
@@ -164,13 +207,12 @@ std::vector<double> PeaksResult::baseline_curve(std::span<const double> x) const
 }
 
 Table peak_curves_table(const Data& data, const PeaksOptions& options, const PeaksResult& result) {
-  FitOptions refit = result.refit;
-  refit.sigma = options.fit.sigma;
-  refit.weights = options.fit.weights;
+  FitOptions refit = refit_options(result, options.fit);
+  refit.where = options.fit.where;
   Table table = curve_table(result.model, data, refit, result);
   if (result.prepared->predictors.empty()) {
     // A constant does not read x.
-    const FitProblem problem = rows_of(data, options.fit, variable_for(data, options.fit));
+    const FitProblem problem = rows_of(data, options.fit, axis_names(data, options.fit).x);
     const std::span<const double> x = problem.rows.column(problem.prepared->predictors[0].column);
     table.columns.insert(table.columns.begin(), {.name = "x", .values = {x.begin(), x.end()}});
   }
@@ -183,17 +225,20 @@ Table peak_curves_table(const Data& data, const PeaksOptions& options, const Pea
 }
 
 PeaksResult peaks(const Data& data, const PeaksOptions& options) {
-  const std::string variable = variable_for(data, options.fit);
-  const Spectrum spectrum = spectrum_of(data, options.fit, variable);
+  const AxisNames names = axis_names(data, options.fit);
+  Spectrum spectrum = spectrum_of(data, options.fit, names.x);
   peak_search::check_options(options, spectrum.size());
-  Decomposition found = peak_search::decompose(spectrum, options);
+  PeaksOptions directed = options;
+  Flaws flaws;
+  Decomposition found = search(spectrum, directed, flaws);
   if (options.fit.loss == Loss::poisson) lift_above_zero(found);
 
   PeaksResult result;
   result.refit = options.fit;
+  result.refit.where = flaws.added_to(options.fit.where, names.x, names.y);
   peak_search::add_starts(found, result.refit);
   static_cast<FitResult&>(result) =
-      fit_found(peak_search::model_formula(found, variable), data, result.refit);
+      fit_found(peak_search::model_formula(found, names.x), data, result.refit);
   if (interrupted()) result.status = Status::interrupted;
   result.refit.start.named.clear();
   for (const Estimate& parameter : result.parameters) {
@@ -208,6 +253,7 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   result.criterion = criterion_in_words(found, options);
   result.peaks = peak_search::measure_peaks(result.shape, peak_search::peak_terms(found), result);
   add_warnings(found, options, result);
+  std::ranges::move(flaws.warnings(), std::back_inserter(result.warnings));
   return result;
 }
 

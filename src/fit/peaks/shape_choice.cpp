@@ -59,6 +59,9 @@ bool convinces(Decomposition& other, const Decomposition& best, const Decomposit
   const double much_closer = 0.8 * first.cost;
   const bool many_voigts = shape == PeakShape::voigt && other.lines.size() > few_lines;
   double goal = cost_to_beat(other, best, margin);
+  // Where no shape quite fits, a plainer one that fits far worse would only call for more lines.
+  const double leeway = 1.1 + 50 / static_cast<double>(first.spectrum->size());
+  if (!first.noise.white()) goal = std::min(goal, leeway * first.cost);
   if (many_voigts) goal = std::min(goal, much_closer);
   const bool may_shed = shape == PeakShape::emg && other.lines.size() <= 3 * few_lines &&
                         (has_companion(first, other.family.tail_side) || first.baseline_bends());

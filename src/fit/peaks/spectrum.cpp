@@ -11,14 +11,9 @@ namespace {
 
 // Where neighbours are often equal, y is counted in steps.
 double counting_step(std::span<const double> y) {
-  double step = infinity;
   std::size_t ties = 0;
-  for (std::size_t row = 1; row < y.size(); ++row) {
-    const double change = std::abs(y[row] - y[row - 1]);
-    if (change == 0) ++ties;
-    if (change > 0) step = std::min(step, change);
-  }
-  return ties > y.size() / 20 && step < infinity ? step : 0;
+  for (std::size_t row = 1; row < y.size(); ++row) ties += y[row] == y[row - 1] ? 1 : 0;
+  return ties > y.size() / 20 && ties + 1 < y.size() ? least_change(y) : 0;
 }
 
 double rounding_noise(Interval range, double step) {
@@ -92,6 +87,14 @@ Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
   summarize_y(spectrum);
   spectrum.least_noise = rounding_noise(spectrum.y_range, spectrum.step);
   return spectrum;
+}
+
+double least_change(std::span<const double> y) {
+  double least = infinity;
+  for (std::size_t row = 1; row < y.size(); ++row) {
+    if (y[row] != y[row - 1]) least = std::min(least, std::abs(y[row] - y[row - 1]));
+  }
+  return least;
 }
 
 double middle_value(std::vector<double> values) {

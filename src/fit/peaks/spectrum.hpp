@@ -37,6 +37,7 @@ struct Spectrum {
 
   [[nodiscard]] std::size_t size() const { return x.size(); }
   [[nodiscard]] RowRange all() const { return {0, size()}; }
+  [[nodiscard]] Interval ends() const { return {x.front(), x.back()}; }
   [[nodiscard]] double extent() const { return x.back() - x.front(); }
   [[nodiscard]] RowRange rows_in(Interval interval) const;
   /// The usual distance between rows near `at`.
@@ -47,6 +48,9 @@ struct Spectrum {
 
 [[nodiscard]] Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
                                        std::span<const double> precision);
+
+/// The smallest difference between neighbours that is not zero.
+[[nodiscard]] double least_change(std::span<const double> y);
 
 /// The middle value, or the upper of the two.
 [[nodiscard]] double middle_value(std::vector<double> values);

@@ -45,12 +45,13 @@ Page peaks_page(const PeaksResult& result, std::string_view source) {
 }  // namespace
 
 Album album(const Data& data, const FitOptions& options, const PeaksResult& result) {
-  FitOptions refit = result.refit;
-  refit.sigma = options.sigma;
-  refit.weights = options.weights;
+  FitOptions refit = refit_options(result, options);
   const auto draw = [data, options, refit, &result](const FigureOptions& look) {
     const Model model(result.model);
-    picture::FitScene scene = {model, {&data, 1}, refit, result};
+    // Spikes and clipped rows are drawn too.
+    FitOptions shown = refit;
+    shown.where = options.where;
+    picture::FitScene scene = {model, {&data, 1}, shown, result};
     scene.parts = [&](const FitResult&, auto x, auto total) {
       return peak_parts(result, x, total);
     };

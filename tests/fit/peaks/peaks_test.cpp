@@ -169,20 +169,102 @@ TEST(Peaks, UnitsAndOrderOfRowsChangeNothing) {
   EXPECT_NEAR(scaled.peaks[0].area.value * 1e9 / plain.peaks[2].area.value, 1, 1e-5);
 }
 
-TEST(Peaks, FitsDipsOnlyWhenAsked) {
+TEST(Peaks, FitsDipsWhereTheyAreClearOrAskedFor) {
   const Sampled dips([](double x) { return 1 - cauchy(x, 0.5, 30, 2) - cauchy(x, 0.2, 60, 3); },
                      0.005);
   const PeaksResult result = dips.fit({.direction = PeakDirection::down});
   ASSERT_EQ(result.peaks.size(), 2);
   expect_near_truth(result.peaks[0].height, -0.5);
-  const PeaksResult upward = dips.fit();
-  EXPECT_TRUE(upward.warns("dips"));
+  const PeaksResult unasked = dips.fit();
+  EXPECT_TRUE(unasked.warns("dips"));
+  EXPECT_EQ(unasked.objective, result.objective);
+  const PeaksResult upward = dips.fit({.count = 2, .direction = PeakDirection::up});
   for (const Peak& peak : upward.peaks) EXPECT_GE(peak.height.value, 0);
 
   const Sampled mixed([](double x) { return bell(x, 1, 30, 4) - bell(x, 0.5, 60, 4); }, 0.01);
   const PeaksResult both = mixed.fit({.direction = PeakDirection::both});
   ASSERT_EQ(both.peaks.size(), 2);
   expect_near_truth(both.peaks[1].height, -0.5);
+}
+
+void expect_three_bells(const PeaksResult& result) {
+  ASSERT_TRUE(result.converged());
+  ASSERT_EQ(result.peaks.size(), 3);
+  expect_near_truth(result.peaks[0].height, 1);
+  expect_near_truth(result.peaks[2].height, 0.6);
+  expect_near_truth(result.peaks[2].fwhm, 5);
+}
+
+TEST(Peaks, SpikesAndDeadRowsAreLeftOut) {
+  Sampled spectrum(three_bells, 0.005);
+  for (const auto& [row, jump] :
+       {std::pair(40, 3.0), {150, 0.5}, {260, 2.0}, {261, 1.0}, {420, -1.0}})
+    spectrum.y[row] += jump;
+  const PeaksResult result = spectrum.fit();
+  expect_three_bells(result);
+  EXPECT_TRUE(result.warns("spikes"));
+  EXPECT_EQ(result.points, 495);
+  EXPECT_NEAR(fit(result.model, spectrum.x, spectrum.y, result.refit).objective, result.objective,
+              1e-10);
+  EXPECT_EQ(spectrum.fit({.count = 3, .all_rows = true}).points, 500);
+}
+
+TEST(Peaks, LinesOfOneRowArePeaksWhereThereAreNoOthers) {
+  Sampled sticks([](double) { return 0; }, 0.01);
+  for (const int row : {50, 200, 333}) sticks.y[row] += 1;
+  const PeaksResult result = sticks.fit();
+  EXPECT_EQ(result.peaks.size(), 3);
+  EXPECT_EQ(result.points, 500);
+}
+
+TEST(Peaks, AClippedPeakIsMeasuredFromItsSides) {
+  Sampled spectrum(three_bells, 0.005);
+  for (double& y : spectrum.y) y = std::min(y, 1.95);
+  const PeaksResult result = spectrum.fit();
+  expect_three_bells(result);
+  EXPECT_TRUE(result.warns("clipped"));
+
+  Sampled rounded(three_bells, 0, 1, 2000);
+  for (double& y : rounded.y) y = std::round(100 * y) / 100;
+  EXPECT_EQ(rounded.fit().points, 2000);
+}
+
+TEST(Peaks, ASteepEndIsBaseline) {
+  for (const auto& slope :
+       std::vector<std::function<double(double)>>{[](double x) { return 20 * std::exp(-x / 15); },
+                                                  [](double x) { return cauchy(x, 50, -3, 3); },
+                                                  [](double x) { return bell(x, 2, 104, 10); }}) {
+    const Sampled spectrum([&](double x) { return three_bells(x) + slope(x); }, 0.005);
+    for (const PeaksOptions& options : {PeaksOptions{}, PeaksOptions{.count = 3}}) {
+      const PeaksResult result = spectrum.fit(options);
+      expect_three_bells(result);
+      EXPECT_NEAR(result.baseline_curve(spectrum.x)[5] / (1.004 + slope(spectrum.x[5])), 1, 0.01);
+    }
+  }
+}
+
+TEST(Peaks, LinesThatCoverAllTheRowsAreNeitherNoiseNorBaseline) {
+  const auto comb = [](double x) {
+    double total = 0;
+    for (int k = 0; k < 25; ++k) total += bell(x, 1, 2 + 4 * k, 2.5);
+    return total;
+  };
+  EXPECT_EQ(Sampled(comb, 0.01).fit().peaks.size(), 25);
+  const auto bands = [](double x) {
+    return bell(x, 0.6, 23, 20) + bell(x, 1, 50, 21) + bell(x, 0.7, 77, 19);
+  };
+  EXPECT_EQ(Sampled(bands, 0.02).fit().peaks.size(), 3);
+}
+
+TEST(Peaks, FarTailsLoseNoDigits) {
+  const auto lines = [](double x) {
+    double total = 0;
+    for (int k = 0; k < 8; ++k) total += cauchy(x, 1 + k, 7 + 12 * k, 0.2);
+    return total;
+  };
+  const PeaksResult result = Sampled(lines, 0, 1, 4000).fit({.fit = {.max_iterations = 1}});
+  ASSERT_EQ(result.peaks.size(), 8);
+  for (int k = 0; k < 8; ++k) EXPECT_NEAR(result.peaks[k].height.value, 1 + k, 1e-7);
 }
 
 TEST(Peaks, SharesWidths) {
