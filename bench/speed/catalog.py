@@ -145,7 +145,7 @@ def growth() -> Iterator[Row]:
     yield from pair("groups of a shared fit", batches.Groups, (1000, 10_000), True)
     yield from pair("fits in a batch", batches.spots, (20_000, 200_000))
     yield from pair("variables", minima.banana, (50_000, 500_000), "traced", interfaces=LIBRARIES)
-    yield from pair("unknowns of a system", Broyden, (100, 1000))
+    yield from pair("unknowns of a system", Broyden, (50, 500))
     yield from pair("rows of training", Training, ((50_000, 20), (500_000, 20)), "logistic")
     yield from pair("features", Training, ((20_000, 30), (20_000, 300)), "logistic")
     yield from pair("rows to read", Reading, (500_000, 5_000_000), 6)

@@ -59,7 +59,7 @@ class Call(Contender):
         megabytes, begin = watch_memory("self"), time.perf_counter()
         answer = self.run(tolerance)
         seconds, peak = time.perf_counter() - begin, megabytes()
-        return Trial(seconds, self.score(answer), peak)
+        return Trial(seconds, float(self.score(answer)), peak)
 
     def seconds(self, tolerance: float, repeats: int) -> float:
         run, begin = self.run, time.perf_counter()
@@ -108,20 +108,19 @@ def native(program: Path, job: Mapping[str, Any], folder: Path) -> Iterator[list
 class Process(Contender):
     name: str
     command: Callable[[float], list[str]]
-    # From what it prints, when given the further arguments of `telling`, to its objective.
+    # From what it prints to its objective.
     score: Callable[[str], float] = float
-    telling: tuple[str, ...] = ()
 
     def trial(self, tolerance: float) -> Trial:
         with tempfile.NamedTemporaryFile("r") as usage:
             timer = ["/usr/bin/time", "--quiet", "--format=%M", f"--output={usage.name}"]
-            command = [*timer, *self.command(tolerance), *self.telling]
+            command = [*timer, *self.command(tolerance)]
             begin = time.perf_counter()
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             seconds = time.perf_counter() - begin
             if not done.stdout:
                 raise RuntimeError(f"{self.name} failed: {done.stderr}")
-            return Trial(seconds, self.score(done.stdout), int(usage.read()) * 1024 / 1e6)
+            return Trial(seconds, float(self.score(done.stdout)), int(usage.read()) * 1024 / 1e6)
 
     def seconds(self, tolerance: float, repeats: int) -> float:
         command, begin = self.command(tolerance), time.perf_counter()

@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 import statistics
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from workload import Workload
 BUILD = Path(__file__).resolve().parents[2] / "build/release"
 CPP, PYTHON, COMMAND = INTERFACES = ("C++", "Python", "command")
 ROUNDS, ROUND_SECONDS = 5, 0.01
-# A peer gets no further round once it has had this long.
+# A peer gets no further round once it has had this long, and Talweg four times as long.
 ENOUGH_SECONDS = 0.25
 
 
@@ -62,13 +63,23 @@ def race(contenders: Sequence[Contender], workload: Workload) -> list[Measure]:
     measures = [ours, *(qualify(peer, workload, ours.trial.objective) for peer in contenders[1:])]
     for _ in range(ROUNDS):
         for contender, measure in zip(contenders, measures, strict=True):
-            least = 3 if measure is ours else 0
             spent = measure.trial.seconds + sum(measure.times)
-            if spent > ENOUGH_SECONDS and len(measure.times) >= least:
+            if spent > ENOUGH_SECONDS * (4 if measure is ours else 1):
                 continue
             repeats = 1 + int(ROUND_SECONDS / measure.seconds)
             measure.times.append(contender.seconds(measure.tolerance, repeats) / repeats)
     return measures
+
+
+def talweg_command(workload: Workload) -> Process:
+    """It is timed with its plain report. The objective comes from another run, with every digit."""
+    command = [str(BUILD / "talweg"), *workload.command()]
+
+    def objective(_: str) -> float:
+        done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=False)
+        return workload.reported(done.stdout)
+
+    return Process("Talweg", lambda _: command, objective)
 
 
 def script_peer(workload: Workload, python: Sequence[Measure]) -> Process:
@@ -80,7 +91,6 @@ def script_peer(workload: Workload, python: Sequence[Measure]) -> Process:
     return Process(
         f"{best.name} script",
         lambda tolerance: [*script, str(tolerance * best.tolerance / workload.tolerance)],
-        telling=("--objective",),
     )
 
 
@@ -109,8 +119,7 @@ class Arena:
             yield [workload.talweg(), *([] if self.alone else workload.peers())]
         else:
             workload.save()
-            command = [str(BUILD / "talweg"), *workload.command()]
-            ours = Process("Talweg", lambda _: command, workload.reported, ("--json",))
+            ours = talweg_command(workload)
             yield [ours] if self.alone else [ours, self.command_peer()]
 
     def command_peer(self) -> Process:

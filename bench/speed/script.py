@@ -1,6 +1,7 @@
-"""A Python peer as a whole process: `script.py PEER TOLERANCE [--objective]`.
+"""A Python peer as a whole process: `script.py PEER TOLERANCE`.
 
-It imports what that peer needs, reads the data's file, and does the job in workload.pickle.
+It imports what that peer needs, reads the data's file, does the job in workload.pickle, and prints
+the objective.
 """
 
 import pickle
@@ -13,6 +14,4 @@ if __name__ == "__main__":
     workload = pickle.loads(Path("workload.pickle").read_bytes())
     workload.load()
     peer = next(peer for peer in workload.peers() if peer.name == sys.argv[1])
-    answer = peer.run(float(sys.argv[2]))
-    if "--objective" in sys.argv:
-        print(peer.score(answer))
+    print(peer.score(peer.run(float(sys.argv[2]))))
