@@ -1,9 +1,12 @@
 // The talweg program: finds the command, runs it, and turns its outcome into an exit status.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <new>
+#include <tuple>
 
 #include "command.hpp"
 #include "core/fail.hpp"
@@ -26,8 +29,13 @@ void handle_signals() {
   struct sigaction action = {};
   action.sa_handler = [](int signal) {
     if (stop_requested.exchange(true)) end_by_signal(signal);
+    if (isatty(STDERR_FILENO) != 0) alarm(1);
   };
   sigaction(SIGINT, &action, nullptr);
+  std::signal(SIGALRM, [](int) {
+    constexpr std::string_view hint = "\ntalweg: finishing this step; Ctrl-C again ends at once\n";
+    std::ignore = write(STDERR_FILENO, hint.data(), hint.size());
+  });
   std::signal(SIGXFSZ, SIG_IGN);
   set_interrupt_check([] { return stop_requested.load(); });
 }

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 import talweg._core as _core
 from talweg._core import InputError
+from talweg._paths import data_path
 
 Doubles = NDArray[np.float64]
 
@@ -216,7 +217,7 @@ def as_table(data: Any, by: str | None = None) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        found: Table = _core.read(os.fsencode(data), {"by": by})
+        found: Table = _core.read(data_path(data), {"by": by})
         return found
     if not is_table(data):
         raise TypeError(f"the data must be a table, a dict or a DataFrame, not {type(data)}")
@@ -262,7 +263,7 @@ def read(
         "text": text,
         "skip_bad_rows": skip_bad_rows,
     }
-    found: Table = _core.read(os.fsencode(path), options)
+    found: Table = _core.read(data_path(path), options)
     return found
 
 

@@ -14,6 +14,7 @@ from talweg._arguments import prepare
 from talweg._core import InputError
 from talweg._data import Doubles
 from talweg._model import Function
+from talweg._paths import output_path
 from talweg._result import Field, Report
 
 if TYPE_CHECKING:
@@ -235,8 +236,8 @@ def report(
         pictures = [(each.caption, svg_of(each)) for each in album.report_figures(options)]
     except ImportError as error:
         _core.write_page(
-            os.fspath(path),
+            output_path(path),
             album.html(look.get("title"), [], [f"Pictures are missing: {error}."], command),
         )
         raise
-    _core.write_page(os.fspath(path), album.html(look.get("title"), pictures, [], command))
+    _core.write_page(output_path(path), album.html(look.get("title"), pictures, [], command))

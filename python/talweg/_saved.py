@@ -7,12 +7,13 @@ from typing import Any
 
 import talweg._core as _core
 from talweg._fit import FitResult
+from talweg._paths import output_path
 from talweg._result import Result
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write a result as JSON. The file appears whole, or not at all."""
-    _core.write_saved(os.fspath(path), result.json)
+    _core.write_saved(output_path(path), result.json)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

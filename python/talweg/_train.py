@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles, as_column, as_table, doubles, is_table
+from talweg._paths import data_path
 from talweg._result import Field, Result
 
 
@@ -226,7 +227,7 @@ def train(
     if isinstance(weights, str | int):
         options["weights_column"] = str(options.pop("weights"))
     if from_file:
-        native = _core.train_path(os.fsencode(X), options)
+        native = _core.train_path(data_path(X), options)
     else:
         native = _core.train_table(as_table(X), options)
     result = TrainResult(native)

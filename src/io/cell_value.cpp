@@ -57,6 +57,9 @@ std::string_view group_mark(std::string_view text, char decimal) {
 
 // Rewrites the less usual spellings as one that fast_float reads.
 std::optional<double> unusual_number_in(std::string_view text, char decimal) {
+  // Cells copied from a web page end in a space that does not break.
+  if (text.ends_with("\u00A0")) text.remove_suffix(2);
+  take_prefix(text, "\u00A0");
   std::string plain;
   take_sign(text, plain);
   if (equal_ignoring_case(text, "inf") || equal_ignoring_case(text, "infinity")) {
@@ -98,6 +101,8 @@ bool is_missing(std::string_view text) {
   if (text.empty()) return true;
   if (is_digit(text.back()) && text.back() != '0') return false;
   if (text.find_first_not_of('*') == std::string_view::npos) return true;
+  // A spreadsheet's column was too narrow for the number.
+  if (text.size() > 2 && text.find_first_not_of('#') == std::string_view::npos) return true;
   // The last lines are the errors of spreadsheets, in several languages, and of C libraries.
   constexpr std::array<std::string_view, 43> spellings = {
       "na",     "n/a",     "n.a.",     "nan",     "-nan",     "+nan",      "nat",     "null",
@@ -111,13 +116,23 @@ bool is_missing(std::string_view text) {
   });
 }
 
-bool is_summary_label(std::string_view text) {
-  if (text.ends_with(':')) text.remove_suffix(1);
-  constexpr std::array<std::string_view, 9> labels = {
-      "total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "stdev"};
-  return std::ranges::any_of(labels, [&](std::string_view label) {
-    return label.size() == text.size() && equal_ignoring_case(label, text);
-  });
+Summary summary_in(std::string_view label) {
+  if (label.empty() || is_digit(label.back())) return Summary::no;
+  if (label.ends_with(':') || label.ends_with('.')) label.remove_suffix(1);
+  constexpr std::array<std::string_view, 19> sure = {
+      "total",   "totals", "grand total", "sum",    "mean",   "average",    "avg",
+      "median",  "sd",     "stdev",       "summe",  "gesamt", "mittelwert", "somme",
+      "moyenne", "suma",   "promedio",    "totale", "totaal"};
+  constexpr std::array<std::string_view, 20> possible = {
+      "min",   "max", "minimum",        "maximum",  "range",    "n",
+      "count", "std", "std dev",        "std. dev", "stddev",   "standard deviation",
+      "se",    "sem", "standard error", "var",      "variance", "cv",
+      "%cv",   "rsd"};
+  const auto matches = [&](std::string_view word) {
+    return word.size() == label.size() && equal_ignoring_case(word, label);
+  };
+  if (std::ranges::any_of(sure, matches)) return Summary::surely;
+  return std::ranges::any_of(possible, matches) ? Summary::possibly : Summary::no;
 }
 
 Meaning meaning_of(std::string_view text, std::span<const std::string> missing) {

@@ -32,8 +32,19 @@ inline std::string_view stretch(std::string_view first, std::string_view last) {
 /// Empty, or one of the usual spellings of "no value".
 [[nodiscard]] bool is_missing(std::string_view text);
 
-/// "Total", "Mean" and the like.
-[[nodiscard]] bool is_summary_label(std::string_view text);
+/// The few of those that are missing among labels too, where "none" or "nd" may be real.
+inline bool is_never_label(std::string_view text) {
+  return text.empty() || text == "NA" || text == "NaN" || text == "#N/A";
+}
+
+/// Whether a label names a summary of the rows above it.
+enum class Summary {
+  no,
+  possibly,  ///< "Max" or "N": only beside one that surely does.
+  surely,    ///< "Total" or "Mean"
+};
+
+[[nodiscard]] Summary summary_in(std::string_view label);
 
 enum class Meaning {
   missing,

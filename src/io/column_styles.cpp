@@ -11,6 +11,11 @@ class Tally {
  public:
   void add(Meaning meaning, std::string_view text) {
     ++counts_[static_cast<std::size_t>(meaning)];
+    const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
+    if (meaning == Meaning::word)
+      only_codes_ &= text.size() == 2 && std::ranges::all_of(text, is_capital);
+    has_hundreds_ |= meaning == Meaning::whole && text.size() == 3 && is_digit(text[0]);
+    may_be_labels_ |= meaning == Meaning::missing && !is_never_label(text) && text != "nan";
     if (meaning != Meaning::point && meaning != Meaning::comma) return;
     grouped_ |= text.find(meaning == Meaning::point ? ',' : '.') != std::string_view::npos;
   }
@@ -24,13 +29,21 @@ class Tally {
            (*this)[Meaning::by_comma];
   }
 
+  /// Whether it has such numbers as 987 and 1.234, which would be one size if points grouped.
+  [[nodiscard]] bool mixes_hundreds() const {
+    return has_hundreds_ && (*this)[Meaning::by_point] > 0;
+  }
+  /// Whether it has such a word as "None", which stands for no value only among numbers.
+  [[nodiscard]] bool may_be_labels() const { return may_be_labels_; }
+
   /// The majority decides; the other cells will be refused as they are read.
   [[nodiscard]] ColumnStyle style() const {
     const std::size_t numbers = (*this)[Meaning::whole] + with_marks();
     const std::size_t times = (*this)[Meaning::time];
     const std::size_t words = (*this)[Meaning::word];
     if (numbers + times + words == 0) return {};
-    if (words > std::max(numbers, times)) return {.kind = ColumnStyle::text};
+    if (words > std::max(numbers, times))
+      return {.kind = ColumnStyle::text, .holds_codes = only_codes_};
     if (times > numbers) return {.kind = ColumnStyle::time};
     const std::size_t points = (*this)[Meaning::point];
     const std::size_t commas = (*this)[Meaning::comma];
@@ -41,6 +54,9 @@ class Tally {
  private:
   std::array<std::size_t, 8> counts_{};
   bool grouped_ = false;
+  bool only_codes_ = true;
+  bool has_hundreds_ = false;
+  bool may_be_labels_ = false;
 };
 
 // The widest that rows often are, so that one long line does not add a column.
@@ -61,7 +77,9 @@ void share_decimal_mark(std::span<const Tally> tallies, Survey& survey) {
       style.decimal = points ? '.' : ',';
       style.grouped = tallies[column][points ? Meaning::by_point : Meaning::by_comma] == 0;
     } else {
-      survey.undecided |= tallies[column][Meaning::by_comma] > 0;
+      style.point_in_doubt =
+          !points && tallies[column].mixes_hundreds() && survey.style.separator != ',';
+      survey.undecided |= tallies[column][Meaning::by_comma] > 0 || style.point_in_doubt;
       survey.undecided |= tallies[column][Meaning::by_point] > 0 && survey.style.separator == ';';
     }
   }
@@ -90,7 +108,9 @@ Survey survey_columns(Lines lines, const Run& run, const ReadOptions& options) {
   for (const Tally& tally : tallies) {
     ColumnStyle& style = survey.style.columns.emplace_back(tally.style());
     survey.only_whole &= tally.with_marks() == 0;
-    if (options.decimal) style = {style.kind, *options.decimal, true};
+    survey.undecided |= style.kind == ColumnStyle::unknown && tally.may_be_labels();
+    if (options.decimal) style.decimal = *options.decimal;
+    style.grouped |= options.decimal.has_value();
   }
   share_decimal_mark(tallies, survey);
   return survey;

@@ -1,8 +1,9 @@
 // Writing comma-separated values.
 #include "io/csv_writer.hpp"
 
+#include <fmt/compile.h>
+
 #include <array>
-#include <charconv>
 #include <cmath>
 
 #include "core/printable.hpp"
@@ -18,12 +19,7 @@ void CsvWriter::number(double value) {
   begin_cell();
   if (std::isnan(value)) return;
   std::array<char, 32> digits{};
-  char* const last = digits.data() + digits.size();
-  // A count such as 100000 would otherwise be written as 1e+05.
-  const bool whole = std::abs(value) < 1e15 && value == std::trunc(value);
-  const auto written = whole ? std::to_chars(digits.data(), last, value, std::chars_format::fixed)
-                             : std::to_chars(digits.data(), last, value);
-  pending_.append(digits.data(), written.ptr);
+  pending_.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
 }
 
 void CsvWriter::text(std::string_view value) {

@@ -87,7 +87,7 @@ class DateScanner {
 
 }  // namespace
 
-std::optional<double> seconds_in(std::string_view text) {
+[[gnu::flatten]] std::optional<double> seconds_in(std::string_view text) {
   if (text.size() < 7 || !is_digit(text[0])) return std::nullopt;
   DateScanner scanner(text);
   const std::optional<int> days = scanner.date();

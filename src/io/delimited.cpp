@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <set>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -64,17 +66,28 @@ std::string describe_style(const RowStyle& style) {
 
 // The lines from one that is not a row up to the next that is, or as far as is worth looking.
 struct Gap {
+  static constexpr std::size_t most_misfits = 8;
+
   std::vector<LineReading> lines;
   bool row_follows = false;
   bool restarts = false;
   bool continues = false;
   bool has_header = false;
+  /// The first two lines have the same word in a column of numbers.
+  bool repeats_word = false;
 };
+
+// Nothing but the marks of empty cells, as pandas writes a row whose values are all missing.
+bool has_only_empty_cells(std::string_view line, const RowStyle& style) {
+  std::vector<Cell> cells;
+  split_cells(line, style.separator, cells);
+  return !line.empty() && cells.size() >= style.columns.size() && filled_width(cells) == 0;
+}
 
 class DelimitedSource final : public RowSource {
  public:
-  DelimitedSource(Input input, ReadOptions options)
-      : input_(std::move(input)), options_(std::move(options)) {
+  DelimitedSource(Input input, ReadOptions options, EmptyRows empty_rows)
+      : input_(std::move(input)), options_(std::move(options)), empty_rows_(empty_rows) {
     table_.source = input_.name();
     for (std::size_t i = 0; i < options_.skip && line_at(input_, 0); ++i) {
       pass_line("skipped as asked");
@@ -95,7 +108,7 @@ class DelimitedSource final : public RowSource {
     std::size_t rows = 0;
     while (!ended_ && (rows + 1) * width() <= block.size()) {
       const std::span<double> room = block.subspan(rows * width());
-      std::size_t count = read_plain_rows(room);
+      std::size_t count = empty_rows_due_ > 0 ? give_empty_row(room) : read_plain_rows(room);
       if (count == 0) count = read_line(room.first(width()));
       trend_.add_column(room.first(count * width()), key_, width());
       rows += count;
@@ -143,6 +156,27 @@ class DelimitedSource final : public RowSource {
     line_ += line.count;
   }
 
+  // Passes a line above a row that holds none itself, unless it is to count as one.
+  void pass_inside(std::string_view reason) {
+    const Line line = *line_at(input_, 0);
+    if (empty_rows_ == EmptyRows::keep && has_only_empty_cells(line.text, parser_.style())) {
+      ++empty_rows_due_;
+      input_.consume(line.end);
+      line_ += line.count;
+    } else if (line_kind(line.text, layout_.style.separator) == LineKind::comment &&
+               parser_.may_be_labelled_row(line.text)) {
+      pass_line("a comment, or a row whose label needs quotes", true);
+    } else {
+      pass_line(reason);
+    }
+  }
+
+  std::size_t give_empty_row(std::span<double> room) {
+    std::ranges::fill(room.first(width()), NAN);
+    --empty_rows_due_;
+    return 1;
+  }
+
   // Passes a line outside the table. One that could be a row counts as a row left out.
   void pass_outside(std::string_view reason) {
     const LineReading reading = parser_.examine(line_at(input_, 0)->text);
@@ -163,6 +197,7 @@ class DelimitedSource final : public RowSource {
       std::optional<Layout> layout;
       for (const std::size_t lines : {128, 4096, 65536}) {
         sample = take_sample(input_, lines);
+        require_few_columns(sample);
         layout = find_layout(sample.lines, options_);
         if (sample.reaches_end) break;
         if (layout && (is_settled(*layout, sample) || (lines > 128 && !layout->undecided))) break;
@@ -172,6 +207,19 @@ class DelimitedSource final : public RowSource {
         earlier != nullptr ? pass_outside("below the table") : pass_line("above the table");
       }
       if (sample.reaches_end) return std::nullopt;
+    }
+  }
+
+  void require_few_columns(const Sample& sample) const {
+    std::vector<Cell> cells;
+    for (const std::string_view line : sample.lines) {
+      if (line.size() < most_columns) continue;
+      for (const char mark : {'\t', ';', '|', ',', ' '}) {
+        split_cells(line, options_.separator.value_or(mark), cells);
+        if (cells.size() > most_columns)
+          fail("{} has more columns than the limit of {}; save its transpose", table_.source,
+               most_columns);
+      }
     }
   }
 
@@ -188,7 +236,7 @@ class DelimitedSource final : public RowSource {
     table_.format = describe_style(layout_.style);
     for (std::size_t line = 0; line < layout_.first_row; ++line) {
       if (line >= layout_.top) {
-        pass_line("header");
+        line == layout_.top ? pass_line("header") : pass_inside("header");
       } else if (line + 1 == layout_.first_row && is_short_row()) {
         pass_line("not a whole row", true);
       } else {
@@ -253,10 +301,10 @@ class DelimitedSource final : public RowSource {
       cross(look_ahead());
       return 0;
     }
-    if (rows_ > 1 && parser_.names_summary(table_.columns)) {
-      const std::optional<Line> below = line_at(input_, line->end);
-      if (!below || !parser_.examine(below->text).is_row || parser_.names_summary(table_.columns)) {
-        pass_line("a summary of the rows above", true);
+    if (rows_ > 1 && parser_.summary(table_.columns) != Summary::no) {
+      std::size_t lines = closing_summaries();
+      if (lines > 0) {
+        while (lines-- > 0) pass_line("a summary of the rows above", true);
         return 0;
       }
       parser_.examine(line_at(input_, 0)->text);
@@ -267,12 +315,26 @@ class DelimitedSource final : public RowSource {
     return 1;
   }
 
+  // How many lines from here close the table with its total, mean and so on. A label that comes
+  // twice, as "total" does in a binding assay, names a group instead.
+  std::size_t closing_summaries() {
+    std::set<std::string> labels;
+    bool sure = false;
+    for (auto line = line_at(input_, 0); line && parser_.examine(line->text).is_row;
+         line = line_at(input_, line->end)) {
+      const Summary summary = parser_.summary(table_.columns);
+      if (summary == Summary::no || !labels.emplace(parser_.cells()[0].text).second) return 0;
+      sure |= summary == Summary::surely;
+    }
+    return sure ? labels.size() : 0;
+  }
+
   Gap look_ahead() {
-    constexpr std::size_t most_misfits = 8;
     constexpr std::size_t most_lines = 1024;
     Gap gap;
     std::size_t misfits = 0;
-    for (std::size_t offset = 0; misfits < most_misfits && gap.lines.size() < most_lines;) {
+    std::string first_word;
+    for (std::size_t offset = 0; misfits < Gap::most_misfits && gap.lines.size() < most_lines;) {
       const std::optional<Line> line = line_at(input_, offset);
       if (!line) break;
       const LineReading reading = parser_.examine(line->text);
@@ -282,6 +344,11 @@ class DelimitedSource final : public RowSource {
         gap.continues = trend_.continues_to(reading.key);
         break;
       }
+      if (reading.near_row && gap.lines.size() < 2) {
+        const std::string_view word = parser_.offending_text();
+        gap.repeats_word = word == first_word;
+        first_word = word;
+      }
       gap.lines.push_back(reading);
       gap.has_header |= reading.like_header && width() > 1;
       misfits += reading.misfit() ? 1 : 0;
@@ -290,23 +357,38 @@ class DelimitedSource final : public RowSource {
     return gap;
   }
 
+  // Whether the lines just below the rows are more of them, with a cell that is lost or unreadable.
+  [[nodiscard]] bool carries_on_rows(const Gap& gap) const {
+    if (gap.lines.size() < 2 || options_.table != 0) return false;
+    const auto is_short_row = [&](const LineReading& line) {
+      return line.misfit() && line.words == 0 && trend_.continues_to(line.key);
+    };
+    return gap.repeats_word || (is_short_row(gap.lines[0]) && is_short_row(gap.lines[1])) ||
+           (width() > 2 && gap.lines.size() == Gap::most_misfits &&
+            std::ranges::all_of(gap.lines, &LineReading::near_row));
+  }
+
   // A gap is harmless, or holds a damaged row, or ends the table.
   void cross(const Gap& gap) {
     const auto misfit = std::ranges::find_if(gap.lines, &LineReading::misfit);
     const bool touches_rows = misfit == gap.lines.begin();
     const bool same_table = gap.row_follows && !gap.restarts && !gap.has_header;
     const bool harmless = misfit == gap.lines.end() && !gap.restarts;
-    const bool damaged = misfit != gap.lines.end() &&
-                         (rows_ == 0 || (touches_rows && (same_table || misfit->like_row)) ||
-                          (same_table && (misfit->like_row || gap.continues)));
+    const bool damaged =
+        misfit != gap.lines.end() &&
+        (rows_ == 0 || (touches_rows && (same_table || misfit->like_row || carries_on_rows(gap))) ||
+         (same_table && (misfit->like_row || gap.continues)));
     if (!harmless && !damaged && !joins_tables()) {
-      if (touches_rows && misfit->values > 0 && !gap.row_follows)
-        pass_line("not a whole row", true);
+      if (touches_rows && misfit->values > 0 && !gap.row_follows) pass_last_rows();
       end_table();
       return;
     }
     for (auto line = gap.lines.begin(); line != misfit; ++line) {
-      pass_line(line->kind == LineKind::empty ? "empty" : "comment");
+      if (line->kind == LineKind::empty && !gap.row_follows) {
+        pass_line("empty");
+      } else {
+        pass_inside(line->kind == LineKind::empty ? "empty" : "comment");
+      }
     }
     if (misfit == gap.lines.end()) return;
     if (damaged && !options_.skip_bad_rows) refuse_line();
@@ -316,6 +398,14 @@ class DelimitedSource final : public RowSource {
     }
     pass_line("between tables");
     trend_ = {};
+  }
+
+  void pass_last_rows() {
+    std::optional<Line> line;
+    do {
+      pass_line("not a whole row", true);
+      line = line_at(input_, 0);
+    } while (line && parser_.examine(line->text).near_row);
   }
 
   [[noreturn]] void refuse_line() {
@@ -350,6 +440,8 @@ class DelimitedSource final : public RowSource {
 
   Input input_;
   ReadOptions options_;
+  EmptyRows empty_rows_;
+  std::size_t empty_rows_due_ = 0;
   Layout layout_;
   RowParser parser_;
   Trend trend_;
@@ -368,7 +460,8 @@ class DelimitedSource final : public RowSource {
 
 }  // namespace
 
-std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options) {
+std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options,
+                                          EmptyRows empty_rows) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     fail("the decimal mark must be a point or a comma");
   }
@@ -377,7 +470,7 @@ std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& option
        std::string_view("\r\n\".+-eE").find(*options.separator) != std::string_view::npos)) {
     fail("{} cannot separate cells", excerpt({&*options.separator, 1}));
   }
-  return std::make_unique<DelimitedSource>(std::move(input), options);
+  return std::make_unique<DelimitedSource>(std::move(input), options, empty_rows);
 }
 
 }  // namespace talweg::io

@@ -7,6 +7,7 @@
 
 namespace talweg::io {
 
-[[nodiscard]] std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options);
+[[nodiscard]] std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options,
+                                                        EmptyRows empty_rows);
 
 }  // namespace talweg::io

@@ -185,7 +185,9 @@ class HeaderSearch {
     if (near_.empty()) return std::nullopt;
     std::optional<Header> nearest = names_at(0);
     const bool marker = !nearest && width_ > 1 && labels(0).size() == 1;
-    if ((!is_comment(0) && !marker) || (nearest && has_separator(0))) return nearest;
+    if ((!is_comment(0) && !marker) ||
+        (nearest && has_separator(0) && !holds_numbers(nearest->names)))
+      return nearest;
     std::size_t step = 1;
     while (step < near_.size() && is_comment(step)) ++step;
     std::optional<Header> above_comments = step < near_.size() ? names_at(step) : std::nullopt;

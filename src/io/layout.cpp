@@ -31,6 +31,7 @@ class TableStart {
     }
     while (extend_over_gap()) {
     }
+    include_labelled_rows();
     include_damaged_rows();
   }
 
@@ -111,6 +112,14 @@ class TableStart {
     return ratio > 0.2 && ratio < 5;
   }
 
+  // Settings differ from line to line, so a word that repeats in a column of numbers is a label.
+  void include_labelled_rows() {
+    if (row_ < 2 || !examine(row_ - 1).near_row) return;
+    const std::string_view word = parser_.offending_text();
+    if (!examine(row_ - 2).near_row || parser_.offending_text() != word) return;
+    while (row_ > 0 && examine(row_ - 1).near_row) --row_;
+  }
+
   // Lines with numbers between the header and the first good row belong to the table.
   void include_damaged_rows() {
     bool damaged = true;
@@ -127,7 +136,8 @@ class TableStart {
         }
         return;
       }
-      if (!reading.is_row && (reading.values == 0 || ++count > rows_in_a_block)) return;
+      if (!reading.is_row && reading.values == 0) return;
+      if (!reading.is_row && ++count > rows_in_a_block && !reading.near_row) return;
       damaged = damaged && looks_damaged(reading);
       start = line;
       if (line + 1 != row_) continue;

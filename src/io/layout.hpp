@@ -21,7 +21,7 @@ struct Layout {
   /// The run of lines that all this was learned from, and the rows in it.
   Run run;
   std::size_t rows = 0;
-  /// More lines might show the decimal mark.
+  /// More lines might show the decimal mark, or that a column holds labels.
   bool undecided = false;
   /// What makes the first row ambiguous, if anything does.
   std::string doubt;

@@ -75,7 +75,7 @@ void join_quoted_lines(Input& input, std::size_t& end, std::size_t& count) {
 }
 
 // "1.5 2.5  # a remark"
-std::string_view without_remark(std::string_view line) {
+std::string_view without_remark(std::string_view line, char separator) {
   const std::size_t mark = line.find('#');
   if (mark == std::string_view::npos || mark < 2 || line[mark - 1] != ' ') return line;
   const std::string_view before = without_blanks(line.substr(0, mark));
@@ -83,7 +83,9 @@ std::string_view without_remark(std::string_view line) {
   const bool remark = !before.empty() && (is_digit(before.back()) || before.back() == '.') &&
                       (after == ' ' || (after >= 'a' && after <= 'z')) &&
                       before.find('"') == std::string_view::npos;
-  return remark ? before : line;
+  // But in "1.5,run 2 # b,2.5" it is part of a label.
+  const std::string_view last = without_blanks(before.substr(before.rfind(separator) + 1));
+  return remark && (separator == ' ' || is_value(meaning_of(last))) ? before : line;
 }
 
 // A spreadsheet that was given whole lines in one column saves each line in quotes.
@@ -127,12 +129,12 @@ std::optional<Line> line_at(Input& input, std::size_t offset, bool quotes) {
 
 void split_cells(std::string_view line, char separator, std::vector<Cell>& cells) {
   cells.clear();
-  line = without_remark(unwrapped(line, separator));
+  line = without_remark(unwrapped(line, separator), separator);
   const auto skip_padding = [&](std::size_t at) {
     while (at < line.size() && is_blank(line[at]) && (separator != '\t' || line[at] == ' ')) ++at;
     return at;
   };
-  for (std::size_t at = 0; at <= line.size(); ++at) {
+  for (std::size_t at = 0; at <= line.size() && cells.size() <= most_columns; ++at) {
     at = skip_padding(at);
     if (at == line.size() && separator == ' ') return;
     const std::size_t quote =
@@ -163,7 +165,8 @@ LineKind line_kind(std::string_view line, char separator) {
   }
   if (line[0] == '#') {
     const std::size_t end = std::ranges::find_if(line, may_separate) - line.begin();
-    return is_missing(line.substr(0, end)) ? LineKind::content : LineKind::comment;
+    const bool heading = line.starts_with("###") && line.substr(end).starts_with(' ');
+    return is_missing(line.substr(0, end)) && !heading ? LineKind::content : LineKind::comment;
   }
   const bool marked = line[0] == '%' || line[0] == '!' || (line[0] == ';' && separator != ';') ||
                       line.starts_with("//") || line.starts_with("```");
@@ -171,6 +174,8 @@ LineKind line_kind(std::string_view line, char separator) {
 }
 
 std::string text_of(const Cell& cell) {
+  const auto is_ordinary = [](char c) { return c >= ' ' && c < 0x7F && c != '"' && c != '\''; };
+  if (std::ranges::all_of(cell.text, is_ordinary)) return std::string(cell.text);
   if (!cell.quoted) return unguarded(printable(cell.text));
   std::string text;
   for (std::size_t at = 0; at < cell.text.size(); at += cell.text[at] == '"' ? 2 : 1) {

@@ -30,7 +30,9 @@ struct Cell {
   bool quoted = false;
 };
 
-/// A space as the separator stands for any run of spaces and tabs.
+inline constexpr std::size_t most_columns = 1 << 20;
+
+/// A space as the separator stands for any run of spaces and tabs. Stops one cell past the limit.
 void split_cells(std::string_view line, char separator, std::vector<Cell>& cells);
 
 /// The number of cells, less the empty ones at the end.

@@ -1,175 +1,175 @@
-// The quick way through ordinary rows, in one pass over their bytes. Whatever is in doubt is left
-// to RowParser::examine, so a row means the same whichever way it is read.
-#include <fast_float/fast_float.h>
-
+// The quick way through ordinary rows. Whatever is in doubt is left to RowParser::examine, so a row
+// means the same whichever way it is read.
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
+#include "io/cell_ends.hpp"
 #include "io/row_parser.hpp"
 #include "io/short_number.hpp"
 
 namespace talweg::io {
 namespace {
 
-// Every scan below stops at a line end, and the text is known to finish with one. Each returns
-// where it stopped, or null to give up on the row.
-
+// The text is known to finish with a line end, and every scan below stops at one.
 bool ends_row(char c) { return c == '\n' || c == '\r'; }
 
-const char* past_padding(const char* at, char separator) {
+// Moves `at` past a cell's padding and opening quote, and `stop` on to the mark after the cell.
+// Returns the end of its text, or null to give up on the row.
+const char* unwrap_cell(const char*& at, const char*& stop, CellEnds& ends, char separator) {
   while (*at == ' ' || (*at == '\t' && separator != '\t')) ++at;
-  return at;
+  while (stop < at) stop = ends.next();
+  if (*at != '"') return stop;
+  ++at;
+  do {
+    stop = ends.next();
+  } while (*stop == separator || *stop == '#');
+  if (*stop != '"') return nullptr;
+  const char* const quote = stop;
+  stop = ends.next();
+  return stop == quote + 1 ? quote : nullptr;
 }
 
-[[gnu::noinline]] const char* scan_any_number(const char* at, const char* end, char decimal,
-                                              double& value) {
-  if (*at == '+' && is_digit(at[1])) ++at;
-  const auto parsed = fast_float::from_chars_advanced(
-      at, end, value,
-      fast_float::parse_options{fast_float::chars_format::general, decimal == 0 ? '.' : decimal});
-  if (parsed.ec != std::errc() || !std::isfinite(value)) return nullptr;
-  if (decimal == 0 && std::find(at, parsed.ptr, '.') != parsed.ptr) return nullptr;
-  return parsed.ptr;
+// Returns the start of the next line, or null if the row goes on.
+const char* past_row_end(const char* stop, const char* end, CellEnds& ends, char separator) {
+  if (*stop == '\n') return stop + 1;
+  const char* at = stop;
+  while (*at == separator || is_blank(*at)) ++at;
+  if (!ends_row(*at)) return nullptr;
+  if (at[0] == '\r' && at + 1 < end && at[1] == '\n') ++at;
+  while (stop < at) stop = ends.next();
+  return at + 1;
 }
 
-const char* scan_number(const char* at, const char* end, char decimal, double& value) {
-  if (end - at >= short_number_reach) {
-    const char* stop = scan_short_number(at, decimal == 0 ? '0' : decimal, value);
-    if (stop != nullptr && (decimal != 0 || *stop != '.')) return stop;
-  }
-  return scan_any_number(at, end, decimal, value);
-}
-
-// The commonest row of all: short numbers, with nothing but one separator after each.
-[[gnu::flatten]] const char* scan_bare_rows(const char* at, const char* end, char separator,
-                                            char decimal, std::size_t width,
-                                            std::span<double>& room) {
-  double* value = room.data();
-  const double* const last_row = value + room.size() - width;
-  const char* row_start = at;
-  for (std::size_t column = 0; end - at >= short_number_reach;) {
-    at = scan_short_number(at, decimal, value[column]);
-    if (at == nullptr) break;
-    if (++column < width) {
-      if (*at++ != separator) break;
-      continue;
+// "12,345.6". False for anything else.
+bool take_grouped_number(std::string_view text, char decimal, double& value) {
+  const char mark = decimal == '.' ? ',' : '.';
+  const bool negative = text.starts_with('-');
+  text.remove_prefix(negative ? 1 : 0);
+  const std::size_t whole = std::ranges::find(text, decimal) - text.begin();
+  if (text.size() > 19 || whole < 5 || whole % 4 == 0 || text[0] == '0') return false;
+  std::uint64_t digits = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (at <= whole && (whole - at) % 4 == 0) {
+      if (at < whole && text[at] != mark) return false;
+    } else {
+      if (!is_digit(text[at])) return false;
+      digits = 10 * digits + (text[at] - '0');
     }
-    at += *at == '\r' ? 1 : 0;
-    if (*at++ != '\n') break;
-    row_start = at;
-    value += width;
-    column = 0;
-    if (value > last_row) break;
   }
-  room = room.subspan(value - room.data());
-  return row_start;
+  const int places = whole < text.size() ? static_cast<int>(text.size() - whole - 1) : 0;
+  return scale_digits(negative, digits, -places, value);
 }
 
-// The decimal mark that all the columns share, or 0 unless they all hold numbers. Where none has
-// shown a mark yet it is a digit, which never matches.
-char shared_decimal(const RowStyle& style) {
-  const char first = style.columns[0].decimal;
-  const bool alike = std::ranges::all_of(style.columns, [&](const ColumnStyle& column) {
-    return column.kind == ColumnStyle::number && column.decimal == first;
-  });
-  if (!alike || first == style.separator || style.margin > 0 || !style.missing.empty()) return 0;
-  return first == 0 ? '0' : first;
-}
-
-const char* scan_text(const char* at, char separator, Cell& cell) {
-  const char* const start = at;
-  const char stop = cell.quoted ? '"' : separator;
-  for (; *at != stop && !ends_row(*at) && (stop != ' ' || *at != '\t'); ++at) {
-    if (*at == '"' || *at == '#' || *at == '\0' || *at == '\x1A') return nullptr;
+// Any cell among values but a short number. False if it might change what is known of its column.
+[[gnu::noinline]] bool take_other_value(std::string_view text, const ColumnStyle& style,
+                                        double& value) {
+  value = NAN;
+  if (is_never_label(text) || text == "nan") return true;
+  if (style.kind == ColumnStyle::time) {
+    value = seconds_in(text).value_or(NAN);
+  } else if (style.kind == ColumnStyle::number) {
+    if (style.grouped && style.decimal != 0 && take_grouped_number(text, style.decimal, value))
+      return true;
+    const auto is_news = [&](char c) { return (c == '.' || c == ',') && c != style.decimal; };
+    if (std::ranges::none_of(text, is_news) && !text.ends_with(','))
+      value = number_in(text, style.decimal == ',' ? ',' : '.').value_or(NAN);
   }
-  cell.text = without_blanks({start, at});
-  return at;
+  return !std::isnan(value) || is_missing(text);
 }
 
-bool may_start_plain_row(char c) {
-  return c != '#' && c != '%' && c != '!' && c != '/' && c != ';' && c != '`' && c != '\xEF';
+bool may_start_comment(char c) {
+  return c == '%' || c == '!' || c == '/' || c == ';' || c == '`' || c == '\xEF';
 }
 
 }  // namespace
 
-[[gnu::flatten]] const char* RowParser::plain_row(const char* at, const char* end, double* row) {
-  const char separator = style_.separator;
-  const std::size_t width = style_.columns.size();
-  bool has_value = false;
-  texts_.clear();
-  for (std::size_t cell = 0; cell < style_.margin; ++cell) {
-    if (*at++ != separator) return nullptr;
+// A label that is new to its column waits until the whole row is known to be plain.
+bool RowParser::take_label(std::string_view text, std::size_t column, const Column& labels,
+                           double& value) {
+  if (style_.separator == ' ' && text.find(':') != std::string_view::npos) return false;
+  const std::optional<std::size_t> known = levels_[column].find(text, labels.levels);
+  if (known && !levels_unescaped_) {
+    value = static_cast<double>(*known);
+    return true;
   }
-  for (std::size_t column = 0; column < width; ++column) {
-    const ColumnStyle& style = style_.columns[column];
-    at = past_padding(at, separator);
-    Cell cell{.quoted = *at == '"'};
-    at += cell.quoted ? 1 : 0;
-    if (!cell.quoted && (*at == separator || ends_row(*at))) {
-      if (separator == ' ') return nullptr;
-      row[column] = NAN;
-    } else if (style.kind == ColumnStyle::number) {
-      if (style.decimal == separator && !cell.quoted) return nullptr;
-      at = scan_number(at, end, style.decimal, row[column]);
-      has_value = true;
-    } else if (style.kind == ColumnStyle::unknown || !may_start_plain_row(*at)) {
-      return nullptr;
-    } else if (at = scan_text(at, separator, cell); style.kind == ColumnStyle::text) {
-      if (separator == ' ' && cell.text.find(':') != std::string_view::npos) return nullptr;
-      if (column == 0 && is_summary_label(cell.text)) return nullptr;
-      texts_.emplace_back(column, cell);
-    } else {
-      row[column] = seconds_in(cell.text).value_or(NAN);
-      if (std::isnan(row[column]) || !style_.missing.empty()) return nullptr;
-      has_value = true;
-    }
-    if (at == nullptr || (cell.quoted && *at != '"')) return nullptr;
-    at += cell.quoted ? 1 : 0;
-    if (column + 1 == width) break;
-    if (separator != ' ') at = past_padding(at, separator);
-    if (*at != separator && (separator != ' ' || *at != '\t')) return nullptr;
-    ++at;
-  }
-  while (*at == separator || is_blank(*at)) ++at;
-  if (!ends_row(*at) || !has_value) return nullptr;
-  return at + (at[0] == '\r' && at + 1 < end && at[1] == '\n' ? 2 : 1);
+  new_labels_.emplace_back(column, text);
+  return column > 0 || known || summary_in(text) == Summary::no;
 }
 
-void RowParser::finish_plain_row(double* row, std::span<Column> columns) {
+const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends, double* row,
+                                 std::span<const Column> columns) {
+  const char separator = style_.separator;
+  for (std::size_t cell = 0; cell < style_.margin; ++cell) {
+    if (*at != separator) return nullptr;
+    at = ends.next() + 1;
+  }
+  const char* const start = at;
+  const ColumnStyle* const styles = style_.columns.data();
+  bool has_value = false;
+  const char* stop = nullptr;
+  std::size_t column = 0;
+  do {
+    const char* last = stop = ends.next();
+    if (*at <= '"' && (last = unwrap_cell(at, stop, ends, separator)) == nullptr) return nullptr;
+    const ColumnStyle& style = styles[column];
+    // Until a column has shown its decimal mark, a digit stands for it, which never matches.
+    if (style.kind == ColumnStyle::number && end - at >= short_number_reach &&
+        take_short_number(at, last, style.decimal == 0 ? '0' : style.decimal, row[column])) {
+      has_value = true;
+    } else {
+      const std::string_view text = without_blanks({at, last});
+      if (at == stop && separator == ' ') return nullptr;
+      if (column == 0 && *start != '"' && at != stop && may_start_comment(*at)) return nullptr;
+      if (style.kind == ColumnStyle::text) {
+        if (!take_label(text, column, columns[column], row[column])) return nullptr;
+      } else if (std::ranges::count(style_.missing, text) > 0) {
+        row[column] = NAN;
+      } else {
+        if (!take_other_value(text, style, row[column])) return nullptr;
+        has_value |= !std::isnan(row[column]);
+      }
+    }
+    at = stop + 1;
+  } while (++column < columns.size() &&
+           (*stop == separator || (separator == ' ' && *stop == '\t')));
+  if (column < columns.size()) {
+    if (!ends_row(*stop) || !may_stop_after(column)) return nullptr;
+    std::fill(row + column, row + columns.size(), NAN);
+  }
+  return has_value ? past_row_end(stop, end, ends, separator) : nullptr;
+}
+
+[[gnu::noinline]] void RowParser::finish_plain_row(double* row, std::span<Column> columns) {
   for (std::size_t column = 0; !missing_numbers_.empty() && column < columns.size(); ++column) {
     if (style_.columns[column].kind == ColumnStyle::number &&
         std::ranges::find(missing_numbers_, row[column]) != missing_numbers_.end()) {
       row[column] = NAN;
     }
   }
-  for (const auto& [column, cell] : texts_) row[column] = level_of(cell, column, columns);
+  for (const auto& [column, text] : new_labels_) row[column] = level_of({text}, column, columns);
+  new_labels_.clear();
 }
 
-std::size_t RowParser::accept_plain(std::string_view& text, std::span<double> block,
-                                    std::span<Column> columns) {
+[[gnu::flatten]] std::size_t RowParser::accept_plain(std::string_view& text,
+                                                     std::span<double> block,
+                                                     std::span<Column> columns) {
   // A carriage return at the very end may be half of a line end.
   const char* end = text.data() + text.size() - (text.ends_with('\r') ? 1 : 0);
   while (end != text.data() && !ends_row(end[-1])) --end;
 
-  const std::size_t width = columns.size();
   const char* at = text.data();
-  std::span<double> room = block;
-  char decimal = shared_decimal(style_);
-  for (std::size_t misses = 0; room.size() >= width && at != end; room = room.subspan(width)) {
-    if (decimal != 0) {
-      const char* const start =
-          std::exchange(at, scan_bare_rows(at, end, style_.separator, decimal, width, room));
-      if (room.size() < width || at == end) break;
-      if (at == start && ++misses > 2) decimal = 0;
-    }
-    const char* next = plain_row(at, end, room.data());
+  CellEnds ends(at, end, style_.separator);
+  new_labels_.clear();
+  std::size_t rows = 0;
+  for (const std::size_t room = block.size() / columns.size(); rows < room && at != end; ++rows) {
+    double* const row = &block[rows * columns.size()];
+    const char* const next = plain_row(at, end, ends, row, columns);
     if (next == nullptr) break;
-    if (!texts_.empty() || !missing_numbers_.empty()) finish_plain_row(room.data(), columns);
+    if (!new_labels_.empty() || !missing_numbers_.empty()) finish_plain_row(row, columns);
     at = next;
   }
   text.remove_prefix(at - text.data());
-  return (block.size() - room.size()) / width;
+  return rows;
 }
 
 }  // namespace talweg::io

@@ -23,7 +23,7 @@ bool suits(const ColumnStyle& style, Meaning meaning) {
     case Meaning::comma:
       return style.decimal != '.';
     case Meaning::by_point:
-      return style.decimal != ',' || style.grouped;
+      return (style.decimal != ',' || style.grouped) && !style.point_in_doubt;
     case Meaning::by_comma:
       return style.decimal == ',' || style.grouped;
     default:
@@ -48,6 +48,24 @@ void learn_from(Meaning meaning, std::string_view text, ColumnStyle& style) {
   style.grouped |= text.find(style.decimal == '.' ? ',' : '.') != std::string_view::npos;
 }
 
+// In columns of fixed width a minus sign may touch the number before it, as in 120.49-20.50.
+std::vector<Cell> with_numbers_apart(std::span<const Cell> cells) {
+  const auto is_fraction = [](std::string_view text) {
+    return text.find('.') != text.npos && number_in(text, '.');
+  };
+  std::vector<Cell> apart;
+  for (Cell cell : cells) {
+    for (std::size_t at = 1; at < cell.text.size(); ++at) {
+      if (cell.text[at] != '-' || !is_digit(cell.text[at - 1])) continue;
+      if (!is_fraction(cell.text.substr(0, at))) break;
+      apart.push_back({cell.text.substr(0, at)});
+      cell.text.remove_prefix(std::exchange(at, 0));
+    }
+    apart.push_back(cell);
+  }
+  return apart;
+}
+
 }  // namespace
 
 std::size_t RowStyle::key() const {
@@ -55,7 +73,8 @@ std::size_t RowStyle::key() const {
   return found == columns.end() ? 0 : found - columns.begin();
 }
 
-RowParser::RowParser(RowStyle style) : style_(std::move(style)), key_(style_.key()) {
+RowParser::RowParser(RowStyle style)
+    : style_(std::move(style)), key_(style_.key()), levels_(style_.columns.size()) {
   for (const std::string& spelling : style_.missing) {
     if (const std::optional<double> value = to_number(spelling)) missing_numbers_.push_back(*value);
   }
@@ -68,9 +87,12 @@ bool RowParser::width_fits() const {
   const std::size_t count = cells_.size();
   if (count == width) return true;
   if (style_.separator == ' ') return false;
-  if (count < width) return count >= 2 && width <= 64 + 8 * count;
-  return width > 1 ? std::none_of(meanings_.begin() + width, meanings_.end(), is_value)
-                   : filled_width(cells_) <= 1;
+  if (count < width) return may_stop_after(count);
+  if (filled_width(cells_) <= width) return true;
+  // A number where the last label belongs shows that a stray separator has pushed the cells along.
+  if (style_.columns.back().kind == ColumnStyle::text && is_value(meanings_[width - 1]))
+    return false;
+  return width > 1 && std::none_of(meanings_.begin() + width, meanings_.end(), is_value);
 }
 
 LineReading RowParser::examine(std::string_view line) {
@@ -81,10 +103,32 @@ LineReading RowParser::examine(std::string_view line) {
     reading.kind = LineKind::content;
   }
   if (reading.kind != LineKind::content) return reading;
+  cut_into_cells(line);
+  judge_cells(reading);
+  return reading;
+}
+
+bool RowParser::may_be_labelled_row(std::string_view comment) {
+  if (style_.columns[0].kind != ColumnStyle::text) return false;
+  LineReading reading;
+  cut_into_cells(comment);
+  judge_cells(reading);
+  return reading.is_row && reading.values > 0 && reading.cells == style_.columns.size();
+}
+
+void RowParser::cut_into_cells(std::string_view line) {
+  const std::size_t width = style_.columns.size();
   split_cells(line, style_.separator, cells_);
-  if (cells_.size() == 1 && cells_[0].quoted && style_.columns.size() > 1) {
+  if (cells_.size() == 1 && cells_[0].quoted && width > 1) {
     split_cells(cells_[0].text, style_.separator, cells_);
   }
+  if (style_.separator == ' ' && cells_.size() < width) {
+    std::vector<Cell> apart = with_numbers_apart(cells_);
+    if (apart.size() == width) cells_ = std::move(apart);
+  }
+}
+
+void RowParser::judge_cells(LineReading& reading) {
   const auto margin_end = cells_.begin() + std::min(style_.margin, cells_.size());
   const bool margin_clear =
       std::none_of(cells_.begin(), margin_end, [](const Cell& cell) { return !cell.text.empty(); });
@@ -92,6 +136,7 @@ LineReading RowParser::examine(std::string_view line) {
 
   const std::size_t width = style_.columns.size();
   std::size_t column_values = 0;
+  std::size_t offenders = 0;
   meanings_.clear();
   offender_ = no_offender;
   for (const Cell& cell : cells_) {
@@ -100,7 +145,7 @@ LineReading RowParser::examine(std::string_view line) {
     reading.values += is_value(meaning) ? 1 : 0;
     reading.words += meaning == Meaning::word ? 1 : 0;
     if (column >= width) continue;
-    if (offender_ == no_offender && !suits(style_.columns[column], meaning)) offender_ = column;
+    if (!suits(style_.columns[column], meaning) && offenders++ == 0) offender_ = column;
     if (is_value(meaning) && style_.columns[column].kind != ColumnStyle::text) ++column_values;
   }
   if (!margin_clear || !width_fits()) offender_ = no_offender;
@@ -114,7 +159,7 @@ LineReading RowParser::examine(std::string_view line) {
                      is_value(meanings_[key_]);
   reading.like_header = !reading.is_row && reading.values == 0 && reading.cells >= width &&
                         reading.filled <= width && 2 * reading.words > width;
-  return reading;
+  reading.near_row = shaped && reading.cells >= width && offenders == 1 && reading.values > 0;
 }
 
 std::string RowParser::complaint(std::span<const Column> columns) const {
@@ -142,9 +187,10 @@ std::string RowParser::complaint(std::span<const Column> columns) const {
                      place, style.decimal == ',' ? "comma" : "point");
 }
 
-bool RowParser::names_summary(std::span<const Column> columns) const {
-  return style_.columns[0].kind == ColumnStyle::text && is_summary_label(cells_[0].text) &&
-         std::ranges::find(columns[0].levels, cells_[0].text) == columns[0].levels.end();
+Summary RowParser::summary(std::span<const Column> columns) const {
+  if (style_.columns[0].kind != ColumnStyle::text) return Summary::no;
+  const std::string_view label = cells_[0].text;
+  return levels_[0].find(label, columns[0].levels) ? Summary::no : summary_in(label);
 }
 
 double RowParser::value_of(std::size_t column) const {
@@ -155,20 +201,18 @@ double RowParser::value_of(std::size_t column) const {
   return std::ranges::find(missing_numbers_, value) == missing_numbers_.end() ? value : NAN;
 }
 
-// "none" or "nd" may be a real label, so few spellings count as missing in a text column.
+bool RowParser::is_missing_label(std::string_view text, std::size_t column) const {
+  if (std::ranges::count(style_.missing, text) > 0) return true;
+  return is_never_label(text) && !(text == "NA" && style_.columns[column].holds_codes);
+}
+
 double RowParser::level_of(const Cell& cell, std::size_t column, std::span<Column> columns) {
-  if (cell.text.empty() || cell.text == "NA" || cell.text == "NaN" || cell.text == "#N/A" ||
-      std::ranges::find(style_.missing, cell.text) != style_.missing.end()) {
-    return NAN;
-  }
-  levels_.resize(columns.size());
-  Levels& known = levels_[column];
-  auto found = known.find(cell.text);
-  if (found == known.end()) {
-    found = known.emplace(cell.text, known.size()).first;
-    columns[column].levels.push_back(text_of(cell));
-  }
-  return static_cast<double>(found->second);
+  if (is_missing_label(cell.text, column)) return NAN;
+  std::vector<std::string>& levels = columns[column].levels;
+  std::string text = text_of(cell);
+  if (const auto level = levels_[column].find(text, levels)) return static_cast<double>(*level);
+  levels_unescaped_ |= text.find('\'') != text.npos && text != cell.text;
+  return static_cast<double>(levels_[column].add(std::move(text), levels));
 }
 
 void RowParser::accept(std::span<double> row, std::span<Column> columns) {

@@ -2,18 +2,19 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "io/cell_value.hpp"
+#include "io/levels.hpp"
 #include "io/lines.hpp"
 #include "talweg/table.hpp"
 
 namespace talweg::io {
+
+class CellEnds;
 
 /// What the rows seen so far have shown about a column.
 struct ColumnStyle {
@@ -24,6 +25,10 @@ struct ColumnStyle {
   char decimal = 0;
   /// Whether the other mark is known to group thousands, so that 1,234 has one reading.
   bool grouped = false;
+  /// 1.234 stands beside whole numbers such as 987, and nothing shows that its point is decimal.
+  bool point_in_doubt = false;
+  /// The labels are codes of two capitals, so NA is one of them.
+  bool holds_codes = false;
 
   [[nodiscard]] bool holds_values() const { return kind == number || kind == time; }
 };
@@ -52,6 +57,8 @@ struct LineReading {
   double key = 0;
   /// Not a row, but it has a row's cells and a value in the key column.
   bool like_row = false;
+  /// Not a row, but it has a row's cells, a value, and only one cell out of place.
+  bool near_row = false;
   /// Only words, one for most columns.
   bool like_header = false;
 
@@ -68,10 +75,14 @@ class RowParser {
   LineReading examine(std::string_view line);
   /// The cells of the line last examined.
   [[nodiscard]] const std::vector<Cell>& cells() const { return cells_; }
+  /// The cell that is out of place, if that line was `near_row`.
+  [[nodiscard]] std::string_view offending_text() const { return cells_[offender_].text; }
   /// Why the line last examined is not a row, and the options that would make it one.
   [[nodiscard]] std::string complaint(std::span<const Column> columns) const;
-  /// Whether that line is labelled "Total" or the like, as no row before it was.
-  [[nodiscard]] bool names_summary(std::span<const Column> columns) const;
+  /// How that line's label reads, if no row before it had the same.
+  [[nodiscard]] Summary summary(std::span<const Column> columns) const;
+  /// Whether a comment would be a row if its mark were part of its label.
+  [[nodiscard]] bool may_be_labelled_row(std::string_view comment);
   /// Takes the line last examined as a row.
   void accept(std::span<double> row, std::span<Column> columns);
 
@@ -81,29 +92,31 @@ class RowParser {
                            std::span<Column> columns);
 
  private:
-  struct TextHash {
-    using is_transparent = void;
-    std::size_t operator()(std::string_view text) const {
-      return std::hash<std::string_view>()(text);
-    }
-  };
-  using Levels = std::unordered_map<std::string, std::size_t, TextHash, std::equal_to<>>;
-
+  void cut_into_cells(std::string_view line);
+  void judge_cells(LineReading& reading);
+  [[nodiscard]] bool may_stop_after(std::size_t cells) const {
+    return style_.separator != ' ' && cells >= 2 && style_.columns.size() <= 64 + 8 * cells;
+  }
   [[nodiscard]] bool width_fits() const;
   [[nodiscard]] double value_of(std::size_t column) const;
+  [[nodiscard]] bool is_missing_label(std::string_view text, std::size_t column) const;
   double level_of(const Cell& cell, std::size_t column, std::span<Column> columns);
-  const char* plain_row(const char* at, const char* end, double* row);
+  bool take_label(std::string_view text, std::size_t column, const Column& labels, double& value);
+  const char* plain_row(const char* at, const char* end, CellEnds& ends, double* row,
+                        std::span<const Column> columns);
   void finish_plain_row(double* row, std::span<Column> columns);
 
   RowStyle style_;
   std::size_t key_;
   std::vector<double> missing_numbers_;
-  std::vector<Levels> levels_;
+  std::vector<LevelIndex> levels_;
+  /// Some level has lost an apostrophe and kept one, so a cell spelled like it means another.
+  bool levels_unescaped_ = false;
   std::vector<Cell> cells_;
   std::vector<Meaning> meanings_;
   std::size_t offender_ = 0;
-  /// The text cells of the plain row in hand, with their columns.
-  std::vector<std::pair<std::size_t, Cell>> texts_;
+  /// Those of the plain row in hand, with their columns.
+  std::vector<std::pair<std::size_t, std::string_view>> new_labels_;
 };
 
 }  // namespace talweg::io

@@ -12,6 +12,7 @@
 #include "io/delimited.hpp"
 #include "io/foreign.hpp"
 #include "io/jcamp.hpp"
+#include "io/lines.hpp"
 #include "io/npy.hpp"
 
 namespace talweg::io {
@@ -20,7 +21,6 @@ namespace {
 class NpySource final : public RowSource {
  public:
   explicit NpySource(Input input) : sized_(input.size()), reader_(std::move(input)) {
-    constexpr std::size_t most_columns = 1 << 20;
     const NpyHeader& header = reader_.header();
     table_.source = reader_.name();
     if (header.shape.empty() || header.shape.size() > 2) {
@@ -105,15 +105,17 @@ Table RowSource::collect() {
   return std::move(table_);
 }
 
-std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options) {
+std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options,
+                                     EmptyRows empty_rows) {
   if (is_npy(input)) return std::make_unique<NpySource>(std::move(input));
   require_plain_text(input);
   if (is_jcamp(input)) return open_jcamp(std::move(input), options);
-  return open_delimited(std::move(input), options);
+  return open_delimited(std::move(input), options, empty_rows);
 }
 
-std::unique_ptr<RowSource> open_rows(const std::string& path, const ReadOptions& options) {
-  return open_rows(Input(path), options);
+std::unique_ptr<RowSource> open_rows(const std::string& path, const ReadOptions& options,
+                                     EmptyRows empty_rows) {
+  return open_rows(Input(path), options, empty_rows);
 }
 
 }  // namespace talweg::io

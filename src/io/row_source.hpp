@@ -38,9 +38,14 @@ class RowSource {
   Table table_;
 };
 
+/// What becomes of a line such as ",," above a row. Predictions keep it, to stay in line with rows.
+enum class EmptyRows { pass, keep };
+
 /// Opens delimited text, JCAMP-DX, or an .npy array of one or two dimensions.
-[[nodiscard]] std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options = {});
+[[nodiscard]] std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options = {},
+                                                   EmptyRows empty_rows = EmptyRows::pass);
 [[nodiscard]] std::unique_ptr<RowSource> open_rows(const std::string& path,
-                                                   const ReadOptions& options = {});
+                                                   const ReadOptions& options = {},
+                                                   EmptyRows empty_rows = EmptyRows::pass);
 
 }  // namespace talweg::io

@@ -91,17 +91,18 @@ class RunSearch {
   // Settings such as "Gain,10" may touch the rows of two numbers. They show as a change in how the
   // lines start, while a column of mixed labels changes back and forth.
   void close_run() {
-    std::vector<std::size_t> starts = {0};
+    std::vector<std::size_t> ends;
     std::optional<bool> before;
     for (std::size_t i = 0; i < shapes_.size(); ++i) {
       if (!shapes_[i].starts_with_word) continue;
-      if (before && before != shapes_[i].starts_with_word) starts.push_back(i);
+      if (before && before != shapes_[i].starts_with_word) ends.push_back(i);
       before = shapes_[i].starts_with_word;
     }
-    if (starts.size() > 3) starts.resize(1);
-    starts.push_back(shapes_.size());
-    for (std::size_t part = 0; !shapes_.empty() && part + 1 < starts.size(); ++part) {
-      weigh(std::span(shapes_).subspan(starts[part], starts[part + 1] - starts[part]));
+    if (ends.size() > 2) ends.clear();
+    if (!shapes_.empty()) ends.push_back(shapes_.size());
+    for (std::size_t start = 0; const std::size_t end : ends) {
+      weigh(std::span(shapes_).subspan(start, end - start));
+      start = end;
       header_cells_ = 0;
     }
     shapes_.clear();

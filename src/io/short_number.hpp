@@ -16,21 +16,35 @@ namespace talweg::io {
 /// How many bytes `scan_short_number` may look at.
 inline constexpr std::ptrdiff_t short_number_reach = 64;
 
+inline constexpr std::uint64_t each_byte = 0x0101010101010101;
+
+/// Eight bytes, in which each digit has become its value.
+inline std::uint64_t digit_values(const char* at) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, at, sizeof word);
+  return word ^ '0' * each_byte;
+}
+
+/// The top bit of the first byte that was no digit, and perhaps of later bytes.
+inline std::uint64_t above_nine(std::uint64_t word) {
+  return ((word + 0x76 * each_byte) | word) & 0x80 * each_byte;
+}
+
+/// Neighbours merge into 2, 4 and 8 digits.
+inline std::uint64_t merged_digits(std::uint64_t word) {
+  word = (word * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FF;
+  word = (word * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFF;
+  return word * (10'000ULL << 32 | 1) >> 32;
+}
+
 /// Appends up to eight digits to `total`, moves past them, and returns how many there were.
 inline int take_eight_digits(const char*& at, std::uint64_t& total) {
   static constexpr std::array<std::uint64_t, 9> scales = {
       1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
-  constexpr std::uint64_t each_byte = 0x0101010101010101;
-  std::uint64_t word = 0;
-  std::memcpy(&word, at, sizeof word);
-  word ^= '0' * each_byte;
-  const std::uint64_t above_nine = ((word + 0x76 * each_byte) | word) & 0x80 * each_byte;
-  const int count = std::countr_zero(above_nine) / 8;
-  // The digits move to the top, behind zeros. Neighbours then merge into 2, 4 and 8 digits.
-  word = word << (32 - 4 * count) << (32 - 4 * count);
-  word = (word * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FF;
-  word = (word * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFF;
-  total = total * scales[count] + (word * (10'000ULL << 32 | 1) >> 32);
+  const std::uint64_t word = digit_values(at);
+  const int count = std::countr_zero(above_nine(word)) / 8;
+  // The digits move to the top, behind zeros.
+  total = total * scales[count] + merged_digits(word << (32 - 4 * count) << (32 - 4 * count));
   at += count;
   return count;
 }
@@ -87,6 +101,27 @@ inline const char* scan_short_number(const char* at, char decimal, double& value
     at += 4;
   }
   return scale_digits(negative, digits, exponent, value) ? at : nullptr;
+}
+
+/// Whether the text from `at` to `last` is such a number. Up to eight bytes of it are taken in
+/// one piece.
+inline bool take_short_number(const char* at, const char* last, char decimal, double& value) {
+  if constexpr (std::endian::native != std::endian::little) return false;
+  const bool negative = *at == '-';
+  const char* const first = at + (negative ? 1 : 0);
+  const auto length = static_cast<std::size_t>(last - first);
+  if (length - 1 < 8) {
+    const std::uint64_t word = digit_values(first) << (64 - 8 * length);
+    const std::uint64_t mark = above_nine(word);
+    if (mark == 0) return scale_digits(negative, merged_digits(word), 0, value);
+    const int places = 7 - std::countr_zero(mark) / 8;
+    if ((mark & (mark - 1)) == 0 && last[-1 - places] == decimal && length > 1) {
+      const std::uint64_t whole = word & ((mark >> 7) - 1);
+      return scale_digits(negative, merged_digits(whole << 8 | (word & -(mark << 1))), -places,
+                          value);
+    }
+  }
+  return scan_short_number(at, decimal, value) == last;
 }
 
 }  // namespace talweg::io

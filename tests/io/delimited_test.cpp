@@ -1,7 +1,10 @@
 // Delimited text: each way of saving a table gives the same numbers, or a message with the cause.
+#include <algorithm>
 #include <cmath>
 
+#include "core/random.hpp"
 #include "io/reading.hpp"
+#include "io/row_source.hpp"
 
 namespace talweg::io {
 namespace {
@@ -50,6 +53,8 @@ const std::vector<Saved> ways_of_saving = {
     {"thousands_points", "x;y\n0,5;1.234,5\n1,5;-0,25\n2,5;12\n3,5;0,001\n"},
     {"thousands_spaces", "x;y\n0,5;1\u00A0234,5\n1,5;\u22120,25\n2,5;12\n3,5;0,001\n"},
     {"fortran", "x y\n5.0D-1 1.2345d+3\n+1.5 -.25\n2.5 12.\n3.5 1.0E-003\n"},
+    {"fixed_width", "x      y\n0.5 1234.5\n1.5-0.2500\n2.5   12.0\n3.5 0.0010\n"},
+    {"unbreakable_padding", "x,y\n0.5\u00A0,1234.5\n1.5,\u00A0-0.25\n2.5,12\n3.5,0.001\n"},
     {"whole_lines_in_quotes",
      "\"x,y\"\n\"0.5,1234.5\"\n\"1.5,-0.25\"\n\"2.5,12\"\n\"3.5,0.001\"\n"},
     {"trailing_separators", with(headed, '\n', ",,\n") + ",,,\n,,,\n"},
@@ -136,6 +141,23 @@ TEST(Cells, OfTextBecomeLevels) {
   EXPECT_EQ(table.columns[0].values, (Values{0, 1, 2, 0, 3}));
 }
 
+TEST(Cells, ThatLookMissingMayBeLabels) {
+  EXPECT_EQ(parsed("region,y\nEU,1\nNA,2\nAS,3\n").columns[0].levels.size(), 3U);
+  EXPECT_EQ(parsed("region,y\nEurope,1\nNA,2\nAsia,3\n").columns[0].levels.size(), 2U);
+  std::string text = "x,drug\n";
+  for (int row = 0; row < 5000; ++row) text += "1.5,None\n";
+  EXPECT_EQ(parsed(text + "2.5,aspirin\n").columns[1].values.front(), 0);
+}
+
+TEST(Cells, ThatAreShownAlikeAreOneLevel) {
+  EXPECT_EQ(parsed("g,y\ncaf\xE9,1\ncaf\u00E9,2\n'+a,3\n+a,4\n''+a,5\n'+a,6\n").columns[0].values,
+            (Values{0, 0, 1, 1, 2, 1}));
+}
+
+TEST(Cells, OfTextMayHoldTheMarkOfARemark) {
+  EXPECT_EQ(parsed("x,run,y\n1,run 2 # b,5\n2,run 2 # b,6\n").columns[2].values, (Values{5, 6}));
+}
+
 TEST(Cells, WithAStrayQuoteSwallowNoRows) {
   EXPECT_EQ(parsed("x,y,n\n1,2,5\" pipe\n2,3,\"open\n3,4,b\n4,5,c\n").rows(), 4U);
   EXPECT_EQ(parsed("x,y,n\n1,2,a\n2,3,\"\n3,4,\"\n4,5,c\n").rows(), 4U);
@@ -156,6 +178,10 @@ TEST(DecimalMark, ThatCouldGroupThousandsIsRefused) {
   EXPECT_TRUE(refused(text, {"line 2", "'1,234'", "ambiguous", "--decimal"}));
   EXPECT_EQ(parsed(text, {.decimal = ','}).columns[1].values, (Values{1.234, 2.345}));
   EXPECT_EQ(parsed(text, {.decimal = '.'}).columns[1].values, (Values{1234, 2345}));
+  const std::string counts = "x;y\n1;1.234\n2;987\n3;12.345\n";
+  EXPECT_TRUE(refused(counts, {"line 2", "ambiguous"}));
+  EXPECT_EQ(parsed(counts, {.decimal = ','}).columns[1].values, (Values{1234, 987, 12345}));
+  EXPECT_EQ(parsed(counts + "4;0.5\n").columns[1].values[0], 1.234);
   EXPECT_TRUE(refused("x;y\n1;1.234\n2;2,5\n3;3.456\n", {"line 2", "ambiguous"}));
 }
 
@@ -192,6 +218,14 @@ TEST(StrayWord, IsRefusedWhereverItIs) {
   EXPECT_TRUE(refused("x y z\n1 1 2\n2 3\n3 4 5\n4 5 6\n", {"line 3", "2 cells"}));
 }
 
+TEST(DamagedRows, AreNotTakenForTheTablesSurroundings) {
+  const std::string rows = "1,1,5\n1,2,6\n2,1,7\n2,2,8\n3,1,9\n3,2,9\n";
+  EXPECT_TRUE(refused("id,x,y\n" + rows + "b,1,4\nb,2,3\n", {"line 8", "--text 1"}));
+  EXPECT_TRUE(refused("id,x,y\nb,1,4\nb,2,3\nb,3,2\nb,4,1\n" + rows + rows + rows, {"line"}));
+  EXPECT_TRUE(refused("x y z\n1 1 2\n2 3 3\n3 4 5\n4 5 6\n5 7\n6 8\n", {"line 6", "2 cells"}));
+  EXPECT_TRUE(refused("x,y,note\n1,999,ok\n2,1,234,ok\n3,998,ok\n4,997,ok\n", {"line 3"}));
+}
+
 TEST(StrayWord, IsSettledByTheOptionsThatTheMessageNames) {
   const std::string text = "id,y\n1,2\n2a,3\n3,4\n";
   const Table skipped = parsed(text, {.skip_bad_rows = true});
@@ -209,6 +243,68 @@ TEST(RowsLeftOut, AreCounted) {
     EXPECT_EQ(table.rows(), 4U) << text;
     EXPECT_EQ(Data(table).unread_rows, 1U) << text;
   }
+}
+
+TEST(RowsLeftOut, IncludeEveryClosingSummaryButNoGroup) {
+  const std::string rows = "g,y\na,1\nb,2\nc,3\nd,4\n";
+  for (const auto& [below, left_out] : {std::pair{"Min,1\nMean,2.5\nStd Dev,1.3\nN,4\n", 4U},
+                                        {"Summe,10\nMittelwert,2.5\n", 2U},
+                                        {"total,7\ntotal,8\ntotal,9\n", 0U},
+                                        {"N,7\nSe,8\n", 0U},
+                                        {"#e,5\n% fat,6\nf,7\n", 2U}}) {
+    EXPECT_EQ(Data(parsed(rows + below)).unread_rows, left_out) << below;
+  }
+  EXPECT_EQ(Data(parsed(headed + "Slope,1\nOffset,2\n")).unread_rows, 2U);
+  EXPECT_EQ(parsed("g,x,y\n#z,0,1\na,1,2\nb,2,3\n").columns[2].name, "y");
+}
+
+// A byte-order mark before a row sends it the slow way, through RowParser::examine.
+TEST(Rows, MeanTheSameWhicheverWayTheyAreRead) {
+  const std::vector<std::string> numbers = {"1.5",
+                                            "-2",
+                                            "\"3.25\"",
+                                            "NA",
+                                            "",
+                                            " 4e3 ",
+                                            "nan",
+                                            "-",
+                                            "\"1,234.5\"",
+                                            "\"-12,345\"",
+                                            "\"1,234,567.\"",
+                                            "\"1 234.5\"",
+                                            "1.0D-3",
+                                            "inf",
+                                            "+7",
+                                            "n/a"};
+  const std::vector<std::string> labels = {
+      "a", "\"b, c\"", "a label of some length", "NA", "none", "\xE9", "it's", ""};
+  Random random(3);
+  std::string quick = "g,u,v,w\na,\"1,234.5\",\"1,234.5\",1\n";
+  std::string slow = quick;
+  for (int row = 0; row < 2000; ++row) {
+    const std::string line = labels[random.below(labels.size())] + "," +
+                             numbers[random.below(numbers.size())] + "," +
+                             numbers[random.below(numbers.size())] + ",1";
+    quick += line + "\n";
+    slow += "\xEF\xBB\xBF" + line + "\n";
+  }
+  const Table expected = parsed(slow);
+  const Table table = parsed(quick);
+  ASSERT_EQ(table.rows(), 2001U);
+  EXPECT_EQ(table.columns[0].levels, expected.columns[0].levels);
+  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  for (std::size_t column = 0; column < 3; ++column)
+    EXPECT_TRUE(
+        std::ranges::equal(table.columns[column].values, expected.columns[column].values, same));
+}
+
+TEST(EmptyRows, AboveARowAreKeptOnRequest) {
+  const auto rows = [](std::string_view text, EmptyRows empty_rows) {
+    return open_rows(Input(text, "sample"), {}, empty_rows)->collect().rows();
+  };
+  EXPECT_EQ(rows("a,b\n,\n1,2\n,\n\n3,4\n,\n", EmptyRows::keep), 4U);
+  EXPECT_EQ(rows("a,b\n,\n1,2\n,\n\n3,4\n,\n", EmptyRows::pass), 2U);
+  EXPECT_EQ(rows("a\n1\n\"\"\n3\n", EmptyRows::keep), 3U);
 }
 
 TEST(PassedLines, AreListedWithTheirReasons) {

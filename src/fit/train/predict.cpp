@@ -108,7 +108,8 @@ void predict_blocks(const TrainedModel& model, const std::string& path, const Re
   };
   io::Input input(path);
   if (io::is_libsvm(input)) return predict_libsvm(model, std::move(input), take_unless_stopped);
-  predict_table(model, *io::open_rows(std::move(input), reading), take_unless_stopped);
+  predict_table(model, *io::open_rows(std::move(input), reading, io::EmptyRows::keep),
+                take_unless_stopped);
 }
 
 const std::string& class_for(const TrainedModel& model, double probability) {
