@@ -111,6 +111,14 @@ def test_shuffled_points_of_unequal_curves(talweg):
     assert result["warnings"] == []
 
 
+@pytest.mark.parametrize("labels", [["1.1", "1.10", "01", "1"], [str(2**60 + k) for k in range(4)]])
+def test_keys_that_read_as_one_number_stay_apart(talweg, labels):
+    rows = [(label, x, y) for k, label in enumerate(labels) for x, y in np.c_[X, CURVES[k]]]
+    result = talweg.json("batch", "-", DECAY, input=text([["id", "t", "v"], *rows]))
+    assert result["keys"] == {"id": labels}
+    assert rates(result) == pytest.approx(RATES[:4])
+
+
 def test_a_table_that_reads_two_ways_is_refused(talweg):
     rows = [["", *X], *np.column_stack([RATES, CURVES])]
     done = talweg("batch", "-", DECAY, input=text(rows))

@@ -390,12 +390,18 @@ Arranged from_points(const Data& data, const Indices& keys, const Model& model,
   }
   for (const auto& [name, index] : names)
     found.columns.push_back({.name = name, .values = take(index)});
-  found.layout = fmt::format("a point to a row, curves told apart by {}, y in {}",
+  found.layout = fmt::format("a point to a row, with curves told apart by {}, y in {}",
                              list_in_words(key_names), column_label(data, *axes.y));
   if (prepared->sigma)
     found.layout += ", sigma in " + column_label(data, *in_table(prepared->sigma));
   found.axis = "x in " + (axes.x ? column_label(data, *axes.x) : "none");
   return found;
+}
+
+// Whether several curves have the same points, none of them twice.
+bool is_regular(const Arranged& found) {
+  return !found.columns.empty() && found.columns[0].values.size() < found.response.size() &&
+         is_steady(found.columns[0].values);
 }
 
 }  // namespace
@@ -415,23 +421,27 @@ BatchData Arranged::data() const {
   return view;
 }
 
-Arrangement::Arrangement(const Table& table, const Model& model, Layout layout,
-                         const FitOptions& options)
-    : data_(table), model_(model), layout_(layout) {
-  if (layout <= Layout::rows) promote_axis(data_, names_);
-  if (data_.rows() == 0) fail("{}there are no rows", place_of(data_));
-  if (layout == Layout::automatic) layout_ = guess_layout(data_, model, options);
+Arranged arrange(const Table& table, const Model& model, Layout layout, bool x_elsewhere,
+                 FitOptions& options) {
+  Data data(table);
+  std::vector<std::string> names;
+  if (layout <= Layout::rows) promote_axis(data, names);
+  if (data.rows() == 0) fail("{}there are no rows", place_of(data));
+  if (layout == Layout::automatic) layout = guess_layout(data, model, options);
+  Indices keys;
   for (const std::string& name : split(options.by, ',')) {
-    if (const ColumnIndex key = chosen_column(data_, name, "a key")) keys_.push_back(*key);
+    if (const ColumnIndex key = chosen_column(data, name, "a key")) keys.push_back(*key);
   }
-  if (keys_.empty() && layout_ == Layout::points) keys_ = likely_keys(data_, model, options);
-}
-
-Arranged Arrangement::curves(FitOptions& options, bool x_elsewhere) const {
-  Arranged found = layout_ == Layout::points ? from_points(data_, keys_, model_, options)
-                   : layout_ == Layout::rows ? from_rows(data_, keys_, options)
-                                             : from_columns(data_, model_, options, x_elsewhere);
-  if (found.response.empty()) fail("{}there is no curve of numbers to fit", place_of(data_));
+  if (keys.empty() && layout == Layout::points) keys = likely_keys(data, model, options);
+  Arranged found = layout == Layout::points ? from_points(data, keys, model, options)
+                   : layout == Layout::rows ? from_rows(data, keys, options)
+                                            : from_columns(data, model, options, x_elsewhere);
+  if (found.response.empty()) fail("{}there is no curve of numbers to fit", place_of(data));
+  if (layout == Layout::points && !is_regular(found)) {
+    std::ranges::copy_if(keys, std::back_inserter(found.doubtful_keys),
+                         [&](std::size_t key) { return data.columns[key].levels.empty(); });
+  }
+  found.unread_rows = data.unread_rows;
   options.x = found.columns.empty() ? "" : found.columns[0].name;
   options.y.clear();
   options.by.clear();

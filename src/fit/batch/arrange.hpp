@@ -24,6 +24,10 @@ struct Arranged {
   /// Marks the padding, where the curves differ in length.
   std::vector<std::uint8_t> mask;
   std::vector<Column> keys;
+  /// The table's key columns of numbers, unless the curves show that no two labels were read as
+  /// one.
+  std::vector<std::size_t> doubtful_keys;
+  std::size_t unread_rows = 0;
   /// In words: how the curves lie, and where x is.
   std::string layout;
   std::string axis;
@@ -31,27 +35,9 @@ struct Arranged {
   [[nodiscard]] BatchData data() const;
 };
 
-/// How the curves lie in a table. The table and the model must outlive it.
-class Arrangement {
- public:
-  /// `options.by` names the key columns, between commas.
-  Arrangement(const Table& table, const Model& model, Layout layout, const FitOptions& options);
-  Arrangement(const Arrangement&) = delete;
-  Arrangement& operator=(const Arrangement&) = delete;
-
-  /// The columns that gather rows into curves.
-  [[nodiscard]] const std::vector<std::size_t>& keys() const { return keys_; }
-  /// The options that choose among the table's columns are used up. With `x_elsewhere`, no curve is
-  /// taken for x.
-  [[nodiscard]] Arranged curves(FitOptions& options, bool x_elsewhere) const;
-
- private:
-  Data data_;
-  /// The columns' names, where the first row became the header.
-  std::vector<std::string> names_;
-  const Model& model_;
-  Layout layout_;
-  std::vector<std::size_t> keys_;
-};
+/// `options.by` names the key columns, between commas. The options that choose among the table's
+/// columns are used up. With `x_elsewhere`, no curve is taken for x.
+[[nodiscard]] Arranged arrange(const Table& table, const Model& model, Layout layout,
+                               bool x_elsewhere, FitOptions& options);
 
 }  // namespace talweg::batch

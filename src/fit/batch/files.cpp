@@ -13,6 +13,7 @@
 #include "expr/analysis.hpp"
 #include "fit/batch/fitter.hpp"
 #include "fit/definition.hpp"
+#include "fit/groups/read_grouped.hpp"
 #include "io/npy.hpp"
 #include "io/row_source.hpp"
 
@@ -268,6 +269,28 @@ BatchResult fit_array(const Model& model, io::Input input, const Files& files, F
   return result;
 }
 
+// The options that choose among the table's columns are used up.
+Arranged read_curves(const Model& model, io::Input input, const Files& files, bool x_elsewhere,
+                     FitOptions& options) {
+  // A name with a map of its own is a parameter, whatever column it may match.
+  FitOptions declaring = options;
+  for (const auto* maps : {&files.starts, &files.fix}) {
+    for (const NamedFile& map : *maps) declaring.bounds.push_back({map.name});
+  }
+  const std::size_t bounds = options.bounds.size();
+  Arranged found;
+  const auto arrange_table = [&](const Table& table) {
+    options = declaring;
+    found = arrange(table, model, files.layout, x_elsewhere, options);
+    return found.doubtful_keys;
+  };
+  const Table table = read_grouped(std::move(input), files.read, arrange_table);
+  const auto became_text = [&](std::size_t key) { return !table.columns[key].levels.empty(); };
+  if (std::ranges::any_of(found.doubtful_keys, became_text)) arrange_table(table);
+  options.bounds.resize(bounds);
+  return found;
+}
+
 BatchResult fit_table(const Model& model, io::Input input, const Files& files, FitOptions options,
                       const BatchOptions& batch) {
   const auto take_file = [](std::string& choice) {
@@ -276,18 +299,9 @@ BatchResult fit_table(const Model& model, io::Input input, const Files& files, F
   const std::string x = is_span(options.x) ? std::exchange(options.x, {}) : take_file(options.x);
   const std::string sigma = take_file(options.sigma.name);
   const std::string weights = take_file(options.weights.name);
-  // A name with a map of its own is a parameter, whatever column it may match.
-  FitOptions declaring = options;
-  for (const auto* maps : {&files.starts, &files.fix}) {
-    for (const NamedFile& map : *maps) declaring.bounds.push_back({map.name});
-  }
   const std::string name = input.name();
-  std::optional<Table> table = io::open_rows(std::move(input), files.read)->collect();
-  const std::size_t unread = Data(*table).unread_rows;
-  Arranged arranged = Arrangement(*table, model, files.layout, declaring)
-                          .curves(declaring, !x.empty() || has_file_of_x(files));
-  table.reset();
-  declaring.bounds = options.bounds;
+  Arranged arranged =
+      read_curves(model, std::move(input), files, !x.empty() || has_file_of_x(files), options);
 
   const std::size_t fits = arranged.response.size() / arranged.points;
   Parts parts(arranged.data(), {fits}, {arranged.points}, files);
@@ -295,14 +309,14 @@ BatchResult fit_table(const Model& model, io::Input input, const Files& files, F
   if (has_file_of_x(files)) arranged.axis = "x from its file";
   if (!sigma.empty()) parts.add_points(sigma, parts.data().sigma);
   if (!weights.empty()) parts.add_points(weights, parts.data().weights);
-  BatchResult result = parts.fit(model, declaring, batch, fits);
+  BatchResult result = parts.fit(model, options, batch, fits);
   result.keys = std::move(arranged.keys);
-  result.source = fmt::format("{}: {}, with {}", name, arranged.layout, arranged.axis);
-  if (unread > 0) {
-    result.warnings.push_back(
-        {"rows_skipped",
-         {},
-         fmt::format("Left out {} of the file that could not be read.", count_of(unread, "row"))});
+  result.source = fmt::format("{}: {}; {}", name, arranged.layout, arranged.axis);
+  if (arranged.unread_rows > 0) {
+    result.warnings.push_back({"rows_skipped",
+                               {},
+                               fmt::format("Left out {} of the file that could not be read.",
+                                           count_of(arranged.unread_rows, "row"))});
   }
   return result;
 }

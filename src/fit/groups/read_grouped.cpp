@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "fit/binding/columns.hpp"
-#include "io/input.hpp"
 
 namespace talweg {
 namespace {
@@ -26,18 +25,34 @@ bool loses_labels(const Column& numbers, const Column& labels) {
 
 Table read_grouped(const std::string& path, ReadOptions options, std::string_view by) {
   if (by.empty()) return read(path, options);
-  io::Input file(path);
+  return read_grouped(io::Input(path), std::move(options), [&](const Table& table) {
+    return std::vector{*chosen_column(table, by, "by")};
+  });
+}
+
+Table read_grouped(io::Input file, ReadOptions options,
+                   const std::function<std::vector<std::size_t>(const Table&)>& labels_in) {
   std::size_t room = file.size().value_or(0) + 1;
   while (file.peek(room).size() >= room) room *= 2;
   const std::string_view bytes = file.peek(room);
   Table table = read_bytes(bytes, file.name(), options);
-  const std::size_t index = *chosen_column(table, by, "by");
-  if (!table.columns[index].levels.empty()) return table;
-  const std::string& name = table.columns[index].name;
-  options.text.push_back(name.empty() ? std::to_string(index + 1) : name);
+  std::vector<std::size_t> numeric = labels_in(table);
+  std::erase_if(numeric, [&](std::size_t index) { return !table.columns[index].levels.empty(); });
+  if (numeric.empty()) return table;
+  for (const std::size_t index : numeric) {
+    const std::string& name = table.columns[index].name;
+    options.text.push_back(name.empty() ? std::to_string(index + 1) : name);
+  }
   Table labelled = read_bytes(bytes, file.name(), options);
-  return std::move(loses_labels(table.columns[index], labelled.columns.at(index)) ? labelled
-                                                                                  : table);
+  const auto keeps_labels = [&](std::size_t index) {
+    return !loses_labels(table.columns[index], labelled.columns.at(index));
+  };
+  if (std::ranges::all_of(numeric, keeps_labels)) return table;
+  for (const std::size_t index : numeric) {
+    if (keeps_labels(index) && table.rows() == labelled.rows())
+      labelled.columns[index] = std::move(table.columns[index]);
+  }
+  return labelled;
 }
 
 }  // namespace talweg

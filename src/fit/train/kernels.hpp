@@ -69,8 +69,9 @@ struct TrainKernels {
   /// Fills the block with (x - centre)·inverse, while it fetches the `later` rows into the cache.
   void (*standardise)(const Block& block, const double* const* rows, const double* const* later,
                       const double* centre, const double* inverse);
-  /// Each row's product with the first `width` coefficients.
-  void (*project)(const Block& block, const double* coefficients, double* scores);
+  /// Each row's product with the first `width` coefficients. Half as many `later` rows are fetched.
+  void (*project)(const Block& block, const double* coefficients, double* scores,
+                  const double* const* later);
   /// Fills in slopes and curvatures; and adds to `totals`, unless it is null.
   void (*charge)(const LossShape& loss, double intercept, std::size_t rows, RowValues& values,
                  Charges* totals);

@@ -61,6 +61,11 @@ bool screen(Objective& objective, const NewtonSettings& settings, Outcome& outco
   for (; outcome.iterations < std::min(most_rounds, settings.most_iterations);) {
     const Indices features = promising_features(objective, outcome);
     if (features.empty() || features.size() > most_features) return false;
+    // Sparse features seldom stand in for one another, so most of those that pull will be used.
+    const auto pulls = [&](std::size_t j) { return pull(objective, outcome, j) > 0; };
+    if (objective.store.sparse() &&
+        std::cmp_greater(std::ranges::count_if(objective.free, pulls), most_features))
+      return false;
     Vector point = outcome.point;
     if (settings.monitor != nullptr) settings.monitor->record(point, outcome.at.value);
     const Status status = solve_for(features, objective, settings, point);

@@ -33,19 +33,18 @@ Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
 void Sweep::take(const Page& page, std::size_t first, std::size_t count,
                  std::span<const std::size_t> order) {
   block_.rows = count;
-  std::size_t chosen[block_rows + longest_lead];
+  std::size_t chosen[most_seen];
   if (order.empty()) {
     std::copy_n(page.y + first, count, rows_.y);
     if (page.weights != nullptr) std::copy_n(page.weights + first, count, rows_.weight);
-    std::iota(chosen, chosen + count + lead_, first);
+    std::iota(chosen, chosen + seen(), first);
   } else {
     take_responses(page, order.subspan(first), chosen);
   }
   weight_ = page.weights != nullptr ? std::reduce(rows_.weight, rows_.weight + count)
                                     : static_cast<double>(count);
   if (sparse_) return take_sparse(page, chosen, order.empty());
-  for (std::size_t k = 0; k < count + lead_; ++k)
-    sources_[k] = page.values + chosen[k] * page.width;
+  for (std::size_t k = 0; k < seen(); ++k) sources_[k] = page.values + chosen[k] * page.width;
   kernels_.standardise(block_, sources_, sources_ + lead_, scaling_.centre.data(),
                        scaling_.inverse.data());
 }
@@ -53,7 +52,7 @@ void Sweep::take(const Page& page, std::size_t first, std::size_t count,
 void Sweep::take_responses(const Page& page, std::span<const std::size_t> order,
                            std::size_t* chosen) {
   const std::size_t last = order.size() - 1;
-  for (std::size_t k = 0; k < count() + lead_; ++k) chosen[k] = order[std::min(k, last)];
+  for (std::size_t k = 0; k < seen(); ++k) chosen[k] = order[std::min(k, last)];
   for (std::size_t k = 0; k < count(); ++k) {
     const std::size_t later = order[std::min(k + block_rows, last)];
     __builtin_prefetch(page.y + later);
@@ -99,7 +98,7 @@ void Sweep::take_sparse(const Page& page, const std::size_t* chosen, bool in_tur
 
 void Sweep::project(std::span<const double> point) {
   if (!sparse_) {
-    kernels_.project(block_, point.data(), rows_.score);
+    kernels_.project(block_, point.data(), rows_.score, sources_ + count() + lead_);
     return;
   }
   for (std::size_t row = 0; row < count(); ++row) {

@@ -57,7 +57,10 @@ class Sweep {
  private:
   /// How many rows ahead of its use a row is fetched, if it is short.
   static constexpr std::size_t longest_lead = 24;
+  static constexpr std::size_t most_seen = block_rows + longest_lead + block_rows / 2 + 2;
 
+  /// The block's rows, and those that are fetched while it is worked on.
+  [[nodiscard]] std::size_t seen() const { return count() + lead_ + count() / 2 + 2; }
   void take_responses(const Page& page, std::span<const std::size_t> order, std::size_t* chosen);
   void take_sparse(const Page& page, const std::size_t* chosen, bool in_turn);
 
@@ -70,7 +73,7 @@ class Sweep {
   RowValues rows_{};
   double weight_ = 0;
   /// The dense rows of this block, and then those to come, which are fetched from memory early.
-  const double* sources_[block_rows + longest_lead] = {};
+  const double* sources_[most_seen] = {};
   /// Sparse rows, standardised. Row i is from `starts_[i]` to `starts_[i + 1]`.
   std::vector<double> values_;
   const std::int32_t* indices_ = nullptr;

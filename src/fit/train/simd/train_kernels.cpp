@@ -111,7 +111,8 @@ void standardise_rows(const Block& block, const double* const* rows, const doubl
   }
 }
 
-void project_rows(const Block& block, const double* coefficients, double* scores) {
+void project_rows(const Block& block, const double* coefficients, double* scores,
+                  const double* const* later) {
   constexpr std::size_t group = 4;
   static_assert(block_rows % group == 0);
   for (std::size_t row = 0; row < block.rows; row += group) {
@@ -119,6 +120,8 @@ void project_rows(const Block& block, const double* coefficients, double* scores
     Lanes sums[group] = {Lanes(0), Lanes(0), Lanes(0), Lanes(0)};
     for (std::size_t j = 0; j < block.width; j += lane_count) {
       const Lanes w = load_up_to(coefficients + j, block.width - j);
+      fetch(later[row / 2] + j);
+      fetch(later[row / 2 + 1] + j);
 #pragma GCC unroll 4
       for (std::size_t k = 0; k < group; ++k)
         sums[k] = fma(Lanes::load(z + k * block.stride + j), w, sums[k]);
