@@ -144,6 +144,10 @@ class Minimum(Workload):
         return f"{self.function.name}, {len(self.start):,} variables"
 
     @property
+    def floor(self) -> float:
+        return max(1e-10, 1e-13 * len(self.start))
+
+    @property
     def named_method(self) -> str:
         return "" if self.method == "global" else self.method
 

@@ -67,7 +67,7 @@ def print_markdown(outcomes: Sequence[Outcome]) -> None:
         cells[outcome.interface].append(f"**{text}**" if loses else text)
     print("\n| Small / large | C++ | Python | Command line |\n|---|---|---|---|")
     for name, cells in lines.items():
-        print(f"| {name[0].upper()}{name[1:]} | {' | '.join(map(' / '.join, cells.values()))} |")
+        print(f"| {name} | {' | '.join(map(' / '.join, cells.values()))} |")
     print(
         "\nEach figure is the best peer's time over Talweg's, and a loss is in bold."
         "\n† No peer reached Talweg's objective. ‡ Talweg did not reach the peer's."
