@@ -34,10 +34,14 @@ AWKWARD = [
 pytestmark = pytest.mark.skipif(not shutil.which("gnuplot"), reason="gnuplot is not installed")
 
 
+def visible(text):
+    return text.replace("\N{WORD JOINER}", "")
+
+
 def texts_of(svg):
     tree = ElementTree.fromstring(svg)
     assert not tree.findall(".//{*}script")
-    return ["".join(text.itertext()).strip() for text in tree.findall(".//{*}text")]
+    return [visible("".join(text.itertext())).strip() for text in tree.findall(".//{*}text")]
 
 
 @pytest.fixture
@@ -171,7 +175,9 @@ def test_awkward_text_stays_text(talweg, drawn, tmp_path, text):
     texts = drawn(*fit)
     assert name in texts
     assert set(text.split("\n")) <= set(texts)
-    assert text.split("\n")[-1] in talweg(*fit, "--plot", "-", cwd=tmp_path).stdout.split("\n")
+    assert text.split("\n")[-1] in visible(talweg(*fit, "--plot", "-", cwd=tmp_path).stdout).split(
+        "\n"
+    )
     surface = (
         "landscape",
         "x*y",

@@ -135,7 +135,7 @@ def test_a_functions_parameters_go_by_their_names():
         ((MODEL, X, Y), {"bound": {}}, TypeError, "did you mean 'bounds'"),
         ((MODEL, X, Y), {"bounds": {"c": 0}}, TypeError, "lower, upper"),
         ((MODEL, X), {}, TypeError, "x and y"),
-        ((lambda x, a: math.sqrt(-1 - a * a), X, Y), {}, ValueError, "math domain"),
+        ((lambda x, a: math.sqrt(-1 - a * a), X, Y), {}, ValueError, "math domain|nonnegative"),
     ],
 )
 def test_bad_input_is_named(arguments, keywords, error, words):

@@ -113,6 +113,8 @@ class SeriesWriter {
 std::string gnuplot_string(std::string_view text) {
   std::string literal = "\"";
   for (const char c : legible(text)) {
+    // gnuplot 6 draws \U+221E as a symbol however it is spelt, unless an invisible joiner parts it.
+    if (c == '+' && literal.ends_with("\\134U")) literal += "\u2060";
     if (std::string_view("\\\"'`@#$\n").find(c) == std::string_view::npos) {
       literal += c;
     } else {
