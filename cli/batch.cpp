@@ -1,46 +1,15 @@
 // talweg batch: one fit for each spectrum or pixel.
-#include <unistd.h>
-
-#include <chrono>
-#include <cstdio>
-
 #include "core/fail.hpp"
 #include "fit/batch/files.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
+#include "progress_line.hpp"
 #include "report/batch_report.hpp"
 
 namespace talweg::cli {
 namespace {
-
-// Appears on standard error once a run has lasted a moment, and is rubbed out at its end.
-class ProgressBar {
- public:
-  ProgressBar() = default;
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() {
-    if (shown_) std::fputs("\r\033[K", stderr);
-  }
-
-  void show(std::size_t done, std::size_t total) {
-    constexpr std::size_t width = 30;
-    if (Clock::now() < next_ || total == 0) return;
-    next_ = Clock::now() + interval;
-    shown_ = true;
-    const std::string bar(done * width / total, '#');
-    std::fputs(fmt::format("\r[{:<{}}] {} of {} fits", bar, width, done, total).c_str(), stderr);
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr std::chrono::milliseconds interval{100};
-
-  Clock::time_point next_ = Clock::now() + interval;
-  bool shown_ = false;
-};
 
 Options batch_options() {
   return Options{
@@ -90,9 +59,13 @@ BatchResult fit_with_progress(const Arguments& arguments) {
                               .mask = arguments.text("--mask")};
   BatchOptions options = {.float32 = arguments.has("--float32")};
   if (arguments.has("--device")) options.device = device_named(arguments.text("--device"));
-  ProgressBar bar;
-  if (isatty(STDERR_FILENO) != 0)
-    options.progress = [&](std::size_t done, std::size_t total) { bar.show(done, total); };
+  ProgressLine line;
+  options.progress = [&](std::size_t done, std::size_t total) {
+    constexpr std::size_t width = 30;
+    if (!line.is_due() || total == 0) return;
+    const std::string bar(done * width / total, '#');
+    line.show(fmt::format("[{:<{}}] {} of {} fits", bar, width, done, total));
+  };
   FitOptions fitting = fit_options(arguments);
   fitting.intervals = Intervals::none;
   return batch::fit_files(Model(arguments.words()[1]), files, std::move(fitting), options);

@@ -1,17 +1,14 @@
 // talweg train: linear and logistic models, streamed from a file.
 #include "talweg/train.hpp"
 
-#include <unistd.h>
-
-#include <chrono>
 #include <cmath>
-#include <cstdio>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
+#include "progress_line.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -95,47 +92,28 @@ TrainOptions train_options(const Arguments& arguments) {
   return options;
 }
 
-// One line on a terminal, rewritten a few times a second and cleared at the end.
-class TrainingProgress {
- public:
-  TrainingProgress() = default;
-  TrainingProgress(const TrainingProgress&) = delete;
-  TrainingProgress& operator=(const TrainingProgress&) = delete;
-  ~TrainingProgress() {
-    if (shown_) std::fputs("\r\033[K", stderr);
+std::string progress_text(const TrainProgress& progress) {
+  if (const auto& step = progress.step) {
+    const std::string text =
+        fmt::format("{} {}: objective {:.7g}", std::isnan(step->rate) ? "Step" : "Epoch",
+                    step->iteration, step->objective);
+    return std::isnan(step->holdout_loss)
+               ? text
+               : fmt::format("{}, held-out loss {:.7g}", text, step->holdout_loss);
   }
-
-  void show(const TrainProgress& progress) {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - last_ < std::chrono::milliseconds(200)) return;
-    last_ = now;
-    shown_ = true;
-    std::string line = fmt::format("Read {}", count_of(progress.rows, "row"));
-    if (progress.expected_rows > progress.rows)
-      line += fmt::format(" ({}%)", 100 * progress.rows / progress.expected_rows);
-    if (const auto& step = progress.step) {
-      line = fmt::format("{} {}: objective {:.7g}", std::isnan(step->rate) ? "Step" : "Epoch",
-                         step->iteration, step->objective);
-      if (!std::isnan(step->holdout_loss))
-        line += fmt::format(", held-out loss {:.7g}", step->holdout_loss);
-    }
-    std::fprintf(stderr, "\r%s\033[K", line.c_str());
-  }
-
- private:
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-  bool shown_ = false;
-};
+  const std::string text = "Read " + count_of(progress.rows, "row");
+  return progress.expected_rows <= progress.rows
+             ? text
+             : fmt::format("{} ({}%)", text, 100 * progress.rows / progress.expected_rows);
+}
 
 TrainResult train_with_progress(const Arguments& arguments) {
   TrainOptions options = train_options(arguments);
-  TrainingProgress line;
-  if (isatty(STDERR_FILENO) != 0) {
-    options.callback = [&](const TrainProgress& progress) {
-      line.show(progress);
-      return true;
-    };
-  }
+  ProgressLine line;
+  options.callback = [&](const TrainProgress& progress) {
+    if (line.is_due()) line.show(progress_text(progress));
+    return true;
+  };
   return train_file(arguments.words()[0], options, read_options(arguments));
 }
 

@@ -85,7 +85,7 @@ def test_no_column_is_lost_when_x_comes_from_elsewhere(talweg):
 def test_a_condition_on_dates_or_labels_chooses_the_points_of_columns(talweg):
     rows = [
         ["day", "phase", "A"],
-        *([f"2024-01-{k:02}", "ab"[k > 8], (k > 8 and 5) or 1] for k in range(1, 21)),
+        *([f"2024-01-{k:02}", "ab"[k > 8], 5 if k > 8 else 1] for k in range(1, 21)),
     ]
     for condition in ('day >= "2024-01-09"', 'phase == "b"'):
         arguments = ["c + 0*x", "--layout", "columns", "--where", condition]

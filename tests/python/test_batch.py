@@ -136,3 +136,19 @@ def test_a_result_reports_progress_and_can_be_pickled():
     copy = pickle.loads(pickle.dumps(result))
     np.testing.assert_array_equal(copy.stderr["k"], result.stderr["k"])
     assert repr(copy) == repr(result)
+
+
+def test_with_no_start_every_width_is_positive():
+    random = np.random.default_rng(5)
+    x, centres = np.linspace(0, 10, 100), random.uniform(3, 7, (1000, 1))
+    curves = 0.1 * np.exp(-((x - centres) ** 2) / 0.72) + 0.03 * random.normal(size=(1000, 100))
+    result = talweg.fit_batch("a*exp(-(x - m)^2/(2*s^2)) + c", x, curves)
+    assert (result.values["s"] > 0).all()
+
+
+def test_a_method_other_than_the_default_is_followed():
+    x = np.linspace(0, 1, 50)
+    curves = np.array([[2.0], [3.0]]) * x
+    options = {"start": {"a": 0}, "method": "sgd", "step": 1e-3, "batch_size": 50, "epochs": 1}
+    result = talweg.fit_batch("a*x", x, curves, **options)
+    assert result.values["a"] == pytest.approx(2e-3 * curves @ x)

@@ -130,6 +130,15 @@ FitQuality Inspector::inspect(const FitBlock& block, std::size_t place,
   return quality;
 }
 
+bool Examples::Example::has_misled(const BlockTask& task, std::span<const double> end) const {
+  for (std::size_t i = 0; i < end.size(); ++i) {
+    const bool on_bound = end[i] == task.lower[i] || end[i] == task.upper[i];
+    if (on_bound && end[i] != point[i]) return true;
+    if (task.linearity[i] == Linearity::none && point[i] > 0 && end[i] < 0) return true;
+  }
+  return false;
+}
+
 void Examples::add(std::span<const double> curve, Example example) {
   const double mean = mean_of(curve);
   double length = 0;

@@ -61,6 +61,10 @@ class Examples {
   struct Example {
     std::vector<double> point;
     FitQuality quality;
+
+    /// Whether a fit that began here and ended at `end` may be a worse or mirrored form of what the
+    /// search would find: it has met a new bound, or a width or the like has turned negative.
+    [[nodiscard]] bool has_misled(const BlockTask& task, std::span<const double> end) const;
   };
 
   void add(std::span<const double> curve, Example example);

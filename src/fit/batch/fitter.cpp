@@ -168,7 +168,8 @@ void Fitter::attempt_block(std::span<std::size_t> fits, const Examples* examples
       if (record[FitRecord::phase] != FitPhase::verified) continue;
       const std::span point(record + FitRecord::point, plan_.task.size());
       if (examples != nullptr &&
-          !worker.inspector->inspect(block, place, point).matches(followed[place]->quality))
+          (followed[place]->has_misled(plan_.task, point) ||
+           !worker.inspector->inspect(block, place, point).matches(followed[place]->quality)))
         continue;
       const double variance = variance_of(fits[place], record);
       if (std::isnan(variance)) continue;
@@ -208,9 +209,9 @@ bool Fitter::attempt_singly(std::size_t fit, const Examples& examples, Worker& w
   const Examples::Example& followed = *start_from(examples, block, worker)[0];
   const std::optional<FitResult> single = try_fit(fit, followed.point);
   if (!single) return true;
-  if (!is_sound(*single) || !quality_of(plan_, *single).matches(followed.quality)) {
+  if (!is_sound(*single) || followed.has_misled(plan_.task, free_values(*single)) ||
+      !quality_of(plan_, *single).matches(followed.quality))
     return false;
-  }
   store(fit, *single, worker);
   return true;
 }
