@@ -145,7 +145,7 @@ Contenders for_fit(const Job& job) {
   const auto& start = job.numbers("start");
   const double expected = all[0].run(0);
   const Limits limits = limits_of(job);
-  const auto add = [&](const char* name, auto run) { all.push_back({name, run}); };
+  const auto add = [&](const char* name, const auto& run) { all.push_back({name, run}); };
 
   if (job.text("intervals") == "profile") {
     add("TinySolver loop", [=](double t) { return profile(squares, start, t * expected); });

@@ -63,7 +63,10 @@ double by_ceres(const Squares& squares, std::vector<double> p, std::span<const d
     problem.SetParameterLowerBound(p.data(), j, lower[j]);
     problem.SetParameterUpperBound(p.data(), j, upper[j]);
   }
-  return solve(problem, tolerance);
+  // Along an active bound it can crawl for minutes, long after NLopt has finished.
+  ceres::Solver::Options options;
+  if (!lower.empty()) options.max_solver_time_in_seconds = 1;
+  return solve(problem, tolerance, options);
 }
 
 double by_ceres_loss(const Squares& squares, std::vector<double> p, double tolerance) {
