@@ -1,6 +1,6 @@
 """How often a fit with no start is as good as one started at the truth, beside SciPy's rate.
 
-    starts.py TALWEG [--count N] [--seed N] [--set tuning|later|all] [--family NAME] [--no-peer]
+    starts.py TALWEG [--count N] [--seed N] [--set NAME] [--family NAME] [--no-peer]
 
 Each problem has its own size, noise and spacing, and its own units for x and y. The reference is
 the lower of Talweg's and SciPy's fits from the truth. SciPy with no start begins at ones.
@@ -21,8 +21,10 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 from scipy.optimize import curve_fit
+from lab_families import HELD_OUT, LABORATORY
 from start_families import LATER, TUNING, Array, Draw, Family
 
+SETS = {"tuning": TUNING, "later": LATER, "laboratory": LABORATORY, "held-out": HELD_OUT}
 FUNCTIONS = {
     name: getattr(np, name)
     for name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tanh", "cosh", "abs", "where", "pi")
@@ -115,14 +117,14 @@ def main() -> None:
     parser.add_argument("talweg", type=Path)
     parser.add_argument("--count", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--set", choices=["tuning", "later", "all"], default="all")
+    parser.add_argument("--set", choices=[*SETS, "all"], default="all")
     parser.add_argument("--family")
     parser.add_argument("--no-peer", dest="peer", action="store_false")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     sets = {
         name: [family for family in families if options.family in (None, family.name)]
-        for name, families in (("tuning", TUNING), ("later", LATER))
+        for name, families in SETS.items()
         if options.set in (name, "all")
     }
     total = sum(map(len, sets.values()))

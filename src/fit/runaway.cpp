@@ -1,6 +1,6 @@
-// A suspect is walked back towards zero, with the others refitted. It has run off if that is free
-// for several decades and then is not. A redundant parameter can do the same, as `a` in a·sin(b),
-// but it is no better determined at the end of the walk than at the start.
+// A suspect is walked back towards zero, with the others refitted. It has run off if the cost stays
+// level for several decades and then climbs. A redundant parameter can do the same, as `a` in
+// a·sin(b), but it is no better determined at the end of the walk than at the start.
 #include "fit/runaway.hpp"
 
 #include <algorithm>
@@ -27,16 +27,42 @@ bool is_undetermined_with_others(const squares::Determination& found, std::size_
   return !found.determines_parameter(i);
 }
 
-// Each value goes on as a power of the one that is walked.
-std::vector<double> extrapolated(std::span<const double> before, std::span<const double> last,
-                                 double strides) {
-  std::vector<double> next(last.begin(), last.end());
-  for (std::size_t i = 0; i < next.size(); ++i) {
-    const double factor = std::pow(last[i] / before[i], strides);
-    if (before[i] * last[i] > 0 && std::isnormal(factor * last[i])) next[i] *= factor;
+// Refits along a valley, with one parameter moved towards zero by so many decades at a time.
+class InwardWalk {
+ public:
+  InwardWalk(const Valley& valley, std::span<const double> start, std::size_t parameter)
+      : valley_(valley),
+        parameter_(parameter),
+        before_(start.begin(), start.end()),
+        last_(before_) {}
+
+  /// Each other value starts where it would be if it went on as a power of the one that is walked.
+  [[nodiscard]] squares::Solution look(double decades) const {
+    std::vector<double> start = last_;
+    for (std::size_t i = 0; i < start.size(); ++i) {
+      const double factor = std::pow(last_[i] / before_[i], decades / stride_);
+      if (before_[i] * last_[i] > 0 && std::isnormal(factor * last_[i])) start[i] *= factor;
+    }
+    start[parameter_] = last_[parameter_] * std::pow(10, -decades);
+    return valley_.refit(start, parameter_);
   }
-  return next;
-}
+
+  /// Returns whether it got anywhere: a bound or zero ends the walk.
+  bool move_to(std::vector<double> point) {
+    before_ = std::exchange(last_, std::move(point));
+    stride_ = std::log10(before_[parameter_] / last_[parameter_]);
+    return std::isnormal(stride_);
+  }
+
+  [[nodiscard]] std::span<const double> point() const { return last_; }
+
+ private:
+  const Valley& valley_;
+  std::size_t parameter_;
+  std::vector<double> before_;
+  std::vector<double> last_;
+  double stride_ = 1;
+};
 
 std::vector<std::size_t> runaways_among(std::vector<std::size_t> suspects,
                                         const FitProblem& problem, std::span<const double> point) {
@@ -105,26 +131,24 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
 bool has_run_off(const Valley& valley, const squares::Solution& solution, std::size_t parameter) {
   constexpr double enough_decades = 4;
   constexpr int most_refits = 24;
-  std::vector<double> before = solution.point;
-  std::vector<double> last = solution.point;
+  InwardWalk walk(valley, solution.point, parameter);
   double stride = 0.05;
-  double last_stride = stride;
   double level = solution.cost;
   for (int refits = 0; refits < most_refits && !interrupted(); ++refits) {
-    std::vector<double> start = extrapolated(before, last, stride / last_stride);
-    start[parameter] = last[parameter] * std::pow(10, -stride);
-    squares::Solution next = valley.refit(start, parameter);
+    squares::Solution next = walk.look(stride);
     // The errors say that the first stride is free. If it is not, the fit has followed rounding.
     if (refits == 0) level = std::max(level, next.cost);
     if (next.cost <= level + valley.visible) {
-      if (next.point[parameter] != start[parameter] || start[parameter] == 0) return false;
-      before = std::exchange(last, std::move(next.point));
-      last_stride = std::exchange(stride, 4 * stride);
+      if (!walk.move_to(std::move(next.point))) return false;
+      stride *= 4;
     } else if (stride > 1) {
       stride /= 8;
     } else {
-      return std::log10(solution.point[parameter] / last[parameter]) >= enough_decades &&
-             valley.rank(last) >= std::min(valley.rank(solution.point) + 1, last.size());
+      const std::span<const double> edge = walk.point();
+      // A factor before an exponential is free for decades too, but its valley is never level.
+      return std::log10(solution.point[parameter] / edge[parameter]) >= enough_decades &&
+             valley.rank(edge) >= std::min(valley.rank(solution.point) + 1, edge.size()) &&
+             std::abs(walk.look(-2.5).cost - walk.look(-3.5).cost) <= 0.01 * valley.visible;
     }
   }
   return false;

@@ -7,18 +7,16 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
-from start_families import LATER, TUNING
-from starts import draw_problem, scipy_cost, talweg_cost
+from starts import SETS, draw_problem, scipy_cost, talweg_cost
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_fits_with_no_start_end_as_low_as_scipy_from_the_truth(talweg):
     missed = []
-    for family in TUNING + LATER:
-        for number in range(2):
-            problem = draw_problem(family, [1000, number, *family.name.encode()])
-            reference = scipy_cost(problem, list(problem.truth.values()))
-            cost, _ = talweg_cost(talweg.path, problem, {})
-            if not cost <= 1.0001 * reference:
-                missed.append(family.name)
+    for family in (family for families in SETS.values() for family in families):
+        problem = draw_problem(family, [1000, 0, *family.name.encode()])
+        reference = scipy_cost(problem, list(problem.truth.values()))
+        cost, _ = talweg_cost(talweg.path, problem, {})
+        if not cost <= 1.0001 * reference:
+            missed.append(family.name)
     assert len(missed) <= 2, missed

@@ -39,6 +39,13 @@ def test_a_bound_gives_a_runaway_a_minimum():
     assert result.converged and result.values["k"] == 1e9
 
 
+def test_a_factor_that_is_uncertain_by_decades_has_not_run_off():
+    kelvin = np.linspace(300, 900, 40)
+    rate = np.exp(10 - 6000 / kelvin) * kelvin
+    result = talweg.fit("a*x^n*exp(-q/x)", kelvin, rate + NOISE[0] * rate.max())
+    assert result.converged and result.stderr["a"] > 5 * result.values["a"]
+
+
 @pytest.mark.parametrize("model", ["a*b*exp(-k*x) + c", "a*sin(b)*exp(-k*x) + c"])
 def test_a_vast_value_that_is_only_redundant_has_not_run_off(model):
     result = talweg.fit(model, X, Y, start={"a": 3e12, "b": 1e-12, "k": 1, "c": 0})
@@ -49,7 +56,7 @@ def test_a_vast_value_that_is_only_redundant_has_not_run_off(model):
 @pytest.mark.parametrize("start", [None, [1, 1, 0]])
 @pytest.mark.parametrize("wild", [1e12, -3.4e38])
 def test_a_wild_row_pulls_no_harder_than_a_far_one(loss, start, wild):
-    far = np.where(X == X[7], np.copysign(1e3, wild), Y)
+    far = np.where(np.arange(40) == 7, np.copysign(1e3, wild), Y)
     peer = scipy.optimize.least_squares(
         lambda p: p[0] * np.exp(-p[1] * X) + p[2] - far,
         [3, 1.3, 0.5],
@@ -58,7 +65,9 @@ def test_a_wild_row_pulls_no_harder_than_a_far_one(loss, start, wild):
         ftol=None,
         xtol=1e-12,
     )
-    result = talweg.fit(DECAY, X, np.where(X == X[7], wild, Y), start, loss=loss, loss_scale=0.03)
+    result = talweg.fit(
+        DECAY, X, np.where(np.arange(40) == 7, wild, Y), start, loss=loss, loss_scale=0.03
+    )
     assert result.converged and list(result.values.values()) == approx(peer.x, rel=1e-5)
     assert result.objective == approx(2 * 0.03 * abs(wild))
     assert result.outliers[7] == approx(wild / result.scatter)

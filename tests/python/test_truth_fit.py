@@ -1,7 +1,7 @@
 """Seeded fits with wild units, offsets, degenerate models, bad starts, and the options combined.
 
-NumPy and SciPy alone check each answer, in units where everything is near 1. None may be `converged`
-away from a minimum, or give a finite error to a parameter that the data do not determine.
+NumPy and SciPy alone check each answer, in units where everything is near 1. None may be
+`converged` away from a minimum, or give a finite error to a parameter that the data leave open.
 """
 
 from functools import partial

@@ -57,10 +57,15 @@ bool is_clearly_lower(const squares::Solution& one, const squares::Solution& oth
 Restrictions::Restrictions(Quantities& quantities, const FitOptions& options)
     : quantities_(quantities), options_(options), conditions_(quantities, options) {}
 
-// The graph gives exact second derivatives and shows kinks. For many rows, Gauss-Newton's curvature
-// comes free with each pass, so that goes first.
+bool Restrictions::has_quick_curvature(const FitProblem& problem) const {
+  return problem.prepared->loss == Loss::squares && !problem.prepared->callback &&
+         !conditions_.has_penalty() && !options_.max_iterations;
+}
+
+// The graph gives exact second derivatives and shows kinks, but must be compiled. For smooth least
+// squares the fit's own program is enough, so that goes first.
 MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
-                                           const MinimizeOptions& options) const {
+                                           const MinimizeOptions& options, bool wary) const {
   const std::size_t size = problem.lower.size();
   const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
   std::vector<double> triangle(triangle_size(size + 1));
@@ -80,14 +85,14 @@ MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
     return cost + terms.values.back();
   };
   if (problem.prepared->callback) return minimize(code, options);
-  if (problem.rows.count >= many_rows && !conditions_.has_penalty() && !options.max_iterations &&
-      problem.prepared->loss == Loss::squares) {
-    code.hessian = [&](std::span<const double> point, std::span<double> hessian) {
+  if (has_quick_curvature(problem)) {
+    const auto gauss_newton = [&](std::span<const double> point, std::span<double> hessian) {
       fold(point);
       for (std::size_t k = 0; k < hessian.size(); ++k)
         hessian[k] =
             2 * triangle[packed(std::min(k / size, k % size), std::max(k / size, k % size))];
     };
+    if (!wary) code.hessian = gauss_newton;
     MinimizeOptions brief = options;
     brief.max_iterations = 30;
     MinimizeResult found = minimize(code, brief);
@@ -97,7 +102,7 @@ MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
 }
 
 Restricted Restrictions::solve(const FitProblem& problem, std::span<const double> start,
-                               std::optional<Pin> pin) const {
+                               std::optional<Pin> pin, bool wary) const {
   const std::size_t size = start.size();
   MinimizeOptions options;
   options.start = std::vector(start.begin(), start.end());
@@ -119,7 +124,7 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
   options.max_iterations = options_.max_iterations;
   options.threads = problem.threads;
 
-  const MinimizeResult found = minimize_cost(problem, options);
+  const MinimizeResult found = minimize_cost(problem, options, wary);
 
   Restricted restricted = {.solution = {.status = found.status,
                                         .point = found.values(),
@@ -197,9 +202,6 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
   if (free.point.empty()) fail("there is no free parameter for a constraint or a penalty to move");
   if (conditions_.leave_alone(problem.slots_at(free.point))) return {free, conditions_.slack()};
   Restricted best = solve(problem, free.point);
-  // Values that have run off lend the minimizer no scale by which to judge its answer.
-  if (free.status != Status::converged && best.solution.status == Status::converged)
-    best = solve(problem, best.solution.point);
   const auto try_from = [&](std::span<const double> start) {
     Restricted other = solve(problem, start);
     const bool lower = is_clearly_lower(other.solution, best.solution);
@@ -219,6 +221,14 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
       improved = true;
     }
     if (!improved) break;
+  }
+  // A start that has run off also lends the minimizer no scale by which to judge its answer.
+  if (best.solution.status == Status::converged && !uses_textbook_rules(options_) &&
+      (free.status != Status::converged ||
+       (problem.rows.count < many_rows && has_quick_curvature(problem)))) {
+    const squares::Solution first = best.solution;
+    best = solve(problem, first.point, {}, true);
+    count_effort(first, best.solution);
   }
   count_effort(free, best.solution);
   if (best.solution.status != Status::converged) return best;

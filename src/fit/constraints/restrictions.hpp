@@ -40,13 +40,15 @@ class Restrictions {
   /// constraints, and counts the penalty's curvature as knowledge.
   [[nodiscard]] Restricted impose(const FitProblem& problem, const squares::Solution& free) const;
 
-  /// The minimum that a start leads to, with no determination.
+  /// The minimum that a start leads to, with no determination. Unless it is `wary`, it may take
+  /// Gauss and Newton's curvature for the true one, and so miss a saddle.
   [[nodiscard]] Restricted solve(const FitProblem& problem, std::span<const double> start,
-                                 std::optional<Pin> pin = {}) const;
+                                 std::optional<Pin> pin = {}, bool wary = false) const;
 
  private:
+  [[nodiscard]] bool has_quick_curvature(const FitProblem& problem) const;
   [[nodiscard]] MinimizeResult minimize_cost(const FitProblem& problem,
-                                             const MinimizeOptions& options) const;
+                                             const MinimizeOptions& options, bool wary) const;
   [[nodiscard]] std::vector<std::vector<double>> mirror_images(
       const FitProblem& problem, std::span<const double> point,
       const squares::Solution& nearest) const;

@@ -39,10 +39,12 @@ FitResult fit_each(const Model& model, std::span<const Group> groups, const FitO
   whole.groups.resize(groups.size());
   const int threads = model.definition()->callback ? 1 : options.threads;
   const bool across = groups.size() >= worker_count(threads);
+  FitOptions each = options;
+  if (across) each.threads = 1;
+  const bool has_numbers = options.sigma.values || options.weights.values;
   parallel_for(groups.size(), across ? threads : 1, [&](std::size_t k, std::size_t) {
-    FitOptions own = groups[k].own(options);
-    if (across) own.threads = 1;
-    whole.groups[k] = fit_single(model, groups[k].data, own);
+    whole.groups[k] = has_numbers ? fit_single(model, groups[k].data, groups[k].own(each))
+                                  : fit_single(model, groups[k].data, each);
   });
   whole.prepared = whole.groups[0].prepared;
   whole.objective = 0;

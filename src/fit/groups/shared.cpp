@@ -55,6 +55,7 @@ class SharedFit {
     summarize_whole();
     explain_runaways(*whole_.prepared, run_off, whole_);
     if (found.restarted) whole_.warnings.push_back(restarted_warning());
+    whole_.groups.reserve(layout_.parts());
     for (std::size_t k = 0; k < layout_.parts(); ++k) summarize_part(k);
     if (whole_.converged() && options_.intervals == Intervals::profile) add_profiles();
     if (whole_.converged() && options_.intervals == Intervals::bootstrap) add_bootstrap();
@@ -77,10 +78,12 @@ class SharedFit {
     if (status == Status::infeasible || status == Status::not_finite ||
         uses_textbook_rules(options_))
       return {};
-    const PosedJointly posed(problem_.parts, problem_.shared, problem_.threads);
     const Valley valley = {
         [&](std::span<const double> from, std::size_t place) { return pinned(place, from); },
-        [&](std::span<const double> at) { return blocks::joint_rank(posed.problem(), at); },
+        [&](std::span<const double> at) {
+          return blocks::joint_rank(
+              PosedJointly(problem_.parts, problem_.shared, problem_.threads).problem(), at);
+        },
         visible_rise(problem_.parts, solution_.whole.cost)};
     int tests_left = 4;
     for (std::size_t k = 0; k < layout_.parts() && tests_left > 0; ++k) {

@@ -45,19 +45,33 @@ std::vector<double> SharedProblem::given_start() const {
   return start;
 }
 
+FitProblem SharedProblem::given_shared(std::size_t part) const {
+  const auto own = held_forms.find(part);
+  FitProblem given = view_of(own != held_forms.end() ? own->second : held_forms.at(0));
+  const FitProblem& free = parts[part];
+  if (own == held_forms.end()) given.rows.columns = free.rows.columns;
+  given.rows.columns[given.prepared->response_column] = free.response().data();
+  given.rows.count = free.rows.count;
+  given.slots.back() = free.slots.back();
+  given.data_squared = free.data_squared;
+  given.data_spread = free.data_spread;
+  given.threads = free.threads;
+  return given;
+}
+
 void SharedProblem::set_scale(double scale) {
-  for (auto* problems : {&parts, &given_shared}) {
-    for (FitProblem& problem : *problems) problem.slots.back() = scale;
-  }
+  for (FitProblem& part : parts) part.slots.back() = scale;
 }
 
 SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
                             const FitOptions& options, bool bring_in_far_rows) {
   SharedProblem problem;
+  problem.parts.reserve(groups.size());
   for (const Group& group : groups) {
     FitProblem& part = problem.parts.emplace_back(set_up(model, group.data, group.own(options)));
     problem.far_rows.push_back(bring_in_far_rows ? FarRows(part) : FarRows());
     if (is_robust(options.loss)) discount_outliers(part);
+    if (part.prepared == problem.parts[0].prepared) continue;
     const std::vector<std::string> names = parameter_names(*part.prepared);
     if (names != parameter_names(*problem.parts[0].prepared)) {
       fail(
@@ -78,20 +92,16 @@ SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
     const std::size_t slot = first.prepared->find(name)->slot;
     fixed.fix.push_back({name, std::clamp(0.0, first.lower[slot], first.upper[slot])});
   }
-  for (const Group& group : groups) {
-    FitProblem& given =
-        problem.given_shared.emplace_back(set_up(model, group.data, group.own(fixed)));
-    const FitProblem& part = problem.parts[problem.given_shared.size() - 1];
-    given.rows.columns[given.prepared->response_column] = part.response().data();
-    given.data_squared = part.data_squared;
+  for (std::size_t k = 0; k < groups.size(); ++k) {
+    if (k == 0 || problem.parts[k].prepared != first.prepared)
+      problem.held_forms.emplace(k, set_up(model, groups[k].data, groups[k].own(fixed)));
   }
 
   std::size_t rows = 0;
   for (const FitProblem& part : problem.parts) rows += part.rows.count;
   if (groups.size() >= worker_count(options.threads) && rows > 2000 && !first.prepared->callback) {
     problem.threads = options.threads;
-    for (std::size_t k = 0; k < groups.size(); ++k)
-      problem.parts[k].threads = problem.given_shared[k].threads = 1;
+    for (FitProblem& part : problem.parts) part.threads = 1;
   }
   return problem;
 }

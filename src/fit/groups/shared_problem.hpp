@@ -1,6 +1,7 @@
 // Several fits of one model, set up as one problem.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,8 +15,9 @@ namespace talweg {
 
 struct SharedProblem {
   std::vector<FitProblem> parts;
-  /// The same with the shared parameters fixed, at values that are yet to be set.
-  std::vector<FitProblem> given_shared;
+  /// The same with the shared parameters fixed, at values that are yet to be set. A part that has
+  /// the model of the first has no entry of its own.
+  std::map<std::size_t, FitProblem> held_forms;
   /// For each part.
   std::vector<FarRows> far_rows;
   /// For each free slot of a part.
@@ -23,6 +25,8 @@ struct SharedProblem {
   /// For groups to be worked on side by side; the parts themselves then have one each.
   int threads = 1;
 
+  /// One part with the shared parameters fixed.
+  [[nodiscard]] FitProblem given_shared(std::size_t part) const;
   /// The user's start, as a joint point.
   [[nodiscard]] std::vector<double> given_start() const;
   /// Sets the scale of a robust loss in every problem.

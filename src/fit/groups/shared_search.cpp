@@ -117,7 +117,7 @@ class SharedSearch {
   // there, and if `searching` from the user's starts or none as well.
   [[nodiscard]] Solution fit_own(std::size_t group, Point point, bool searching) const {
     const std::vector<PreparedParameter>& free = problem_.parts[group].prepared->parameters;
-    FitProblem given = view_of(problem_.given_shared[group]);
+    FitProblem given = problem_.given_shared(group);
     const std::vector<PreparedParameter>& held = given.prepared->parameters;
     Point start(given.lower.size());
     for (std::size_t k = 0; k < free.size(); ++k) {
@@ -166,6 +166,10 @@ class SharedSearch {
   // `searching`, few groups, or those that fit much worse than most, get a new search too.
   [[nodiscard]] JointSolution verified(JointSolution solution, bool searching) const {
     constexpr std::size_t few_groups = 16;
+    // With the shared values held, such a group has only the one minimum.
+    if (std::ranges::count(problem_.held_forms.at(0).prepared->linear, 0) == 0 &&
+        options_.loss == Loss::squares && solution.whole.status == Status::converged)
+      return solution;
     for (int round = 0; round < 4 && solution.whole.status != Status::not_finite && !interrupted();
          ++round) {
       const auto misfit = [&](std::size_t k) {

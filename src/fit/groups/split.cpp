@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -72,6 +73,7 @@ void split_by_column(const Data& data, const FitOptions& options, const Rows& ch
   std::vector<std::vector<std::size_t>> all = rows_by_value(column.values);
   if (groups.members.size() + all.size() > most_groups)
     fail("{}{} makes over {} groups", place_of(data), groups.by, most_groups);
+  groups.members.reserve(all.size());
   for (std::vector<std::size_t>& rows : all) {
     const auto count =
         std::ranges::count_if(rows, [&](std::size_t row) { return usable[row] != 0; });
@@ -102,11 +104,14 @@ std::string group_name(const ColumnView& column, double value) {
 std::vector<std::vector<std::size_t>> rows_by_value(std::span<const double> values) {
   std::unordered_map<double, std::size_t> places;
   std::vector<std::vector<std::size_t>> rows;
-  for (std::size_t row = 0; row < values.size(); ++row) {
-    if (std::isnan(values[row])) continue;
-    const auto [entry, is_new] = places.try_emplace(values[row], rows.size());
-    if (is_new) rows.emplace_back();
-    rows[entry->second].push_back(row);
+  for (std::size_t first = 0, end = 0; first < values.size(); first = end) {
+    while (++end < values.size() && values[end] == values[first]) {
+    }
+    if (std::isnan(values[first])) continue;
+    const auto [entry, is_new] = places.try_emplace(values[first], rows.size());
+    std::vector<std::size_t>& own = is_new ? rows.emplace_back() : rows[entry->second];
+    own.resize(own.size() + end - first);
+    std::iota(own.end() - static_cast<std::ptrdiff_t>(end - first), own.end(), first);
   }
   return rows;
 }
@@ -116,9 +121,12 @@ Group take_rows(const Data& data, std::vector<std::size_t> rows) {
   group.numbers = std::move(rows);
   group.data = data;
   group.data.unread_rows = 0;
+  const std::size_t count = group.numbers.size();
+  const bool unbroken = count > 0 && group.numbers.back() + 1 == group.numbers.front() + count;
   for (ColumnView& column : group.data.columns) {
-    keep_copy(column.values, group);
-    column.values = group.storage.back();
+    if (!unbroken) keep_copy(column.values, group);
+    column.values =
+        unbroken ? column.values.subspan(group.numbers[0], count) : group.storage.back();
   }
   return group;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "fit/start/jumps.hpp"
 
 namespace talweg::start {
 namespace {
@@ -16,6 +17,14 @@ namespace {
 // One or two of them.
 Indices some_of(const Indices& all, Random& random) {
   return {all[random.below(all.size())], all[random.below(all.size())]};
+}
+
+// Most searches end after three rounds, so those are brief. The best of many draws nearly always
+// lies in the same basin, so some later rounds take few too.
+std::size_t draws_in(std::size_t round) {
+  constexpr std::array<std::size_t, 3> first = {6, 3, 8};
+  constexpr std::array<std::size_t, 4> later = {12, 3, 6, 24};
+  return round < first.size() ? first[round] : later[round % later.size()];
 }
 
 }  // namespace
@@ -67,7 +76,7 @@ Clues Builder::clues_of(const Build& build) {
 void Builder::descend(Candidate& candidate, std::span<const char> held, std::size_t iterations) {
   if (!std::isfinite(candidate.cost)) return;
   const Candidate before = candidate;
-  trials_.descend(candidate, held, iterations, 3e-3);
+  descend_past_jumps(candidate, trials_, anatomy_.jumps, held, iterations, 3e-3);
   const double nyquist = std::numbers::pi * static_cast<double>(settings_.all_rows - 1);
   const double turning = proposer_->turning(candidate.point);
   if (turning > nyquist && turning > 1.1 * proposer_->turning(before.point)) candidate = before;
@@ -93,6 +102,7 @@ Candidate Builder::best_draw(std::span<const double> open, std::span<const char>
 }
 
 // Replaces some parameters by the best of a few descents, each from the best of its own draws.
+// Two that agree are enough.
 void Builder::redraw(Build& build, const Indices& which, Clues& clues, bool descends) {
   const std::vector<char> held = held_in(build);
   std::vector<double> open = build.point;
@@ -102,7 +112,9 @@ void Builder::redraw(Build& build, const Indices& which, Clues& clues, bool desc
   for (int k = 0; k < descents; ++k) {
     Candidate found = best_draw(open, held, clues);
     if (descends) descend(found, held, 12);
+    const bool agrees = std::abs(found.cost - build.cost) < same_minimum * found.cost;
     if (found.cost < build.cost) static_cast<Candidate&>(build) = std::move(found);
+    if (agrees) break;
   }
   if (descends) descend(build, held, 25);
 }
@@ -166,8 +178,7 @@ Builder::Build Builder::assemble(std::size_t round) {
     const auto is_drawn = [&](std::size_t i) { return !is_given(i); };
     return round % 2 == 0 ? std::ranges::count_if(term.shape, is_drawn) : 0;
   });
-  // The best of many draws nearly always lies in the same basin, so some rounds take few.
-  draws_ = std::array<std::size_t, 4>{12, 3, 24, 6}[round % 4] * proposer_->dilution();
+  draws_ = draws_in(round) * proposer_->dilution();
   // A term that is fitted alone may spread over its neighbours, so some rounds place all first.
   const bool places_first = round % 3 == 1;
   for (const std::size_t t : order) add(build, {t}, !places_first || t == order.back(), false);

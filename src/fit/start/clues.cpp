@@ -26,10 +26,11 @@ Clues::Clues(const FitProblem& sample, std::size_t all_rows)
     : Clues(sample, weighted_response(sample), all_rows) {}
 
 Clues::Clues(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows)
-    : signal_(std::move(residuals)), running_interest_(signal_), all_rows_(all_rows) {
+    : signal_(std::move(residuals)), lots_(signal_.size()), all_rows_(all_rows) {
   const std::size_t rows = signal_.size();
-  std::ranges::nth_element(running_interest_, running_interest_.begin() + std::ssize(signal_) / 2);
-  const double level = running_interest_[rows / 2];
+  std::vector<double> running_interest = signal_;
+  std::ranges::nth_element(running_interest, running_interest.begin() + std::ssize(signal_) / 2);
+  const double level = running_interest[rows / 2];
   const std::size_t reach =
       sample.prepared->predictors.size() == 1 ? std::min<std::size_t>(1 + rows / 300, 16) : 0;
   double total = 0;
@@ -38,16 +39,19 @@ Clues::Clues(const FitProblem& sample, std::vector<double> residuals, std::size_
     for (std::size_t near = row - std::min(row, reach); near < std::min(row + reach + 1, rows);
          ++near)
       excess += signal_[near] - level;
-    running_interest_[row] = total += excess * excess;
+    running_interest[row] = total += excess * excess;
+  }
+  for (std::size_t lot = 0, row = 0; lot < rows; ++lot) {
+    const double wanted = total * (static_cast<double>(lot) + 0.5) / static_cast<double>(rows);
+    while (row + 1 < rows && running_interest[row] < wanted) ++row;
+    lots_[lot] = std::isnormal(total) ? row : lot;
   }
   for (std::size_t row = 0; row < rows; ++row) signal_[row] *= precision_at(sample, row);
 }
 
 std::size_t Clues::draw_row(Random& random) const {
-  if (random.uniform() < 0.25 || !std::isnormal(running_interest_.back()))
-    return random.below(signal_.size());
-  return std::ranges::lower_bound(running_interest_, random.uniform() * running_interest_.back()) -
-         running_interest_.begin();
+  const std::size_t lot = random.below(lots_.size());
+  return random.uniform() < 0.25 ? lot : lots_[lot];
 }
 
 double Clues::draw_cycles(NodeId key, const std::function<std::vector<double>()>& times,

@@ -35,7 +35,8 @@ class Clues {
 
  private:
   std::vector<double> signal_;
-  std::vector<double> running_interest_;
+  /// Each row is here about as often as the residuals around it deserve.
+  std::vector<std::size_t> lots_;
   std::size_t all_rows_;
   std::map<NodeId, std::vector<double>> cycles_;
   double partner_ = 0;

@@ -50,4 +50,14 @@ bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
   return candidate.cost < before;
 }
 
+void descend_past_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
+                        std::span<const char> held, std::size_t iterations, double tolerance) {
+  trials.descend(candidate, held, iterations, tolerance);
+  if (jumps.empty() || !std::isfinite(candidate.cost)) return;
+  std::vector<char> still(held.begin(), held.end());
+  still.resize(candidate.point.size());
+  for (const std::size_t i : jumps) still[i] = 1;
+  trials.descend(candidate, still, iterations, tolerance);
+}
+
 }  // namespace talweg::start

@@ -10,4 +10,9 @@ namespace talweg::start {
 bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
                  std::span<const char> held);
 
+/// As `Trials::descend`. A parameter that has a slope as well as a jump stops the descent when it
+/// reaches a row, so the others then go on without it.
+void descend_past_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
+                        std::span<const char> held, std::size_t iterations, double tolerance);
+
 }  // namespace talweg::start

@@ -12,10 +12,13 @@ Probe::Probe(const FitProblem& sample)
     : sample_(sample),
       graph_(sample.prepared->graph),
       slots_(sample.slots),
-      states_(sample.prepared->curve + 1),
-      values_(states_.size()) {
+      reads_(sample.prepared->curve + 1),
+      states_(reads_.size()),
+      values_(reads_.size()) {
   for (const NodeId id : reachable(graph_, {&sample.prepared->curve, 1})) {
     const Node& node = graph_[id];
+    if (node.op == Op::parameter) reads_[id] = std::uint64_t{1} << (node.index % bits);
+    for (const NodeId operand : node.operands()) reads_[id] |= reads_[operand];
     if (node.op != Op::column) continue;
     const double* first = sample.rows.columns[node.index];
     std::vector distinct(first, first + (node.extent > 0 ? node.extent : sample.rows.count));
@@ -32,10 +35,22 @@ Probe::Probe(const FitProblem& sample)
 void Probe::reset(std::span<const double> point) {
   std::ranges::copy(point, slots_.begin());
   std::ranges::fill(states_, unseen);
+  mark_open();
+}
+
+void Probe::assign(std::size_t parameter, double value) {
+  slots_[parameter] = value;
+  mark_open();
+}
+
+void Probe::mark_open() {
+  open_ = 0;
+  for (std::size_t i = 0; i < slots_.size(); ++i)
+    open_ |= static_cast<std::uint64_t>(std::isnan(slots_[i])) << (i % bits);
 }
 
 void Probe::reopen(std::size_t parameter) {
-  slots_[parameter] = unknown;
+  assign(parameter, unknown);
   std::ranges::fill(states_, unseen);
 }
 
@@ -61,7 +76,7 @@ double Probe::range(Random& random) const {
 
 NodeId Probe::open_leaf(NodeId id) {
   const Node& node = graph_[id];
-  if (!node.has_parameter || states_[id] != unseen) return closed;
+  if ((reads_[id] & open_) == 0 || states_[id] != unseen) return closed;
   if (node.op == Op::parameter && std::isnan(slots_[node.index])) return id;
   for (const NodeId operand : node.in) {
     if (const NodeId leaf = open_leaf(operand); leaf != closed) return leaf;

@@ -31,6 +31,8 @@ enum class Use {
   /// An argument that should not: a divisor, or under a root or logarithm.
   apart,
   angle,
+  /// A factor of an angle. It is often nearly constant, as a refractive index is.
+  rate,
 };
 
 /// How much of a value is in proportion to the linear parameters, which will then set its size.
@@ -207,7 +209,7 @@ class RoleProposer final : public Proposer {
       case Op::square:
         return aim(a, {Use::argument, std::sqrt(goal.size)});
       case Op::abs:
-        return aim(a, {Use::argument, goal.size});
+        return aim(a, {goal.is_apart() && chance(0.5) ? Use::apart : Use::argument, goal.size});
       case Op::sqrt:
       case Op::norm:
         return aim(a, {Use::apart, goal.size * goal.size});
@@ -253,13 +255,31 @@ class RoleProposer final : public Proposer {
     const bool both_aimed = is_open(leader) && inverter_.is_scalable(leader) && goal.size > 0;
     aim(leader, goal);
     if (!is_open(other)) return;
-    if (std::isnan(goal.size) && goal.use == Use::argument) aim(leader, {goal.use, 1});
+    if (std::isnan(goal.size) && (goal.use == Use::argument || goal.use == Use::rate))
+      aim(leader, {Use::argument, 1});
     const Probe::Values& known = settled(leader);
     if (!graph_[other].per_row()) return solve(other, sign * draw_offset(leader, goal));
+    if (!graph_[leader].per_row() && places_by_ratio(graph_[other], -sign * known[0], goal)) return;
     if (goal.use == Use::angle || both_aimed) return aim(other, goal.over(sign));
+    if (goal.use == Use::rate && !graph_[leader].per_row() && chance(0.7))
+      return aim(other, {Use::height, std::abs(known[0]) * draw_between(1e-3, 0.1)});
     const Use use = goal.is_apart() ? Use::apart : goal.use;
     const double size = draw_scale(known, use);
     aim(other, {use, size > 0 ? size : goal.size});
+  }
+
+  // In x/f - 1, f is a position. Where x lies far from zero, no draw of a scale would come near it.
+  bool places_by_ratio(const Node& node, double level, Aim goal) {
+    if (node.op != Op::multiply && node.op != Op::divide) return false;
+    const bool swapped = !graph_[node.in[0]].per_row();
+    const NodeId varying = node.in[swapped ? 1 : 0];
+    const NodeId knob = node.in[swapped ? 0 : 1];
+    if (graph_[knob].per_row() || is_open(varying)) return false;
+    const Extremes found(probe_.values(varying));
+    if (!(found.smallest > found.range()) || chance(0.3)) return false;
+    const double place = -draw_offset(varying, {goal.use});
+    solve(knob, node.op == Op::multiply ? level / place : swapped ? level * place : place / level);
+    return true;
   }
 
   // A number to add to values from the data: a phase, a position among them, or one outside them.
@@ -270,7 +290,9 @@ class RoleProposer final : public Proposer {
       return random_.uniform(-0.5, 0.5) * full_turn * goal.size;
     const bool inside = !graph_[leader].sum_of_squares && chance(goal.is_apart() ? 0.1 : 0.85);
     if (inside || goal.level != 0) {
-      const std::size_t spot = uses_[leader].positions++ % Probe::spots;
+      // In x - m - h, the first spot is taken by m.
+      const bool taken = graph_[leader].has_parameter && known[0] * known[Probe::neighbour] < 0;
+      const std::size_t spot = (uses_[leader].positions++ + (taken ? 1 : 0)) % Probe::spots;
       return goal.level - (spot == 0 ? (known[0] + known[Probe::neighbour]) / 2 : known[spot]);
     }
     if (graph_[leader].sum_of_squares || (found.least >= 0 && chance(0.6)))
@@ -287,7 +309,8 @@ class RoleProposer final : public Proposer {
     const NodeId last = node.in[swapped ? 0 : 1];
     const bool first_divides = divides && swapped;
     const bool last_divides = divides && !swapped;
-    const Use plain = goal.use == Use::angle ? Use::argument : goal.use;
+    const Use plain = goal.use == Use::angle ? Use::rate : goal.use;
+    const bool first_is_rate = goal.use == Use::rate && is_open(first);
     aim(first, {first_divides ? Use::apart : plain});
     if (!is_open(last)) return;
     if (std::isnan(goal.size)) return aim(last, {last_divides ? Use::apart : plain});
@@ -295,6 +318,8 @@ class RoleProposer final : public Proposer {
     Probe::Values known = settled(first);
     for (double& value : known) value = first_divides ? 1 / value : value;
     Aim rest = goal.over(known[0]);
+    if (first_is_rate && !graph_[last].per_row())
+      return solve(last, last_divides ? 1 / rest.size : rest.size);
     if (graph_[first].per_row()) {
       const double scale = goal.use == Use::angle ? draw_radian(first, first_divides, known)
                                                   : draw_scale(known, goal.use);

@@ -49,15 +49,17 @@ class Search {
     if (anatomy_.terms.empty() || trials_.is_exact(minima_[0].cost)) return true;
     const std::size_t needed = effort_ * (builder_.proposer().dilution() > 1 ? 4 : 3);
     if (agreeing_ < needed) return false;
-    return agreeing_ >= 3 * needed || is_convincing(minima_[0], trials_, anatomy_);
+    // Many starts can run off to the same limit of the model, which is seldom its best fit.
+    return agreeing_ >= 3 * needed || (trials_.is_determined(minima_[0].point) &&
+                                       is_convincing(minima_[0], trials_, anatomy_));
   }
 
   // With the given starts free too. A descent that runs to the edge of overflow is undone.
   Candidate released(const Candidate& built) {
     Candidate found = built;
-    trials_.descend(found, {}, builder_.is_spent() ? 20 : 200, 1e-4);
+    descend_past_jumps(found, trials_, anatomy_.jumps, {}, builder_.is_spent() ? 20 : 200, 1e-4);
     for (int slides = 0; slides < 3 && slide_jumps(found, trials_, anatomy_.jumps, {}); ++slides)
-      trials_.descend(found, {}, 50, 1e-4);
+      descend_past_jumps(found, trials_, anatomy_.jumps, {}, 50, 1e-4);
     if (trials_.is_safe(found.point)) return found;
     return trials_.is_safe(built.point) ? built : Candidate();
   }

@@ -8,7 +8,6 @@
 #include "core/interrupt.hpp"
 #include "fit/start/jumps.hpp"
 #include "fit/start/sample.hpp"
-
 #include "fit/start/tidy.hpp"
 
 namespace talweg::start {
@@ -23,7 +22,7 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
   const double cutoff = 1.2 * minima[0].cost;
   std::erase_if(minima, [&](const Candidate& minimum) { return minimum.cost > cutoff; });
   for (Candidate& minimum : minima) {
-    trials.descend(minimum, {}, 20, 1e-3);
+    descend_past_jumps(minimum, trials, jumps, {}, 20, 1e-3);
     slide_jumps(minimum, trials, jumps, {});
   }
   std::erase_if(minima, [](const Candidate& minimum) { return !std::isfinite(minimum.cost); });

@@ -191,6 +191,13 @@ bool Trials::is_safe(std::span<const double> point) {
   return safe;
 }
 
+bool Trials::is_determined(std::span<const double> point) {
+  squares::LinearModel model(point.size());
+  std::vector<double> step(point.size());
+  return std::isfinite(model.evaluate(*residuals_, point, Fold::gram)) &&
+         model.solve(std::vector<double>(point.size()), step) > 1e-9;
+}
+
 std::vector<double> Trials::significance(std::span<const double> point,
                                          std::span<const Term> terms) {
   const std::size_t size = point.size();

@@ -34,6 +34,8 @@ class Trials {
                double tolerance);
   /// Whether the model and its derivatives are well short of overflow.
   [[nodiscard]] bool is_safe(std::span<const double> point);
+  /// Whether no change in the parameters comes near to having no effect.
+  [[nodiscard]] bool is_determined(std::span<const double> point);
   /// How many standard errors each term's height lies from zero; 0 if it is undetermined.
   [[nodiscard]] std::vector<double> significance(std::span<const double> point,
                                                  std::span<const Term> terms);

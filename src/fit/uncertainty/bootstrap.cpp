@@ -24,6 +24,14 @@ double percentile(std::span<const double> sorted, double share) {
                    place - static_cast<double>(below));
 }
 
+// Of variance 1, and near enough to normal for a blur: the sum of a word's four quarters.
+double rough_normal(Random& random) {
+  const std::uint64_t word = random();
+  const auto sum = static_cast<double>((word & 0xffff) + (word >> 16 & 0xffff) +
+                                       (word >> 32 & 0xffff) + (word >> 48));
+  return (sum - 2 * 0xffff) * (std::numbers::sqrt3 / 0x10000);
+}
+
 }  // namespace
 
 Resampler::Resampler(std::span<const FitProblem> problems,
@@ -42,7 +50,6 @@ Resampler::Resampler(std::span<const FitProblem> problems,
   const auto rows = static_cast<double>(whole.points);
   if (robust) {
     // Drawing the outliers again, more or fewer of them, already spreads the fits widely enough.
-    blur_ = 0;
     for (double& residual : residuals_) residual /= prepared.sigma ? scatter.observed : 1;
   }
   if (robust || residuals_.empty()) return;
@@ -59,14 +66,17 @@ FitProblem Resampler::draw(std::size_t which, Random& random) const {
   FitProblem drawn = view_of(problem);
   drawn.threads = 1;
   std::vector<double>& response = drawn.rows.storage.emplace_back(curves_[which]);
+  const bool weighted = problem.prepared->sigma || problem.prepared->weights;
   for (std::size_t row = 0; row < response.size(); ++row) {
-    const double precision = precision_at(problem, row);
+    const double precision = weighted ? precision_at(problem, row) : 1;
     if (problem.prepared->loss == Loss::poisson) {
       const double weight = precision * precision;
       response[row] = draw_poisson(random, weight * response[row]) / weight;
+    } else if (residuals_.empty()) {
+      response[row] += random.normal() / precision;
     } else {
-      const double residual = residuals_.empty() ? 0 : residuals_[random.below(residuals_.size())];
-      response[row] += (residual + blur_ * random.normal()) / precision;
+      const double residual = residuals_[random.below(residuals_.size())];
+      response[row] += (residual + blur_ * rough_normal(random)) / precision;
     }
   }
   drawn.rows.columns[problem.prepared->response_column] = response.data();

@@ -27,8 +27,8 @@ class Resampler {
   std::span<const FitProblem> problems_;
   std::vector<std::vector<double>> curves_;
   std::vector<double> residuals_;
-  /// The deviation of the normal part of each draw.
-  double blur_ = 1;
+  /// The deviation of what is added to each residual that is drawn.
+  double blur_ = 0;
 };
 
 /// Draws and fits one resample, and writes a value for each estimate. Returns whether it converged.
