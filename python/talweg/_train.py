@@ -229,8 +229,11 @@ def train(
     if from_file:
         native = _core.train_path(data_path(X), options)
     else:
-        native = _core.train_table(as_table(X), options)
+        table = as_table(X)
+        native = _core.train_table(table, options)
     result = TrainResult(native)
     if native.labels:
-        result.classes = np.array(json.loads(result.json)["classes"])
+        saved = json.loads(result.json)
+        texts = () if from_file else [column.name for column in table.columns if column.levels]
+        result.classes = np.array(native.labels if saved["response"] in texts else saved["classes"])
     return result

@@ -325,6 +325,21 @@ def test_a_lasso_on_many_features_of_a_file_meets_the_conditions_of_an_optimum(t
     assert [step.iteration for step in result.history] == list(range(result.iterations + 1))
 
 
+@pytest.mark.parametrize("columns", [300, 1010])
+def test_a_ridge_on_many_nearly_collinear_features_is_exact(columns):
+    X, y = problem("logistic", rows=520, columns=8)
+    random = np.random.default_rng(1)
+    X = X @ random.normal(size=(8, columns)) + 0.01 * random.normal(size=(520, columns))
+    X *= np.logspace(-2, 2, columns)
+    result = talweg.train(X, y, loss="logistic", l2=1e-3)
+    assert result.converged and worst_violation(result, "logistic", X, y, 0, 1e-3) < 1e-7
+
+
+def test_labels_that_spell_numbers_stay_text():
+    table = {"a": [1, 2, 3, 4], "y": ["9", "10", "9", "10"]}
+    assert talweg.train(table, "y").classes.tolist() == ["10", "9"]
+
+
 def test_options_that_have_no_effect_are_named():
     X, y = problem("squares")
     assert talweg.train(X, y, method="sgd", momentum=0.9).warns("unused")

@@ -1,147 +1,21 @@
-// Finding the curves in a table: one to a row, one to a column, or one point to a row.
+// Taking the curves out of a table: one to a row, one to a column, or one point to a row.
 #include "fit/batch/arrange.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "fit/binding/column_kinds.hpp"
 #include "fit/binding/rows.hpp"
-#include "fit/definition.hpp"
 #include "fit/prepared.hpp"
 
 namespace talweg::batch {
 namespace {
 
-using Indices = std::vector<std::size_t>;
-
 bool has_index(const Indices& indices, std::size_t index) {
   return std::ranges::count(indices, index) > 0;
-}
-
-bool is_steady(std::span<const double> values) {
-  const auto never = [&](auto order) {
-    return std::ranges::adjacent_find(values, [&](double a, double b) { return !order(a, b); }) ==
-           values.end();
-  };
-  return values.size() > 2 && (never(std::less()) || never(std::greater()));
-}
-
-bool steps_evenly(std::span<const double> values) {
-  const auto strays = [&](double a, double b) {
-    return std::abs((b - a) / (values[1] - values[0]) - 1) > 0.05;
-  };
-  return is_steady(values) && std::ranges::adjacent_find(values, strays) == values.end();
-}
-
-bool is_in_model(const Model& model, std::string_view name) {
-  return std::ranges::count(model.definition()->graph.symbols(), name, &Symbol::name) > 0;
-}
-
-bool only_counts(std::span<const double> values) {
-  return is_steady(values) && (values[0] == 0 || values[0] == 1) &&
-         values.back() == values[0] + static_cast<double>(values.size() - 1);
-}
-
-bool comes_in_runs(std::span<const double> values) {
-  std::size_t runs = 1;
-  for (std::size_t row = 1; row < values.size(); ++row)
-    runs += values[row] != values[row - 1] ? 1 : 0;
-  return 3 * runs <= values.size();
-}
-
-// The numbers that name the last columns, if there are enough of them to be an axis.
-std::vector<double> header_axis(const Data& data) {
-  std::vector<double> axis;
-  for (std::size_t index = data.columns.size(); index-- > 0;) {
-    const std::optional<double> number = to_number(data.columns[index].name);
-    if (!number) break;
-    axis.push_back(*number);
-  }
-  std::ranges::reverse(axis);
-  return axis.size() > 2 ? axis : std::vector<double>();
-}
-
-// How much the step between one number of a row and the next changes, as a share of itself.
-double unevenness(const Data& data, std::size_t row, std::size_t first) {
-  const auto step = [&](std::size_t k) {
-    return data.columns[k + 1].values[row] - data.columns[k].values[row];
-  };
-  double worst = 0;
-  for (std::size_t k = first; k + 2 < data.columns.size(); ++k) {
-    const double change = std::abs(step(k + 1) / step(k) - 1);
-    worst = std::max(worst, std::isnan(change) ? infinity : change);
-  }
-  return worst;
-}
-
-// Makes the first row the header, if it steps evenly as no other does. `names` holds the texts.
-void promote_axis(Data& data, std::vector<std::string>& names) {
-  constexpr std::size_t fewest_points = 6;
-  std::size_t first = 0;
-  while (first < data.columns.size() && !data.columns[first].levels.empty()) ++first;
-  if (!data.columns.back().name.empty() || data.rows() < 2 ||
-      first + fewest_points > data.columns.size())
-    return;
-  const double own = unevenness(data, 0, first);
-  if (!(own < 0.05 && unevenness(data, 1, first) > 20 * own + 1e-9 &&
-        unevenness(data, data.rows() - 1, first) > 20 * own + 1e-9))
-    return;
-  names.resize(data.columns.size());
-  for (std::size_t k = 0; k < names.size(); ++k) {
-    ColumnView& column = data.columns[k];
-    const double head = column.values[0];
-    if (!std::isnan(head))
-      names[k] =
-          k < first ? column.levels[static_cast<std::size_t>(head)] : fmt::format("{}", head);
-    column.name = names[k];
-    column.values = column.values.subspan(1);
-  }
-}
-
-// The columns of text, and the first columns that stay the same for runs of rows.
-Indices likely_keys(const Data& data, const Model& model, const FitOptions& options) {
-  Indices keys;
-  bool leading = true;
-  const bool indexed = row_index_in(data) == RowIndex::certain;
-  for (std::size_t index = indexed ? 1 : 0; index < data.columns.size(); ++index) {
-    const ColumnView& column = data.columns[index];
-    const bool used =
-        is_in_model(model, column.name) || chosen_column(data, options.x, "x") == index;
-    const bool text = !column.levels.empty();
-    leading = leading && !used && index + 2 < data.columns.size() &&
-              (text || comes_in_runs(column.values));
-    if (leading || (text && !used)) keys.push_back(index);
-  }
-  return keys;
-}
-
-Layout guess_layout(const Data& data, const Model& model, const FitOptions& options) {
-  constexpr std::size_t most_point_columns = 5;
-  const std::vector<double> axis = header_axis(data);
-  const std::span<const double> first = data.columns[0].values;
-  const bool first_is_axis = data.columns[0].levels.empty() && is_steady(first);
-  if (!axis.empty()) {
-    if (axis.size() + 1 != data.columns.size() || !first_is_axis || !options.by.empty())
-      return Layout::rows;
-    if (only_counts(first) != only_counts(axis))
-      return only_counts(first) ? Layout::rows : Layout::columns;
-    fail(
-        "{}both the first row and the first column could be x; say where the curves lie with "
-        "--layout rows or --layout columns",
-        place_of(data));
-  }
-  const std::size_t keys = likely_keys(data, model, options).size();
-  const bool narrow = data.columns.size() <= keys + most_point_columns;
-  if (!options.by.empty() || (keys > 0 && (narrow || !options.y.empty()))) return Layout::points;
-  if (first_is_axis || !options.x.empty()) return Layout::columns;
-  fail(
-      "{}cannot tell where the curves lie. With one point to a row, name the columns that tell "
-      "them apart with --by; otherwise give --layout rows or --layout columns",
-      place_of(data));
 }
 
 Column empty_key(const Data& data, std::size_t index) {
@@ -180,29 +54,6 @@ Arranged from_rows(const Data& data, const Indices& keys, const FitOptions& opti
   found.layout = "a curve to a row";
   found.axis = has_axis ? "x in the header" : "x counting from 0";
   return found;
-}
-
-// The first column; but after the index that pandas and R write, the second if that is an axis.
-std::size_t axis_column(const Data& data, const Model& model) {
-  if (row_index_in(data) == RowIndex::none) return 0;
-  const ColumnView& second = data.columns[1];
-  if (!second.levels.empty() || !is_steady(second.values)) return 0;
-  if (second.name == "x" || is_in_model(model, second.name) || steps_evenly(second.values))
-    return 1;
-  fail("{}both the first column and {} could be x; choose one with --x 1 or --x 2", place_of(data),
-       second.name);
-}
-
-// Whether every second column is x again, as `t`, `t_2` or `t3`, each for the curve beside it.
-bool comes_in_pairs(const Data& data, std::size_t x) {
-  const auto stem = [&](std::size_t index) {
-    const std::string_view name = data.columns[index].name;
-    return name.substr(0, name.find_last_not_of("0123456789_. ") + 1);
-  };
-  bool pairs = !stem(x).empty() && data.columns.size() >= x + 4;
-  for (std::size_t index = x; pairs && index < data.columns.size(); ++index)
-    pairs = (stem(index) == stem(x)) == ((index - x) % 2 == 0);
-  return pairs && (data.columns.size() - x) % 2 == 0;
 }
 
 // Labels and dates are lost once the table is arranged, so a condition on them is met here.
@@ -405,14 +256,6 @@ bool is_regular(const Arranged& found) {
 }
 
 }  // namespace
-
-Layout layout_named(std::string_view name) {
-  if (name.empty()) return Layout::automatic;
-  if (name == "rows") return Layout::rows;
-  if (name == "columns") return Layout::columns;
-  if (name == "points") return Layout::points;
-  fail("there is no layout '{}'; the layouts are rows, columns and points", name);
-}
 
 BatchData Arranged::data() const {
   BatchData view = {

@@ -1,18 +1,14 @@
-// Finding the curves in a table: one to a row, one to a column, or one point to a row.
+// Taking the curves out of a table: one to a row, one to a column, or one point to a row.
 #pragma once
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "fit/batch/layout.hpp"
 #include "talweg/batch.hpp"
 
 namespace talweg::batch {
-
-enum class Layout { automatic, rows, columns, points };
-
-[[nodiscard]] Layout layout_named(std::string_view name);
 
 struct Arranged {
   std::size_t points = 0;

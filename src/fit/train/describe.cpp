@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/text.hpp"
-#include "fit/train/factor.hpp"
+#include "fit/train/newton/factor.hpp"
 
 namespace talweg::training {
 namespace {

@@ -1,9 +1,9 @@
 // What a training run found, in the user's units and words.
 #pragma once
 
-#include "fit/train/dataset.hpp"
-#include "fit/train/dependence.hpp"
+#include "fit/train/newton/dependence.hpp"
 #include "fit/train/outcome.hpp"
+#include "fit/train/rows/dataset.hpp"
 
 namespace talweg::training {
 

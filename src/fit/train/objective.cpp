@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "eval/fold.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::training {

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "fit/train/store.hpp"
-#include "fit/train/survey.hpp"
+#include "fit/train/rows/store.hpp"
+#include "fit/train/rows/survey.hpp"
 #include "fit/train/sweep.hpp"
 #include "solve/minimize/dense.hpp"
 #include "talweg/train.hpp"
@@ -16,7 +16,7 @@ using descent::Indices;
 using descent::Out;
 using descent::Vector;
 
-/// With more features than this, the Hessian is never formed.
+/// With more features than this, the Hessian is known by its diagonal and its products.
 inline constexpr std::size_t most_narrow_features = 1000;
 
 /// Up to this many it costs only a few passes, and is formed even where it could be done without.

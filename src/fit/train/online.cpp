@@ -3,8 +3,8 @@
 #include "fit/train/online.hpp"
 
 #include "core/fail.hpp"
-#include "fit/train/newton.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/newton/newton.hpp"
+#include "fit/train/rows/passes.hpp"
 #include "fit/train/settings.hpp"
 #include "kernel/triangle.hpp"
 

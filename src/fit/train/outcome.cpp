@@ -1,7 +1,7 @@
 // Reporting on a training run as it goes.
 #include "fit/train/outcome.hpp"
 
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 

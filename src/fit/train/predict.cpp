@@ -9,7 +9,7 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "fit/binding/columns.hpp"
-#include "fit/train/dataset.hpp"
+#include "fit/train/rows/dataset.hpp"
 #include "io/csv_writer.hpp"
 #include "io/libsvm.hpp"
 #include "io/row_source.hpp"

@@ -1,8 +1,8 @@
 // Checking the options of training, and the response against the loss.
 #pragma once
 
-#include "fit/train/dataset.hpp"
 #include "fit/train/kernels.hpp"
+#include "fit/train/rows/dataset.hpp"
 
 namespace talweg::training {
 

@@ -7,8 +7,8 @@
 
 #include "eval/vectors.hpp"
 #include "fit/train/kernels.hpp"
-#include "fit/train/page.hpp"
-#include "fit/train/survey.hpp"
+#include "fit/train/rows/page.hpp"
+#include "fit/train/rows/survey.hpp"
 
 namespace talweg::training {
 

@@ -7,11 +7,11 @@
 #include "core/text.hpp"
 #include "fit/binding/rows.hpp"
 #include "fit/train/describe.hpp"
-#include "fit/train/newton.hpp"
+#include "fit/train/minibatch/stochastic.hpp"
+#include "fit/train/newton/newton.hpp"
 #include "fit/train/online.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 #include "fit/train/settings.hpp"
-#include "fit/train/stochastic.hpp"
 
 namespace talweg {
 namespace training {

@@ -1,8 +1,8 @@
 // The curvature about a point, as minibatches use it: to choose their units and their rate, and to
 // tell how far the optimum is.
-#include "fit/train/metric.hpp"
+#include "fit/train/minibatch/metric.hpp"
 
-#include "fit/train/hessian.hpp"
+#include "fit/train/newton/hessian.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::training {

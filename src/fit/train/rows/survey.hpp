@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "fit/train/store.hpp"
+#include "fit/train/rows/store.hpp"
 
 namespace talweg::training {
 

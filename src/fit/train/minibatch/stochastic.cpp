@@ -3,7 +3,7 @@
 // After each epoch a pass over all the rows gives the true objective and gradient. With the
 // curvature they tell how far the optimum is, so the verdict does not rest on the method's own
 // progress.
-#include "fit/train/stochastic.hpp"
+#include "fit/train/minibatch/stochastic.hpp"
 
 #include <fmt/format.h>
 
@@ -11,10 +11,10 @@
 #include <optional>
 
 #include "core/text.hpp"
-#include "fit/train/dependence.hpp"
-#include "fit/train/metric.hpp"
-#include "fit/train/newton.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/minibatch/metric.hpp"
+#include "fit/train/newton/dependence.hpp"
+#include "fit/train/newton/newton.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "fit/train/page.hpp"
+#include "fit/train/rows/page.hpp"
 
 namespace talweg::training {
 

@@ -1,7 +1,7 @@
 // The L1 penalty on many features, most of which it holds at zero.
-#include "fit/train/screening.hpp"
+#include "fit/train/newton/screening.hpp"
 
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 namespace {

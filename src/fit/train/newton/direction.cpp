@@ -1,8 +1,8 @@
 // Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
-#include "fit/train/direction.hpp"
+#include "fit/train/newton/direction.hpp"
 
-#include "fit/train/hessian.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/newton/hessian.hpp"
+#include "fit/train/rows/passes.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::training {

@@ -1,12 +1,12 @@
 // One look at all the rows, to find the units in which training works.
-#include "fit/train/survey.hpp"
+#include "fit/train/rows/survey.hpp"
 
 #include <cmath>
 #include <limits>
 
 #include "eval/vectors.hpp"
 #include "fit/train/kernels.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "core/text.hpp"
-#include "fit/train/store.hpp"
-#include "fit/train/survey.hpp"
+#include "fit/train/rows/store.hpp"
+#include "fit/train/rows/survey.hpp"
 #include "talweg/train.hpp"
 
 namespace talweg::training {

@@ -1,12 +1,12 @@
 // One epoch of minibatches over the rows.
-#include "fit/train/epoch.hpp"
+#include "fit/train/minibatch/epoch.hpp"
 
 #include <array>
 #include <numeric>
 
 #include "core/random.hpp"
-#include "fit/train/direction.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/newton/direction.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 namespace {

@@ -1,6 +1,6 @@
 // The Hessian of some of the variables, factored. A variable that depends on those before it is
 // held.
-#include "fit/train/factor.hpp"
+#include "fit/train/newton/factor.hpp"
 
 #include "eval/wide_triangle.hpp"
 #include "kernel/triangle.hpp"

@@ -2,8 +2,8 @@
 // tell how far the optimum is.
 #pragma once
 
-#include "fit/train/direction.hpp"
-#include "fit/train/epoch.hpp"
+#include "fit/train/minibatch/epoch.hpp"
+#include "fit/train/newton/direction.hpp"
 
 namespace talweg::training {
 

@@ -1,13 +1,13 @@
 // The exact optimum, by Newton's method.
-#include "fit/train/newton.hpp"
+#include "fit/train/newton/newton.hpp"
 
 #include <optional>
 
 #include "fit/robust/deviation.hpp"
-#include "fit/train/dependence.hpp"
-#include "fit/train/direction.hpp"
-#include "fit/train/passes.hpp"
-#include "fit/train/screening.hpp"
+#include "fit/train/newton/dependence.hpp"
+#include "fit/train/newton/direction.hpp"
+#include "fit/train/newton/screening.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 namespace {
@@ -27,15 +27,25 @@ constexpr std::size_t large_entries = 20'000'000;
 constexpr double borrowing_step = 1e-3;
 constexpr std::size_t most_borrowed_steps = 3;
 
+bool is_ridge(const Objective& objective) {
+  return objective.has_l2 && !objective.has_l1 && objective.recollection.share == 0;
+}
+
 // With only an L2 penalty there are no errors to give, so the Hessian is formed only if it is
 // cheaper than the few dozen products that conjugate gradients need.
 Detail first_detail(const Objective& objective) {
   constexpr double usual_products = 40;
   const double hessians = objective.loss.kind == TrainLoss::squares ? 1 : 4;
-  const bool optional = objective.has_l2 && !objective.has_l1 && objective.recollection.share == 0;
-  const bool dear = optional && objective.store.width() > most_cheap_features &&
+  const bool dear = is_ridge(objective) && objective.store.width() > most_cheap_features &&
                     hessians * objective.hessian_cost() > usual_products;
   return objective.wide() || dear ? Detail::diagonal : Detail::gram;
+}
+
+// A wide problem's Hessian is a last resort, and must not be much larger than the rows in memory.
+bool affords_hessian(const Objective& objective) {
+  return !objective.wide() ||
+         (is_ridge(objective) && !objective.store.on_disk() &&
+          objective.size() * objective.size() <= 2 * objective.store.entries());
 }
 
 class NewtonRun {
@@ -111,12 +121,12 @@ class NewtonRun {
       limits.negligible = at_.curvature.back() * reach * reach;
       if (is(TrainLoss::squares) && !objective_.has_l1) limits.accuracy = 1e-12;
     }
-    if (!objective_.wide())
-      limits.most_iterations = static_cast<std::size_t>(2 * objective_.hessian_cost());
+    const bool may_form = affords_hessian(objective_);
+    if (may_form) limits.most_iterations = static_cast<std::size_t>(2 * objective_.hessian_cost());
     Step found = conjugate_step(objective_, pages_, point_, at_, orthant_, limits);
     step_ = std::move(found.change);
     decrease_ = -descent::dot(orthant_.gradient, step_);
-    if (!found.whole && !objective_.wide()) measure_again(Detail::gram);
+    if (!found.whole && may_form) measure_again(Detail::gram);
   }
 
   void factor_curvature() {

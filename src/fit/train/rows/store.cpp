@@ -1,5 +1,5 @@
 // The training rows, in pages: in the caller's arrays, in memory, or in a temporary file.
-#include "fit/train/store.hpp"
+#include "fit/train/rows/store.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 // Finding the features that others account for.
-#include "fit/train/dependence.hpp"
+#include "fit/train/newton/dependence.hpp"
 
-#include "fit/train/factor.hpp"
+#include "fit/train/newton/factor.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::training {

@@ -7,7 +7,7 @@
 
 #include "core/interrupt.hpp"
 #include "core/threads.hpp"
-#include "fit/train/store.hpp"
+#include "fit/train/rows/store.hpp"
 
 namespace talweg::training {
 

@@ -1,7 +1,7 @@
 // The L1 penalty on many features, most of which it holds at zero.
 #pragma once
 
-#include "fit/train/newton.hpp"
+#include "fit/train/newton/newton.hpp"
 
 namespace talweg::training {
 

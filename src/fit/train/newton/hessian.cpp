@@ -1,7 +1,7 @@
 // Products with the Hessian. The direction is scaled rather than the rows, which are read in place.
-#include "fit/train/hessian.hpp"
+#include "fit/train/newton/hessian.hpp"
 
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 
 namespace talweg::training {
 namespace {

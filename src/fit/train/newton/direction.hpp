@@ -1,7 +1,7 @@
 // Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
 #pragma once
 
-#include "fit/train/factor.hpp"
+#include "fit/train/newton/factor.hpp"
 
 namespace talweg::training {
 

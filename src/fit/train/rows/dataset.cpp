@@ -1,5 +1,5 @@
 // Gathering the training rows from arrays, a table or a file.
-#include "fit/train/dataset.hpp"
+#include "fit/train/rows/dataset.hpp"
 
 #include <limits>
 
@@ -7,7 +7,7 @@
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "fit/binding/columns.hpp"
-#include "fit/train/passes.hpp"
+#include "fit/train/rows/passes.hpp"
 #include "io/libsvm.hpp"
 #include "io/row_source.hpp"
 #include "solve/minimize/vectors.hpp"
