@@ -20,9 +20,8 @@ Options compare_options() {
 int run_compare(const Arguments& arguments) {
   const std::string& formula = formula_of(arguments, "compare");
   std::vector<Method> methods;
-  for (const std::string& list : arguments.all("--method")) {
-    for (const std::string& name : split(list, ',')) methods.push_back(method_named(name));
-  }
+  for (const std::string& name : arguments.listed("--method"))
+    methods.push_back(method_named(name));
   const Pictures pictures(arguments);
   const Table table = read_data(arguments);
   const Goal goal = arguments.has("--maximize") ? Goal::maximize : Goal::minimize;

@@ -9,13 +9,6 @@
 namespace talweg::cli {
 namespace {
 
-std::vector<std::string> shared_names(const Arguments& arguments) {
-  std::vector<std::string> names;
-  for (const std::string& list : arguments.all("--share"))
-    std::ranges::move(split(list, ','), std::back_inserter(names));
-  return names;
-}
-
 // JSON always has intervals, so that a program need not work out the quantile.
 Intervals intervals_wanted(const Arguments& arguments) {
   if (arguments.has("--intervals")) return intervals_named(arguments.text("--intervals"));
@@ -100,7 +93,7 @@ FitOptions fit_options(const Arguments& arguments) {
       .range = !dates.empty() ? std::nullopt : arguments.interval("--range"),
       .where = dates.empty() || where.empty() ? dates + where : dates + " and (" + where + ")",
       .by = arguments.text("--by"),
-      .share = shared_names(arguments),
+      .share = arguments.listed("--share"),
       .loss = arguments.has("--loss") ? loss_named(arguments.text("--loss")) : Loss::squares,
       .loss_scale = arguments.number("--loss-scale"),
       .intervals = intervals_wanted(arguments),
@@ -117,8 +110,7 @@ FitOptions fit_options(const Arguments& arguments) {
       .ftol = arguments.number("--ftol"),
       .max_iterations = arguments.count("--max-iter"),
       .seed = arguments.count("--seed").value_or(0),
-      .threads = static_cast<int>(
-          std::min<std::size_t>(arguments.count("--threads").value_or(0), 1 << 16)),
+      .threads = arguments.threads(),
   };
 }
 

@@ -39,25 +39,17 @@ Options landscape_options() {
          descent_options() + objective_options() + reading_options();
 }
 
-std::vector<std::string> listed(const Arguments& arguments, std::string_view option) {
-  std::vector<std::string> names;
-  for (const std::string& list : arguments.all(option)) {
-    for (std::string& name : split(list, ',')) names.push_back(std::move(name));
-  }
-  return names;
-}
-
 LandscapeOptions view_options(const Arguments& arguments) {
-  LandscapeOptions view = {.axes = listed(arguments, "--axes"),
+  LandscapeOptions view = {.axes = arguments.listed("--axes"),
                            .view = arguments.bounds("--view"),
                            .log_x = arguments.has("--log-x"),
                            .log_y = arguments.has("--log-y"),
                            .resolution = arguments.count("--resolution"),
                            .goal = arguments.has("--maximize") ? Goal::maximize : Goal::minimize,
                            .slice = arguments.has("--slice")};
-  for (const std::string& name : listed(arguments, "--method"))
+  for (const std::string& name : arguments.listed("--method"))
     view.methods.push_back(method_named(name));
-  for (const std::string& name : listed(arguments, "--loss"))
+  for (const std::string& name : arguments.listed("--loss"))
     view.losses.push_back(loss_named(name));
   return view;
 }

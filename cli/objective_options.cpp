@@ -81,8 +81,7 @@ MinimizeOptions minimize_options(const Arguments& arguments, const Table& table)
       .epochs = arguments.count("--epochs"),
       .seed = arguments.count("--seed").value_or(0),
       .hessian = arguments.has("--hessian"),
-      .threads = static_cast<int>(
-          std::min<std::size_t>(arguments.count("--threads").value_or(0), 1 << 16)),
+      .threads = arguments.threads(),
   };
   options.momentum = arguments.number("--momentum").value_or(options.momentum);
   if (const auto count = arguments.count("--grid")) options.grid = {*count};

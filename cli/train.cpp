@@ -48,20 +48,12 @@ Options train_command_options() {
          reading_options();
 }
 
-std::vector<std::string> listed_columns(const Arguments& arguments, std::string_view option) {
-  std::vector<std::string> columns;
-  for (const std::string& list : arguments.all(option)) {
-    for (std::string& column : split(list, ',')) columns.push_back(std::move(column));
-  }
-  return columns;
-}
-
 TrainOptions train_options(const Arguments& arguments) {
   constexpr std::size_t most_megabytes = std::size_t{1} << 30;
   TrainOptions options{.loss_scale = arguments.number("--loss-scale"),
                        .y = arguments.text("--y"),
-                       .x = listed_columns(arguments, "--x"),
-                       .ignore = listed_columns(arguments, "--ignore"),
+                       .x = arguments.listed("--x"),
+                       .ignore = arguments.listed("--ignore"),
                        .weights_column = arguments.text("--weights"),
                        .l1 = arguments.number("--l1").value_or(0),
                        .l2 = arguments.number("--l2").value_or(0),
@@ -77,18 +69,13 @@ TrainOptions train_options(const Arguments& arguments) {
                        .patience = arguments.count("--patience"),
                        .tolerance = arguments.number("--tolerance"),
                        .max_iter = arguments.count("--max-iter"),
-                       .threads = static_cast<int>(std::min<std::size_t>(
-                           arguments.count("--threads").value_or(0), 1 << 16))};
+                       .threads = arguments.threads()};
   options.remember = false;
   if (const auto megabytes = arguments.count("--memory"))
     options.memory = std::min(*megabytes, most_megabytes) << 20;
   if (arguments.has("--loss")) options.loss = train_loss_named(arguments.text("--loss"));
   if (arguments.has("--schedule")) options.schedule = schedule_named(arguments.text("--schedule"));
-  if (arguments.has("--average")) {
-    const std::string answer = arguments.text("--average");
-    if (answer != "yes" && answer != "no") fail("--average takes yes or no, not '{}'", answer);
-    options.average = answer == "yes";
-  }
+  options.average = arguments.answer("--average");
   return options;
 }
 

@@ -33,7 +33,8 @@ function(talweg_fuzzer name library)
   add_dependencies(fuzz fuzz_${name})
 endfunction()
 
-talweg_fuzz_library(fuzz_core core/text.cpp core/interrupt.cpp core/output_file.cpp)
+talweg_fuzz_library(fuzz_core core/text.cpp core/printable.cpp core/interrupt.cpp
+  core/output_file.cpp core/partial_files.cpp core/reserved_outputs.cpp)
 talweg_fuzz_library(fuzz_io io/*.cpp)
 talweg_fuzz_library(fuzz_expr expr/*.cpp)
 

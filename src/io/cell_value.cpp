@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 
 #include "core/text.hpp"
@@ -90,6 +91,20 @@ std::optional<double> unusual_number_in(std::string_view text, char decimal) {
   return plain_number_in(plain, '.');
 }
 
+// Most cells are like -12 or 3.25, and need not be converted to be recognised.
+std::optional<Meaning> meaning_of_digits(std::string_view text) {
+  const auto skip_digits = [&] {
+    const std::size_t count = std::ranges::find_if_not(text, is_digit) - text.begin();
+    text.remove_prefix(count);
+    return count;
+  };
+  take_prefix(text, "-");
+  if (skip_digits() == 0) return std::nullopt;
+  if (text.empty()) return Meaning::whole;
+  if (take_prefix(text, ".") && skip_digits() != 3 && text.empty()) return Meaning::point;
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<double> number_in(std::string_view text, char decimal) {
@@ -116,6 +131,18 @@ bool is_missing(std::string_view text) {
   });
 }
 
+MissingNumbers::MissingNumbers(std::span<const std::string> spellings) {
+  for (const std::string& spelling : spellings) {
+    if (const std::optional<double> value = to_number(spelling)) numbers_.push_back(*value);
+  }
+}
+
+void MissingNumbers::blank(std::span<double> values, bool single_precision) const {
+  for (const double number : numbers_) {
+    std::ranges::replace(values, single_precision ? static_cast<float>(number) : number, NAN);
+  }
+}
+
 Summary summary_in(std::string_view label) {
   if (label.empty() || is_digit(label.back())) return Summary::no;
   if (label.ends_with(':') || label.ends_with('.')) label.remove_suffix(1);
@@ -136,9 +163,9 @@ Summary summary_in(std::string_view label) {
 }
 
 Meaning meaning_of(std::string_view text, std::span<const std::string> missing) {
-  if (is_missing(text) || std::ranges::find(missing, text) != missing.end()) {
-    return Meaning::missing;
-  }
+  if (std::ranges::find(missing, text) != missing.end()) return Meaning::missing;
+  if (const std::optional<Meaning> meaning = meaning_of_digits(text)) return *meaning;
+  if (is_missing(text)) return Meaning::missing;
   if (text.ends_with(',')) return Meaning::word;
   const bool has_point = text.find('.') != std::string_view::npos;
   const bool has_comma = text.find(',') != std::string_view::npos;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace talweg::io {
 
@@ -36,6 +37,19 @@ inline std::string_view stretch(std::string_view first, std::string_view last) {
 inline bool is_never_label(std::string_view text) {
   return text.empty() || text == "NA" || text == "NaN" || text == "#N/A";
 }
+
+/// The user's spellings of a missing value that are numbers, such as -999.
+class MissingNumbers {
+ public:
+  explicit MissingNumbers(std::span<const std::string> spellings = {});
+
+  [[nodiscard]] bool empty() const { return numbers_.empty(); }
+  /// Replaces each of them by NaN.
+  void blank(std::span<double> values, bool single_precision = false) const;
+
+ private:
+  std::vector<double> numbers_;
+};
 
 /// Whether a label names a summary of the rows above it.
 enum class Summary {

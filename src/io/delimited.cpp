@@ -4,48 +4,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <set>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "io/layout.hpp"
-#include "io/trend.hpp"
+#include "io/gap.hpp"
+#include "io/sample.hpp"
 
 namespace talweg::io {
 namespace {
-
-struct Sample {
-  std::vector<std::string_view> lines;
-  bool reaches_end = false;
-};
-
-Sample take_sample(Input& input, std::size_t most_lines) {
-  constexpr std::size_t bytes_per_line = 256;
-  constexpr std::size_t fewest_lines = 12;
-  Sample sample;
-  std::vector<std::pair<std::size_t, std::size_t>> places;
-  for (std::size_t offset = 0; !sample.reaches_end && places.size() < most_lines;) {
-    if (offset > most_lines * bytes_per_line && places.size() >= fewest_lines) break;
-    const std::optional<Line> line = line_at(input, offset);
-    sample.reaches_end = !line;
-    if (!line) break;
-    places.emplace_back(line->text.data() - input.peek(0).data(), line->text.size());
-    offset = line->end;
-  }
-  for (const auto& [start, size] : places)
-    sample.lines.push_back(input.peek(0).substr(start, size));
-  return sample;
-}
-
-// Whether a longer sample could not show a better table.
-bool is_settled(const Layout& layout, const Sample& sample) {
-  const bool like_settings =
-      !layout.has_header() && (layout.value_columns() < 2 || layout.count(ColumnStyle::text) > 0);
-  return !layout.undecided && !like_settings && layout.count(ColumnStyle::unknown) == 0 &&
-         layout.run.end + 2 >= sample.lines.size() && layout.rows >= 8 &&
-         layout.rows * layout.columns.size() >= 128;
-}
 
 std::string describe_style(const RowStyle& style) {
   const auto uses = [&](char decimal) {
@@ -63,19 +30,6 @@ std::string describe_style(const RowStyle& style) {
                      : uses('.') ? "point or comma by column"
                                  : "comma");
 }
-
-// The lines from one that is not a row up to the next that is, or as far as is worth looking.
-struct Gap {
-  static constexpr std::size_t most_misfits = 8;
-
-  std::vector<LineReading> lines;
-  bool row_follows = false;
-  bool restarts = false;
-  bool continues = false;
-  bool has_header = false;
-  /// The first two lines have the same word in a column of numbers.
-  bool repeats_word = false;
-};
 
 // Nothing but the marks of empty cells, as pandas writes a row whose values are all missing.
 bool has_only_empty_cells(std::string_view line, const RowStyle& style) {
@@ -193,33 +147,13 @@ class DelimitedSource final : public RowSource {
   // The next table, or the next that rivals an earlier one. It is within the sample last taken.
   std::optional<Layout> seek_table(const Layout* earlier) {
     while (true) {
-      Sample sample;
-      std::optional<Layout> layout;
-      for (const std::size_t lines : {128, 4096, 65536}) {
-        sample = take_sample(input_, lines);
-        require_few_columns(sample);
-        layout = find_layout(sample.lines, options_);
-        if (sample.reaches_end) break;
-        if (layout && (is_settled(*layout, sample) || (lines > 128 && !layout->undecided))) break;
-      }
+      const Sample sample = sample_table(input_, options_);
+      const std::optional<Layout>& layout = sample.layout;
       if (layout && (earlier == nullptr || layout->rivals(*earlier))) return layout;
       for (std::size_t i = 0; i < sample.lines.size() / (sample.reaches_end ? 1 : 2); ++i) {
         earlier != nullptr ? pass_outside("below the table") : pass_line("above the table");
       }
       if (sample.reaches_end) return std::nullopt;
-    }
-  }
-
-  void require_few_columns(const Sample& sample) const {
-    std::vector<Cell> cells;
-    for (const std::string_view line : sample.lines) {
-      if (line.size() < most_columns) continue;
-      for (const char mark : {'\t', ';', '|', ',', ' '}) {
-        split_cells(line, options_.separator.value_or(mark), cells);
-        if (cells.size() > most_columns)
-          fail("{} has more columns than the limit of {}; save its transpose", table_.source,
-               most_columns);
-      }
     }
   }
 
@@ -298,11 +232,11 @@ class DelimitedSource final : public RowSource {
       return 0;
     }
     if (!parser_.examine(line->text).is_row) {
-      cross(look_ahead());
+      cross(look_ahead(input_, parser_, trend_));
       return 0;
     }
     if (rows_ > 1 && parser_.summary(table_.columns) != Summary::no) {
-      std::size_t lines = closing_summaries();
+      std::size_t lines = closing_summaries(input_, parser_, table_.columns);
       if (lines > 0) {
         while (lines-- > 0) pass_line("a summary of the rows above", true);
         return 0;
@@ -315,59 +249,6 @@ class DelimitedSource final : public RowSource {
     return 1;
   }
 
-  // How many lines from here close the table with its total, mean and so on. A label that comes
-  // twice, as "total" does in a binding assay, names a group instead.
-  std::size_t closing_summaries() {
-    std::set<std::string> labels;
-    bool sure = false;
-    for (auto line = line_at(input_, 0); line && parser_.examine(line->text).is_row;
-         line = line_at(input_, line->end)) {
-      const Summary summary = parser_.summary(table_.columns);
-      if (summary == Summary::no || !labels.emplace(parser_.cells()[0].text).second) return 0;
-      sure |= summary == Summary::surely;
-    }
-    return sure ? labels.size() : 0;
-  }
-
-  Gap look_ahead() {
-    constexpr std::size_t most_lines = 1024;
-    Gap gap;
-    std::size_t misfits = 0;
-    std::string first_word;
-    for (std::size_t offset = 0; misfits < Gap::most_misfits && gap.lines.size() < most_lines;) {
-      const std::optional<Line> line = line_at(input_, offset);
-      if (!line) break;
-      const LineReading reading = parser_.examine(line->text);
-      if (reading.is_row) {
-        gap.row_follows = true;
-        gap.restarts = trend_.restarts_at(reading.key);
-        gap.continues = trend_.continues_to(reading.key);
-        break;
-      }
-      if (reading.near_row && gap.lines.size() < 2) {
-        const std::string_view word = parser_.offending_text();
-        gap.repeats_word = word == first_word;
-        first_word = word;
-      }
-      gap.lines.push_back(reading);
-      gap.has_header |= reading.like_header && width() > 1;
-      misfits += reading.misfit() ? 1 : 0;
-      offset = line->end;
-    }
-    return gap;
-  }
-
-  // Whether the lines just below the rows are more of them, with a cell that is lost or unreadable.
-  [[nodiscard]] bool carries_on_rows(const Gap& gap) const {
-    if (gap.lines.size() < 2 || options_.table != 0) return false;
-    const auto is_short_row = [&](const LineReading& line) {
-      return line.misfit() && line.words == 0 && trend_.continues_to(line.key);
-    };
-    return gap.repeats_word || (is_short_row(gap.lines[0]) && is_short_row(gap.lines[1])) ||
-           (width() > 2 && gap.lines.size() == Gap::most_misfits &&
-            std::ranges::all_of(gap.lines, &LineReading::near_row));
-  }
-
   // A gap is harmless, or holds a damaged row, or ends the table.
   void cross(const Gap& gap) {
     const auto misfit = std::ranges::find_if(gap.lines, &LineReading::misfit);
@@ -375,9 +256,10 @@ class DelimitedSource final : public RowSource {
     const bool same_table = gap.row_follows && !gap.restarts && !gap.has_header;
     const bool harmless = misfit == gap.lines.end() && !gap.restarts;
     const bool damaged =
-        misfit != gap.lines.end() &&
-        (rows_ == 0 || (touches_rows && (same_table || misfit->like_row || carries_on_rows(gap))) ||
-         (same_table && (misfit->like_row || gap.continues)));
+        misfit != gap.lines.end() && (rows_ == 0 ||
+                                      (touches_rows && (same_table || misfit->like_row ||
+                                                        (gap.holds_rows && options_.table == 0))) ||
+                                      (same_table && (misfit->like_row || gap.continues)));
     if (!harmless && !damaged && !joins_tables()) {
       if (touches_rows && misfit->values > 0 && !gap.row_follows) pass_last_rows();
       end_table();

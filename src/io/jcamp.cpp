@@ -110,6 +110,7 @@ class JcampSource final : public RowSource {
                       {"y", printable(record_.labels["yunits"])}};
     record_.form.find("++") != std::string::npos ? decode_ordinates() : decode_points();
     if (!records.closed) fail("{} is cut short: no ##END follows its data", name());
+    MissingNumbers(options.missing).blank(values_);
     table_.format = "JCAMP-DX";
     table_.passed.push_back({1, record_.line, "labelled records"});
     const std::size_t last = record_.lines.back().first;

@@ -9,16 +9,15 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "io/cell_value.hpp"
 #include "io/lines.hpp"
 
 namespace talweg::io {
 namespace {
 
-bool is_libsvm_gap(char byte) { return byte == ' ' || byte == '\t'; }
-
 // Moves to the next word, and returns whether there is one before any comment.
 bool find_word(std::string_view& rest) {
-  while (!rest.empty() && is_libsvm_gap(rest.front())) rest.remove_prefix(1);
+  while (!rest.empty() && is_blank(rest.front())) rest.remove_prefix(1);
   return !rest.empty() && rest.front() != '#';
 }
 
@@ -32,8 +31,7 @@ std::optional<double> take_number(std::string_view& rest) {
   const bool plus = rest.starts_with('+') && !rest.starts_with("+-");
   double value = 0;
   const auto [stop, error] = fast_float::from_chars(rest.data() + (plus ? 1 : 0), end, value);
-  if (error == std::errc::invalid_argument ||
-      (stop != end && !is_libsvm_gap(*stop) && *stop != '#'))
+  if (error == std::errc::invalid_argument || (stop != end && !is_blank(*stop) && *stop != '#'))
     return {};
   rest.remove_prefix(stop - rest.data());
   return value;

@@ -149,7 +149,8 @@ std::string NpyHeader::type_name() const {
 
 bool is_npy(Input& input) { return input.peek(npy_magic.size()).starts_with(npy_magic); }
 
-NpyReader::NpyReader(Input input) : input_(std::move(input)), header_(read_npy_header(input_)) {
+NpyReader::NpyReader(Input input, std::span<const std::string> missing)
+    : input_(std::move(input)), header_(read_npy_header(input_)), missing_(missing) {
   if (input_.size()) require_bytes(*input_.size() - input_.position());
 }
 
@@ -166,6 +167,7 @@ std::size_t NpyReader::read(std::span<double> values) {
   } else {
     read_in_order(values);
   }
+  missing_.blank(values, header_.kind == 'f' && header_.item_bytes == 4);
   return values.size();
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/cell_value.hpp"
 #include "io/input.hpp"
 
 namespace talweg::io {
@@ -32,8 +33,9 @@ struct NpyHeader {
 /// own order. Memory is bounded, except for an array in Fortran order that comes through a pipe.
 class NpyReader {
  public:
-  /// Refuses at once a header that claims more than the file holds.
-  explicit NpyReader(Input input);
+  /// Refuses at once a header that claims more than the file holds. The numbers that `missing`
+  /// spells become NaN.
+  explicit NpyReader(Input input, std::span<const std::string> missing = {});
 
   [[nodiscard]] const NpyHeader& header() const { return header_; }
   [[nodiscard]] const std::string& name() const { return input_.name(); }
@@ -48,6 +50,7 @@ class NpyReader {
 
   Input input_;
   NpyHeader header_;
+  MissingNumbers missing_;
   std::size_t done_ = 0;
   /// For Fortran order: a range of the first index, already in the order of reading.
   std::vector<char> slab_;

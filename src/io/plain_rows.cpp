@@ -77,6 +77,43 @@ bool take_grouped_number(std::string_view text, char decimal, double& value) {
   return !std::isnan(value) || is_missing(text);
 }
 
+bool may_be_bare(const RowStyle& style) {
+  return style.margin == 0 && style.missing.empty() &&
+         std::ranges::all_of(style.columns, [&](const ColumnStyle& column) {
+           return column.kind == ColumnStyle::number && column.decimal == style.columns[0].decimal;
+         });
+}
+
+// The commonest rows of all: short numbers, with nothing but one separator after each. Returns how
+// many there were, and moves `row_start` past them.
+[[gnu::flatten, gnu::noinline]] std::size_t take_bare_rows(const char*& row_start, const char* end,
+                                                           const RowStyle& style,
+                                                           std::span<double> block) {
+  const std::size_t width = style.columns.size();
+  const char separator = style.separator;
+  const char decimal = style.columns[0].decimal;
+  CellEnds ends(row_start, end, separator);
+  double* row = block.data();
+  const double* const full = row + block.size() / width * width;
+  const char* at = row_start;
+  for (std::size_t column = 0; at != end && row != full;) {
+    const char* const stop = ends.next();
+    if (end - stop < short_number_reach || !take_short_number(at, stop, decimal, row[column]))
+      break;
+    at = stop + 1;
+    if (++column < width) {
+      if (*stop != separator) break;
+      continue;
+    }
+    if (*stop == '\r' && *at == '\n') at = ends.next() + 1;
+    if (at[-1] != '\n') break;
+    row_start = at;
+    row += width;
+    column = 0;
+  }
+  return (row - block.data()) / width;
+}
+
 bool may_start_comment(char c) {
   return c == '%' || c == '!' || c == '/' || c == ';' || c == '`' || c == '\xEF';
 }
@@ -112,9 +149,8 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
     const char* last = stop = ends.next();
     if (*at <= '"' && (last = unwrap_cell(at, stop, ends, separator)) == nullptr) return nullptr;
     const ColumnStyle& style = styles[column];
-    // Until a column has shown its decimal mark, a digit stands for it, which never matches.
-    if (style.kind == ColumnStyle::number && end - at >= short_number_reach &&
-        take_short_number(at, last, style.decimal == 0 ? '0' : style.decimal, row[column])) {
+    if (style.kind == ColumnStyle::number && end - last >= short_number_reach &&
+        take_short_number(at, last, style.decimal, row[column])) {
       has_value = true;
     } else {
       const std::string_view text = without_blanks({at, last});
@@ -141,10 +177,8 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
 
 [[gnu::noinline]] void RowParser::finish_plain_row(double* row, std::span<Column> columns) {
   for (std::size_t column = 0; !missing_numbers_.empty() && column < columns.size(); ++column) {
-    if (style_.columns[column].kind == ColumnStyle::number &&
-        std::ranges::find(missing_numbers_, row[column]) != missing_numbers_.end()) {
-      row[column] = NAN;
-    }
+    if (style_.columns[column].kind == ColumnStyle::number)
+      missing_numbers_.blank({row + column, 1});
   }
   for (const auto& [column, text] : new_labels_) row[column] = level_of({text}, column, columns);
   new_labels_.clear();
@@ -158,9 +192,9 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
   while (end != text.data() && !ends_row(end[-1])) --end;
 
   const char* at = text.data();
+  std::size_t rows = may_be_bare(style_) ? take_bare_rows(at, end, style_, block) : 0;
   CellEnds ends(at, end, style_.separator);
   new_labels_.clear();
-  std::size_t rows = 0;
   for (const std::size_t room = block.size() / columns.size(); rows < room && at != end; ++rows) {
     double* const row = &block[rows * columns.size()];
     const char* const next = plain_row(at, end, ends, row, columns);

@@ -74,11 +74,10 @@ std::size_t RowStyle::key() const {
 }
 
 RowParser::RowParser(RowStyle style)
-    : style_(std::move(style)), key_(style_.key()), levels_(style_.columns.size()) {
-  for (const std::string& spelling : style_.missing) {
-    if (const std::optional<double> value = to_number(spelling)) missing_numbers_.push_back(*value);
-  }
-}
+    : style_(std::move(style)),
+      key_(style_.key()),
+      missing_numbers_(style_.missing),
+      levels_(style_.columns.size()) {}
 
 // Where a separator marks each cell, a row may stop early or have words beside it. Where spaces
 // do, nothing shows which cell is missing.
@@ -197,8 +196,9 @@ double RowParser::value_of(std::size_t column) const {
   const std::string_view text = cells_[column].text;
   const Meaning meaning = meanings_[column];
   if (meaning == Meaning::time) return seconds_in(text).value_or(NAN);
-  const double value = number_in(text, decimal_for(style_.columns[column], meaning)).value_or(NAN);
-  return std::ranges::find(missing_numbers_, value) == missing_numbers_.end() ? value : NAN;
+  double value = number_in(text, decimal_for(style_.columns[column], meaning)).value_or(NAN);
+  missing_numbers_.blank({&value, 1});
+  return value;
 }
 
 bool RowParser::is_missing_label(std::string_view text, std::size_t column) const {

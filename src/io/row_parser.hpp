@@ -108,7 +108,7 @@ class RowParser {
 
   RowStyle style_;
   std::size_t key_;
-  std::vector<double> missing_numbers_;
+  MissingNumbers missing_numbers_;
   std::vector<LevelIndex> levels_;
   /// Some level has lost an apostrophe and kept one, so a cell spelled like it means another.
   bool levels_unescaped_ = false;

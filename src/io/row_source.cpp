@@ -20,7 +20,8 @@ namespace {
 
 class NpySource final : public RowSource {
  public:
-  explicit NpySource(Input input) : sized_(input.size()), reader_(std::move(input)) {
+  NpySource(Input input, const ReadOptions& options)
+      : sized_(input.size()), reader_(std::move(input), options.missing) {
     const NpyHeader& header = reader_.header();
     table_.source = reader_.name();
     if (header.shape.empty() || header.shape.size() > 2) {
@@ -65,7 +66,7 @@ void make_room(std::vector<double>& values, std::size_t capacity) {
   std::vector<double> larger;
   larger.reserve(capacity);
 #ifdef MADV_HUGEPAGE
-  if (capacity >= 32 * piece) advise_pages({larger.data(), capacity}, MADV_HUGEPAGE);
+  if (capacity >= 4 * piece) advise_pages({larger.data(), capacity}, MADV_HUGEPAGE);
 #endif
   for (std::size_t done = 0; done < values.size(); done += piece) {
     const auto part = std::span(values).subspan(done, std::min(piece, values.size() - done));
@@ -107,7 +108,12 @@ Table RowSource::collect() {
 
 std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options,
                                      EmptyRows empty_rows) {
-  if (is_npy(input)) return std::make_unique<NpySource>(std::move(input));
+  if (is_npy(input)) {
+    if (options.skip > 0)
+      fail("{} is an array, with no lines to skip; choose its rows with --range or --where",
+           input.name());
+    return std::make_unique<NpySource>(std::move(input), options);
+  }
   require_plain_text(input);
   if (is_jcamp(input)) return open_jcamp(std::move(input), options);
   return open_delimited(std::move(input), options, empty_rows);

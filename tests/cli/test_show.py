@@ -1,5 +1,6 @@
 """talweg show, and through it the reader, on files that other programs write."""
 
+import csv
 import io
 import os
 from pathlib import Path
@@ -112,3 +113,12 @@ def test_a_line_that_gives_the_size_is_not_taken_for_data(talweg):
     assert talweg.json("show", "-", "--skip", 1, input=rows)["rows"] == 4
     assert talweg.json("show", "-", "--header", "no", input=rows)["rows"] == 5
     assert talweg.json("show", "-", input="3 2\n2 5\n1 4\n0 3\n")["rows"] == 4
+
+
+def test_a_number_for_no_value_applies_to_an_array_and_skipping_lines_does_not(talweg, tmp_path):
+    path = tmp_path / "cube.npy"
+    np.save(path, np.array([[1, -999.9, 3, 4], [2, 4, 6, 8]], dtype="f4"))
+    assert talweg.json("show", path, "--missing", -999.9)["columns"][1]["missing"] == 1
+    fits = talweg("batch", path, "a*x", "--x", "1:4", "--missing", -999.9, "--out", "-").stdout
+    assert [float(row["a"]) for row in csv.DictReader(fits.splitlines())] == pytest.approx([1, 2])
+    assert "no lines to skip" in talweg("show", path, "--skip", 1).stderr

@@ -48,13 +48,13 @@ TEST(Numbers, AreRoundedExactlyAsStrtodRoundsThem) {
   }
 }
 
-TEST(Numbers, OfAFewBytesAreReadAsStrtodReadsThem) {
+TEST(Numbers, OfAnyLengthAreReadAsStrtodReadsThem) {
   Random random(2);
   std::string text = "x,y\n0,0.5\n";
   Values expected = {0.5};
   for (int row = 0; row < 20000; ++row) {
     std::string cell;
-    for (std::size_t digits = 1 + random.below(9); digits > 0; --digits)
+    for (std::size_t digits = 1 + random.below(26); digits > 0; --digits)
       cell += static_cast<char>('0' + random.below(10));
     if (random.below(4) > 0) cell.insert(random.below(cell.size() + 1), ".");
     if (random.below(2) > 0) cell.insert(0, "-");
@@ -62,9 +62,10 @@ TEST(Numbers, OfAFewBytesAreReadAsStrtodReadsThem) {
     expected.push_back(std::strtod(cell.c_str(), nullptr));
   }
   EXPECT_EQ(parsed(text).columns[1].values, expected);
-  for (const std::string cell : {"1.2.3", "1:5", "--1", "1-", "-.", "1.5x",
-                                 "\xB1"
-                                 "5"})
+  for (const std::string cell :
+       {"1.2.3", "1:5", "--1", "1-", "-.", "1.5x", "1234567.89.1", "1e+0x", ".e+05", "+-1",
+        "\xB1"
+        "5"})
     EXPECT_TRUE(refused(text + "1," + cell + "\n" + text.substr(4, 200) + "\n", {"line 20003"}))
         << cell;
 }

@@ -38,7 +38,7 @@ class ArrayFile {
  public:
   ArrayFile(io::Input input, const ReadOptions& options) : name_(input.name()) {
     if (io::is_npy(input)) {
-      shape_ = reader_.emplace(std::move(input)).header().shape;
+      shape_ = reader_.emplace(std::move(input), options.missing).header().shape;
       return;
     }
     Table table = io::open_rows(std::move(input), options)->collect();
