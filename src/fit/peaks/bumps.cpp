@@ -22,25 +22,26 @@ class Contrast {
           return weight(spectrum, row) * noise.quiet_variance[row];
         }) {}
 
-  /// The mean of these rows less that of their flanks, as a height and a signed score. A score
-  /// that is smaller than `least_score` is 0.
-  [[nodiscard]] Bump at(RowRange rows, double inflation, double least_score) const {
+  /// The mean of these rows less that of their flanks, as a height and a score in the direction of
+  /// `sign`. A score that is smaller than `least_score` is 0.
+  [[nodiscard]] Bump at(RowRange rows, double sign, double inflation, double least_score) const {
     const std::size_t flank = rows.size() * 3 / 2 + 1;
     const RowRange left = {std::max(rows.first, flank) - flank, rows.first};
     const RowRange right = {rows.end, std::min(rows.end + flank, size_)};
     const double left_share = left.size() == 0 ? 0 : right.size() == 0 ? 1 : 0.5;
-    double contrast = 0;
-    double variance = 0;
-    for (const auto& [run, share] :
-         {std::pair(rows, 1.0), std::pair(left, -left_share), std::pair(right, left_share - 1)}) {
-      if (share == 0) continue;
-      const double factor = share / weights_.over(run);
-      contrast += factor * values_.over(run);
-      variance +=
-          factor * factor * (variances_.over(run) + (inflation - 1) * quiet_variances_.over(run));
-    }
-    if (!(contrast * contrast > least_score * least_score * variance)) return {};
-    const double score = contrast / std::sqrt(variance);
+    const double inner = 1 / weights_.over(rows);
+    const double before = left_share == 0 ? 0 : left_share / weights_.over(left);
+    const double after = left_share == 1 ? 0 : (1 - left_share) / weights_.over(right);
+    const double contrast =
+        inner * values_.over(rows) - before * values_.over(left) - after * values_.over(right);
+    const auto spread = [&](const RunningSums& of) {
+      return inner * inner * of.over(rows) + before * before * of.over(left) +
+             after * after * of.over(right);
+    };
+    const double variance =
+        spread(variances_) + (inflation > 1 ? (inflation - 1) * spread(quiet_variances_) : 0);
+    if (!(sign * contrast * std::abs(contrast) > least_score * least_score * variance)) return {};
+    const double score = sign * contrast / std::sqrt(variance);
     return {.rows = rows, .height = 1.35 * contrast, .score = std::isfinite(score) ? score : 0};
   }
 
@@ -63,8 +64,7 @@ std::vector<Bump> bumps_of_length(const Contrast& contrast, std::size_t size, st
   bool rising = true;
   for (std::size_t first = 0; first + length <= size;
        first += std::max<std::size_t>(length / 5, 1)) {
-    Bump next = contrast.at({first, first + length}, inflation, least_score);
-    next.score *= sign;
+    Bump next = contrast.at({first, first + length}, sign, inflation, least_score);
     if (rising && next.score < last.score && last.score > least_score) found.push_back(last);
     rising = next.score >= last.score;
     last = next;

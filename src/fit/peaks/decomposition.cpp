@@ -127,16 +127,15 @@ double Decomposition::charge() const {
          static_cast<double>(others) * std::log(static_cast<double>(spectrum->size()));
 }
 
-double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise,
-                       std::size_t first) {
+double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise) {
   std::vector<double> change(fit.residual.size());
   std::ranges::transform(fit.residual, other.residual, change.begin(), std::minus());
-  return (other.cost - fit.cost) / noise.variance_along(change, first);
+  return (other.cost - fit.cost) / noise.variance_along(change);
 }
 
 double advantage(const Decomposition& challenger, const Decomposition& holder) {
   const Decomposition& closer = challenger.cost < holder.cost ? challenger : holder;
-  return chi_square_gain(challenger, holder, closer.noise.with_misfit(closer.residual), 0) +
+  return chi_square_gain(challenger, holder, closer.noise.with_misfit(closer.residual)) +
          holder.charge() - challenger.charge();
 }
 

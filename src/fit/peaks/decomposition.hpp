@@ -68,9 +68,8 @@ struct Decomposition : LineFit {
   [[nodiscard]] double charge() const;
 };
 
-/// How much lower the chi-square of `fit` is than that of `other`. Their rows begin at `first`.
-[[nodiscard]] double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise,
-                                     std::size_t first);
+/// How much lower the chi-square of `fit` is than that of `other`.
+[[nodiscard]] double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise);
 
 /// Positive if the criterion prefers the challenger.
 [[nodiscard]] double advantage(const Decomposition& challenger, const Decomposition& holder);

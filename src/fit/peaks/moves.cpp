@@ -151,10 +151,15 @@ std::size_t grow(Decomposition& whole, std::size_t most) {
   const std::size_t before = whole.lines.size();
   // A pass looks only where the last one changed something, and leaves its own changes to the next.
   RowMarks open(whole.spectrum->size(), true);
+  double widest = infinity;
   while (has_room(whole, most)) {
-    open = try_bumps(whole, bumps_of(whole), open, most);
+    std::vector<Bump> bumps = bumps_of(whole);
+    std::erase_if(bumps, [&](const Bump& bump) { return bump.fwhm > widest; });
+    open = try_bumps(whole, bumps, open, most);
     if (!open.any_in(whole.spectrum->all())) break;
     whole.measure_noise();
+    // New lines leave broad faults in the baseline until it is refitted.
+    widest = 4 * whole.usual_fwhm();
   }
   return whole.lines.size() - before;
 }

@@ -81,20 +81,31 @@ double Noise::inflation_at(double rows) const {
   return inflation[std::min(level, inflation.size() - 1)];
 }
 
-double Noise::variance_along(std::span<const double> change, std::size_t first) const {
+double Noise::variance_along(std::span<const double> change) const {
   double size = 0;
   double noise = 0;
   double quiet = 0;
   double roughness = 0;
   for (std::size_t row = 0; row < change.size(); ++row) {
     size += squared(change[row]);
-    noise += squared(change[row]) * variance[first + row];
-    quiet += squared(change[row]) * quiet_variance[first + row];
+    noise += squared(change[row]) * variance[row];
+    quiet += squared(change[row]) * quiet_variance[row];
     if (row > 0) roughness += squared(change[row] - change[row - 1]);
   }
-  if (!(size > 0)) return variance[first];
+  if (!(size > 0)) return variance[0];
   // For a Gaussian bump, this is its width at half height.
   return (noise + quiet * (inflation_at(1.665 * std::sqrt(size / roughness)) - 1)) / size;
+}
+
+Noise Noise::without(RowRange rows, std::span<const double> signal) const {
+  Noise part = {.inflation = inflation};
+  part.quiet_variance.assign(rows.of(quiet_variance).begin(), rows.of(quiet_variance).end());
+  part.variance = part.quiet_variance;
+  for (std::size_t k = 0; k < rows.size(); ++k) {
+    part.variance[k] =
+        std::max(part.variance[k], variance[rows.first + k] - growth * std::abs(signal[k]));
+  }
+  return part;
 }
 
 Noise Noise::with_misfit(std::span<const double> residual) const {
@@ -135,6 +146,7 @@ Noise estimate_noise(const Spectrum& spectrum, std::span<const double> residual,
     noise.variance[row] = std::max({narrow > 2 * broad ? narrow : broad + counted, counted, least});
     noise.quiet_variance[row] = std::max(std::min(broad, 2 * usual), least);
   }
+  noise.growth = growth;
   noise.inflation = inflation_by_width(residual, noise.variance);
   return noise;
 }

@@ -17,13 +17,17 @@ struct Noise {
   /// Entry k: how many times that the variance of a feature 2^k rows wide is. Empty if the noise
   /// is white.
   std::vector<double> inflation;
+  /// How much of the variance each unit of signal brings.
+  double growth = 0;
 
   [[nodiscard]] bool white() const { return inflation.empty(); }
   [[nodiscard]] Noise as_white() const { return {variance, quiet_variance}; }
   [[nodiscard]] double inflation_at(double rows) const;
-  /// The variance of the noise along a change to the residuals, which starts at row `first`. A fall
+  /// The variance of the noise along a change to the residuals. A fall
   /// in the cost, divided by it, is a chi-square.
-  [[nodiscard]] double variance_along(std::span<const double> change, std::size_t first) const;
+  [[nodiscard]] double variance_along(std::span<const double> change) const;
+  /// That of some rows, as it would be without this part of their signal.
+  [[nodiscard]] Noise without(RowRange rows, std::span<const double> signal) const;
   /// The same noise, but raised to the residuals' own size wherever they show misfit.
   [[nodiscard]] Noise with_misfit(std::span<const double> residual) const;
 };

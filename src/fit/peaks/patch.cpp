@@ -156,7 +156,14 @@ LineFit Patch::fit_one_fewer() const {
 }
 
 bool Patch::justifies(const LineFit& with, const LineFit& without, double strictness) const {
-  const double gain = chi_square_gain(with, without, whole_.noise, rows_.first);
+  // A line that is on trial is not held to the noise that it brings itself.
+  std::vector<double> own(rows_.size());
+  if (!lines_.empty() && lines_[0] == focus_) {
+    for (std::size_t k = 0; k < own.size(); ++k)
+      own[k] =
+          (without.residual[k] - with.residual[k]) / whole_.spectrum->precision[rows_.first + k];
+  }
+  const double gain = chi_square_gain(with, without, whole_.noise.without(rows_, own));
   const double charge = strictness * whole_.line_charge();
   if (!(gain > charge)) return false;
 

@@ -63,10 +63,12 @@ bool convinces(Decomposition& other, const Decomposition& best, const Decomposit
   const double leeway = 1.1 + 50 / static_cast<double>(first.spectrum->size());
   if (!first.noise.white()) goal = std::min(goal, leeway * first.cost);
   if (many_voigts) goal = std::min(goal, much_closer);
-  const bool may_shed = shape == PeakShape::emg && other.lines.size() <= 3 * few_lines &&
-                        (has_companion(first, other.family.tail_side) || first.baseline_bends());
-  if (!other.refit(effort_for(other, may_shed ? 1.5 * first.cost : goal))) return false;
-  if (shape == PeakShape::emg && other.lines.size() <= 3 * few_lines) {
+  // Its own tail may spare it some lines, or a bend in the baseline.
+  const bool may_shed = shape == PeakShape::emg && other.lines.size() <= 3 * few_lines;
+  if (may_shed && first.baseline_bends()) goal = std::max(goal, first.cost);
+  if (may_shed && has_companion(first, other.family.tail_side)) goal = 1.5 * first.cost;
+  if (!other.refit(effort_for(other, goal))) return false;
+  if (may_shed) {
     while (prune(other) > 0) other.refit();
     choose_baseline(other);
   }
