@@ -181,6 +181,9 @@ struct MinimizeResult : Result {
   /// constraints leave free, and is empty where it does not exist.
   std::vector<double> hessian;
   std::vector<double> inverse_hessian;
+  /// For a callback without constraints, the Hessian that the verdict formed, if any. It costs no
+  /// further calls, and from values alone is good to about three digits.
+  std::vector<double> checked_hessian;
 
   std::vector<ConstraintState> constraints;
   /// Best first.

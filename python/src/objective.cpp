@@ -227,6 +227,9 @@ void bind_minimize_result(nb::module_& module) {
       .def_prop_ro(
           "inverse_hessian",
           [](Found found) { return square_or_none(found.inverse_hessian, found.x.size()); })
+      .def_prop_ro(
+          "checked_hessian",
+          [](Found found) { return square_or_none(found.checked_hessian, found.x.size()); })
       .def_prop_ro("trace", [](Found found) { return trace_arrays(found.trace); })
       .def_prop_ro("surface", surface_arrays)
       .def_prop_ro(

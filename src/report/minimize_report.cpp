@@ -94,7 +94,9 @@ std::string verdict_text(const Result& result) {
 std::string constraints_text(const MinimizeResult& result) {
   TextRows rows;
   for (const ConstraintState& state : result.constraints) {
-    if (state.active && result.converged()) {
+    if (std::isnan(state.multiplier)) {
+      rows.push_back({state.text, "active", "no multiplier exists"});
+    } else if (state.active && result.converged()) {
       rows.push_back({state.text, "active", "multiplier " + digits(state.multiplier, 7)});
     } else if (state.active) {
       rows.push_back({state.text, "active"});

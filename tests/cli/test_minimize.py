@@ -17,8 +17,7 @@ from hs_problems import HS
 from mgh_problems import MGH
 
 BANANA = "(1-x)^2 + 100*(y-x^2)^2"
-# Its constraint has a cusp at the answer, where no multipliers exist.
-SOLVABLE = [problem for problem in MGH + HS if problem.name != "HS13"]
+PUBLISHED = MGH + HS
 
 
 def values(result):
@@ -43,7 +42,7 @@ def line_data(tmp_path):
 
 
 def test_the_published_problems_end_at_a_published_minimum(talweg):
-    for problem in SOLVABLE:
+    for problem in PUBLISHED:
         result = talweg.json("minimize", *problem.arguments())
         assert result["status"] == "converged", problem.name
         assert problem.is_published(result["objective"]), problem.name
@@ -85,7 +84,7 @@ def test_a_large_concave_objective_ends_on_its_constraint(talweg):
 @pytest.mark.parametrize("factor", [1e-15, 1e15])
 def test_other_units_leave_the_answer(talweg, factor):
     draw = random.Random(1)
-    for problem in SOLVABLE:
+    for problem in PUBLISHED:
         units = [draw.choice([1e-9, 1, 1e9]) for _ in problem.start]
 
         def converted(text, units=units):
@@ -166,6 +165,8 @@ def test_what_is_not_a_minimum_gets_its_own_status(talweg, arguments, status):
         ("x+y --subject-to x^2+y^2<=2 --method bfgs", {"x": -1, "y": -1}),
         ("x^2+y^2 --subject-to x+y==1 --subject-to 2*x+2*y==2", {"x": 0.5, "y": 0.5}),
         ("-x*y --subject-to 0<=x<=y<=2", {"x": 2, "y": 2}),
+        ("(1/a-0.002)^2 a=1e12 --subject-to a^2+a==3080", {"a": 55}),
+        ("a a=1e12 --subject-to a^2+a>=3080 --bound a=0:", {"a": 55}),
     ],
 )
 def test_awkward_minima_are_found_to_full_accuracy(talweg, arguments, expected):
@@ -179,6 +180,46 @@ def test_a_kink_with_no_slope_on_one_side_is_met_to_the_rounding_of_the_objectiv
     result = talweg.json("minimize", "exp(exp(abs(x) + x)) + 0.1*x^2")
     assert result["status"] == "converged"
     assert result["objective"] == pytest.approx(math.e, rel=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("max(0,3*x)+(y+1.5)*(y-3)+0.1*x^2 x=1", {"x": 0, "y": 0.75}),
+        ("y-z+abs(y)+0.1*(y^2+z^2) y=0 z=1", {"y": 0, "z": 5}),
+        ("x+y --subject-to x^2+y^2<=1 --subject-to x>=1", {"x": 1, "y": 0}),
+        ("(x-2)^2+y --subject-to (x-1)^2+(y-3)^2<=0", {"x": 1, "y": 3}),
+    ],
+)
+def test_minima_on_one_sided_kinks_and_degenerate_constraints_are_found(
+    talweg, arguments, expected
+):
+    result = talweg.json("minimize", *arguments.split())
+    assert result["status"] == "converged"
+    assert values(result) == pytest.approx(expected, abs=1e-7)
+
+
+def test_a_cusp_has_no_multiplier(talweg):
+    words = ["(x-2)^2 + y^2", "--subject-to", "y <= (1-x)^3", "--bound", "y=0:"]
+    result = talweg.json("minimize", *words)
+    assert values(result) == pytest.approx({"x": 1, "y": 0}, abs=1e-7)
+    assert result["constraints"][0]["multiplier"] is None
+    assert "no multiplier exists" in talweg("minimize", *words).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "x^2 x=104.8 --subject-to sin(exp(x))>=1.5",
+        "x^2 x=1e12 --subject-to x^2+1==0",
+        "abs(x)+y^2 x=-2 y=1 --subject-to abs(where(x>1,y,x-3))<=0.5",
+        "abs(x-y)+1/(1+x^2) x=1 y=3",
+    ],
+)
+def test_a_broken_constraint_or_an_endless_ridge_is_not_converged(talweg, arguments):
+    result = talweg.json("minimize", *arguments.split())
+    met = all(state["violation"] < 1e-9 for state in result.get("constraints", []))
+    assert result["status"] != "converged" or ("constraints" in result and met)
 
 
 @pytest.mark.parametrize("formula", ["(a*b-6)^2", "(x^2+y^2-1)^2", "max(0,1-x)+(y-1)^2"])
@@ -289,9 +330,8 @@ def test_a_log_likelihood_gets_errors_from_its_hessian(talweg, line_data):
     assert values(result) == pytest.approx({"m": y.mean(), "s": y.std()}, rel=1e-9)
     assert result["parameters"]["m"]["stderr"] == pytest.approx(y.std() / math.sqrt(200))
     assert result["derived"]["v"]["stderr"] == pytest.approx(y.var() * math.sqrt(2 / 200))
-    assert (
-        talweg.json("minimize", "sum((y-m)^2)", "--data", path)["parameters"]["m"]["stderr"] is None
-    )
+    for words in (("minimize", "sum((y-m)^2)"), ("maximize", "-sum((y-m)^2)")):
+        assert talweg.json(*words, "--data", path)["parameters"]["m"]["stderr"] is None
 
 
 @pytest.mark.parametrize(
@@ -337,6 +377,8 @@ def test_compare_runs_each_suitable_method(talweg):
         ("x^2 z=1", "'z' has a start"),
         ("x^2 --method bfsg", "did you mean 'bfgs'"),
         ("x^2+y^2 --global --bound x=0:1", "give them for y"),
+        ("x^2 --momentum 0.5", "a momentum needs"),
+        ("x^2 --derive x=2*x", "cannot also be derived"),
         ("x^2 --subject-to x", "has no <=, >= or =="),
         ("x^2 --subject-to x!=1", "cannot stand in a constraint"),
         ("x^2 --step -1", "must be positive"),

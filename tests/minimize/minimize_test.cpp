@@ -112,6 +112,32 @@ TEST(Minimize, TheInverseHessianIsKeptOnRequest) {
   EXPECT_NEAR(result.inverse_hessian[1], -1.0 / 3, 1e-14);
 }
 
+TEST(Minimize, ALambdaGivenAgainIsSolvedWithWhatItNowCaptures) {
+  for (const double centre : {1.0, 2.0, 1.0}) {
+    const Numbers targets = {centre, -centre};
+    const auto wells = [&](auto p) { return square(p[0] * p[0] - centre * centre); };
+    for (const double side : {1.0, -1.0})
+      expect_minimum(minimize(wells, {.start = {3 * side}}), {centre * side}, 1e-9);
+    const auto bowl = [&](auto p) { return sum(square(p - p.column(targets))); };
+    expect_minimum(minimize(bowl, {.start = {0, 0}}), targets, 1e-12);
+  }
+}
+
+TEST(Derivatives, OfABandOfSlicesFillOnlyTheBand) {
+  constexpr std::size_t size = 50;
+  const auto band = [](auto p) {
+    return sum(p.slice(0, size - 3) * square(p.slice(3, size - 3))) + p[1] * p[0];
+  };
+  const Numbers at = wave(size);
+  Numbers expected(size * size);
+  expected[1] = expected[size] = 1;
+  for (std::size_t i = 3; i < size; ++i) {
+    expected[i * size + i] = 2 * at[i - 3];
+    expected[i * size + i - 3] = expected[(i - 3) * size + i] = 2 * at[i];
+  }
+  EXPECT_EQ(hessian(band, at), expected);
+}
+
 TEST(Minimize, BadInputIsRefused) {
   EXPECT_THROW((void)minimize(banana), InputError);
   EXPECT_THROW((void)minimize([](auto p) { return p[2]; }, {.start = {1, 2}}), InputError);

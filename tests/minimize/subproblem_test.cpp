@@ -6,6 +6,7 @@
 #include "solve/minimize/constraints/quadratic_program.hpp"
 #include "solve/minimize/methods/stepper.hpp"
 #include "solve/minimize/methods/trust_step.hpp"
+#include "solve/minimize/opaque/callbacks.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -141,7 +142,8 @@ TEST(Lbfgs, GivesTheDirectionOfTheTwoLoopRecursionOnEveryInstructionSet) {
     use_simd_target(static_cast<SimdTarget>(target));
     Random random(3);
     const Box box;
-    const auto lbfgs = make_lbfgs(box, size);
+    const auto unused = make_evaluator(Callbacks(), 1, box, {});
+    const auto lbfgs = make_lbfgs({*unused, box}, size);
     std::vector<Point> points;
     Vector direction(size);
     for (int k = 0; k < 9; ++k) {

@@ -227,13 +227,31 @@ def iteration_watcher(callback: Function, name: str | None) -> Function:
     return on_iteration
 
 
-def inverse_hessian(objective: Objective, x: Doubles) -> Doubles:
-    code = _core.Code(objective.value, x, objective.derivatives, "")
-    hessian = _core.ObjectiveCall(code, {}, False, "").derivatives(True).reshape(x.size, -1)
+def inverted(hessian: Doubles) -> Doubles:
     try:
         return np.asarray(np.linalg.inv(hessian))
     except np.linalg.LinAlgError:
-        return np.full((x.size, x.size), np.inf)
+        return np.full(hessian.shape, np.inf)
+
+
+def inverse_hessian(objective: Objective, x: Doubles, value: float) -> Doubles:
+    """It is computed late, when the function may have come to read other data."""
+    if not np.allclose(objective.value(x.copy()), value, rtol=1e-6, atol=1e-12, equal_nan=True):
+        raise ValueError("the function has changed since it was minimized; read hess_inv before")
+    code = _core.Code(objective.value, x, objective.derivatives, "")
+    return inverted(_core.ObjectiveCall(code, {}, False, "").derivatives(True).reshape(x.size, -1))
+
+
+def inverse_of(native: Any, objective: Objective, name: str | None) -> Doubles | InverseHessian:
+    """SciPy's `hess_inv`: an array, or for L-BFGS-B an operator."""
+    if native.inverse_hessian is not None:
+        return np.asarray(native.inverse_hessian)
+    checked = native.checked_hessian
+    if checked is not None and name != "l-bfgs-b":
+        return inverted(checked)
+    late = functools.partial(inverse_hessian, objective, native.x, native.objective)
+    compute = late if checked is None else functools.partial(inverted, checked)
+    return InverseHessian(compute, native.x.size)
 
 
 def add_constraint_fields(
@@ -339,7 +357,7 @@ def minimize(
         )
         chosen["subject_to"] = [constraint_code(each, k, start) for k, each in enumerate(listed)]
     wants_inverse = name in (None, "bfgs", "l-bfgs-b") and not constraints
-    if wants_inverse and name != "l-bfgs-b" and box is None and start.size <= (50 if traced else 4):
+    if wants_inverse and name != "l-bfgs-b" and box is None and traced and start.size <= 50:
         chosen["hessian"] = True
 
     limit = options.get("maxfev") or options.get("maxfun")
@@ -357,11 +375,7 @@ def minimize(
     if codes:
         add_constraint_fields(result, native, name, list(limits))
     if wants_inverse:
-        inverse = native.inverse_hessian
-        lazy = inverse is None and InverseHessian(
-            functools.partial(inverse_hessian, objective, native.x), start.size
-        )
-        result["hess_inv"] = lazy if inverse is None else inverse
+        result["hess_inv"] = inverse_of(native, objective, name if box is None else "l-bfgs-b")
     if "trace" in chosen:
         result.allvecs = list(native.trace[0])
     result["evaluation"], result["reason"] = evaluation_of([code, *codes])

@@ -7,6 +7,7 @@
 #include "core/threads.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
+#include "expr/operations.hpp"
 
 namespace talweg {
 namespace {
@@ -43,6 +44,26 @@ std::vector<NodeId> derivatives_of(std::span<const Adjoint> gradient) {
   std::vector<NodeId> nodes(gradient.size());
   std::ranges::transform(gradient, nodes.begin(), &Adjoint::derivative);
   return nodes;
+}
+
+// How far from its diagonal the Hessian can have an entry: the variables that each part of the
+// gradient reads must keep step with its own.
+std::size_t half_bandwidth(const Graph& graph, std::span<const Adjoint> gradient,
+                           std::size_t size) {
+  if (gradient.size() > 64) return size;
+  std::size_t band = 0;
+  for (const Adjoint& entry : gradient) {
+    const Node& own = graph[entry.leaf];
+    for (const NodeId id : reachable(graph, {&entry.derivative, 1})) {
+      const Node& node = graph[id];
+      if (!node.has_parameter) continue;
+      if (node.op == Op::sum || crosses_rows(node.op)) return size;
+      if (!is_leaf(node.op) || static_cast<std::size_t>(node.index) >= size) continue;
+      if (node.op != own.op || node.stride != own.stride) return size;
+      band = std::max<std::size_t>(band, std::abs(node.index - own.index));
+    }
+  }
+  return band;
 }
 
 Plan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::size_t size) {
@@ -214,18 +235,26 @@ std::unique_ptr<CompiledFunctions::Routine> CompiledFunctions::compile_hessian()
 }
 
 void CompiledFunctions::add_hessian(In x, In weights, descent::Matrix& hessian) {
-  if (!hessian_ && !hessian_by_products_) hessian_ = compile_hessian();
+  const std::size_t size = x.size();
+  if (!hessian_ && !band_) hessian_ = compile_hessian();
   if (hessian_) return hessian_->add_to(parameters(x, weights), hessian);
-  hessian_by_products_ = true;
-  descent::Matrix own(x.size(), x.size());
-  std::vector<double> unit(x.size());
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    unit[i] = 1;
-    hessian_times(x, weights, unit, own[i]);
-    unit[i] = 0;
+  if (!band_) band_ = half_bandwidth(tape_.graph, weighted_gradient(), size);
+  // Columns that share no row are found in one product (Curtis, Powell and Reid, 1974).
+  const std::size_t period = std::min(2 * *band_ + 1, size);
+  std::vector<double> comb(size);
+  std::vector<double> product(size);
+  for (std::size_t first = 0; first < period; ++first) {
+    for (std::size_t i = first; i < size; i += period) comb[i] = 1;
+    hessian_times(x, weights, comb, product);
+    for (std::size_t i = first; i < size; i += period) {
+      comb[i] = 0;
+      hessian(i, i) += product[i];
+      for (std::size_t j = i - std::min(i, *band_); j < i; ++j) {
+        hessian(i, j) += product[j];
+        hessian(j, i) += product[j];
+      }
+    }
   }
-  own.symmetrize();
-  descent::move_along(hessian.values, 1, own.values, hessian.values);
 }
 
 void CompiledFunctions::hessian_times(In x, In weights, In direction, Out product) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -49,7 +50,7 @@ class CompiledFunctions {
   int threads_;
   std::vector<double> parameters_;
   std::vector<Adjoint> gradient_;
-  bool hessian_by_products_ = false;
+  std::optional<std::size_t> band_;  // Set once the Hessian is built from products.
   std::unique_ptr<Routine> values_;
   std::unique_ptr<Routine> jacobian_;
   std::unique_ptr<Routine> hessian_;

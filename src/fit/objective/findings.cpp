@@ -25,6 +25,12 @@ Matrix inverse_on(const descent::Face& face) {
   return inverse;
 }
 
+// Squares with no weight, negated so as to be maximized, say nothing of the size of the errors.
+bool is_bare_squares(Graph graph, NodeId root) {
+  const std::vector<Square> squares = squares_of(graph, graph.make(Op::negate, root));
+  return std::ranges::all_of(squares, [](const Square& term) { return term.weight == Graph::one; });
+}
+
 }  // namespace
 
 void ObjectiveProblem::describe(descent::Outcome outcome, MinimizeResult& result) {
@@ -52,7 +58,10 @@ void ObjectiveProblem::describe(descent::Outcome outcome, MinimizeResult& result
   if (defined) add_curvature(outcome, result);
   result.x = std::move(point.x);
   if (defined) result.gradient = std::move(point.gradient);
-  if (result.maximized) descent::multiply(result.gradient, -1);
+  if (structure_.opaque) result.checked_hessian = std::move(outcome.hessian.values);
+  if (!result.maximized) return;
+  descent::multiply(result.gradient, -1);
+  descent::multiply(result.checked_hessian, -1);
 }
 
 void ObjectiveProblem::add_warnings(const descent::Outcome& outcome, MinimizeResult& result) const {
@@ -107,6 +116,7 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
 bool ObjectiveProblem::looks_like_likelihood() const {
   if (!root_ || formula_.empty() || statement.tape.rows == 0 || smoothing_) return false;
   const Graph& graph = statement.tape.graph;
+  if (goal_ == Goal::maximize && structure_.squares && is_bare_squares(graph, *root_)) return false;
   bool summed = false;
   bool logarithm = false;
   for (const NodeId id : reachable(graph, {&*root_, 1})) {
@@ -134,6 +144,7 @@ void ObjectiveProblem::add_curvature(const descent::Outcome& outcome, MinimizeRe
     return;
   }
   const descent::Task whole = task();
+  whole.objective.care = descent::Care::close;
   descent::Point point{outcome.point.x};
   whole.evaluate(point);
   Vector lengths(size);

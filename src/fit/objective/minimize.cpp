@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/recent.hpp"
 #include "core/text.hpp"
 #include "fit/objective/problem.hpp"
 #include "solve/minimize/methods/recipe.hpp"
@@ -40,9 +41,54 @@ std::vector<Method> suitable_methods(const ObjectiveProblem& problem) {
 MinimizeOptions options_for(Method method, MinimizeOptions options) {
   options.method = method;
   if (!has_update_rule(method)) options.step.reset();
+  if (!has_update_rule(method) || method == Method::gd || method == Method::sgd)
+    options.momentum = MinimizeOptions().momentum;
   if (method != Method::sgd) options.batch_size = options.epochs = std::nullopt;
   if (!descent::recipe_of(method).uses_gradient()) options.gtol.reset();
   return options;
+}
+
+// Whether setting up depends on nothing but the code, the number of variables and the method.
+bool is_bare(const MinimizeOptions& options) {
+  constexpr std::size_t most_remembered = 100;
+  const std::size_t size = options.start.ordered.size();
+  return size > 0 && size <= most_remembered && descent::all_finite(options.start.ordered) &&
+         options.start.named.empty() && options.names.empty() && options.bounds.empty() &&
+         options.box.empty() && options.fix.empty() && options.ties.empty() &&
+         options.subject_to.empty() && options.penalties.empty() && options.derive.empty() &&
+         options.data.columns.empty() && options.x.empty() && options.y.empty() && !options.range &&
+         options.where.empty() && !options.callback;
+}
+
+struct Remembered {
+  Graph graph;
+  std::vector<NodeId> roots;
+  std::tuple<std::size_t, Goal, Method, int> key;
+  std::unique_ptr<ObjectiveProblem> problem;
+};
+
+// A small lambda takes longer to compile than to minimize, so those seen lately are remembered.
+MinimizeResult solve_once(const Function& objective, const MinimizeOptions& options, Goal goal) {
+  const auto* code = std::get_if<Traced>(&objective.form());
+  if (code == nullptr || !is_bare(options)) return Problem(objective, options, goal).solve();
+  Tape tape{.variables = options.start.ordered.size()};
+  std::vector<NodeId> roots = record(tape, *code);
+  const std::tuple key = {tape.variables, goal, options.method, options.threads};
+  thread_local Recent<Remembered> recent;
+  std::optional<Remembered> known = recent.take([&](const Remembered& entry) {
+    return entry.key == key && entry.roots == roots && entry.graph == tape.graph;
+  });
+  if (!known) {
+    const Traced again = replay(tape.graph, roots, {tape.captured.begin(), tape.captured.end()});
+    auto problem = std::make_unique<ObjectiveProblem>(again, options, goal);
+    known = {std::move(tape.graph), std::move(roots), key, std::move(problem)};
+  }
+  known->problem->options = options;
+  MinimizeResult result = known->problem->solve(options.start.ordered);
+  constexpr std::size_t most_nodes_remembered = 5000;
+  if (tape.captured.empty() && known->graph.size() <= most_nodes_remembered)
+    recent.keep(std::move(*known));
+  return result;
 }
 
 }  // namespace
@@ -79,6 +125,7 @@ double Problem::value(std::span<const double> x) {
 std::vector<double> Problem::gradient(std::span<const double> x) {
   require_point(*this, x);
   std::vector<double> found(size(), unknown);
+  problem_->task().objective.begin(descent::Care::close);
   problem_->task().objective.gradient(x, found);
   descent::multiply(found, problem_->sign());
   return found;
@@ -89,6 +136,7 @@ std::vector<double> Problem::hessian(std::span<const double> x) {
   constexpr std::size_t most = 10'000;
   if (size() > most) fail("a Hessian is formed for at most {} variables, not {}", most, size());
   descent::Matrix found(size(), size());
+  problem_->task().objective.begin(descent::Care::close);
   problem_->task().objective.hessian(x, found);
   descent::multiply(found.values, problem_->sign());
   return std::move(found.values);
@@ -103,11 +151,11 @@ std::vector<double> Problem::constraints(std::span<const double> x) {
 }
 
 MinimizeResult minimize(const Function& objective, const MinimizeOptions& options) {
-  return Problem(objective, options).solve();
+  return solve_once(objective, options, Goal::minimize);
 }
 
 MinimizeResult maximize(const Function& objective, const MinimizeOptions& options) {
-  return Problem(objective, options, Goal::maximize).solve();
+  return solve_once(objective, options, Goal::maximize);
 }
 
 const Comparison& Comparisons::best() const {

@@ -4,6 +4,8 @@
 #include "fit/objective/minibatches.hpp"
 #include "fit/objective/problem.hpp"
 #include "fit/objective/progress.hpp"
+#include "solve/minimize/constraints/relaxation.hpp"
+#include "solve/minimize/driver/driver.hpp"
 #include "solve/minimize/methods/recipe.hpp"
 #include "solve/minimize/methods/update_rule.hpp"
 
@@ -32,6 +34,10 @@ void check_method(const descent::Settings& settings, const descent::Task& task, 
   const descent::Recipe& recipe = descent::recipe_of(method);
   const std::string_view name = recipe.name;
   if (settings.step && !recipe.takes_step()) fail("{} takes no fixed step", name);
+  const bool coasts =
+      recipe.rule == descent::Rule::update && method != Method::gd && method != Method::sgd;
+  if (settings.momentum != descent::Settings().momentum && !coasts)
+    fail("a momentum needs the method momentum, nesterov or adam");
   if (settings.gtol && !recipe.uses_gradient())
     fail("{} uses no gradient, so gtol cannot stop it", name);
   if ((settings.step || settings.minibatches != nullptr) && task.constrained()) {
@@ -107,11 +113,23 @@ descent::Settings ObjectiveProblem::settings() {
 
 descent::Outcome ObjectiveProblem::solve_locally(In start, const descent::Settings& settings,
                                                  descent::Progress& progress) const {
+  const auto solve = [&](const descent::Task& task, In from) {
+    if (!settings.step) objective_->begin(descent::Care::quick);
+    if (smoothing_ && settings.minibatches == nullptr) {
+      return descent::minimize_kinked(task, *smoothing_, from, settings, progress);
+    }
+    return descent::minimize_locally(task, from, settings, progress);
+  };
   const descent::Task whole = task();
-  if (smoothing_ && settings.minibatches == nullptr) {
-    return descent::minimize_kinked(whole, *smoothing_, start, settings, progress);
+  descent::Outcome outcome = solve(whole, start);
+  const bool stuck = outcome.status == Status::stalled ||
+                     outcome.status == Status::iteration_limit ||
+                     outcome.message == descent::never_reached;
+  if (!stuck || !whole.constrained() || start.size() > descent::dense_variables ||
+      settings.textbook() || descent::is_final(outcome, settings, progress)) {
+    return outcome;
   }
-  return descent::minimize_locally(whole, start, settings, progress);
+  return descent::minimize_relaxed(whole, std::move(outcome), start, solve);
 }
 
 descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings settings,
@@ -156,7 +174,7 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   const descent::Settings chosen = settings();
   MinimizeResult result;
   objective_->counts = {};
-  objective_->sharp = false;
+  objective_->begin(descent::Care::close);
 
   descent::Progress progress =
       make_progress(options.callback, options.trace ? &result.trace : nullptr, sign());

@@ -100,6 +100,8 @@ void Statement::bind_names(std::span<NodeId> given, const MinimizeOptions& optio
   }
   std::ranges::copy_n(roots.begin(), std::ssize(given), given.begin());
   for (std::size_t k = 0; k < options.derive.size(); ++k) {
+    if (find(options.derive[k].name))
+      fail("'{}' is a variable, so it cannot also be derived", options.derive[k].name);
     derived.push_back({options.derive[k].name, roots[first_derived + k], Role::derived});
   }
 }

@@ -38,6 +38,8 @@ Matrix Matrix::identity(std::size_t size) {
 }
 
 void Matrix::times(In x, Out out) const {
+  if (columns >= short_vector)
+    return vector_kernels().times(values.data(), rows, columns, x.data(), out.data());
   for (std::size_t i = 0; i < rows; ++i) out[i] = dot((*this)[i], x);
 }
 

@@ -13,6 +13,14 @@ struct Counts {
   std::size_t hessians = 0;
 };
 
+/// How many calls go into derivatives that come from differences.
+enum class Care {
+  quick,  ///< Forward differences, which serve on the way.
+  brief,  ///< Central ones, whose curvature is then reused at points close by.
+  close,  ///< Central ones, and a Hessian from their differences.
+  sharp,  ///< The same, with a gradient of fourth order.
+};
+
 /// Where the function is not defined, it returns NaN.
 class Evaluator {
  public:
@@ -32,8 +40,12 @@ class Evaluator {
     for (std::size_t k = 0; k < points.rows; ++k) values[k] = value(points[k]);
   }
 
-  /// Whether a gradient by differences is to be of fourth order, at twice the cost.
-  bool sharp = false;
+  /// Forgets what earlier calls showed. Code that gives only values starts with `wanted` care.
+  virtual void begin(Care /*wanted*/) {}
+
+  Care care = Care::close;
+  /// The relative error of the function's arithmetic: more than epsilon for code in float32.
+  double precision = epsilon;
   Counts counts;
 };
 

@@ -1,11 +1,10 @@
 // Minimizing across kinks. Each is replaced by a parabola within a band, and the band narrows
 // tenfold at each stage. A minimum that lies on a kink moves in proportion to the width, so two
 // stages foretell both the next one and the answer at width 0.
-#include "core/random.hpp"
 #include "solve/minimize/constraints/linearization.hpp"
 #include "solve/minimize/driver/driver.hpp"
 #include "solve/minimize/local.hpp"
-#include "solve/minimize/methods/stepper.hpp"
+#include "solve/minimize/verdict/last_look.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -34,6 +33,10 @@ class KinkPath {
       smoothing_.set_width(width_);
       outcome = minimize_locally(task_, guess, settings_, progress_);
       const bool touched = touches(outcome.point.x);
+      if (keeps_to_path(outcome)) {
+        outcome.status = Status::converged;
+        outcome.message = advice(outcome.status);
+      }
       if (outcome.converged()) {
         if (!touched && stands_unrounded(outcome)) return finish(std::move(outcome), false);
         if (advance(std::exchange(outcome, {}), guess)) return finish(std::move(last_));
@@ -45,6 +48,7 @@ class KinkPath {
       if (last_.converged() && drift_ <= 1e-7 && closed_up_) return finish(std::move(last_));
       guess = outcome.point.x;
       before_.clear();
+      moved_ = 0;
       if (outcome.status == Status::infeasible) width_ *= 0.01;
     }
     const bool at_hand = last_.converged() && (drift_ <= 1e-7 || closed_up_) &&
@@ -66,11 +70,36 @@ class KinkPath {
     return values;
   }
 
+  [[nodiscard]] bool nearly_feasible(In x) const {
+    Linearization constraints;
+    constraints.update(task_, x);
+    Vector lengths(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) lengths[i] = std::max(std::abs(x[i]), 1.0);
+    return constraints.violation(task_.limits, lengths) <= 1e-7;
+  }
+
   // Whether any kink's band is felt at x.
   bool touches(In x) {
     const Vector rounded = readings(x);
     smoothing_.set_width(0);
     return readings(x) != rounded;
+  }
+
+  // Where one side of a kink has no slope, the minimum lies so near the edge of a narrow band that
+  // the verdict sees a kink there. It stands if it goes on from the verified minima before it.
+  bool keeps_to_path(const Outcome& outcome) const {
+    const Point& point = outcome.point;
+    if (outcome.status != Status::stalled || before_.empty()) return false;
+    Vector move(before_.size());
+    subtract(point.x, before_, move);
+    const double moved = norm(move);
+    const bool steady = moved_ > 0 ? moved <= 0.3 * moved_ : moved > 0;
+    const double gap = std::abs(task_.objective.value(point.x) - point.value);
+    const bool at_edge = moved >= 0.03 * moved_ && gap <= 1e-9 * std::abs(point.value);
+    if (!steady || (width_ > 5e-4 && !at_edge) || point.violation > feasibility_tolerance)
+      return false;
+    const double was = task_.objective.value(before_);
+    return task_.constrained() || task_.objective.value(point.x) <= was + rounding_in(was);
   }
 
   // A minimum at the very edge of a band is held by it, though its value does not show that.
@@ -95,6 +124,7 @@ class KinkPath {
     if (!before_.empty()) {
       Vector move(x.size());
       subtract(x, before_, move);
+      moved_ = norm(move);
       Vector limit(x.size());
       move_along(x, narrowing / (1 - narrowing), move, limit);
       task_.box.clamp(limit);
@@ -157,6 +187,12 @@ class KinkPath {
                                limit.value < outcome.point.value - rounding_in(outcome.point.value);
     if (!on_kink && (worse || !clearly_lower)) return outcome;
     if (!worse) outcome.point = std::move(limit);
+    // Across a jump, the rounded constraints are met where the true ones are not.
+    if (outcome.converged() && !nearly_feasible(outcome.point.x)) {
+      outcome.status = Status::stalled;
+      outcome.message = advice(outcome.status);
+      return outcome;
+    }
     if (!loose_) outcome.undetermined.clear();
     outcome.message += " It lies on a kink.";
     if (outcome.point.value == -infinity) {
@@ -175,34 +211,11 @@ class KinkPath {
   Vector before_;  // Its minimum, if it was the stage just gone.
   Vector limit_;   // The foretold minimum at width 0.
   double limit_value_ = unknown;
+  double moved_ = 0;  // Between the last two stages.
   double drift_ = infinity;
   bool closed_up_ = false;  // The last minimum was one of the true objective, all but exactly.
   bool loose_ = false;  // Judged at a fair width: the narrowest bands seem so by rounding alone.
 };
-
-// A last look at the true function around an answer, which derivatives cannot give at a kink.
-// Returns a clearly lower feasible point, or nothing.
-Vector lower_nearby(const Task& task, const Point& point, In start, double first_value) {
-  Random random(6);
-  const double margin =
-      1e3 * rounding_in(point.value) + std::fmax(1e-18 * std::abs(first_value), 0);
-  const double size = magnitude(std::max(largest(point.x), 1e-3 * largest(start)));
-  Vector x(point.x.size());
-  for (std::size_t trial = 0; trial < std::min<std::size_t>(8 + 8 * x.size(), 64); ++trial) {
-    // Only a fall that is there at both distances is a slope, and not the next basin.
-    Vector direction(x.size());
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      direction[i] = random.normal() * (std::abs(point.x[i]) > 1e-11 * size ? point.x[i] : size);
-    }
-    const auto falls = [&](double share, double by) {
-      move_along(point.x, share, direction, x);
-      task.box.clamp(x);
-      return task.objective.value(x) < point.value - by && violation_at(task, x) == 0;
-    };
-    if (falls(1e-7, 0) && falls(1e-5, 0) && falls(1e-3, margin)) return x;
-  }
-  return {};
-}
 
 // A method that was asked for runs on the true function for as long as it can. Switches are rounded
 // off only as a last resort.
@@ -242,18 +255,42 @@ Outcome by_stages(const Task& task, Smoothing& smoothing, In start, const Settin
   return best;
 }
 
+// Along a ridge that runs to infinity, the path ends wherever rounding error stops it. From further
+// out it then ends further out and lower, where a true minimum would draw it back.
+bool lies_on_endless_ridge(const Task& task, Smoothing& smoothing, const Point& point, In start,
+                           const Settings& settings, const Progress& progress) {
+  const double size = norm(point.x);
+  const bool far = size > 1e6 * std::max(norm(start), 1.0);
+  if (!far && !progress.milestones.wandered_to(size, point.value)) return false;
+  Vector further = point.x;
+  multiply(further, 4);
+  Progress quiet;
+  const Outcome other = by_stages(task, smoothing, further, settings, quiet);
+  return norm(other.point.x) > 2 * size && other.point.violation <= feasibility_tolerance &&
+         other.point.value < point.value - rounding_in(point.value);
+}
+
+Outcome failed(Outcome outcome, Status status, std::string message) {
+  return {status, std::move(message), outcome.method, std::move(outcome.point)};
+}
+
 }  // namespace
 
 Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, const Settings& settings,
                         Progress& progress) {
   Outcome outcome = by_stages(task, smoothing, start, settings, progress);
+  if (settings.textbook()) return outcome;
   const double first_value = outcome.first_value;
-  for (int round = 0; outcome.converged() && !settings.textbook(); ++round) {
+  for (int round = 0; outcome.converged(); ++round) {
     const Vector lower = lower_nearby(task, outcome.point, start, first_value);
     if (lower.empty()) break;
     if (round == 4 || settings.step)
-      return {Status::stalled, advice(Status::stalled), outcome.method, std::move(outcome.point)};
+      return failed(std::move(outcome), Status::stalled, advice(Status::stalled));
     outcome = by_stages(task, smoothing, lower, settings, progress);
+  }
+  if (outcome.converged() && !settings.step &&
+      lies_on_endless_ridge(task, smoothing, outcome.point, start, settings, progress)) {
+    return failed(std::move(outcome), Status::flat, never_reached);
   }
   return outcome;
 }

@@ -3,7 +3,7 @@
 
 #include "solve/minimize/curvature.hpp"
 #include "solve/minimize/driver/driver.hpp"
-#include "solve/minimize/methods/stepper.hpp"
+#include "solve/minimize/verdict/last_look.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -37,7 +37,7 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
 
 // At a kink that only the values show, derivatives prove nothing. The point stands as a minimum
 // once several fresh simplex searches, each turned another way, have failed to better it.
-Outcome settle_by_simplex(const Task& task, Outcome outcome, Settings settings,
+Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings settings,
                           Progress& progress) {
   settings.method = Method::nelder_mead;
   settings.named = true;
@@ -55,6 +55,13 @@ Outcome settle_by_simplex(const Task& task, Outcome outcome, Settings settings,
     const bool over = next.status != Status::stalled &&
                       (gain >= 0 || progress.stopped() || settings.out_of_iterations(progress));
     if (gain >= 0) outcome = next;
+    if (!over && failures == 3) {
+      Point lower{lower_nearby(task, outcome.point, first, settings.first_value)};
+      if (lower.x.empty()) continue;
+      lower.value = task.objective.value(lower.x);
+      outcome.point = std::move(lower);
+      failures = 0;
+    }
     if (!over) continue;
     outcome.status = next.status;
     outcome.message = std::move(next.message);
@@ -87,7 +94,7 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
   const bool simplex = settings.method == Method::nelder_mead;
   if (outcome.status == Status::stalled && task.structure.opaque && (helped || simplex) &&
       start.size() <= simplex_variables) {
-    return settle_by_simplex(task, std::move(outcome), settings, progress);
+    return settle_by_simplex(task, start, std::move(outcome), settings, progress);
   }
   // One method's path may end on a plateau that another's passes by.
   if (helped && start.size() <= dense_variables && !std::ranges::equal(start, outcome.point.x)) {

@@ -131,11 +131,11 @@ struct Outcome {
   Indices undetermined;
   /// One for each constraint: the gradient of f + multipliers . c vanishes along free variables.
   Vector multipliers;
+  /// The Hessian that the verdict formed, if it formed one and there are no constraints.
+  Matrix hessian;
   /// The objective where the first stage began.
   double first_value = unknown;
   bool left_saddle = false;
-  /// The objective does not follow its derivatives here: it has a kink, or they are wrong.
-  bool rough = false;
 
   [[nodiscard]] bool converged() const { return status == Status::converged; }
 };

@@ -144,7 +144,9 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
   Outcome outcome{.status = Status::stalled, .method = settings.method};
   outcome.point = measured(task, Vector(start.begin(), start.end()));
   progress.begin(start, outcome.point.value, unknown);
+  task.objective.care = std::max(task.objective.care, Care::close);
   Penalized penalized(task, start, true);
+  penalized.precision = task.objective.precision;
   const Task inner_task = unconstrained(task, penalized);
   Settings inner{
       .method = settings.method, .named = settings.named, .retries = false, .seed = settings.seed};

@@ -43,7 +43,37 @@ class ConstrainedSearch {
     Settings settings = settings_;
     settings.method = Method::newton;
     settings.named = false;
-    return descend(task_, start, settings, progress_);
+    Outcome outcome = descend(task_, start, settings, progress_);
+    // A run judges a variable by the sizes that it has had, which from a far start are too coarse.
+    for (int round = 0; round < 40 && outcome.converged() && !settings.textbook(); ++round) {
+      if (touches_closely(outcome)) break;
+      const Vector from = outcome.point.x;
+      outcome = descend(task_, from, settings, progress_);
+      if (outcome.point.x == from) break;
+    }
+    return outcome;
+  }
+
+  // Whether each constraint is met, and each that has a multiplier is met exactly, when measured by
+  // the variables' present sizes.
+  [[nodiscard]] bool touches_closely(const Outcome& outcome) const {
+    const Vector& x = outcome.point.x;
+    Linearization at;
+    at.update(task_, x);
+    Vector lengths(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      lengths[i] = std::abs(x[i]) + 1e-7 * std::min(magnitude(start_[i]), 1.0);
+    }
+    for (std::size_t j = 0; j < at.values.size(); ++j) {
+      const auto [lower, upper] = task_.limits[j];
+      const double multiplier = j < outcome.multipliers.size() ? outcome.multipliers[j] : 0;
+      const Interval held = multiplier > 0   ? Interval{upper, upper}
+                            : multiplier < 0 ? Interval{lower, lower}
+                                             : task_.limits[j];
+      const double allowed = 1e-8 * at.size(j, lengths) + 4 * epsilon * std::abs(at.values[j]);
+      if (std::abs(excess(at.values[j], held)) > allowed) return false;
+    }
+    return true;
   }
 
   // Returns whether the search is over.

@@ -166,7 +166,7 @@ class Sqp final : public Stepper {
   // Powell's rule: a weight follows its multiplier up at once, and down slowly. Returns the
   // rounding error in the merit function.
   double update_weights(const Point& at, const QuadraticSolution& solution) {
-    double noise = rounding_in(at.value);
+    double noise = 16 * task_.objective.precision * std::abs(at.value);
     for (std::size_t j = 0; j < count_; ++j) {
       const double needed = (1.5 * std::abs(solution.multipliers[j]) + 1e-6 * energy_) / norms_[j];
       weights_[j] = std::max(needed, (weights_[j] + needed) / 2);
@@ -187,10 +187,17 @@ class Sqp final : public Stepper {
     task_.box.clamp(x);
   }
 
-  double merit_at(Point& point) {
+  // Whether the merit function is that low at a point. Differences are spent only where it is.
+  bool reaches(double merit, Point& point) {
+    const auto low = [&] { return point.value + breach_of(there_.values, true) <= merit; };
+    if (!task_.structure.exact_gradient) {
+      point.value = task_.objective.value(point.x);
+      there_.values.resize(count_);
+      task_.constraints->values(point.x, there_.values);
+      if (!low()) return false;
+    }
     const bool usable = task_.evaluate(point) || point.value == -infinity;
-    if (!there_.update(task_, point.x) || !usable) return infinity;
-    return point.value + breach_of(there_.values, true);
+    return there_.update(task_, point.x) && usable && low();
   }
 
   bool search(const Point& from, const QuadraticSolution& solution, Point& to) {
@@ -200,7 +207,7 @@ class Sqp final : public Stepper {
     const bool faint = std::abs(foretold) <= 4 * noise;
     if (!faint && foretold > 0) return false;
     const auto lowers = [&](double share) {
-      return merit_at(to) <= merit + 1e-4 * share * foretold + (faint ? 4 : 1) * noise;
+      return reaches(merit + 1e-4 * share * foretold + (faint ? 4 : 1) * noise, to);
     };
     double share = std::min(1.0, 10 / largest(solution.step));
     for (int cuts = 0; cuts < 20; ++cuts, share *= 0.4) {

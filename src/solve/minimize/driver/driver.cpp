@@ -128,7 +128,7 @@ void Run::arrive() {
   }
   if (uses_gradient_ && small && !task_.constrained()) {
     const double before = std::exchange(slope_, task_.gradient_norm(current_));
-    landed_ = slope_ <= 1e-13 * before && slope_ < before;
+    flattening_ = slope_ < before ? slope_ / before : 1;
     steepening_.note(slope_, current_.value);
   }
   if (!stagnation_.note_value(current_.value))

@@ -29,11 +29,13 @@ class Run {
 
   // stopping.cpp
   bool ends_here(bool stuck);
+  [[nodiscard]] bool helped() const;
   [[nodiscard]] const Point& rival() const;
   [[nodiscard]] bool seems_settled() const;
+  [[nodiscard]] bool moved_less_than(double share, double remembered) const;
   [[nodiscard]] std::string rule_met(bool stuck) const;
   bool ends_by_rule(bool stuck);
-  Verdict verdict_on(const Point& point, bool exhausted);
+  Verdict verdict_on(const Point& point, bool exhausted, bool brief = false);
   bool zero_is_minimum(bool exhausted, Verdict& verdict);
   bool conclude(bool stuck);
   bool accept(Verdict verdict);
@@ -43,6 +45,12 @@ class Run {
   bool settle(Status status, std::string message = {});
   Outcome finish(Status status, std::string message = {});
   Outcome finish_at_limit();
+
+  // finishing.cpp
+  [[nodiscard]] bool hasty() const;
+  bool ends_in_haste(bool& stuck);
+  void take_care(Care care);
+  bool finishes_by_newton();
 
   const Task& task_;
   const Settings& settings_;
@@ -60,7 +68,8 @@ class Run {
   double first_value_ = unknown;
 
   double slope_ = unknown;
-  bool landed_ = false;  // The last step all but removed the gradient.
+  double flattening_ = 1;  // The share of the gradient that the last step left, up to 1.
+  int attempts_ = 0;       // To finish by Newton steps.
   Stagnation stagnation_;
   int unmoved_ = 0;
   int jumps_ = 0;

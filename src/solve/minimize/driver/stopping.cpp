@@ -31,16 +31,24 @@ bool falls_outwards(const Task& task, const Point& point) {
 
 bool Run::ends_here(bool stuck) {
   if (settings_.textbook()) return ends_by_rule(stuck);
+  if (hasty()) {
+    if (ends_in_haste(stuck)) return true;
+    if (hasty()) return false;
+  }
   const bool hovering = settings_.step && stagnation_.since_fall() >= 128 &&
                         std::has_single_bit(stagnation_.since_fall());
   if (stuck || hovering || seems_settled()) return conclude(stuck);
   // Near a degenerate minimum at zero even Newton's steps crawl, and never seem settled.
-  const bool lingering = !settings_.named && iterations_ > 0 && iterations_ % 32 == 0 &&
-                         reach_.size() <= dense_variables;
+  const bool lingering =
+      helped() && iterations_ > 0 && iterations_ % 32 == 0 && reach_.size() <= dense_variables;
+  if (!lingering) return false;
   Verdict verdict;
-  if (!lingering || !zero_is_minimum(false, verdict)) return false;
-  outcome_.multipliers = std::move(verdict.multipliers);
-  return accept(std::move(verdict));
+  return zero_is_minimum(false, verdict) && accept(std::move(verdict));
+}
+
+// Whether the run may end at a point that the method did not choose.
+bool Run::helped() const {
+  return !settings_.named || (!task_.structure.exact_gradient && !settings_.step);
 }
 
 const Point& Run::rival() const {
@@ -49,11 +57,14 @@ const Point& Run::rival() const {
 
 bool Run::seems_settled() const {
   if (!has_stepped_ || trigger_ < epsilon) return false;
-  if (landed_) return true;
+  return flattening_ <= 1e-13 || moved_less_than(trigger_, remembered_share);
+}
+
+bool Run::moved_less_than(double share, double remembered) const {
   const Point& other = rival();
   for (std::size_t i = 0; i < reach_.size(); ++i) {
-    const double length = std::max(std::abs(current_.x[i]), remembered_share * reach_[i]);
-    if (std::abs(current_.x[i] - other.x[i]) > trigger_ * length) return false;
+    const double length = std::max(std::abs(current_.x[i]), remembered * reach_[i]);
+    if (std::abs(current_.x[i] - other.x[i]) > share * length) return false;
   }
   return true;
 }
@@ -81,7 +92,16 @@ std::string Run::rule_met(bool stuck) const {
 bool Run::ends_by_rule(bool stuck) {
   const std::string rule = rule_met(stuck);
   if (rule.empty() && !stuck) return false;
-  const Verdict verdict = verdict_on(current_, false);
+  if (hasty()) {
+    // A quick gradient may meet gtol, or stop the steps, by its own error.
+    take_care(stuck ? Care::close : Care::brief);
+    if (uses_gradient_ && (stuck || rule_met(false).empty())) {
+      task_.objective.care = Care::close;
+      return false;
+    }
+  }
+  Verdict verdict = verdict_on(current_, false);
+  outcome_.hessian = std::move(verdict.hessian);
   outcome_.multipliers = verdict.multipliers;
   if (verdict.finding == Finding::flat || verdict.across_plateau) return settle(Status::flat);
   if (stuck && running_away()) return settle(Status::unbounded);
@@ -95,7 +115,7 @@ bool Run::ends_by_rule(bool stuck) {
                             gradient_norm()));
 }
 
-Verdict Run::verdict_on(const Point& point, bool exhausted) {
+Verdict Run::verdict_on(const Point& point, bool exhausted, bool brief) {
   // The previous iterate is no longer needed, so its memory holds the lengths.
   Vector& lengths = previous_.x;
   lengths.resize(reach_.size());
@@ -103,8 +123,8 @@ Verdict Run::verdict_on(const Point& point, bool exhausted) {
   for (std::size_t i = 0; i < lengths.size(); ++i) {
     lengths[i] = magnitude(std::max(std::abs(point.x[i]), remembered_share * reach_[i]));
   }
-  const Scrutiny scrutiny{lengths, first_value_, settings_.tolerance, exhausted};
-  if (uses_gradient_) return judge(task_, point, scrutiny);
+  const Scrutiny scrutiny{lengths, first_value_, settings_.tolerance, exhausted, brief};
+  if (uses_gradient_ || brief) return judge(task_, point, scrutiny);
   Point sloped = point;
   task_.evaluate(sloped);
   zero_if_not_finite(sloped.gradient);
@@ -114,7 +134,7 @@ Verdict Run::verdict_on(const Point& point, bool exhausted) {
 // No relative test can be met on the way to an answer of exactly zero. So variables that have all
 // but vanished are set to zero, and that point is judged instead.
 bool Run::zero_is_minimum(bool exhausted, Verdict& verdict) {
-  const double share = std::max(settings_.tolerance, exhausted || !settings_.named ? 1e-4 : 1e-12);
+  const double share = std::max(settings_.tolerance, exhausted || helped() ? 1e-4 : 1e-12);
   Point zeroed;
   for (std::size_t i = 0; i < reach_.size(); ++i) {
     const double x = current_.x[i];
@@ -132,26 +152,24 @@ bool Run::zero_is_minimum(bool exhausted, Verdict& verdict) {
   Verdict other = verdict_on(zeroed, exhausted);
   if (other.finding != Finding::minimum) return false;
   verdict = std::move(other);
-  if (!settings_.named) current_ = std::move(zeroed);
+  if (helped()) current_ = std::move(zeroed);
   return true;
 }
 
 // Asks for the verdict and acts on it. Returns whether the run is over.
 bool Run::conclude(bool stuck) {
   // Rough differences serve on the way, but would misplace the answer.
-  if (!task_.structure.exact_gradient && !std::exchange(task_.objective.sharp, true) &&
-      uses_gradient_) {
-    task_.evaluate(current_);
-    stuck = false;
-    stagnation_.forgive();
+  if (!task_.structure.exact_gradient && task_.objective.care != Care::sharp) {
+    take_care(Care::sharp);
+    stuck = stuck && !uses_gradient_;
   }
   Verdict verdict = verdict_on(current_, stuck);
   if (verdict.finding != Finding::minimum && verdict.finding != Finding::flat &&
       verdict.finding != Finding::saddle) {
     zero_is_minimum(stuck, verdict);
   }
-  outcome_.multipliers = std::move(verdict.multipliers);
   if (verdict.finding == Finding::minimum) return accept(std::move(verdict));
+  outcome_.multipliers = std::move(verdict.multipliers);
   if (stuck && running_away()) return settle(Status::unbounded);
   if (verdict.finding == Finding::flat || (verdict.across_plateau && settings_.named)) {
     return settle(falls_outwards(task_, current_) ? Status::unbounded : Status::flat);
@@ -175,6 +193,8 @@ bool Run::conclude(bool stuck) {
 }
 
 bool Run::accept(Verdict verdict) {
+  outcome_.multipliers = std::move(verdict.multipliers);
+  outcome_.hessian = std::move(verdict.hessian);
   // Within rounding of a pole, the ground rises on both sides too.
   if (steepening_.steady_decades() > 8 && running_away()) return settle(Status::unbounded);
   if (falls_outwards(task_, current_)) return settle(Status::unbounded);
@@ -199,7 +219,6 @@ void Run::restart() {
 }
 
 bool Run::give_up(Finding finding) {
-  outcome_.rough = finding == Finding::rough;
   if (wandered()) return settle(Status::flat, never_reached);
   if (finding == Finding::saddle) {
     return settle(Status::stalled,

@@ -49,10 +49,11 @@ class Evolution {
     double widest = 0;
     for (std::size_t i = 0; i < population_.points.columns; ++i) {
       if (box_.fixes(i)) continue;
+      double gap = 0;
       for (std::size_t k = 1; k < population_.size(); ++k) {
-        const double gap = std::abs(population_.points(k, i) - population_.points(0, i));
-        widest = std::max(widest, gap / (box_[i].upper - box_[i].lower));
+        gap = std::max(gap, std::abs(population_.points(k, i) - population_.points(0, i)));
       }
+      widest = std::max(widest, gap / (box_[i].upper - box_[i].lower));
     }
     return widest;
   }

@@ -20,16 +20,15 @@ GlobalOutcome search_grid(const GlobalTask& global, const Indices& counts, Progr
   }
   surface.values.assign(total, unknown);
 
-  constexpr std::size_t batch = 16384;
+  constexpr std::size_t batch = 8192;
   Sampler sampler(global.task);
   Point best;
+  Indices place(counts.size());
   for (std::size_t first = 0; first < total && (first == 0 || !interrupted()); first += batch) {
     Matrix points(std::min(batch, total - first), counts.size());
     for (std::size_t k = 0; k < points.rows; ++k) {
-      std::size_t index = first + k;
-      for (std::size_t i = counts.size(); i-- > 0; index /= counts[i]) {
-        points(k, i) = surface.axes[i][index % counts[i]];
-      }
+      for (std::size_t i = 0; i < place.size(); ++i) points(k, i) = surface.axes[i][place[i]];
+      for (std::size_t i = place.size(); i-- > 0 && ++place[i] == counts[i];) place[i] = 0;
     }
     const Population population = sampler.evaluate(std::move(points));
     for (std::size_t k = 0; k < population.size(); ++k) {

@@ -39,13 +39,21 @@ class Multistart {
            (progress_.stopped() || limit || best_.status == Status::unbounded);
   }
 
-  [[nodiscard]] double distance(In a, In b) const {
-    double sum = 0;
-    for (std::size_t i = 0; i < a.size(); ++i) {
-      const double gap = a[i] == b[i] ? 0 : (a[i] - b[i]) / (box_[i].upper - box_[i].lower);
-      sum += gap * gap;
+  // For each candidate in `order`, the squared distance to the nearest one before it.
+  [[nodiscard]] Vector isolation_of(const Population& sample, const Indices& order) const {
+    Matrix coordinates(sample.points.columns, order.size());
+    for (std::size_t i = 0; i < coordinates.rows; ++i) {
+      const double width = magnitude(box_[i].upper - box_[i].lower);
+      for (std::size_t k = 0; k < order.size(); ++k) {
+        coordinates(i, k) = (sample.points(order[k], i) - box_[i].lower) / width;
+      }
     }
-    return std::sqrt(sum);
+    Vector squares(order.size());
+    vector_kernels().isolation(coordinates.values.data(), order.size(), coordinates.rows,
+                               squares.data());
+    Vector isolation(sample.size());
+    for (std::size_t k = 0; k < order.size(); ++k) isolation[order[k]] = squares[k];
+    return isolation;
   }
 
   // A candidate that is far from every better one probably leads a basin of its own (Preuss, 2010).
@@ -55,13 +63,7 @@ class Multistart {
     std::ranges::stable_sort(order, {}, [&](std::size_t k) { return sample.rank(k); });
     order.resize(std::min<std::size_t>(order.size(), 2048));
     std::erase_if(order, [&](std::size_t k) { return sample.values[k] == infinity; });
-    Vector isolation(sample.size(), infinity);
-    for (std::size_t k = 1; k < order.size(); ++k) {
-      for (std::size_t j = 0; j < k; ++j) {
-        const double gap = distance(sample.points[order[k]], sample.points[order[j]]);
-        isolation[order[k]] = std::min(isolation[order[k]], gap);
-      }
-    }
+    const Vector isolation = isolation_of(sample, order);
     // Half come from the very best candidates, and half from all of them.
     const std::size_t wanted = std::min<std::size_t>(12 + 4 * sample.points.columns, 40);
     const auto by_isolation = [&](std::size_t k) { return -isolation[k]; };

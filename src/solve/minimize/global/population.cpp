@@ -9,8 +9,10 @@ namespace talweg::descent {
 
 std::size_t Population::best() const {
   std::size_t best = 0;
+  auto lowest = rank(0);
   for (std::size_t k = 1; k < size(); ++k) {
-    if (rank(k) < rank(best)) best = k;
+    if (lowest.first == 0 && values[k] >= lowest.second) continue;
+    if (rank(k) < lowest) lowest = rank(best = k);
   }
   return best;
 }

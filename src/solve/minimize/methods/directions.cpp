@@ -82,8 +82,8 @@ class Bfgs final : public Direction {
     }
     inverse_.times(change_, image_);
     move_along(image_, -(1 + dot(change_, image_) / curvature) / 2, step_, image_);
-    inverse_.add_outer(-1 / curvature, image_, step_);
-    inverse_.add_outer(-1 / curvature, step_, image_);
+    vector_kernels().add_symmetric(inverse_.values.data(), step_.size(), -1 / curvature,
+                                   image_.data(), step_.data());
   }
 
   bool forget() override { return std::exchange(inverse_, {}).rows > 0; }

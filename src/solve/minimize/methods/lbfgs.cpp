@@ -11,8 +11,9 @@ namespace {
 
 constexpr std::size_t most_pairs = 12;
 
-// Long vectors make each pair costly to read, and then fewer of them pay.
-std::size_t pairs_for(std::size_t size) { return size <= 500 ? most_pairs : 5; }
+// Long vectors make each pair costly to read, and then fewer of them pay. In very few variables,
+// old pairs add nothing.
+std::size_t pairs_for(std::size_t size) { return size <= 500 ? std::min(2 * size, most_pairs) : 5; }
 
 // Each vector starts on a cache line.
 std::size_t padded(std::size_t size) { return (size + 7) / 8 * 8; }
@@ -93,13 +94,16 @@ class Lbfgs final : public Direction {
   double recurse(Out weights) const {
     const auto curved = [&](std::size_t k) { return step_change_[k][k] > 1e-290; };
     std::array<double, most_pairs> alpha{};
+    std::array<double, most_pairs> rho{};
+    for (std::size_t k = 0; k < count_; ++k) rho[k] = 1 / step_change_[k][k];
     double scale = 0;
     for (std::size_t k = count_; k-- > 0;) {
       if (!curved(k)) continue;
       if (scale == 0) scale = step_change_[k][k] / change_change_[k][k];
       double product = products_[4 * k + 2];
-      for (std::size_t j = k + 1; j < count_; ++j) product -= alpha[j] * step_change_[k][j];
-      alpha[k] = product / step_change_[k][k];
+      // The alpha that was found last comes last, so that the sum need not wait for it.
+      for (std::size_t j = count_ - 1; j > k; --j) product -= alpha[j] * step_change_[k][j];
+      alpha[k] = product * rho[k];
     }
     for (std::size_t k = 0; k < count_; ++k) {
       if (!curved(k)) continue;
@@ -107,7 +111,7 @@ class Lbfgs final : public Direction {
       for (std::size_t j = 0; j < count_; ++j) product -= alpha[j] * change_change_[k][j];
       product *= scale;
       for (std::size_t j = 0; j < k; ++j) product -= weights[2 * j] * step_change_[j][k];
-      weights[2 * k] = product / step_change_[k][k] - alpha[k];
+      weights[2 * k] = product * rho[k] - alpha[k];
       weights[2 * k + 1] = scale * alpha[k];
     }
     return scale;

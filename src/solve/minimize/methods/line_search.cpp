@@ -29,6 +29,22 @@ double cubic_minimum(const LineSample& a, const LineSample& b) {
   return b.step - width * (b.slope + root - mixed) / (b.slope - a.slope + 2 * root);
 }
 
+// The minimum of the cubic through the origin, with its slope there, and two values; or of the
+// parabola, if `other` is the origin. Infinite if it has none.
+double minimum_by_values(const LineSample& origin, const LineSample& main,
+                         const LineSample& other) {
+  if (!std::isfinite(main.value)) return 0;
+  const auto bend = [&](const LineSample& at) {
+    return ((at.value - origin.value) / at.step - origin.slope) / at.step;
+  };
+  const bool second = other.step > 0 && std::isfinite(other.value);
+  const double cubic = second ? (bend(main) - bend(other)) / (main.step - other.step) : 0;
+  const double square = bend(main) - cubic * main.step;
+  const double divisor = square + std::sqrt(square * square - 3 * cubic * origin.slope);
+  const double lowest = divisor > 0 ? -origin.slope / divisor : infinity;
+  return other.step > main.step ? std::min(lowest, (main.step + other.step) / 2) : lowest;
+}
+
 double step_between(const LineSample& low, const LineSample& high) {
   const double width = high.step - low.step;
   if (std::isnan(high.value)) return low.step + width * (low.step == 0 ? 0.1 : 0.5);
@@ -69,6 +85,8 @@ class LineSearch final : public Stepper {
     if (!(origin.slope < 0)) return false;
     double step = sized ? 1 : last_decrease_ / origin.slope;
     if (!(step > 0 && step < infinity)) step = first_step(from.x, direction_);
+    if (task_.objective.care == Care::quick) step = scout(from, origin, step, to.x);
+    if (step == 0) return false;
 
     constexpr int most_trials = 60;
     LineSample low = origin;
@@ -97,6 +115,38 @@ class LineSearch final : public Stepper {
     return true;
   }
 
+  // Where a gradient costs many values, values alone find the lowest point on the line, or nearly.
+  // Returns its step, or 0 if there is none that a quick gradient can resolve.
+  double scout(const Point& from, const LineSample& origin, double step, Out x) const {
+    const double rounding = 16 * task_.objective.precision * std::abs(origin.value);
+    LineSample best = origin;
+    LineSample other = origin;  // The nearest sample to the best, but for the origin.
+    for (int trials = 0, left = 8; trials < 40 && left > 0; ++trials) {
+      if (-step * origin.slope <= rounding || !resolves(from.x, step)) break;
+      LineSample next = place(from, step, origin.slope, x);
+      next.value = task_.objective.value(x);
+      const bool lower = next.value < best.value && sufficient(next, origin, best);
+      if (lower && (next.bent || next.value == -infinity)) return step;
+      if (!lower && best.step > 0 && (other.step > 0 || next.bent)) break;
+      other = lower ? (best.step > 0 ? best : other) : next;
+      if (lower) best = next;
+      const LineSample& guide = best.step > 0 ? best : next;
+      const double lowest = minimum_by_values(origin, guide, best.step > 0 ? other : origin);
+      if (best.step > 0 && std::abs(best.step / lowest - 1) <= std::min(flatness_ / 2, 0.2)) break;
+      step = std::clamp(lowest, guide.step / 10, guide.step * (best.step > 0 ? 10 : 0.5));
+      if (best.step > 0) --left;
+    }
+    return best.step;
+  }
+
+  // Over a shorter step, noise in the values could pass for a fall.
+  [[nodiscard]] bool resolves(In x, double step) const {
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      if (std::abs(step * direction_[i]) > (x[i] == 0 ? 1e-6 : 1e-9 * std::abs(x[i]))) return true;
+    }
+    return false;
+  }
+
   static bool sufficient(const LineSample& next, const LineSample& origin, const LineSample& low) {
     constexpr double armijo = 1e-4;
     if (!(next.predicted < 0)) return false;
@@ -106,19 +156,23 @@ class LineSearch final : public Stepper {
            next.value <= low.value + rounding;
   }
 
-  LineSample sample(const Point& from, double step, double first_slope, Point& to) const {
+  LineSample place(const Point& from, double step, double first_slope, Out x) const {
     LineSample result{.step = step, .predicted = step * first_slope};
-    move_along(from.x, step, direction_, to.x);
-    if (!task_.box.open()) {
-      result.predicted = 0;
-      for (std::size_t i = 0; i < to.x.size(); ++i) {
-        const double inside = std::clamp(to.x[i], task_.box[i].lower, task_.box[i].upper);
-        result.bent = result.bent || (inside != to.x[i] && inside != from.x[i]);
-        result.predicted +=
-            from.gradient[i] * (inside == to.x[i] ? step * direction_[i] : inside - from.x[i]);
-        to.x[i] = inside;
-      }
+    move_along(from.x, step, direction_, x);
+    if (task_.box.open()) return result;
+    result.predicted = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const double inside = std::clamp(x[i], task_.box[i].lower, task_.box[i].upper);
+      result.bent = result.bent || (inside != x[i] && inside != from.x[i]);
+      result.predicted +=
+          from.gradient[i] * (inside == x[i] ? step * direction_[i] : inside - from.x[i]);
+      x[i] = inside;
     }
+    return result;
+  }
+
+  LineSample sample(const Point& from, double step, double first_slope, Point& to) const {
+    LineSample result = place(from, step, first_slope, to.x);
     if (!task_.evaluate(to)) return result;
     result.value = to.value;
     result.slope = slope_at(to);

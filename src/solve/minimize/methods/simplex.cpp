@@ -33,7 +33,15 @@ class Simplex final : public Stepper {
     return {std::move(x), std::isnan(value) ? infinity : value};
   }
 
-  void sort_vertices() { std::ranges::stable_sort(vertices_, {}, &Point::value); }
+  // By insertion, since as a rule only the last is out of place.
+  void sort_vertices() {
+    for (auto next = vertices_.begin() + 1; next != vertices_.end(); ++next) {
+      if (!(next->value < next[-1].value)) continue;
+      const auto place =
+          std::ranges::upper_bound(vertices_.begin(), next, next->value, {}, &Point::value);
+      std::rotate(place, next, next + 1);
+    }
+  }
 
   // An edge is lengthened until the objective notices it, since a tiny x may only have meant zero.
   void surround(const Point& centre) {
@@ -61,16 +69,18 @@ class Simplex final : public Stepper {
     const double n = std::max(static_cast<double>(count), 2.0);
     Point& worst = vertices_.back();
     // Summing offsets from the best vertex keeps a variable exactly on its bound.
-    Vector centroid = vertices_[0].x;
-    Vector away(centroid.size());
-    for (std::size_t k = 1; k < count; ++k) {
-      subtract(vertices_[k].x, vertices_[0].x, away);
-      move_along(centroid, 1 / static_cast<double>(count), away, centroid);
+    const Vector& best = vertices_[0].x;
+    centroid_.resize(best.size());
+    away_.resize(best.size());
+    for (std::size_t i = 0; i < best.size(); ++i) {
+      double sum = 0;
+      for (std::size_t k = 1; k < count; ++k) sum += vertices_[k].x[i] - best[i];
+      centroid_[i] = best[i] + sum / static_cast<double>(count);
+      away_[i] = centroid_[i] - worst.x[i];
     }
-    subtract(centroid, worst.x, away);
     const auto beyond_centroid = [&](double factor) {
-      Vector x(centroid.size());
-      move_along(centroid, factor, away, x);
+      Vector x(centroid_.size());
+      move_along(centroid_, factor, away_, x);
       return vertex_at(std::move(x));
     };
 
@@ -120,6 +130,8 @@ class Simplex final : public Stepper {
   const Task& task_;
   std::vector<Point> vertices_;  // Best first.
   Point extent_;
+  Vector centroid_;
+  Vector away_;  // From the worst vertex to the centroid of the others.
   double side_ = 0.05;
   bool was_open_ = true;
 };

@@ -1,7 +1,10 @@
 // Evaluators for opaque code.
 #include "solve/minimize/opaque/callbacks.hpp"
 
+#include <optional>
+
 #include "solve/minimize/opaque/differences.hpp"
+#include "solve/minimize/opaque/stencil.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -9,28 +12,43 @@ namespace {
 class CodeEvaluator final : public Evaluator {
  public:
   CodeEvaluator(Callbacks code, double sign, const Box& box, In start)
-      : code_(std::move(code)), sign_(sign), differences_(box, start) {}
+      : code_(std::move(code)), sign_(sign), differences_(box, start) {
+    begin(Care::close);
+  }
+
+  void begin(Care wanted) override {
+    precision = epsilon;
+    singles_ = 0;
+    latest_.x.clear();
+    lowest_.x.clear();
+    care = code_.value_and_gradient ? Care::close : wanted;
+    if (code_.value_and_gradient) return;
+    stencil_.emplace([this](In x) { return call(x); }, differences_.box(), differences_.typical(),
+                     precision);
+  }
 
   double value(In x) override {
-    ++counts.values;
-    if (code_.value) return sign_ * code_.value(x);
-    unused_.resize(x.size());
-    return sign_ * code_.value_and_gradient(x, unused_);
+    const double found = call(x);
+    if (!stencil_) return found;
+    latest_.keep(x, found);
+    if (lowest_.x.empty() || found <= lowest_.value) lowest_.keep(x, found);
+    return found;
   }
 
   double gradient(In x, Out gradient) override {
     ++counts.gradients;
-    if (code_.value_and_gradient) {
-      ++counts.values;
-      const double result = code_.value_and_gradient(x, gradient);
-      if (sign_ != 1) multiply(gradient, sign_);
-      return sign_ * result;
+    if (!stencil_) return call(x, gradient);
+    const double found = known_value(x);
+    if (!std::isfinite(found)) return found;
+    if (care == Care::quick) {
+      stencil_->forward(x, found, gradient);
+    } else if (care == Care::brief) {
+      if (!stencil_->covers(x)) stencil_->surround(x, found);
+      stencil_->gradient(x, found, gradient);
+    } else {
+      differentiate(x, found, gradient, care == Care::sharp);
     }
-    const double result = value(x);
-    if (!std::isfinite(result)) return result;
-    differences_.jacobian([&](In at, Out out) { out[0] = value(at); }, x, {&result, 1}, gradient,
-                          epsilon, sharp);
-    return result;
+    return found;
   }
 
   void hessian(In x, Matrix& hessian) override {
@@ -41,14 +59,16 @@ class CodeEvaluator final : public Evaluator {
     } else if (code_.hessian_times) {
       const Matrix unit = Matrix::identity(x.size());
       for (std::size_t i = 0; i < x.size(); ++i) hessian_times(x, {}, unit[i], hessian[i]);
+    } else if (care == Care::quick || care == Care::brief) {
+      if (care == Care::quick || !stencil_->covers(x)) centre_on(x);
+      hessian = stencil_->hessian();
     } else {
-      // An error that is the same in both gradients cancels in their difference.
-      const bool was_sharp = std::exchange(sharp, false);
       Vector slope(x.size());
-      gradient(x, slope);
+      plain_gradient(x, slope);
       zero_if_not_finite(slope);
-      differences_.jacobian(gradient_code(), x, slope, hessian.values, gradient_error());
-      sharp = was_sharp;
+      const double error = stencil_ ? Differences::error(precision) : precision;
+      differences_.jacobian([this](In at, Out out) { plain_gradient(at, out); }, x, slope,
+                            hessian.values, error);
     }
     hessian.symmetrize();
   }
@@ -57,24 +77,86 @@ class CodeEvaluator final : public Evaluator {
     if (code_.hessian_times) {
       code_.hessian_times(x, direction, product);
       multiply(product, sign_);
+    } else if (stencil_) {
+      centre_on(x);
+      Vector chords(x.size());
+      stencil_->chords(x, chords);
+      differences_.along([this](In at, Out out) { stencil_->chords(at, out); }, x, chords,
+                         direction, product, Differences::error(precision));
     } else {
-      differences_.along(gradient_code(), x, gradient, direction, product, gradient_error());
+      differences_.along([this](In at, Out out) { plain_gradient(at, out); }, x, gradient,
+                         direction, product, precision);
     }
   }
 
  private:
-  Differences::Code gradient_code() {
-    return [this](In at, Out out) {
-      if (!std::isfinite(gradient(at, out))) std::ranges::fill(out, unknown);
-    };
+  struct Known {
+    Vector x;
+    double value = unknown;
+
+    void keep(In at, double found) {
+      x.assign(at.begin(), at.end());
+      value = found;
+    }
+  };
+
+  double call(In x) {
+    if (code_.value) return note(code_.value(x));
+    unused_.resize(x.size());
+    return note(code_.value_and_gradient(x, unused_));
   }
-  [[nodiscard]] double gradient_error() const {
-    return code_.value_and_gradient ? epsilon : Differences::error;
+
+  double call(In x, Out gradient) {
+    const double found = note(code_.value_and_gradient(x, gradient));
+    if (sign_ != 1) multiply(gradient, sign_);
+    return found;
+  }
+
+  // Code whose every value fits in a float is taken to compute in floats.
+  double note(double value) {
+    ++counts.values;
+    if (singles_ >= 0 && std::abs(value) <= std::numeric_limits<float>::max()) {
+      singles_ = value == static_cast<float>(value) ? std::min(singles_ + 1, 2) : -1;
+      precision = singles_ == 2 ? std::numeric_limits<float>::epsilon() : epsilon;
+    }
+    return sign_ * value;
+  }
+
+  // A gradient is as a rule wanted where a search by values has just been.
+  double known_value(In x) {
+    for (const Known* known : {&latest_, &lowest_}) {
+      if (std::ranges::equal(x, known->x)) return known->value;
+    }
+    return value(x);
+  }
+
+  void centre_on(In x) {
+    if (!stencil_->centred_on(x)) stencil_->surround(x, known_value(x));
+  }
+
+  void differentiate(In x, double found, Out gradient, bool sharp) {
+    differences_.jacobian([this](In at, Out out) { out[0] = call(at); }, x, {&found, 1}, gradient,
+                          precision, sharp);
+  }
+
+  // For differences of gradients, in which an error that is the same in both cancels.
+  void plain_gradient(In x, Out gradient) {
+    ++counts.gradients;
+    const double found = stencil_ ? call(x) : call(x, gradient);
+    if (!std::isfinite(found)) {
+      std::ranges::fill(gradient, unknown);
+    } else if (stencil_) {
+      differentiate(x, found, gradient, false);
+    }
   }
 
   Callbacks code_;
   double sign_;
   Differences differences_;
+  std::optional<Stencil> stencil_;  // For code that gives no gradient.
+  Known latest_;
+  Known lowest_;
+  int singles_ = 0;  // How many values have fitted in a float, up to 2; -1 once one has not.
   Vector unused_;
 };
 
@@ -107,7 +189,7 @@ class VectorCodeEvaluator final : public VectorEvaluator {
     weighted_gradient(x, gradient);
     Matrix own(x.size(), x.size());
     differences_.jacobian(weighted_gradient, x, gradient, own.values,
-                          code_.jacobian ? epsilon : Differences::error);
+                          code_.jacobian ? epsilon : Differences::error(epsilon));
     own.symmetrize();
     move_along(hessian.values, 1, own.values, hessian.values);
   }

@@ -17,12 +17,12 @@ struct Differences::Work {
 Differences::Differences(Box box, In start) : box_(std::move(box)), typical_(start.size()) {
   for (std::size_t i = 0; i < start.size(); ++i) {
     const double size = std::abs(start[i]) > 0 ? std::min(std::abs(start[i]), 1.0) : 1;
-    typical_[i] = std::min(size, box_[i].upper - box_[i].lower);
+    typical_[i] = std::min(size, box_[i].upper - box_[i].lower) / 16;
   }
 }
 
 double Differences::length(In x, std::size_t i) const {
-  return std::max(std::abs(x[i]), typical_[i] / 16);
+  return std::max(std::abs(x[i]), typical_[i]);
 }
 
 bool Differences::differentiate(const Code& code, std::size_t i, double step, Work& work) const {
@@ -57,12 +57,13 @@ void Differences::jacobian(const Code& code, In x, In values, Out jacobian, doub
   const std::size_t count = values.size();
   Work work{Vector(x.begin(), x.end()), values, Vector(count), Vector(count), Vector(count)};
   const double share = std::cbrt(noise);
+  const double clear = std::min(1e5 * noise, 1e-4);
   for (std::size_t i = 0; i < x.size(); ++i) {
     std::ranges::fill(work.derivative, box_.fixes(i) ? 0 : unknown);
     if (!box_.fixes(i)) {
       double step = std::min(share * length(x, i), (box_[i].upper - box_[i].lower) / 4);
       // A step that is lost in rounding is lengthened: a tiny start may only have meant zero.
-      while (differentiate(code, i, step, work) && work.response < 1e5 * noise &&
+      while (differentiate(code, i, step, work) && work.response < clear &&
              step < share * std::max(std::abs(x[i]), 1.0)) {
         step *= 32;
       }
@@ -80,7 +81,8 @@ void Differences::along(const Code& code, In x, In values, In direction, Out der
                         double noise) const {
   double size = 0;
   for (std::size_t i = 0; i < x.size(); ++i) {
-    if (!box_.fixes(i)) size = std::max(size, std::abs(direction[i]) / length(x, i));
+    if (std::abs(direction[i]) > size * length(x, i) && !box_.fixes(i))
+      size = std::abs(direction[i]) / length(x, i);
   }
   std::ranges::fill(derivative, 0);
   if (size == 0) return;
@@ -90,8 +92,9 @@ void Differences::along(const Code& code, In x, In values, In direction, Out der
   Vector moved(x.size());
   Vector changed(values.size());
   for (const double sign : {1.0, -1.0}) {
-    bool any = false;
-    for (std::size_t i = 0; i < x.size(); ++i) {
+    bool any = box_.open() && sign > 0;
+    if (any) move_along(x, step, direction, moved);
+    for (std::size_t i = 0; i < x.size() && !box_.open(); ++i) {
       const bool crosses = excess(x[i] + step * direction[i], box_[i]) != 0;
       moved[i] = crosses == (sign < 0) ? x[i] + sign * step * direction[i] : x[i];
       any = any || moved[i] != x[i];

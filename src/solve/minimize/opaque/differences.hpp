@@ -26,8 +26,12 @@ class Differences {
   void along(const Code& code, In x, In values, In direction, Out derivative,
              double noise = epsilon) const;
 
-  /// The relative error of what `jacobian` gives for exact values.
-  static constexpr double error = 1e-10;
+  /// The relative error of what `jacobian` gives for values of that precision.
+  [[nodiscard]] static double error(double precision) { return 3 * std::pow(precision, 2.0 / 3); }
+
+  [[nodiscard]] const Box& box() const { return box_; }
+  /// The length that each variable keeps as it nears zero.
+  [[nodiscard]] In typical() const { return typical_; }
 
  private:
   struct Work;

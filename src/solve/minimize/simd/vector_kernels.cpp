@@ -1,7 +1,9 @@
-// The SIMD kernels behind vectors.hpp and L-BFGS.
+// The SIMD kernels of the minimizers.
 #include "solve/minimize/vector_kernels.hpp"
 
 #include <hwy/highway.h>
+
+#include <cmath>
 
 namespace talweg::descent::TALWEG_TARGET {
 namespace {
@@ -53,14 +55,14 @@ void move_along(const double* x, double factor, const double* direction, double*
 void project(const Pairs& pairs, const double* a, const double* b, double* products) {
   const std::size_t whole = pairs.size - pairs.size % width;
   for (std::size_t k = 0; k < pairs.count; ++k) {
-    double* four = products + 4 * k;
-    four[0] = four[1] = four[2] = four[3] = 0;
+    double four[4] = {};
     for (std::size_t i = whole; i < pairs.size; ++i) {
       four[0] += pairs.steps[k][i] * a[i];
       four[1] += pairs.changes[k][i] * a[i];
       four[2] += pairs.steps[k][i] * b[i];
       four[3] += pairs.changes[k][i] * b[i];
     }
+    for (std::size_t part = 0; part < 4; ++part) products[4 * k + part] = four[part];
   }
   for (std::size_t begin = 0; begin < whole; begin += stretch) {
     const std::size_t end = begin + stretch < whole ? begin + stretch : whole;
@@ -103,10 +105,56 @@ void combine(const Pairs& pairs, const double* weights, double factor, const dou
   }
 }
 
+void times(const double* matrix, std::size_t rows, std::size_t columns, const double* x,
+           double* out) {
+  for (std::size_t i = 0; i < rows; ++i) out[i] = dot(matrix + i * columns, x, columns);
+}
+
+void add_symmetric(double* matrix, std::size_t size, double weight, const double* u,
+                   const double* v) {
+  for (std::size_t i = 0; i < size; ++i) {
+    double* row = matrix + i * size;
+    const double a = weight * u[i], b = weight * v[i];
+    std::size_t j = 0;
+    for (; j + width <= size; j += width) {
+      const Pack half = hn::MulAdd(hn::Set(doubles, a), load(v + j), load(row + j));
+      hn::StoreU(hn::MulAdd(hn::Set(doubles, b), load(u + j), half), doubles, row + j);
+    }
+    for (; j < size; ++j) row[j] += a * v[j] + b * u[j];
+  }
+}
+
+void isolation(const double* coordinates, std::size_t count, std::size_t dimensions, double* out) {
+  for (std::size_t k = 0; k < count; ++k) {
+    Pack nearest = hn::Set(doubles, HUGE_VAL);
+    // The last pack overlaps the one before it.
+    for (std::size_t j = 0; j < k && k >= width; j += width) {
+      const double* first = coordinates + (j + width < k ? j : k - width);
+      Pack sum = hn::Zero(doubles);
+      for (std::size_t i = 0; i < dimensions; ++i) {
+        const Pack gap =
+            hn::Sub(load(first + i * count), hn::Set(doubles, coordinates[i * count + k]));
+        sum = hn::MulAdd(gap, gap, sum);
+      }
+      nearest = hn::Min(nearest, sum);
+    }
+    out[k] = hn::GetLane(hn::MinOfLanes(doubles, nearest));
+    for (std::size_t j = 0; j < k && k < width; ++j) {
+      double sum = 0;
+      for (std::size_t i = 0; i < dimensions; ++i) {
+        const double gap = coordinates[i * count + j] - coordinates[i * count + k];
+        sum += gap * gap;
+      }
+      out[k] = sum < out[k] ? sum : out[k];
+    }
+  }
+}
+
 }  // namespace
 
 const VectorKernels& vector_kernels() {
-  static constexpr VectorKernels table = {dot, move_along, project, combine};
+  static constexpr VectorKernels table = {dot,   move_along,    project,  combine,
+                                          times, add_symmetric, isolation};
   return table;
 }
 

@@ -2,6 +2,30 @@
 #include "solve/minimize/verdict/face.hpp"
 
 namespace talweg::descent {
+namespace {
+
+// A breach is measured against the constraint's slope, and that of sin(exp(x)) can be huge while
+// its values never come near the limit. So the values must bear the slope out.
+bool breaches_are_slight(const Task& task, const Linearization& constraints, In x, In lengths) {
+  Vector moved(x.size());
+  Vector values(task.limits.size());
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    const double breach = std::abs(excess(constraints.values[j], task.limits[j]));
+    const auto changes_more = [&](double share) {
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        moved[i] = x[i] + share * std::copysign(lengths[i], constraints.jacobian(j, i));
+      }
+      task.box.clamp(moved);
+      task.constraints->values(moved, values);
+      return std::abs(values[j] - constraints.values[j]) > 10 * breach ||
+             std::ranges::equal(moved, x);
+    };
+    if (breach > 0 && !changes_more(1e-6) && !changes_more(-1e-6)) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 Face::Face(const Task& task, const Point& at, In lengths, double noise)
     : gradient(at.gradient), task_(task) {
@@ -14,6 +38,10 @@ Face::Face(const Task& task, const Point& at, In lengths, double noise)
       spans[i] = std::max(spans[i], 1e-6 * constraints_.leverage(i, at.x, task.limits));
     }
     violation = constraints_.violation(task.limits, spans);
+    if (violation > 0 && violation <= feasibility_tolerance &&
+        !breaches_are_slight(task, constraints_, at.x, spans)) {
+      violation = 1;
+    }
     hold_by_multipliers(at, spans);
     hessian = lagrangian_hessian(task, at.x, multipliers);
     choose_scale(at, spans);

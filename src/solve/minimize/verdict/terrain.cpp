@@ -26,7 +26,7 @@ Terrain::Terrain(const Task& task, const Point& at, const Scrutiny& scrutiny)
     : task_(task),
       at_(at),
       scrutiny_(scrutiny),
-      noise_(2 * epsilon * std::abs(at.value) + 1e-300),
+      noise_(2 * task.objective.precision * std::abs(at.value) + 1e-300),
       trial_(at.x.size()) {}
 
 bool Terrain::measure_noise() {
@@ -67,7 +67,10 @@ bool Terrain::negligible(In step, double fall) const {
   const double gained = scrutiny_.first_value - at_.value;
   if (!(fall <= 100 * tolerance * tolerance * gained)) return false;
   for (std::size_t i = 0; i < step.size(); ++i) {
-    const double size = scrutiny_.exhausted ? scrutiny_.lengths[i] : std::abs(at_.x[i]);
+    double size = scrutiny_.exhausted ? scrutiny_.lengths[i] : std::abs(at_.x[i]);
+    // Differences cannot follow a variable all the way to zero.
+    if (!task_.structure.exact_gradient)
+      size = std::max(size, std::min(scrutiny_.lengths[i], 1e-3));
     if (!(std::abs(step[i]) <= tolerance * size)) return false;
   }
   return true;
@@ -94,9 +97,10 @@ bool Terrain::was_held_back(In direction, double t) const {
 
 bool Terrain::is_bowl(const Axis& axis, const Height& height, double base) {
   if (!(axis.curvature > 0)) return false;
+  const double shortest = std::max(1e-6, 1e3 * task_.objective.precision);
   const double t = std::max({std::sqrt(2000 * noise_ / axis.curvature),
                              8 * std::abs(axis.slope) / axis.curvature,
-                             1e-6 / relative_size(axis.direction, scrutiny_.lengths)});
+                             shortest / relative_size(axis.direction, scrutiny_.lengths)});
   int matches = 0;
   for (const double offset : {t, -t}) {
     const double ratio = (height_at(axis.direction, offset, height) - base) / axis.change(offset);

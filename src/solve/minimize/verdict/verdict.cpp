@@ -24,18 +24,24 @@ class Inspection {
 
   Verdict run() {
     verdict_.multipliers = face_.multipliers;
-    if (face_.violation <= feasibility_tolerance) verdict_.finding = examine();
+    verdict_.violation = face_.violation;
+    if (scrutiny_.brief || feasible()) verdict_.finding = examine();
+    if (!task_.constrained()) verdict_.hessian = std::move(face_.hessian);
     return std::move(verdict_);
   }
 
  private:
+  [[nodiscard]] bool feasible() const { return face_.violation <= feasibility_tolerance; }
+
   Finding examine() {
     add_rounding_of_variables();
     base_ = task_.constrained() ? height(step_) : at_.value;
     if (!std::isfinite(base_)) base_ = at_.value;
     find_axes();
-    const double fall = newton_step(face_.gradient);
-    if (fall > terrain_.noise() && !terrain_.negligible(step_, fall)) {
+    const double fall = verdict_.fall = newton_step(face_.gradient);
+    const bool stationary = !(fall > terrain_.noise()) || terrain_.negligible(step_, fall);
+    if (scrutiny_.brief) return examine_briefly(stationary && feasible());
+    if (!stationary) {
       if (!scrutiny_.exhausted) return Finding::unfinished;
       terrain_.measure_noise();
       verdict_.lower = terrain_.lower_towards(step_, straight_, base_);
@@ -49,11 +55,32 @@ class Inspection {
     return conclude();
   }
 
+  Finding examine_briefly(bool settled) {
+    if (soft_ > 0 || std::isnan(verdict_.fall)) return Finding::unfinished;
+    if (!settled) {
+      Vector x = at_.x;
+      move_along(x, 1, step_, x);
+      const double found = height(x);
+      const bool short_step = relative_size(step_, scrutiny_.lengths) <= 1e-6;
+      if (found <= base_ - verdict_.fall / 4 + 8 * terrain_.noise() ||
+          (short_step && !feasible() && std::isfinite(found))) {
+        verdict_.lower = std::move(x);
+        return Finding::unfinished;
+      }
+      // The fall over a very short step may be lost in cancellation.
+      if (!short_step || !feasible()) return Finding::unfinished;
+    }
+    for (std::size_t k = 0; k < axes_.rows; ++k) {
+      if (!terrain_.is_bowl(axis(k), straight_, base_)) return Finding::unfinished;
+    }
+    return survey_bounds() && survey_constraints() ? Finding::minimum : Finding::saddle;
+  }
+
   // The error in the objective that comes of rounding each variable.
   void add_rounding_of_variables() {
     double noise = face_.noise;
     for (const std::size_t i : face_.free) {
-      const double grain = epsilon * std::abs(at_.x[i]);
+      const double grain = task_.objective.precision * std::abs(at_.x[i]);
       noise += grain * (std::abs(face_.gradient[i]) + 4 * grain * std::abs(face_.hessian(i, i)));
     }
     terrain_.add_noise(noise);
@@ -326,7 +353,8 @@ class Inspection {
 
 Verdict judge(const Task& task, const Point& point, const Scrutiny& scrutiny) {
   const std::size_t limit = task.structure.exact_gradient ? dense_variables : dense_variables / 2;
-  if (!task.constrained() && point.x.size() > limit) return judge_large(task, point, scrutiny);
+  if (!task.constrained() && !scrutiny.brief && point.x.size() > limit)
+    return judge_large(task, point, scrutiny);
   return Inspection(task, point, scrutiny).run();
 }
 

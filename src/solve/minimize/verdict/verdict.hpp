@@ -14,6 +14,9 @@ struct Scrutiny {
   double tolerance = default_tolerance;
   /// Whether the method can do no better, so that the look should be thorough and forgive rounding.
   bool exhausted = false;
+  /// Whether only a plain bowl counts, and nothing else is looked into. Where the point is not yet
+  /// at its bottom, `Verdict::lower` is the Newton step.
+  bool brief = false;
 };
 
 enum class Finding {
@@ -35,6 +38,10 @@ struct Verdict {
   bool level = false;
   Indices undetermined;
   Vector multipliers;
+  /// The fall that the Newton step promises.
+  double fall = unknown;
+  double violation = 0;
+  Matrix hessian;
 };
 
 /// `point` holds its gradient.

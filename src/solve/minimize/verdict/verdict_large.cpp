@@ -16,7 +16,7 @@ class LargeInspection {
         terrain_(task, at, scrutiny),
         curvature_(task, at, scrutiny.lengths),
         step_(at.x.size()) {
-    const double grain = epsilon * curvature_.length(at.x);
+    const double grain = task.objective.precision * curvature_.length(at.x);
     terrain_.add_noise(4 * grain * grain);
   }
 
