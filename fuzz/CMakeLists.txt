@@ -1,7 +1,7 @@
 # One libFuzzer program for each parser, under AddressSanitizer and UndefinedBehaviorSanitizer. Each
 # is built from only the folders that it needs.
 #
-#   cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DTALWEG_FUZZERS=ON
+#   cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DTALWEG_FUZZERS=ON
 #   cmake --build build/fuzz --target fuzz          runs each for TALWEG_FUZZ_SECONDS
 #   cmake --build build/fuzz --target fuzz_jcamp    runs one
 

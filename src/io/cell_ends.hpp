@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 namespace talweg::io {
 
@@ -39,8 +40,8 @@ class CellEnds {
     if (end_ - block_ >= block_size) {
 #pragma GCC unroll 4
       for (int at = 0; at < block_size; at += 16) {
-        using Bytes = unsigned char __attribute__((vector_size(16), aligned(1), may_alias));
-        const Bytes bytes = *reinterpret_cast<const Bytes*>(block_ + at);
+        unsigned char bytes __attribute__((vector_size(16))) = {};
+        std::memcpy(&bytes, block_ + at, sizeof bytes);
         const auto marked = (bytes == static_cast<unsigned char>(separator_)) | (bytes < ' ') |
                             ((bytes | 1) == '#');
         marks |= static_cast<std::uint64_t>(_mm_movemask_epi8(__m128i(marked))) << at;

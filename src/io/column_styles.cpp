@@ -14,7 +14,9 @@ class Tally {
     const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
     if (meaning == Meaning::word)
       only_codes_ &= text.size() == 2 && std::ranges::all_of(text, is_capital);
-    has_hundreds_ |= meaning == Meaning::whole && text.size() == 3 && is_digit(text[0]);
+    // A round number is written without decimals in any column.
+    has_hundreds_ |=
+        meaning == Meaning::whole && text.size() == 3 && is_digit(text[0]) && !text.ends_with("00");
     may_be_labels_ |= meaning == Meaning::missing && !is_never_label(text) && text != "nan";
     if (meaning != Meaning::point && meaning != Meaning::comma) return;
     grouped_ |= text.find(meaning == Meaning::point ? ',' : '.') != std::string_view::npos;

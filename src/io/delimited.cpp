@@ -8,6 +8,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "io/day_counter.hpp"
 #include "io/gap.hpp"
 #include "io/sample.hpp"
 
@@ -67,6 +68,10 @@ class DelimitedSource final : public RowSource {
       trend_.add_column(room.first(count * width()), key_, width());
       rows += count;
       rows_ += count;
+    }
+    for (auto& [column, days] : clocks_) {
+      for (std::size_t at = column; at < rows * width(); at += width())
+        block[at] = days.counted(block[at]);
     }
     return rows;
   }
@@ -190,10 +195,12 @@ class DelimitedSource final : public RowSource {
   }
 
   void label_times() {
+    clocks_.clear();
     for (std::size_t column = 0; column < std::min(width(), parser_.cells().size()); ++column) {
       if (layout_.style.columns[column].kind != ColumnStyle::time) continue;
       const bool clock_only = parser_.cells()[column].text.find(':') < 5;
       table_.columns[column].unit = clock_only ? "s" : "s since 1970-01-01";
+      if (clock_only) clocks_.emplace_back(column, DayCounter());
     }
   }
 
@@ -327,6 +334,8 @@ class DelimitedSource final : public RowSource {
   Layout layout_;
   RowParser parser_;
   Trend trend_;
+  /// The columns that hold a time with no date.
+  std::vector<std::pair<std::size_t, DayCounter>> clocks_;
   std::size_t key_ = 0;
   /// The number of the next line, and of the table's first row.
   std::size_t line_ = 1;

@@ -45,6 +45,7 @@ void learn_from(Meaning meaning, std::string_view text, ColumnStyle& style) {
   style.kind = ColumnStyle::number;
   if (meaning == Meaning::whole) return;
   style.decimal = decimal_for(style, meaning);
+  style.point_in_doubt = false;
   style.grouped |= text.find(style.decimal == '.' ? ',' : '.') != std::string_view::npos;
 }
 

@@ -77,7 +77,7 @@ inline bool take_short_number(const char* at, const char* last, char decimal, do
     last -= 4;
   }
   const std::ptrdiff_t length = last - at;
-  if (length < 1 || length > 24 || (length == 1 && !is_digit(*at))) return false;
+  if (length < 1 || length > 24 || last[-1] == ',' || (length == 1 && !is_digit(*at))) return false;
   Mantissa mantissa;
   if (length <= 8) {
     if (!mantissa.append(at, length, decimal)) return false;

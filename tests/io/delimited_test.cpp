@@ -173,6 +173,21 @@ TEST(Cells, WithDatesBecomeSecondsSince1970) {
       refused("t,y\n2023-02-27,1\n2023-02-28,2\n2023-02-29,3\n2023-03-01,4\n", {"line 4", "date"}));
 }
 
+TEST(Cells, WithTimesOfDayRunOnPastMidnightOnlyInALog) {
+  const auto hours_read = [](const Values& hours) {
+    std::string text = "t,y\n";
+    for (const double hour : hours) text += std::to_string(static_cast<int>(hour)) + ":00:00,1.5\n";
+    Values read = parsed(text).columns[0].values;
+    for (double& time : read) time /= 3600;
+    return read;
+  };
+  EXPECT_EQ(hours_read({22, 23, 0, 1, 22, 23, 0, 1}), (Values{22, 23, 24, 25, 22, 23, 24, 25}));
+  EXPECT_EQ(hours_read({22, 23, 0, 12, 23, 1}), (Values{22, 23, 24, 36, 47, 49}));
+  for (const Values& hours :
+       {Values{0, 12, 23, 0, 12, 23}, {9, 3, 23, 0}, {8, 20, 7}, {22, 23, 25, 1}})
+    EXPECT_EQ(hours_read(hours), hours);
+}
+
 TEST(DecimalMark, ThatCouldGroupThousandsIsRefused) {
   const std::string text = "x;y\n1;1,234\n2;2,345\n";
   EXPECT_TRUE(refused(text, {"line 2", "'1,234'", "ambiguous", "--decimal"}));
@@ -181,6 +196,7 @@ TEST(DecimalMark, ThatCouldGroupThousandsIsRefused) {
   const std::string counts = "x;y\n1;1.234\n2;987\n3;12.345\n";
   EXPECT_TRUE(refused(counts, {"line 2", "ambiguous"}));
   EXPECT_EQ(parsed(counts, {.decimal = ','}).columns[1].values, (Values{1234, 987, 12345}));
+  EXPECT_EQ(parsed("0\t100\n1\t90.484\n2\t81.873\n").columns[1].values[1], 90.484);
   EXPECT_EQ(parsed(counts + "4;0.5\n").columns[1].values[0], 1.234);
   EXPECT_TRUE(refused("x;y\n1;1.234\n2;2,5\n3;3.456\n", {"line 2", "ambiguous"}));
 }
