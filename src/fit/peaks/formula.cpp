@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace talweg::peak_search {
 namespace {
@@ -48,6 +49,14 @@ void add_start(const std::string& name, double value, Interval limits, FitOption
   if (!started) options.start.named.push_back({name, value});
 }
 
+// Fixes a parameter, unless the user gives it a start or bounds.
+void hold(const std::string& name, double value, Interval limits, FitOptions& options) {
+  if (names(options.start.named, name) || names(options.bounds, name) || names(options.fix, name) ||
+      names(options.ties, name))
+    return add_start(name, value, limits, options);
+  options.fix.push_back({name, value});
+}
+
 }  // namespace
 
 std::string PeakTerm::call(std::string_view function, std::string_view variable) const {
@@ -88,8 +97,15 @@ std::string model_formula(const Decomposition& whole, std::string_view variable)
 
 void add_starts(const Decomposition& whole, FitOptions& options) {
   const Family& family = whole.family;
+  const auto [lowest, highest] = whole.spectrum->y_range;
+  const double rounding = 1e-7 * (highest - lowest) + 1e-13 * std::abs(highest);
   for (std::size_t k = 0; k < whole.lines.size(); ++k) {
     const Line& line = whole.lines[k];
+    // A line that exact data have no use for would be fitted to their rounding.
+    if (std::abs(line[height]) < rounding) {
+      hold(slot_name(family, k, height), 0,
+           family.limits(line, height, *whole.spectrum, whole.spectrum->all()), options);
+    }
     for (const Slot slot : family.compiled().slots) {
       add_start(slot_name(family, k, slot), line[slot],
                 family.limits(line, slot, *whole.spectrum, whole.spectrum->all()), options);
@@ -98,15 +114,8 @@ void add_starts(const Decomposition& whole, FitOptions& options) {
   for (std::size_t k = 0; k < whole.coefficients.size(); ++k)
     add_start(fmt::format("b{}", k), whole.coefficients[k], (*whole.basis)[k].limits, options);
   if (!family.doublet || whole.lines.empty()) return;
-  // What describes the doublet is held, unless the user gives it a start or bounds.
-  const auto hold = [&](const std::string& name, double value) {
-    if (names(options.start.named, name) || names(options.bounds, name) ||
-        names(options.fix, name) || names(options.ties, name))
-      return add_start(name, value, {}, options);
-    options.fix.push_back({name, value});
-  };
-  hold("splitting", family.doublet->splitting);
-  if (family.doublet->ratio) hold("ratio", *family.doublet->ratio);
+  hold("splitting", family.doublet->splitting, {}, options);
+  if (family.doublet->ratio) hold("ratio", *family.doublet->ratio, {}, options);
 }
 
 }  // namespace talweg::peak_search

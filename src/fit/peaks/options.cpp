@@ -26,9 +26,11 @@ void check_shared(const PeaksOptions& options) {
       options.shape ? to_string(*options.shape) : "the", list_in_words(options.share));
 }
 
-void check_doublet(const Doublet& doublet, std::optional<std::size_t> count) {
+void check_doublet(const Doublet& doublet, std::optional<std::size_t> count, double extent) {
   if (!std::isfinite(doublet.splitting) || doublet.splitting == 0)
     fail("a doublet's splitting must be a number other than 0, but is {}", doublet.splitting);
+  if (std::abs(doublet.splitting) >= extent)
+    fail("a doublet's splitting is {}, but x spans only {:.7g}", doublet.splitting, extent);
   if (doublet.ratio && !(*doublet.ratio > 0 && *doublet.ratio < infinity))
     fail("a doublet's ratio of heights must be positive, but is {}", *doublet.ratio);
   if (count && *count % 2 != 0)
@@ -47,12 +49,13 @@ std::size_t coefficient_count(const Baseline& baseline) {
 
 }  // namespace
 
-void peak_search::check_options(const PeaksOptions& options, std::size_t rows) {
+void peak_search::check_options(const PeaksOptions& options, const Spectrum& spectrum) {
+  const std::size_t rows = spectrum.size();
   if (!options.fit.by.empty() || !options.fit.share.empty())
     fail("peaks fits one spectrum at a time; choose a group's rows with a condition");
   if (!options.fit.start.ordered.empty()) fail("starts for peaks need names, such as center1");
   check_shared(options);
-  if (options.doublet) check_doublet(*options.doublet, options.count);
+  if (options.doublet) check_doublet(*options.doublet, options.count, spectrum.extent());
   const std::size_t count = options.count.value_or(0);
   if (count > most_peaks) fail("the count is {}; the limit is {} peaks", count, most_peaks);
   const std::size_t needed = count / (options.doublet ? 2 : 1) *

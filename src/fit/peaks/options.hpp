@@ -1,11 +1,11 @@
 // Refusing options for `peaks` that make no sense.
 #pragma once
 
+#include "fit/peaks/spectrum.hpp"
 #include "talweg/peaks.hpp"
 
 namespace talweg::peak_search {
 
-/// `rows` is the number of rows that will be fitted.
-void check_options(const PeaksOptions& options, std::size_t rows);
+void check_options(const PeaksOptions& options, const Spectrum& spectrum);
 
 }  // namespace talweg::peak_search

@@ -39,13 +39,16 @@ Line merged(const Family& family, const Line& a, const Line& b) {
   return line;
 }
 
-// Pairs of like lines that lie well within each other's width: more often one lopsided line.
-std::size_t unresolved_pairs(const Family& family, std::span<const Line> lines) {
+// Pairs of like lines that lie well within each other's width. With the same `sign` they are more
+// often one lopsided line, and with opposite signs they cancel and grow without end.
+std::size_t unresolved_pairs(const Family& family, std::span<const Line> lines, double sign) {
   std::size_t pairs = 0;
   for (std::size_t j = 0; j < lines.size(); ++j) {
     for (std::size_t i = 0; i < j; ++i) {
       const double widths = family.rough_fwhm(lines[i]) / family.rough_fwhm(lines[j]);
-      if (separation(family, lines[i], lines[j]) < 0.3 && widths > 0.4 && widths < 2.5) ++pairs;
+      if (sign * lines[i][height] * lines[j][height] >= 0 &&
+          separation(family, lines[i], lines[j]) < 0.3 && widths > 0.4 && widths < 2.5)
+        ++pairs;
     }
   }
   return pairs;
@@ -180,9 +183,12 @@ bool Patch::justifies(const LineFit& with, const LineFit& without, double strict
   const double clumping = whole_.spectrum->step * largest_change / (3 * squared_change);
   if (!(1 / (1 / gain + clumping) > charge)) return false;
 
-  const bool unresolved =
-      unresolved_pairs(family_, with.lines) > unresolved_pairs(family_, without.lines);
-  const double caution = unresolved ? 2.5 : 1;
+  const auto adds_pair = [&](double sign) {
+    return unresolved_pairs(family_, with.lines, sign) >
+           unresolved_pairs(family_, without.lines, sign);
+  };
+  if (family_.direction == PeakDirection::both && adds_pair(-1)) return false;
+  const double caution = adds_pair(1) ? 2.5 : 1;
   double tallest = 0;
   for (const Line& line : without.lines) tallest = std::max(tallest, std::abs(line[height]));
   if (largest_change > caution * strictness * least_visible_share * tallest) return true;

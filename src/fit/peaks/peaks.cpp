@@ -137,7 +137,7 @@ Decomposition search(Spectrum& spectrum, PeaksOptions& options, Flaws& flaws) {
   if (!options.direction) options.direction = peak_search::choose_direction(spectrum, options);
   if (!options.all_rows) flaws.clipping = peak_search::find_clipping(spectrum, *options.direction);
   const auto decompose = [&] {
-    peak_search::check_options(options, spectrum.size());
+    peak_search::check_options(options, spectrum);
     return peak_search::decompose(spectrum, options);
   };
   if (flaws.clipping) spectrum = flaws.removed_from(all);
@@ -227,7 +227,7 @@ Table peak_curves_table(const Data& data, const PeaksOptions& options, const Pea
 PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   const AxisNames names = axis_names(data, options.fit);
   Spectrum spectrum = spectrum_of(data, options.fit, names.x);
-  peak_search::check_options(options, spectrum.size());
+  peak_search::check_options(options, spectrum);
   PeaksOptions directed = options;
   Flaws flaws;
   Decomposition found = search(spectrum, directed, flaws);

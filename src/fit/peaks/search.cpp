@@ -192,7 +192,8 @@ class Search {
       empty.family.tail_side = -1;
       keep_preferred(best, search_from(empty));
     }
-    if (!options_.shape && choose_shape(best, options_.share)) settle(best, true);
+    if (!options_.shape && choose_shape(best, options_.share))
+      settle(best, best.baseline_bends() || !best.noise.white() || best.family.shirley);
     if (!options_.count) doubt_lines(best);
     if (share_slots(best, options_.share)) settle(best, true);
     absorb_flanks(best, options_.count.value_or(0));

@@ -107,6 +107,10 @@ bool choose_shape(Decomposition& best, SharedNames names) {
   const Decomposition first = best;
   for (const SidedShape shape : sided_shapes) {
     if (shape.shape == first.family.shape || !can_share(names, shape.shape)) continue;
+    // A Voigt fits much as a pseudo-Voigt does, so it cannot win where that has lost.
+    if (shape.shape == PeakShape::voigt && best.family.shape != first.family.shape &&
+        best.noise.white() && can_share(names, first.family.shape))
+      continue;
     Decomposition other = reshaped(first, shape);
     if (!can_share(names, best.family.shape) || first.lines.empty()) {
       best = std::move(other);

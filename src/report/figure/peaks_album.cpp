@@ -46,17 +46,14 @@ Page peaks_page(const PeaksResult& result, std::string_view source) {
 
 Album album(const Data& data, const FitOptions& options, const PeaksResult& result) {
   FitOptions refit = refit_options(result, options);
-  const auto draw = [data, options, refit, &result](const FigureOptions& look) {
+  const auto draw = [data, refit, &result](const FigureOptions& look) {
     const Model model(result.model);
-    // Spikes and clipped rows are drawn too.
-    FitOptions shown = refit;
-    shown.where = options.where;
-    picture::FitScene scene = {model, {&data, 1}, shown, result};
+    picture::FitScene scene = {model, {&data, 1}, refit, result};
     scene.parts = [&](const FitResult&, auto x, auto total) {
       return peak_parts(result, x, total);
     };
     if (result.peaks.empty())
-      scene.x = peak_curves_table(data, {.fit = options}, result).columns[0].values;
+      scene.x = peak_curves_table(data, {.fit = refit}, result).columns[0].values;
     return picture::fit_figure(scene, look);
   };
   Album pictures = {{{"fit", draw}},

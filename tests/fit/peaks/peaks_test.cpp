@@ -346,6 +346,12 @@ TEST(Peaks, FlatAndExactDataAreNoTrouble) {
   const PeaksResult exact = Sampled(three_bells, 0).fit();
   ASSERT_EQ(exact.peaks.size(), 3);
   EXPECT_NEAR(exact.peaks[1].center.value, 34.5, 1e-8);
+  const PeaksResult surplus =
+      Sampled([](double x) { return bell(x, 1, 30, 5); }, 0).fit({.count = 2});
+  const Peak spare =
+      std::ranges::min(surplus.peaks, {}, [](const Peak& peak) { return peak.height.value; });
+  EXPECT_EQ(spare.height.value, 0);
+  EXPECT_TRUE(std::isnan(spare.center.error));
 }
 
 TEST(Peaks, RefusesWhatMakesNoSense) {
@@ -358,6 +364,7 @@ TEST(Peaks, RefusesWhatMakesNoSense) {
                                  {.share = {"colour"}},
                                  {.count = 3, .doublet = Doublet{2}},
                                  {.doublet = Doublet{0}},
+                                 {.doublet = Doublet{101}},
                                  {.doublet = Doublet{2, -1}}})
     EXPECT_THROW((void)spectrum.fit(options), InputError);
   EXPECT_THROW((void)peaks(std::vector(9, 1.0), std::vector(9, 2.0)), InputError);
