@@ -10,8 +10,10 @@
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/definition.hpp"
+#include "fit/local.hpp"
 #include "fit/problem.hpp"
 #include "fit/robust/robust.hpp"
+#include "fit/single.hpp"
 #include "fit/uncertainty/scatter.hpp"
 #include "solve/squares/linear_model.hpp"
 
@@ -79,7 +81,8 @@ bool chooses_per_fit(const Plan& plan, const Data& data) {
          });
 }
 
-// Sets up a single fit and takes one step, so that the options are checked just as they are there.
+// Sets up a single fit, so that the options are checked just as they are there. Constraints and
+// other methods are checked only as they run, so with those it takes a step.
 void rehearse(const Data& data, Plan& plan) {
   FitOptions options = plan.options;
   if (plan.chooses_per_fit) {
@@ -104,6 +107,7 @@ void rehearse(const Data& data, Plan& plan) {
     if (std::isnan(start)) start = std::clamp(1.0, problem.lower[slot], problem.upper[slot]);
     options.start.named.push_back({parameter.name, start});
   }
+  if (plan.is_default_descent() && options.subject_to.empty() && options.penalty.empty()) return;
   options.max_iterations = 1;
   options.global = false;
   if (is_robust(options.loss)) options.loss_scale = options.loss_scale.value_or(1);
@@ -112,7 +116,7 @@ void rehearse(const Data& data, Plan& plan) {
 
 // Where the fits differ, the rehearsal sees numbers that nothing can be wrong with. A response that
 // is a formula may not be defined there, so then it is tried on the fits themselves.
-void check_options(const BatchData& batch, Plan& plan) {
+void prepare_and_check(const BatchData& batch, Plan& plan) {
   const std::vector<Numbers> columns = columns_of(batch);
   const std::vector<double> ones(batch.points, 1);
   std::vector<std::vector<double>> storage(columns.size());
@@ -218,6 +222,10 @@ void describe_task(Plan& plan) {
 
 }  // namespace
 
+bool Plan::is_default_descent() const {
+  return !uses_minibatches(options) && !uses_textbook_rules(options);
+}
+
 std::size_t count_fits(const BatchData& data) {
   if (data.points == 0) fail("the curves have no points");
   if (data.points > std::numeric_limits<std::uint32_t>::max()) fail("the curves are too long");
@@ -263,10 +271,11 @@ Plan make_plan(const Model& model, const BatchData& data, const FitOptions& opti
   if (!options.by.empty() || !options.share.empty())
     fail("the fits of a batch are separate; for groups and shared parameters use a single fit");
   if (options.intervals != Intervals::none) fail("a batch gives standard errors, and no intervals");
+  check_options(options);
   Plan plan = {.model = model, .options = options};
   name_columns(data, plan);
   declare_own_values(data, plan.options);
-  check_options(data, plan);
+  prepare_and_check(data, plan);
   // A start in order cannot be told to be that of a parameter until the model is prepared.
   declare_own_values({.starts = data.starts}, plan.options);
   plan.options.threads = 1;

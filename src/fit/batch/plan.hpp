@@ -41,10 +41,7 @@ struct Plan {
   BlockTask task;
 
   /// Whether a fit goes by Levenberg-Marquardt, to the default rule for stopping.
-  [[nodiscard]] bool is_default_descent() const {
-    return (options.method.empty() || options.method == "lm") && !options.gtol && !options.xtol &&
-           !options.ftol;
-  }
+  [[nodiscard]] bool is_default_descent() const;
 };
 
 /// Refuses arrays of the wrong lengths.
