@@ -134,9 +134,6 @@ LABORATORY = [
            lambda d: (mesh(u=d.w * np.linspace(490, 510, 21), v=np.linspace(0, 1, 40) / d.w),
                       dict(c=d.offset(), a=d.height(), g=d.w * d.even(2, 5),
                            m=d.w * d.even(496, 504)))),
-]
-
-HELD_OUT = [
     Family("Sips", "a*(k*x)^n/(1 + (k*x)^n) + b*x", lambda d: (
         d.doses(), dict(a=d.height(), k=d.log(0.3, 10) / d.w, n=d.log(0.5, 2),
                         b=d.height() / (200 * d.w)))),
@@ -223,6 +220,9 @@ HELD_OUT = [
     Family("hardening", "where(x < s/k, k*x, s + h*max(x - s/k, 1e-300)^n)", lambda d: (
         d.x(fewest=60), dict(s=d.h, k=d.h / (d.w * d.even(0.08, 0.3)), n=(n := d.even(0.3, 0.7)),
                              h=d.height() / d.w**n))),
+    Family("pulse", "c + where(abs(x - m) < s, a, 0) + b*x", lambda d: (
+        d.x(fewest=60), dict(c=d.offset(), m=d.w * d.even(0.3, 0.7), s=d.w * d.log(0.04, 0.2),
+                             a=d.sign() * d.height(), b=0.3 * d.offset() / d.w))),
     Family("scaling law", "c + a/u^p + b/v^q", lambda d: (
         mesh(u=np.geomspace(1e7, 1e10, 7), v=np.geomspace(1e9, 1e12, 6)),
         dict(c=d.even(1, 2), p=(p := d.even(0.25, 0.5)), a=1e7**p, q=(q := d.even(0.2, 0.4)),

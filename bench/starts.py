@@ -21,14 +21,20 @@ from pathlib import Path
 import numpy as np
 from scipy import special
 from scipy.optimize import curve_fit
-from lab_families import HELD_OUT, LABORATORY
+from lab_families import LABORATORY
 from start_families import LATER, TUNING, Array, Draw, Family
 
-SETS = {"tuning": TUNING, "later": LATER, "laboratory": LABORATORY, "held-out": HELD_OUT}
+SETS = {"tuning": TUNING, "later": LATER, "laboratory": LABORATORY}
 FUNCTIONS = {
     name: getattr(np, name)
     for name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tanh", "cosh", "abs", "where", "pi")
-} | {"erf": special.erf, "erfc": special.erfc, "atan": np.arctan, "max": np.maximum}
+} | {
+    "erf": special.erf,
+    "erfc": special.erfc,
+    "atan": np.arctan,
+    "max": np.maximum,
+    "min": np.minimum,
+}
 
 
 @dataclass

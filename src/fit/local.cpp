@@ -44,6 +44,29 @@ void determine_by_weights(const FitProblem& problem, squares::Solution& solution
   solution.determination = model.determine(dead);
 }
 
+// A long step can carry a width through zero, to the same fit. It gets back the sign of its start.
+void restore_signs(const FitProblem& problem, squares::Solution& solution) {
+  const std::size_t size = solution.point.size();
+  for (std::size_t i = 0; i < size && solution.status == Status::converged; ++i) {
+    const double mirrored = -solution.point[i];
+    if (!(mirrored * problem.slots[i] > 0) || problem.prepared->linear[i] != 0 ||
+        mirrored < problem.lower[i] || mirrored > problem.upper[i])
+      continue;
+    const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
+    squares::LinearModel model(size);
+    const double cost = model.evaluate(*residuals, solution.point, Fold::gram);
+    solution.point[i] = mirrored;
+    if (model.evaluate(*residuals, solution.point, Fold::gram) != cost) {
+      solution.point[i] = -mirrored;
+      continue;
+    }
+    squares::Determination& found = solution.determination;
+    for (std::vector<double>* columns : {&found.whitening, &found.null_directions}) {
+      for (std::size_t at = i; at < columns->size(); at += size) (*columns)[at] *= -1;
+    }
+  }
+}
+
 }  // namespace
 
 squares::Settings settings_of(const FitOptions& options) {
@@ -97,9 +120,12 @@ Found find_fit(FitProblem& problem, const FitOptions& options) {
         problem, options,
         {method_named(options.method), options.step, options.batch_size, options.epochs});
   }
-  if (problem.prepared->loss == Loss::squares) return find_minimum(problem, options);
-  if (problem.prepared->loss == Loss::poisson) return fit_counts(problem, options);
-  return fit_robustly(problem, options);
+  const Loss loss = problem.prepared->loss;
+  Found found = loss == Loss::squares   ? find_minimum(problem, options)
+                : loss == Loss::poisson ? fit_counts(problem, options)
+                                        : fit_robustly(problem, options);
+  restore_signs(problem, found.solution);
+  return found;
 }
 
 }  // namespace talweg

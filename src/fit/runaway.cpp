@@ -1,6 +1,7 @@
 // A suspect is walked back towards zero, with the others refitted. It has run off if the cost stays
-// level for several decades and then climbs. A redundant parameter can do the same, as `a` in
-// a·sin(b), but it is no better determined at the end of the walk than at the start.
+// level for several decades and then climbs, or meets a bound. A redundant parameter can do the
+// same, as `a` in a·sin(b), but it is no better determined at the end of the walk than at the
+// start.
 #include "fit/runaway.hpp"
 
 #include <algorithm>
@@ -19,12 +20,14 @@ namespace {
 // A parameter that has no effect by itself lies on a plateau, which the verdict has judged.
 bool is_undetermined_with_others(const squares::Determination& found, std::size_t i) {
   const std::size_t size = found.column_norms.size();
+  bool moves = false;
   for (std::size_t first = 0; first < found.null_directions.size(); first += size) {
     const std::span direction = std::span(found.null_directions).subspan(first, size);
-    if (direction[i] != 0 && std::ranges::count(direction, 0.0) + 1 == std::ssize(direction))
-      return found.rank == 0;
+    if (!(std::abs(direction[i]) * found.column_norms[i] > 1e-3)) continue;
+    if (std::ranges::count(direction, 0.0) + 1 == std::ssize(direction)) return found.rank == 0;
+    moves = true;
   }
-  return !found.determines_parameter(i);
+  return moves;
 }
 
 // Refits along a valley, with one parameter moved towards zero by so many decades at a time.
@@ -47,11 +50,12 @@ class InwardWalk {
     return valley_.refit(start, parameter_);
   }
 
-  /// Returns whether it got anywhere: a bound or zero ends the walk.
+  /// Returns false, and stays, if a bound has kept the parameter where it was.
   bool move_to(std::vector<double> point) {
+    if (point[parameter_] == last_[parameter_]) return false;
     before_ = std::exchange(last_, std::move(point));
     stride_ = std::log10(before_[parameter_] / last_[parameter_]);
-    return std::isnormal(stride_);
+    return true;
   }
 
   [[nodiscard]] std::span<const double> point() const { return last_; }
@@ -111,6 +115,8 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
   const PreparedModel& plain =
       problem.prepared->plain ? *problem.prepared->plain : *problem.prepared;
   const double variance = visible_rise({&problem, 1}, solution.cost);
+  const std::span<const double> y = problem.response();
+  const double height = std::abs(y.front()) + std::abs(y.back());
   std::vector<std::size_t> suspects;
   bool nonlinear = false;
   for (std::size_t i = 0; i < size && suspects.size() < most_suspects; ++i) {
@@ -119,10 +125,14 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
     for (std::size_t k = 0; k < found.rank; ++k)
       spread += variance * std::pow(found.whitening[k * size + i] / value, 2);
     const double allowed = found.inflation > 1e3 || size == 1 ? 0.3 : 1e6;
-    if (value == 0 || !(spread > allowed || is_undetermined_with_others(found, i))) continue;
+    // In a·(1 - exp(-x/t)), rounding can make the errors of vast values look small.
+    const bool vast = plain.linear[i] != 0 && found.inflation > 10 && height > 0 &&
+                      std::abs(value) > 1e10 * height;
+    if (value == 0 || !(vast || spread > allowed || is_undetermined_with_others(found, i)))
+      continue;
     if (value == (value > 0 ? problem.upper[i] : problem.lower[i])) return {};
     suspects.push_back(i);
-    nonlinear |= plain.linear[i] == 0;
+    nonlinear |= plain.linear[i] == 0 || (vast && std::ranges::count(plain.linear, 0) > 0);
   }
   if (!nonlinear) suspects.clear();
   return suspects;
@@ -130,7 +140,7 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
 
 bool has_run_off(const Valley& valley, const squares::Solution& solution, std::size_t parameter) {
   constexpr double enough_decades = 4;
-  constexpr int most_refits = 24;
+  constexpr int most_refits = 48;
   InwardWalk walk(valley, solution.point, parameter);
   double stride = 0.05;
   double level = solution.cost;
@@ -138,10 +148,11 @@ bool has_run_off(const Valley& valley, const squares::Solution& solution, std::s
     squares::Solution next = walk.look(stride);
     // The errors say that the first stride is free. If it is not, the fit has followed rounding.
     if (refits == 0) level = std::max(level, next.cost);
-    if (next.cost <= level + valley.visible) {
-      if (!walk.move_to(std::move(next.point))) return false;
+    const bool is_free = next.cost <= level + valley.visible;
+    if (next.point[parameter] == 0) return false;
+    if (is_free && walk.move_to(std::move(next.point))) {
       stride *= 4;
-    } else if (stride > 1) {
+    } else if (!is_free && stride > 1) {
       stride /= 8;
     } else {
       const std::span<const double> edge = walk.point();

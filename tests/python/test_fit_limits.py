@@ -89,6 +89,21 @@ def test_a_shared_fit_that_starts_off_the_data_is_flat():
     assert result.status == "flat"
 
 
+def test_a_penalty_settles_only_what_it_can_tell_apart():
+    model, start = "a*b*exp(-k*x) + c", [2, 1, 1, 0]
+    for target in (2.5, 3.5):
+        product = talweg.fit(model, X, Y, start, penalty=f"(a*b - {target})^2")
+        assert product.converged and np.isnan(product.stderr["a"]) and product.stderr["k"] > 0
+    assert talweg.fit(model, X, Y, start, penalty="0.01*(a^2 + b^2)").stderr["a"] > 0
+
+
+def test_a_width_keeps_the_sign_of_its_start():
+    peak = 2 * np.exp(-(((X - 2) / 0.2) ** 2)) + NOISE[0]
+    for width in np.geomspace(0.3, 30, 40):
+        result = talweg.fit("a*exp(-((x - m)/s)^2)", X, peak, [2, 2.05, width], method="lm")
+        assert result.values["s"] == approx(0.2, rel=0.02)
+
+
 def gradient_norm(result):
     a, k, c = result.values.values()
     fall = np.exp(-k * X)

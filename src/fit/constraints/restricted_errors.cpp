@@ -9,6 +9,46 @@
 #include "solve/minimize/dense.hpp"
 
 namespace talweg {
+namespace {
+
+// Half of the cost's second derivative along a direction, from the change in its slope.
+double bend_along(squares::Residuals& residuals, std::span<const double> point,
+                  std::span<const double> direction, double reach) {
+  const std::size_t size = point.size();
+  std::vector<double> moved(size);
+  std::vector<double> gram(triangle_size(size + 1));
+  double change = 0;
+  for (const double side : {reach, -reach}) {
+    descent::move_along(point, side, direction, moved);
+    residuals.fold(moved, Fold::gram, gram);
+    for (std::size_t i = 0; i < size; ++i) change += gram[packed(i, size)] * direction[i] / side;
+  }
+  return change / 2;
+}
+
+// A penalty on a·b bends along the valley in which a·b stays the same, but only as much as the data
+// bend the other way. Such a direction is taken out of its curvature, since it settles nothing.
+void drop_idle_curvature(squares::Residuals& residuals, std::span<const double> point,
+                         descent::Matrix& curvature) {
+  const std::size_t size = point.size();
+  const squares::Determination alone = blocks::determine_at(residuals, point);
+  std::vector<double> pull(size);
+  for (std::size_t first = 0; first < alone.null_directions.size(); first += size) {
+    const std::span direction = std::span(alone.null_directions).subspan(first, size);
+    curvature.times(direction, pull);
+    const double bend = descent::dot(pull, direction);
+    double extent = 0;
+    for (std::size_t i = 0; i < size; ++i)
+      extent += std::abs(point[i] * direction[i]) * std::pow(alone.column_norms[i], 2);
+    if (!(std::abs(bend + 2 * bend_along(residuals, point, direction, 1e-5 * extent)) <
+          1e-3 * std::abs(bend)))
+      continue;
+    for (std::size_t k = 0; k < size * size; ++k)
+      curvature.values[k] -= pull[k / size] * pull[k % size] / bend;
+  }
+}
+
+}  // namespace
 
 std::vector<double> column_norms(std::span<const double> factor, std::size_t size) {
   std::vector<double> norms(size);
@@ -72,7 +112,12 @@ squares::Determination determine_restricted(squares::Residuals& residuals,
     for (std::size_t i = 0; i <= j; ++i) rows[i * size + j] = factor[packed(i, j)];
   }
   const std::vector<double> norms = column_norms(factor, size);
-  std::ranges::copy(curvature_rows(curvature, norms), std::back_inserter(rows));
+  if (!curvature.empty()) {
+    descent::Matrix hessian(size, size);
+    std::ranges::copy(curvature, hessian.values.begin());
+    drop_idle_curvature(residuals, point, hessian);
+    std::ranges::copy(curvature_rows(hessian.values, norms), std::back_inserter(rows));
+  }
   // A constraint can settle what the data leave open. How heavy its row is does not matter, since
   // the projection removes the one direction that it bears on.
   for (std::size_t first = 0; first < normals.size(); first += size) {

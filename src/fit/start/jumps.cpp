@@ -3,14 +3,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/interrupt.hpp"
 
 namespace talweg::start {
 namespace {
 
-void slide(Candidate& best, Trials& trials, std::size_t i, double step,
-           std::span<const char> held) {
+/// Parameters that move together, each with its sign.
+using Move = std::vector<std::pair<std::size_t, double>>;
+
+void slide(Candidate& best, Trials& trials, const Move& move, double step) {
   constexpr int most_tries = 100;
   const FitProblem& sample = trials.sample();
   bool responds = true;
@@ -19,8 +22,10 @@ void slide(Candidate& best, Trials& trials, std::size_t i, double step,
     bool moved = false;
     for (const double side : {1, -1}) {
       Candidate trial = best;
-      trial.point[i] = std::clamp(best.point[i] + side * step, sample.lower[i], sample.upper[i]);
-      trials.project(trial, held);
+      for (const auto& [i, sign] : move)
+        trial.point[i] =
+            std::clamp(best.point[i] + sign * side * step, sample.lower[i], sample.upper[i]);
+      trials.project(trial, {});
       moved = trials.is_lower(trial.cost, best.cost, 1e-9);
       responds |= moved || trials.is_lower(best.cost, trial.cost, 1e-9);
       if (!moved) continue;
@@ -33,8 +38,7 @@ void slide(Candidate& best, Trials& trials, std::size_t i, double step,
 
 }  // namespace
 
-bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
-                 std::span<const char> held) {
+bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps) {
   if (jumps.empty() || !std::isfinite(candidate.cost)) return false;
   const FitProblem& sample = trials.sample();
   double range = 0;
@@ -43,9 +47,13 @@ bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
     range = std::max(range, most - least);
   }
   const double before = candidate.cost;
-  for (const std::size_t i : jumps) {
-    if (held.empty() || held[i] == 0)
-      slide(candidate, trials, i, std::max(range, std::abs(candidate.point[i])) / 5, held);
+  for (std::size_t k = 0; k < jumps.size(); ++k) {
+    const std::size_t i = jumps[k];
+    slide(candidate, trials, {{i, 1}}, std::max(range, std::abs(candidate.point[i])) / 5);
+    if (k == 0) continue;
+    // Of a centre and a width, it takes both to move just one edge.
+    for (const double sign : {1, -1})
+      slide(candidate, trials, {{jumps[k - 1], 1}, {i, sign}}, range / 10);
   }
   return candidate.cost < before;
 }

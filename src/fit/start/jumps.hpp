@@ -6,9 +6,8 @@
 
 namespace talweg::start {
 
-/// Moves each of `jumps` that is not `held` downhill by trial. Returns whether the cost fell.
-bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps,
-                 std::span<const char> held);
+/// Moves each of `jumps` downhill by trial. Returns whether the cost fell.
+bool slide_jumps(Candidate& candidate, Trials& trials, const Indices& jumps);
 
 /// As `Trials::descend`. A parameter that has a slope as well as a jump stops the descent when it
 /// reaches a row, so the others then go on without it.

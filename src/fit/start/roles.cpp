@@ -290,8 +290,9 @@ class RoleProposer final : public Proposer {
       return random_.uniform(-0.5, 0.5) * full_turn * goal.size;
     const bool inside = !graph_[leader].sum_of_squares && chance(goal.is_apart() ? 0.1 : 0.85);
     if (inside || goal.level != 0) {
-      // In x - m - h, the first spot is taken by m.
-      const bool taken = graph_[leader].has_parameter && known[0] * known[Probe::neighbour] < 0;
+      // In x - m - h or abs(x - m) - h, m has taken the first spot, midway to its neighbour.
+      const bool taken = graph_[leader].has_parameter &&
+                         std::abs(std::abs(known[0] / known[Probe::neighbour]) - 1) < 1e-3;
       const std::size_t spot = (uses_[leader].positions++ + (taken ? 1 : 0)) % Probe::spots;
       return goal.level - (spot == 0 ? (known[0] + known[Probe::neighbour]) / 2 : known[spot]);
     }

@@ -58,7 +58,7 @@ class Search {
   Candidate released(const Candidate& built) {
     Candidate found = built;
     descend_past_jumps(found, trials_, anatomy_.jumps, {}, builder_.is_spent() ? 20 : 200, 1e-4);
-    for (int slides = 0; slides < 3 && slide_jumps(found, trials_, anatomy_.jumps, {}); ++slides)
+    for (int slides = 0; slides < 3 && slide_jumps(found, trials_, anatomy_.jumps); ++slides)
       descend_past_jumps(found, trials_, anatomy_.jumps, {}, 50, 1e-4);
     if (trials_.is_safe(found.point)) return found;
     return trials_.is_safe(built.point) ? built : Candidate();

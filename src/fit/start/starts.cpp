@@ -23,7 +23,7 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
   std::erase_if(minima, [&](const Candidate& minimum) { return minimum.cost > cutoff; });
   for (Candidate& minimum : minima) {
     descend_past_jumps(minimum, trials, jumps, {}, 20, 1e-3);
-    slide_jumps(minimum, trials, jumps, {});
+    slide_jumps(minimum, trials, jumps);
   }
   std::erase_if(minima, [](const Candidate& minimum) { return !std::isfinite(minimum.cost); });
   std::ranges::stable_sort(minima, {}, &Candidate::cost);
