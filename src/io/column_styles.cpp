@@ -105,6 +105,11 @@ Survey survey_columns(Lines lines, const Run& run, const ReadOptions& options) {
     }
   }
   tallies.resize(std::max({usual_width(widths), std::min(fewest_cells, tallies.size()), 1UL}));
+  // "1.5," below "x,y" has an empty second column, rather than one named "x,y".
+  if (tallies.size() == 1 && run.first > 0 && run.separator != ' ') {
+    split_cells(lines[run.first - 1], run.separator, cells);
+    if (filled_width(cells) == fewest_cells) tallies.resize(fewest_cells);
+  }
 
   Survey survey{.style = {.separator = run.separator, .missing = options.missing}};
   for (const Tally& tally : tallies) {

@@ -146,8 +146,9 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
   const char* stop = nullptr;
   std::size_t column = 0;
   do {
-    const char* last = stop = ends.next();
-    if (*at <= '"' && (last = unwrap_cell(at, stop, ends, separator)) == nullptr) return nullptr;
+    stop = ends.next();
+    const char* const last = *at > '"' ? stop : unwrap_cell(at, stop, ends, separator);
+    if (last == nullptr) return nullptr;
     const ColumnStyle& style = styles[column];
     if (style.kind == ColumnStyle::number && end - last >= short_number_reach &&
         take_short_number(at, last, style.decimal, row[column])) {

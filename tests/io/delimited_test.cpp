@@ -104,6 +104,11 @@ TEST(Header, KeepsNamesDistinct) {
   EXPECT_EQ(table.columns[3].name, "y_2");
 }
 
+TEST(Header, NamesAColumnWithNoValues) {
+  const Table table = parsed("time,signal\n0.5,\n1.5,\n2.5,\n");
+  EXPECT_EQ(table.columns.back().name, "signal");
+}
+
 TEST(Header, ThatIsNotUtf8IsReadAsLatin1) {
   EXPECT_EQ(parsed("t (\xB5s),y\n1,2\n").columns[0].unit, "\u00B5s");
 }
