@@ -125,7 +125,8 @@ LABORATORY = [
         d.x(10, 11), dict(m=d.w * d.even(10.15, 10.4), n=d.w * d.even(10.6, 10.85), c=d.offset(),
                           a=d.offset() / d.w, b=d.sign() * 3 * d.h / d.w, g=d.offset() / d.w))),
     Family("bi-substrate", "a*u*v/(k*q + q*u + p*v + u*v)", lambda d: (
-        mesh(u=d.w * np.geomspace(0.1, 10, 6), v=(w := d.log(1e-3, 1e3)) * np.geomspace(0.1, 10, 5)),
+        mesh(u=d.w * np.geomspace(0.1, 10, 6),
+             v=(w := d.log(1e-3, 1e3)) * np.geomspace(0.1, 10, 5)),
         dict(a=d.h, k=d.w * d.log(0.3, 3), q=w * d.log(0.3, 3), p=d.w * d.log(0.3, 3)))),
     Family("rate law", "a*exp(-q/(8.314*t))*u^m/(1 + k*u)^2", lambda d: (
         mesh(t=np.linspace(450, 520, 5), u=d.w * np.geomspace(0.1, 10, 7)),
@@ -152,7 +153,8 @@ LABORATORY = [
         d.x(fewest=100), dict(a=-d.height(), s=d.w * d.log(0.01, 0.05), f=d.even(0, 0.3),
                               t=d.w * d.log(0.1, 0.4)))),
     Family("burst", "v*x + (u - v)*(1 - exp(-k*x))/k + c", lambda d: (
-        d.x(), dict(v=0.2 * d.height() / d.w, u=5 * d.h / d.w, k=d.log(4, 30) / d.w, c=d.offset()))),
+        d.x(), dict(v=0.2 * d.height() / d.w, u=5 * d.h / d.w, k=d.log(4, 30) / d.w,
+                    c=d.offset()))),
     Family("autocatalysis", "a*(1 - (k/q + 1)/(1 + k/q*exp((k + q)*x)))", lambda d: (
         d.x(), dict(a=d.height(), k=d.log(0.01, 0.5) / d.w, q=d.log(10, 25) / d.w))),
     Family("consecutive steps", "c + a*(1 + (k*exp(-q*x) - q*exp(-k*x))/(q - k))", lambda d: (
@@ -187,7 +189,8 @@ LABORATORY = [
         {"x": d.grid(0.25, 3)},
         dict(a=d.even(1, 2), p=d.log(0.005, 0.03), b=d.even(0.7, 1.2), q=d.log(50, 150)))),
     Family("avoided crossing", "(f + m + b*x)/2 + sqrt((f - m - b*x)^2/4 + g^2)", lambda d: (
-        d.x(), dict(f=50 * d.h, m=d.h * d.even(49.3, 49.7), b=d.h / d.w, g=d.h * d.log(0.02, 0.2)))),
+        d.x(), dict(f=50 * d.h, m=d.h * d.even(49.3, 49.7), b=d.h / d.w,
+                    g=d.h * d.log(0.02, 0.2)))),
     Family("flux arch", "a*sqrt(abs(cos(pi*(x - m)/t))) - c", lambda d: (
         d.x(fewest=60), dict(a=d.h, m=d.w * d.even(0, 0.3), t=d.w * d.log(0.3, 1.5),
                              c=0.05 * d.h))),

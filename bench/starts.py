@@ -19,9 +19,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from lab_families import LABORATORY
 from scipy import special
 from scipy.optimize import curve_fit
-from lab_families import LABORATORY
 from start_families import LATER, TUNING, Array, Draw, Family
 
 SETS = {"tuning": TUNING, "later": LATER, "laboratory": LABORATORY}

@@ -1,6 +1,8 @@
 // The options that the fitting commands share.
 #include "fit_options.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/text.hpp"
@@ -28,10 +30,10 @@ std::string dates_as_condition(std::string_view range) {
     if (!(from || to) || !(from || first.empty()) || !(to || last.empty())) continue;
     const auto is_day = [](std::string_view end) { return end.find(':') == end.npos; };
     if (from && to && *from >= *to + (is_day(last) ? 86400 : 0)) std::swap(first, last);
-    const std::string above = "x >= \"" + std::string(first) + "\"";
-    const std::string below = is_day(last) ? "x < \"" + std::string(last) + "\" + 86400"
-                                           : "x <= \"" + std::string(last) + "\"";
-    return !to ? above : !from ? below : above + " and " + below;
+    const std::string above = fmt::format(R"(x >= "{}")", first);
+    const std::string below =
+        is_day(last) ? fmt::format(R"(x < "{}" + 86400)", last) : fmt::format(R"(x <= "{}")", last);
+    return !to ? above : !from ? below : fmt::format("{} and {}", above, below);
   }
   return {};
 }

@@ -15,15 +15,13 @@ CurveValues::CurveValues(const FitProblem& problem) : problem_(problem) {
 }
 
 std::vector<double> CurveValues::at(std::span<const double> point) {
-  const PreparedModel& prepared = *problem_.prepared;
   const std::vector<double> slots = problem_.slots_at(point);
   std::vector<double> values(problem_.rows.count);
   double* const first = values.data();
   if (evaluator_) {
     evaluator_->run(slots, {.columns = {&first, 1}});
   } else {
-    prepared.callback->values(problem_.rows.column(prepared.predictors.at(0).column),
-                              expand(prepared, slots).values, values);
+    start::call_model(problem_, slots, values);
   }
   return values;
 }

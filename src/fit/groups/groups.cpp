@@ -8,6 +8,7 @@
 #include "core/threads.hpp"
 #include "fit/definition.hpp"
 #include "fit/groups/shared.hpp"
+#include "fit/local.hpp"
 #include "fit/results/summary.hpp"
 #include "fit/single.hpp"
 
@@ -62,8 +63,11 @@ FitResult fit_each(const Model& model, std::span<const Group> groups, const FitO
   }
   add_statistics(whole.points - whole.degrees_of_freedom, whole);
   if (failed.empty()) whole.status = Status::converged;
+  const char* success = uses_textbook_rules(options)
+                            ? "Every group stopped within gtol, xtol or ftol."
+                            : "Every group converged to a minimum.";
   whole.message = failed.empty()
-                      ? "Every group converged to a minimum."
+                      ? success
                       : fmt::format("{} of {} did not converge: {}.", failed.size(),
                                     count_of(groups.size(), "group"), list_in_words(failed));
   return whole;

@@ -36,6 +36,20 @@ std::vector<char> shared_slots(const PreparedModel& prepared, const FitOptions& 
   return shared;
 }
 
+// Holds no evaluator between calls, so that the memory of one serves all parts and stays in cache.
+class PassingResiduals final : public squares::Residuals {
+ public:
+  explicit PassingResiduals(const FitProblem& part) : part_(part) {}
+
+  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    return make_residuals(part_)->fold(point, kind, triangle);
+  }
+  [[nodiscard]] double resolution() const override { return make_residuals(part_)->resolution(); }
+
+ private:
+  const FitProblem& part_;
+};
+
 }  // namespace
 
 std::vector<double> SharedProblem::given_start() const {
@@ -109,8 +123,13 @@ SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
 PosedJointly::PosedJointly(std::span<const FitProblem> parts, std::span<const char> shared,
                            int threads)
     : layout(parts.size(), shared), threads_(threads) {
-  for (const FitProblem& part : parts)
-    posed_.push_back(part.with(*residuals_.emplace_back(make_residuals(part))));
+  constexpr std::size_t most_kept = 100;
+  posed_.reserve(parts.size());
+  for (const FitProblem& part : parts) {
+    const bool keeps = parts.size() <= most_kept || part.prepared->callback;
+    posed_.push_back(part.with(*residuals_.emplace_back(
+        keeps ? make_residuals(part) : std::make_unique<PassingResiduals>(part))));
+  }
 }
 
 }  // namespace talweg

@@ -81,10 +81,14 @@ double BlockModel::evaluate(std::span<const squares::Problem> parts, std::span<c
   const std::size_t width = layout_->width();
   resolution_ = 10 * parts[0].residuals.resolution();
   parallel_for(parts.size(), threads, [&](std::size_t part, std::size_t) {
-    std::vector<double> triangle(triangle_size(width + 1));
-    costs_[part] = parts[part].residuals.fold(layout_->part_of(point, part), Fold::qr, triangle);
+    std::vector<double> memory(triangle_size(width + 1) + width + 1);
+    const std::span triangle = std::span(memory).subspan(width + 1);
+    const std::span row = std::span(memory).first(width + 1);
+    for (std::size_t k = 0; k < width; ++k)
+      row[k] = point[layout_->place(part, layout_->column_of(k))];
+    costs_[part] = parts[part].residuals.fold(row.first(width), Fold::qr, triangle);
     factors_[part].clear();
-    std::vector<double> row(width + 1);
+    std::ranges::fill(row, 0.0);
     for (std::size_t i = 0; i < width; ++i) {
       for (std::size_t j = i; j < width; ++j) row[layout_->column_of(j)] = triangle[packed(i, j)];
       row[width] = triangle[packed(i, width)];
