@@ -12,25 +12,6 @@
 namespace talweg::python {
 namespace {
 
-// The buffer protocol is several times quicker than DLPack, which counts in a fit of 20 µs.
-bool view_doubles(nb::handle object, Array& array) {
-  if (!is_ndarray(object)) return false;
-  Py_buffer view;
-  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
-    PyErr_Clear();
-    return false;
-  }
-  const bool usable = std::string_view(view.format) == "d" &&
-                      reinterpret_cast<std::uintptr_t>(view.buf) % alignof(double) == 0;
-  if (usable) {
-    array.owner = nb::borrow(object);
-    array.values = {static_cast<const double*>(view.buf), view.len / sizeof(double)};
-    array.shape.assign(view.shape, view.shape + view.ndim);
-  }
-  PyBuffer_Release(&view);
-  return usable;
-}
-
 nb::object adopt(std::vector<double> values) {
   auto* held = new std::vector<double>(std::move(values));
   const nb::capsule owner(held,
@@ -49,9 +30,23 @@ bool is_ndarray(nb::handle object) {
   return object.type().is(ndarray);
 }
 
-bool holds_doubles(nb::handle object) {
-  Array array;
-  return view_doubles(object, array);
+// The buffer protocol is several times quicker than DLPack, which counts in a fit of 20 µs.
+bool Array::view(nb::handle object) {
+  if (!is_ndarray(object)) return false;
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(object.ptr(), &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return false;
+  }
+  const bool usable = std::string_view(buffer.format) == "d" &&
+                      reinterpret_cast<std::uintptr_t>(buffer.buf) % alignof(double) == 0;
+  if (usable) {
+    owner = nb::borrow(object);
+    values = {static_cast<const double*>(buffer.buf), buffer.len / sizeof(double)};
+    shape.assign(buffer.shape, buffer.shape + buffer.ndim);
+  }
+  PyBuffer_Release(&buffer);
+  return usable;
 }
 
 nb::tuple to_tuple(const Shape& shape) {
@@ -61,9 +56,9 @@ nb::tuple to_tuple(const Shape& shape) {
 }
 
 Array::Array(nb::handle numbers, const char* what) {
-  if (view_doubles(numbers, *this)) return;
+  if (view(numbers)) return;
   const nb::object converted = nb::module_::import_("talweg._data").attr("doubles")(numbers, what);
-  if (!view_doubles(converted, *this)) nb::raise_type_error("%s cannot be read as numbers", what);
+  if (!view(converted)) nb::raise_type_error("%s cannot be read as numbers", what);
 }
 
 NewArray::NewArray(const Shape& shape) {

@@ -24,6 +24,9 @@ struct Array {
   /// `what` names it in messages.
   explicit Array(nb::handle numbers, const char* what = "the array");
 
+  /// Looks at an ndarray that needs no copy, or returns false.
+  bool view(nb::handle object);
+
   /// The ndarray that holds the values.
   nb::object owner;
   std::span<const double> values;
@@ -42,8 +45,6 @@ struct NewArray {
 };
 
 [[nodiscard]] bool is_ndarray(nb::handle object);
-/// Whether it is an ndarray that an Array would not copy.
-[[nodiscard]] bool holds_doubles(nb::handle object);
 [[nodiscard]] nb::tuple to_tuple(const Shape& shape);
 
 /// A copy, as an ndarray.

@@ -58,35 +58,67 @@ double value_at(nb::handle function, double x) {
   return number;
 }
 
-// A bracket takes about ten calls of the function, which is less than a trace or a statement of the
-// problem would cost. Returns (status, message, root, iterations, evaluations).
+// A function of one number. It takes about ten calls to solve, which is less than a trace would
+// cost.
+class ScalarEquation {
+ public:
+  explicit ScalarEquation(nb::handle function) : function_(function) {}
+
+  // The last two readings are the ends of a bracket, which the solver asks for again.
+  double operator()(double x) {
+    for (const auto& [known, value] : last_) {
+      if (known == x) return value;
+    }
+    ++calls_;
+    last_ = {last_[1], std::pair(x, value_at(function_, x))};
+    return last_[1].second;
+  }
+
+  // Returns (status, message, root, iterations, calls).
+  nb::tuple solve(Interval ends, const descent::RootSettings& settings, bool searching) {
+    const descent::Box box({ends});
+    const double middle = ends.lower / 2 + ends.upper / 2;
+    const VectorCallbacks code = {.values = [this](auto x, auto out) { out[0] = (*this)(x[0]); }};
+    const auto evaluator = descent::make_evaluator(code, box, {&middle, 1});
+    const descent::RootTask task = {
+        *evaluator, box, {.exact_gradient = false, .exact_hessian = false, .opaque = true}};
+    descent::Progress progress;
+    progress.skip(calls_ - 2);
+    const descent::RootOutcome found =
+        searching ? descent::find_root(task, {&middle, 1}, settings, progress)
+                  : descent::bracketed_root(task, ends, settings, progress);
+    return nb::make_tuple(to_string(found.status), found.message, found.x.at(0),
+                          progress.iterations(), calls_);
+  }
+
+ private:
+  nb::handle function_;
+  std::array<std::pair<double, double>, 2> last_ = {{{unknown, unknown}, {unknown, unknown}}};
+  std::size_t calls_ = 0;
+};
+
 nb::tuple root_between(nb::handle function, double a, double b, bool halving,
                        std::optional<double> xtol, std::optional<std::size_t> max_iterations) {
   if (!std::isfinite(a) || !std::isfinite(b)) fail("the ends of the bracket must be finite");
-  const double at_a = value_at(function, a);
-  const double at_b = value_at(function, b);
+  ScalarEquation equation(function);
+  const double at_a = equation(a);
+  const double at_b = equation(b);
   if ((at_a > 0 && at_b > 0) || (at_a < 0 && at_b < 0))
     throw nb::value_error("f(a) and f(b) must have different signs");
   if (at_a == 0 || at_b == 0) return nb::make_tuple("converged", "", at_a == 0 ? a : b, 0, 2);
-  std::size_t evaluations = 2;
-  const auto values = [&](std::span<const double> x, std::span<double> out) {
-    evaluations += x[0] == a || x[0] == b ? 0 : 1;
-    out[0] = x[0] == a ? at_a : x[0] == b ? at_b : value_at(function, x[0]);
-  };
-  const descent::Box box({{std::min(a, b), std::max(a, b)}});
-  const double middle = a / 2 + b / 2;
-  const auto equation =
-      descent::make_evaluator(VectorCallbacks{.values = values}, box, {&middle, 1});
-  descent::Progress progress;
-  const descent::RootOutcome found = descent::find_root(
-      {*equation, box, {.exact_gradient = false, .exact_hessian = false, .opaque = true}},
-      {&middle, 1},
-      {.method = halving ? RootMethod::bisection : RootMethod::brent,
-       .xtol = xtol,
-       .max_iterations = max_iterations},
-      progress);
-  return nb::make_tuple(to_string(found.status), found.message, found.x.at(0),
-                        progress.iterations(), evaluations);
+  const RootMethod method = halving ? RootMethod::bisection : RootMethod::brent;
+  return equation.solve({std::min(a, b), std::max(a, b)},
+                        {.method = method, .xtol = xtol, .max_iterations = max_iterations}, true);
+}
+
+// None if secants from the two points meet no change of sign.
+nb::object root_near(nb::handle function, double x0, double x1, std::optional<double> xtol,
+                     std::optional<std::size_t> max_iterations) {
+  ScalarEquation equation(function);
+  const std::optional<Interval> ends = descent::bracket_by_secants(std::ref(equation), x0, x1);
+  if (!ends) return nb::none();
+  return equation.solve(
+      *ends, {.method = RootMethod::brent, .xtol = xtol, .max_iterations = max_iterations}, false);
 }
 
 const Bindings root_bindings([](nb::module_& module) {
@@ -96,6 +128,8 @@ const Bindings root_bindings([](nb::module_& module) {
       .def_prop_ro("text", [](const RootResult& result) { return to_text(result); })
       .def_prop_ro("json", [](const RootResult& result) { return to_json(result); });
   module.def("root", find_root);
+  module.def("root_near", root_near, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+             nb::arg().none());
   module.def("root_between", root_between, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg().none());
 });

@@ -120,7 +120,7 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
                            [&code](In x, Out out) { code.call(x, out); }};
   keywords.read("coarseness", system.coarseness);
   if (const nb::handle jacobian = keywords.take("jacobian"); jacobian.is_valid()) {
-    system.jacobian = [jacobian](In x, In /*residuals*/, bool /*careful*/, Jacobian& out) {
+    system.jacobian = [jacobian](In x, In /*residuals*/, sparse::Care /*care*/, Jacobian& out) {
       const nb::gil_scoped_acquire gil;
       read_jacobian(jacobian(to_numpy(x)), out);
     };
@@ -133,6 +133,8 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
   }
   if (const nb::handle steps = keywords.take("steps"); steps.is_valid())
     differences.relative_steps = Array(steps).copy();
+  if (const nb::handle sizes = keywords.take("sizes"); sizes.is_valid())
+    differences.typical_sizes = Array(sizes).copy();
   keywords.read("central", differences.central);
   if (const nb::handle many = keywords.take("evaluate_many"); many.is_valid())
     differences.evaluate_many = [many](In points, Out residuals) {

@@ -45,20 +45,20 @@ nb::object simulate_table(const std::string& formula, const nb::dict& given) {
   return to_python(without_gil([&] { return simulate(formula, options); }));
 }
 
-bool holds_no_gaps(nb::handle numbers) {
-  const Array array(numbers);
+bool holds_no_gaps(const Array& array) {
   return reductions().all_above(array.values.data(), array.size(), -infinity);
 }
 
 const Bindings table_bindings([](nb::module_& module) {
   module.attr("all_tables") = ReadOptions::all_tables;
-  module.def("holds_doubles", holds_doubles, nb::arg().none());
-  module.def("all_finite", holds_no_gaps);
+  module.def(
+      "holds_doubles", [](nb::handle numbers) { return Array().view(numbers); }, nb::arg().none());
+  module.def("all_finite", [](nb::handle numbers) { return holds_no_gaps(Array(numbers)); });
   module.def(
       "holds_finite_doubles",
       [](nb::handle numbers) {
-        return holds_doubles(numbers) && nb::cast<std::size_t>(numbers.attr("size")) > 0 &&
-               holds_no_gaps(numbers);
+        Array array;
+        return array.view(numbers) && array.size() > 0 && holds_no_gaps(array);
       },
       nb::arg().none());
   module.def("read", read_table);

@@ -73,6 +73,14 @@ Tracer* as_tracer(nb::handle value) {
   return Py_TYPE(value.ptr()) == tracer_type ? nb::inst_ptr<Tracer>(value) : nullptr;
 }
 
+// As nb::cast, without looking the type up.
+nb::object wrapped(Tracer tracer) {
+  nb::object made = nb::inst_alloc(tracer_type);
+  new (nb::inst_ptr<Tracer>(made)) Tracer(std::move(tracer));
+  nb::inst_mark_ready(made);
+  return made;
+}
+
 Tracer& tracer_in(nb::handle self) {
   Tracer* tracer = as_tracer(self);
   if (tracer == nullptr) throw nb::next_overload();
@@ -166,7 +174,7 @@ std::optional<Tracer> add_elements(nb::handle a, nb::handle b) {
 nb::object operate(const Tracer& any, const Ufunc& ufunc, nb::handle a, nb::handle b) {
   std::optional<Tracer> result = ufunc.op == Op::add ? add_elements(a, b) : std::nullopt;
   if (!result) result = apply(any, ufunc.op, ufunc.swapped ? std::array{b, a} : std::array{a, b});
-  if (result) return nb::cast(std::move(*result));
+  if (result) return wrapped(std::move(*result));
   return tracing("elementwise")(nb::module_::import_("numpy").attr(ufunc.name), a, b);
 }
 
@@ -180,7 +188,7 @@ nb::object array_ufunc(Tracer& self, nb::handle ufunc, nb::handle method, const 
     for (std::size_t k = 0; k < inputs.size(); ++k)
       operands[known->swapped ? 1 - k : k] = inputs[k];
     if (auto result = apply(self, known->op, std::span(operands).first(inputs.size())))
-      return nb::cast(std::move(*result));
+      return wrapped(std::move(*result));
   }
   return tracing("array_ufunc")(ufunc, method, inputs, keywords);
 }
@@ -206,30 +214,50 @@ nb::object get_item(nb::handle object, nb::handle key) {
   return tracing("get_item")(object, key);
 }
 
+PyObject* untraceable_type = nullptr;
+
+// Arithmetic is most of a trace, and a slot is called in half the time of a method.
+template <Op Operation>
+PyObject* arithmetic(PyObject* a, PyObject* b) noexcept {
+  try {
+    const char* name = Operation == Op::pow ? "power" : describe(Operation).name.data();
+    return operate(tracer_in(as_tracer(a) != nullptr ? a : b), {name, Operation}, a, b)
+        .release()
+        .ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    PyErr_SetString(untraceable_type, error.what());
+  }
+  return nullptr;
+}
+
+PyObject* power(PyObject* a, PyObject* b, PyObject* modulus) {
+  return modulus == Py_None ? arithmetic<Op::pow>(a, b) : Py_NewRef(Py_NotImplemented);
+}
+
+const std::array<PyType_Slot, 6> arithmetic_slots = {
+    {{Py_nb_add, reinterpret_cast<void*>(arithmetic<Op::add>)},
+     {Py_nb_subtract, reinterpret_cast<void*>(arithmetic<Op::subtract>)},
+     {Py_nb_multiply, reinterpret_cast<void*>(arithmetic<Op::multiply>)},
+     {Py_nb_true_divide, reinterpret_cast<void*>(arithmetic<Op::divide>)},
+     {Py_nb_power, reinterpret_cast<void*>(power)}}};
+
 void bind_operators(nb::class_<Tracer>& type) {
-  const auto binary = [&](const char* name, const char* reflected, Ufunc ufunc) {
+  const auto comparison = [&](const char* name, Ufunc ufunc) {
     type.def(
         name,
         [ufunc](nb::handle self, nb::handle other) {
           return operate(tracer_in(self), ufunc, self, other);
         },
         nb::arg().none());
-    if (reflected == nullptr) return;
-    type.def(reflected, [ufunc](nb::handle self, nb::handle other) {
-      return operate(tracer_in(self), ufunc, other, self);
-    });
   };
-  binary("__add__", "__radd__", {"add", Op::add});
-  binary("__sub__", "__rsub__", {"subtract", Op::subtract});
-  binary("__mul__", "__rmul__", {"multiply", Op::multiply});
-  binary("__truediv__", "__rtruediv__", {"divide", Op::divide});
-  binary("__pow__", "__rpow__", {"power", Op::pow});
-  binary("__lt__", nullptr, {"less", Op::less});
-  binary("__le__", nullptr, {"less_equal", Op::at_most});
-  binary("__gt__", nullptr, {"greater", Op::less, true});
-  binary("__ge__", nullptr, {"greater_equal", Op::at_most, true});
-  binary("__eq__", nullptr, {"equal", Op::equal});
-  binary("__ne__", nullptr, {"not_equal", Op::unequal});
+  comparison("__lt__", {"less", Op::less});
+  comparison("__le__", {"less_equal", Op::at_most});
+  comparison("__gt__", {"greater", Op::less, true});
+  comparison("__ge__", {"greater_equal", Op::at_most, true});
+  comparison("__eq__", {"equal", Op::equal});
+  comparison("__ne__", {"not_equal", Op::unequal});
   type.def("__neg__", [](nb::handle self) {
     std::optional<Tracer> result =
         apply(tracer_in(self), Op::negate, std::array<nb::handle, 1>{self});
@@ -360,7 +388,8 @@ void bind_pieces(nb::class_<Tracer>& type) {
 
 const Bindings tracer_bindings([](nb::module_& module) {
   const nb::exception<Untraceable> refusal(module, "Untraceable", PyExc_TypeError);
-  nb::class_<Tracer> type(module, "Tracer");
+  nb::class_<Tracer> type(module, "Tracer", nb::type_slots(arithmetic_slots.data()));
+  untraceable_type = refusal.ptr();
   tracer_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   bind_operators(type);
   bind_pieces(type);

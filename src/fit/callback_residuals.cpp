@@ -8,6 +8,8 @@
 
 #include "fit/residuals.hpp"
 #include "fit/weighting.hpp"
+#include "solve/minimize/vectors.hpp"
+#include "solve/squares/stored_table.hpp"
 
 namespace talweg {
 namespace {
@@ -28,7 +30,7 @@ class CallbackResiduals final : public squares::Residuals {
         rows_(problem.rows.count),
         size_(prepared_.free_count),
         slots_(problem.slots),
-        table_(rows_ * (size_ + 1)),
+        table_(rows_, size_),
         other_(rows_),
         precision_(rows_, 1),
         steps_(size_) {
@@ -40,17 +42,47 @@ class CallbackResiduals final : public squares::Residuals {
   }
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
-    std::ranges::copy(point, slots_.begin());
-    call(column(size_));
-    if (!reductions().all_above(column(size_).data(), rows_, -infinity)) return unknown;
+    if (std::isnan(cost(point))) return unknown;
     if (prepared_.callback->jacobian) {
       take_jacobian();
     } else {
       take_differences(kind == Fold::qr);
     }
-    const double cost = weigh();
-    fold_stored(kind, table_.data(), rows_, size_ + 1, 1, rows_, triangle);
-    return cost;
+    weigh(column(size_), other_);
+    for (std::size_t slot = 0; slot < size_ && !plain(); ++slot)
+      std::ranges::transform(column(slot), other_, column(slot).begin(), std::multiplies());
+    table_.fold(point, kind, triangle);
+    return latest_.cost;
+  }
+
+  [[nodiscard]] std::size_t calls_in_fold() const override {
+    return prepared_.callback->jacobian ? 0 : size_ + 1;
+  }
+
+  double cost(std::span<const double> point) override {
+    std::ranges::copy(point, slots_.begin());
+    if (!std::ranges::equal(latest_.point, point)) std::swap(latest_, earlier_);
+    if (!point.empty() && std::ranges::equal(latest_.point, point)) return latest_.cost;
+    latest_.point.clear();
+    latest_.values.resize(rows_);
+    call(latest_.values);
+    latest_.point.assign(point.begin(), point.end());
+    const bool finite = reductions().all_above(latest_.values.data(), rows_, -infinity);
+    return latest_.cost = finite ? weigh(other_, other_) : unknown;
+  }
+
+  double fold_by_secant(std::span<const double> point, Fold kind,
+                        std::span<double> triangle) override {
+    if (prepared_.loss != Loss::squares || std::isnan(cost(point))) return unknown;
+    weigh(other_, other_);
+    table_.move_by_secant(point, other_);
+    table_.fold(point, kind, triangle);
+    return latest_.cost;
+  }
+
+  void expect_noise(double deviation) override {
+    const double norm = deviation * std::sqrt(static_cast<double>(rows_));
+    if (std::exchange(noise_, norm) != norm) std::ranges::fill(steps_, 0.0);
   }
 
   [[nodiscard]] double resolution() const override {
@@ -58,7 +90,16 @@ class CallbackResiduals final : public squares::Residuals {
   }
 
  private:
-  std::span<double> column(std::size_t k) { return std::span(table_).subspan(k * rows_, rows_); }
+  struct Reading {
+    std::vector<double> point;
+    std::vector<double> values;
+    double cost = unknown;
+  };
+
+  std::span<double> column(std::size_t k) { return table_.column(k); }
+  [[nodiscard]] bool plain() const {
+    return prepared_.loss == Loss::squares && !prepared_.sigma && !prepared_.weights;
+  }
   [[nodiscard]] std::span<const double> x() const {
     return problem_.rows.column(prepared_.predictors.at(0).column);
   }
@@ -71,7 +112,7 @@ class CallbackResiduals final : public squares::Residuals {
     const std::size_t count = all.values.size();
     jacobian_.resize(rows_ * count);
     prepared_.callback->jacobian(x(), all.values, jacobian_);
-    std::fill_n(table_.begin(), size_ * rows_, 0.0);
+    std::fill_n(table_.entries().begin(), size_ * rows_, 0.0);
     for (std::size_t k = 0; k < count; ++k) {
       const PreparedParameter& parameter = prepared_.parameters[k];
       for (std::size_t slot = 0; slot < size_; ++slot) {
@@ -99,38 +140,43 @@ class CallbackResiduals final : public squares::Residuals {
     double width = call_moved(slot, step <= room_above || room_above >= room_below ? step : -step,
                               column(slot));
     if (central) width -= call_moved(slot, -step, other_);
-    const std::span<const double> base = central ? other_ : column(size_);
-    double squared = 0;
-    for (std::size_t row = 0; row < rows_; ++row) {
-      const double change = column(slot)[row] - base[row];
-      squared += std::pow(change * precision_[row], 2);
-      column(slot)[row] = change / width;
-    }
-    return std::sqrt(squared) * step / std::abs(width);
+    descent::subtract(column(slot), central ? other_ : latest_.values, column(slot));
+    const double change = weighted_norm(column(slot));
+    descent::multiply(column(slot), 1 / width);
+    return change * step / std::abs(width);
+  }
+
+  double weighted_norm(std::span<const double> values) {
+    if (plain()) return descent::norm(values);
+    std::ranges::transform(values, precision_, other_.begin(), std::multiplies());
+    return descent::norm(other_);
   }
 
   // Each step is sized to change the model by the same amount, which balances rounding against
   // curvature whatever the parameter's units or offset.
   void take_differences(bool central) {
-    const bool single = is_single_precision(column(size_));
+    const bool single = is_single_precision(latest_.values);
     const double epsilon =
         single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-    double misfit = 0;
-    for (std::size_t row = 0; row < rows_; ++row)
-      misfit += std::pow((column(size_)[row] - problem_.response()[row]) * precision_[row], 2);
+    descent::subtract(latest_.values, problem_.response(), other_);
+    const double misfit = std::pow(weighted_norm(other_), 2);
     // With no data, as in a system of equations, the first residuals set the scale.
     if (problem_.data_squared == 0 && first_misfit_ == 0) first_misfit_ = misfit;
     const double variation = std::sqrt(
         std::max({problem_.data_spread, misfit, first_misfit_, epsilon * problem_.data_squared}));
-    const double rounding = epsilon * std::max(std::sqrt(problem_.data_squared), variation);
+    const double rounding =
+        std::max(epsilon * std::max(std::sqrt(problem_.data_squared), variation), noise_);
+    const double coarseness = noise_ > 0 ? std::max(epsilon, noise_ / variation) : epsilon;
     const double widening = central ? std::min(std::pow(variation / rounding, 1. / 6), 400.0) : 1;
     const double wanted = std::sqrt(rounding * variation) * widening;
     for (std::size_t slot = 0; slot < size_; ++slot) {
       const double size = std::abs(slots_[slot]);
       const double smallest = std::max(8 * epsilon * size, 1e-290);
-      const double largest = (single ? 1e-2 : 1e-4) * std::max(size, 1.0);
+      const double largest =
+          std::clamp(std::sqrt(coarseness) * 30, 1e-4, 0.1) * std::max(size, 1.0);
       double step = std::clamp(
-          (steps_[slot] > 0 ? steps_[slot] : std::sqrt(epsilon) * (size > 0 ? size : 1)) * widening,
+          (steps_[slot] > 0 ? steps_[slot] : std::sqrt(coarseness) * (size > 0 ? size : 1)) *
+              widening,
           smallest, largest);
       for (int tries = 0; tries < 6; ++tries) {
         const double ratio = wanted / difference(slot, step, central);
@@ -144,20 +190,21 @@ class CallbackResiduals final : public squares::Residuals {
     }
   }
 
-  // Turns the model and its derivatives into the weighted columns [J r], and returns the cost.
-  double weigh() {
+  // Writes the factor on each row's derivatives and then its residual, and returns the cost.
+  double weigh(std::span<double> residuals, std::span<double> factors) {
+    if (plain()) {
+      descent::subtract(latest_.values, problem_.response(), residuals);
+      return descent::dot(residuals, residuals);
+    }
     double cost = 0;
-    const std::span<double> factors = other_;
     for (std::size_t row = 0; row < rows_; ++row) {
       const WeightedRow<double> weighted =
-          weigh_row(prepared_.loss, column(size_)[row], problem_.response()[row], precision_[row],
+          weigh_row(prepared_.loss, latest_.values[row], problem_.response()[row], precision_[row],
                     slots_.back());
       factors[row] = weighted.factor;
-      column(size_)[row] = weighted.residual;
+      residuals[row] = weighted.residual;
       cost += weighted.cost;
     }
-    for (std::size_t slot = 0; slot < size_; ++slot)
-      std::ranges::transform(column(slot), factors, column(slot).begin(), std::multiplies());
     return cost;
   }
 
@@ -166,13 +213,17 @@ class CallbackResiduals final : public squares::Residuals {
   std::size_t rows_;
   std::size_t size_;
   std::vector<double> slots_;
-  /// The columns of J, and then the model.
-  std::vector<double> table_;
+  squares::StoredTable table_;
+  /// The model at the last two points, since a step that fails is followed by the one before it.
+  Reading latest_;
+  Reading earlier_;
   std::vector<double> other_;
   std::vector<double> precision_;
   std::vector<double> jacobian_;
   std::vector<double> steps_;
   double first_misfit_ = 0;
+  /// The norm of the noise in the weighted model, beyond rounding.
+  double noise_ = 0;
 };
 
 }  // namespace

@@ -286,6 +286,7 @@ def test_a_bracket_takes_about_as_many_calls_as_scipys(xtol):
     assert ours.converged and ours.function_calls <= theirs.function_calls + 3
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_a_pole_is_not_a_root():
     assert not to.root_scalar(lambda x: 1 / (x - 1), bracket=[0, 3], xtol=1e-3).converged
     assert so.root_scalar(math.tan, bracket=[1, 2]).converged

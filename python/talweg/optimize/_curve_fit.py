@@ -302,6 +302,8 @@ def curve_fit(
             "linear",
             *LOSS_SLOPES,
         )
+        # Only `x_scale` tells differences the size of a parameter that starts at zero.
+        by_rows = by_rows and (start is None or start.all() or np.ndim(kwargs.get("x_scale")) == 0)
     solve = fit_rows if by_rows and not isinstance(jac, str) else fit_residuals
     try:
         found = solve(problem, kwargs)

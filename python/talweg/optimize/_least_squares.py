@@ -23,8 +23,8 @@ from talweg.optimize._common import (
 
 EPSILON = float(np.finfo(float).eps)
 DEFAULT_TOLERANCE = 1e-8
-#: A step by differences costs many calls, so those stop where SciPy's default `ftol` would.
-DIFFERENCES_TOLERANCE = 1e-4
+#: A step by differences costs many calls, so those stop at about the accuracy of SciPy's defaults.
+DIFFERENCES_TOLERANCE = 1e-5
 #: A larger `ftol` asks for a rough answer, and is applied as SciPy's rule, with no verdict.
 LOOSEST_VERIFIED = 1e-4
 #: Beyond this many entries, the Jacobian of a trace is returned as a sparse matrix.
@@ -311,6 +311,8 @@ def least_squares(
         options["steps"] = (
             None if diff_step is None else np.broadcast_to(np.abs(diff_step), start.shape)
         )
+        if x_scale is not None and not isinstance(x_scale, str):
+            options["sizes"] = np.broadcast_to(x_scale, start.shape)
         if jac_sparsity is not None:
             options["sparsity"] = nonzero_places(jac_sparsity, shape, dense_only)
     code = _core.Code(function, start, {}, "its own Jacobian was given" if callable(jac) else "")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 import talweg._core as _core
-from talweg._data import Doubles
+from talweg._data import Doubles, doubles
 from talweg._model import Function, signature
 from talweg.optimize._common import OptimizeResult, mapper, with_arguments
 from talweg.optimize._minimize import minimize
@@ -22,6 +23,9 @@ FLAGS = {"converged": "converged", "iteration_limit": "convergence error"}
 
 class RootResults(OptimizeResult):
     """Has `root`, `iterations`, `function_calls`, `converged`, `flag` and `method`."""
+
+    # Quicker than `__getattr__`, by a tenth of a whole solve.
+    root = property(itemgetter("root"))
 
 
 def chosen_method(method: str | None, bracket: Any, x0: Any, fprime: Any, fprime2: Any) -> str:
@@ -56,14 +60,24 @@ def stopping_rules(
     return xtol, rules["maxiter"]
 
 
-def secant_point(f: Function, x0: Any, x1: float) -> Any:
-    """Where SciPy's first step goes, which decides among several roots."""
-    if x1 == x0:
+def from_a_start(
+    f: Function, fprime: Any, x0: Any, x1: Any, xtol: float | None, maxiter: int | None
+) -> tuple[tuple[Any, ...], str, str, str]:
+    """What `_core.root_between` returns, and then the method, the evaluation and the reason."""
+    start = x0 if type(x0) is float else doubles(x0, "x0").item()
+    if x1 is not None and x1 == start:
         raise ValueError("x1 and x0 must be different")
-    with np.errstate(all="ignore"):
-        before, after = (np.float64(np.ravel(f(np.float64(x)))[0]) for x in (x0, x1))
-        point = x1 - after * (x1 - x0) / (after - before)
-        return point if np.isfinite(point) and np.isfinite(f(point)).all() else x0
+    if not fprime:
+        second = start + 1e-4 * (abs(start) or 1) if x1 is None else x1
+        found = _core.root_near(f, start, second, xtol, maxiter)
+        if found and found[0] != "no_root":
+            return found, "secant", "callback", "secants need no derivatives"
+    derivatives = {"jacobian": lambda x: fprime(x[0])} if fprime else {}
+    code = _core.Code(lambda x: f(x[0]), [start], derivatives, "")
+    rules = {"method": "newton", "start": [start], "xtol": xtol, "max_iter": maxiter}
+    result = _core.root(code, rules)
+    found = result.status, result.message, float(result.x[0]), result.iterations, result.evaluations
+    return found, result.method, code.evaluation, code.reason
 
 
 def root_scalar(
@@ -83,7 +97,7 @@ def root_scalar(
     """Find a root of `f(x, *args)`, as `scipy.optimize.root_scalar` does.
 
     `converged` means a true root: a pole or a jump in the bracket is not one. The result's `method`
-    names the method that ran: "brent", "bisection" or "newton".
+    names the method that ran: "brent", "bisection", "secant" or "newton".
     """
     name = chosen_method(method, bracket, x0, fprime, fprime2)
     if options or xtol is not None or rtol is not None:
@@ -98,19 +112,10 @@ def root_scalar(
         fprime = fprime if callable(fprime) else lambda x: together(x)[1]
     if name in BRACKETING:
         method, evaluation, reason = BRACKETING[name], "callback", "a bracket needs no derivatives"
-        status, message, root, iterations, calls = _core.root_between(
-            f, bracket[0], bracket[1], name == "bisect", xtol, maxiter
-        )
+        found = _core.root_between(f, bracket[0], bracket[1], name == "bisect", xtol, maxiter)
     else:
-        start = [secant_point(f, x0, x1) if x1 is not None and not fprime else x0]
-        derivatives = {"jacobian": lambda x: fprime(x[0])} if fprime else {}
-        code = _core.Code(lambda x: f(x[0]), start, derivatives, "")
-        found = _core.root(
-            code, {"method": "newton", "start": start, "xtol": xtol, "max_iter": maxiter}
-        )
-        status, message, root = found.status, found.message, float(found.x[0])
-        iterations, calls, method = found.iterations, found.evaluations, found.method
-        evaluation, reason = code.evaluation, code.reason
+        found, method, evaluation, reason = from_a_start(f, fprime, x0, x1, xtol, maxiter)
+    status, message, root, iterations, calls = found
     return RootResults(
         converged=status == "converged",
         flag=FLAGS.get(status, message),

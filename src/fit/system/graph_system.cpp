@@ -127,7 +127,7 @@ sparse::System GraphSystem::bind(std::span<const double* const> columns) const {
   const auto residuals = [runner = std::make_shared<Runner>(residuals_, columns)](
                              sparse::In x, sparse::Out out) { runner->run(x, out); };
   const auto jacobian = [this, runner = std::make_shared<Runner>(derivatives_, columns)](
-                            sparse::In x, sparse::In /*residuals*/, bool /*careful*/,
+                            sparse::In x, sparse::In /*residuals*/, sparse::Care /*care*/,
                             sparse::Jacobian& out) {
     if (out.values.empty()) out = pattern_;
     out.values.resize(entries_);

@@ -101,6 +101,26 @@ class Bracket {
 
 }  // namespace
 
+std::optional<Interval> bracket_by_secants(const std::function<double(double)>& equation,
+                                           double before, double x) {
+  Reading last = {before, equation(before)};
+  for (int count = 0; count < 30 && std::isnormal(last.value) && std::isfinite(x); ++count) {
+    const Reading here = {x, equation(x)};
+    if (!std::isfinite(here.value)) break;
+    if (here.value != 0 && (here.value < 0) != (last.value < 0))
+      return Interval{std::min(last.x, x), std::max(last.x, x)};
+    const double step = here.value * ((last.x - x) / (here.value - last.value));
+    // Steps that close in from one side, or hit zero, are made to overshoot.
+    if (here.value == 0) {
+      x += 1e-6 * (x - last.x);
+      continue;
+    }
+    x += step * (std::abs(step) < 1e-3 * std::abs(x) ? 1.01 : 1);
+    last = here;
+  }
+  return {};
+}
+
 RootOutcome bracketed_root(const RootTask& task, Interval ends, const RootSettings& settings,
                            Progress& progress) {
   const bool halving = settings.method == RootMethod::bisection;

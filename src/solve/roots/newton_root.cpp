@@ -1,5 +1,6 @@
 // Newton's method for equations. A step is shortened until it passes Deuflhard's natural
 // monotonicity test, which no rescaling of the equations can change.
+#include "solve/roots/lu.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {
@@ -12,10 +13,11 @@ class NewtonRoot {
         settings_(settings),
         progress_(progress),
         x_(start.begin(), start.end()),
-        reach_(x_.size()),
-        lengths_(x_.size()),
         residuals_(task.equations.count()),
-        jacobian_(residuals_.size(), x_.size()) {}
+        jacobian_(residuals_.size(), x_.size()) {
+    for (Vector* each : {&reach_, &lengths_, &columns_, &most_, &step_, &next_, &next_step_})
+      each->resize(x_.size());
+  }
 
   RootOutcome run() {
     task_.box.clamp(x_);
@@ -28,97 +30,108 @@ class NewtonRoot {
     const std::size_t limit = settings_.max_iterations.value_or(settings_.step ? 100'000 : 1000);
     double moved = infinity;
     for (std::size_t iteration = 0;; ++iteration) {
-      const Vector step = correction(residuals_);
+      const In step = correction(residuals_, step_);
       // Small steps also lead away from a pole, but there they grow.
       const double settled = norm(step) <= moved ? moved : infinity;
       std::optional<RootOutcome> stop = stop_by_rule(x_, residuals_, settled, settings_, progress_);
       const bool arrived = relative_size(step, lengths_) <= epsilon || has_vanished();
       if (stop && (stop->converged() || !arrived)) return *stop;
       if (arrived || iteration == limit) break;
-      Vector next = settings_.step ? moved_by(*settings_.step, step) : safeguarded(step);
-      if (next.empty() || next == x_) break;
-      subtract(next, x_, x_);
+      if (!(settings_.step ? try_step(*settings_.step) : find_safe_step())) break;
+      subtract(next_, x_, x_);
       moved = norm(x_);
-      x_ = std::move(next);
+      std::swap(x_, next_);
       if (!linearize() || (largest(x_) > 1e150 && largest(residuals_) > 0)) return diverged();
       progress_.advance(x_, norm(residuals_), unknown);
       if (settings_.step && relative_size(step, lengths_) <= 1e-13) break;
     }
-    const RootOutcome outcome = judge_root(task_, x_, reach_);
-    return !outcome.converged() && settings_.step && outcome.size() > best_.size() ? diverged()
-                                                                                   : outcome;
+    RootOutcome outcome = judge_root(task_, x_, reach_);
+    if (!outcome.converged() && settings_.step && outcome.size() > best_.size()) return diverged();
+    return outcome;
   }
 
  private:
   bool linearize() {
     task_.equations.jacobian(x_, residuals_, jacobian_.values);
     if (!all_finite(residuals_) || !all_finite(x_)) return false;
-    if (norm(residuals_) < best_.size()) best_ = {.x = x_, .residuals = residuals_};
-    zero_if_not_finite(jacobian_.values);
-    // Columns and rows are brought to like sizes, so that rank is judged fairly.
+    if (norm(residuals_) < best_.size()) {
+      best_.x = x_;
+      best_.residuals = residuals_;
+    }
+    if (!all_finite(jacobian_.values)) zero_if_not_finite(jacobian_.values);
     for (std::size_t i = 0; i < x_.size(); ++i) {
       reach_[i] = std::max(reach_[i], std::abs(x_[i]));
       lengths_[i] = std::abs(x_[i]);
+      columns_[i] = magnitude(reach_[i]);
+      most_[i] = task_.box.fixes(i) ? 0 : columns_[i];
     }
+    // Columns and rows are brought to like sizes, so that rank is judged fairly.
     rows_.assign(residuals_.size(), 1);
-    columns_.resize(x_.size());
-    std::ranges::transform(reach_, columns_.begin(), magnitude);
-    for (std::size_t j = 0; j < residuals_.size(); ++j) {
-      for (std::size_t i = 0; i < x_.size(); ++i) {
-        jacobian_(j, i) *= task_.box.fixes(i) ? 0 : columns_[i];
-      }
-    }
-    for (int sweep = 0; sweep < 2; ++sweep) equilibrate();
-    inverse_ = row_space_of(jacobian_, 4 * epsilon).inverse;
+    scale_columns(most_);
+    if (equilibrate()) (void)equilibrate();
+    regular_ = lu_.factor(jacobian_, 1e-8);
+    if (!regular_) inverse_ = row_space_of(jacobian_, 4 * epsilon).inverse;
     return true;
   }
 
-  void equilibrate() {
-    Vector most(x_.size());
-    for (std::size_t j = 0; j < rows_.size(); ++j) {
-      const double unit = largest(jacobian_[j]) > 1e-300 ? largest(jacobian_[j]) : 1;
-      multiply(jacobian_[j], 1 / unit);
-      rows_[j] /= unit;
-      for (std::size_t i = 0; i < most.size(); ++i) {
-        most[i] = std::max(most[i], std::abs(jacobian_(j, i)));
-      }
-    }
-    for (std::size_t i = 0; i < most.size(); ++i) {
-      if (most[i] < 1e-300 || most[i] > 1e-4) continue;
-      columns_[i] /= most[i];
-      for (std::size_t j = 0; j < rows_.size(); ++j) jacobian_(j, i) /= most[i];
-    }
+  void scale_columns(In factors) {
+    for (std::size_t j = 0; j < rows_.size(); ++j)
+      std::ranges::transform(jacobian_[j], factors, jacobian_[j].begin(), std::multiplies());
   }
 
-  // -inverse(J) residuals, with the Jacobian of the current point.
-  [[nodiscard]] Vector correction(Vector residuals) const {
-    for (std::size_t j = 0; j < residuals.size(); ++j) residuals[j] *= -rows_[j];
-    Vector step(x_.size());
-    inverse_.add_rows(residuals, step);
+  // Returns whether a column was so small that it was scaled too.
+  bool equilibrate() {
+    std::ranges::fill(most_, 0);
+    for (std::size_t j = 0; j < rows_.size(); ++j) {
+      const double size = largest(jacobian_[j]);
+      const double factor = size > 1e-300 ? 1 / size : 1;
+      rows_[j] *= factor;
+      for (std::size_t i = 0; i < most_.size(); ++i)
+        most_[i] = std::max(most_[i], std::abs(jacobian_(j, i) *= factor));
+    }
+    for (std::size_t i = 0; i < most_.size(); ++i) {
+      most_[i] = most_[i] < 1e-300 || most_[i] > 1e-4 ? 1 : 1 / most_[i];
+      columns_[i] *= most_[i];
+    }
+    if (largest(most_) == 1) return false;
+    scale_columns(most_);
+    return true;
+  }
+
+  // Writes and returns -inverse(J) residuals, with the Jacobian of the current point.
+  In correction(In residuals, Vector& step) {
+    scaled_.resize(residuals.size());
+    for (std::size_t j = 0; j < residuals.size(); ++j) scaled_[j] = -rows_[j] * residuals[j];
+    if (regular_) {
+      lu_.solve(step = scaled_);
+    } else {
+      std::ranges::fill(step, 0);
+      inverse_.add_rows(scaled_, step);
+    }
     for (std::size_t i = 0; i < step.size(); ++i) step[i] *= columns_[i];
     return step;
   }
 
-  [[nodiscard]] Vector moved_by(double factor, In step) const {
-    Vector x(x_.size());
-    move_along(x_, factor, step, x);
-    task_.box.clamp(x);
-    return x;
+  // Sets `next_`, and returns whether it is another point.
+  bool try_step(double factor) {
+    move_along(x_, factor, step_, next_);
+    task_.box.clamp(next_);
+    return next_ != x_;
   }
 
-  // Empty if no multiple of the step helps.
-  [[nodiscard]] Vector safeguarded(In step) const {
-    const double size = relative_size(step, columns_);
-    Vector residuals(residuals_.size());
+  // Sets `next_`, and returns false if no multiple of the step helps.
+  bool find_safe_step() {
+    const double size = relative_size(step_, columns_);
+    next_residuals_.resize(residuals_.size());
     double factor = 1;
     for (int cuts = 0; cuts < 200; ++cuts, factor *= cuts < 8 ? 0.5 : 0.1) {
-      Vector x = moved_by(factor, step);
-      if (x == x_ || (cuts > 0 && factor * size < 1e-10)) break;
-      task_.equations.values(x, residuals);
-      if (!all_finite(residuals)) continue;
-      if (relative_size(correction(residuals), columns_) < (1 - 1e-4 * factor) * size) return x;
+      if (!try_step(factor) || (cuts > 0 && factor * size < 1e-10)) break;
+      task_.equations.values(next_, next_residuals_);
+      if (!all_finite(next_residuals_)) continue;
+      const In left = correction(next_residuals_, next_step_);
+      if (relative_size(left, columns_) < (1 - 1e-4 * factor) * size) return true;
     }
-    return {};
+    return false;
   }
 
   // A multiple root at zero is approached for ever, by a constant factor at each step.
@@ -151,7 +164,15 @@ class NewtonRoot {
   Matrix jacobian_;  // With its rows multiplied by `rows_`, and its columns by `columns_`.
   Vector rows_;
   Vector columns_;
+  Vector most_;
+  bool regular_ = false;  // Whether `lu_` serves; otherwise `inverse_` does.
+  Lu lu_;
   Matrix inverse_;
+  Vector scaled_;
+  Vector step_;
+  Vector next_;
+  Vector next_residuals_;
+  Vector next_step_;
   RootOutcome best_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "core/random.hpp"
 #include "solve/minimize/verdict/terrain.hpp"
+#include "solve/roots/lu.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {
@@ -41,11 +42,29 @@ class RootCheck {
         "The residual only fades to zero here, by rounding, and does not cross or touch it. Try "
         "another start.";
     if (!all_finite(residuals_)) return pole_or_jump;
+    const Vector ahead = residuals_beside(1);
+    const Vector behind = residuals_beside(-1);
     for (std::size_t j = 0; j < residuals_.size(); ++j) {
       if (!within_rounding(j)) return near_miss;
+      const double least = std::min(std::abs(ahead[j]), std::abs(behind[j]));
+      const bool crosses = (ahead[j] < 0 && behind[j] > 0) || (ahead[j] > 0 && behind[j] < 0);
+      if (crosses && least > 100 * std::abs(residuals_[j])) continue;
       if (!grows(j)) return residuals_[j] == 0 ? fades : near_miss;
     }
     return x_.size() > 1 && !task_.structure.piecewise && fades_outward() ? fades : nullptr;
+  }
+
+  // A short way off in a direction of no special kind, along which nearly every equation crosses
+  // zero.
+  [[nodiscard]] Vector residuals_beside(double side) const {
+    Random random(3);
+    Vector x(x_.begin(), x_.end());
+    for (std::size_t i = 0; i < x.size(); ++i)
+      x[i] += side * 1e-9 * random.uniform(0.2, 1) * lengths_[i];
+    task_.box.clamp(x);
+    Vector values(residuals_.size());
+    task_.equations.values(x, values);
+    return values;
   }
 
   // The change in residual j that the last digits of a point are worth.
@@ -70,6 +89,7 @@ class RootCheck {
       units[j] = largest(scaled[j]) > 1e-300 ? largest(scaled[j]) : 1;
       multiply(scaled[j], 1 / units[j]);
     }
+    if (Lu().factor(scaled, 1e-5)) return false;
     const RowSpace space = row_space_of(scaled, 1e-7);
     Vector outward(x_.size());
     for (std::size_t k = 0; k < space.null.rows; ++k) {

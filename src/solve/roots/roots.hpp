@@ -46,6 +46,11 @@ struct RootOutcome {
 [[nodiscard]] RootOutcome bracketed_root(const RootTask& task, Interval bracket,
                                          const RootSettings& settings, Progress& progress);
 
+/// Takes secant steps from two points until the sign changes, and returns the last two. Nothing if
+/// it does not soon.
+[[nodiscard]] std::optional<Interval> bracket_by_secants(
+    const std::function<double(double)>& equation, double before, double x);
+
 inline constexpr const char* pole_or_jump =
     "The sign changes at a pole or a jump, not at a root. Try other bounds.";
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "solve/squares/site.hpp"
 
@@ -30,21 +31,23 @@ class Differences {
     form_groups();
   }
 
-  void operator()(In x, In residuals, bool careful, Jacobian& jacobian) {
+  void operator()(In x, In residuals, Care care, Jacobian& jacobian) {
     jacobian.form = dense() ? Jacobian::Form::dense : Jacobian::Form::entries;
     jacobian.row = options_.row;
     jacobian.column = options_.column;
     jacobian.values.resize(starts_.back());
     if (first_residuals_.empty()) first_residuals_.assign(residuals.begin(), residuals.end());
     const bool fixed = !options_.relative_steps.empty();
+    const bool afresh = std::exchange(deviation_, care.deviation) != care.deviation;
+    const double first_step = deviation_ > 0 ? 1e-3 : std::sqrt(epsilon_);
     for (std::size_t j = 0; j < size_; ++j) {
-      const double size = x[j] != 0 ? std::abs(x[j]) : 1;
-      if (fixed || steps_[j] == 0)
-        steps_[j] = size * (fixed ? options_.relative_steps[j] : std::sqrt(epsilon_));
+      const double size = x[j] != 0 ? std::abs(x[j]) : typical(j);
+      if (fixed || afresh || steps_[j] == 0)
+        steps_[j] = size * (fixed ? options_.relative_steps[j] : first_step);
     }
     // A central difference bears a wider step, and so loses less to rounding.
-    const bool central = careful || options_.central;
-    const double widening = central && !fixed ? std::pow(epsilon_, -1. / 6) : 1;
+    const bool central = care.central || options_.central;
+    const double widening = central && !fixed && deviation_ == 0 ? std::pow(epsilon_, -1. / 6) : 1;
     std::vector<Group> pending = groups_;
     for (int tries = 0; tries < 5 && !pending.empty(); ++tries) {
       for (std::size_t first = 0; first < pending.size(); first += batch()) {
@@ -56,8 +59,13 @@ class Differences {
     }
   }
 
+  [[nodiscard]] std::size_t calls() const { return groups_.size() * (options_.central ? 2 : 1); }
+
  private:
   [[nodiscard]] bool dense() const { return options_.row.empty(); }
+  [[nodiscard]] double typical(std::size_t j) const {
+    return options_.typical_sizes.empty() ? 1 : options_.typical_sizes[j];
+  }
   [[nodiscard]] std::size_t batch() const { return options_.evaluate_many ? 64 : 1; }
   [[nodiscard]] std::size_t row_of(std::size_t j, std::size_t entry) const {
     return dense() ? entry - starts_[j] : options_.row[entry];
@@ -142,15 +150,17 @@ class Differences {
         size += terms[i] * terms[i];
         variation += first_residuals_[i] * first_residuals_[i] + least[i] * least[i];
       }
-      const double wanted = std::sqrt(epsilon_ * std::sqrt(size) *
-                                      std::sqrt(std::clamp(variation, 1e-16 * size, size)));
+      const double error =
+          std::max(epsilon_ * std::sqrt(size),
+                   deviation_ * std::sqrt(static_cast<double>(starts_[j + 1] - starts_[j])));
+      const double wanted = std::sqrt(error * std::sqrt(std::clamp(variation, 1e-16 * size, size)));
       const double step = steps_[j];
       const double ideal = std::isnan(slope) ? 1e-3 * step
                            : slope > 0       ? wanted / std::sqrt(slope)
                                              : 1e4 * step;
       const double smallest = std::max(8 * epsilon_ * std::abs(x[j]), 1e-290);
-      const double largest =
-          std::max(smallest, 100 * std::sqrt(epsilon_) * std::max(std::abs(x[j]), 1.0));
+      const double largest = std::max(smallest, (deviation_ > 0 ? 0.1 : 100 * std::sqrt(epsilon_)) *
+                                                    std::max(std::abs(x[j]), typical(j)));
       steps_[j] = std::clamp(size > 0 ? ideal : step, smallest, largest);
       return steps_[j] > 100 * step || steps_[j] < step / 100;
     };
@@ -165,6 +175,7 @@ class Differences {
   std::size_t rows_;
   std::size_t size_;
   double epsilon_;
+  double deviation_ = 0;
   std::vector<double> lower_;
   std::vector<double> upper_;
   DifferenceOptions options_;
@@ -180,8 +191,9 @@ class Differences {
 }  // namespace
 
 void add_differences(System& system, const Options& bounds, DifferenceOptions options) {
-  system.jacobian = Differences(system, bounds, std::move(options));
-  system.exact = false;
+  Differences differences(system, bounds, std::move(options));
+  system.calls_in_jacobian = differences.calls();
+  system.jacobian = std::move(differences);
 }
 
 }  // namespace talweg::sparse

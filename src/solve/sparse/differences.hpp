@@ -15,6 +15,8 @@ struct DifferenceOptions {
   std::vector<std::int32_t> column;
   /// Fixed steps, relative to each variable, in place of adaptive ones.
   std::vector<double> relative_steps;
+  /// What stands for the size of a variable that is near zero. By default, 1.
+  std::vector<double> typical_sizes;
   bool central = false;
   /// Evaluates many points at once, each a row of `points`, and so in parallel if it likes.
   std::function<void(In points, Out residuals)> evaluate_many;

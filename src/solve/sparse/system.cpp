@@ -7,37 +7,62 @@
 
 #include "solve/sparse/iterative.hpp"
 #include "solve/squares/solve.hpp"
+#include "solve/squares/stored_table.hpp"
 
 namespace talweg::sparse {
 namespace {
 
 class StoredResiduals final : public squares::Residuals {
  public:
-  explicit StoredResiduals(Tracker& tracker) : tracker_(tracker) {}
+  explicit StoredResiduals(Tracker& tracker)
+      : tracker_(tracker), table_(tracker.system.rows, tracker.here().x.size()) {}
 
   double fold(In point, Fold kind, Out triangle) override {
     const double cost = tracker_.move_to(point);
     if (std::isnan(cost)) return cost;
-    const std::size_t rows = tracker_.system.rows;
-    table_.resize(rows * (point.size() + 1));
-    tracker_.jacobian(kind == Fold::qr).write_dense(table_);
-    std::ranges::copy(tracker_.here().residuals, table_.end() - static_cast<std::ptrdiff_t>(rows));
-    if (tracker_.options.loss != Loss::squares || tracker_.options.own_loss) {
-      for (std::size_t first = 0; first < table_.size(); first += rows) {
-        for (std::size_t i = 0; i < rows; ++i) table_[first + i] *= tracker_.weights()[i];
-      }
+    tracker_.jacobian(kind == Fold::qr).write_dense(table_.entries());
+    std::ranges::copy(tracker_.here().residuals, table_.column(point.size()).begin());
+    for (std::size_t k = 0; k <= point.size() && weighted(); ++k) {
+      const Out column = table_.column(k);
+      std::ranges::transform(column, tracker_.weights(), column.begin(), std::multiplies());
     }
-    fold_stored(kind, table_.data(), rows, point.size() + 1, 1, rows, triangle);
+    table_.fold(point, kind, triangle);
     return cost;
   }
 
+  // A tight limit on evaluations, or one on a step's progress, is meant for steps on whole
+  // Jacobians.
+  [[nodiscard]] std::size_t calls_in_fold() const override {
+    const Options& options = tracker_.options;
+    const std::size_t ample = 100 * options.lower.size();
+    if (options.max_evaluations.value_or(ample) < ample || options.least_progress > 0) return 0;
+    if (tracker_.system.exact()) return 0;
+    return tracker_.system.calls_in_jacobian + 1;
+  }
+
+  double cost(In point) override { return tracker_.move_to(point); }
+
+  double fold_by_secant(In point, Fold kind, Out triangle) override {
+    if (weighted()) return unknown;
+    const double cost = tracker_.move_to(point);
+    table_.move_by_secant(point, tracker_.here().residuals);
+    table_.fold(point, kind, triangle);
+    return cost;
+  }
+
+  void expect_noise(double deviation) override { tracker_.expect_noise(deviation); }
+
   [[nodiscard]] double resolution() const override {
-    return tracker_.system.exact ? Residuals::resolution() : 1e-8;
+    return tracker_.system.exact() ? Residuals::resolution() : 1e-8;
   }
 
  private:
+  [[nodiscard]] bool weighted() const {
+    return tracker_.options.loss != Loss::squares || tracker_.options.own_loss;
+  }
+
   Tracker& tracker_;
-  std::vector<double> table_;
+  squares::StoredTable table_;
 };
 
 bool suits_dense_solver(const Jacobian& jacobian) {

@@ -13,15 +13,25 @@
 
 namespace talweg::sparse {
 
+/// What is asked of differences.
+struct Care {
+  /// More digits.
+  bool central = false;
+  /// The noise of each residual, beyond rounding.
+  double deviation = 0;
+};
+
 struct System {
   std::size_t rows = 0;
   std::function<void(In x, Out residuals)> residuals;
-  /// Is given the residuals at x. `careful` asks differences for more digits.
-  std::function<void(In x, In residuals, bool careful, Jacobian& jacobian)> jacobian;
-  /// Whether the Jacobian is better than differences.
-  bool exact = true;
+  /// Is given the residuals at x.
+  std::function<void(In x, In residuals, Care care, Jacobian& jacobian)> jacobian;
+  /// How many calls of `residuals` the Jacobian takes, if it comes from differences.
+  std::size_t calls_in_jacobian = 0;
   /// The relative rounding error of the residuals, if they are less precise than doubles.
   double coarseness = 0;
+
+  [[nodiscard]] bool exact() const { return calls_in_jacobian == 0; }
 };
 
 /// A point with its residuals, and the effort so far.

@@ -94,11 +94,11 @@ void Tracker::apply_loss() {
 }
 
 const Jacobian& Tracker::jacobian(bool careful) {
-  careful = careful && !system.exact;
+  careful = careful && !system.exact();
   if (jacobian_point_ == here_.x && (jacobian_careful_ || !careful)) return jacobian_;
   jacobian_.rows = system.rows;
   jacobian_.columns = here_.x.size();
-  system.jacobian(here_.x, here_.residuals, careful, jacobian_);
+  system.jacobian(here_.x, here_.residuals, {careful, deviation_}, jacobian_);
   jacobian_point_ = here_.x;
   jacobian_careful_ = careful;
   ++here_.jacobians;

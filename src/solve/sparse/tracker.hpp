@@ -3,6 +3,7 @@
 #pragma once
 
 #include <exception>
+#include <utility>
 #include <vector>
 
 #include "solve/sparse/system.hpp"
@@ -26,6 +27,10 @@ class Tracker {
   void try_zeros();
   /// The Jacobian there.
   const Jacobian& jacobian(bool careful = false);
+  /// The noise of each residual, beyond rounding.
+  void expect_noise(double deviation) {
+    if (std::exchange(deviation_, deviation) != deviation) jacobian_point_.clear();
+  }
 
   [[nodiscard]] const Progress& here() const { return here_; }
   [[nodiscard]] const Progress& best() const { return best_; }
@@ -50,6 +55,7 @@ class Tracker {
   Jacobian jacobian_;
   std::vector<double> jacobian_point_;
   bool jacobian_careful_ = false;
+  double deviation_ = 0;
   double data_squared_ = 0;
 };
 

@@ -7,6 +7,20 @@
 #include "core/interrupt.hpp"
 
 namespace talweg::squares {
+namespace {
+
+struct BySecant final : Residuals {
+  explicit BySecant(Residuals& inner) : inner(inner) {}
+
+  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    return inner.fold_by_secant(point, kind, triangle);
+  }
+  [[nodiscard]] double resolution() const override { return inner.resolution(); }
+
+  Residuals& inner;
+};
+
+}  // namespace
 
 Descent::Descent(Site& site, const Settings& settings)
     : site_(site), settings_(settings), memory_(4 * site.point.size()) {
@@ -30,7 +44,7 @@ int Descent::iterate(Fold kind, double damping) {
   const LmSettings<double> settings = {
       .tolerance = settings_.tolerance,
       .max_iterations = static_cast<double>(settings_.max_iterations - iterations_),
-      .data_squared = site_.problem.data_squared,
+      .data_squared = site_.data_squared(),
       .least_pivot = kind == Fold::gram ? 1e-11 : 0,
       .epsilon = epsilon};
   std::ranges::copy(state_.point, state_.trial.begin());
@@ -50,7 +64,14 @@ int Descent::iterate(Fold kind, double damping) {
 double Descent::evaluate_trial(Fold kind) {
   const bool first = std::exchange(at_start_, false);
   const bool asked = settings_.projecting || (first && settings_.project_start);
+  if (!first && site_.looks_are_dear()) {
+    const double alone = site_.cost_at(state_.trial);
+    if (!(alone <= state_.cost + state_.noise)) return alone;
+    if (state_.cost - alone > std::max(0.75 * state_.predicted_decrease, state_.noise))
+      glide(kind, alone);
+  }
   double cost = site_.look_at(state_.trial, kind);
+  if (first) site_.first_cost = cost;
   // A solve from far away is accurate only relative to that distance, and may need repeating.
   for (int solves = 0; (asked || first) && solves < 4 && !std::isnan(cost); ++solves) {
     solve_linear_part();
@@ -63,6 +84,28 @@ double Descent::evaluate_trial(Fold kind) {
     if (!(cost < 1e-12 * before)) break;
   }
   return cost;
+}
+
+// Moves the trial on by secant steps of one call each, before new differences are paid for. Only
+// those differences ever end a run.
+void Descent::glide(Fold kind, double cost) {
+  BySecant secant(site_.problem.residuals);
+  std::vector<double> step(state_.trial.size());
+  std::vector<double> next(step.size());
+  for (double& penalty : state_.penalty) penalty *= 0.1;
+  for (std::size_t count = 0; count < secant.inner.calls_in_fold() / 2; ++count) {
+    if (std::isnan(site_.nearby.evaluate(secant, state_.trial, kind))) return;
+    site_.nearby.solve(state_.penalty, step);
+    for (int i = 0; i < site_.model.size(); ++i) {
+      next[i] = std::clamp(state_.trial[i] + step[i], lower(i), upper(i));
+      step[i] = next[i] - state_.trial[i];
+    }
+    const double promised = site_.nearby.decrease(step);
+    if (!(promised > std::max({1e-5 * (state_.cost - cost), 1e-9 * cost, state_.noise}))) return;
+    const double before = std::exchange(cost, site_.cost_at(next));
+    if (!(before - cost > 0.1 * promised)) return;
+    std::ranges::copy(next, state_.trial.begin());
+  }
 }
 
 void Descent::solve_linear_part() {

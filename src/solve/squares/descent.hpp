@@ -37,6 +37,7 @@ class Descent {
   [[nodiscard]] bool is_held(int i) const { return !held_.empty() && held_[i] != 0; }
   int iterate(Fold kind, double damping);
   double evaluate_trial(Fold kind);
+  void glide(Fold kind, double cost);
   void solve_linear_part();
   [[nodiscard]] bool starts_too_small() const;
 

@@ -23,6 +23,21 @@ class Residuals {
     return false;
   }
 
+  /// Where derivatives come from differences: how many calls of the model a fold takes. Otherwise
+  /// 0, and the next three are not used.
+  [[nodiscard]] virtual std::size_t calls_in_fold() const { return 0; }
+  /// The cost alone, from one call.
+  virtual double cost(std::span<const double> /*point*/) { return unknown; }
+  /// As `fold`, at the point of the last `cost`, with no call: J is that of the last fold,
+  /// corrected along the step since. NaN if it cannot.
+  virtual double fold_by_secant(std::span<const double> /*point*/, Fold /*kind*/,
+                                std::span<double> /*triangle*/) {
+    return unknown;
+  }
+
+  /// Says how uncertain each residual was found to be, so that differences can be wide enough.
+  virtual void expect_noise(double /*deviation*/) {}
+
   /// Columns of J that are nearer than this to depending on one another cannot be told apart.
   [[nodiscard]] virtual double resolution() const { return 1e-12; }
 };

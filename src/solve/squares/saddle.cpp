@@ -21,7 +21,7 @@ bool falls_along(Site& site, std::span<const double> step) {
   const double noise = 10 * site.noise();
   for (const double reach : {0.3, 0.03, 0.003}) {
     for (const double side : {1, -1}) {
-      if (site.look_along(step, side * reach * std::sqrt(site.cost)) <
+      if (site.cost_along(step, side * reach * std::sqrt(site.cost)) <
           site.cost - noise - 1e-9 * site.cost)
         return true;
     }
@@ -29,7 +29,33 @@ bool falls_along(Site& site, std::span<const double> step) {
   return false;
 }
 
+// A test on costs alone. Along a standard normal b, bᵀ(H - I)b holds a term of at least χ² if there
+// is a downward direction, and is then within t of zero with a chance under erf(√t).
+bool is_plainly_convex(Site& site, const Determination& free) {
+  const std::size_t size = site.point.size();
+  const std::size_t most_probes = 2 * site.problem.residuals.calls_in_fold();
+  const double distance = std::max(1e-3 * std::sqrt(site.cost), 1e3 * std::sqrt(site.noise()));
+  Random random(0);
+  double chance = 0;
+  std::vector<double> step(size);
+  for (std::size_t count = 1; std::pow(chance, most_probes) <= 0.003; ++count) {
+    std::ranges::fill(step, 0.0);
+    double squared = 0;
+    for (std::size_t k = 0; k < free.rank; ++k) {
+      const double share = random.normal();
+      squared += share * share;
+      for (std::size_t i = 0; i < size; ++i) step[i] += free.whitening[k * size + i] * share;
+    }
+    const double excess = squared * (site.curvature_ratio(step, distance / std::sqrt(squared)) - 1);
+    if (std::isnan(excess)) return false;
+    chance = std::max(chance, std::erf(std::sqrt(std::abs(excess))));
+    if (std::pow(chance, count) <= 0.003) return true;
+  }
+  return false;
+}
+
 bool search(Site& site, const Determination& free) {
+  if (site.looks_are_dear() && free.rank > 0 && is_plainly_convex(site, free)) return false;
   constexpr std::size_t most_products = 12;
   const std::size_t size = site.point.size();
   const std::size_t rank = free.rank;

@@ -29,6 +29,8 @@ double visible_change(const Site& site, int i) {
 }
 
 bool keeps_its_slope(Site& site, int i, std::span<const double> direction, double distance) {
+  if (site.looks_are_dear() && std::abs(site.curvature_ratio(direction, distance) - 1) < 0.5)
+    return true;
   return std::ranges::any_of(std::array{distance, -distance}, [&](double signed_distance) {
     const double cost = site.look_along(direction, signed_distance);
     const double ratio = site.nearby.diagonal(i) / site.model.diagonal(i);
@@ -50,7 +52,7 @@ Response response_of(Site& site, int i) {
   for (const double side : {1, -1}) {
     bool rises = false;
     for (const double reach : {0.01 * size, 0.3 * size, 1e-3, 1.0}) {
-      const double cost = site.look_along(direction, side * reach);
+      const double cost = site.cost_along(direction, side * reach);
       if (cost < site.cost - noise) return Response::descends;
       rises = cost > site.cost + noise;
       if (rises) break;

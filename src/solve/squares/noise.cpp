@@ -1,0 +1,54 @@
+// Measuring the noise of a model that integrates, simulates or rounds.
+//
+// Differences with steps sized for rounding error are meaningless for such a model. High
+// differences of the cost along a short line show its noise, whatever the slope and curvature (Moré
+// and Wild, 2011).
+#include "solve/squares/noise.hpp"
+
+#include <cmath>
+
+#include "core/random.hpp"
+#include "solve/minimize/verdict/terrain.hpp"
+
+namespace talweg::squares {
+namespace {
+
+// The spacing grows until the costs differ, since they may move in coarse steps. A lone jump shows
+// on one side at most.
+double cost_noise(Site& site) {
+  Random random(0);
+  std::vector<double> direction(site.point.size());
+  for (std::size_t i = 0; i < direction.size(); ++i) {
+    if (!site.on_bound(i)) direction[i] = random.uniform(0.5, 1) * std::abs(site.point[i]);
+  }
+  std::vector<double> samples(9);
+  const auto sample = [&](double spacing) {
+    for (std::size_t k = 0; k < samples.size(); ++k) {
+      samples[k] = site.cost_along(direction, static_cast<double>(k + 1) * spacing);
+      if (std::isnan(samples[k]) || (k > 0 && samples[k] == samples[k - 1])) return false;
+    }
+    return true;
+  };
+  for (const double spacing : {1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2}) {
+    if (!sample(spacing)) continue;
+    const double ahead = descent::roughness(samples);
+    return sample(-spacing) ? std::min(ahead, descent::roughness(samples)) : 0;
+  }
+  return 0;
+}
+
+}  // namespace
+
+bool revise_noise(Site& site) {
+  if (site.problem.residuals.calls_in_fold() == 0) return false;
+  const double noise = cost_noise(site);
+  const double explained =
+      cost_rounding(site.cost, epsilon * epsilon * site.problem.data_squared, epsilon);
+  const double deviation = noise > 100 * explained ? noise / (2 * std::sqrt(site.cost + noise)) : 0;
+  if (deviation <= 10 * site.deviation && deviation >= 0.1 * site.deviation) return false;
+  site.deviation = deviation;
+  site.problem.residuals.expect_noise(deviation);
+  return true;
+}
+
+}  // namespace talweg::squares
