@@ -199,6 +199,18 @@ def test_minima_on_one_sided_kinks_and_degenerate_constraints_are_found(
     assert values(result) == pytest.approx(expected, abs=1e-7)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "wrong"),
+    [
+        ("x+exp(exp(x)) x=1 --subject-to exp(abs(x))>=0.7", "converged"),
+        ("exp(max(0,x+2))+x*abs(y) x=1 --bound y=0:0", "unbounded"),
+        ("(x*(x+0.54))^2 x=1 --subject-to where(abs(x-2)>1,x,x+2)>=1", "unbounded"),
+    ],
+)
+def test_neither_overflow_nor_a_rounded_kink_decides_the_verdict(talweg, arguments, wrong):
+    assert talweg.json("minimize", *arguments.split())["status"] != wrong
+
+
 def test_a_cusp_has_no_multiplier(talweg):
     words = ["(x-2)^2 + y^2", "--subject-to", "y <= (1-x)^3", "--bound", "y=0:"]
     result = talweg.json("minimize", *words)

@@ -79,6 +79,16 @@ def test_a_far_start_does_not_coarsen_the_answer():
     assert result.x == pytest.approx([55, 2], rel=1e-7)
 
 
+def test_a_start_of_zero_may_be_in_tiny_units():
+    def function(x):
+        return 1e4 + np.exp(np.sin(x[0] * 1e9 + 0.5) ** 2) + 0.1 * (x[0] * 1e9) ** 2
+
+    peer = scipy.optimize.minimize_scalar(lambda u: function([u * 1e-9]), (-0.6, -0.3))
+    result = talweg.minimize(Opaque(function), [0.0])
+    assert result.converged
+    assert result.x * 1e9 == pytest.approx([peer.x], rel=1e-4)
+
+
 def test_hess_inv_is_of_the_function_as_it_was_minimized():
     results = []
     for stiffness in (2, 50):

@@ -33,6 +33,10 @@ class KinkPath {
       smoothing_.set_width(width_);
       outcome = minimize_locally(task_, guess, settings_, progress_);
       const bool touched = touches(outcome.point.x);
+      if (outcome.status == Status::unbounded && falls_only_when_rounded(outcome.point)) {
+        outcome = {Status::stalled, advice(Status::stalled), outcome.method, {guess}};
+        break;
+      }
       if (keeps_to_path(outcome)) {
         outcome.status = Status::converged;
         outcome.message = advice(outcome.status);
@@ -85,9 +89,15 @@ class KinkPath {
     return readings(x) != rounded;
   }
 
+  // A rounded abs is never zero, so x*abs(y) falls without end even where y is held at 0.
+  [[nodiscard]] bool falls_only_when_rounded(const Point& point) const {
+    const double fall = settings_.first_value - point.value;
+    return fall > 0 && task_.objective.value(point.x) - point.value > 0.9 * fall;
+  }
+
   // Where one side of a kink has no slope, the minimum lies so near the edge of a narrow band that
   // the verdict sees a kink there. It stands if it goes on from the verified minima before it.
-  bool keeps_to_path(const Outcome& outcome) const {
+  [[nodiscard]] bool keeps_to_path(const Outcome& outcome) const {
     const Point& point = outcome.point;
     if (outcome.status != Status::stalled || before_.empty()) return false;
     Vector move(before_.size());
@@ -266,6 +276,9 @@ bool lies_on_endless_ridge(const Task& task, Smoothing& smoothing, const Point& 
   multiply(further, 4);
   Progress quiet;
   const Outcome other = by_stages(task, smoothing, further, settings, quiet);
+  // So far out that the start is lost in rounding, only a return to the same point vouches for it.
+  if (size > 1e14 * std::max(norm(start), 1.0) && point.value < 0)
+    return !other.converged() || std::abs(norm(other.point.x) - size) > 1e-6 * size;
   return norm(other.point.x) > 2 * size && other.point.violation <= feasibility_tolerance &&
          other.point.value < point.value - rounding_in(point.value);
 }
@@ -290,7 +303,9 @@ Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, const 
   }
   if (outcome.converged() && !settings.step &&
       lies_on_endless_ridge(task, smoothing, outcome.point, start, settings, progress)) {
-    return failed(std::move(outcome), Status::flat, never_reached);
+    const bool plunged = outcome.point.value < -1e6 * magnitude(first_value);
+    return plunged ? failed(std::move(outcome), Status::unbounded, advice(Status::unbounded))
+                   : failed(std::move(outcome), Status::flat, never_reached);
   }
   return outcome;
 }

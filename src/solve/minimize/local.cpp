@@ -35,6 +35,14 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
   return descend(task, outcome.point.x, settings, progress);
 }
 
+// Differences across a kink can pass for a minimum. One that was not a plain bowl gets a last look.
+bool hides_kink(const Task& task, const Outcome& outcome, In start) {
+  return outcome.converged() && task.objective.care == Care::sharp &&
+         !task.structure.exact_gradient && task.objective.precision == epsilon &&
+         start.size() <= simplex_variables &&
+         !lower_nearby(task, outcome.point, start, outcome.first_value).empty();
+}
+
 // At a kink that only the values show, derivatives prove nothing. The point stands as a minimum
 // once several fresh simplex searches, each turned another way, have failed to better it.
 Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings settings,
@@ -87,6 +95,10 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
   const bool helped = !settings.named && !settings.textbook();
   Outcome outcome = helped ? then_newton(task, start, settings, progress)
                            : descend(task, start, settings, progress);
+  if (settings.retries && !settings.textbook() && hides_kink(task, outcome, start)) {
+    outcome.status = Status::stalled;
+    outcome.message = advice(outcome.status);
+  }
   if (is_final(outcome, settings, progress) || settings.textbook()) return outcome;
   if (!settings.retries) return outcome;
   settings.first_value = outcome.first_value;

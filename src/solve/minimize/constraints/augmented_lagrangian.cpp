@@ -170,6 +170,9 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
       penalized.penalty *= 100;
       continue;
     }
+    // The penalty's steep sides can pass for a pole, which an objective with a floor cannot have.
+    if (next.status == Status::unbounded && task.structure.floor > -infinity)
+      next.status = Status::stalled;
     outcome.point = std::move(point);
     progress.skip(std::max<std::size_t>(steps.iterations(), 1) - 1);
     progress.advance(outcome.point.x, outcome.point.value, unknown);

@@ -46,7 +46,7 @@ bool Run::hasty() const { return task_.objective.care == Care::quick; }
 
 // Returns whether the run is over. `stuck` is cleared if closer gradients may help.
 bool Run::ends_in_haste(bool& stuck) {
-  const double nearness = 3e-4 * std::pow(0.03, attempts_);
+  const double nearness = (task_.constrained() ? 3e-3 : 1e-3) * std::pow(0.03, attempts_);
   const bool near = has_stepped_ && current_.violation <= 1e-6 &&
                     moved_less_than(nearness / flattening_, 1.0 / 16);
   if (!stuck && !near) return false;

@@ -23,6 +23,9 @@ class CodeEvaluator final : public Evaluator {
     lowest_.x.clear();
     care = code_.value_and_gradient ? Care::close : wanted;
     if (code_.value_and_gradient) return;
+    if (!stencil_)
+      first_typical_.assign(differences_.typical().begin(), differences_.typical().end());
+    copy(first_typical_, differences_.typical());
     stencil_.emplace([this](In x) { return call(x); }, differences_.box(), differences_.typical(),
                      precision);
   }
@@ -154,6 +157,7 @@ class CodeEvaluator final : public Evaluator {
   double sign_;
   Differences differences_;
   std::optional<Stencil> stencil_;  // For code that gives no gradient.
+  Vector first_typical_;
   Known latest_;
   Known lowest_;
   int singles_ = 0;  // How many values have fitted in a float, up to 2; -1 once one has not.

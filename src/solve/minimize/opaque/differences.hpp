@@ -31,7 +31,7 @@ class Differences {
 
   [[nodiscard]] const Box& box() const { return box_; }
   /// The length that each variable keeps as it nears zero.
-  [[nodiscard]] In typical() const { return typical_; }
+  [[nodiscard]] Out typical() { return typical_; }
 
  private:
   struct Work;

@@ -3,11 +3,8 @@
 
 namespace talweg::descent {
 
-Stencil::Stencil(Code code, const Box& box, In typical, const double& precision)
-    : code_(std::move(code)),
-      box_(box),
-      precision_(precision),
-      typical_(typical.begin(), typical.end()) {}
+Stencil::Stencil(Code code, const Box& box, Out typical, const double& precision)
+    : code_(std::move(code)), box_(box), precision_(precision), typical_(typical) {}
 
 double Stencil::length(std::size_t i) const { return std::max(std::abs(x_[i]), typical_[i]); }
 
@@ -46,7 +43,13 @@ void Stencil::forward(In x, double value, Out gradient) {
     gradient[i] = 0;
     if (box_.fixes(i)) continue;
     const double share = std::sqrt(precision_);
-    const Sample found = reach(i, share, 30, value);
+    Sample found = reach(i, share, 30, value);
+    // Zero says nothing of a variable's units, but a steep response shows that they are small.
+    const double implied = std::abs(value / found.change * found.offset);
+    if (x[i] == 0 && implied > 0 && implied < 1e-3 * typical_[i]) {
+      typical_[i] = implied / 16;
+      found = reach(i, share, 30, value);
+    }
     gradient[i] = found.change / found.offset;
     const double used = std::abs(found.offset) / share;
     if (used > 2 * length(i)) typical_[i] = std::min(used, 1.0);

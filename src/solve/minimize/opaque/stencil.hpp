@@ -14,9 +14,9 @@ class Stencil {
  public:
   using Code = std::function<double(In)>;
 
-  /// `typical` are the sizes of variables that are near zero. `precision` is the relative error of
-  /// the code's arithmetic; it is read at each call, and must outlive this.
-  Stencil(Code code, const Box& box, In typical, const double& precision);
+  /// `typical` are the sizes of variables that are near zero, which it corrects as it learns them.
+  /// `precision` is the relative error of the code's arithmetic. Both must outlive this.
+  Stencil(Code code, const Box& box, Out typical, const double& precision);
 
   /// One call for each variable, and half the digits.
   void forward(In x, double value, Out gradient);
@@ -53,7 +53,7 @@ class Stencil {
   Code code_;
   const Box& box_;
   const double& precision_;
-  Vector typical_;
+  Out typical_;
   Vector x_;  // The point that samples are taken around.
   Vector centre_;
   double value_ = unknown;

@@ -68,7 +68,13 @@ void Face::hold_by_multipliers(const Point& at, In lengths) {
   Vector norms;
   LinearLimits cone = constraints_.on_steps(task_, at.x, lengths, norms);
   constexpr double touching = 1e-8;
-  for (Interval& limits : cone.limits) {
+  for (std::size_t j = 0; j < norms.size(); ++j) {
+    Interval& limits = cone.limits[j];
+    // Beside a slope that overflows, any gap would seem to be none.
+    if (!(norms[j] < 1e300)) {
+      std::ranges::fill(cone.rows[j], 0);
+      limits = {};
+    }
     limits = {limits.lower > -touching ? 0 : -infinity, limits.upper < touching ? 0 : infinity};
   }
   Vector slope(at.x.size());
@@ -163,6 +169,8 @@ double Face::restore(Out x) const {
     values[held_[k]] = targets_[k];
   }
   for (std::size_t j = 0; j < values.size(); ++j) {
+    // One that overflows on its open side is still met.
+    if (values[j] >= task_.limits[j].lower && values[j] <= task_.limits[j].upper) continue;
     const double allowed = std::abs(excess(constraints_.values[j], task_.limits[j]));
     if (!(std::abs(excess(values[j], task_.limits[j])) <= allowed + epsilon * sizes_[j])) {
       return unknown;

@@ -70,7 +70,7 @@ Vector lower_nearby(const Task& task, const Point& point, In start, double first
     sphere.offer(direction);
   }
   Random random(6);
-  const std::size_t trials = size == 1 ? 0 : size <= 8 ? 32 * size : 64;
+  const std::size_t trials = size == 1 ? 0 : size <= 8 ? 50 * size : 64;
   double spread = 1;
   for (std::size_t trial = 0; trial < trials; ++trial) {
     for (double& part : direction) part = spread * random.normal();

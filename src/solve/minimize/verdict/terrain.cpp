@@ -1,6 +1,8 @@
 // Feeling out the ground around a point by the objective's values alone.
 #include "solve/minimize/verdict/terrain.hpp"
 
+#include <array>
+
 #include "core/random.hpp"
 
 namespace talweg::descent {
@@ -102,7 +104,10 @@ bool Terrain::is_bowl(const Axis& axis, const Height& height, double base) {
                              8 * std::abs(axis.slope) / axis.curvature,
                              shortest / relative_size(axis.direction, scrutiny_.lengths)});
   int matches = 0;
-  for (const double offset : {t, -t}) {
+  // Differences across a hidden kink foretell its sides at one distance, but not at two.
+  const std::array offsets = {t, -t, 8 * t};
+  const bool doubted = !task_.structure.exact_gradient && !scrutiny_.brief;
+  for (const double offset : std::span(offsets).first(doubted ? 3 : 2)) {
     const double ratio = (height_at(axis.direction, offset, height) - base) / axis.change(offset);
     if (ratio > 0.8 && ratio < 1.25) {
       ++matches;
