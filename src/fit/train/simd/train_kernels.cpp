@@ -323,7 +323,7 @@ void add_block_gram(const Block& block, double* gram, const double* ahead) {
   const double* enough = ahead + block.rows * block.width;
   // A panel of the block's columns stays in the first cache while the others pass by.
   for (std::size_t j = 0; j <= block.width; j += tile_vectors * lane_count) {
-    for (std::size_t i = j; i <= block.width; i += tile_rows) {
+    for (std::size_t i = j - j % tile_rows; i <= block.width; i += tile_rows) {
       if (ahead < enough) {
         ahead = add_tile<tile_vectors>(block, i, j, gram, ahead);
       } else {
