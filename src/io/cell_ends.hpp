@@ -1,5 +1,4 @@
-// Finding where cells end, 64 bytes at a time. A reader that learns this from each number has to
-// finish one before it can start the next; told beforehand, the processor works on several at once.
+// Finding where cells end, 64 bytes at a time.
 #pragma once
 
 #ifdef __SSE2__

@@ -77,8 +77,11 @@ bool take_grouped_number(std::string_view text, char decimal, double& value) {
   return !std::isnan(value) || is_missing(text);
 }
 
+char decimal_or_digit(const ColumnStyle& style) { return style.decimal == 0 ? '0' : style.decimal; }
+
 bool may_be_bare(const RowStyle& style) {
   return style.margin == 0 && style.missing.empty() &&
+         style.columns[0].decimal != style.separator &&
          std::ranges::all_of(style.columns, [&](const ColumnStyle& column) {
            return column.kind == ColumnStyle::number && column.decimal == style.columns[0].decimal;
          });
@@ -91,21 +94,19 @@ bool may_be_bare(const RowStyle& style) {
                                                            std::span<double> block) {
   const std::size_t width = style.columns.size();
   const char separator = style.separator;
-  const char decimal = style.columns[0].decimal;
-  CellEnds ends(row_start, end, separator);
+  const char decimal = decimal_or_digit(style.columns[0]);
   double* row = block.data();
   const double* const full = row + block.size() / width * width;
   const char* at = row_start;
-  for (std::size_t column = 0; at != end && row != full;) {
-    const char* const stop = ends.next();
-    if (end - stop < short_number_reach || !take_short_number(at, stop, decimal, row[column]))
-      break;
+  for (std::size_t column = 0; end - at >= short_number_reach && row != full;) {
+    const char* const stop = scan_short_number(at, decimal, row[column]);
+    if (stop == nullptr) break;
     at = stop + 1;
     if (++column < width) {
       if (*stop != separator) break;
       continue;
     }
-    if (*stop == '\r' && *at == '\n') at = ends.next() + 1;
+    if (*stop == '\r' && *at == '\n') ++at;
     if (at[-1] != '\n') break;
     row_start = at;
     row += width;
@@ -150,8 +151,8 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
     const char* const last = *at > '"' ? stop : unwrap_cell(at, stop, ends, separator);
     if (last == nullptr) return nullptr;
     const ColumnStyle& style = styles[column];
-    if (style.kind == ColumnStyle::number && end - last >= short_number_reach &&
-        take_short_number(at, last, style.decimal, row[column])) {
+    if (style.kind == ColumnStyle::number && end - at >= short_number_reach &&
+        take_short_number(at, last, decimal_or_digit(style), row[column])) {
       has_value = true;
     } else {
       const std::string_view text = without_blanks({at, last});

@@ -1,5 +1,5 @@
-// Reading an ordinary number of known length, eight digits at a time. fast_float reads digits one
-// by one, and pays for a mispredicted branch whenever a number is longer or shorter than the last.
+// Reading an ordinary number eight digits at a time. fast_float reads digits one by one, and pays
+// for a mispredicted branch whenever a number is longer or shorter than the last.
 #pragma once
 
 #include <fast_float/fast_float.h>
@@ -13,8 +13,50 @@
 
 namespace talweg::io {
 
-/// How far beyond a number `take_short_number` may look.
-inline constexpr std::ptrdiff_t short_number_reach = 8;
+/// How many bytes `scan_short_number` may look at.
+inline constexpr std::ptrdiff_t short_number_reach = 64;
+
+inline constexpr std::uint64_t each_byte = 0x0101010101010101;
+
+/// Eight bytes, in which each digit has become its value.
+inline std::uint64_t digit_values(const char* at) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, at, sizeof word);
+  return word ^ '0' * each_byte;
+}
+
+/// The top bit of the first byte that was no digit, and perhaps of later bytes.
+inline std::uint64_t above_nine(std::uint64_t word) {
+  return ((word + 0x76 * each_byte) | word) & 0x80 * each_byte;
+}
+
+/// Neighbours merge into 2, 4 and 8 digits.
+inline std::uint64_t merged_digits(std::uint64_t word) {
+  word = (word * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FF;
+  word = (word * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFF;
+  return word * (10'000ULL << 32 | 1) >> 32;
+}
+
+/// Appends up to eight digits to `total`, moves past them, and returns how many there were.
+inline int take_eight_digits(const char*& at, std::uint64_t& total) {
+  static constexpr std::array<std::uint64_t, 9> scales = {
+      1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
+  const std::uint64_t word = digit_values(at);
+  const int count = std::countr_zero(above_nine(word)) / 8;
+  // The digits move to the top, behind zeros.
+  total = total * scales[count] + merged_digits(word << (32 - 4 * count) << (32 - 4 * count));
+  at += count;
+  return count;
+}
+
+/// Takes up to 24 digits.
+inline int take_digit_run(const char*& at, std::uint64_t& total) {
+  int count = take_eight_digits(at, total);
+  if (!is_digit(*at)) return count;
+  count += take_eight_digits(at, total);
+  if (!is_digit(*at)) return count;
+  return count + take_eight_digits(at, total);
+}
 
 /// digits * 10^exponent, correctly rounded. False where that needs the long way.
 inline bool scale_digits(bool negative, std::uint64_t digits, int exponent, double& value) {
@@ -33,63 +75,53 @@ inline bool scale_digits(bool negative, std::uint64_t digits, int exponent, doub
   return true;
 }
 
-/// The digits of a number so far.
-struct Mantissa {
+/// Reads a number of up to 19 digits, with an exponent of up to two. Returns its end, or null for
+/// anything else. Where no decimal mark is known, a digit stands for it, which never matches.
+inline const char* scan_short_number(const char* at, char decimal, double& value) {
+  if constexpr (std::endian::native != std::endian::little) return nullptr;
+  const bool negative = *at == '-';
+  at += negative || *at == '+' ? 1 : 0;
   std::uint64_t digits = 0;
-  const char* mark = nullptr;
-
-  /// Appends one to eight bytes. False unless they are digits, or the first decimal mark, and fit.
-  bool append(const char* at, std::ptrdiff_t count, char decimal) {
-    static constexpr std::array<std::uint64_t, 9> scales = {
-        1, 10, 100, 1'000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
-    constexpr std::uint64_t each_byte = 0x0101010101010101;
-    std::uint64_t word = 0;
-    std::memcpy(&word, at, sizeof word);
-    // The digits move to the top, behind zeros, and close up over the mark.
-    word = (word ^ '0' * each_byte) << (64 - 8 * count);
-    if (const std::uint64_t other = ((word + 0x76 * each_byte) | word) & 0x80 * each_byte) {
-      if (mark != nullptr || (other & (other - 1)) != 0) return false;
-      mark = at + (count-- - 8 + std::countr_zero(other) / 8);
-      if (*mark != decimal) return false;
-      word = (word & ((other >> 7) - 1)) << 8 | (word & -(other << 1));
-    }
-    // Neighbours merge into 2, 4 and 8 digits.
-    word = (word * (10 << 8 | 1) >> 8) & 0x00FF00FF00FF00FF;
-    word = (word * (100 << 16 | 1) >> 16) & 0x0000FFFF0000FFFF;
-    const bool fits = digits < 100'000'000'000 || digits < 100'000'000'000 * scales[8 - count];
-    digits = digits * scales[count] + (word * (10'000ULL << 32 | 1) >> 32);
-    return fits;
+  int count = 0;
+  for (; count < 3 && is_digit(*at); ++count) digits = 10 * digits + (*at++ - '0');
+  if (is_digit(*at)) count += take_digit_run(at, digits);
+  if (count == 0 || count > 19) return nullptr;
+  int exponent = 0;
+  if (*at == decimal) {
+    if (digits == 0) count = 0;
+    exponent = -take_digit_run(++at, digits);
+    if (count - exponent > 19 || (exponent == 0 && decimal == ',')) return nullptr;
   }
-};
+  if ((*at | 0x20) == 'e') {
+    if ((at[1] != '-' && at[1] != '+') || !is_digit(at[2]) || !is_digit(at[3]) || is_digit(at[4])) {
+      return nullptr;
+    }
+    const int written = 10 * (at[2] - '0') + (at[3] - '0');
+    exponent += at[1] == '-' ? -written : written;
+    at += 4;
+  }
+  return scale_digits(negative, digits, exponent, value) ? at : nullptr;
+}
 
-/// Reads text that is a number of up to 19 digits, with no exponent or one such as e+05.
-/// False for anything else.
+/// Whether the text from `at` to `last` is such a number. Up to eight bytes of it are taken in
+/// one piece.
 inline bool take_short_number(const char* at, const char* last, char decimal, double& value) {
   if constexpr (std::endian::native != std::endian::little) return false;
   const bool negative = *at == '-';
-  at += negative || *at == '+' ? 1 : 0;
-  int exponent = 0;
-  if (last - at > 4 && (last[-4] | 0x20) == 'e') {
-    if ((last[-3] != '-' && last[-3] != '+') || !is_digit(last[-2]) || !is_digit(last[-1]))
-      return false;
-    // In ASCII the comma lies between the signs.
-    exponent = (',' - last[-3]) * (10 * (last[-2] - '0') + (last[-1] - '0'));
-    last -= 4;
+  const char* const first = at + (negative ? 1 : 0);
+  const auto length = static_cast<std::size_t>(last - first);
+  if (length - 1 < 8) {
+    const std::uint64_t word = digit_values(first) << (64 - 8 * length);
+    const std::uint64_t mark = above_nine(word);
+    if (mark == 0) return scale_digits(negative, merged_digits(word), 0, value);
+    const int places = 7 - std::countr_zero(mark) / 8;
+    if ((mark & (mark - 1)) == 0 && last[-1 - places] == decimal && places > 0) {
+      const std::uint64_t whole = word & ((mark >> 7) - 1);
+      return scale_digits(negative, merged_digits(whole << 8 | (word & -(mark << 1))), -places,
+                          value);
+    }
   }
-  const std::ptrdiff_t length = last - at;
-  if (length < 1 || length > 24 || last[-1] == ',' || (length == 1 && !is_digit(*at))) return false;
-  Mantissa mantissa;
-  if (length <= 8) {
-    if (!mantissa.append(at, length, decimal)) return false;
-  } else if (length <= 16) {
-    if (!mantissa.append(at, 8, decimal) || !mantissa.append(at + 8, length - 8, decimal))
-      return false;
-  } else if (!mantissa.append(at, 8, decimal) || !mantissa.append(at + 8, 8, decimal) ||
-             !mantissa.append(at + 16, length - 16, decimal)) {
-    return false;
-  }
-  if (mantissa.mark != nullptr) exponent -= static_cast<int>(last - mantissa.mark - 1);
-  return scale_digits(negative, mantissa.digits, exponent, value);
+  return scan_short_number(at, decimal, value) == last;
 }
 
 }  // namespace talweg::io

@@ -58,7 +58,7 @@ TEST(Numbers, OfAnyLengthAreReadAsStrtodReadsThem) {
       cell += static_cast<char>('0' + random.below(10));
     if (random.below(4) > 0) cell.insert(random.below(cell.size() + 1), ".");
     if (random.below(2) > 0) cell.insert(0, "-");
-    text += "1," + cell + "\n";
+    text += (row < 10000 ? "1," : "\"1\",") + cell + "\n";
     expected.push_back(std::strtod(cell.c_str(), nullptr));
   }
   EXPECT_EQ(parsed(text).columns[1].values, expected);
