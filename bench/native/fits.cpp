@@ -59,8 +59,22 @@ talweg::Model opaque_model(const Job& job) {
   return talweg::Model(talweg::Callback{job.words("names"), values, jacobian});
 }
 
+// Talweg remembers recent formulas, so each call has the next of many spacings.
+Contender talweg_fit_afresh(const Job& job) {
+  std::vector<std::string> formulas(256, job.text("formula"));
+  for (std::size_t k = 0; k < formulas.size(); ++k) {
+    formulas[k].insert(formulas[k].find('*'), k % 16, ' ');
+    formulas[k].insert(formulas[k].find('+'), k / 16, ' ');
+  }
+  return {"Talweg", [formulas, &x = job.numbers("x"), &y = job.numbers("y"),
+                     options = options_of(job), calls = std::size_t{0}](double) mutable {
+            return verified(talweg::fit(formulas[calls++ % formulas.size()], x, y, options));
+          }};
+}
+
 Contender talweg_fit(const Job& job) {
   const std::string formula = job.text("formula");
+  if (job.text("form") == "new text") return talweg_fit_afresh(job);
   const talweg::Model model = job.text("form") == "opaque" ? opaque_model(job) : formula;
   return {"Talweg", [=, &x = job.numbers("x"), &y = job.numbers("y"), options = options_of(job),
                      from_text = job.text("form") == "text"](double) {

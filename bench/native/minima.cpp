@@ -143,7 +143,7 @@ Contenders searches(const Job& job, const Smooth& function) {
                          loosest = job.number("tolerance")](nlopt_algorithm algorithm) {
     return [=](double t) {
       std::vector<double> x = start;
-      const double effort = std::sqrt(loosest / t);
+      const double effort = std::min(std::sqrt(loosest / t), 100.0);
       const bool evolves = algorithm == NLOPT_GN_CRS2_LM;
       Limits limits = box;
       limits.population = int(effort * 10 * double(x.size() + 1));

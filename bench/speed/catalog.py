@@ -55,9 +55,10 @@ def standard() -> Iterator[Row]:
             yield Row(f"{name} fit", "least_squares", draw, ("least_squares",), (PYTHON,))
             yield Row(f"{name} fit", "untraceable", draw, ("opaque",), LIBRARIES)
     yield Row("small fit", "from its text", fits.small, ("text",), (CPP,))
+    yield Row("small fit", "from a new text", fits.small, ("new text",), (CPP,))
     yield Row("small fit", "process", fits.small, (), (COMMAND,))
-    yield Row("batch of spots", "", batches.spots, (20_000, "curve_fit"), LIBRARIES)
-    yield Row("batch of spectra", "", batches.spectra, (4000, "curve_fit"), LIBRARIES)
+    yield Row("batch of spots", "20,000", batches.spots, (20_000, "curve_fit"), LIBRARIES)
+    yield Row("batch of spectra", "4,000", batches.spectra, (4000, "curve_fit"), LIBRARIES)
     for size in (2, 1000, 100_000):
         name = f"banana {size:,}"
         yield Row(name, "", minima.banana, (size, "minimize"), LIBRARIES)

@@ -24,6 +24,8 @@ class Contender(ABC):
     """Talweg runs with its defaults, and only a peer heeds `tolerance`."""
 
     name: str
+    # It gets no further round once it has had this many seconds.
+    patience = 1.0
 
     @abstractmethod
     def trial(self, tolerance: float) -> Trial:
@@ -110,6 +112,8 @@ class Process(Contender):
     command: Callable[[float], list[str]]
     # From what it prints to its objective.
     score: Callable[[str], float] = float
+    # Each run starts cold anyway, so the first is as good as any.
+    patience = 0.25
 
     def trial(self, tolerance: float) -> Trial:
         with tempfile.NamedTemporaryFile("r") as usage:

@@ -31,7 +31,8 @@ class Fit(Workload):
     curve: Curve
     data: dict[str, np.ndarray]
     start: np.ndarray
-    # "text": a formula, compiled on each call. "opaque": a function that cannot be traced.
+    # "text": a formula, given on each call. "new text": in C++, one that was not seen before.
+    # "opaque": a function that cannot be traced.
     # "curve_fit", "least_squares": the call of that name. Otherwise a prepared or traced model.
     form: str = ""
     loss: str = "squares"

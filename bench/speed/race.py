@@ -11,13 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 from contenders import Contender, Process, Trial, native
 from workload import Workload
 
 BUILD = Path(__file__).resolve().parents[2] / "build/release"
 CPP, PYTHON, COMMAND = INTERFACES = ("C++", "Python", "command")
 ROUNDS, ROUND_SECONDS = 5, 0.01
-# A peer gets no further round once it has had this long, and Talweg four times as long.
+# A peer that is not the best gets no further round once it has had this long.
 ENOUGH_SECONDS = 0.25
 
 
@@ -47,7 +48,8 @@ def qualify(peer: Contender, workload: Workload, target: float) -> Measure:
         tolerance = workload.tolerance / 10**rung
         trial = peer.trial(tolerance)
         slack = workload.margin * min(abs(target), abs(trial.objective)) + workload.floor
-        side = int(not trial.objective <= target + slack) - int(trial.objective < target - slack)
+        as_low, no_lower = trial.objective <= target + slack, trial.objective >= target - slack
+        side = 0 if as_low and no_lower else 1 if target < np.inf and not as_low else -1
         measures.append(Measure(peer.name, tolerance, trial, side))
         if side <= 0:
             return measures[-1]
@@ -64,7 +66,8 @@ def race(contenders: Sequence[Contender], workload: Workload) -> list[Measure]:
     for _ in range(ROUNDS):
         for contender, measure in zip(contenders, measures, strict=True):
             spent = measure.trial.seconds + sum(measure.times)
-            if spent > ENOUGH_SECONDS * (4 if measure is ours else 1):
+            counts = measure is ours or measure is best_peer(measures)
+            if spent > (contender.patience if counts else ENOUGH_SECONDS):
                 continue
             repeats = 1 + int(ROUND_SECONDS / measure.seconds)
             measure.times.append(contender.seconds(measure.tolerance, repeats) / repeats)

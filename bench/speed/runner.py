@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
@@ -67,7 +68,7 @@ def import_seconds() -> float:
 
 
 def run(options: argparse.Namespace) -> None:
-    rows, outcomes = chosen_rows(options), []
+    rows, outcomes, failed = chosen_rows(options), [], []
     for number, row in enumerate(rows, 1):
         wanted = options.interface or [interface.lower() for interface in row.interfaces]
         interfaces = [interface for interface in row.interfaces if interface.lower() in wanted]
@@ -76,12 +77,23 @@ def run(options: argparse.Namespace) -> None:
         if sys.stderr.isatty():
             print(f"\033[K{number}/{len(rows)} {row.name}", end="\r", file=sys.stderr)
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            outcomes += process.submit(measure, row, interfaces, options).result()
+            running = process.submit(measure, row, interfaces, options)
+        if running.exception():
+            failed.append(row.name)
+            traceback.print_exception(running.exception())
+        else:
+            outcomes += running.result()
+    report(outcomes, options)
+    if failed:
+        sys.exit(f"These rows failed: {'; '.join(failed)}")
+
+
+def report(outcomes: list[Outcome], options: argparse.Namespace) -> None:
     if options.growth or options.threads:
         printing.print_pairs(outcomes)
     elif outcomes:
         printing.print_ranking(outcomes, options.peers)
         if options.markdown:
             printing.print_markdown(outcomes)
-        if rows[0] == next(catalog.standard()):
+        if outcomes[0].row == next(catalog.standard()):
             print(f"\nImporting talweg.optimize after NumPy: {printing.duration(import_seconds())}")
