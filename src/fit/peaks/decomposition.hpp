@@ -18,6 +18,8 @@ inline constexpr double least_visible_share = 0.02;
 /// Up to this many lines, a second search from another start is cheap.
 inline constexpr std::size_t few_lines = 20;
 
+inline constexpr Baseline straight = {Baseline::polynomial, 1};
+
 inline constexpr Effort glance = {.evaluations = 4, .worth = 1};
 inline constexpr Effort usual_effort = {.evaluations = 25, .worth = 0.5};
 

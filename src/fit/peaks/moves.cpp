@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/interrupt.hpp"
+#include "fit/peaks/baseline_choice.hpp"
 #include "fit/peaks/bumps.hpp"
 #include "fit/peaks/patch.hpp"
 
@@ -39,6 +40,10 @@ class RowMarks {
 void try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
   const double beneath = std::abs(whole.signal[(bump.rows.first + bump.rows.end) / 2]);
   if (!whole.noise.white() && std::abs(bump.height) < least_visible_share * beneath) return;
+  // Only what lies on another line can be worth much more than its bump shows.
+  if (beneath < std::abs(bump.height) && !whole.family.doublet &&
+      bump.score < 0.65 * std::sqrt(whole.line_charge()))
+    return;
   std::optional<Patch> best;
   std::vector<Line> best_lines;
   double best_fall = 0;
@@ -157,8 +162,15 @@ std::size_t grow(Decomposition& whole, std::size_t most) {
     std::erase_if(bumps, [&](const Bump& bump) { return bump.fwhm > widest; });
     open = try_bumps(whole, bumps, open, most);
     if (!open.any_in(whole.spectrum->all())) break;
-    whole.measure_noise();
-    // New lines leave broad faults in the baseline until it is refitted.
+    const double inflation = whole.noise.inflation_at(infinity);
+    if (whole.noise.white() || widest < infinity) {
+      whole.measure_noise();
+    } else {
+      whole.refit(glance);
+    }
+    // Lines that looked like correlated noise may have hidden others.
+    if (whole.noise.inflation_at(infinity) < inflation / 4) open.mark(whole.spectrum->all());
+    // Broad faults are left until the baseline has been chosen again.
     widest = 4 * whole.usual_fwhm();
   }
   return whole.lines.size() - before;
@@ -166,9 +178,9 @@ std::size_t grow(Decomposition& whole, std::size_t most) {
 
 std::size_t grow_boldly(Decomposition& whole, std::size_t most) {
   const std::size_t before = whole.lines.size();
-  double least_height = 0;
-  for (const Line& line : whole.lines)
-    least_height = std::max(least_height, least_visible_share * std::abs(line[height]));
+  // What is lower still is more likely the misfit of the lines that are there.
+  const auto [lowest, highest] = whole.spectrum->y_range;
+  double least_height = 1e-3 * (highest - lowest);
   RowMarks open(whole.spectrum->size(), true);
   while (open.any_in(whole.spectrum->all()) && has_room(whole, most)) {
     whole.noise.inflation.clear();
@@ -194,6 +206,28 @@ std::size_t prune(Decomposition& whole) {
       patch.paste(without.lines, whole);
   }
   return before - whole.lines.size();
+}
+
+void settle(Decomposition& whole, bool moves_baseline, std::size_t most, int most_rounds) {
+  std::optional<Decomposition> last;
+  std::size_t removed = 1;
+  for (int round = 0; round < most_rounds && !interrupted(); ++round) {
+    const std::size_t added = grow(whole, most);
+    if (added + removed == 0) return;
+    const std::size_t grown = whole.lines.size();
+    const bool moved = moves_baseline && choose_baseline(whole);
+    if (!moves_baseline) whole.refit();
+    if (prune(whole) > 0) whole.refit();
+    removed = grown - whole.lines.size();
+    // Marginal lines can come and go for ever.
+    if (last && !(advantage(whole, *last) > 0)) {
+      if (whole.lines.size() >= last->lines.size()) whole = std::move(*last);
+      return;
+    }
+    const std::size_t slight = whole.lines.size() / few_lines;
+    if (!moved && added <= slight && removed <= slight) return;
+    if (removed > 0 || round > 0) last = whole;
+  }
 }
 
 void impose_count(Decomposition& whole, std::size_t count) {

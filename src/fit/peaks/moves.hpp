@@ -1,4 +1,4 @@
-// Changing the number of lines. None of these moves the baseline, but for `impose_count`.
+// Changing the number of lines.
 #pragma once
 
 #include "fit/peaks/decomposition.hpp"
@@ -14,6 +14,11 @@ std::size_t grow_boldly(Decomposition& whole, std::size_t most);
 
 /// Removes each line that is not worth its charge, and returns how many there were.
 std::size_t prune(Decomposition& whole);
+
+/// Grows, refits and prunes in turn until nothing more is gained. With `moves_baseline`, the
+/// baseline is chosen again each time.
+void settle(Decomposition& whole, bool moves_baseline, std::size_t most = most_peaks,
+            int most_rounds = 6);
 
 /// Adds or removes lines until there are `count`, then trades one for another while that helps.
 void impose_count(Decomposition& whole, std::size_t count);

@@ -54,6 +54,7 @@ void peak_search::check_options(const PeaksOptions& options, const Spectrum& spe
   if (!options.fit.by.empty() || !options.fit.share.empty())
     fail("peaks fits one spectrum at a time; choose a group's rows with a condition");
   if (!options.fit.start.ordered.empty()) fail("starts for peaks need names, such as center1");
+  if (spectrum.extent() == 0) fail("only one x is left once the clipped rows are left out");
   check_shared(options);
   if (options.doublet) check_doublet(*options.doublet, options.count, spectrum.extent());
   const std::size_t count = options.count.value_or(0);
