@@ -239,7 +239,7 @@ TEST(Batch, RefusesWhatIsWrongForEveryFit) {
 TEST(Batch, KeepsWhatWasDoneBeforeAnInterruption) {
   static std::size_t checks = 0;
   const Stack stack(decay, 3000, 40, 1, 13);
-  set_interrupt_check([] { return ++checks > 6; });
+  set_interrupt_check([] { return ++checks > 3; });
   const BatchResult batch =
       fit_batch(decay.formula, stack.x, stack.curves, {.start = decay.typical, .threads = 1});
   set_interrupt_check([] { return false; });
