@@ -105,8 +105,8 @@ std::vector<std::vector<std::size_t>> rows_by_value(std::span<const double> valu
   std::unordered_map<double, std::size_t> places;
   std::vector<std::vector<std::size_t>> rows;
   for (std::size_t first = 0, end = 0; first < values.size(); first = end) {
-    while (++end < values.size() && values[end] == values[first]) {
-    }
+    end = first + 1;
+    while (end < values.size() && values[end] == values[first]) ++end;
     if (std::isnan(values[first])) continue;
     const auto [entry, is_new] = places.try_emplace(values[first], rows.size());
     std::vector<std::size_t>& own = is_new ? rows.emplace_back() : rows[entry->second];

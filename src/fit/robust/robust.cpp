@@ -77,6 +77,7 @@ class Ranking {
 // The few with the lowest loss, of those whose losses differ.
 std::vector<std::vector<double>> most_promising(Ranking& ranking, const RobustStarts& starts) {
   std::vector<std::pair<double, std::size_t>> ranked;
+  ranked.reserve(starts.points.size());
   for (std::size_t k = 0; k < starts.points.size(); ++k)
     ranked.emplace_back(ranking.cost_at(starts.points[k]), k);
   std::ranges::sort(ranked);
