@@ -62,12 +62,12 @@ TEST(Numbers, OfAnyLengthAreReadAsStrtodReadsThem) {
     expected.push_back(std::strtod(cell.c_str(), nullptr));
   }
   EXPECT_EQ(parsed(text).columns[1].values, expected);
-  for (const std::string cell :
-       {"1.2.3", "1:5", "--1", "1-", "-.", "1.5x", "1234567.89.1", "1e+0x", ".e+05", "+-1",
-        "\xB1"
-        "5"})
-    EXPECT_TRUE(refused(text + "1," + cell + "\n" + text.substr(4, 200) + "\n", {"line 20003"}))
-        << cell;
+  for (const char* cell : {"1.2.3", "1:5", "--1", "1-", "-.", "1.5x", "1234567.89.1", "1e+0x",
+                           ".e+05", "+-1", "\2615"}) {
+    std::string damaged = text;
+    damaged.append("1,").append(cell).append("\n").append(text, 4, 200).append("\n");
+    EXPECT_TRUE(refused(damaged, {"line 20003"})) << cell;
+  }
 }
 
 TEST_F(ScratchFile, YieldsEveryRowOnceForAnyShapeAndBlock) {
