@@ -13,7 +13,11 @@ the best peer's time over Talweg's, and a peer's tolerance is tightened until it
 
 import argparse
 import os
+import sys
+from pathlib import Path
 
+# The checkout's package is timed, whatever is installed.
+PACKAGE = str(Path(__file__).resolve().parents[2] / "build/release/python")
 # The libraries read these as they load, so they are set before any is imported.
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 AVX2 = {
@@ -40,7 +44,8 @@ def main() -> None:
     modes("--threads", action="store_true", help="time Talweg alone on one core and on two")
     modes("--profile", action="store_true", help="run only Talweg, 2 s a row, as for perf")
     options = parser.parse_args()
-    os.environ |= ONE_THREAD | (AVX2 if options.avx2 else {})
+    os.environ |= ONE_THREAD | (AVX2 if options.avx2 else {}) | {"PYTHONPATH": PACKAGE}
+    sys.path.insert(0, PACKAGE)
 
     from runner import run
 
