@@ -155,6 +155,8 @@ const Bindings fit_bindings([](nb::module_& module) {
           [](const FitResult& result, nb::handle rows, std::optional<double> level) {
             if (nb::isinstance<FitCall>(rows))
               return band_arrays(result, nb::cast<const FitCall&>(rows).data(), level);
+            if (nb::isinstance<Curve>(rows))
+              return band_arrays(result, nb::cast<const Curve&>(rows).data(), level);
             return band_arrays(result, Columns(rows).data(), level);
           },
           nb::arg(), nb::arg().none())

@@ -118,22 +118,32 @@ class FitResult(Result):
 
     def bands(self, x: Any = None, level: float | None = None) -> Bands:
         """The fitted model with its uncertainty, at `x` or by default at the data's own rows."""
-        rows = self._call if x is None else self._as_table(x)
+        rows = self._call if x is None else self._retraced(x) or self._as_table(x)
         if rows is None:
             raise InputError("this result no longer has its data, so x must be given")
         return Bands(*self._compiled().bands(rows, level))
 
+    def _reads_only_x(self) -> bool:
+        return self.evaluation == "formula" or all(name[0] == "x" for name in self.predictors)
+
+    def _retraced(self, x: Any) -> Any:
+        """A `_core.Curve` that holds the arrays which the function derives from a new x."""
+        if self._reads_only_x() or self.evaluation != "traced" or self._function is None:
+            return None
+        x = function_argument(x)
+        rows = np.size(self._function(x, *self.x))
+        again = _core.Curve(self._function, x, rows, list(self.parameters), None)
+        return again if _core.traced_columns(again)[0] == self.model else None
+
     def _as_table(self, x: Any) -> Any:
-        if self.evaluation != "formula" and not all(n[0] == "x" for n in self.predictors):
+        if not self._reads_only_x():
             raise InputError(
                 "this function reads other arrays than x, or computes with all of x at once, so "
                 "only the function itself has values at new rows; use bands() for the data's own"
             )
         if is_table(x):
             return x
-        if self.evaluation != "formula" and self.predictors != ["x"] and np.ndim(x) == 2:
-            return {f"x{k + 1}": each for k, each in enumerate(x)}
-        if len(self.predictors) > 1:
+        if len(self.predictors) > 1 or (self.predictors != ["x"] and isinstance(x, tuple)):
             return {f"x{k + 1}": each for k, each in enumerate(x)}
         return {(self.predictors or ["x"])[0]: x}
 

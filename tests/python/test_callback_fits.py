@@ -72,6 +72,16 @@ def test_a_saddle_is_left(size, place):
     assert least_squares(residuals, np.zeros(size)).x[place] ** 2 == pytest.approx(5 / 18, rel=1e-2)
 
 
+@pytest.mark.parametrize("wall", [1e3, 1e10, np.inf])
+def test_a_fit_that_is_stopped_by_a_wall_does_not_claim_a_minimum(wall):
+    y = decay(X, 2, 1, 0.5)
+    result = talweg.fit(
+        lambda x, a, k: decay(x, a, k, 0.5) if a < 1.5 else np.full(x.size, wall), X, y, [1, 1.2]
+    )
+    best = talweg.fit(decay, X, y, [1, 1, 0.5], bounds={"a": (0, 1.5)}, fix={"c": 0.5})
+    assert not result.converged or result.objective == pytest.approx(best.objective, rel=1e-3)
+
+
 def test_x_scale_sizes_a_parameter_that_starts_at_zero():
     def model(x, a, shift):
         return a * np.exp(-((x - 2 - float(shift) / 1e15) ** 2))

@@ -136,7 +136,13 @@ def test_several_predictors_lose_their_gaps_and_obey_a_range(number):
     assert (result.points, *result.x) == pytest.approx((25, 2, 1))
 
 
-def test_new_rows_are_not_taken_for_a_captured_array():
+def test_new_rows_are_not_taken_for_a_derived_array():
     result = talweg.fit(COUPLED["derived array"], X, np.exp(-X), [1, 0.2])
+    assert result.bands(X[5:9]).upper == pytest.approx(result.bands().upper[5:9])
+
+
+def test_new_rows_are_not_taken_for_row_numbers():
+    model = COUPLED["running sum"]
+    result = talweg.fit(model, X, model(X, 2, 0.3), [1, 0.2], range=(2, 8))
     with pytest.raises(talweg.InputError, match="new rows"):
         result.bands(X[:5])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import talweg._core as _core
-from talweg._data import Doubles, doubles
+from talweg._data import Doubles, doubles, is_dated
 from talweg._fit import run
 from talweg._model import Function, signature
 from talweg.optimize._common import accuracy, warn
@@ -83,7 +83,10 @@ def clean_data(
     masked = hasattr(x, "_mask") or hasattr(y, "_mask")
     masks = [np.ma.getmask(each) for each in (x, y)] if masked else ()
     y = doubles(y, "ydata")
-    if isinstance(x, (np.ndarray, list, tuple)) or (hasattr(x, "iloc") and x.ndim == 1):
+    if is_dated(x):
+        # SciPy counts an array of dates in its own unit, and leaves a pandas column as it is.
+        x = x.astype(float) if isinstance(x, np.ndarray) else x
+    elif isinstance(x, (np.ndarray, list, tuple)) or (hasattr(x, "iloc") and x.ndim == 1):
         x = doubles(x, "xdata")
     if masks:
         x, y, sigma = kept_rows(
@@ -303,7 +306,9 @@ def curve_fit(
             *LOSS_SLOPES,
         )
         # Only `x_scale` tells differences the size of a parameter that starts at zero.
-        by_rows = by_rows and (start is None or start.all() or np.ndim(kwargs.get("x_scale")) == 0)
+        by_rows = by_rows and (
+            start is None or start.all() or np.ndim(kwargs.get("x_scale", 1)) == 0
+        )
     solve = fit_rows if by_rows and not isinstance(jac, str) else fit_residuals
     try:
         found = solve(problem, kwargs)

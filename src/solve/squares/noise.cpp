@@ -39,16 +39,29 @@ double cost_noise(Site& site) {
 
 }  // namespace
 
-bool revise_noise(Site& site) {
-  if (site.problem.residuals.calls_in_fold() == 0) return false;
+NoiseFinding check_noise(Site& site, const Verdict& verdict) {
+  if (site.problem.residuals.calls_in_fold() == 0 || verdict.finding == Verdict::needs_factor)
+    return NoiseFinding::as_thought;
+  // Noise looks like a slope, a kink or a plateau. It also swells the Jacobian, and with it the
+  // rounding error that excuses a slope.
+  const bool excused = site.noise() > 1e-6 * site.variance() && site.cost > 1e-12 * site.first_cost;
+  const bool plain =
+      verdict.finding == Verdict::minimum && std::ranges::count(verdict.held, 1) == 0;
+  if (plain && !excused && site.deviation == 0) return NoiseFinding::as_thought;
+
+  std::vector<double> way_down = site.probed;
   const double noise = cost_noise(site);
+  site.probed = std::move(way_down);
   const double explained =
       cost_rounding(site.cost, epsilon * epsilon * site.problem.data_squared, epsilon);
   const double deviation = noise > 100 * explained ? noise / (2 * std::sqrt(site.cost + noise)) : 0;
-  if (deviation <= 10 * site.deviation && deviation >= 0.1 * site.deviation) return false;
-  site.deviation = deviation;
-  site.problem.residuals.expect_noise(deviation);
-  return true;
+  if (deviation > 10 * site.deviation || deviation < 0.1 * site.deviation) {
+    site.deviation = deviation;
+    site.problem.residuals.expect_noise(deviation);
+    return NoiseFinding::revised;
+  }
+  return excused && site.noise() > 1e4 * std::max(noise, explained) ? NoiseFinding::swollen_jacobian
+                                                                    : NoiseFinding::as_thought;
 }
 
 }  // namespace talweg::squares

@@ -16,22 +16,10 @@ constexpr double initial_damping = 1e-3;
 
 bool all_linear(const Problem& problem) { return std::ranges::count(problem.linear, 0) == 0; }
 
-// Noise in a model looks like a slope, a kink or a plateau; and what was measured may no longer
-// hold.
-bool is_in_doubt(const Site& site, const Verdict& verdict) {
-  if (verdict.finding == Verdict::needs_factor) return false;
-  // It also swells the Jacobian, and with it the rounding error that excuses a slope.
-  const bool excused = site.noise() > 1e-6 * site.variance() && site.cost > 1e-12 * site.first_cost;
-  return verdict.finding != Verdict::minimum || site.deviation > 0 || excused ||
-         std::ranges::count(verdict.held, 1) > 0;
-}
-
 // Descends and examines in turn, for as long as the verdict shows a way forward.
 Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings,
                           Verdict& verdict) {
   constexpr int most_rounds = 12;
-  constexpr int most_revisions = 4;
-  int revisions = 0;
   Fold kind = Fold::gram;
   double damping = all_linear(site.problem) ? 0 : initial_damping;
   std::vector<char> held;
@@ -42,7 +30,10 @@ Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings
     if (outcome == LmOutcome::out_of_iterations) return Status::iteration_limit;
     kind = site.model.kind();
     verdict = examine(site, settings.tolerance);
-    if (is_in_doubt(site, verdict) && revisions++ < most_revisions && revise_noise(site)) {
+    const NoiseFinding noise = check_noise(site, verdict);
+    if (noise == NoiseFinding::swollen_jacobian && verdict.finding == Verdict::minimum)
+      return Status::stalled;
+    if (noise == NoiseFinding::revised) {
       kind = Fold::qr;
       damping = initial_damping;
       held.clear();
