@@ -28,7 +28,10 @@ GlobalOutcome search_grid(const GlobalTask& global, const Indices& counts, Progr
     Matrix points(std::min(batch, total - first), counts.size());
     for (std::size_t k = 0; k < points.rows; ++k) {
       for (std::size_t i = 0; i < place.size(); ++i) points(k, i) = surface.axes[i][place[i]];
-      for (std::size_t i = place.size(); i-- > 0 && ++place[i] == counts[i];) place[i] = 0;
+      for (std::size_t i = place.size(); i-- > 0;) {
+        if (++place[i] < counts[i]) break;
+        place[i] = 0;
+      }
     }
     const Population population = sampler.evaluate(std::move(points));
     for (std::size_t k = 0; k < population.size(); ++k) {
