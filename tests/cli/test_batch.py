@@ -69,6 +69,14 @@ def test_an_index_beside_an_uneven_axis_is_refused(talweg):
     assert done.returncode == 2 and "--x 2" in done.stderr
 
 
+def test_remarks_and_a_gap_in_x_do_not_change_the_layout(talweg):
+    rows = [["t", *"ABC", "remarks"], *([*row, "ok"] for row in np.c_[X, CURVES[:3].T])]
+    rows[5][0] = ""
+    assert rates(talweg.json("batch", "-", DECAY, input=text(rows))) == pytest.approx(RATES[:3])
+    rows[9][-1] = "bubble"
+    assert "--layout" in talweg("batch", "-", DECAY, input=text(rows)).stderr
+
+
 def test_pairs_of_columns_each_have_their_own_x(talweg):
     rows = [["t", "v", "t", "v"], *np.column_stack([X, CURVES[0], 2 * X, CURVES[1]])]
     result = talweg.json("batch", "-", DECAY, input=text(rows))

@@ -66,7 +66,7 @@ def test_row_names_are_no_feature_and_true_and_false_are_one_and_zero(talweg, tm
     result = talweg.json("train", "-", "--out", tmp_path / "model.json", input=text)
     assert result["features"] == ["a", "flag"]
     assert values_of(result) == pytest.approx([2, 3, 0])
-    done = talweg("predict", tmp_path / "model.json", "-", input="flag,a\nFALSE,1\ntrue,1\n")
+    done = talweg("predict", tmp_path / "model.json", "-", input="Flag,a\nFALSE,1\ntrue,1\n")
     assert [float(word) for word in done.stdout.split()[1:]] == pytest.approx([2, 5])
 
 

@@ -18,6 +18,18 @@ bool is_in_model(const Model& model, std::string_view name) {
   return std::ranges::count(model.definition()->graph.symbols(), name, &Symbol::name) > 0;
 }
 
+// After x: those that neither the model nor the errors take; or none, if one is plainly the
+// response.
+std::size_t unused_columns(const Data& data, const Model& model, const FitOptions& options) {
+  if (model.definition()->sides.left || column_named(data, "y", true)) return 0;
+  const bool has_errors = options.sigma.given() || options.weights.given() || default_sigma(data);
+  const auto rest =
+      std::span(data.columns).subspan(row_index_in(data) == RowIndex::certain ? 2 : 1);
+  const auto unused = static_cast<std::size_t>(std::ranges::count_if(
+      rest, [&](const ColumnView& column) { return !is_in_model(model, column.name); }));
+  return unused - std::min<std::size_t>(unused, has_errors ? 1 : 0);
+}
+
 bool only_counts(std::span<const double> values) {
   return is_steady(values) && (values[0] == 0 || values[0] == 1) &&
          values.back() == values[0] + static_cast<double>(values.size() - 1);
@@ -131,10 +143,18 @@ Layout guess_layout(const Data& data, const Model& model, const FitOptions& opti
         "--layout rows or --layout columns",
         place_of(data));
   }
-  const std::size_t keys = likely_keys(data, model, options).size();
-  const bool narrow = data.columns.size() <= keys + most_point_columns;
-  if (!options.by.empty() || (keys > 0 && (narrow || !options.y.empty()))) return Layout::points;
-  if (first_is_axis || !options.x.empty()) return Layout::columns;
+  const Indices keys = likely_keys(data, model, options);
+  const bool narrow = data.columns.size() <= keys.size() + most_point_columns;
+  if (!options.by.empty() || (!keys.empty() && !options.y.empty())) return Layout::points;
+  if (!keys.empty() && narrow) {
+    // Under an x that never starts again, the text may be only remarks beside several curves.
+    if (!first_is_axis || unused_columns(data, model, options) < keys.size() + 2)
+      return Layout::points;
+    const auto is_constant = [&](std::size_t key) { return data.columns[key].levels.size() == 1; };
+    if (std::ranges::all_of(keys, is_constant)) return Layout::columns;
+  } else if (first_is_axis || !options.x.empty()) {
+    return Layout::columns;
+  }
   fail(
       "{}cannot tell where the curves lie. With one point to a row, name the columns that tell "
       "them apart with --by; otherwise give --layout rows or --layout columns",

@@ -1,6 +1,7 @@
 // Applying a trained model to new rows.
 #include "fit/train/predict.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
@@ -42,11 +43,14 @@ std::vector<std::size_t> find_features(const TrainedModel& model, const Data& da
          count_of(data.columns.size(), "column"), count_of(places.size(), "feature"));
   }
   for (std::size_t j = 0; j < places.size() && !headless; ++j) {
-    const auto found = named.find(model.features[j]);
-    if (found == named.end())
-      fail("{}the model needs a column '{}': {}", place_of(data), model.features[j],
-           describe_columns(data, model.features[j]));
-    places[j] = found->second;
+    const std::string& name = model.features[j];
+    const auto exact = named.find(name);
+    const ColumnIndex place = exact != named.end() ? exact->second : column_named(data, name, true);
+    if (!place ||
+        (exact == named.end() && std::ranges::count(model.features, data.columns[*place].name) > 0))
+      fail("{}the model needs a column '{}': {}", place_of(data), name,
+           describe_columns(data, name));
+    places[j] = *place;
   }
   return places;
 }
