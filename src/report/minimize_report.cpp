@@ -160,7 +160,7 @@ std::string to_text(const MinimizeResult& result) {
   text += fmt::format("\n  objective  {}\n", digits(result.objective, 12));
   text += constraints_text(result) + minima_text(result, names);
   text += matrix_section("Hessian", names, result.hessian);
-  for (const std::string& note : result.notes) text += "\n" + report::wrapped(note);
+  for (const std::string& note : result.notes) text += fmt::format("\n{}", report::wrapped(note));
   return text + report::warnings_text(result);
 }
 
