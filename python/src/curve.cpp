@@ -1,12 +1,11 @@
 // A model from Python, a formula or a function, together with the columns that it reads.
 #include "curve.hpp"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/recent.hpp"
+#include "curve_function.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
@@ -29,89 +28,7 @@ struct TracedCurve {
 
 namespace {
 
-// function(x, *parameters), each parameter being NumPy's float as it is under SciPy.
-nb::object call_with(nb::handle function, nb::handle x, std::span<const double> parameters) {
-  const nb::object array = to_numpy(parameters);
-  const auto count = static_cast<Py_ssize_t>(parameters.size());
-  const auto arguments = nb::steal(PyTuple_New(count + 1));
-  if (!arguments.is_valid()) throw nb::python_error();
-  PyTuple_SET_ITEM(arguments.ptr(), 0, x.inc_ref().ptr());
-  for (Py_ssize_t k = 0; k < count; ++k)
-    PyTuple_SET_ITEM(arguments.ptr(), k + 1, nb::object(array[k]).release().ptr());
-  auto result = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
-  if (!result.is_valid()) throw nb::python_error();
-  return result;
-}
-
 nb::object rows_helper(const char* name) { return nb::module_::import_("talweg._rows").attr(name); }
-
-}  // namespace
-
-/// The user's functions, and how they are called.
-struct Curve::Code {
-  nb::object function;
-  nb::object jacobian;
-  nb::object x;
-  std::size_t rows;
-  /// Set if x is an array with a value for each row.
-  std::optional<Array> flat_x;
-
-  /// If set, a function of row numbers that stands in for one whose rows depend on one another.
-  nb::object by_row;
-  Shape response_shape;
-  /// Whether a call with other rows than the data's was made, and whether any returned.
-  bool asked_other_rows = false;
-  bool gave_other_rows = false;
-
-  /// Whether the function can be asked for other rows than the data's.
-  [[nodiscard]] bool takes_any_rows() const {
-    return flat_x && flat_x->shape.size() == 1 && !by_row.is_valid();
-  }
-
-  /// Values are paired with the response's in C order, which for a transposed table is nonsense.
-  void require_shape(const Array& values) const {
-    if (values.shape.size() < 2 || values.size() != rows) return;
-    std::array shapes = {values.shape, response_shape};
-    for (Shape& shape : shapes) std::erase(shape, 1);
-    if (shapes[0].size() > 1 && shapes[1].size() > 1 && shapes[0] != shapes[1]) {
-      fail("the model's value has the shape ({}), but y has ({})", fmt::join(values.shape, ", "),
-           fmt::join(response_shape, ", "));
-    }
-  }
-
-  /// `column` holds values of x if it `takes_any_rows`, and otherwise the numbers of rows.
-  void call(bool differentiate, std::span<const double> column, std::span<const double> parameters,
-            std::span<double> out) {
-    const nb::handle code = differentiate ? jacobian : by_row.is_valid() ? by_row : function;
-    const bool own_rows =
-        by_row.is_valid() ||
-        (takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows));
-    asked_other_rows = asked_other_rows || own_rows;
-    const Array result(call_with(code, own_rows ? to_numpy(column) : x, parameters),
-                       "the model's value");
-    const std::size_t width = differentiate ? parameters.size() : 1;
-    const std::size_t count = own_rows ? column.size() : rows;
-    if (!differentiate) require_shape(result);
-    if (result.size() == 1 && width == 1) {
-      std::ranges::fill(out, result.values[0]);
-    } else if (result.size() != count * width) {
-      fail("the {} gives {} values, where {} are needed", differentiate ? "Jacobian" : "model",
-           result.size(), count * width);
-    } else if (own_rows || takes_any_rows()) {
-      std::ranges::copy(result.values, out.begin());
-    } else {
-      for (std::size_t k = 0; k < column.size(); ++k) {
-        if (!(column[k] >= 0 && column[k] < static_cast<double>(rows)))
-          fail("this model has values only at the data's own rows");
-        std::copy_n(&result.values[static_cast<std::size_t>(column[k]) * width], width,
-                    &out[k * width]);
-      }
-    }
-    gave_other_rows = gave_other_rows || own_rows;
-  }
-};
-
-namespace {
 
 // The search for a start takes this for a value that is not finite. Anywhere else it ends the fit,
 // and Python sees the exception that is nested in it.
@@ -174,8 +91,8 @@ Curve::Curve(const std::string& formula, nb::handle table)
 
 Curve::Curve(nb::object function, nb::object x, std::size_t rows,
              std::vector<std::string> parameters, nb::object jacobian)
-    : code_(std::make_shared<Code>(
-          Code{std::move(function), std::move(jacobian), std::move(x), rows})),
+    : code_(std::make_shared<CurveFunction>(
+          CurveFunction{std::move(function), std::move(jacobian), std::move(x), rows})),
       parameters_(std::move(parameters)) {
   if (is_ndarray(code_->x) && nb::cast<std::size_t>(code_->x.attr("size")) == rows)
     code_->flat_x.emplace(code_->x, "x");
@@ -260,7 +177,7 @@ void Curve::use_callback(std::string reason) {
     return [weak, differentiate](std::span<const double> x, std::span<const double> parameters,
                                  std::span<double> out) {
       const nb::gil_scoped_acquire held;
-      const std::shared_ptr<Code> code = weak.lock();
+      const std::shared_ptr<CurveFunction> code = weak.lock();
       if (!code) fail("the model's function no longer exists");
       try {
         code->call(differentiate, x, parameters, out);

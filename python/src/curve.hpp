@@ -14,6 +14,7 @@
 namespace talweg::python {
 
 class Recording;
+struct CurveFunction;
 struct TracedCurve;
 
 /// Made by `talweg._model.curve`.
@@ -54,15 +55,13 @@ class Curve {
   [[nodiscard]] std::vector<nb::handle> references() const;
 
  private:
-  struct Code;
-
   bool trace(bool hide_x);
   void adopt(const Recording& recording, NodeId root);
   [[nodiscard]] std::string unused_name(std::string name) const;
   [[nodiscard]] bool agrees(std::span<const double> values, std::size_t step, bool may_fail) const;
   void call_on_whole_series(nb::handle labels);
 
-  std::shared_ptr<Code> code_;
+  std::shared_ptr<CurveFunction> code_;
   std::vector<std::string> parameters_;
   std::shared_ptr<const TracedCurve> traced_;
   std::optional<Model> model_;

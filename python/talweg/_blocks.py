@@ -50,6 +50,11 @@ def shape_of(value: Value) -> tuple[int, ...]:
     return getattr(value, "shape", ())
 
 
+def stand_in(shape: Sequence[int]) -> NDArray[Any]:
+    """An array of this shape that takes no memory, for working out other shapes."""
+    return np.ndarray(shape, bool, b"0", strides=[0] * len(shape))
+
+
 def objects(items: Iterable[Value], shape: Sequence[int]) -> Cells:
     return np.fromiter(items, object, math.prod(shape)).reshape(shape)
 
@@ -91,7 +96,7 @@ def scalars_of(value: Value) -> Cells:
     if blocks is None:
         flat = value._with_shape([value.size])
         return objects(map(flat.__getitem__, range(value.size)), value.shape)
-    return recut(blocks, range(blocks.cuts[-1] + 1))
+    return recut(blocks, range(blocks.cuts[-1] + 1)).copy()
 
 
 def part(vector: Value, start: int, stop: int) -> Value:
@@ -100,7 +105,9 @@ def part(vector: Value, start: int, stop: int) -> Value:
 
 def recut(blocks: Blocks, cuts: Sequence[int]) -> Cells:
     """The cells between other cuts, which must not straddle the present ones."""
-    lines = np.moveaxis(blocks.cells, blocks.axis, -1)
+    if list(cuts) == list(blocks.cuts):
+        return blocks.cells
+    lines = blocks.cells.swapaxes(blocks.axis, -1)
 
     def piece(line: Cells, start: int, stop: int) -> Value:
         k = bisect.bisect_right(blocks.cuts, start) - 1
@@ -116,7 +123,7 @@ def recut(blocks: Blocks, cuts: Sequence[int]) -> Cells:
         for line in lines.reshape(-1, lines.shape[-1])
         for ends in itertools.pairwise(cuts)
     )
-    return np.moveaxis(objects(pieces, (*lines.shape[:-1], len(cuts) - 1)), -1, blocks.axis)
+    return objects(pieces, (*lines.shape[:-1], len(cuts) - 1)).swapaxes(-1, blocks.axis)
 
 
 def split(value: Value, axis: int) -> Blocks:
@@ -270,7 +277,7 @@ def indexed(value: Value, key: Any) -> Value:
     if blocks and all(
         k is None or k is ... or isinstance(k, slice | int | np.integer) for k in keys
     ):
-        shape = np.broadcast_to(0, value.shape)[key].shape
+        shape = stand_in(value.shape)[key].shape
         named = [k for k in keys if k is not None]
         gap = named.index(...) if ... in named else len(named)
         named[gap : gap + 1] = [slice(None)] * (len(value.shape) - len(named) + (... in named))

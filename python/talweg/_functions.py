@@ -183,13 +183,13 @@ def norm(x: Value, ord: Any = None, axis: Any = None) -> Value:
 
 
 def reshape(a: Value, shape: Any) -> Value:
-    return _blocks.reshaped(a, a, np.broadcast_to(0, a.shape).reshape(shape).shape)
+    return _blocks.reshaped(a, a, _blocks.stand_in(a.shape).reshape(shape).shape)
 
 
 def with_shape_from(function: Any) -> Callable[..., Value]:
     """For a function that keeps the elements in their order."""
     return lambda a, *rest, **more: reshape(
-        a, function(np.broadcast_to(0, a.shape), *rest, **more).shape
+        a, function(_blocks.stand_in(a.shape), *rest, **more).shape
     )
 
 

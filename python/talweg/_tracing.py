@@ -123,7 +123,8 @@ def elementwise(function: Callable[..., Value], *inputs: Any) -> Value:
 
         return apply(anchor, function.__name__, inputs)
     operands = [operand(anchor, each) for each in inputs]
-    shape = np.broadcast_shapes(*map(shape_of, operands))
+    shapes = {*map(shape_of, operands)} - {()}
+    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
     if 0 in shape:
         return np.empty(shape)
     if not all(is_column(v) or (not blocks_of(v) and v.size == math.prod(shape)) for v in operands):
