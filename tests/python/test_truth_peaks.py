@@ -5,6 +5,7 @@ it reports, with the errors that this model's Jacobian gives, and each peak's me
 those of its own curve. TALWEG_TRUTH_COUNT sets the number of spectra.
 """
 
+import itertools
 import json
 import re
 import shlex
@@ -105,7 +106,7 @@ def bounds_of(result):
     """Those that the answer touches, from the command that repeats the fit."""
     words = shlex.split(json.loads(result.json)["command"])
     bounds = dict.fromkeys(result.values, (-np.inf, np.inf))
-    for option, word in zip(words, words[1:], strict=False):
+    for option, word in itertools.pairwise(words):
         if option == "--bound":
             name, lower, upper = re.split("[=:]", word)
             bounds[name] = (float(lower or -np.inf), float(upper or np.inf))

@@ -38,7 +38,7 @@ double spike_height(const Spectrum& spectrum, RowRange run, double least_step) {
   const RowRange around = {std::max<std::size_t>(run.first, 16) - 16,
                            std::min(run.end + 16, y.size())};
   const double step = std::max(usual_step(spectrum, around), least_step);
-  const bool alone = std::abs(rise + fall) / 2 < 0.15 * jump + 1.8 * step;
+  const bool alone = std::abs(rise + fall) / 2 < 0.12 * jump + 1.8 * least_step;
   const bool own_x =
       spectrum.x[before] < spectrum.x[run.first] && spectrum.x[run.end - 1] < spectrum.x[run.end];
   return jump > fewest_steps * step && alone && own_x ? std::copysign(jump, in) : 0;
@@ -114,6 +114,7 @@ std::vector<Warning> Flaws::warnings() const {
   std::vector<Warning> found;
   if (!spikes.empty()) {
     std::vector<std::string> places;
+    places.reserve(spikes.size());
     for (const Spike& spike : spikes) places.push_back(fmt::format("{:.7g}", spike.x));
     found.push_back({"spikes",
                      {},
