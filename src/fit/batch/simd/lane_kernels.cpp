@@ -92,7 +92,9 @@ HWY_INLINE Lanes rows_from(const double* column, std::size_t first, std::size_t 
 }
 
 // It works on copies of its arguments, which a store cannot alias.
-HWY_INLINE SurveyTotals survey_rows(const SmallFitRules rules, const Survey survey) {
+SurveyTotals survey_fit(const SmallFitRules& shared_rules, const Survey& given) {
+  const SmallFitRules rules = shared_rules;
+  const Survey survey = given;
   const Lanes none(0);
   Lanes rows = none;
   Lanes total = none;
@@ -107,14 +109,6 @@ HWY_INLINE SurveyTotals survey_rows(const SmallFitRules rules, const Survey surv
     total = total + where(square < none, none, square);
   }
   return {rows.sum(), total.sum()};
-}
-
-// The usual case is spelt out, so that it is compiled with nothing left to decide in its loop.
-SurveyTotals survey_fit(const SmallFitRules& rules, const Survey& survey) {
-  if (survey.count > 1 || rules.counts || rules.errors != ErrorColumn::none)
-    return survey_rows(rules, survey);
-  const double* response = survey.response;
-  return survey_rows({}, {&response, 1, survey.rows, response, response, survey.squares});
 }
 
 void copy_vectors(double* slot, const double* vectors, std::size_t count) {
