@@ -99,10 +99,14 @@ void add_starts(const Decomposition& whole, FitOptions& options) {
   const Family& family = whole.family;
   const auto [lowest, highest] = whole.spectrum->y_range;
   const double rounding = 1e-7 * (highest - lowest) + 1e-13 * std::abs(highest);
+  const bool exact = std::ranges::equal(whole.residual, whole.spectrum->precision,
+                                        [&](double residual, double precision) {
+                                          return std::abs(residual) < 10 * rounding * precision;
+                                        });
   for (std::size_t k = 0; k < whole.lines.size(); ++k) {
     const Line& line = whole.lines[k];
     // A line that exact data have no use for would be fitted to their rounding.
-    if (std::abs(line[height]) < rounding) {
+    if (exact && std::abs(line[height]) < rounding) {
       hold(slot_name(family, k, height), 0,
            family.limits(line, height, *whole.spectrum, whole.spectrum->all()), options);
     }
