@@ -50,6 +50,8 @@ talweg_unite_by_folder(talweg)
 set_source_files_properties(src/solve/squares/linear_model.cpp src/solve/squares/descent.cpp
   src/solve/squares/saddle.cpp src/eval/evaluator.cpp src/fit/results/summary.cpp
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+# Its sums and products must be rounded as they are written.
+set_source_files_properties(src/eval/simd/pairs.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 include(cmake/cuda.cmake)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -9,6 +9,7 @@
 // number type. The partial derivatives are formulas in the operands and the value v. Those of
 // `min`, `max` and `where` are conditions: the derivative is selected, not multiplied.
 // The `wofz` operations are the parts of the Faddeeva function w(a + ib) and of its derivative.
+// `norm` and `pow_by_log` (a^b, where c is log(a)) come only from rewriting.
 // clang-format off
 #define TALWEG_OPERATIONS(X)                                                                     \
   X(add,         2, "+",   a + b,                                    1, 1)                       \
@@ -18,6 +19,7 @@
   X(negate,      1, "-",   -a,                                       -1)                         \
   X(square,      1, "^2",  a * a,                                    2 * a)                      \
   X(pow,         2, "^",   pow(a, b),           b * pow(a, b - 1), where(a == 0, 0, v * log(a))) \
+  X(pow_by_log,  3, "",    power_from_log(a, b, c),                  0, 0, 0)                    \
   X(less,        2, "<",   where(a < b, N(1), N(0)),                 0, 0)                       \
   X(at_most,     2, "<=",  where(a <= b, N(1), N(0)),                0, 0)                       \
   X(equal,       2, "==",  where(a == b, N(1), N(0)),                0, 0)                       \

@@ -19,6 +19,8 @@ struct Interpreter {
               std::size_t vectors, bool zero_wins);
   /// Copies `count` numbers into a slot, and fills the last vector with the last of them.
   void (*load)(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count);
+  /// Adds a slot's first `count` numbers to those of an array.
+  void (*scatter)(const double* slot, double* target, std::ptrdiff_t stride, std::size_t count);
   void (*broadcast)(double* vector, double value);
 };
 TALWEG_DECLARE_SIMD(Interpreter, interpreter)

@@ -1,6 +1,7 @@
 // Rewriting a graph so that as little as possible is computed for each row.
 #include "eval/lower.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "expr/operations.hpp"
@@ -58,9 +59,14 @@ std::optional<Factored> keep_factor(Graph& graph, const Node& node, Factored a, 
 
 }  // namespace
 
-std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots) {
+std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots, bool jacobian) {
   std::vector<Factored> image(graph.size(), {.factor = Graph::zero});
-  for (const NodeId id : reachable(graph, roots)) {
+  const std::vector<NodeId> order = reachable(graph, roots);
+  const auto has_log = [&](NodeId base) {
+    const NodeId log = graph.make(Op::log, base);
+    return graph.is_constant(log) || std::ranges::binary_search(order, log);
+  };
+  for (const NodeId id : order) {
     const Node node = graph[id];
     if (is_leaf(node.op)) {
       image[id] = whole(graph, id);
@@ -75,8 +81,13 @@ std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots) {
     }
     const std::array in = {product(graph, image[a]), product(graph, image[b]),
                            product(graph, image[c])};
-    image[id] = whole(
-        graph, node.op == Op::pow ? expanded_power(graph, in[0], in[1]) : graph.remake(node, in));
+    if (node.op != Op::pow) {
+      image[id] = whole(graph, graph.remake(node, in));
+    } else if (jacobian && node.per_row() && graph[b].has_parameter && has_log(a)) {
+      image[id] = {.rows = graph.make(Op::pow_by_log, in[0], in[1], graph.make(Op::log, in[0]))};
+    } else {
+      image[id] = whole(graph, expanded_power(graph, in[0], in[1]));
+    }
   }
   std::vector<Factored> lowered;
   lowered.reserve(roots.size());

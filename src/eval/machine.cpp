@@ -14,10 +14,10 @@ const double* source_of(const Transfer& load, const Arrays& arrays) {
 }
 
 void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
-                std::ptrdiff_t first, std::ptrdiff_t count) {
+                std::ptrdiff_t first, std::size_t count) {
   if (store.array == Transfer::scatter) {
-    double* target = arrays.scatter + store.index + first * store.stride;
-    for (std::ptrdiff_t row = 0; row < count; ++row) target[row * store.stride] += slot[row];
+    interpreter().scatter(slot, arrays.scatter + store.index + first * store.stride, store.stride,
+                          count);
   } else {
     std::copy_n(
         slot, count,
@@ -51,7 +51,7 @@ void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_ro
     kernels_->run(pass.instructions.data(), pass.instructions.size(), memory_.data(), vectors,
                   zero_wins);
     for (const Transfer& store : pass.stores) {
-      store_rows(store, arrays, at(store.place), first, static_cast<std::ptrdiff_t>(count));
+      store_rows(store, arrays, at(store.place), first, count);
     }
     for (const RowSum& sum : pass.sums) reductions_->add_up(at(sum.term), count, at(sum.total));
     if (pass.folds) folder->add(at(program_->first_slot), count);

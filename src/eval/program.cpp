@@ -37,7 +37,7 @@ Lowered lower_outputs(Graph& graph, const Outputs& outputs) {
   for (NodeId& node : lowered.outputs.folded) roots.push_back(&node);
 
   for (const NodeId* root : roots) lowered.roots.push_back(*root);
-  const std::vector<Factored> factored = lower(graph, lowered.roots);
+  const std::vector<Factored> factored = lower(graph, lowered.roots, !outputs.folded.empty());
   for (std::size_t k = 0; k < roots.size(); ++k) {
     *roots[k] = lowered.roots[k] =
         k < first_folded ? product(graph, factored[k]) : factored[k].rows;

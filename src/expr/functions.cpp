@@ -36,7 +36,8 @@ std::vector<Op> callable_operations() {
   std::vector<Op> callable;
   for (int code = 0; !is_leaf(static_cast<Op>(code)); ++code) {
     const auto op = static_cast<Op>(code);
-    if (describe(op).symbol.empty() && op != Op::norm) callable.push_back(op);
+    if (describe(op).symbol.empty() && op != Op::norm && op != Op::pow_by_log)
+      callable.push_back(op);
   }
   return callable;
 }

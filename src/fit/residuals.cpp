@@ -7,7 +7,6 @@
 
 #include "eval/evaluator.hpp"
 #include "eval/precise.hpp"
-#include "expr/analysis.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg {
@@ -39,17 +38,9 @@ class GraphResiduals : public squares::Residuals {
   }
 
   bool precise_gradient(std::span<const double> point, std::span<double> gradient) override {
-    const std::vector<NodeId>& columns = prepared_.folded;
-    if (prepared_.loss != Loss::squares || !is_row_by_row(prepared_.graph, columns)) return false;
+    if (!can_run_precisely(prepared_.linearization)) return false;
     std::ranges::copy(point, slots_.begin());
-    PreciseEvaluator precise(prepared_.graph, columns, slots_);
-    std::vector<long double> sums(columns.size());
-    for (std::size_t row = 0; row < rows_.count; ++row) {
-      precise.move_to_row(rows_.columns, row);
-      for (std::size_t k = 0; k < columns.size(); ++k)
-        sums[k] += precise[columns[k]] * precise[columns.back()];
-    }
-    std::ranges::copy(sums, gradient.begin());
+    precise_products(prepared_.linearization, slots_, rows_.columns, rows_.count, gradient);
     return true;
   }
 

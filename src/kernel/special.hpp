@@ -5,6 +5,14 @@
 
 namespace talweg {
 
+/// Several times as quick as pow. It errs as if the exponent were off in its last digit.
+template <class Number>
+TALWEG_KERNEL Number power_from_log(Number base, Number exponent, Number log_base) {
+  const Number log_power = exponent * log_base;
+  const auto special = !is_finite(log_power);
+  return any(special) ? where(special, pow(base, exponent), exp(log_power)) : exp(log_power);
+}
+
 /// exp(x²)·erfc(x), which stays finite where its two factors overflow and underflow.
 template <class Number>
 TALWEG_KERNEL Number scaled_erfc(Number x) {

@@ -10,6 +10,7 @@
 #include "expr/derivative.hpp"
 #include "kernel/triangle.hpp"
 #include "support/random_graph.hpp"
+#include "support/row_by_row.hpp"
 
 namespace talweg {
 namespace {
@@ -27,9 +28,7 @@ struct RandomModel {
 
   [[nodiscard]] long double exact(NodeId node, std::size_t row,
                                   const std::vector<double>& at) const {
-    PreciseEvaluator precise(graph, {&node, 1}, at);
-    precise.move_to_row(columns, row);
-    return precise[node];
+    return testing::values_at_row(graph, {&node, 1}, at, columns, row)[node];
   }
 
   // A fourth-order central difference, in extended precision.
@@ -77,9 +76,9 @@ TEST(Evaluator, FoldsTheSameGramMatrixAsARowByRowSum) {
     evaluator.run(model.point, {.folded = factor, .fold = Fold::qr});
 
     std::vector<long double> expected(gram.size());
-    PreciseEvaluator precise(model.graph, folded, model.point);
     for (std::size_t row = 0; row < model.x.size(); ++row) {
-      precise.move_to_row(model.columns, row);
+      const auto precise =
+          testing::values_at_row(model.graph, folded, model.point, model.columns, row);
       for (std::size_t j = 0; j < folded.size(); ++j) {
         for (std::size_t i = 0; i <= j; ++i)
           expected[packed(i, j)] += precise[folded[i]] * precise[folded[j]];
@@ -94,6 +93,72 @@ TEST(Evaluator, FoldsTheSameGramMatrixAsARowByRowSum) {
                     gram[packed(i, j)], allowed);
       }
     }
+  }
+}
+
+TEST(Evaluator, PowersInAJacobianKeepTheirSpecialCases) {
+  const std::vector<double> x = {0, -2, 1, 3, 1e-30, 1e30};
+  for (const double exponent : {0.0, 1.0, 2.0, 3.0}) {
+    for (const double& base : x) {
+      Graph graph;
+      const NodeId power = graph.make(Op::pow, graph.column(0), graph.parameter(0));
+      const NodeId slope = derivatives(graph, power, 1)[0];
+      const Program program = compile(graph, {.folded = {Graph::one, power, slope}});
+      std::array<double, 6> gram = {};
+      const std::array columns = {&base};
+      Evaluator(program, columns, 1).run({&exponent, 1}, {.folded = gram});
+      const double expected = std::pow(base, exponent);
+      EXPECT_NEAR(gram[packed(0, 1)], expected, 1e-13 * std::abs(expected))
+          << base << "^" << exponent;
+    }
+  }
+}
+
+TEST(Precise, ProductsKeepTheDigitsThatCancel) {
+  // (x - p)^3, multiplied out, near x = p = 2^20: each term is 2^60 and each row's value is k^3.
+  Graph graph;
+  const Expr x(graph, graph.column(0));
+  const Expr p(graph, graph.parameter(0));
+  const Expr cube = pow(x, 3) - 3 * x * x * p + 3 * x * p * p - pow(p, 3);
+  const Program program =
+      compile(graph, {.folded = {(2 * p / x * x).node_in(graph), cube.node_in(graph)}});
+  const double centre = 0x1p20;
+  std::vector<double> rows(300);
+  std::iota(rows.begin(), rows.end(), centre + 1);
+  double sum_of_cubes = 0;
+  double sum_of_sixths = 0;
+  for (const double row : rows) {
+    sum_of_cubes += std::pow(row - centre, 3);
+    sum_of_sixths += std::pow(row - centre, 6);
+  }
+  for (const SimdTarget target : {SimdTarget::portable, SimdTarget::avx2, SimdTarget::avx512}) {
+    if (target > best_simd_target()) continue;
+    use_simd_target(target);
+    std::array<double, 2> found = {};
+    precise_products(program, {&centre, 1}, std::array<const double*, 1>{rows.data()}, rows.size(),
+                     found);
+    EXPECT_DOUBLE_EQ(found[0], 2 * centre * sum_of_cubes);
+    EXPECT_NEAR(found[1], sum_of_sixths, 1e-14 * sum_of_sixths);
+  }
+}
+
+TEST(Precise, ProductsAgreeWithExtendedPrecisionOnRandomExpressions) {
+  for (int seed = 0; seed < 100; ++seed) {
+    RandomModel model(seed, 1 + 2 * seed);
+    const std::vector<NodeId> folded = {derivatives(model.graph, model.root, 1)[0], model.root};
+    std::array<double, 2> found = {};
+    precise_products(compile(model.graph, {.folded = folded}), model.point, model.columns,
+                     model.x.size(), found);
+    long double expected = 0;
+    long double size = 0;
+    for (std::size_t row = 0; row < model.x.size(); ++row) {
+      const auto values =
+          testing::values_at_row(model.graph, folded, model.point, model.columns, row);
+      expected += values[folded[0]] * values[folded[1]];
+      size += std::abs(values[folded[0]] * values[folded[1]]);
+    }
+    ASSERT_LE(std::abs(found[0] - expected), 1.2e-16 * std::abs(expected) + 2e-17 * (1 + size))
+        << "seed " << seed;
   }
 }
 

@@ -130,12 +130,21 @@ void load(double* slot, const double* source, std::ptrdiff_t stride, std::size_t
   for (; row % lane_count != 0; ++row) slot[row] = slot[count - 1];
 }
 
+void scatter(const double* slot, double* target, std::ptrdiff_t stride, std::size_t count) {
+  std::size_t row = 0;
+  if (stride == 1) {
+    for (; row + lane_count <= count; row += lane_count)
+      (Lanes::load_unaligned(target + row) + Lanes::load(slot + row)).store_unaligned(target + row);
+  }
+  for (; row < count; ++row) target[static_cast<std::ptrdiff_t>(row) * stride] += slot[row];
+}
+
 void broadcast(double* vector, double value) { Lanes(value).store(vector); }
 
 }  // namespace
 
 const Interpreter& interpreter() {
-  static constexpr Interpreter table = {lane_count, run, load, broadcast};
+  static constexpr Interpreter table = {lane_count, run, load, scatter, broadcast};
   return table;
 }
 

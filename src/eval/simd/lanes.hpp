@@ -24,6 +24,7 @@ struct Lanes {
   HWY_INLINE static Lanes load(const double* aligned) { return hn::Load(tag, aligned); }
   HWY_INLINE static Lanes load_unaligned(const double* numbers) { return hn::LoadU(tag, numbers); }
   HWY_INLINE void store(double* aligned) const { hn::Store(raw, tag, aligned); }
+  HWY_INLINE void store_unaligned(double* numbers) const { hn::StoreU(raw, tag, numbers); }
   [[nodiscard]] HWY_INLINE double sum() const { return hn::GetLane(hn::SumOfLanes(tag, raw)); }
 
   hn::Vec<Tag> raw;

@@ -10,6 +10,7 @@ constexpr std::size_t column_step = slot_vectors * lane_count;
 
 // The products of `tile` by `tile` columns fill most of the vector registers.
 constexpr int tile = lane_count == 8 ? 4 : 3;
+constexpr int widest_tile = lane_count == 8 ? 7 : 4;
 
 void add_up(const double* slot, std::size_t count, double* accumulator) {
   Lanes total(0);
@@ -68,12 +69,10 @@ struct Tile {
 // Visits the entries of a tile; on the diagonal, only its upper triangle.
 template <int width, bool diagonal, class Visit>
 HWY_INLINE void for_entries(Visit visit) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int j = 0; j < width; ++j) {
-#pragma GCC unroll 4
-    for (int i = 0; i < tile; ++i) {
-      if (!diagonal || i <= j) visit(i, j);
-    }
+#pragma GCC unroll 8
+    for (int i = 0; i < (diagonal ? j + 1 : tile); ++i) visit(i, j);
   }
 }
 
@@ -81,7 +80,7 @@ template <int width, bool diagonal, class Into>
 void fold_tile(const Tile& at, Into into) {
   const auto left = [&](int i) { return into.column(at.row + i); };
   const auto right = [&](int j) { return into.column(at.column + j); };
-  Lanes sums[tile][width];
+  Lanes sums[diagonal ? width : tile][width];
   for_entries<width, diagonal>([&](int i, int j) { sums[i][j] = Lanes(0); });
   for (const double* row = at.block; row < at.block + at.vectors * lane_count; row += lane_count) {
     for_entries<width, diagonal>([&](int i, int j) {
@@ -103,9 +102,20 @@ void fold_tile_column(Tile at, std::size_t end_row, std::size_t columns, Into in
   if (at.row < end_row) fold_tile<width, true>(at, into);
 }
 
+// So few columns that all their products fit in the registers at once.
+template <int width, class Into>
+void fold_one_tile(const Tile& at, std::size_t columns, Into into) {
+  if constexpr (width > 1) {
+    if (columns < width) return fold_one_tile<width - 1>(at, columns, into);
+  }
+  fold_tile<width, true>(at, into);
+}
+
 // A band of the triangle's rows at a time, whose columns of the block stay in the first cache.
 template <class Into>
 void fold_tiles(const double* block, std::size_t columns, std::size_t vectors, Into into) {
+  if (columns > 0 && columns <= widest_tile)
+    return fold_one_tile<widest_tile>({block, vectors, 0, 0}, columns, into);
   constexpr std::size_t band = 192 / lane_count;
   for (std::size_t row = 0; row < columns; row += band) {
     for (std::size_t column = row; column < columns; column += tile)
@@ -154,8 +164,20 @@ void fold_qr(double* block, std::size_t columns, std::size_t vectors, double* tr
 }
 
 void sum_lanes(const double* accumulators, std::size_t count, double* totals) {
-  for (std::size_t k = 0; k < count; ++k)
-    totals[k] = Lanes::load(accumulators + k * lane_count).sum();
+  const auto at = [&](std::size_t k) { return Lanes::load(accumulators + k * lane_count); };
+  std::size_t k = 0;
+#if defined(__AVX2__)
+  // Each step halves two vectors and puts what is left of them side by side.
+  const auto pair = [](Lanes a, Lanes b) {
+    return Lanes(hn::ConcatEven(tag, b.raw, a.raw)) + Lanes(hn::ConcatOdd(tag, b.raw, a.raw));
+  };
+  const auto four = [&](std::size_t i) {
+    return pair(pair(at(i), at(i + 1)), pair(at(i + 2), at(i + 3)));
+  };
+  for (; k + lane_count <= count; k += lane_count)
+    (lane_count == 4 ? four(k) : pair(four(k), four(k + 4))).store_unaligned(totals + k);
+#endif
+  for (; k < count; ++k) totals[k] = at(k).sum();
 }
 
 bool all_above(const double* values, std::size_t count, double floor) {

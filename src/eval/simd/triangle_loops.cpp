@@ -40,7 +40,7 @@ void add_multiple(double* triangle, std::size_t k, double multiple, std::size_t 
   for (; i + lane_count <= k; i += lane_count) {
     const Lanes sum =
         fma(Lanes::load_unaligned(source + i), Lanes(multiple), Lanes::load_unaligned(target + i));
-    hn::StoreU(sum.raw, tag, target + i);
+    sum.store_unaligned(target + i);
   }
   for (; i < k; ++i) target[i] += source[i] * multiple;
 }

@@ -67,13 +67,10 @@ Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings
 // Rounding moves the answer by about ε·κ·(1 + κ·|r|/|y|), where κ² is the inflation. Where that
 // matters, steps on a gradient in extended precision win the digits back (Björck, 1987).
 void refine(Site& site, const Determination& found, double tolerance) {
-  constexpr std::size_t most_rows = 200'000;
   const double misfit = std::sqrt(site.cost / std::max(site.cost, site.problem.data_squared));
   const double error = epsilon * (std::sqrt(found.inflation) + found.inflation * misfit);
   const std::size_t size = site.point.size();
-  if (!(error > 0.01 * tolerance) || !found.complete() ||
-      (site.problem.rows > most_rows && tolerance > 0))
-    return;
+  if (!(error > 0.01 * tolerance) || !found.complete()) return;
   for (std::size_t i = 0; i < size; ++i) {
     if (site.on_bound(i)) return;
   }
@@ -100,8 +97,15 @@ void refine(Site& site, const Determination& found, double tolerance) {
     site.cost = gradient[size];
     if (round > 1 && decrease > 0.5 * last_decrease) return;
     last_decrease = decrease;
-    for (std::size_t i = 0; i < size; ++i)
+    bool slight = true;
+    for (std::size_t i = 0; i < size; ++i) {
+      slight = slight && std::abs(step[i]) <= tolerance * std::abs(point[i]);
       point[i] = std::clamp(point[i] + step[i], site.problem.lower[i], site.problem.upper[i]);
+    }
+    if (slight) {
+      site.point = point;
+      return;
+    }
   }
 }
 
