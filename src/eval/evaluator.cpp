@@ -120,7 +120,7 @@ void Evaluator::apply_fold_factors(const Destinations& to) {
   double* entry = to.folded.data();
   for (std::size_t j = 0; j < columns; ++j) {
     const double factor = factors[j] = *machine_.at(program_.fold_factors[j]);
-    if (to.fold == Fold::gram) {
+    if (to.fold != Fold::qr) {
       for (std::size_t i = 0; i <= j; ++i) entry[i] = entry[i] * factor * factors[i];
     } else {
       for (std::size_t i = 0; i <= j; ++i) entry[i] *= factor;

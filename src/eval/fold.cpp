@@ -2,13 +2,18 @@
 #include "eval/fold.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
+#include "core/interrupt.hpp"
 #include "eval/vectors.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg {
 namespace {
+
+// With so few, the edges are no quicker than the whole.
+constexpr std::size_t most_columns_folded_whole = 12;
 
 // So few take less time than setting up a block.
 constexpr std::size_t most_plain_products = 400;
@@ -31,7 +36,8 @@ Folder::Folder(Fold kind, std::size_t columns, double* accumulators)
     : kind_(kind),
       columns_(columns),
       accumulators_(accumulators),
-      in_vectors_(kind == Fold::gram && !is_wide(columns)) {
+      in_vectors_(kind == Fold::edges ? columns <= most_columns_folded_whole
+                                      : kind == Fold::gram && !is_wide(columns)) {
   if (!in_vectors_) std::fill_n(accumulators, triangle_size(columns), 0.0);
   if (is_wide(columns)) room_.resize(columns);
 }
@@ -41,12 +47,21 @@ void Folder::add(double* block, std::size_t rows) {
   reductions_.clear_tail(block, columns_, rows);
   if (in_vectors_) {
     reductions_.fold_gram(block, columns_, vectors, accumulators_, empty_);
+  } else if (kind_ == Fold::edges) {
+    reductions_.fold_edges(block, columns_, vectors, accumulators_);
   } else if (kind_ == Fold::gram) {
     reductions_.fold_wide_gram(block, columns_, vectors, accumulators_, room_.data());
   } else {
     reductions_.fold_qr(block, columns_, vectors, accumulators_);
   }
   empty_ = false;
+}
+
+bool Folder::gives_up() {
+  if (!is_wide(columns_) || !interrupted()) return false;
+  std::fill_n(accumulators_, triangle_size(columns_), NAN);
+  empty_ = false;
+  return true;
 }
 
 void Folder::finish(double* triangle) const {
@@ -83,7 +98,7 @@ void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t
 
 void merge_folds(Fold kind, std::size_t columns, std::span<const double> part,
                  std::span<double> total) {
-  if (kind == Fold::gram) {
+  if (kind != Fold::qr) {
     std::ranges::transform(total, part, total.begin(), std::plus());
     return;
   }

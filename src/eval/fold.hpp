@@ -11,7 +11,8 @@ namespace talweg {
 
 /// For columns C: the Gram matrix CᵀC, or the factor R of C = QR, which keeps twice the digits and
 /// costs about three times as much. Either is a packed triangle (kernel/triangle.hpp).
-enum class Fold { gram, qr };
+/// `edges` is a Gram matrix of which only the diagonal and the last column are wanted.
+enum class Fold { gram, qr, edges };
 
 /// A fold in progress, in memory that belongs to the caller.
 class Folder {
@@ -25,6 +26,8 @@ class Folder {
 
   /// Takes in the first `rows` of a block, which it may overwrite.
   void add(double* block, std::size_t rows);
+  /// A wide fold can take minutes, so it answers a request to stop. Its triangle is then NaN.
+  [[nodiscard]] bool gives_up();
   /// Writes the triangle of all that was added.
   void finish(double* triangle) const;
 

@@ -39,6 +39,9 @@ struct Reductions {
   /// those of a distant peak, cost nothing. `room` is as long as there are columns.
   void (*fold_wide_gram)(const double* block, std::size_t columns, std::size_t vectors,
                          double* triangle, std::size_t* room);
+  /// The same, for only the diagonal and the last column.
+  void (*fold_edges)(const double* block, std::size_t columns, std::size_t vectors,
+                     double* triangle);
   /// Updates the triangle R of plain numbers so that RᵀR grows by the columns' Gram matrix.
   /// Overwrites the block.
   void (*fold_qr)(double* block, std::size_t columns, std::size_t vectors, double* triangle);

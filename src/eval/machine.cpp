@@ -40,6 +40,7 @@ void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_ro
   const std::size_t block_rows = block_vectors * lanes();
   for (const RowSum& sum : pass.sums) set(sum.total, 0);
   for (std::size_t row = first_row; row < end_row; row += block_rows) {
+    if (pass.folds && folder->gives_up()) return;
     const std::size_t count = std::min(block_rows, end_row - row);
     const auto first = static_cast<std::ptrdiff_t>(row);
     for (const Transfer& load : pass.loads) {

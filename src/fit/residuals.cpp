@@ -32,10 +32,12 @@ class GraphResiduals : public squares::Residuals {
       evaluator_.run(slots_, to);
     }
     if (!to.values.empty()) return cost;
-    if (kind == Fold::gram) return triangle.back();
+    if (kind != Fold::qr) return triangle.back();
     for (const double entry : triangle.last(point.size() + 1)) cost += entry * entry;
     return cost;
   }
+
+  [[nodiscard]] bool folds_edges() const override { return true; }
 
   bool precise_gradient(std::span<const double> point, std::span<double> gradient) override {
     if (!can_run_precisely(prepared_.linearization)) return false;
@@ -63,7 +65,7 @@ class GraphResiduals : public squares::Residuals {
   // A QR factor spreads NaN from J into the residuals' column, and a Gram matrix does not.
   bool has_finite_cost(std::size_t size, Destinations to) {
     if (!to.values.empty()) return std::isfinite(to.values[0]);
-    if (std::exchange(to.fold, Fold::gram) == Fold::gram) return std::isfinite(to.folded.back());
+    if (std::exchange(to.fold, Fold::gram) != Fold::qr) return std::isfinite(to.folded.back());
     evaluator_.run(slots_, to);
     return std::isfinite(to.folded[packed(size, size)]);
   }

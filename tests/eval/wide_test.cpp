@@ -59,6 +59,18 @@ TEST(WideFold, GivesEveryProductOfBandedAndOfDenseColumns) {
   });
 }
 
+TEST(WideFold, GivesTheEdgesOfTheWhole) {
+  for_wide_cases([](std::size_t columns, const std::vector<double>& entries) {
+    const std::vector<double> gram = gram_of(entries, columns);
+    std::vector<double> edges(gram.size());
+    fold_stored(Fold::edges, entries.data(), wide_rows, columns, 1, wide_rows, edges);
+    for (std::size_t j = 0; j < columns; ++j) {
+      ASSERT_NEAR(edges[packed(j, j)], gram[packed(j, j)], 1e-11);
+      ASSERT_NEAR(edges[packed(j, columns - 1)], gram[packed(j, columns - 1)], 1e-11);
+    }
+  });
+}
+
 TEST(WideFold, KeepsANaNInAColumnThatIsOtherwiseZeroThere) {
   std::vector<double> entries = fading_columns(80, 4);
   entries[wide_rows - 1] = NAN;

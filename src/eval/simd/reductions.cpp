@@ -139,6 +139,15 @@ void fold_wide_gram(const double* block, std::size_t columns, std::size_t vector
   fold_tiles(block, listed, vectors, IntoNumbers{triangle, room});
 }
 
+void fold_edges(const double* block, std::size_t columns, std::size_t vectors, double* triangle) {
+  const std::size_t last = columns - 1;
+  for (std::size_t j = 0; j < columns; ++j) {
+    const double* column = block + j * column_step;
+    triangle[packed(j, last)] += dot(column, block + last * column_step, vectors);
+    if (j < last) triangle[packed(j, j)] += dot(column, column, vectors);
+  }
+}
+
 // One Householder reflection for each column, acting on a row of R and on the block.
 void fold_qr(double* block, std::size_t columns, std::size_t vectors, double* triangle) {
   // Below this the squares underflow, and the reflection would not be orthogonal.
@@ -195,8 +204,8 @@ bool all_above(const double* values, std::size_t count, double floor) {
 }  // namespace
 
 const Reductions& reductions() {
-  static constexpr Reductions table = {add_up,  clear_tail, fold_gram, fold_wide_gram,
-                                       fold_qr, sum_lanes,  all_above};
+  static constexpr Reductions table = {add_up,     clear_tail, fold_gram, fold_wide_gram,
+                                       fold_edges, fold_qr,    sum_lanes, all_above};
   return table;
 }
 

@@ -42,7 +42,7 @@ GramModel<double, int, double*> LinearModel::gram() {
 double LinearModel::evaluate(Residuals& residuals, std::span<const double> point, Fold kind) {
   kind_ = kind;
   resolution_ = residuals.resolution();
-  const double cost = residuals.fold(point, kind, kind == Fold::gram ? triangle(0) : factor());
+  const double cost = residuals.fold(point, kind, kind == Fold::qr ? factor() : triangle(0));
   for (int i = 0; i <= size_; ++i) {
     if (kind == Fold::qr) {
       const double* column = &factor()[triangle_size(i)];

@@ -18,6 +18,9 @@ class Residuals {
   /// loss whose gradient is 2·Jᵀr.
   virtual double fold(std::span<const double> point, Fold kind, std::span<double> triangle) = 0;
 
+  /// Whether `fold` takes Fold::edges, beside the other two kinds.
+  [[nodiscard]] virtual bool folds_edges() const { return false; }
+
   /// Writes Jᵀr and then |r|², computed in extended precision. Returns false if it cannot.
   virtual bool precise_gradient(std::span<const double> /*point*/, std::span<double> /*gradient*/) {
     return false;

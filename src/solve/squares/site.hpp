@@ -26,15 +26,19 @@ struct Site {
   }
 
   /// Looks at point + distance·direction, kept inside the bounds, and leaves that in `probed`.
+  /// Then `nearby` has a gradient and a diagonal, and no more.
   double look_along(std::span<const double> direction, double distance) {
-    return look_at(place_probe(direction, distance), Fold::gram);
+    return glance_at(place_probe(direction, distance));
+  }
+  double glance_at(std::span<const double> other) {
+    return look_at(other, problem.residuals.folds_edges() ? Fold::edges : Fold::gram);
   }
 
   /// Whether a look costs several times what the cost alone does.
   [[nodiscard]] bool looks_are_dear() const { return problem.residuals.calls_in_fold() > 2; }
   /// The cost alone, which may leave `nearby` as it was.
   double cost_at(std::span<const double> other) {
-    if (!looks_are_dear()) return look_at(other, Fold::gram);
+    if (!looks_are_dear()) return glance_at(other);
     ++evaluations;
     return problem.residuals.cost(other);
   }

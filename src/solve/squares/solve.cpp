@@ -25,11 +25,12 @@ Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings
   std::vector<char> held;
   for (int round = 0; round < most_rounds; ++round) {
     const int outcome = descent.run(kind, damping, held);
+    if (outcome == LmOutcome::running || interrupted()) return Status::interrupted;
     if (outcome == LmOutcome::not_finite) return Status::not_finite;
-    if (outcome == LmOutcome::running) return Status::interrupted;
     if (outcome == LmOutcome::out_of_iterations) return Status::iteration_limit;
     kind = site.model.kind();
     verdict = examine(site, settings.tolerance);
+    if (interrupted()) return Status::interrupted;
     const NoiseFinding noise = check_noise(site, verdict);
     if (noise == NoiseFinding::swollen_jacobian && verdict.finding == Verdict::minimum)
       return Status::stalled;
