@@ -32,6 +32,16 @@ Factored whole(const Graph& graph, NodeId id) {
   return {.rows = id};
 }
 
+// The exponent z of 1 - exp(z) or exp(z) - 1. As written, these move in steps where z is small, and
+// a fit can come to rest on one.
+std::optional<NodeId> exponent_beside_one(const Graph& graph, const Node& node) {
+  const auto [a, b, unused] = node.in;
+  if (node.op != Op::subtract || !node.has_parameter || (a != Graph::one && b != Graph::one))
+    return {};
+  const Node& other = graph[a == Graph::one ? b : a];
+  return other.op == Op::exp ? std::optional(other.in[0]) : std::nullopt;
+}
+
 // A factor that can be kept apart through this operation, if there is one.
 std::optional<Factored> keep_factor(Graph& graph, const Node& node, Factored a, Factored b) {
   switch (node.op) {
@@ -73,6 +83,11 @@ std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots, bool ja
       continue;
     }
     const auto [a, b, c] = node.in;
+    if (const std::optional<NodeId> z = exponent_beside_one(graph, node)) {
+      image[id] = whole(graph, graph.make(Op::expm1, product(graph, image[*z])));
+      if (a == Graph::one) image[id].factor = graph.make(Op::negate, image[id].factor);
+      continue;
+    }
     if (node.has_parameter && (node.per_row() || node.op == Op::sum)) {
       if (const auto kept = keep_factor(graph, node, image[a], image[b])) {
         image[id] = *kept;

@@ -121,10 +121,12 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
   bool nonlinear = false;
   for (std::size_t i = 0; i < size && suspects.size() < most_suspects; ++i) {
     const double value = solution.point[i];
-    double spread = 0;
+    double inflation = 0;
     for (std::size_t k = 0; k < found.rank; ++k)
-      spread += variance * std::pow(found.whitening[k * size + i] / value, 2);
-    const double allowed = found.inflation > 1e3 || size == 1 ? 0.3 : 1e6;
+      inflation += std::pow(found.whitening[k * size + i] * found.column_norms[i], 2);
+    const double spread = variance * inflation / std::pow(found.column_norms[i] * value, 2);
+    // Far along a valley, a parameter's column is all but a sum of the others.
+    const double allowed = inflation > 1e6 || size == 1 ? 0.3 : 1e6;
     // In a·(1 - exp(-x/t)), rounding can make the errors of vast values look small.
     const bool vast = plain.linear[i] != 0 && found.inflation > 10 && height > 0 &&
                       std::abs(value) > 1e10 * height;

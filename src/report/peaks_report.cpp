@@ -118,7 +118,7 @@ std::string report::refit_command(const PeaksResult& result) {
   std::string command = fmt::format("talweg fit {} {}", file.empty() ? "FILE" : shell_word(file),
                                     shell_word(result.model));
   for (const NamedValue& start : result.refit.start.named)
-    command += " " + start_word(result[start.name], result.refit.bounds);
+    command.append(" ").append(start_word(result[start.name], result.refit.bounds));
   return command + option_words(result);
 }
 

@@ -1,6 +1,8 @@
-"""Models that take a mean of their rows, or that return single precision."""
+"""Models that take a mean of their rows, or whose values are rounded or nearly level."""
 
 import numpy as np
+import pytest
+import scipy.special
 from pytest import approx
 
 import talweg
@@ -25,3 +27,19 @@ def test_a_model_in_single_precision_reaches_the_minimum():
     assert rounded.converged
     assert rounded.values == approx(exact.values, rel=1e-4)
     assert rounded.stderr == approx(exact.stderr, rel=1e-2)
+
+
+def test_the_objective_is_that_of_the_values_on_a_sharp_step():
+    x, counts = np.linspace(0, 1, 12), np.array([0, 0, 0, 0, 0, 0, 0, 1, 3, 1, 4, 4])
+    result = talweg.fit("a/(1 + exp((m - x)/s))", x, counts, loss="poisson")
+    deviance = 2 * scipy.special.kl_div(counts, result.predict(x)).sum()
+    assert result.objective == approx(deviance, rel=1e-6)
+    assert deviance < 2.41
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_saturation_never_comes_to_rest_on_the_rounding_of_one_minus_exp(seed):
+    x = np.linspace(0, 1, 30)
+    y = 2 * x + 0.5 * x**2 + np.random.default_rng(seed).normal(0, 0.05, 30)
+    result = talweg.fit("a*(1 - exp(-x/t))", x, y, start={"a": 60, "t": 30}, method="lm")
+    assert not result.converged or result.values["t"] < 0

@@ -139,8 +139,11 @@ squares::Solution solve_iteratively(Tracker& tracker, const squares::Settings& s
   lm_solve(state, model, limits);
   const double negligible =
       std::max(1e-10, settings.tolerance * 0.02) * state.cost + 10 * state.noise;
-  return {.status = model.decrease(state.step) <= negligible ? Status::converged : Status::stalled,
-          .point = state.outcome == LmOutcome::settled ? state.trial : state.point};
+  const Status status =
+      model.decrease(state.step) <= negligible ? Status::converged : Status::stalled;
+  const bool takes_last_step = state.outcome == LmOutcome::settled &&
+                               tracker.move_to(state.trial) <= state.cost + 10 * state.noise;
+  return {.status = status, .point = takes_last_step ? state.trial : state.point};
 }
 
 }  // namespace talweg::sparse

@@ -134,7 +134,13 @@ bool Descent::starts_too_small() const {
   return too_small;
 }
 
+// Where the model barely responds, as on a sharp step, a step that promises nothing can be long.
 void Descent::take_last_step() {
+  const double short_step = std::max(1e-6, 10 * settings_.tolerance);
+  const bool is_short = std::ranges::equal(state_.step, state_.point, [&](double step, double at) {
+    return std::abs(step) <= short_step * std::abs(at);
+  });
+  if (!is_short && !(site_.cost_at(state_.trial) <= site_.cost + 10 * state_.noise)) return;
   std::ranges::copy(state_.trial, site_.point.begin());
   site_.cost -= std::clamp(state_.predicted_decrease, 0.0, site_.cost);
 }
