@@ -52,7 +52,7 @@ def flat(array: Any, what: str) -> Any:
 
 
 def predictors_of(x: Any, whole: Shape) -> dict[str, Any]:
-    if is_named(x):
+    if is_named(x) and getattr(x, "ndim", None) != 1:  # A Series has keys too.
         return {name: as_array(x[name]) for name in x.keys()}  # noqa: SIM118 - a DataFrame too.
     several = isinstance(x, tuple) and np.ndim(x[0]) > 0
     if not several:

@@ -68,6 +68,14 @@ class InwardWalk {
   double stride_ = 1;
 };
 
+// A decade out. A shallow minimum can be level all the way to zero, but it climbs on this side.
+double cost_further_out(const Valley& valley, std::span<const double> point,
+                        std::size_t parameter) {
+  InwardWalk walk(valley, point, parameter);
+  walk.move_to(walk.look(-0.05).point);
+  return walk.look(-1).cost;
+}
+
 std::vector<std::size_t> runaways_among(std::vector<std::size_t> suspects,
                                         const FitProblem& problem, std::span<const double> point) {
   const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
@@ -111,6 +119,7 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
     examined = blocks::determine_at(*make_residuals(problem), solution.point);
   const squares::Determination& found =
       solution.status == Status::converged ? solution.determination : examined;
+  if (found.column_norms.empty()) return {};
   const std::size_t size = solution.point.size();
   const PreparedModel& plain =
       problem.prepared->plain ? *problem.prepared->plain : *problem.prepared;
@@ -161,7 +170,8 @@ bool has_run_off(const Valley& valley, const squares::Solution& solution, std::s
       // A factor before an exponential is free for decades too, but its valley is never level.
       return std::log10(solution.point[parameter] / edge[parameter]) >= enough_decades &&
              valley.rank(edge) >= std::min(valley.rank(solution.point) + 1, edge.size()) &&
-             std::abs(walk.look(-2.5).cost - walk.look(-3.5).cost) <= 0.01 * valley.visible;
+             std::abs(walk.look(-2.5).cost - walk.look(-3.5).cost) <= 0.01 * valley.visible &&
+             !(cost_further_out(valley, solution.point, parameter) > level + 0.01 * valley.visible);
     }
   }
   return false;

@@ -152,3 +152,9 @@ def test_a_method_other_than_the_default_is_followed():
     options = {"start": {"a": 0}, "method": "sgd", "step": 1e-3, "batch_size": 50, "epochs": 1}
     result = talweg.fit_batch("a*x", x, curves, **options)
     assert result.values["a"] == pytest.approx(2e-3 * curves @ x)
+
+
+def test_x_may_be_a_pandas_column():
+    x = pytest.importorskip("pandas").Series([0.0, 1, 2, 3], index=[7, 8, 9, 10])
+    result = talweg.fit_batch("a*x + c", x, np.array([[1.0, 3, 5, 7], [0, 3, 6, 9]]))
+    assert result.values["a"] == pytest.approx([2, 3])

@@ -148,3 +148,30 @@ def test_the_rules_serve_every_kind_of_fit(more):
     usual = talweg.fit(f"y ~ {DECAY}", data, **more)
     assert result.values["k"] == approx(usual.values["k"], rel=1e-5)
     assert result.stderr["k"] == approx(usual.stderr["k"], rel=1e-3)
+
+
+def test_a_divisor_whose_best_value_lies_beyond_infinity_is_found():
+    x = np.geomspace(0.02, 1.1, 12)
+    y = 200 * x / (0.06 + x - x**2 / 10) + np.random.default_rng(0).normal(0, 1, 12)
+    result = talweg.fit("V*x/(K + x + x^2/Ki)", x, y)
+    expected = scipy.optimize.curve_fit(
+        lambda x, top, half, inverse: top * x / (half + x + inverse * x**2), x, y, [200, 0.06, 0]
+    )[0]
+    assert result.converged
+    assert 1 / result.values["Ki"] == approx(expected[2], rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_shallow_minimum_is_not_said_to_run_off():
+    def curve(x, a, d, c, b, g):
+        return d + (a - d) / (1 + (x / c) ** b) ** g
+
+    x, start = np.repeat(np.geomspace(0.05, 12.5, 8), 2), [0.05, 2.4, 3, 1, 0.5]
+    shallow = 0
+    for seed in range(30):
+        y = curve(x, *start) + np.random.default_rng(seed).normal(0, 0.02, 16)
+        peer = scipy.optimize.least_squares(lambda p, y=y: curve(x, *p) - y, start, max_nfev=300)
+        if peer.success and 0.05 < peer.x[4] < 5:
+            shallow += 1
+            assert talweg.fit(curve, x, y, start).converged, seed
+    assert shallow > 10

@@ -62,3 +62,20 @@ def test_bad_arguments_are_refused():
         talweg.peaks(X, Y[1:])
     with pytest.raises(TypeError, match="colour"):
         talweg.peaks(X, Y, colour="red")
+
+
+@pytest.mark.parametrize("fwhm", [1.2, 1.6, 2])
+def test_a_narrow_line_beside_wide_ones_keeps_its_top(fwhm):
+    x = np.arange(400.0)
+    lines = [(100, 80, 30), (60, 150, 20), (300, 220.4, fwhm), (100, 300, 60)]
+    y = 10 + sum(h * 0.5 ** (4 * ((x - c) / w) ** 2) for h, c, w in lines)
+    result = talweg.peaks(x, y + np.random.default_rng(0).normal(0, 1, 400))
+    assert not result.warns("spikes")
+    assert result.peaks[2].height.value == pytest.approx(300, rel=0.1)
+
+
+def test_counts_on_an_empty_background_have_no_spikes():
+    x, random = np.arange(400.0), np.random.default_rng(1)
+    rate = 20 * 0.5 ** ((x - 100) ** 2 / 9) + 20 * 0.5 ** ((x - 250.3) ** 2 / 9)
+    for _ in range(15):
+        assert not talweg.peaks(x, random.poisson(rate), loss="poisson").warns("spikes")

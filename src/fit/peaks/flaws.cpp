@@ -22,7 +22,7 @@ double usual_step(const Spectrum& spectrum, RowRange rows) {
 
 // How far a run of rows jumps out on both sides, or 0 if it is no spike. The rows beside a narrow
 // line rise towards it, and those beside a spike do not.
-double spike_height(const Spectrum& spectrum, RowRange run, double least_step) {
+double spike_height(const Spectrum& spectrum, RowRange run, double least_step, bool sparse_counts) {
   constexpr double fewest_steps = 5;
   const std::vector<double>& y = spectrum.y;
   const std::size_t before = run.first - 1;
@@ -37,7 +37,8 @@ double spike_height(const Spectrum& spectrum, RowRange run, double least_step) {
   if (!(in * out > 0) || jump < fewest_steps * least_step) return 0;
   const RowRange around = {std::max<std::size_t>(run.first, 16) - 16,
                            std::min(run.end + 16, y.size())};
-  const double step = std::max(usual_step(spectrum, around), least_step);
+  const double of_counts = sparse_counts ? std::sqrt(2 + y[before] + y[run.end]) : 0;
+  const double step = std::max({usual_step(spectrum, around), least_step, of_counts});
   const bool alone = std::abs(rise + fall) / 2 < 0.12 * jump + 1.8 * least_step;
   const bool own_x =
       spectrum.x[before] < spectrum.x[run.first] && spectrum.x[run.end - 1] < spectrum.x[run.end];
@@ -50,11 +51,16 @@ std::vector<Spike> find_spikes(const Spectrum& spectrum) {
   constexpr std::size_t fewest_rows = 40;
   if (spectrum.size() < fewest_rows) return {};
   const double least_step = usual_step(spectrum, spectrum.all());
+  // Among mostly empty rows, the usual step says nothing of the noise on a peak.
+  const bool sparse_counts =
+      3 * std::ranges::count(spectrum.y, 0.0) > std::ssize(spectrum.y) &&
+      std::ranges::all_of(spectrum.y, [](double y) { return y >= 0 && y == std::floor(y); });
   std::vector<Spike> spikes;
   for (std::size_t first = 1; first + 1 < spectrum.size(); ++first) {
     for (const std::size_t end : {first + 1, first + 2}) {
-      const double top =
-          end < spectrum.size() ? spike_height(spectrum, {first, end}, least_step) : 0;
+      const double top = end < spectrum.size()
+                             ? spike_height(spectrum, {first, end}, least_step, sparse_counts)
+                             : 0;
       if (top == 0) continue;
       for (; first < end; ++first)
         spikes.push_back({spectrum.x[first], top > 0 ? PeakDirection::up : PeakDirection::down});

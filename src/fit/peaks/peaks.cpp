@@ -129,6 +129,15 @@ bool may_be_lines(const Flaws& flaws, const Decomposition& found) {
   return 2 * wide <= found.lines.size() || flaws.spikes.size() > 8 + 4 * wide;
 }
 
+// A narrow line was found there even without those rows, so they are its top.
+bool has_wings(const peak_search::Spike& spike, const Decomposition& found, const Spectrum& all) {
+  const double spacing = all.spacing_at(spike.x);
+  return std::ranges::any_of(found.lines, [&](const peak_search::Line& line) {
+    return std::abs(line[peak_search::center] - spike.x) < 2.5 * spacing &&
+           found.family.rough_fwhm(line) < 6 * spacing;
+  });
+}
+
 // Sets the direction, and takes the flaws out of the spectrum.
 Decomposition search(Spectrum& spectrum, PeaksOptions& options, Flaws& flaws) {
   const Spectrum all = spectrum;
@@ -142,11 +151,12 @@ Decomposition search(Spectrum& spectrum, PeaksOptions& options, Flaws& flaws) {
   };
   if (flaws.clipping) spectrum = flaws.removed_from(all);
   Decomposition found = decompose();
-  const auto points_like_a_line = [&](const peak_search::Spike& spike) {
-    return spike.direction == options.direction || options.direction == PeakDirection::both;
+  const bool all_may_be_lines = may_be_lines(flaws, found);
+  const auto is_line = [&](const peak_search::Spike& spike) {
+    return (spike.direction == options.direction || options.direction == PeakDirection::both) &&
+           (all_may_be_lines || has_wings(spike, found, all));
   };
-  if (!may_be_lines(flaws, found) || std::erase_if(flaws.spikes, points_like_a_line) == 0)
-    return found;
+  if (std::erase_if(flaws.spikes, is_line) == 0) return found;
   spectrum = flaws.removed_from(all);
   return decompose();
 }

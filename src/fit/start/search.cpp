@@ -38,6 +38,8 @@ class Search {
       const Candidate built = builder_.build(round, explores ? unknown : minima_[0].cost);
       if (std::isfinite(built.cost)) record(released(built));
     }
+    for (std::size_t i = 0; !minima_.empty() && i < minima_[0].point.size(); ++i)
+      look_beyond_infinity(i);
     minima_.resize(std::min(minima_.size(), most_kept));
     return std::move(minima_);
   }
@@ -62,6 +64,33 @@ class Search {
       descend_past_jumps(found, trials_, anatomy_.jumps, {}, 50, 1e-4);
     if (trials_.is_safe(found.point)) return found;
     return trials_.is_safe(built.point) ? built : Candidate();
+  }
+
+  // A divisor that has run off to infinity may fit best with the other sign, which no descent can
+  // reach. It is brought in from that side, to where it just begins to show.
+  void look_beyond_infinity(std::size_t i) {
+    const FitProblem& sample = trials_.sample();
+    const Candidate& best = minima_[0];
+    const auto moved_by = [&](double decades) {
+      Candidate other = best;
+      other.point[i] *= -std::pow(10, -decades);
+      trials_.project(other, {});
+      return other;
+    };
+    const auto shows = [&](double decades) {
+      return !(std::abs(moved_by(decades).cost - best.cost) <= 1e-3 * best.cost);
+    };
+    const bool is_open = -best.point[i] > sample.lower[i] && -best.point[i] < sample.upper[i];
+    if (sample.prepared->linear[i] != 0 || !is_open || shows(1) || shows(0)) return;
+    double hidden = 1;
+    double shown = 300;
+    while (shown - hidden > 0.3) {
+      const double middle = (hidden + shown) / 2;
+      (shows(middle) ? shown : hidden) = middle;
+    }
+    Candidate other = moved_by(shown);
+    const bool allowed = other.point[i] >= sample.lower[i] && other.point[i] <= sample.upper[i];
+    if (allowed && other.cost < best.cost) record(released(other));
   }
 
   void record(Candidate found) {

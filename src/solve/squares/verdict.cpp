@@ -57,7 +57,8 @@ Response response_of(Site& site, int i) {
       rises = cost > site.cost + noise;
       if (rises) break;
     }
-    sides_that_rise += static_cast<int>(rises || site.probed[i] == site.point[i]);
+    const bool blocked = site.point[i] == (side > 0 ? site.problem.upper : site.problem.lower)[i];
+    sides_that_rise += static_cast<int>(rises || blocked);
   }
   return sides_that_rise == 2 ? Response::pinned : Response::plateau;
 }
