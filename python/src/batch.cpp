@@ -63,7 +63,7 @@ BatchResult run_batch(Curve& curve, const Shape& shape, std::size_t points, cons
   keywords.read("float32", batch.float32);
   if (const nb::handle progress = keywords.take("progress"); progress.is_valid()) {
     batch.progress = [progress](std::size_t done, std::size_t total) {
-      const nb::gil_scoped_acquire held;
+      const HeldGil held;
       progress(done, total);
     };
   }

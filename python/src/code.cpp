@@ -53,7 +53,7 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
 
 void Code::call(nb::handle function, std::span<const double> x, std::span<double> out,
                 const char* what) {
-  const nb::gil_scoped_acquire held;
+  const HeldGil held;
   fill_from(function(to_numpy(x)), out, what);
 }
 
@@ -78,7 +78,7 @@ Callbacks Code::callbacks() const {
   };
   if (derivatives_.contains("value_and_gradient")) {
     found.value_and_gradient = [this](In x, Out gradient) {
-      const nb::gil_scoped_acquire held;
+      const HeldGil held;
       const nb::object both = derivatives_["value_and_gradient"](to_numpy(x));
       double value = 0;
       fill_from(both[0], {&value, 1}, "the function's result");
@@ -100,7 +100,7 @@ Callbacks Code::callbacks() const {
     };
   if (derivatives_.contains("hessian_times")) {
     found.hessian_times = [this](In x, In direction, Out product) {
-      const nb::gil_scoped_acquire held;
+      const HeldGil held;
       fill_from(derivatives_["hessian_times"](to_numpy(x), to_numpy(direction)), product,
                 "the Hessian's product");
     };

@@ -176,7 +176,7 @@ void Curve::use_callback(std::string reason) {
   const auto calling = [weak = std::weak_ptr(code_)](bool differentiate) {
     return [weak, differentiate](std::span<const double> x, std::span<const double> parameters,
                                  std::span<double> out) {
-      const nb::gil_scoped_acquire held;
+      const HeldGil held;
       const std::shared_ptr<CurveFunction> code = weak.lock();
       if (!code) fail("the model's function no longer exists");
       try {

@@ -65,7 +65,7 @@ bool SignalWatch::poll() {
   const auto now = std::chrono::steady_clock::now();
   if (now < next_poll_) return false;
   next_poll_ = now + poll_interval;
-  const nb::gil_scoped_acquire held;
+  const HeldGil held;
   if (PyErr_CheckSignals() == 0) return false;
   raised_ = std::make_exception_ptr(nb::python_error());
   signal_raised = true;

@@ -41,6 +41,19 @@ nb::type_slots collectable() {
   return nb::type_slots(slots.data());
 }
 
+/// Holds the GIL. At exit a daemon thread stops here, where nanobind's guard would go on without
+/// it.
+class HeldGil {
+ public:
+  HeldGil() = default;
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = PyGILState_Ensure();
+};
+
 /// While one lives, `interrupted()` lets Python's signal handlers run, a few times a second.
 class SignalWatch {
  public:

@@ -63,12 +63,12 @@ void read_jacobian(nb::object given, Jacobian& jacobian) {
     jacobian.values = Array(given, "the Jacobian").copy();
   } else {
     const std::shared_ptr<PyObject> held(given.release().ptr(), [](PyObject* object) {
-      const nb::gil_scoped_acquire gil;
+      const HeldGil gil;
       Py_DECREF(object);
     });
     jacobian.form = Jacobian::Form::products;
     jacobian.multiply = [held](In v, bool transposed, Out product) {
-      const nb::gil_scoped_acquire gil;
+      const HeldGil gil;
       const Array result(nb::handle(held.get())(to_numpy(v), transposed));
       if (result.size() != product.size())
         fail("the Jacobian's product has {} values, not {}", result.size(), product.size());
@@ -107,7 +107,7 @@ sparse::Options read_system_options(Keywords& keywords) {
   }
   if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
     options.callback = [callback](const sparse::Progress& at) {
-      const nb::gil_scoped_acquire gil;
+      const HeldGil gil;
       return nb::cast<bool>(
           callback(to_numpy(at.x), to_numpy(at.residuals), at.cost, at.iterations, at.evaluations));
     };
@@ -121,7 +121,7 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
   keywords.read("coarseness", system.coarseness);
   if (const nb::handle jacobian = keywords.take("jacobian"); jacobian.is_valid()) {
     system.jacobian = [jacobian](In x, In /*residuals*/, sparse::Care /*care*/, Jacobian& out) {
-      const nb::gil_scoped_acquire gil;
+      const HeldGil gil;
       read_jacobian(jacobian(to_numpy(x)), out);
     };
     return system;

@@ -72,7 +72,7 @@ TrainOptions read_train_options(Keywords& keywords, Array& weights) {
   if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
     options.callback = [callback](const TrainProgress& progress) {
       if (!progress.step) return true;
-      const nb::gil_scoped_acquire held;
+      const HeldGil held;
       const auto [iteration, objective, holdout_loss, rate] = *progress.step;
       return nb::cast<bool>(callback(iteration, objective, holdout_loss, rate));
     };

@@ -175,3 +175,12 @@ def test_a_shallow_minimum_is_not_said_to_run_off():
             shallow += 1
             assert talweg.fit(curve, x, y, start).converged, seed
     assert shallow > 10
+
+
+@pytest.mark.parametrize("loss", ["squares", "poisson", "huber", "cauchy", "tukey"])
+def test_a_peak_that_misses_the_data_is_flat_under_any_loss(loss):
+    x = np.linspace(0, 10, 60)
+    y = np.random.default_rng(0).poisson(5 + 50 * np.exp(-((x - 5) ** 2)))
+    model, start = "a*exp(-(x - m)^2/s^2) + c", {"a": 10, "m": 500, "s": 1, "c": 1}
+    assert talweg.fit(model, x, y, start, loss=loss, method="lm").status == "flat"
+    assert talweg.fit(model, x, y, start, loss=loss).values["m"] == approx(5, abs=0.1)

@@ -54,6 +54,8 @@ struct Problem {
   std::span<const char> linear;
   /// The squared norm of the weighted data, or 0 if there is no such thing.
   double data_squared = 0;
+  /// Marks those in which the model is linear, where a loss keeps the residuals from being so.
+  std::span<const char> amplitudes = linear;
 
   [[nodiscard]] std::size_t size() const { return lower.size(); }
 };

@@ -121,7 +121,7 @@ Verdict examine(Site& site, double tolerance) {
     const bool underflows = site.problem.linear[i] != 0 || std::abs(site.point[i]) > 1e100;
     if (response == Response::pinned && underflows) return conclude(Verdict::slope);
     verdict.held[i] = static_cast<char>(response != Response::regular);
-    if (site.problem.linear[i] != 0) continue;
+    if (site.problem.amplitudes[i] != 0) continue;
     ++nonlinear;
     on_plateau += static_cast<int>(response == Response::plateau);
   }
@@ -139,7 +139,8 @@ Verdict examine(Site& site, double tolerance) {
   if (site.cost <= 1e4 * epsilon * epsilon * site.problem.data_squared)
     return conclude(Verdict::minimum);
   if (nonlinear > 0 && on_plateau == nonlinear) return conclude(Verdict::flat);
-  if (nonlinear > 0 && smooth && finds_way_down(site, verdict))
+  const bool may_curve_down = std::ranges::count(site.problem.linear, 0) > 0;
+  if (may_curve_down && smooth && finds_way_down(site, verdict))
     return conclude(Verdict::lower_nearby);
   return conclude(Verdict::minimum);
 }
