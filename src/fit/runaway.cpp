@@ -161,6 +161,10 @@ bool has_run_off(const Valley& valley, const squares::Solution& solution, std::s
     if (refits == 0) level = std::max(level, next.cost);
     const bool is_free = next.cost <= level + valley.visible;
     if (next.point[parameter] == 0) return false;
+    // A valley that stays level for a decade and then falls was no minimum either.
+    if (next.cost < solution.cost - valley.visible &&
+        solution.point[parameter] / walk.point()[parameter] > 10)
+      return true;
     if (is_free && walk.move_to(std::move(next.point))) {
       stride *= 4;
     } else if (!is_free && stride > 1) {

@@ -69,6 +69,12 @@ std::optional<FitResult> fit_problem(FitProblem& problem, const FarRows& far,
     if (!restricted.message.empty()) found.message = std::move(restricted.message);
   }
   if (!far.stay_far(problem, found.solution.point)) return {};
+  if (found.solution.status == Status::converged && is_drowned(problem, found.solution.cost)) {
+    found.solution.status = Status::stalled;
+    found.message =
+        "Some rows lie so far out that the rest are lost in the rounding of the loss, so this is "
+        "not shown to be a minimum. Leave them out, or use the loss cauchy or tukey.";
+  }
 
   const Dispersion scatter = scatter_of(problem, found.solution);
   FitResult result = summarize(problem, found, scatter);

@@ -184,3 +184,11 @@ def test_a_peak_that_misses_the_data_is_flat_under_any_loss(loss):
     model, start = "a*exp(-(x - m)^2/s^2) + c", {"a": 10, "m": 500, "s": 1, "c": 1}
     assert talweg.fit(model, x, y, start, loss=loss, method="lm").status == "flat"
     assert talweg.fit(model, x, y, start, loss=loss).values["m"] == approx(5, abs=0.1)
+
+
+def test_a_level_valley_that_leads_down_is_not_a_minimum():
+    x = np.linspace(0, 1, 100)
+    y = 300 / (1 + np.exp((2.5 - x) / 0.3)) + np.random.default_rng(0).normal(0, 1e-6, 100)
+    start = {"a": 7e13, "m": 10.385, "s": 0.3}
+    result = talweg.fit("a/(1 + exp((m - x)/s))", x, y, start, method="lm")
+    assert not result.converged or result.values["m"] == approx(2.5, abs=0.01)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "fit/curve_values.hpp"
 #include "fit/robust/robust.hpp"
@@ -27,6 +28,13 @@ double size_below_gap(const FitProblem& problem) {
 }
 
 }  // namespace
+
+bool is_drowned(const FitProblem& problem, double cost) {
+  const Loss loss = problem.prepared->loss;
+  const double scale = problem.slots.back();
+  return is_robust(loss) && !redescends(loss) && scale > 1000 * least_deviation(problem) &&
+         16 * std::numeric_limits<double>::epsilon() * cost > scale * scale;
+}
 
 FarRows::FarRows(FitProblem& problem) {
   const Loss loss = problem.prepared->loss;

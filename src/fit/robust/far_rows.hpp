@@ -38,4 +38,7 @@ class FarRows {
   double ceiling_ = 0;
 };
 
+/// Whether a robust cost is so large that a residual as large as the scale would not show in it.
+[[nodiscard]] bool is_drowned(const FitProblem& problem, double cost);
+
 }  // namespace talweg
