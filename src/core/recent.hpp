@@ -22,7 +22,8 @@ class Recent {
     return &*found;
   }
 
-  /// As `find`, for an entry that only one caller may use at a time: it is removed until kept again.
+  /// As `find`, for an entry that only one caller may use at a time: it is removed until kept
+  /// again.
   template <class Test>
   [[nodiscard]] std::optional<Entry> take(const Test& matches) {
     if (find(matches) == nullptr) return {};
