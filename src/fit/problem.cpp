@@ -160,13 +160,19 @@ FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows)
 }
 
 void measure_response(FitProblem& problem) {
-  const double centre = problem.response()[0];
+  Evaluator moments(problem.prepared->moments, problem.rows.columns, problem.rows.count,
+                    problem.threads);
   std::array<double, 3> sums = {};
-  Evaluator(problem.prepared->moments, problem.rows.columns, problem.rows.count, problem.threads)
-      .run({&centre, 1}, {.values = sums});
-  const auto [weight, excess, squared] = sums;
-  const double mean = centre + excess / weight;
-  problem.data_spread = std::max(squared - excess * (excess / weight), 0.0);
+  const auto& [weight, excess, squared] = sums;
+  double mean = problem.response()[0];
+  // About a wild first row that has little weight, the sums cancel, and must be taken again.
+  for (int round = 0; round < 20; ++round) {
+    moments.run({&mean, 1}, {.values = sums});
+    const double shift = excess / weight;
+    problem.data_spread = std::max(squared - excess * shift, 0.0);
+    mean += shift;
+    if (!(squared > 1e6 * problem.data_spread)) break;
+  }
   problem.data_squared = problem.data_spread + weight * mean * mean;
   if (!std::isfinite(problem.data_squared) || (problem.data_squared < 1e-260 && mean != 0)) {
     fail("the data, or their weights, are too large or too small to square; change their units");

@@ -43,3 +43,11 @@ def test_a_saturation_never_comes_to_rest_on_the_rounding_of_one_minus_exp(seed)
     y = 2 * x + 0.5 * x**2 + np.random.default_rng(seed).normal(0, 0.05, 30)
     result = talweg.fit("a*(1 - exp(-x/t))", x, y, start={"a": 60, "t": 30}, method="lm")
     assert not result.converged or result.values["t"] < 0
+
+
+def test_a_wild_first_row_with_a_vast_sigma_changes_nothing():
+    wild = talweg.fit(decay, X, np.r_[1e38, Y[1:]], [1, 1, 0], sigma=np.r_[1e45, [0.1] * 29])
+    rest = talweg.fit(decay, X[1:], Y[1:], [1, 1, 0], sigma=np.full(29, 0.1))
+    assert wild.converged
+    assert wild.x == approx(rest.x, rel=1e-6)
+    assert wild.r_squared == approx(rest.r_squared)
