@@ -188,7 +188,7 @@ void Curve::use_callback(std::string reason) {
     };
   };
   const auto definition = std::make_shared<ModelDefinition>();
-  definition->formula = "(a function)";
+  definition->formula = callback_formula;
   definition->parameters = parameters_;
   definition->sides.right = definition->graph.symbol({predictor});
   definition->callback = Callback{.parameters = parameters_, .values = calling(false)};

@@ -39,7 +39,7 @@ Folder::Folder(Fold kind, std::size_t columns, double* accumulators)
       in_vectors_(kind == Fold::edges ? columns <= most_columns_folded_whole
                                       : kind == Fold::gram && !is_wide(columns)) {
   if (!in_vectors_) std::fill_n(accumulators, triangle_size(columns), 0.0);
-  if (is_wide(columns)) room_.resize(columns);
+  if (kind == Fold::gram && is_wide(columns)) room_.resize(columns);
 }
 
 void Folder::add(double* block, std::size_t rows) {

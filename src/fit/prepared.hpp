@@ -88,6 +88,9 @@ struct PreparedModel {
   [[nodiscard]] std::size_t place_column() const { return column_labels.size() + 2; }
   [[nodiscard]] std::size_t first_table() const { return column_labels.size() + 3; }
 
+  /// Marks the free parameters in which the curve is linear, whatever the loss.
+  [[nodiscard]] std::span<const char> amplitudes() const { return plain ? plain->linear : linear; }
+
   [[nodiscard]] const PreparedParameter* find(std::string_view name) const;
 };
 

@@ -35,8 +35,13 @@ struct FitProblem {
   [[nodiscard]] std::vector<double> slots_at(std::span<const double> point) const;
   /// The problem as the solver sees it.
   [[nodiscard]] squares::Problem with(squares::Residuals& residuals) const {
-    const PreparedModel& plain = prepared->plain ? *prepared->plain : *prepared;
-    return {residuals, rows.count, lower, upper, prepared->linear, data_squared, plain.linear};
+    return {residuals,
+            rows.count,
+            lower,
+            upper,
+            prepared->linear,
+            data_squared,
+            prepared->amplitudes()};
   }
 };
 

@@ -121,8 +121,7 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
       solution.status == Status::converged ? solution.determination : examined;
   if (found.column_norms.empty()) return {};
   const std::size_t size = solution.point.size();
-  const PreparedModel& plain =
-      problem.prepared->plain ? *problem.prepared->plain : *problem.prepared;
+  const std::span<const char> amplitudes = problem.prepared->amplitudes();
   const double variance = visible_rise({&problem, 1}, solution.cost);
   const std::span<const double> y = problem.response();
   const double height = std::abs(y.front()) + std::abs(y.back());
@@ -137,13 +136,13 @@ std::vector<std::size_t> runaway_suspects(const FitProblem& problem,
     // Far along a valley, a parameter's column is all but a sum of the others.
     const double allowed = inflation > 1e6 || size == 1 ? 0.3 : 1e6;
     // In a·(1 - exp(-x/t)), rounding can make the errors of vast values look small.
-    const bool vast = plain.linear[i] != 0 && found.inflation > 10 && height > 0 &&
-                      std::abs(value) > 1e10 * height;
+    const bool vast =
+        amplitudes[i] != 0 && found.inflation > 10 && height > 0 && std::abs(value) > 1e10 * height;
     if (value == 0 || !(vast || spread > allowed || is_undetermined_with_others(found, i)))
       continue;
     if (value == (value > 0 ? problem.upper[i] : problem.lower[i])) return {};
     suspects.push_back(i);
-    nonlinear |= plain.linear[i] == 0 || (vast && std::ranges::count(plain.linear, 0) > 0);
+    nonlinear |= amplitudes[i] == 0 || (vast && std::ranges::count(amplitudes, 0) > 0);
   }
   if (!nonlinear) suspects.clear();
   return suspects;
