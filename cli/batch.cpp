@@ -1,6 +1,6 @@
 // talweg batch: one fit for each spectrum or pixel.
+#include "batch/files.hpp"
 #include "core/fail.hpp"
-#include "fit/batch/files.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"

@@ -5,10 +5,10 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/groups/read_grouped.hpp"
-#include "fit/results/fitted.hpp"
+#include "fit/predict/fitted.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
+#include "io/read_grouped.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
 #include "talweg/report.hpp"

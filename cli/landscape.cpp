@@ -3,12 +3,12 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/landscape/survey.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "objective_options.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
+#include "report/landscape/survey.hpp"
 
 namespace talweg::cli {
 namespace {

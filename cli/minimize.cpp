@@ -4,7 +4,7 @@
 #include "objective_options.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
-#include "solve/minimize/methods/recipe.hpp"
+#include "solve/methods/recipe.hpp"
 
 namespace talweg::cli {
 namespace {

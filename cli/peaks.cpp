@@ -5,10 +5,10 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/peaks/curves.hpp"
 #include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"
+#include "peaks/curves.hpp"
 #include "pictures.hpp"
 
 namespace talweg::cli {

@@ -3,7 +3,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/results/fitted.hpp"
+#include "fit/predict/fitted.hpp"
 #include "input.hpp"
 #include "io/cell_value.hpp"
 #include "output.hpp"

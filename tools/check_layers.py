@@ -1,39 +1,112 @@
-"""Checks that each folder includes only the layers above it, and what the public headers expose."""
+"""Checks that the folders of the C++ source, and the Python modules, depend in one direction."""
 
+import ast
 import re
 import sys
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["kernel", "core", "io", "expr", "eval", "solve", "cuda", "fit", "report"]
+# A folder of src/ may use those on earlier rows, and those beside it if they do not use it.
+LAYERS = [
+    ["kernel"],
+    ["core"],
+    ["linalg"],
+    ["io"],
+    ["expr"],
+    ["eval", "cuda"],
+    ["solve"],
+    ["problem"],
+    ["start"],
+    ["fit", "minimize", "train"],
+    ["peaks", "batch"],
+    ["report"],
+]
+RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 PRIVATE_LIBRARIES = ("hwy/", "oneapi/", "tbb/", "Eigen/", "fmt/", "nlohmann/", "cuda", "nvrtc")
 INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
 
+# For each folder or module: what it uses, and a file in which it does so.
+Uses = dict[Path, dict[Path, Path]]
 
-def fault(path: Path, included: str) -> str | None:
+
+def includes() -> Iterator[tuple[Path, str]]:
+    for top in ("include", "src", "cli", "python/src"):
+        for path in sorted((ROOT / top).rglob("*.[ch]pp")):
+            for included in INCLUDE.findall(path.read_text()):
+                yield path.relative_to(ROOT), included
+
+
+def layer_fault(path: Path, included: str) -> str | None:
     used = included.split("/")[0]
     if path.parts[0] == "include":
-        exposed = used in LAYERS or included.startswith(PRIVATE_LIBRARIES)
+        exposed = used in RANK or included.startswith(PRIVATE_LIBRARIES)
         return "a public header exposes it" if exposed else None
+    if path.parts[0] != "src":
+        return None
     layer = path.parts[1]
+    if layer not in RANK:
+        return f"{layer} has no place among the layers"
     if layer == "kernel" and used not in ("kernel", "talweg", "math.h"):
         return "kernels are embedded for the GPU, which has no other headers"
     if layer == "solve" and used == "expr":
         return "solvers never see the graph"
-    if used in LAYERS and LAYERS.index(used) > LAYERS.index(layer):
-        return f"{used} lies below {layer}"
-    return None
+    return f"{used} lies below {layer}" if RANK.get(used, 0) > RANK[layer] else None
+
+
+def folder_uses() -> Uses:
+    """Between the folders that hold the files, and between their ancestors where those part."""
+    uses: Uses = {}
+    for path, included in includes():
+        for header in (path.parent / included, Path("src", included)):
+            if not (ROOT / header).is_file():
+                continue
+            user, used = path.parent, (ROOT / header).resolve().relative_to(ROOT).parent
+            lineages = ([*reversed(folder.parents), folder] for folder in (user, used))
+            for one, other in [*zip(*lineages, strict=False), (user, used)]:
+                if one != other:
+                    uses.setdefault(one, {})[other] = path
+    return uses
+
+
+def module_uses() -> Uses:
+    """Imports inside functions count too."""
+    uses: Uses = {}
+    for path in sorted((ROOT / "python/talweg").rglob("*.py")):
+        user = path.relative_to(ROOT)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            package = node.module or "" if isinstance(node, ast.ImportFrom) else ""
+            for name in (package, *(f"{package}.{each.name}" for each in node.names)):
+                used = Path("python", name.strip(".").replace(".", "/") + ".py")
+                if used != user and (ROOT / used).is_file():
+                    uses.setdefault(user, {})[used] = user
+    return uses
+
+
+def cycle_faults(uses: Uses) -> Iterator[str]:
+    while True:
+        try:
+            TopologicalSorter(uses).prepare()
+        except CycleError as error:
+            ring = list(pairwise(reversed(error.args[1])))
+            yield "a cycle: " + "; ".join(f"{uses[user][used]} uses {used}" for user, used in ring)
+            del uses[ring[0][0]][ring[0][1]]
+        else:
+            return
 
 
 def main() -> int:
-    paths = [path for top in ("include", "src") for path in (ROOT / top).rglob("*.[ch]pp")]
     faults = [
-        f"{path.relative_to(ROOT)} includes {included}: {reason}"
-        for path in sorted(paths)
-        for included in INCLUDE.findall(path.read_text())
-        if (reason := fault(path.relative_to(ROOT), included))
+        f"{path} includes {included}: {reason}"
+        for path, included in includes()
+        if (reason := layer_fault(path, included))
     ]
-    print("\n".join(faults) or f"{len(paths)} files keep to their layers")
+    faults += [*cycle_faults(folder_uses()), *cycle_faults(module_uses())]
+    print("\n".join(faults) or "Every folder and module keeps to its layer")
     return 1 if faults else 0
 
 

@@ -1,12 +1,12 @@
 // Bindings for one fit whose rows lie in the chunks of a Dask array.
-#include "fit/batch/chunked.hpp"
+#include "fit/chunked.hpp"
 
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
 
 #include "fit.hpp"
-#include "fit/problem.hpp"
+#include "problem/curve/problem.hpp"
 
 namespace talweg::python {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/objective/tape.hpp"
+#include "problem/objective/tape.hpp"
 
 namespace talweg::python {
 

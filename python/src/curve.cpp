@@ -9,7 +9,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
-#include "fit/definition.hpp"
+#include "problem/curve/definition.hpp"
 #include "tracer.hpp"
 
 namespace talweg::python {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <iterator>
 
-#include "fit/problem.hpp"
-#include "fit/results/fitted.hpp"
+#include "fit/predict/fitted.hpp"
+#include "problem/curve/problem.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg::python {

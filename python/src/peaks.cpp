@@ -1,8 +1,8 @@
 // Bindings for `talweg.peaks` and its result.
 #include "talweg/peaks.hpp"
 
-#include "fit/peaks/curves.hpp"
 #include "keywords.hpp"
+#include "peaks/curves.hpp"
 #include "results.hpp"
 #include "talweg/pictures.hpp"
 

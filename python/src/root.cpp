@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "objective.hpp"
-#include "solve/minimize/opaque/callbacks.hpp"
+#include "solve/differences/callbacks.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::python {

@@ -4,9 +4,9 @@
 #include "code.hpp"
 #include "core/fail.hpp"
 #include "core/recent.hpp"
-#include "fit/objective/tape.hpp"
-#include "fit/system/graph_system.hpp"
 #include "keywords.hpp"
+#include "problem/objective/graph_system.hpp"
+#include "problem/objective/tape.hpp"
 #include "solve/sparse/differences.hpp"
 
 namespace talweg::python {

@@ -1,6 +1,6 @@
 // Bindings for `talweg.read` and `talweg.simulate`.
 #include "eval/kernels.hpp"
-#include "fit/groups/read_grouped.hpp"
+#include "io/read_grouped.hpp"
 #include "keywords.hpp"
 #include "talweg/simulate.hpp"
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "solve/block_solver.hpp"
+#include "eval/block_solver.hpp"
 
 namespace talweg::cuda {
 

@@ -7,7 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/groups/groups.hpp"
+#include "fit/groups.hpp"
 #include "fit/single.hpp"
 
 namespace talweg {

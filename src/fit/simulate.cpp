@@ -10,7 +10,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
-#include "fit/binding/names.hpp"
+#include "problem/binding/names.hpp"
 
 namespace talweg {
 namespace {

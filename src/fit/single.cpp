@@ -6,14 +6,14 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "fit/local.hpp"
-#include "fit/results/summary.hpp"
-#include "fit/robust/far_rows.hpp"
-#include "fit/robust/robust.hpp"
-#include "fit/runaway.hpp"
-#include "fit/textbook.hpp"
+#include "fit/search/far_rows.hpp"
+#include "fit/search/local.hpp"
+#include "fit/search/robust.hpp"
+#include "fit/search/runaway.hpp"
+#include "fit/search/textbook.hpp"
+#include "fit/summary.hpp"
 #include "fit/uncertainty/intervals.hpp"
-#include "fit/uncertainty/quantiles.hpp"
+#include "problem/noise/quantiles.hpp"
 
 namespace talweg {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "fit/prepared.hpp"
+#include "problem/curve/prepared.hpp"
 #include "report/fit_report.hpp"
 #include "talweg/report.hpp"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
-#include "fit/prepared.hpp"
+#include "problem/curve/prepared.hpp"
 #include "report/text.hpp"
 #include "talweg/report.hpp"
 

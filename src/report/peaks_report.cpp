@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
-#include "fit/peaks/family.hpp"
+#include "peaks/family.hpp"
 #include "report/fit_report.hpp"
 #include "report/text.hpp"
 

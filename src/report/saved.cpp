@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/output_file.hpp"
-#include "fit/results/restore.hpp"
+#include "fit/predict/restore.hpp"
 #include "io/input.hpp"
 #include "report/fit_report.hpp"
 #include "talweg/report.hpp"

@@ -7,10 +7,10 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/train/predict.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 #include "talweg/train.hpp"
+#include "train/predict.hpp"
 
 namespace talweg {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <numeric>
 
+#include "batch/gather.hpp"
 #include "cuda/source.hpp"
 #include "expr/operations.hpp"
-#include "fit/batch/gather.hpp"
 
 namespace talweg::cuda {
 namespace {

@@ -3,10 +3,10 @@
 
 #include "core/random.hpp"
 #include "core/simd_target.hpp"
-#include "solve/minimize/constraints/quadratic_program.hpp"
-#include "solve/minimize/methods/stepper.hpp"
-#include "solve/minimize/methods/trust_step.hpp"
-#include "solve/minimize/opaque/callbacks.hpp"
+#include "solve/differences/callbacks.hpp"
+#include "solve/methods/stepper.hpp"
+#include "solve/methods/trust_step.hpp"
+#include "solve/task/quadratic_program.hpp"
 
 namespace talweg::descent {
 namespace {

@@ -7,7 +7,6 @@
 #include "core/text.hpp"
 #include "expr/derivative.hpp"
 #include "expr/parser.hpp"
-#include "fit/uncertainty/intervals.hpp"
 
 namespace talweg {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "fit/objective/relation.hpp"
-#include "fit/quantities.hpp"
+#include "expr/relation.hpp"
+#include "problem/curve/quantities.hpp"
 
 namespace talweg {
 

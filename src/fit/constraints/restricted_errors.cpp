@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "kernel/triangle.hpp"
+#include "linalg/dense.hpp"
 #include "solve/blocks/given_rows.hpp"
-#include "solve/minimize/dense.hpp"
 
 namespace talweg {
 namespace {

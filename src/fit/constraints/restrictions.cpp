@@ -5,14 +5,14 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "fit/binding/series.hpp"
 #include "fit/constraints/restricted_errors.hpp"
-#include "fit/local.hpp"
-#include "fit/objective/tape.hpp"
-#include "fit/residuals.hpp"
-#include "fit/runaway.hpp"
-#include "fit/weighting.hpp"
+#include "fit/search/local.hpp"
+#include "fit/search/runaway.hpp"
 #include "kernel/triangle.hpp"
+#include "problem/curve/residuals.hpp"
+#include "problem/curve/series.hpp"
+#include "problem/curve/weighting.hpp"
+#include "problem/objective/tape.hpp"
 #include "solve/squares/solve.hpp"
 #include "talweg/minimize.hpp"
 

@@ -9,8 +9,8 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/threads.hpp"
-#include "fit/curve_values.hpp"
-#include "fit/uncertainty/quantiles.hpp"
+#include "problem/curve/curve_values.hpp"
+#include "problem/noise/quantiles.hpp"
 
 namespace talweg {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/random.hpp"
-#include "fit/uncertainty/scatter.hpp"
+#include "fit/search/scatter.hpp"
 
 namespace talweg {
 

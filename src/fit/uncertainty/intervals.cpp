@@ -5,12 +5,12 @@
 #include <cmath>
 
 #include "expr/analysis.hpp"
-#include "fit/local.hpp"
-#include "fit/residuals.hpp"
-#include "fit/robust/counts.hpp"
+#include "fit/search/counts.hpp"
+#include "fit/search/local.hpp"
 #include "fit/uncertainty/bootstrap.hpp"
 #include "fit/uncertainty/profile.hpp"
-#include "fit/uncertainty/quantiles.hpp"
+#include "problem/curve/residuals.hpp"
+#include "problem/noise/quantiles.hpp"
 
 namespace talweg {
 namespace {
@@ -64,14 +64,6 @@ void add_profiles(const FitProblem& problem, std::span<const double> point,
 }
 
 }  // namespace
-
-std::vector<Estimate*> estimates_of(FitResult& result) {
-  std::vector<Estimate*> all;
-  for (auto* list : {&result.parameters, &result.derived}) {
-    for (Estimate& estimate : *list) all.push_back(&estimate);
-  }
-  return all;
-}
 
 Interval bounds_of(const FitProblem& problem, std::size_t quantity) {
   const std::vector<PreparedParameter>& parameters = problem.prepared->parameters;

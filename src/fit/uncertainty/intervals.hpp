@@ -2,14 +2,11 @@
 #pragma once
 
 #include "fit/constraints/restrictions.hpp"
-#include "fit/uncertainty/scatter.hpp"
+#include "fit/search/scatter.hpp"
 
 namespace talweg {
 
-/// The parameters, and then the derived quantities.
-[[nodiscard]] std::vector<Estimate*> estimates_of(FitResult& result);
-
-/// The bounds of one of those.
+/// The bounds of one of the Quantities.
 [[nodiscard]] Interval bounds_of(const FitProblem& problem, std::size_t quantity);
 
 void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatter,

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "core/interrupt.hpp"
-#include "fit/uncertainty/quantiles.hpp"
+#include "problem/noise/quantiles.hpp"
 
 namespace talweg {
 namespace {

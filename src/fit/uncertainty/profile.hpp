@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "fit/uncertainty/scatter.hpp"
+#include "fit/search/scatter.hpp"
 
 namespace talweg {
 

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "core/fail.hpp"
-#include "fit/landscape/refined.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
+#include "report/landscape/refined.hpp"
 
 namespace talweg {
 namespace picture {

@@ -6,7 +6,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
-#include "fit/results/fitted.hpp"
+#include "fit/predict/fitted.hpp"
 #include "report/figure/fit_panels.hpp"
 
 namespace talweg::picture {

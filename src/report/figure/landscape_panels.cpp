@@ -6,12 +6,12 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/landscape/survey.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/contours.hpp"
 #include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
+#include "report/landscape/survey.hpp"
 
 namespace talweg::picture {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "fit/peaks/curves.hpp"
+#include "peaks/curves.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/fit_panels.hpp"
 #include "report/figure/scale.hpp"

@@ -3,7 +3,7 @@
 // be.
 #include <numeric>
 
-#include "solve/minimize/local.hpp"
+#include "solve/local/local.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {

@@ -1,6 +1,6 @@
 // Newton's method for equations. A step is shortened until it passes Deuflhard's natural
 // monotonicity test, which no rescaling of the equations can change.
-#include "solve/roots/lu.hpp"
+#include "linalg/lu.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {

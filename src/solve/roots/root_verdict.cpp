@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "core/random.hpp"
-#include "solve/minimize/verdict/terrain.hpp"
-#include "solve/roots/lu.hpp"
+#include "linalg/lu.hpp"
+#include "solve/optimality/terrain.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {

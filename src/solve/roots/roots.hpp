@@ -1,7 +1,7 @@
 // Solving as many equations as there are unknowns.
 #pragma once
 
-#include "solve/minimize/task.hpp"
+#include "solve/task/task.hpp"
 #include "talweg/root.hpp"
 
 namespace talweg::descent {

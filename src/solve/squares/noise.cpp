@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "core/random.hpp"
-#include "solve/minimize/verdict/terrain.hpp"
+#include "solve/optimality/terrain.hpp"
 
 namespace talweg::squares {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "solve/minimize/vectors.hpp"
+#include "linalg/vectors.hpp"
 
 namespace talweg::squares {
 

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "fit/statistics/simulated.hpp"
-#include "fit/uncertainty/quantiles.hpp"
+#include "problem/noise/quantiles.hpp"
 #include "talweg/fit.hpp"
 
 namespace talweg {

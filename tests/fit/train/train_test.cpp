@@ -8,7 +8,7 @@
 
 #include "core/random.hpp"
 #include "core/simd_target.hpp"
-#include "fit/train/minibatch_fit.hpp"
+#include "fit/search/minibatch_fit.hpp"
 #include "talweg/error.hpp"
 
 namespace talweg {

@@ -7,12 +7,12 @@
 #include <random>
 #include <set>
 
-#include "fit/landscape/survey.hpp"
 #include "report/figure/contours.hpp"
 #include "report/figure/gnuplot.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/thinning.hpp"
+#include "report/landscape/survey.hpp"
 #include "talweg/error.hpp"
 
 namespace talweg::picture {

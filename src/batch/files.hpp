@@ -1,0 +1,37 @@
+// Fitting a batch that lies in files. An .npy array is read a part at a time.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "batch/arrange.hpp"
+#include "talweg/read.hpp"
+
+namespace talweg::batch {
+
+struct NamedFile {
+  std::string name;
+  std::string path;
+};
+
+struct Files {
+  /// A table, or an array whose last axis is the curve. If the model has both x and y, and no
+  /// `columns` are given, an array's last two axes are an image.
+  std::string path;
+  ReadOptions read;
+  Layout layout = Layout::automatic;
+
+  /// The rest are arrays, or tables of one column: see BatchData.
+  std::vector<NamedFile> columns;
+  std::vector<NamedFile> starts;
+  std::vector<NamedFile> fix;
+  /// In the shape of a curve, of the fits, or of the whole.
+  std::string mask;
+};
+
+/// The options' x, sigma and weights may be files, and x may be `FIRST:LAST`. With an array,
+/// sigma may be a number.
+[[nodiscard]] BatchResult fit_files(const Model& model, const Files& files, FitOptions options,
+                                    const BatchOptions& batch);
+
+}  // namespace talweg::batch

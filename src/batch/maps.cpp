@@ -1,0 +1,195 @@
+// Filling in a batch's result, and what can be asked of it.
+#include "batch/maps.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "core/threads.hpp"
+#include "problem/curve/problem.hpp"
+
+namespace talweg {
+namespace batch {
+namespace {
+
+struct NoteKind {
+  std::uint8_t bit;
+  std::string_view code;
+  std::string_view meaning;
+};
+
+constexpr auto note_kinds = std::to_array<NoteKind>({
+    {FitNote::bad_data, "bad_data", "the data cannot be fitted"},
+    {FitNote::undetermined, "undetermined",
+     "the data do not determine every parameter, and some have no error"},
+    {FitNote::at_bound, "at_bound",
+     "a parameter ended on a bound, so its error applies on one side only"},
+    {FitNote::restarted, "restarted",
+     "the given start led to no good minimum, and one was found from the data"},
+    {FitNote::rows_skipped, "rows_skipped",
+     "points with a missing or infinite value were left out"},
+});
+
+}  // namespace
+
+Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
+  result_.model = plan.model.formula();
+  for (const PreparedParameter& parameter : plan.prepared->parameters)
+    result_.parameters.push_back({parameter.name, parameter.role});
+  for (const Definition& derived : plan.options.derive)
+    result_.parameters.push_back({derived.name, Role::derived});
+  // Touching fresh memory is a fair part of a quick fit's cost, so the threads share it.
+  const std::size_t maps = 2 * result_.parameters.size();
+  parallel_for(maps + 2, fits > 4096 ? threads : 1, [&](std::size_t k, std::size_t) {
+    if (k < maps) {
+      ParameterMap& map = result_.parameters[k / 2];
+      (k % 2 == 0 ? map.values : map.errors).assign(fits, unknown);
+    } else if (k == maps) {
+      result_.objective.assign(fits, unknown);
+    } else {
+      result_.status.assign(fits, Status::interrupted);
+      result_.notes.resize(fits);
+      result_.points.resize(fits);
+      result_.iterations.resize(fits);
+    }
+  });
+}
+
+void Maps::store(std::size_t fit, const double* record, double variance, const FitBlock& block,
+                 std::size_t place) {
+  const BlockTask& task = plan_.task;
+  const double* point = record + FitRecord::point;
+  const double* inverse = point + task.size();
+  const auto value_of = [&](std::size_t slot) {
+    return slot < task.size() ? point[slot] : block.slot(slot, place);
+  };
+  std::uint8_t notes = 0;
+  for (std::size_t k = 0; k < plan_.prepared->parameters.size(); ++k) {
+    const PreparedParameter& parameter = plan_.prepared->parameters[k];
+    const std::size_t slot = parameter.slot;
+    if (parameter.role == Role::tied) continue;
+    const double value = result_.parameters[k].values[fit] = value_of(slot);
+    if (parameter.role == Role::fixed) continue;
+    result_.parameters[k].errors[fit] =
+        std::sqrt(variance * inverse[task.rules.full_covariance ? packed(slot, slot) : slot]);
+    if (value == task.lower[slot] || value == task.upper[slot]) notes = FitNote::at_bound;
+  }
+  if (task.rules.full_covariance) {
+    std::vector<double> slots(plan_.slots.size());
+    for (std::size_t slot = 0; slot < slots.size(); ++slot) slots[slot] = value_of(slot);
+    store_computed(fit, slots, inverse, variance);
+  }
+  result_.status[fit] = Status::converged;
+  result_.notes[fit] = notes;
+  result_.objective[fit] = record[FitRecord::cost];
+  result_.points[fit] = static_cast<std::uint32_t>(record[FitRecord::rows]);
+  result_.iterations[fit] = static_cast<std::uint32_t>(record[FitRecord::iterations]);
+}
+
+void Maps::store_computed(std::size_t fit, std::span<const double> slots, const double* inverse,
+                          double variance) {
+  const std::size_t size = plan_.task.size();
+  const Expansion expansion = plan_.quantities->at(slots);
+  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
+    ParameterMap& map = result_.parameters[k];
+    if (map.role == Role::free || map.role == Role::fixed) continue;
+    const double* slopes = &expansion.slopes[k * size];
+    double total = 0;
+    for (std::size_t j = 0; j < size; ++j) {
+      for (std::size_t i = 0; i <= j; ++i)
+        total += (i == j ? 1 : 2) * slopes[i] * inverse[packed(i, j)] * slopes[j];
+    }
+    map.values[fit] = expansion.values[k];
+    map.errors[fit] = std::sqrt(variance * (total < 0 ? 0 : total));
+  }
+}
+
+void Maps::store(std::size_t fit, const FitResult& single) {
+  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
+    const Estimate& estimate = single[result_.parameters[k].name];
+    result_.parameters[k].values[fit] = estimate.value;
+    result_.parameters[k].errors[fit] = estimate.error;
+  }
+  result_.status[fit] = single.status;
+  result_.objective[fit] = single.objective;
+  result_.points[fit] = static_cast<std::uint32_t>(single.points);
+  result_.iterations[fit] = static_cast<std::uint32_t>(single.iterations);
+  for (const NoteKind& kind : note_kinds) {
+    if (kind.bit != FitNote::rows_skipped && single.warns(kind.code)) add_note(fit, kind.bit);
+  }
+}
+
+void Maps::store_masked(std::size_t fit) {
+  result_.status[fit] = Status::not_finite;
+  result_.notes[fit] = FitNote::masked;
+}
+
+void Maps::store_refusal(std::size_t fit, std::string_view reason) {
+  result_.status[fit] = Status::not_finite;
+  result_.notes[fit] = FitNote::bad_data;
+  const std::scoped_lock lock(refusal_mutex_);
+  if (fit > first_refused_) return;
+  first_refused_ = fit;
+  refusal_ = reason;
+}
+
+BatchResult Maps::finish() {
+  result_.warnings = note_warnings(result_.notes);
+  if (!refusal_.empty()) {
+    result_.warnings[0].message +=
+        fmt::format(" The first is number {}, from 0: {}.", first_refused_, refusal_);
+  }
+  return std::move(result_);
+}
+
+}  // namespace batch
+
+std::string note_names(std::uint8_t notes) {
+  std::string names;
+  for (const batch::NoteKind& kind : batch::note_kinds) {
+    if ((notes & kind.bit) != 0) names.append(names.empty() ? "" : " ").append(kind.code);
+  }
+  return names;
+}
+
+std::vector<Warning> note_warnings(std::span<const std::uint8_t> notes) {
+  std::array<std::size_t, 256> counts = {};
+  for (const std::uint8_t bits : notes) {
+    if (bits != 0) ++counts[bits];
+  }
+  std::vector<Warning> warnings;
+  for (const batch::NoteKind& kind : batch::note_kinds) {
+    std::size_t count = 0;
+    for (std::size_t bits = 0; bits < counts.size(); ++bits)
+      count += (bits & kind.bit) != 0 ? counts[bits] : 0;
+    if (count == 0) continue;
+    warnings.push_back({std::string(kind.code),
+                        {},
+                        fmt::format("In {}, {}.", count_of(count, "fit"), kind.meaning)});
+  }
+  return warnings;
+}
+
+bool BatchResult::converged() const {
+  for (std::size_t fit = 0; fit < size(); ++fit) {
+    if (status[fit] != Status::converged && notes[fit] != FitNote::masked) return false;
+  }
+  return true;
+}
+
+std::string_view BatchResult::status_name(std::size_t fit) const {
+  return notes[fit] == FitNote::masked ? "masked" : to_string(status[fit]);
+}
+
+const ParameterMap& BatchResult::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(parameters, name, &ParameterMap::name);
+  if (found != parameters.end()) return *found;
+  std::vector<std::string> names;
+  names.reserve(parameters.size());
+  for (const ParameterMap& map : parameters) names.push_back(map.name);
+  fail("there is no parameter '{}'; the parameters are {}", name, list_in_words(names));
+}
+
+}  // namespace talweg

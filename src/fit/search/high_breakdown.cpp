@@ -1,0 +1,219 @@
+// Starts for a robust fit. Least squares is fitted to many subsets of the rows: random ones just
+// large enough to fix the parameters, and stretches of x. The most promising are concentrated on
+// the half of the rows that they fit best (Rousseeuw and Van Driessen, 2006), ranked by their
+// M-scale, and refitted to all the rows that they do not reject.
+#include "fit/search/high_breakdown.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/interrupt.hpp"
+#include "core/random.hpp"
+#include "fit/search/local.hpp"
+#include "fit/search/plain_twin.hpp"
+#include "problem/curve/curve_values.hpp"
+#include "problem/curve/residuals.hpp"
+#include "problem/curve/series.hpp"
+#include "problem/noise/deviation.hpp"
+
+namespace talweg {
+namespace {
+
+using Point = std::vector<double>;
+using RowNumbers = std::vector<std::size_t>;
+
+RowNumbers rows_in_order_of_x(const FitProblem& problem) {
+  RowNumbers order(problem.rows.count);
+  std::iota(order.begin(), order.end(), 0);
+  if (problem.prepared->predictors.empty()) return order;
+  const double* x = problem.rows.columns[problem.prepared->predictors[0].column];
+  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
+  return order;
+}
+
+// The rows that lie near the median of their neighbours in x (Hampel's filter).
+RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& order) {
+  std::array<double, 9> window = {};
+  if (order.size() < 2 * window.size()) return order;
+  const std::span<const double> y = problem.response();
+  std::vector<double> gaps(order.size());
+  std::vector<double> steps(order.size() - 1);
+  for (std::size_t k = 0; k < order.size(); ++k) {
+    const std::size_t half = window.size() / 2;
+    const std::size_t first = std::clamp(k, half, order.size() - half - 1) - half;
+    for (std::size_t j = 0; j < window.size(); ++j) window[j] = y[order[first + j]];
+    std::ranges::nth_element(window, window.begin() + half);
+    const double precision = precision_at(problem, order[k]);
+    gaps[k] = (y[order[k]] - window[half]) * precision;
+    if (k > 0) steps[k - 1] = (y[order[k]] - y[order[k - 1]]) * precision;
+  }
+  const double limit = 2.5 * median_deviation(steps, 0);
+  RowNumbers kept;
+  for (std::size_t k = 0; k < order.size(); ++k) {
+    if (std::abs(gaps[k]) <= limit) kept.push_back(order[k]);
+  }
+  return kept;
+}
+
+// Least squares from the user's start or none: on all rows, and on those least likely to mislead.
+void add_plain_starts(const FitProblem& problem, const FitOptions& options, RobustStarts& starts) {
+  const PlainTwin twin(problem);
+  const auto search = [&](const FitProblem& plain) {
+    const Found found = find_plain_minimum(plain, options);
+    count_effort(found.solution, starts.effort);
+    starts.points.push_back(found.solution.point);
+    return found.restarted;
+  };
+  starts.restarted = search(twin.problem);
+  if (has_whole_start(problem))
+    starts.points.emplace_back(problem.start().begin(), problem.start().end());
+  const bool linear = std::ranges::count(twin.problem.prepared->linear, 0) == 0;
+  if (linear || follows_start_only(options) || !rows_are_separable(*problem.prepared)) return;
+
+  const RowNumbers smooth = rows_without_spikes(problem, rows_in_order_of_x(problem));
+  const std::size_t most = smooth.size() * 3 / 5;
+  if (most <= problem.lower.size()) return;
+  if (smooth.size() < problem.rows.count)
+    starts.restarted = search(view_of(twin.problem, smooth)) && starts.restarted;
+  if (has_whole_start(problem)) return;
+  search(view_of(twin.problem, std::span(smooth).first(most)));
+  search(view_of(twin.problem, std::span(smooth).last(most)));
+  RowNumbers ends(smooth.begin(), smooth.begin() + static_cast<std::ptrdiff_t>(most / 2));
+  ends.insert(ends.end(), smooth.end() - static_cast<std::ptrdiff_t>(most - most / 2),
+              smooth.end());
+  search(view_of(twin.problem, ends));
+}
+
+struct Contender {
+  Point point;
+  double scale = infinity;
+};
+
+class SubsetSearch {
+ public:
+  SubsetSearch(const FitProblem& problem, std::uint64_t seed, squares::Solution& effort)
+      : problem_(problem),
+        size_(problem.lower.size()),
+        twin_(problem),
+        residuals_(make_residuals(twin_.problem)),
+        curve_(problem),
+        random_(seed, 1),
+        effort_(effort) {}
+
+  /// Best first.
+  std::vector<Contender> run(const std::vector<Point>& bases) {
+    constexpr std::size_t finalists = 5;
+    for (const Point& base : bases) enter(base);
+    if (problem_.rows.count > size_ + 1 && size_ > 0) {
+      try_stretches(bases);
+      try_random_subsets(bases);
+    }
+    std::ranges::stable_sort(contenders_, {}, &Contender::scale);
+    contenders_.resize(std::min(contenders_.size(), finalists));
+    for (Contender& contender : contenders_) concentrate(contender);
+    std::ranges::stable_sort(contenders_, {}, &Contender::scale);
+    for (Contender& contender : contenders_) widen(contender);
+    return contenders_;
+  }
+
+ private:
+  void enter(Point point) {
+    const double scale = median_deviation(curve_.residuals_at(point), size_);
+    contenders_.push_back({std::move(point), scale});
+  }
+
+  template <class Chosen>
+  Point refit(const Point& from, Chosen chosen) {
+    twin_.reweigh(chosen);
+    squares::Solution solution =
+        descend_from(twin_.problem.with(*residuals_), from,
+                     {.tolerance = 1e-3, .max_iterations = 20, .project_start = true});
+    effort_.evaluations += solution.evaluations;
+    return std::move(solution.point);
+  }
+
+  // All rows but a stretch of two fifths, at each place around the circle of x.
+  void try_stretches(const std::vector<Point>& bases) {
+    constexpr std::size_t places = 10;
+    const RowNumbers order = rows_in_order_of_x(problem_);
+    std::vector<char> chosen(order.size());
+    for (std::size_t place = 0; place < places; ++place) {
+      for (std::size_t k = 0; k < order.size(); ++k)
+        chosen[order[k]] = static_cast<char>((k * places / order.size() + place) % places >= 4);
+      enter(refit(bases[place % bases.size()], [&](std::size_t row) { return chosen[row]; }));
+    }
+  }
+
+  // Enough that one is free of outliers 999 times in 1000, with 45% of them and few parameters.
+  void try_random_subsets(const std::vector<Point>& bases) {
+    const double wanted = std::log(1e-3) / std::log1p(-std::pow(0.55, size_));
+    const auto count =
+        static_cast<std::size_t>(std::clamp(wanted, 40.0, size_ <= 12 ? 300.0 : 40.0));
+    RowNumbers rows(problem_.rows.count);
+    std::iota(rows.begin(), rows.end(), 0);
+    for (std::size_t draw = 0; draw < count && !interrupted(); ++draw) {
+      std::vector<char> chosen(rows.size());
+      for (std::size_t k = 0; k < size_; ++k) {
+        std::swap(rows[k], rows[k + random_.below(rows.size() - k)]);
+        chosen[rows[k]] = 1;
+      }
+      enter(refit(bases[draw % bases.size()], [&](std::size_t row) { return chosen[row]; }));
+    }
+  }
+
+  void concentrate(Contender& contender) {
+    std::vector<double> residuals = curve_.residuals_at(contender.point);
+    contender.scale = m_scale(residuals, size_);
+    for (int step = 0; step < 6 && std::isfinite(contender.scale); ++step) {
+      Point next = refit(contender.point, [&](std::size_t row) {
+        return std::abs(residuals[row]) <= contender.scale;
+      });
+      residuals = curve_.residuals_at(next);
+      const double scale = m_scale(residuals, size_);
+      if (!(scale < 0.995 * contender.scale)) return;
+      contender = {std::move(next), scale};
+    }
+  }
+
+  void widen(Contender& contender) {
+    std::vector<double> residuals = curve_.residuals_at(contender.point);
+    for (int step = 0; step < 4 && contender.scale > 0 && contender.scale < infinity; ++step) {
+      const double limit = clipping_limit(contender.scale, residuals.size(), size_);
+      contender.point = refit(contender.point,
+                              [&](std::size_t row) { return std::abs(residuals[row]) <= limit; });
+      residuals = curve_.residuals_at(contender.point);
+      contender.scale = clipped_deviation(residuals, size_, contender.scale);
+    }
+  }
+
+  const FitProblem& problem_;
+  std::size_t size_;
+  PlainTwin twin_;
+  std::unique_ptr<squares::Residuals> residuals_;
+  CurveValues curve_;
+  Random random_;
+  squares::Solution& effort_;
+  std::vector<Contender> contenders_;
+};
+
+}  // namespace
+
+RobustStarts high_breakdown_starts(const FitProblem& problem, const FitOptions& options) {
+  RobustStarts starts;
+  add_plain_starts(sample_of(problem, 50'000, options.seed), options, starts);
+  const std::size_t size = problem.lower.size();
+  const FitProblem sample = sample_of(problem, 300 + 30 * size, options.seed);
+  const std::vector<Contender> best =
+      SubsetSearch(sample, options.seed, starts.effort).run(starts.points);
+  starts.deviation = best[0].scale;
+  if (sample.rows.count < problem.rows.count) {
+    starts.deviation =
+        clipped_deviation(CurveValues(problem).residuals_at(best[0].point), size, best[0].scale);
+  }
+  for (const Contender& contender : best) starts.points.push_back(contender.point);
+  return starts;
+}
+
+}  // namespace talweg

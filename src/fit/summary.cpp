@@ -1,0 +1,305 @@
+// From a solution to a result: errors, goodness of fit, the verdict in words, and warnings.
+#include "fit/summary.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/text.hpp"
+#include "fit/search/counts.hpp"
+#include "fit/search/robust.hpp"
+#include "kernel/triangle.hpp"
+#include "problem/curve/curve_values.hpp"
+#include "problem/curve/whole_series.hpp"
+#include "start/structure.hpp"
+
+namespace talweg {
+namespace {
+
+// Each parameter's row of the whitening matrix, from which covariances are inner products.
+std::vector<double> whitened_rows(const PreparedModel& prepared, const Expansion& expansion,
+                                  const squares::Determination& found) {
+  const std::size_t size = prepared.free_count;
+  std::vector<double> rows(prepared.parameters.size() * found.rank);
+  for (std::size_t k = 0; k < prepared.parameters.size(); ++k) {
+    const PreparedParameter& parameter = prepared.parameters[k];
+    for (std::size_t j = 0; j < found.rank && parameter.role != Role::fixed; ++j) {
+      const double* column = &found.whitening[j * size];
+      rows[k * found.rank + j] =
+          parameter.role == Role::free
+              ? column[parameter.slot]
+              : std::inner_product(column, column + size, &expansion.slopes[k * size], 0.0);
+    }
+  }
+  return rows;
+}
+
+void add_errors(const PreparedModel& prepared, const Expansion& expansion,
+                const squares::Determination& found, double variance, FitResult& result) {
+  const std::size_t count = prepared.parameters.size();
+  std::vector<double>& rows = result.covariance_factor = whitened_rows(prepared, expansion, found);
+  std::vector<double> products(triangle_size(count));
+  fold_stored(Fold::gram, rows.data(), found.rank, count, 1, found.rank, products);
+  std::vector<std::string> undetermined;
+  for (std::size_t k = 0; k < count; ++k) {
+    const PreparedParameter& parameter = prepared.parameters[k];
+    const bool determined =
+        found.complete() || parameter.role == Role::fixed ||
+        (parameter.role == Role::free
+             ? found.determines_parameter(parameter.slot)
+             : found.determines(std::span(expansion.slopes)
+                                    .subspan(k * prepared.free_count, prepared.free_count)));
+    if (!determined) {
+      undetermined.push_back(parameter.name);
+      continue;
+    }
+    result.covariance[k * count + k] = 0;
+    for (std::size_t j = 0; j <= k; ++j) {
+      if (std::isnan(result.covariance[j * count + j])) continue;
+      result.covariance[k * count + j] = result.covariance[j * count + k] =
+          variance * products[packed(j, k)];
+    }
+    if (parameter.role != Role::fixed)
+      result.parameters[k].error = std::sqrt(result.covariance[k * count + k]);
+  }
+  const double deviation = std::sqrt(variance);
+  for (double& entry : rows) entry *= deviation;
+  if (!undetermined.empty()) {
+    const std::string message = fmt::format(
+        "The data do not determine {}: other values fit as well. Fix one, or simplify the model.",
+        list_in_words(undetermined));
+    result.warnings.push_back({"undetermined", undetermined, message});
+  }
+  if (std::isnan(variance)) {
+    result.warnings.push_back(
+        {"no_scatter",
+         {},
+         "There are as many parameters as rows, so no scatter is left to estimate errors from."});
+  }
+}
+
+void warn_of_bounds(const FitProblem& problem, std::span<const double> point, FitResult& result) {
+  std::vector<std::string> names;
+  for (const PreparedParameter& parameter : problem.prepared->parameters) {
+    const std::size_t slot = parameter.slot;
+    if (parameter.role == Role::free &&
+        (point[slot] == problem.lower[slot] || point[slot] == problem.upper[slot]))
+      names.push_back(parameter.name);
+  }
+  if (names.empty()) return;
+  result.warnings.push_back(
+      {"at_bound", names,
+       fmt::format("{} ended on a bound, so the error applies on one side only.",
+                   list_in_words(names))});
+}
+
+// Where only some rows are at fault, another start may be no help.
+void name_undefined_row(const FitProblem& problem, std::vector<double> point, FitResult& result) {
+  const auto undefined = [](double value) { return !std::isfinite(value); };
+  std::ranges::replace_if(point, undefined, 1.0);
+  const std::vector<double> curve = CurveValues(problem).at(point);
+  const auto count = static_cast<std::size_t>(std::ranges::count_if(curve, undefined));
+  if (count == 0 || count == curve.size()) return;
+  const std::size_t row = std::ranges::find_if(curve, undefined) - curve.begin();
+  std::string place = fmt::format("data row {}", problem.rows.number_of(row) + 1);
+  for (const auto& [name, column] : problem.prepared->predictors)
+    place += fmt::format(", {} = {}", name, problem.rows.columns[column][row]);
+  result.message = fmt::format(
+      "The model is not finite at the start in {}, first in {}. Look for a logarithm, a root, a "
+      "division by zero or an overflow. Leave such rows out with a range or a condition (--range, "
+      "--where); or, if a parameter is the cause, start elsewhere.",
+      count_of(count, "row"), place);
+}
+
+void warn_of_zero_scale(const FitProblem& problem, FitResult& result) {
+  if (result.outliers.empty() || result.loss_scale > 1000 * least_deviation(problem)) return;
+  result.warnings.push_back(
+      {"zero_scale",
+       {},
+       "Over half of the rows fit exactly, so all others count as outliers and the errors mean "
+       "nothing. If the data are rounded, give a scale (--loss-scale) of about their last digit."});
+}
+
+std::size_t fitted_count(const squares::Solution& solution) {
+  return solution.status == Status::converged ? solution.determination.rank : solution.point.size();
+}
+
+// The standard error of a quantity with this gradient, where the variance is 1.
+double unit_error(const squares::Determination& found, std::span<const double> gradient) {
+  if (!found.determines(gradient)) return unknown;
+  double error = 0;
+  double uncancelled = 0;
+  for (std::size_t k = 0; k < found.rank; ++k) {
+    double change = 0;
+    for (std::size_t i = 0; i < gradient.size(); ++i) {
+      const double term = found.whitening[k * gradient.size() + i] * gradient[i];
+      change += term;
+      uncancelled = std::max(uncancelled, std::abs(term));
+    }
+    error = std::hypot(error, change);
+  }
+  return error < 1e-14 * uncancelled ? 0 : error;
+}
+
+}  // namespace
+
+std::string_view fit_verdict(Status status) {
+  switch (status) {
+    case Status::converged:
+      return "Converged to a minimum.";
+    case Status::iteration_limit:
+      return "Stopped at the iteration limit, short of a minimum. Allow more iterations or start "
+             "nearer; if a value keeps growing, the data cannot pin it down, so bound or fix it.";
+    case Status::flat:
+      return "The fit does not respond to the nonlinear parameters here, so this is not shown to "
+             "be a minimum. Start them where the model overlaps the data, and measure x from near "
+             "the data if it is large.";
+    case Status::not_finite:
+      return "The model or its derivatives are not finite at the start. Look for a logarithm or "
+             "root of a negative number, a division by zero or an overflow, and start elsewhere.";
+    case Status::interrupted:
+      return "Interrupted. These are the best values so far.";
+    case Status::infeasible:
+      return "No values were found that meet all the constraints and bounds. Check that they do "
+             "not contradict each other.";
+    case Status::diverged:
+      return "The steps keep raising the misfit. Use a smaller step.";
+    case Status::unbounded:
+      return "The objective falls without end. A penalty should have a lowest value.";
+    default:
+      return "No step lowers the misfit, yet this is not a minimum. The model may have a jump, or "
+             "end at the edge of its domain; try other starts, or bounds that keep it defined. If "
+             "a value is vast, measure x from near the data, as in exp(-k*(x - 2000)).";
+  }
+}
+
+void explain_runaways(const PreparedModel& prepared, std::span<const std::size_t> slots,
+                      FitResult& result) {
+  if (slots.empty() || result.status == Status::infeasible) return;
+  std::vector<std::string> names;
+  for (const PreparedParameter& parameter : prepared.parameters) {
+    if (parameter.role == Role::free && std::ranges::count(slots, parameter.slot) > 0)
+      names.push_back(parameter.name);
+  }
+  if (result.status == Status::stalled) result.status = Status::flat;
+  result.message = fmt::format(
+      "The fit runs off to infinity in {}, and finds no minimum on the way. The data show only a "
+      "simpler form of the model, such as the straight start of a curve that levels off.",
+      list_in_words(names));
+  result.warnings.push_back(
+      {"undetermined", names,
+       fmt::format("The values of {} mean nothing. Fix or bound one, or fit the simpler form.",
+                   list_in_words(names))});
+}
+
+void mark_interrupted(FitResult& result) {
+  result.status = Status::interrupted;
+  result.message = fit_verdict(result.status);
+}
+
+Warning restarted_warning() {
+  return {"restarted",
+          {},
+          "The given start led to no good minimum, so the fit began again from one found from the "
+          "data."};
+}
+
+Dispersion scatter_of(const FitProblem& problem, const squares::Solution& solution) {
+  return measure_scatter({&problem, 1}, {&solution, 1}, fitted_count(solution));
+}
+
+void add_statistics(std::size_t fitted, FitResult& result) {
+  const PreparedModel& prepared = *result.prepared;
+  const auto points = static_cast<double>(result.points);
+  result.degrees_of_freedom = result.points - std::min(fitted, result.points);
+  if (is_robust(prepared.loss)) return;
+  if (result.degrees_of_freedom > 0)
+    result.reduced_chi_square = result.objective / static_cast<double>(result.degrees_of_freedom);
+  // Minus twice the log-likelihood, up to a constant.
+  const double deviance = has_absolute_errors(prepared)
+                              ? result.objective
+                              : points * std::log(result.objective / points);
+  result.aic = deviance + 2 * static_cast<double>(fitted);
+  result.bic = deviance + std::log(points) * static_cast<double>(fitted);
+}
+
+void add_derived(const FitProblem& problem, const squares::Solution& solution,
+                 const Dispersion& scatter, const Quantities& quantities, FitResult& result) {
+  const std::size_t size = solution.point.size();
+  const Expansion all = quantities.at(problem.slots_at(solution.point));
+  std::vector<std::string> not_finite;
+  for (std::size_t k = result.parameters.size(); k < quantities.size(); ++k) {
+    Estimate estimate = {
+        .name = quantities.names[k], .value = all.values[k], .role = Role::derived};
+    if (!std::isfinite(estimate.value)) {
+      not_finite.push_back(estimate.name);
+    } else if (result.converged()) {
+      estimate.error =
+          std::sqrt(scatter.variance) *
+          unit_error(solution.determination, std::span(all.slopes).subspan(k * size, size));
+    }
+    result.derived.push_back(std::move(estimate));
+  }
+  if (not_finite.empty()) return;
+  result.warnings.push_back(
+      {"not_finite", not_finite,
+       fmt::format("The fitted values give {} no finite value.", list_in_words(not_finite))});
+}
+
+FitResult summarize(const FitProblem& problem, const Found& found, const Dispersion& scatter) {
+  const PreparedModel& prepared = *problem.prepared;
+  const squares::Solution& solution = found.solution;
+  FitResult result;
+  result.status = solution.status;
+  result.message = found.message.empty() ? fit_verdict(solution.status) : found.message;
+  result.method = "lm";
+  result.objective = solution.cost;
+  result.iterations = solution.iterations;
+  result.evaluations = solution.evaluations;
+  result.points = problem.rows.count;
+  result.prepared = with_fitted_sums(problem);
+  if (result.status == Status::not_finite) name_undefined_row(problem, solution.point, result);
+
+  const Expansion expansion = expand(prepared, problem.slots_at(solution.point));
+  const std::size_t count = prepared.parameters.size();
+  result.parameters.reserve(count);
+  for (std::size_t k = 0; k < count; ++k) {
+    result.parameters.push_back({.name = prepared.parameters[k].name,
+                                 .value = expansion.values[k],
+                                 .role = prepared.parameters[k].role});
+  }
+  result.covariance.assign(count * count, unknown);
+  add_statistics(fitted_count(solution), result);
+  if (prepared.loss == Loss::squares && problem.data_spread > 0)
+    result.r_squared = 1 - solution.cost / problem.data_spread;
+  result.scatter = scatter.deviation;
+  if (is_robust(prepared.loss)) {
+    result.loss_scale = problem.slots.back();
+    result.outliers = find_outliers(problem, solution.point, scatter);
+    warn_of_zero_scale(problem, result);
+  }
+  if (result.converged()) {
+    add_errors(prepared, expansion, solution.determination, scatter.variance, result);
+    // A run of outliers is structure that a robust fit is meant to leave.
+    std::optional<Warning> poor =
+        result.outliers.empty() ? poor_fit_warning(problem, solution.point) : std::nullopt;
+    if (poor) result.warnings.push_back(std::move(*poor));
+  }
+  warn_of_bounds(problem, solution.point, result);
+  if (prepared.loss == Loss::poisson && result.converged() && !result.warns("at_bound") &&
+      is_at_edge(problem, solution)) {
+    result.warnings.push_back(
+        {"at_constraint",
+         {},
+         "The model reaches zero in an empty bin, and a count's mean cannot be lower, so the "
+         "errors apply on one side only. Profile intervals allow for that."});
+  }
+  if (std::optional<Warning> skipped = skipped_rows_warning(problem.rows))
+    result.warnings.push_back(std::move(*skipped));
+  if (found.restarted) result.warnings.push_back(restarted_warning());
+  return result;
+}
+
+}  // namespace talweg

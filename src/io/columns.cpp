@@ -1,0 +1,118 @@
+// Finding columns, and deciding which are the response, the predictor and the errors.
+#include "io/columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "io/column_kinds.hpp"
+
+namespace talweg {
+
+std::string column_label(const Data& data, std::size_t index) {
+  const std::string_view name = data.columns[index].name;
+  return name.empty() ? fmt::format("column {}", index + 1) : std::string(name);
+}
+
+std::string place_of(const Data& data) {
+  return data.source.empty() ? "" : fmt::format("{}: ", data.source);
+}
+
+ColumnIndex column_named(const Data& data, std::string_view name, bool ignoring_case) {
+  ColumnIndex found;
+  for (std::size_t index = 0; index < data.columns.size() && !name.empty(); ++index) {
+    const std::string_view own = data.columns[index].name;
+    if (ignoring_case ? !equal_ignoring_case(own, name) : own != name) continue;
+    if (found) {
+      fail("{}'{}' could be column {} or column {}; rename one, or choose it by its number",
+           place_of(data), name, *found + 1, index + 1);
+    }
+    found = index;
+  }
+  return found;
+}
+
+ColumnIndex chosen_column(const Data& data, std::string_view choice, std::string_view purpose) {
+  if (choice.empty()) return {};
+  if (const ColumnIndex exact = column_named(data, choice, false)) return exact;
+  const double number = to_number(choice).value_or(0);
+  if (number >= 1 && number <= static_cast<double>(data.columns.size()) &&
+      number == std::floor(number)) {
+    return static_cast<std::size_t>(number) - 1;
+  }
+  if (const ColumnIndex near = column_named(data, choice, true)) return near;
+  // The header as the file has it, unit and all.
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    const ColumnView& column = data.columns[index];
+    if (column.unit.empty() || !choice.starts_with(column.name)) continue;
+    const std::string_view rest = trim(choice.substr(column.name.size()));
+    if (rest.size() > 2 && rest.substr(1, rest.size() - 2) == column.unit) return index;
+  }
+  fail("{}there is no column '{}' to use as {}: {}", place_of(data), choice, purpose,
+       describe_columns(data, choice));
+}
+
+std::string describe_columns(const Data& data, std::string_view wanted) {
+  std::vector<std::string> names;
+  for (const ColumnView& column : data.columns) {
+    if (!column.name.empty()) names.emplace_back(column.name);
+  }
+  if (names.empty())
+    return fmt::format("it has {} and no header", count_of(data.columns.size(), "column"));
+  return fmt::format("the columns are {}{}", list_in_words(names), suggestion(wanted, names));
+}
+
+void require_numbers(const Data& data, std::size_t index) {
+  const ColumnView& column = data.columns[index];
+  if (column.levels.empty()) return;
+  if (holds_unread_values(column)) {
+    const auto word = std::ranges::find_if(
+        column.levels, [](const std::string& level) { return !to_number(level); });
+    fail(
+        "{}{} holds text such as \"{}\", where numbers are needed; write it as numbers, name a "
+        "word for no value with --missing, or choose other columns with --x and --y",
+        place_of(data), column_label(data, index),
+        word != column.levels.end() ? *word : column.levels[0]);
+  }
+  fail("{}{} holds text such as \"{}\", where numbers are needed", place_of(data),
+       column_label(data, index), column.levels[0]);
+}
+
+Axes default_axes(const Data& data, Axes chosen) {
+  const auto by_name = [&](ColumnIndex& axis, std::string_view name, ColumnIndex other) {
+    for (const bool ignoring_case : {false, true}) {
+      if (axis) return;
+      axis = column_named(data, name, ignoring_case);
+      if (axis == other) axis.reset();
+    }
+  };
+  by_name(chosen.x, "x", chosen.y);
+  by_name(chosen.y, "y", chosen.x);
+  const RowIndex row_index = row_index_in(data);
+  const bool skips_first =
+      row_index == RowIndex::certain || (row_index == RowIndex::possible && chosen.x);
+  for (std::size_t index = skips_first ? 1 : 0; index < data.columns.size(); ++index) {
+    // Values that were read as text keep their place, so that to use them is refused.
+    const ColumnView& column = data.columns[index];
+    const bool labels = !column.levels.empty() && !holds_unread_values(column);
+    if (labels || index == chosen.x || index == chosen.y) continue;
+    if (!chosen.x) {
+      chosen.x = index;
+    } else if (!chosen.y) {
+      chosen.y = index;
+    }
+  }
+  if (!chosen.y) std::swap(chosen.x, chosen.y);
+  return chosen;
+}
+
+ColumnIndex default_sigma(const Data& data) {
+  if (lower_case(data.source).ends_with(".xye") && data.columns.size() > 2) return 2;
+  for (const std::string_view name : {"sigma", "dy", "yerr"}) {
+    if (const ColumnIndex found = column_named(data, name, true)) return found;
+  }
+  return {};
+}
+
+}  // namespace talweg

@@ -1,0 +1,36 @@
+// Checks on a solver's options, and watching its iterates.
+#include "minimize/progress.hpp"
+
+#include "core/fail.hpp"
+
+namespace talweg {
+
+void require_positive(std::optional<double> value, std::string_view name) {
+  if (value && !(*value > 0 && *value < infinity))
+    fail("{} must be positive, but is {}", name, *value);
+}
+
+void require_not_negative(std::optional<double> value, std::string_view name) {
+  if (value && !(*value >= 0)) fail("{} must not be negative, but is {}", name, *value);
+}
+
+descent::Progress make_progress(const descent::Progress::Callback& callback, Trace* trace,
+                                double sign) {
+  if (!callback && trace == nullptr) return descent::Progress();
+  return descent::Progress([&callback, trace, sign](Iterate iterate) {
+    iterate.objective *= sign;
+    if (trace != nullptr) {
+      constexpr std::size_t longest_trace = 200'000'000;
+      if (trace->points.size() > longest_trace) {
+        fail("the trace would hold over {} numbers; watch the run with a callback", longest_trace);
+      }
+      trace->variables = iterate.x.size();
+      trace->points.insert(trace->points.end(), iterate.x.begin(), iterate.x.end());
+      trace->objective.push_back(iterate.objective);
+      trace->gradient_norm.push_back(iterate.gradient_norm);
+    }
+    return !callback || callback(iterate);
+  });
+}
+
+}  // namespace talweg

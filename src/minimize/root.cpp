@@ -1,0 +1,164 @@
+// Setting up equations from formulas, traced code and callbacks, and solving them.
+#include "talweg/root.hpp"
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "expr/parser.hpp"
+#include "expr/relation.hpp"
+#include "minimize/progress.hpp"
+#include "problem/objective/graph_evaluators.hpp"
+#include "problem/objective/statement.hpp"
+#include "solve/differences/callbacks.hpp"
+#include "solve/roots/roots.hpp"
+
+namespace talweg {
+namespace {
+
+constexpr std::array<std::string_view, 4> root_method_names = {"auto", "newton", "brent",
+                                                               "bisection"};
+constexpr std::size_t most_unknowns = 2000;
+
+class CountedEquations final : public descent::VectorEvaluator {
+ public:
+  explicit CountedEquations(std::unique_ptr<descent::VectorEvaluator> inner)
+      : inner_(std::move(inner)) {}
+
+  [[nodiscard]] std::size_t count() const override { return inner_->count(); }
+  void values(descent::In x, descent::Out values) override {
+    ++evaluations;
+    inner_->values(x, values);
+  }
+  void jacobian(descent::In x, descent::Out values, descent::Out jacobian) override {
+    ++evaluations;
+    inner_->jacobian(x, values, jacobian);
+  }
+  void add_hessian(descent::In x, descent::In weights, descent::Matrix& hessian) override {
+    inner_->add_hessian(x, weights, hessian);
+  }
+
+  std::size_t evaluations = 0;
+
+ private:
+  std::unique_ptr<descent::VectorEvaluator> inner_;
+};
+
+void parse_equation(Graph& graph, const std::string& text, std::vector<NodeId>& roots) {
+  const std::vector<Relation> relations = parse_relations(graph, text);
+  if (relations.empty()) roots.push_back(parse_expression(graph, text));
+  for (const Relation& relation : relations) {
+    if (relation.limits.lower != relation.limits.upper) {
+      fail("'{}' is an inequality; an equation has == or no comparison at all", text);
+    }
+    roots.push_back(relation.difference);
+  }
+}
+
+std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equations,
+                                                          const RootOptions& options,
+                                                          Statement& statement,
+                                                          descent::Structure& structure) {
+  const MinimizeOptions shared{.start = options.start,
+                               .bounds = options.bounds,
+                               .box = options.box,
+                               .fix = options.fix,
+                               .data = options.data};
+  Tape& tape = statement.tape;
+  std::vector<NodeId> roots;
+  if (const auto* formulas = std::get_if<std::vector<std::string>>(&equations.form())) {
+    for (const std::string& text : *formulas) parse_equation(tape.graph, text, roots);
+  } else {
+    statement.declare_variables(shared);
+  }
+  if (const auto* code = std::get_if<Traced>(&equations.form())) roots = record(tape, *code);
+  statement.bind(roots, shared);
+  if (statement.size() > most_unknowns) {
+    fail("there are {} unknowns; the limit is {}", statement.size(), most_unknowns);
+  }
+  if (const auto* code = std::get_if<VectorCallbacks>(&equations.form())) {
+    if (!code->values) fail("the equations have no code for their values");
+    structure = {.exact_gradient = static_cast<bool>(code->jacobian),
+                 .exact_hessian = false,
+                 .opaque = true};
+    return descent::make_evaluator(*code, statement.box, statement.start);
+  }
+  roots = one_for_each_row(tape, roots);
+  structure.piecewise = round_kinks(tape.graph, roots, tape.variables).piecewise;
+  return std::make_unique<GraphVector>(tape, std::move(roots), descent::In(), 0);
+}
+
+void require_square(const Statement& statement, std::size_t equations) {
+  std::vector<std::string> unknowns;
+  for (std::size_t i = 0; i < statement.size(); ++i) {
+    if (!statement.box.fixes(i)) unknowns.push_back(statement.name(i));
+  }
+  if (unknowns.size() == equations) return;
+  fail(
+      "there must be as many equations as unknowns, but there {} {} for {}; fix a name to make it "
+      "a constant",
+      equations == 1 ? "is" : "are", equations, list_in_words(unknowns));
+}
+
+descent::RootSettings root_settings(const RootOptions& options, const Statement& statement) {
+  require_positive(options.step, "the step");
+  require_not_negative(options.xtol, "xtol");
+  require_not_negative(options.ftol, "ftol");
+  const Interval side = statement.box[0];
+  const bool bracketed =
+      statement.size() == 1 && std::isfinite(side.lower) && std::isfinite(side.upper);
+  RootMethod method = options.method;
+  if (method == RootMethod::automatic) {
+    const bool brent = bracketed && std::isnan(statement.start[0]) && !options.step;
+    method = brent ? RootMethod::brent : RootMethod::newton;
+  }
+  const std::string_view name = root_method_names.at(static_cast<std::size_t>(method));
+  if (method != RootMethod::newton && !bracketed)
+    fail("{} needs one unknown, with both bounds", name);
+  if (method != RootMethod::newton && options.step) fail("{} takes no fixed step", name);
+  return {method, options.step, options.xtol, options.ftol, options.max_iterations};
+}
+
+}  // namespace
+
+RootMethod root_method_named(std::string_view name) {
+  if (name.empty()) return RootMethod::automatic;
+  const auto* found = std::ranges::find(root_method_names, lower_case(name));
+  if (found == root_method_names.end()) {
+    fail("there is no method '{}' for roots; the methods are newton, brent and bisection", name);
+  }
+  return static_cast<RootMethod>(found - root_method_names.begin());
+}
+
+RootResult root(const Equations& equations, const RootOptions& options) {
+  Statement statement;
+  descent::Structure structure;
+  CountedEquations counted(state_equations(equations, options, statement, structure));
+  require_square(statement, counted.count());
+  const descent::RootSettings settings = root_settings(options, statement);
+  statement.complete_start([&](descent::In x) {
+    descent::Vector residuals(counted.count());
+    counted.values(x, residuals);
+    return descent::all_finite(residuals);
+  });
+
+  RootResult result;
+  descent::Progress progress =
+      make_progress(options.callback, options.trace ? &result.trace : nullptr, 1);
+  descent::RootOutcome outcome =
+      descent::find_root({counted, statement.box, structure}, statement.start, settings, progress);
+  result.status = outcome.status;
+  result.message = std::move(outcome.message);
+  result.method = root_method_names.at(static_cast<std::size_t>(outcome.method));
+  result.objective = descent::norm(outcome.residuals);
+  result.iterations = progress.iterations();
+  result.evaluations = counted.evaluations;
+  result.parameters = statement.parameters(outcome.x);
+  result.warnings = statement.warnings;
+  if (const auto* formulas = std::get_if<std::vector<std::string>>(&equations.form())) {
+    result.equations = *formulas;
+  }
+  result.x = std::move(outcome.x);
+  result.residuals = std::move(outcome.residuals);
+  return result;
+}
+
+}  // namespace talweg

@@ -1,0 +1,30 @@
+// A decomposition as a formula with starts and bounds: what a user could have given to `fit`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "peaks/decomposition.hpp"
+
+namespace talweg::peak_search {
+
+struct PeakTerm {
+  /// The parameters that are its shape's arguments.
+  std::vector<std::string> names;
+  /// Whether it is a doublet's second peak, scaled by `ratio` and moved by `splitting`.
+  bool partner = false;
+
+  /// A call of `function` with its arguments.
+  [[nodiscard]] std::string call(std::string_view function, std::string_view variable) const;
+};
+
+[[nodiscard]] std::vector<PeakTerm> peak_terms(const Decomposition& whole);
+
+/// These are formulas in `variable`.
+[[nodiscard]] std::string baseline_formula(const Decomposition& whole, std::string_view variable);
+[[nodiscard]] std::string model_formula(const Decomposition& whole, std::string_view variable);
+
+/// Adds a start and bounds for each parameter, where the options do not already speak of it.
+void add_starts(const Decomposition& whole, FitOptions& options);
+
+}  // namespace talweg::peak_search

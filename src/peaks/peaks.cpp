@@ -1,0 +1,275 @@
+// Fitting a spectrum: choose its rows, search, then fit what was found as an ordinary formula.
+#include "talweg/peaks.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/text.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/parser.hpp"
+#include "fit/predict/fitted.hpp"
+#include "peaks/curves.hpp"
+#include "peaks/flaws.hpp"
+#include "peaks/measure.hpp"
+#include "peaks/options.hpp"
+#include "peaks/search.hpp"
+#include "problem/curve/problem.hpp"
+
+namespace talweg {
+namespace {
+
+using peak_search::Decomposition;
+using peak_search::Flaws;
+using peak_search::Spectrum;
+
+// What a formula calls the two columns.
+struct AxisNames {
+  std::string x;
+  std::string y;
+};
+
+AxisNames axis_names(const Data& data, const FitOptions& options) {
+  const Axes axes = default_axes(
+      data, {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")});
+  if (!axes.x || !axes.y)
+    fail("{}a spectrum needs two columns of numbers, x and y", place_of(data));
+  // The usual name will not do if a formula would take it for another column.
+  const auto name_of = [&](const std::string& usual, std::size_t column) {
+    const ColumnIndex named = column_named(data, usual, true);
+    return !named || named == column ? usual : fmt::format("`{}`", data.columns[column].name);
+  };
+  return {name_of("x", *axes.x), name_of("y", *axes.y)};
+}
+
+// The rows, and their errors, that a fit with these options would use.
+FitProblem rows_of(const Data& data, const FitOptions& options, const std::string& variable) {
+  return set_up(Model("slope*" + variable), data,
+                {.start = std::vector<NamedValue>{{"slope", 0}},
+                 .sigma = options.sigma,
+                 .weights = options.weights,
+                 .x = options.x,
+                 .y = options.y,
+                 .range = options.range,
+                 .where = options.where,
+                 .loss = options.loss == Loss::poisson ? Loss::poisson : Loss::squares,
+                 .threads = options.threads});
+}
+
+Spectrum spectrum_of(const Data& data, const FitOptions& options, const std::string& variable) {
+  constexpr std::size_t fewest_rows = 5;
+  const FitProblem problem = rows_of(data, options, variable);
+  const PreparedModel& prepared = *problem.prepared;
+  const Rows& rows = problem.rows;
+  if (rows.count < fewest_rows)
+    fail("{}too few rows: {}, and a spectrum needs {}", place_of(data), rows.count, fewest_rows);
+  std::vector<double> precision(rows.count, 1);
+  for (std::size_t row = 0; row < rows.count; ++row) {
+    if (prepared.sigma) precision[row] = 1 / rows.column(*prepared.sigma)[row];
+    if (prepared.weights) precision[row] = std::sqrt(rows.column(*prepared.weights)[row]);
+  }
+  Spectrum spectrum = peak_search::sorted_spectrum(rows.column(prepared.predictors.at(0).column),
+                                                   problem.response(), precision);
+  if (spectrum.extent() == 0) fail("{}x is {} in every row", place_of(data), spectrum.x[0]);
+  if (!(spectrum.extent() > 1e-100 && spectrum.extent() < 1e100))
+    fail("{}x spans {}, which is too large or too small; change its units", place_of(data),
+         spectrum.extent());
+  return spectrum;
+}
+
+// Least squares can leave the curve below zero, where counts have no likelihood.
+void lift_above_zero(Decomposition& found) {
+  const Spectrum& spectrum = *found.spectrum;
+  double lowest = infinity;
+  for (std::size_t row = 0; row < spectrum.size(); ++row)
+    lowest = std::min(lowest, spectrum.y[row] - found.residual[row] / spectrum.precision[row]);
+  if (lowest > 0 || found.coefficients.empty()) return;
+  const std::size_t count =
+      found.baseline.kind == Baseline::spline ? peak_search::curve_count(found.baseline) : 1;
+  for (double& coefficient : std::span(found.coefficients).first(count))
+    coefficient += spectrum.least_noise - lowest;
+}
+
+FitResult fit_found(const Model& model, const Data& data, FitOptions options) {
+  // With many parameters an iteration is dear, and this is already a thousandth of their errors.
+  if (!options.tolerance && options.start.named.size() > 60) options.tolerance = 1e-5;
+  if (!options.max_iterations && options.start.named.size() > 60) options.max_iterations = 200;
+  if (options.method.empty()) options.method = "lm";
+  return fit(model, data, options);
+}
+
+std::string criterion_in_words(const Decomposition& found, const PeaksOptions& options) {
+  std::vector<std::string> chosen;
+  if (!options.count) chosen.emplace_back("count");
+  if (!options.shape) chosen.emplace_back("shape");
+  if (!options.baseline || options.baseline != found.baseline) chosen.emplace_back("baseline");
+  if (chosen.empty()) return "The count, shape and baseline were given.";
+  std::string text = fmt::format(
+      "The {} {} chosen by the Bayesian information criterion, with the noise measured from the "
+      "residuals.",
+      list_in_words(chosen), chosen.size() > 1 ? "were" : "was");
+  if (!found.flanks.empty())
+    text += " The baseline includes the flank of something that lies beyond the data.";
+  if (options.count) return text;
+  return text + fmt::format(
+                    " A peak must lower chi-square by {:.0f}. On top of another it must also "
+                    "change the curve by "
+                    "{:g}% of that one's height, or leave nothing but noise.",
+                    found.line_charge(), 100 * peak_search::least_visible_share);
+}
+
+// Spikes are told from sharp lines only by the company of a few lines that are far wider.
+bool may_be_lines(const Flaws& flaws, const Decomposition& found) {
+  const Spectrum& spectrum = *found.spectrum;
+  const auto is_wide = [&](const peak_search::Line& line) {
+    return found.family.rough_fwhm(line) > 4 * spectrum.spacing_at(line[peak_search::center]);
+  };
+  const std::size_t wide = std::ranges::count_if(found.lines, is_wide);
+  return 2 * wide <= found.lines.size() || flaws.spikes.size() > 8 + 4 * wide;
+}
+
+// A narrow line was found there even without those rows, so they are its top.
+bool has_wings(const peak_search::Spike& spike, const Decomposition& found, const Spectrum& all) {
+  const double spacing = all.spacing_at(spike.x);
+  return std::ranges::any_of(found.lines, [&](const peak_search::Line& line) {
+    return std::abs(line[peak_search::center] - spike.x) < 2.5 * spacing &&
+           found.family.rough_fwhm(line) < 6 * spacing;
+  });
+}
+
+// Sets the direction, and takes the flaws out of the spectrum.
+Decomposition search(Spectrum& spectrum, PeaksOptions& options, Flaws& flaws) {
+  const Spectrum all = spectrum;
+  if (!options.all_rows) flaws.spikes = peak_search::find_spikes(all);
+  if (!flaws.empty()) spectrum = flaws.removed_from(all);
+  if (!options.direction) options.direction = peak_search::choose_direction(spectrum, options);
+  if (!options.all_rows) flaws.clipping = peak_search::find_clipping(spectrum, *options.direction);
+  const auto decompose = [&] {
+    peak_search::check_options(options, spectrum);
+    return peak_search::decompose(spectrum, options);
+  };
+  if (flaws.clipping) spectrum = flaws.removed_from(all);
+  Decomposition found = decompose();
+  const bool all_may_be_lines = may_be_lines(flaws, found);
+  const auto is_line = [&](const peak_search::Spike& spike) {
+    return (spike.direction == options.direction || options.direction == PeakDirection::both) &&
+           (all_may_be_lines || has_wings(spike, found, all));
+  };
+  if (std::erase_if(flaws.spikes, is_line) == 0) return found;
+  spectrum = flaws.removed_from(all);
+  return decompose();
+}
+
+void add_warnings(const Decomposition& found, const PeaksOptions& options, PeaksResult& result) {
+  if (!options.direction && found.family.direction == PeakDirection::down &&
+      !result.peaks.empty()) {
+    result.warnings.push_back({"dips",
+                               {},
+                               "The spectrum's features point down, so dips were fitted, and their "
+                               "heights are negative. For peaks, give --direction up."});
+  }
+  if (!options.count && result.peaks.size() >= peak_search::most_peaks) {
+    result.warnings.push_back({"peak_limit",
+                               {},
+                               fmt::format("The search stopped at {} peaks, and there may be "
+                                           "more. Fit the spectrum a range at a time.",
+                                           peak_search::most_peaks)});
+  }
+}
+
+}  // namespace
+
+FitOptions refit_options(const PeaksResult& result, const FitOptions& given) {
+  FitOptions refit = result.refit;
+  refit.sigma = given.sigma;
+  refit.weights = given.weights;
+  return refit;
+}
+
+std::vector<double> term_values(const FitResult& result, const std::string& formula,
+                                std::span<const double> x) {
+  Graph graph;
+  std::vector<std::string> names = {"x"};
+  std::vector<NodeId> nodes = {graph.column(0)};
+  for (const Estimate& parameter : result.parameters) {
+    nodes.push_back(graph.parameter(names.size() - 1));
+    names.push_back(parameter.name);
+  }
+  return evaluate_rows(graph, parse_expression(graph, formula, names, nodes), result.values(),
+                       std::array{x.data()}, x.size());
+}
+
+std::vector<Estimate> Peak::estimates() const {
+  std::vector<Estimate> all = {center, height, fwhm, area};
+  all.insert(all.end(), details.begin(), details.end());
+  return all;
+}
+
+std::vector<double> PeaksResult::peak_curve(std::size_t index, std::span<const double> x) const {
+  if (index >= peaks.size())
+    fail("there is no peak at index {}: the result has {}", index, count_of(peaks.size(), "peak"));
+  return term_values(*this, peaks[index].formula, x);
+}
+
+std::vector<double> PeaksResult::baseline_curve(std::span<const double> x) const {
+  return term_values(*this, baseline_formula, x);
+}
+
+Table peak_curves_table(const Data& data, const PeaksOptions& options, const PeaksResult& result) {
+  FitOptions refit = refit_options(result, options.fit);
+  refit.where = options.fit.where;
+  Table table = curve_table(result.model, data, refit, result);
+  if (result.prepared->predictors.empty()) {
+    // A constant does not read x.
+    const FitProblem problem = rows_of(data, options.fit, axis_names(data, options.fit).x);
+    const std::span<const double> x = problem.rows.column(problem.prepared->predictors[0].column);
+    table.columns.insert(table.columns.begin(), {.name = "x", .values = {x.begin(), x.end()}});
+  }
+  const std::vector<double> x = table.columns[0].values;
+  table.columns.push_back({.name = "baseline", .values = result.baseline_curve(x)});
+  for (std::size_t k = 0; k < result.peaks.size(); ++k)
+    table.columns.push_back(
+        {.name = fmt::format("peak{}", k + 1), .values = result.peak_curve(k, x)});
+  return table;
+}
+
+PeaksResult peaks(const Data& data, const PeaksOptions& options) {
+  const AxisNames names = axis_names(data, options.fit);
+  Spectrum spectrum = spectrum_of(data, options.fit, names.x);
+  peak_search::check_options(options, spectrum);
+  PeaksOptions directed = options;
+  Flaws flaws;
+  Decomposition found = search(spectrum, directed, flaws);
+  if (options.fit.loss == Loss::poisson) lift_above_zero(found);
+
+  PeaksResult result;
+  result.refit = options.fit;
+  result.refit.where = flaws.added_to(options.fit.where, names.x, names.y);
+  peak_search::add_starts(found, result.refit);
+  static_cast<FitResult&>(result) =
+      fit_found(peak_search::model_formula(found, names.x), data, result.refit);
+  if (interrupted()) result.status = Status::interrupted;
+  result.refit.start.named.clear();
+  for (const Estimate& parameter : result.parameters) {
+    if (parameter.role == Role::free)
+      result.refit.start.named.push_back({parameter.name, parameter.value});
+  }
+  result.refit.sigma.values = result.refit.weights.values = std::nullopt;
+  result.source = data.source;
+  result.shape = found.family.shape;
+  result.baseline = found.baseline;
+  result.baseline_formula = peak_search::baseline_formula(found, "x");
+  result.criterion = criterion_in_words(found, options);
+  result.peaks = peak_search::measure_peaks(result.shape, peak_search::peak_terms(found), result);
+  add_warnings(found, options, result);
+  std::ranges::move(flaws.warnings(), std::back_inserter(result.warnings));
+  return result;
+}
+
+PeaksResult peaks(std::span<const double> x, std::span<const double> y,
+                  const PeaksOptions& options) {
+  return peaks(Data{{"x", x}, {"y", y}}, options);
+}
+
+}  // namespace talweg

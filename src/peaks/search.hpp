@@ -1,0 +1,16 @@
+// Choosing a spectrum's lines, their shape and its baseline.
+#pragma once
+
+#include "peaks/decomposition.hpp"
+
+namespace talweg::peak_search {
+
+/// The decomposition that the criterion prefers among those that the options allow, fitted closely,
+/// with its lines in order. It looks at the spectrum, which must outlive it. The options must have
+/// a direction.
+[[nodiscard]] Decomposition decompose(const Spectrum& spectrum, const PeaksOptions& options);
+
+/// Down, if dips explain the spectrum clearly better than as many peaks do.
+[[nodiscard]] PeakDirection choose_direction(const Spectrum& spectrum, const PeaksOptions& options);
+
+}  // namespace talweg::peak_search

@@ -1,0 +1,93 @@
+// The columns that x and y stand for, and the refusals where that is in doubt.
+#include "problem/binding/axes.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "io/column_kinds.hpp"
+
+namespace talweg {
+namespace {
+
+// The column that was chosen as sigma or weights, or else the one whose name says so.
+ColumnIndex errors_column(const Data& data, const FitOptions& options) {
+  if (!options.weights.name.empty()) return chosen_column(data, options.weights.name, "weights");
+  if (!options.sigma.given()) return default_sigma(data);
+  if (equal_ignoring_case(options.sigma.name, "none")) return {};
+  return chosen_column(data, options.sigma.name, "sigma");
+}
+
+void refuse_clashes(const Data& data, const BoundName& axis, std::span<const BoundName> names) {
+  for (const auto& [name, column] : names) {
+    const std::string label = column_label(data, column);
+    if (name == axis.name) continue;
+    if (column == axis.column) {
+      fail(
+          "{0}'{1}' and {2} both stand for the column {3}. If '{1}' is a parameter, give it a "
+          "start ({1}=1); if not, use only one of the two names",
+          place_of(data), name, axis.name, label);
+    }
+    if (name.size() == 1 && name != "x" && name != "y" && name != label) {
+      fail("{0}'{1}' could be a parameter or the column {2}; give it a start ({1}=1), or write {2}",
+           place_of(data), name, label);
+    }
+  }
+}
+
+}  // namespace
+
+Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options) {
+  const std::array<std::string, 1> as_text;
+  Data others = data;
+  if (const ColumnIndex by = chosen_column(data, options.by, "by"))
+    others.columns[*by].levels = as_text;
+  if (row_index_in(others) == RowIndex::possible &&
+      row_index_in(data, options.by) == RowIndex::certain)
+    others.columns[0].levels = as_text;
+  const Axes axes = default_axes(others, chosen);
+  if (chosen.y || !axes.y || axes.y != errors_column(data, options)) return axes;
+  others.columns[*axes.y].levels = as_text;
+  const Axes beside_errors = default_axes(others, chosen);
+  return beside_errors.x && beside_errors.y ? beside_errors : axes;
+}
+
+// A column named sigma that stands where the response would may be a stress or a conductivity.
+void refuse_doubtful_response(const Data& data, Axes axes, const FitOptions& options) {
+  if (options.sigma.given() || options.weights.given() || !options.y.empty()) return;
+  for (const std::string_view name :
+       {"err", "error", "stderr", "std", "sd", "sem", "uncertainty"}) {
+    const bool others_follow = *axes.y + 1 < data.columns.size();
+    if (!others_follow || !equal_ignoring_case(data.columns[*axes.y].name, name)) continue;
+    fail(
+        "{}{} stands where the response would, but looks like errors; choose the response with --y",
+        place_of(data), column_label(data, *axes.y));
+  }
+  const ColumnIndex sigma = column_named(data, "sigma", true);
+  if (!sigma || sigma == axes.y) return;
+  FitOptions without_errors;
+  without_errors.sigma = "none";
+  without_errors.by = options.by;
+  const Axes chosen = {chosen_column(data, options.x, "x"), {}};
+  if (axes_beside_groups(data, chosen, without_errors).y != sigma) return;
+  fail("{}{} could be the response, or the errors of {}; choose the response with --y",
+       place_of(data), column_label(data, *sigma), column_label(data, *axes.y));
+}
+
+void refuse_doubtful_names(const Data& data, std::span<const BoundName> names,
+                           const FitOptions& options) {
+  for (const BoundName& axis : names) {
+    if (axis.name != "x" && axis.name != "y") continue;
+    if (equal_ignoring_case(data.columns[axis.column].name, axis.name)) continue;
+    refuse_clashes(data, axis, names);
+    const bool moves_with_x =
+        axis.name == "x" ? axis.column == 0 : options.y.empty() && axis.column == 1;
+    if (options.x.empty() && moves_with_x && row_index_in(data) == RowIndex::possible) {
+      fail("{}the first column could be x, or the rows' numbers; choose with --x 1 or --x 2",
+           place_of(data));
+    }
+  }
+}
+
+}  // namespace talweg

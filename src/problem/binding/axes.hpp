@@ -1,0 +1,24 @@
+// The columns that x and y stand for when no column has those names, and the refusals where that is
+// in doubt. Shared by every command that binds a formula to data.
+#pragma once
+
+#include <span>
+
+#include "problem/binding/names.hpp"
+#include "talweg/fit.hpp"
+
+namespace talweg {
+
+/// Fills in what was not chosen. The column that forms groups is never a default axis, nor are the
+/// errors the default response while another column is left.
+[[nodiscard]] Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options);
+
+/// Refuses a default response that may be the errors, or that the errors' column may be instead.
+void refuse_doubtful_response(const Data& data, Axes axes, const FitOptions& options);
+
+/// Where x or y stands for a column of another name, refuses a formula in which it, or a name
+/// beside it, has two readings.
+void refuse_doubtful_names(const Data& data, std::span<const BoundName> names,
+                           const FitOptions& options);
+
+}  // namespace talweg

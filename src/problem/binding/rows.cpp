@@ -1,0 +1,176 @@
+// Choosing the rows of the data to use.
+#include "problem/binding/rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/parser.hpp"
+#include "io/cell_value.hpp"
+#include "problem/binding/names.hpp"
+
+namespace talweg {
+namespace {
+
+enum RowFate : char { kept, unwanted, incomplete };
+
+void mark_missing(std::span<const double> column, std::vector<char>& fates) {
+  for (std::size_t row = 0; row < fates.size(); ++row) {
+    if (fates[row] == kept && !std::isfinite(column[row])) fates[row] = incomplete;
+  }
+}
+
+void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
+  if (!choice.axes.x) fail("{}a range needs a column to serve as x", place_of(data));
+  require_numbers(data, *choice.axes.x);
+  const std::span<const double> x = data.columns[*choice.axes.x].values;
+  // Spectra often run from high to low, and their ranges are written that way too.
+  const auto [lower, upper] = std::minmax(choice.range->lower, choice.range->upper);
+  for (std::size_t row = 0; row < x.size(); ++row) {
+    if (x[row] < lower || x[row] > upper) fates[row] = unwanted;
+  }
+  mark_missing(x, fates);
+  if (std::ranges::count(fates, kept) > 0) return;
+  Interval span = {infinity, -infinity};
+  for (const double value : x) span = {std::fmin(span.lower, value), std::fmax(span.upper, value)};
+  fail("{}no row lies in the range {}:{}; {} runs from {} to {}", place_of(data), lower, upper,
+       column_label(data, *choice.axes.x), span.lower, span.upper);
+}
+
+struct Condition {
+  std::string formula;
+  /// A date or a time in it, if it has any.
+  std::string moment;
+};
+
+// The condition with each quoted date or time as seconds, unless a column of text holds it.
+Condition with_dates_as_seconds(const Data& data, std::string_view where) {
+  Condition condition;
+  while (!where.empty()) {
+    const bool quoted = where.find_first_of("\"'`") == 0;
+    const std::size_t end =
+        quoted ? where.find(where[0], 1) : where.find_first_not_of("0123456789-/");
+    const std::string_view piece =
+        where.substr(0, quoted && end != where.npos ? end + 1 : std::max<std::size_t>(end, 1));
+    where.remove_prefix(piece.size());
+    if (!quoted && io::seconds_in(piece))
+      fail("{} in the condition would be read as arithmetic; write a date in double quotes: \"{}\"",
+           piece, piece);
+    const std::string_view text = quoted && piece[0] != '`' ? piece.substr(1, end - 1) : "";
+    const std::optional<double> seconds = io::seconds_in(text);
+    const auto holds_text = [&](const ColumnView& column) {
+      return std::ranges::find(column.levels, text) != column.levels.end();
+    };
+    if (seconds && std::ranges::none_of(data.columns, holds_text)) {
+      condition.formula += fmt::format("({})", *seconds);
+      condition.moment = text;
+    } else {
+      condition.formula += piece;
+    }
+  }
+  return condition;
+}
+
+void require_column_of_moments(const Data& data, const Binder& binder, std::string_view moment) {
+  constexpr std::size_t longest_hours = 4;
+  const bool clock = moment.find(':') <= longest_hours;
+  const auto suits = [&](const BoundName& name) {
+    const std::string_view unit = data.columns[name.column].unit;
+    return clock ? unit == "s" : unit.starts_with("s since 1970");
+  };
+  if (std::ranges::any_of(binder.columns, suits)) return;
+  fail("{}the condition has \"{}\", but names no column of {}", place_of(data), moment,
+       clock ? "times" : "dates");
+}
+
+void apply_condition(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
+  Graph graph;
+  Binder binder(graph, data);
+  const Condition written = with_dates_as_seconds(data, choice.where);
+  const NodeId condition =
+      binder.bind(parse_expression(graph, written.formula), {.axes = choice.axes});
+  if (!binder.parameters.empty()) {
+    const std::string& name = binder.parameters[0];
+    fail("{}the condition names '{}', which is not a column: {}. Text goes in double quotes",
+         place_of(data), name, describe_columns(data, name));
+  }
+  if (!written.moment.empty()) require_column_of_moments(data, binder, written.moment);
+  std::vector<const double*> columns;
+  columns.reserve(data.columns.size());
+  for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
+  const std::vector<double> holds = evaluate_rows(graph, condition, {}, columns, data.rows());
+  for (const BoundName& tested : binder.columns)
+    mark_missing(data.columns[tested.column].values, fates);
+  for (std::size_t row = 0; row < holds.size(); ++row) {
+    if (fates[row] == kept && holds[row] == 0) fates[row] = unwanted;
+  }
+  mark_missing(holds, fates);
+  if (std::ranges::count(fates, kept) == 0)
+    fail("{}no row meets the condition {}", place_of(data), choice.where);
+}
+
+std::vector<char> fates_of_rows(const Data& data, const RowChoice& choice) {
+  std::vector<char> fates(data.rows(), kept);
+  if (choice.range) apply_range(data, choice, fates);
+  if (!choice.where.empty()) apply_condition(data, choice, fates);
+  for (std::size_t row = 0; choice.weights && row < fates.size(); ++row) {
+    if (data.columns[*choice.weights].values[row] == 0) fates[row] = unwanted;
+  }
+  for (const std::size_t index : choice.needed) mark_missing(data.columns[index].values, fates);
+  return fates;
+}
+
+bool wants_every_row(const Data& data, const RowChoice& choice) {
+  return !choice.range && choice.where.empty() &&
+         std::ranges::all_of(choice.needed, [&](std::size_t index) {
+           return reductions().all_above(data.columns[index].values.data(), data.rows(),
+                                         index == choice.weights ? 0 : -infinity);
+         });
+}
+
+}  // namespace
+
+Rows select_rows(const Data& data, const RowChoice& choice) {
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    if (data.columns[index].values.size() == data.rows()) continue;
+    fail("{} has {}, but {} has {}", column_label(data, index),
+         count_of(data.columns[index].values.size(), "row"), column_label(data, 0), data.rows());
+  }
+  Rows rows;
+  rows.count = data.rows();
+  rows.skipped = data.unread_rows;
+  if (!wants_every_row(data, choice)) {
+    const std::vector<char> fates = fates_of_rows(data, choice);
+    rows.count = std::ranges::count(fates, kept);
+    rows.skipped += std::ranges::count(fates, incomplete);
+    rows.first = std::ranges::find(fates, kept) - fates.begin();
+    const bool unbroken = std::ranges::all_of(std::span(fates).subspan(rows.first, rows.count),
+                                              [](char fate) { return fate == kept; });
+    for (std::size_t row = 0; !unbroken && row < fates.size(); ++row) {
+      if (fates[row] == kept) rows.numbers.push_back(row);
+    }
+  }
+  rows.columns.reserve(data.columns.size() + 1);
+  rows.columns.resize(data.columns.size());
+  for (const std::size_t index : choice.needed) {
+    const std::span<const double> whole = data.columns[index].values;
+    rows.columns[index] = whole.data() + rows.first;
+    if (rows.numbers.empty()) continue;
+    std::vector<double>& copy = rows.storage.emplace_back(rows.count);
+    std::ranges::transform(rows.numbers, copy.begin(), [&](std::size_t row) { return whole[row]; });
+    rows.columns[index] = copy.data();
+  }
+  return rows;
+}
+
+std::optional<Warning> skipped_rows_warning(const Rows& rows) {
+  if (rows.skipped == 0) return {};
+  return Warning{"rows_skipped",
+                 {},
+                 fmt::format("Left out {} with a missing, infinite or unreadable value.",
+                             count_of(rows.skipped, "row"))};
+}
+
+}  // namespace talweg

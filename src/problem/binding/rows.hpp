@@ -1,0 +1,54 @@
+// Choosing the rows of the data to use.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "io/columns.hpp"
+#include "talweg/result.hpp"
+
+namespace talweg {
+
+struct RowChoice {
+  /// The columns that will be read. A row with any of them missing or infinite is left out.
+  std::span<const std::size_t> needed;
+  Axes axes;
+  std::optional<Interval> range;
+  std::string_view where;
+  /// A row is left out where this column is 0.
+  ColumnIndex weights;
+};
+
+/// The chosen rows. They are copied only if they are not one unbroken run.
+struct Rows {
+  Rows() = default;
+  Rows(Rows&&) = default;
+  Rows& operator=(Rows&&) = default;
+
+  /// By index in the data; null for a column that is not needed.
+  std::vector<const double*> columns;
+  std::size_t count = 0;
+  /// Rows that were wanted but have a missing value, or could not be read.
+  std::size_t skipped = 0;
+  /// Each row's number in the data, from 0; empty if they run on from `first`.
+  std::vector<std::size_t> numbers;
+  std::size_t first = 0;
+  std::vector<std::vector<double>> storage;
+
+  [[nodiscard]] std::span<const double> column(std::size_t index) const {
+    return {columns[index], count};
+  }
+  [[nodiscard]] std::size_t number_of(std::size_t row) const {
+    return numbers.empty() ? first + row : numbers[row];
+  }
+};
+
+[[nodiscard]] Rows select_rows(const Data& data, const RowChoice& choice);
+
+/// The warning `rows_skipped`, if any were.
+[[nodiscard]] std::optional<Warning> skipped_rows_warning(const Rows& rows);
+
+}  // namespace talweg

@@ -1,0 +1,259 @@
+// Binding a model's names to columns and parameters.
+#include "problem/curve/bind_model.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "expr/analysis.hpp"
+#include "problem/binding/axes.hpp"
+#include "problem/curve/series.hpp"
+
+namespace talweg {
+namespace {
+
+std::vector<std::string> declared_names(const ModelDefinition& definition,
+                                        const FitOptions& options) {
+  std::vector<std::string> names = definition.parameters;
+  for (const NamedValue& start : options.start.named) names.push_back(start.name);
+  for (const Bound& bound : options.bounds) names.push_back(bound.name);
+  for (const NamedValue& fixed : options.fix) names.push_back(fixed.name);
+  for (const Definition& tie : options.ties) names.push_back(tie.name);
+  return names;
+}
+
+// The data as the right side sees it. A chosen x takes that name from the column that has it,
+// unless the model also calls the chosen column by its own name.
+Data with_chosen_x(const Data& data, const PreparedModel& prepared, NodeId right,
+                   const FitOptions& options) {
+  Data seen = data;
+  if (options.x.empty() || !prepared.axes.x) return seen;
+  const std::vector<std::size_t> used = leaves_used(prepared.graph, {&right, 1}, Op::symbol);
+  const auto uses = [&](std::string_view name) {
+    return std::ranges::any_of(
+        used, [&](std::size_t k) { return prepared.graph.symbols()[k].name == name; });
+  };
+  ColumnView& chosen = seen.columns[*prepared.axes.x];
+  if (!uses("x") || uses(chosen.name)) return seen;
+  if (const ColumnIndex exact = column_named(data, "x", false)) {
+    seen.columns[*exact].name = {};
+    chosen.name = "x";
+  } else if (const ColumnIndex capital = column_named(data, "X", false); capital && !uses("X")) {
+    if (capital != prepared.axes.x) seen.columns[*capital].name = {};
+  }
+  return seen;
+}
+
+void refuse_weights_as_x(const Data& data, const FitOptions& options,
+                         const PreparedModel& prepared) {
+  const auto x = std::ranges::find(prepared.predictors, "x", &BoundName::name);
+  if (x == prepared.predictors.end() || x->column != prepared.weights || !options.x.empty()) return;
+  if (data.columns.size() <= 2 || equal_ignoring_case(data.columns[x->column].name, "x")) return;
+  fail("{}{} holds the weights, but would also be x; choose x with --x", place_of(data),
+       column_label(data, x->column));
+}
+
+void bind_response(const ModelDefinition& definition, const Data& data, const FitOptions& options,
+                   PreparedModel& prepared) {
+  const Axes chosen = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
+  prepared.axes = axes_beside_groups(data, chosen, options);
+  if (!prepared.axes.y) fail("{}there is no column of numbers to fit", place_of(data));
+  prepared.response = prepared.graph.column(*prepared.axes.y);
+  if (definition.sides.left) {
+    Binder binder(prepared.graph, data);
+    prepared.response = binder.bind(*definition.sides.left, {.axes = prepared.axes});
+    if (!binder.parameters.empty()) {
+      const std::string& name = binder.parameters[0];
+      fail("{}the response '{}' is not a column: {}", place_of(data), name,
+           describe_columns(data, name));
+    }
+    if (!prepared.graph[prepared.response].per_row())
+      fail("the left side of the model must name a column");
+    const auto named = [&](const BoundName& name) { return name.column == chosen.y; };
+    if (chosen.y && std::ranges::none_of(binder.columns, named)) {
+      fail("y is chosen as {}, but the model's response is {}", column_label(data, *chosen.y),
+           binder.columns[0].name);
+    }
+    prepared.axes =
+        axes_beside_groups(data, {chosen.x, chosen.y.value_or(binder.columns[0].column)}, options);
+  }
+  if (!definition.sides.left) refuse_doubtful_response(data, prepared.axes, options);
+  require_numbers(data, *prepared.axes.y);
+  const Node& response = prepared.graph[prepared.response];
+  prepared.response_column = response.op == Op::column ? response.index : data.columns.size();
+}
+
+void choose_errors(const Data& data, const FitOptions& options, PreparedModel& prepared) {
+  const auto column_for = [&](const ColumnChoice& choice, std::string_view purpose) {
+    return choice.values ? data.columns.size() - 1 : chosen_column(data, choice.name, purpose);
+  };
+  if (!equal_ignoring_case(options.sigma.name, "none"))
+    prepared.sigma = column_for(options.sigma, "sigma");
+  prepared.weights = column_for(options.weights, "weights");
+  if (prepared.sigma && prepared.weights) fail("give sigma or weights, not both");
+  if (prepared.sigma && options.loss == Loss::poisson)
+    fail("a Poisson fit takes its errors from the counts, and no sigma");
+  if (!options.sigma.given() && !prepared.weights && options.loss != Loss::poisson) {
+    prepared.sigma = default_sigma(data);
+    if (prepared.sigma == prepared.axes.y || prepared.sigma == prepared.axes.x)
+      prepared.sigma.reset();
+    if (prepared.sigma && prepared.response_column == data.columns.size()) {
+      fail(
+          "{}{} looks like the errors of {}, but the response is a formula; choose sigma yourself, "
+          "or set it to none",
+          place_of(data), column_label(data, *prepared.sigma),
+          column_label(data, *prepared.axes.y));
+    }
+  }
+  for (const ColumnIndex column : {prepared.sigma, prepared.weights}) {
+    if (column) require_numbers(data, *column);
+  }
+}
+
+void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
+  for (const auto& [name, column] : prepared.predictors) {
+    if (column != prepared.axes.y && column != prepared.sigma) continue;
+    fail(
+        "{}'{}' on the right of the model is the {} column. If it is a parameter, rename it or "
+        "give it a start ({}=1); "
+        "if it is a predictor, {}",
+        place_of(data), name, column == prepared.sigma ? "sigma" : "response", name,
+        column == prepared.sigma ? "set sigma to none" : "name the response: RESPONSE ~ MODEL");
+  }
+  if (prepared.predictors.empty() && prepared.free_count > 1) {
+    fail("{}the model uses no column of the data: {}", place_of(data),
+         prepared.axes.x ? fmt::format("call its variable x, or use a column's name; {}",
+                                       describe_columns(data, ""))
+                         : "there is only one column of numbers");
+  }
+}
+
+// Replaces tied parameters by their formulas until none is left.
+std::vector<NodeId> resolve_ties(Graph& graph, std::vector<NodeId> values,
+                                 std::span<const PreparedParameter> parameters) {
+  for (std::size_t depth = 1;; depth *= 2) {
+    const std::vector<std::size_t> used = leaves_used(graph, values, Op::parameter);
+    const auto tied =
+        std::ranges::find_if(used, [&](std::size_t k) { return parameters[k].role == Role::tied; });
+    if (tied == used.end()) return values;
+    if (depth > parameters.size())
+      fail("the ties go round in a circle through '{}'", parameters[*tied].name);
+    values = substitute(graph, values, [&](NodeId id, const Node& leaf) {
+      return leaf.op == Op::parameter ? values[leaf.index] : id;
+    });
+  }
+}
+
+void assign_role(PreparedModel& prepared, std::size_t index, Role role) {
+  PreparedParameter& parameter = prepared.parameters[index];
+  if (parameter.role != Role::free) fail("'{}' is fixed or tied more than once", parameter.name);
+  parameter.role = role;
+}
+
+// Gives each parameter its role and slot, and rewrites the curve in terms of the slots.
+void assign_slots(Binder& binder, const FitOptions& options, std::span<const NodeId> tie_formulas,
+                  PreparedModel& prepared) {
+  Graph& graph = prepared.graph;
+  std::vector<NodeId> values;
+  for (const std::string& name : binder.parameters) {
+    values.push_back(graph.parameter(prepared.parameters.size()));
+    prepared.parameters.push_back({name});
+  }
+  for (const NamedValue& fixed : options.fix)
+    assign_role(prepared, binder.parameter(fixed.name), Role::fixed);
+  for (std::size_t k = 0; k < tie_formulas.size(); ++k) {
+    const std::size_t index = binder.parameter(options.ties[k].name);
+    assign_role(prepared, index, Role::tied);
+    values[index] = tie_formulas[k];
+  }
+  for (const Role role : {Role::free, Role::fixed}) {
+    prepared.free_count = prepared.scale_slot;
+    for (PreparedParameter& parameter : prepared.parameters) {
+      if (parameter.role == role) parameter.slot = prepared.scale_slot++;
+    }
+  }
+  values = substitute(
+      graph, resolve_ties(graph, values, prepared.parameters), [&](NodeId id, const Node& leaf) {
+        return leaf.op == Op::parameter ? graph.parameter(prepared.parameters[leaf.index].slot)
+                                        : id;
+      });
+  for (std::size_t k = 0; k < values.size(); ++k) prepared.parameters[k].node = values[k];
+  prepared.curve = substitute(graph, {&prepared.curve, 1}, [&](NodeId id, const Node& leaf) {
+    return leaf.op == Op::parameter ? values[leaf.index] : id;
+  })[0];
+}
+
+void bind_curve(const ModelDefinition& definition, const Data& data, const FitOptions& options,
+                PreparedModel& prepared) {
+  const std::vector<std::string> declared = declared_names(definition, options);
+  NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
+  if (prepared.sigma) rules.guarded.push_back(*prepared.sigma);
+  NodeId right = definition.sides.right;
+  if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
+  const Data seen = with_chosen_x(data, prepared, right, options);
+  Binder binder(prepared.graph, seen);
+  for (const std::string& name : definition.parameters) binder.parameter(name);
+  prepared.curve = binder.bind(right, rules);
+  for (const std::string& name : binder.parameters) {
+    if (!name.ends_with(".x") && !name.ends_with(".y")) continue;
+    fail("'{}' is part of a measured curve, but none named '{}' was given", name,
+         name.substr(0, name.size() - 2));
+  }
+  prepared.predictors = binder.columns;
+
+  std::vector<NodeId> tie_formulas;
+  for (const Definition& tie : options.ties) {
+    tie_formulas.push_back(binder.bind(parse_expression(prepared.graph, tie.formula), rules));
+    if (prepared.graph[tie_formulas.back()].per_row())
+      fail("the tie of '{}' uses a column; it may use only parameters", tie.name);
+  }
+  const std::vector<Symbol>& symbols = prepared.graph.symbols();
+  for (const std::string& name : declared) {
+    if (std::ranges::count(binder.parameters, name) > 0) continue;
+    if (std::ranges::count(symbols, name, &Symbol::name) == 0) {
+      fail("'{}' is not in the model, whose parameters are {}{}", name,
+           list_in_words(binder.parameters), suggestion(name, binder.parameters));
+    }
+    binder.parameter(name);  // It was simplified away, as in 0*a.
+  }
+  if (binder.parameters.size() > most_fit_parameters) {
+    fail("the model has {} parameters; the limit is {}", binder.parameters.size(),
+         most_fit_parameters);
+  }
+  assign_slots(binder, options, tie_formulas, prepared);
+}
+
+}  // namespace
+
+void bind_model(const ModelDefinition& definition, const Data& data, const FitOptions& options,
+                PreparedModel& prepared) {
+  prepared.graph = definition.graph;
+  prepared.callback = definition.callback;
+  prepared.loss = options.loss;
+  for (std::size_t index = 0; index < data.columns.size(); ++index)
+    prepared.column_labels.push_back(column_label(data, index));
+  bind_response(definition, data, options, prepared);
+  choose_errors(data, options, prepared);
+  bind_curve(definition, data, options, prepared);
+  refuse_misuse_of_columns(data, prepared);
+  refuse_doubtful_names(data, prepared.predictors, options);
+  refuse_weights_as_x(data, options, prepared);
+  if (options.x.empty() && prepared.predictors.size() == 1)
+    prepared.axes.x = prepared.predictors[0].column;
+
+  std::vector<std::size_t>& needed = prepared.needed_columns;
+  needed = leaves_used(prepared.graph, std::array{prepared.curve, prepared.response}, Op::column);
+  std::erase_if(needed, [&](std::size_t column) { return column >= prepared.first_table(); });
+  for (const ColumnIndex column : {prepared.sigma, prepared.weights}) {
+    if (column && std::ranges::count(needed, *column) == 0) needed.push_back(*column);
+  }
+  prepared.unbroken_curve = prepared.curve;
+  for (const auto& [name, column] : prepared.predictors) {
+    const std::span<const std::string> levels = data.columns[column].levels;
+    if (levels.empty()) continue;
+    prepared.levels.resize(data.columns.size());
+    prepared.levels[column].assign(levels.begin(), levels.end());
+  }
+}
+
+}  // namespace talweg

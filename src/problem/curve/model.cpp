@@ -1,0 +1,87 @@
+// Making a Model from a formula, a lambda or a callback.
+#include "talweg/model.hpp"
+
+#include "core/fail.hpp"
+#include "core/recent.hpp"
+#include "core/text.hpp"
+#include "expr/print.hpp"
+#include "problem/curve/definition.hpp"
+
+namespace talweg {
+namespace {
+
+// A definition keeps what has been compiled from it, so finding it again saves all that work.
+using SharedDefinition = std::shared_ptr<const ModelDefinition>;
+
+SharedDefinition remember(Recent<SharedDefinition>& recent, SharedDefinition definition) {
+  constexpr std::size_t most_nodes_remembered = 5000;
+  if (definition->graph.size() <= most_nodes_remembered) recent.keep(definition);
+  return definition;
+}
+
+SharedDefinition define(std::string_view formula) {
+  thread_local Recent<SharedDefinition> recent;
+  const std::string_view text = trim(formula);
+  if (const auto* known = recent.find([&](const auto& entry) { return entry->formula == text; }))
+    return *known;
+  const auto definition = std::make_shared<ModelDefinition>();
+  definition->formula = text;
+  definition->sides = parse_sides(definition->graph, formula);
+  return remember(recent, definition);
+}
+
+// The graph is the key, since a closure's numbers are constants in it.
+SharedDefinition define(const Model::Traceable& function, std::size_t count) {
+  thread_local Recent<SharedDefinition> recent;
+  std::vector<std::string> names = numbered_parameters(count);
+  Graph graph;
+  std::vector<Expr> parameters;
+  parameters.reserve(count);
+  for (const std::string& name : names) parameters.emplace_back(graph, graph.symbol({name}));
+  const NodeId root =
+      function({graph, graph.symbol({"x"})}, {parameters.data(), count}).node_in(graph);
+  const auto matches = [&](const SharedDefinition& entry) {
+    return entry->sides.right == root && entry->graph == graph;
+  };
+  if (const auto* known = recent.find(matches)) return *known;
+  const auto definition = std::make_shared<ModelDefinition>();
+  definition->formula = to_formula(graph, root);
+  definition->graph = std::move(graph);
+  definition->sides.right = root;
+  definition->parameters = std::move(names);
+  return remember(recent, definition);
+}
+
+}  // namespace
+
+std::vector<std::string> numbered_parameters(std::size_t count) {
+  if (count == 0)
+    fail("a function needs a start, in order, for each of its parameters: .start = {{1, 2, 0}}");
+  std::vector<std::string> names(count);
+  for (std::size_t k = 0; k < count; ++k) names[k] = fmt::format("p{}", k);
+  return names;
+}
+
+const Expr& TracedParameters::operator[](std::size_t index) const {
+  if (index >= size())
+    fail("the function reads p[{}], but has {}", index, count_of(size(), "parameter"));
+  return data()[index];
+}
+
+Model::Model(std::string_view formula) : definition_(define(formula)) {}
+
+Model::Model(const Traceable& function, std::size_t count) : definition_(define(function, count)) {}
+
+Model::Model(Callback callback) {
+  if (!callback.values) fail("the callback has no function for its values");
+  const auto definition = std::make_shared<ModelDefinition>();
+  definition->formula = callback_formula;
+  definition->parameters = callback.parameters;
+  definition->sides.right = definition->graph.symbol({"x"});
+  definition->callback = std::move(callback);
+  definition_ = definition;
+}
+
+const std::string& Model::formula() const { return definition_->formula; }
+
+}  // namespace talweg

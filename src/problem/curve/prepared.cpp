@@ -1,0 +1,175 @@
+// Compiling a bound model, and remembering it.
+#include "problem/curve/prepared.hpp"
+
+#include <algorithm>
+
+#include "expr/analysis.hpp"
+#include "expr/derivative.hpp"
+#include "io/column_kinds.hpp"
+#include "problem/curve/bind_model.hpp"
+#include "problem/curve/quantities.hpp"
+#include "problem/curve/weighting.hpp"
+
+namespace talweg {
+namespace {
+
+Expr precision_of(const PreparedModel& prepared, Graph& graph) {
+  if (prepared.sigma) return 1 / Expr(graph, graph.column(*prepared.sigma));
+  return prepared.weights ? sqrt(Expr(graph, graph.column(*prepared.weights)))
+                          : Expr(graph, Graph::one);
+}
+
+Outputs folded_outputs(PreparedModel& prepared, const WeightedRow<Expr>& row) {
+  Graph& graph = prepared.graph;
+  Outputs outputs;
+  for (const NodeId slope : derivatives(graph, prepared.curve, prepared.free_count))
+    outputs.folded.push_back((row.factor * Expr(graph, slope)).node_in(graph));
+  outputs.folded.push_back(row.residual.node_in(graph));
+  if (prepared.loss != Loss::squares) outputs.values = {sum(row.cost).node_in(graph)};
+  return outputs;
+}
+
+void compile_linearization(PreparedModel& prepared) {
+  Outputs outputs = folded_outputs(prepared, weighted_row(prepared, prepared.graph));
+  prepared.linearization = compile(prepared.graph, outputs);
+  prepared.folded = std::move(outputs.folded);
+}
+
+// Scaling J up and r down by the same factor changes the curvature, and not the gradient.
+void compile_newton(PreparedModel& prepared) {
+  Graph& graph = prepared.graph;
+  const Expr curve(graph, prepared.curve);
+  const Expr response(graph, graph.column(prepared.response_column));
+  const Expr share =
+      prepared.loss == Loss::poisson
+          ? response / curve
+          : curvature_share<Expr>(prepared.loss, (curve - response) * precision_of(prepared, graph),
+                                  {graph, graph.parameter(prepared.scale_slot)});
+  const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot + 1))));
+  const WeightedRow<Expr> row = weighted_row(prepared, graph);
+  prepared.newton =
+      compile(graph, folded_outputs(prepared, {row.factor * root, row.residual / root, row.cost}));
+}
+
+std::shared_ptr<const PreparedModel> plain_twin(const PreparedModel& prepared) {
+  const auto plain = std::make_shared<PreparedModel>(prepared);
+  plain->loss = Loss::squares;
+  plain->sigma.reset();
+  plain->weights = prepared.weights_column();
+  plain->newton.reset();
+  plain->plain.reset();
+  compile_programs(*plain);
+  return plain;
+}
+
+void compile_moments(PreparedModel& prepared) {
+  Graph& graph = prepared.graph;
+  const Expr weight = square(precision_of(prepared, graph));
+  const Expr excess =
+      Expr(graph, graph.column(prepared.response_column)) - Expr(graph, graph.parameter(0));
+  Outputs outputs;
+  for (const Expr& term : {weight, weight * excess, weight * square(excess)})
+    outputs.values.push_back(sum(term).node_in(graph));
+  prepared.moments = compile(graph, outputs);
+}
+
+void compile_ties(PreparedModel& prepared) {
+  if (std::ranges::count(prepared.parameters, Role::tied, &PreparedParameter::role) == 0) return;
+  std::vector<NodeId> nodes;
+  nodes.reserve(prepared.parameters.size());
+  for (const PreparedParameter& parameter : prepared.parameters) nodes.push_back(parameter.node);
+  prepared.ties = compile_with_slopes(prepared.graph, nodes, prepared.free_count);
+}
+
+std::shared_ptr<const PreparedModel> prepare_afresh(const ModelDefinition& definition,
+                                                    const Data& data, const FitOptions& options) {
+  const auto prepared = std::make_shared<PreparedModel>();
+  bind_model(definition, data, options, *prepared);
+  compile_programs(*prepared);
+  return prepared;
+}
+
+std::string preparation_key(const ModelDefinition& definition, const Data& data,
+                            const FitOptions& options) {
+  std::string key;
+  key.reserve(256);
+  const auto add = [&](char kind, std::string_view text) {
+    key.append(1, kind).append(text).append(1, '\0');
+  };
+  const bool tests_text = std::ranges::any_of(
+      definition.graph.symbols(), [](const Symbol& s) { return s.equals_text.has_value(); });
+  for (const ColumnView& column : data.columns) {
+    add(column.levels.empty() ? 'n' : holds_unread_values(column) ? 'v' : 't', column.name);
+    if (!column.unit.empty()) add('u', column.unit);
+    for (const std::string& level : tests_text ? column.levels : column.levels.first(0))
+      add('l', level);
+  }
+  if (const RowIndex index = row_index_in(data, options.by); index != RowIndex::none)
+    add('i', index == RowIndex::certain ? "certain" : "possible");
+  for (const NamedValue& start : options.start.named) add('s', start.name);
+  for (const Bound& bound : options.bounds) add('s', bound.name);
+  for (const NamedValue& fixed : options.fix) add('f', fixed.name);
+  for (const Definition& tie : options.ties) add('=', tie.name + '\0' + tie.formula);
+  if (options.sigma.given()) add('e', options.sigma.name);
+  if (options.weights.given()) add('w', options.weights.name);
+  if (!options.x.empty()) add('x', options.x);
+  if (!options.y.empty()) add('y', options.y);
+  if (!options.by.empty()) add('b', options.by);
+  add(static_cast<char>('0' + static_cast<int>(options.loss)),
+      data.source.substr(std::min(data.source.rfind('.'), data.source.size())));
+  return key;
+}
+
+}  // namespace
+
+WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
+  return weigh_row<Expr>(
+      prepared.loss, {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
+      precision_of(prepared, graph), {graph, graph.parameter(prepared.scale_slot)});
+}
+
+void compile_programs(PreparedModel& prepared) {
+  const bool squares = prepared.loss == Loss::squares;
+  if (!squares) {
+    if (!prepared.callback)
+      prepared.curve_values = compile(prepared.graph, {.columns = {{prepared.curve}}});
+    prepared.plain = plain_twin(prepared);
+  }
+  // Under another loss the weights move with the model, so no parameter is linear.
+  prepared.linear = squares && !prepared.callback
+                        ? linear_parameters(prepared.graph, prepared.curve, prepared.free_count)
+                        : std::vector<char>(prepared.free_count);
+  if (!prepared.callback) compile_linearization(prepared);
+  if (!prepared.callback && !squares) compile_newton(prepared);
+  compile_moments(prepared);
+  compile_ties(prepared);
+}
+
+void attach_tables(const PreparedModel& prepared, std::vector<const double*>& columns) {
+  if (prepared.tables.empty()) return;
+  columns.resize(prepared.first_table());
+  for (const std::vector<double>& table : prepared.tables) columns.push_back(table.data());
+}
+
+const PreparedParameter* PreparedModel::find(std::string_view name) const {
+  const auto found = std::ranges::find(parameters, name, &PreparedParameter::name);
+  return found != parameters.end() ? &*found : nullptr;
+}
+
+std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
+                                             const FitOptions& options) {
+  constexpr std::size_t most_remembered = 16;
+  const ModelDefinition& definition = *model.definition();
+  if (!options.measured.empty()) return prepare_afresh(definition, data, options);
+  std::string key = preparation_key(definition, data, options);
+  const std::scoped_lock lock(definition.prepared_mutex);
+  for (const auto& [known, prepared] : definition.prepared) {
+    if (known == key) return prepared;
+  }
+  if (definition.prepared.size() == most_remembered)
+    definition.prepared.erase(definition.prepared.begin());
+  return definition.prepared.emplace_back(std::move(key), prepare_afresh(definition, data, options))
+      .second;
+}
+
+}  // namespace talweg

@@ -1,0 +1,108 @@
+// A model bound to the columns of some data and compiled. It holds no numbers from the data or the
+// options, so it serves every fit with the same names, and threads may share it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/program.hpp"
+#include "problem/binding/names.hpp"
+#include "talweg/fit.hpp"
+
+namespace talweg {
+
+inline constexpr std::size_t most_fit_parameters = 2000;
+
+struct PreparedParameter {
+  std::string name;
+  Role role = Role::free;
+  /// Its place among the slots, unless it is tied.
+  std::size_t slot = 0;
+  /// Its value, in terms of the slots.
+  NodeId node = Graph::zero;
+};
+
+/// The even steps of the predictor along which a convolution was fitted.
+struct SeriesGrid {
+  double first = 0;
+  double step = 0;
+};
+
+/// The graph's parameters are "slots": the free parameters, then the fixed ones, then the scale of
+/// the loss. Its columns are those of the data, and one more for a response that is a formula.
+struct PreparedModel {
+  Graph graph;
+  std::optional<Callback> callback;
+  /// In the order that results list them.
+  std::vector<PreparedParameter> parameters;
+  std::size_t free_count = 0;
+  std::size_t scale_slot = 0;
+  Loss loss = Loss::squares;
+
+  /// The model's value. For a callback, only its predictor.
+  NodeId curve = Graph::zero;
+  /// The response in terms of the data, and the column that holds it.
+  NodeId response = Graph::zero;
+  std::size_t response_column = 0;
+  Axes axes;
+  ColumnIndex sigma;
+  ColumnIndex weights;
+  /// The columns that the curve reads, under their names in the formula.
+  std::vector<BoundName> predictors;
+  std::vector<std::size_t> needed_columns;
+  std::vector<std::string> column_labels;
+
+  /// For each free parameter.
+  std::vector<char> linear;
+  /// The weighted columns [J r], and the program that folds them. Unless the loss is `squares`, the
+  /// program's one value is the cost.
+  std::vector<NodeId> folded;
+  Program linearization;
+  /// With slot 0 as a centre c, the sums of w, w·(y - c) and w·(y - c)².
+  Program moments;
+  /// If any parameter is tied: the value of each parameter, then its derivatives by the free ones.
+  std::optional<Program> ties;
+
+  /// For each column of the data, the texts that its codes stood for, if the curve tests them.
+  std::vector<std::vector<std::string>> levels;
+  /// A model with these is never remembered. `tables` are columns with an Extent of their own: the
+  /// measured curves, then the whole series that a convolution runs over when only some of its rows
+  /// are fitted. `unbroken_curve` is the curve for rows that are a whole series themselves.
+  std::vector<Measured> measured;
+  std::vector<std::vector<double>> tables;
+  NodeId unbroken_curve = Graph::zero;
+  std::optional<SeriesGrid> grid;
+
+  /// These three exist unless the loss is `squares`. `curve_values` writes the curve as a column.
+  /// `newton` is `linearization` with the loss's own curvature, down to the share of the weight
+  /// that is in the slot after the scale. `plain` is this model under least squares, with the
+  /// weights of `weights_column()`.
+  std::optional<Program> curve_values;
+  std::optional<Program> newton;
+  std::shared_ptr<const PreparedModel> plain;
+
+  /// The columns after those of the data and the response. A row's place is in the whole series.
+  [[nodiscard]] std::size_t weights_column() const { return column_labels.size() + 1; }
+  [[nodiscard]] std::size_t place_column() const { return column_labels.size() + 2; }
+  [[nodiscard]] std::size_t first_table() const { return column_labels.size() + 3; }
+
+  /// Marks the free parameters in which the curve is linear, whatever the loss.
+  [[nodiscard]] std::span<const char> amplitudes() const { return plain ? plain->linear : linear; }
+
+  [[nodiscard]] const PreparedParameter* find(std::string_view name) const;
+};
+
+/// Returns the model's earlier preparation, if it has one that fits. Where `options` gives sigma or
+/// weights as numbers, they must be the last column of `data`.
+[[nodiscard]] std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
+                                                           const FitOptions& options);
+
+/// Compiles a model that has been bound.
+void compile_programs(PreparedModel& prepared);
+
+/// Puts the model's tables at their places among some columns.
+void attach_tables(const PreparedModel& prepared, std::vector<const double*>& columns);
+
+}  // namespace talweg

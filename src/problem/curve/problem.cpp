@@ -1,0 +1,198 @@
+// Setting up one fit, and refusing what cannot be fitted.
+#include "problem/curve/problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "eval/evaluator.hpp"
+#include "problem/curve/quantities.hpp"
+#include "problem/curve/series.hpp"
+
+namespace talweg {
+namespace {
+
+void set_bounds(const FitOptions& options, FitProblem& problem) {
+  problem.lower.assign(problem.prepared->free_count, -infinity);
+  problem.upper.assign(problem.prepared->free_count, infinity);
+  for (const auto& [name, lower, upper] : options.bounds) {
+    const PreparedParameter& parameter = *problem.prepared->find(name);
+    if (parameter.role == Role::tied)
+      fail("'{}' is tied, so it cannot have bounds; bound what it is tied to", name);
+    if (parameter.role == Role::fixed) {
+      const double value = problem.slots[parameter.slot];
+      if (!(value >= lower && value <= upper))
+        fail("'{}' is fixed at {}, outside its bounds {}:{}", name, value, lower, upper);
+      continue;
+    }
+    const double least = problem.lower[parameter.slot] =
+        std::max(lower, problem.lower[parameter.slot]);
+    const double most = problem.upper[parameter.slot] =
+        std::min(upper, problem.upper[parameter.slot]);
+    if (least == most) fail("both bounds of '{}' are {}; fix it instead", name, least);
+    if (!(least < most))
+      fail("the bounds of '{}' are crossed: {} is not below {}", name, least, most);
+  }
+}
+
+void set_start(const PreparedParameter& parameter, double value, FitProblem& problem) {
+  if (!std::isfinite(value))
+    fail("the start of '{}' is {}; it must be finite", parameter.name, value);
+  if (parameter.role != Role::free) return;
+  const std::size_t slot = parameter.slot;
+  if (!std::isnan(problem.slots[slot])) fail("'{}' is given two starts", parameter.name);
+  if (value < problem.lower[slot] || value > problem.upper[slot]) {
+    fail("the start {}={} lies outside its bounds {}:{}", parameter.name, value,
+         problem.lower[slot], problem.upper[slot]);
+  }
+  problem.slots[slot] = value;
+}
+
+void set_slots(const FitOptions& options, FitProblem& problem) {
+  const PreparedModel& prepared = *problem.prepared;
+  problem.slots.assign(prepared.scale_slot + 1, unknown);
+  for (const auto& [name, value] : options.fix) {
+    if (!std::isfinite(value)) fail("'{}' is fixed at {}; it must be finite", name, value);
+    problem.slots[prepared.find(name)->slot] = value;
+  }
+  set_bounds(options, problem);
+  const std::vector<double>& ordered = options.start.ordered;
+  if (!ordered.empty() && ordered.size() != prepared.parameters.size()) {
+    fail("the start has {}, but the model has {}", count_of(ordered.size(), "value"),
+         count_of(prepared.parameters.size(), "parameter"));
+  }
+  for (std::size_t k = 0; k < ordered.size(); ++k)
+    set_start(prepared.parameters[k], ordered[k], problem);
+  for (const auto& [name, value] : options.start.named)
+    set_start(*prepared.find(name), value, problem);
+
+  if (options.loss_scale) {
+    if (options.loss == Loss::squares || options.loss == Loss::poisson)
+      fail("the loss '{}' has no scale", to_string(options.loss));
+    if (!(*options.loss_scale > 0 && *options.loss_scale < infinity))
+      fail("the scale of the loss must be positive, but is {}", *options.loss_scale);
+    problem.slots[prepared.scale_slot] = *options.loss_scale;
+  }
+}
+
+void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
+                   std::string_view what, std::string_view rule) {
+  const std::span<const double> values = rows.column(column);
+  if (reductions().all_above(values.data(), values.size(), floor)) return;
+  const auto bad = std::ranges::find_if(
+      values, [&](double value) { return !(value > floor && value < infinity); });
+  fail("{}{} is {} in data row {}; it must be {}", place_of(data), what, *bad,
+       rows.number_of(bad - values.begin()) + 1, rule);
+}
+
+void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) {
+  const PreparedModel& prepared = *problem.prepared;
+  Rows& rows = problem.rows;
+  rows = select_rows(data, {prepared.needed_columns, prepared.axes, options.range, options.where,
+                            prepared.weights});
+  if (rows.count + options.share.size() < prepared.free_count || rows.count == 0) {
+    fail("{}too few rows: {} for {}{}", place_of(data), count_of(rows.count, "usable row"),
+         count_of(prepared.free_count, "free parameter"),
+         rows.skipped > 0 ? fmt::format(" ({} more have a missing value)", rows.skipped) : "");
+  }
+  if (prepared.response_column == data.columns.size()) {
+    Graph graph = prepared.graph;
+    rows.storage.push_back(evaluate_rows(graph, prepared.response, {}, rows.columns, rows.count));
+    rows.columns.push_back(rows.storage.back().data());
+    require_above(data, rows, prepared.response_column, -infinity, "the response",
+                  "finite; leave such rows out with a condition");
+  }
+  if (prepared.sigma) require_above(data, rows, *prepared.sigma, 0, "sigma", "positive");
+  if (prepared.weights) require_above(data, rows, *prepared.weights, 0, "the weight", "0 or more");
+  if (prepared.loss == Loss::poisson)
+    require_above(data, rows, prepared.response_column, -1e-300, "the count", "0 or more");
+}
+
+FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions& options) {
+  if (options.threads < 0)
+    fail("the number of threads must not be negative, but is {}", options.threads);
+  FitProblem problem = {.prepared = prepare(model, data, options), .threads = options.threads};
+  set_slots(options, problem);
+  set_rows(data, options, problem);
+  attach_tables(*problem.prepared, problem.rows.columns);
+  restore_history(data, options, problem);
+  measure_response(problem);
+  return problem;
+}
+
+}  // namespace
+
+FitProblem set_up(const Model& model, const Data& data, const FitOptions& options) {
+  const auto& numbers = options.sigma.values ? options.sigma.values : options.weights.values;
+  if (!numbers) return set_up_columns(model, data, options);
+  Data extended = data;
+  extended.columns.push_back(
+      {options.sigma.values ? "the given sigma" : "the given weights", *numbers});
+  return set_up_columns(model, extended, options);
+}
+
+FitProblem view_of(const FitProblem& problem) {
+  FitProblem view = {.prepared = problem.prepared,
+                     .slots = problem.slots,
+                     .lower = problem.lower,
+                     .upper = problem.upper,
+                     .data_squared = problem.data_squared,
+                     .data_spread = problem.data_spread,
+                     .threads = problem.threads};
+  view.rows.columns = problem.rows.columns;
+  view.rows.count = problem.rows.count;
+  return view;
+}
+
+FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows) {
+  FitProblem view = view_of(problem);
+  view.rows.count = rows.size();
+  const std::size_t count = std::min(view.rows.columns.size(), problem.prepared->first_table());
+  for (const double*& column : std::span(view.rows.columns).first(count)) {
+    if (column == nullptr) continue;
+    std::vector<double>& copy = view.rows.storage.emplace_back(rows.size());
+    std::ranges::transform(rows, copy.begin(), [&](std::size_t row) { return column[row]; });
+    column = copy.data();
+  }
+  measure_response(view);
+  return view;
+}
+
+void measure_response(FitProblem& problem) {
+  Evaluator moments(problem.prepared->moments, problem.rows.columns, problem.rows.count,
+                    problem.threads);
+  std::array<double, 3> sums = {};
+  const auto& [weight, excess, squared] = sums;
+  double mean = problem.response()[0];
+  // About a wild first row that has little weight, the sums cancel, and must be taken again.
+  for (int round = 0; round < 20; ++round) {
+    moments.run({&mean, 1}, {.values = sums});
+    const double shift = excess / weight;
+    problem.data_spread = std::max(squared - excess * shift, 0.0);
+    mean += shift;
+    if (!(squared > 1e6 * problem.data_spread)) break;
+  }
+  problem.data_squared = problem.data_spread + weight * mean * mean;
+  if (!std::isfinite(problem.data_squared) || (problem.data_squared < 1e-260 && mean != 0)) {
+    fail("the data, or their weights, are too large or too small to square; change their units");
+  }
+  // A count's residual is weighted by about 1/sqrt(count).
+  if (problem.prepared->loss == Loss::poisson) problem.data_squared = weight * mean;
+}
+
+std::vector<double> FitProblem::slots_at(std::span<const double> point) const {
+  std::vector<double> all = slots;
+  std::ranges::copy(point, all.begin());
+  return all;
+}
+
+Expansion expand(const PreparedModel& prepared, std::span<const double> slots) {
+  const std::size_t count = prepared.parameters.size();
+  if (prepared.ties) return run_with_slopes(*prepared.ties, count, slots);
+  Expansion expansion = {.values = std::vector<double>(count)};
+  for (std::size_t k = 0; k < count; ++k) expansion.values[k] = slots[prepared.parameters[k].slot];
+  return expansion;
+}
+
+}  // namespace talweg

@@ -1,0 +1,67 @@
+// One fit, set up and checked: a prepared model, the rows, and the numbers from the options.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "problem/binding/rows.hpp"
+#include "problem/curve/prepared.hpp"
+#include "solve/squares/problem.hpp"
+
+namespace talweg {
+
+/// It looks at the data that it was made from, which must outlive it.
+struct FitProblem {
+  std::shared_ptr<const PreparedModel> prepared;
+  Rows rows;
+  /// A value for each slot. A free parameter with no start is NaN.
+  std::vector<double> slots;
+  /// For each free parameter.
+  std::vector<double> lower;
+  std::vector<double> upper;
+  /// The weighted sums of squares of the response: about zero, and about its mean.
+  double data_squared = 0;
+  double data_spread = 0;
+  int threads = 0;
+
+  [[nodiscard]] std::span<const double> start() const {
+    return std::span(slots).first(lower.size());
+  }
+  [[nodiscard]] std::span<const double> response() const {
+    return rows.column(prepared->response_column);
+  }
+  /// The slots, with the free ones at `point`.
+  [[nodiscard]] std::vector<double> slots_at(std::span<const double> point) const;
+  /// The problem as the solver sees it.
+  [[nodiscard]] squares::Problem with(squares::Residuals& residuals) const {
+    return {residuals,
+            rows.count,
+            lower,
+            upper,
+            prepared->linear,
+            data_squared,
+            prepared->amplitudes()};
+  }
+};
+
+/// The rows need not outnumber the parameters in `options.share`.
+[[nodiscard]] FitProblem set_up(const Model& model, const Data& data, const FitOptions& options);
+
+/// A copy that looks at the original's columns.
+[[nodiscard]] FitProblem view_of(const FitProblem& problem);
+/// The same for some of its rows, which are copied. Not for a model with `cumsum` or `convolve`.
+[[nodiscard]] FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows);
+/// Brings `data_squared` and `data_spread` up to date, after the response or weights were changed.
+void measure_response(FitProblem& problem);
+
+/// Every parameter, tied ones too, at some values of the slots.
+struct Expansion {
+  std::vector<double> values;
+  /// For each parameter in turn, its derivatives by the free ones. Empty if none is tied.
+  std::vector<double> slopes;
+};
+
+[[nodiscard]] Expansion expand(const PreparedModel& prepared, std::span<const double> slots);
+
+}  // namespace talweg

@@ -1,0 +1,160 @@
+// Dividing data into the groups that are fitted.
+#include "problem/curve/split.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/fail.hpp"
+#include "problem/curve/problem.hpp"
+
+namespace talweg {
+namespace {
+
+void keep_copy(std::span<const double> values, Group& group) {
+  std::vector<double>& copy = group.storage.emplace_back(group.numbers.size());
+  std::ranges::transform(group.numbers, copy.begin(), [&](std::size_t row) { return values[row]; });
+}
+
+// Each set's file name; or its whole path, or else its number, if that is not enough to tell them
+// apart.
+std::vector<std::string> names_of_sets(std::span<const Data> sets) {
+  for (const bool whole_path : {false, true}) {
+    std::vector<std::string> names;
+    std::unordered_set<std::string_view> seen = {""};
+    for (const Data& data : sets) {
+      const std::string_view name =
+          whole_path ? data.source : data.source.substr(data.source.rfind('/') + 1);
+      if (seen.insert(name).second) names.emplace_back(name);
+    }
+    if (names.size() == sets.size()) return names;
+  }
+  std::vector<std::string> numbers(sets.size());
+  for (std::size_t k = 0; k < sets.size(); ++k) numbers[k] = std::to_string(k + 1);
+  return numbers;
+}
+
+// Columns in another order would be fitted backwards, and in other units with another meaning.
+void require_like_axes(const Data& first, Axes first_axes, const Data& data, Axes axes,
+                       const FitOptions& options) {
+  for (const auto axis : {&Axes::x, &Axes::y}) {
+    const ColumnIndex wanted = first_axes.*axis;
+    const ColumnIndex taken = axes.*axis;
+    if (!wanted || !taken) continue;
+    const ColumnView& before = first.columns[*wanted];
+    const ColumnView& now = data.columns[*taken];
+    if (!before.name.empty() && before.name != now.name &&
+        std::ranges::count(data.columns, before.name, &ColumnView::name) > 0) {
+      fail(
+          "{}{} would be {} here, but is {} in the first data set; choose x and y by name (--x, "
+          "--y)",
+          place_of(data), axis == &Axes::x ? "x" : "y", column_label(data, *taken), before.name);
+    }
+    if (axis == &Axes::x && !options.share.empty() && !before.unit.empty() && !now.unit.empty() &&
+        before.unit != now.unit) {
+      fail("{}{} is in {} here, but in {} in the first data set; shared parameters need one unit",
+           place_of(data), column_label(data, *taken), now.unit, before.unit);
+    }
+  }
+}
+
+void split_by_column(const Data& data, const FitOptions& options, const Rows& chosen,
+                     const std::string& prefix, Groups& groups) {
+  const std::size_t index = *chosen_column(data, options.by, "by");
+  const ColumnView& column = data.columns[index];
+  groups.by = column_label(data, index);
+  std::vector<char> usable(data.rows());
+  for (std::size_t row = 0; row < chosen.count; ++row) {
+    usable[chosen.number_of(row)] = 1;
+    groups.skipped_rows += std::isnan(column.values[chosen.number_of(row)]) ? 1 : 0;
+  }
+  std::vector<std::vector<std::size_t>> all = rows_by_value(column.values);
+  if (groups.members.size() + all.size() > most_groups)
+    fail("{}{} makes over {} groups", place_of(data), groups.by, most_groups);
+  groups.members.reserve(all.size());
+  for (std::vector<std::size_t>& rows : all) {
+    const auto count =
+        std::ranges::count_if(rows, [&](std::size_t row) { return usable[row] != 0; });
+    if (count == 0) continue;
+    Group& group = groups.members.emplace_back(take_rows(data, std::move(rows)));
+    group.name = prefix + group_name(column, column.values[group.numbers[0]]);
+    group.usable_rows = count;
+    for (const ColumnChoice* choice : {&options.sigma, &options.weights}) {
+      if (choice->values) keep_copy(*choice->values, group);
+    }
+  }
+}
+
+}  // namespace
+
+FitOptions Group::own(FitOptions options) const {
+  for (ColumnChoice* choice : {&options.sigma, &options.weights}) {
+    if (choice->values && !numbers.empty()) choice->values = storage.back();
+  }
+  return options;
+}
+
+std::string group_name(const ColumnView& column, double value) {
+  return column.levels.empty() ? fmt::format("{}", value + 0.0)
+                               : column.levels[static_cast<std::size_t>(value)];
+}
+
+std::vector<std::vector<std::size_t>> rows_by_value(std::span<const double> values) {
+  std::unordered_map<double, std::size_t> places;
+  std::vector<std::vector<std::size_t>> rows;
+  for (std::size_t first = 0, end = 0; first < values.size(); first = end) {
+    end = first + 1;
+    while (end < values.size() && values[end] == values[first]) ++end;
+    if (std::isnan(values[first])) continue;
+    const auto [entry, is_new] = places.try_emplace(values[first], rows.size());
+    std::vector<std::size_t>& own = is_new ? rows.emplace_back() : rows[entry->second];
+    own.resize(own.size() + end - first);
+    std::iota(own.end() - static_cast<std::ptrdiff_t>(end - first), own.end(), first);
+  }
+  return rows;
+}
+
+Group take_rows(const Data& data, std::vector<std::size_t> rows) {
+  Group group;
+  group.numbers = std::move(rows);
+  group.data = data;
+  group.data.unread_rows = 0;
+  const std::size_t count = group.numbers.size();
+  const bool unbroken = count > 0 && group.numbers.back() + 1 == group.numbers.front() + count;
+  for (ColumnView& column : group.data.columns) {
+    if (!unbroken) keep_copy(column.values, group);
+    column.values =
+        unbroken ? column.values.subspan(group.numbers[0], count) : group.storage.back();
+  }
+  return group;
+}
+
+Groups split_into_groups(const Model& model, std::span<const Data> sets,
+                         const FitOptions& options) {
+  if (sets.empty()) fail("there are no data sets to fit");
+  if (sets.size() > 1 && (options.sigma.values || options.weights.values))
+    fail("with several data sets, sigma or the weights must be a column of each");
+  const std::vector<std::string> names = names_of_sets(sets);
+  Groups groups;
+  Axes first_axes;
+  for (std::size_t k = 0; k < sets.size(); ++k) {
+    const FitProblem whole = set_up(model, sets[k], options);
+    if (k == 0) first_axes = whole.prepared->axes;
+    require_like_axes(sets[0], first_axes, sets[k], whole.prepared->axes, options);
+    groups.skipped_rows += whole.rows.skipped;
+    groups.free_count = whole.prepared->free_count;
+    if (!options.by.empty()) {
+      split_by_column(sets[k], options, whole.rows, sets.size() > 1 ? names[k] + "/" : "", groups);
+      continue;
+    }
+    Group& group = groups.members.emplace_back();
+    group.name = names[k];
+    group.data = sets[k];
+    group.usable_rows = whole.rows.count;
+  }
+  return groups;
+}
+
+}  // namespace talweg

@@ -1,0 +1,32 @@
+// The few quantiles and random draws that intervals need.
+#include "problem/noise/quantiles.hpp"
+
+#include <boost/math/distributions/students_t.hpp>
+#include <boost/random/poisson_distribution.hpp>
+
+#include "core/fail.hpp"
+#include "talweg/result.hpp"
+
+namespace talweg {
+
+double two_sided_quantile(double level, double freedom) {
+  using Doubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  if (!(freedom > 0)) return unknown;
+  const double tail = (1 - level) / 2;
+  if (std::isinf(freedom))
+    return -quantile(boost::math::normal_distribution<double, Doubles>(), tail);
+  return -quantile(boost::math::students_t_distribution<double, Doubles>(freedom), tail);
+}
+
+double draw_poisson(Random& random, double mean) {
+  if (!(mean > 0)) return 0;
+  if (mean > 1e12) return std::round(mean + std::sqrt(mean) * random.normal());
+  return static_cast<double>(boost::random::poisson_distribution<std::int64_t>(mean)(random));
+}
+
+void check_level(double level) {
+  if (!(level > 0 && level < 1))
+    fail("the level must lie between 0 and 1, as 0.95 does, but is {}", level);
+}
+
+}  // namespace talweg

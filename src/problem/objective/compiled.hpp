@@ -1,0 +1,61 @@
+// The programs that give a set of graph functions their values and derivatives. Each is compiled
+// when it is first needed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "expr/adjoint.hpp"
+#include "linalg/dense.hpp"
+#include "problem/objective/shape.hpp"
+#include "problem/objective/tape.hpp"
+
+namespace talweg {
+
+class CompiledFunctions {
+ public:
+  using In = descent::In;
+  using Out = descent::Out;
+
+  /// The roots are uniform. `widths` follow the variables in the parameter vector; they and the
+  /// tape are looked at on each run, and must outlive this.
+  CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads);
+  ~CompiledFunctions();
+
+  [[nodiscard]] std::size_t count() const { return roots_.size(); }
+
+  void values(In x, Out values);
+  /// Of the only root, at each row of `points`.
+  void values_at(const descent::Matrix& points, Out values);
+  void jacobian(In x, Out values, Out jacobian);
+  /// These two are of the weighted sum of the roots. With one root there are no weights.
+  void add_hessian(In x, In weights, descent::Matrix& hessian);
+  void hessian_times(In x, In weights, In direction, Out product);
+  /// Adds 2 J'J, for the squares that make up the only root.
+  void add_gauss_newton(In x, std::span<const Square> squares, descent::Matrix& hessian);
+
+ private:
+  class Routine;
+
+  [[nodiscard]] In parameters(In x, In weights = {}, In direction = {});
+  [[nodiscard]] std::size_t first_weight() const { return tape_.variables + widths_.size(); }
+  const std::vector<Adjoint>& weighted_gradient();
+  std::unique_ptr<Routine> compile_hessian();
+
+  Tape& tape_;
+  std::vector<NodeId> roots_;
+  In widths_;
+  int threads_;
+  std::vector<double> parameters_;
+  std::vector<Adjoint> gradient_;
+  std::optional<std::size_t> band_;  // Set once the Hessian is built from products.
+  std::unique_ptr<Routine> values_;
+  std::unique_ptr<Routine> jacobian_;
+  std::unique_ptr<Routine> hessian_;
+  std::unique_ptr<Routine> product_;
+  std::unique_ptr<Routine> gauss_newton_;
+};
+
+}  // namespace talweg

@@ -1,0 +1,47 @@
+// Graph functions, dressed as the evaluators that the solvers see.
+#include "problem/objective/graph_evaluators.hpp"
+
+#include "core/random.hpp"
+
+namespace talweg {
+
+void GraphVector::add_hessian(In x, In weights, descent::Matrix& hessian) {
+  if (count() > 1) return compiled_.add_hessian(x, weights, hessian);
+  descent::Matrix own(x.size(), x.size());
+  compiled_.add_hessian(x, {}, own);
+  descent::move_along(hessian.values, weights[0], own.values, hessian.values);
+}
+
+GraphSmoothing::GraphSmoothing(Tape& tape, const Rounded& rounded)
+    : switches_(rounded.switches),
+      units_(rounded.sizes.size()),
+      widths_(units_),
+      sizes_(tape, rounded.sizes, widths_, 1) {}
+
+// The start may lie on a kink, so points around it are looked at too.
+void GraphSmoothing::measure(descent::In x) {
+  set_width(0);
+  std::ranges::fill(units_, 0);
+  Random random(5);
+  descent::Vector point(x.begin(), x.end());
+  descent::Vector squares(units_.size());
+  for (int probe = 0; probe < 4; ++probe) {
+    sizes_.values(point, squares);
+    descent::zero_if_not_finite(squares);
+    for (std::size_t k = 0; k < units_.size(); ++k) {
+      units_[k] = std::max(units_[k], std::sqrt(squares[k]));
+    }
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      point[i] = x[i] + 0.01 * descent::magnitude(x[i]) * random.normal();
+    }
+  }
+  for (double& unit : units_) unit = descent::magnitude(unit);
+}
+
+void GraphSmoothing::set_width(double width) {
+  for (std::size_t k = 0; k < units_.size(); ++k) {
+    widths_[k] = switches_[k] && !rounds_switches ? 0 : width * units_[k];
+  }
+}
+
+}  // namespace talweg

@@ -1,0 +1,77 @@
+// A problem as the user states it, resolved into variables, bounds, starts and graph nodes. Shared
+// by minimize, root and grad.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "problem/binding/names.hpp"
+#include "problem/binding/rows.hpp"
+#include "problem/objective/tape.hpp"
+#include "solve/task/box.hpp"
+#include "talweg/minimize.hpp"
+
+namespace talweg {
+
+/// Formulas are parsed first, then bound all together, since they share their names.
+class Statement {
+ public:
+  /// The options' data must outlive it.
+  Statement() = default;
+  Statement(const Statement&) = delete;
+  Statement& operator=(const Statement&) = delete;
+
+  /// The variables are those of code: as many as the start or the box has.
+  void declare_variables(const MinimizeOptions& options);
+
+  /// Replaces the names in `roots`. Unless the variables were declared, each name that is not a
+  /// column or a constant becomes one.
+  void bind(std::span<NodeId> roots, const MinimizeOptions& options);
+
+  [[nodiscard]] std::size_t size() const { return tape.variables; }
+  [[nodiscard]] std::string name(std::size_t variable) const;
+
+  /// Gives each variable without a start one where `finite` holds, if it can: 0, or else 1.
+  void complete_start(const std::function<bool(descent::In)>& finite);
+
+  /// Every name with its value at x, fixed and tied ones included.
+  [[nodiscard]] std::vector<Estimate> parameters(descent::In x);
+
+  /// A quantity that is computed from the variables.
+  struct Computed {
+    std::string name;
+    NodeId node;
+    Role role;
+    /// Its place among the parameters.
+    std::size_t position = 0;
+  };
+
+  Tape tape;
+  /// Empty for code whose variables are p0, p1, ...
+  std::vector<std::string> names;
+  std::vector<std::string> column_names;
+  /// NaN where none was given, until `complete_start`.
+  descent::Vector start;
+  descent::Box box;
+  std::vector<Computed> dependent;
+  std::vector<Computed> derived;
+  DataUse data_use;
+  std::vector<Warning> warnings;
+
+ private:
+  [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
+  [[nodiscard]] std::size_t require(const std::string& name, std::string_view what) const;
+  void bind_names(std::span<NodeId> given, const MinimizeOptions& options);
+  void use_data(const Binder& binder, std::span<const NodeId> roots, Axes axes,
+                const MinimizeOptions& options);
+  std::vector<NodeId> assign_roles(std::span<const std::string> all, std::span<const NodeId> ties,
+                                   const MinimizeOptions& options);
+  void read_bounds(const MinimizeOptions& options);
+  void read_start(const MinimizeOptions& options);
+
+  bool declared_ = false;
+  Rows rows_;
+};
+
+}  // namespace talweg

@@ -1,0 +1,122 @@
+// Differential evolution: Storn and Price's rand/1/bin, in which each member keeps the mutation and
+// crossover rates that last served it (Brest and others, 2006).
+#include <fmt/format.h>
+
+#include <array>
+
+#include "solve/driver/driver.hpp"
+#include "solve/global/population.hpp"
+
+namespace talweg::descent {
+namespace {
+
+struct Rates {
+  double mutation = 0.5;
+  double crossover = 0.9;
+};
+
+class Evolution {
+ public:
+  explicit Evolution(const GlobalTask& global)
+      : box_(global.task.box), random_(global.settings.seed, 1), sampler_(global.task) {
+    const std::size_t members = std::clamp<std::size_t>(16 * global.start.size(), 48, 256);
+    population_ = sampler_.draw(global.start, members, random_);
+    rates_.resize(members);
+  }
+
+  [[nodiscard]] Point best() const { return population_.point(population_.best()); }
+
+  void breed() {
+    Matrix children = population_.points;
+    std::vector<Rates> tried = rates_;
+    for (std::size_t k = 0; k < children.rows; ++k) {
+      if (random_.uniform() < 0.1) tried[k].mutation = random_.uniform(0.1, 1);
+      if (random_.uniform() < 0.1) tried[k].crossover = random_.uniform();
+      mutate(k, tried[k], children[k]);
+    }
+    const Population next = sampler_.evaluate(std::move(children));
+    for (std::size_t k = 0; k < next.size(); ++k) {
+      if (population_.rank(k) < next.rank(k)) continue;
+      copy(next.points[k], population_.points[k]);
+      population_.values[k] = next.values[k];
+      population_.violations[k] = next.violations[k];
+      rates_[k] = tried[k];
+    }
+  }
+
+  /// The widest spread of the members along a variable, as a share of its bounds.
+  [[nodiscard]] double spread() const {
+    double widest = 0;
+    for (std::size_t i = 0; i < population_.points.columns; ++i) {
+      if (box_.fixes(i)) continue;
+      double gap = 0;
+      for (std::size_t k = 1; k < population_.size(); ++k) {
+        gap = std::max(gap, std::abs(population_.points(k, i) - population_.points(0, i)));
+      }
+      widest = std::max(widest, gap / (box_[i].upper - box_[i].lower));
+    }
+    return widest;
+  }
+
+  /// The range of the members' values.
+  [[nodiscard]] double value_range() const {
+    const auto [least, most] = std::ranges::minmax(population_.values);
+    return most - least;
+  }
+
+ private:
+  void mutate(std::size_t member, Rates rates, Out child) {
+    std::array<std::size_t, 4> chosen{member};
+    for (std::size_t k = 1; k < chosen.size(); ++k) {
+      do {
+        chosen[k] = random_.below(population_.size());
+      } while (std::count(chosen.begin(), chosen.begin() + k, chosen[k]) > 0);
+    }
+    const Matrix& points = population_.points;
+    const std::size_t certain = random_.below(child.size());
+    for (std::size_t i = 0; i < child.size(); ++i) {
+      if (i != certain && random_.uniform() >= rates.crossover) continue;
+      const double difference = points(chosen[2], i) - points(chosen[3], i);
+      const double mutant = points(chosen[1], i) + rates.mutation * difference;
+      const double inside = std::clamp(mutant, box_[i].lower, box_[i].upper);
+      child[i] = inside == mutant ? mutant : (child[i] + inside) / 2;
+    }
+  }
+
+  const Box& box_;
+  Random random_;
+  Sampler sampler_;
+  Population population_;
+  std::vector<Rates> rates_;
+};
+
+}  // namespace
+
+GlobalOutcome evolve(const GlobalTask& global, Progress& progress) {
+  const Settings& settings = global.settings;
+  Evolution evolution(global);
+  Point best = evolution.best();
+  progress.begin(best.x, best.value, unknown);
+  const double gathered = global.polish ? 1e-4 : std::max(settings.tolerance, 1e-14);
+  const std::size_t limit = settings.budget.value_or(1000 + 100 * global.start.size());
+  const auto settled = [&] {
+    const double range = evolution.value_range();
+    if (settings.ftol && range <= *settings.ftol) return true;
+    return evolution.spread() <= gathered ||
+           (range <= 1e-13 * std::abs(best.value) && progress.iterations() > 100);
+  };
+  std::size_t generation = 0;
+  for (; generation < limit && !settled(); ++generation) {
+    if (progress.stopped() || settings.out_of_iterations(progress)) break;
+    evolution.breed();
+    best = evolution.best();
+    progress.advance(best.x, best.value, unknown);
+  }
+  const Status status = settled() ? Status::converged : Status::iteration_limit;
+  std::string message =
+      settled() ? fmt::format("The population gathered here in {} generations.", generation)
+                : advice(status);
+  return {conclude_search(global, std::move(best), status, std::move(message), progress)};
+}
+
+}  // namespace talweg::descent

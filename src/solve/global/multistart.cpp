@@ -1,0 +1,182 @@
+// Many starts, each refined: the search behind --global.
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "solve/driver/driver.hpp"
+#include "solve/global/population.hpp"
+
+namespace talweg::descent {
+namespace {
+
+class Multistart {
+ public:
+  Multistart(const GlobalTask& global, Progress& progress)
+      : global_(global), box_(global.task.box), progress_(progress), sampler_(global.task) {}
+
+  GlobalOutcome run() {
+    const std::size_t size = global_.start.size();
+    Random random(global_.settings.seed, 2);
+    const std::size_t count = std::clamp<std::size_t>(1024 * size, 2048, 8192);
+    const Population sample = sampler_.draw(global_.start, count, random);
+    Point first = sample.point(sample.best());
+    progress_.begin(first.x, first.value, unknown);
+    if (!std::isfinite(first.value)) {
+      return {conclude_search(global_, std::move(first), Status::not_finite, {}, progress_)};
+    }
+    refine(sample.points[sample.best()]);
+    refine(sample.points[0]);
+    for (const std::size_t k : basin_leaders(sample)) refine(sample.points[k]);
+    refine_evolved();
+    for (int round = 0; round < 20 && refine_along_axes();) ++round;
+    return finish();
+  }
+
+ private:
+  [[nodiscard]] bool over() const {
+    const bool limit = global_.settings.out_of_iterations(progress_);
+    return !best_.point.x.empty() &&
+           (progress_.stopped() || limit || best_.status == Status::unbounded);
+  }
+
+  // For each candidate in `order`, the squared distance to the nearest one before it.
+  [[nodiscard]] Vector isolation_of(const Population& sample, const Indices& order) const {
+    Matrix coordinates(sample.points.columns, order.size());
+    for (std::size_t i = 0; i < coordinates.rows; ++i) {
+      const double width = magnitude(box_[i].upper - box_[i].lower);
+      for (std::size_t k = 0; k < order.size(); ++k) {
+        coordinates(i, k) = (sample.points(order[k], i) - box_[i].lower) / width;
+      }
+    }
+    Vector squares(order.size());
+    vector_kernels().isolation(coordinates.values.data(), order.size(), coordinates.rows,
+                               squares.data());
+    Vector isolation(sample.size());
+    for (std::size_t k = 0; k < order.size(); ++k) isolation[order[k]] = squares[k];
+    return isolation;
+  }
+
+  // A candidate that is far from every better one probably leads a basin of its own (Preuss, 2010).
+  [[nodiscard]] Indices basin_leaders(const Population& sample) const {
+    Indices order(sample.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::size_t k) { return sample.rank(k); });
+    order.resize(std::min<std::size_t>(order.size(), 2048));
+    std::erase_if(order, [&](std::size_t k) { return sample.values[k] == infinity; });
+    const Vector isolation = isolation_of(sample, order);
+    // Half come from the very best candidates, and half from all of them.
+    const std::size_t wanted = std::min<std::size_t>(12 + 4 * sample.points.columns, 40);
+    const auto by_isolation = [&](std::size_t k) { return -isolation[k]; };
+    const auto elite = order.begin() + static_cast<std::ptrdiff_t>(order.size() / 8);
+    std::ranges::stable_sort(order.begin(), elite, {}, by_isolation);
+    const auto chosen = std::min(elite, order.begin() + static_cast<std::ptrdiff_t>(wanted));
+    std::ranges::stable_sort(chosen, order.end(), {}, by_isolation);
+    order.resize(std::min(order.size(), 2 * wanted));
+    if (!order.empty()) order.erase(order.begin());
+    return order;
+  }
+
+  // Returns whether it led to a new best.
+  bool refine(In start) {
+    if (over()) return false;
+    Progress quiet;
+    Outcome outcome = global_.polish(start, quiet);
+    ++starts_;
+    if (outcome.converged()) note_minimum(outcome);
+    const bool improved = best_.point.x.empty() || beats(outcome, best_);
+    if (improved) best_ = std::move(outcome);
+    progress_.advance(best_.point.x, best_.point.value, unknown);
+    return improved;
+  }
+
+  // A verified minimum gives way only to a point that is clearly lower.
+  static bool beats(const Outcome& a, const Outcome& b) {
+    if (a.status == Status::not_finite) return false;
+    const double margin = 1e-10 * std::abs(b.point.value);
+    const bool feasible = std::max(a.point.violation, b.point.violation) <= 1e-7;
+    if (feasible && std::abs(a.point.value - b.point.value) <= margin) {
+      return a.converged() && !b.converged();
+    }
+    return better(a.point, b.point);
+  }
+
+  void note_minimum(const Outcome& outcome) {
+    const Point& point = outcome.point;
+    for (LocalMinimum& known : minima_) {
+      const bool level = std::abs(known.objective - point.value) <=
+                         1e-9 * std::abs(point.value) + 1e-24 * highest_;
+      bool same = true;
+      for (std::size_t i = 0; i < point.x.size(); ++i) {
+        const double width = box_[i].upper - box_[i].lower;
+        const double near = std::min(1e-4 * width, 1e-3 * std::abs(point.x[i]) + 1e-9 * width);
+        const bool loose = level && std::ranges::binary_search(outcome.undetermined, i);
+        same =
+            same && (loose || std::abs(known.x[i] - point.x[i]) <= (level ? 1e-4 * width : near));
+      }
+      if (!same) continue;
+      ++known.hits;
+      return;
+    }
+    highest_ = std::max(highest_, std::abs(point.value));
+    minima_.push_back({point.x, point.value});
+  }
+
+  void refine_evolved() {
+    if (over()) return;
+    Settings settings{.tolerance = 1e-4, .budget = 200 + 60 * global_.start.size()};
+    settings.seed = global_.settings.seed;
+    Progress quiet;
+    refine(evolve({global_.task, global_.start, settings, {}}, quiet).outcome.point.x);
+  }
+
+  // Where the variables act separately, the lowest minimum is one move of each away.
+  bool refine_along_axes() {
+    constexpr std::size_t count = 512;
+    bool improved = false;
+    for (std::size_t i = 0; i < global_.start.size() && !over(); ++i) {
+      if (box_.fixes(i)) continue;
+      Matrix points(count, global_.start.size());
+      for (std::size_t k = 0; k < count; ++k) {
+        copy(best_.point.x, points[k]);
+        points(k, i) =
+            std::lerp(box_[i].lower, box_[i].upper, static_cast<double>(k) / (count - 1));
+      }
+      const Population line = sampler_.evaluate(std::move(points));
+      const std::size_t k = line.best();
+      const bool lower = line.values[k] < best_.point.value - 1e-9 * std::abs(best_.point.value);
+      if (lower && line.violations[k] == 0 && refine(line.points[k])) improved = true;
+    }
+    return improved;
+  }
+
+  GlobalOutcome finish() {
+    std::ranges::stable_sort(minima_, {}, &LocalMinimum::objective);
+    if (progress_.stopped() || global_.settings.out_of_iterations(progress_)) {
+      best_.status = progress_.stopped() ? Status::interrupted : Status::iteration_limit;
+      best_.message = advice(best_.status);
+    } else if (best_.converged()) {
+      best_.message = minima_.size() == 1
+                          ? fmt::format("The only optimum found from {} starts.", starts_)
+                          : fmt::format("The best of {} distinct optima found from {} starts.",
+                                        minima_.size(), starts_);
+    }
+    return {std::move(best_), std::move(minima_)};
+  }
+
+  const GlobalTask& global_;
+  const Box& box_;
+  Progress& progress_;
+  Sampler sampler_;
+  Outcome best_;
+  std::vector<LocalMinimum> minima_;
+  double highest_ = 0;
+  std::size_t starts_ = 0;
+};
+
+}  // namespace
+
+GlobalOutcome search_globally(const GlobalTask& global, Progress& progress) {
+  return Multistart(global, progress).run();
+}
+
+}  // namespace talweg::descent

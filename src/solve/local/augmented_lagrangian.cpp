@@ -1,0 +1,208 @@
+// The method of multipliers of Powell, Hestenes and Rockafellar. It is slower than SQP, but needs
+// no independent constraint gradients, serves many variables, and runs around any unconstrained
+// method.
+#include "solve/driver/driver.hpp"
+#include "solve/local/local.hpp"
+#include "solve/task/linearization.hpp"
+
+namespace talweg::descent {
+namespace {
+
+// f + the sum over constraints of stiffness/2 * excess(c + multiplier / stiffness)^2.
+class Penalized final : public Evaluator {
+ public:
+  Penalized(const Task& task, In reference, bool with_objective)
+      : task_(task), with_objective_(with_objective), multipliers_(task.limits.size()) {
+    at_.update(task, reference);
+    Vector lengths(reference.size());
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      const bool zero = reference[i] == 0 && lengths.size() <= most_dense_variables;
+      lengths[i] = magnitude(zero ? at_.leverage(i, reference, task.limits) : reference[i]);
+    }
+    for (std::size_t j = 0; j < multipliers_.size(); ++j) {
+      const double breach = std::abs(excess(at_.values[j], task.limits[j]));
+      const double spread = std::sqrt(static_cast<double>(lengths.size()));
+      units_.push_back(magnitude(at_.size(j, lengths) / spread + breach));
+    }
+    forces_ = multipliers_;
+    if (!with_objective) return;
+    Point point{Vector(reference.begin(), reference.end())};
+    task.evaluate(point);
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      lengths[i] *= std::abs(point.gradient[i]) < 1e100 ? point.gradient[i] : 0;
+    }
+    penalty = 10 * (norm(lengths) > 0 ? norm(lengths) : magnitude(point.value));
+  }
+
+  double value(In x) override {
+    task_.constraints->values(x, at_.values);
+    return (with_objective_ ? task_.objective.value(x) : 0) + penalize();
+  }
+
+  double gradient(In x, Out gradient) override {
+    std::ranges::fill(gradient, 0);
+    const double value = with_objective_ ? task_.objective.gradient(x, gradient) : 0;
+    at_.update(task_, x);
+    const double extra = penalize();
+    at_.jacobian.add_rows(forces_, gradient);
+    return value + extra;
+  }
+
+  void hessian(In x, Matrix& hessian) override {
+    if (with_objective_) task_.objective.hessian(x, hessian);
+    at_.update(task_, x);
+    penalize();
+    if (largest(forces_) > 0) task_.constraints->add_hessian(x, forces_, hessian);
+    for (std::size_t j = 0; j < forces_.size(); ++j) {
+      if (presses(j)) hessian.add_outer(stiffness(j), at_.jacobian[j], at_.jacobian[j]);
+    }
+  }
+
+  // The curvature of the constraints comes from a difference of their gradients.
+  void hessian_times(In x, In /*gradient*/, In direction, Out product) override {
+    std::ranges::fill(product, 0);
+    Vector scratch(x.size());
+    if (with_objective_) {
+      if (!task_.structure.exact_hessian) task_.objective.gradient(x, scratch);
+      task_.objective.hessian_times(x, scratch, direction, product);
+    }
+    at_.update(task_, x);
+    penalize();
+    const double step = 1e-7 * magnitude(norm(x)) / magnitude(norm(direction));
+    move_along(x, step, direction, scratch);
+    task_.box.clamp(scratch);
+    beside_.update(task_, scratch);
+    for (std::size_t j = 0; j < forces_.size(); ++j) {
+      if (!presses(j)) continue;
+      subtract(beside_.jacobian[j], at_.jacobian[j], scratch);
+      move_along(product, forces_[j] / step, scratch, product);
+      move_along(product, stiffness(j) * dot(at_.jacobian[j], direction), at_.jacobian[j], product);
+    }
+  }
+
+  /// Moves the multipliers to their estimates at x. Returns how far x is from feasibility and
+  /// complementarity, in the constraints' units.
+  double update_multipliers(In x) {
+    task_.constraints->values(x, at_.values);
+    penalize();
+    double most = 0;
+    for (std::size_t j = 0; j < forces_.size(); ++j) {
+      most = std::max(most, std::abs(forces_[j] - multipliers_[j]) / stiffness(j) / units_[j]);
+    }
+    multipliers_ = forces_;
+    return most;
+  }
+
+  [[nodiscard]] const Vector& multipliers() const { return multipliers_; }
+
+  double penalty = 1;
+
+ private:
+  [[nodiscard]] double stiffness(std::size_t j) const { return penalty / units_[j] / units_[j]; }
+  [[nodiscard]] bool presses(std::size_t j) const {
+    return forces_[j] != 0 || task_.limits[j].lower == task_.limits[j].upper;
+  }
+
+  double penalize() {
+    double sum = 0;
+    for (std::size_t j = 0; j < forces_.size(); ++j) {
+      const double over = excess(at_.values[j] + multipliers_[j] / stiffness(j), task_.limits[j]);
+      forces_[j] = stiffness(j) * over;
+      sum += forces_[j] * over / 2;
+    }
+    return sum;
+  }
+
+  const Task& task_;
+  bool with_objective_;
+  Vector multipliers_;
+  Vector units_;
+  Vector forces_;
+  Linearization at_;
+  Linearization beside_;
+};
+
+Task unconstrained(const Task& task, Penalized& penalized) {
+  Structure structure = task.structure;
+  structure.piecewise = true;
+  structure.squares = false;
+  structure.floor = -infinity;
+  return {penalized, task.box, structure};
+}
+
+Point measured(const Task& task, Vector x) {
+  Point point{std::move(x)};
+  task.evaluate(point);
+  point.violation = violation_at(task, point.x);
+  return point;
+}
+
+}  // namespace
+
+Outcome augmented_lagrangian(const Task& task, In start, const Settings& settings, double accuracy,
+                             Progress& progress) {
+  Outcome outcome{.status = Status::stalled, .method = settings.method};
+  outcome.point = measured(task, Vector(start.begin(), start.end()));
+  progress.begin(start, outcome.point.value, unknown);
+  task.objective.care = std::max(task.objective.care, Care::close);
+  Penalized penalized(task, start, true);
+  penalized.precision = task.objective.precision;
+  const Task inner_task = unconstrained(task, penalized);
+  Settings inner{
+      .method = settings.method, .named = settings.named, .retries = false, .seed = settings.seed};
+  int unfinished = 0;
+  const double hardest = 1e12 * penalized.penalty;
+  double before = infinity;
+  for (int round = 0; round < 60 && penalized.penalty < hardest; ++round) {
+    inner.tolerance = std::max(std::min(1e-3 * before, 1e-4), settings.tolerance);
+    if (settings.max_iterations)
+      inner.max_iterations = *settings.max_iterations - progress.iterations();
+    Progress steps;
+    Outcome next = minimize_locally(inner_task, outcome.point.x, inner, steps);
+    Point point = measured(task, std::move(next.point.x));
+    outcome.method = next.method;
+    if (next.status == Status::not_finite) {
+      outcome.status = next.status;
+      break;
+    }
+    // A penalty that is too soft lets the objective run away outside the feasible set.
+    if (next.status == Status::unbounded && point.violation > 1e-6) {
+      penalized.penalty *= 100;
+      continue;
+    }
+    // The penalty's steep sides can pass for a pole, which an objective with a floor cannot have.
+    if (next.status == Status::unbounded && task.structure.floor > -infinity)
+      next.status = Status::stalled;
+    outcome.point = std::move(point);
+    progress.skip(std::max<std::size_t>(steps.iterations(), 1) - 1);
+    progress.advance(outcome.point.x, outcome.point.value, unknown);
+    const double distance = penalized.update_multipliers(outcome.point.x);
+    const bool met =
+        distance <= accuracy && inner.tolerance <= std::max(accuracy, settings.tolerance);
+    if (met || next.status == Status::unbounded || progress.stopped() ||
+        settings.out_of_iterations(progress)) {
+      outcome.status = met || next.status == Status::unbounded ? next.status
+                       : progress.stopped()                    ? Status::interrupted
+                                                               : Status::iteration_limit;
+      outcome.undetermined = std::move(next.undetermined);
+      break;
+    }
+    if (next.status == Status::iteration_limit && ++unfinished == 4) break;
+    if (distance > 0.1 * before && distance > accuracy) penalized.penalty *= 10;
+    before = distance;
+  }
+  outcome.multipliers = penalized.multipliers();
+  outcome.message = advice(outcome.status);
+  return outcome;
+}
+
+Outcome least_violation(const Task& task, In start, In reference) {
+  Penalized penalized(task, reference, false);
+  Task inner_task = unconstrained(task, penalized);
+  inner_task.structure.floor = 0;
+  Progress quiet;
+  Settings settings{.method = local_method(task, start.size()), .budget = 500};
+  return descend(inner_task, start, settings, quiet);
+}
+
+}  // namespace talweg::descent

@@ -1,0 +1,124 @@
+// Finding the minimum that a start leads to, without constraints.
+#include "solve/local/local.hpp"
+
+#include "solve/driver/driver.hpp"
+#include "solve/optimality/last_look.hpp"
+#include "solve/task/curvature.hpp"
+
+namespace talweg::descent {
+namespace {
+
+// A simplex search shows something about a point only in this many variables or fewer.
+constexpr std::size_t simplex_variables = 12;
+
+bool needs_scaling(const Task& task, const Point& point) {
+  Vector lengths(point.x.size());
+  std::ranges::transform(point.x, lengths.begin(), magnitude);
+  return Curvature(task, point, lengths).uneven();
+}
+
+// L-BFGS depends on the variables' units, and LM on small residuals, so Newton's method takes over
+// if either struggles.
+Outcome then_newton(const Task& task, In start, Settings settings, Progress& progress) {
+  if (settings.method == Method::newton) return descend(task, start, settings, progress);
+  settings.budget = std::min<std::size_t>(100 + 20 * start.size(), 1000);
+  Outcome outcome = descend(task, start, settings, progress);
+  settings.budget.reset();
+  settings.first_value = outcome.first_value;
+  if (is_final(outcome, settings, progress)) return outcome;
+  if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
+      !needs_scaling(task, outcome.point)) {
+    outcome = descend(task, outcome.point.x, settings, progress);
+  }
+  if (is_final(outcome, settings, progress) || outcome.status == Status::flat) return outcome;
+  settings.method = Method::newton;
+  return descend(task, outcome.point.x, settings, progress);
+}
+
+// Differences across a kink can pass for a minimum. One that was not a plain bowl gets a last look.
+bool hides_kink(const Task& task, const Outcome& outcome, In start) {
+  return outcome.converged() && task.objective.care == Care::sharp &&
+         !task.structure.exact_gradient && task.objective.precision == epsilon &&
+         start.size() <= simplex_variables &&
+         !lower_nearby(task, outcome.point, start, outcome.first_value).empty();
+}
+
+// At a kink that only the values show, derivatives prove nothing. The point stands as a minimum
+// once several fresh simplex searches, each turned another way, have failed to better it.
+Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings settings,
+                          Progress& progress) {
+  settings.method = Method::nelder_mead;
+  settings.named = true;
+  int failures = 0;
+  for (std::uint64_t round = 0; round < 40 && failures < 3; ++round) {
+    Random random(settings.seed, round);
+    Vector start = outcome.point.x;
+    const double spread = round == 0 ? 0 : std::pow(0.03, 1 + round % 3);
+    for (double& x : start) x += spread * magnitude(x) * random.normal();
+    Outcome next = descend(task, start, settings, progress);
+    if (next.status == Status::not_finite) continue;
+    const double gain = outcome.point.value - next.point.value;
+    const double scale = settings.first_value - outcome.point.value;
+    failures = gain > rounding_in(outcome.point.value) + 1e-13 * scale ? 0 : failures + 1;
+    const bool over = next.status != Status::stalled &&
+                      (gain >= 0 || progress.stopped() || settings.out_of_iterations(progress));
+    if (gain >= 0) outcome = next;
+    if (!over && failures == 3) {
+      Point lower{lower_nearby(task, outcome.point, first, settings.first_value)};
+      if (lower.x.empty()) continue;
+      lower.value = task.objective.value(lower.x);
+      outcome.point = std::move(lower);
+      failures = 0;
+    }
+    if (!over) continue;
+    outcome.status = next.status;
+    outcome.message = std::move(next.message);
+    return outcome;
+  }
+  if (failures < 3) return outcome;
+  outcome.status = Status::converged;
+  outcome.message = "The objective has a kink here, and repeated searches found nothing better.";
+  return outcome;
+}
+
+}  // namespace
+
+Method local_method(const Task& task, std::size_t size) {
+  if (size > dense_variables || !task.structure.exact_hessian) return Method::lbfgs;
+  return task.structure.squares ? Method::lm : Method::newton;
+}
+
+Outcome minimize_locally(const Task& task, In start, Settings settings, Progress& progress) {
+  if (task.constrained()) return minimize_constrained(task, start, settings, progress);
+  if (settings.method == Method::automatic) settings.method = local_method(task, start.size());
+
+  const bool helped = !settings.named && !settings.textbook();
+  Outcome outcome = helped ? then_newton(task, start, settings, progress)
+                           : descend(task, start, settings, progress);
+  if (settings.retries && !settings.textbook() && hides_kink(task, outcome, start)) {
+    outcome.status = Status::stalled;
+    outcome.message = advice(outcome.status);
+  }
+  if (is_final(outcome, settings, progress) || settings.textbook()) return outcome;
+  if (!settings.retries) return outcome;
+  settings.first_value = outcome.first_value;
+
+  const bool simplex = settings.method == Method::nelder_mead;
+  if (outcome.status == Status::stalled && task.structure.opaque && (helped || simplex) &&
+      start.size() <= simplex_variables) {
+    return settle_by_simplex(task, start, std::move(outcome), settings, progress);
+  }
+  // One method's path may end on a plateau that another's passes by.
+  if (helped && start.size() <= dense_variables && !std::ranges::equal(start, outcome.point.x)) {
+    const Method tried = settings.method;
+    for (const Method method : {Method::newton, Method::lbfgs}) {
+      if (method == tried || is_final(outcome, settings, progress)) continue;
+      settings.method = method;
+      Outcome other = then_newton(task, start, settings, progress);
+      if (other.converged() || other.point.value < outcome.point.value) outcome = std::move(other);
+    }
+  }
+  return outcome;
+}
+
+}  // namespace talweg::descent

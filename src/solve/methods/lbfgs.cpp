@@ -1,0 +1,152 @@
+// The L-BFGS direction. The two-loop recursion runs on a table of inner products, so that an
+// iteration reads the stored pairs twice: once to extend the table, once to add them up. With
+// bounds, the products are taken over the variables that no bound holds.
+#include <array>
+
+#include "eval/vectors.hpp"
+#include "solve/methods/stepper.hpp"
+
+namespace talweg::descent {
+namespace {
+
+constexpr std::size_t most_pairs = 12;
+
+// Long vectors make each pair costly to read, and then fewer of them pay. In very few variables,
+// old pairs add nothing.
+std::size_t pairs_for(std::size_t size) { return size <= 500 ? std::min(2 * size, most_pairs) : 5; }
+
+// Each vector starts on a cache line.
+std::size_t padded(std::size_t size) { return (size + 7) / 8 * 8; }
+
+class Lbfgs final : public Direction {
+ public:
+  Lbfgs(const Box& box, std::size_t size)
+      : box_(box),
+        size_(size),
+        capacity_(pairs_for(size)),
+        storage_(2 * capacity_ * padded(size)),
+        held_(box.open() ? 0 : size),
+        free_gradient_(held_.size()),
+        free_change_(held_.size()) {
+    for (std::size_t k = 0; k < capacity_; ++k) {
+      steps_[k] = storage_.data() + 2 * k * padded(size);
+      changes_[k] = steps_[k] + padded(size);
+    }
+  }
+
+  bool propose(const Point& at, Out direction) override {
+    const bool same_face = note_held(at);
+    const In gradient = free_part(at.gradient, free_gradient_);
+    for (std::size_t k = same_face && count_ > 0 ? count_ - 1 : 0; k < count_; ++k) {
+      tabulate(k, gradient);
+    }
+    std::array<double, 2 * most_pairs> weights{};
+    const double scale = recurse(weights);
+    vector_kernels().combine(pairs(), weights.data(), scale > 0 ? -scale : -1, gradient.data(),
+                             direction.data());
+    box_.drop_held(at.x, at.gradient, direction);
+    return scale > 0;
+  }
+
+  void learn(const Point& from, const Point& to) override {
+    if (count_ == capacity_) drop_oldest();
+    subtract(to.x, from.x, {steps_[count_], size_});
+    subtract(to.gradient, from.gradient, {changes_[count_], size_});
+    ++count_;
+  }
+
+  bool forget() override { return std::exchange(count_, 0) > 0; }
+
+ private:
+  using Table = std::array<std::array<double, most_pairs>, most_pairs>;
+
+  [[nodiscard]] Pairs pairs() const { return {steps_.data(), changes_.data(), count_, size_}; }
+
+  // Returns whether the same variables are held as before.
+  bool note_held(const Point& at) {
+    bool same = true;
+    for (std::size_t i = 0; i < held_.size(); ++i) {
+      const char held = box_.blocks(i, at.x[i], -at.gradient[i]) ? 1 : 0;
+      same = same && held == held_[i];
+      held_[i] = held;
+    }
+    return same;
+  }
+
+  In free_part(In values, Vector& space) const {
+    if (held_.empty()) return values;
+    for (std::size_t i = 0; i < size_; ++i) space[i] = held_[i] != 0 ? 0 : values[i];
+    return space;
+  }
+
+  // The products of every pair with change k, and with the gradient.
+  void tabulate(std::size_t k, In gradient) {
+    const In change = free_part({changes_[k], size_}, free_change_);
+    vector_kernels().project(pairs(), change.data(), gradient.data(), products_.data());
+    for (std::size_t j = 0; j < count_; ++j) {
+      step_change_[j][k] = products_[4 * j];
+      change_change_[j][k] = change_change_[k][j] = products_[4 * j + 1];
+    }
+  }
+
+  // Finds the weights of the pairs in the direction, leaving out any pair without positive
+  // curvature. Returns the scale s'y / y'y of the newest that has it, or 0.
+  double recurse(Out weights) const {
+    const auto curved = [&](std::size_t k) { return step_change_[k][k] > 1e-290; };
+    std::array<double, most_pairs> alpha{};
+    std::array<double, most_pairs> rho{};
+    for (std::size_t k = 0; k < count_; ++k) rho[k] = 1 / step_change_[k][k];
+    double scale = 0;
+    for (std::size_t k = count_; k-- > 0;) {
+      if (!curved(k)) continue;
+      if (scale == 0) scale = step_change_[k][k] / change_change_[k][k];
+      double product = products_[4 * k + 2];
+      // The alpha that was found last comes last, so that the sum need not wait for it.
+      for (std::size_t j = count_ - 1; j > k; --j) product -= alpha[j] * step_change_[k][j];
+      alpha[k] = product * rho[k];
+    }
+    for (std::size_t k = 0; k < count_; ++k) {
+      if (!curved(k)) continue;
+      double product = products_[4 * k + 3];
+      for (std::size_t j = 0; j < count_; ++j) product -= alpha[j] * change_change_[k][j];
+      product *= scale;
+      for (std::size_t j = 0; j < k; ++j) product -= weights[2 * j] * step_change_[j][k];
+      weights[2 * k] = product * rho[k] - alpha[k];
+      weights[2 * k + 1] = scale * alpha[k];
+    }
+    return scale;
+  }
+
+  void drop_oldest() {
+    std::rotate(steps_.begin(), steps_.begin() + 1, steps_.begin() + count_);
+    std::rotate(changes_.begin(), changes_.begin() + 1, changes_.begin() + count_);
+    --count_;
+    for (Table* table : {&step_change_, &change_change_}) {
+      for (std::size_t j = 0; j < count_; ++j) {
+        std::copy_n((*table)[j + 1].begin() + 1, count_, (*table)[j].begin());
+      }
+    }
+  }
+
+  const Box& box_;
+  std::size_t size_;
+  std::size_t capacity_;
+  std::size_t count_ = 0;
+  AlignedDoubles storage_;
+  std::array<double*, most_pairs> steps_{};  // Oldest first.
+  std::array<double*, most_pairs> changes_{};
+  Table step_change_{};
+  Table change_change_{};
+  std::array<double, 4 * most_pairs> products_{};
+  std::vector<char> held_;
+  Vector free_gradient_;
+  Vector free_change_;
+};
+
+}  // namespace
+
+std::unique_ptr<Direction> make_lbfgs(const Task& task, std::size_t size) {
+  return std::make_unique<Lbfgs>(task.box, size);
+}
+
+}  // namespace talweg::descent

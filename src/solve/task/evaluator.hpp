@@ -1,0 +1,76 @@
+// All that a solver sees of a function: its values and derivatives at points of its choosing.
+#pragma once
+
+#include <cstddef>
+
+#include "linalg/dense.hpp"
+
+namespace talweg::descent {
+
+struct Counts {
+  std::size_t values = 0;  ///< With or without the gradient.
+  std::size_t gradients = 0;
+  std::size_t hessians = 0;
+};
+
+/// How many calls go into derivatives that come from differences.
+enum class Care {
+  quick,  ///< Forward differences, which serve on the way.
+  brief,  ///< Central ones, whose curvature is then reused at points close by.
+  close,  ///< Central ones, and a Hessian from their differences.
+  sharp,  ///< The same, with a gradient of fourth order.
+};
+
+/// Where the function is not defined, it returns NaN.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  virtual double value(In x) = 0;
+  /// Returns the value too.
+  virtual double gradient(In x, Out gradient) = 0;
+  /// `hessian` arrives as n by n zeros.
+  virtual void hessian(In x, Matrix& hessian) = 0;
+  /// For a sum of squares, the Hessian without the residuals' own curvature.
+  virtual void gauss_newton(In x, Matrix& hessian) { this->hessian(x, hessian); }
+  /// `gradient` is the one at x.
+  virtual void hessian_times(In x, In gradient, In direction, Out product) = 0;
+  /// The value at each row.
+  virtual void values(const Matrix& points, Out values) {
+    for (std::size_t k = 0; k < points.rows; ++k) values[k] = value(points[k]);
+  }
+
+  /// Forgets what earlier calls showed. Code that gives only values starts with `wanted` care.
+  virtual void begin(Care /*wanted*/) {}
+
+  Care care = Care::close;
+  /// The relative error of the function's arithmetic: more than epsilon for code in float32.
+  double precision = epsilon;
+  Counts counts;
+};
+
+/// An objective that is a sum over rows, estimated from a few of them.
+class Minibatches {
+ public:
+  virtual ~Minibatches() = default;
+
+  [[nodiscard]] virtual std::size_t rows() const = 0;
+  virtual void select(std::span<const std::size_t> rows) = 0;
+  /// An estimate of the whole objective's gradient, from the selected rows.
+  virtual void gradient(In x, Out gradient) = 0;
+};
+
+/// Several functions of the same variables: constraints, or equations.
+class VectorEvaluator {
+ public:
+  virtual ~VectorEvaluator() = default;
+
+  [[nodiscard]] virtual std::size_t count() const = 0;
+  virtual void values(In x, Out values) = 0;
+  /// `jacobian` has `count()` rows of n.
+  virtual void jacobian(In x, Out values, Out jacobian) = 0;
+  /// Adds the Hessian of the weighted sum of the functions.
+  virtual void add_hessian(In x, In weights, Matrix& hessian) = 0;
+};
+
+}  // namespace talweg::descent

@@ -1,0 +1,78 @@
+// The constraints' values and slopes at one point.
+#include "solve/task/linearization.hpp"
+
+namespace talweg::descent {
+
+bool Linearization::update(const Task& task, In x) {
+  values.resize(task.limits.size());
+  jacobian.reset(values.size(), x.size());
+  if (values.empty()) return true;
+  task.constraints->jacobian(x, values, jacobian.values);
+  zero_if_not_finite(jacobian.values);
+  return all_finite(values);
+}
+
+double Linearization::size(std::size_t j, In lengths) const {
+  double sum = 0;
+  for (std::size_t i = 0; i < lengths.size(); ++i) sum += std::abs(jacobian(j, i) * lengths[i]);
+  return sum;
+}
+
+double Linearization::violation(std::span<const Interval> limits, In lengths) const {
+  double most = 0;
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    if (!std::isfinite(values[j])) return infinity;
+    const double breach = std::abs(excess(values[j], limits[j]));
+    if (breach <= 4 * epsilon * std::abs(values[j])) continue;
+    most = std::max(most, breach / (size(j, lengths) + breach));
+  }
+  return most;
+}
+
+double Linearization::leverage(std::size_t i, In x, std::span<const Interval> limits) const {
+  double least = infinity;
+  for (std::size_t j = 0; j < values.size(); ++j) {
+    if (jacobian(j, i) == 0) continue;
+    const double terms = size(j, x) + std::abs(excess(values[j], limits[j]));
+    const double own = std::abs(jacobian(j, i));
+    if (terms > 2 * own * std::abs(x[i])) least = std::min(least, terms / own);
+  }
+  return least < infinity ? least : 0;
+}
+
+LinearLimits Linearization::on_steps(const Task& task, In x, In lengths, Vector& norms) const {
+  const std::size_t count = values.size() + (task.box.open() ? 0 : x.size());
+  LinearLimits steps{Matrix(count, x.size()), std::vector<Interval>(count), Vector(count)};
+  norms.resize(count);
+  for (std::size_t j = 0; j < count; ++j) {
+    const bool bound = j >= values.size();
+    const std::size_t variable = j - values.size();
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      steps.rows(j, i) = lengths[i] * (bound ? static_cast<double>(i == variable) : jacobian(j, i));
+    }
+    norms[j] = magnitude(norm(steps.rows[j]));
+    multiply(steps.rows[j], 1 / norms[j]);
+    const double value = bound ? x[variable] : values[j];
+    const Interval limits = bound ? task.box[variable] : task.limits[j];
+    steps.limits[j] = {(limits.lower - value) / norms[j], (limits.upper - value) / norms[j]};
+    steps.slack[j] = 1e-12;
+  }
+  return steps;
+}
+
+double violation_at(const Task& task, In x) {
+  if (!task.constrained()) return 0;
+  Linearization constraints;
+  constraints.update(task, x);
+  return constraints.violation(task.limits, x);
+}
+
+Matrix lagrangian_hessian(const Task& task, In x, In multipliers) {
+  Matrix hessian(x.size(), x.size());
+  task.objective.hessian(x, hessian);
+  if (largest(multipliers) > 0) task.constraints->add_hessian(x, multipliers, hessian);
+  if (!all_finite(hessian.values)) zero_if_not_finite(hessian.values);
+  return hessian;
+}
+
+}  // namespace talweg::descent

@@ -1,0 +1,37 @@
+// The constraints' values and slopes at one point.
+#pragma once
+
+#include "solve/task/quadratic_program.hpp"
+#include "solve/task/task.hpp"
+
+namespace talweg::descent {
+
+struct Linearization {
+  Vector values;
+  Matrix jacobian;
+
+  /// Returns whether the values are finite. A slope that is not finite is taken as zero.
+  bool update(const Task& task, In x);
+
+  /// How much constraint j changes when each variable moves by its length: the size of its terms.
+  [[nodiscard]] double size(std::size_t j, In lengths) const;
+
+  /// The largest breach of a limit, relative to the size of that constraint's terms.
+  [[nodiscard]] double violation(std::span<const Interval> limits, In lengths) const;
+
+  /// How far variable i must move to matter as much as the other terms of some constraint; 0 if it
+  /// is in none.
+  [[nodiscard]] double leverage(std::size_t i, In x, std::span<const Interval> limits) const;
+
+  /// The limits on a step from x, measured in `lengths`: the constraints, then a row for each
+  /// variable if there are bounds. Each row has been divided by its entry of `norms`.
+  [[nodiscard]] LinearLimits on_steps(const Task& task, In x, In lengths, Vector& norms) const;
+};
+
+/// As `Linearization::violation`, with the variables' own sizes for lengths.
+[[nodiscard]] double violation_at(const Task& task, In x);
+
+/// The Hessian of f + multipliers . c, with zeros where it is not finite.
+[[nodiscard]] Matrix lagrangian_hessian(const Task& task, In x, In multipliers);
+
+}  // namespace talweg::descent

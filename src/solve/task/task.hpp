@@ -1,0 +1,155 @@
+// What the minimizers are given, and what they hand back.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "solve/task/box.hpp"
+#include "solve/task/evaluator.hpp"
+#include "solve/task/watch.hpp"
+#include "talweg/method.hpp"
+#include "talweg/minimize.hpp"
+
+namespace talweg::descent {
+
+/// Up to this many variables, Hessians are formed and factored whole.
+inline constexpr std::size_t dense_variables = 100;
+/// The same, for problems with constraints and for the last resort of those without.
+inline constexpr std::size_t most_dense_variables = 400;
+
+/// What is known of the objective beyond its values.
+struct Structure {
+  /// False where the derivative is estimated by differences, which is costly and less exact.
+  bool exact_gradient = true;
+  bool exact_hessian = true;
+  /// A sum of squares, for which `gauss_newton` is worth using.
+  bool squares = false;
+  /// Built from pieces (abs, max, where), so that it can be truly constant over a region.
+  bool piecewise = false;
+
+  /// Opaque code, which may hide kinks.
+  bool opaque = false;
+  /// A value that the objective cannot go below.
+  double floor = -infinity;
+};
+
+struct Point {
+  Vector x;
+  double value = unknown;
+  Vector gradient;
+  /// The largest breach of a constraint, relative to the size of its terms.
+  double violation = 0;
+};
+
+/// Minimize `objective` inside `box`, with each of `constraints` inside its `limits`.
+struct Task {
+  Evaluator& objective;
+  const Box& box;
+  Structure structure;
+  VectorEvaluator* constraints = nullptr;
+  std::span<const Interval> limits;
+
+  [[nodiscard]] bool constrained() const { return !limits.empty(); }
+
+  /// Fills in the value and gradient at `point.x`, and says whether both can be used. A slope that
+  /// is infinite where it presses on a bound is usable, and is replaced by a huge one.
+  bool evaluate(Point& point) const;
+  /// The 2-norm of the gradient, less the parts that press on a bound.
+  [[nodiscard]] double gradient_norm(const Point& point) const;
+};
+
+/// Numbers iterations across the stages of one solve, and shows each to the user's callback.
+class Progress {
+ public:
+  using Callback = std::function<bool(const Iterate&)>;
+
+  explicit Progress(Callback callback = {}) : callback_(std::move(callback)) {}
+
+  [[nodiscard]] bool watched() const { return static_cast<bool>(callback_); }
+  [[nodiscard]] std::size_t iterations() const { return iterations_; }
+  /// Whether the callback or Ctrl-C has asked for a stop.
+  [[nodiscard]] bool stopped() const { return stopped_; }
+
+  /// Shows the start, unless an earlier stage has.
+  void begin(In x, double value, double gradient_norm);
+  /// Counts an iteration, and shows it.
+  void advance(In x, double value, double gradient_norm);
+  /// Counts iterations that were not shown.
+  void skip(std::size_t iterations) { iterations_ += iterations; }
+
+  Milestones milestones;
+
+ private:
+  void show(In x, double value, double gradient_norm);
+
+  Callback callback_;
+  std::size_t iterations_ = 0;
+  bool begun_ = false;
+  bool stopped_ = false;
+};
+
+inline constexpr double default_tolerance = 1e-8;
+
+struct Settings {
+  Method method = Method::newton;
+  /// Whether the user asked for the method, so that it may not be helped along by another.
+  bool named = false;
+  /// Whether other methods may start afresh if it fails.
+  bool retries = true;
+  std::optional<double> step;
+  double momentum = 0.9;
+  double tolerance = default_tolerance;
+  std::optional<double> gtol;
+  std::optional<double> xtol;
+  std::optional<double> ftol;
+  /// The user's limit, on the iterations of all stages together.
+  std::optional<std::size_t> max_iterations;
+  /// A limit on this stage alone, in place of the method's own.
+  std::optional<std::size_t> budget;
+  /// The objective where the first stage began, if this is a later one.
+  double first_value = unknown;
+  std::uint64_t seed = 0;
+  /// If set, each iteration is an epoch of minibatches.
+  Minibatches* minibatches = nullptr;
+  std::size_t batch_size = 32;
+
+  [[nodiscard]] bool textbook() const { return gtol || xtol || ftol; }
+  [[nodiscard]] bool out_of_iterations(const Progress& progress) const {
+    return max_iterations && progress.iterations() >= *max_iterations;
+  }
+};
+
+struct Outcome {
+  Status status = Status::stalled;
+  std::string message;
+  Method method = Method::automatic;
+  Point point;
+  /// Variables that can move without changing the objective.
+  Indices undetermined;
+  /// One for each constraint: the gradient of f + multipliers . c vanishes along free variables.
+  Vector multipliers;
+  /// The Hessian that the verdict formed, if it formed one and there are no constraints.
+  Matrix hessian;
+  /// The objective where the first stage began.
+  double first_value = unknown;
+  bool left_saddle = false;
+
+  [[nodiscard]] bool converged() const { return status == Status::converged; }
+};
+
+/// |x|, or 1 where x is 0 and so says nothing of its units.
+[[nodiscard]] inline double magnitude(double x) { return x == 0 ? 1 : std::abs(x); }
+
+/// Changes in the objective below this may be rounding error.
+[[nodiscard]] inline double rounding_in(double value) { return 16 * epsilon * std::abs(value); }
+
+/// A breach of a constraint below this share of its terms is none.
+inline constexpr double feasibility_tolerance = 1e-9;
+
+/// Feasible points by their value, ahead of infeasible ones by their violation; NaN comes last.
+[[nodiscard]] bool better(const Point& a, const Point& b);
+
+}  // namespace talweg::descent

@@ -1,0 +1,30 @@
+// The rows on which starts are sought.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "problem/curve/problem.hpp"
+
+namespace talweg::start {
+
+inline constexpr std::size_t smallest_sample = 512;
+
+/// Draws samples of a problem, which must outlive it and them. A callback comes back with its
+/// linear parameters marked, and guarded as by `guarded_callback`.
+class Sampler {
+ public:
+  explicit Sampler(const FitProblem& problem);
+
+  /// About `wanted` rows in the order of the first predictor; or all of them as they are, if a
+  /// row's value depends on the others.
+  [[nodiscard]] FitProblem draw(std::size_t wanted) const;
+
+ private:
+  FitProblem whole_;
+  /// The rows, in order, that no sample should lack.
+  std::vector<std::size_t> landmarks_;
+  bool divisible_ = false;
+};
+
+}  // namespace talweg::start

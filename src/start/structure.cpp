@@ -1,0 +1,172 @@
+// Whether the residuals of a fit look like noise.
+#include "start/structure.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+#include "problem/curve/misfit.hpp"
+
+namespace talweg {
+namespace {
+
+// The correlation of each number with the next. The sum of their products is judged against the
+// products' own squares, which keeps its tails thin whatever the noise (de la Peña, 1999).
+class SerialTest {
+ public:
+  void add(std::span<const double> run) {
+    double products = 0;
+    double squared_products = 0;
+    double squares = 0;
+    for (std::size_t row = 1; row < run.size(); ++row) {
+      const double product = run[row - 1] * run[row];
+      products += product;
+      squared_products += product * product;
+      squares += run[row] * run[row];
+    }
+    products_ += products;
+    squared_products_ += squared_products;
+    squares_ += squares;
+  }
+
+  [[nodiscard]] bool fails() const {
+    const double score = products_ / std::sqrt(squared_products_);
+    const double correlation = products_ / squares_;
+    return (score > 3.5 && correlation > 0.1) || (score > 2.3 && correlation > 0.7);
+  }
+
+ private:
+  double products_ = 0;
+  double squared_products_ = 0;
+  double squares_ = 0;
+};
+
+// The mean residual in ranges of one predictor, for rows that are not in its order.
+class RangeTest {
+ public:
+  RangeTest(std::span<const double> predictor, std::size_t rows_seen)
+      : predictor_(predictor), count_(std::clamp<std::size_t>(rows_seen / 10, 2, most_ranges)) {
+    double greatest = -infinity;
+    for (std::size_t row = 0; row < predictor.size(); row += predictor.size() / 1024 + 1) {
+      least_ = std::min(least_, predictor[row]);
+      greatest = std::max(greatest, predictor[row]);
+    }
+    density_ = static_cast<double>(count_) / (greatest - least_);
+  }
+
+  void add(std::size_t first, std::span<const double> run) {
+    const auto last = static_cast<double>(count_ - 1);
+    for (std::size_t row = 0; row < run.size(); ++row) {
+      const double place = (predictor_[first + row] - least_) * density_;
+      Range& range = ranges_[static_cast<std::size_t>(place > 0 ? std::min(place, last) : 0)];
+      range = {range.rows + 1, range.sum + run[row], range.squares + run[row] * run[row]};
+    }
+  }
+
+  [[nodiscard]] bool fails() const {
+    Range all;
+    for (const Range& range : ranges_)
+      all = {all.rows + range.rows, 0, all.squares + range.squares};
+    double chi_square = 0;
+    double freedom = 0;
+    for (const Range& range : ranges_) {
+      if (range.rows == 0) continue;
+      const double pooled = range.rows * all.squares / all.rows;
+      chi_square += range.sum * range.sum / std::max(range.squares, pooled);
+      ++freedom;
+    }
+    // Wilson and Hilferty's normal form of chi-square.
+    const double variance = 2 / (9 * freedom);
+    const double score = (std::cbrt(chi_square / freedom) - 1 + variance) / std::sqrt(variance);
+    return score > 3.3 && chi_square > 0.01 * all.rows;
+  }
+
+ private:
+  static constexpr std::size_t most_ranges = 32;
+
+  struct Range {
+    double rows = 0;
+    double sum = 0;
+    double squares = 0;
+  };
+
+  std::span<const double> predictor_;
+  std::size_t count_;
+  double least_ = infinity;
+  double density_;
+  std::array<Range, most_ranges> ranges_ = {};
+};
+
+// Neighbouring rows show a sharp misfit, and neighbouring sums of rows a faint and broad one.
+class StructureTests {
+ public:
+  StructureTests(const FitProblem& problem, std::size_t rows_seen)
+      : unit_(1 / std::sqrt(problem.data_squared > 0 ? problem.data_squared : 1)) {
+    for (const BoundName& predictor : problem.prepared->predictors) {
+      const std::span<const double> values = problem.rows.column(predictor.column);
+      const std::span<const double> head = values.first(std::min<std::size_t>(values.size(), 1024));
+      if (!std::ranges::is_sorted(head) && !std::ranges::is_sorted(head, std::greater()))
+        ranges_.emplace_back(values, rows_seen);
+    }
+  }
+
+  void add(std::size_t first, std::span<double> run) {
+    constexpr std::size_t group = 8;
+    for (double& residual : run) {
+      residual *= unit_;
+      largest_ = std::max(largest_, std::abs(residual));
+    }
+    for (RangeTest& test : ranges_) test.add(first, run);
+    for (SerialTest& test : serial_) {
+      test.add(run);
+      const std::span<double> sums = run.first(run.size() / group);
+      for (std::size_t k = 0; k < sums.size(); ++k)
+        sums[k] = std::reduce(&run[k * group], &run[k * group] + group);
+      run = sums;
+    }
+  }
+
+  [[nodiscard]] bool fail() const {
+    constexpr double rounding = 1e-12;
+    return largest_ > rounding && (std::ranges::any_of(serial_, &SerialTest::fails) ||
+                                   std::ranges::any_of(ranges_, &RangeTest::fails));
+  }
+
+ private:
+  double unit_;
+  double largest_ = 0;
+  std::array<SerialTest, 3> serial_;
+  std::vector<RangeTest> ranges_;
+};
+
+}  // namespace
+
+bool shows_structure(const FitProblem& problem, std::span<const double> point) {
+  constexpr std::size_t longest_run = 2048;
+  constexpr std::size_t most_runs = 32;
+  const std::size_t rows = problem.rows.count;
+  start::Misfit misfit(problem);
+  const std::size_t length = misfit.row_by_row() ? std::min(rows, longest_run) : rows;
+  const std::size_t runs = std::min((rows + length - 1) / length, most_runs);
+  StructureTests tests(problem, std::min(rows, runs * length));
+  std::vector<double> residuals(length);
+  for (std::size_t k = 0; k < runs; ++k) {
+    const std::size_t first = rows * k / runs;
+    const auto run = std::span(residuals).first(std::min(length, rows * (k + 1) / runs - first));
+    misfit.write(point, first, run);
+    tests.add(first, run);
+  }
+  return tests.fail();
+}
+
+std::optional<Warning> poor_fit_warning(const FitProblem& problem, std::span<const double> point) {
+  if (!shows_structure(problem, point)) return {};
+  return Warning{"poor_fit",
+                 {},
+                 "The residuals show structure, so the errors are too small. The model may lack a "
+                 "term, the noise may be correlated, or a global search may find a lower minimum."};
+}
+
+}  // namespace talweg

@@ -1,0 +1,240 @@
+// Trying points on a sample: solving exactly for the linear parameters, and descending.
+#include "start/trials.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernel/triangle.hpp"
+#include "problem/curve/residuals.hpp"
+#include "solve/squares/descent.hpp"
+
+namespace talweg::start {
+namespace {
+
+std::vector<std::size_t> marked(std::span<const char> marks) {
+  std::vector<std::size_t> indices;
+  for (std::size_t i = 0; i < marks.size(); ++i) {
+    if (marks[i] != 0) indices.push_back(i);
+  }
+  return indices;
+}
+
+// The work of folding some columns and solving with them.
+double work_of(const FitProblem& sample, const Program& program, std::size_t columns) {
+  const auto size = static_cast<double>(columns + 1);
+  const auto rows = static_cast<double>(sample.rows.count);
+  double row_work = size * size / 16;
+  for (const Stage& stage : program.stages) {
+    for (const Pass& pass : stage.passes)
+      row_work += 0.3 * static_cast<double>(pass.instructions.size());
+    row_work += 20 * static_cast<double>(stage.crossings.size());
+  }
+  if (sample.prepared->callback) row_work += 3 * size;
+  return 500 + size * size * (10 + size / 4) + rows * row_work;
+}
+
+}  // namespace
+
+// The residuals as a function of the linear parameters alone. `fold` takes the whole point.
+class Trials::Basis final : public squares::Residuals {
+ public:
+  Basis(const FitProblem& sample, std::span<const std::size_t> linear)
+      : sample_(sample),
+        linear_(linear),
+        slots_(sample.slots),
+        program_(compile_basis(*sample.prepared, linear)),
+        evaluator_(program_, sample.rows.columns, sample.rows.count, sample.threads) {}
+
+  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    std::ranges::copy(point, slots_.begin());
+    if (sample_.prepared->callback) {
+      fold_calls(kind, triangle);
+    } else {
+      evaluator_.run(slots_, {.folded = triangle, .fold = kind});
+    }
+    const std::span<const double> last = triangle.last(linear_.size() + 1);
+    return kind == Fold::gram ? last.back()
+                              : std::inner_product(last.begin(), last.end(), last.begin(), 0.0);
+  }
+
+  [[nodiscard]] const Program& program() const { return program_; }
+
+ private:
+  static Program compile_basis(const PreparedModel& model, std::span<const std::size_t> linear) {
+    if (model.callback) return {};
+    Outputs outputs;
+    for (const std::size_t i : linear) outputs.folded.push_back(model.folded[i]);
+    outputs.folded.push_back(model.folded.back());
+    Graph graph = model.graph;
+    return compile(graph, outputs);
+  }
+
+  // Each column is the change that one parameter makes from where all of them are nearest to zero,
+  // so that the other terms do not drown it.
+  void fold_calls(Fold kind, std::span<double> triangle) {
+    const std::size_t rows = sample_.rows.count;
+    table_.resize(rows * (linear_.size() + 2));
+    const auto column = [&](std::size_t k) { return std::span(table_).subspan(k * rows, rows); };
+    std::vector<double> low = slots_;
+    for (const std::size_t i : linear_)
+      low[i] = std::clamp(0.0, sample_.lower[i], sample_.upper[i]);
+    const std::span<double> base = column(linear_.size());
+    const std::span<double> residuals = column(linear_.size() + 1);
+    call_model(sample_, low, base);
+    for (std::size_t row = 0; row < rows; ++row)
+      residuals[row] = (base[row] - sample_.response()[row]) * precision_at(sample_, row);
+    for (std::size_t k = 0; k < linear_.size(); ++k) {
+      const std::size_t i = linear_[k];
+      const double from = low[i];
+      const double reach = std::max({1.0, std::abs(from), std::abs(base[0])});
+      low[i] = std::clamp(from + (from < sample_.upper[i] ? reach : -reach), sample_.lower[i],
+                          sample_.upper[i]);
+      call_model(sample_, low, column(k));
+      for (std::size_t row = 0; row < rows; ++row) {
+        double& slope = column(k)[row];
+        slope = (slope - base[row]) / (low[i] - from) * precision_at(sample_, row);
+        residuals[row] += slope * (slots_[i] - from);
+      }
+      low[i] = from;
+    }
+    std::ranges::copy(residuals, base.begin());
+    fold_stored(kind, table_.data(), rows, linear_.size() + 1, 1, rows, triangle);
+  }
+
+  const FitProblem& sample_;
+  std::span<const std::size_t> linear_;
+  std::vector<double> slots_;
+  Program program_;
+  Evaluator evaluator_;
+  std::vector<double> table_;
+};
+
+Trials::Trials(const FitProblem& sample)
+    : sample_(sample),
+      linear_(marked(sample.prepared->linear)),
+      residuals_(make_residuals(sample)),
+      basis_(std::make_unique<Basis>(sample, linear_)),
+      misfit_(sample),
+      model_(linear_.size()),
+      penalty_(linear_.size()),
+      step_(linear_.size()),
+      projection_work_(1000 + work_of(sample, basis_->program(), linear_.size())),
+      descent_work_(work_of(sample, sample.prepared->linearization, sample.lower.size())) {}
+
+Trials::~Trials() = default;
+
+// Leaves the step in `step_`, and returns its weakest pivot. A parameter that would cross a bound
+// is stopped there, and the rest are solved for again.
+double Trials::step_linear(std::span<const double> point, std::span<const char> held) {
+  for (std::size_t k = 0; k < linear_.size(); ++k)
+    penalty_[k] = !held.empty() && held[linear_[k]] != 0 ? -1 : 0;
+  const double weakest = model_.solve(penalty_, step_);
+  for (bool again = true; again;) {
+    again = false;
+    for (std::size_t k = 0; k < linear_.size(); ++k) {
+      if (penalty_[k] < 0) continue;
+      const std::size_t i = linear_[k];
+      const double allowed =
+          std::clamp(step_[k], sample_.lower[i] - point[i], sample_.upper[i] - point[i]);
+      if (allowed == 0 && step_[k] != 0) {
+        penalty_[k] = -1;
+        again = true;
+      }
+      step_[k] = allowed;
+    }
+    if (again) model_.solve(penalty_, step_);
+  }
+  return weakest;
+}
+
+void Trials::project(Candidate& candidate, std::span<const char> held) {
+  constexpr int most_solves = 4;
+  std::vector<double>& point = candidate.point;
+  Fold kind = Fold::gram;
+  for (int solves = 1; solves <= most_solves; ++solves) {
+    work_ += projection_work_;
+    const double before = model_.evaluate(*basis_, point, kind);
+    candidate.cost = std::isnan(before) ? infinity : before;
+    if (std::isnan(before)) return;
+    if (step_linear(point, held) < 1e-10 && std::exchange(kind, Fold::qr) == Fold::gram) continue;
+    const double cost = before - model_.decrease(step_);
+    if (!std::isfinite(cost)) return;
+    candidate.cost = std::max(cost, 1e-12 * before);
+    bool stopped = false;
+    for (std::size_t k = 0; k < linear_.size(); ++k) {
+      const std::size_t i = linear_[k];
+      if (penalty_[k] < 0 || step_[k] == 0) continue;
+      stopped |= step_[k] == sample_.lower[i] - point[i] || step_[k] == sample_.upper[i] - point[i];
+      point[i] = std::clamp(point[i] + step_[k], sample_.lower[i], sample_.upper[i]);
+    }
+    // A solve from far away is accurate only relative to that distance.
+    if (!stopped && cost >= 1e-5 * before) return;
+  }
+}
+
+void Trials::descend(Candidate& candidate, std::span<const char> held, std::size_t iterations,
+                     double tolerance) {
+  const squares::Problem problem = sample_.with(*residuals_);
+  const squares::Settings settings = {
+      .tolerance = tolerance, .max_iterations = iterations, .projecting = !linear_.empty()};
+  squares::Site site(problem, candidate.point);
+  squares::Descent(site, settings).run(Fold::gram, 1e-3, held);
+  work_ += descent_work_ * static_cast<double>(site.evaluations);
+  candidate = {std::move(site.point), std::isnan(site.cost) ? infinity : site.cost};
+}
+
+bool Trials::is_safe(std::span<const double> point) {
+  squares::LinearModel model(point.size());
+  bool safe = std::isfinite(model.evaluate(*residuals_, point, Fold::gram));
+  for (int i = 0; i < model.size(); ++i) safe = safe && model.diagonal(i) < 1e295;
+  return safe;
+}
+
+bool Trials::is_determined(std::span<const double> point) {
+  squares::LinearModel model(point.size());
+  std::vector<double> step(point.size());
+  return std::isfinite(model.evaluate(*residuals_, point, Fold::gram)) &&
+         model.solve(std::vector<double>(point.size()), step) > 1e-9;
+}
+
+std::vector<double> Trials::significance(std::span<const double> point,
+                                         std::span<const Term> terms) {
+  const std::size_t size = point.size();
+  squares::LinearModel model(size);
+  const double cost = model.evaluate(*residuals_, point, Fold::qr);
+  std::vector<double> scores(terms.size());
+  if (std::isnan(cost)) return scores;
+  std::vector<char> dead(size);
+  for (std::size_t i = 0; i < size; ++i) dead[i] = model.diagonal(static_cast<int>(i)) > 0 ? 0 : 1;
+  const squares::Determination found = model.determine(dead);
+  for (std::size_t t = 0; t < terms.size(); ++t) {
+    if (terms[t].linear.empty()) scores[t] = infinity;
+    for (const std::size_t i : terms[t].linear) {
+      double variance = 0;
+      for (std::size_t k = 0; k < found.rank; ++k)
+        variance += std::pow(found.whitening[k * size + i], 2);
+      variance *= cost / static_cast<double>(sample_.rows.count);
+      if (found.determines_parameter(i))
+        scores[t] = std::max(scores[t], std::abs(point[i]) / std::sqrt(variance));
+    }
+  }
+  return scores;
+}
+
+std::vector<double> Trials::residuals(std::span<const double> point) {
+  std::vector<double> values(sample_.rows.count);
+  misfit_.write(point, 0, values);
+  return values;
+}
+
+bool Trials::is_exact(double cost) const {
+  return cost <= std::max(1e-18 * sample_.data_spread, 1e-28 * sample_.data_squared);
+}
+
+bool Trials::is_lower(double cost, double other, double fraction) const {
+  const double rounding = 1e-28 * sample_.data_squared;
+  return cost * (1 + fraction) + 2 * std::sqrt(cost) * std::sqrt(rounding) + rounding < other;
+}
+
+}  // namespace talweg::start

@@ -1,0 +1,165 @@
+// One thread's work on a block of rows, dense or sparse: scores, slopes, and the sums made of them.
+#include "train/cost/sweep.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace talweg::training {
+
+PaddedScaling::PaddedScaling(const Scaling& scaling)
+    : width(scaling.scale.size()),
+      stride((width / row_padding + 1) * row_padding),
+      centre(stride),
+      inverse(stride),
+      centred(std::ranges::any_of(scaling.centre, [](double value) { return value != 0; })) {
+  for (std::size_t j = 0; j < stride; ++j) {
+    centre.data()[j] = j < width ? scaling.centre[j] : -1;
+    inverse.data()[j] = j < width ? 1 / scaling.scale[j] : static_cast<double>(j == width);
+  }
+}
+
+Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
+    : scaling_(scaling),
+      sparse_(sparse),
+      lead_(sparse ? longest_lead
+                   : std::clamp<std::size_t>(4096 / scaling.stride, 1, longest_lead)),
+      memory_(sparse ? 0 : block_rows * scaling.stride),
+      block_{memory_.data(), 0, scaling.width, scaling.stride} {
+  std::ranges::fill(rows_.weight, 1);
+  if (!sparse) std::fill_n(block_.values, block_rows * block_.stride, 0.0);
+}
+
+void Sweep::take(const Page& page, std::size_t first, std::size_t count,
+                 std::span<const std::size_t> order) {
+  block_.rows = count;
+  std::size_t chosen[most_seen];
+  if (order.empty()) {
+    std::copy_n(page.y + first, count, rows_.y);
+    if (page.weights != nullptr) std::copy_n(page.weights + first, count, rows_.weight);
+    std::iota(chosen, chosen + seen(), first);
+  } else {
+    take_responses(page, order.subspan(first), chosen);
+  }
+  weight_ = page.weights != nullptr ? std::reduce(rows_.weight, rows_.weight + count)
+                                    : static_cast<double>(count);
+  if (sparse_) return take_sparse(page, chosen, order.empty());
+  for (std::size_t k = 0; k < seen(); ++k) sources_[k] = page.values + chosen[k] * page.width;
+  kernels_.standardise(block_, sources_, sources_ + lead_, scaling_.centre.data(),
+                       scaling_.inverse.data());
+}
+
+void Sweep::take_responses(const Page& page, std::span<const std::size_t> order,
+                           std::size_t* chosen) {
+  const std::size_t last = order.size() - 1;
+  for (std::size_t k = 0; k < seen(); ++k) chosen[k] = order[std::min(k, last)];
+  for (std::size_t k = 0; k < count(); ++k) {
+    const std::size_t later = order[std::min(k + block_rows, last)];
+    __builtin_prefetch(page.y + later);
+    if (sparse_) __builtin_prefetch(page.starts + later);
+    rows_.y[k] = page.y[chosen[k]];
+    if (page.weights != nullptr) rows_.weight[k] = page.weights[chosen[k]];
+  }
+}
+
+void Sweep::take_sparse(const Page& page, const std::size_t* chosen, bool in_turn) {
+  for (std::size_t row = 0; row < count(); ++row)
+    starts_[row + 1] = starts_[row] + page.start(chosen[row] + 1) - page.start(chosen[row]);
+  const std::size_t entries = starts_[count()];
+  values_.resize(std::max(values_.size(), entries));
+  const double* raw = page.values + page.start(chosen[0]);
+  indices_ = page.indices + page.start(chosen[0]);
+  if (!in_turn) {
+    gathered_indices_.resize(values_.size());
+    for (std::size_t row = 0; row < count(); ++row) {
+      for (std::size_t k = page.start(chosen[row + lead_]); k < page.start(chosen[row + lead_] + 1);
+           k += 8) {
+        __builtin_prefetch(page.values + k);
+        __builtin_prefetch(page.indices + k);
+      }
+      const std::size_t first = page.start(chosen[row]);
+      const std::size_t length = starts_[row + 1] - starts_[row];
+      std::copy_n(page.values + first, length, values_.data() + starts_[row]);
+      std::copy_n(page.indices + first, length, gathered_indices_.data() + starts_[row]);
+    }
+    raw = values_.data();
+    indices_ = gathered_indices_.data();
+  }
+  double* values = values_.data();
+  if (scaling_.centred) {
+    for (std::size_t k = 0; k < entries; ++k)
+      values[k] = raw[k] - scaling_.centre.data()[indices_[k]];
+    raw = values;
+  }
+#pragma GCC unroll 4
+  for (std::size_t k = 0; k < entries; ++k)
+    values[k] = raw[k] * scaling_.inverse.data()[indices_[k]];
+}
+
+void Sweep::project(std::span<const double> point) {
+  if (!sparse_) {
+    kernels_.project(block_, point.data(), rows_.score, sources_ + count() + lead_);
+    return;
+  }
+  for (std::size_t row = 0; row < count(); ++row) {
+    double score = 0;
+    for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k)
+      score += values_[k] * point[indices_[k]];
+    rows_.score[row] = score;
+  }
+}
+
+void Sweep::charge(const LossShape& loss, std::span<const double> point, Charges* totals) {
+  project(point);
+  kernels_.charge(loss, point.back(), count(), rows_, totals);
+}
+
+void Sweep::add_rows(const double* factors, std::span<double> out, bool squared) const {
+  if (!sparse_) {
+    kernels_.add_rows(block_, factors, squared, out.data());
+    return;
+  }
+  const auto scatter = [&](auto entry) {
+    for (std::size_t row = 0; row < count(); ++row) {
+      const double factor = factors[row];
+      for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k)
+        out[indices_[k]] += factor * entry(values_[k]);
+      out.back() += factor;
+    }
+  };
+  squared ? scatter([](double value) { return value * value; }) : scatter(std::identity());
+}
+
+void Sweep::add_gram(double* gram) {
+  if (!sparse_) {
+    kernels_.weigh(block_, rows_.curvature);
+    kernels_.add_gram(block_, gram, sources_[count() + lead_ - 1]);
+    return;
+  }
+  for (std::size_t row = 0; row < count(); ++row) {
+    for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) {
+      const double factor = rows_.curvature[row] * values_[k];
+      double* line = gram + indices_[k] * block_.stride;
+      for (std::size_t m = starts_[row]; m <= k; ++m) line[indices_[m]] += factor * values_[m];
+    }
+  }
+  add_rows(rows_.curvature, {gram + block_.width * block_.stride, block_.width + 1});
+}
+
+const double* Sweep::weighted_rows() {
+  if (sparse_) {
+    const std::size_t size = block_rows * block_.stride;
+    memory_ = AlignedDoubles(size);
+    block_.values = memory_.data();
+    std::fill_n(block_.values, size, 0.0);
+    for (std::size_t row = 0; row < count(); ++row) {
+      double* z = block_.values + row * block_.stride;
+      for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) z[indices_[k]] = values_[k];
+      z[block_.width] = 1;
+    }
+  }
+  kernels_.weigh(block_, rows_.curvature);
+  return block_.values;
+}
+
+}  // namespace talweg::training

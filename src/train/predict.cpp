@@ -1,0 +1,166 @@
+// Applying a trained model to new rows.
+#include "train/predict.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/text.hpp"
+#include "io/columns.hpp"
+#include "io/csv_writer.hpp"
+#include "io/libsvm.hpp"
+#include "io/row_source.hpp"
+#include "train/rows/dataset.hpp"
+
+namespace talweg {
+namespace training {
+namespace {
+
+constexpr std::size_t numbers_per_prediction = std::size_t{1} << 15;
+
+using Take = std::function<void(std::span<const double>)>;
+
+double mean_for(TrainLoss loss, double score) {
+  if (loss == TrainLoss::logistic) return 1 / (1 + std::exp(-score));
+  return loss == TrainLoss::poisson ? std::exp(score) : score;
+}
+
+// Where each feature is in a table: by name, or by position if the table has no names.
+std::vector<std::size_t> find_features(const TrainedModel& model, const Data& data) {
+  std::unordered_map<std::string_view, std::size_t> named;
+  for (std::size_t index = 0; index < data.columns.size(); ++index)
+    named.emplace(data.columns[index].name, index);
+  const bool headless = named.size() == 1 && named.contains("");
+  std::vector<std::size_t> places(model.coefficients.size());
+  std::iota(places.begin(), places.end(), 0);
+  if (headless && !model.columns.empty() && data.columns.size() == model.file_columns) {
+    for (std::size_t j = 0; j < places.size(); ++j) places[j] = model.columns[j] - 1;
+  } else if (headless && data.columns.size() != places.size()) {
+    fail("{}it has {} and no header, but the model has {}", place_of(data),
+         count_of(data.columns.size(), "column"), count_of(places.size(), "feature"));
+  }
+  for (std::size_t j = 0; j < places.size() && !headless; ++j) {
+    const std::string& name = model.features[j];
+    const auto exact = named.find(name);
+    const ColumnIndex place = exact != named.end() ? exact->second : column_named(data, name, true);
+    if (!place ||
+        (exact == named.end() && std::ranges::count(model.features, data.columns[*place].name) > 0))
+      fail("{}the model needs a column '{}': {}", place_of(data), name,
+           describe_columns(data, name));
+    places[j] = *place;
+  }
+  return places;
+}
+
+void predict_table(const TrainedModel& model, io::RowSource& source, const Take& take) {
+  const std::vector<std::size_t> places = find_features(model, source.description());
+  std::vector<double> cells(std::max(numbers_per_prediction, source.width()));
+  std::vector<double> picked;
+  while (const std::size_t rows = source.next(cells)) {
+    const Data data = source.description();
+    for (const std::size_t place : places) {
+      if (!holds_flags(data.columns[place])) require_numbers(data, place);
+    }
+    const auto cell = [&](std::size_t row, std::size_t column) {
+      return cells[row * source.width() + column];
+    };
+    pick_features(data, places, rows, cell, picked);
+    take(model.predict({picked, places.size()}));
+  }
+}
+
+// An index that training never saw has the coefficient zero.
+void predict_libsvm(const TrainedModel& model, io::Input input, const Take& take) {
+  std::vector<double> by_index;
+  for (std::size_t j = 0; j < model.features.size(); ++j) {
+    const std::string_view name = model.features[j];
+    const double index = name.starts_with('x') ? to_number(name.substr(1)).value_or(-1) : -1;
+    if (!(index >= 0 && index <= io::highest_libsvm_index)) {
+      fail("{} is a LIBSVM file, whose features have only numbers, but the model needs '{}'",
+           input.name(), name);
+    }
+    by_index.resize(std::max(by_index.size(), static_cast<std::size_t>(index) + 1));
+    by_index[static_cast<std::size_t>(index)] = model.coefficients[j];
+  }
+  io::LibsvmReader reader(std::move(input));
+  for (io::SparseRows rows; reader.next(rows, numbers_per_prediction);) {
+    const Page page{rows.labels.size(), 0, rows.values.data(), rows.starts.data(),
+                    rows.indices.data()};
+    for (std::size_t row = 0; row < page.rows; ++row) {
+      double score = model.intercept;
+      page.for_entries(row, [&](std::size_t index, double value) {
+        score += index < by_index.size() ? by_index[index] * value : 0;
+      });
+      rows.labels[row] = mean_for(model.loss, score);
+    }
+    take(rows.labels);
+  }
+}
+
+}  // namespace
+
+void predict_blocks(const TrainedModel& model, const std::string& path, const ReadOptions& reading,
+                    const Take& take) {
+  if (model.coefficients.empty() || model.features.size() != model.coefficients.size())
+    fail("the model needs a name for each of at least one coefficient");
+  const Take take_unless_stopped = [&](std::span<const double> predictions) {
+    if (interrupted()) fail("interrupted before every row was predicted");
+    take(predictions);
+  };
+  io::Input input(path);
+  if (io::is_libsvm(input)) return predict_libsvm(model, std::move(input), take_unless_stopped);
+  predict_table(model, *io::open_rows(std::move(input), reading, io::EmptyRows::keep),
+                take_unless_stopped);
+}
+
+const std::string& class_for(const TrainedModel& model, double probability) {
+  return model.classes.at(probability > 0.5 ? 1 : 0);
+}
+
+}  // namespace training
+
+std::vector<double> TrainedModel::scores(const Features& x) const {
+  const training::Page page = training::page_of(x);
+  if (page.width != coefficients.size())
+    fail("the model has {}, but the rows have {}", count_of(coefficients.size(), "feature"),
+         page.width);
+  std::vector<double> scores(page.rows);
+  for (std::size_t row = 0; row < page.rows; ++row) {
+    double sum = 0;
+    page.for_entries(row, [&](std::size_t j, double value) { sum += coefficients[j] * value; });
+    scores[row] = sum + intercept;
+  }
+  return scores;
+}
+
+std::vector<double> TrainedModel::predict(const Features& x) const {
+  std::vector<double> means = scores(x);
+  for (double& value : means) value = training::mean_for(loss, value);
+  return means;
+}
+
+void predict_file(const TrainedModel& model, const std::string& path, const std::string& out,
+                  const ReadOptions& reading) {
+  const bool classifies = model.loss == TrainLoss::logistic;
+  OutputFile file(out);
+  io::CsvWriter writer(file);
+  writer.header(classifies ? std::vector<std::string>{"probability", "class"}
+                           : std::vector<std::string>{"prediction"});
+  training::predict_blocks(model, path, reading, [&](std::span<const double> predictions) {
+    for (const double value : predictions) {
+      writer.number(value);
+      if (classifies) {
+        const std::string& label = training::class_for(model, value);
+        const std::optional<double> number = std::isnan(value) ? value : to_number(label);
+        number ? writer.number(*number) : writer.text(label);
+      }
+      writer.end_row();
+    }
+  });
+  writer.commit();
+}
+
+}  // namespace talweg

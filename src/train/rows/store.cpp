@@ -1,0 +1,258 @@
+// The training rows, in pages: in the caller's arrays, in memory, or in a temporary file.
+#include "train/rows/store.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <limits>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/random.hpp"
+
+namespace talweg::training {
+namespace {
+
+// Small enough that a window of them mixes a sorted file well, and large enough to read quickly.
+constexpr std::size_t numbers_per_page = std::size_t{1} << 14;
+constexpr std::size_t bytes_per_write = std::size_t{1} << 21;
+
+[[noreturn]] void refuse_temporary_file() {
+  fail(
+      "cannot keep the rows in a temporary file: {}; set TMPDIR to a folder with room, or raise "
+      "--memory",
+      std::strerror(errno));
+}
+
+// It has no name, so it goes when the program does.
+std::FILE* open_temporary_file() {
+  std::error_code missing;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(missing);
+  errno = missing.value();
+  std::string path = (folder / "talweg-XXXXXX").string();
+  const int descriptor = missing ? -1 : mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) refuse_temporary_file();
+  unlink(path.c_str());
+  return fdopen(descriptor, "w+");
+}
+
+}  // namespace
+
+void RowBuffer::reset(bool sparse) {
+  values.clear();
+  indices.clear();
+  y.clear();
+  weights.clear();
+  starts.assign(sparse ? 1 : 0, 0);
+}
+
+std::size_t RowBuffer::bytes() const {
+  return sizeof(double) * (values.size() + starts.size() + y.size() + weights.size()) +
+         sizeof(std::int32_t) * indices.size();
+}
+
+Page RowBuffer::view(std::size_t width) const {
+  return {y.size(),
+          width,
+          values.data(),
+          starts.empty() ? nullptr : starts.data(),
+          indices.data(),
+          y.data(),
+          weights.empty() ? nullptr : weights.data()};
+}
+
+Store::Store(const Page& rows)
+    : width_(rows.width),
+      sparse_(rows.sparse()),
+      weighted_(rows.weights != nullptr),
+      rows_(rows.rows),
+      entries_(rows.entries()),
+      resident_(rows) {
+  cut_into_pages(rows);
+}
+
+Store::Store(std::size_t width, bool sparse, bool weighted, std::size_t memory)
+    : width_(width), sparse_(sparse), weighted_(weighted), memory_(memory) {
+  // Room that is never written costs nothing, whereas growing needs the old and the new at once.
+  constexpr std::size_t most_reserved = std::size_t{64} << 20;
+  owned_.reset(sparse);
+  owned_.values.reserve(std::min(memory, most_reserved) / sizeof(double) + width);
+}
+
+void Store::add(const Page& from, std::size_t row) {
+  const std::size_t before = owned_.values.size();
+  if (from.sparse() == sparse_) {
+    const std::size_t first = from.start(row);
+    const std::size_t end = from.start(row + 1);
+    owned_.values.insert(owned_.values.end(), from.values + first, from.values + end);
+    if (sparse_)
+      owned_.indices.insert(owned_.indices.end(), from.indices + first, from.indices + end);
+  } else {
+    owned_.values.resize(before + width_);
+    from.for_entries(
+        row, [&](std::size_t column, double value) { owned_.values[before + column] = value; });
+  }
+  end_row(from, row, before);
+}
+
+void Store::end_row(const Page& from, std::size_t row, std::size_t before) {
+  if (sparse_) owned_.starts.push_back(static_cast<std::int64_t>(owned_.values.size()));
+  owned_.y.push_back(from.y[row]);
+  if (weighted_) owned_.weights.push_back(from.weights[row]);
+  ++rows_;
+  entries_ += owned_.values.size() - before;
+  if (owned_.bytes() > (on_disk() ? bytes_per_write : memory_)) spill();
+}
+
+void Store::finish(std::size_t width, std::int32_t first_column) {
+  width_ = width;
+  first_column_ = first_column;
+  if (on_disk()) {
+    spill();
+    owned_ = {};
+    if (std::fflush(file_.get()) != 0) refuse_temporary_file();
+    return;
+  }
+  for (std::int32_t& index : owned_.indices) index -= first_column;
+  resident_ = owned_.view(width);
+  cut_into_pages(resident_);
+}
+
+Store Store::with_columns(std::span<const std::size_t> columns) const {
+  Store narrow(columns.size(), sparse_, weighted_,
+               on_disk() ? memory_ : std::numeric_limits<std::size_t>::max());
+  std::vector<std::int32_t> places(sparse_ ? width_ : 0, -1);
+  for (std::size_t k = 0; k < columns.size() && sparse_; ++k)
+    places[columns[k]] = static_cast<std::int32_t>(k);
+  RowBuffer buffer;
+  RowBuffer& to = narrow.owned_;
+  for (const std::size_t number : pages()) {
+    const Page page = load(number, buffer);
+    for (std::size_t row = 0; row < page.rows; ++row) {
+      const std::size_t before = to.values.size();
+      if (sparse_) {
+        page.for_entries(row, [&](std::size_t j, double value) {
+          if (places[j] < 0) return;
+          to.values.push_back(value);
+          to.indices.push_back(places[j]);
+        });
+      } else {
+        for (const std::size_t j : columns) to.values.push_back(page.values[row * width_ + j]);
+      }
+      narrow.end_row(page, row, before);
+    }
+  }
+  narrow.finish(columns.size());
+  return narrow;
+}
+
+void Store::cut_into_pages(const Page& rows) {
+  if (rows.rows == 0) return;
+  const std::size_t most =
+      std::max<std::size_t>(numbers_per_page / (rows.entries() / rows.rows + 1), 1);
+  const std::size_t count = (rows.rows + most - 1) / most;
+  for (std::size_t page = 0; page < count; ++page) {
+    const std::size_t first = page * rows.rows / count;
+    const std::size_t end = (page + 1) * rows.rows / count;
+    extents_.push_back({end - first, rows.start(end) - rows.start(first), first});
+  }
+}
+
+void Store::spill() {
+  const bool first_time = !on_disk();
+  if (first_time) file_.reset(open_temporary_file());
+  const auto write = [&](const auto* numbers, std::size_t count) {
+    if (count > 0 && std::fwrite(numbers, sizeof(*numbers), count, file_.get()) != count)
+      refuse_temporary_file();
+    written_ += count * sizeof(*numbers);
+  };
+  const Page rows = owned_.view(width_);
+  const std::size_t known = extents_.size();
+  cut_into_pages(rows);
+  for (Extent& extent : std::span(extents_).subspan(known)) {
+    const Page page = rows.slice(extent.position, extent.rows);
+    extent.position = written_;
+    write(page.values + page.start(0), extent.entries);
+    write(page.y, page.rows);
+    if (weighted_) write(page.weights, page.rows);
+    if (sparse_) write(page.indices + page.start(0), extent.entries);
+    if (sparse_) write(page.starts + 1, page.rows);
+  }
+  if (first_time) owned_ = {};
+  owned_.reset(sparse_);
+}
+
+Pages Store::pages() const {
+  Pages all(extents_.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+std::size_t Store::rows_in(std::span<const std::size_t> pages) const {
+  std::size_t rows = 0;
+  for (const std::size_t page : pages) rows += extents_[page].rows;
+  return rows;
+}
+
+Page Store::load(std::size_t page, RowBuffer& buffer) const {
+  if (on_disk()) return load({&page, 1}, buffer);
+  return resident_.slice(extents_[page].position, extents_[page].rows);
+}
+
+Page Store::load(std::span<const std::size_t> pages, RowBuffer& buffer) const {
+  if (!on_disk()) return resident_;
+  const auto resize = [](auto& numbers, std::size_t count) {
+    if (count > numbers.capacity()) {
+      std::decay_t<decltype(numbers)>().swap(numbers);
+      numbers.reserve(count + count / 8);
+    }
+    numbers.resize(count);
+  };
+  std::size_t entries = 0;
+  std::size_t rows = rows_in(pages);
+  for (const std::size_t page : pages) entries += extents_[page].entries;
+  resize(buffer.values, entries);
+  resize(buffer.y, rows);
+  resize(buffer.weights, weighted_ ? rows : 0);
+  resize(buffer.indices, sparse_ ? entries : 0);
+  resize(buffer.starts, sparse_ ? rows + 1 : 0);
+  entries = rows = 0;
+  for (const std::size_t page : pages) {
+    const Extent& extent = extents_[page];
+    auto position = static_cast<off_t>(extent.position);
+    const auto read = [&](auto* numbers, std::size_t count) {
+      const auto bytes = static_cast<ssize_t>(count * sizeof(*numbers));
+      if (pread(fileno(file_.get()), numbers, bytes, position) != bytes) refuse_temporary_file();
+      position += bytes;
+    };
+    read(buffer.values.data() + entries, extent.entries);
+    read(buffer.y.data() + rows, extent.rows);
+    if (weighted_) read(buffer.weights.data() + rows, extent.rows);
+    if (sparse_) {
+      read(buffer.indices.data() + entries, extent.entries);
+      const auto ends = std::span(buffer.starts).subspan(rows + 1, extent.rows);
+      read(ends.data(), extent.rows);
+      const auto shift = static_cast<std::int64_t>(entries + extent.entries) - ends.back();
+      for (std::int64_t& end : ends) end += shift;
+    }
+    entries += extent.entries;
+    rows += extent.rows;
+  }
+  for (std::int32_t& index : buffer.indices) index -= first_column_;
+  return buffer.view(width_);
+}
+
+Pages thinned(const Pages& pages, std::size_t factor) {
+  Random random(pages.size());
+  Pages sample;
+  for (std::size_t first = 0; first < pages.size(); first += factor) {
+    sample.push_back(pages[first + random.below(std::min(factor, pages.size() - first))]);
+  }
+  return sample;
+}
+
+}  // namespace talweg::training

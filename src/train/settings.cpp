@@ -1,0 +1,128 @@
+// Checking the options of training, and the response against the loss.
+#include "train/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "core/threads.hpp"
+#include "solve/methods/update_rule.hpp"
+
+namespace talweg {
+namespace {
+
+constexpr std::array<std::string_view, 4> train_loss_names = {"squares", "huber", "logistic",
+                                                              "poisson"};
+constexpr std::array<std::string_view, 6> schedule_names = {"auto",         "constant", "inverse",
+                                                            "inverse-sqrt", "cosine",   "adaptive"};
+
+std::size_t place_among(std::span<const std::string_view> names, std::string_view name,
+                        std::string_view kind) {
+  std::string wanted = lower_case(name);
+  std::ranges::replace(wanted, '_', '-');
+  const auto found = std::ranges::find(names, wanted);
+  if (found != names.end()) return found - names.begin();
+  const std::vector<std::string> known(names.begin(), names.end());
+  fail("train has no {} '{}': it has {}{}", kind, name, list_in_words(known),
+       suggestion(name, known));
+}
+
+void check_minibatch_options(const TrainOptions& options) {
+  if (options.step && !(*options.step > 0 && std::isfinite(*options.step)))
+    fail("the step must be above 0, but is {}", *options.step);
+  if (options.batch_size == 0U) fail("the batch size must be at least 1");
+  if (options.max_iter == 0U) fail("the limit on iterations must be at least 1");
+  if (options.epochs == 0U) fail("the number of epochs must be at least 1");
+  if (options.patience == 0U) fail("the patience must be at least 1 epoch");
+  if (options.momentum && !(*options.momentum >= 0 && *options.momentum < 1))
+    fail("the momentum must be from 0 to below 1, but is {}", *options.momentum);
+  if (options.method == Method::newton && training::asks_for_minibatches(options)) {
+    fail(
+        "newton takes no step, batch size, epochs, schedule or averaging; those are for sgd, "
+        "momentum, nesterov and adam");
+  }
+  if (options.method != Method::automatic && options.method != Method::newton &&
+      !has_update_rule(options.method)) {
+    fail("train has no method '{}': it has newton, sgd, momentum, nesterov, adam and gd",
+         to_string(options.method));
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(TrainLoss loss) {
+  return train_loss_names.at(static_cast<std::size_t>(loss));
+}
+
+TrainLoss train_loss_named(std::string_view name) {
+  return static_cast<TrainLoss>(
+      place_among(train_loss_names, name == "squared" ? "squares" : name, "loss"));
+}
+
+RateSchedule schedule_named(std::string_view name) {
+  return static_cast<RateSchedule>(place_among(schedule_names, name, "schedule"));
+}
+
+bool training::asks_for_minibatches(const TrainOptions& options) {
+  return options.step || options.batch_size || options.epochs || options.average ||
+         options.schedule != RateSchedule::automatic;
+}
+
+void training::check_options(const TrainOptions& options) {
+  const auto require_amount = [](double value, std::string_view name) {
+    if (!(value >= 0 && std::isfinite(value)))
+      fail("{} must be finite and not negative, but is {}", name, value);
+  };
+  require_amount(options.l1, "l1");
+  require_amount(options.l2, "l2");
+  require_amount(options.tolerance.value_or(0), "the tolerance");
+  if (options.loss_scale && options.loss != TrainLoss::huber)
+    fail("only the huber loss has a scale");
+  if (options.loss_scale && !(*options.loss_scale > 0 && std::isfinite(*options.loss_scale))) {
+    fail("the loss's scale must be above 0, but is {}", *options.loss_scale);
+  }
+  if (!(options.holdout >= 0 && options.holdout < 1))
+    fail("the held-out share must be from 0 to below 1, but is {}", options.holdout);
+  check_minibatch_options(options);
+  static_cast<void>(worker_count(options.threads));
+}
+
+training::LossShape training::loss_for(Dataset& data, const Survey& survey,
+                                       const TrainOptions& options) {
+  const bool text = !data.levels.empty();
+  LossShape loss{.kind = options.loss.value_or(text ? TrainLoss::logistic : TrainLoss::squares),
+                 .scale = options.loss_scale.value_or(1)};
+  data.model.loss = loss.kind;
+  if (text && loss.kind != TrainLoss::logistic) {
+    fail("{}{} holds text such as \"{}\", which only the logistic loss can predict", data.place,
+         data.response, data.levels[0]);
+  }
+  if (loss.kind == TrainLoss::poisson && survey.y_lowest < 0) {
+    fail("{}the poisson loss needs counts, but {} goes down to {}", data.place, data.response,
+         survey.y_lowest);
+  }
+  if (loss.kind == TrainLoss::poisson && survey.y_highest == 0)
+    fail("{}every count in {} is 0", data.place, data.response);
+  if (loss.kind != TrainLoss::logistic) return loss;
+  std::vector<std::string>& classes = data.model.classes;
+  for (const double label : survey.labels)
+    classes.push_back(text ? data.levels.at(static_cast<std::size_t>(label))
+                           : fmt::format("{}", label));
+  if (classes.size() == 1)
+    fail(
+        "{}the logistic loss needs two classes, but the training rows of {} have only one class, "
+        "{}{}",
+        data.place, data.response, classes[0], data.skipped > 0 ? "; " + why_skipped(data) : "");
+  if (classes.size() > 2) {
+    fail("{}the logistic loss needs two classes, but {} has {}{}", data.place, data.response,
+         classes.size() > 3 ? "more, such as " : "three: ", list_in_words(classes));
+  }
+  const bool swapped = text && classes[1] < classes[0];
+  if (swapped) std::swap(classes[0], classes[1]);
+  loss.positive = survey.labels[swapped ? 0 : 1];
+  return loss;
+}
+
+}  // namespace talweg

@@ -1,0 +1,168 @@
+// Training from end to end: gather the rows, survey them, run a method, and describe what it found.
+#include "talweg/train.hpp"
+
+#include <unordered_set>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "problem/binding/rows.hpp"
+#include "train/describe.hpp"
+#include "train/minibatch/stochastic.hpp"
+#include "train/newton/newton.hpp"
+#include "train/online.hpp"
+#include "train/rows/passes.hpp"
+#include "train/settings.hpp"
+
+namespace talweg {
+namespace training {
+namespace {
+
+TrainOptions settled(TrainOptions options) {
+  check_options(options);
+  if (options.method == Method::automatic)
+    options.method = asks_for_minibatches(options) ? Method::sgd : Method::newton;
+  return options;
+}
+
+void check_rows(const Dataset& data, const TrainOptions& options) {
+  if (data.rows.rows() == 0) {
+    fail("{}there are no rows to train on{}", data.place,
+         data.skipped > 0       ? ": " + why_skipped(data)
+         : data.rows.weighted() ? ": every weight is zero"
+                                : "");
+  }
+  if (data.held_out && data.held_out->rows() == 0)
+    fail("{}a share of {} holds out none of the {} rows", data.place, options.holdout,
+         data.rows.rows());
+  std::unordered_set<std::string_view> names;
+  for (const std::string& name : data.model.features) {
+    if (!data.rows.sparse() && !names.insert(name).second)
+      fail("{}two features are named '{}'", data.place, name);
+  }
+}
+
+// The loss would take any label that is not the second class for the first.
+void check_held_out_labels(const Dataset& data, const Survey& trained,
+                           const TrainOptions& options) {
+  Survey both = survey(*data.held_out, false, options.threads);
+  both.labels.insert(both.labels.end(), trained.labels.begin(), trained.labels.end());
+  std::ranges::sort(both.labels);
+  both.labels.erase(std::unique(both.labels.begin(), both.labels.end()), both.labels.end());
+  both.y_highest = trained.y_highest;
+  Dataset names{
+      .rows = Store(Page{}), .place = data.place, .response = data.response, .levels = data.levels};
+  static_cast<void>(loss_for(names, both, options));
+}
+
+Outcome run_method(Objective& objective, const TrainOptions& options, Monitor& monitor,
+                   std::vector<Dependence>& dependences) {
+  try {
+    dependences = find_dependences(objective);
+    if (objective.loss.kind == TrainLoss::huber && !options.loss_scale)
+      objective.loss.scale = estimate_huber_scale(objective);
+    monitor.use_loss(objective.loss);
+    if (options.method != Method::newton) return train_by_minibatches(objective, options, monitor);
+    NewtonSettings settings{.tolerance = options.tolerance, .monitor = &monitor};
+    settings.most_iterations = options.max_iter.value_or(settings.most_iterations);
+    return solve_exactly(objective, settings);
+  } catch (const Interrupted&) {
+    return {.status = Status::interrupted, .point = objective.null_point()};
+  }
+}
+
+TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOptions& options) {
+  if (!found.usable) fail("{}the numbers are too large to be summed", data.place);
+  Objective objective(data.rows, found, loss_for(data, found, options), options);
+  std::optional<Objective> held_out;
+  if (data.held_out) {
+    check_held_out_labels(data, found, options);
+    held_out.emplace(*data.held_out, found, objective.loss, options);
+  }
+  Monitor monitor(options, held_out ? &*held_out : nullptr, data.rows.rows());
+  std::vector<Dependence> dependences;
+  const Outcome outcome = run_method(objective, options, monitor, dependences);
+
+  TrainResult result;
+  result.method = to_string(options.method);
+  result.model = std::move(data.model);
+  result.response = data.response;
+  result.points = data.rows.rows();
+  result.holdout_points = data.held_out ? data.held_out->rows() : 0;
+  result.l1 = options.l1;
+  result.l2 = options.l2;
+  describe(objective, outcome, dependences, options, result);
+  for (const TrainStep& step : monitor.history) {
+    if (step.objective == outcome.at.value || options.method == Method::newton)
+      result.holdout_loss = step.holdout_loss;
+  }
+  result.history = std::move(monitor.history);
+  try {
+    if (options.remember) result.memory = memory_of(objective, outcome);
+  } catch (const Interrupted&) {
+    result.memory = {};  // The model itself is complete.
+  }
+  Rows counted;
+  counted.skipped = data.skipped;
+  if (const std::optional<Warning> warning = skipped_rows_warning(counted))
+    result.warnings.push_back(*warning);
+  return result;
+}
+
+TrainResult untrained(const TrainOptions& options) {
+  TrainResult result;
+  result.status = Status::interrupted;
+  result.message = "Interrupted while the rows were being read, so there is no model.";
+  result.method = to_string(options.method);
+  result.model.loss = options.loss.value_or(TrainLoss::squares);
+  return result;
+}
+
+// `gather(copy)` gives the rows. It is asked for a copy if, as they lie, some must be left out.
+template <class Gather>
+TrainResult train_on(const TrainOptions& given, Gather gather) {
+  const TrainOptions options = settled(given);
+  try {
+    for (const bool copy : {false, true}) {
+      Dataset data = gather(copy);
+      if (data.cut_short) break;
+      check_rows(data, options);
+      const Survey found = survey(data.rows, options.intercept, options.threads);
+      if (found.usable || !data.rows.borrowed()) return train_surveyed(data, found, options);
+    }
+  } catch (const Interrupted&) {
+    return untrained(options);
+  }
+  return untrained(options);
+}
+
+void refuse_array_options(const TrainOptions& options) {
+  if (!options.weights.empty() || !options.names.empty())
+    fail("weights and names are for arrays; for a table, name the column of weights");
+}
+
+}  // namespace
+}  // namespace training
+
+TrainResult train(const Features& x, std::span<const double> y, const TrainOptions& options) {
+  if (!options.y.empty() || !options.x.empty() || !options.ignore.empty() ||
+      !options.weights_column.empty()) {
+    fail("columns can be chosen from a table or a file, but not from arrays");
+  }
+  const training::Page rows = training::page_of(x, y, options.weights);
+  return training::train_on(options,
+                            [&](bool copy) { return training::gather(rows, options, copy); });
+}
+
+TrainResult train(const Data& data, const TrainOptions& options) {
+  training::refuse_array_options(options);
+  return training::train_on(options, [&](bool) { return training::gather(data, options); });
+}
+
+TrainResult train_file(const std::string& path, const TrainOptions& options,
+                       const ReadOptions& reading) {
+  training::refuse_array_options(options);
+  return training::train_on(options,
+                            [&](bool) { return training::gather(path, options, reading); });
+}
+
+}  // namespace talweg
