@@ -1,4 +1,4 @@
-// Bindings for `talweg.fit` and its result.
+// Bindings for `talweg.fit`.
 #include "fit.hpp"
 
 #include <algorithm>
@@ -83,34 +83,6 @@ nb::object fitted_rows(const FitCall& call, const FitResult& result) {
       without_gil([&] { return curve_table(call.model(), call.data(), call.options, result); }));
 }
 
-nb::dict outliers_by_row(const FitResult& result) {
-  nb::dict outliers;
-  for (const auto& [row, residual] : result.outliers) outliers[nb::int_(row)] = residual;
-  return outliers;
-}
-
-nb::dict constraints_by_text(const FitResult& result) {
-  nb::dict constraints;
-  for (const FitConstraint& constraint : result.constraints)
-    constraints[nb::cast(constraint.text)] = constraint.active;
-  return constraints;
-}
-
-nb::list profile_tuples(const FitResult& result) {
-  nb::list tuples;
-  for (const Profile& profile : result.profiles)
-    tuples.append(nb::make_tuple(profile.name, to_numpy(profile.values),
-                                 to_numpy(profile.objective), profile.threshold));
-  return tuples;
-}
-
-nb::tuple band_arrays(const FitResult& result, const Data& data, std::optional<double> level) {
-  const Bands bands = without_gil([&] { return result.bands(data, level); });
-  return nb::make_tuple(to_numpy(bands.value), to_numpy(bands.error), to_numpy(bands.lower),
-                        to_numpy(bands.upper), to_numpy(bands.prediction_lower),
-                        to_numpy(bands.prediction_upper));
-}
-
 const Bindings fit_bindings([](nb::module_& module) {
   nb::class_<FitCall>(module, "FitCall", collectable<FitCall>())
       .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(),
@@ -119,51 +91,6 @@ const Bindings fit_bindings([](nb::module_& module) {
       .def("run", &FitCall::run)
       .def("rows", fitted_rows);
   module.def("columns_taken", columns_taken);
-
-  nb::class_<FitResult, Result>(module, "FitResult")
-      .def_ro("model", &FitResult::model)
-      .def_ro("points", &FitResult::points)
-      .def_ro("degrees_of_freedom", &FitResult::degrees_of_freedom)
-      .def_ro("reduced_chi_square", &FitResult::reduced_chi_square)
-      .def_ro("r_squared", &FitResult::r_squared)
-      .def_ro("aic", &FitResult::aic)
-      .def_ro("bic", &FitResult::bic)
-      .def_prop_ro("predictors",
-                   [](const FitResult& result) {
-                     nb::list names;
-                     for (const BoundName& predictor : result.prepared->predictors)
-                       names.append(predictor.name);
-                     return names;
-                   })
-      .def_ro("scatter", &FitResult::scatter)
-      .def_ro("loss_scale", &FitResult::loss_scale)
-      .def_ro("level", &FitResult::level)
-      .def_ro("group", &FitResult::group)
-      .def_ro("groups", &FitResult::groups)
-      .def_prop_ro("outliers", outliers_by_row)
-      .def_prop_ro("constraints", constraints_by_text)
-      .def_prop_ro("profiles", profile_tuples)
-      .def_prop_ro("covariance",
-                   [](const FitResult& result) {
-                     return to_numpy(result.covariance,
-                                     {result.parameters.size(), result.parameters.size()});
-                   })
-      .def_prop_ro("text", [](const FitResult& result) { return to_text(result); })
-      .def_prop_ro("json", [](const FitResult& result) { return to_json(result); })
-      .def(
-          "bands",
-          [](const FitResult& result, nb::handle rows, std::optional<double> level) {
-            if (nb::isinstance<FitCall>(rows))
-              return band_arrays(result, nb::cast<const FitCall&>(rows).data(), level);
-            if (nb::isinstance<Curve>(rows))
-              return band_arrays(result, nb::cast<const Curve&>(rows).data(), level);
-            return band_arrays(result, Columns(rows).data(), level);
-          },
-          nb::arg(), nb::arg().none())
-      .def("predict_table", [](const FitResult& result, nb::handle table) {
-        const Columns columns(table);
-        return to_numpy(without_gil([&] { return result.predict(columns.data()); }));
-      });
 });
 
 }  // namespace

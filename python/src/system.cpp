@@ -12,8 +12,8 @@
 namespace talweg::python {
 namespace {
 
+using linalg::Jacobian;
 using sparse::In;
-using sparse::Jacobian;
 using sparse::Out;
 
 struct KnownSystem {

@@ -16,7 +16,7 @@ _HOMES = {
     "simulate": "_data",
     "Estimate": "_result",
     "Result": "_result",
-    "FitResult": "_fit",
+    "FitResult": "_fit_result",
     "fit": "_fit",
     "fit_together": "_groups",
     "MinimizeResult": "_minimize",

@@ -9,8 +9,8 @@ from talweg._data import read as read
 from talweg._data import simulate as simulate
 from talweg._derivatives import grad as grad
 from talweg._derivatives import hessian as hessian
-from talweg._fit import FitResult as FitResult
 from talweg._fit import fit as fit
+from talweg._fit_result import FitResult as FitResult
 from talweg._groups import fit_together as fit_together
 from talweg._minimize import Comparison as Comparison
 from talweg._minimize import MinimizeResult as MinimizeResult

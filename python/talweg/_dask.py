@@ -21,7 +21,7 @@ from talweg._batch import BatchResult, Maps, status_words
 from talweg._batch_job import RESPONSE, Job, Key, as_array, fits_into, predictors_of
 from talweg._core import InputError
 from talweg._data import doubles
-from talweg._fit import FitResult
+from talweg._fit_result import FitResult
 from talweg._model import Function, parameters_of
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from talweg._core import InputError
 from talweg._data import Column, Table, as_column, as_table, doubles, is_table, require_like_order
-from talweg._fit import FitResult, fit
+from talweg._fit import fit
+from talweg._fit_result import FitResult
 from talweg._model import Function
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._data import Doubles, as_table, doubles
-from talweg._fit import FitResult
+from talweg._fit_result import FitResult
 from talweg._result import Estimate, Field, estimates
 
 

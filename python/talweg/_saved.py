@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 import talweg._core as _core
-from talweg._fit import FitResult
+from talweg._fit_result import FitResult
 from talweg._paths import output_path
 from talweg._result import Result
 

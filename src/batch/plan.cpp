@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
+#include "fit/options.hpp"
 #include "fit/search/local.hpp"
 #include "fit/search/robust.hpp"
 #include "fit/search/scatter.hpp"

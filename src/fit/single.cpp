@@ -18,37 +18,6 @@
 namespace talweg {
 namespace {
 
-void check_method(const FitOptions& options) {
-  const std::string& method = options.method;
-  if (!uses_minibatches(options)) {
-    if (options.step || options.batch_size || options.epochs)
-      fail("a step, a batch size and epochs are for the methods sgd, momentum, nesterov and adam");
-    return;
-  }
-  if (method != "sgd" && method != "momentum" && method != "nesterov" && method != "adam")
-    fail("a fit has no method '{}'; use lm, sgd, momentum, nesterov, adam, or none", method);
-  if (!options.subject_to.empty() || !options.penalty.empty() || !options.share.empty())
-    fail("the method {} cannot be used with constraints, penalties or shared parameters", method);
-  if (is_robust(options.loss) && !options.loss_scale)
-    fail("with the method {}, the loss '{}' needs its scale", method, to_string(options.loss));
-}
-
-void check_rules(const FitOptions& options) {
-  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
-    fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
-  if (!uses_textbook_rules(options)) return;
-  for (const auto& [name, limit] :
-       {std::pair("gtol", options.gtol), {"xtol", options.xtol}, {"ftol", options.ftol}}) {
-    if (limit && !(*limit >= 0)) fail("{} must be 0 or more, but is {}", name, *limit);
-  }
-  if (options.tolerance) fail("gtol, xtol and ftol replace the tolerance; give one kind of rule");
-  if (uses_minibatches(options))
-    fail("the method {} stops by its epochs or the tolerance, not by gtol, xtol or ftol",
-         options.method);
-  if (!options.share.empty() && !(options.subject_to.empty() && options.penalty.empty()))
-    fail("gtol, xtol and ftol cannot stop a shared fit that has constraints or penalties");
-}
-
 // Empty if the curve came near the far rows.
 std::optional<FitResult> fit_problem(FitProblem& problem, const FarRows& far,
                                      const FitOptions& options) {
@@ -97,18 +66,6 @@ std::optional<FitResult> fit_problem(FitProblem& problem, const FarRows& far,
 }
 
 }  // namespace
-
-void check_options(const FitOptions& options) {
-  constexpr std::size_t fewest_resamples = 20;
-  constexpr std::size_t most_resamples = 10'000'000;
-  check_method(options);
-  check_rules(options);
-  check_level(options.level);
-  if (options.resamples < fewest_resamples || options.resamples > most_resamples) {
-    fail("the number of resamples must be from {} to {}, but is {}", fewest_resamples,
-         most_resamples, options.resamples);
-  }
-}
 
 FitResult fit_single(const Model& model, const Data& data, const FitOptions& options) {
   FitProblem problem = set_up(model, data, options);

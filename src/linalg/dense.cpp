@@ -6,7 +6,7 @@
 #include <Eigen/QR>
 #include <array>
 
-namespace talweg::descent {
+namespace talweg::linalg {
 namespace {
 
 // A matrix stored by rows is its own transpose stored by columns.
@@ -159,4 +159,4 @@ Matrix inverse_of(const Matrix& a) {
   return columns_as_rows(transpose_of(space.inverse).transpose());
 }
 
-}  // namespace talweg::descent
+}  // namespace talweg::linalg

@@ -5,7 +5,7 @@
 
 #include "linalg/vectors.hpp"
 
-namespace talweg::descent {
+namespace talweg::linalg {
 
 using Indices = std::vector<std::size_t>;
 
@@ -73,4 +73,4 @@ struct RowSpace {
 /// The inverse of a square matrix, or an empty matrix if it is singular.
 [[nodiscard]] Matrix inverse_of(const Matrix& a);
 
-}  // namespace talweg::descent
+}  // namespace talweg::linalg

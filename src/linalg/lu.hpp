@@ -4,7 +4,7 @@
 
 #include "linalg/dense.hpp"
 
-namespace talweg::descent {
+namespace talweg::linalg {
 
 class Lu {
  public:
@@ -46,4 +46,4 @@ class Lu {
   Indices swaps_;
 };
 
-}  // namespace talweg::descent
+}  // namespace talweg::linalg

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace talweg::peak_search {
+namespace talweg::linalg {
 
 class Skyline {
  public:
@@ -83,4 +83,4 @@ class Skyline {
   std::vector<double> factors_;
 };
 
-}  // namespace talweg::peak_search
+}  // namespace talweg::linalg

@@ -5,7 +5,7 @@
 
 #include "core/simd_target.hpp"
 
-namespace talweg::descent {
+namespace talweg::linalg {
 
 /// The steps s and changes of gradient y that L-BFGS remembers.
 struct Pairs {
@@ -38,4 +38,4 @@ struct VectorKernels {
 
 TALWEG_DECLARE_SIMD(VectorKernels, vector_kernels)
 
-}  // namespace talweg::descent
+}  // namespace talweg::linalg

@@ -11,7 +11,7 @@
 
 #include "linalg/vector_kernels.hpp"
 
-namespace talweg::descent {
+namespace talweg::linalg {
 
 using Vector = std::vector<double>;
 using In = std::span<const double>;
@@ -81,4 +81,4 @@ inline void zero_if_not_finite(Out values) {
   for (double& value : values) value = std::isfinite(value) ? value : 0;
 }
 
-}  // namespace talweg::descent
+}  // namespace talweg::linalg

@@ -78,7 +78,7 @@ Slope slope_by_differences(Problem& problem, std::vector<double> x, std::size_t 
     const double behind = problem.value(x);
     const double coarser = std::exchange(difference, (ahead - behind) / (centre + step - x[i]));
     const double before = std::exchange(extrapolated, difference + (difference - coarser) / 15);
-    const double rounding = 2 * descent::epsilon * (std::abs(ahead) + std::abs(behind)) / step;
+    const double rounding = 2 * linalg::epsilon * (std::abs(ahead) + std::abs(behind)) / step;
     const double error = std::abs(extrapolated - before) + rounding;
     // Steps far wider than a peak see nothing at all, and agree on that.
     const bool blind = best.value == 0 && std::abs(extrapolated) > 10 * error;
@@ -91,7 +91,7 @@ Slope slope_by_differences(Problem& problem, std::vector<double> x, std::size_t 
 }  // namespace
 
 bool Derivatives::converged() const {
-  return x.empty() || (std::isfinite(value) && descent::all_finite(gradient));
+  return x.empty() || (std::isfinite(value) && linalg::all_finite(gradient));
 }
 
 std::vector<double> gradient(const Function& function, const Values& at) {
@@ -123,7 +123,7 @@ Derivatives differentiate(const Function& function, const MinimizeOptions& optio
   found.gradient.assign(size, unknown);
   found.value = objective.gradient(found.x, found.gradient);
   if (!options.hessian) return found;
-  descent::Matrix second(size, size);
+  linalg::Matrix second(size, size);
   objective.hessian(found.x, second);
   found.hessian = std::move(second.values);
   return found;

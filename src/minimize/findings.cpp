@@ -8,14 +8,14 @@
 namespace talweg {
 namespace {
 
-using descent::Matrix;
-using descent::Vector;
+using linalg::Matrix;
+using linalg::Vector;
 
 constexpr std::size_t largest_hessian = 2000;
 
 // The inverse of the Hessian within the face; empty if it is not positive definite there.
 Matrix inverse_on(const descent::Face& face) {
-  const descent::Spectrum spectrum = spectrum_of(restricted(face.hessian, face.basis));
+  const linalg::Spectrum spectrum = spectrum_of(restricted(face.hessian, face.basis));
   const Matrix axes = product(spectrum.vectors, face.basis);
   Matrix inverse(face.basis.columns, face.basis.columns);
   for (std::size_t k = 0; k < axes.rows; ++k) {
@@ -60,8 +60,8 @@ void ObjectiveProblem::describe(descent::Outcome outcome, MinimizeResult& result
   if (defined) result.gradient = std::move(point.gradient);
   if (structure_.opaque) result.checked_hessian = std::move(outcome.hessian.values);
   if (!result.maximized) return;
-  descent::multiply(result.gradient, -1);
-  descent::multiply(result.checked_hessian, -1);
+  linalg::multiply(result.gradient, -1);
+  linalg::multiply(result.checked_hessian, -1);
 }
 
 void ObjectiveProblem::add_warnings(const descent::Outcome& outcome, MinimizeResult& result) const {
@@ -96,7 +96,7 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
   if (limits_.empty()) return;
   descent::Linearization at;
   at.update(task(), outcome.point.x);
-  const double typical = descent::largest(outcome.point.x);
+  const double typical = linalg::largest(outcome.point.x);
   for (std::size_t j = 0; j < limits_.size(); ++j) {
     const double value = at.values[j];
     const double multiplier =
@@ -104,7 +104,7 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
     const double gap =
         std::min(std::abs(value - limits_[j].lower), std::abs(value - limits_[j].upper));
     const double near =
-        1e-9 * at.size(j, outcome.point.x) + 1e-15 * typical * descent::largest(at.jacobian[j]);
+        1e-9 * at.size(j, outcome.point.x) + 1e-15 * typical * linalg::largest(at.jacobian[j]);
     result.constraints.push_back({.text = constraint_texts_[j],
                                   .value = value,
                                   .multiplier = -sign() * multiplier + 0.0,
@@ -156,8 +156,8 @@ void ObjectiveProblem::add_curvature(const descent::Outcome& outcome, MinimizeRe
   result.hessian =
       limits_.empty() ? face.hessian.values : lagrangian_hessian(whole, point.x, {}).values;
   result.inverse_hessian = inverse.values;
-  descent::multiply(result.hessian, sign());
-  descent::multiply(result.inverse_hessian, sign());
+  linalg::multiply(result.hessian, sign());
+  linalg::multiply(result.inverse_hessian, sign());
 }
 
 // The inverse Hessian of a negative log-likelihood is the covariance of its parameters.
@@ -176,7 +176,7 @@ void ObjectiveProblem::add_errors(In covariance, const descent::Outcome& outcome
         .jacobian(outcome.point.x, {&value, 1}, slope);
     double variance = 0;
     for (std::size_t i = 0; i < size; ++i) {
-      variance += slope[i] * descent::dot(covariance.subspan(i * size, size), slope);
+      variance += slope[i] * linalg::dot(covariance.subspan(i * size, size), slope);
     }
     return variance > 0 ? std::sqrt(variance) : unknown;
   };

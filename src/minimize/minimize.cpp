@@ -52,7 +52,7 @@ MinimizeOptions options_for(Method method, MinimizeOptions options) {
 bool is_bare(const MinimizeOptions& options) {
   constexpr std::size_t most_remembered = 100;
   const std::size_t size = options.start.ordered.size();
-  return size > 0 && size <= most_remembered && descent::all_finite(options.start.ordered) &&
+  return size > 0 && size <= most_remembered && linalg::all_finite(options.start.ordered) &&
          options.start.named.empty() && options.names.empty() && options.bounds.empty() &&
          options.box.empty() && options.fix.empty() && options.ties.empty() &&
          options.subject_to.empty() && options.penalties.empty() && options.derive.empty() &&
@@ -109,11 +109,11 @@ MinimizeResult Problem::solve(std::span<const double> start) { return problem_->
 
 std::vector<double> Problem::values(std::span<const double> points) {
   if (points.size() % size() != 0) fail("the points must each have {}", count_of(size(), "value"));
-  descent::Matrix rows(points.size() / size(), size());
-  descent::copy(points, rows.values);
+  linalg::Matrix rows(points.size() / size(), size());
+  linalg::copy(points, rows.values);
   std::vector<double> found(rows.rows);
   problem_->task().objective.values(rows, found);
-  descent::multiply(found, problem_->sign());
+  linalg::multiply(found, problem_->sign());
   return found;
 }
 
@@ -127,7 +127,7 @@ std::vector<double> Problem::gradient(std::span<const double> x) {
   std::vector<double> found(size(), unknown);
   problem_->task().objective.begin(descent::Care::close);
   problem_->task().objective.gradient(x, found);
-  descent::multiply(found, problem_->sign());
+  linalg::multiply(found, problem_->sign());
   return found;
 }
 
@@ -135,10 +135,10 @@ std::vector<double> Problem::hessian(std::span<const double> x) {
   require_point(*this, x);
   constexpr std::size_t most = 10'000;
   if (size() > most) fail("a Hessian is formed for at most {} variables, not {}", most, size());
-  descent::Matrix found(size(), size());
+  linalg::Matrix found(size(), size());
   problem_->task().objective.begin(descent::Care::close);
   problem_->task().objective.hessian(x, found);
-  descent::multiply(found.values, problem_->sign());
+  linalg::multiply(found.values, problem_->sign());
   return std::move(found.values);
 }
 
@@ -174,7 +174,7 @@ Comparisons compare(const Function& objective, const MinimizeOptions& options,
                     std::vector<Method> methods, Goal goal) {
   ObjectiveProblem problem(objective, options, goal);
   if (methods.empty()) methods = suitable_methods(problem);
-  const descent::Vector& start = problem.statement.start;
+  const linalg::Vector& start = problem.statement.start;
   Comparisons comparisons;
   for (const Method method : methods) {
     // One iteration, unseen, compiles what the method needs, so that its time leaves that out.
@@ -184,7 +184,7 @@ Comparisons compare(const Function& objective, const MinimizeOptions& options,
       problem.options.callback = {};
       (void)problem.solve(start);
       if (start.size() <= descent::dense_variables) {
-        descent::Matrix unused(start.size(), start.size());
+        linalg::Matrix unused(start.size(), start.size());
         problem.task().objective.hessian(start, unused);
       }
     }

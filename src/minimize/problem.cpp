@@ -185,9 +185,9 @@ void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const
 }
 
 bool ObjectiveProblem::finite_at(In x) const {
-  descent::Vector values(limits_.size());
+  linalg::Vector values(limits_.size());
   if (constraints_) constraints_->values(x, values);
-  return descent::all_finite(values) && std::isfinite(objective_->value(x));
+  return linalg::all_finite(values) && std::isfinite(objective_->value(x));
 }
 
 bool ObjectiveProblem::bounded() const {

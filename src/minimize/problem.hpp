@@ -12,7 +12,7 @@ namespace talweg {
 
 class ObjectiveProblem {
  public:
-  using In = descent::In;
+  using In = linalg::In;
 
   ObjectiveProblem(const Function& objective, MinimizeOptions options, Goal goal);
 

@@ -1,18 +1,9 @@
-// Checks on a solver's options, and watching its iterates.
+// Watching a solver's iterates.
 #include "minimize/progress.hpp"
 
 #include "core/fail.hpp"
 
 namespace talweg {
-
-void require_positive(std::optional<double> value, std::string_view name) {
-  if (value && !(*value > 0 && *value < infinity))
-    fail("{} must be positive, but is {}", name, *value);
-}
-
-void require_not_negative(std::optional<double> value, std::string_view name) {
-  if (value && !(*value >= 0)) fail("{} must not be negative, but is {}", name, *value);
-}
 
 descent::Progress make_progress(const descent::Progress::Callback& callback, Trace* trace,
                                 double sign) {

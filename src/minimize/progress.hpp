@@ -1,5 +1,4 @@
-// What minimize and root share in running a solver: checks on its options, and watching its
-// iterates.
+// Watching a solver's iterates.
 #pragma once
 
 #include <optional>
@@ -8,9 +7,6 @@
 #include "solve/task/task.hpp"
 
 namespace talweg {
-
-void require_positive(std::optional<double> value, std::string_view name);
-void require_not_negative(std::optional<double> value, std::string_view name);
 
 /// Shows each iterate, with its objective times `sign`, to the callback and adds it to the trace.
 /// Either may be missing; both must outlive the result.

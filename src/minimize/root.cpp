@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "expr/parser.hpp"
 #include "expr/relation.hpp"
+#include "minimize/options.hpp"
 #include "minimize/progress.hpp"
 #include "problem/objective/graph_evaluators.hpp"
 #include "problem/objective/statement.hpp"
@@ -24,15 +25,15 @@ class CountedEquations final : public descent::VectorEvaluator {
       : inner_(std::move(inner)) {}
 
   [[nodiscard]] std::size_t count() const override { return inner_->count(); }
-  void values(descent::In x, descent::Out values) override {
+  void values(linalg::In x, linalg::Out values) override {
     ++evaluations;
     inner_->values(x, values);
   }
-  void jacobian(descent::In x, descent::Out values, descent::Out jacobian) override {
+  void jacobian(linalg::In x, linalg::Out values, linalg::Out jacobian) override {
     ++evaluations;
     inner_->jacobian(x, values, jacobian);
   }
-  void add_hessian(descent::In x, descent::In weights, descent::Matrix& hessian) override {
+  void add_hessian(linalg::In x, linalg::In weights, linalg::Matrix& hessian) override {
     inner_->add_hessian(x, weights, hessian);
   }
 
@@ -83,7 +84,7 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
   }
   roots = one_for_each_row(tape, roots);
   structure.piecewise = round_kinks(tape.graph, roots, tape.variables).piecewise;
-  return std::make_unique<GraphVector>(tape, std::move(roots), descent::In(), 0);
+  return std::make_unique<GraphVector>(tape, std::move(roots), linalg::In(), 0);
 }
 
 void require_square(const Statement& statement, std::size_t equations) {
@@ -134,10 +135,10 @@ RootResult root(const Equations& equations, const RootOptions& options) {
   CountedEquations counted(state_equations(equations, options, statement, structure));
   require_square(statement, counted.count());
   const descent::RootSettings settings = root_settings(options, statement);
-  statement.complete_start([&](descent::In x) {
-    descent::Vector residuals(counted.count());
+  statement.complete_start([&](linalg::In x) {
+    linalg::Vector residuals(counted.count());
     counted.values(x, residuals);
-    return descent::all_finite(residuals);
+    return linalg::all_finite(residuals);
   });
 
   RootResult result;
@@ -148,7 +149,7 @@ RootResult root(const Equations& equations, const RootOptions& options) {
   result.status = outcome.status;
   result.message = std::move(outcome.message);
   result.method = root_method_names.at(static_cast<std::size_t>(outcome.method));
-  result.objective = descent::norm(outcome.residuals);
+  result.objective = linalg::norm(outcome.residuals);
   result.iterations = progress.iterations();
   result.evaluations = counted.evaluations;
   result.parameters = statement.parameters(outcome.x);

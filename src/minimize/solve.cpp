@@ -1,6 +1,7 @@
 // Running a problem that has been set up: checking the options, and choosing the solver.
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "minimize/options.hpp"
 #include "minimize/problem.hpp"
 #include "minimize/progress.hpp"
 #include "problem/objective/minibatches.hpp"
@@ -15,19 +16,6 @@ namespace {
 constexpr std::size_t most_grid_points = 20'000'000;
 
 bool searches(Method method) { return descent::recipe_of(method).rule == descent::Rule::search; }
-
-void check_numbers(const MinimizeOptions& options) {
-  require_positive(options.step, "the step");
-  require_not_negative(options.tolerance, "the tolerance");
-  require_not_negative(options.gtol, "gtol");
-  require_not_negative(options.xtol, "xtol");
-  require_not_negative(options.ftol, "ftol");
-  if (options.tolerance >= 1) fail("the tolerance is relative, so it must be below 1");
-  if (!(options.momentum >= 0 && options.momentum < 1)) {
-    fail("the momentum must be at least 0 and below 1, but is {}", options.momentum);
-  }
-  if (options.batch_size == 0U) fail("the batch size must be at least 1");
-}
 
 void check_method(const descent::Settings& settings, const descent::Task& task, std::size_t size) {
   const Method method = settings.method;
@@ -53,7 +41,7 @@ void check_method(const descent::Settings& settings, const descent::Task& task, 
 }
 
 // By default about a quarter of a million points, with one in the middle of each side.
-descent::Indices grid_counts(descent::Indices counts, const descent::Box& box, std::size_t size) {
+linalg::Indices grid_counts(linalg::Indices counts, const descent::Box& box, std::size_t size) {
   double free = 0;
   for (std::size_t i = 0; i < size; ++i) free += box.fixes(i) ? 0 : 1;
   const auto each = static_cast<std::size_t>(std::min(std::pow(260'000, 1 / free), 1e4));
@@ -76,7 +64,7 @@ descent::Indices grid_counts(descent::Indices counts, const descent::Box& box, s
 }  // namespace
 
 descent::Settings ObjectiveProblem::settings() {
-  check_numbers(options);
+  check_options(options);
   descent::Settings settings{.method = options.method,
                              .step = options.step,
                              .momentum = options.momentum,
@@ -167,7 +155,7 @@ descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings sett
 }
 
 MinimizeResult ObjectiveProblem::solve(In start) {
-  if (start.size() != statement.size() || !descent::all_finite(start)) {
+  if (start.size() != statement.size() || !linalg::all_finite(start)) {
     fail("the start must have a finite value for each of {}",
          count_of(statement.size(), "variable"));
   }
@@ -191,7 +179,7 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   result.minima = std::move(found.minima);
   for (LocalMinimum& minimum : result.minima) minimum.objective *= sign();
   result.surface = std::move(found.surface);
-  descent::multiply(result.surface.values, sign());
+  linalg::multiply(result.surface.values, sign());
   describe(std::move(found.outcome), result);
   return result;
 }

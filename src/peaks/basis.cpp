@@ -156,7 +156,7 @@ Basis local_basis(const Spectrum& spectrum, RowRange rows, std::size_t count) {
 }
 
 void add_multiple(std::span<const double> values, double factor, double* total) {
-  descent::vector_kernels().move_along(total, factor, values.data(), total, values.size());
+  linalg::vector_kernels().move_along(total, factor, values.data(), total, values.size());
 }
 
 }  // namespace talweg::peak_search

@@ -16,6 +16,8 @@
 namespace talweg::peak_search {
 namespace {
 
+using linalg::Skyline;
+
 constexpr int held_slot = -1;
 
 // A panel is about as long as the distance between lines.

@@ -35,22 +35,22 @@ double covariance_factor(const Objective& objective, const Evaluation& at) {
   if (kind == TrainLoss::squares) return 2 * at.means.loss / freedom;
   const In last_column = In(at.curvature).last(objective.size());
   const double inliers =
-      at.detail == Detail::qr ? descent::dot(last_column, last_column) : last_column.back();
+      at.detail == Detail::qr ? linalg::dot(last_column, last_column) : last_column.back();
   return at.means.slope_squares / inliers / freedom;
 }
 
 void add_errors(const Objective& objective, const Outcome& outcome, TrainResult& result) {
   const Factor factor(outcome.at, objective.l2, objective.free);
   if (factor.weakest() == 0) return;
-  const descent::Matrix whitening = factor.whitening();
-  descent::Matrix columns(objective.size(), whitening.rows);
+  const linalg::Matrix whitening = factor.whitening();
+  linalg::Matrix columns(objective.size(), whitening.rows);
   for (std::size_t k = 0; k < whitening.rows; ++k) {
     const Vector direction = objective.survey.scaling.to_user(whitening[k]);
     for (std::size_t j = 0; j < direction.size(); ++j) columns(j, k) = direction[j];
   }
   const double unit = std::sqrt(covariance_factor(objective, outcome.at));
   for (const std::size_t j : objective.free)
-    result.parameters[j].error = unit * descent::norm(columns[j]);
+    result.parameters[j].error = unit * linalg::norm(columns[j]);
 }
 
 std::vector<std::string> names_of(const TrainResult& result, const Indices& variables) {
@@ -131,7 +131,7 @@ void warn_of_width(const Objective& objective, TrainResult& result) {
 
 void describe_separation(const Objective& objective, const Outcome& outcome, TrainResult& result) {
   const In escape = In(outcome.escape).first(objective.store.width());
-  const double least = 1e-4 * descent::largest(escape);
+  const double least = 1e-4 * linalg::largest(escape);
   Indices escaping;
   for (std::size_t j = 0; j < escape.size(); ++j) {
     if (std::abs(escape[j]) > least) escaping.push_back(j);

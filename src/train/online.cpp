@@ -82,8 +82,8 @@ Recollection steadied(const Objective& objective, double earlier_weight, double 
   const double imagined = strength * row_weight;
   Recollection past = objective.recollection;
   const double kept = earlier_weight / (earlier_weight + imagined);
-  descent::multiply(past.gradient, kept);
-  descent::multiply(past.curvature, kept);
+  linalg::multiply(past.gradient, kept);
+  linalg::multiply(past.curvature, kept);
   for (std::size_t j = 0; j < objective.size(); ++j)
     past.curvature[objective.wide() ? j : packed(j, j)] += imagined / (earlier_weight + imagined);
   past.share = (earlier_weight + imagined) / (earlier_weight + imagined + batch_weight);

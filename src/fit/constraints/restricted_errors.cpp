@@ -19,7 +19,7 @@ double bend_along(squares::Residuals& residuals, std::span<const double> point,
   std::vector<double> gram(triangle_size(size + 1));
   double change = 0;
   for (const double side : {reach, -reach}) {
-    descent::move_along(point, side, direction, moved);
+    linalg::move_along(point, side, direction, moved);
     residuals.fold(moved, Fold::gram, gram);
     for (std::size_t i = 0; i < size; ++i) change += gram[packed(i, size)] * direction[i] / side;
   }
@@ -29,14 +29,14 @@ double bend_along(squares::Residuals& residuals, std::span<const double> point,
 // A penalty on a·b bends along the valley in which a·b stays the same, but only as much as the data
 // bend the other way. Such a direction is taken out of its curvature, since it settles nothing.
 void drop_idle_curvature(squares::Residuals& residuals, std::span<const double> point,
-                         descent::Matrix& curvature) {
+                         linalg::Matrix& curvature) {
   const std::size_t size = point.size();
   const squares::Determination alone = blocks::determine_at(residuals, point);
   std::vector<double> pull(size);
   for (std::size_t first = 0; first < alone.null_directions.size(); first += size) {
     const std::span direction = std::span(alone.null_directions).subspan(first, size);
     curvature.times(direction, pull);
-    const double bend = descent::dot(pull, direction);
+    const double bend = linalg::dot(pull, direction);
     double extent = 0;
     for (std::size_t i = 0; i < size; ++i)
       extent += std::abs(point[i] * direction[i]) * std::pow(alone.column_norms[i], 2);
@@ -53,7 +53,7 @@ void drop_idle_curvature(squares::Residuals& residuals, std::span<const double> 
 std::vector<double> column_norms(std::span<const double> factor, std::size_t size) {
   std::vector<double> norms(size);
   for (std::size_t j = 0; j < size; ++j) {
-    norms[j] = descent::norm(factor.subspan(triangle_size(j), j + 1));
+    norms[j] = linalg::norm(factor.subspan(triangle_size(j), j + 1));
     if (!(norms[j] > 0)) norms[j] = 1;
   }
   return norms;
@@ -64,11 +64,11 @@ std::vector<double> curvature_rows(std::span<const double> curvature,
   if (curvature.empty()) return {};
   std::vector<double> rows;
   const std::size_t size = norms.size();
-  descent::Matrix scaled(size, size);
+  linalg::Matrix scaled(size, size);
   for (std::size_t k = 0; k < curvature.size(); ++k)
     scaled.values[k] = curvature[k] / (2 * norms[k / size] * norms[k % size]);
-  descent::zero_if_not_finite(scaled.values);
-  const descent::Spectrum spectrum = descent::spectrum_of(scaled);
+  linalg::zero_if_not_finite(scaled.values);
+  const linalg::Spectrum spectrum = linalg::spectrum_of(scaled);
   for (std::size_t k = 0; k < size; ++k) {
     if (!(spectrum.values[k] > 1e-14 * std::abs(spectrum.values.back()))) continue;
     for (std::size_t i = 0; i < size; ++i)
@@ -80,15 +80,15 @@ std::vector<double> curvature_rows(std::span<const double> curvature,
 void keep_along(std::span<const double> normals, squares::Determination& found) {
   if (normals.empty() || found.rank == 0) return;
   const std::size_t size = found.column_norms.size();
-  descent::Matrix whitening(found.rank, size);
+  linalg::Matrix whitening(found.rank, size);
   std::copy_n(found.whitening.begin(), whitening.values.size(), whitening.values.begin());
-  descent::Matrix changes(normals.size() / size, found.rank);
+  linalg::Matrix changes(normals.size() / size, found.rank);
   for (std::size_t k = 0; k < changes.rows; ++k) {
     whitening.times(normals.subspan(k * size, size), changes[k]);
-    const double length = descent::norm(changes[k]);
-    if (length > 0) descent::multiply(changes[k], 1 / length);
+    const double length = linalg::norm(changes[k]);
+    if (length > 0) linalg::multiply(changes[k], 1 / length);
   }
-  descent::Matrix kept = descent::product(descent::row_space_of(changes, 1e-10).null, whitening);
+  linalg::Matrix kept = linalg::product(linalg::row_space_of(changes, 1e-10).null, whitening);
   for (std::size_t i = 0; i < size; ++i) {
     double before = 0;
     for (std::size_t k = 0; k < whitening.rows; ++k) before = std::hypot(before, whitening(k, i));
@@ -113,7 +113,7 @@ squares::Determination determine_restricted(squares::Residuals& residuals,
   }
   const std::vector<double> norms = column_norms(factor, size);
   if (!curvature.empty()) {
-    descent::Matrix hessian(size, size);
+    linalg::Matrix hessian(size, size);
     std::ranges::copy(curvature, hessian.values.begin());
     drop_idle_curvature(residuals, point, hessian);
     std::ranges::copy(curvature_rows(hessian.values, norms), std::back_inserter(rows));

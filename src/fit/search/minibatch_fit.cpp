@@ -21,18 +21,18 @@ class FitCost final : public descent::Evaluator {
   explicit FitCost(const FitProblem& problem)
       : residuals_(make_residuals(problem)), triangle_(triangle_size(problem.lower.size() + 1)) {}
 
-  double value(descent::In x) override {
+  double value(linalg::In x) override {
     ++counts.values;
     return residuals_->fold(x, Fold::gram, triangle_);
   }
 
-  double gradient(descent::In x, descent::Out gradient) override {
+  double gradient(linalg::In x, linalg::Out gradient) override {
     const double cost = value(x);
     for (std::size_t i = 0; i < x.size(); ++i) gradient[i] = 2 * triangle_[packed(i, x.size())];
     return cost;
   }
 
-  void hessian(descent::In x, descent::Matrix& hessian) override {
+  void hessian(linalg::In x, linalg::Matrix& hessian) override {
     value(x);
     for (std::size_t j = 0; j < x.size(); ++j) {
       for (std::size_t i = 0; i <= j; ++i)
@@ -40,9 +40,9 @@ class FitCost final : public descent::Evaluator {
     }
   }
 
-  void hessian_times(descent::In x, descent::In /*gradient*/, descent::In direction,
-                     descent::Out product) override {
-    descent::Matrix whole(x.size(), x.size());
+  void hessian_times(linalg::In x, linalg::In /*gradient*/, linalg::In direction,
+                     linalg::Out product) override {
+    linalg::Matrix whole(x.size(), x.size());
     hessian(x, whole);
     whole.times(direction, product);
   }
@@ -51,7 +51,7 @@ class FitCost final : public descent::Evaluator {
 
  private:
   std::unique_ptr<squares::Residuals> residuals_;
-  descent::Vector triangle_;
+  linalg::Vector triangle_;
 };
 
 class FitBatches final : public descent::Minibatches {
@@ -70,9 +70,9 @@ class FitBatches final : public descent::Minibatches {
     }
   }
 
-  void gradient(descent::In x, descent::Out gradient) override {
+  void gradient(linalg::In x, linalg::Out gradient) override {
     selected_->cost.gradient(x, gradient);
-    descent::multiply(
+    linalg::multiply(
         gradient, static_cast<double>(rows()) / static_cast<double>(selected_->problem.rows.count));
   }
 

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-namespace talweg::descent::TALWEG_TARGET {
+namespace talweg::linalg::TALWEG_TARGET {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -158,4 +158,4 @@ const VectorKernels& vector_kernels() {
   return table;
 }
 
-}  // namespace talweg::descent::TALWEG_TARGET
+}  // namespace talweg::linalg::TALWEG_TARGET

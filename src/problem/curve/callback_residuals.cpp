@@ -140,16 +140,16 @@ class CallbackResiduals final : public squares::Residuals {
     double width = call_moved(slot, step <= room_above || room_above >= room_below ? step : -step,
                               column(slot));
     if (central) width -= call_moved(slot, -step, other_);
-    descent::subtract(column(slot), central ? other_ : latest_.values, column(slot));
+    linalg::subtract(column(slot), central ? other_ : latest_.values, column(slot));
     const double change = weighted_norm(column(slot));
-    descent::multiply(column(slot), 1 / width);
+    linalg::multiply(column(slot), 1 / width);
     return change * step / std::abs(width);
   }
 
   double weighted_norm(std::span<const double> values) {
-    if (plain()) return descent::norm(values);
+    if (plain()) return linalg::norm(values);
     std::ranges::transform(values, precision_, other_.begin(), std::multiplies());
-    return descent::norm(other_);
+    return linalg::norm(other_);
   }
 
   // Each step is sized to change the model by the same amount, which balances rounding against
@@ -158,7 +158,7 @@ class CallbackResiduals final : public squares::Residuals {
     const bool single = is_single_precision(latest_.values);
     const double epsilon =
         single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-    descent::subtract(latest_.values, problem_.response(), other_);
+    linalg::subtract(latest_.values, problem_.response(), other_);
     const double misfit = std::pow(weighted_norm(other_), 2);
     // With no data, as in a system of equations, the first residuals set the scale.
     if (problem_.data_squared == 0 && first_misfit_ == 0) first_misfit_ = misfit;
@@ -193,8 +193,8 @@ class CallbackResiduals final : public squares::Residuals {
   // Writes the factor on each row's derivatives and then its residual, and returns the cost.
   double weigh(std::span<double> residuals, std::span<double> factors) {
     if (plain()) {
-      descent::subtract(latest_.values, problem_.response(), residuals);
-      return descent::dot(residuals, residuals);
+      linalg::subtract(latest_.values, problem_.response(), residuals);
+      return linalg::dot(residuals, residuals);
     }
     double cost = 0;
     for (std::size_t row = 0; row < rows_; ++row) {

@@ -115,19 +115,19 @@ class CompiledFunctions::Routine {
   void differentiate(In parameters, Out values, Out array) {
     std::ranges::fill(array, 0);
     run(parameters, values, array);
-    if (!std::isnan(descent::dot(array, array)) || !descent::all_finite(values)) return;
+    if (!std::isnan(linalg::dot(array, array)) || !linalg::all_finite(values)) return;
     std::ranges::fill(array, 0);
     run(parameters, values, array, true);
   }
 
-  void add_to(In parameters, descent::Matrix& matrix) {
+  void add_to(In parameters, linalg::Matrix& matrix) {
     scratch_.resize(matrix.values.size());
     differentiate(parameters, {}, scratch_);
-    descent::move_along(matrix.values, 1, scratch_, matrix.values);
+    linalg::move_along(matrix.values, 1, scratch_, matrix.values);
   }
 
   /// The only value at each point. Points are shared between threads once that repays it.
-  void run_many(const descent::Matrix& points, Out values, int threads) {
+  void run_many(const linalg::Matrix& points, Out values, int threads) {
     std::size_t work = 0;
     for (const Stage& stage : program_.stages) {
       work += stage.uniform.size();
@@ -169,7 +169,7 @@ CompiledFunctions::CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In w
 
 CompiledFunctions::~CompiledFunctions() = default;
 
-descent::In CompiledFunctions::parameters(In x, In weights, In direction) {
+linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
   if (widths_.empty() && weights.empty() && direction.empty()) return x;
   parameters_.clear();
   for (const In part : {x, widths_, weights, direction}) {
@@ -180,10 +180,10 @@ descent::In CompiledFunctions::parameters(In x, In weights, In direction) {
 
 void CompiledFunctions::values(In x, Out values) { values_->run(parameters(x), values, {}); }
 
-void CompiledFunctions::values_at(const descent::Matrix& points, Out values) {
+void CompiledFunctions::values_at(const linalg::Matrix& points, Out values) {
   if (widths_.empty()) return values_->run_many(points, values, threads_);
-  descent::Matrix padded(points.rows, first_weight());
-  for (std::size_t k = 0; k < points.rows; ++k) descent::copy(parameters(points[k]), padded[k]);
+  linalg::Matrix padded(points.rows, first_weight());
+  for (std::size_t k = 0; k < points.rows; ++k) linalg::copy(parameters(points[k]), padded[k]);
   values_->run_many(padded, values, threads_);
 }
 
@@ -234,7 +234,7 @@ std::unique_ptr<CompiledFunctions::Routine> CompiledFunctions::compile_hessian()
   return std::make_unique<Routine>(tape_, std::move(plan), threads_);
 }
 
-void CompiledFunctions::add_hessian(In x, In weights, descent::Matrix& hessian) {
+void CompiledFunctions::add_hessian(In x, In weights, linalg::Matrix& hessian) {
   const std::size_t size = x.size();
   if (!hessian_ && !band_) hessian_ = compile_hessian();
   if (hessian_) return hessian_->add_to(parameters(x, weights), hessian);
@@ -277,7 +277,7 @@ void CompiledFunctions::hessian_times(In x, In weights, In direction, Out produc
 }
 
 void CompiledFunctions::add_gauss_newton(In x, std::span<const Square> squares,
-                                         descent::Matrix& hessian) {
+                                         linalg::Matrix& hessian) {
   if (!gauss_newton_) {
     gauss_newton_ = std::make_unique<Routine>(
         tape_, plan_gauss_newton(tape_.graph, squares, tape_.variables), threads_);

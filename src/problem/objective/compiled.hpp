@@ -16,8 +16,8 @@ namespace talweg {
 
 class CompiledFunctions {
  public:
-  using In = descent::In;
-  using Out = descent::Out;
+  using In = linalg::In;
+  using Out = linalg::Out;
 
   /// The roots are uniform. `widths` follow the variables in the parameter vector; they and the
   /// tape are looked at on each run, and must outlive this.
@@ -28,13 +28,13 @@ class CompiledFunctions {
 
   void values(In x, Out values);
   /// Of the only root, at each row of `points`.
-  void values_at(const descent::Matrix& points, Out values);
+  void values_at(const linalg::Matrix& points, Out values);
   void jacobian(In x, Out values, Out jacobian);
   /// These two are of the weighted sum of the roots. With one root there are no weights.
-  void add_hessian(In x, In weights, descent::Matrix& hessian);
+  void add_hessian(In x, In weights, linalg::Matrix& hessian);
   void hessian_times(In x, In weights, In direction, Out product);
   /// Adds 2 J'J, for the squares that make up the only root.
-  void add_gauss_newton(In x, std::span<const Square> squares, descent::Matrix& hessian);
+  void add_gauss_newton(In x, std::span<const Square> squares, linalg::Matrix& hessian);
 
  private:
   class Routine;

@@ -5,11 +5,11 @@
 
 namespace talweg {
 
-void GraphVector::add_hessian(In x, In weights, descent::Matrix& hessian) {
+void GraphVector::add_hessian(In x, In weights, linalg::Matrix& hessian) {
   if (count() > 1) return compiled_.add_hessian(x, weights, hessian);
-  descent::Matrix own(x.size(), x.size());
+  linalg::Matrix own(x.size(), x.size());
   compiled_.add_hessian(x, {}, own);
-  descent::move_along(hessian.values, weights[0], own.values, hessian.values);
+  linalg::move_along(hessian.values, weights[0], own.values, hessian.values);
 }
 
 GraphSmoothing::GraphSmoothing(Tape& tape, const Rounded& rounded)
@@ -19,15 +19,15 @@ GraphSmoothing::GraphSmoothing(Tape& tape, const Rounded& rounded)
       sizes_(tape, rounded.sizes, widths_, 1) {}
 
 // The start may lie on a kink, so points around it are looked at too.
-void GraphSmoothing::measure(descent::In x) {
+void GraphSmoothing::measure(linalg::In x) {
   set_width(0);
   std::ranges::fill(units_, 0);
   Random random(5);
-  descent::Vector point(x.begin(), x.end());
-  descent::Vector squares(units_.size());
+  linalg::Vector point(x.begin(), x.end());
+  linalg::Vector squares(units_.size());
   for (int probe = 0; probe < 4; ++probe) {
     sizes_.values(point, squares);
-    descent::zero_if_not_finite(squares);
+    linalg::zero_if_not_finite(squares);
     for (std::size_t k = 0; k < units_.size(); ++k) {
       units_[k] = std::max(units_[k], std::sqrt(squares[k]));
     }

@@ -8,8 +8,8 @@ namespace talweg {
 
 class GraphObjective final : public descent::Evaluator {
  public:
-  using In = descent::In;
-  using Out = descent::Out;
+  using In = linalg::In;
+  using Out = linalg::Out;
 
   GraphObjective(Tape& tape, NodeId root, In widths, int threads, std::vector<Square> squares = {})
       : compiled_(tape, {root}, widths, threads), squares_(std::move(squares)) {}
@@ -27,17 +27,17 @@ class GraphObjective final : public descent::Evaluator {
     compiled_.jacobian(x, {&found, 1}, gradient);
     return found;
   }
-  void hessian(In x, descent::Matrix& hessian) override {
+  void hessian(In x, linalg::Matrix& hessian) override {
     ++counts.hessians;
     compiled_.add_hessian(x, {}, hessian);
   }
-  void gauss_newton(In x, descent::Matrix& hessian) override {
+  void gauss_newton(In x, linalg::Matrix& hessian) override {
     compiled_.add_gauss_newton(x, squares_, hessian);
   }
   void hessian_times(In x, In /*gradient*/, In direction, Out product) override {
     compiled_.hessian_times(x, {}, direction, product);
   }
-  void values(const descent::Matrix& points, Out values) override {
+  void values(const linalg::Matrix& points, Out values) override {
     counts.values += points.rows;
     compiled_.values_at(points, values);
   }
@@ -49,8 +49,8 @@ class GraphObjective final : public descent::Evaluator {
 
 class GraphVector final : public descent::VectorEvaluator {
  public:
-  using In = descent::In;
-  using Out = descent::Out;
+  using In = linalg::In;
+  using Out = linalg::Out;
 
   GraphVector(Tape& tape, std::vector<NodeId> roots, In widths, int threads)
       : compiled_(tape, std::move(roots), widths, threads) {}
@@ -60,7 +60,7 @@ class GraphVector final : public descent::VectorEvaluator {
   void jacobian(In x, Out values, Out jacobian) override {
     compiled_.jacobian(x, values, jacobian);
   }
-  void add_hessian(In x, In weights, descent::Matrix& hessian) override;
+  void add_hessian(In x, In weights, linalg::Matrix& hessian) override;
 
  private:
   CompiledFunctions compiled_;
@@ -71,8 +71,8 @@ class GraphSmoothing final : public descent::Smoothing {
  public:
   GraphSmoothing(Tape& tape, const Rounded& rounded);
 
-  [[nodiscard]] descent::In widths() const { return widths_; }
-  void measure(descent::In x) override;
+  [[nodiscard]] linalg::In widths() const { return widths_; }
+  void measure(linalg::In x) override;
   void set_width(double width) override;
   [[nodiscard]] bool has_kinks() const override { return std::ranges::count(switches_, false) > 0; }
   [[nodiscard]] bool has_switches() const override {
@@ -81,8 +81,8 @@ class GraphSmoothing final : public descent::Smoothing {
 
  private:
   std::vector<bool> switches_;
-  descent::Vector units_;
-  descent::Vector widths_;
+  linalg::Vector units_;
+  linalg::Vector widths_;
   CompiledFunctions sizes_;
 };
 

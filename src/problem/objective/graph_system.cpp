@@ -110,7 +110,7 @@ GraphSystem::GraphSystem(Graph graph, std::span<const ResidualRun> runs, std::si
   const bool dense =
       std::ranges::all_of(bands, [](const Band& band) { return band.stride == 0; }) &&
       4 * nonzero >= pattern_.rows * variables;
-  pattern_.form = dense ? sparse::Jacobian::Form::dense : sparse::Jacobian::Form::entries;
+  pattern_.form = dense ? linalg::Jacobian::Form::dense : linalg::Jacobian::Form::entries;
   entries_ = dense ? pattern_.rows * variables : nonzero;
   Plan derivatives;
   for (const auto& [slope, row, column, stride] : bands) {
@@ -128,7 +128,7 @@ sparse::System GraphSystem::bind(std::span<const double* const> columns) const {
                              sparse::In x, sparse::Out out) { runner->run(x, out); };
   const auto jacobian = [this, runner = std::make_shared<Runner>(derivatives_, columns)](
                             sparse::In x, sparse::In /*residuals*/, sparse::Care /*care*/,
-                            sparse::Jacobian& out) {
+                            linalg::Jacobian& out) {
     if (out.values.empty()) out = pattern_;
     out.values.resize(entries_);
     runner->run(x, out.values);

@@ -42,7 +42,7 @@ class GraphSystem {
   Routine residuals_;
   Routine derivatives_;
   /// All but the values.
-  sparse::Jacobian pattern_;
+  linalg::Jacobian pattern_;
   std::size_t entries_ = 0;
 };
 

@@ -27,7 +27,7 @@ class GraphMinibatches final : public descent::Minibatches {
     batch_.rows = rows.size();
   }
 
-  void gradient(descent::In x, descent::Out gradient) override {
+  void gradient(linalg::In x, linalg::Out gradient) override {
     double value = 0;
     compiled_.jacobian(x, {&value, 1}, gradient);
   }

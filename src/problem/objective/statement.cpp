@@ -137,7 +137,7 @@ void Statement::read_start(const MinimizeOptions& options) {
                    list_in_words(moved))});
 }
 
-void Statement::complete_start(const std::function<bool(descent::In)>& finite) {
+void Statement::complete_start(const std::function<bool(linalg::In)>& finite) {
   std::vector<std::size_t> open;
   for (std::size_t i = 0; i < size(); ++i) {
     if (std::isnan(start[i])) open.push_back(i);
@@ -160,7 +160,7 @@ void Statement::complete_start(const std::function<bool(descent::In)>& finite) {
   }
 }
 
-std::vector<Estimate> Statement::parameters(descent::In x) {
+std::vector<Estimate> Statement::parameters(linalg::In x) {
   std::vector<Estimate> found;
   found.reserve(size() + dependent.size());
   for (std::size_t i = 0; i < size(); ++i) {

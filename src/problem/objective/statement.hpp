@@ -33,10 +33,10 @@ class Statement {
   [[nodiscard]] std::string name(std::size_t variable) const;
 
   /// Gives each variable without a start one where `finite` holds, if it can: 0, or else 1.
-  void complete_start(const std::function<bool(descent::In)>& finite);
+  void complete_start(const std::function<bool(linalg::In)>& finite);
 
   /// Every name with its value at x, fixed and tied ones included.
-  [[nodiscard]] std::vector<Estimate> parameters(descent::In x);
+  [[nodiscard]] std::vector<Estimate> parameters(linalg::In x);
 
   /// A quantity that is computed from the variables.
   struct Computed {
@@ -52,7 +52,7 @@ class Statement {
   std::vector<std::string> names;
   std::vector<std::string> column_names;
   /// NaN where none was given, until `complete_start`.
-  descent::Vector start;
+  linalg::Vector start;
   descent::Box box;
   std::vector<Computed> dependent;
   std::vector<Computed> derived;

@@ -170,7 +170,7 @@ class FunctionSurvey {
     for (const Interval& limits : task.limits)
       land_.constraints.push_back({surface, limits.lower == limits.upper});
     const std::size_t stride = surface.axes.back().size();
-    descent::Matrix points(stride, anchor_.size());
+    linalg::Matrix points(stride, anchor_.size());
     std::vector<double> sides(task.limits.size());
     for (std::size_t first = 0; first < surface.values.size(); first += stride) {
       survey::stop_if_interrupted();
@@ -189,7 +189,7 @@ class FunctionSurvey {
     }
     if (std::ranges::none_of(surface.values, [](double value) { return std::isfinite(value); }))
       fail("the objective is not finite anywhere in view; choose another view");
-    descent::multiply(surface.values, problem_.sign());
+    linalg::multiply(surface.values, problem_.sign());
     add_bounds();
   }
 
@@ -211,7 +211,7 @@ class FunctionSurvey {
 
   void find_minima() {
     Surface allowed = land_.surface;
-    descent::multiply(allowed.values, problem_.sign());
+    linalg::multiply(allowed.values, problem_.sign());
     const std::size_t stride = allowed.axes.back().size();
     for (const auto& [excess, equality] : land_.constraints) {
       const std::vector<double>& values = excess.values;
@@ -253,7 +253,7 @@ MinimizeResult refined(const Function& objective, const MinimizeOptions& options
                        const MinimizeResult& run) {
   Problem problem(objective, without_method(options),
                   run.maximized ? Goal::maximize : Goal::minimize);
-  const bool usable = run.status != Status::diverged && descent::all_finite(run.x);
+  const bool usable = run.status != Status::diverged && linalg::all_finite(run.x);
   return usable ? problem.solve(run.x) : problem.solve();
 }
 

@@ -13,8 +13,6 @@
 namespace talweg::sparse {
 namespace {
 
-using Vector = std::vector<double>;
-
 double inner(In a, In b) { return std::transform_reduce(a.begin(), a.end(), b.begin(), 0.0); }
 
 /// A linear model in the sense of kernel/lm.hpp.

@@ -7,11 +7,13 @@
 #include <optional>
 #include <vector>
 
-#include "solve/sparse/jacobian.hpp"
+#include "linalg/jacobian.hpp"
 #include "solve/squares/problem.hpp"
 #include "talweg/loss.hpp"
 
 namespace talweg::sparse {
+
+using namespace linalg;
 
 /// What is asked of differences.
 struct Care {

@@ -18,17 +18,17 @@ void StoredTable::fold(std::span<const double> point, Fold kind, std::span<doubl
 void StoredTable::move_by_secant(std::span<const double> point, std::span<const double> residuals) {
   const std::size_t size = point.size();
   const std::span<double> surprise = column(size);
-  descent::subtract(residuals, surprise, surprise);
+  linalg::subtract(residuals, surprise, surprise);
   std::vector<double> shares(size);
   double total = 0;
   for (std::size_t k = 0; k < size; ++k) {
     const double step = point[k] - point_[k];
-    descent::move_along(surprise, -step, column(k), surprise);
-    shares[k] = descent::dot(column(k), column(k)) * step;
+    linalg::move_along(surprise, -step, column(k), surprise);
+    shares[k] = linalg::dot(column(k), column(k)) * step;
     total += shares[k] * step;
   }
   for (std::size_t k = 0; k < size && total > 0; ++k)
-    descent::move_along(column(k), shares[k] / total, surprise, column(k));
+    linalg::move_along(column(k), shares[k] / total, surprise, column(k));
   std::ranges::copy(residuals, surprise.begin());
 }
 

@@ -8,6 +8,8 @@
 
 namespace talweg::descent {
 
+using namespace linalg;
+
 class Box {
  public:
   Box() = default;

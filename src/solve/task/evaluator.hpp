@@ -7,6 +7,8 @@
 
 namespace talweg::descent {
 
+using namespace linalg;
+
 struct Counts {
   std::size_t values = 0;  ///< With or without the gradient.
   std::size_t gradients = 0;

@@ -11,7 +11,7 @@
 namespace talweg::training {
 namespace {
 
-using descent::move_along;
+using linalg::move_along;
 
 // The sums over one part of the pages. Each is on cache lines of its own.
 class alignas(64) PartSums {
@@ -86,8 +86,8 @@ Evaluation mean_of(std::vector<PartSums>& parts, Detail detail, std::size_t size
     at.means.slope_squares += part.charges.slope_squares / weight;
     at.means.wrong += part.charges.wrong / weight;
   }
-  descent::multiply(at.gradient, 1 / weight);
-  descent::multiply(at.curvature, detail == Detail::qr ? 1 / std::sqrt(weight) : 1 / weight);
+  linalg::multiply(at.gradient, 1 / weight);
+  linalg::multiply(at.curvature, detail == Detail::qr ? 1 / std::sqrt(weight) : 1 / weight);
   at.value = at.means.loss;
   return at;
 }
@@ -100,7 +100,7 @@ Vector symmetric_times(In triangle, In x) {
     const In column = triangle.subspan(triangle_size(j), j + 1);
     const Out above = Out(product).first(j);
     move_along(above, x[j], column.first(j), above);
-    product[j] = descent::dot(column, x.first(j + 1));
+    product[j] = linalg::dot(column, x.first(j + 1));
   }
   return product;
 }
@@ -161,7 +161,7 @@ Vector Objective::null_point() const {
 }
 
 double Objective::resolution(const Evaluation& at) const {
-  constexpr double few_roundings = 32 * descent::epsilon;
+  constexpr double few_roundings = 32 * linalg::epsilon;
   const bool on_scale_of_y = loss.kind == TrainLoss::squares || loss.kind == TrainLoss::huber;
   const double score_rounding =
       few_roundings * (on_scale_of_y ? std::max(-survey.y_lowest, survey.y_highest) : 1);
@@ -230,11 +230,11 @@ Evaluation Objective::evaluate(const Pages& pages, In point, Detail detail) {
 void Objective::add_recollection(In point, Evaluation& at) const {
   const auto& [share, origin, gradient, curvature] = recollection;
   Vector distance(size());
-  descent::subtract(point, origin, distance);
+  linalg::subtract(point, origin, distance);
   Vector bend = wide() ? curvature : symmetric_times(curvature, distance);
   for (std::size_t j = 0; j < size() && wide(); ++j) bend[j] *= distance[j];
   at.value +=
-      share * (descent::dot(gradient, distance) + 0.5 * descent::dot(bend, distance) - at.value);
+      share * (linalg::dot(gradient, distance) + 0.5 * linalg::dot(bend, distance) - at.value);
   for (std::size_t j = 0; j < at.gradient.size(); ++j)
     at.gradient[j] += share * (gradient[j] + bend[j] - at.gradient[j]);
   for (std::size_t k = 0; k < at.curvature.size(); ++k)

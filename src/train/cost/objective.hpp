@@ -11,10 +11,10 @@
 
 namespace talweg::training {
 
-using descent::In;
-using descent::Indices;
-using descent::Out;
-using descent::Vector;
+using linalg::In;
+using linalg::Indices;
+using linalg::Out;
+using linalg::Vector;
 
 /// With more features than this, the Hessian is known by its diagonal and its products.
 inline constexpr std::size_t most_narrow_features = 1000;

@@ -46,10 +46,10 @@ class Stepper {
     const Out at_anchor(anchor_slopes_.data(), sweep.count());
     if (!frame_.anchor.empty()) {
       sweep.charge(plan_.loss, frame_.anchor, nullptr);
-      descent::copy(slopes, at_anchor);
+      linalg::copy(slopes, at_anchor);
     }
     sweep.charge(plan_.loss, at_, nullptr);
-    if (!frame_.anchor.empty()) descent::subtract(slopes, at_anchor, slopes);
+    if (!frame_.anchor.empty()) linalg::subtract(slopes, at_anchor, slopes);
     sweep.add_rows(slopes.data(), gradient_);
     if (lazy_) touched_.insert(touched_.end(), sweep.columns().begin(), sweep.columns().end());
     in_batch_ += sweep.count();
@@ -62,11 +62,11 @@ class Stepper {
     if (whitened()) {
       Vector mean(point_.size());
       unwhiten(whitened_, point_);
-      descent::multiply(sum_, 1 / averaged_);
+      linalg::multiply(sum_, 1 / averaged_);
       unwhiten(In(sum_).first(whitened_.size()), mean);
       return mean;
     }
-    descent::multiply(sum_, 1 / averaged_);
+    linalg::multiply(sum_, 1 / averaged_);
     return std::move(sum_);
   }
 
@@ -74,7 +74,7 @@ class Stepper {
   [[nodiscard]] bool whitened() const { return frame_.whitening.rows > 0; }
 
   void unwhiten(In multiples, Out point) const {
-    descent::copy(origin_, point);
+    linalg::copy(origin_, point);
     frame_.whitening.add_rows(multiples, point);
   }
 
@@ -133,7 +133,7 @@ class Stepper {
     const double rows = std::exchange(unaveraged_, 0);
     if (done_ <= plan_.average_from * rows_) return;
     const Out sum = Out(sum_).first(iterate.size());
-    descent::move_along(sum, rows, iterate, sum);
+    linalg::move_along(sum, rows, iterate, sum);
     averaged_ += rows;
   }
 

@@ -22,7 +22,7 @@ struct Frame {
   /// the mean of those. The noise then dies away near the optimum (Johnson and Zhang, 2013).
   Vector anchor;
   /// If it has rows, the update rule works on multiples of them.
-  descent::Matrix whitening;
+  linalg::Matrix whitening;
   /// The gradient is divided by this before the rule sees it, and the step is multiplied.
   double gradient_unit = 1;
 };

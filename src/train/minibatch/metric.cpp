@@ -66,7 +66,7 @@ double Metric::rough_gap() const {
   if (whiten_) whitening_.times(orthant_.gradient, scaled);
   for (std::size_t j = 0; j < scaled.size() && !whiten_; ++j)
     scaled[j] = stretch_[j] * orthant_.gradient[j];
-  return std::max(0.5 * descent::dot(scaled, scaled) / frame_curvature(), lasso_gap_);
+  return std::max(0.5 * linalg::dot(scaled, scaled) / frame_curvature(), lasso_gap_);
 }
 
 Step Metric::newton_step(double accuracy) const {
@@ -80,7 +80,7 @@ Step Metric::newton_step(double accuracy) const {
 }
 
 double Metric::gap() const {
-  return std::max(-0.5 * descent::dot(orthant_.gradient, newton_step(0.01).change), rough_gap());
+  return std::max(-0.5 * linalg::dot(orthant_.gradient, newton_step(0.01).change), rough_gap());
 }
 
 // If the step changes no score by as much as 1, the slopes that it predicts keep their signs and
@@ -128,7 +128,7 @@ Vector Metric::out_of_frame(In point) const {
   Evaluation pull = curved_;
   for (std::size_t j = 0; j < point.size(); ++j)
     pull.gradient[j] = -objective_.l1[j] * orthant_.signs[j];
-  descent::move_along(standardised, 1, lasso_step(objective_, standardised, pull), standardised);
+  linalg::move_along(standardised, 1, lasso_step(objective_, standardised, pull), standardised);
   return standardised;
 }
 
@@ -141,12 +141,12 @@ double Metric::largest_curvature() const {
   const Pages few = thinned(sample_, std::max<std::size_t>(sample_.size() / enough_pages, 1));
   Hessian hessian(objective_, few, point_);
   Vector direction(point_.size(), 1);
-  double length = descent::norm(direction);
+  double length = linalg::norm(direction);
   for (int round = 0; round < rounds && length > 0; ++round) {
     for (std::size_t j = 0; j < direction.size(); ++j) direction[j] *= stretch_[j] / length;
     direction = hessian.times(direction);
     for (std::size_t j = 0; j < direction.size(); ++j) direction[j] *= stretch_[j];
-    length = descent::norm(direction);
+    length = linalg::norm(direction);
   }
   return std::max(length / mean_curvature_, 1.0);
 }

@@ -49,7 +49,7 @@ class Metric {
   double mean_curvature_;
   /// How much of each standardised variable a unit of the frame's is. 0 holds it.
   Vector stretch_;
-  descent::Matrix whitening_;
+  linalg::Matrix whitening_;
   /// The gap by the quadratic model with the L1 penalty's kinks.
   double lasso_gap_ = 0;
 };

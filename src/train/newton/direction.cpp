@@ -65,13 +65,13 @@ class LassoModel {
 
  private:
   void move(std::size_t j, double next) {
-    if (next != point_[j]) descent::move_along(gradient_, next - point_[j], hessian_[j], gradient_);
+    if (next != point_[j]) linalg::move_along(gradient_, next - point_[j], hessian_[j], gradient_);
     point_[j] = next;
   }
 
   const Objective& objective_;
   const Evaluation& at_;
-  descent::Matrix hessian_;
+  linalg::Matrix hessian_;
   Vector ridge_;
   Vector point_;
   Vector gradient_;
@@ -111,13 +111,13 @@ Vector lasso_step(const Objective& objective, In point, const Evaluation& at) {
     if (!model.sweep()) break;
   }
   Vector step(point.size());
-  descent::subtract(model.point(), point, step);
+  linalg::subtract(model.point(), point, step);
   return step;
 }
 
 Step factored_step(const Factor& factor, In gradient) {
   Step step{factor.solve(gradient), factor.weakest() > 0};
-  descent::multiply(step.change, -1);
+  linalg::multiply(step.change, -1);
   return step;
 }
 
@@ -146,10 +146,10 @@ Step conjugate_step(Objective& objective, const Pages& pages, In point, const Ev
     for (std::size_t j = 0; j < size; ++j) search[j] = kept * search[j] - inverse[j] * residual[j];
     Vector product = hessian.times(search);
     for (std::size_t j = 0; j < size; ++j) product[j] += damping * at.curvature[j] * search[j];
-    const double curvature = descent::dot(search, product);
+    const double curvature = linalg::dot(search, product);
     if (!(curvature > 0)) break;
-    descent::move_along(step, remaining / curvature, search, step);
-    descent::move_along(residual, remaining / curvature, product, residual);
+    linalg::move_along(step, remaining / curvature, search, step);
+    linalg::move_along(residual, remaining / curvature, product, residual);
     previous = remaining;
   }
   return {std::move(step), false};

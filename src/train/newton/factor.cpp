@@ -46,19 +46,19 @@ void Factor::factor_gram(In gram, In ridge) {
 
 // Modified Gram-Schmidt on the chosen columns of R, with the ridge's root below them.
 void Factor::factor_root(In root, In ridge) {
-  descent::Matrix columns(variables_.size(), size_ + variables_.size());
+  linalg::Matrix columns(variables_.size(), size_ + variables_.size());
   for (std::size_t k = 0; k < variables_.size(); ++k) {
     const std::size_t j = variables_[k];
     const Out column = columns[k].first(size_ + k + 1);
-    descent::copy(root.subspan(triangle_size(j), j + 1), column);
+    linalg::copy(root.subspan(triangle_size(j), j + 1), column);
     column.back() = std::sqrt(ridge[j]);
-    diagonal_[k] = descent::dot(column, column);
+    diagonal_[k] = linalg::dot(column, column);
     for (std::size_t i = 0; i < k; ++i) {
       const In earlier = columns[i].first(column.size());
-      factors_[packed(i, k)] = descent::dot(earlier, column) * factors_[packed(i, i)];
-      descent::move_along(column, -factors_[packed(i, k)], earlier, column);
+      factors_[packed(i, k)] = linalg::dot(earlier, column) * factors_[packed(i, i)];
+      linalg::move_along(column, -factors_[packed(i, k)], earlier, column);
     }
-    const double pivot = descent::dot(column, column);
+    const double pivot = linalg::dot(column, column);
     factors_[packed(k, k)] = pivot > least_root_pivot * diagonal_[k] ? 1 / pivot : 0;
   }
 }
@@ -83,16 +83,16 @@ Vector Factor::cancelling(std::size_t k) const {
   chosen[k] = 1;
   for (std::size_t i = k + 1; i-- > 0;) {
     const Out earlier = Out(chosen).first(i);
-    descent::move_along(earlier, -chosen[i], In(factors_).subspan(triangle_size(i), i), earlier);
+    linalg::move_along(earlier, -chosen[i], In(factors_).subspan(triangle_size(i), i), earlier);
     direction[variables_[i]] = chosen[i];
   }
   return direction;
 }
 
-descent::Matrix Factor::whitening() const {
-  descent::Matrix rows(variables_.size(), size_);
+linalg::Matrix Factor::whitening() const {
+  linalg::Matrix rows(variables_.size(), size_);
   for (std::size_t k = 0; k < variables_.size(); ++k) {
-    descent::move_along(rows[k], std::sqrt(factors_[packed(k, k)]), cancelling(k), rows[k]);
+    linalg::move_along(rows[k], std::sqrt(factors_[packed(k, k)]), cancelling(k), rows[k]);
   }
   return rows;
 }

@@ -25,7 +25,7 @@ class Factor {
   /// The direction that moves `variables()[k]` by 1 and cancels it as well as those before it can.
   [[nodiscard]] Vector cancelling(std::size_t k) const;
   /// Rows whose outer products sum to the inverse.
-  [[nodiscard]] descent::Matrix whitening() const;
+  [[nodiscard]] linalg::Matrix whitening() const;
 
  private:
   void factor_gram(In gram, In ridge);

@@ -72,7 +72,7 @@ Vector Hessian::times(In direction) {
   Vector product(direction.size());
   double weight = 0;
   for (const Part& part : parts_) {
-    descent::move_along(product, 1, part.product, product);
+    linalg::move_along(product, 1, part.product, product);
     weight += part.weight;
   }
   const Recollection& past = objective_.recollection;

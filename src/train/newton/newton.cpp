@@ -125,7 +125,7 @@ class NewtonRun {
     if (may_form) limits.most_iterations = static_cast<std::size_t>(2 * objective_.hessian_cost());
     Step found = conjugate_step(objective_, pages_, point_, at_, orthant_, limits);
     step_ = std::move(found.change);
-    decrease_ = -descent::dot(orthant_.gradient, step_);
+    decrease_ = -linalg::dot(orthant_.gradient, step_);
     if (!found.whole && may_form) measure_again(Detail::gram);
   }
 
@@ -148,9 +148,9 @@ class NewtonRun {
   // rounding error or the way to infinity.
   std::optional<Status> judge_step() {
     constexpr int most_idle_steps = 4;
-    const double size = descent::largest(step_);
+    const double size = linalg::largest(step_);
     const bool shrinking = size < 0.5 * std::exchange(previous_size_, size);
-    if (!descent::all_finite(step_)) return Status::stalled;
+    if (!linalg::all_finite(step_)) return Status::stalled;
     // These take the last digits more slowly than Newton's method proper.
     const bool inexact = matrix_free() || is(TrainLoss::huber);
     const bool damped =
@@ -185,7 +185,7 @@ class NewtonRun {
 
   // Too small to need another pass: the quadratic model gives the new value.
   Status take_last_step() {
-    descent::move_along(point_, 1, step_, point_);
+    linalg::move_along(point_, 1, step_, point_);
     orthant_.clip(point_);
     at_.value = std::max(at_.value - decrease_ / 2, 0.0);
     at_.means.loss = std::max(at_.value - objective_.penalty(point_), 0.0);
@@ -203,7 +203,7 @@ class NewtonRun {
     Vector trial(point_.size());
     double length = 1;
     for (int attempt = 0; attempt < most_trials; ++attempt) {
-      descent::move_along(point_, length, step_, trial);
+      linalg::move_along(point_, length, step_, trial);
       orthant_.clip(trial);
       if (trial == point_ && attempt > 0) return false;
       Evaluation there = objective_.evaluate(pages_, trial, attempt == 0 ? wanted : Detail::value);
@@ -330,7 +330,7 @@ double estimate_huber_scale(Objective& objective) {
   for (int round = 0; round < most_rounds; ++round) {
     const Vector residuals = objective.residuals(pages, point);
     // If most rows can be fitted exactly, the median falls towards zero.
-    if (round == 0) least = std::max(1e-12 * descent::largest(residuals), 1e-150);
+    if (round == 0) least = std::max(1e-12 * linalg::largest(residuals), 1e-150);
     const double previous =
         std::exchange(scale, std::max(deviations * median_deviation(residuals, fitted), least));
     if (std::abs(scale - previous) <= 1e-3 * scale) break;

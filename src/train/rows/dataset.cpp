@@ -38,7 +38,7 @@ class Sorter {
              weight);
       if (weight == 0) continue;
       const std::span values(page.values + page.start(row), page.values + page.start(row + 1));
-      if (std::isfinite(weight) && std::isfinite(page.y[row]) && descent::all_finite(values)) {
+      if (std::isfinite(weight) && std::isfinite(page.y[row]) && linalg::all_finite(values)) {
         (holds_out() ? *data.held_out : data.rows).add(page, row);
       } else if (++data.skipped == 1 && !page.sparse()) {
         const auto is_finite = [](double value) { return std::isfinite(value); };

@@ -1,11 +1,11 @@
 // A Jacobian that is stored whole, stored by its nonzero entries, or known only by its products.
-#include "solve/sparse/jacobian.hpp"
+#include "linalg/jacobian.hpp"
 
 #include <algorithm>
 
 #include "core/random.hpp"
 
-namespace talweg::sparse {
+namespace talweg::linalg {
 
 void Jacobian::times(In v, Out product) const {
   if (form == Form::products) return multiply(v, false, product);
@@ -54,4 +54,4 @@ void Jacobian::write_dense(Out table) const {
   }
 }
 
-}  // namespace talweg::sparse
+}  // namespace talweg::linalg

@@ -7,10 +7,9 @@
 #include <span>
 #include <vector>
 
-namespace talweg::sparse {
+#include "linalg/vectors.hpp"
 
-using In = std::span<const double>;
-using Out = std::span<double>;
+namespace talweg::linalg {
 
 struct Jacobian {
   enum class Form { dense, entries, products };
@@ -46,4 +45,4 @@ struct Jacobian {
   }
 };
 
-}  // namespace talweg::sparse
+}  // namespace talweg::linalg

@@ -1,0 +1,89 @@
+// The options of a fit: their names and their checks.
+#include "fit/options.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "fit/search/local.hpp"
+#include "fit/search/robust.hpp"
+#include "problem/noise/quantiles.hpp"
+
+namespace talweg {
+namespace {
+
+constexpr std::array<std::string_view, 8> loss_names = {"squares", "huber", "soft-l1", "cauchy",
+                                                        "arctan",  "tukey", "welsch",  "poisson"};
+constexpr std::array<std::string_view, 4> interval_names = {"none", "symmetric", "profile",
+                                                            "bootstrap"};
+
+void check_method(const FitOptions& options) {
+  const std::string& method = options.method;
+  if (!uses_minibatches(options)) {
+    if (options.step || options.batch_size || options.epochs)
+      fail("a step, a batch size and epochs are for the methods sgd, momentum, nesterov and adam");
+    return;
+  }
+  if (method != "sgd" && method != "momentum" && method != "nesterov" && method != "adam")
+    fail("a fit has no method '{}'; use lm, sgd, momentum, nesterov, adam, or none", method);
+  if (!options.subject_to.empty() || !options.penalty.empty() || !options.share.empty())
+    fail("the method {} cannot be used with constraints, penalties or shared parameters", method);
+  if (is_robust(options.loss) && !options.loss_scale)
+    fail("with the method {}, the loss '{}' needs its scale", method, to_string(options.loss));
+}
+
+void check_rules(const FitOptions& options) {
+  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
+    fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
+  if (!uses_textbook_rules(options)) return;
+  for (const auto& [name, limit] :
+       {std::pair("gtol", options.gtol), {"xtol", options.xtol}, {"ftol", options.ftol}}) {
+    if (limit && !(*limit >= 0)) fail("{} must be 0 or more, but is {}", name, *limit);
+  }
+  if (options.tolerance) fail("gtol, xtol and ftol replace the tolerance; give one kind of rule");
+  if (uses_minibatches(options))
+    fail("the method {} stops by its epochs or the tolerance, not by gtol, xtol or ftol",
+         options.method);
+  if (!options.share.empty() && !(options.subject_to.empty() && options.penalty.empty()))
+    fail("gtol, xtol and ftol cannot stop a shared fit that has constraints or penalties");
+}
+
+}  // namespace
+
+void check_options(const FitOptions& options) {
+  constexpr std::size_t fewest_resamples = 20;
+  constexpr std::size_t most_resamples = 10'000'000;
+  check_method(options);
+  check_rules(options);
+  check_level(options.level);
+  if (options.resamples < fewest_resamples || options.resamples > most_resamples) {
+    fail("the number of resamples must be from {} to {}, but is {}", fewest_resamples,
+         most_resamples, options.resamples);
+  }
+}
+
+std::string_view to_string(Loss loss) { return loss_names.at(static_cast<std::size_t>(loss)); }
+
+Loss loss_named(std::string_view name) {
+  std::string plain = lower_case(name);
+  std::ranges::replace(plain, '_', '-');
+  const auto* found = std::ranges::find(loss_names, plain);
+  if (found != loss_names.end()) return static_cast<Loss>(found - loss_names.begin());
+  const std::vector<std::string> names(loss_names.begin(), loss_names.end());
+  fail("there is no loss '{}'; the losses are {}{}", name, list_in_words(names),
+       suggestion(name, names));
+}
+
+std::string_view to_string(Intervals intervals) {
+  return interval_names.at(static_cast<std::size_t>(intervals));
+}
+
+Intervals intervals_named(std::string_view name) {
+  const auto* found = std::ranges::find(interval_names, lower_case(name));
+  if (found == interval_names.end())
+    fail("there are no '{}' intervals; choose profile, bootstrap or symmetric", name);
+  return static_cast<Intervals>(found - interval_names.begin());
+}
+
+}  // namespace talweg
