@@ -5,7 +5,7 @@
 
 #include "core/random.hpp"
 #include "linalg/lu.hpp"
-#include "solve/optimality/terrain.hpp"
+#include "solve/differences/noise.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {
@@ -170,7 +170,7 @@ class RootCheck {
         changes += k > 0 && samples[k] != samples[k - 1] ? 1 : 0;
       }
       if (!all_finite(samples)) return unknown;
-      if (changes >= 3) return roughness(std::move(samples));
+      if (changes >= 3) return noise_level(samples);
     }
     return 0;
   }
