@@ -4,34 +4,35 @@
 #include "solve/driver/driver.hpp"
 #include "solve/local/local.hpp"
 #include "solve/task/linearization.hpp"
+#include "solve/task/multiplier.hpp"
 
 namespace talweg::descent {
 namespace {
 
-// f + the sum over constraints of stiffness/2 * excess(c + multiplier / stiffness)^2.
+// The objective plus a `Multiplier` term for each constraint.
 class Penalized final : public Evaluator {
  public:
   Penalized(const Task& task, In reference, bool with_objective)
-      : task_(task), with_objective_(with_objective), multipliers_(task.limits.size()) {
+      : task_(task), with_objective_(with_objective), estimates_(task.limits.size()) {
     at_.update(task, reference);
     Vector lengths(reference.size());
     for (std::size_t i = 0; i < lengths.size(); ++i) {
       const bool zero = reference[i] == 0 && lengths.size() <= most_dense_variables;
       lengths[i] = magnitude(zero ? at_.leverage(i, reference, task.limits) : reference[i]);
     }
-    for (std::size_t j = 0; j < multipliers_.size(); ++j) {
+    for (std::size_t j = 0; j < estimates_.size(); ++j) {
       const double breach = std::abs(excess(at_.values[j], task.limits[j]));
       const double spread = std::sqrt(static_cast<double>(lengths.size()));
       units_.push_back(magnitude(at_.size(j, lengths) / spread + breach));
+      terms_.push_back({task.limits[j], 0.5 / units_[j] / units_[j]});
     }
-    forces_ = multipliers_;
     if (!with_objective) return;
     Point point{Vector(reference.begin(), reference.end())};
     task.evaluate(point);
     for (std::size_t i = 0; i < lengths.size(); ++i) {
       lengths[i] *= std::abs(point.gradient[i]) < 1e100 ? point.gradient[i] : 0;
     }
-    penalty = 10 * (norm(lengths) > 0 ? norm(lengths) : magnitude(point.value));
+    raise_penalty(10 * (norm(lengths) > 0 ? norm(lengths) : magnitude(point.value)));
   }
 
   double value(In x) override {
@@ -44,7 +45,7 @@ class Penalized final : public Evaluator {
     const double value = with_objective_ ? task_.objective.gradient(x, gradient) : 0;
     at_.update(task_, x);
     const double extra = penalize();
-    at_.jacobian.add_rows(forces_, gradient);
+    at_.jacobian.add_rows(estimates_, gradient);
     return value + extra;
   }
 
@@ -52,9 +53,10 @@ class Penalized final : public Evaluator {
     if (with_objective_) task_.objective.hessian(x, hessian);
     at_.update(task_, x);
     penalize();
-    if (largest(forces_) > 0) task_.constraints->add_hessian(x, forces_, hessian);
-    for (std::size_t j = 0; j < forces_.size(); ++j) {
-      if (presses(j)) hessian.add_outer(stiffness(j), at_.jacobian[j], at_.jacobian[j]);
+    if (largest(estimates_) > 0) task_.constraints->add_hessian(x, estimates_, hessian);
+    for (std::size_t j = 0; j < estimates_.size(); ++j) {
+      if (terms_[j].is_active(at_.values[j]))
+        hessian.add_outer(2 * terms_[j].weight, at_.jacobian[j], at_.jacobian[j]);
     }
   }
 
@@ -72,11 +74,12 @@ class Penalized final : public Evaluator {
     move_along(x, step, direction, scratch);
     task_.box.clamp(scratch);
     beside_.update(task_, scratch);
-    for (std::size_t j = 0; j < forces_.size(); ++j) {
-      if (!presses(j)) continue;
+    for (std::size_t j = 0; j < estimates_.size(); ++j) {
+      if (!terms_[j].is_active(at_.values[j])) continue;
       subtract(beside_.jacobian[j], at_.jacobian[j], scratch);
-      move_along(product, forces_[j] / step, scratch, product);
-      move_along(product, stiffness(j) * dot(at_.jacobian[j], direction), at_.jacobian[j], product);
+      move_along(product, estimates_[j] / step, scratch, product);
+      move_along(product, 2 * terms_[j].weight * dot(at_.jacobian[j], direction), at_.jacobian[j],
+                 product);
     }
   }
 
@@ -84,40 +87,40 @@ class Penalized final : public Evaluator {
   /// complementarity, in the constraints' units.
   double update_multipliers(In x) {
     task_.constraints->values(x, at_.values);
-    penalize();
     double most = 0;
-    for (std::size_t j = 0; j < forces_.size(); ++j) {
-      most = std::max(most, std::abs(forces_[j] - multipliers_[j]) / stiffness(j) / units_[j]);
+    for (std::size_t j = 0; j < estimates_.size(); ++j) {
+      most = std::max(most, terms_[j].miss(at_.values[j]) / units_[j]);
+      terms_[j].update(at_.values[j], terms_[j].weight);
     }
-    multipliers_ = forces_;
     return most;
   }
 
-  [[nodiscard]] const Vector& multipliers() const { return multipliers_; }
-
-  double penalty = 1;
-
- private:
-  [[nodiscard]] double stiffness(std::size_t j) const { return penalty / units_[j] / units_[j]; }
-  [[nodiscard]] bool presses(std::size_t j) const {
-    return forces_[j] != 0 || task_.limits[j].lower == task_.limits[j].upper;
+  void raise_penalty(double factor) {
+    for (Multiplier& term : terms_) term.set_weight(factor * term.weight);
   }
 
+  [[nodiscard]] Vector multipliers() const {
+    Vector found;
+    for (const Multiplier& term : terms_) found.push_back(2 * term.weight * term.shift);
+    return found;
+  }
+
+ private:
+  // The sum of the terms at `at_`. Sets `estimates_`.
   double penalize() {
     double sum = 0;
-    for (std::size_t j = 0; j < forces_.size(); ++j) {
-      const double over = excess(at_.values[j] + multipliers_[j] / stiffness(j), task_.limits[j]);
-      forces_[j] = stiffness(j) * over;
-      sum += forces_[j] * over / 2;
+    for (std::size_t j = 0; j < terms_.size(); ++j) {
+      estimates_[j] = terms_[j].estimate(at_.values[j]);
+      sum += estimates_[j] * terms_[j].excess(at_.values[j]) / 2;
     }
     return sum;
   }
 
   const Task& task_;
   bool with_objective_;
-  Vector multipliers_;
+  std::vector<Multiplier> terms_;
   Vector units_;
-  Vector forces_;
+  Vector estimates_;
   Linearization at_;
   Linearization beside_;
 };
@@ -151,9 +154,13 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
   Settings inner{
       .method = settings.method, .named = settings.named, .retries = false, .seed = settings.seed};
   int unfinished = 0;
-  const double hardest = 1e12 * penalized.penalty;
+  double raised = 1;
+  const auto raise_penalty = [&](double factor) {
+    penalized.raise_penalty(factor);
+    raised *= factor;
+  };
   double before = infinity;
-  for (int round = 0; round < 60 && penalized.penalty < hardest; ++round) {
+  for (int round = 0; round < 60 && raised < 1e12; ++round) {
     inner.tolerance = std::max(std::min(1e-3 * before, 1e-4), settings.tolerance);
     if (settings.max_iterations)
       inner.max_iterations = *settings.max_iterations - progress.iterations();
@@ -167,7 +174,7 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
     }
     // A penalty that is too soft lets the objective run away outside the feasible set.
     if (next.status == Status::unbounded && point.violation > 1e-6) {
-      penalized.penalty *= 100;
+      raise_penalty(100);
       continue;
     }
     // The penalty's steep sides can pass for a pole, which an objective with a floor cannot have.
@@ -188,7 +195,7 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
       break;
     }
     if (next.status == Status::iteration_limit && ++unfinished == 4) break;
-    if (distance > 0.1 * before && distance > accuracy) penalized.penalty *= 10;
+    if (distance > 0.1 * before && distance > accuracy) raise_penalty(10);
     before = distance;
   }
   outcome.multipliers = penalized.multipliers();
