@@ -7,7 +7,6 @@
 #include "input.hpp"
 #include "io/cell_value.hpp"
 #include "output.hpp"
-#include "report/fit_report.hpp"
 #include "report/saved.hpp"
 #include "talweg/train.hpp"
 

@@ -21,7 +21,7 @@ struct TracedCurve {
   /// Of the parameters, and then of the recording's columns. A column that is not read has none.
   std::vector<std::string> names;
   std::optional<Model> model;
-  /// The model's values, from the columns that have names.
+  /// The model's values, from the recording's columns.
   Program values;
   bool row_by_row = false;
 };
@@ -47,15 +47,9 @@ void compile_trace(TracedCurve& traced, std::size_t count) {
   })[0];
   definition->formula = to_formula(graph, definition->sides.right);
   traced.model.emplace(definition);
-
-  Graph numbered = traced.graph;
-  const NodeId root = substitute(numbered, {&traced.root, 1}, [&](NodeId id, const Node& leaf) {
-    if (leaf.op != Op::column) return id;
-    const auto earlier = std::span(names).subspan(count, leaf.index);
-    return numbered.column(earlier.size() - std::ranges::count(earlier, std::string()));
-  })[0];
-  traced.row_by_row = is_row_by_row(numbered, {&root, 1});
-  traced.values = compile(numbered, {.columns = {{root}}});
+  traced.row_by_row = is_row_by_row(graph, {&traced.root, 1});
+  Graph copy = traced.graph;
+  traced.values = compile(copy, {.columns = {{traced.root}}});
 }
 
 // The graph is the key, since a closure's numbers are constants in it.
@@ -132,6 +126,9 @@ bool Curve::trace(bool hide_x) {
     std::vector<Part> found = parts_of(recording, result);
     if (found[0].count != code_->rows) recording->refuse("it does not give a value for each row");
     require_data_rows(*recording, found[0].node);
+    flattens_ =
+        nb::isinstance<Tracer>(result) &&
+        nb::cast<Tracer&>(result).shape.size() < recording->columns().front().numbers.shape.size();
     return found;
   });
   if (!parts.empty()) {
@@ -200,7 +197,9 @@ void Curve::use_callback(std::string reason) {
 bool Curve::agrees(std::span<const double> values, std::size_t step, bool may_fail) const {
   const std::size_t count = code_->rows / step;
   std::vector<const double*> starts;
-  for (const ColumnView& column : data().columns) starts.push_back(column.values.data());
+  auto column = data().columns.begin();
+  for (const std::string& name : std::span(traced_->names).subspan(parameters_.size()))
+    starts.push_back(name.empty() ? nullptr : (column++)->values.data());
   // The function gets a copy of x, which it is free to change.
   std::vector<double> sample;
   if (code_->takes_any_rows()) {
@@ -280,6 +279,10 @@ const char* Curve::evaluation() const {
   return traced_ ? "traced" : "callback";
 }
 
+nb::object Curve::series() const {
+  return code_ && code_->flat_x && code_->flat_x->shape.size() == 1 ? code_->x : nb::none();
+}
+
 std::vector<nb::handle> Curve::references() const {
   if (!code_) return {};
   return {code_->function, code_->jacobian, code_->x, code_->by_row};
@@ -306,6 +309,8 @@ const Bindings curve_bindings([](nb::module_& module) {
       .def("confirm",
            [](Curve& curve, nb::handle values) { return curve.confirm(Array(values).values); })
       .def_prop_ro("evaluation", &Curve::evaluation)
+      .def_prop_ro("flattens", &Curve::flattens)
+      .def_prop_ro("series", &Curve::series)
       .def_prop_ro("reason", &Curve::reason);
 });
 

@@ -50,6 +50,10 @@ class Curve {
   [[nodiscard]] const char* evaluation() const;
   /// Why a function is a callback.
   [[nodiscard]] const std::string& reason() const { return reason_; }
+  /// Whether a traced function's value has fewer dimensions than each predictor.
+  [[nodiscard]] bool flattens() const { return flattens_; }
+  /// For a function: x, if that is one vector, and otherwise None.
+  [[nodiscard]] nb::object series() const;
 
   /// For the garbage collector: a method's object may well hold the result of fitting it.
   [[nodiscard]] std::vector<nb::handle> references() const;
@@ -68,6 +72,7 @@ class Curve {
   Columns columns_;
   std::string reason_;
   bool wrote_in_place_ = false;
+  bool flattens_ = false;
 };
 
 }  // namespace talweg::python

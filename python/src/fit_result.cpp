@@ -1,6 +1,8 @@
-// Bindings for the result of `talweg.fit`.
+// Bindings for the result of `talweg.fit`: its fields, predicting from it, saving and loading it.
+#include "core/output_file.hpp"
 #include "fit.hpp"
-#include "problem/curve/prepared.hpp"
+#include "fit/predict/predictor.hpp"
+#include "report/saved.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg::python {
@@ -27,11 +29,21 @@ nb::list profile_tuples(const FitResult& result) {
   return tuples;
 }
 
-nb::tuple band_arrays(const FitResult& result, const Data& data, std::optional<double> level) {
-  const Bands bands = without_gil([&] { return result.bands(data, level); });
-  return nb::make_tuple(to_numpy(bands.value), to_numpy(bands.error), to_numpy(bands.lower),
-                        to_numpy(bands.upper), to_numpy(bands.prediction_lower),
-                        to_numpy(bands.prediction_upper));
+// `rows` is a FitCall, a table, or a function from the parameters to the curve's values.
+nb::list band_arrays(const FitResult& result, nb::handle rows, std::optional<double> level) {
+  const auto at = [&](const Data& data) {
+    return without_gil([&] { return result.bands(data, level); });
+  };
+  const auto call = [&](std::span<const double> point) {
+    return Array(rows(to_numpy(point))).copy();
+  };
+  const Bands bands = nb::isinstance<FitCall>(rows) ? at(nb::cast<const FitCall&>(rows).data())
+                      : PyFunction_Check(rows.ptr())
+                          ? opaque_bands(result, call, level.value_or(result.level))
+                          : at(Columns(rows).data());
+  nb::list arrays;
+  for (const auto& [name, field] : band_columns) arrays.append(to_numpy(bands.*field));
+  return arrays;
 }
 
 const Bindings fit_result_bindings([](nb::module_& module) {
@@ -65,20 +77,16 @@ const Bindings fit_result_bindings([](nb::module_& module) {
                    })
       .def_prop_ro("text", [](const FitResult& result) { return to_text(result); })
       .def_prop_ro("json", [](const FitResult& result) { return to_json(result); })
-      .def(
-          "bands",
-          [](const FitResult& result, nb::handle rows, std::optional<double> level) {
-            if (nb::isinstance<FitCall>(rows))
-              return band_arrays(result, nb::cast<const FitCall&>(rows).data(), level);
-            if (nb::isinstance<Curve>(rows))
-              return band_arrays(result, nb::cast<const Curve&>(rows).data(), level);
-            return band_arrays(result, Columns(rows).data(), level);
-          },
-          nb::arg(), nb::arg().none())
+      .def("bands", band_arrays, nb::arg(), nb::arg().none())
       .def("predict_table", [](const FitResult& result, nb::handle table) {
         const Columns columns(table);
         return to_numpy(without_gil([&] { return result.predict(columns.data()); }));
       });
+  module.def("fit_from_json", fit_from_json);
+  module.def("saved_fit", report::saved_fit);
+  module.def("saved_kind", report::saved_kind);
+  module.def("read_saved", report::read_saved);
+  module.def("write_saved", write_file);
 });
 
 }  // namespace

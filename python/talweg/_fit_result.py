@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,12 @@ import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles, doubles, is_table
 from talweg._model import Function, function_argument
+from talweg._paths import output_path
 from talweg._result import Field, Result
+
+#: Rows depend on one another if leaving some out moves the rest by this share of their range. It
+#: lies above the error of an adaptive integrator.
+COUPLING = 0.01
 
 
 class Profile(NamedTuple):
@@ -73,47 +80,80 @@ class FitResult(Result):
 
     def predict(self, x: Any) -> Doubles:
         """The fitted model at new values of its predictors: an array, or a table of them."""
-        if self._function is not None and not self.groups:
-            return doubles(self._function(function_argument(x), *self.x), "the model's value")
-        values: Doubles = self._compiled().predict_table(self._as_table(x))
-        return values if is_table(x) or len(self.predictors) > 1 else values.reshape(np.shape(x))
+        if curve := self._function_at(x):
+            return curve(self.x)
+        table, shape = self._as_table(x)
+        values: Doubles = self._compiled().predict_table(table)
+        return values if self._flattens else values.reshape(shape)
 
     def bands(self, x: Any = None, level: float | None = None) -> Bands:
         """The fitted model with its uncertainty, at `x` or by default at the data's own rows."""
-        rows = self._call if x is None else self._retraced(x) or self._as_table(x)
+        rows = self._call if x is None else self._function_at(x) or self._as_table(x)[0]
         if rows is None:
             raise InputError("this result no longer has its data, so x must be given")
         return Bands(*self._compiled().bands(rows, level))
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
+        _core.write_saved(output_path(path), self.json)
+
     def _reads_only_x(self) -> bool:
         return self.evaluation == "formula" or all(name[0] == "x" for name in self.predictors)
 
-    def _retraced(self, x: Any) -> Any:
-        """A `_core.Curve` that holds the arrays which the function derives from a new x."""
-        if self._reads_only_x() or self.evaluation != "traced" or self._function is None:
+    def _function_at(self, x: Any) -> Callable[[Doubles], Doubles] | None:
+        """The curve at x as a function of the parameters, where the library cannot compute it."""
+        function = self._function
+        # A formula that was too long to print cannot be read back.
+        lost = "_native" not in vars(self) and self.model.endswith("...")
+        compiled = self._reads_only_x() and (self.evaluation == "traced" or is_table(x))
+        if function is None or self.groups or (compiled and not lost):
             return None
         x = function_argument(x)
-        rows = np.size(self._function(x, *self.x))
-        again = _core.Curve(self._function, x, rows, list(self.parameters), None)
-        return again if _core.traced_columns(again)[0] == self.model else None
+        if self._series:
+            first, last = self._series
+            given = doubles(x, "x").ravel()
+            given = given[np.isfinite(given)]
+            if not (given.size and given[0] == first and given.min() <= last <= given.max()):
+                raise InputError(
+                    "this function computes with all of x at once, so new rows must start at the "
+                    f"first x of the data, {first}, and reach the last, {last}"
+                )
+        return lambda values: doubles(function(x, *values), "the model's value")
 
-    def _as_table(self, x: Any) -> Any:
+    def _as_table(self, x: Any) -> tuple[Any, tuple[int, ...]]:
+        """The predictors by name, and the shape of the values at them."""
         if not self._reads_only_x():
             raise InputError(
                 "this function reads other arrays than x, or computes with all of x at once, so "
                 "only the function itself has values at new rows; use bands() for the data's own"
             )
         if is_table(x):
-            return x
-        if len(self.predictors) > 1 or (self.predictors != ["x"] and isinstance(x, tuple)):
-            return {f"x{k + 1}": each for k, each in enumerate(x)}
-        return {(self.predictors or ["x"])[0]: x}
+            return x, (-1,)
+        names = self.predictors or ["x"]
+        if self.evaluation != "formula" and names[0].strip("x_"):
+            arrays = np.broadcast_arrays(*map(doubles, x))
+            return {name: arrays[int(name.strip("x_")) - 1] for name in names}, arrays[0].shape
+        if len(names) > 1 or (names != ["x"] and isinstance(x, tuple)):
+            return {f"x{k + 1}": each for k, each in enumerate(x)}, (-1,)
+        return {names[0]: x if self.evaluation == "formula" else function_argument(x)}, np.shape(x)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
-        from talweg._saved import save
+    @cached_property
+    def _flattens(self) -> bool:
+        return bool(self._function is not None and self._call and self._call.curve.flattens)
 
-        save(self, path)
+    @cached_property
+    def _series(self) -> tuple[float, float] | None:
+        """The data's first and last x, if Python computes the curve and its rows are coupled."""
+        if self._function is None or self._call is None or self.groups or self._native.group:
+            return None
+        x = self._call.curve.series
+        if x is None or (self.evaluation == "traced" and self._reads_only_x()):
+            return None
+        from talweg._rows import couples_rows
+
+        finite = x[np.isfinite(x)]
+        coupled = couples_rows(self._function, x, self.x, COUPLING)
+        return (float(finite[0]), float(finite[-1])) if coupled else None
 
     def _compiled(self) -> Any:
         """The library's result, which after unpickling is read back from the JSON."""
@@ -125,10 +165,10 @@ class FitResult(Result):
         import pickle
 
         state = {**super().__getstate__(), "_call": None}
+        state.update(_flattens=self._flattens, _series=self._series)
         try:
             pickle.dumps(self._function)
         except (pickle.PicklingError, AttributeError, TypeError):
-            state["_function"] = (
-                None  # A lambda, say. If it was traced, its formula still predicts.
-            )
+            # A lambda, say. If it was traced, its formula still predicts.
+            state["_function"] = None
         return state

@@ -26,8 +26,11 @@ def row_numbers(x: Any, rows: int) -> Doubles:
     return numbers
 
 
-def couples_rows(function: Function, x: Doubles, values: Doubles) -> bool | None:
-    """Whether some rows change when others are left out. None if the function fails on a subset."""
+def couples_rows(function: Function, x: Doubles, values: Doubles, share: float = 0) -> bool | None:
+    """Whether some rows change, by over a `share` of the values' range, when others are left out.
+
+    None if the function fails on a subset.
+    """
     x = x[np.isfinite(x)]
     # The first and the last are left out, and the steps are uneven.
     some = np.arange(x.size // 5 + 1, x.size - 1, max(2.5, x.size / 256) + 0.25).astype(int)
@@ -38,7 +41,10 @@ def couples_rows(function: Function, x: Doubles, values: Doubles) -> bool | None
         return None
     expected = whole.ravel()[some]
     finite = np.isfinite(expected)
-    return not _core.same_values(part.ravel()[finite], expected[finite])
+    found, expected = part.ravel()[finite], expected[finite]
+    if _core.same_values(found, expected):
+        return False
+    return not np.all(abs(found - expected) <= share * np.ptp(expected))
 
 
 class WholeSeries:

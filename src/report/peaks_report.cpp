@@ -9,7 +9,7 @@
 
 #include "core/text.hpp"
 #include "peaks/family.hpp"
-#include "report/fit_report.hpp"
+#include "report/saved.hpp"
 #include "report/text.hpp"
 
 namespace talweg {

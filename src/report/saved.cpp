@@ -1,19 +1,94 @@
-// Reading results that were saved as JSON.
+// The saved format of a fit: its JSON, with all that is needed to predict, written and read back.
 #include "report/saved.hpp"
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include "core/fail.hpp"
 #include "core/output_file.hpp"
-#include "fit/predict/restore.hpp"
+#include "fit/predict/predictor.hpp"
 #include "io/input.hpp"
-#include "report/fit_report.hpp"
+#include "problem/curve/definition.hpp"
+#include "problem/curve/series.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg {
 namespace {
 
 using report::Json;
+
+// The numbers that every fit's JSON has, under their keys.
+constexpr auto fit_statistics = std::to_array<std::pair<const char*, double FitResult::*>>({
+    {"reduced_chi_square", &FitResult::reduced_chi_square},
+    {"r_squared", &FitResult::r_squared},
+    {"aic", &FitResult::aic},
+    {"bic", &FitResult::bic},
+    {"scatter", &FitResult::scatter},
+});
+
+Json matrix_json(std::span<const double> entries, std::size_t rows) {
+  Json matrix = Json::array();
+  for (std::size_t i = 0; i < rows && !entries.empty(); ++i)
+    matrix.push_back(entries.subspan(i * (entries.size() / rows), entries.size() / rows));
+  return matrix;
+}
+
+Json inputs_json(const FitResult& result) {
+  const PreparedModel& prepared = *result.prepared;
+  const std::span<const std::vector<double>> series = held_series(prepared);
+  Json inputs = {{"response", result.columns_used()[0].column}, {"predictors", Json::array()}};
+  for (const auto& [name, column] : prepared.predictors) {
+    Json predictor = {{"name", name}, {"column", prepared.column_labels[column]}};
+    if (!prepared.levels.empty() && !prepared.levels[column].empty())
+      predictor["levels"] = prepared.levels[column];
+    if (!series.empty()) predictor["values"] = series[inputs["predictors"].size()];
+    inputs["predictors"].push_back(std::move(predictor));
+  }
+  if (prepared.sigma) inputs["sigma"] = prepared.column_labels[*prepared.sigma];
+  if (prepared.weights) inputs["weights"] = prepared.column_labels[*prepared.weights];
+  return inputs;
+}
+
+void add_optional_findings(const FitResult& result, Json& json) {
+  if (!std::isnan(result.loss_scale)) {
+    json["loss_scale"] = result.loss_scale;
+    if (result.groups.empty()) json["outliers"] = Json::array();
+  }
+  for (const auto& [row, residual] : result.outliers)
+    json["outliers"].push_back({{"row", row + 1}, {"residual", residual}});
+  if (result.penalty_value != 0) json["penalty"] = result.penalty_value;
+  for (const auto& [text, active] : result.constraints)
+    json["constraints"].push_back({{"text", text}, {"active", active}});
+  for (const auto& [name, values, objective, threshold] : result.profiles)
+    json["profiles"][name] = {
+        {"values", values}, {"objective", objective}, {"threshold", threshold}};
+}
+
+Json part_json(const FitResult& result) {
+  Json json = report::result_json(result);
+  json["model"] = result.model;
+  json["loss"] = to_string(result.prepared->loss);
+  json["points"] = result.points;
+  json["degrees_of_freedom"] = result.degrees_of_freedom;
+  for (const auto& [key, field] : fit_statistics) json[key] = result.*field;
+  json["intervals"] = to_string(result.intervals);
+  json["level"] = result.level;
+  for (const auto& [role, column] : result.columns_used()) json["columns"][role] = column;
+  json["unused_columns"] = result.columns_unused();
+  json["inputs"] = inputs_json(result);
+  const std::size_t count = result.parameters.size();
+  std::vector<double> correlation(count * count);
+  for (std::size_t k = 0; k < correlation.size(); ++k)
+    correlation[k] = result.correlation(k / count, k % count);
+  json["covariance"] = matrix_json(result.covariance, count);
+  json["correlation"] = matrix_json(correlation, count);
+  json["covariance_factor"] = matrix_json(result.covariance_factor, count);
+  add_optional_findings(result, json);
+  if (const auto& grid = result.prepared->grid)
+    json["series"] = {{"first", grid->first}, {"step", grid->step}};
+  return json;
+}
 
 // Copying JSON is recursive, so its depth must be limited before it is parsed.
 void refuse_deep_nesting(std::string_view text) {
@@ -109,7 +184,7 @@ void read_verdict(const Json& json, Result& result) {
 void read_findings(const Json& json, FitResult& result) {
   result.points = json.at("points");
   result.degrees_of_freedom = json.at("degrees_of_freedom");
-  for (const auto& [key, field] : report::fit_statistics) result.*field = number_or(json.at(key));
+  for (const auto& [key, field] : fit_statistics) result.*field = number_or(json.at(key));
   result.level = json.at("level");
   result.intervals = intervals_named(json.at("intervals").get<std::string>());
   result.loss_scale = number_or(json.value("loss_scale", Json()));
@@ -130,34 +205,73 @@ void read_findings(const Json& json, FitResult& result) {
   result.covariance_factor = matrix_of(json, "covariance_factor", result.parameters.size(), false);
 }
 
-SavedModel saved_model(const Json& json, const FitResult& result) {
+void read_columns(const Json& json, PreparedModel& prepared) {
+  const auto add = [&](const Json& label) {
+    prepared.needed_columns.push_back(prepared.column_labels.size());
+    prepared.column_labels.push_back(label);
+    return prepared.needed_columns.back();
+  };
   const Json& inputs = json.at("inputs");
-  SavedModel saved = {.formula = result.model,
-                      .loss = loss_named(json.at("loss").get<std::string>()),
-                      .response = inputs.at("response"),
-                      .sigma = inputs.value("sigma", ""),
-                      .weights = inputs.value("weights", ""),
-                      .unused = json.at("unused_columns")};
-  for (const Estimate& parameter : result.parameters) saved.parameters.push_back(parameter.name);
   for (const Json& predictor : inputs.at("predictors")) {
-    saved.predictors.push_back({predictor.at("name"), predictor.at("column"),
-                                predictor.value("levels", std::vector<std::string>())});
+    prepared.predictors.push_back({predictor.at("name"), add(predictor.at("column"))});
+    prepared.levels.push_back(predictor.value("levels", std::vector<std::string>()));
   }
-  return saved;
+  prepared.response_column = add(inputs.at("response"));
+  if (inputs.contains("sigma")) prepared.sigma = add(inputs["sigma"]);
+  if (inputs.contains("weights")) prepared.weights = add(inputs["weights"]);
+  for (const Json& label : json.at("unused_columns")) prepared.column_labels.push_back(label);
 }
 
-FitResult read_part(const Json& json, const std::vector<Measured>& measured, bool predicts) {
+// Every parameter is free in it, since a saved result has the values and errors of tied ones too.
+void read_curve(const FitResult& result, std::span<const Measured> measured,
+                PreparedModel& prepared) {
+  if (result.model == callback_formula)
+    fail("its model was a function that could not be traced, so no formula was saved");
+  Graph& graph = prepared.graph;
+  NodeId curve = parse_sides(graph, result.model).right;
+  if (!measured.empty()) curve = bind_measured(curve, measured, prepared);
+  Data columns;
+  for (const auto& [name, column] : prepared.predictors)
+    columns.columns.push_back({.name = name, .levels = prepared.levels[column]});
+  Binder binder(graph, columns);
+  for (const Estimate& parameter : result.parameters) {
+    const std::size_t slot = binder.parameter(parameter.name);
+    prepared.parameters.push_back(
+        {.name = parameter.name, .slot = slot, .node = graph.parameter(slot)});
+  }
+  const std::vector<std::string> saved = binder.parameters;
+  prepared.free_count = prepared.scale_slot = saved.size();
+  prepared.curve = prepared.unbroken_curve = binder.bind(curve, {.declared = saved});
+  if (binder.parameters.size() > saved.size())
+    fail("it has no value for '{}'", binder.parameters[saved.size()]);
+}
+
+void read_series(const Json& json, PreparedModel& prepared) {
+  if (const auto series = json.find("series"); series != json.end())
+    prepared.grid = {series->at("first").get<double>(), series->at("step").get<double>()};
+  const Json& predictors = json.at("inputs").at("predictors");
+  for (const Json& predictor : predictors) {
+    if (!predictors.front().contains("values")) return;
+    const std::vector<double>& values =
+        prepared.tables.emplace_back(numbers_of(predictor.at("values")));
+    if (values.empty() || values.size() != predictors.front()["values"].size())
+      fail("the \"values\" of a predictor have the wrong length");
+  }
+}
+
+// The model is rebuilt far enough to predict with. It has no programs, so it cannot be fitted.
+FitResult read_part(const Json& json, std::span<const Measured> measured, bool predicts) {
   FitResult result;
   read_verdict(json, result);
   read_findings(json, result);
   result.model = json.at("model");
   if (!predicts) return result;
-  SavedModel saved = saved_model(json, result);
-  saved.measured = measured;
-  if (const auto series = json.find("series"); series != json.end()) {
-    saved.grid = {series->at("first").get<double>(), series->at("step").get<double>()};
-  }
-  result.prepared = restore(saved);
+  const auto prepared = std::make_shared<PreparedModel>();
+  prepared->loss = loss_named(json.at("loss").get<std::string>());
+  read_columns(json, *prepared);
+  read_curve(result, measured, *prepared);
+  read_series(json, *prepared);
+  result.prepared = prepared;
   return result;
 }
 
@@ -179,6 +293,30 @@ FitResult read_fit(const Json& json) {
 }
 
 }  // namespace
+
+report::Json report::fit_json(const FitResult& result) {
+  Json json = part_json(result);
+  for (const auto& [name, x, y] : result.prepared->measured)
+    json["measured"][name] = {{"x", x}, {"y", y}};
+  if (result.groups.empty()) return json;
+  if (!result.by.empty()) json["by"] = result.by;
+  // The names are distinct, so appending avoids a search for each.
+  Json::object_t groups;
+  groups.reserve(result.groups.size());
+  for (const FitResult& member : result.groups)
+    groups.emplace_back(member.group, part_json(member));
+  json["groups"] = std::move(groups);
+  return json;
+}
+
+std::string to_json(const FitResult& result) { return report::dump(report::fit_json(result)); }
+
+std::string report::bands_json(const Bands& bands, double level) {
+  Json json = {{"format", 1}, {"level", level}};
+  for (const auto& [name, field] : band_columns)
+    json[field == &Bands::value ? "predictions" : name] = bands.*field;
+  return dump(json);
+}
 
 std::string report::read_saved(const std::string& path) {
   constexpr std::size_t largest = 1 << 30;

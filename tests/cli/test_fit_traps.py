@@ -28,6 +28,9 @@ def predict(talweg, tmp_path, fitted, rows):
 
 def test_a_mean_is_not_taken_again_over_new_rows(talweg, tmp_path):
     found = talweg.json("fit", "-", "a*exp(-k*(x - mean(x))) + c", input=csv(x=X, y=Y))
+    done = predict(talweg, tmp_path, found, csv(x=X[:2]))
+    assert json.loads(done.stdout)["predictions"] == approx(Y[:2], abs=0.03)
+    del found["inputs"]["predictors"][0]["values"]
     assert "mean over the fitted rows" in refusal(predict(talweg, tmp_path, found, "x\n0.5\n1\n"))
 
 

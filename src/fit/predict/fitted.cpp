@@ -1,14 +1,13 @@
-// Using a finished fit.
+// Using a finished fit: its predictions, and the tables of its new and its fitted rows.
 #include "fit/predict/fitted.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <functional>
+#include <unordered_map>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "eval/evaluator.hpp"
 #include "expr/print.hpp"
-#include "fit/predict/bands.hpp"
 #include "fit/search/robust.hpp"
 #include "problem/curve/problem.hpp"
 #include "problem/curve/split.hpp"
@@ -22,38 +21,76 @@ std::string response_label(const PreparedModel& prepared) {
   return to_formula(prepared.graph, prepared.response, {.columns = prepared.column_labels});
 }
 
+std::size_t group_column(const FitResult& result, const Data& data) {
+  const ColumnIndex index = labelled_column(data, result.by.empty() ? "group" : result.by);
+  if (index) return *index;
+  fail("{}the fit has a curve for each group; choose one of them, or give a column '{}' that does",
+       place_of(data), result.by.empty() ? "group" : result.by);
+}
+
+// Each row from the fit of its own group.
+Bands bands_by_group(const FitResult& result, const Data& data, double level) {
+  const ColumnView& column = data.columns[group_column(result, data)];
+  std::unordered_map<std::string_view, const FitResult*> members;
+  for (const FitResult& member : result.groups) members[member.group] = &member;
+  Bands all;
+  for (const auto& [name, field] : band_columns) (all.*field).assign(data.rows(), unknown);
+  for (std::vector<std::size_t>& rows : rows_by_value(column.values)) {
+    const std::string label = group_name(column, column.values[rows[0]]);
+    const Group group = take_rows(data, std::move(rows));
+    const FitResult& member = members.contains(label) ? *members[label] : result.group_named(label);
+    const Bands own = member.bands(group.data, level);
+    for (const auto& [name, field] : band_columns) {
+      for (std::size_t k = 0; k < group.numbers.size(); ++k)
+        (all.*field)[group.numbers[k]] = (own.*field)[k];
+    }
+  }
+  return all;
+}
+
 // `numbers` gives each row of `data` the number that the result's outliers know it by, or is empty.
-Table curve_of_one(const Model& model, const Data& data, const FitOptions& options,
-                   const FitResult& result, std::span<const std::size_t> numbers) {
+FittedRows rows_of_one(const Model& model, const Data& data, const FitOptions& options,
+                       const FitResult& result, std::span<const std::size_t> numbers) {
   const FitProblem problem = set_up(model, data, options);
   const PreparedModel& prepared = *problem.prepared;
   const Rows& rows = problem.rows;
-  Table table;
-  const auto add = [&](std::string name, std::span<const double> values) {
-    table.columns.push_back({.name = std::move(name), .values = {values.begin(), values.end()}});
+  const auto copy = [&](ColumnIndex column) {
+    const std::span<const double> values = column ? rows.column(*column) : std::span<double>();
+    return std::vector(values.begin(), values.end());
   };
+  FittedRows fitted = {.result = &result,
+                       .response = copy(prepared.response_column),
+                       .bands = Predictor(result, rows).bands(result.level),
+                       .residual = std::vector<double>(rows.count),
+                       .sigma = copy(prepared.sigma),
+                       .weight = copy(prepared.weights)};
+  std::ranges::transform(fitted.response, fitted.bands.value, fitted.residual.begin(),
+                         std::minus());
   for (const auto& [name, column] : prepared.predictors) {
-    add(name, rows.column(column));
-    if (!prepared.levels.empty()) table.columns.back().levels = prepared.levels[column];
+    fitted.predictors.push_back({.name = name, .values = copy(column)});
+    if (!prepared.levels.empty()) fitted.predictors.back().levels = prepared.levels[column];
   }
-  add(response_label(prepared), problem.response());
-  Bands bands = bands_of(result, result.prepared->curve, rows.columns, rows.count, result.level);
-  add("fit", bands.value);
-  std::ranges::transform(problem.response(), bands.value, bands.value.begin(), std::minus());
-  add("residual", bands.value);
-  add("lower", bands.lower);
-  add("upper", bands.upper);
-  add("prediction_lower", bands.prediction_lower);
-  add("prediction_upper", bands.prediction_upper);
-  if (prepared.sigma) add("sigma", rows.column(*prepared.sigma));
-  if (prepared.weights) add("weight", rows.column(*prepared.weights));
-  if (!is_robust(prepared.loss)) return table;
-  std::vector<double> flags(rows.count);
-  for (std::size_t row = 0; row < rows.count; ++row) {
+  for (std::size_t row = 0; is_robust(prepared.loss) && row < rows.count; ++row) {
     const std::size_t number = numbers.empty() ? rows.number_of(row) : numbers[rows.number_of(row)];
-    flags[row] = std::ranges::binary_search(result.outliers, number, {}, &Outlier::row) ? 1 : 0;
+    fitted.outlier.push_back(
+        std::ranges::binary_search(result.outliers, number, {}, &Outlier::row) ? 1 : 0);
   }
-  add("outlier", flags);
+  return fitted;
+}
+
+Table table_of(FittedRows rows) {
+  Table table = {.columns = std::move(rows.predictors)};
+  const auto add = [&](std::string name, std::vector<double>& values) {
+    if (!values.empty())
+      table.columns.push_back({.name = std::move(name), .values = std::move(values)});
+  };
+  add(response_label(*rows.result->prepared), rows.response);
+  add("fit", rows.bands.value);
+  add("residual", rows.residual);
+  for (const auto& [name, field] : std::span(band_columns).subspan(2)) add(name, rows.bands.*field);
+  add("sigma", rows.sigma);
+  add("weight", rows.weight);
+  add("outlier", rows.outlier);
   return table;
 }
 
@@ -114,31 +151,56 @@ const FitResult& FitResult::group_named(std::string_view name) const {
        suggestion(name, names));
 }
 
-std::vector<double> slots_of(const FitResult& result) {
-  std::vector<double> slots(result.prepared->scale_slot + 1, unknown);
-  for (std::size_t k = 0; k < result.parameters.size(); ++k) {
-    const PreparedParameter& parameter = result.prepared->parameters[k];
-    if (parameter.role != Role::tied) slots[parameter.slot] = result.parameters[k].value;
-  }
-  return slots;
+std::vector<double> FitResult::predict(std::span<const double> x) const {
+  return Predictor(*this, x).values();
 }
 
-std::vector<double> fitted_curve(const FitResult& result, std::span<const double* const> columns,
-                                 std::size_t rows) {
-  return curve_at(result, result.prepared->curve, columns, rows);
+std::vector<double> FitResult::predict(const Data& data) const {
+  return groups.empty() ? Predictor(*this, data).values() : bands(data).value;
 }
 
-std::vector<double> curve_at(const FitResult& result, NodeId curve,
-                             std::span<const double* const> columns, std::size_t rows) {
-  const PreparedModel& prepared = *result.prepared;
-  if (prepared.callback) {
-    std::vector<double> values(rows);
-    prepared.callback->values({columns[prepared.predictors.at(0).column], rows}, result.values(),
-                              values);
-    return values;
+Bands FitResult::bands(std::span<const double> x, std::optional<double> at_level) const {
+  return Predictor(*this, x).bands(at_level.value_or(level));
+}
+
+Bands FitResult::bands(const Data& data, std::optional<double> at_level) const {
+  if (groups.empty()) return Predictor(*this, data).bands(at_level.value_or(level));
+  require_equal_lengths(data);
+  return bands_by_group(*this, data, at_level.value_or(level));
+}
+
+Table prediction_table(const FitResult& result, const Data& data, double level) {
+  Bands bands = result.bands(data, level);
+  Table table;
+  const auto copy = [&](std::string name, std::size_t index) {
+    const ColumnView& column = data.columns[index];
+    table.columns.push_back({.name = std::move(name),
+                             .values = {column.values.begin(), column.values.end()},
+                             .levels = {column.levels.begin(), column.levels.end()}});
+  };
+  for (const BoundName& predictor : result.prepared->predictors)
+    copy(predictor.name, predictor_column(*result.prepared, predictor, data));
+  for (const auto& [name, field] : band_columns)
+    table.columns.push_back({.name = name, .values = std::move(bands.*field)});
+  if (!result.groups.empty()) copy("group", group_column(result, data));
+  return table;
+}
+
+std::vector<FittedRows> rows_by_group(const Model& model, std::span<const Data> sets,
+                                      const FitOptions& options, const FitResult& result) {
+  std::vector<FittedRows> all;
+  if (result.groups.empty()) {
+    all.push_back(rows_of_one(model, sets[0], options, result, {}));
+    return all;
   }
-  Graph graph = prepared.graph;
-  return evaluate_rows(graph, curve, slots_of(result), columns, rows);
+  for (const Group& group : split_into_groups(model, sets, options).members) {
+    // The fit leaves out a group that has too few rows.
+    if (all.size() == result.groups.size() || result.groups[all.size()].group != group.name)
+      continue;
+    all.push_back(rows_of_one(model, group.data, group.own(options), result.groups[all.size()],
+                              group.numbers));
+  }
+  return all;
 }
 
 Table curve_table(const Model& model, const Data& data, const FitOptions& options,
@@ -148,17 +210,15 @@ Table curve_table(const Model& model, const Data& data, const FitOptions& option
 
 Table curve_table(const Model& model, std::span<const Data> sets, const FitOptions& options,
                   const FitResult& result) {
-  if (result.groups.empty()) return curve_of_one(model, sets[0], options, result, {});
+  std::vector<FittedRows> groups = rows_by_group(model, sets, options, result);
+  if (result.groups.empty()) return table_of(std::move(groups[0]));
   Table table;
   Column names = {.name = "group"};
-  for (const Group& group : split_into_groups(model, sets, options).members) {
-    const std::size_t next = names.levels.size();
-    if (next == result.groups.size() || result.groups[next].group != group.name) continue;
-    append_rows(
-        curve_of_one(model, group.data, group.own(options), result.groups[next], group.numbers),
-        table);
-    names.values.resize(table.rows(), static_cast<double>(next));
-    names.levels.push_back(group.name);
+  for (FittedRows& rows : groups) {
+    names.values.resize(names.values.size() + rows.response.size(),
+                        static_cast<double>(names.levels.size()));
+    names.levels.push_back(rows.result->group);
+    append_rows(table_of(std::move(rows)), table);
   }
   table.columns.push_back(std::move(names));
   return table;

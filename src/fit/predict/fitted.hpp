@@ -1,32 +1,35 @@
-// Using a finished fit.
+// The tables of a finished fit: at new rows, and at those that were fitted.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "problem/curve/prepared.hpp"
+#include "fit/predict/predictor.hpp"
 
 namespace talweg {
-
-/// The values of the prepared model's slots.
-[[nodiscard]] std::vector<double> slots_of(const FitResult& result);
-
-/// The fitted model at some rows. `columns` are indexed as in the data that was fitted.
-[[nodiscard]] std::vector<double> fitted_curve(const FitResult& result,
-                                               std::span<const double* const> columns,
-                                               std::size_t rows);
-
-/// The same for another node of the prepared model.
-[[nodiscard]] std::vector<double> curve_at(const FitResult& result, NodeId curve,
-                                           std::span<const double* const> columns,
-                                           std::size_t rows);
 
 /// The columns that a prediction read from `data`, and then "fit", "error" and the bands.
 [[nodiscard]] Table prediction_table(const FitResult& result, const Data& data, double level);
 
-/// A row for each one fitted: the predictors, the response, "fit", "residual", "lower", "upper",
-/// "prediction_lower" and "prediction_upper"; "sigma" or "weight" if it had them; for a robust loss
-/// "outlier", which is 0 or 1; and for a fit with groups, last, the text column "group".
+/// The rows that one group was fitted to. What the fit lacks is empty.
+struct FittedRows {
+  const FitResult* result = nullptr;
+  std::vector<Column> predictors;
+  std::vector<double> response;
+  Bands bands;
+  std::vector<double> residual;
+  std::vector<double> sigma;
+  std::vector<double> weight;
+  /// 0 or 1, under a robust loss.
+  std::vector<double> outlier;
+};
+
+/// For each of the result's groups, or for the result itself if it has none.
+[[nodiscard]] std::vector<FittedRows> rows_by_group(const Model& model, std::span<const Data> sets,
+                                                    const FitOptions& options,
+                                                    const FitResult& result);
+
+/// The same rows as one table. For a fit with groups, its last column is the text "group".
 [[nodiscard]] Table curve_table(const Model& model, const Data& data, const FitOptions& options,
                                 const FitResult& result);
 [[nodiscard]] Table curve_table(const Model& model, std::span<const Data> sets,

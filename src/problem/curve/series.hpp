@@ -1,7 +1,7 @@
-// Columns with a length of their own: measured curves, and the series that a convolution runs over.
+// Measured curves, which are columns with a length of their own; and samples of a fit's rows.
 #pragma once
 
-#include "problem/curve/problem.hpp"
+#include "problem/curve/whole_series.hpp"
 
 namespace talweg {
 
@@ -15,9 +15,5 @@ namespace talweg {
 /// One row from each of `count` equal stretches; or all rows, if they are few or not separable.
 [[nodiscard]] FitProblem sample_of(const FitProblem& problem, std::size_t count,
                                    std::uint64_t seed);
-
-/// A convolution needs the rows before those that are fitted. Where a range, a condition or a
-/// missing response left some out, this gives the problem a model that runs over them all.
-void restore_history(const Data& data, const FitOptions& options, FitProblem& problem);
 
 }  // namespace talweg

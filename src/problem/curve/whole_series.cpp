@@ -1,23 +1,43 @@
-// Models in which a row's value depends on the other rows: what they need of the data.
+// Models in which a row's value depends on other rows.
 #include "problem/curve/whole_series.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "core/fail.hpp"
+#include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
+#include "expr/parser.hpp"
 
 namespace talweg {
 namespace {
 
-bool totals_data(const Node& node) {
+// How far a value may stray from an even series, in steps: printing with few digits moves it.
+constexpr double step_tolerance = 0.45;
+
+using NodeTest = bool (*)(const Graph&, const Node&);
+
+bool is_total(const Graph& /*graph*/, const Node& node) {
   return (node.op == Op::sum && node.index == data_rows) || node.op == Op::row_count;
 }
 
-bool has_totals(const PreparedModel& prepared) {
+bool is_convolution(const Graph& /*graph*/, const Node& node) {
+  return node.op == Op::convolve && node.extent == data_rows;
+}
+
+// A running sum, or an interpolation between the data's own rows, as in `previous`.
+bool is_running(const Graph& graph, const Node& node) {
+  if (node.op == Op::interp) return graph[node.in[1]].extent == data_rows;
+  return node.op == Op::cumsum && node.extent == data_rows;
+}
+
+bool curve_has(const PreparedModel& prepared, NodeTest test) {
   return std::ranges::any_of(reachable(prepared.graph, {&prepared.unbroken_curve, 1}),
-                             [&](NodeId id) { return totals_data(prepared.graph[id]); });
+                             [&](NodeId id) { return test(prepared.graph, prepared.graph[id]); });
 }
 
 // Whether a function of the one predictor is convolved. A column that is only scaled and shifted
@@ -38,89 +58,241 @@ bool convolves_along_predictor(const PreparedModel& prepared) {
   return false;
 }
 
-// The place of a value that is out of step, by more than printing it with few digits explains.
+// The place of the first value that is out of step.
 std::optional<std::size_t> out_of_step(std::span<const double> x) {
   if (x.size() < 2) return {};
   const double step = (x.back() - x.front()) / static_cast<double>(x.size() - 1);
   for (std::size_t k = 1; k < x.size(); ++k) {
-    if (!(std::abs(x[k] - x[k - 1] - step) < 0.45 * step)) return k;
+    if (!(std::abs(x[k] - x[k - 1] - step) < step_tolerance * step)) return k;
   }
   for (std::size_t k = 1; k < x.size(); ++k) {
-    if (std::abs(x[k] - x[0] - static_cast<double>(k) * step) > 0.45 * step) return k;
+    if (std::abs(x[k] - x[0] - static_cast<double>(k) * step) > step_tolerance * step) return k;
   }
   return {};
 }
 
-bool leaves_grid(std::span<const double> x, SeriesGrid grid) {
-  const double last = grid.first + grid.step * static_cast<double>(x.size() - 1);
-  return !(std::max(std::abs(x[0] - grid.first), std::abs(x.back() - last)) < 0.45 * grid.step);
-}
-
-}  // namespace
-
-std::optional<SeriesGrid> require_even_series(const PreparedModel& prepared, const Data& data,
-                                              std::span<const std::size_t> rows) {
-  if (!convolves_along_predictor(prepared) || rows.size() < 2) return {};
-  const std::size_t column = prepared.predictors[0].column;
-  std::vector<double> x(rows.size());
-  std::ranges::transform(rows, x.begin(),
-                         [&](std::size_t row) { return data.columns[column].values[row]; });
+SeriesGrid require_even_steps(const Data& data, std::size_t column, std::span<const double> x) {
   if (const std::optional<std::size_t> k = out_of_step(x)) {
     fail(
         "{}convolve needs {} to rise in even steps, but it goes from {} to {}. Sort the rows; to "
         "leave one out, keep it with an empty response",
         place_of(data), column_label(data, column), x[*k - 1], x[*k]);
   }
-  return SeriesGrid{x[0], (x.back() - x[0]) / static_cast<double>(x.size() - 1)};
+  return {x[0], (x.back() - x[0]) / static_cast<double>(x.size() - 1)};
+}
+
+void require_whole_series(const FitResult& result, std::span<const double> x) {
+  const auto keeps_to = [&](SeriesGrid grid) {
+    const double last = grid.first + grid.step * static_cast<double>(x.size() - 1);
+    return std::max(std::abs(x[0] - grid.first), std::abs(x.back() - last)) <
+           step_tolerance * grid.step;
+  };
+  const std::optional<SeriesGrid>& grid = result.prepared->grid;
+  if (x.empty() || x.size() < result.points || out_of_step(x) || (grid && !keeps_to(*grid))) {
+    fail(
+        "convolve needs the whole series: at least the {} rows that were fitted, from the same "
+        "first {}, in the same even steps",
+        result.points, result.prepared->predictors[0].name);
+  }
+}
+
+// Those parts of the condition that read none of the model's columns, as in `run == 2`, choose the
+// series. The others only choose which of its rows are fitted.
+std::vector<std::size_t> rows_of_series(const Data& data, const FitOptions& options,
+                                        const PreparedModel& prepared) {
+  std::vector<char> inside(data.rows(), 1);
+  const auto keep = [&](std::span<const double> values, auto holds) {
+    for (std::size_t row = 0; row < inside.size(); ++row) inside[row] &= holds(values[row]);
+  };
+  for (const BoundName& predictor : prepared.predictors)
+    keep(data.columns[predictor.column].values, [](double value) { return std::isfinite(value); });
+  Graph graph;
+  std::vector<NodeId> parts;
+  if (!options.where.empty()) {
+    parts = {
+        Binder(graph, data).bind(parse_expression(graph, options.where), {.axes = prepared.axes})};
+  }
+  std::vector<const double*> columns;
+  columns.reserve(data.columns.size());
+  for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
+  while (!parts.empty()) {
+    const NodeId part = parts.back();
+    parts.pop_back();
+    const std::vector<std::size_t> read = leaves_used(graph, {&part, 1}, Op::column);
+    if (graph[part].op == Op::both) {
+      parts.insert(parts.end(), {graph[part].in[0], graph[part].in[1]});
+    } else if (std::ranges::find_first_of(read, prepared.needed_columns) == read.end()) {
+      keep(evaluate_rows(graph, part, {}, columns, data.rows()),
+           [](double value) { return std::abs(value) > 0; });
+    }
+  }
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < inside.size(); ++row) {
+    if (inside[row] != 0) rows.push_back(row);
+  }
+  return rows;
+}
+
+bool is_one_group(const Data& data, const FitOptions& options, std::span<const std::size_t> rows) {
+  const ColumnIndex by = chosen_column(data, options.by, "by");
+  return !by || std::ranges::all_of(rows, [&](std::size_t row) {
+    return data.columns[*by].values[row] == data.columns[*by].values[rows[0]];
+  });
+}
+
+NodeId series_column(const PreparedModel& prepared, std::size_t predictor, Graph& graph) {
+  const auto& table = held_series(prepared)[predictor];
+  return graph.column(prepared.first_table() + (&table - prepared.tables.data()),
+                      static_cast<Extent>(table.size()));
+}
+
+// The nodes that are computed over the whole series, whose rows lie at `positions`, and then
+// interpolated at `at`.
+struct Interpolated {
+  NodeTest test = nullptr;
+  NodeId at = Graph::zero;
+  NodeId positions = Graph::zero;
+};
+
+// The curve, with its sums and the `interpolated` nodes taken over the held series.
+NodeId over_series(const PreparedModel& prepared, const Interpolated& interpolated, Graph& graph) {
+  assert(!held_series(prepared).empty());
+  const NodeId first = series_column(prepared, 0, graph);
+  const Extent length = graph[first].extent;
+  std::vector<NodeId> whole(graph.size());
+  std::vector<NodeId> image(graph.size());
+  for (const NodeId id : reachable(graph, {&prepared.unbroken_curve, 1})) {
+    const Node node = graph[id];
+    const auto [a, b, c] = node.in;
+    whole[id] = image[id] = id;
+    if (is_total(graph, node)) {
+      whole[id] = image[id] =
+          node.op == Op::sum ? graph.sum(whole[a], length) : graph.row_count(length);
+    } else if (node.op == Op::column && node.extent == data_rows) {
+      const auto predictor = std::ranges::find(prepared.predictors, node.index, &BoundName::column);
+      whole[id] = series_column(prepared, predictor - prepared.predictors.begin(), graph);
+    } else if (!is_leaf(node.op)) {
+      // The uniform operand of cumsum(1) would otherwise get the length of the new rows.
+      const NodeId operand =
+          crosses_rows(node.op) && !graph[a].per_row()
+              ? graph.make(Op::multiply, whole[a], graph.make(Op::equal, first, first))
+              : whole[a];
+      whole[id] = graph.remake(node, {operand, whole[b], whole[c]});
+      image[id] = interpolated.test != nullptr && interpolated.test(graph, node)
+                      ? graph.make(Op::interp, interpolated.at, interpolated.positions, whole[id])
+                      : graph.remake(node, {image[a], image[b], image[c]});
+    }
+  }
+  return image[prepared.unbroken_curve];
+}
+
+// Whether running sums are functions of the sole predictor. Otherwise the predictors are signals,
+// and new rows are a series of their own.
+bool runs_along_predictor(const PreparedModel& prepared) {
+  if (prepared.predictors.size() != 1 || !curve_has(prepared, is_running) ||
+      curve_has(prepared, is_convolution)) {
+    return false;
+  }
+  const std::vector<double>& x = held_series(prepared)[0];
+  return x.front() < x.back() ? std::ranges::is_sorted(x)
+                              : x.front() > x.back() && std::ranges::is_sorted(x, std::greater());
+}
+
+}  // namespace
+
+std::span<const std::vector<double>> held_series(const PreparedModel& prepared) {
+  const auto rest = std::span(prepared.tables).subspan(2 * prepared.measured.size());
+  return rest.empty() ? rest : rest.first(prepared.predictors.size());
+}
+
+void restore_history(const Data& data, const FitOptions& options, FitProblem& problem) {
+  if (problem.prepared->linearization.stages.size() < 2 || problem.prepared->predictors.empty() ||
+      !curve_has(*problem.prepared, is_convolution)) {
+    return;
+  }
+  const auto prepared = std::make_shared<PreparedModel>(*problem.prepared);
+  problem.prepared = prepared;
+  Rows& rows = problem.rows;
+  const std::vector<std::size_t> series = rows_of_series(data, options, *prepared);
+  const auto values_of = [&](std::size_t column) {
+    std::vector<double> values(series.size());
+    std::ranges::transform(series, values.begin(),
+                           [&](std::size_t row) { return data.columns[column].values[row]; });
+    return values;
+  };
+  if (convolves_along_predictor(*prepared) && series.size() > 1 &&
+      is_one_group(data, options, series)) {
+    const std::size_t column = prepared->predictors[0].column;
+    prepared->grid = require_even_steps(data, column, values_of(column));
+  }
+  if (series.size() == rows.count) return attach_tables(*prepared, rows.columns);
+
+  // Each convolution is computed over the whole series, and read at the places of the fitted rows.
+  for (const BoundName& predictor : prepared->predictors)
+    prepared->tables.push_back(values_of(predictor.column));
+  Graph& graph = prepared->graph;
+  const NodeId all_places = graph.column(prepared->first_table() + prepared->tables.size(),
+                                         static_cast<Extent>(series.size()));
+  std::vector<double>& counted = prepared->tables.emplace_back(series.size());
+  std::iota(counted.begin(), counted.end(), 0.0);
+  prepared->curve = over_series(
+      *prepared, {is_convolution, graph.column(prepared->place_column()), all_places}, graph);
+  compile_programs(*prepared);
+  std::vector<double>& places = rows.storage.emplace_back(rows.count);
+  for (std::size_t row = 0; row < rows.count; ++row) {
+    places[row] =
+        static_cast<double>(std::ranges::lower_bound(series, rows.number_of(row)) - series.begin());
+  }
+  attach_tables(*prepared, rows.columns);
+  rows.columns[prepared->place_column()] = places.data();
 }
 
 std::shared_ptr<const PreparedModel> with_fitted_sums(const FitProblem& problem) {
   const PreparedModel& fitted = *problem.prepared;
-  if (fitted.linearization.stages.size() < 2 || fitted.curve != fitted.unbroken_curve ||
-      !has_totals(fitted)) {
+  if (fitted.linearization.stages.size() < 2 || !held_series(fitted).empty() ||
+      !(curve_has(fitted, is_total) || curve_has(fitted, is_running))) {
     return problem.prepared;
   }
   const auto prepared = std::make_shared<PreparedModel>(fitted);
-  Graph& graph = prepared->graph;
-  const auto length = static_cast<Extent>(problem.rows.count);
-  std::vector<NodeId> old_rows(graph.size());
-  std::vector<NodeId> new_rows(graph.size());
-  for (const NodeId id : reachable(graph, {&fitted.curve, 1})) {
-    const Node node = graph[id];
-    const auto [a, b, c] = node.in;
-    old_rows[id] = new_rows[id] = id;
-    if (totals_data(node)) {
-      old_rows[id] = new_rows[id] =
-          node.op == Op::sum ? graph.sum(old_rows[a], length) : graph.row_count(length);
-    } else if (node.op == Op::column && node.extent == data_rows) {
-      const std::span<const double> values = problem.rows.column(node.index);
-      old_rows[id] = graph.column(prepared->first_table() + prepared->tables.size(), length);
-      prepared->tables.emplace_back(values.begin(), values.end());
-    } else if (!is_leaf(node.op)) {
-      old_rows[id] = graph.remake(node, {old_rows[a], old_rows[b], old_rows[c]});
-      new_rows[id] = graph.remake(node, {new_rows[a], new_rows[b], new_rows[c]});
-    }
+  for (const BoundName& predictor : fitted.predictors) {
+    std::vector<double>& values = prepared->tables.emplace_back(problem.rows.count);
+    // A predictor that was simplified away, as in 0*z, has no rows.
+    if (const double* column = problem.rows.columns[predictor.column])
+      std::copy_n(column, values.size(), values.begin());
   }
-  prepared->unbroken_curve = new_rows[fitted.curve];
   return prepared;
 }
 
-void require_predictable(const FitResult& result, std::span<const double* const> columns,
-                         std::size_t rows) {
+NodeId frozen_curve(const FitResult& result, std::span<const double* const> columns,
+                    std::size_t rows, Graph& graph) {
   const PreparedModel& prepared = *result.prepared;
-  if (has_totals(prepared)) {
+  if (convolves_along_predictor(prepared))
+    require_whole_series(result, {columns[prepared.predictors[0].column], rows});
+  if (held_series(prepared).empty()) {
+    if (!curve_has(prepared, is_total)) return prepared.unbroken_curve;
     fail(
         "the model takes a sum or a mean over the fitted rows, which this result does not hold; "
-        "write its value in the formula and fit again");
+        "fit it again");
   }
-  if (!convolves_along_predictor(prepared)) return;
-  const std::span<const double> x(columns[prepared.predictors[0].column], rows);
-  if (rows < result.points || out_of_step(x) || (prepared.grid && leaves_grid(x, *prepared.grid))) {
+  if (!runs_along_predictor(prepared)) return over_series(prepared, {}, graph);
+  const auto& [name, column] = prepared.predictors[0];
+  const std::vector<double>& series = held_series(prepared)[0];
+  const std::span<const double> x(columns[column], rows);
+  // Rows that begin with the series carry it on.
+  if (rows >= series.size() && std::ranges::equal(series, x.first(series.size())))
+    return over_series(prepared, {}, graph);
+  const double lowest = std::min(series.front(), series.back());
+  const double highest = std::max(series.front(), series.back());
+  if (rows > 0 && std::ranges::all_of(x, [&](double at) { return at < lowest || at > highest; })) {
     fail(
-        "convolve needs the whole series: at least the {} rows that were fitted, from the same "
-        "first {}, in the same even steps",
-        result.points, prepared.predictors[0].name);
+        "the model adds up along the fitted rows, so it is known only for {} from {} to {}; to go "
+        "further, give those rows and then the new ones",
+        name, lowest, highest);
   }
+  const Expr at(graph, graph.column(column));
+  const Expr known = where(at < lowest, unknown, where(at > highest, unknown, at));
+  return over_series(prepared,
+                     {is_running, known.node_in(graph), series_column(prepared, 0, graph)}, graph);
 }
 
 }  // namespace talweg

@@ -1,20 +1,27 @@
-// Models in which a row's value depends on the other rows: what they need of the data.
+// Models in which a row's value depends on other rows. Such a model holds the series of rows that
+// it was fitted along, so that it stays the same model when it is given new ones.
 #pragma once
 
 #include "problem/curve/problem.hpp"
 
 namespace talweg {
 
-/// Refuses a convolution over `rows` of the data whose one predictor does not rise in even steps.
-/// Returns those steps, if the model depends on them.
-std::optional<SeriesGrid> require_even_series(const PreparedModel& prepared, const Data& data,
-                                              std::span<const std::size_t> rows);
+/// The values of each predictor over the series, or nothing. They are the tables that follow those
+/// of the measured curves.
+[[nodiscard]] std::span<const std::vector<double>> held_series(const PreparedModel& prepared);
 
-/// The model to predict with. Its sums and means stay those of the fitted rows.
+/// A convolution needs the rows before those that are fitted. Where a range, a condition or a
+/// missing response left some out, this gives the problem a model that runs over them all.
+void restore_history(const Data& data, const FitOptions& options, FitProblem& problem);
+
+/// The model for a result to keep: the problem's own, or a copy that holds the fitted rows if it
+/// takes sums over them.
 [[nodiscard]] std::shared_ptr<const PreparedModel> with_fitted_sums(const FitProblem& problem);
 
-/// Refuses new rows at which the model would not be the one that was fitted.
-void require_predictable(const FitResult& result, std::span<const double* const> columns,
-                         std::size_t rows);
+/// The curve at `rows` new rows, built in a copy of the model's graph. Its sums are those of the
+/// held series, and a running sum along a sole predictor is interpolated from that series. Refuses
+/// rows at which the model would not be the one that was fitted.
+[[nodiscard]] NodeId frozen_curve(const FitResult& result, std::span<const double* const> columns,
+                                  std::size_t rows, Graph& graph);
 
 }  // namespace talweg

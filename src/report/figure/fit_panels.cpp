@@ -24,15 +24,15 @@ using Doubles = std::vector<double>;
 
 constexpr Style curve_style = {.color = blue, .width = 1.6};
 
-// The fitted rows of one group. What the fit lacks is empty.
-struct FittedRows {
-  Doubles x, y, fit, residual, lower, upper, sigma, weight, outlier;
+// The fitted rows of one group, and where each is drawn along the x axis.
+struct DrawnRows : FittedRows {
+  Doubles x;
 };
 
 Doubles at_indices(const Doubles& values, std::span<const std::size_t> indices) {
   Doubles part;
-  for (const std::size_t index : indices.first(values.empty() ? 0 : indices.size()))
-    part.push_back(values[index]);
+  part.reserve(indices.size());
+  for (const std::size_t index : indices) part.push_back(values[index]);
   return part;
 }
 
@@ -42,48 +42,19 @@ bool has_curve(const FitScene& scene, const FitResult& result) {
   return predictors.size() == 1 && scene.sets[0].columns[predictors[0].column].levels.empty();
 }
 
-std::span<const FitResult> groups_shown(const FitResult& result, const FigureOptions& look) {
-  if (!look.group.empty()) return {&result.group_named(look.group), 1};
-  if (result.groups.empty()) return {&result, 1};
-  return std::span(result.groups).first(std::min(result.groups.size(), most_places));
-}
-
-std::vector<FittedRows> rows_by_group(const FitScene& scene, std::span<const FitResult> groups) {
-  Table table = curve_table(scene.model, scene.sets, scene.options, scene.result);
-  const std::size_t response = groups[0].prepared->predictors.size();
-  const auto take = [&](std::string_view name) {
-    const auto extras = std::span(table.columns).subspan(response + 1);
-    const auto found = std::ranges::find(extras, name, &Column::name);
-    return found != extras.end() ? std::move(found->values) : Doubles();
-  };
-  std::vector<FittedRows> rows(1);
-  FittedRows& all = rows[0];
-  all = {{},
-         std::move(table.columns[response].values),
-         take("fit"),
-         take("residual"),
-         take("lower"),
-         take("upper"),
-         take("sigma"),
-         take("weight"),
-         take("outlier")};
-  all.x = has_curve(scene, groups[0]) ? std::move(table.columns[0].values) : all.fit;
-  if (response == 0) std::iota(all.x.begin(), all.x.end(), 1.0);
-  if (!scene.x.empty()) all.x = scene.x;
-  if (scene.result.groups.empty()) return rows;
-  const Column& codes = table.columns.back();
-  std::vector<std::vector<std::size_t>> members(codes.levels.size());
-  for (std::size_t row = 0; row < codes.values.size(); ++row)
-    members[static_cast<std::size_t>(codes.values[row])].push_back(row);
-  std::vector<FittedRows> parted;
-  for (const FitResult& group : groups) {
-    const auto& own =
-        members.at(std::ranges::find(codes.levels, group.group) - codes.levels.begin());
-    const auto pick = [&](const Doubles& values) { return at_indices(values, own); };
-    parted.push_back({pick(all.x), pick(all.y), pick(all.fit), pick(all.residual), pick(all.lower),
-                      pick(all.upper), pick(all.sigma), pick(all.weight), pick(all.outlier)});
+std::vector<DrawnRows> groups_shown(const FitScene& scene, const FigureOptions& look) {
+  const FitResult* only = look.group.empty() ? nullptr : &scene.result.group_named(look.group);
+  std::vector<DrawnRows> shown;
+  double rows_before = 0;
+  for (FittedRows& rows : rows_by_group(scene.model, scene.sets, scene.options, scene.result)) {
+    Doubles x =
+        has_curve(scene, *rows.result) ? std::move(rows.predictors[0].values) : rows.bands.value;
+    if (rows.predictors.empty()) std::iota(x.begin(), x.end(), rows_before + 1);
+    rows_before += static_cast<double>(x.size());
+    if (only != nullptr ? rows.result == only : shown.size() < most_places)
+      shown.push_back({std::move(rows), scene.x.empty() ? std::move(x) : scene.x});
   }
-  return parted;
+  return shown;
 }
 
 Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column) {
@@ -92,7 +63,7 @@ Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column
 
 // Where the curve is highest and lowest in each narrow strip: among the rows, so that no narrow
 // peak is missed, and among unevenly spaced probes, so that no quick wave is drawn as a slow one.
-Doubles curve_abscissae(const FitResult& result, const FittedRows& rows, bool log) {
+Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   constexpr std::size_t steps = 600;
   constexpr std::size_t probes = 12 * steps;
   const Interval range = extent_of(rows.x, log);
@@ -102,8 +73,8 @@ Doubles curve_abscissae(const FitResult& result, const FittedRows& rows, bool lo
   Random random(0);
   for (std::size_t k = 0; k < probes; ++k)
     probed[k] = scale.value((static_cast<double>(k) + random.uniform()) / probes);
-  Doubles x = at_indices(rows.x, extremes_by_strip(rows.x, rows.fit, scale, steps));
-  for (const std::size_t k : extremes_by_strip(probed, result.predict(probed), scale, steps))
+  Doubles x = at_indices(rows.x, extremes_by_strip(rows.x, rows.bands.value, scale, steps));
+  for (const std::size_t k : extremes_by_strip(probed, rows.result->predict(probed), scale, steps))
     x.push_back(probed[k]);
   x.insert(x.end(), {range.lower, range.upper});
   std::ranges::sort(x);
@@ -116,11 +87,11 @@ struct Curve {
   Bands bands;
 };
 
-Curve curve_of(const FitResult& result, const FittedRows& rows, bool log) {
-  const PreparedModel& prepared = *result.prepared;
+Curve curve_of(const DrawnRows& rows, bool log) {
+  const PreparedModel& prepared = *rows.result->prepared;
   if (!prepared.callback && is_row_by_row(prepared.graph, {&prepared.curve, 1})) {
-    Doubles x = curve_abscissae(result, rows, log);
-    Bands bands = result.bands(x);
+    Doubles x = curve_abscissae(rows, log);
+    Bands bands = rows.result->bands(x);
     return {std::move(x), std::move(bands)};
   }
   // Such a model is known only at the rows themselves.
@@ -128,12 +99,12 @@ Curve curve_of(const FitResult& result, const FittedRows& rows, bool log) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows.x[row]; });
   return {at_indices(rows.x, order),
-          {.value = at_indices(rows.fit, order),
-           .lower = at_indices(rows.lower, order),
-           .upper = at_indices(rows.upper, order)}};
+          {.value = at_indices(rows.bands.value, order),
+           .lower = at_indices(rows.bands.lower, order),
+           .upper = at_indices(rows.bands.upper, order)}};
 }
 
-void add_points(const FittedRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
+void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
   const std::size_t count = y.size();
   const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.9;
   if (with_bars && !rows.sigma.empty()) {
@@ -209,15 +180,15 @@ void add_parts(Parts parts, const Doubles& x, Panel& panel) {
                           .framed = false});
 }
 
-Panel residual_panel(const FittedRows& rows, const FitResult& result, const Axis& x) {
+Panel residual_panel(const DrawnRows& rows, const Axis& x) {
   Panel panel = {.x = x, .y = {.label = "residual"}, .attached = true, .weight = 0.33};
   Doubles residual = rows.residual;
   for (std::size_t row = 0; row < residual.size(); ++row) {
     if (!rows.sigma.empty()) {
       residual[row] /= rows.sigma[row];
       panel.y.label = "residual/σ";
-    } else if (result.prepared->loss == Loss::poisson) {
-      residual[row] /= std::sqrt(rows.fit[row]);
+    } else if (rows.result->prepared->loss == Loss::poisson) {
+      residual[row] /= std::sqrt(rows.bands.value[row]);
       panel.y.label = "residual/σ";
     } else if (!rows.weight.empty()) {
       residual[row] *= std::sqrt(rows.weight[row]);
@@ -248,43 +219,41 @@ bool fills_panel(const Doubles& curve) {
 }
 
 // For a model of one predictor.
-void add_data_and_curve(const FitScene& scene, const FitResult& result, const FittedRows& rows,
-                        Panel& panel) {
-  auto [x, bands] = curve_of(result, rows, panel.x.log);
+void add_data_and_curve(const FitScene& scene, const DrawnRows& rows, Panel& panel) {
+  auto [x, bands] = curve_of(rows, panel.x.log);
   const Interval spread = extent_of(bands.lower, false);
   if (!scene.guess && spread.lower <= spread.upper) {
     panel.series.push_back({.mark = Mark::band,
-                            .label = fmt::format("{:g}% confidence band", 100 * result.level),
+                            .label = fmt::format("{:g}% confidence band", 100 * rows.result->level),
                             .style = {.color = sky, .opacity = 0.4},
                             .x = x,
                             .y = std::move(bands.lower),
                             .y_end = std::move(bands.upper),
                             .framed = false});
   }
-  add_points(rows, rows.y, true, panel);
-  add_parts(scene.parts(result, x, bands.value), x, panel);
+  add_points(rows, rows.response, true, panel);
+  add_parts(scene.parts(*rows.result, x, bands.value), x, panel);
   Series curve = {.label = scene.curve_name(), .style = curve_style, .x = x, .y = bands.value};
-  curve.framed = scene.guess && !panel.y.log && is_near(curve.y, rows.y);
+  curve.framed = scene.guess && !panel.y.log && is_near(curve.y, rows.response);
   const bool beneath = fills_panel(curve.y);
   if (beneath) curve.style.color = sky;
   panel.series.insert(beneath ? panel.series.begin() : panel.series.end(), std::move(curve));
 }
 
 // For a constant the line is level. Otherwise x is the model's value, and the line is y = x.
-void add_data_and_line(const FitScene& scene, const FitResult& result, const FittedRows& rows,
-                       Panel& panel) {
-  add_points(rows, rows.y, true, panel);
+void add_data_and_line(const FitScene& scene, const DrawnRows& rows, Panel& panel) {
+  add_points(rows, rows.response, true, panel);
   const Interval range = extent_of(rows.x, panel.x.log);
   const Doubles ends = {range.lower, range.upper};
   panel.series.push_back({.label = scene.curve_name(),
                           .style = curve_style,
                           .x = ends,
-                          .y = result.prepared->predictors.empty() ? Doubles(2, rows.fit[0]) : ends,
+                          .y = rows.predictors.empty() ? Doubles(2, rows.bands.value[0]) : ends,
                           .framed = false});
 }
 
-Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRows& rows,
-                  const FigureOptions& look) {
+Panel curve_panel(const FitScene& scene, const DrawnRows& rows, const FigureOptions& look) {
+  const FitResult& result = *rows.result;
   const PreparedModel& prepared = *result.prepared;
   Panel panel = {.title = result.group};
   if (!scene.result.by.empty() && scene.sets.size() == 1)
@@ -303,20 +272,18 @@ Panel curve_panel(const FitScene& scene, const FitResult& result, const FittedRo
   }
   panel.x.log = look.log_x;
   panel.y.log = look.log_y;
-  (curved ? add_data_and_curve : add_data_and_line)(scene, result, rows, panel);
+  (curved ? add_data_and_curve : add_data_and_line)(scene, rows, panel);
   return panel;
 }
 
 void add_guesses(const FitScene& scene, const FigureOptions& look, Figure& figure) {
   const FitOptions options = held_at_start(scene.model, scene.sets[0], scene.options);
   const FitResult guess = fit_sets(scene.model, scene.sets, options);
-  const std::span<const FitResult> groups = groups_shown(guess, look);
-  if (!has_curve(scene, groups[0]))
+  const std::vector<DrawnRows> rows = groups_shown({scene.model, scene.sets, options, guess}, look);
+  if (!has_curve(scene, *rows[0].result))
     fail("a guess is drawn over a fit only for a model of one predictor");
-  const std::vector<FittedRows> rows =
-      rows_by_group({scene.model, scene.sets, options, guess}, groups);
   for (std::size_t k = 0; k < std::min(rows.size(), figure.panels.size() / 2); ++k) {
-    auto [x, bands] = curve_of(groups[k], rows[k], look.log_x);
+    auto [x, bands] = curve_of(rows[k], look.log_x);
     figure.panels[2 * k].series.push_back(
         {.label = "guess",
          .style = {.color = grey, .width = 1.4, .dash = Dash::dashed},
@@ -330,13 +297,11 @@ void add_guesses(const FitScene& scene, const FigureOptions& look, Figure& figur
 
 Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   const FitResult& whole = scene.result;
-  const std::span<const FitResult> groups = groups_shown(whole, look);
-  const std::vector<FittedRows> rows = rows_by_group(scene, groups);
   Figure figure = {.caption = fmt::format("The data and the {}, with the residuals beneath.",
                                           scene.curve_name())};
-  for (std::size_t k = 0; k < rows.size(); ++k) {
-    figure.panels.push_back(curve_panel(scene, groups[k], rows[k], look));
-    figure.panels.push_back(residual_panel(rows[k], groups[k], figure.panels.back().x));
+  for (const DrawnRows& rows : groups_shown(scene, look)) {
+    figure.panels.push_back(curve_panel(scene, rows, look));
+    figure.panels.push_back(residual_panel(rows, figure.panels.back().x));
   }
   if (look.guess) add_guesses(scene, look, figure);
   arrange(figure, 3.7, 3.5);

@@ -3,10 +3,9 @@
 
 #include <algorithm>
 
-#include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
-#include "fit/predict/fitted.hpp"
+#include "fit/predict/predictor.hpp"
 #include "report/figure/fit_panels.hpp"
 
 namespace talweg::picture {
@@ -76,7 +75,8 @@ Parts additive_parts(const FitResult& result, std::span<const double> x,
                      std::span<const double> total) {
   const PreparedModel& prepared = *result.prepared;
   if (prepared.callback) return {};
-  Graph graph = prepared.graph;
+  Predictor predictor(result, x);
+  Graph& graph = predictor.graph();
   const std::vector<char> linear = linear_parameters(graph, prepared.curve, prepared.scale_slot);
   // Terms of one shape are one term: a·sin(wx) + b·cos(wx).
   std::vector<Summand> terms;
@@ -97,12 +97,9 @@ Parts additive_parts(const FitResult& result, std::span<const double> x,
   }
   if (terms.empty() || (terms.size() == 1 && !has_baseline)) return {};
 
-  std::vector<const double*> columns(prepared.column_labels.size(), x.data());
-  if (!prepared.tables.empty()) attach_tables(prepared, columns);
   Parts parts = {.baseline = {total.begin(), total.end()}};
   for (const Summand& term : terms) {
-    std::vector<double> values =
-        evaluate_rows(graph, term.node, slots_of(result), columns, x.size());
+    std::vector<double> values = predictor.values_of(term.node);
     std::ranges::transform(parts.baseline, values, parts.baseline.begin(), std::minus());
     parts.terms.push_back(
         {term_label(prepared, graph, term.node, parts.terms.size() + 1), std::move(values)});

@@ -1,0 +1,250 @@
+// A finished fit's curve and its bands, at any rows.
+#include "fit/predict/predictor.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/derivative.hpp"
+#include "fit/search/scatter.hpp"
+#include "problem/curve/split.hpp"
+#include "problem/curve/whole_series.hpp"
+#include "problem/noise/quantiles.hpp"
+
+namespace talweg {
+namespace {
+
+// The codes that a column's texts had in the fit. A text that the fit never saw equals none of
+// those that the model tests for.
+std::vector<double> recoded(const ColumnView& column, std::span<const std::string> fitted) {
+  std::vector<double> codes(column.values.size(), unknown);
+  for (const std::vector<std::size_t>& rows : rows_by_value(column.values)) {
+    const auto found = std::ranges::find(fitted, group_name(column, column.values[rows[0]]));
+    for (const std::size_t row : rows) codes[row] = static_cast<double>(found - fitted.begin());
+  }
+  return codes;
+}
+
+// By the first-order rule: the curve's variance is the sum of its squared rates of change along
+// the columns of the covariance's factor. `rates_along` gives those at each row.
+template <class Rates>
+std::vector<double> propagated_errors(const FitResult& result, std::size_t rows,
+                                      const Rates& rates_along) {
+  std::vector<double> errors(rows, result.converged() ? 0 : unknown);
+  const std::size_t count = result.parameters.size();
+  const std::size_t rank = count > 0 ? result.covariance_factor.size() / count : 0;
+  std::vector<double> direction(count);
+  for (std::size_t j = 0; j < rank; ++j) {
+    for (std::size_t k = 0; k < count; ++k) direction[k] = result.covariance_factor[k * rank + j];
+    const std::vector<double> rates = rates_along(direction);
+    for (std::size_t row = 0; row < rows; ++row) errors[row] += rates[row] * rates[row];
+  }
+  for (double& error : errors) error = std::sqrt(error);
+  return errors;
+}
+
+// Counts are nearly normal, with a variance of 1/4, on the scale of sqrt(count + 3/8) (Anscombe).
+Interval limits_of_count(double mean, double error, double quantile) {
+  const double root = std::sqrt(std::max(mean, 0.0) + 0.375);
+  const double reach = quantile * std::hypot(0.5, error / (2 * root));
+  return {std::max(std::pow(std::max(root - reach, 0.0), 2) - 0.375, 0.0),
+          std::pow(root + reach, 2) - 0.375};
+}
+
+double freedom_of_scatter(const FitResult& result) {
+  return has_absolute_errors(*result.prepared) ? infinity
+                                               : static_cast<double>(result.degrees_of_freedom) -
+                                                     static_cast<double>(result.outliers.size());
+}
+
+// `noise` is the column of sigma or the weights, or null if it is not known.
+Bands bands_around(const FitResult& result, std::vector<double> values, std::vector<double> errors,
+                   const double* noise, double level) {
+  check_level(level);
+  const PreparedModel& prepared = *result.prepared;
+  const double quantile = two_sided_quantile(level, freedom_of_scatter(result));
+  const double by_default = prepared.sigma || prepared.weights ? unknown : 1;
+  Bands bands = {std::move(values), std::move(errors)};
+  for (std::size_t row = 0; row < bands.value.size(); ++row) {
+    const double value = bands.value[row];
+    const double error = bands.error[row];
+    const double given = noise != nullptr ? noise[row] : by_default;
+    const double deviation = prepared.sigma ? given : result.scatter / std::sqrt(given);
+    const double reach = quantile * std::hypot(error, deviation);
+    Interval limits = {value - reach, value + reach};
+    double lower = value - quantile * error;
+    if (prepared.loss == Loss::poisson) {
+      limits = limits_of_count(given * value, given * error, quantile);
+      limits = {limits.lower / given, limits.upper / given};
+      lower = std::max(lower, 0.0);
+    }
+    bands.lower.push_back(lower);
+    bands.upper.push_back(value + quantile * error);
+    bands.prediction_lower.push_back(limits.lower);
+    bands.prediction_upper.push_back(limits.upper);
+  }
+  return bands;
+}
+
+Bands differenced_bands(const FitResult& result, const OpaqueCurve& curve, const double* noise,
+                        double level) {
+  constexpr double step = 1e-3;  // Of a standard error.
+  std::vector<double> values = curve(result.values());
+  const std::size_t rows = values.size();
+  std::vector<double> errors =
+      propagated_errors(result, rows, [&](std::span<const double> direction) {
+        std::vector<double> rates(rows);
+        for (const double side : {step, -step}) {
+          std::vector<double> point = result.values();
+          for (std::size_t k = 0; k < point.size(); ++k) point[k] += side * direction[k];
+          const std::vector<double> moved = curve(point);
+          if (moved.size() != rows) fail("the number of the model's values changes");
+          for (std::size_t row = 0; row < rows; ++row) rates[row] += moved[row] / (2 * side);
+        }
+        return rates;
+      });
+  return bands_around(result, std::move(values), std::move(errors), noise, level);
+}
+
+}  // namespace
+
+Predictor::Predictor(const FitResult& result, std::size_t rows)
+    : result_(result),
+      model_(*result.prepared),
+      graph_(model_.graph),
+      columns_(model_.first_table()),
+      rows_(rows) {
+  if (!result.groups.empty()) fail("the fit has a curve for each group; choose one of them");
+  attach_tables(model_, columns_);
+}
+
+Predictor::Predictor(const FitResult& result, const Rows& fitted)
+    : Predictor(result, fitted.count) {
+  columns_ = fitted.columns;
+  curve_ = model_.curve;
+}
+
+Predictor::Predictor(const FitResult& result, std::span<const double> x)
+    : Predictor(result, x.size()) {
+  if (model_.predictors.size() > 1)
+    fail("the model has several predictors; give a column for each");
+  for (const BoundName& predictor : model_.predictors) columns_[predictor.column] = x.data();
+}
+
+Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(result, data.rows()) {
+  require_equal_lengths(data);
+  if (const ColumnIndex noise = noise_column()) {
+    const ColumnIndex found = labelled_column(data, model_.column_labels[*noise]);
+    if (found && data.columns[*found].levels.empty())
+      columns_[*noise] = data.columns[*found].values.data();
+  }
+  for (const BoundName& predictor : model_.predictors) {
+    const std::size_t index = predictor_column(model_, predictor, data);
+    const ColumnView& given = data.columns[index];
+    const bool text = !model_.levels.empty() && !model_.levels[predictor.column].empty();
+    if (!text) require_numbers(data, index);
+    columns_[predictor.column] =
+        text ? codes_.emplace_back(recoded(given, model_.levels[predictor.column])).data()
+             : given.values.data();
+  }
+}
+
+NodeId Predictor::curve() {
+  if (!curve_) curve_ = frozen_curve(result_, columns_, rows_, graph_);
+  return *curve_;
+}
+
+ColumnIndex Predictor::noise_column() const { return model_.sigma ? model_.sigma : model_.weights; }
+
+std::vector<double> Predictor::call(std::span<const double> parameters) const {
+  std::vector<double> values(rows_);
+  model_.callback->values({columns_[model_.predictors.at(0).column], rows_}, parameters, values);
+  return values;
+}
+
+std::vector<double> Predictor::values() {
+  return model_.callback ? call(result_.values()) : values_of(curve());
+}
+
+std::vector<double> Predictor::values_of(NodeId node) {
+  return evaluate_rows(graph_, node, slots_of(result_), columns_, rows_);
+}
+
+Bands Predictor::bands(double level) {
+  const ColumnIndex noise = noise_column();
+  const double* noise_values = noise ? columns_[*noise] : nullptr;
+  if (model_.callback) {
+    return differenced_bands(
+        result_, [&](std::span<const double> point) { return call(point); }, noise_values, level);
+  }
+  // The direction to differentiate along is a further slot for each free parameter.
+  std::vector<double> slots = slots_of(result_);
+  const std::size_t first = slots.size();
+  slots.resize(first + model_.free_count);
+  const NodeId root = curve();
+  std::vector<double> values = values_of(root);
+  const NodeId rate = Differentiator(graph_, {&root, 1}).along([&](NodeId, const Node& leaf) {
+    const bool moves = leaf.op == Op::parameter && leaf.index < static_cast<int>(model_.free_count);
+    return moves ? graph_.parameter(first + leaf.index) : Graph::zero;
+  })[0];
+  const Program program = compile(graph_, {.columns = {{rate}}});
+  std::vector<double> errors =
+      propagated_errors(result_, rows_, [&](std::span<const double> direction) {
+        for (std::size_t k = 0; k < direction.size(); ++k) {
+          const PreparedParameter& parameter = model_.parameters[k];
+          if (parameter.role == Role::free) slots[first + parameter.slot] = direction[k];
+        }
+        std::vector<double> rates(rows_);
+        double* const out = rates.data();
+        Evaluator(program, columns_, rows_).run(slots, {.columns = {&out, 1}, .zero_wins = true});
+        return rates;
+      });
+  return bands_around(result_, std::move(values), std::move(errors), noise_values, level);
+}
+
+Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, double level) {
+  return differenced_bands(result, curve, nullptr, level);
+}
+
+std::vector<double> slots_of(const FitResult& result) {
+  std::vector<double> slots(result.prepared->scale_slot + 1, unknown);
+  for (std::size_t k = 0; k < result.parameters.size(); ++k) {
+    const PreparedParameter& parameter = result.prepared->parameters[k];
+    if (parameter.role != Role::tied) slots[parameter.slot] = result.parameters[k].value;
+  }
+  return slots;
+}
+
+ColumnIndex labelled_column(const Data& data, const std::string& label) {
+  if (const ColumnIndex exact = column_named(data, label, false)) return exact;
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    if (column_label(data, index) == label) return index;
+  }
+  return {};
+}
+
+std::size_t predictor_column(const PreparedModel& prepared, const BoundName& predictor,
+                             const Data& data) {
+  const std::string& label = prepared.column_labels[predictor.column];
+  if (const ColumnIndex same = labelled_column(data, label)) return *same;
+  if (const ColumnIndex as_in_formula = column_named(data, predictor.name, false))
+    return *as_in_formula;
+  if (const ColumnIndex near = column_named(data, label, true)) return *near;
+  const bool unambiguous =
+      data.columns.size() == 1 || label.starts_with("column ") ||
+      std::ranges::all_of(data.columns, &std::string_view::empty, &ColumnView::name);
+  const Axes axes = default_axes(data, {});
+  if (prepared.predictors.size() == 1 && unambiguous && axes.y) return axes.x.value_or(*axes.y);
+  fail("{}there is no column '{}', which the model reads: {}", place_of(data), label,
+       describe_columns(data, label));
+}
+
+void require_equal_lengths(const Data& data) {
+  for (const ColumnView& column : data.columns) {
+    if (column.values.size() != data.rows()) fail("the columns differ in length");
+  }
+}
+
+}  // namespace talweg
