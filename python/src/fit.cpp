@@ -74,7 +74,7 @@ nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::
   const FitProblem problem = set_up(Model(formula), columns.data(), options);
   const PreparedModel& bound = *problem.prepared;
   const ColumnIndex x = bound.predictors.empty() ? ColumnIndex() : bound.predictors[0].column;
-  return nb::make_tuple(x, bound.axes.y, bound.sigma, bound.weights,
+  return nb::make_tuple(x, bound.axes.y, bound.noise.sigma, bound.noise.weights,
                         chosen_column(columns.data(), options.by, "by"));
 }
 

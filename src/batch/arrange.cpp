@@ -228,8 +228,8 @@ Arranged from_points(const Data& data, const Indices& keys, const Model& model,
     return regrouped(rest.columns[index].values, groups, found.points, index != prepared->axes.y);
   };
   found.response = take(*prepared->axes.y);
-  if (prepared->sigma) found.sigma = take(*prepared->sigma);
-  if (prepared->weights) found.weights = take(*prepared->weights);
+  if (prepared->noise.sigma) found.sigma = take(*prepared->noise.sigma);
+  if (prepared->noise.weights) found.weights = take(*prepared->noise.weights);
   // The column that a range applies to comes first.
   const ColumnIndex x = prepared->axes.x;
   std::vector<BoundName> names = prepared->predictors;
@@ -243,8 +243,8 @@ Arranged from_points(const Data& data, const Indices& keys, const Model& model,
     found.columns.push_back({.name = name, .values = take(index)});
   found.layout = fmt::format("a point to a row, with curves told apart by {}, y in {}",
                              list_in_words(key_names), column_label(data, *axes.y));
-  if (prepared->sigma)
-    found.layout += ", sigma in " + column_label(data, *in_table(prepared->sigma));
+  if (prepared->noise.sigma)
+    found.layout += ", sigma in " + column_label(data, *in_table(prepared->noise.sigma));
   found.axis = "x in " + (axes.x ? column_label(data, *axes.x) : "none");
   return found;
 }

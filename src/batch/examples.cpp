@@ -95,7 +95,7 @@ FitQuality Inspector::inspect(const FitBlock& block, std::size_t place,
   const double* response = columns[plan_.task.response];
   const auto is_used = [&](std::size_t row) {
     return std::isfinite(weighted[row]) && response[row] < 1e300 &&
-           (!plan_.prepared->weights || columns[plan_.task.errors][row] != 0);
+           (!plan_.prepared->noise.weights || columns[plan_.task.errors][row] != 0);
   };
   FitQuality quality;
   double cost = 0;

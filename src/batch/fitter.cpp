@@ -10,7 +10,6 @@
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
 #include "fit/search/robust.hpp"
-#include "fit/search/scatter.hpp"
 #include "problem/curve/curve_values.hpp"
 
 namespace talweg::batch {
@@ -184,9 +183,9 @@ void Fitter::attempt_block(std::span<std::size_t> fits, const Examples* examples
 // hide the rounding error, or a third of the rows lie beyond the scale.
 double Fitter::variance_of(std::size_t fit, const double* record) const {
   const PreparedModel& prepared = *plan_.prepared;
-  if (!is_robust(prepared.loss)) {
+  if (!prepared.noise.is_robust()) {
     const double freedom = record[FitRecord::rows] - static_cast<double>(prepared.free_count);
-    return has_absolute_errors(prepared) ? 1 : record[FitRecord::cost] / freedom;
+    return prepared.noise.is_absolute() ? 1 : record[FitRecord::cost] / freedom;
   }
   const Curve curve(plan_, *part_, fit);
   FitProblem problem = set_up(plan_.model, curve.data(), curve.options());
@@ -197,7 +196,7 @@ double Fitter::variance_of(std::size_t fit, const double* record) const {
                                       .point = {point, point + prepared.free_count}};
   const auto beyond = std::ranges::count_if(
       CurveValues(problem).residuals_at(solution.point),
-      [&](double residual) { return std::abs(residual) > problem.slots.back(); });
+      [&](double residual) { return std::abs(residual) > problem.loss_scale(); });
   if (problem.data_squared < data_squared ||
       3 * static_cast<std::size_t>(beyond) > problem.rows.count)
     return unknown;

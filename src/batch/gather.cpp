@@ -128,9 +128,9 @@ void Gatherer::gather_slots() {
 
 bool Gatherer::lacks_rows(std::size_t place, std::size_t rows) const {
   std::size_t wanted = block_.points - (unwanted_.empty() ? 0 : unwanted_[place]);
-  if (rows < wanted && plan_.prepared->weights) {
+  if (rows < wanted && plan_.prepared->noise.weights) {
     const Numbers weights =
-        points_of(block_.columns[*plan_.prepared->weights], block_.points, place);
+        points_of(block_.columns[*plan_.prepared->noise.weights], block_.points, place);
     for (std::size_t row = 0; row < block_.points && wanted > 0; ++row)
       wanted -= static_cast<std::size_t>(weights[row] == 0);
   }

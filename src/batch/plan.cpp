@@ -12,8 +12,8 @@
 #include "fit/options.hpp"
 #include "fit/search/local.hpp"
 #include "fit/search/robust.hpp"
-#include "fit/search/scatter.hpp"
 #include "fit/single.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/problem.hpp"
 #include "solve/squares/linear_model.hpp"
@@ -163,7 +163,7 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   if (!is_row_by_row(prepared.graph, prepared.folded))
     return "the model has an operation across rows, such as convolve";
   if (!prepared.tables.empty()) return "the model uses a measured curve";
-  if (is_robust(prepared.loss) && !plan.options.loss_scale)
+  if (prepared.noise.is_robust() && !plan.options.loss_scale)
     return "the robust loss is given no scale";
   if (!plan.options.subject_to.empty() || !plan.options.penalty.empty())
     return "there are constraints or penalties";
@@ -182,7 +182,7 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
 std::vector<Linearity> linearity_of(const Plan& plan) {
   const PreparedModel& prepared = *plan.prepared;
   std::vector<Linearity> kinds(prepared.free_count, Linearity::none);
-  if (prepared.callback || (prepared.loss != Loss::squares && !plan.searches)) return kinds;
+  if (prepared.callback || (prepared.noise.loss != Loss::squares && !plan.searches)) return kinds;
   Graph graph = prepared.graph;
   const std::vector<char> linear = linear_parameters(graph, prepared.curve, kinds.size());
   const std::vector<NodeId> slopes = derivatives(graph, prepared.curve, kinds.size());
@@ -206,18 +206,18 @@ void describe_task(Plan& plan) {
   task.program = &prepared.linearization;
   task.linearity = linearity_of(plan);
   task.response = prepared.response_column;
-  task.errors = prepared.sigma.value_or(prepared.weights.value_or(task.response));
-  const ErrorColumn weights = prepared.weights ? ErrorColumn::weights : ErrorColumn::none;
+  task.errors = prepared.noise.sigma.value_or(prepared.noise.weights.value_or(task.response));
+  const ErrorColumn weights = prepared.noise.weights ? ErrorColumn::weights : ErrorColumn::none;
   task.rules = {
       .tolerance = plan.options.tolerance.value_or(-1),
       .max_iterations = static_cast<double>(std::min(
           plan.options.max_iterations.value_or(most_lane_iterations), most_lane_iterations)),
       .epsilon = std::numeric_limits<double>::epsilon(),
       .most_inflation = squares::most_gram_inflation,
-      .most_variance = std::min(has_absolute_errors(prepared) ? 1 : infinity,
+      .most_variance = std::min(prepared.noise.is_absolute() ? 1 : infinity,
                                 std::pow(plan.options.loss_scale.value_or(infinity), 2) / 4),
-      .errors = prepared.sigma ? ErrorColumn::sigma : weights,
-      .counts = prepared.loss == Loss::poisson,
+      .errors = prepared.noise.sigma ? ErrorColumn::sigma : weights,
+      .counts = prepared.noise.is_counting(),
       .full_covariance = plan.quantities.has_value()};
 }
 

@@ -104,7 +104,7 @@ FitResult fit_chunks(const Model& model, const Data& sample, const FitOptions& o
   ChunkedResiduals residuals(fold);
   const ChunkFold whole = residuals.total(start, Fold::gram);
   problem.data_spread = whole.spread;
-  problem.data_squared = prepared.loss == Loss::poisson
+  problem.data_squared = prepared.noise.is_counting()
                              ? whole.weight * whole.mean
                              : whole.spread + whole.weight * whole.mean * whole.mean;
   problem.rows.skipped = whole.skipped;
@@ -119,7 +119,7 @@ FitResult fit_chunks(const Model& model, const Data& sample, const FitOptions& o
       solution.status == Status::converged ? solution.determination.rank : start.size();
   const auto freedom = static_cast<double>(whole.rows - rank);
   const double variance = freedom > 0 ? solution.cost / freedom : unknown;
-  const Dispersion scatter = has_absolute_errors(prepared)
+  const Dispersion scatter = prepared.noise.is_absolute()
                                  ? Dispersion()
                                  : Dispersion{std::sqrt(variance), variance, variance, freedom};
   FitResult result = summarize(problem, found, scatter);

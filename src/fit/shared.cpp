@@ -105,7 +105,7 @@ class SharedFit {
     whole_.evaluations = joint.evaluations;
     whole_.prepared = problem_.parts[0].prepared;
     whole_.scatter = scatter_.deviation;
-    whole_.loss_scale = problem_.parts[0].slots.back();
+    whole_.loss_scale = problem_.parts[0].loss_scale();
     whole_.level = options_.level;
     Standing total = {0, standings_[0].constraints};
     for (const auto& [penalty, constraints] : standings_) {

@@ -13,6 +13,7 @@
 #include "kernel/triangle.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "problem/curve/whole_series.hpp"
+#include "problem/noise/deviation.hpp"
 #include "start/structure.hpp"
 
 namespace talweg {
@@ -111,6 +112,21 @@ void name_undefined_row(const FitProblem& problem, std::vector<double> point, Fi
       "division by zero or an overflow. Leave such rows out with a range or a condition (--range, "
       "--where); or, if a parameter is the cause, start elsewhere.",
       count_of(count, "row"), place);
+}
+
+std::vector<Outlier> find_outliers(const FitProblem& problem, std::span<const double> point,
+                                   const Dispersion& scatter) {
+  const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
+  // A row that lies within its stated errors is no outlier, however well the others agree.
+  const double unit =
+      problem.prepared->noise.sigma ? std::max(scatter.observed, 1.0) : scatter.observed;
+  const double limit = outlier_threshold(residuals.size()) * unit;
+  std::vector<Outlier> outliers;
+  for (std::size_t row = 0; row < residuals.size(); ++row) {
+    if (std::abs(residuals[row]) > limit)
+      outliers.push_back({problem.rows.number_of(row), residuals[row] / scatter.deviation});
+  }
+  return outliers;
 }
 
 void warn_of_zero_scale(const FitProblem& problem, FitResult& result) {
@@ -214,13 +230,10 @@ void add_statistics(std::size_t fitted, FitResult& result) {
   const PreparedModel& prepared = *result.prepared;
   const auto points = static_cast<double>(result.points);
   result.degrees_of_freedom = result.points - std::min(fitted, result.points);
-  if (is_robust(prepared.loss)) return;
+  if (prepared.noise.is_robust()) return;
   if (result.degrees_of_freedom > 0)
     result.reduced_chi_square = result.objective / static_cast<double>(result.degrees_of_freedom);
-  // Minus twice the log-likelihood, up to a constant.
-  const double deviance = has_absolute_errors(prepared)
-                              ? result.objective
-                              : points * std::log(result.objective / points);
+  const double deviance = prepared.noise.deviance(result.objective, result.points);
   result.aic = deviance + 2 * static_cast<double>(fitted);
   result.bic = deviance + std::log(points) * static_cast<double>(fitted);
 }
@@ -272,11 +285,11 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
   }
   result.covariance.assign(count * count, unknown);
   add_statistics(fitted_count(solution), result);
-  if (prepared.loss == Loss::squares && problem.data_spread > 0)
+  if (prepared.noise.loss == Loss::squares && problem.data_spread > 0)
     result.r_squared = 1 - solution.cost / problem.data_spread;
   result.scatter = scatter.deviation;
-  if (is_robust(prepared.loss)) {
-    result.loss_scale = problem.slots.back();
+  if (prepared.noise.is_robust()) {
+    result.loss_scale = problem.loss_scale();
     result.outliers = find_outliers(problem, solution.point, scatter);
     warn_of_zero_scale(problem, result);
   }
@@ -288,7 +301,7 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
     if (poor) result.warnings.push_back(std::move(*poor));
   }
   warn_of_bounds(problem, solution.point, result);
-  if (prepared.loss == Loss::poisson && result.converged() && !result.warns("at_bound") &&
+  if (prepared.noise.is_counting() && result.converged() && !result.warns("at_bound") &&
       is_at_edge(problem, solution)) {
     result.warnings.push_back(
         {"at_constraint",

@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "fit/search/scatter.hpp"
 #include "fit/search/strategy.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "problem/curve/quantities.hpp"
 
 namespace talweg {

@@ -64,11 +64,8 @@ Spectrum spectrum_of(const Data& data, const FitOptions& options, const std::str
   const Rows& rows = problem.rows;
   if (rows.count < fewest_rows)
     fail("{}too few rows: {}, and a spectrum needs {}", place_of(data), rows.count, fewest_rows);
-  std::vector<double> precision(rows.count, 1);
-  for (std::size_t row = 0; row < rows.count; ++row) {
-    if (prepared.sigma) precision[row] = 1 / rows.column(*prepared.sigma)[row];
-    if (prepared.weights) precision[row] = std::sqrt(rows.column(*prepared.weights)[row]);
-  }
+  std::vector<double> precision(rows.count);
+  for (std::size_t row = 0; row < rows.count; ++row) precision[row] = precision_at(problem, row);
   Spectrum spectrum = peak_search::sorted_spectrum(rows.column(prepared.predictors.at(0).column),
                                                    problem.response(), precision);
   if (spectrum.extent() == 0) fail("{}x is {} in every row", place_of(data), spectrum.x[0]);

@@ -29,22 +29,15 @@ std::string data_text(const FitResult& result) {
       7);
 }
 
-std::string objective_name(const PreparedModel& prepared) {
-  if (prepared.loss == Loss::poisson) return "deviance";
-  if (prepared.loss != Loss::squares) return fmt::format("{} loss", to_string(prepared.loss));
-  if (prepared.sigma) return "chi-square";
-  return prepared.weights ? "weighted sum of squares" : "sum of squares";
-}
-
 std::string statistics_text(const FitResult& result) {
   report::TextRows rows;
   const auto add = [&](const std::string& name, double value, int digits) {
     if (std::isfinite(value)) rows.push_back({name, fmt::format("{:.{}g}", value, digits)});
   };
-  add(objective_name(*result.prepared), result.objective - result.penalty_value, 7);
+  add(result.prepared->noise.cost_name(), result.objective - result.penalty_value, 7);
   if (result.penalty_value != 0) add("with the penalty", result.objective, 7);
   add("scale of the loss", result.loss_scale, 4);
-  if (!std::isnan(result.loss_scale) && !result.prepared->sigma)
+  if (!std::isnan(result.loss_scale) && !result.prepared->noise.sigma)
     add("scatter, outliers aside", result.scatter, 4);
   add("degrees of freedom", static_cast<double>(result.degrees_of_freedom), 15);
   add("reduced chi-square", result.reduced_chi_square, 4);
@@ -128,7 +121,7 @@ std::string group_text(const FitResult& whole, const FitResult& member) {
   });
   return fmt::format(
       "\n{}: {}, {} {:.7g}\n{}{}{}{}", report::printable(member.group),
-      count_of(member.points, "row"), objective_name(*member.prepared), member.objective,
+      count_of(member.points, "row"), member.prepared->noise.cost_name(), member.objective,
       member.converged() || member.message == whole.message ? "" : report::wrapped(member.message),
       report::estimates_text(own), member.outliers.empty() ? "" : outliers_text(member),
       report::warnings_text(own));

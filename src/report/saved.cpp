@@ -45,8 +45,8 @@ Json inputs_json(const FitResult& result) {
     if (!series.empty()) predictor["values"] = series[inputs["predictors"].size()];
     inputs["predictors"].push_back(std::move(predictor));
   }
-  if (prepared.sigma) inputs["sigma"] = prepared.column_labels[*prepared.sigma];
-  if (prepared.weights) inputs["weights"] = prepared.column_labels[*prepared.weights];
+  if (prepared.noise.sigma) inputs["sigma"] = prepared.column_labels[*prepared.noise.sigma];
+  if (prepared.noise.weights) inputs["weights"] = prepared.column_labels[*prepared.noise.weights];
   return inputs;
 }
 
@@ -68,7 +68,7 @@ void add_optional_findings(const FitResult& result, Json& json) {
 Json part_json(const FitResult& result) {
   Json json = report::result_json(result);
   json["model"] = result.model;
-  json["loss"] = to_string(result.prepared->loss);
+  json["loss"] = to_string(result.prepared->noise.loss);
   json["points"] = result.points;
   json["degrees_of_freedom"] = result.degrees_of_freedom;
   for (const auto& [key, field] : fit_statistics) json[key] = result.*field;
@@ -217,8 +217,8 @@ void read_columns(const Json& json, PreparedModel& prepared) {
     prepared.levels.push_back(predictor.value("levels", std::vector<std::string>()));
   }
   prepared.response_column = add(inputs.at("response"));
-  if (inputs.contains("sigma")) prepared.sigma = add(inputs["sigma"]);
-  if (inputs.contains("weights")) prepared.weights = add(inputs["weights"]);
+  if (inputs.contains("sigma")) prepared.noise.sigma = add(inputs["sigma"]);
+  if (inputs.contains("weights")) prepared.noise.weights = add(inputs["weights"]);
   for (const Json& label : json.at("unused_columns")) prepared.column_labels.push_back(label);
 }
 
@@ -267,7 +267,7 @@ FitResult read_part(const Json& json, std::span<const Measured> measured, bool p
   result.model = json.at("model");
   if (!predicts) return result;
   const auto prepared = std::make_shared<PreparedModel>();
-  prepared->loss = loss_named(json.at("loss").get<std::string>());
+  prepared->noise.loss = loss_named(json.at("loss").get<std::string>());
   read_columns(json, *prepared);
   read_curve(result, measured, *prepared);
   read_series(json, *prepared);

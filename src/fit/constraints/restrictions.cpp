@@ -11,7 +11,6 @@
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
 #include "problem/curve/series.hpp"
-#include "problem/curve/weighting.hpp"
 #include "problem/objective/tape.hpp"
 #include "solve/squares/solve.hpp"
 #include "talweg/minimize.hpp"
@@ -58,7 +57,7 @@ Restrictions::Restrictions(Quantities& quantities, const FitOptions& options)
     : quantities_(quantities), options_(options), conditions_(quantities, options) {}
 
 bool Restrictions::has_quick_curvature(const FitProblem& problem) const {
-  return problem.prepared->loss == Loss::squares && !problem.prepared->callback &&
+  return problem.prepared->noise.loss == Loss::squares && !problem.prepared->callback &&
          !conditions_.has_penalty() && !options_.max_iterations;
 }
 

@@ -8,7 +8,6 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/print.hpp"
-#include "fit/search/robust.hpp"
 #include "problem/curve/problem.hpp"
 #include "problem/curve/split.hpp"
 
@@ -62,15 +61,15 @@ FittedRows rows_of_one(const Model& model, const Data& data, const FitOptions& o
                        .response = copy(prepared.response_column),
                        .bands = Predictor(result, rows).bands(result.level),
                        .residual = std::vector<double>(rows.count),
-                       .sigma = copy(prepared.sigma),
-                       .weight = copy(prepared.weights)};
+                       .sigma = copy(prepared.noise.sigma),
+                       .weight = copy(prepared.noise.weights)};
   std::ranges::transform(fitted.response, fitted.bands.value, fitted.residual.begin(),
                          std::minus());
   for (const auto& [name, column] : prepared.predictors) {
     fitted.predictors.push_back({.name = name, .values = copy(column)});
     if (!prepared.levels.empty()) fitted.predictors.back().levels = prepared.levels[column];
   }
-  for (std::size_t row = 0; is_robust(prepared.loss) && row < rows.count; ++row) {
+  for (std::size_t row = 0; prepared.noise.is_robust() && row < rows.count; ++row) {
     const std::size_t number = numbers.empty() ? rows.number_of(row) : numbers[rows.number_of(row)];
     fitted.outlier.push_back(
         std::ranges::binary_search(result.outliers, number, {}, &Outlier::row) ? 1 : 0);
@@ -125,8 +124,10 @@ std::vector<ColumnUse> FitResult::columns_used() const {
   std::vector<ColumnUse> uses = {{"response", response_label(*prepared)}};
   for (const auto& [name, column] : prepared->predictors)
     uses.push_back({name, prepared->column_labels[column]});
-  if (prepared->sigma) uses.push_back({"sigma", prepared->column_labels[*prepared->sigma]});
-  if (prepared->weights) uses.push_back({"weights", prepared->column_labels[*prepared->weights]});
+  if (prepared->noise.sigma)
+    uses.push_back({"sigma", prepared->column_labels[*prepared->noise.sigma]});
+  if (prepared->noise.weights)
+    uses.push_back({"weights", prepared->column_labels[*prepared->noise.weights]});
   return uses;
 }
 

@@ -8,7 +8,6 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
-#include "fit/search/scatter.hpp"
 #include "problem/curve/split.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "problem/noise/quantiles.hpp"
@@ -54,9 +53,9 @@ Interval limits_of_count(double mean, double error, double quantile) {
 }
 
 double freedom_of_scatter(const FitResult& result) {
-  return has_absolute_errors(*result.prepared) ? infinity
-                                               : static_cast<double>(result.degrees_of_freedom) -
-                                                     static_cast<double>(result.outliers.size());
+  return result.prepared->noise.is_absolute() ? infinity
+                                              : static_cast<double>(result.degrees_of_freedom) -
+                                                    static_cast<double>(result.outliers.size());
 }
 
 // `noise` is the column of sigma or the weights, or null if it is not known.
@@ -65,17 +64,17 @@ Bands bands_around(const FitResult& result, std::vector<double> values, std::vec
   check_level(level);
   const PreparedModel& prepared = *result.prepared;
   const double quantile = two_sided_quantile(level, freedom_of_scatter(result));
-  const double by_default = prepared.sigma || prepared.weights ? unknown : 1;
+  const double by_default = prepared.noise.sigma || prepared.noise.weights ? unknown : 1;
   Bands bands = {std::move(values), std::move(errors)};
   for (std::size_t row = 0; row < bands.value.size(); ++row) {
     const double value = bands.value[row];
     const double error = bands.error[row];
     const double given = noise != nullptr ? noise[row] : by_default;
-    const double deviation = prepared.sigma ? given : result.scatter / std::sqrt(given);
+    const double deviation = prepared.noise.sigma ? given : result.scatter / std::sqrt(given);
     const double reach = quantile * std::hypot(error, deviation);
     Interval limits = {value - reach, value + reach};
     double lower = value - quantile * error;
-    if (prepared.loss == Loss::poisson) {
+    if (prepared.noise.is_counting()) {
       limits = limits_of_count(given * value, given * error, quantile);
       limits = {limits.lower / given, limits.upper / given};
       lower = std::max(lower, 0.0);
@@ -156,7 +155,7 @@ NodeId Predictor::curve() {
   return *curve_;
 }
 
-ColumnIndex Predictor::noise_column() const { return model_.sigma ? model_.sigma : model_.weights; }
+ColumnIndex Predictor::noise_column() const { return model_.noise.column(); }
 
 std::vector<double> Predictor::call(std::span<const double> parameters) const {
   std::vector<double> values(rows_);

@@ -30,19 +30,19 @@ double size_below_gap(const FitProblem& problem) {
 }  // namespace
 
 bool is_drowned(const FitProblem& problem, double cost) {
-  const Loss loss = problem.prepared->loss;
-  const double scale = problem.slots.back();
+  const Loss loss = problem.noise().loss;
+  const double scale = problem.loss_scale();
   return is_robust(loss) && !redescends(loss) && scale > 1000 * least_deviation(problem) &&
          16 * std::numeric_limits<double>::epsilon() * cost > scale * scale;
 }
 
 FarRows::FarRows(FitProblem& problem) {
-  const Loss loss = problem.prepared->loss;
+  const Loss loss = problem.noise().loss;
   if (!is_robust(loss) || redescends(loss) || !(problem.data_squared > usual_squares(problem)))
     return;
   const double usual = size_below_gap(problem);
   if (usual == 0) return;
-  ceiling_ = 100 * std::fmax(usual, 10 * problem.slots.back());
+  ceiling_ = 100 * std::fmax(usual, 10 * problem.loss_scale());
   std::vector response(problem.response().begin(), problem.response().end());
   for (std::size_t row = 0; row < response.size(); ++row) {
     const double precision = precision_at(problem, row);
@@ -66,7 +66,7 @@ bool FarRows::stay_far(const FitProblem& problem, std::span<const double> point)
 double FarRows::restore(const FitProblem& problem, FitResult& result) const {
   double total = 0;
   for (const auto& [row, distance] : moved_) {
-    total += 2 * problem.slots.back() * std::abs(distance);
+    total += 2 * problem.loss_scale() * std::abs(distance);
     const std::size_t number = problem.rows.number_of(row);
     const auto outlier = std::ranges::lower_bound(result.outliers, number, {}, &Outlier::row);
     if (outlier != result.outliers.end() && outlier->row == number)

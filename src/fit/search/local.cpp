@@ -120,7 +120,7 @@ Found find_fit(FitProblem& problem, const FitOptions& options) {
         problem, options,
         {method_named(options.method), options.step, options.batch_size, options.epochs});
   }
-  const Loss loss = problem.prepared->loss;
+  const Loss loss = problem.noise().loss;
   Found found = loss == Loss::squares   ? find_minimum(problem, options)
                 : loss == Loss::poisson ? fit_counts(problem, options)
                                         : fit_robustly(problem, options);

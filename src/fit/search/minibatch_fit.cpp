@@ -100,7 +100,8 @@ void check_minibatch_fit(const FitProblem& problem, const FitOptions& options,
   if (batches.batch_size == 0U) fail("the batch size must be at least 1");
   if (!(batches.momentum >= 0 && batches.momentum < 1))
     fail("the momentum must be from 0 to below 1, but is {}", batches.momentum);
-  if (prepared.loss != Loss::squares && prepared.loss != Loss::poisson && !options.loss_scale)
+  if (prepared.noise.loss != Loss::squares && prepared.noise.loss != Loss::poisson &&
+      !options.loss_scale)
     fail("with minibatches, a robust loss needs its scale to be given");
   if (prepared.callback || !is_row_by_row(prepared.graph, prepared.folded)) {
     fail("minibatches need a formula whose rows are independent, without cumsum or convolve");
@@ -113,7 +114,7 @@ std::vector<double> minibatch_start(const FitProblem& problem, std::uint64_t see
   for (std::size_t i = 0; i < point.size(); ++i)
     searches = searches || (std::isnan(point[i]) && problem.prepared->linear[i] == 0);
   if (searches) {
-    if (problem.prepared->loss != Loss::squares)
+    if (problem.noise().loss != Loss::squares)
       fail(
           "with minibatches and a loss other than squares, each nonlinear parameter needs a start");
     const auto found = start::find_starts(problem, {.given = problem.start(), .seed = seed});

@@ -15,24 +15,6 @@
 namespace talweg {
 namespace {
 
-// The scale, in standard deviations, at which a loss is 95% efficient on normal errors.
-double efficient_tuning(Loss loss) {
-  switch (loss) {
-    case Loss::huber:
-      return 1.345;
-    case Loss::soft_l1:
-      return 1.287;
-    case Loss::cauchy:
-      return 2.385;
-    case Loss::arctan:
-      return 2.571;
-    case Loss::tukey:
-      return 4.685;
-    default:
-      return 2.985;
-  }
-}
-
 double efficient_scale(Loss loss, const FitProblem& problem, const RobustStarts& starts) {
   const double deviation = std::isfinite(starts.deviation) ? starts.deviation : 1;
   return efficient_tuning(loss) * std::max(deviation, least_deviation(problem));
@@ -40,7 +22,7 @@ double efficient_scale(Loss loss, const FitProblem& problem, const RobustStarts&
 
 bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
   const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
-  const double scale = problem.slots.back();
+  const double scale = problem.loss_scale();
   return 3 * std::ranges::count_if(residuals, [&](double r) { return std::abs(r) <= scale; }) >=
          2 * std::ssize(residuals);
 }
@@ -50,9 +32,9 @@ bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
 class Ranking {
  public:
   Ranking(const FitProblem& problem, const RobustStarts& starts)
-      : bounded_(redescends(problem.prepared->loss)),
-        loss_(bounded_ ? problem.prepared->loss : Loss::tukey),
-        scale_(bounded_ ? problem.slots.back() : efficient_scale(loss_, problem, starts)),
+      : bounded_(redescends(problem.noise().loss)),
+        loss_(bounded_ ? problem.noise().loss : Loss::tukey),
+        scale_(bounded_ ? problem.loss_scale() : efficient_scale(loss_, problem, starts)),
         curve_(problem) {}
 
   double cost_at(std::span<const double> point) {
@@ -94,11 +76,6 @@ std::vector<std::vector<double>> most_promising(Ranking& ranking, const RobustSt
 
 }  // namespace
 
-double least_deviation(const FitProblem& problem) {
-  const double typical = std::sqrt(problem.data_squared / static_cast<double>(problem.rows.count));
-  return typical > 0 ? 1e-13 * typical : 1e-100;
-}
-
 double usual_squares(const FitProblem& problem) {
   const std::size_t rows = problem.rows.count;
   std::vector<double> sizes;
@@ -115,12 +92,12 @@ void discount_outliers(FitProblem& problem) {
 }
 
 Found fit_robustly(FitProblem& problem, const FitOptions& options) {
-  const Loss loss = problem.prepared->loss;
+  const Loss loss = problem.noise().loss;
   discount_outliers(problem);
   std::optional<RobustStarts> starts;
-  if (std::isnan(problem.slots.back())) {
+  if (std::isnan(problem.loss_scale())) {
     starts = high_breakdown_starts(problem, options);
-    problem.slots.back() = efficient_scale(loss, problem, *starts);
+    problem.set_loss_scale(efficient_scale(loss, problem, *starts));
   }
 
   Found found;

@@ -106,7 +106,7 @@ double visible_rise(std::span<const FitProblem> parts, double cost) {
     data_squared += part.data_squared;
   }
   // Outliers add to the cost of a robust loss, but not to its scale, which is NaN for other losses.
-  const double variance = std::fmin(cost / rows, std::pow(parts[0].slots.back(), 2));
+  const double variance = std::fmin(cost / rows, std::pow(parts[0].loss_scale(), 2));
   return std::min(10 * variance, cost / 2) + 1e-14 * data_squared;
 }
 

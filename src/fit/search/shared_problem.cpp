@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "core/threads.hpp"
 #include "fit/search/robust.hpp"
-#include "fit/search/scatter.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "problem/curve/residuals.hpp"
 
 namespace talweg {
@@ -66,7 +66,7 @@ FitProblem SharedProblem::given_shared(std::size_t part) const {
   if (own == held_forms.end()) given.rows.columns = free.rows.columns;
   given.rows.columns[given.prepared->response_column] = free.response().data();
   given.rows.count = free.rows.count;
-  given.slots.back() = free.slots.back();
+  given.set_loss_scale(free.loss_scale());
   given.data_squared = free.data_squared;
   given.data_spread = free.data_spread;
   given.threads = free.threads;
@@ -74,7 +74,7 @@ FitProblem SharedProblem::given_shared(std::size_t part) const {
 }
 
 void SharedProblem::set_scale(double scale) {
-  for (FitProblem& part : parts) part.slots.back() = scale;
+  for (FitProblem& part : parts) part.set_loss_scale(scale);
 }
 
 SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
@@ -94,7 +94,7 @@ SharedProblem set_up_shared(const Model& model, std::span<const Group> groups,
           list_in_words(parameter_names(*problem.parts[0].prepared)), groups[0].name,
           list_in_words(names), group.name);
     }
-    if (has_absolute_errors(*part.prepared) != has_absolute_errors(*problem.parts[0].prepared))
+    if (part.noise().is_absolute() != problem.parts[0].noise().is_absolute())
       fail("only one of {} and {} has a column of errors; set sigma to none", groups[0].name,
            group.name);
   }

@@ -85,7 +85,7 @@ class SharedSearch {
     parallel_for(sample_.size(), problem_.threads, [&](std::size_t k, std::size_t) {
       FitProblem alone = view_of(problem_.parts[sample_[k]]);
       points[k] = find_fit(alone, options_).solution.point;
-      scales[k] = alone.slots.back();
+      scales[k] = alone.loss_scale();
     });
     for (const Point& point : points) {
       if (std::ranges::none_of(proposals_, [&](const Point& known) { return agree(known, point); }))

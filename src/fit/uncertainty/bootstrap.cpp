@@ -43,14 +43,14 @@ Resampler::Resampler(std::span<const FitProblem> problems,
   for (std::size_t k = 0; k < problems.size(); ++k) {
     CurveValues values(problems[k]);
     curves_.push_back(values.at(solutions[k].point));
-    if (has_absolute_errors(prepared) && !robust) continue;
+    if (prepared.noise.is_absolute() && !robust) continue;
     const std::vector<double> own = values.residuals_at(solutions[k].point);
     residuals_.insert(residuals_.end(), own.begin(), own.end());
   }
   const auto rows = static_cast<double>(whole.points);
   if (robust) {
     // Drawing the outliers again, more or fewer of them, already spreads the fits widely enough.
-    for (double& residual : residuals_) residual /= prepared.sigma ? scatter.observed : 1;
+    for (double& residual : residuals_) residual /= prepared.noise.sigma ? scatter.observed : 1;
   }
   if (robust || residuals_.empty()) return;
   const double mean = std::reduce(residuals_.begin(), residuals_.end()) / rows;
@@ -66,10 +66,10 @@ FitProblem Resampler::draw(std::size_t which, Random& random) const {
   FitProblem drawn = view_of(problem);
   drawn.threads = 1;
   std::vector<double>& response = drawn.rows.storage.emplace_back(curves_[which]);
-  const bool weighted = problem.prepared->sigma || problem.prepared->weights;
+  const bool weighted = problem.prepared->noise.sigma || problem.prepared->noise.weights;
   for (std::size_t row = 0; row < response.size(); ++row) {
     const double precision = weighted ? precision_at(problem, row) : 1;
-    if (problem.prepared->loss == Loss::poisson) {
+    if (problem.prepared->noise.is_counting()) {
       const double weight = precision * precision;
       response[row] = draw_poisson(random, weight * response[row]) / weight;
     } else if (residuals_.empty()) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/random.hpp"
-#include "fit/search/scatter.hpp"
+#include "problem/curve/curve_values.hpp"
 
 namespace talweg {
 

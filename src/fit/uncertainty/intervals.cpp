@@ -21,7 +21,7 @@ squares::Solution descend_patiently(const FitProblem& problem, std::span<const d
   const squares::Problem posed = problem.with(*residuals);
   squares::Solution found =
       descend_from(posed, start, {.tolerance = tolerance, .project_start = !held.empty()}, held);
-  if (problem.prepared->loss == Loss::poisson && found.status != Status::converged) {
+  if (problem.prepared->noise.is_counting() && found.status != Status::converged) {
     FitProblem pinned = view_of(problem);
     for (std::size_t i = 0; i < held.size(); ++i) {
       if (held[i] != 0) pinned.lower[i] = pinned.upper[i] = start[i];

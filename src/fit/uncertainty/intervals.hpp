@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fit/constraints/restrictions.hpp"
-#include "fit/search/scatter.hpp"
+#include "problem/curve/curve_values.hpp"
 
 namespace talweg {
 

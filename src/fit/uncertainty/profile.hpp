@@ -5,7 +5,7 @@
 #include <functional>
 #include <span>
 
-#include "fit/search/scatter.hpp"
+#include "problem/curve/curve_values.hpp"
 
 namespace talweg {
 

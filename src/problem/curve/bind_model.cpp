@@ -47,7 +47,8 @@ Data with_chosen_x(const Data& data, const PreparedModel& prepared, NodeId right
 void refuse_weights_as_x(const Data& data, const FitOptions& options,
                          const PreparedModel& prepared) {
   const auto x = std::ranges::find(prepared.predictors, "x", &BoundName::name);
-  if (x == prepared.predictors.end() || x->column != prepared.weights || !options.x.empty()) return;
+  if (x == prepared.predictors.end() || x->column != prepared.noise.weights || !options.x.empty())
+    return;
   if (data.columns.size() <= 2 || equal_ignoring_case(data.columns[x->column].name, "x")) return;
   fail("{}{} holds the weights, but would also be x; choose x with --x", place_of(data),
        column_label(data, x->column));
@@ -88,37 +89,38 @@ void choose_errors(const Data& data, const FitOptions& options, PreparedModel& p
     return choice.values ? data.columns.size() - 1 : chosen_column(data, choice.name, purpose);
   };
   if (!equal_ignoring_case(options.sigma.name, "none"))
-    prepared.sigma = column_for(options.sigma, "sigma");
-  prepared.weights = column_for(options.weights, "weights");
-  if (prepared.sigma && prepared.weights) fail("give sigma or weights, not both");
-  if (prepared.sigma && options.loss == Loss::poisson)
+    prepared.noise.sigma = column_for(options.sigma, "sigma");
+  prepared.noise.weights = column_for(options.weights, "weights");
+  if (prepared.noise.sigma && prepared.noise.weights) fail("give sigma or weights, not both");
+  if (prepared.noise.sigma && options.loss == Loss::poisson)
     fail("a Poisson fit takes its errors from the counts, and no sigma");
-  if (!options.sigma.given() && !prepared.weights && options.loss != Loss::poisson) {
-    prepared.sigma = default_sigma(data);
-    if (prepared.sigma == prepared.axes.y || prepared.sigma == prepared.axes.x)
-      prepared.sigma.reset();
-    if (prepared.sigma && prepared.response_column == data.columns.size()) {
+  if (!options.sigma.given() && !prepared.noise.weights && options.loss != Loss::poisson) {
+    prepared.noise.sigma = default_sigma(data);
+    if (prepared.noise.sigma == prepared.axes.y || prepared.noise.sigma == prepared.axes.x)
+      prepared.noise.sigma.reset();
+    if (prepared.noise.sigma && prepared.response_column == data.columns.size()) {
       fail(
           "{}{} looks like the errors of {}, but the response is a formula; choose sigma yourself, "
           "or set it to none",
-          place_of(data), column_label(data, *prepared.sigma),
+          place_of(data), column_label(data, *prepared.noise.sigma),
           column_label(data, *prepared.axes.y));
     }
   }
-  for (const ColumnIndex column : {prepared.sigma, prepared.weights}) {
+  for (const ColumnIndex column : {prepared.noise.sigma, prepared.noise.weights}) {
     if (column) require_numbers(data, *column);
   }
 }
 
 void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
   for (const auto& [name, column] : prepared.predictors) {
-    if (column != prepared.axes.y && column != prepared.sigma) continue;
+    if (column != prepared.axes.y && column != prepared.noise.sigma) continue;
     fail(
         "{}'{}' on the right of the model is the {} column. If it is a parameter, rename it or "
         "give it a start ({}=1); "
         "if it is a predictor, {}",
-        place_of(data), name, column == prepared.sigma ? "sigma" : "response", name,
-        column == prepared.sigma ? "set sigma to none" : "name the response: RESPONSE ~ MODEL");
+        place_of(data), name, column == prepared.noise.sigma ? "sigma" : "response", name,
+        column == prepared.noise.sigma ? "set sigma to none"
+                                       : "name the response: RESPONSE ~ MODEL");
   }
   if (prepared.predictors.empty() && prepared.free_count > 1) {
     fail("{}the model uses no column of the data: {}", place_of(data),
@@ -187,7 +189,7 @@ void bind_curve(const ModelDefinition& definition, const Data& data, const FitOp
                 PreparedModel& prepared) {
   const std::vector<std::string> declared = declared_names(definition, options);
   NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
-  if (prepared.sigma) rules.guarded.push_back(*prepared.sigma);
+  if (prepared.noise.sigma) rules.guarded.push_back(*prepared.noise.sigma);
   NodeId right = definition.sides.right;
   if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
   const Data seen = with_chosen_x(data, prepared, right, options);
@@ -229,7 +231,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
                 PreparedModel& prepared) {
   prepared.graph = definition.graph;
   prepared.callback = definition.callback;
-  prepared.loss = options.loss;
+  prepared.noise.loss = options.loss;
   for (std::size_t index = 0; index < data.columns.size(); ++index)
     prepared.column_labels.push_back(column_label(data, index));
   bind_response(definition, data, options, prepared);
@@ -244,7 +246,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   std::vector<std::size_t>& needed = prepared.needed_columns;
   needed = leaves_used(prepared.graph, std::array{prepared.curve, prepared.response}, Op::column);
   std::erase_if(needed, [&](std::size_t column) { return column >= prepared.first_table(); });
-  for (const ColumnIndex column : {prepared.sigma, prepared.weights}) {
+  for (const ColumnIndex column : {prepared.noise.sigma, prepared.noise.weights}) {
     if (column && std::ranges::count(needed, *column) == 0) needed.push_back(*column);
   }
   prepared.unbroken_curve = prepared.curve;

@@ -8,7 +8,6 @@
 
 #include "linalg/vectors.hpp"
 #include "problem/curve/residuals.hpp"
-#include "problem/curve/weighting.hpp"
 #include "solve/squares/stored_table.hpp"
 
 namespace talweg {
@@ -34,11 +33,7 @@ class CallbackResiduals final : public squares::Residuals {
         other_(rows_),
         precision_(rows_, 1),
         steps_(size_) {
-    for (std::size_t row = 0; row < rows_; ++row) {
-      if (prepared_.sigma) precision_[row] = 1 / problem.rows.columns[*prepared_.sigma][row];
-      if (prepared_.weights)
-        precision_[row] = std::sqrt(problem.rows.columns[*prepared_.weights][row]);
-    }
+    for (std::size_t row = 0; row < rows_; ++row) precision_[row] = precision_at(problem, row);
   }
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
@@ -73,7 +68,7 @@ class CallbackResiduals final : public squares::Residuals {
 
   double fold_by_secant(std::span<const double> point, Fold kind,
                         std::span<double> triangle) override {
-    if (prepared_.loss != Loss::squares || std::isnan(cost(point))) return unknown;
+    if (prepared_.noise.loss != Loss::squares || std::isnan(cost(point))) return unknown;
     weigh(other_, other_);
     table_.move_by_secant(point, other_);
     table_.fold(point, kind, triangle);
@@ -98,7 +93,7 @@ class CallbackResiduals final : public squares::Residuals {
 
   std::span<double> column(std::size_t k) { return table_.column(k); }
   [[nodiscard]] bool plain() const {
-    return prepared_.loss == Loss::squares && !prepared_.sigma && !prepared_.weights;
+    return prepared_.noise.loss == Loss::squares && !prepared_.noise.column();
   }
   [[nodiscard]] std::span<const double> x() const {
     return problem_.rows.column(prepared_.predictors.at(0).column);
@@ -198,9 +193,8 @@ class CallbackResiduals final : public squares::Residuals {
     }
     double cost = 0;
     for (std::size_t row = 0; row < rows_; ++row) {
-      const WeightedRow<double> weighted =
-          weigh_row(prepared_.loss, latest_.values[row], problem_.response()[row], precision_[row],
-                    slots_.back());
+      const WeightedRow<double> weighted = prepared_.noise.weigh(
+          latest_.values[row], problem_.response()[row], precision_[row], problem_.loss_scale());
       factors[row] = weighted.factor;
       residuals[row] = weighted.residual;
       cost += weighted.cost;

@@ -34,4 +34,16 @@ std::vector<double> CurveValues::residuals_at(std::span<const double> point) {
   return residuals;
 }
 
+Dispersion measure_scatter(std::span<const FitProblem> problems,
+                           std::span<const squares::Solution> solutions, std::size_t rank) {
+  std::vector<FittedResponse> responses;
+  responses.reserve(problems.size());
+  for (std::size_t k = 0; k < problems.size(); ++k) {
+    responses.push_back({problems[k].noise(), problems[k].row_count(), solutions[k].cost});
+    if (problems[k].noise().is_robust())
+      responses[k].residuals = CurveValues(problems[k]).residuals_at(solutions[k].point);
+  }
+  return measure_scatter(responses, rank, {problems[0].loss_scale(), least_deviation(problems[0])});
+}
+
 }  // namespace talweg

@@ -7,6 +7,7 @@
 
 #include "eval/evaluator.hpp"
 #include "problem/curve/misfit.hpp"
+#include "problem/noise/scatter.hpp"
 
 namespace talweg {
 
@@ -27,6 +28,9 @@ class CurveValues {
   std::optional<Evaluator> evaluator_;
 };
 
-using start::precision_at;
+/// The one scatter of some problems at their solutions. `rank` counts the parameters fitted.
+[[nodiscard]] Dispersion measure_scatter(std::span<const FitProblem> problems,
+                                         std::span<const squares::Solution> solutions,
+                                         std::size_t rank);
 
 }  // namespace talweg

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "expr/analysis.hpp"
-#include "problem/curve/weighting.hpp"
 
 namespace talweg::start {
 
@@ -34,12 +33,6 @@ std::shared_ptr<const Misfit::Compiled> compiled_misfit(
 
 }  // namespace
 
-double precision_at(const FitProblem& problem, std::size_t row) {
-  const PreparedModel& prepared = *problem.prepared;
-  if (prepared.sigma) return 1 / problem.rows.columns[*prepared.sigma][row];
-  return prepared.weights ? std::sqrt(problem.rows.columns[*prepared.weights][row]) : 1;
-}
-
 void call_model(const FitProblem& problem, std::span<const double> slots,
                 std::span<double> values) {
   const PreparedModel& prepared = *problem.prepared;
@@ -61,8 +54,9 @@ void Misfit::write(std::span<const double> point, std::size_t first, std::span<d
   if (prepared.callback) {
     call_model(problem_, slots_, residuals);
     for (std::size_t row = 0; row < residuals.size(); ++row) {
-      residuals[row] = weigh_row(prepared.loss, residuals[row], problem_.response()[row],
-                                 precision_at(problem_, row), slots_[prepared.scale_slot])
+      residuals[row] = prepared.noise
+                           .weigh(residuals[row], problem_.response()[row],
+                                  precision_at(problem_, row), slots_[prepared.scale_slot])
                            .residual;
     }
     return;

@@ -11,9 +11,6 @@
 
 namespace talweg::start {
 
-/// 1/sigma, the root of a weight, or 1.
-[[nodiscard]] double precision_at(const FitProblem& problem, std::size_t row);
-
 /// Writes the values of a model that is a callback.
 void call_model(const FitProblem& problem, std::span<const double> slots, std::span<double> values);
 

@@ -8,15 +8,14 @@
 #include "io/column_kinds.hpp"
 #include "problem/curve/bind_model.hpp"
 #include "problem/curve/quantities.hpp"
-#include "problem/curve/weighting.hpp"
 
 namespace talweg {
 namespace {
 
 Expr precision_of(const PreparedModel& prepared, Graph& graph) {
-  if (prepared.sigma) return 1 / Expr(graph, graph.column(*prepared.sigma));
-  return prepared.weights ? sqrt(Expr(graph, graph.column(*prepared.weights)))
-                          : Expr(graph, Graph::one);
+  const ColumnIndex column = prepared.noise.column();
+  return column ? prepared.noise.precision(Expr(graph, graph.column(*column)))
+                : Expr(graph, Graph::one);
 }
 
 Outputs folded_outputs(PreparedModel& prepared, const WeightedRow<Expr>& row) {
@@ -25,7 +24,7 @@ Outputs folded_outputs(PreparedModel& prepared, const WeightedRow<Expr>& row) {
   for (const NodeId slope : derivatives(graph, prepared.curve, prepared.free_count))
     outputs.folded.push_back((row.factor * Expr(graph, slope)).node_in(graph));
   outputs.folded.push_back(row.residual.node_in(graph));
-  if (prepared.loss != Loss::squares) outputs.values = {sum(row.cost).node_in(graph)};
+  if (prepared.noise.loss != Loss::squares) outputs.values = {sum(row.cost).node_in(graph)};
   return outputs;
 }
 
@@ -40,11 +39,8 @@ void compile_newton(PreparedModel& prepared) {
   Graph& graph = prepared.graph;
   const Expr curve(graph, prepared.curve);
   const Expr response(graph, graph.column(prepared.response_column));
-  const Expr share =
-      prepared.loss == Loss::poisson
-          ? response / curve
-          : curvature_share<Expr>(prepared.loss, (curve - response) * precision_of(prepared, graph),
-                                  {graph, graph.parameter(prepared.scale_slot)});
+  const Expr share = prepared.noise.curvature<Expr>(curve, response, precision_of(prepared, graph),
+                                                    {graph, graph.parameter(prepared.scale_slot)});
   const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot + 1))));
   const WeightedRow<Expr> row = weighted_row(prepared, graph);
   prepared.newton =
@@ -53,9 +49,7 @@ void compile_newton(PreparedModel& prepared) {
 
 std::shared_ptr<const PreparedModel> plain_twin(const PreparedModel& prepared) {
   const auto plain = std::make_shared<PreparedModel>(prepared);
-  plain->loss = Loss::squares;
-  plain->sigma.reset();
-  plain->weights = prepared.weights_column();
+  plain->noise = {.weights = prepared.weights_column()};
   plain->newton.reset();
   plain->plain.reset();
   compile_programs(*plain);
@@ -123,13 +117,13 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
 }  // namespace
 
 WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
-  return weigh_row<Expr>(
-      prepared.loss, {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
+  return prepared.noise.weigh<Expr>(
+      {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
       precision_of(prepared, graph), {graph, graph.parameter(prepared.scale_slot)});
 }
 
 void compile_programs(PreparedModel& prepared) {
-  const bool squares = prepared.loss == Loss::squares;
+  const bool squares = prepared.noise.loss == Loss::squares;
   if (!squares) {
     if (!prepared.callback)
       prepared.curve_values = compile(prepared.graph, {.columns = {{prepared.curve}}});

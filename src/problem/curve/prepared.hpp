@@ -9,6 +9,7 @@
 
 #include "eval/program.hpp"
 #include "problem/binding/names.hpp"
+#include "problem/noise/noise_model.hpp"
 #include "talweg/fit.hpp"
 
 namespace talweg {
@@ -39,7 +40,7 @@ struct PreparedModel {
   std::vector<PreparedParameter> parameters;
   std::size_t free_count = 0;
   std::size_t scale_slot = 0;
-  Loss loss = Loss::squares;
+  NoiseModel noise;
 
   /// The model's value. For a callback, only its predictor.
   NodeId curve = Graph::zero;
@@ -47,8 +48,6 @@ struct PreparedModel {
   NodeId response = Graph::zero;
   std::size_t response_column = 0;
   Axes axes;
-  ColumnIndex sigma;
-  ColumnIndex weights;
   /// The columns that the curve reads, under their names in the formula.
   std::vector<BoundName> predictors;
   std::vector<std::size_t> needed_columns;
@@ -98,6 +97,9 @@ struct PreparedModel {
 /// weights as numbers, they must be the last column of `data`.
 [[nodiscard]] std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
                                                            const FitOptions& options);
+
+/// A row of a bound model, in its own graph or a copy of that.
+[[nodiscard]] WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph);
 
 /// Compiles a model that has been bound.
 void compile_programs(PreparedModel& prepared);

@@ -90,7 +90,7 @@ void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) 
   const PreparedModel& prepared = *problem.prepared;
   Rows& rows = problem.rows;
   rows = select_rows(data, {prepared.needed_columns, prepared.axes, options.range, options.where,
-                            prepared.weights});
+                            prepared.noise.weights});
   if (rows.count + options.share.size() < prepared.free_count || rows.count == 0) {
     fail("{}too few rows: {} for {}{}", place_of(data), count_of(rows.count, "usable row"),
          count_of(prepared.free_count, "free parameter"),
@@ -103,9 +103,11 @@ void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) 
     require_above(data, rows, prepared.response_column, -infinity, "the response",
                   "finite; leave such rows out with a condition");
   }
-  if (prepared.sigma) require_above(data, rows, *prepared.sigma, 0, "sigma", "positive");
-  if (prepared.weights) require_above(data, rows, *prepared.weights, 0, "the weight", "0 or more");
-  if (prepared.loss == Loss::poisson)
+  if (prepared.noise.sigma)
+    require_above(data, rows, *prepared.noise.sigma, 0, "sigma", "positive");
+  if (prepared.noise.weights)
+    require_above(data, rows, *prepared.noise.weights, 0, "the weight", "0 or more");
+  if (prepared.noise.is_counting())
     require_above(data, rows, prepared.response_column, -1e-300, "the count", "0 or more");
 }
 
@@ -178,7 +180,12 @@ void measure_response(FitProblem& problem) {
     fail("the data, or their weights, are too large or too small to square; change their units");
   }
   // A count's residual is weighted by about 1/sqrt(count).
-  if (problem.prepared->loss == Loss::poisson) problem.data_squared = weight * mean;
+  if (problem.prepared->noise.is_counting()) problem.data_squared = weight * mean;
+}
+
+double least_deviation(const FitProblem& problem) {
+  const double typical = std::sqrt(problem.data_squared / static_cast<double>(problem.rows.count));
+  return typical > 0 ? 1e-13 * typical : 1e-100;
 }
 
 std::vector<double> FitProblem::slots_at(std::span<const double> point) const {

@@ -24,7 +24,16 @@ struct FitProblem {
   double data_squared = 0;
   double data_spread = 0;
   int threads = 0;
+  /// Where the rows lie elsewhere, as on a cluster, and `rows` is only a sample: the residuals of
+  /// them all, and their number. A view has only the sample.
+  std::shared_ptr<squares::Residuals> remote;
+  std::size_t remote_rows = 0;
 
+  [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : rows.count; }
+  [[nodiscard]] const NoiseModel& noise() const { return prepared->noise; }
+  /// Of a robust loss; NaN until it is given or estimated, and for other losses.
+  [[nodiscard]] double loss_scale() const { return slots[prepared->scale_slot]; }
+  void set_loss_scale(double scale) { slots[prepared->scale_slot] = scale; }
   [[nodiscard]] std::span<const double> start() const {
     return std::span(slots).first(lower.size());
   }
@@ -35,15 +44,18 @@ struct FitProblem {
   [[nodiscard]] std::vector<double> slots_at(std::span<const double> point) const;
   /// The problem as the solver sees it.
   [[nodiscard]] squares::Problem with(squares::Residuals& residuals) const {
-    return {residuals,
-            rows.count,
-            lower,
-            upper,
-            prepared->linear,
-            data_squared,
-            prepared->amplitudes()};
+    return {residuals,    row_count(),           lower, upper, prepared->linear,
+            data_squared, prepared->amplitudes()};
   }
 };
+
+/// 1/sigma, the root of a weight, or 1.
+[[nodiscard]] inline double precision_at(const FitProblem& problem, std::size_t row) {
+  return problem.noise().precision_at(problem.rows.columns, row);
+}
+
+/// The size of a weighted residual that is only rounding.
+[[nodiscard]] double least_deviation(const FitProblem& problem);
 
 /// The rows need not outnumber the parameters in `options.share`.
 [[nodiscard]] FitProblem set_up(const Model& model, const Data& data, const FitOptions& options);

@@ -187,7 +187,7 @@ Panel residual_panel(const DrawnRows& rows, const Axis& x) {
     if (!rows.sigma.empty()) {
       residual[row] /= rows.sigma[row];
       panel.y.label = "residual/σ";
-    } else if (rows.result->prepared->loss == Loss::poisson) {
+    } else if (rows.result->prepared->noise.is_counting()) {
       residual[row] /= std::sqrt(rows.bands.value[row]);
       panel.y.label = "residual/σ";
     } else if (!rows.weight.empty()) {

@@ -15,8 +15,6 @@
 namespace talweg {
 namespace {
 
-bool is_robust(Loss loss) { return loss != Loss::squares && loss != Loss::poisson; }
-
 // The least cost with the shown parameters held. For one thread.
 class HeldCost {
  public:
@@ -135,11 +133,11 @@ class FitSurvey {
 
   [[nodiscard]] std::string quantity() const {
     const PreparedModel& prepared = *problem_.prepared;
-    if (is_robust(prepared.loss))
-      return fmt::format("{} loss, scale {:.3g}", to_string(prepared.loss),
+    if (prepared.noise.is_robust())
+      return fmt::format("{} loss, scale {:.3g}", to_string(prepared.noise.loss),
                          problem_.slots[prepared.scale_slot]);
-    if (prepared.loss == Loss::poisson) return "deviance";
-    return prepared.sigma ? "chi-square" : "sum of squares";
+    if (prepared.noise.is_counting()) return "deviance";
+    return prepared.noise.sigma ? "chi-square" : "sum of squares";
   }
 
   // Works outwards from the answer, so that each refit starts from its neighbour's.
@@ -204,11 +202,11 @@ class FitSurvey {
                          close.centre[1] + close.shear[1] * at[0] + close.shear[2] * at[1]};
     };
     const PreparedModel& prepared = *problem_.prepared;
-    const bool known =
-        prepared.loss == Loss::poisson || (prepared.sigma && prepared.loss == Loss::squares);
+    const bool known = prepared.noise.is_counting() ||
+                       (prepared.noise.sigma && prepared.noise.loss == Loss::squares);
     const auto freedom = static_cast<double>(result_.degrees_of_freedom);
     double variance = known ? 1 : result_.objective / freedom;
-    if (is_robust(prepared.loss)) {
+    if (prepared.noise.is_robust()) {
       // No exact theory: take the rise over one standard error, which least squares would give.
       Surface ring = {{{-1, 0, 1}, {-1, 0, 1}}, std::vector<double>(9)};
       measure(ring, {0, 0}, to_parameters);

@@ -1,12 +1,10 @@
 // How far the rows scatter about a fit, and so how large its errors are.
-#include "fit/search/scatter.hpp"
+#include "problem/noise/scatter.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 
-#include "fit/search/robust.hpp"
-#include "kernel/loss.hpp"
-#include "problem/curve/curve_values.hpp"
 #include "problem/noise/deviation.hpp"
 
 namespace talweg {
@@ -42,14 +40,13 @@ InfluenceSums sum_influence(Loss loss, double scale, std::span<const double> res
 // Huber's sandwich, with the rows of J weighted so that outliers lend no leverage (Yohai, Stahel
 // and Zamar, 1991). The covariance is Σψ²·Σw / (Σψ')² · (JᵀWJ)⁻¹, times a correction for few rows.
 // Far inside the loss's scale, this is that of least squares.
-Dispersion robust_scatter(const FitProblem& problem, std::span<const double> residuals,
-                          std::size_t rank) {
-  const double scale = problem.slots.back();
-  const double least = least_deviation(problem);
+Dispersion robust_scatter(const NoiseModel& noise, std::span<const double> residuals,
+                          std::size_t rank, RobustScale robust) {
+  const auto [scale, least] = robust;
   const double observed =
       std::max(clipped_deviation(residuals, rank, median_deviation(residuals, rank)), least);
-  const InfluenceSums sums = sum_influence(problem.prepared->loss, scale, residuals,
-                                           outlier_threshold(residuals.size()) * observed);
+  const InfluenceSums sums =
+      sum_influence(noise.loss, scale, residuals, outlier_threshold(residuals.size()) * observed);
   const auto fitted = static_cast<double>(rank);
   const double freedom = sums.inliers - fitted;
   double slopes = sums.slopes;
@@ -64,7 +61,7 @@ Dispersion robust_scatter(const FitProblem& problem, std::span<const double> res
       sums.inliers / freedom * std::pow(1 + fitted / sums.inliers * unevenness, 2);
   const double cost_unit = sums.squared_pulls == 0 ? 0 : correction * sums.squared_pulls / slopes;
   const double variance = sums.squared_pulls == 0 ? 0 : cost_unit * sums.weights / slopes;
-  if (!problem.prepared->sigma) {
+  if (!noise.sigma) {
     return freedom > 0 ? Dispersion{observed, variance, cost_unit, freedom, observed}
                        : Dispersion{unknown, unknown, unknown, 0, observed};
   }
@@ -75,40 +72,23 @@ Dispersion robust_scatter(const FitProblem& problem, std::span<const double> res
 
 }  // namespace
 
-Dispersion measure_scatter(std::span<const FitProblem> problems,
-                           std::span<const squares::Solution> solutions, std::size_t rank) {
-  const PreparedModel& prepared = *problems[0].prepared;
-  if (is_robust(prepared.loss)) {
-    std::vector<double> residuals = CurveValues(problems[0]).residuals_at(solutions[0].point);
-    for (std::size_t k = 1; k < problems.size(); ++k) {
-      const std::vector<double> more = CurveValues(problems[k]).residuals_at(solutions[k].point);
-      residuals.insert(residuals.end(), more.begin(), more.end());
-    }
-    return robust_scatter(problems[0], residuals, rank);
-  }
-  if (has_absolute_errors(prepared)) return {};
+Dispersion measure_scatter(std::span<const FittedResponse> responses, std::size_t rank,
+                           RobustScale robust) {
+  const NoiseModel& noise = responses[0].noise;
+  std::vector<double> residuals;
   double cost = 0;
   double freedom = -static_cast<double>(rank);
-  for (std::size_t k = 0; k < problems.size(); ++k) {
-    cost += solutions[k].cost;
-    freedom += static_cast<double>(problems[k].rows.count);
+  for (const FittedResponse& response : responses) {
+    assert(response.noise.loss == noise.loss &&
+           response.noise.is_absolute() == noise.is_absolute());
+    residuals.insert(residuals.end(), response.residuals.begin(), response.residuals.end());
+    cost += response.cost;
+    freedom += static_cast<double>(response.rows);
   }
+  if (noise.is_robust()) return robust_scatter(noise, residuals, rank, robust);
+  if (noise.is_absolute()) return {};
   const double variance = freedom > 0 ? cost / freedom : unknown;
   return {std::sqrt(variance), variance, variance, freedom};
-}
-
-std::vector<Outlier> find_outliers(const FitProblem& problem, std::span<const double> point,
-                                   const Dispersion& scatter) {
-  const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
-  // A row that lies within its stated errors is no outlier, however well the others agree.
-  const double unit = problem.prepared->sigma ? std::max(scatter.observed, 1.0) : scatter.observed;
-  const double limit = outlier_threshold(residuals.size()) * unit;
-  std::vector<Outlier> outliers;
-  for (std::size_t row = 0; row < residuals.size(); ++row) {
-    if (std::abs(residuals[row]) > limit)
-      outliers.push_back({problem.rows.number_of(row), residuals[row] / scatter.deviation});
-  }
-  return outliers;
 }
 
 }  // namespace talweg
