@@ -1,16 +1,16 @@
 // What a training run found, in the user's units and words.
-#include "train/describe.hpp"
-
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include "core/text.hpp"
-#include "train/newton/factor.hpp"
+#include "train/finish.hpp"
 
 namespace talweg::training {
 namespace {
 
-void add_parameters(const Objective& objective, const Outcome& outcome, bool intercept,
-                    TrainResult& result) {
+void add_parameters(const Objective& objective, const Outcome& outcome, TrainResult& result) {
   Vector values = objective.survey.scaling.to_user(outcome.point);
   for (double& value : values) value += 0.0;  // No negative zeros.
   TrainedModel& model = result.model;
@@ -21,18 +21,17 @@ void add_parameters(const Objective& objective, const Outcome& outcome, bool int
     result.parameters.push_back({model.features[j], values[j]});
   std::string name = "intercept";
   while (std::ranges::count(model.features, name) > 0) name = fmt::format("({})", name);
-  if (intercept) result.parameters.push_back({name, values.back()});
+  if (objective.options.intercept) result.parameters.push_back({name, values.back()});
 }
 
 // The covariance is this times the inverse of the mean loss's Hessian. Weights count as relative
 // for the squared and Huber's losses, whose scatter is estimated, and as repeats of a row for the
 // others.
 double covariance_factor(const Objective& objective, const Evaluation& at) {
-  const TrainLoss kind = objective.loss.kind;
-  if (kind == TrainLoss::logistic || kind == TrainLoss::poisson) return 1 / objective.survey.weight;
+  if (objective.has_link()) return 1 / objective.survey.weight;
   if (objective.store.rows() <= objective.free.size()) return unknown;
   const auto freedom = static_cast<double>(objective.store.rows() - objective.free.size());
-  if (kind == TrainLoss::squares) return 2 * at.means.loss / freedom;
+  if (objective.is(TrainLoss::squares)) return 2 * at.means.loss / freedom;
   const In last_column = In(at.curvature).last(objective.size());
   const double inliers =
       at.detail == Detail::qr ? linalg::dot(last_column, last_column) : last_column.back();
@@ -41,7 +40,7 @@ double covariance_factor(const Objective& objective, const Evaluation& at) {
 
 void add_errors(const Objective& objective, const Outcome& outcome, TrainResult& result) {
   const Factor factor(outcome.at, objective.l2, objective.free);
-  if (factor.weakest() == 0) return;
+  if (factor.least_independence() == 0) return;
   const linalg::Matrix whitening = factor.whitening();
   linalg::Matrix columns(objective.size(), whitening.rows);
   for (std::size_t k = 0; k < whitening.rows; ++k) {
@@ -130,16 +129,17 @@ void warn_of_width(const Objective& objective, TrainResult& result) {
 }
 
 void describe_separation(const Objective& objective, const Outcome& outcome, TrainResult& result) {
-  const In escape = In(outcome.escape).first(objective.store.width());
-  const double least = 1e-4 * linalg::largest(escape);
-  Indices escaping;
-  for (std::size_t j = 0; j < escape.size(); ++j) {
-    if (std::abs(escape[j]) > least) escaping.push_back(j);
+  const In recession = In(outcome.recession).first(objective.store.width());
+  constexpr double negligible = 1e-4;
+  const double least = negligible * linalg::largest(recession);
+  Indices growing;
+  for (std::size_t j = 0; j < recession.size(); ++j) {
+    if (std::abs(recession[j]) > least) growing.push_back(j);
   }
-  const std::vector<std::string> names = names_of(result, escaping);
+  const std::vector<std::string> names = names_of(result, growing);
   const std::string cause =
-      outcome.complete ? "The classes are separable: a plane divides them perfectly"
-      : objective.loss.kind == TrainLoss::logistic
+      outcome.complete_separation ? "The classes are separable: a plane divides them perfectly"
+      : objective.is(TrainLoss::logistic)
           ? fmt::format("The classes are separable in part: {} can predict some rows perfectly",
                         list_in_words(names))
           : fmt::format("Some of the zero counts are separable from the rest by {}",
@@ -154,9 +154,9 @@ void describe_separation(const Objective& objective, const Outcome& outcome, Tra
 
 void warn_of_unused(const TrainOptions& options, TrainResult& result) {
   const Method method = options.method;
-  const bool coasts =
+  const bool has_momentum =
       method == Method::momentum || method == Method::nesterov || method == Method::adam;
-  if (options.momentum.value_or(0) > 0 && !coasts) {
+  if (options.momentum.value_or(0) > 0 && !has_momentum) {
     result.warnings.push_back(
         {"unused",
          {},
@@ -193,8 +193,8 @@ std::string verdict_on(const Outcome& outcome, const TrainOptions& options) {
 }  // namespace
 
 void describe(const Objective& objective, const Outcome& outcome,
-              const std::vector<Dependence>& dependences, const TrainOptions& options,
-              TrainResult& result) {
+              const std::vector<Dependence>& dependences, TrainResult& result) {
+  const TrainOptions& options = objective.options;
   const bool penalised = objective.penalised();
   result.status = outcome.status;
   result.message = outcome.message.empty() ? verdict_on(outcome, options) : outcome.message;
@@ -203,10 +203,10 @@ void describe(const Objective& objective, const Outcome& outcome,
   result.iterations = outcome.iterations;
   result.evaluations = objective.passes;
   result.batch_size = outcome.batch_size;
-  if (objective.loss.kind == TrainLoss::huber) result.loss_scale = objective.loss.scale;
-  if (objective.loss.kind == TrainLoss::logistic && std::isfinite(result.objective))
-    result.accuracy = 1 - outcome.at.means.wrong;
-  add_parameters(objective, outcome, options.intercept, result);
+  if (objective.is(TrainLoss::huber)) result.loss_scale = objective.loss.scale;
+  if (objective.is(TrainLoss::logistic) && std::isfinite(result.objective))
+    result.accuracy = 1 - outcome.at.means.misclassified;
+  add_parameters(objective, outcome, result);
   if (result.converged() && !penalised && outcome.at.detail >= Detail::gram)
     add_errors(objective, outcome, result);
   if (outcome.status == Status::unbounded) describe_separation(objective, outcome, result);

@@ -1,11 +1,12 @@
 // Learning from one batch of rows at a time. The earlier rows are remembered as a quadratic, so
 // each batch is one small exact problem; for the squared loss nothing is lost.
-#include "train/online.hpp"
+#include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "core/fail.hpp"
-#include "kernel/triangle.hpp"
+#include "train/finish.hpp"
 #include "train/newton/newton.hpp"
-#include "train/rows/passes.hpp"
 #include "train/settings.hpp"
 
 namespace talweg {
@@ -39,18 +40,17 @@ void change_units(Vector& point, Vector& gradient, Vector& curvature, In scale, 
 // The first batch fixes the origins. The scales are those of all the rows so far.
 void rescale(TrainMemory& memory, const Store& rows, Survey& found, const TrainOptions& options) {
   const std::size_t size = rows.width() + 1;
+  const std::size_t curvatures = rows.width() > most_narrow_features ? size : triangle_size(size);
   if (memory.weight == 0) {
-    memory = {
-        .origins = rows.sparse() ? Vector(rows.width()) : found.scaling.centre,
-        .mean_squares = Vector(rows.width()),
-        .point = Vector(size),
-        .gradient = Vector(size),
-        .curvature = Vector(rows.width() > most_narrow_features ? size : triangle_size(size))};
+    memory = {.origins = rows.sparse() ? Vector(rows.width()) : found.scaling.centre,
+              .mean_squares = Vector(rows.width()),
+              .point = Vector(size),
+              .gradient = Vector(size),
+              .curvature = Vector(curvatures)};
   }
-  const bool sound =
-      memory.origins.size() == rows.width() && memory.mean_squares.size() == rows.width() &&
-      memory.point.size() == size && memory.gradient.size() == size &&
-      memory.curvature.size() == (rows.width() > most_narrow_features ? size : triangle_size(size));
+  const bool sound = memory.origins.size() == rows.width() &&
+                     memory.mean_squares.size() == rows.width() && memory.point.size() == size &&
+                     memory.gradient.size() == size && memory.curvature.size() == curvatures;
   if (!sound)
     fail("the earlier rows had {} features, but these have {}", memory.origins.size(),
          rows.width());
@@ -65,22 +65,17 @@ void rescale(TrainMemory& memory, const Store& rows, Survey& found, const TrainO
   found.scaling.centre = memory.origins;
 }
 
-void remember_into(Objective& objective, const TrainMemory& memory, double weight) {
-  Recollection& past = objective.recollection;
-  past = {0, memory.point, memory.gradient, memory.curvature};
-  change_units(past.point, past.gradient, past.curvature, objective.survey.scaling.scale, true);
-  past.share = memory.weight / (memory.weight + weight);
-}
-
 // A batch of a few rows is separable, or leaves coefficients free. One imagined row that pulls each
 // standardised variable back to where it was prevents that, and is not remembered.
-Recollection steadied(const Objective& objective, double earlier_weight, double batch_weight) {
+EarlierRows with_proximal_term(const Objective& objective, EarlierRows past,
+                               double earlier_weight) {
+  const double batch_weight = objective.survey.weight;
   const double row_weight = batch_weight / static_cast<double>(objective.store.rows());
-  const double strength = objective.loss.kind == TrainLoss::squares    ? 1e-9
-                          : objective.loss.kind == TrainLoss::logistic ? 0.25
-                                                                       : 1e-2;
+  // A logistic row's curvature is at most a quarter.
+  const double strength = objective.is(TrainLoss::squares)    ? 1e-9
+                          : objective.is(TrainLoss::logistic) ? 0.25
+                                                              : 1e-2;
   const double imagined = strength * row_weight;
-  Recollection past = objective.recollection;
   const double kept = earlier_weight / (earlier_weight + imagined);
   linalg::multiply(past.gradient, kept);
   linalg::multiply(past.curvature, kept);
@@ -101,8 +96,7 @@ bool stays_sparse(const Page& page, In origins) {
 }
 
 TrainedModel learn(TrainMemory& memory, const Page& page, const TrainOptions& options) {
-  Store rows(page.width, stays_sparse(page, memory.origins), page.weights != nullptr,
-             std::numeric_limits<std::size_t>::max());
+  Store rows(page.width, stays_sparse(page, memory.origins), page.weights != nullptr);
   for (std::size_t row = 0; row < page.rows; ++row) {
     if (page.weight(row) != 0) rows.add(page, row);
   }
@@ -119,22 +113,23 @@ TrainedModel learn(TrainMemory& memory, const Page& page, const TrainOptions& op
     if (rows.rows() < 4 * objective.size())
       fail("give the huber loss a scale, or a first batch of at least {} rows",
            4 * objective.size());
-    memory.loss_scale = objective.loss.scale = estimate_huber_scale(objective);
+    estimate_huber_scale(objective);
+    memory.loss_scale = objective.loss.scale;
   }
   if (memory.weight == 0 && loss != TrainLoss::logistic &&
       (loss != TrainLoss::poisson || found.y_mean > 0))
     memory.point = objective.null_point();
 
-  remember_into(objective, memory, found.weight);
-  const Recollection past =
-      std::exchange(objective.recollection, steadied(objective, memory.weight, found.weight));
-  Outcome outcome = newton(objective, objective.all, past.point, {});
-  if (outcome.status == Status::interrupted) throw Interrupted();
-  objective.recollection = past;
+  EarlierRows past{memory.weight / (memory.weight + found.weight), memory.point, memory.gradient,
+                   memory.curvature};
+  change_units(past.point, past.gradient, past.curvature, found.scaling.scale, true);
+  objective.earlier = with_proximal_term(objective, past, memory.weight);
+  Outcome outcome{.point = past.point};
+  newton(objective, objective.all, {}, outcome);
+  objective.earlier = std::move(past);
   objective.has_l2 = false;  // The penalty is no part of what is remembered.
   objective.loss.outlier_share = 0;
-  Evaluation at = objective.evaluate(objective.all, outcome.point,
-                                     objective.wide() ? Detail::diagonal : Detail::gram);
+  Evaluation at = objective.evaluate(objective.all, outcome.point, objective.usual_detail());
 
   TrainedModel model{.loss = loss, .coefficients = found.scaling.to_user(outcome.point)};
   model.intercept = model.coefficients.back();
@@ -152,18 +147,17 @@ TrainedModel learn(TrainMemory& memory, const Page& page, const TrainOptions& op
 TrainMemory memory_of(Objective& objective, const Outcome& outcome) {
   if (outcome.status == Status::interrupted || outcome.at.gradient.empty()) return {};
   const Survey& found = objective.survey;
-  const Detail detail = objective.wide() ? Detail::diagonal : Detail::gram;
+  const Detail detail = objective.usual_detail();
   objective.loss.outlier_share = 0;
-  TrainMemory memory{
-      found.weight,
-      objective.loss.kind == TrainLoss::huber ? objective.loss.scale : unknown,
-      found.scaling.centre,
-      {},
-      outcome.point,
-      outcome.at.gradient,
-      outcome.at.detail == detail
-          ? outcome.at.curvature
-          : objective.evaluate(objective.sample(200), outcome.point, detail).curvature};
+  TrainMemory memory{found.weight,
+                     objective.is(TrainLoss::huber) ? objective.loss.scale : unknown,
+                     found.scaling.centre,
+                     {},
+                     outcome.point,
+                     outcome.at.gradient,
+                     outcome.at.detail == detail
+                         ? outcome.at.curvature
+                         : objective.evaluate(objective.sample(), outcome.point, detail).curvature};
   for (std::size_t j = 0; j < objective.store.width(); ++j) {
     memory.mean_squares.push_back(
         found.constant[j] ? 0 : found.scaling.scale[j] * found.scaling.scale[j]);

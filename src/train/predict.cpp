@@ -13,6 +13,7 @@
 #include "io/csv_writer.hpp"
 #include "io/libsvm.hpp"
 #include "io/row_source.hpp"
+#include "kernel/link_loss.hpp"
 #include "train/rows/dataset.hpp"
 
 namespace talweg {
@@ -24,17 +25,17 @@ constexpr std::size_t numbers_per_prediction = std::size_t{1} << 15;
 using Take = std::function<void(std::span<const double>)>;
 
 double mean_for(TrainLoss loss, double score) {
-  if (loss == TrainLoss::logistic) return 1 / (1 + std::exp(-score));
-  return loss == TrainLoss::poisson ? std::exp(score) : score;
+  if (loss == TrainLoss::logistic) return logistic_loss(score, false, false).slope;
+  return loss == TrainLoss::poisson ? poisson_loss(score, 0.0, false).curvature : score;
 }
 
 // Where each feature is in a table: by name, or by position if the table has no names.
-std::vector<std::size_t> find_features(const TrainedModel& model, const Data& data) {
+Indices find_features(const TrainedModel& model, const Data& data) {
   std::unordered_map<std::string_view, std::size_t> named;
   for (std::size_t index = 0; index < data.columns.size(); ++index)
     named.emplace(data.columns[index].name, index);
   const bool headless = named.size() == 1 && named.contains("");
-  std::vector<std::size_t> places(model.coefficients.size());
+  Indices places(model.coefficients.size());
   std::iota(places.begin(), places.end(), 0);
   if (headless && !model.columns.empty() && data.columns.size() == model.file_columns) {
     for (std::size_t j = 0; j < places.size(); ++j) places[j] = model.columns[j] - 1;
@@ -56,7 +57,7 @@ std::vector<std::size_t> find_features(const TrainedModel& model, const Data& da
 }
 
 void predict_table(const TrainedModel& model, io::RowSource& source, const Take& take) {
-  const std::vector<std::size_t> places = find_features(model, source.description());
+  const Indices places = find_features(model, source.description());
   std::vector<double> cells(std::max(numbers_per_prediction, source.width()));
   std::vector<double> picked;
   while (const std::size_t rows = source.next(cells)) {

@@ -1,28 +1,19 @@
 // Training from end to end: gather the rows, survey them, run a method, and describe what it found.
 #include "talweg/train.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "core/fail.hpp"
-#include "core/text.hpp"
 #include "problem/binding/rows.hpp"
-#include "train/describe.hpp"
-#include "train/minibatch/stochastic.hpp"
+#include "train/finish.hpp"
+#include "train/minibatch/minibatch.hpp"
 #include "train/newton/newton.hpp"
-#include "train/online.hpp"
-#include "train/rows/passes.hpp"
 #include "train/settings.hpp"
 
 namespace talweg {
 namespace training {
 namespace {
-
-TrainOptions settled(TrainOptions options) {
-  check_options(options);
-  if (options.method == Method::automatic)
-    options.method = asks_for_minibatches(options) ? Method::sgd : Method::newton;
-  return options;
-}
 
 void check_rows(const Dataset& data, const TrainOptions& options) {
   if (data.rows.rows() == 0) {
@@ -54,33 +45,33 @@ void check_held_out_labels(const Dataset& data, const Survey& trained,
   static_cast<void>(loss_for(names, both, options));
 }
 
-Outcome run_method(Objective& objective, const TrainOptions& options, Monitor& monitor,
-                   std::vector<Dependence>& dependences) {
+Outcome run_method(Objective& objective, Monitor& monitor, std::vector<Dependence>& dependences) {
+  const TrainOptions& options = objective.options;
+  Outcome outcome{.point = objective.null_point()};
+  NewtonSettings settings{.tolerance = options.tolerance, .monitor = &monitor};
+  settings.most_iterations = options.max_iter.value_or(settings.most_iterations);
   try {
     dependences = find_dependences(objective);
-    if (objective.loss.kind == TrainLoss::huber && !options.loss_scale)
-      objective.loss.scale = estimate_huber_scale(objective);
-    monitor.use_loss(objective.loss);
-    if (options.method != Method::newton) return train_by_minibatches(objective, options, monitor);
-    NewtonSettings settings{.tolerance = options.tolerance, .monitor = &monitor};
-    settings.most_iterations = options.max_iter.value_or(settings.most_iterations);
-    return solve_exactly(objective, settings);
+    if (objective.is(TrainLoss::huber) && !options.loss_scale) estimate_huber_scale(objective);
+    options.method == Method::newton ? solve_exactly(objective, settings, outcome)
+                                     : train_by_minibatches(objective, monitor, outcome);
   } catch (const Interrupted&) {
-    return {.status = Status::interrupted, .point = objective.null_point()};
+    outcome.status = Status::interrupted;
   }
+  return outcome;
 }
 
 TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOptions& options) {
   if (!found.usable) fail("{}the numbers are too large to be summed", data.place);
   Objective objective(data.rows, found, loss_for(data, found, options), options);
+  Monitor monitor{objective};
   std::optional<Objective> held_out;
   if (data.held_out) {
     check_held_out_labels(data, found, options);
-    held_out.emplace(*data.held_out, found, objective.loss, options);
+    monitor.held_out = &held_out.emplace(*data.held_out, found, objective.loss, options);
   }
-  Monitor monitor(options, held_out ? &*held_out : nullptr, data.rows.rows());
   std::vector<Dependence> dependences;
-  const Outcome outcome = run_method(objective, options, monitor, dependences);
+  const Outcome outcome = run_method(objective, monitor, dependences);
 
   TrainResult result;
   result.method = to_string(options.method);
@@ -90,7 +81,7 @@ TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOption
   result.holdout_points = data.held_out ? data.held_out->rows() : 0;
   result.l1 = options.l1;
   result.l2 = options.l2;
-  describe(objective, outcome, dependences, options, result);
+  describe(objective, outcome, dependences, result);
   for (const TrainStep& step : monitor.history) {
     if (step.objective == outcome.at.value || options.method == Method::newton)
       result.holdout_loss = step.holdout_loss;
@@ -108,31 +99,28 @@ TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOption
   return result;
 }
 
-TrainResult untrained(const TrainOptions& options) {
-  TrainResult result;
-  result.status = Status::interrupted;
-  result.message = "Interrupted while the rows were being read, so there is no model.";
-  result.method = to_string(options.method);
-  result.model.loss = options.loss.value_or(TrainLoss::squares);
-  return result;
-}
-
 // `gather(copy)` gives the rows. It is asked for a copy if, as they lie, some must be left out.
 template <class Gather>
-TrainResult train_on(const TrainOptions& given, Gather gather) {
-  const TrainOptions options = settled(given);
+TrainResult train_on(TrainOptions options, Gather gather) {
+  check_options(options);
+  if (options.method == Method::automatic)
+    options.method = asks_for_minibatches(options) ? Method::sgd : Method::newton;
   try {
-    for (const bool copy : {false, true}) {
+    for (bool copy = false;; copy = true) {
       Dataset data = gather(copy);
-      if (data.cut_short) break;
       check_rows(data, options);
       const Survey found = survey(data.rows, options.intercept, options.threads);
-      if (found.usable || !data.rows.borrowed()) return train_surveyed(data, found, options);
+      if (found.usable || copy || !data.rows.borrowed())
+        return train_surveyed(data, found, options);
     }
   } catch (const Interrupted&) {
-    return untrained(options);
+    TrainResult result;
+    result.status = Status::interrupted;
+    result.message = "Interrupted while the rows were being read, so there is no model.";
+    result.method = to_string(options.method);
+    result.model.loss = options.loss.value_or(TrainLoss::squares);
+    return result;
   }
-  return untrained(options);
 }
 
 void refuse_array_options(const TrainOptions& options) {

@@ -1,12 +1,13 @@
 // The training objective and its derivatives, in standardised units, as passes over the pages.
 #include "train/cost/objective.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "core/threads.hpp"
 #include "eval/fold.hpp"
-#include "kernel/triangle.hpp"
-#include "train/rows/passes.hpp"
+#include "kernel/link_loss.hpp"
 
 namespace talweg::training {
 namespace {
@@ -28,15 +29,15 @@ class alignas(64) PartSums {
     std::fill_n(square_.data(), stride * stride, 0.0);
   }
 
-  void add(Sweep& sweep, const LossShape& loss, In point) {
-    sweep.charge(loss, point, &charges);
-    weight += sweep.weight();
-    if (detail_ != Detail::value) sweep.add_rows(sweep.rows().slope, gradient);
-    if (detail_ == Detail::diagonal) sweep.add_rows(sweep.rows().curvature, curvature_, true);
-    if (detail_ == Detail::gram) sweep.add_gram(square_.data());
+  void add(RowBlock& block, const LossShape& loss, In point) {
+    block.apply_loss(loss, point, &sums);
+    weight += block.weight();
+    if (detail_ != Detail::value) block.add_rows(block.rows().slope, gradient);
+    if (detail_ == Detail::diagonal) block.add_rows(block.rows().curvature, curvature_, true);
+    if (detail_ == Detail::gram) block.add_gram(square_.data());
     if (detail_ != Detail::qr) return;
-    const double* rows = sweep.weighted_rows();
-    waiting_.insert(waiting_.end(), rows, rows + sweep.count() * stride_);
+    const double* rows = block.weighted_rows();
+    waiting_.insert(waiting_.end(), rows, rows + block.count() * stride_);
     if (waiting_.size() >= std::max<std::size_t>(size_, 4 * block_rows) * stride_) fold_waiting();
   }
 
@@ -50,7 +51,7 @@ class alignas(64) PartSums {
     return std::move(curvature_);
   }
 
-  Charges charges;
+  LossSums sums;
   double weight = 0;
   Vector gradient;
 
@@ -70,30 +71,7 @@ class alignas(64) PartSums {
   Vector waiting_;
 };
 
-Evaluation mean_of(std::vector<PartSums>& parts, Detail detail, std::size_t size) {
-  Evaluation at{.detail = detail,
-                .gradient = std::move(parts[0].gradient),
-                .curvature = parts[0].take_curvature()};
-  for (PartSums& part : std::span(parts).subspan(1)) {
-    move_along(at.gradient, 1, part.gradient, at.gradient);
-    merge_folds(detail == Detail::qr ? Fold::qr : Fold::gram, size, part.take_curvature(),
-                at.curvature);
-  }
-  double weight = 0;
-  for (const PartSums& part : parts) weight += part.weight;
-  for (const PartSums& part : parts) {
-    at.means.loss += part.charges.loss / weight;
-    at.means.slope_squares += part.charges.slope_squares / weight;
-    at.means.wrong += part.charges.wrong / weight;
-  }
-  linalg::multiply(at.gradient, 1 / weight);
-  linalg::multiply(at.curvature, detail == Detail::qr ? 1 / std::sqrt(weight) : 1 / weight);
-  at.value = at.means.loss;
-  return at;
-}
-
-}  // namespace
-
+// A packed symmetric matrix, times a vector.
 Vector symmetric_times(In triangle, In x) {
   Vector product(x.size());
   for (std::size_t j = 0; j < x.size(); ++j) {
@@ -105,18 +83,38 @@ Vector symmetric_times(In triangle, In x) {
   return product;
 }
 
+// As TrainKernels::add_products. `entry(k)` is a centred value.
+template <class Entry>
+void add_sparse_products(const Page& page, Entry entry, const double* curvatures, In direction,
+                         Out product) {
+  double total = 0;
+  for (std::size_t row = 0; row < page.rows; ++row) {
+    const std::int64_t end = page.starts[row + 1];
+    double score = direction.back();
+    for (std::int64_t k = page.starts[row]; k < end; ++k)
+      score += entry(k) * direction[page.indices[k]];
+    score *= curvatures[row];
+    for (std::int64_t k = page.starts[row]; k < end; ++k)
+      product[page.indices[k]] += entry(k) * score;
+    total += score;
+  }
+  product.back() += total;
+}
+
+}  // namespace
+
 Objective::Objective(const Store& store, const Survey& survey, const LossShape& loss,
                      const TrainOptions& options)
     : store(store),
       survey(survey),
       options(options),
-      scaling(survey.scaling),
       all(store.pages()),
       loss(loss),
       l1(size()),
       l2(size()),
       has_l1(options.l1 > 0),
-      has_l2(options.l2 > 0) {
+      has_l2(options.l2 > 0),
+      scaling_(survey.scaling) {
   // Beyond this a coefficient is zero to double precision, and the sums would overflow.
   constexpr double overwhelming = 1e200;
   if (options.intercept) free.push_back(store.width());
@@ -127,30 +125,17 @@ Objective::Objective(const Store& store, const Survey& survey, const LossShape& 
     if (!survey.constant[j]) free.push_back(j);
   }
   const std::size_t workers = worker_count(options.threads);
-  sweeps_.reserve(workers);
-  while (sweeps_.size() < std::min(workers, std::max<std::size_t>(all.size(), 1)))
-    sweeps_.emplace_back(scaling, store.sparse());
-}
-
-double Objective::hessian_cost() const {
-  const auto side = static_cast<double>(size());
-  const auto entries = static_cast<double>(store.entries() + store.rows());
-  const double forming =
-      store.sparse() ? entries / static_cast<double>(store.rows()) / 2 : side / 40;
-  return forming + side * side * side / (50 * entries);
-}
-
-bool Objective::may_separate() const {
-  return (loss.kind == TrainLoss::logistic || loss.kind == TrainLoss::poisson) && !penalised() &&
-         recollection.share == 0;
+  blocks_.reserve(workers);
+  while (blocks_.size() < std::min(workers, std::max<std::size_t>(all.size(), 1)))
+    blocks_.emplace_back(scaling_, store.sparse());
 }
 
 Vector Objective::null_point() const {
   Vector point(size());
   if (free.empty() || free[0] != store.width()) return point;
   point.back() = survey.y_mean;
-  if (loss.kind == TrainLoss::poisson) point.back() = std::log(survey.y_mean);
-  if (loss.kind == TrainLoss::logistic) {
+  if (is(TrainLoss::poisson)) point.back() = std::log(survey.y_mean);
+  if (is(TrainLoss::logistic)) {
     constexpr double most_log_odds = 30;
     const double log_odds =
         std::log((survey.y_mean - survey.y_lowest) / (survey.y_highest - survey.y_mean));
@@ -162,11 +147,9 @@ Vector Objective::null_point() const {
 
 double Objective::resolution(const Evaluation& at) const {
   constexpr double few_roundings = 32 * linalg::epsilon;
-  const bool on_scale_of_y = loss.kind == TrainLoss::squares || loss.kind == TrainLoss::huber;
   const double score_rounding =
-      few_roundings * (on_scale_of_y ? std::max(-survey.y_lowest, survey.y_highest) : 1);
-  const double curvature =
-      loss.kind == TrainLoss::poisson ? survey.y_mean : static_cast<double>(on_scale_of_y);
+      few_roundings * (has_link() ? 1 : std::max(-survey.y_lowest, survey.y_highest));
+  const double curvature = is(TrainLoss::poisson) ? survey.y_mean : has_link() ? 0 : 1;
   const double averaged = score_rounding / std::sqrt(static_cast<double>(store.rows()));
   return few_roundings * std::abs(at.value) + averaged * std::sqrt(at.means.slope_squares) +
          curvature * score_rounding * score_rounding;
@@ -188,47 +171,68 @@ Pages Objective::sample(std::size_t rows_per_feature, std::size_t fewest_pages) 
 template <class Visit>
 void Objective::for_blocks(const Page& page, std::size_t worker, Detail detail, Visit visit) {
   // Long rows are taken a few at a time, to stay in the cache; but a Gram matrix is larger still.
-  const std::size_t most =
-      detail >= Detail::gram || store.sparse() || scaling.stride <= 256 ? block_rows : 8;
+  constexpr std::size_t longest_short_row = 256;
+  const bool whole =
+      detail >= Detail::gram || store.sparse() || scaling_.stride <= longest_short_row;
+  const std::size_t most = whole ? block_rows : 8;
   for (std::size_t first = 0; first < page.rows; first += most) {
-    sweeps_[worker].take(page, first, std::min(most, page.rows - first));
-    visit(sweeps_[worker]);
+    blocks_[worker].take(page, first, std::min(most, page.rows - first));
+    visit(blocks_[worker]);
   }
 }
 
 template <class Visit>
 void Objective::for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit) {
   if (pages.size() == all.size()) ++passes;
-  for_pages(store, pages, parts, options.threads,
-            [&](const Page& page, std::size_t part, std::size_t worker) {
-              for_blocks(page, worker, detail, [&](Sweep& sweep) { visit(sweep, part); });
-            });
+  store.for_pages(pages, parts, options.threads,
+                  [&](const Page& page, std::size_t part, std::size_t worker) {
+                    for_blocks(page, worker, detail, [&](RowBlock& block) { visit(block, part); });
+                  });
 }
 
-Evaluation Objective::sum_rows(const Pages& pages, In point, Detail detail) {
-  const std::size_t sums = scaling.stride * (detail >= Detail::gram ? scaling.stride : 2);
+Evaluation Objective::mean_loss(const Pages& pages, const LossShape& shape, In point,
+                                Detail detail) {
+  const std::size_t sums = scaling_.stride * (detail >= Detail::gram ? scaling_.stride : 2);
   std::vector<PartSums> parts;
-  for (std::size_t part = part_count(store, pages, sums); part > 0; --part)
-    parts.emplace_back(detail, size(), scaling.stride);
+  for (std::size_t part = store.part_count(pages, sums); part > 0; --part)
+    parts.emplace_back(detail, size(), scaling_.stride);
   for_blocks(pages, parts.size(), detail,
-             [&](Sweep& sweep, std::size_t part) { parts[part].add(sweep, loss, point); });
-  return mean_of(parts, detail, size());
+             [&](RowBlock& block, std::size_t part) { parts[part].add(block, shape, point); });
+  Evaluation at{.detail = detail,
+                .gradient = std::move(parts[0].gradient),
+                .curvature = parts[0].take_curvature()};
+  double weight = parts[0].weight;
+  for (PartSums& part : std::span(parts).subspan(1)) {
+    weight += part.weight;
+    move_along(at.gradient, 1, part.gradient, at.gradient);
+    merge_folds(detail == Detail::qr ? Fold::qr : Fold::gram, size(), part.take_curvature(),
+                at.curvature);
+  }
+  for (const PartSums& part : parts) {
+    at.means.loss += part.sums.loss / weight;
+    at.means.slope_squares += part.sums.slope_squares / weight;
+    at.means.misclassified += part.sums.misclassified / weight;
+  }
+  linalg::multiply(at.gradient, 1 / weight);
+  linalg::multiply(at.curvature, detail == Detail::qr ? 1 / std::sqrt(weight) : 1 / weight);
+  at.value = at.means.loss;
+  return at;
 }
 
 Evaluation Objective::evaluate(const Pages& pages, In point, Detail detail) {
-  const bool known = loss.kind == TrainLoss::squares && pages.size() == all.size() &&
+  const bool known = is(TrainLoss::squares) && pages.size() == all.size() &&
                      detail >= Detail::gram && detail == design_.detail;
-  Evaluation at = sum_rows(pages, point, known ? Detail::gradient : detail);
+  Evaluation at = mean_loss(pages, loss, point, known ? Detail::gradient : detail);
   if (known) at.curvature = design_.curvature;
   at.detail = detail;
-  if (recollection.share > 0) add_recollection(point, at);
+  if (earlier.share > 0) add_earlier_rows(point, at);
   at.value += penalty(point);
   for (std::size_t j = 0; j < at.gradient.size() && has_l2; ++j) at.gradient[j] += l2[j] * point[j];
   return at;
 }
 
-void Objective::add_recollection(In point, Evaluation& at) const {
-  const auto& [share, origin, gradient, curvature] = recollection;
+void Objective::add_earlier_rows(In point, Evaluation& at) const {
+  const auto& [share, origin, gradient, curvature] = earlier;
   Vector distance(size());
   linalg::subtract(point, origin, distance);
   Vector bend = wide() ? curvature : symmetric_times(curvature, distance);
@@ -243,81 +247,121 @@ void Objective::add_recollection(In point, Evaluation& at) const {
 
 double Objective::null_value() const {
   const double intercept = null_point().back();
-  Charges totals;
-  RowValues rows{};
-  if (loss.kind == TrainLoss::logistic) {
-    // Each class is as one row, with its share of the weight.
-    const double span = survey.y_highest - survey.y_lowest;
-    rows = {.y = {survey.y_lowest, survey.y_highest},
-            .weight = {(survey.y_highest - survey.y_mean) / span,
-                       (survey.y_mean - survey.y_lowest) / span}};
-    train_kernels().charge(loss, intercept, 2, rows, &totals);
-    return totals.loss;
+  if (is(TrainLoss::logistic)) {
+    const double highest_share =
+        (survey.y_mean - survey.y_lowest) / (survey.y_highest - survey.y_lowest);
+    const bool highest = loss.positive == survey.y_highest;
+    return std::lerp(logistic_loss(intercept, !highest, true).value,
+                     logistic_loss(intercept, highest, true).value, highest_share);
   }
-  for_pages(store, all, 1, options.threads, [&](const Page& page, std::size_t, std::size_t) {
+  LossSums totals;
+  RowValues rows{};
+  store.for_pages(all, 1, options.threads, [&](const Page& page, std::size_t, std::size_t) {
     for (std::size_t first = 0; first < page.rows; first += block_rows) {
       const std::size_t count = std::min(block_rows, page.rows - first);
       std::copy_n(page.y + first, count, rows.y);
       for (std::size_t row = 0; row < count; ++row) rows.weight[row] = page.weight(first + row);
-      train_kernels().charge(loss, intercept, count, rows, &totals);
+      train_kernels().apply_loss(loss, intercept, count, rows, &totals);
     }
   });
   return totals.loss / survey.weight;
 }
 
 Evaluation Objective::evaluate_design(const Pages& pages, Detail detail) {
-  const LossShape own = std::exchange(loss, {TrainLoss::squares});
-  try {
-    Evaluation design = evaluate(pages, Vector(size()), detail);
-    loss = own;
-    if (pages.size() == all.size() && recollection.share == 0) design_ = design;
-    return design;
-  } catch (...) {
-    loss = own;
-    throw;
-  }
+  Evaluation design = mean_loss(pages, {TrainLoss::squares}, Vector(size()), detail);
+  if (pages.size() == all.size()) design_ = design;
+  return design;
 }
 
-double Objective::add_curvatures(const Page& page, In point, std::size_t worker,
-                                 Vector& curvatures) {
-  double weight = 0;
-  for_blocks(page, worker, Detail::value, [&](Sweep& sweep) {
-    sweep.charge(loss, point, nullptr);
-    const double* found = sweep.rows().curvature;
-    curvatures.insert(curvatures.end(), found, found + sweep.count());
-    weight += sweep.weight();
-  });
-  return weight;
-}
-
-Reaction Objective::reaction(const Pages& pages, In direction) {
-  std::vector<Reaction> parts(part_count(store, pages, 1));
-  for_blocks(pages, parts.size(), Detail::value, [&](Sweep& sweep, std::size_t part) {
-    sweep.project(direction);
-    Reaction found = parts[part];
-    for (std::size_t row = 0; row < sweep.count(); ++row) {
-      const double y = sweep.rows().y[row];
-      const double change = sweep.rows().score[row] + direction.back();
+ScoreChanges Objective::score_changes(const Pages& pages, In direction) {
+  std::vector<ScoreChanges> parts(store.part_count(pages, 1));
+  for_blocks(pages, parts.size(), Detail::value, [&](RowBlock& block, std::size_t part) {
+    block.project(direction);
+    ScoreChanges found = parts[part];
+    for (std::size_t row = 0; row < block.count(); ++row) {
+      const double y = block.rows().y[row];
+      const double change = block.rows().score[row] + direction.back();
       double gain = y == loss.positive ? change : -change;
-      if (loss.kind == TrainLoss::poisson) gain = y > 0 ? -std::abs(change) : -change;
+      if (is(TrainLoss::poisson)) gain = y > 0 ? -std::abs(change) : -change;
       found = {std::max(found.gain, gain), std::max(found.harm, -gain)};
     }
     parts[part] = found;
   });
-  Reaction total;
-  for (const Reaction& part : parts)
+  ScoreChanges total;
+  for (const ScoreChanges& part : parts)
     total = {std::max(total.gain, part.gain), std::max(total.harm, part.harm)};
   return total;
 }
 
 Vector Objective::residuals(const Pages& pages, In point) {
   Vector found;
-  for_blocks(pages, 1, Detail::value, [&](Sweep& sweep, std::size_t) {
-    sweep.project(point);
-    for (std::size_t row = 0; row < sweep.count(); ++row)
-      found.push_back(point.back() - sweep.rows().y[row] + sweep.rows().score[row]);
+  for_blocks(pages, 1, Detail::value, [&](RowBlock& block, std::size_t) {
+    block.project(point);
+    for (std::size_t row = 0; row < block.count(); ++row)
+      found.push_back(point.back() - block.rows().y[row] + block.rows().score[row]);
   });
   return found;
+}
+
+Hessian::Hessian(Objective& objective, const Pages& pages, In point)
+    : objective_(objective),
+      pages_(pages),
+      point_(point),
+      parts_(objective.store.part_count(pages, 4 * point.size())) {}
+
+void Hessian::add_page(const Page& page, In direction, std::size_t worker, Part& part) {
+  const bool on_disk = objective_.store.on_disk();
+  if (on_disk) part.curvatures.resize(part.rows_done = 0);
+  if (on_disk || !measured_) {
+    objective_.for_blocks(page, worker, Detail::value, [&](RowBlock& block) {
+      block.apply_loss(objective_.loss, point_, nullptr);
+      const double* found = block.rows().curvature;
+      part.curvatures.insert(part.curvatures.end(), found, found + block.count());
+      if (!measured_) part.weight += block.weight();
+    });
+  }
+  const double* curvatures = &part.curvatures[part.rows_done];
+  part.rows_done += page.rows;
+  const double* centre = objective_.scaling_.centre.data();
+  if (!page.sparse()) {
+    train_kernels().add_products(page.values, page.rows, page.width, centre, curvatures,
+                                 direction.data(), part.product.data());
+  } else if (objective_.scaling_.centred) {
+    const auto centred = [&](std::int64_t k) { return page.values[k] - centre[page.indices[k]]; };
+    add_sparse_products(page, centred, curvatures, direction, part.product);
+  } else {
+    const auto plain = [&](std::int64_t k) { return page.values[k]; };
+    add_sparse_products(page, plain, curvatures, direction, part.product);
+  }
+}
+
+// The direction is scaled rather than the rows, which are read in place.
+void Hessian::times(In direction, Out product) {
+  const double* inverse = objective_.scaling_.inverse.data();
+  Vector unscaled(direction.size());
+  for (std::size_t j = 0; j < unscaled.size(); ++j) unscaled[j] = direction[j] * inverse[j];
+  for (Part& part : parts_) {
+    part.rows_done = 0;
+    part.product.assign(direction.size(), 0);
+  }
+  if (pages_.size() == objective_.all.size()) ++objective_.passes;
+  objective_.store.for_pages(pages_, parts_.size(), objective_.options.threads,
+                             [&](const Page& page, std::size_t part, std::size_t worker) {
+                               add_page(page, unscaled, worker, parts_[part]);
+                             });
+  measured_ = true;
+  Vector& sum = parts_[0].product;
+  double weight = parts_[0].weight;
+  for (const Part& part : std::span(parts_).subspan(1)) {
+    move_along(sum, 1, part.product, sum);
+    weight += part.weight;
+  }
+  const EarlierRows& past = objective_.earlier;
+  for (std::size_t j = 0; j < product.size(); ++j) {
+    const double diagonal =
+        objective_.l2[j] + (past.share > 0 ? past.share * past.curvature[j] : 0);
+    product[j] = sum[j] * inverse[j] * ((1 - past.share) / weight) + diagonal * direction[j];
+  }
 }
 
 }  // namespace talweg::training

@@ -1,6 +1,7 @@
-// What a training method returns, and how it reports on the way.
+// What a training method finds, and how it reports on the way.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -8,8 +9,10 @@
 
 namespace talweg::training {
 
+/// A method keeps its best point here as it goes, so that the point outlasts an interruption.
 struct Outcome {
   Status status = Status::iteration_limit;
+  /// Empty for the status's usual one.
   std::string message;
   Vector point;
   /// At the point; its derivatives may be those of one within the tolerance of it.
@@ -17,28 +20,30 @@ struct Outcome {
   std::size_t iterations = 0;
   std::size_t batch_size = 0;
   /// If the status is `unbounded`: a direction in which the objective falls for ever.
-  Vector escape;
+  Vector recession;
   /// Whether that direction puts every row on its own side.
-  bool complete = false;
+  bool complete_separation = false;
 };
 
 /// Keeps the learning curve, and tells the user's callback.
-class Monitor {
- public:
-  /// `held_out` may be null.
-  Monitor(const TrainOptions& options, Objective* held_out, std::size_t rows)
-      : options_(options), held_out_(held_out), rows_(rows) {}
+struct Monitor {
+  /// Returns the loss on the held-out rows. Throws Interrupted if the callback says to stop.
+  double record(In point, double value, double rate = unknown) {
+    double loss = unknown;
+    if (held_out != nullptr) {
+      held_out->loss = trained.loss;
+      loss = held_out->evaluate(held_out->all, point, Detail::value).means.loss;
+    }
+    history.push_back({history.size(), value, loss, rate});
+    const auto& callback = trained.options.callback;
+    const std::size_t rows = trained.store.rows();
+    if (callback && !callback({rows, rows, history.back()})) throw Interrupted();
+    return loss;
+  }
 
-  void use_loss(const LossShape& loss);
-  /// Throws Interrupted if the callback says to stop.
-  void record(In point, double value, double rate = unknown);
-
+  const Objective& trained;
+  Objective* held_out = nullptr;
   std::vector<TrainStep> history;
-
- private:
-  const TrainOptions& options_;
-  Objective* held_out_;
-  std::size_t rows_;
 };
 
 }  // namespace talweg::training

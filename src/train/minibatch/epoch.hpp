@@ -1,7 +1,7 @@
 // One epoch of minibatches over the rows.
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <functional>
 
 #include "solve/methods/update_rule.hpp"
@@ -9,8 +9,8 @@
 
 namespace talweg::training {
 
-/// The units in which an epoch takes its steps, and the penalties in those units.
-struct Frame {
+/// The units in which an epoch takes its steps, the penalties in those units, and the steps' size.
+struct EpochPlan {
   /// An infinite scale holds that coefficient still.
   Scaling scaling;
   bool intercept = true;
@@ -19,47 +19,28 @@ struct Frame {
   Vector slope;
   Vector l1;
   /// If not empty, each row's gradient is taken less its value at this point, and `slope` includes
-  /// the mean of those. The noise then dies away near the optimum (Johnson and Zhang, 2013).
-  Vector anchor;
+  /// the mean of those. The noise then dies away near the optimum (SVRG: Johnson and Zhang, 2013).
+  Vector snapshot;
   /// If it has rows, the update rule works on multiples of them.
   linalg::Matrix whitening;
   /// The gradient is divided by this before the rule sees it, and the step is multiplied.
   double gradient_unit = 1;
-};
-
-struct EpochPlan {
-  LossShape loss;
-  Method method = Method::sgd;
-  std::size_t batch_size = 1;
-  /// Whether a short last batch counts as much as the others.
-  bool full_last_batch = true;
-  bool shuffle = true;
-  std::uint64_t seed = 0;
-  std::size_t number = 0;
   /// The learning rate, given the share of the epoch that is done.
   std::function<double(double)> rate;
   /// The share of the epoch that is done before averaging begins.
   double average_from = 0;
 };
 
-/// Holds the memory that epochs share.
-class Epochs {
- public:
-  /// `window_bytes` is how much of a store on disk is shuffled together.
-  Epochs(const Store& store, double mean_weight, std::size_t window_bytes)
-      : store_(store), mean_weight_(mean_weight), window_bytes_(window_bytes) {}
+/// What the epochs of a run share.
+struct Epochs {
+  /// Moves `point` to the last iterate, and returns the mean of the iterates. The epoch's `number`
+  /// chooses its shuffle.
+  Vector run(const EpochPlan& plan, std::size_t number, UpdateRule& rule, Vector& point);
 
-  /// Moves `point` to the last iterate, and returns the mean of the iterates.
-  Vector run(const Frame& frame, const EpochPlan& plan, UpdateRule& rule, Vector& point);
-
- private:
-  [[nodiscard]] std::vector<Pages> windows(const EpochPlan& plan) const;
-
-  const Store& store_;
-  double mean_weight_;
-  std::size_t window_bytes_;
-  RowBuffer buffer_;
-  std::vector<std::size_t> order_;
+  const Objective& objective;
+  std::size_t batch_size;
+  RowBuffer buffer;
+  Indices order;
 };
 
 }  // namespace talweg::training

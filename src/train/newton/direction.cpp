@@ -1,16 +1,16 @@
-// Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
+// Newton's step where a factor will not do: with the L1 penalty's kinks, or without the Hessian.
 #include "train/newton/direction.hpp"
 
-#include "kernel/triangle.hpp"
-#include "train/newton/hessian.hpp"
-#include "train/rows/passes.hpp"
+#include <cassert>
+#include <cmath>
+
+#include "linalg/conjugate_gradients.hpp"
 
 namespace talweg::training {
 namespace {
 
 // The quadratic model with the L1 penalty. Coordinate descent (Friedman, Hastie and Tibshirani,
-// 2010) finds which variables are zero; a solve then settles the others, however correlated they
-// are.
+// 2010) finds which variables are zero; a solve then gives the others, however correlated they are.
 class LassoModel {
  public:
   LassoModel(const Objective& objective, In point, const Evaluation& at)
@@ -36,7 +36,8 @@ class LassoModel {
     for (const std::size_t j : objective_.free) {
       if (!(hessian_(j, j) > 0)) continue;
       const double next =
-          shrunk(point_[j] * hessian_(j, j) - gradient_[j], objective_.l1[j]) / hessian_(j, j);
+          soft_threshold(point_[j] * hessian_(j, j) - gradient_[j], objective_.l1[j]) /
+          hessian_(j, j);
       changed = changed || (next > 0) != (point_[j] > 0) || (next < 0) != (point_[j] < 0);
       move(j, next);
     }
@@ -45,19 +46,18 @@ class LassoModel {
 
   /// Goes towards the minimum over the variables that are not zero, as far as the first kink.
   /// Returns whether it got there.
-  bool settle() {
+  bool solve_on_support() {
     Orthant orthant(objective_, point_, gradient_);
     std::erase_if(orthant.moving,
                   [&](std::size_t j) { return point_[j] == 0 && objective_.l1[j] > 0; });
-    const Vector rise = Factor(at_, ridge_, orthant.moving).solve(orthant.gradient);
+    const Vector step = Factor(at_, ridge_, orthant.moving).newton_step(orthant.gradient);
+    const auto kink = [&](std::size_t j) {
+      return step[j] * orthant.signs[j] < 0 ? -point_[j] / step[j] : infinity;
+    };
     double length = 1;
-    for (const std::size_t j : orthant.moving) {
-      if (rise[j] * orthant.signs[j] > 0) length = std::min(length, point_[j] / rise[j]);
-    }
-    for (const std::size_t j : orthant.moving) {
-      const bool blocked = rise[j] * orthant.signs[j] > 0 && point_[j] / rise[j] <= length;
-      move(j, blocked ? 0 : point_[j] - length * rise[j]);
-    }
+    for (const std::size_t j : orthant.moving) length = std::min(length, kink(j));
+    for (const std::size_t j : orthant.moving)
+      move(j, kink(j) <= length ? 0 : point_[j] + length * step[j]);
     return length == 1;
   }
 
@@ -98,16 +98,16 @@ void Orthant::clip(Out point) const {
 
 Vector lasso_step(const Objective& objective, In point, const Evaluation& at) {
   constexpr std::size_t most_rounds = 200;
+  assert(at.detail == Detail::gram);
   const std::size_t most_sweeps = 10 + objective.size();
   LassoModel model(objective, point, at);
   for (std::size_t round = 0; round < most_rounds; ++round) {
     stop_if_interrupted();
     for (std::size_t sweep = 0, quiet = 0; sweep < most_sweeps && quiet <= most_sweeps / 10;
-         ++sweep) {
+         ++sweep)
       quiet = model.sweep() ? 0 : quiet + 1;
-    }
     // Each failure zeroes a variable, so this ends.
-    while (!model.settle()) stop_if_interrupted();
+    while (!model.solve_on_support()) stop_if_interrupted();
     if (!model.sweep()) break;
   }
   Vector step(point.size());
@@ -115,44 +115,29 @@ Vector lasso_step(const Objective& objective, In point, const Evaluation& at) {
   return step;
 }
 
-Step factored_step(const Factor& factor, In gradient) {
-  Step step{factor.solve(gradient), factor.weakest() > 0};
-  linalg::multiply(step.change, -1);
-  return step;
-}
-
 Step conjugate_step(Objective& objective, const Pages& pages, In point, const Evaluation& at,
                     const Orthant& orthant, const ConjugateLimits& limits) {
-  const double damping = limits.damping;
-  Hessian hessian(objective, pages, point);
-  const std::size_t size = point.size();
-  Vector inverse(size);
+  assert(at.detail == Detail::diagonal);
+  // Jacobi's preconditioner, whose zeros hold the other variables still.
+  Vector inverse(point.size());
   for (const std::size_t j : orthant.moving) {
-    const double diagonal = at.curvature[j] * (1 + damping) + objective.l2[j];
+    const double diagonal = at.curvature[j] * (1 + limits.damping) + objective.l2[j];
     inverse[j] = diagonal > 0 ? 1 / diagonal : 0;
   }
-  Vector step(size);
-  Vector residual = orthant.gradient;
-  Vector search(size);
-  double previous = infinity;
-  double goal = 0;
-  for (std::size_t iteration = 0; iteration < limits.most_iterations; ++iteration) {
-    double remaining = 0;
-    for (std::size_t j = 0; j < size; ++j) remaining += residual[j] * residual[j] * inverse[j];
-    if (iteration == 0)
-      goal = std::max(remaining * limits.accuracy * limits.accuracy, limits.negligible);
-    if (!(remaining > goal)) return {std::move(step)};
-    const double kept = remaining / previous;
-    for (std::size_t j = 0; j < size; ++j) search[j] = kept * search[j] - inverse[j] * residual[j];
-    Vector product = hessian.times(search);
-    for (std::size_t j = 0; j < size; ++j) product[j] += damping * at.curvature[j] * search[j];
-    const double curvature = linalg::dot(search, product);
-    if (!(curvature > 0)) break;
-    linalg::move_along(step, remaining / curvature, search, step);
-    linalg::move_along(residual, remaining / curvature, product, residual);
-    previous = remaining;
+  linalg::ConjugateGradients solver(orthant.gradient, [&](In residual, Out scaled) {
+    std::ranges::transform(residual, inverse, scaled.begin(), std::multiplies());
+  });
+  const double goal = std::max(solver.left() * limits.forcing * limits.forcing, limits.negligible);
+  Hessian hessian(objective, pages, point);
+  for (std::size_t done = 0; done < limits.most_iterations && solver.left() > goal; ++done) {
+    hessian.times(solver.direction, solver.product);
+    for (std::size_t j = 0; j < point.size() && limits.damping > 0; ++j)
+      solver.product[j] += limits.damping * at.curvature[j] * solver.direction[j];
+    if (!(solver.curvature() > 0)) break;
+    solver.advance();
   }
-  return {std::move(step), false};
+  linalg::multiply(solver.solution, -1);
+  return {std::move(solver.solution), !(solver.left() > goal)};
 }
 
 double linear_decrease(const Objective& objective, In point, In gradient, In step) {

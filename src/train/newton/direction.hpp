@@ -1,5 +1,8 @@
-// Newton's step: from the Hessian's factors, with the L1 penalty's kinks, or without the Hessian.
+// Newton's step where a factor will not do: with the L1 penalty's kinks, or without the Hessian.
 #pragma once
+
+#include <algorithm>
+#include <cstddef>
 
 #include "train/newton/factor.hpp"
 
@@ -26,16 +29,14 @@ struct Orthant {
 
 struct Step {
   Vector change;
-  /// False if a variable was held for want of curvature, or the iterations ran out.
-  bool whole = true;
+  /// False if the curvature or the iterations ran out.
+  bool solved = true;
 };
-
-[[nodiscard]] Step factored_step(const Factor& factor, In gradient);
 
 struct ConjugateLimits {
   /// It ends when the residual has fallen by this factor, or would lower the objective by no more
   /// than `negligible`.
-  double accuracy = 0;
+  double forcing = 0;
   double negligible = 0;
   /// The share of its own diagonal that is added to the Hessian.
   double damping = 0;
@@ -50,8 +51,8 @@ struct ConjugateLimits {
 /// How much a step lowers the objective to first order, the L1 penalty counted exactly.
 [[nodiscard]] double linear_decrease(const Objective& objective, In point, In gradient, In step);
 
-/// The nearest point to `value` that is `threshold` nearer zero, or zero.
-[[nodiscard]] inline double shrunk(double value, double threshold) {
+/// Moves a value towards zero by `threshold`, but not past it.
+[[nodiscard]] inline double soft_threshold(double value, double threshold) {
   return value - std::clamp(value, -threshold, threshold);
 }
 

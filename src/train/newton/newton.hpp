@@ -1,6 +1,7 @@
 // The exact optimum, by Newton's method.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 
 #include "train/cost/outcome.hpp"
@@ -13,20 +14,19 @@ struct NewtonSettings {
   std::size_t most_iterations = 300;
   /// May be null.
   Monitor* monitor = nullptr;
-  /// If not null: the evaluation at the start, with the Gram matrix of a large sample, which is
-  /// used while it serves.
-  const Evaluation* borrowed = nullptr;
+  /// Whether the outcome starts with its evaluation, in which the Gram matrix is a large sample's.
+  bool sampled_hessian = false;
 };
 
-/// Minimizes over some of the pages, from a start.
-[[nodiscard]] Outcome newton(Objective& objective, const Pages& pages, Vector start,
-                             const NewtonSettings& settings);
+/// Minimizes over some of the pages, from the outcome's point.
+void newton(Objective& objective, const Pages& pages, const NewtonSettings& settings,
+            Outcome& outcome);
 
-/// Minimizes over all the rows. Where there are many, it starts from the answer for a sample.
-[[nodiscard]] Outcome solve_exactly(Objective& objective, NewtonSettings settings);
+/// Minimizes over all the rows, from the answer for a sample of the rows or of the features.
+void solve_exactly(Objective& objective, NewtonSettings settings, Outcome& outcome);
 
-/// A scale for Huber's loss that suits the residuals of a robust fit: 95% efficient if they are
+/// Gives Huber's loss a scale that suits the residuals of a robust fit: 95% efficient if they are
 /// normal.
-[[nodiscard]] double estimate_huber_scale(Objective& objective);
+void estimate_huber_scale(Objective& objective);
 
 }  // namespace talweg::training

@@ -8,7 +8,6 @@
 
 #include "core/text.hpp"
 #include "talweg/train.hpp"
-#include "train/rows/store.hpp"
 #include "train/rows/survey.hpp"
 
 namespace talweg::training {
@@ -27,8 +26,6 @@ struct Dataset {
   std::string response = "y";
   /// The texts that the response's numbers stand for, if it is text.
   std::vector<std::string> levels;
-  /// Whether Ctrl-C ended the reading.
-  bool cut_short = false;
 };
 
 /// "3 rows had a missing or infinite value, the first in age".
@@ -39,8 +36,8 @@ struct Dataset {
 
 /// Fills `picked` with rows of some columns, whose values `cell(row, column)` gives.
 template <class Cell>
-void pick_features(const Data& data, std::span<const std::size_t> columns, std::size_t rows,
-                   Cell cell, std::vector<double>& picked) {
+void pick_features(const Data& data, const Indices& columns, std::size_t rows, Cell cell,
+                   Vector& picked) {
   picked.resize(rows * columns.size());
   double* next = picked.data();
   for (std::size_t row = 0; row < rows; ++row) {
@@ -57,11 +54,7 @@ void pick_features(const Data& data, std::span<const std::size_t> columns, std::
 
 /// Looks at a matrix, and refuses one that is malformed.
 [[nodiscard]] Page page_of(const Features& x);
-[[nodiscard]] Page page_of(const Features& x, std::span<const double> y,
-                           std::span<const double> weights);
-
-/// "x1" for 1.
-[[nodiscard]] std::string feature_name(std::size_t number);
+[[nodiscard]] Page page_of(const Features& x, In y, In weights);
 
 /// The rows stay where they are, if they can. Then they may yet prove unusable, and need `copy`.
 [[nodiscard]] Dataset gather(const Page& rows, const TrainOptions& options, bool copy);

@@ -2,6 +2,7 @@
 // intercept and padded with zeros to `stride`, a multiple of `row_padding`. It is aligned.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 
 #include "core/simd_target.hpp"
@@ -15,7 +16,11 @@ namespace talweg::training {
 inline constexpr std::size_t block_rows = 48;
 inline constexpr std::size_t row_padding = 8;
 
-struct Block {
+[[nodiscard]] constexpr std::size_t stride_for(std::size_t width) {
+  return (width / row_padding + 1) * row_padding;
+}
+
+struct DenseBlock {
   double* values;
   std::size_t rows;
   std::size_t width;
@@ -24,8 +29,10 @@ struct Block {
 
 struct LossShape {
   TrainLoss kind;
-  /// Huber's scale, and the share of its reweighting curvature that a row beyond it keeps.
+  /// Huber's scale.
   double scale = 1;
+  /// A row beyond that has no curvature, but is given this share of its weight in reweighted least
+  /// squares: 1 gives safe and slow steps, and 0 gives Newton's.
   double outlier_share = 0;
   /// The logistic loss's second class.
   double positive = 1;
@@ -43,21 +50,21 @@ struct RowValues {
 };
 
 /// Weighted sums over rows.
-struct Charges {
+struct LossSums {
   double loss = 0;
   double slope_squares = 0;
   /// The rows that the logistic score does not put strictly on their own side.
-  double wrong = 0;
+  double misclassified = 0;
 };
 
 struct ResponseSums {
-  double weight;
-  double sum;
-  double lowest;
-  double highest;
-  double lightest;
+  double weight = 0;
+  double sum = 0;
+  double lowest = HUGE_VAL;
+  double highest = -HUGE_VAL;
+  double lightest = HUGE_VAL;
   /// Whether any response lies between the lowest and the highest.
-  bool has_others;
+  bool has_others = false;
 };
 
 struct TrainKernels {
@@ -65,23 +72,23 @@ struct TrainKernels {
   /// With d = x - shift, adds to each column's sums of w·d and w·d², and raises its largest |d|.
   /// The four arrays are padded and aligned like a block's row. `weights` may be null.
   void (*survey)(const double* values, std::size_t rows, std::size_t width, const double* weights,
-                 const double* shift, double* sums, double* squares, double* reach);
+                 const double* shift, double* sums, double* squares, double* largest);
   /// Fills the block with (x - centre)·inverse, while it fetches the `later` rows into the cache.
-  void (*standardise)(const Block& block, const double* const* rows, const double* const* later,
-                      const double* centre, const double* inverse);
+  void (*standardise)(const DenseBlock& block, const double* const* rows,
+                      const double* const* later, const double* centre, const double* inverse);
   /// Each row's product with the first `width` coefficients. Half as many `later` rows are fetched.
-  void (*project)(const Block& block, const double* coefficients, double* scores,
+  void (*project)(const DenseBlock& block, const double* coefficients, double* scores,
                   const double* const* later);
   /// Fills in slopes and curvatures; and adds to `totals`, unless it is null.
-  void (*charge)(const LossShape& loss, double intercept, std::size_t rows, RowValues& values,
-                 Charges* totals);
+  void (*apply_loss)(const LossShape& loss, double intercept, std::size_t rows, RowValues& values,
+                     LossSums* totals);
   /// Adds the rows, or their squares, each times its factor, to `width + 1` numbers.
-  void (*add_rows)(const Block& block, const double* factors, bool squared, double* out);
+  void (*add_rows)(const DenseBlock& block, const double* factors, bool squared, double* out);
   /// Multiplies each row by the root of its factor.
-  void (*weigh)(const Block& block, const double* factors);
+  void (*weigh)(const DenseBlock& block, const double* factors);
   /// Adds to the lower triangle of an aligned square of side `stride`. `ahead` is fetched
   /// meanwhile.
-  void (*add_gram)(const Block& block, double* gram, const double* ahead);
+  void (*add_gram)(const DenseBlock& block, double* gram, const double* ahead);
   /// With z a row less the centre and then a 1, adds curvature·(z·direction)·z to `product`.
   void (*add_products)(const double* values, std::size_t rows, std::size_t width,
                        const double* centre, const double* curvatures, const double* direction,

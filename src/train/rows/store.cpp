@@ -5,14 +5,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <limits>
 #include <numeric>
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
+#include "core/threads.hpp"
 
 namespace talweg::training {
 namespace {
@@ -42,17 +43,14 @@ std::FILE* open_temporary_file() {
 
 }  // namespace
 
-void RowBuffer::reset(bool sparse) {
-  values.clear();
-  indices.clear();
-  y.clear();
-  weights.clear();
-  starts.assign(sparse ? 1 : 0, 0);
-}
-
-std::size_t RowBuffer::bytes() const {
-  return sizeof(double) * (values.size() + starts.size() + y.size() + weights.size()) +
-         sizeof(std::int32_t) * indices.size();
+Page Page::slice(std::size_t first, std::size_t count) const {
+  Page part = *this;
+  part.rows = count;
+  if (sparse()) part.starts += first;
+  if (!sparse()) part.values += first * width;
+  part.y += first;
+  if (weights != nullptr) part.weights += first;
+  return part;
 }
 
 Page RowBuffer::view(std::size_t width) const {
@@ -79,7 +77,7 @@ Store::Store(std::size_t width, bool sparse, bool weighted, std::size_t memory)
     : width_(width), sparse_(sparse), weighted_(weighted), memory_(memory) {
   // Room that is never written costs nothing, whereas growing needs the old and the new at once.
   constexpr std::size_t most_reserved = std::size_t{64} << 20;
-  owned_.reset(sparse);
+  if (sparse) owned_.starts = {0};
   owned_.values.reserve(std::min(memory, most_reserved) / sizeof(double) + width);
 }
 
@@ -105,7 +103,10 @@ void Store::end_row(const Page& from, std::size_t row, std::size_t before) {
   if (weighted_) owned_.weights.push_back(from.weights[row]);
   ++rows_;
   entries_ += owned_.values.size() - before;
-  if (owned_.bytes() > (on_disk() ? bytes_per_write : memory_)) spill();
+  const std::size_t numbers =
+      owned_.values.size() + owned_.starts.size() + owned_.y.size() + owned_.weights.size();
+  const std::size_t bytes = sizeof(double) * numbers + sizeof(std::int32_t) * owned_.indices.size();
+  if (bytes > (on_disk() ? bytes_per_write : memory_)) spill();
 }
 
 void Store::finish(std::size_t width, std::int32_t first_column) {
@@ -122,9 +123,8 @@ void Store::finish(std::size_t width, std::int32_t first_column) {
   cut_into_pages(resident_);
 }
 
-Store Store::with_columns(std::span<const std::size_t> columns) const {
-  Store narrow(columns.size(), sparse_, weighted_,
-               on_disk() ? memory_ : std::numeric_limits<std::size_t>::max());
+Store Store::with_columns(const Indices& columns) const {
+  Store narrow(columns.size(), sparse_, weighted_, on_disk() ? memory_ : no_memory_limit);
   std::vector<std::int32_t> places(sparse_ ? width_ : 0, -1);
   for (std::size_t k = 0; k < columns.size() && sparse_; ++k)
     places[columns[k]] = static_cast<std::int32_t>(k);
@@ -182,8 +182,11 @@ void Store::spill() {
     if (sparse_) write(page.indices + page.start(0), extent.entries);
     if (sparse_) write(page.starts + 1, page.rows);
   }
+  // Later writes are small, and reuse their memory.
   if (first_time) owned_ = {};
-  owned_.reset(sparse_);
+  for (Vector* numbers : {&owned_.values, &owned_.y, &owned_.weights}) numbers->clear();
+  owned_.indices.clear();
+  owned_.starts.assign(sparse_ ? 1 : 0, 0);
 }
 
 Pages Store::pages() const {
@@ -204,7 +207,9 @@ Page Store::load(std::size_t page, RowBuffer& buffer) const {
 }
 
 Page Store::load(std::span<const std::size_t> pages, RowBuffer& buffer) const {
+  assert(on_disk() || pages.size() == extents_.size());
   if (!on_disk()) return resident_;
+  // A buffer that must grow gives up its old memory first.
   const auto resize = [](auto& numbers, std::size_t count) {
     if (count > numbers.capacity()) {
       std::decay_t<decltype(numbers)>().swap(numbers);
@@ -244,6 +249,28 @@ Page Store::load(std::span<const std::size_t> pages, RowBuffer& buffer) const {
   }
   for (std::int32_t& index : buffer.indices) index -= first_column_;
   return buffer.view(width_);
+}
+
+std::size_t Store::part_count(const Pages& pages, std::size_t sums) const {
+  constexpr std::size_t most_parts = 64;
+  constexpr std::size_t most_sums = std::size_t{1} << 21;
+  constexpr std::size_t least_work = std::size_t{1} << 16;
+  const std::size_t work = rows_in(pages) * row_length();
+  const std::size_t worthwhile = std::min(work / std::max(2 * sums, least_work), pages.size());
+  return std::clamp<std::size_t>(worthwhile, 1,
+                                 std::clamp<std::size_t>(most_sums / sums, 2, most_parts));
+}
+
+void Store::for_pages(
+    const Pages& pages, std::size_t parts, int threads,
+    const std::function<void(const Page&, std::size_t, std::size_t)>& visit) const {
+  parallel_for(parts, threads, [&](std::size_t part, std::size_t worker) {
+    RowBuffer buffer;
+    for (std::size_t k = part * pages.size() / parts; k < (part + 1) * pages.size() / parts; ++k) {
+      stop_if_interrupted();
+      visit(load(pages[k], buffer), part, worker);
+    }
+  });
 }
 
 Pages thinned(const Pages& pages, std::size_t factor) {

@@ -4,38 +4,84 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <exception>
+#include <functional>
+#include <limits>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "train/rows/page.hpp"
+#include "core/interrupt.hpp"
+#include "linalg/dense.hpp"
 
 namespace talweg::training {
 
-/// Rows that own their numbers.
+using linalg::In;
+using linalg::Indices;
+using linalg::Out;
+using linalg::Vector;
+
+/// Thrown on Ctrl-C, or when the user's callback says to stop.
+struct Interrupted : std::exception {};
+
+inline void stop_if_interrupted() {
+  if (interrupted()) throw Interrupted();
+}
+
+/// A run of rows, dense or sparse, that lives elsewhere.
+struct Page {
+  std::size_t rows = 0;
+  std::size_t width = 0;
+  const double* values = nullptr;
+  /// Null if dense. Otherwise row i is entries `starts[i]` to `starts[i + 1]`.
+  const std::int64_t* starts = nullptr;
+  const std::int32_t* indices = nullptr;
+  const double* y = nullptr;
+  /// Null if every weight is 1.
+  const double* weights = nullptr;
+
+  [[nodiscard]] bool sparse() const { return starts != nullptr; }
+  [[nodiscard]] std::size_t start(std::size_t row) const {
+    return sparse() ? starts[row] : row * width;
+  }
+  [[nodiscard]] std::size_t entries() const { return start(rows) - start(0); }
+  [[nodiscard]] double weight(std::size_t row) const {
+    return weights != nullptr ? weights[row] : 1;
+  }
+  [[nodiscard]] Page slice(std::size_t first, std::size_t count) const;
+
+  /// Calls `visit(column, value)` for each entry of a row.
+  template <class Visit>
+  void for_entries(std::size_t row, Visit visit) const {
+    const std::size_t first = start(row);
+    const std::size_t end = start(row + 1);
+    for (std::size_t k = first; k < end; ++k)
+      visit(sparse() ? static_cast<std::size_t>(indices[k]) : k - first, values[k]);
+  }
+};
+
+/// Rows that own their numbers. The arrays that a Page would have null are empty.
 struct RowBuffer {
-  std::vector<double> values;
-  /// Empty if dense.
+  Vector values;
   std::vector<std::int64_t> starts;
   std::vector<std::int32_t> indices;
-  std::vector<double> y;
-  std::vector<double> weights;
+  Vector y;
+  Vector weights;
 
-  /// Empties it, and keeps the memory.
-  void reset(bool sparse);
-  [[nodiscard]] std::size_t bytes() const;
   [[nodiscard]] Page view(std::size_t width) const;
 };
 
 /// Numbers of pages.
-using Pages = std::vector<std::size_t>;
+using Pages = Indices;
+
+inline constexpr std::size_t no_memory_limit = std::numeric_limits<std::size_t>::max();
 
 class Store {
  public:
   /// Looks at rows that must outlive it.
   explicit Store(const Page& rows);
   /// Starts empty, and moves to a temporary file when it outgrows `memory` bytes.
-  Store(std::size_t width, bool sparse, bool weighted, std::size_t memory);
+  Store(std::size_t width, bool sparse, bool weighted, std::size_t memory = no_memory_limit);
 
   /// Copies one row. A sparse row may go into a dense store, and widens a sparse one.
   void add(const Page& from, std::size_t row);
@@ -43,11 +89,13 @@ class Store {
   void finish(std::size_t width, std::int32_t first_column = 0);
 
   /// A copy of some columns, given in rising order. It is on disk if it is too large, as this is.
-  [[nodiscard]] Store with_columns(std::span<const std::size_t> columns) const;
+  [[nodiscard]] Store with_columns(const Indices& columns) const;
 
   [[nodiscard]] std::size_t rows() const { return rows_; }
   [[nodiscard]] std::size_t width() const { return width_; }
   [[nodiscard]] std::size_t entries() const { return entries_; }
+  /// The mean number of entries in a row, with one for the intercept.
+  [[nodiscard]] std::size_t row_length() const { return entries_ / rows_ + 1; }
   [[nodiscard]] bool sparse() const { return sparse_; }
   [[nodiscard]] bool weighted() const { return weighted_; }
   [[nodiscard]] bool borrowed() const { return !on_disk() && owned_.y.empty(); }
@@ -60,6 +108,13 @@ class Store {
   [[nodiscard]] Page load(std::size_t page, RowBuffer& buffer) const;
   /// Several pages as one. Unless the store is on disk, they must be all the pages, in order.
   [[nodiscard]] Page load(std::span<const std::size_t> pages, RowBuffer& buffer) const;
+
+  /// Into how many parts a pass is cut, if each part keeps `sums` numbers of its own. The number of
+  /// threads has no say, so that it cannot change the sums.
+  [[nodiscard]] std::size_t part_count(const Pages& pages, std::size_t sums) const;
+  /// Calls `visit(page, part, worker)` for each page. One worker takes a part's pages, in order.
+  void for_pages(const Pages& pages, std::size_t parts, int threads,
+                 const std::function<void(const Page&, std::size_t, std::size_t)>& visit) const;
 
  private:
   struct Extent {

@@ -1,7 +1,6 @@
 // One look at all the rows, to find the units in which training works.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "train/rows/store.hpp"
@@ -11,13 +10,15 @@ namespace talweg::training {
 /// A standardised feature is (x - centre) / scale. A point holds the coefficients of these, and
 /// then the score at the centres.
 struct Scaling {
-  std::vector<double> centre;
-  std::vector<double> scale;
+  Vector centre;
+  Vector scale;
 
-  [[nodiscard]] static Scaling identity(std::size_t width);
+  [[nodiscard]] static Scaling identity(std::size_t width) {
+    return {Vector(width, 0), Vector(width, 1)};
+  }
   /// The user's coefficients and intercept for a point, and back.
-  [[nodiscard]] std::vector<double> to_user(std::span<const double> point) const;
-  [[nodiscard]] std::vector<double> from_user(std::span<const double> coefficients) const;
+  [[nodiscard]] Vector to_user(In point) const;
+  [[nodiscard]] Vector from_user(In coefficients) const;
 };
 
 struct Survey {
@@ -25,8 +26,8 @@ struct Survey {
   Scaling scaling;
   /// The columns that are zero in every row once they are centred.
   std::vector<char> constant;
-  /// About how far each standardised column strays from zero.
-  std::vector<double> reach;
+  /// About the largest size in each standardised column.
+  Vector largest;
   /// Whether every number is finite, and every weight above zero. If not, the rest means nothing.
   bool usable = true;
   double weight = 0;
@@ -34,7 +35,7 @@ struct Survey {
   double y_lowest = 0;
   double y_highest = 0;
   /// The first few distinct responses, in rising order.
-  std::vector<double> labels;
+  Vector labels;
 };
 
 [[nodiscard]] Survey survey(const Store& store, bool intercept, int threads);

@@ -1,5 +1,7 @@
 // The vector code of training: standardised blocks of rows, losses, gradients and Gram matrices.
 #include "eval/simd/lanes.hpp"
+#include "kernel/link_loss.hpp"
+#include "kernel/loss.hpp"
 #include "talweg/train.hpp"
 #include "train/rows/kernels.hpp"
 
@@ -65,7 +67,7 @@ ResponseSums survey_responses(const double* y, const double* weights, std::size_
 }
 
 void survey_rows(const double* values, std::size_t rows, std::size_t width, const double* weights,
-                 const double* shift, double* sums, double* squares, double* reach) {
+                 const double* shift, double* sums, double* squares, double* largest) {
   constexpr std::size_t group = 8;
   for (std::size_t first = 0; first < rows; first += group) {
     const std::size_t end = first + group < rows ? first + group : rows;
@@ -73,7 +75,7 @@ void survey_rows(const double* values, std::size_t rows, std::size_t width, cons
       const Lanes origin = Lanes::load(shift + j);
       Lanes sum = Lanes::load(sums + j);
       Lanes square = Lanes::load(squares + j);
-      Lanes most = Lanes::load(reach + j);
+      Lanes most = Lanes::load(largest + j);
       const double* ahead = values + (first + 2 * group) * width + j * group;
       for (std::size_t row = first; row < end; ++row, ahead += lane_count) {
         fetch(ahead);
@@ -85,13 +87,13 @@ void survey_rows(const double* values, std::size_t rows, std::size_t width, cons
       }
       sum.store(sums + j);
       square.store(squares + j);
-      most.store(reach + j);
+      most.store(largest + j);
     }
   }
 }
 
-void standardise_rows(const Block& block, const double* const* rows, const double* const* later,
-                      const double* centre, const double* inverse) {
+void standardise_rows(const DenseBlock& block, const double* const* rows,
+                      const double* const* later, const double* centre, const double* inverse) {
   const std::size_t width = block.width;
   const std::size_t whole = width - width % lane_count;
   const Lanes last_centre = Lanes::load(centre + whole);
@@ -111,7 +113,7 @@ void standardise_rows(const Block& block, const double* const* rows, const doubl
   }
 }
 
-void project_rows(const Block& block, const double* coefficients, double* scores,
+void project_rows(const DenseBlock& block, const double* coefficients, double* scores,
                   const double* const* later) {
   constexpr std::size_t group = 4;
   static_assert(block_rows % group == 0);
@@ -131,108 +133,54 @@ void project_rows(const Block& block, const double* coefficients, double* scores
   }
 }
 
-struct RowCharge {
-  Lanes loss{0};
-  Lanes slope{0};
-  Lanes curvature{1};
-  Lanes wrong{0};
-};
-
-HWY_INLINE RowCharge huber_charge(const LossShape& shape, Lanes residual) {
-  const Lanes scale(shape.scale);
-  const Mask inside = abs(residual) <= scale;
-  const Lanes ratio = scale / abs(residual);
-  const Lanes slope = where(inside, residual, where(residual > Lanes(0), scale, -scale));
-  return {slope * (residual - Lanes(0.5) * slope), slope,
-          where(inside, Lanes(1), Lanes(shape.outlier_share) * ratio)};
+// The kernel's cost is twice this loss.
+HWY_INLINE ScoreLoss<Lanes> huber_loss(const LossShape& shape, Lanes residual) {
+  const auto [cost, weight] = robust_charge(Loss::huber, residual, Lanes(shape.scale));
+  const Lanes share = curvature_share(Loss::huber, residual, Lanes(shape.scale));
+  return {Lanes(0.5) * cost, weight * residual, weight * larger(share, Lanes(shape.outlier_share))};
 }
 
-// (atanh(z) - z) / z³, by its series, to rounding for |z| <= 1/3.
-HWY_INLINE Lanes atanh_tail(Lanes z) {
-  const Lanes square = z * z;
-  const Lanes fourth = square * square;
-  Lanes even(1. / 31);
-  Lanes odd(1. / 33);
-#pragma GCC unroll 8
-  for (int power = 27; power >= 3; power -= 4) {
-    even = fma(even, fourth, Lanes(1. / power));
-    odd = fma(odd, fourth, Lanes(1. / (power + 2)));
-  }
-  return fma(odd, square, even);
-}
-
-// For x from 0 to 1.
-HWY_INLINE Lanes log1p_of_fraction(Lanes x) {
-  const Lanes z = x / (Lanes(2) + x);
-  return fma(z * z, atanh_tail(z), Lanes(1)) * (z + z);
-}
-
-HWY_INLINE RowCharge logistic_charge(Mask positive, Lanes score, bool with_loss) {
+// Flattened, so that the kernels' choice among losses is made when compiling.
+[[gnu::flatten]] void apply_loss(const LossShape& shape, double intercept, std::size_t rows,
+                                 RowValues& values, LossSums* totals) {
   const Lanes zero(0);
-  const Lanes one(1);
-  const Lanes margin = where(positive, score, -score);
-  const Mask right = margin > zero;
-  const Lanes odds = exp(-abs(margin));
-  const Lanes likelier = one / (one + odds);
-  const Lanes miss = where(right, odds * likelier, likelier);
-  return {with_loss ? where(right, zero, -margin) + log1p_of_fraction(odds) : zero,
-          where(positive, -miss, miss), odds * likelier * likelier, where(right, zero, one)};
-}
-
-HWY_INLINE RowCharge poisson_half_deviance(Lanes count, Lanes score, bool with_loss) {
-  const Lanes mean = exp(score);
-  if (!with_loss) return {Lanes(0), mean - count, mean};
-  const Lanes excess = mean - count;
-  // Near the count the terms of the definition cancel, and a series takes over (Loader, 2000).
-  const Lanes z = excess / (mean + count);
-  const Lanes near = z * (excess - (count + count) * z * z * atanh_tail(z));
-  const Lanes far = excess - count * (score - log(where(count > Lanes(0), count, Lanes(1))));
-  return {where(abs(z) < Lanes(1. / 3), near, far), excess, mean};
-}
-
-HWY_INLINE RowCharge charge_of(const LossShape& shape, Lanes intercept, Lanes score, Lanes y,
-                               bool with_loss) {
-  // The intercept and y may share a large offset, which is taken off first.
-  const Lanes residual = (intercept - y) + score;
-  switch (shape.kind) {
-    case TrainLoss::huber:
-      return huber_charge(shape, residual);
-    case TrainLoss::logistic:
-      return logistic_charge(y == Lanes(shape.positive), intercept + score, with_loss);
-    case TrainLoss::poisson:
-      return poisson_half_deviance(y, intercept + score, with_loss);
-    default:
-      return {Lanes(0.5) * residual * residual, residual};
-  }
-}
-
-void charge_rows(const LossShape& shape, double intercept, std::size_t rows, RowValues& values,
-                 Charges* totals) {
-  Lanes loss(0);
+  Lanes sum(0);
   Lanes slope_squares(0);
-  Lanes wrong(0);
+  Lanes misclassified(0);
   for (std::size_t row = 0; row < rows; row += lane_count) {
     const Mask live = first_lanes(rows - row);
     const Lanes weight = Lanes::load(values.weight + row);
-    const auto weighed = [&](Lanes value) { return where(live, weight * value, Lanes(0)); };
-    const RowCharge charge = charge_of(shape, Lanes(intercept), Lanes::load(values.score + row),
-                                       Lanes::load(values.y + row), totals != nullptr);
-    weighed(charge.slope).store(values.slope + row);
-    weighed(charge.curvature).store(values.curvature + row);
-    loss = loss + weighed(charge.loss);
-    slope_squares = slope_squares + weighed(charge.slope * charge.slope);
-    wrong = wrong + weighed(charge.wrong);
+    const auto weighed = [&](Lanes value) { return where(live, weight * value, zero); };
+    const Lanes y = Lanes::load(values.y + row);
+    const Lanes score = Lanes(intercept) + Lanes::load(values.score + row);
+    // The intercept and y may share a large offset, which is taken off first.
+    const Lanes residual = (Lanes(intercept) - y) + Lanes::load(values.score + row);
+    ScoreLoss<Lanes> loss{Lanes(0.5) * residual * residual, residual, Lanes(1)};
+    if (shape.kind == TrainLoss::huber) {
+      loss = huber_loss(shape, residual);
+    } else if (shape.kind == TrainLoss::poisson) {
+      loss = poisson_loss(score, y, totals != nullptr);
+    } else if (shape.kind == TrainLoss::logistic) {
+      const Mask positive = y == Lanes(shape.positive);
+      loss = logistic_loss(score, positive, totals != nullptr);
+      const Mask right = where(positive, score, -score) > zero;
+      misclassified = misclassified + where(live && !right, weight, zero);
+    }
+    weighed(loss.slope).store(values.slope + row);
+    weighed(loss.curvature).store(values.curvature + row);
+    sum = sum + weighed(loss.value);
+    slope_squares = slope_squares + weighed(loss.slope * loss.slope);
   }
   if (totals == nullptr) return;
-  totals->loss += loss.sum();
+  totals->loss += sum.sum();
   totals->slope_squares += slope_squares.sum();
-  totals->wrong += wrong.sum();
+  totals->misclassified += misclassified.sum();
 }
 
 // Adds up to `vectors` vectors of columns from `first` on, and returns how many columns that was.
 template <std::size_t vectors, bool squared>
-HWY_INLINE std::size_t add_columns(const Block& block, const double* factors, std::size_t first,
-                                   double* out) {
+HWY_INLINE std::size_t add_columns(const DenseBlock& block, const double* factors,
+                                   std::size_t first, double* out) {
   const std::size_t left = block.width + 1 - first;
   if constexpr (vectors > 1) {
     if (left <= (vectors - 1) * lane_count)
@@ -254,7 +202,7 @@ HWY_INLINE std::size_t add_columns(const Block& block, const double* factors, st
     double* at = out + first + k * lane_count;
     const std::size_t count = left - k * lane_count;
     if (k + 1 < vectors || count >= lane_count) {
-      base::hn::StoreU((Lanes::load_unaligned(at) + sums[k]).raw, base::tag, at);
+      (Lanes::load_unaligned(at) + sums[k]).store_unaligned(at);
       continue;
     }
     HWY_ALIGN double last[lane_count];
@@ -264,14 +212,14 @@ HWY_INLINE std::size_t add_columns(const Block& block, const double* factors, st
   return vectors * lane_count;
 }
 
-void add_block_rows(const Block& block, const double* factors, bool squared, double* out) {
+void add_block_rows(const DenseBlock& block, const double* factors, bool squared, double* out) {
   for (std::size_t first = 0; first <= block.width;) {
     first += squared ? add_columns<4, true>(block, factors, first, out)
                      : add_columns<8, false>(block, factors, first, out);
   }
 }
 
-void weigh_rows(const Block& block, const double* factors) {
+void weigh_rows(const DenseBlock& block, const double* factors) {
   HWY_ALIGN double roots[block_rows];
   for (std::size_t row = 0; row < block.rows; row += lane_count)
     sqrt(Lanes::load(factors + row)).store(roots + row);
@@ -289,7 +237,7 @@ constexpr std::size_t tile_vectors = lane_count == 8 ? 6 : 3;
 
 // Returns how far `ahead` has been fetched.
 template <std::size_t vectors>
-const double* add_tile(const Block& block, std::size_t i, std::size_t j, double* gram,
+const double* add_tile(const DenseBlock& block, std::size_t i, std::size_t j, double* gram,
                        const double* ahead) {
   if constexpr (vectors > 1) {
     if (i + tile_rows - j <= (vectors - 1) * lane_count)
@@ -319,7 +267,7 @@ const double* add_tile(const Block& block, std::size_t i, std::size_t j, double*
   return ahead;
 }
 
-void add_block_gram(const Block& block, double* gram, const double* ahead) {
+void add_block_gram(const DenseBlock& block, double* gram, const double* ahead) {
   const double* enough = ahead + block.rows * block.width;
   // A panel of the block's columns stays in the first cache while the others pass by.
   for (std::size_t j = 0; j <= block.width; j += tile_vectors * lane_count) {
@@ -367,7 +315,7 @@ double add_group_products(const double* rows, std::size_t width, const double* c
       fetch(rows + (group + k) * width + j);
       sum = fma(centred(k, j), factors[k], sum);
     }
-    base::hn::StoreU(sum.raw, base::tag, product + j);
+    sum.store_unaligned(product + j);
   }
   return total;
 }
@@ -387,7 +335,7 @@ void add_products(const double* values, std::size_t rows, std::size_t width, con
 
 const TrainKernels& train_kernels() {
   static constexpr TrainKernels table = {survey_responses, survey_rows,    standardise_rows,
-                                         project_rows,     charge_rows,    add_block_rows,
+                                         project_rows,     apply_loss,     add_block_rows,
                                          weigh_rows,       add_block_gram, add_products};
   return table;
 }

@@ -1,7 +1,8 @@
 // One thread's work on a block of rows, dense or sparse: scores, slopes, and the sums made of them.
-#include "train/cost/sweep.hpp"
+#include "train/cost/block.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <functional>
 #include <numeric>
 
@@ -9,7 +10,7 @@ namespace talweg::training {
 
 PaddedScaling::PaddedScaling(const Scaling& scaling)
     : width(scaling.scale.size()),
-      stride((width / row_padding + 1) * row_padding),
+      stride(stride_for(width)),
       centre(stride),
       inverse(stride),
       centred(std::ranges::any_of(scaling.centre, [](double value) { return value != 0; })) {
@@ -19,19 +20,26 @@ PaddedScaling::PaddedScaling(const Scaling& scaling)
   }
 }
 
-Sweep::Sweep(const PaddedScaling& scaling, bool sparse)
+RowBlock::RowBlock(const PaddedScaling& scaling, bool sparse)
     : scaling_(scaling),
       sparse_(sparse),
-      lead_(sparse ? longest_lead
-                   : std::clamp<std::size_t>(4096 / scaling.stride, 1, longest_lead)),
-      memory_(sparse ? 0 : block_rows * scaling.stride),
-      block_{memory_.data(), 0, scaling.width, scaling.stride} {
+      lead_(sparse
+                ? longest_lead
+                : std::clamp<std::size_t>(numbers_fetched_ahead / scaling.stride, 1, longest_lead)),
+      block_{nullptr, 0, scaling.width, scaling.stride} {
   std::ranges::fill(rows_.weight, 1);
-  if (!sparse) std::fill_n(block_.values, block_rows * block_.stride, 0.0);
+  if (!sparse) clear_dense_block();
 }
 
-void Sweep::take(const Page& page, std::size_t first, std::size_t count,
-                 std::span<const std::size_t> order) {
+void RowBlock::clear_dense_block() {
+  memory_ = AlignedDoubles(block_rows * block_.stride);
+  block_.values = memory_.data();
+  std::fill_n(block_.values, block_rows * block_.stride, 0.0);
+}
+
+void RowBlock::take(const Page& page, std::size_t first, std::size_t count,
+                    std::span<const std::size_t> order) {
+  assert(count <= block_rows && first + count <= page.rows);
   block_.rows = count;
   std::size_t chosen[most_seen];
   if (order.empty()) {
@@ -49,8 +57,8 @@ void Sweep::take(const Page& page, std::size_t first, std::size_t count,
                        scaling_.inverse.data());
 }
 
-void Sweep::take_responses(const Page& page, std::span<const std::size_t> order,
-                           std::size_t* chosen) {
+void RowBlock::take_responses(const Page& page, std::span<const std::size_t> order,
+                              std::size_t* chosen) {
   const std::size_t last = order.size() - 1;
   for (std::size_t k = 0; k < seen(); ++k) chosen[k] = order[std::min(k, last)];
   for (std::size_t k = 0; k < count(); ++k) {
@@ -62,7 +70,7 @@ void Sweep::take_responses(const Page& page, std::span<const std::size_t> order,
   }
 }
 
-void Sweep::take_sparse(const Page& page, const std::size_t* chosen, bool in_turn) {
+void RowBlock::take_sparse(const Page& page, const std::size_t* chosen, bool in_turn) {
   for (std::size_t row = 0; row < count(); ++row)
     starts_[row + 1] = starts_[row] + page.start(chosen[row] + 1) - page.start(chosen[row]);
   const std::size_t entries = starts_[count()];
@@ -96,11 +104,9 @@ void Sweep::take_sparse(const Page& page, const std::size_t* chosen, bool in_tur
     values[k] = raw[k] * scaling_.inverse.data()[indices_[k]];
 }
 
-void Sweep::project(std::span<const double> point) {
-  if (!sparse_) {
-    kernels_.project(block_, point.data(), rows_.score, sources_ + count() + lead_);
-    return;
-  }
+void RowBlock::project(In point) {
+  if (!sparse_)
+    return kernels_.project(block_, point.data(), rows_.score, sources_ + count() + lead_);
   for (std::size_t row = 0; row < count(); ++row) {
     double score = 0;
     for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k)
@@ -109,16 +115,13 @@ void Sweep::project(std::span<const double> point) {
   }
 }
 
-void Sweep::charge(const LossShape& loss, std::span<const double> point, Charges* totals) {
+void RowBlock::apply_loss(const LossShape& loss, In point, LossSums* totals) {
   project(point);
-  kernels_.charge(loss, point.back(), count(), rows_, totals);
+  kernels_.apply_loss(loss, point.back(), count(), rows_, totals);
 }
 
-void Sweep::add_rows(const double* factors, std::span<double> out, bool squared) const {
-  if (!sparse_) {
-    kernels_.add_rows(block_, factors, squared, out.data());
-    return;
-  }
+void RowBlock::add_rows(const double* factors, Out out, bool squared) const {
+  if (!sparse_) return kernels_.add_rows(block_, factors, squared, out.data());
   const auto scatter = [&](auto entry) {
     for (std::size_t row = 0; row < count(); ++row) {
       const double factor = factors[row];
@@ -130,7 +133,7 @@ void Sweep::add_rows(const double* factors, std::span<double> out, bool squared)
   squared ? scatter([](double value) { return value * value; }) : scatter(std::identity());
 }
 
-void Sweep::add_gram(double* gram) {
+void RowBlock::add_gram(double* gram) {
   if (!sparse_) {
     kernels_.weigh(block_, rows_.curvature);
     kernels_.add_gram(block_, gram, sources_[count() + lead_ - 1]);
@@ -146,12 +149,9 @@ void Sweep::add_gram(double* gram) {
   add_rows(rows_.curvature, {gram + block_.width * block_.stride, block_.width + 1});
 }
 
-const double* Sweep::weighted_rows() {
+const double* RowBlock::weighted_rows() {
   if (sparse_) {
-    const std::size_t size = block_rows * block_.stride;
-    memory_ = AlignedDoubles(size);
-    block_.values = memory_.data();
-    std::fill_n(block_.values, size, 0.0);
+    clear_dense_block();
     for (std::size_t row = 0; row < count(); ++row) {
       double* z = block_.values + row * block_.stride;
       for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k) z[indices_[k]] = values_[k];

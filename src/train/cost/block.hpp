@@ -7,7 +7,6 @@
 
 #include "eval/vectors.hpp"
 #include "train/rows/kernels.hpp"
-#include "train/rows/page.hpp"
 #include "train/rows/survey.hpp"
 
 namespace talweg::training {
@@ -24,21 +23,21 @@ struct PaddedScaling {
 };
 
 /// Vectors have an entry for each feature and then one for the intercept.
-class Sweep {
+class RowBlock {
  public:
   /// The scaling must outlive it. It serves the pages of one store.
-  Sweep(const PaddedScaling& scaling, bool sparse);
+  RowBlock(const PaddedScaling& scaling, bool sparse);
 
   /// Takes up to `block_rows` of a page, from `first` on: in turn, or as `order` lists them.
   void take(const Page& page, std::size_t first, std::size_t count,
             std::span<const std::size_t> order = {});
 
   /// Sets the rows' scores, without the intercept.
-  void project(std::span<const double> point);
+  void project(In point);
   /// Sets the rows' scores, slopes and curvatures; and adds to `totals`, unless it is null.
-  void charge(const LossShape& loss, std::span<const double> point, Charges* totals);
+  void apply_loss(const LossShape& loss, In point, LossSums* totals);
   /// Adds the rows, or their squares, each times its factor.
-  void add_rows(const double* factors, std::span<double> out, bool squared = false) const;
+  void add_rows(const double* factors, Out out, bool squared = false) const;
   /// Adds the rows' products, times their curvatures, to the lower triangle of an aligned square of
   /// side `stride`. This spends the block, as `weighted_rows` does.
   void add_gram(double* gram);
@@ -57,10 +56,12 @@ class Sweep {
  private:
   /// How many rows ahead of its use a row is fetched, if it is short.
   static constexpr std::size_t longest_lead = 24;
+  static constexpr std::size_t numbers_fetched_ahead = 4096;
   static constexpr std::size_t most_seen = block_rows + longest_lead + block_rows / 2 + 2;
 
   /// The block's rows, and those that are fetched while it is worked on.
   [[nodiscard]] std::size_t seen() const { return count() + lead_ + count() / 2 + 2; }
+  void clear_dense_block();
   void take_responses(const Page& page, std::span<const std::size_t> order, std::size_t* chosen);
   void take_sparse(const Page& page, const std::size_t* chosen, bool in_turn);
 
@@ -69,13 +70,13 @@ class Sweep {
   bool sparse_;
   std::size_t lead_;
   AlignedDoubles memory_;
-  Block block_;
+  DenseBlock block_;
   RowValues rows_{};
   double weight_ = 0;
   /// The dense rows of this block, and then those to come, which are fetched from memory early.
   const double* sources_[most_seen] = {};
   /// Sparse rows, standardised. Row i is from `starts_[i]` to `starts_[i + 1]`.
-  std::vector<double> values_;
+  Vector values_;
   const std::int32_t* indices_ = nullptr;
   std::vector<std::int32_t> gathered_indices_;
   std::size_t starts_[block_rows + 1] = {};
