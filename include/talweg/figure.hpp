@@ -3,8 +3,8 @@
 //   const talweg::FitResult result = talweg::fit(model, data, options);
 //   talweg::save(talweg::album(model, data, options, result).figure(), "fit.pdf");
 //
-// talweg/pictures.hpp has the functions that describe each kind of result. Sizes are in points, and
-// text is only ever text.
+// talweg/pictures.hpp has the functions that describe each kind of result. Sizes are in points.
+// Text is never read as markup or code.
 #pragma once
 
 #include <cstddef>

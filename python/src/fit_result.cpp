@@ -39,7 +39,7 @@ nb::list band_arrays(const FitResult& result, nb::handle rows, std::optional<dou
   };
   const Bands bands = nb::isinstance<FitCall>(rows) ? at(nb::cast<const FitCall&>(rows).data())
                       : PyFunction_Check(rows.ptr())
-                          ? opaque_bands(result, call, level.value_or(result.level))
+                          ? opaque_bands(result, call, nullptr, level.value_or(result.level))
                           : at(Columns(rows).data());
   nb::list arrays;
   for (const auto& [name, field] : band_columns) arrays.append(to_numpy(bands.*field));

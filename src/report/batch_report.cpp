@@ -10,6 +10,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include <array>
+#include <utility>
+#include "core/median.hpp"
 #include "core/text.hpp"
 #include "io/csv_writer.hpp"
 #include "report/json.hpp"
@@ -131,9 +134,7 @@ void write_records(OutputFile& file, const BatchResult& result) {
         bytes.append(text).append(widths[k] - text.size(), '\0');
       }
     }
-    if (bytes.size() < 1 << 20) continue;
-    file.write(bytes);
-    bytes.clear();
+    if (bytes.size() >= 1 << 20) file.write(std::exchange(bytes, {}));
   }
   file.write(bytes);
   file.commit();
@@ -164,25 +165,19 @@ std::array<double, 3> percentiles(const BatchResult& result, std::span<const dou
     if (result.status[fit] == Status::converged && !std::isnan(values[fit]))
       sample.push_back(values[fit]);
   }
-  std::array found = {0.05, 0.5, 0.95};
-  for (double& share : found) {
-    const auto place =
-        sample.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(sample.size()));
-    std::ranges::nth_element(sample, place);
-    share = sample.empty() ? unknown : *place;
-  }
-  return found;
+  if (sample.empty()) return {unknown, unknown, unknown};
+  return {order_statistic(sample, sample.size() / 20), median(sample),
+          order_statistic(sample, sample.size() * 19 / 20)};
 }
 
 std::string summary_table(const BatchResult& result) {
   TextRows rows = {{"", "median", "5%", "95%", "median error"}};
   for (const ParameterMap& map : result.parameters) {
-    const auto [low, median, high] = percentiles(result, map.values);
+    const auto [low, middle, high] = percentiles(result, map.values);
     const double error = percentiles(result, map.errors)[1];
     const auto rounded = [&](double value) { return round_by_error(value, error, 6); };
-    rows.push_back({printable(map.name), rounded(median).value, rounded(low).value,
-                    rounded(high).value,
-                    map.role == Role::fixed ? "fixed" : rounded(median).error});
+    rows.push_back({map.name, rounded(middle).value, rounded(low).value, rounded(high).value,
+                    map.role == Role::fixed ? "fixed" : rounded(middle).error});
   }
   return aligned(rows, "<>>>>");
 }
@@ -191,19 +186,16 @@ std::string table_of_fits(const BatchResult& result) {
   const std::vector<MapField> places = place_fields(result);
   TextRows rows(result.size() + 1);
   for (const MapField& place : places) {
-    rows[0].push_back(printable(place.name));
+    rows[0].push_back(place.name);
     for (std::size_t fit = 0; fit < result.size(); ++fit) {
-      rows[fit + 1].push_back(place.text ? printable(place.text(fit))
+      rows[fit + 1].push_back(place.text ? std::string(place.text(fit))
                                          : fmt::format("{}", place.number(fit)));
     }
   }
   for (const ParameterMap& map : result.parameters) {
-    rows[0].push_back(printable(map.name));
-    for (std::size_t fit = 0; fit < result.size(); ++fit) {
-      const auto [value, error] = round_by_error(map.values[fit], map.errors[fit], 6);
-      rows[fit + 1].push_back(std::isnan(map.errors[fit]) ? value
-                                                          : fmt::format("{} ± {}", value, error));
-    }
+    rows[0].push_back(map.name);
+    for (std::size_t fit = 0; fit < result.size(); ++fit)
+      rows[fit + 1].push_back(with_error({.value = map.values[fit], .error = map.errors[fit]}));
   }
   rows[0].emplace_back();
   for (std::size_t fit = 0; fit < result.size(); ++fit) {
@@ -234,7 +226,7 @@ std::string to_text(const BatchResult& result) {
   using namespace report;
   constexpr std::size_t most_listed = 20;
   std::string text = printable(result.model) + "\n";
-  if (!result.source.empty()) text += wrapped(printable(result.source), 2);
+  if (!result.source.empty()) text += wrapped(result.source, 2);
   text += "\n" + batch_verdict(result) + "\n\n";
   text += result.size() <= most_listed ? table_of_fits(result) : summary_table(result);
   return text + warnings_text({.warnings = result.warnings});
@@ -264,7 +256,7 @@ std::string to_json(const BatchResult& result) {
   json["objective"] = result.objective;
   json["points"] = result.points;
   json["iterations"] = result.iterations;
-  json["warnings"] = result_json({.warnings = result.warnings})["warnings"];
+  json["warnings"] = warnings_json(result.warnings);
   return dump(json);
 }
 

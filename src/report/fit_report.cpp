@@ -29,22 +29,19 @@ std::string data_text(const FitResult& result) {
       7);
 }
 
-std::string statistics_text(const FitResult& result) {
-  report::TextRows rows;
-  const auto add = [&](const std::string& name, double value, int digits) {
-    if (std::isfinite(value)) rows.push_back({name, fmt::format("{:.{}g}", value, digits)});
-  };
-  add(result.prepared->noise.cost_name(), result.objective - result.penalty_value, 7);
-  if (result.penalty_value != 0) add("with the penalty", result.objective, 7);
-  add("scale of the loss", result.loss_scale, 4);
-  if (!std::isnan(result.loss_scale) && !result.prepared->noise.sigma)
-    add("scatter, outliers aside", result.scatter, 4);
-  add("degrees of freedom", static_cast<double>(result.degrees_of_freedom), 15);
-  add("reduced chi-square", result.reduced_chi_square, 4);
-  add("R²", result.r_squared, 6);
-  add("AIC", result.aic, 6);
-  add("BIC", result.bic, 6);
-  return report::aligned(rows, "<<");
+std::string quality_text(const FitResult& result) {
+  const NoiseModel& noise = result.prepared->noise;
+  const bool estimated_scatter = !std::isnan(result.loss_scale) && !noise.sigma;
+  return report::statistics_text(
+      {{noise.cost_name(), result.objective - result.penalty_value, 7},
+       {"with the penalty", result.penalty_value != 0 ? result.objective : unknown, 7},
+       {"scale of the loss", result.loss_scale, 4},
+       {"scatter, outliers aside", estimated_scatter ? result.scatter : unknown, 4},
+       {"degrees of freedom", static_cast<double>(result.degrees_of_freedom), 15},
+       {"reduced chi-square", result.reduced_chi_square, 4},
+       {"R²", result.r_squared, 6},
+       {"AIC", result.aic, 6},
+       {"BIC", result.bic, 6}});
 }
 
 std::string correlations_text(const FitResult& result) {
@@ -65,7 +62,7 @@ std::string correlations_text(const FitResult& result) {
   report::TextRows rows;
   for (const auto& [correlation, names] : pairs)
     rows.push_back({names, fmt::format("{:+.3f}", correlation)});
-  return rows.empty() ? "" : "\nStrongest correlations:\n" + report::aligned(rows, "<>");
+  return report::section("Strongest correlations", std::move(rows), "<>");
 }
 
 std::string intervals_text(const FitResult& result) {
@@ -81,8 +78,7 @@ std::string constraints_text(const FitResult& result) {
   report::TextRows rows;
   for (const auto& [text, active] : result.constraints)
     rows.push_back({text, active ? "active" : "not active"});
-  return rows.empty() || !result.converged() ? ""
-                                             : "\nConstraints:\n" + report::aligned(rows, "<<");
+  return result.converged() ? report::section("Constraints", std::move(rows), "<<") : "";
 }
 
 std::string outliers_text(const FitResult& result) {
@@ -138,7 +134,7 @@ std::string to_text(const FitResult& result) {
   if (!result.parameters.empty())
     text += (result.groups.empty() ? "\n" : "\nIn common:\n") + report::estimates_text(result);
   for (const FitResult& member : result.groups) text += group_text(result, member);
-  return text + (result.groups.empty() ? "\n" : "\nIn all:\n") + statistics_text(result) +
+  return text + (result.groups.empty() ? "\n" : "\nIn all:\n") + quality_text(result) +
          correlations_text(result) + constraints_text(result) + outliers_text(result) +
          report::warnings_text(result);
 }

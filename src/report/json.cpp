@@ -14,18 +14,21 @@ Json estimate_json(const Estimate& estimate) {
   return json;
 }
 
+Json warnings_json(std::span<const Warning> warnings) {
+  Json list = Json::array();
+  for (const auto& [code, parameters, message] : warnings)
+    list.push_back({{"code", code}, {"parameters", parameters}, {"message", message}});
+  return list;
+}
+
 Json result_json(const Result& result) {
-  const auto by_name = [](const std::vector<Estimate>& estimates) {
+  const auto estimates = [](const std::vector<Estimate>& list) {
     // The names are distinct, so appending avoids a search for each.
     Json::object_t named;
-    for (const Estimate& estimate : estimates)
+    for (const Estimate& estimate : list)
       named.emplace_back(estimate.name, estimate_json(estimate));
     return named;
   };
-  Json warnings = Json::array();
-  for (const auto& [code, parameters, message] : result.warnings) {
-    warnings.push_back({{"code", code}, {"parameters", parameters}, {"message", message}});
-  }
   return {{"format", 1},
           {"status", to_string(result.status)},
           {"message", result.message},
@@ -33,9 +36,9 @@ Json result_json(const Result& result) {
           {"objective", result.objective},
           {"iterations", result.iterations},
           {"evaluations", result.evaluations},
-          {"parameters", by_name(result.parameters)},
-          {"derived", by_name(result.derived)},
-          {"warnings", warnings}};
+          {"parameters", estimates(result.parameters)},
+          {"derived", estimates(result.derived)},
+          {"warnings", warnings_json(result.warnings)}};
 }
 
 std::string dump(const Json& json) {

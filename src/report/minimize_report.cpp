@@ -5,7 +5,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include "core/text.hpp"
+#include "report/json.hpp"
 #include "report/text.hpp"
 #include "talweg/derivatives.hpp"
 #include "talweg/root.hpp"
@@ -13,23 +16,11 @@
 namespace talweg {
 namespace {
 
+using report::by_name;
+using report::digits;
 using report::Json;
+using report::section;
 using report::TextRows;
-
-constexpr std::size_t most_minima_shown = 10;
-constexpr std::size_t most_lines_shown = 200;
-
-std::string digits(double value, int count = 10) {
-  return fmt::format("{:.{}g}", value + 0.0, count);
-}
-
-std::string section(std::string_view title, TextRows rows, std::string_view alignment) {
-  if (rows.empty()) return "";
-  const std::size_t hidden = rows.size() - std::min(rows.size(), most_lines_shown);
-  rows.resize(rows.size() - hidden);
-  return fmt::format("\n{}:\n{}{}", title, report::aligned(rows, alignment),
-                     hidden == 0 ? "" : fmt::format("  and {} more\n", hidden));
-}
 
 std::string data_use_text(const DataUse& use) {
   if (use.rows == 0) return "";
@@ -50,21 +41,10 @@ void add_data_use(const DataUse& use, Json& json) {
 }
 
 template <class Value>
-Json keyed_by_name(std::span<const std::string> names, std::span<const Value> values) {
-  Json::object_t object;
-  for (std::size_t i = 0; i < std::min(names.size(), values.size()); ++i) {
-    object.emplace_back(names[i], values[i]);
-  }
-  return object;
-}
-
-template <class Value>
 Json matrix_by_name(std::span<const std::string> names, const std::vector<Value>& values) {
   Json::object_t rows;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    rows.emplace_back(names[i],
-                      keyed_by_name<Value>(names, std::span(values).subspan(i * names.size())));
-  }
+  for (std::size_t i = 0; i < names.size(); ++i)
+    rows.emplace_back(names[i], by_name(names, std::span(values).subspan(i * names.size())));
   return rows;
 }
 
@@ -83,8 +63,7 @@ std::string matrix_section(std::string_view title, const std::vector<std::string
 }
 
 std::string verdict_text(const Result& result) {
-  std::string status(to_string(result.status));
-  std::ranges::replace(status, '_', ' ');
+  std::string status = report::status_words(result.status);
   status[0] = static_cast<char>(std::toupper(status[0]));
   return report::wrapped(fmt::format("{} ({}, {}, {}). {}", status, result.method,
                                      count_of(result.iterations, "iteration"),
@@ -92,6 +71,8 @@ std::string verdict_text(const Result& result) {
 }
 
 std::string constraints_text(const MinimizeResult& result) {
+  // Among more than this, those with room to spare are of no interest.
+  constexpr std::size_t most_listed = 20;
   TextRows rows;
   for (const ConstraintState& state : result.constraints) {
     if (std::isnan(state.multiplier)) {
@@ -101,8 +82,7 @@ std::string constraints_text(const MinimizeResult& result) {
     } else if (state.active) {
       rows.push_back({state.text, "active"});
     } else if (state.violation == 0) {
-      // Among very many, those with room to spare are of no interest.
-      if (result.constraints.size() > 20) continue;
+      if (result.constraints.size() > most_listed) continue;
       rows.push_back({state.text, "not active", "left less right " + digits(state.value, 7)});
     } else {
       rows.push_back({state.text, "not met", "by " + digits(state.violation, 4)});
@@ -112,6 +92,7 @@ std::string constraints_text(const MinimizeResult& result) {
 }
 
 std::string minima_text(const MinimizeResult& result, const std::vector<std::string>& names) {
+  constexpr std::size_t most_minima_shown = 10;
   if (result.minima.size() < 2) return "";
   const std::size_t shown = std::min<std::size_t>(names.size(), 8);
   TextRows rows = {{"objective"}};
@@ -140,6 +121,29 @@ std::string heading(const MinimizeResult& result) {
                      report::printable(result.model), data_use_text(result.data));
 }
 
+Json minimize_json(const MinimizeResult& result) {
+  const std::vector<std::string> names = report::variable_names(result, result.x.size());
+  Json json = report::result_json(result);
+  json["model"] = result.model;
+  add_data_use(result.data, json);
+  json["gradient"] = by_name(names, result.gradient);
+  if (!result.hessian.empty()) json["hessian"] = matrix_by_name(names, result.hessian);
+  for (const ConstraintState& state : result.constraints) {
+    json["constraints"].push_back({{"constraint", state.text},
+                                   {"value", state.value},
+                                   {"active", state.active},
+                                   {"multiplier", state.multiplier},
+                                   {"violation", state.violation}});
+  }
+  for (const LocalMinimum& minimum : result.minima) {
+    json["minima"].push_back({{"objective", minimum.objective},
+                              {"parameters", by_name(names, minimum.x)},
+                              {"starts", minimum.hits}});
+  }
+  if (!result.notes.empty()) json["notes"] = result.notes;
+  return json;
+}
+
 }  // namespace
 
 std::vector<std::string> report::variable_names(const Result& result, std::size_t count) {
@@ -152,9 +156,10 @@ std::vector<std::string> report::variable_names(const Result& result, std::size_
 }
 
 std::string to_text(const MinimizeResult& result) {
+  constexpr std::size_t most_variables_shown = 2000;
   const std::vector<std::string> names = report::variable_names(result, result.x.size());
   std::string text = fmt::format("{}{}\n", heading(result), verdict_text(result));
-  text += result.parameters.size() <= 10 * most_lines_shown
+  text += result.parameters.size() <= most_variables_shown
               ? report::estimates_text(result)
               : fmt::format("  {}\n", count_of(result.parameters.size(), "variable"));
   text += fmt::format("\n  objective  {}\n", digits(result.objective, 12));
@@ -164,32 +169,7 @@ std::string to_text(const MinimizeResult& result) {
   return text + report::warnings_text(result);
 }
 
-Json report::minimize_json(const MinimizeResult& result) {
-  const std::vector<std::string> names = variable_names(result, result.x.size());
-  Json json = result_json(result);
-  json["model"] = result.model;
-  add_data_use(result.data, json);
-  json["gradient"] = keyed_by_name<double>(names, result.gradient);
-  if (!result.hessian.empty()) json["hessian"] = matrix_by_name(names, result.hessian);
-  for (const ConstraintState& state : result.constraints) {
-    json["constraints"].push_back({{"constraint", state.text},
-                                   {"value", state.value},
-                                   {"active", state.active},
-                                   {"multiplier", state.multiplier},
-                                   {"violation", state.violation}});
-  }
-  for (const LocalMinimum& minimum : result.minima) {
-    json["minima"].push_back({{"objective", minimum.objective},
-                              {"parameters", keyed_by_name<double>(names, minimum.x)},
-                              {"starts", minimum.hits}});
-  }
-  if (!result.notes.empty()) json["notes"] = result.notes;
-  return json;
-}
-
-std::string to_json(const MinimizeResult& result) {
-  return report::dump(report::minimize_json(result));
-}
+std::string to_json(const MinimizeResult& result) { return report::dump(minimize_json(result)); }
 
 std::string to_text(const RootResult& result) {
   std::string text;
@@ -257,9 +237,9 @@ std::string to_json(const Derivatives& found) {
   for (const char* key : {"method", "iterations", "evaluations", "derived"}) json.erase(key);
   json["model"] = found.model;
   add_data_use(found.data, json);
-  json["gradient"] = keyed_by_name<double>(
-      found.names, found.x.empty() ? std::vector(size, unknown) : found.gradient);
-  json["gradient_formulas"] = keyed_by_name<std::string>(found.names, found.gradient_formulas);
+  json["gradient"] =
+      by_name(found.names, found.x.empty() ? std::vector(size, unknown) : found.gradient);
+  json["gradient_formulas"] = by_name(found.names, found.gradient_formulas);
   if (!found.hessian.empty()) json["hessian"] = matrix_by_name(found.names, found.hessian);
   if (!found.hessian_formulas.empty())
     json["hessian_formulas"] = matrix_by_name(found.names, found.hessian_formulas);
@@ -280,9 +260,9 @@ std::string to_text(const Comparisons& comparisons) {
 }
 
 std::string to_json(const Comparisons& comparisons) {
-  Json json = report::minimize_json(comparisons.best().result);
+  Json json = minimize_json(comparisons.best().result);
   for (const auto& [method, result, seconds] : comparisons.runs) {
-    Json run = report::minimize_json(result);
+    Json run = minimize_json(result);
     run["method"] = to_string(method);
     run["seconds"] = seconds;
     json["methods"].push_back(std::move(run));

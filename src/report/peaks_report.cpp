@@ -1,5 +1,4 @@
 // A spectrum's peaks as text and as JSON.
-#include "report/peaks_report.hpp"
 
 #include <fmt/format.h>
 
@@ -11,6 +10,7 @@
 #include "peaks/family.hpp"
 #include "report/saved.hpp"
 #include "report/text.hpp"
+#include "talweg/peaks.hpp"
 
 namespace talweg {
 namespace {
@@ -38,7 +38,7 @@ std::string rows_text(const PeaksResult& result) {
   for (const auto& [role, column] : result.columns_used()) {
     if (role != column) text += fmt::format("; {} = {}", role, column);
   }
-  return report::wrapped(report::printable(text), 7);
+  return report::wrapped(text, 7);
 }
 
 std::string goodness_text(const PeaksResult& result) {
@@ -111,9 +111,8 @@ std::string option_words(const PeaksResult& result) {
   return words;
 }
 
-}  // namespace
-
-std::string report::refit_command(const PeaksResult& result) {
+// `talweg fit` with the formula, the answer as its start, and the options, quoted for a shell.
+std::string refit_command(const PeaksResult& result) {
   const std::string file = result.source == "standard input" ? "-" : result.source;
   std::string command = fmt::format("talweg fit {} {}", file.empty() ? "FILE" : shell_word(file),
                                     shell_word(result.model));
@@ -121,6 +120,8 @@ std::string report::refit_command(const PeaksResult& result) {
     command.append(" ").append(start_word(result[start.name], result.refit.bounds));
   return command + option_words(result);
 }
+
+}  // namespace
 
 std::string to_text(const PeaksResult& result) {
   const std::string found =
@@ -131,8 +132,7 @@ std::string to_text(const PeaksResult& result) {
                      found, to_string(result.baseline), rows_text(result),
                      report::wrapped(result.criterion), report::wrapped(result.message),
                      result.peaks.empty() ? "" : peaks_table(result), other_estimates_text(result),
-                     goodness_text(result), report::warnings_text(result),
-                     report::refit_command(result));
+                     goodness_text(result), report::warnings_text(result), refit_command(result));
 }
 
 std::string to_json(const PeaksResult& result) {
@@ -149,7 +149,7 @@ std::string to_json(const PeaksResult& result) {
     json["peaks"].push_back(std::move(entry));
   }
   json["baseline_formula"] = result.baseline_formula;
-  json["command"] = report::refit_command(result);
+  json["command"] = refit_command(result);
   return report::dump(json);
 }
 

@@ -105,7 +105,7 @@ void refuse_deep_nesting(std::string_view text) {
 }
 
 // Runs `read` on the parsed text, and turns every complaint into one that names the source.
-template <class Read>
+template <class Parsed, class Read>
 auto read_json(std::string_view text, std::string_view source, Read read) {
   const auto refuse = [&](std::string_view cause) {
     return InputError(fmt::format("{} cannot be used as a saved result (the output of --json): {}",
@@ -113,7 +113,7 @@ auto read_json(std::string_view text, std::string_view source, Read read) {
   };
   try {
     refuse_deep_nesting(text);
-    return read(Json::parse(text));
+    return read(Parsed::parse(text));
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();
     throw refuse(what.substr(what.find("] ") + 2, 200));
@@ -332,11 +332,13 @@ std::string report::read_saved(const std::string& path) {
 }
 
 std::string report::saved_kind(std::string_view json, std::string_view source) {
-  return read_json(json, source, [](const Json& parsed) { return parsed.value("kind", ""); });
+  // The ordered kind of value would take quadratic time over a wide trained model.
+  return read_json<nlohmann::json>(json, source,
+                                   [](const auto& parsed) { return parsed.value("kind", ""); });
 }
 
 FitResult report::saved_fit(std::string_view json, std::string_view source) {
-  return read_json(json, source, read_fit);
+  return read_json<Json>(json, source, read_fit);
 }
 
 FitResult fit_from_json(std::string_view json) { return report::saved_fit(json, "the text"); }

@@ -14,23 +14,25 @@
 namespace talweg {
 namespace {
 
-struct ColumnExtent {
+// NaN stands for a value that the column does not have.
+struct ColumnSummary {
+  double first = NAN;
+  double last = NAN;
   double lowest = NAN;
   double highest = NAN;
   std::size_t missing = 0;
 };
 
-ColumnExtent extent_of(const Column& column) {
-  double lowest = INFINITY;
-  double highest = -INFINITY;
-  std::size_t missing = 0;
+ColumnSummary summary_of(const Column& column) {
+  if (column.values.empty()) return {};
+  ColumnSummary summary = {column.values.front(), column.values.back(), INFINITY, -INFINITY};
   for (const double value : column.values) {
-    lowest = std::min(lowest, value);
-    highest = std::max(highest, value);
-    missing += std::isnan(value) ? 1 : 0;
+    summary.lowest = std::min(summary.lowest, value);
+    summary.highest = std::max(summary.highest, value);
+    summary.missing += std::isnan(value) ? 1 : 0;
   }
-  if (missing == column.values.size()) return {.missing = missing};
-  return {lowest, highest, missing};
+  return summary.missing < column.values.size() ? summary
+                                                : ColumnSummary{.missing = summary.missing};
 }
 
 std::string shown_cell(const Column& column, double value) {
@@ -41,17 +43,16 @@ std::string shown_cell(const Column& column, double value) {
 
 std::vector<std::string> column_line(const Table& table, std::size_t index) {
   const Column& column = table.columns[index];
-  const ColumnExtent extent = extent_of(column);
+  const auto [first, last, lowest, highest, missing] = summary_of(column);
   const bool text = !column.levels.empty();
-  const bool empty = column.values.empty();
   return {std::to_string(index + 1),
           column.name,
           text ? fmt::format("text, {}", count_of(column.levels.size(), "value")) : column.unit,
-          shown_cell(column, empty ? NAN : column.values.front()),
-          shown_cell(column, empty ? NAN : column.values.back()),
-          text ? "" : shown_cell(column, extent.lowest),
-          text ? "" : shown_cell(column, extent.highest),
-          extent.missing > 0 ? std::to_string(extent.missing) : ""};
+          shown_cell(column, first),
+          shown_cell(column, last),
+          text ? "" : shown_cell(column, lowest),
+          text ? "" : shown_cell(column, highest),
+          missing > 0 ? std::to_string(missing) : ""};
 }
 
 std::string columns_text(const Table& table) {
@@ -90,20 +91,20 @@ report::Json column_json(const Column& column) {
     if (column.levels.empty() || std::isnan(value)) return value;
     return shown_cell(column, value);
   };
-  const ColumnExtent extent = extent_of(column);
+  const auto [first, last, lowest, highest, missing] = summary_of(column);
   report::Json json;
   json["name"] = column.name;
   json["unit"] = column.unit;
   json["type"] = column.levels.empty() ? "number" : "text";
-  json["first"] = cell(column.values.empty() ? NAN : column.values.front());
-  json["last"] = cell(column.values.empty() ? NAN : column.values.back());
+  json["first"] = cell(first);
+  json["last"] = cell(last);
   if (column.levels.empty()) {
-    json["min"] = extent.lowest;
-    json["max"] = extent.highest;
+    json["min"] = lowest;
+    json["max"] = highest;
   } else {
     json["distinct"] = column.levels.size();
   }
-  json["missing"] = extent.missing;
+  json["missing"] = missing;
   return json;
 }
 
@@ -128,12 +129,9 @@ std::string table_json(const Table& table) {
   json["columns"] = report::Json::array();
   json["passed"] = report::Json::array();
   for (const Column& column : table.columns) json["columns"].push_back(column_json(column));
-  for (const PassedLines& lines : table.passed) {
-    report::Json& entry = json["passed"].emplace_back();
-    entry["first"] = lines.first;
-    entry["last"] = lines.last;
-    entry["reason"] = lines.reason;
-    entry["among_rows"] = lines.among_rows;
+  for (const auto& [first, last, reason, among_rows] : table.passed) {
+    json["passed"].push_back(
+        {{"first", first}, {"last", last}, {"reason", reason}, {"among_rows", among_rows}});
   }
   return report::dump(json);
 }

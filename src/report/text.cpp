@@ -53,6 +53,26 @@ Rounded round_by_error(double value, double error, int digits) {
   return {shown(value), error_shows ? shown(error) : fmt::format("{:.1e}", error)};
 }
 
+std::string with_error(const Estimate& estimate) {
+  const auto [value, error] = round_by_error(estimate.value, estimate.error, 6);
+  return error.empty() ? value : value + " ± " + error;
+}
+
+std::string interval_text(const Estimate& estimate, std::string_view between) {
+  if (!estimate.interval) return "";
+  const auto end = [&](double at) { return round_by_error(at, estimate.error, 6).value; };
+  return fmt::format("{}{}{}", end(estimate.interval->lower), between,
+                     end(estimate.interval->upper));
+}
+
+std::string digits(double value, int count) { return fmt::format("{:.{}g}", value + 0.0, count); }
+
+std::string status_words(Status status) {
+  std::string words(to_string(status));
+  std::ranges::replace(words, '_', ' ');
+  return words;
+}
+
 std::string aligned(const TextRows& given, std::string_view alignment) {
   TextRows rows = given;
   for (auto& row : rows) std::ranges::transform(row, row.begin(), printable);
@@ -71,6 +91,23 @@ std::string aligned(const TextRows& given, std::string_view alignment) {
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   return text;
+}
+
+std::string section(std::string_view title, TextRows rows, std::string_view alignment) {
+  constexpr std::size_t most_shown = 200;
+  if (rows.empty()) return "";
+  const std::size_t hidden = rows.size() - std::min(rows.size(), most_shown);
+  rows.resize(rows.size() - hidden);
+  return fmt::format("\n{}:\n{}{}", title, aligned(rows, alignment),
+                     hidden == 0 ? "" : fmt::format("  and {} more\n", hidden));
+}
+
+std::string statistics_text(std::initializer_list<Statistic> statistics) {
+  TextRows rows;
+  for (const auto& [name, value, count] : statistics) {
+    if (std::isfinite(value)) rows.push_back({name, digits(value, count)});
+  }
+  return aligned(rows, "<<");
 }
 
 std::string wrapped(std::string_view text, std::size_t indent, std::size_t used) {
@@ -96,12 +133,9 @@ std::string estimates_text(const Result& result) {
     for (const Estimate& estimate : *list) {
       const auto [value, error] = round_by_error(estimate.value, estimate.error);
       const double percent = 100 * estimate.error / std::abs(estimate.value);
-      const auto end = [&](double at) { return round_by_error(at, estimate.error, 6).value; };
       rows.push_back({estimate.name, value, error.empty() ? "" : "± " + error,
                       percent >= 1e-3 && percent < 99.5 ? fmt::format("({:.2g}%)", percent) : "",
-                      estimate.interval ? fmt::format("[{}, {}]", end(estimate.interval->lower),
-                                                      end(estimate.interval->upper))
-                                        : "",
+                      estimate.interval ? "[" + interval_text(estimate, ", ") + "]" : "",
                       remark_on(result, estimate)});
     }
   }

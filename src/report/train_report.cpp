@@ -50,18 +50,6 @@ std::string coefficients_text(const TrainResult& result) {
                                              std::ranges::count(result.model.coefficients, 0.0));
 }
 
-std::string training_figures_text(const TrainResult& result) {
-  report::TextRows rows;
-  const auto add = [&](const char* name, double value, int digits) {
-    if (std::isfinite(value)) rows.push_back({name, fmt::format("{:.{}g}", value, digits)});
-  };
-  if (result.l1 > 0 || result.l2 > 0) add("objective", result.objective, 7);
-  add("mean loss", result.mean_loss, 7);
-  add("held-out loss", result.holdout_loss, 7);
-  add("accuracy", result.accuracy, 4);
-  return report::aligned(rows, "<<");
-}
-
 // A label that spells a number is written as one.
 report::Json label_json(const std::string& label) {
   const report::Json number = report::Json::parse(label, nullptr, false);
@@ -96,10 +84,14 @@ std::string to_text(const TrainResult& result) {
           ? count_of(result.iterations, "Newton step")
           : fmt::format("{} of {} in batches of {}", count_of(result.iterations, "epoch"),
                         result.method, result.batch_size);
+  const std::string statistics = report::statistics_text(
+      {{"objective", result.l1 > 0 || result.l2 > 0 ? result.objective : unknown, 7},
+       {"mean loss", result.mean_loss, 7},
+       {"held-out loss", result.holdout_loss, 7},
+       {"accuracy", result.accuracy, 4}});
   return fmt::format("{}\n{}\n{}\n{}{}", trained_model_text(result),
                      report::wrapped(fmt::format("{} ({})", result.message, effort)),
-                     coefficients_text(result), training_figures_text(result),
-                     report::warnings_text(result));
+                     coefficients_text(result), statistics, report::warnings_text(result));
 }
 
 std::string to_json(const TrainResult& result) {

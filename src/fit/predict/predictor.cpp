@@ -64,7 +64,7 @@ Bands bands_around(const FitResult& result, std::vector<double> values, std::vec
   check_level(level);
   const PreparedModel& prepared = *result.prepared;
   const double quantile = two_sided_quantile(level, freedom_of_scatter(result));
-  const double by_default = prepared.noise.sigma || prepared.noise.weights ? unknown : 1;
+  const double by_default = prepared.noise.column() ? unknown : 1;
   Bands bands = {std::move(values), std::move(errors)};
   for (std::size_t row = 0; row < bands.value.size(); ++row) {
     const double value = bands.value[row];
@@ -85,26 +85,6 @@ Bands bands_around(const FitResult& result, std::vector<double> values, std::vec
     bands.prediction_upper.push_back(limits.upper);
   }
   return bands;
-}
-
-Bands differenced_bands(const FitResult& result, const OpaqueCurve& curve, const double* noise,
-                        double level) {
-  constexpr double step = 1e-3;  // Of a standard error.
-  std::vector<double> values = curve(result.values());
-  const std::size_t rows = values.size();
-  std::vector<double> errors =
-      propagated_errors(result, rows, [&](std::span<const double> direction) {
-        std::vector<double> rates(rows);
-        for (const double side : {step, -step}) {
-          std::vector<double> point = result.values();
-          for (std::size_t k = 0; k < point.size(); ++k) point[k] += side * direction[k];
-          const std::vector<double> moved = curve(point);
-          if (moved.size() != rows) fail("the number of the model's values changes");
-          for (std::size_t row = 0; row < rows; ++row) rates[row] += moved[row] / (2 * side);
-        }
-        return rates;
-      });
-  return bands_around(result, std::move(values), std::move(errors), noise, level);
 }
 
 }  // namespace
@@ -134,7 +114,7 @@ Predictor::Predictor(const FitResult& result, std::span<const double> x)
 
 Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(result, data.rows()) {
   require_equal_lengths(data);
-  if (const ColumnIndex noise = noise_column()) {
+  if (const ColumnIndex noise = model_.noise.column()) {
     const ColumnIndex found = labelled_column(data, model_.column_labels[*noise]);
     if (found && data.columns[*found].levels.empty())
       columns_[*noise] = data.columns[*found].values.data();
@@ -155,8 +135,6 @@ NodeId Predictor::curve() {
   return *curve_;
 }
 
-ColumnIndex Predictor::noise_column() const { return model_.noise.column(); }
-
 std::vector<double> Predictor::call(std::span<const double> parameters) const {
   std::vector<double> values(rows_);
   model_.callback->values({columns_[model_.predictors.at(0).column], rows_}, parameters, values);
@@ -172,10 +150,10 @@ std::vector<double> Predictor::values_of(NodeId node) {
 }
 
 Bands Predictor::bands(double level) {
-  const ColumnIndex noise = noise_column();
+  const ColumnIndex noise = model_.noise.column();
   const double* noise_values = noise ? columns_[*noise] : nullptr;
   if (model_.callback) {
-    return differenced_bands(
+    return opaque_bands(
         result_, [&](std::span<const double> point) { return call(point); }, noise_values, level);
   }
   // The direction to differentiate along is a further slot for each free parameter.
@@ -203,8 +181,24 @@ Bands Predictor::bands(double level) {
   return bands_around(result_, std::move(values), std::move(errors), noise_values, level);
 }
 
-Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, double level) {
-  return differenced_bands(result, curve, nullptr, level);
+Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, const double* noise,
+                   double level) {
+  constexpr double step = 1e-3;  // Of a standard error.
+  std::vector<double> values = curve(result.values());
+  const std::size_t rows = values.size();
+  std::vector<double> errors =
+      propagated_errors(result, rows, [&](std::span<const double> direction) {
+        std::vector<double> rates(rows);
+        for (const double side : {step, -step}) {
+          std::vector<double> point = result.values();
+          for (std::size_t k = 0; k < point.size(); ++k) point[k] += side * direction[k];
+          const std::vector<double> moved = curve(point);
+          if (moved.size() != rows) fail("the number of the model's values changes");
+          for (std::size_t row = 0; row < rows; ++row) rates[row] += moved[row] / (2 * side);
+        }
+        return rates;
+      });
+  return bands_around(result, std::move(values), std::move(errors), noise, level);
 }
 
 std::vector<double> slots_of(const FitResult& result) {

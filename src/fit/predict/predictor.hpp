@@ -36,7 +36,6 @@ class Predictor {
  private:
   Predictor(const FitResult& result, std::size_t rows);
   NodeId curve();
-  [[nodiscard]] ColumnIndex noise_column() const;
   [[nodiscard]] std::vector<double> call(std::span<const double> parameters) const;
 
   const FitResult& result_;
@@ -52,8 +51,9 @@ class Predictor {
 /// A curve that only its caller can compute: its values, given those of all the parameters.
 using OpaqueCurve = std::function<std::vector<double>(std::span<const double>)>;
 
-/// Its bands, by central differences.
-[[nodiscard]] Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, double level);
+/// Its bands, by central differences. `noise` is the column of sigma or the weights, or null.
+[[nodiscard]] Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve,
+                                 const double* noise, double level);
 
 /// The parts of Bands, under their names in a table.
 inline constexpr auto band_columns =

@@ -6,11 +6,10 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/calendar.hpp"
 #include "report/figure/finish.hpp"
-#include "report/figure/frame.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
+#include "report/figure/scale.hpp"
 #include "talweg/batch.hpp"
 
 namespace talweg {
@@ -28,7 +27,7 @@ struct Measure {
 };
 
 // NaN for the fits that did not converge.
-std::vector<double> trusted(const BatchResult& result, std::vector<double> values) {
+std::vector<double> where_converged(const BatchResult& result, std::vector<double> values) {
   for (std::size_t fit = 0; fit < values.size(); ++fit) {
     if (result.status[fit] != Status::converged) values[fit] = unknown;
   }
@@ -36,7 +35,8 @@ std::vector<double> trusted(const BatchResult& result, std::vector<double> value
 }
 
 Measure measure_of(const BatchResult& result, const ParameterMap& map) {
-  Measure measure = {map.name, trusted(result, map.values), trusted(result, map.errors)};
+  Measure measure = {map.name, where_converged(result, map.values),
+                     where_converged(result, map.errors)};
   for (std::size_t fit = 0; fit < result.size(); ++fit) {
     if ((result.notes[fit] & FitNote::undetermined) != 0 && std::isnan(map.errors[fit]))
       measure.values[fit] = unknown;
@@ -44,27 +44,30 @@ Measure measure_of(const BatchResult& result, const ParameterMap& map) {
   return measure;
 }
 
-// The values that should set the scale. Fits to mere noise scatter widely, and would wash out the
+// The values that should set the scale. Fits to mere noise scatter widely, and would hide the
 // rest; so one whose error is far above the good fits' counts only if it surely differs from them.
-std::vector<double> telling_values(const Measure& measure) {
+std::vector<double> reliable_values(const Measure& measure) {
+  constexpr double large_error = 5;  // Times that of the best tenth of the fits.
+  constexpr double surely = 4;       // In standard errors.
   const double usual = quantile_of(measure.errors, 0.1);
   std::vector<double> values = measure.values;
   if (!(usual > 0)) return values;
   for (std::size_t fit = 0; fit < values.size(); ++fit) {
-    if (measure.errors[fit] > 5 * usual) values[fit] = unknown;
+    if (measure.errors[fit] > large_error * usual) values[fit] = unknown;
   }
   const Interval good = extent_of(values, false);
   for (std::size_t fit = 0; fit < values.size(); ++fit) {
     const double value = measure.values[fit];
     const double error = measure.errors[fit];
-    if (value + 4 * error < good.lower || value - 4 * error > good.upper) values[fit] = value;
+    if (value + surely * error < good.lower || value - surely * error > good.upper)
+      values[fit] = value;
   }
   return values;
 }
 
-// The middle 98% of the telling values; logarithmic for errors of very different sizes.
+// The middle 98% of the reliable values; logarithmic for errors of very different sizes.
 Axis scale_of(const Measure& measure) {
-  const std::vector<double> values = telling_values(measure);
+  const std::vector<double> values = reliable_values(measure);
   const Interval limits = {quantile_of(values, 0.01), quantile_of(values, 0.99)};
   return {.limits = limits,
           .log = measure.errors.empty() && limits.lower > 0 && limits.upper > 30 * limits.lower};
@@ -199,7 +202,7 @@ std::pair<Axis, std::vector<double>> fits_axis(const BatchResult& result) {
 Panel sequence_panel(const BatchResult& result, const Measure& measure) {
   const auto [axis, places] = fits_axis(result);
   Panel panel = {.x = axis, .y = {.label = measure.name, .log = scale_of(measure).log}};
-  const std::vector<double> telling = telling_values(measure);
+  const std::vector<double> reliable = reliable_values(measure);
   const Style dots = {
       .color = blue, .marker = Marker::dot, .size = places.size() > 300 ? 1.8 : 3.5};
   for (const bool framed : {false, true}) {
@@ -208,7 +211,7 @@ Panel sequence_panel(const BatchResult& result, const Measure& measure) {
     Series points = {.mark = Mark::points, .style = dots, .framed = framed};
     for (std::size_t fit = 0; fit < places.size(); ++fit) {
       const double value = measure.values[fit];
-      if (std::isnan(value) || std::isnan(telling[fit]) == framed) continue;
+      if (std::isnan(value) || std::isnan(reliable[fit]) == framed) continue;
       points.x.push_back(places[fit]);
       points.y.push_back(value);
       if (measure.errors.empty()) continue;
@@ -253,8 +256,9 @@ Figure parameters_figure(const BatchResult& result, bool of_errors) {
   std::vector<Measure> measures;
   for (const ParameterMap& map : result.parameters) {
     if (map.role == Role::fixed || measures.size() > most_places) continue;
-    measures.push_back(of_errors ? Measure{"error of " + map.name, trusted(result, map.errors)}
-                                 : measure_of(result, map));
+    measures.push_back(of_errors
+                           ? Measure{"error of " + map.name, where_converged(result, map.errors)}
+                           : measure_of(result, map));
   }
   return batch_figure(result, measures,
                       of_errors ? "The standard error of each parameter in every fit."
@@ -262,7 +266,7 @@ Figure parameters_figure(const BatchResult& result, bool of_errors) {
 }
 
 Figure objective_figure(const BatchResult& result) {
-  const Measure objective = {"objective", trusted(result, result.objective)};
+  const Measure objective = {"objective", where_converged(result, result.objective)};
   return batch_figure(result, {&objective, 1},
                       "The objective of every fit. It is high where the model does not suit.");
 }
@@ -281,8 +285,9 @@ Page batch_page(const BatchResult& result) {
   for (const ParameterMap& map : result.parameters) {
     const std::vector<double> values = measure_of(result, map).values;
     const auto shown = [&](double share) { return cell_text(quantile_of(values, share), 6); };
-    page.tables[0].rows.push_back({map.name, shown(0), shown(0.5), shown(1),
-                                   cell_text(quantile_of(trusted(result, map.errors), 0.5), 2)});
+    page.tables[0].rows.push_back(
+        {map.name, shown(0), shown(0.5), shown(1),
+         cell_text(quantile_of(where_converged(result, map.errors), 0.5), 2)});
   }
   return page;
 }

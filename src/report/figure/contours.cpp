@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include <set>
 #include "report/figure/scale.hpp"
 
 namespace talweg::picture {
@@ -23,14 +24,10 @@ class ContourTracer {
   }
 
   Series lines() {
-    std::vector<std::size_t> ends;
-    ends.reserve(next_.size());
-    for (const auto& [from, to] : next_) ends.push_back(to);
-    std::ranges::sort(ends);
-    std::vector<std::size_t> open;
-    for (const auto& [from, to] : next_) {
-      if (!std::ranges::binary_search(ends, from)) open.push_back(from);
-    }
+    // An open line is followed from its start, which no piece leads to.
+    std::set<std::size_t> open;
+    for (const auto& [from, to] : next_) open.insert(from);
+    for (const auto& [from, to] : next_) open.erase(to);
     Series series;
     for (const std::size_t edge : open) follow(edge, series);
     while (!next_.empty()) follow(next_.begin()->first, series);

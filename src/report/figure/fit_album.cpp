@@ -1,19 +1,25 @@
-// The pictures of a fit, and of its uncertainty: profile curves and the correlation map.
+// The albums of a fit and of a spectrum's peaks: profile curves, the correlation map and the page.
 #include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "peaks/curves.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/finish.hpp"
 #include "report/figure/fit_panels.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
+#include "report/figure/scale.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg {
 namespace picture {
 namespace {
+
+// A figure has at most this many correlation maps. One of few parameters has numbers in its cells.
+constexpr std::size_t most_maps = 9;
+constexpr double most_labelled = 12;
 
 // The result and its groups.
 std::vector<const FitResult*> members_of(const FitResult& result) {
@@ -23,7 +29,7 @@ std::vector<const FitResult*> members_of(const FitResult& result) {
 }
 
 // Where an interval is open, its profile is followed very far along a plateau. That is left out.
-Interval telling_range(const Profile& profile, double allowed) {
+Interval range_without_plateaus(const Profile& profile, double allowed) {
   const std::vector<double>& heights = profile.objective;
   const auto level_with = [&](std::size_t end, std::size_t k) {
     return heights[end] < profile.threshold && std::abs(heights[k] - heights[end]) < allowed / 20;
@@ -44,7 +50,7 @@ Panel profile_panel(const FitResult& result, const Profile& profile) {
                   .x = profile.values,
                   .y = profile.objective};
   for (double& objective : curve.y) objective -= best;
-  const Interval range = telling_range(profile, allowed);
+  const Interval range = range_without_plateaus(profile, allowed);
   const double margin = (range.upper - range.lower) / 20;
   Panel panel = {
       .title = result.group,
@@ -85,6 +91,7 @@ Figure profile_figure(const FitResult& result) {
   return figure;
 }
 
+// The places of the free parameters that have errors.
 std::vector<std::size_t> varied(const FitResult& result) {
   std::vector<std::size_t> indices;
   for (std::size_t k = 0; k < result.parameters.size(); ++k) {
@@ -96,13 +103,14 @@ std::vector<std::size_t> varied(const FitResult& result) {
 
 Panel correlation_panel(const FitResult& result) {
   const std::vector<std::size_t> indices = varied(result);
+  constexpr std::size_t most_names = 48;
   const auto count = static_cast<double>(indices.size());
   Panel panel = {.title = result.group,
                  .x = {.limits = {-0.5, count - 0.5}},
                  .y = {.limits = {count - 0.5, -0.5}},
                  .aspect = 1};
   Grid grid = {.scale = {.label = "correlation", .limits = {-1, 1}}, .colors = signed_colors()};
-  const std::size_t name_stride = (indices.size() + 47) / 48;
+  const std::size_t name_stride = (indices.size() + most_names - 1) / most_names;
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const auto row = static_cast<double>(i);
     grid.x.push_back(row);
@@ -112,7 +120,7 @@ Panel correlation_panel(const FitResult& result) {
     for (std::size_t j = 0; j < indices.size(); ++j) {
       const double correlation = result.correlation(indices[i], indices[j]);
       grid.values.push_back(correlation);
-      if (count > 12) continue;
+      if (count > most_labelled) continue;
       const std::string digits = fmt::format("{:.2f}", std::abs(correlation));
       panel.labels.push_back({static_cast<double>(j), row,
                               (correlation <= -0.005 ? "−" : "") + digits,
@@ -129,13 +137,13 @@ Figure correlation_figure(const FitResult& result) {
   Figure figure = {.caption = "The correlations between the parameters' errors."};
   double count = 0;
   for (const FitResult* member : members_of(result)) {
-    if (varied(*member).size() < 2 || figure.panels.size() == 9) continue;
+    if (varied(*member).size() < 2 || figure.panels.size() == most_maps) continue;
     figure.panels.push_back(correlation_panel(*member));
     count = std::max(count, static_cast<double>(varied(*member).size()));
   }
   if (count == 0) fail("a correlation map needs two parameters with errors");
   const double side =
-      count <= 12 ? std::max(0.45 * count, 2.2) : std::clamp(0.16 * count, 4.0, 7.7);
+      count <= most_labelled ? std::max(0.45 * count, 2.2) : std::clamp(0.16 * count, 4.0, 7.7);
   const double names = figure.panels[0].x.turned ? 1 : 0.45;
   figure.width = side + names + 1.1;
   figure.height = side + names;
@@ -143,8 +151,7 @@ Figure correlation_figure(const FitResult& result) {
   return figure;
 }
 
-}  // namespace
-
+// Adds "profiles" and "correlation". `refit` makes the fit again with profile intervals.
 void add_uncertainty(Album& album, const FitResult& result,
                      const std::function<FitResult()>& refit) {
   const std::vector<const FitResult*> members = members_of(result);
@@ -164,6 +171,79 @@ void add_uncertainty(Album& album, const FitResult& result,
                            correlated});
 }
 
+// A row for each group, and a column for each quantity that is not shared.
+Page::Section groups_table(const FitResult& result, const std::string& of_intervals) {
+  const std::span<const FitResult> groups = result.groups;
+  Page::Section table = {"Groups", {{"Group"}}};
+  if (groups.size() > most_table_rows)
+    table.title += fmt::format(" (the first {} of {})", most_table_rows, groups.size());
+  for (const FitResult& group : groups.first(std::min(groups.size(), most_table_rows))) {
+    std::vector<std::string> row = {group.group + failure_remark(group.status)};
+    for (const auto* list : {&group.parameters, &group.derived}) {
+      for (const Estimate& estimate : *list) {
+        if (std::ranges::count(result.parameters, estimate.name, &Estimate::name) > 0) continue;
+        row.insert(row.end(),
+                   {report::with_error(estimate), report::interval_text(estimate, " to ")});
+        if (table.rows.size() == 1)
+          table.rows[0].insert(table.rows[0].end(), {estimate.name, of_intervals});
+      }
+    }
+    table.rows.push_back(std::move(row));
+  }
+  return table;
+}
+
+Page fit_page(const FitResult& result, std::string title, std::string text) {
+  Page page = page_of(result, std::move(title), result.model, std::move(text));
+  Page::Section constraints = {"Constraints", {{"Constraint", "At the answer"}}};
+  for (const auto& [relation, active] : result.constraints)
+    constraints.rows.push_back({relation, active ? "active" : "not active"});
+  const std::string of_intervals = fmt::format("{:g}% interval", 100 * result.level);
+  page.tables = {estimates_table(result, result.groups.empty() ? "Parameters" : "Shared parameters",
+                                 of_intervals),
+                 groups_table(result, of_intervals), constraints};
+  for (const FitResult& group : result.groups) {
+    for (const Warning& warning : group.warnings) {
+      if (page.warnings.size() < most_table_rows)
+        page.warnings.push_back(group.group + ": " + warning.message);
+    }
+  }
+  page.tables.push_back(
+      {"Quality of the fit",
+       {{"Points", "Degrees of freedom", "Objective", "Reduced χ²", "R²", "AIC", "BIC"},
+        {std::to_string(result.points), std::to_string(result.degrees_of_freedom),
+         cell_text(result.objective), cell_text(result.reduced_chi_square, 4),
+         cell_text(result.r_squared, 6), cell_text(result.aic, 6), cell_text(result.bic, 6)}}});
+  return page;
+}
+
+Page peaks_page(const PeaksResult& result, std::string_view source) {
+  using report::with_error;
+  Page page = fit_page(result, source.empty() ? "Peaks" : fmt::format("Peaks of {}", source),
+                       to_text(result));
+  page.subject =
+      fmt::format("shape: {}, baseline: {}", to_string(result.shape), to_string(result.baseline));
+  page.verdict += " " + result.criterion;
+  Page::Section table = {"Peaks", {{"Peak", "Centre", "Height", "FWHM", "Area"}}};
+  for (const Peak& peak : result.peaks) {
+    table.rows.push_back({std::to_string(table.rows.size()), with_error(peak.center),
+                          with_error(peak.height), with_error(peak.fwhm), with_error(peak.area)});
+  }
+  page.tables.insert(page.tables.begin(), std::move(table));
+  return page;
+}
+
+Parts peak_parts(const PeaksResult& result, std::span<const double> x) {
+  Parts parts = {.has_baseline = !result.peaks.empty() && result.baseline.kind != Baseline::none};
+  for (std::size_t k = 0; k < result.peaks.size(); ++k) {
+    parts.terms.push_back(
+        {fmt::format("peak {} at {}", k + 1, number_text(result.peaks[k].center.value, 5)),
+         result.peak_curve(k, x)});
+  }
+  return parts;
+}
+
+}  // namespace
 }  // namespace picture
 
 Album album(const Model& model, std::span<const Data> sets, const FitOptions& options,
@@ -187,6 +267,25 @@ Album album(const Model& model, std::span<const Data> sets, const FitOptions& op
 Album album(const Model& model, const Data& data, const FitOptions& options,
             const FitResult& result) {
   return album(model, std::span(&data, 1), options, result);
+}
+
+Album album(const Data& data, const FitOptions& options, const PeaksResult& result) {
+  FitOptions refit = refit_options(result, options);
+  const auto draw = [data, refit, &result](const FigureOptions& look) {
+    const Model model(result.model);
+    picture::FitScene scene = {model, {&data, 1}, refit, result};
+    scene.parts = [&](const FitResult&, auto x) { return picture::peak_parts(result, x); };
+    if (result.peaks.empty())
+      scene.x = peak_curves_table(data, {.fit = refit}, result).columns[0].values;
+    return picture::fit_figure(scene, look);
+  };
+  Album pictures = {{{"fit", draw}}, [source = data.source, &result] {
+                      return picture::peaks_page(result, source);
+                    }};
+  refit.intervals = Intervals::profile;
+  picture::add_uncertainty(pictures, result,
+                           [data, refit, &result] { return fit(result.model, data, refit); });
+  return pictures;
 }
 
 Figure guess_figure(const Model& model, std::span<const Data> sets, const FitOptions& options,

@@ -11,10 +11,9 @@
 #include "fit/predict/fitted.hpp"
 #include "problem/curve/problem.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/calendar.hpp"
 #include "report/figure/finish.hpp"
-#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
+#include "report/figure/scale.hpp"
 #include "report/figure/thinning.hpp"
 
 namespace talweg::picture {
@@ -108,18 +107,16 @@ void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& 
   const std::size_t count = y.size();
   const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.9;
   if (with_bars && !rows.sigma.empty()) {
-    Series bars = {Mark::error_bars,
-                   "",
-                   {.color = count <= 400 ? grey : 0xc4c4c4, .width = 0.7},
-                   rows.x,
-                   y,
-                   {},
-                   y};
+    Series bars = {.mark = Mark::error_bars,
+                   .style = {.color = count <= 400 ? grey : 0xc4c4c4, .width = 0.7},
+                   .x = rows.x,
+                   .y = y,
+                   .y_end = y,
+                   .framed = false};
     for (std::size_t row = 0; row < count; ++row) {
       bars.y[row] -= rows.sigma[row];
       bars.y_end[row] += rows.sigma[row];
     }
-    bars.framed = false;
     panel.series.push_back(std::move(bars));
   }
   Series points = {Mark::points,
@@ -142,25 +139,25 @@ void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& 
 }
 
 // Far tails would only pile up along the baseline.
-void trim_tails(Parts& parts) {
-  for (auto& [label, values] : parts.terms) {
-    const Interval range = extent_of(values, false);
-    const double faint = std::max(-range.lower, range.upper) / 300;
-    const auto shows = [&](double value) { return std::abs(value) >= faint; };
-    std::fill(values.begin(), std::ranges::find_if(values, shows), unknown);
-    std::fill(values.rbegin(), std::find_if(values.rbegin(), values.rend(), shows), unknown);
-  }
+void trim_tails(Doubles& values) {
+  const Interval range = extent_of(values, false);
+  const double faint = std::max(-range.lower, range.upper) / 300;
+  const auto shows = [&](double value) { return std::abs(value) >= faint; };
+  std::fill(values.begin(), std::ranges::find_if(values, shows), unknown);
+  std::fill(values.rbegin(), std::find_if(values.rbegin(), values.rend(), shows), unknown);
 }
 
-void add_parts(Parts parts, const Doubles& x, Panel& panel) {
-  if (!panel.y.log) trim_tails(parts);
+// The baseline is what the terms leave of the curve.
+void add_parts(Parts parts, const Doubles& x, Doubles baseline, Panel& panel) {
+  for (const auto& [label, values] : parts.terms)
+    std::ranges::transform(baseline, values, baseline.begin(), std::minus());
   constexpr std::array colors = {vermilion, green, purple, orange, sky};
   constexpr std::array dashes = {Dash::dashed, Dash::dash_dot};
   const bool named = parts.terms.size() <= colors.size();
-  for (std::size_t k = 0; k < parts.terms.size(); ++k) {
+  for (std::size_t k = 0; parts.shows_terms && k < parts.terms.size(); ++k) {
     auto& [label, values] = parts.terms[k];
-    if (!parts.baseline.empty())
-      std::ranges::transform(values, parts.baseline, values.begin(), std::plus());
+    if (!panel.y.log) trim_tails(values);
+    if (parts.has_baseline) std::ranges::transform(values, baseline, values.begin(), std::plus());
     Series line = {.label = named                       ? label
                             : label.starts_with("peak") ? "peaks"
                                                         : "terms",
@@ -172,11 +169,11 @@ void add_parts(Parts parts, const Doubles& x, Panel& panel) {
                    .framed = false};
     panel.series.push_back(std::move(line));
   }
-  if (parts.baseline.empty()) return;
+  if (!parts.has_baseline) return;
   panel.series.push_back({.label = "baseline",
                           .style = {.color = black, .width = 1.1, .dash = Dash::dotted},
                           .x = x,
-                          .y = std::move(parts.baseline),
+                          .y = std::move(baseline),
                           .framed = false});
 }
 
@@ -204,18 +201,20 @@ Panel residual_panel(const DrawnRows& rows, const Axis& x) {
 
 // A guess of the wrong size should be seen whole, unless that would flatten the data.
 bool is_near(const Doubles& curve, const Doubles& data) {
+  constexpr double most_stretch = 15;
   const Interval guessed = extent_of(curve, false);
   const Interval seen = extent_of(data, false);
   return std::max(guessed.upper - seen.lower, seen.upper - guessed.lower) <
-         15 * (seen.upper - seen.lower);
+         most_stretch * (seen.upper - seen.lower);
 }
 
 // Whether a curve goes up and down so often that it is drawn as a solid block.
 bool fills_panel(const Doubles& curve) {
   const Interval range = extent_of(curve, false);
+  constexpr double most_crossings = 120;
   double travel = 0;
   for (std::size_t k = 1; k < curve.size(); ++k) travel += std::abs(curve[k] - curve[k - 1]);
-  return travel > 120 * (range.upper - range.lower);
+  return travel > most_crossings * (range.upper - range.lower);
 }
 
 // For a model of one predictor.
@@ -232,7 +231,7 @@ void add_data_and_curve(const FitScene& scene, const DrawnRows& rows, Panel& pan
                             .framed = false});
   }
   add_points(rows, rows.response, true, panel);
-  add_parts(scene.parts(*rows.result, x, bands.value), x, panel);
+  add_parts(scene.parts(*rows.result, x), x, bands.value, panel);
   Series curve = {.label = scene.curve_name(), .style = curve_style, .x = x, .y = bands.value};
   curve.framed = scene.guess && !panel.y.log && is_near(curve.y, rows.response);
   const bool beneath = fills_panel(curve.y);

@@ -18,19 +18,16 @@ struct Parts {
     std::vector<double> values;
   };
 
-  /// Empty if there is none. Terms are drawn standing on it.
-  std::vector<double> baseline;
   std::vector<Term> terms;
+  /// Whether the rest of the model is drawn as a baseline, with the terms standing on it.
+  bool has_baseline = false;
+  /// Whether the terms are drawn. A sole one on its baseline would only repeat the curve.
+  bool shows_terms = true;
 };
-
-/// `total` is the whole model at each x.
-using PartsOf = std::function<Parts(const FitResult&, std::span<const double> x,
-                                    std::span<const double> total)>;
 
 /// The additive terms in a model's graph. Those that are linear in all their parameters, such as a
 /// constant or a slope, are its baseline.
-[[nodiscard]] Parts additive_parts(const FitResult& result, std::span<const double> x,
-                                   std::span<const double> total);
+[[nodiscard]] Parts additive_parts(const FitResult& result, std::span<const double> x);
 
 struct FitScene {
   const Model& model;
@@ -39,7 +36,7 @@ struct FitScene {
   const FitResult& result;
   /// Whether the result is the model at its start, rather than a fit.
   bool guess = false;
-  PartsOf parts = additive_parts;
+  std::function<Parts(const FitResult&, std::span<const double> x)> parts = additive_parts;
   /// For a model that reads no column: the x of each row, if it is known.
   std::vector<double> x;
 

@@ -71,8 +71,7 @@ std::string term_label(const PreparedModel& prepared, const Graph& graph, NodeId
 
 }  // namespace
 
-Parts additive_parts(const FitResult& result, std::span<const double> x,
-                     std::span<const double> total) {
+Parts additive_parts(const FitResult& result, std::span<const double> x) {
   const PreparedModel& prepared = *result.prepared;
   if (prepared.callback) return {};
   Predictor predictor(result, x);
@@ -97,15 +96,11 @@ Parts additive_parts(const FitResult& result, std::span<const double> x,
   }
   if (terms.empty() || (terms.size() == 1 && !has_baseline)) return {};
 
-  Parts parts = {.baseline = {total.begin(), total.end()}};
+  Parts parts = {.has_baseline = has_baseline, .shows_terms = terms.size() > 1};
   for (const Summand& term : terms) {
-    std::vector<double> values = predictor.values_of(term.node);
-    std::ranges::transform(parts.baseline, values, parts.baseline.begin(), std::minus());
-    parts.terms.push_back(
-        {term_label(prepared, graph, term.node, parts.terms.size() + 1), std::move(values)});
+    parts.terms.push_back({term_label(prepared, graph, term.node, parts.terms.size() + 1),
+                           predictor.values_of(term.node)});
   }
-  if (!has_baseline) parts.baseline.clear();
-  if (terms.size() == 1) parts.terms.clear();
   return parts;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "report/figure/scale.hpp"
 
 namespace talweg::picture {
@@ -22,6 +23,11 @@ namespace talweg::picture {
 
 /// "(...)" for `set xtics`.
 [[nodiscard]] std::string tick_list(const Marking& marks, const Axis& axis, bool with_text);
+
+using Place = std::array<double, 3>;
+
+/// The points, lines or error bars of a series, cut to its panel's box, with NaN between pieces.
+[[nodiscard]] std::vector<Place> visible_places(const Series& series, const Panel& panel);
 
 /// The lines of inline data for a series, cut to its panel's box. Empty if none of it shows.
 [[nodiscard]] std::string series_data(const Series& series, const Panel& panel);

@@ -4,13 +4,12 @@
 #include <algorithm>
 #include <array>
 
+#include <utility>
 #include "report/figure/gnuplot.hpp"
 #include "report/figure/lettering.hpp"
 
 namespace talweg::picture {
 namespace {
-
-using Place = std::array<double, 3>;
 
 bool is_finite(const Place& at) { return std::isfinite(at[0] + at[1] + at[2]); }
 
@@ -35,76 +34,32 @@ bool cut_to_box(Place& a, Place& b) {
   return true;
 }
 
-class SeriesWriter {
- public:
-  SeriesWriter(const Series& series, const Panel& panel)
-      : series_(series), panel_(panel), across_(panel.x), up_(panel.y) {}
+Place place_of(const Series& series, std::size_t k, const Panel& panel) {
+  // What is at or below 0 lies far beneath a logarithmic axis.
+  const bool below = panel.y.log && series.y[k] <= 0;
+  return {Scale(panel.x).place(series.x[k]), below ? -1e4 : Scale(panel.y).place(series.y[k]),
+          panel.z ? Scale(*panel.z).place(series.z[k]) : 0};
+}
 
-  std::string text() && {
-    for (std::size_t k = 0; k < series_.x.size(); ++k) {
-      if (series_.mark == Mark::line) {
-        if (k > 0) write_segment(place(k - 1), place(k));
-      } else if (series_.mark == Mark::points) {
-        if (is_inside(place(k))) write_point(place(k));
-      } else {
-        write_pair(k);
-      }
-    }
-    return std::move(text_);
-  }
-
- private:
-  [[nodiscard]] Place place(std::size_t k) const {
-    // What is at or below 0 lies far beneath a logarithmic axis.
-    const bool sunk = panel_.y.log && series_.y[k] <= 0;
-    return {across_.place(series_.x[k]), sunk ? -1e4 : up_.place(series_.y[k]),
-            panel_.z ? Scale(*panel_.z).place(series_.z[k]) : 0};
-  }
-
-  void write_point(const Place& at) {
-    text_ += panel_.z ? fmt::format("{:.5f} {:.5f} {:.5f}\n", at[0], at[1], at[2])
-                      : fmt::format("{:.5f} {:.5f}\n", at[0], at[1]);
-    pen_ = at;
-  }
-
-  void write_segment(Place from, Place to) {
-    if (!is_finite(from) || !is_finite(to) || !cut_to_box(from, to)) return;
-    if (from != pen_) {
-      // In three dimensions, lines parted by a single blank would be taken for a mesh.
-      if (!text_.empty()) text_ += panel_.z ? "\n\n" : "\n";
-      write_point(from);
-    }
-    write_point(to);
-  }
-
-  void write_pair(std::size_t k) {
-    const Place from = place(k);
-    const double end = up_.place(series_.y_end[k]);
-    if (series_.mark == Mark::arrows) {
-      const Place to = {across_.place(series_.x_end[k]), end, 0};
-      if (!is_inside(from) || !is_inside(to)) return;
-      text_ += fmt::format("{:.5f} {:.5f} {:.5f} {:.5f}\n", from[0], from[1], to[0] - from[0],
-                           end - from[1]);
-      return;
-    }
-
-    if (series_.mark == Mark::error_bars) {
-      write_segment(from, {from[0], end, 0});
-    } else if (is_finite(from) && std::isfinite(end)) {
-      text_ += fmt::format("{:.5f} {:.5f} {:.5f}\n", std::clamp(from[0], 0.0, 1.0),
-                           std::clamp(from[1], 0.0, 1.0), std::clamp(end, 0.0, 1.0));
-    } else if (!text_.empty() && !text_.ends_with("\n\n")) {
-      text_ += '\n';
+// For a band or arrows, whose points have two ends.
+std::string pairs_data(const Series& series, const Panel& panel) {
+  std::string data;
+  for (std::size_t k = 0; k < series.x.size(); ++k) {
+    const auto [x, y, z] = place_of(series, k, panel);
+    const double end = Scale(panel.y).place(series.y_end[k]);
+    if (series.mark == Mark::arrows) {
+      const double x_end = Scale(panel.x).place(series.x_end[k]);
+      if (is_inside({x, y, z}) && is_inside({x_end, end, 0}))
+        data += fmt::format("{:.5f} {:.5f} {:.5f} {:.5f}\n", x, y, x_end - x, end - y);
+    } else if (is_finite({x, y, end})) {
+      data += fmt::format("{:.5f} {:.5f} {:.5f}\n", std::clamp(x, 0.0, 1.0),
+                          std::clamp(y, 0.0, 1.0), std::clamp(end, 0.0, 1.0));
+    } else if (!data.empty() && !data.ends_with("\n\n")) {
+      data += '\n';
     }
   }
-
-  const Series& series_;
-  const Panel& panel_;
-  Scale across_;
-  Scale up_;
-  Place pen_ = {unknown, unknown, unknown};
-  std::string text_;
-};
+  return data;
+}
 
 }  // namespace
 
@@ -136,8 +91,37 @@ std::string tick_list(const Marking& marks, const Axis& axis, bool with_text) {
   return "(" + (list.empty() ? "\"\" 2" : list) + ")";
 }
 
+std::vector<Place> visible_places(const Series& series, const Panel& panel) {
+  std::vector<Place> places;
+  Place previous = {unknown};
+  for (std::size_t k = 0; k < series.x.size(); ++k) {
+    Place to = place_of(series, k, panel);
+    if (series.mark == Mark::points) {
+      if (is_inside(to)) places.push_back(to);
+      continue;
+    }
+    Place from = std::exchange(previous, to);
+    if (series.mark == Mark::error_bars)
+      from = std::exchange(to, {to[0], Scale(panel.y).place(series.y_end[k]), 0});
+    if (!is_finite(from) || !is_finite(to) || !cut_to_box(from, to)) continue;
+    if (!places.empty() && from != places.back()) places.push_back({unknown});
+    if (places.empty() || from != places.back()) places.push_back(from);
+    places.push_back(to);
+  }
+  return places;
+}
+
 std::string series_data(const Series& series, const Panel& panel) {
-  return SeriesWriter(series, panel).text();
+  if (series.mark == Mark::band || series.mark == Mark::arrows) return pairs_data(series, panel);
+  // In three dimensions, lines parted by a single blank would be taken for a mesh.
+  const char* const gap = panel.z ? "\n\n" : "\n";
+  std::string data;
+  for (const auto& [x, y, z] : visible_places(series, panel)) {
+    data += std::isnan(x) ? gap
+            : panel.z     ? fmt::format("{:.5f} {:.5f} {:.5f}\n", x, y, z)
+                          : fmt::format("{:.5f} {:.5f}\n", x, y);
+  }
+  return data;
 }
 
 void PlotCommand::add(std::string_view how, const std::string& data) {

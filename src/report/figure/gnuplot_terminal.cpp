@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 
-#include "core/text.hpp"
 #include "report/figure/gnuplot.hpp"
 #include "report/figure/lettering.hpp"
 
@@ -52,25 +51,17 @@ class TerminalScript {
   }
 
   // A line is set as points, one to a character, since gnuplot cannot choose a line's character.
-  static std::string dotted(const std::string& data, int rows) {
+  static std::string dotted(std::span<const Place> places, int rows) {
     std::string dots;
-    double last_x = unknown;
-    double last_y = unknown;
-    for (const std::string& line : split(data, '\n')) {
-      if (line.empty()) {
-        last_x = unknown;
-        continue;
-      }
-      const double x = to_number(line.substr(0, line.find(' '))).value_or(0);
-      const double y = to_number(line.substr(line.find(' ') + 1)).value_or(0);
+    Place last = {unknown};
+    for (const Place& at : places) {
       const double length =
-          std::max(std::abs(x - last_x) * plot_columns, std::abs(y - last_y) * rows);
+          std::max(std::abs(at[0] - last[0]) * plot_columns, std::abs(at[1] - last[1]) * rows);
       for (int k = 1; k < length; ++k)
-        dots += fmt::format("{:.4f} {:.4f}\n", std::lerp(last_x, x, k / length),
-                            std::lerp(last_y, y, k / length));
-      dots += fmt::format("{}\n", line);
-      last_x = x;
-      last_y = y;
+        dots += fmt::format("{:.4f} {:.4f}\n", std::lerp(last[0], at[0], k / length),
+                            std::lerp(last[1], at[1], k / length));
+      if (!std::isnan(at[0])) dots += fmt::format("{:.5f} {:.5f}\n", at[0], at[1]);
+      last = at;
     }
     return dots;
   }
@@ -146,7 +137,7 @@ class TerminalScript {
     for (const bool labelled : {false, true}) {
       for (const Series& series : panel.series) {
         if (series.mark != Mark::line || series.label.empty() == labelled) continue;
-        plot.add(points_of(symbol_for(series)), dotted(series_data(series, panel), rows));
+        plot.add(points_of(symbol_for(series)), dotted(visible_places(series, panel), rows));
       }
     }
     for (const Series& series : panel.series) {

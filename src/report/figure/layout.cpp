@@ -44,12 +44,9 @@ Series sample_of(const Series& entry, double left, double y) {
     sample.y = {y - 4, y - 4};
     sample.y_end = {y + 4, y + 4};
   } else if (entry.mark == Mark::arrows) {
-    sample = {.mark = entry.mark,
-              .style = entry.style,
-              .x = {left + 4},
-              .y = {y},
-              .x_end = {left + sample_length - 4},
-              .y_end = {y}};
+    sample.x = {left + 4};
+    sample.x_end = {left + sample_length - 4};
+    sample.y = sample.y_end = {y};
   } else if (entry.mark != Mark::line) {
     sample.x = {left + sample_length * 0.7};
     sample.y = {y};
@@ -68,6 +65,18 @@ struct LegendRow {
   double width = 0;
 };
 
+// The first series with each label.
+std::vector<const Series*> legend_entries(const Figure& figure) {
+  std::vector<const Series*> entries;
+  for (const Panel& panel : figure.panels) {
+    for (const Series& series : panel.series) {
+      if (!series.label.empty() && std::ranges::count(entries, series.label, &Series::label) == 0)
+        entries.push_back(&series);
+    }
+  }
+  return entries;
+}
+
 std::vector<LegendRow> legend_rows(const std::vector<const Series*>& entries, double room) {
   std::vector<LegendRow> rows;
   for (const Series* entry : entries) {
@@ -79,14 +88,14 @@ std::vector<LegendRow> legend_rows(const std::vector<const Series*>& entries, do
   return rows;
 }
 
-class Composer {
+class PageLayout {
  public:
-  explicit Composer(const Figure& figure)
+  explicit PageLayout(const Figure& figure)
       : figure_(figure),
         page_{.width = figure.width * points_per_inch, .height = figure.height * points_per_inch},
         free_{page_margin, page_margin, page_.width - page_margin, page_.height - page_margin} {}
 
-  Layout compose() && {
+  Layout finish() && {
     const double title = text_height(figure_.title, title_size);
     write({page_.width / 2, free_.top - title / 2, figure_.title, title_size});
     free_.top -= title + (title > 0 ? text_gap : 0);
@@ -275,17 +284,6 @@ class Composer {
 
 }  // namespace
 
-Layout lay_out(const Figure& figure) { return Composer(figure).compose(); }
-
-std::vector<const Series*> legend_entries(const Figure& figure) {
-  std::vector<const Series*> entries;
-  for (const Panel& panel : figure.panels) {
-    for (const Series& series : panel.series) {
-      if (!series.label.empty() && std::ranges::count(entries, series.label, &Series::label) == 0)
-        entries.push_back(&series);
-    }
-  }
-  return entries;
-}
+Layout lay_out(const Figure& figure) { return PageLayout(figure).finish(); }
 
 }  // namespace talweg::picture

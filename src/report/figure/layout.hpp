@@ -53,7 +53,4 @@ struct Layout {
 /// The figure must be finished, and outlive the layout.
 [[nodiscard]] Layout lay_out(const Figure& figure);
 
-/// The first series with each label.
-[[nodiscard]] std::vector<const Series*> legend_entries(const Figure& figure);
-
 }  // namespace talweg::picture

@@ -1,11 +1,14 @@
-// The round numbers that mark an axis.
+// The range of some values, and the round numbers or dates that mark an axis.
 #include "report/figure/scale.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
+#include <chrono>
+#include "core/median.hpp"
 #include "report/figure/lettering.hpp"
 
 namespace talweg::picture {
@@ -95,7 +98,84 @@ std::string whole_label(std::string name, const std::string& left_out, double wi
   return name + '\n' + fitted_text(left_out, label_size, width, 3);
 }
 
+constexpr std::string_view dates_unit = "s since 1970-01-01";
+constexpr double minute = 60;
+constexpr double hour = 60 * minute;
+constexpr double day = 24 * hour;
+constexpr double month = 30.436875 * day;
+constexpr double year = 12 * month;
+
+// The part of "2024-03-05 10:30:15" that ticks `step` apart need. A midnight is named by its day.
+std::string moment_text(double seconds, double step) {
+  const std::string text = fmt::format("{:%F %T}", fmt::gmtime(std::lround(std::floor(seconds))));
+  if (step >= day) return text.substr(0, step >= year ? 4 : step >= month ? 7 : 10);
+  return text.ends_with("00:00:00") ? text.substr(5, 5) : text.substr(11, step >= minute ? 5 : 8);
+}
+
+// The least round step whose texts stay apart.
+double calendar_step(Interval range, double length) {
+  const auto needed = [&](double step) {
+    const double room = text_width(moment_text(hour, step), small_size) + 1.5 * small_size;
+    return (range.upper - range.lower) * std::max(room / length, 0.1);
+  };
+  for (const double step :
+       {1.0,        2.0,        5.0,         10.0,        15.0,        30.0,    minute,
+        2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute, hour,    2 * hour,
+        3 * hour,   6 * hour,   12 * hour,   day,         2 * day,     4 * day, 7 * day,
+        14 * day,   month,      2 * month,   3 * month,   6 * month}) {
+    if (step >= needed(step)) return step;
+  }
+  return year * round_step(std::max(needed(year) / year, 1.0));
+}
+
+// The multiple of `step` with this number. Months differ in length, and are counted from year 0.
+double nth_moment(long number, double step) {
+  if (step < month) return static_cast<double>(number) * step;
+  const std::chrono::months months(number * std::lround(step / month));
+  const std::chrono::sys_days first = (std::chrono::year(0) / 1 + months) / 1;
+  return static_cast<double>(first.time_since_epoch().count()) * day;
+}
+
 }  // namespace
+
+Axis column_axis(std::string_view name, std::string_view unit) {
+  const bool dates = unit == dates_unit;
+  return {.label = unit.empty() || dates ? std::string(name) : fmt::format("{} ({})", name, unit),
+          .dates = dates};
+}
+
+void mark_calendar(Axis& axis, double length) {
+  axis.dates = false;
+  const auto [lower, upper] = std::minmax(axis.limits.lower, axis.limits.upper);
+  if (upper - lower < 2 || lower < -1969 * year || upper > 8000 * year) {
+    axis.label += fmt::format(" ({})", dates_unit);
+    return;
+  }
+  const double step = calendar_step({lower, upper}, length);
+  const double origin = step < month ? 0 : -1970 * year;
+  for (long k = std::lround((lower - origin) / step) - 1; nth_moment(k, step) <= upper; ++k) {
+    const double at = nth_moment(k, step);
+    if (at >= lower) axis.ticks.push_back({at, moment_text(at, step)});
+  }
+  if (step < day && !axis.ticks.empty())
+    axis.label += fmt::format(" (UTC, from {})", moment_text(axis.ticks[0].at, day));
+}
+
+Interval extent_of(std::span<const double> values, bool log) {
+  Interval extent = {infinity, -infinity};
+  for (const double value : values) {
+    if (value > (log ? 0 : -infinity) && value < infinity)
+      extent = {std::min(extent.lower, value), std::max(extent.upper, value)};
+  }
+  return extent;
+}
+
+double quantile_of(std::vector<double> values, double share) {
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  if (values.empty()) return unknown;
+  const long rank = std::lround(share * static_cast<double>(values.size() - 1));
+  return order_statistic(std::move(values), rank);
+}
 
 Marking marking(const Axis& axis, double length, bool horizontal) {
   if (!axis.ticks.empty()) return {axis.ticks, axis.label};

@@ -1,10 +1,12 @@
-// Places along an axis, and the round numbers that mark it.
+// Places along an axis, the range of some values, and the round numbers or dates that mark it.
 #pragma once
 
 #include <cmath>
 #include <string>
 #include <vector>
 
+#include <span>
+#include <string_view>
 #include "talweg/figure.hpp"
 
 namespace talweg::picture {
@@ -30,6 +32,19 @@ class Scale {
   double first_;
   double span_;
 };
+
+/// The least and greatest of the values that an axis can show; crossed if there are none.
+[[nodiscard]] Interval extent_of(std::span<const double> values, bool log);
+
+/// The value below which this share of the finite ones lie; NaN if there are none.
+[[nodiscard]] double quantile_of(std::vector<double> values, double share);
+
+/// The axis for a column of a table: its name and unit, or a calendar if it holds dates.
+[[nodiscard]] Axis column_axis(std::string_view name, std::string_view unit);
+
+/// Gives an axis of dates, `length` points long, ticks at round dates or times. The day that they
+/// leave out joins its label.
+void mark_calendar(Axis& axis, double length);
 
 struct Marking {
   /// A minor tick has no text.

@@ -1,4 +1,4 @@
-// Long series made short enough to draw quickly, with no change that the eye could find.
+// Long series made short enough to draw quickly, with no visible change.
 #pragma once
 
 #include <cstddef>

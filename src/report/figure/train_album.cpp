@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <numeric>
 #include "report/figure/album.hpp"
-#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
+#include "report/figure/scale.hpp"
 #include "talweg/train.hpp"
 
 namespace talweg {
@@ -48,12 +49,9 @@ Figure learning_figure(const TrainResult& result) {
 
 Figure coefficients_figure(const TrainResult& result) {
   constexpr std::size_t most = 25;
-  std::vector<const Estimate*> shown;
-  for (const Estimate& estimate :
-       std::span(result.parameters)
-           .first(std::min(result.model.coefficients.size(), result.parameters.size())))
-    shown.push_back(&estimate);
-  const std::size_t count = shown.size();
+  const std::size_t count = std::min(result.model.coefficients.size(), result.parameters.size());
+  std::vector<const Estimate*> shown(count);
+  std::iota(shown.begin(), shown.end(), result.parameters.data());
   std::ranges::stable_sort(
       shown, {}, [](const Estimate* estimate) { return -std::fmax(std::abs(estimate->value), 0); });
   shown.resize(std::min(count, most));

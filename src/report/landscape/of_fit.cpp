@@ -6,7 +6,8 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
-#include "fit/predict/fitted.hpp"
+#include "fit/predict/predictor.hpp"
+#include "fit/search/local.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
 #include "report/landscape/survey.hpp"
@@ -15,55 +16,10 @@
 namespace talweg {
 namespace {
 
-// The least cost with the shown parameters held. For one thread.
-class HeldCost {
+class FitLandscape {
  public:
-  HeldCost(const FitProblem& problem, std::span<const std::size_t> slots, bool refits)
-      : problem_(problem),
-        slots_(slots),
-        refits_(refits),
-        residuals_(make_residuals(problem)),
-        lower_(problem.lower),
-        upper_(problem.upper),
-        linear_(problem.prepared->linear),
-        triangle_(triangle_size(lower_.size() + 1)) {
-    for (const std::size_t slot : slots) linear_[slot] = 0;
-  }
-
-  /// Starts from `point`, and leaves the refitted one there.
-  double at(std::span<const double> shown, std::vector<double>& point) {
-    for (std::size_t k = 0; k < slots_.size(); ++k) {
-      const std::size_t slot = slots_[k];
-      if (shown[k] < problem_.lower[slot] || shown[k] > problem_.upper[slot]) return unknown;
-      point[slot] = lower_[slot] = upper_[slot] = shown[k];
-    }
-    if (!refits_) return residuals_->fold(point, Fold::gram, triangle_);
-    squares::Solution found = squares::solve_once(
-        {*residuals_, problem_.rows.count, lower_, upper_, linear_, problem_.data_squared}, point,
-        {.tolerance = 1e-4, .max_iterations = 50});
-    // A refit that has lost its way would mislead the next.
-    if (squares::is_sound(found)) point = std::move(found.point);
-    return found.cost;
-  }
-
-  squares::Solution descend_from(std::span<const double> point) {
-    return squares::solve(problem_.with(*residuals_), point, {});
-  }
-
- private:
-  const FitProblem& problem_;
-  std::span<const std::size_t> slots_;
-  bool refits_;
-  std::unique_ptr<squares::Residuals> residuals_;
-  std::vector<double> lower_;
-  std::vector<double> upper_;
-  std::vector<char> linear_;
-  std::vector<double> triangle_;
-};
-
-class FitSurvey {
- public:
-  FitSurvey(const Model& model, const Data& data, FitOptions options, const LandscapeOptions& view)
+  FitLandscape(const Model& model, const Data& data, FitOptions options,
+               const LandscapeOptions& view)
       : result_(fit(model, data, options)), level_(options.level) {
     if (is_robust(options.loss) && !options.loss_scale) options.loss_scale = result_.loss_scale;
     problem_ = set_up(model, data, options);
@@ -77,9 +33,10 @@ class FitSurvey {
 
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
-  [[nodiscard]] survey::AxisClues clues(std::size_t k) const {
+  [[nodiscard]] survey::AxisRange range(std::size_t k) const {
     const Estimate& estimate = result_.parameters[parameters_[k]];
     const double size = estimate.value != 0 ? std::abs(estimate.value) : 1;
+    // An exact fit's errors are mere rounding.
     const double reach = estimate.error > 1e-9 * size ? 5 * estimate.error : size / 2;
     return {{problem_.lower[slots_[k]], problem_.upper[slots_[k]]},
             {estimate.value - reach, estimate.value + reach},
@@ -87,7 +44,7 @@ class FitSurvey {
   }
 
   /// About how many points can be had in a second.
-  [[nodiscard]] double affordable() const {
+  [[nodiscard]] double budget() const {
     const auto size = static_cast<double>(best_.size() + 3);
     const double pass = 300 + static_cast<double>(problem_.rows.count) * size * (1 + size / 40);
     return 1e9 / (pass * (refits_ ? 12 : 1) * (problem_.prepared->callback ? 100 : 1));
@@ -97,12 +54,11 @@ class FitSurvey {
     land.model = result_.model;
     land.quantity = quantity();
     land.others = others_;
-    measure(land.surface, centre(), [](std::vector<double> point) { return point; });
+    measure(land.surface);
     if (result_.converged()) survey::add_minimum(land, {centre(), result_.objective});
-    if (refits_ || others_.empty()) {
-      find_minima(land);
-      if (slots_.size() == 2) add_regions(land);
-    }
+    if (!refits_ && !others_.empty()) return;
+    find_minima(land);
+    if (slots_.size() == 2) add_regions(land);
   }
 
  private:
@@ -112,9 +68,11 @@ class FitSurvey {
       if (estimate.role == Role::free) free.push_back(estimate.name);
     }
     for (const std::size_t chosen : survey::chosen_axes(free, view)) names_.push_back(free[chosen]);
+    held_.resize(best_.size());
     for (const std::string& name : names_) {
       parameters_.push_back(&result_[name] - result_.parameters.data());
       slots_.push_back(problem_.prepared->find(name)->slot);
+      held_[slots_.back()] = 1;
       std::erase(free, name);
     }
     if (free.empty()) return;
@@ -123,26 +81,40 @@ class FitSurvey {
                       : fmt::format("A slice, with {} held at the answer.", list_in_words(free));
   }
 
-  [[nodiscard]] std::vector<double> shown(std::span<const double> point) const {
-    std::vector<double> part;
-    part.reserve(slots_.size());
-    for (const std::size_t slot : slots_) part.push_back(point[slot]);
-    return part;
-  }
-  [[nodiscard]] std::vector<double> centre() const { return shown(best_); }
+  [[nodiscard]] std::vector<double> centre() const { return survey::projected(best_, slots_); }
 
   [[nodiscard]] std::string quantity() const {
-    const PreparedModel& prepared = *problem_.prepared;
-    if (prepared.noise.is_robust())
-      return fmt::format("{} loss, scale {:.3g}", to_string(prepared.noise.loss),
-                         problem_.slots[prepared.scale_slot]);
-    if (prepared.noise.is_counting()) return "deviance";
-    return prepared.noise.sigma ? "chi-square" : "sum of squares";
+    const NoiseModel& noise = problem_.prepared->noise;
+    if (!noise.is_robust())
+      return noise.weights && !noise.is_counting() ? "sum of squares" : noise.cost_name();
+    return fmt::format("{}, scale {:.3g}", noise.cost_name(),
+                       problem_.slots[problem_.prepared->scale_slot]);
   }
 
-  // Works outwards from the answer, so that each refit starts from its neighbour's.
-  template <class Mapping>
-  void measure(Surface& surface, const std::vector<double>& origin, const Mapping& to_parameters) {
+  // The least cost with the shown parameters held. It starts from `point`, and leaves the refitted
+  // one there.
+  double cost_at(std::span<const double> shown, squares::Residuals& residuals,
+                 std::vector<double>& point) const {
+    for (std::size_t k = 0; k < slots_.size(); ++k) {
+      const std::size_t slot = slots_[k];
+      if (shown[k] < problem_.lower[slot] || shown[k] > problem_.upper[slot]) return unknown;
+      point[slot] = shown[k];
+    }
+    if (!refits_) {
+      std::vector<double> triangle(triangle_size(point.size() + 1));
+      return residuals.fold(point, Fold::gram, triangle);
+    }
+    squares::Solution found = descend_from(problem_.with(residuals), point,
+                                           {.tolerance = 1e-4, .max_iterations = 50}, held_);
+    // A refit that failed would be a poor start for the next.
+    if (found.status == Status::converged) point = std::move(found.point);
+    return found.cost;
+  }
+
+  // Works outwards from the answer, so that each refit starts from its neighbour's. With a
+  // close-up, the surface's axes are its sheared ones.
+  void measure(Surface& surface, const CloseUp* close = nullptr) const {
+    const std::vector<double> origin = close != nullptr ? std::vector<double>(2) : centre();
     const auto nearest = [&](std::size_t k) {
       const std::vector<double>& axis = surface.axes[k];
       return static_cast<std::size_t>(std::lower_bound(axis.begin(), axis.end() - 1, origin[k]) -
@@ -150,7 +122,7 @@ class FitSurvey {
     };
     const std::size_t rows = surface.axes[0].size();
     const std::size_t stride = surface.values.size() / rows;
-    const std::size_t spine = stride > 1 ? nearest(1) : 0;
+    const std::size_t first_column = stride > 1 ? nearest(1) : 0;
     std::vector<std::vector<double>> starts(rows);
     const auto walk = [](std::size_t from, std::size_t count, const std::vector<double>& start,
                          const auto& visit) {
@@ -159,32 +131,36 @@ class FitSurvey {
       point = start;
       for (std::size_t k = from; k-- > 0;) visit(k, point);
     };
-    const auto measure_at = [&](HeldCost& cost, std::size_t index, std::vector<double>& point) {
+    const auto measure_at = [&](squares::Residuals& residuals, std::size_t index,
+                                std::vector<double>& point) {
       survey::stop_if_interrupted();
-      surface.values[index] = cost.at(to_parameters(survey::point_of(surface, index)), point);
+      std::vector<double> shown = survey::point_of(surface, index);
+      if (close != nullptr) shown = survey::unsheared(*close, shown[0], shown[1]);
+      surface.values[index] = cost_at(shown, residuals, point);
     };
-    HeldCost first(problem_, slots_, refits_);
+    const auto first = make_residuals(problem_);
     walk(nearest(0), rows, best_, [&](std::size_t row, std::vector<double>& point) {
-      measure_at(first, row * stride + spine, point);
+      measure_at(*first, row * stride + first_column, point);
       starts[row] = point;
     });
     parallel_for(stride > 1 ? rows : 0, threads_, [&](std::size_t row, std::size_t /*worker*/) {
-      HeldCost cost(problem_, slots_, refits_);
-      walk(spine, stride, starts[row], [&](std::size_t column, std::vector<double>& point) {
-        measure_at(cost, row * stride + column, point);
+      const auto own = make_residuals(problem_);
+      walk(first_column, stride, starts[row], [&](std::size_t column, std::vector<double>& point) {
+        measure_at(*own, row * stride + column, point);
       });
     });
   }
 
-  void find_minima(Landscape& land) {
-    HeldCost cost(problem_, slots_, refits_);
-    const auto most = static_cast<std::size_t>(std::clamp(affordable() / 50, 3.0, 100.0));
-    for (const std::size_t index : survey::hollows(land.surface, most)) {
-      std::vector<double> point = best_;
-      cost.at(survey::point_of(land.surface, index), point);
-      const squares::Solution found = cost.descend_from(point);
-      if (squares::is_sound(found)) survey::add_minimum(land, {shown(found.point), found.cost});
-    }
+  void find_minima(Landscape& land) const {
+    const auto residuals = make_residuals(problem_);
+    survey::for_grid_minima(
+        land.surface, std::clamp(budget() / 50, 3.0, 100.0), [&](std::size_t index) {
+          std::vector<double> point = best_;
+          cost_at(survey::point_of(land.surface, index), *residuals, point);
+          const squares::Solution found = solve_from(problem_, point, {});
+          if (squares::is_sound(found))
+            survey::add_minimum(land, {survey::projected(found.point, slots_), found.cost});
+        });
   }
 
   // A joint region for two parameters lies within a rise of variance·2F(2, freedom), or
@@ -197,25 +173,21 @@ class FitSurvey {
         std::clamp(result_.correlation(parameters_[0], parameters_[1]), -1.0, 1.0);
     CloseUp close = {{centre()[0], centre()[1]},
                      {across, correlation * up, std::sqrt(1 - correlation * correlation) * up}};
-    const auto to_parameters = [&](const std::vector<double>& at) {
-      return std::vector{close.centre[0] + close.shear[0] * at[0],
-                         close.centre[1] + close.shear[1] * at[0] + close.shear[2] * at[1]};
-    };
-    const PreparedModel& prepared = *problem_.prepared;
-    const bool known = prepared.noise.is_counting() ||
-                       (prepared.noise.sigma && prepared.noise.loss == Loss::squares);
+    const NoiseModel& noise = problem_.prepared->noise;
+    const bool known = noise.is_absolute() && !noise.is_robust();
     const auto freedom = static_cast<double>(result_.degrees_of_freedom);
     double variance = known ? 1 : result_.objective / freedom;
-    if (prepared.noise.is_robust()) {
+    if (noise.is_robust()) {
       // No exact theory: take the rise over one standard error, which least squares would give.
       Surface ring = {{{-1, 0, 1}, {-1, 0, 1}}, std::vector<double>(9)};
-      measure(ring, {0, 0}, to_parameters);
+      measure(ring, &close);
       variance = (ring.values[1] + ring.values[3] + ring.values[5] + ring.values[7]) / 4 -
                  result_.objective;
     }
     if (!(variance > 0 && variance < infinity)) return;
+    constexpr double one_sigma = 0.683;
     double reach = 0;
-    for (const double level : {0.683, level_}) {
+    for (const double level : {one_sigma, level_}) {
       const double quantile =
           known ? -2 * std::log1p(-level) : freedom * std::expm1(-2 * std::log1p(-level) / freedom);
       if (land.regions.empty() || std::abs(level - land.regions[0].level) > 0.005)
@@ -223,10 +195,10 @@ class FitSurvey {
       reach = std::max(reach, 1.6 * std::sqrt(quantile));
     }
     const auto count =
-        static_cast<std::size_t>(std::clamp(std::sqrt(affordable() / 3), 15.0, 61.0)) | 1U;
+        static_cast<std::size_t>(std::clamp(std::sqrt(budget() / 3), 15.0, 61.0)) | 1U;
     const std::vector<double> axis = survey::evenly_spaced({-reach, reach}, count);
     close.surface = {{axis, axis}, std::vector<double>(count * count)};
-    measure(close.surface, {0, 0}, to_parameters);
+    measure(close.surface, &close);
     land.close_up = std::move(close);
   }
 
@@ -240,6 +212,8 @@ class FitSurvey {
   std::vector<std::string> names_;
   std::vector<std::size_t> parameters_;
   std::vector<std::size_t> slots_;
+  /// Marks those slots.
+  std::vector<char> held_;
   bool refits_ = false;
   std::string others_;
 };
@@ -252,7 +226,7 @@ std::vector<Landscape> fit_landscapes(const Model& model, const Data& data,
     fail("the landscape of a fit takes bounds, but no groups, constraints or penalties");
   if (!view.methods.empty()) fail("paths are drawn on the landscape of a function, not of a fit");
   const std::vector<Loss> losses = view.losses.empty() ? std::vector{options.loss} : view.losses;
-  std::vector<FitSurvey> surveys;
+  std::vector<FitLandscape> surveys;
   for (const Loss loss : losses) {
     FitOptions own = options;
     own.loss = loss;
@@ -261,15 +235,12 @@ std::vector<Landscape> fit_landscapes(const Model& model, const Data& data,
     surveys.emplace_back(model, data, std::move(own), view);
   }
   Landscape blank = {.names = surveys[0].names()};
-  std::vector<survey::AxisClues> clues;
+  std::vector<survey::AxisRange> ranges;
   for (std::size_t k = 0; k < blank.names.size(); ++k) {
-    Interval& range = clues.emplace_back(surveys[0].clues(k)).interest;
-    for (const FitSurvey& each : surveys) {
-      const Interval own = each.clues(k).interest;
-      range = {std::min(range.lower, own.lower), std::max(range.upper, own.upper)};
-    }
+    Interval& shown = ranges.emplace_back(surveys[0].range(k)).interest;
+    for (const FitLandscape& each : surveys) shown = survey::hull(shown, each.range(k).interest);
   }
-  survey::lay_grid(blank, clues, view, surveys[0].affordable());
+  survey::lay_grid(blank, ranges, view, surveys[0].budget());
   std::vector<Landscape> landscapes(surveys.size(), blank);
   for (std::size_t k = 0; k < surveys.size(); ++k) surveys[k].fill(landscapes[k]);
   return landscapes;

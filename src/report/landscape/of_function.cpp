@@ -6,7 +6,6 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
-#include "report/landscape/refined.hpp"
 #include "report/landscape/survey.hpp"
 
 namespace talweg {
@@ -23,10 +22,10 @@ MinimizeOptions without_method(MinimizeOptions options) {
   return options;
 }
 
-class FunctionSurvey {
+class FunctionLandscape {
  public:
-  FunctionSurvey(const Function& objective, const MinimizeOptions& options,
-                 const LandscapeOptions& view)
+  FunctionLandscape(const Function& objective, const MinimizeOptions& options,
+                    const LandscapeOptions& view)
       : view_(view), problem_(objective, without_method(options), view.goal) {
     const auto* formula = std::get_if<std::string>(&objective.form());
     land_ = {.model = formula != nullptr ? *formula : "",
@@ -36,22 +35,17 @@ class FunctionSurvey {
     run_methods(objective, options);
     // Opaque code is taken to cost as much as a sum over this many rows.
     constexpr double opaque_rows = 20'000;
-    affordable_ =
-        4e8 / (problem_.root() ? static_cast<double>(options.data.rows()) + 1 : opaque_rows);
+    budget_ = 4e8 / (problem_.root() ? static_cast<double>(options.data.rows()) + 1 : opaque_rows);
   }
 
-  Landscape survey() && {
+  Landscape measured() && {
     const MinimizeResult answer = problem_.solve(problem_.statement.start);
     anchor_ = answer.converged() ? answer.x : problem_.statement.start;
-    std::vector<survey::AxisClues> clues;
-    clues.reserve(axes_.size());
-    for (std::size_t k = 0; k < axes_.size(); ++k)
-      clues.push_back({problem_.statement.box[axes_[k]], visited(k)});
-    frame(clues);
-    survey::lay_grid(land_, clues, view_, affordable_);
+    survey::lay_grid(land_, axis_ranges(), view_, budget_);
     hold_others(answer.converged());
     measure();
-    if (answer.converged()) survey::add_minimum(land_, {shown(answer.x), answer.objective});
+    if (answer.converged())
+      survey::add_minimum(land_, {survey::projected(answer.x, axes_), answer.objective});
     find_minima();
     return std::move(land_);
   }
@@ -71,13 +65,6 @@ class FunctionSurvey {
     for (const std::size_t axis : axes_) std::erase(others_, axis);
   }
 
-  [[nodiscard]] std::vector<double> shown(std::span<const double> x) const {
-    std::vector<double> point;
-    point.reserve(axes_.size());
-    for (const std::size_t axis : axes_) point.push_back(x[axis]);
-    return point;
-  }
-
   [[nodiscard]] std::vector<double> whole_point(std::size_t index) const {
     std::vector<double> x = anchor_;
     const std::vector<double> point = survey::point_of(land_.surface, index);
@@ -86,7 +73,7 @@ class FunctionSurvey {
   }
 
   void run_methods(const Function& objective, MinimizeOptions options) {
-    const bool has_start = !options.start.named.empty() || (!options.start.ordered.empty());
+    const bool has_start = !options.start.named.empty() || !options.start.ordered.empty();
     options.trace = true;
     std::vector<MinimizeResult> runs;
     if (view_.methods.size() > 1) {
@@ -102,37 +89,43 @@ class FunctionSurvey {
       Trace trace = {
           axes_.size(), {}, std::move(run.trace.objective), std::move(run.trace.gradient_norm)};
       for (std::size_t step = 0; step < trace.size(); ++step) {
-        for (const double at : shown(run.trace[step])) trace.points.push_back(at);
+        for (const double at : survey::projected(run.trace[step], axes_))
+          trace.points.push_back(at);
       }
       land_.paths.push_back({run.method, run.status, run.iterations, std::move(trace)});
     }
   }
 
-  // Where the action is along one axis. A path that runs away is followed for a few steps only.
+  // What the start, the answer and the paths cover of one axis. A path that runs away is followed
+  // for a few steps only.
   [[nodiscard]] Interval visited(std::size_t k) const {
     const double answer = anchor_[axes_[k]];
     const double start = problem_.statement.start[axes_[k]];
-    const double leash =
+    const double reach =
         3 * std::max({std::abs(answer - start), std::abs(start), std::abs(answer)});
     Interval range = {std::min(answer, start), std::max(answer, start)};
     for (const Path& path : land_.paths) {
       const bool runs_away = path.status == Status::diverged || path.status == Status::unbounded;
       for (std::size_t step = 0; step < path.trace.size(); ++step) {
         const double at = path.trace[step][k];
-        if (!(std::abs(at - answer) <= leash * (runs_away ? 1 : 3))) continue;
-        range = {std::min(range.lower, at), std::max(range.upper, at)};
+        if (!(std::abs(at - answer) <= reach * (runs_away ? 1 : 3))) continue;
+        range = survey::hull(range, {at, at});
       }
     }
     return range;
   }
 
-  // Widens what was visited. Axes of like size are taken to have like units.
-  void frame(std::span<survey::AxisClues> clues) const {
+  // Widens what was visited by a half. An axis that spans over a twentieth of the widest is taken
+  // to have its units, and gets a like range. One that nothing moved along is sized by the answer.
+  [[nodiscard]] std::vector<survey::AxisRange> axis_ranges() const {
+    std::vector<survey::AxisRange> ranges(axes_.size());
     double widest = 0;
-    for (const auto& [bounds, seen, fills] : clues)
-      widest = std::max(widest, seen.upper - seen.lower);
-    for (std::size_t k = 0; k < clues.size(); ++k) {
-      Interval& range = clues[k].interest;
+    for (std::size_t k = 0; k < ranges.size(); ++k) {
+      ranges[k] = {problem_.statement.box[axes_[k]], visited(k)};
+      widest = std::max(widest, ranges[k].interest.upper - ranges[k].interest.lower);
+    }
+    for (std::size_t k = 0; k < ranges.size(); ++k) {
+      Interval& range = ranges[k].interest;
       const double answer = anchor_[axes_[k]];
       const double width = range.upper - range.lower;
       const double size = std::abs(answer);
@@ -148,6 +141,7 @@ class FunctionSurvey {
       const double middle = std::midpoint(range.lower, range.upper);
       range = {middle - half, middle + half};
     }
+    return ranges;
   }
 
   void hold_others(bool at_answer) {
@@ -223,12 +217,11 @@ class FunctionSurvey {
           allowed.values[index] = unknown;
       }
     }
-    const auto most = static_cast<std::size_t>(std::clamp(affordable_ / 200, 5.0, 400.0));
-    for (const std::size_t index : survey::hollows(allowed, most)) {
-      survey::stop_if_interrupted();
+    survey::for_grid_minima(allowed, std::clamp(budget_ / 200, 5.0, 400.0), [&](std::size_t index) {
       const MinimizeResult found = problem_.solve(whole_point(index));
-      if (found.converged()) survey::add_minimum(land_, {shown(found.x), found.objective});
-    }
+      if (found.converged())
+        survey::add_minimum(land_, {survey::projected(found.x, axes_), found.objective});
+    });
   }
 
   const LandscapeOptions& view_;
@@ -238,7 +231,8 @@ class FunctionSurvey {
   std::vector<std::size_t> others_;
   /// The point that the landscape passes through.
   std::vector<double> anchor_;
-  double affordable_ = 0;
+  /// About how many values can be had in a second.
+  double budget_ = 0;
 };
 
 }  // namespace
@@ -246,11 +240,11 @@ class FunctionSurvey {
 Landscape landscape(const Function& objective, const MinimizeOptions& options,
                     const LandscapeOptions& view) {
   if (!view.losses.empty()) fail("losses are for the landscape of a fit, not of a function");
-  return FunctionSurvey(objective, options, view).survey();
+  return FunctionLandscape(objective, options, view).measured();
 }
 
-MinimizeResult refined(const Function& objective, const MinimizeOptions& options,
-                       const MinimizeResult& run) {
+MinimizeResult survey::refined(const Function& objective, const MinimizeOptions& options,
+                               const MinimizeResult& run) {
   Problem problem(objective, without_method(options),
                   run.maximized ? Goal::maximize : Goal::minimize);
   const bool usable = run.status != Status::diverged && linalg::all_finite(run.x);

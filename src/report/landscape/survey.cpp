@@ -17,12 +17,12 @@ Interval rounded_outwards(Interval range) {
   return {std::floor(range.lower / unit) * unit, std::ceil(range.upper / unit) * unit};
 }
 
-Interval range_to_show(const std::string& name, const AxisClues& clues,
-                       const LandscapeOptions& view, bool log) {
-  const Interval& bounds = clues.bounds;
-  const Interval wanted = rounded_outwards(clues.interest);
+Interval range_to_show(const std::string& name, const AxisRange& axis, const LandscapeOptions& view,
+                       bool log) {
+  const Interval& bounds = axis.bounds;
+  const Interval wanted = rounded_outwards(axis.interest);
   Interval range = {std::max(wanted.lower, bounds.lower), std::min(wanted.upper, bounds.upper)};
-  if (clues.fills_bounds && std::isfinite(bounds.upper - bounds.lower)) range = bounds;
+  if (axis.fills_bounds && std::isfinite(bounds.upper - bounds.lower)) range = bounds;
   if (log && range.lower <= 0) range.lower = range.upper / 1000;
   for (const Bound& given : view.view) {
     if (given.name != name) continue;
@@ -64,18 +64,18 @@ std::vector<std::size_t> chosen_axes(std::span<const std::string> names,
   return axes;
 }
 
-void lay_grid(Landscape& land, std::span<const AxisClues> clues, const LandscapeOptions& view,
-              double affordable) {
+void lay_grid(Landscape& land, std::span<const AxisRange> ranges, const LandscapeOptions& view,
+              double budget) {
   constexpr std::size_t finest = 2001;
-  const bool line = clues.size() == 1;
+  const bool line = ranges.size() == 1;
   const double usual =
-      line ? std::clamp(affordable, 61.0, 1201.0) : std::clamp(std::sqrt(affordable), 21.0, 301.0);
+      line ? std::clamp(budget, 61.0, 1201.0) : std::clamp(std::sqrt(budget), 21.0, 301.0);
   const std::size_t count = view.resolution.value_or(static_cast<std::size_t>(usual) | 1U);
   if (count < 3 || count > finest)
     fail("the resolution must be from 3 to {}, but is {}", finest, count);
   land.log = {view.log_x, view.log_y};
-  for (std::size_t k = 0; k < clues.size(); ++k) {
-    const Interval range = range_to_show(land.names[k], clues[k], view, land.log.at(k));
+  for (std::size_t k = 0; k < ranges.size(); ++k) {
+    const Interval range = range_to_show(land.names[k], ranges[k], view, land.log.at(k));
     std::vector<double> axis = evenly_spaced(range, count);
     if (land.log.at(k)) {
       axis = evenly_spaced({std::log(range.lower), std::log(range.upper)}, count);
@@ -108,7 +108,14 @@ std::vector<double> point_of(const Surface& surface, std::size_t index) {
   return {axes[0][index / axes[1].size()], axes[1][index % axes[1].size()]};
 }
 
-std::vector<std::size_t> hollows(const Surface& surface, std::size_t most) {
+std::vector<double> projected(std::span<const double> point, std::span<const std::size_t> axes) {
+  std::vector<double> shown(axes.size());
+  std::ranges::transform(axes, shown.begin(), [&](std::size_t axis) { return point[axis]; });
+  return shown;
+}
+
+void for_grid_minima(const Surface& surface, double most,
+                     const std::function<void(std::size_t)>& descend) {
   const std::vector<double>& values = surface.values;
   const std::size_t rows = surface.axes[0].size();
   const std::size_t stride = values.size() / rows;
@@ -131,8 +138,11 @@ std::vector<std::size_t> hollows(const Surface& surface, std::size_t most) {
     if (lowest && rises) found.push_back(index);
   }
   std::ranges::stable_sort(found, {}, [&](std::size_t index) { return values[index]; });
-  found.resize(std::min(found.size(), most));
-  return found;
+  found.resize(std::min(found.size(), static_cast<std::size_t>(most)));
+  for (const std::size_t index : found) {
+    stop_if_interrupted();
+    descend(index);
+  }
 }
 
 void add_minimum(Landscape& land, LocalMinimum minimum) {
@@ -149,10 +159,9 @@ void add_minimum(Landscape& land, LocalMinimum minimum) {
     return;
   }
   const double sign = land.maximized ? -1 : 1;
-  const auto worse = [&](const LocalMinimum& known) {
-    return sign * known.objective > sign * minimum.objective;
-  };
-  const auto place = std::ranges::find_if(land.minima, worse);
+  const auto place =
+      std::ranges::upper_bound(land.minima, sign * minimum.objective, {},
+                               [&](const LocalMinimum& known) { return sign * known.objective; });
   land.minima.insert(place, std::move(minimum));
 }
 

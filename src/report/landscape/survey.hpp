@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <span>
-#include <string>
 #include <vector>
 
+#include <algorithm>
+#include <functional>
+#include <string>
 #include "talweg/landscape.hpp"
 
 namespace talweg::survey {
@@ -14,8 +16,8 @@ namespace talweg::survey {
 [[nodiscard]] std::vector<std::size_t> chosen_axes(std::span<const std::string> names,
                                                    const LandscapeOptions& view);
 
-/// What is known about one axis.
-struct AxisClues {
+/// What sets the range of one axis.
+struct AxisRange {
   Interval bounds;
   /// The range to show where neither the view nor both bounds are given.
   Interval interest;
@@ -23,9 +25,20 @@ struct AxisClues {
   bool fills_bounds = true;
 };
 
-/// Lays out the grid for `land.names`, with about `affordable` points unless the options say.
-void lay_grid(Landscape& land, std::span<const AxisClues> clues, const LandscapeOptions& view,
-              double affordable);
+/// Lays out the grid for `land.names`, with about `budget` points unless the options say.
+void lay_grid(Landscape& land, std::span<const AxisRange> ranges, const LandscapeOptions& view,
+              double budget);
+
+/// The least interval that holds both.
+[[nodiscard]] inline Interval hull(Interval a, Interval b) {
+  return {std::min(a.lower, b.lower), std::max(a.upper, b.upper)};
+}
+
+/// The parameters at a point of a close-up.
+[[nodiscard]] inline std::vector<double> unsheared(const CloseUp& close, double u, double v) {
+  return {close.centre[0] + close.shear[0] * u,
+          close.centre[1] + close.shear[1] * u + close.shear[2] * v};
+}
 
 [[nodiscard]] std::vector<double> evenly_spaced(Interval range, std::size_t count);
 
@@ -35,12 +48,21 @@ void lay_grid(Landscape& land, std::span<const AxisClues> clues, const Landscape
 /// The coordinates of one of a surface's values.
 [[nodiscard]] std::vector<double> point_of(const Surface& surface, std::size_t index);
 
-/// The indices of up to `most` values with no lower neighbour and some higher one, lowest first.
-/// NaN counts as a wall.
-[[nodiscard]] std::vector<std::size_t> hollows(const Surface& surface, std::size_t most);
+/// The coordinates of a point that the axes show.
+[[nodiscard]] std::vector<double> projected(std::span<const double> point,
+                                            std::span<const std::size_t> axes);
+
+/// Calls `descend` with the index of up to `most` values of a surface that have no lower neighbour
+/// and some higher one, lowest first. NaN counts as a wall.
+void for_grid_minima(const Surface& surface, double most,
+                     const std::function<void(std::size_t)>& descend);
 
 /// Adds a minimum in its rank, unless it is out of view or within a cell of one that is known.
 void add_minimum(Landscape& land, LocalMinimum minimum);
+
+/// The minimum that a run was heading for, by Talweg's own method and stopping rule.
+[[nodiscard]] MinimizeResult refined(const Function& objective, const MinimizeOptions& options,
+                                     const MinimizeResult& run);
 
 /// Throws InputError after Ctrl-C, since half a landscape is of no use.
 void stop_if_interrupted();

@@ -5,9 +5,9 @@
 
 #include "core/fail.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/frame.hpp"
 #include "report/figure/palette.hpp"
-#include "report/landscape/refined.hpp"
+#include "report/figure/scale.hpp"
+#include "report/landscape/survey.hpp"
 
 namespace talweg {
 namespace picture {
@@ -45,6 +45,7 @@ void add_history(Figure& figure, std::span<const Run> runs, Axis axis, const Mea
   const auto length = [](const Run& run) { return run.trace.size(); };
   const std::size_t longest = length(*std::ranges::max_element(runs, {}, length));
   const std::size_t shortest = length(*std::ranges::min_element(runs, {}, length));
+  // On an even axis a long run would squeeze a short one against the edge.
   const bool log_x = longest > 300 && longest > 20 * shortest;
   Panel panel = {.x = {.label = log_x ? "iteration + 1" : "iteration", .log = log_x, .whole = true},
                  .y = std::move(axis),
@@ -109,15 +110,14 @@ Goal goal_of(const MinimizeResult& result) {
 
 Run run_of(const Function& objective, const MinimizeOptions& options,
            const MinimizeResult& result) {
-  const MinimizeResult end = refined(objective, options, result);
+  const MinimizeResult end = survey::refined(objective, options, result);
   if (!end.converged()) return {result.method, result.status, result.trace};
   return {result.method, result.status, result.trace, end.x, end.objective};
 }
 
 std::vector<Method> methods_of(const Comparisons& comparisons) {
-  std::vector<Method> methods;
-  methods.reserve(comparisons.runs.size());
-  for (const Comparison& run : comparisons.runs) methods.push_back(run.method);
+  std::vector<Method> methods(comparisons.runs.size());
+  std::ranges::transform(comparisons.runs, methods.begin(), &Comparison::method);
   return methods;
 }
 
@@ -172,7 +172,7 @@ Album album(const Function& objective, const MinimizeOptions& options,
   Album pictures = {
       {{"convergence", draw}, landscape_entry(objective, options, result, {options.method})},
       [&result] { return optimum_page(result); }};
-  // The best so far of a search says less than the ground that it searched.
+  // The best so far of a search says less than the landscape does.
   const bool searched = options.global || options.method == Method::grid;
   if (searched && pictures.entries[1].in_report)
     std::swap(pictures.entries[0], pictures.entries[1]);
