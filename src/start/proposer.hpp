@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "start/clues.hpp"
+#include "start/features.hpp"
 
 namespace talweg::start {
 
@@ -13,9 +13,9 @@ class Proposer {
   virtual ~Proposer() = default;
 
   /// Gives each entry that is NaN a value inside its bounds.
-  virtual void propose(std::span<double> point, Clues& clues) = 0;
+  virtual void propose(std::span<double> point, Features& features) = 0;
   /// The most radians through which any sine or cosine turns across the data; 0 if unknown.
-  [[nodiscard]] virtual double turning(std::span<const double> /*point*/) { return 0; }
+  [[nodiscard]] virtual double swept_angle(std::span<const double> /*point*/) { return 0; }
   /// How many draws do the work of one that knows each parameter's role.
   [[nodiscard]] virtual std::size_t dilution() const { return 1; }
 };

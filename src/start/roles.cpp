@@ -1,18 +1,17 @@
 // Values for parameters, from the roles that the graph gives them.
 //
 // A function such as exp or tanh does something interesting only where its argument is near 1, and
-// a sum only where its terms are of like size. Such aims are passed down the graph. Where one meets
-// a uniform node beside values from the data, that node must be a position, a scale or a frequency
-// of those values: one is drawn, and the node is inverted to give its parameter. No units are
-// assumed.
+// a sum only where its terms are of like size. Such targets are passed down the graph. Where one
+// meets a uniform node beside values from the data, that node must be a position, a scale or a
+// frequency of those values: one is drawn, and the node is inverted to give its parameter. No units
+// are assumed. The chances and ranges of the draws are those that do best on bench/starts.py.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <tuple>
 
 #include "eval/evaluator.hpp"
 #include "expr/operations.hpp"
-#include "start/inverter.hpp"
+#include "start/assignment.hpp"
 #include "start/proposer.hpp"
 
 namespace talweg::start {
@@ -24,8 +23,6 @@ constexpr double full_turn = 2 * std::numbers::pi;
 enum class Use {
   /// It scales the model.
   height,
-  /// It divides the model.
-  depth,
   /// An argument that may pass through zero.
   argument,
   /// An argument that should not: a divisor, or under a root or logarithm.
@@ -36,17 +33,16 @@ enum class Use {
 };
 
 /// How much of a value is in proportion to the linear parameters, which will then set its size.
-enum class Reach : char { none, part, whole };
+enum class Linearity : char { none, part, whole };
 
-struct Aim {
+struct Target {
   Use use = Use::height;
   /// The size that the value should reach somewhere in the data; NaN if any will do.
   double size = unknown;
   /// The value that an added term should bring it to.
   double level = 0;
 
-  [[nodiscard]] bool is_apart() const { return use == Use::apart || use == Use::depth; }
-  [[nodiscard]] Aim over(double factor) const {
+  [[nodiscard]] Target over(double factor) const {
     return {use, size / std::abs(factor), level / factor};
   }
 };
@@ -58,7 +54,7 @@ struct Extremes {
   double smallest = infinity;
   double largest = 0;
 
-  explicit Extremes(const Probe::Values& values) {
+  explicit Extremes(const Assignment::Values& values) {
     for (const double value : values) {
       if (!std::isfinite(value)) continue;
       least = std::min(least, value);
@@ -79,9 +75,8 @@ class RoleProposer final : public Proposer {
         graph_(sample.prepared->graph),
         scratch_(graph_),
         random_(random),
-        probe_(sample),
-        inverter_(sample, probe_, random),
-        reach_(graph_.size()),
+        assignment_(sample, order, random),
+        linearity_(graph_.size()),
         mentions_(sample.slots.size()),
         uses_(sample.prepared->curve + 1) {
     for (const NodeId id : order) classify(id);
@@ -89,33 +84,30 @@ class RoleProposer final : public Proposer {
     heights_ = {std::max(-least, most), most > least ? most - least : std::abs(most)};
   }
 
-  void propose(std::span<double> point, Clues& clues) override {
-    clues_ = &clues;
-    probe_.reset(point);
-    probe_.choose_spots(clues, random_);
-    common_share_ = chance(0.5) ? random_.uniform() : unknown;
-    aim_model();
-    // A parameter that was guessed, or set by only one of its roles, may be better placed now that
-    // the others are known.
-    const std::vector<std::size_t> guessed = inverter_.take_guessed();
+  void propose(std::span<double> point, Features& features) override {
+    features_ = &features;
+    assignment_.reset(point);
+    assignment_.choose_spots(features);
+    choose_all();
+    // A parameter that was set by only one of its roles may be better placed now that the others
+    // are known.
     const bool revises = chance(0.5);
     for (std::size_t i = 0; i < point.size(); ++i) {
       if (!std::isnan(point[i])) continue;
-      if (std::ranges::count(guessed, i) > 0 || (revises && mentions_[i] > 1)) {
-        probe_.reopen(i);
-        aim_model();
+      if (revises && mentions_[i] > 1) {
+        assignment_.reopen(i);
+        choose_all();
       }
-      if (std::isnan(probe_.slots()[i])) inverter_.guess(i);
-      point[i] = probe_.slots()[i];
+      if (std::isnan(assignment_.slots()[i])) assignment_.guess(i);
+      point[i] = assignment_.slots()[i];
     }
-    std::ignore = inverter_.take_guessed();
   }
 
-  double turning(std::span<const double> point) override {
+  double swept_angle(std::span<const double> point) override {
     double most = 0;
-    probe_.reset(point);
+    assignment_.reset(point);
     for (const NodeId angle : angles_)
-      most = std::max(most, Extremes(probe_.values(angle)).range());
+      most = std::max(most, Extremes(assignment_.values(angle)).range());
     return most;
   }
 
@@ -129,25 +121,20 @@ class RoleProposer final : public Proposer {
     const Node& node = graph_[id];
     const std::span<const char> linear = sample_.prepared->linear;
     if (node.op == Op::parameter && node.index < std::ssize(linear) && linear[node.index] != 0)
-      reach_[id] = Reach::whole;
+      linearity_[id] = Linearity::whole;
     for (const NodeId operand : node.operands()) {
-      reach_[id] = std::max(reach_[id], reach_[operand]);
+      linearity_[id] = std::max(linearity_[id], linearity_[operand]);
       if (graph_[operand].op == Op::parameter) ++mentions_[graph_[operand].index];
     }
-    if ((node.op == Op::add || node.op == Op::subtract) && reach_[node.in[0]] != reach_[node.in[1]])
-      reach_[id] = Reach::part;
+    if ((node.op == Op::add || node.op == Op::subtract) &&
+        linearity_[node.in[0]] != linearity_[node.in[1]])
+      linearity_[id] = Linearity::part;
     if (is_wave(node.op) && node.per_row()) angles_.push_back(node.in[0]);
   }
 
   bool chance(double probability) { return random_.uniform() < probability; }
-  double draw_between(double least, double most) {
-    return log_between(least, most, random_.uniform());
-  }
-  bool is_open(NodeId id) { return probe_.is_open(id); }
-  const Probe::Values& settled(NodeId id) { return inverter_.settled(id); }
-  void solve(NodeId id, double value, bool either_sign = false) {
-    inverter_.solve(id, value, either_sign);
-  }
+  double draw_between(double least, double most) { return log_uniform(least, most, random_); }
+  [[nodiscard]] bool is_open(NodeId id) const { return assignment_.is_open(id); }
 
   // Of two operands, the one to choose first is closed; or else varies by row; or else has a size
   // of its own. The other then takes up the size.
@@ -155,248 +142,247 @@ class RoleProposer final : public Proposer {
     const auto rank = [&](NodeId id) {
       if (!is_open(id)) return 0;
       if (!graph_[id].per_row()) return 3;
-      return inverter_.is_scalable(id) && reach_[id] != Reach::whole ? 2 : 1;
+      return assignment_.is_scalable(id) && linearity_[id] != Linearity::whole ? 2 : 1;
     };
     return rank(one) == rank(other) ? chance(chance_in_tie) : rank(one) < rank(other);
   }
 
-  void aim_model() {
+  void choose_all() {
     std::ranges::fill(uses_, Uses());
-    aim(sample_.prepared->curve, {Use::height, heights_[random_.below(2)]});
+    choose(sample_.prepared->curve, {Use::height, heights_[random_.below(2)]});
   }
 
   // A scale on which the values vary: between their least and greatest size, or a part of their
   // range.
-  double draw_scale(const Probe::Values& values, Use use) {
+  double draw_scale(const Assignment::Values& values, Use use) {
     const Extremes found(values);
     if (!(found.range() > 0)) return found.largest;
     if (use == Use::height) return found.largest * draw_between(0.3, 3);
-    if (use == Use::depth) return found.smallest * draw_between(0.3, 3);
-    const double share = std::isnan(common_share_) ? random_.uniform() : common_share_;
     if (chance(found.smallest > 0.2 * found.range() ? 0.6 : 0.2))
-      return found.range() * log_between(0.02, 2, share);
-    return log_between(std::max(0.7 * found.smallest, 1e-12 * found.largest), 3 * found.largest,
-                       share);
+      return found.range() * draw_between(0.02, 2);
+    return draw_between(std::max(0.7 * found.smallest, 1e-12 * found.largest), 3 * found.largest);
   }
 
-  // Chooses the open parameters of any node. Those that the aim says nothing about stay open.
-  void aim(NodeId id, Aim goal) {
+  // Chooses the open parameters of any node. Those that the target says nothing about stay open.
+  void choose(NodeId id, Target target) {
     constexpr int most_visits = 3;
     if (!is_open(id) || uses_[id].visits == most_visits) return;
     ++uses_[id].visits;
     const Node& node = graph_[id];
     const auto [a, b, c] = node.in;
     if (!node.per_row() && node.op != Op::sum) {
-      if (reach_[id] == Reach::none) solve(id, goal.size * draw_between(0.5, 2), true);
+      if (linearity_[id] == Linearity::none)
+        assignment_.solve(id, target.size * draw_between(0.5, 2), true);
       return;
     }
     switch (node.op) {
       case Op::negate:
-        return aim(a, goal.over(-1));
+        return choose(a, target.over(-1));
       case Op::add:
       case Op::subtract:
-        return aim_sum(a, b, node.op == Op::add ? 1 : -1, goal);
+        return choose_sum(a, b, node.op == Op::add ? 1 : -1, target);
       case Op::less:
       case Op::at_most:
       case Op::min:
       case Op::max:
       case Op::atan2:
-        return aim_sum(a, b, -1, {Use::argument, selects(node.op) ? goal.size : unknown});
+        return choose_sum(a, b, -1, {Use::argument, selects(node.op) ? target.size : unknown});
       case Op::multiply:
       case Op::divide:
       case Op::convolve:
-        return aim_product(node, goal);
+        return choose_product(node, target);
       case Op::square:
-        return aim(a, {Use::argument, std::sqrt(goal.size)});
+        return choose(a, {Use::argument, std::sqrt(target.size)});
       case Op::abs:
-        return aim(a, {goal.is_apart() && chance(0.5) ? Use::apart : Use::argument, goal.size});
+        return choose(
+            a, {target.use == Use::apart && chance(0.5) ? Use::apart : Use::argument, target.size});
       case Op::sqrt:
       case Op::norm:
-        return aim(a, {Use::apart, goal.size * goal.size});
+        return choose(a, {Use::apart, target.size * target.size});
       case Op::pow:
-        return aim_power(a, b, goal);
+        return choose_power(a, b, target);
       case Op::exp:
-        return aim(a, {Use::argument, 1, goal.size > 0 ? std::log(goal.size) : 0});
+        return choose(a, {Use::argument, 1, target.size > 0 ? std::log(target.size) : 0});
       case Op::log:
       case Op::log1p:
       case Op::log2:
       case Op::log10:
       case Op::lgamma:
-        return aim(a, {Use::apart, 1});
+        return choose(a, {Use::apart, 1});
       case Op::where:
-        if (chance(0.7)) aim(a, {Use::argument});
-        aim(b, goal);
-        aim(c, goal);
-        return aim(a, {Use::argument});
+        choose(a, {Use::argument});
+        choose(b, target);
+        return choose(c, target);
       case Op::sum:
       case Op::cumsum:
-        return aim(a, goal.over(static_cast<double>(sample_.rows.count)));
+        return choose(a, target.over(static_cast<double>(sample_.rows.count)));
       case Op::interp:
       case Op::interp_slope:
-        aim_lookup(is_open(a) ? a : b, is_open(a) ? b : a);
-        return aim(c, goal);
+        choose_lookup(is_open(a) ? a : b, is_open(a) ? b : a);
+        return choose(c, target);
       default:
         for (const NodeId operand : node.operands())
-          aim(operand, {is_wave(node.op) ? Use::angle : Use::argument, 1});
+          choose(operand, {is_wave(node.op) ? Use::angle : Use::argument, 1});
     }
   }
 
   // The value is a + sign·b.
-  void aim_sum(NodeId a, NodeId b, double sign, Aim goal) {
-    if (std::max(reach_[a], reach_[b]) != Reach::none) {
-      aim(a, goal);
-      return aim(b, goal.over(sign));
+  void choose_sum(NodeId a, NodeId b, double sign, Target target) {
+    if (std::max(linearity_[a], linearity_[b]) != Linearity::none) {
+      choose(a, target);
+      return choose(b, target.over(sign));
     }
-    if (goes_first(b, a, 0.2)) return aim_beside(b, a, sign, goal.over(sign));
-    aim_beside(a, b, sign, goal);
+    if (goes_first(b, a, 0.2)) return choose_beside(b, a, sign, target.over(sign));
+    choose_beside(a, b, sign, target);
   }
 
-  void aim_beside(NodeId leader, NodeId other, double sign, Aim goal) {
-    const bool both_aimed = is_open(leader) && inverter_.is_scalable(leader) && goal.size > 0;
-    aim(leader, goal);
+  void choose_beside(NodeId leader, NodeId other, double sign, Target target) {
+    choose(leader, target);
     if (!is_open(other)) return;
-    if (std::isnan(goal.size) && (goal.use == Use::argument || goal.use == Use::rate))
-      aim(leader, {Use::argument, 1});
-    const Probe::Values& known = settled(leader);
-    if (!graph_[other].per_row()) return solve(other, sign * draw_offset(leader, goal));
-    if (!graph_[leader].per_row() && places_by_ratio(graph_[other], -sign * known[0], goal)) return;
-    if (goal.use == Use::angle || both_aimed) return aim(other, goal.over(sign));
-    if (goal.use == Use::rate && !graph_[leader].per_row() && chance(0.7))
-      return aim(other, {Use::height, std::abs(known[0]) * draw_between(1e-3, 0.1)});
-    const Use use = goal.is_apart() ? Use::apart : goal.use;
-    const double size = draw_scale(known, use);
-    aim(other, {use, size > 0 ? size : goal.size});
+    const Assignment::Values& known = assignment_.values(leader);
+    if (!graph_[other].per_row())
+      return assignment_.solve(other, sign * draw_offset(leader, target));
+    if (!graph_[leader].per_row() && places_by_ratio(graph_[other], -sign * known[0], target))
+      return;
+    if (target.use == Use::angle) return choose(other, target.over(sign));
+    if (target.use == Use::rate && !graph_[leader].per_row() && chance(0.7))
+      return choose(other, {Use::height, std::abs(known[0]) * draw_between(1e-3, 0.1)});
+    const double size = draw_scale(known, target.use);
+    choose(other, {target.use, size > 0 ? size : target.size});
   }
 
   // In x/f - 1, f is a position. Where x lies far from zero, no draw of a scale would come near it.
-  bool places_by_ratio(const Node& node, double level, Aim goal) {
+  bool places_by_ratio(const Node& node, double level, Target target) {
     if (node.op != Op::multiply && node.op != Op::divide) return false;
     const bool swapped = !graph_[node.in[0]].per_row();
     const NodeId varying = node.in[swapped ? 1 : 0];
-    const NodeId knob = node.in[swapped ? 0 : 1];
-    if (graph_[knob].per_row() || is_open(varying)) return false;
-    const Extremes found(probe_.values(varying));
+    const NodeId uniform = node.in[swapped ? 0 : 1];
+    if (graph_[uniform].per_row() || is_open(varying)) return false;
+    const Extremes found(assignment_.values(varying));
     if (!(found.smallest > found.range()) || chance(0.3)) return false;
-    const double place = -draw_offset(varying, {goal.use});
-    solve(knob, node.op == Op::multiply ? level / place : swapped ? level * place : place / level);
+    const double place = -draw_offset(varying, {target.use});
+    assignment_.solve(uniform, node.op == Op::multiply ? level / place
+                               : swapped               ? level * place
+                                                       : place / level);
     return true;
   }
 
   // A number to add to values from the data: a phase, a position among them, or one outside them.
-  double draw_offset(NodeId leader, Aim goal) {
-    const Probe::Values& known = probe_.values(leader);
+  double draw_offset(NodeId leader, Target target) {
+    const Assignment::Values& known = assignment_.values(leader);
     const Extremes found(known);
-    if (goal.use == Use::angle && goal.size > 0)
-      return random_.uniform(-0.5, 0.5) * full_turn * goal.size;
-    const bool inside = !graph_[leader].sum_of_squares && chance(goal.is_apart() ? 0.1 : 0.85);
-    if (inside || goal.level != 0) {
+    if (target.use == Use::angle && target.size > 0)
+      return random_.uniform(-0.5, 0.5) * full_turn * target.size;
+    const bool inside =
+        !graph_[leader].sum_of_squares && chance(target.use == Use::apart ? 0.1 : 0.85);
+    if (inside || target.level != 0) {
       // In x - m - h or abs(x - m) - h, m has taken the first spot, midway to its neighbour.
       const bool taken = graph_[leader].has_parameter &&
-                         std::abs(std::abs(known[0] / known[Probe::neighbour]) - 1) < 1e-3;
-      const std::size_t spot = (uses_[leader].positions++ + (taken ? 1 : 0)) % Probe::spots;
-      return goal.level - (spot == 0 ? (known[0] + known[Probe::neighbour]) / 2 : known[spot]);
+                         std::abs(std::abs(known[0] / known[Assignment::neighbour]) - 1) < 1e-3;
+      const std::size_t spot = (uses_[leader].positions++ + (taken ? 1 : 0)) % Assignment::spots;
+      return target.level -
+             (spot == 0 ? (known[0] + known[Assignment::neighbour]) / 2 : known[spot]);
     }
     if (graph_[leader].sum_of_squares || (found.least >= 0 && chance(0.6)))
       return draw_scale(known, Use::apart);
     const double margin = found.range() * draw_between(0.01, 3);
-    return chance(goal.is_apart() ? 0.75 : 0.5) ? margin - found.least : -margin - found.most;
+    return chance(target.use == Use::apart ? 0.75 : 0.5) ? margin - found.least
+                                                         : -margin - found.most;
   }
 
-  void aim_product(const Node& node, Aim goal) {
+  void choose_product(const Node& node, Target target) {
     const bool divides = node.op == Op::divide;
-    if (std::max(reach_[node.in[0]], reach_[node.in[1]]) == Reach::whole) goal = {goal.use};
+    if (std::max(linearity_[node.in[0]], linearity_[node.in[1]]) == Linearity::whole)
+      target = {target.use};
     const bool swapped = goes_first(node.in[1], node.in[0], divides ? 0.8 : 0.5);
     const NodeId first = node.in[swapped ? 1 : 0];
     const NodeId last = node.in[swapped ? 0 : 1];
     const bool first_divides = divides && swapped;
     const bool last_divides = divides && !swapped;
-    const Use plain = goal.use == Use::angle ? Use::rate : goal.use;
-    const bool first_is_rate = goal.use == Use::rate && is_open(first);
-    aim(first, {first_divides ? Use::apart : plain});
+    const Use plain = target.use == Use::angle ? Use::rate : target.use;
+    const bool first_is_rate = target.use == Use::rate && is_open(first);
+    choose(first, {first_divides ? Use::apart : plain});
     if (!is_open(last)) return;
-    if (std::isnan(goal.size)) return aim(last, {last_divides ? Use::apart : plain});
+    if (std::isnan(target.size)) return choose(last, {last_divides ? Use::apart : plain});
 
-    Probe::Values known = settled(first);
+    Assignment::Values known = assignment_.values(first);
     for (double& value : known) value = first_divides ? 1 / value : value;
-    Aim rest = goal.over(known[0]);
+    Target rest = target.over(known[0]);
     if (first_is_rate && !graph_[last].per_row())
-      return solve(last, last_divides ? 1 / rest.size : rest.size);
+      return assignment_.solve(last, last_divides ? 1 / rest.size : rest.size);
     if (graph_[first].per_row()) {
-      const double scale = goal.use == Use::angle ? draw_radian(first, first_divides, known)
-                                                  : draw_scale(known, goal.use);
-      rest = {plain, goal.size / scale};
-      if (goal.use == Use::angle && !graph_[last].per_row())
-        return solve(last, last_divides ? 1 / rest.size : rest.size, chance(0.3));
+      const double scale = target.use == Use::angle ? draw_radian(first, first_divides, known)
+                                                    : draw_scale(known, target.use);
+      rest = {plain, target.size / scale};
+      if (target.use == Use::angle && !graph_[last].per_row())
+        return assignment_.solve(last, last_divides ? 1 / rest.size : rest.size, chance(0.3));
     }
-    aim(last,
-        last_divides ? Aim{plain == Use::height ? Use::depth : Use::apart, 1 / rest.size} : rest);
+    choose(last, last_divides ? Target{Use::apart, 1 / rest.size} : rest);
   }
 
   // The change in some values that is to turn a wave through one radian.
-  double draw_radian(NodeId id, bool inverted, const Probe::Values& known) {
+  double draw_radian(NodeId id, bool inverted, const Assignment::Values& known) {
     const auto times = [&] {
       const NodeId root = inverted ? scratch_.make(Op::divide, Graph::one, id) : id;
-      return evaluate_rows(scratch_, root, probe_.slots(), sample_.rows.columns,
+      return evaluate_rows(scratch_, root, assignment_.slots(), sample_.rows.columns,
                            sample_.rows.count);
     };
     // A periodogram holds for later draws only while the values keep their spacing.
     const bool steady = !graph_[id].has_parameter || chance(0.5);
     const double cycles = graph_[id].extent == data_rows && steady
-                              ? clues_->draw_cycles(id, times, random_)
+                              ? features_->draw_cycles(id, times, random_)
                               : draw_between(0.2, 30);
     return Extremes(known).range() / (full_turn * cycles);
   }
 
-  void aim_power(NodeId base, NodeId exponent, Aim goal) {
+  void choose_power(NodeId base, NodeId exponent, Target target) {
     if (graph_[exponent].per_row()) {
       const bool has_base = !is_open(base) && !graph_[base].per_row();
-      const double unit = has_base ? std::log(settled(base)[0]) : 1;
-      const bool rate = !graph_[base].per_row() && !is_open(exponent);
-      if (rate) {
-        const double growth = 1 / draw_scale(settled(exponent), Use::argument);
-        return solve(base, std::exp(chance(0.5) ? growth : -growth));
+      const double unit = has_base ? std::log(assignment_.values(base)[0]) : 1;
+      if (!graph_[base].per_row() && !is_open(exponent)) {
+        const double growth = 1 / draw_scale(assignment_.values(exponent), Use::argument);
+        return assignment_.solve(base, std::exp(chance(0.5) ? growth : -growth));
       }
-      aim(exponent, Aim{Use::argument, 1}.over(unit));
-      return aim(base, {Use::apart, 1});
+      choose(exponent, Target{Use::argument, 1}.over(unit));
+      return choose(base, {Use::apart, 1});
     }
-    solve(exponent, inverter_.draw_exponent());
-    const double power = settled(exponent)[0];
+    assignment_.solve(exponent, assignment_.draw_exponent());
+    const double power = assignment_.values(exponent)[0];
     const bool whole = graph_.is_constant(exponent) && power > 0 && power == std::floor(power);
-    aim(base, {whole ? Use::argument : Use::apart, std::pow(goal.size, 1 / power)});
+    choose(base, {whole ? Use::argument : Use::apart, std::pow(target.size, 1 / power)});
   }
 
   // The place at which a table is read should cover about the table's own range.
-  void aim_lookup(NodeId place, NodeId table) {
+  void choose_lookup(NodeId place, NodeId table) {
     const Node& node = graph_[place];
     const bool adds = node.op == Op::add || node.op == Op::subtract;
     if (!is_open(place) || (!adds && node.op != Op::multiply && node.op != Op::divide))
-      return aim(place, {Use::argument});
+      return choose(place, {Use::argument});
     const bool swapped = !graph_[node.in[0]].per_row();
     const NodeId varying = node.in[swapped ? 1 : 0];
-    const NodeId knob = node.in[swapped ? 0 : 1];
-    if (graph_[knob].per_row()) return aim(place, {Use::argument});
-    aim_lookup(varying, table);
-    const Extremes wanted(settled(table));
-    const Extremes found(settled(varying));
+    const NodeId uniform = node.in[swapped ? 0 : 1];
+    if (graph_[uniform].per_row()) return choose(place, {Use::argument});
+    choose_lookup(varying, table);
+    const Extremes wanted(assignment_.values(table));
+    const Extremes found(assignment_.values(varying));
     if (adds) {
       const double apart = (wanted.least + wanted.most - found.least - found.most) / 2;
       const double shift = (chance(0.5) ? apart : 0) +
                            wanted.range() * draw_between(1e-3, 0.5) * (chance(0.5) ? 1 : -1);
-      return solve(knob, node.op == Op::add || swapped ? shift : -shift);
+      return assignment_.solve(uniform, node.op == Op::add || swapped ? shift : -shift);
     }
     const double stretch = (chance(0.5) ? wanted.range() / found.range() : 1) *
                            std::exp(random_.normal() * draw_between(0.01, 1));
-    solve(knob, node.op == Op::multiply ? stretch : 1 / stretch);
+    assignment_.solve(uniform, node.op == Op::multiply ? stretch : 1 / stretch);
   }
 
   const FitProblem& sample_;
   const Graph& graph_;
   Graph scratch_;
   Random& random_;
-  Probe probe_;
-  Inverter inverter_;
+  Assignment assignment_;
   /// By node.
-  std::vector<Reach> reach_;
+  std::vector<Linearity> linearity_;
   /// By parameter: how many nodes read it.
   std::vector<int> mentions_;
   std::vector<NodeId> angles_;
@@ -404,10 +390,8 @@ class RoleProposer final : public Proposer {
   std::array<double, 2> heights_ = {};
 
   // For the draw in progress.
-  Clues* clues_ = nullptr;
+  Features* features_ = nullptr;
   std::vector<Uses> uses_;
-  /// Unless NaN, every scale lies at this place in its range, as those of x and x² should.
-  double common_share_ = unknown;
 };
 
 }  // namespace

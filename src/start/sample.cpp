@@ -9,44 +9,44 @@
 
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
-
 #include "problem/curve/misfit.hpp"
-#include "start/sounder.hpp"
+#include "start/black_box.hpp"
 
 namespace talweg::start {
 namespace {
 
-// Rows ever further apart around the few places where the response leaps out from its neighbours,
+// Rows ever further apart around the few places where the response stands out from its neighbours,
 // since an even sample can pass over a narrow peak.
 void add_sharp_features(const FitProblem& problem, std::vector<std::size_t>& chosen) {
-  constexpr std::size_t stretches = 256;
+  constexpr std::size_t strata = 256;
   constexpr std::size_t most_features = 24;
   const std::span<const double> y = problem.response();
-  std::vector<std::pair<double, std::size_t>> leaps;
-  for (std::size_t k = 0; k < stretches; ++k) {
-    const auto first = y.begin() + std::ssize(y) * k / stretches;
-    const auto last = y.begin() + std::ssize(y) * (k + 1) / stretches;
+  std::vector<std::pair<double, std::size_t>> deviations;
+  for (std::size_t k = 0; k < strata; ++k) {
+    const auto first = y.begin() + std::ssize(y) * k / strata;
+    const auto last = y.begin() + std::ssize(y) * (k + 1) / strata;
     const double mean = std::reduce(first, last) / static_cast<double>(last - first);
     const auto furthest = std::ranges::max_element(
         first, last, {}, [&](double value) { return std::abs(value - mean); });
     const auto row = static_cast<std::size_t>(furthest - y.begin());
-    leaps.emplace_back(std::abs(*furthest - mean) * precision_at(problem, row), row);
+    deviations.emplace_back(std::abs(*furthest - mean) * precision_at(problem, row), row);
   }
-  std::ranges::sort(leaps, std::greater());
+  std::ranges::sort(deviations, std::greater());
 
-  for (const auto& [leap, row] : std::span(leaps).first(most_features)) {
-    if (!(leap > 2 * leaps[stretches / 2].first)) break;
+  for (const auto& [deviation, row] : std::span(deviations).first(most_features)) {
+    if (!(deviation > 2 * deviations[strata / 2].first)) break;
     chosen.push_back(row);
-    for (std::size_t reach = 1; reach <= y.size() / stretches / 2; reach *= 2) {
+    for (std::size_t reach = 1; reach <= y.size() / strata / 2; reach *= 2) {
       chosen.push_back(row - std::min(row, reach));
       chosen.push_back(std::min(row + reach, y.size() - 1));
     }
   }
 }
 
-// One row at random from each stretch of the data: even cover, but no even spacing to alias with.
+// A stratified sample, with one row at random from each run of rows: even cover, but no even
+// spacing to alias with.
 std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t wanted,
-                                     std::span<const std::size_t> landmarks) {
+                                     std::span<const std::size_t> key_rows) {
   const std::size_t rows = problem.rows.count;
   std::vector<std::size_t> chosen(rows <= 2 * wanted ? rows : wanted);
   Random random(0);
@@ -55,7 +55,7 @@ std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t want
     chosen[k] = first + random.below(rows * (k + 1) / chosen.size() - first);
   }
   std::vector<std::size_t> even = std::exchange(chosen, {});
-  std::ranges::set_union(even, landmarks, std::back_inserter(chosen));
+  std::ranges::set_union(even, key_rows, std::back_inserter(chosen));
   if (!problem.prepared->predictors.empty()) {
     const double* x = problem.rows.columns[problem.prepared->predictors[0].column];
     const auto place = [x](std::size_t row) { return x[row]; };
@@ -64,7 +64,7 @@ std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t want
   return chosen;
 }
 
-std::vector<std::size_t> find_landmarks(const FitProblem& problem) {
+std::vector<std::size_t> find_key_rows(const FitProblem& problem) {
   std::vector<std::size_t> rows;
   if (problem.rows.count <= 2 * smallest_sample) return rows;
   add_sharp_features(problem, rows);
@@ -82,7 +82,7 @@ std::vector<std::size_t> find_landmarks(const FitProblem& problem) {
 }  // namespace
 
 Sampler::Sampler(const FitProblem& problem)
-    : whole_(view_of(problem)), landmarks_(find_landmarks(problem)) {
+    : whole_(view_of(problem)), key_rows_(find_key_rows(problem)) {
   const PreparedModel& model = *problem.prepared;
   if (!model.callback) {
     divisible_ = is_row_by_row(model.graph, {&model.curve, 1});
@@ -92,13 +92,13 @@ Sampler::Sampler(const FitProblem& problem)
   whole_.prepared = guarded;
   // A callback is given other rows than the user's only where that saves much.
   divisible_ = problem.rows.count > 8 * smallest_sample &&
-               Sounder(whole_, 4).is_row_by_row(choose_rows(whole_, smallest_sample, landmarks_));
+               BlackBox(whole_, 4).is_row_by_row(choose_rows(whole_, smallest_sample, key_rows_));
   const FitProblem sample = draw(smallest_sample);
-  guarded->linear = Sounder(sample, 16).linear_parameters();
+  guarded->linear = BlackBox(sample, 16).linear_parameters();
 }
 
 FitProblem Sampler::draw(std::size_t wanted) const {
-  return divisible_ ? view_of(whole_, choose_rows(whole_, wanted, landmarks_)) : view_of(whole_);
+  return divisible_ ? view_of(whole_, choose_rows(whole_, wanted, key_rows_)) : view_of(whole_);
 }
 
 }  // namespace talweg::start

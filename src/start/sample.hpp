@@ -1,7 +1,6 @@
 // The rows on which starts are sought.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "problem/curve/problem.hpp"
@@ -23,7 +22,7 @@ class Sampler {
  private:
   FitProblem whole_;
   /// The rows, in order, that no sample should lack.
-  std::vector<std::size_t> landmarks_;
+  std::vector<std::size_t> key_rows_;
   bool divisible_ = false;
 };
 

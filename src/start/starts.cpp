@@ -1,29 +1,118 @@
-// Starting values: a search on a small sample, checked on larger ones and repeated there if need
-// be.
+// Starting values: a multistart search on a small sample of the rows, checked on larger samples and
+// repeated there if it is in doubt.
 #include "start/starts.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
+#include <utility>
 
 #include "core/interrupt.hpp"
-#include "start/jumps.hpp"
+#include "start/canonical.hpp"
+#include "start/greedy.hpp"
 #include "start/sample.hpp"
-#include "start/tidy.hpp"
+#include "start/structure.hpp"
 
 namespace talweg::start {
 namespace {
 
+constexpr std::size_t rows_per_parameter = 24;
 constexpr std::size_t sample_growth = 8;
 constexpr std::size_t largest_sample = 32'768;
+constexpr std::size_t most_minima = 4;
+
+// Whether the model and each of its terms are significant, and the residuals show no structure.
+bool is_convincing(const Candidate& minimum, Trials& trials, const Separation& model) {
+  const FitProblem& sample = trials.sample();
+  const double variance = minimum.cost / static_cast<double>(sample.rows.count);
+  return sample.data_spread - minimum.cost > 2 * significant * significant * variance &&
+         (model.terms.size() < 2 ||
+          std::ranges::min(trials.significance(minimum.point, model.terms)) > significant) &&
+         !shows_structure(sample, minimum.point);
+}
+
+// In the units of Trials::work: some tens of milliseconds, and more for many terms. The first
+// search must get somewhere even if the model is slow and cannot be sampled.
+double work_limit(const Trials& trials, const Separation& model, bool is_first) {
+  const auto terms = static_cast<double>(model.terms.size());
+  const double usual = 3e7 * std::clamp(terms * terms / 6, 1.0, 20.0);
+  return is_first ? std::clamp(3000 * trials.projection_work(), usual, 2e9) : usual;
+}
+
+// Makes independent attempts on one sample, until several of them end at the lowest minimum.
+class Multistart {
+ public:
+  /// It adds to `minima`, which are distinct and lowest first.
+  Multistart(Trials& trials, const Separation& model, const SearchSettings& settings,
+             std::size_t all_rows, std::vector<Candidate>& minima)
+      : trials_(trials),
+        model_(model),
+        effort_(settings.effort),
+        greedy_(trials, model, settings, all_rows,
+                static_cast<double>(effort_) * work_limit(trials, model, minima.empty())),
+        minima_(minima) {}
+
+  void run() {
+    for (std::size_t round = 0; round == 0 || !may_stop(round); ++round)
+      record(greedy_.attempt(round, agreeing_ > 0 ? minima_[0].cost : unknown));
+    minima_.resize(std::min(minima_.size(), most_minima));
+  }
+
+ private:
+  bool may_stop(std::size_t rounds) {
+    constexpr std::size_t most_rounds = 40;
+    if (greedy_.is_spent() || rounds >= most_rounds * effort_) return true;
+    if (minima_.empty()) return false;
+    if (model_.terms.empty() || trials_.is_exact(minima_[0].cost)) return true;
+    const std::size_t needed = effort_ * (greedy_.proposer().dilution() > 1 ? 4 : 3);
+    if (agreeing_ < needed) return false;
+    // Many starts can run off to the same limit of the model, which is seldom its best fit.
+    return agreeing_ >= 3 * needed ||
+           (trials_.is_determined(minima_[0].point) && is_convincing(minima_[0], trials_, model_));
+  }
+
+  void record(Candidate found) {
+    if (!std::isfinite(found.cost)) return;
+    const auto place = std::ranges::find_if(minima_, [&](const Candidate& other) {
+      return !trials_.is_lower(other.cost, found.cost, same_minimum);
+    });
+    const bool is_new =
+        place == minima_.end() || trials_.is_lower(found.cost, place->cost, same_minimum);
+    if (place == minima_.begin()) agreeing_ = is_new ? 1 : agreeing_ + 1;
+    if (is_new) {
+      minima_.insert(place, std::move(found));
+    } else if (is_preferred(found, *place)) {
+      *place = std::move(found);
+    }
+  }
+
+  // Of two equal fits, the one of lower frequency; or else the one that is better converged.
+  bool is_preferred(const Candidate& one, const Candidate& other) {
+    constexpr double same_frequency = 0.01;
+    const double angle = greedy_.proposer().swept_angle(one.point);
+    const double other_angle = greedy_.proposer().swept_angle(other.point);
+    if (std::abs(angle - other_angle) > same_frequency * other_angle) return angle < other_angle;
+    return trials_.is_lower(one.cost, other.cost, 1e-3 * same_minimum);
+  }
+
+  Trials& trials_;
+  const Separation& model_;
+  std::size_t effort_;
+  GreedySearch greedy_;
+  std::vector<Candidate>& minima_;
+  /// The rounds that ended at the lowest minimum.
+  std::size_t agreeing_ = 0;
+};
 
 // Refits the minima of a smaller sample, and drops those that were far behind the best.
 void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& jumps) {
+  constexpr double far_behind = 1.2;
   if (minima.empty()) return;
-  const double cutoff = 1.2 * minima[0].cost;
+  const double cutoff = far_behind * minima[0].cost;
   std::erase_if(minima, [&](const Candidate& minimum) { return minimum.cost > cutoff; });
   for (Candidate& minimum : minima) {
-    descend_past_jumps(minimum, trials, jumps, {}, 20, 1e-3);
-    slide_jumps(minimum, trials, jumps);
+    trials.descend_past_jumps(minimum, jumps, {}, 20, 1e-3);
+    trials.slide_jumps(minimum, jumps);
   }
   std::erase_if(minima, [](const Candidate& minimum) { return !std::isfinite(minimum.cost); });
   std::ranges::stable_sort(minima, {}, &Candidate::cost);
@@ -32,36 +121,32 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
 }  // namespace
 
 std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
-  settings.all_rows = problem.rows.count;
-  std::size_t wanted = std::max(smallest_sample, 24 * problem.lower.size());
+  assert(settings.given.size() == problem.lower.size() && settings.effort > 0);
+  const std::size_t all_rows = problem.rows.count;
+  std::size_t wanted = std::max(smallest_sample, rows_per_parameter * problem.lower.size());
   const Sampler sampler(problem);
   FitProblem sample = sampler.draw(wanted);
-  const Anatomy anatomy = dissect(sample);
+  const Separation model = separate(sample);
   // The solver cannot move a jump that has no slope, so it must be placed among all of the rows.
-  Indices slopeless = anatomy.jumps;
+  Indices slopeless = model.jumps;
   std::erase_if(slopeless, [&](std::size_t i) {
     return !sample.prepared->callback && sample.prepared->folded[i] != Graph::zero;
   });
-  const std::size_t enough =
-      slopeless.empty() ? std::min(problem.rows.count, largest_sample) : problem.rows.count;
-  std::vector<Candidate> minima;
-  while (true) {
+  const std::size_t enough = slopeless.empty() ? std::min(all_rows, largest_sample) : all_rows;
+  for (std::vector<Candidate> minima;; sample = sampler.draw(wanted *= sample_growth)) {
     Trials trials(sample);
-    carry_over(minima, trials, sample.rows.count < largest_sample ? anatomy.jumps : slopeless);
+    carry_over(minima, trials, sample.rows.count < largest_sample ? model.jumps : slopeless);
     // A smaller sample can have missed a narrow peak, a faint one or a fast wave.
     if (minima.empty() ||
-        (sample.rows.count <= 2 * largest_sample && !is_convincing(minima[0], trials, anatomy)))
-      minima = search(trials, anatomy, settings, std::move(minima));
-    if (sample.rows.count >= enough || interrupted()) {
-      for (Candidate& minimum : minima) tidy(minimum, trials, anatomy);
-      break;
-    }
-    sample = sampler.draw(wanted *= sample_growth);
+        (sample.rows.count <= 2 * largest_sample && !is_convincing(minima[0], trials, model)))
+      Multistart(trials, model, settings, all_rows, minima).run();
+    if (sample.rows.count < enough && !interrupted()) continue;
+    std::vector<std::vector<double>> starts;
+    starts.reserve(minima.size());
+    for (Candidate& minimum : minima)
+      starts.push_back(canonical_minimum(std::move(minimum), trials, model.terms));
+    return starts;
   }
-  std::vector<std::vector<double>> starts;
-  starts.reserve(minima.size());
-  for (Candidate& minimum : minima) starts.push_back(std::move(minimum.point));
-  return starts;
 }
 
 }  // namespace talweg::start

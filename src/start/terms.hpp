@@ -1,4 +1,4 @@
-// A model as a sum of terms, each a shape times a linear parameter.
+// A model as a sum of terms, each a shape times a linear parameter: its separable form.
 #pragma once
 
 #include <utility>
@@ -23,16 +23,14 @@ using Pairs = std::vector<std::pair<std::size_t, std::size_t>>;
 /// lists differ in length.
 [[nodiscard]] Pairs counterparts(const Indices& first, const Indices& second);
 
-struct Anatomy {
+struct Separation {
   /// A linear parameter that is in no term belongs to the baseline.
   std::vector<Term> terms;
-  /// Sets of nonlinear parameters, smaller than a term, that are worth drawing afresh together.
-  std::vector<Indices> parts;
   /// Parameters that move a jump in the model.
   Indices jumps;
 };
 
 /// From the graph; or, for a callback, by calling it.
-[[nodiscard]] Anatomy dissect(const FitProblem& sample);
+[[nodiscard]] Separation separate(const FitProblem& sample);
 
 }  // namespace talweg::start

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/interrupt.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
 #include "solve/squares/descent.hpp"
@@ -184,13 +185,6 @@ void Trials::descend(Candidate& candidate, std::span<const char> held, std::size
   candidate = {std::move(site.point), std::isnan(site.cost) ? infinity : site.cost};
 }
 
-bool Trials::is_safe(std::span<const double> point) {
-  squares::LinearModel model(point.size());
-  bool safe = std::isfinite(model.evaluate(*residuals_, point, Fold::gram));
-  for (int i = 0; i < model.size(); ++i) safe = safe && model.diagonal(i) < 1e295;
-  return safe;
-}
-
 bool Trials::is_determined(std::span<const double> point) {
   squares::LinearModel model(point.size());
   std::vector<double> step(point.size());
@@ -226,6 +220,59 @@ std::vector<double> Trials::residuals(std::span<const double> point) {
   std::vector<double> values(sample_.rows.count);
   misfit_.write(point, 0, values);
   return values;
+}
+
+void Trials::descend_past_jumps(Candidate& candidate, const Indices& jumps,
+                                std::span<const char> held, std::size_t iterations,
+                                double tolerance) {
+  descend(candidate, held, iterations, tolerance);
+  if (jumps.empty() || !std::isfinite(candidate.cost)) return;
+  std::vector<char> still(held.begin(), held.end());
+  still.resize(candidate.point.size());
+  for (const std::size_t i : jumps) still[i] = 1;
+  descend(candidate, still, iterations, tolerance);
+}
+
+// Steps parameter i either way, and its partner `sign` times as far. The step is halved when
+// neither way is better, until neither changes the cost.
+void Trials::slide(Candidate& best, std::size_t i, std::size_t partner, double sign, double step) {
+  constexpr int most_tries = 100;
+  constexpr double least_change = 1e-9;
+  bool responds = true;
+  for (int tries = 0; tries < most_tries && responds && !interrupted(); ++tries) {
+    responds = false;
+    bool moved = false;
+    for (const double side : {step, -step}) {
+      Candidate trial = best;
+      for (const auto& [k, shift] : {std::pair(i, side), std::pair(partner, sign * side)})
+        trial.point[k] = std::clamp(trial.point[k] + shift, sample_.lower[k], sample_.upper[k]);
+      project(trial, {});
+      moved = is_lower(trial.cost, best.cost, least_change);
+      responds |= moved || is_lower(best.cost, trial.cost, least_change);
+      if (!moved) continue;
+      best = std::move(trial);
+      break;
+    }
+    if (!moved) step /= 2;
+  }
+}
+
+bool Trials::slide_jumps(Candidate& candidate, const Indices& jumps) {
+  if (jumps.empty() || !std::isfinite(candidate.cost)) return false;
+  double range = 0;
+  for (const BoundName& predictor : sample_.prepared->predictors) {
+    const auto [least, most] = std::ranges::minmax(sample_.rows.column(predictor.column));
+    range = std::max(range, most - least);
+  }
+  const double before = candidate.cost;
+  for (std::size_t k = 0; k < jumps.size(); ++k) {
+    const std::size_t i = jumps[k];
+    slide(candidate, i, i, 0, std::max(range, std::abs(candidate.point[i])) / 5);
+    if (k == 0) continue;
+    // Of a centre and a width, it takes both to move just one edge.
+    for (const double sign : {1, -1}) slide(candidate, jumps[k - 1], i, sign, range / 10);
+  }
+  return candidate.cost < before;
 }
 
 bool Trials::is_exact(double cost) const {

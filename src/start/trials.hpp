@@ -18,7 +18,7 @@ struct Candidate {
 };
 
 /// In standard errors. Among many places, widths or frequencies, noise alone reaches four or five.
-inline constexpr double clear_of_noise = 6;
+inline constexpr double significant = 6;
 
 class Trials {
  public:
@@ -32,8 +32,12 @@ class Trials {
   /// Runs variable projection on the parameters that are not `held`.
   void descend(Candidate& candidate, std::span<const char> held, std::size_t iterations,
                double tolerance);
-  /// Whether the model and its derivatives are well short of overflow.
-  [[nodiscard]] bool is_safe(std::span<const double> point);
+  /// The same where `jumps` move a discontinuity. One that has a slope too stops the descent when
+  /// it reaches a row, so the other parameters then go on without it.
+  void descend_past_jumps(Candidate& candidate, const Indices& jumps, std::span<const char> held,
+                          std::size_t iterations, double tolerance);
+  /// Moves each of `jumps` downhill by a compass search. Returns whether the cost fell.
+  bool slide_jumps(Candidate& candidate, const Indices& jumps);
   /// Whether no change in the parameters comes near to having no effect.
   [[nodiscard]] bool is_determined(std::span<const double> point);
   /// How many standard errors each term's height lies from zero; 0 if it is undetermined.
@@ -55,6 +59,7 @@ class Trials {
  private:
   class Basis;
 
+  void slide(Candidate& best, std::size_t i, std::size_t partner, double sign, double step);
   double step_linear(std::span<const double> point, std::span<const char> held);
 
   const FitProblem& sample_;

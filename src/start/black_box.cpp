@@ -1,5 +1,5 @@
 // Learning what a graph would show about a model that is a callback, by calling it at blind draws.
-#include "start/sounder.hpp"
+#include "start/black_box.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,9 +11,9 @@
 #include "problem/curve/misfit.hpp"
 
 namespace talweg::start {
-
 namespace {
 
+// Of the size of the values: what a second difference may be, and still be taken for rounding.
 constexpr double rounding_share = 1e-11;
 
 }  // namespace
@@ -35,10 +35,10 @@ std::shared_ptr<PreparedModel> guarded_callback(const PreparedModel& model) {
   return guarded;
 }
 
-Sounder::Sounder(const FitProblem& sample, std::size_t points)
+BlackBox::BlackBox(const FitProblem& sample, std::size_t points)
     : sample_(sample),
       proposer_(make_blind_proposer(sample, random_)),
-      clues_(sample, sample.rows.count) {
+      features_(sample, sample.rows.count) {
   for (std::size_t tries = 0; tries < 12 * points && points_.size() < points && !interrupted();
        ++tries) {
     const Point point = redrawn(Point(sample.lower.size(), unknown), {});
@@ -47,20 +47,20 @@ Sounder::Sounder(const FitProblem& sample, std::size_t points)
   }
 }
 
-Sounder::Point Sounder::redrawn(Point point, const Indices& which) {
+BlackBox::Point BlackBox::redrawn(Point point, const Indices& which) {
   for (const std::size_t i : which) point[i] = unknown;
-  proposer_->propose(point, clues_);
+  proposer_->propose(point, features_);
   return point;
 }
 
-std::vector<double> Sounder::call(const Point& point) const {
+std::vector<double> BlackBox::call(const Point& point) const {
   std::vector<double> values(sample_.rows.count);
   call_model(sample_, sample_.slots_at(point), values);
   return values;
 }
 
 // The model's values at the first two points less those at the last two, relative to their size.
-double Sounder::imbalance(const std::array<Point, 4>& corners) const {
+double BlackBox::second_difference(const std::array<Point, 4>& corners) const {
   std::array<std::vector<double>, 4> f;
   for (std::size_t k = 0; k < 4; ++k)
     f[k] = k == 3 && corners[3] == corners[2] ? f[2] : call(corners[k]);
@@ -73,7 +73,7 @@ double Sounder::imbalance(const std::array<Point, 4>& corners) const {
   return size == 0 ? 0 : excess / size;
 }
 
-bool Sounder::is_row_by_row(const Indices& rows) const {
+bool BlackBox::is_row_by_row(const Indices& rows) const {
   const FitProblem part = view_of(sample_, rows);
   // As long as the whole, in case the callback writes all of its rows whatever it is asked for.
   std::vector<double> alone(sample_.rows.count);
@@ -93,14 +93,14 @@ bool Sounder::is_row_by_row(const Indices& rows) const {
   return varies;
 }
 
-std::vector<char> Sounder::linear_parameters() {
+std::vector<char> BlackBox::linear_parameters() {
   std::vector<char> marks(sample_.lower.size());
   Indices linear;
   const auto is_straight_from = [&](const Point& from) {
     const Point to = redrawn(from, linear);
     Point middle = from;
     for (const std::size_t i : linear) middle[i] = std::midpoint(from[i], to[i]);
-    return imbalance({from, to, middle, middle}) <= rounding_share;
+    return second_difference({from, to, middle, middle}) <= rounding_share;
   };
   for (std::size_t i = 0; i < marks.size() && !points_.empty(); ++i) {
     linear.push_back(i);
@@ -110,17 +110,17 @@ std::vector<char> Sounder::linear_parameters() {
   return marks;
 }
 
-bool Sounder::interact(std::size_t linear, std::size_t other) {
+bool BlackBox::interact(std::size_t linear, std::size_t other) {
   return !interrupted() && std::ranges::any_of(points_, [&](const Point& from) {
     const Point one = redrawn(from, {linear});
     const Point both = redrawn(one, {other});
     Point two = from;
     two[other] = both[other];
-    return imbalance({from, both, one, two}) > rounding_share;
+    return second_difference({from, both, one, two}) > rounding_share;
   });
 }
 
-bool Sounder::has_no_slope(std::size_t i) const {
+bool BlackBox::has_no_slope(std::size_t i) const {
   return std::ranges::all_of(points_, [&](const Point& from) {
     Point to = from;
     to[i] = std::clamp(from[i] * (1 + 1e-7), sample_.lower[i], sample_.upper[i]);

@@ -1,9 +1,10 @@
-// Values for the parameters of a model that cannot be seen into.
+// Values for the parameters of a model that shows no roles, such as a callback.
+#include "start/proposer.hpp"
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
-
-#include "start/proposer.hpp"
 
 namespace talweg::start {
 namespace {
@@ -26,37 +27,38 @@ class BlindProposer final : public Proposer {
     widest_ = std::max({range_, std::abs(least), std::abs(most)});
   }
 
-  void propose(std::span<double> point, Clues& clues) override {
+  void propose(std::span<double> point, Features& features) override {
     for (std::size_t i = 0; i < point.size(); ++i) {
       if (std::isnan(point[i]))
-        point[i] = kept_inside(draw(clues, random_), sample_.lower[i], sample_.upper[i], random_);
+        point[i] =
+            kept_inside(draw(features, random_), sample_.lower[i], sample_.upper[i], random_);
     }
   }
 
   [[nodiscard]] std::size_t dilution() const override { return 6; }
 
  private:
-  double draw(Clues& clues, Random& random) const {
+  // A mixture: a position, a frequency, a power of a length, a pure number, a height, or anything.
+  double draw(Features& features, Random& random) const {
     constexpr double turn = 2 * std::numbers::pi;
     const double kind = random.uniform();
-    if (kind < 0.2) return x_[clues.draw_row(random)];
+    if (kind < 0.2) return x_[features.draw_row(random)];
     if (kind < 0.32) {
       const auto times = [&] { return std::vector(x_.begin(), x_.end()); };
-      const double frequency = clues.draw_cycles(Graph::zero, times, random) / range_;
+      const double frequency = features.draw_cycles(Graph::zero, times, random) / range_;
       return std::array{frequency, turn * frequency, 1 / frequency}[random.below(3)];
     }
     const double sign = random.uniform() < 0.8 ? 1 : -1;
-    const double share = random.uniform();
     const double length =
-        log_between(finest_, random.uniform() < 0.7 ? range_ : 3 * widest_, share);
+        log_uniform(finest_, random.uniform() < 0.7 ? range_ : 3 * widest_, random);
     if (kind < 0.52) return sign * length;
     if (kind < 0.68) return sign / length;
     if (kind < 0.74) return sign * std::pow(length, std::array{2, -2, -2, -3}[random.below(4)]);
-    if (kind < 0.9) return sign * log_between(0.2, 6, share);
-    const double height = sample_.response()[clues.draw_row(random)];
+    if (kind < 0.9) return sign * log_uniform(0.2, 6, random);
+    const double height = sample_.response()[features.draw_row(random)];
     if (kind < 0.96 && height != 0)
       return sign * height * std::pow(length, std::array{0, 0, 1, -1}[random.below(4)]);
-    return sign * log_between(1e-6, 1e6, share);
+    return sign * log_uniform(1e-6, 1e6, random);
   }
 
   const FitProblem& sample_;
@@ -80,7 +82,7 @@ double kept_inside(double value, double lower, double upper, Random& random) {
   const double share = random.uniform();
   if (std::isfinite(upper - lower)) {
     const bool decades = lower * upper > 0 && random.uniform() < 0.5;
-    return std::clamp(decades ? log_between(lower, upper, share) : std::lerp(lower, upper, share),
+    return std::clamp(decades ? log_uniform(lower, upper, random) : std::lerp(lower, upper, share),
                       lower, upper);
   }
   // As far inside the one bound as it was outside, or nearer.

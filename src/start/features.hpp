@@ -1,4 +1,4 @@
-// What the part of the data that is still unexplained suggests: where to look, and how fast.
+// What the residuals suggest for a new term: the rows where they peak, and their frequencies.
 #pragma once
 
 #include <cmath>
@@ -12,17 +12,17 @@
 
 namespace talweg::start {
 
-/// Between two positive numbers, evenly in the logarithm; `share` runs from 0 to 1.
-[[nodiscard]] inline double log_between(double least, double most, double share) {
-  return least * std::pow(most / least, share);
+/// A draw between two positive numbers, evenly in the logarithm.
+[[nodiscard]] inline double log_uniform(double least, double most, Random& random) {
+  return least * std::pow(most / least, random.uniform());
 }
 
-class Clues {
+class Features {
  public:
   /// `residuals` are weighted, and the sample was drawn from `all_rows`.
-  Clues(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows);
-  /// With nothing explained yet.
-  Clues(const FitProblem& sample, std::size_t all_rows);
+  Features(const FitProblem& sample, std::vector<double> residuals, std::size_t all_rows);
+  /// Those of the response itself.
+  Features(const FitProblem& sample, std::size_t all_rows);
 
   /// A row, most often one where the residuals peak.
   [[nodiscard]] std::size_t draw_row(Random& random) const;
@@ -35,10 +35,11 @@ class Clues {
 
  private:
   std::vector<double> signal_;
-  /// Each row is here about as often as the residuals around it deserve.
-  std::vector<std::size_t> lots_;
+  /// The running sum of the squared residuals, which are smoothed and centred on their median.
+  std::vector<double> cumulative_;
   std::size_t all_rows_;
   std::map<NodeId, std::vector<double>> cycles_;
+  /// The second of a pair of frequencies, which the next draw returns; or 0.
   double partner_ = 0;
   double work_ = 0;
 };

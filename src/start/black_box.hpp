@@ -14,10 +14,10 @@ namespace talweg::start {
 /// or a std::runtime_error.
 [[nodiscard]] std::shared_ptr<PreparedModel> guarded_callback(const PreparedModel& model);
 
-class Sounder {
+class BlackBox {
  public:
   /// It tries each question at this many points. The sample must outlive it.
-  Sounder(const FitProblem& sample, std::size_t points);
+  BlackBox(const FitProblem& sample, std::size_t points);
 
   /// Whether the callback gives these rows the same values when it is given no others.
   [[nodiscard]] bool is_row_by_row(const Indices& rows) const;
@@ -33,12 +33,12 @@ class Sounder {
 
   Point redrawn(Point point, const Indices& which);
   [[nodiscard]] std::vector<double> call(const Point& point) const;
-  [[nodiscard]] double imbalance(const std::array<Point, 4>& corners) const;
+  [[nodiscard]] double second_difference(const std::array<Point, 4>& corners) const;
 
   const FitProblem& sample_;
   Random random_ = Random(0);
   std::unique_ptr<Proposer> proposer_;
-  Clues clues_;
+  Features features_;
   /// Where the model is finite.
   std::vector<Point> points_;
 };

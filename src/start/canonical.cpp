@@ -1,28 +1,48 @@
 // Choosing among points that give the same curve. A symmetry is never assumed: each is tried, and
 // kept only if the cost stays the same.
-#include "start/tidy.hpp"
+#include "start/canonical.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
+#include "linalg/vectors.hpp"
+#include "problem/curve/misfit.hpp"
+#include "start/sample.hpp"
 
 namespace talweg::start {
 namespace {
 
-class Tidier {
+// Two points fit equally if their costs differ by less than this share of the cost of the fit.
+constexpr double equal_share = 1e-8;
+
+class Symmetries {
  public:
-  Tidier(Candidate& candidate, Trials& trials)
-      : best_(candidate),
+  /// The linear parameters of `start` that are not `held` must be at their best values.
+  Symmetries(Candidate start, Trials& trials, std::vector<char> held, double tolerance)
+      : best_(std::move(start)),
         trials_(trials),
         sample_(trials.sample()),
-        periods_(candidate.point.size()) {
-    trials_.project(best_, {});
+        held_(std::move(held)),
+        tolerance_(tolerance),
+        periods_(held_.size()) {}
+
+  std::vector<double> canonical(std::span<const Term> terms) && {
+    if (terms.empty()) return std::move(best_.point);
     find_periods();
+    for (const Term& term : terms) choose_signs(term);
+    for (std::size_t i = 0; i < periods_.size(); ++i) choose_phase(i);
+    for (std::size_t first = 0; first < terms.size(); ++first) {
+      for (const Term& second : terms.subspan(first + 1)) order(terms[first], second);
+    }
+    return std::move(best_.point);
   }
 
+ private:
   void choose_signs(const Term& term) {
     constexpr std::size_t most_together = 6;
     const std::size_t count = std::min(term.shape.size(), most_together);
@@ -30,7 +50,7 @@ class Tidier {
       if (!has_wrong_sign(best_.point, i)) continue;
       Indices with_phases = {i};
       for (std::size_t k = 0; k < periods_.size(); ++k) {
-        if (periods_[k] > 0) with_phases.push_back(k);
+        if (periods_[k] > 0 && held_[k] == 0) with_phases.push_back(k);
       }
       offer(negated({i}));
       offer(negated(with_phases));
@@ -47,12 +67,12 @@ class Tidier {
   }
 
   void choose_phase(std::size_t i) {
-    if (periods_[i] == 0) return;
+    if (periods_[i] == 0 || held_[i] != 0) return;
     for (const double shift : {0.0, 0.5, 0.25, -0.25}) {
       std::vector<double> point = best_.point;
-      point[i] =
-          wanted(i) + std::remainder(point[i] + shift * periods_[i] - wanted(i), periods_[i]);
-      offer(point);
+      point[i] += shift * periods_[i];
+      point[i] -= periods_[i] * std::round((point[i] - wanted(i)) / periods_[i]);
+      if (point[i] != best_.point[i]) offer(point);
     }
   }
 
@@ -74,7 +94,6 @@ class Tidier {
     if (fits_equally(swapped)) best_.point = std::move(swapped.point);
   }
 
- private:
   // A phase is a parameter that moves the argument of a wave by the same amount in every row.
   void find_periods() {
     const PreparedModel& model = *sample_.prepared;
@@ -111,7 +130,8 @@ class Tidier {
     return periods_[i] == 0 && (wanted(i) < 0 ? point[i] > 0 : point[i] < 0);
   }
 
-  [[nodiscard]] double untidiness(std::span<const double> point) const {
+  // A wrong sign in a shape outweighs wrong heights, and those outweigh the phases.
+  [[nodiscard]] double penalty(std::span<const double> point) const {
     double total = 0;
     for (std::size_t i = 0; i < point.size(); ++i) {
       if (has_wrong_sign(point, i)) total += sample_.prepared->linear[i] != 0 ? 1 : 100;
@@ -131,37 +151,61 @@ class Tidier {
   bool fits_equally(Candidate& other) {
     for (std::size_t i = 0; i < other.point.size(); ++i) {
       if (!(other.point[i] >= sample_.lower[i] && other.point[i] <= sample_.upper[i])) return false;
+      if (held_[i] != 0 && other.point[i] != best_.point[i]) return false;
     }
-    trials_.project(other, {});
-    if (other.cost < 1.01 * best_.cost) trials_.project(other, {});
-    return !trials_.is_lower(best_.cost, other.cost, 1e-8);
+    // The cost that a projection predicts is confirmed by another, if it comes near.
+    trials_.project(other, held_);
+    if (other.cost < 1.01 * best_.cost + tolerance_) trials_.project(other, held_);
+    return !trials_.is_lower(best_.cost + tolerance_, other.cost, 0);
   }
 
   void offer(std::vector<double> point) {
     Candidate other = {std::move(point)};
-    if (fits_equally(other) && untidiness(other.point) < untidiness(best_.point))
+    if (fits_equally(other) && penalty(other.point) < penalty(best_.point))
       best_.point = std::move(other.point);
   }
 
-  Candidate& best_;
+  Candidate best_;
   Trials& trials_;
   const FitProblem& sample_;
+  std::vector<char> held_;
+  double tolerance_;
   /// 0 for a parameter that is not a phase.
   std::vector<double> periods_;
 };
 
 }  // namespace
 
-void tidy(Candidate& candidate, Trials& trials, const Anatomy& anatomy) {
-  const std::vector<Term>& terms = anatomy.terms;
-  if (terms.empty()) return;
-  Tidier tidier(candidate, trials);
-  for (const Term& term : terms) tidier.choose_signs(term);
-  for (std::size_t i = 0; i < candidate.point.size(); ++i) tidier.choose_phase(i);
-  for (std::size_t first = 0; first < terms.size(); ++first) {
-    for (std::size_t second = first + 1; second < terms.size(); ++second)
-      tidier.order(terms[first], terms[second]);
+std::vector<double> canonical_minimum(Candidate minimum, Trials& trials,
+                                      std::span<const Term> terms) {
+  trials.project(minimum, {});
+  const double tolerance = equal_share * minimum.cost;
+  std::vector<char> held(minimum.point.size());
+  return Symmetries(std::move(minimum), trials, std::move(held), tolerance).canonical(terms);
+}
+
+// The response is replaced by the point's own curve, of which the point is an exact minimum.
+std::vector<double> canonical_point(const FitProblem& problem, std::span<const double> point,
+                                    std::span<const char> may_change) {
+  assert(point.size() == problem.lower.size() && may_change.size() == point.size());
+  FitProblem exact = Sampler(problem).draw(problem.rows.count);
+  std::vector<double> curve(exact.rows.count);
+  Misfit(exact).write(point, 0, curve);
+  const double tolerance = equal_share * linalg::dot(curve, curve);
+  if (!std::isfinite(tolerance)) return {point.begin(), point.end()};
+  for (std::size_t row = 0; row < curve.size(); ++row) {
+    const double precision = precision_at(exact, row);
+    curve[row] = exact.response()[row] + (precision > 0 ? curve[row] / precision : 0);
   }
+  exact.rows.columns[exact.prepared->response_column] = curve.data();
+  std::vector<char> held(point.size());
+  std::ranges::transform(may_change, held.begin(), [](char free) { return free == 0; });
+  Trials trials(exact);
+  // Rounding in the curve and in the linear solve, as a share of the data's sum of squares.
+  constexpr double rounding = 1e-24;
+  return Symmetries({{point.begin(), point.end()}, 0}, trials, std::move(held),
+                    tolerance + rounding * exact.data_squared)
+      .canonical(separate(exact).terms);
 }
 
 }  // namespace talweg::start
