@@ -61,7 +61,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(talweg_command ${command_sources})
 set_target_properties(talweg_command PROPERTIES OUTPUT_NAME talweg)
 talweg_unite_by_folder(talweg_command)
-target_link_libraries(talweg_command PRIVATE talweg talweg_internal CLI11::CLI11)
+target_link_libraries(talweg_command PRIVATE talweg talweg_internal)
 
 if(TALWEG_PYTHON)
   add_subdirectory(python)

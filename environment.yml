@@ -15,7 +15,6 @@ dependencies:
   - fast_float
   - fmt
   - nlohmann_json
-  - cli11
   - gtest
   - rapidcheck
   - gnuplot

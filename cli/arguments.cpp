@@ -1,12 +1,13 @@
-// A command's arguments, and their translation into the library's types.
+// The words after a command's name, sorted into options, starts and the rest.
 #include "arguments.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <utility>
 
 #include "core/fail.hpp"
+#include "core/output_file.hpp"
+#include "core/reserved_outputs.hpp"
 #include "core/text.hpp"
 
 namespace talweg::cli {
@@ -17,6 +18,17 @@ bool is_name(std::string_view text) {
   return !text.empty() && std::isdigit(static_cast<unsigned char>(text[0])) == 0 &&
          std::ranges::all_of(text, in_name);
 }
+
+const Option& option_named(const Command& command, const Options& options, std::string_view name) {
+  const auto found = std::ranges::find(options, name, &Option::name);
+  if (found != options.end()) return *found;
+  std::vector<std::string> names;
+  for (const Option& known : options) names.push_back(known.name);
+  fail("{0} has no option {1}{2}\n'talweg {0} --help' lists its options", command.name, name,
+       suggestion(name, names));
+}
+
+}  // namespace
 
 std::optional<Definition> as_definition(std::string_view text) {
   const std::size_t equals = text.find('=');
@@ -31,38 +43,64 @@ double number_in(std::string_view option, std::string_view text) {
   return *value;
 }
 
-Interval interval_in(std::string_view option, std::string_view text) {
-  const std::vector<std::string> ends = split(text, ':');
-  if (ends.size() != 2) fail("{} needs LO:HI (either may be empty), but got '{}'", option, text);
-  return {ends[0].empty() ? -infinity : number_in(option, ends[0]),
-          ends[1].empty() ? infinity : number_in(option, ends[1])};
+Arguments::Arguments(const Command& command, std::span<const std::string> words)
+    : offered_(command.options()), command_line_(fmt::format("talweg {}", command.name)) {
+  for (const std::string& word : words) command_line_ += " " + shell_word(word);
+  const auto options_end = std::ranges::find(words, "--");
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word == options_end) continue;
+    if (word > options_end || !(word->starts_with("--") || *word == "-h")) {
+      add_positional(*word);
+      continue;
+    }
+    if (*word == "--help" || *word == "-h") {
+      given_["--help"];
+      return;
+    }
+    const std::size_t equals = word->find('=');
+    const bool joined = equals != std::string::npos;
+    const Option& option = option_named(command, offered_, word->substr(0, equals));
+    std::vector<std::string>& values = given_[option.name];
+    if (option.takes == Takes::nothing) {
+      if (joined) fail("{} takes no value", option.name);
+      values = {""};
+      continue;
+    }
+    if (joined ? equals + 1 == word->size() : word + 1 == words.end() || word[1].starts_with("--"))
+      fail("{0} needs a value: {0} {1}", option.name, option.placeholder);
+    if (!values.empty() && option.takes != Takes::many)
+      fail("{} is given more than once", option.name);
+    values.push_back(joined ? word->substr(equals + 1) : *++word);
+  }
+  reserve_outputs();
 }
 
-}  // namespace
-
-Arguments::Arguments(const std::vector<std::string>& positionals, Given given,
-                     std::string command_line, bool prints_file)
-    : given_(std::move(given)), command_line_(std::move(command_line)), prints_file_(prints_file) {
-  for (const std::string& word : positionals) {
-    const std::optional<Definition> definition = as_definition(word);
-    if (const auto value = definition ? to_number(definition->formula) : std::nullopt) {
-      starts_.push_back({definition->name, *value});
-    } else {
-      words_.push_back(word);
-    }
+void Arguments::add_positional(const std::string& word) {
+  const std::optional<Definition> definition = as_definition(word);
+  if (const auto value = definition ? to_number(definition->formula) : std::nullopt) {
+    starts_.push_back({definition->name, *value});
+  } else {
+    words_.push_back(word);
   }
 }
 
-std::vector<std::string> Arguments::all(std::string_view option) const {
-  const auto found = given_.find(option);
-  return found != given_.end() ? found->second : std::vector<std::string>();
+void Arguments::reserve_outputs() {
+  reserve_output("-", "standard output");
+  for (const Option& option : offered_) {
+    if (option.takes != Takes::output || !has(option.name)) continue;
+    const std::string path = text(option.name);
+    if (path.empty()) fail("{} needs a file's name", option.name);
+    reserve_output(path, fmt::format("{} {}", option.name, path));
+    // A picture for the terminal follows the report.
+    if (descriptor_named(path) != descriptor_named("-") || option.name == "--plot") continue;
+    if (prints_file()) fail("{} and {} would both be printed", printed_, option.name);
+    printed_ = option.name;
+  }
 }
 
-std::vector<std::string> Arguments::listed(std::string_view option) const {
-  std::vector<std::string> pieces;
-  for (const std::string& list : all(option))
-    std::ranges::move(split(list, ','), std::back_inserter(pieces));
-  return pieces;
+std::span<const std::string> Arguments::all(std::string_view option) const {
+  const auto found = given_.find(option);
+  return found != given_.end() ? found->second : std::span<const std::string>();
 }
 
 std::string Arguments::text(std::string_view option) const {
@@ -72,58 +110,6 @@ std::string Arguments::text(std::string_view option) const {
 std::optional<double> Arguments::number(std::string_view option) const {
   if (!has(option)) return {};
   return number_in(option, text(option));
-}
-
-std::optional<std::size_t> Arguments::count(std::string_view option) const {
-  const std::optional<double> value = number(option);
-  if (!value) return {};
-  if (*value < 0 || *value > 0x1p53 || *value != std::floor(*value)) {
-    fail("{} needs a whole number, 0 or more, but got '{}'", option, text(option));
-  }
-  return static_cast<std::size_t>(*value);
-}
-
-std::optional<bool> Arguments::answer(std::string_view option) const {
-  if (!has(option)) return {};
-  const std::string word = text(option);
-  if (word != "yes" && word != "no") fail("{} takes yes or no, not '{}'", option, word);
-  return word == "yes";
-}
-
-int Arguments::threads() const {
-  return static_cast<int>(std::min<std::size_t>(count("--threads").value_or(0), 1 << 16));
-}
-
-std::optional<Interval> Arguments::interval(std::string_view option) const {
-  if (!has(option)) return {};
-  return interval_in(option, text(option));
-}
-
-std::vector<Bound> Arguments::bounds(std::string_view option) const {
-  std::vector<Bound> bounds;
-  for (const auto& [name, ends] : definitions(option)) {
-    const auto [lower, upper] = interval_in(option, ends);
-    bounds.push_back({name, lower, upper});
-  }
-  return bounds;
-}
-
-std::vector<NamedValue> Arguments::values(std::string_view option) const {
-  std::vector<NamedValue> values;
-  for (const auto& [name, value] : definitions(option)) {
-    values.push_back({name, number_in(option, value)});
-  }
-  return values;
-}
-
-std::vector<Definition> Arguments::definitions(std::string_view option) const {
-  std::vector<Definition> definitions;
-  for (const std::string& text : all(option)) {
-    const std::optional<Definition> definition = as_definition(text);
-    if (!definition) fail("{} needs a name and '=' first, but got '{}'", option, text);
-    definitions.push_back(*definition);
-  }
-  return definitions;
 }
 
 }  // namespace talweg::cli

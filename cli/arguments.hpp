@@ -1,7 +1,7 @@
-// A command's arguments, and their translation into the library's types.
+// The words after a command's name, sorted into options, starts and the rest.
 #pragma once
 
-#include <cstddef>
+#include <list>
 #include <map>
 #include <optional>
 #include <span>
@@ -9,18 +9,20 @@
 #include <string_view>
 #include <vector>
 
+#include "command.hpp"
 #include "talweg/parameters.hpp"
+#include "talweg/table.hpp"
 
 namespace talweg::cli {
 
-/// Each accessor takes an option's name with its dashes, and refuses a malformed value.
+/// Only a word that starts with two dashes is an option, since -a*x is a formula. Each accessor
+/// takes an option's name with its dashes.
 class Arguments {
  public:
-  using Given = std::map<std::string, std::vector<std::string>, std::less<>>;
+  /// Reserves the output files, unless the words ask for help.
+  Arguments(const Command& command, std::span<const std::string> words);
 
-  Arguments(const std::vector<std::string>& positionals, Given given, std::string command_line,
-            bool prints_file);
-
+  [[nodiscard]] const Options& offered() const { return offered_; }
   /// The positional arguments, other than those of the form name=number.
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
   /// The positional arguments of the form name=number.
@@ -28,35 +30,34 @@ class Arguments {
   /// The whole command, quoted for a shell.
   [[nodiscard]] const std::string& command_line() const { return command_line_; }
   /// Whether an output file, such as that of --curve, is standard output.
-  [[nodiscard]] bool prints_file() const { return prints_file_; }
+  [[nodiscard]] bool prints_file() const { return !printed_.empty(); }
 
   [[nodiscard]] bool has(std::string_view option) const { return given_.contains(option); }
-  [[nodiscard]] std::vector<std::string> all(std::string_view option) const;
-  /// The pieces between commas, of every use of the option.
-  [[nodiscard]] std::vector<std::string> listed(std::string_view option) const;
+  [[nodiscard]] std::span<const std::string> all(std::string_view option) const;
   /// Empty if the option was not given.
   [[nodiscard]] std::string text(std::string_view option) const;
   [[nodiscard]] std::optional<double> number(std::string_view option) const;
-  [[nodiscard]] std::optional<std::size_t> count(std::string_view option) const;
-  /// yes or no
-  [[nodiscard]] std::optional<bool> answer(std::string_view option) const;
-  /// The value of --threads, or 0 for every core.
-  [[nodiscard]] int threads() const;
-  /// LO:HI, where either end may be empty.
-  [[nodiscard]] std::optional<Interval> interval(std::string_view option) const;
-  /// name=LO:HI
-  [[nodiscard]] std::vector<Bound> bounds(std::string_view option) const;
-  /// name=number
-  [[nodiscard]] std::vector<NamedValue> values(std::string_view option) const;
-  /// name=formula
-  [[nodiscard]] std::vector<Definition> definitions(std::string_view option) const;
+
+  /// Keeps a table for options to look at.
+  const Table& keep(Table table) const { return tables_.emplace_back(std::move(table)); }
 
  private:
+  void add_positional(const std::string& word);
+  void reserve_outputs();
+
+  Options offered_;
   std::vector<std::string> words_;
   std::vector<NamedValue> starts_;
-  Given given_;
+  std::map<std::string, std::vector<std::string>, std::less<>> given_;
   std::string command_line_;
-  bool prints_file_;
+  /// The option whose file is standard output.
+  std::string printed_;
+  mutable std::list<Table> tables_;
 };
+
+/// The two sides of name=text, if the text has that form.
+[[nodiscard]] std::optional<Definition> as_definition(std::string_view text);
+/// Refuses a text that is no number, naming the option.
+[[nodiscard]] double number_in(std::string_view option, std::string_view text);
 
 }  // namespace talweg::cli

@@ -1,11 +1,9 @@
 // talweg batch: one fit for each spectrum or pixel.
 #include "batch/files.hpp"
 #include "core/fail.hpp"
-#include "fit_options.hpp"
 #include "input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
-#include "progress_line.hpp"
 #include "report/batch_report.hpp"
 
 namespace talweg::cli {
@@ -21,23 +19,14 @@ Options batch_options() {
              {"--sigma", Takes::one, "S",
               "Standard deviations: a column, an .npy file or 'none'; for an array also a number"},
              {"--weights", Takes::one, "W", "Relative weights: a column or an .npy file"},
-             {"--range", Takes::one, "LO:HI", "Use the points with x in this range"},
-             {"--where", Takes::one, "CONDITION", "Use the points that meet it"},
              {"--mask", Takes::one, "FILE.npy", "Leave out the fits, or points, where it is not 0"},
              {"--start-map", Takes::many, "a=FILE.npy", "A start for each fit"},
-             {"--fix-map", Takes::many, "a=FILE.npy", "A value to hold in each fit"}} +
-         solving_options() +
-         Options{{"--method", Takes::one, "lm", "Follow the start, and never search for another"},
-                 {"--subject-to", Takes::many, "'L <= R'",
-                  "A relation between parameters that must hold"},
-                 {"--penalty", Takes::many, "FORMULA",
-                  "A formula in the parameters, added to the objective"},
-                 {"--derive", Takes::many, "name=FORMULA",
-                  "Map a function of the parameters, with its error"},
-                 {"--seed", Takes::one, "N", "The seed of the search for starts"},
-                 {"--device", Takes::one, "cpu|cuda", "Where the fits run"},
-                 {"--float32", Takes::nothing, "", "Compute in single precision on the GPU"},
-                 {"--out", Takes::output, "FILE", "Write every fit, as .csv or .npy; - prints CSV"},
+             {"--fix-map", Takes::many, "a=FILE.npy", "A value to hold in each fit"},
+             {"--method", Takes::one, "lm", "Follow the start, and never search for another"},
+             {"--tolerance", Takes::one, "T",
+              "The relative accuracy; by default, a thousandth of the standard errors"}} +
+         offer<FitOptions>("batch") + offer<BatchOptions>() +
+         Options{{"--out", Takes::output, "FILE", "Write every fit, as .csv or .npy; - prints CSV"},
                  json_option} +
          picture_options("What --plot draws: maps (the default), errors or objective") +
          reading_options();
@@ -45,7 +34,8 @@ Options batch_options() {
 
 std::vector<batch::NamedFile> named_files(const Arguments& arguments, std::string_view option) {
   std::vector<batch::NamedFile> files;
-  for (const auto& [name, path] : arguments.definitions(option)) files.push_back({name, path});
+  for (const auto& [name, path] : given<std::vector<Definition>>(arguments, option))
+    files.push_back({name, path});
   return files;
 }
 
@@ -57,8 +47,7 @@ BatchResult fit_with_progress(const Arguments& arguments) {
                               .starts = named_files(arguments, "--start-map"),
                               .fix = named_files(arguments, "--fix-map"),
                               .mask = arguments.text("--mask")};
-  BatchOptions options = {.float32 = arguments.has("--float32")};
-  if (arguments.has("--device")) options.device = device_named(arguments.text("--device"));
+  auto options = given<BatchOptions>(arguments);
   ProgressLine line;
   options.progress = [&](std::size_t done, std::size_t total) {
     constexpr std::size_t width = 30;
@@ -66,9 +55,8 @@ BatchResult fit_with_progress(const Arguments& arguments) {
     const std::string bar(done * width / total, '#');
     line.show(fmt::format("[{:<{}}] {} of {} fits", bar, width, done, total));
   };
-  FitOptions fitting = fit_options(arguments);
-  fitting.intervals = Intervals::none;
-  return batch::fit_files(Model(arguments.words()[1]), files, std::move(fitting), options);
+  return batch::fit_files(Model(arguments.words()[1]), files, given<FitOptions>(arguments),
+                          options);
 }
 
 int run_batch(const Arguments& arguments) {

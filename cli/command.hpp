@@ -2,8 +2,13 @@
 // it.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
+
+namespace talweg {
+struct OptionRow;
+}
 
 namespace talweg::cli {
 
@@ -17,16 +22,21 @@ enum class Takes {
 };
 
 struct Option {
-  std::string_view name;  ///< With its dashes.
+  std::string name;  ///< With its dashes.
   Takes takes;
   std::string_view placeholder;
-  std::string_view help;
+  std::string help;
+  /// The row of the library's table that it sets, if any.
+  const OptionRow* row = nullptr;
 };
 
+/// Of several with one name, the first is shown and parsed, so a command may reword a table's row.
 using Options = std::vector<Option>;
 
-/// Joins groups of options that several commands share.
-Options operator+(Options first, const Options& second);
+inline Options operator+(Options first, const Options& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 inline constexpr int exit_converged = 0;
 inline constexpr int exit_not_converged = 1;
@@ -46,7 +56,5 @@ struct Command {
 struct Registration {
   explicit Registration(const Command& command) noexcept;
 };
-
-[[nodiscard]] std::vector<Command>& commands();
 
 }  // namespace talweg::cli

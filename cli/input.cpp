@@ -1,43 +1,210 @@
-// The options for reading a file, which every command that takes one shares.
+// The library's tables of options on the command line: offering their rows, and reading them.
 #include "input.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <filesystem>
+#include <limits>
+#include <stdexcept>
+
 #include "core/fail.hpp"
+#include "core/text.hpp"
+#include "io/columns.hpp"
 
 namespace talweg::cli {
+namespace {
 
-Options reading_options() {
-  return {
-      {"--separator", Takes::one, "S",
-       "Between cells: comma, semicolon, tab, space or a character"},
-      {"--decimal", Takes::one, "point|comma", "The decimal mark"},
-      {"--header", Takes::one, "yes|no", "Whether the table's first line names its columns"},
-      {"--skip", Takes::one, "N", "Pass over the first N lines of the file"},
-      {"--table", Takes::one, "N|all", "Which of several tables in the file to read"},
-      {"--missing", Takes::many, "WORD", "Another spelling of a missing value"},
-      {"--text", Takes::many, "C", "Read this column as text"},
-      {"--skip-bad-rows", Takes::nothing, "", "Leave out, and count, rows that cannot be read"},
-  };
-}
+template <class Value>
+constexpr bool is_vector = false;
+template <class Item>
+constexpr bool is_vector<std::vector<Item>> = true;
 
-ReadOptions read_options(const Arguments& arguments) {
-  ReadOptions options{.header = arguments.answer("--header"),
-                      .skip = arguments.count("--skip").value_or(0),
-                      .missing = arguments.all("--missing"),
-                      .text = arguments.all("--text"),
-                      .skip_bad_rows = arguments.has("--skip-bad-rows")};
-  if (arguments.has("--separator")) options.separator = mark_named(arguments.text("--separator"));
-  if (arguments.has("--decimal")) options.decimal = mark_named(arguments.text("--decimal"));
-  if (arguments.text("--table") == "all") {
-    options.table = ReadOptions::all_tables;
-  } else if (arguments.has("--table")) {
-    options.table = arguments.count("--table").value_or(0);
-    if (options.table == 0) fail("--table counts from 1");
+// Converts one use of an option to its field's type. A vector gains items.
+struct TextConverter {
+  const Arguments& arguments;
+  const Option& option;
+
+  template <class Value>
+  void convert(const std::string& text, Value& value) const {
+    if constexpr (HasNames<Value>) {
+      read_name(text, value);
+    } else if constexpr (std::integral<Value>) {
+      const auto largest = static_cast<std::size_t>(std::numeric_limits<Value>::max());
+      value = static_cast<Value>(std::min(count_in(text), largest));
+    } else if constexpr (std::same_as<Value, std::string> || std::same_as<Value, ColumnChoice>) {
+      value = text;
+    } else if constexpr (is_vector<Value> && requires { convert(text, value.emplace_back()); }) {
+      const bool is_list = std::ranges::count(option.placeholder, ',') > 0;
+      for (const std::string& item : is_list ? split(text, ',') : std::vector{text})
+        convert(item, value.emplace_back());
+    } else if constexpr (requires { value.reset(); }) {
+      convert(text, value.emplace());
+    } else {
+      throw std::logic_error(option.name + " has a type that cannot be read from text");
+    }
+  }
+
+  void convert(const std::string& text, bool& value) const {
+    if (option.takes == Takes::nothing) {
+      value = !option.name.starts_with("--no-");
+      return;
+    }
+    if (text != "yes" && text != "no") fail("{} takes yes or no, not '{}'", option.name, text);
+    value = text == "yes";
+  }
+
+  void convert(const std::string& text, double& value) const {
+    value = number_in(option.name, text);
+  }
+
+  void convert(const std::string& text, Interval& interval) const {
+    const std::vector<std::string> ends = split(text, ':');
+    if (ends.size() != 2)
+      fail("{} needs LO:HI (either may be empty), but got '{}'", option.name, text);
+    interval = {ends[0].empty() ? -infinity : number_in(option.name, ends[0]),
+                ends[1].empty() ? infinity : number_in(option.name, ends[1])};
+  }
+
+  void convert(const std::string& text, Range& range) const {
+    range = Range::of_dates(text);
+    if (!range) convert(text, range.emplace());
+  }
+
+  void convert(const std::string& text, Definition& definition) const {
+    const std::optional<Definition> sides = as_definition(text);
+    if (!sides) fail("{} needs a name and '=' first, but got '{}'", option.name, text);
+    definition = *sides;
+  }
+
+  void convert(const std::string& text, NamedValue& named) const {
+    const auto [name, value] = converted<Definition>(text);
+    named = {name, number_in(option.name, value)};
+  }
+
+  void convert(const std::string& text, Bound& bound) const {
+    const auto [name, ends] = converted<Definition>(text);
+    const auto [lower, upper] = converted<Interval>(ends);
+    bound = {name, lower, upper};
+  }
+
+  void convert(const std::string& text, Doublet& doublet) const {
+    std::vector<double> numbers;
+    for (const std::string& part : split(text, ':'))
+      numbers.push_back(to_number(part).value_or(unknown));
+    if (numbers.empty() || numbers.size() > 2 || std::isnan(numbers[0] + numbers.back()))
+      fail("{} takes a splitting and perhaps a ratio, such as 3.67 or 3.67:0.75, not '{}'",
+           option.name, text);
+    doublet = {numbers[0], numbers.size() == 2 ? std::optional(numbers[1]) : std::nullopt};
+  }
+
+  // name=FILE, or name=FILE:X,Y to choose its columns.
+  void convert(const std::string& text, std::vector<Measured>& curves) const {
+    const auto [name, source] = converted<Definition>(text);
+    const std::size_t colon = names_a_file(source) ? std::string::npos : source.rfind(':');
+    std::vector<std::string> choice(2);
+    if (colon != std::string::npos) choice = split(source.substr(colon + 1), ',');
+    if (choice.size() != 2)
+      fail("{} takes name=FILE or name=FILE:X,Y, not '{}'", option.name, source);
+    const Table table = read(source.substr(0, colon));
+    const Data data = table;
+    const Axes axes = default_axes(
+        data, {chosen_column(data, choice[0], "x"), chosen_column(data, choice[1], "y")});
+    if (!axes.y) fail("{}there is no column of numbers", place_of(data));
+    const auto numbers = [&](ColumnIndex column) {
+      if (column) require_numbers(data, *column);
+      return column ? table.columns[*column].values : std::vector<double>();
+    };
+    curves.push_back({name, numbers(axes.x), numbers(axes.y)});
+  }
+
+  void convert(const std::string& path, Data& data) const {
+    data = arguments.keep(read(path, read_options(arguments)));
+  }
+
+  static void convert(const std::string& text, std::vector<Constraint>& constraints) {
+    constraints.emplace_back(text);
+  }
+
+  static void convert(const std::string& /*text*/, Goal& goal) { goal = Goal::maximize; }
+
+  template <class Value>
+  [[nodiscard]] Value converted(const std::string& text) const {
+    Value value;
+    convert(text, value);
+    return value;
+  }
+
+  [[nodiscard]] std::size_t count_in(const std::string& text) const {
+    constexpr double largest_exact = 0x1p53;
+    if (text == "all" && option.placeholder.ends_with("|all")) return ReadOptions::all_tables;
+    const double value = number_in(option.name, text);
+    if (value < 0 || value > largest_exact || value != std::floor(value))
+      fail("{} needs a whole number, 0 or more, but got '{}'", option.name, text);
+    return static_cast<std::size_t>(value);
+  }
+};
+
+}  // namespace
+
+Options offer_rows(std::span<const OptionRow> rows, void* defaults, std::string_view command) {
+  Options options;
+  for (const OptionRow& row : rows) {
+    if (row.flag.empty() || row.also.find(command) == row.also.npos) continue;
+    std::string name = fmt::format("--{}", row.flag);
+    std::ranges::replace(name, '_', '-');
+    const bool many =
+        std::visit([]<class Value>(Value*) { return is_vector<Value>; }, row.field(defaults));
+    const Takes takes = row.placeholder.empty() ? Takes::nothing : many ? Takes::many : Takes::one;
+    options.push_back({std::move(name), takes, row.placeholder, row.plain_help(), &row});
   }
   return options;
 }
 
-Table read_input(const Arguments& arguments, const std::string& path) {
-  return read(path, read_options(arguments));
+void read_rows(const Arguments& arguments, std::span<const OptionRow> rows, void* options) {
+  for (const OptionRow& row : rows) {
+    const auto option = std::ranges::find(arguments.offered(), &row, &Option::row);
+    if (option != arguments.offered().end())
+      read_field(arguments, option->name, row.field(options));
+  }
+}
+
+void read_field(const Arguments& arguments, std::string_view option, const OptionField& field) {
+  for (const std::string& text : arguments.all(option)) {
+    const TextConverter converter = {
+        arguments, *std::ranges::find(arguments.offered(), option, &Option::name)};
+    std::visit([&](auto* value) { converter.convert(text, *value); }, field);
+  }
+}
+
+ReadOptions read_options(const Arguments& arguments) {
+  auto options = given<ReadOptions>(arguments);
+  if (arguments.has("--table") && options.table == 0) fail("--table counts from 1");
+  return options;
+}
+
+// JSON always has intervals, so that a program need not work out the quantile.
+FitOptions fit_options(const Arguments& arguments) {
+  auto options = given<FitOptions>(arguments);
+  if (!arguments.has("--intervals") && (arguments.has("--level") || arguments.has("--json")))
+    options.intervals = Intervals::symmetric;
+  return options;
+}
+
+const std::string& formula_of(const Arguments& arguments, std::string_view command) {
+  const std::vector<std::string>& words = arguments.words();
+  if (words.empty())
+    fail("{0} needs a formula, as in: talweg {0} '(x - 1)^2 + y^2' x=3 y=1", command);
+  if (words.size() > 1) {
+    fail("'{}' is not a start such as a=1; if it is part of the formula, put the formula in quotes",
+         words[1]);
+  }
+  return words[0];
+}
+
+bool names_a_file(const std::string& word) {
+  std::error_code unreachable;
+  return word == "-" || std::filesystem::exists(word, unreachable);
 }
 
 }  // namespace talweg::cli

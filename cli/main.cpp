@@ -1,4 +1,4 @@
-// The talweg program: finds the command, runs it, and turns its outcome into an exit status.
+// The talweg program: finds the command, runs it or prints its help, and gives the exit status.
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 #include <new>
 #include <tuple>
 
-#include "command.hpp"
+#include "arguments.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/output_file.hpp"
@@ -16,12 +16,17 @@
 #include "core/printable.hpp"
 #include "core/reserved_outputs.hpp"
 #include "core/text.hpp"
-#include "parse.hpp"
+#include "report/text.hpp"
 
 namespace talweg::cli {
 namespace {
 
 std::atomic<bool> stop_requested = false;
+
+std::vector<Command>& commands() {
+  static std::vector<Command> registered;
+  return registered;
+}
 
 // The first Ctrl-C asks the solver for its best point so far; a second ends the program. A file
 // size limit becomes a failed write, like a full disk.
@@ -52,6 +57,45 @@ const Command& command_named(const std::string& name) {
   fail("there is no command '{}'{}\n'talweg --help' lists them", name, suggestion(name, names));
 }
 
+// A line to add to a refusal, if a word is an option with the wrong dash. That alone is no error,
+// since -x is a formula.
+std::string mistyped_option(const Command& command, const std::vector<std::string>& words) {
+  for (const Option& option : command.options()) {
+    for (const std::string_view dash : {"-", "\u2013", "\u2014"}) {
+      const std::string typed = fmt::format("{}{}", dash, option.name.substr(2));
+      if (std::ranges::count(words, typed) > 0)
+        return fmt::format("\nIf {} is meant as an option, write {}", typed, option.name);
+    }
+  }
+  return {};
+}
+
+std::string program_help() {
+  std::vector<Command> sorted = commands();
+  std::ranges::sort(sorted, {}, &Command::name);
+  std::string help = "Talweg fits curves and finds minima.\n\nUsage: talweg COMMAND ...\n\n";
+  for (const Command& command : sorted) {
+    help +=
+        fmt::format("  {:<11}{}\n{:<15}{}\n", command.name, command.summary, "", command.example);
+  }
+  return help + "\n'talweg COMMAND --help' lists a command's options.\n";
+}
+
+std::string command_help(const Command& command) {
+  std::string help = fmt::format("{}\n\nUsage: talweg {} {} [options]\n\n", command.summary,
+                                 command.name, command.positionals);
+  const Options options = command.options();
+  for (const Option& option : options) {
+    if (&option != &*std::ranges::find(options, option.name, &Option::name)) continue;
+    constexpr std::size_t indent = 29;
+    const std::string usage = fmt::format("  {} {}", option.name, option.placeholder);
+    help += usage.size() < indent ? fmt::format("{:<{}}", usage, indent)
+                                  : fmt::format("{}\n{:<{}}", usage, "", indent);
+    help += report::wrapped(option.help, indent, indent);
+  }
+  return help + fmt::format("\nExample:\n  {}\n", command.example);
+}
+
 int print_and_succeed(const std::string& text) {
   write_file("-", text);
   return exit_converged;
@@ -59,9 +103,9 @@ int print_and_succeed(const std::string& text) {
 
 int run_command(const Command& command, const std::vector<std::string>& words) {
   try {
-    const std::optional<Arguments> arguments = parse(command, words);
-    if (!arguments) return print_and_succeed(command_help(command));
-    const int status = command.run(*arguments);
+    const Arguments arguments(command, words);
+    if (arguments.has("--help")) return print_and_succeed(command_help(command));
+    const int status = command.run(arguments);
     if (!stop_requested) return status;
     for (const std::string& path : outputs_not_replaced())
       complain(fmt::format("the run was interrupted, so the older {} is kept", path));
@@ -83,6 +127,9 @@ int run_program(const std::vector<std::string>& words) {
 }
 
 }  // namespace
+
+Registration::Registration(const Command& command) noexcept { commands().push_back(command); }
+
 }  // namespace talweg::cli
 
 int main(int count, char** words) {

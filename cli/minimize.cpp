@@ -1,76 +1,70 @@
-// talweg minimize and talweg maximize.
+// talweg minimize, maximize, compare and grad: the commands that take one objective.
 #include "core/fail.hpp"
 #include "input.hpp"
-#include "objective_options.hpp"
+#include "io/csv_writer.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
-#include "solve/methods/recipe.hpp"
+#include "talweg/derivatives.hpp"
 
 namespace talweg::cli {
 namespace {
 
 Options minimize_command_options() {
-  static const std::string methods = descent::method_names();
-  return Options{
-             {"--method", Takes::one, "NAME", methods},
-             {"--global", Takes::nothing, "", "Search the bounds for the best of many optima"}} +
-         descent_options() + objective_options() +
-         Options{{"--derive", Takes::many, "a=FORMULA", "Report a function of the variables"},
-                 {"--errors", Takes::nothing, "", "Standard errors, for a log-likelihood"},
-                 {"--hessian", Takes::nothing, "", "Report the Hessian at the answer"},
-                 {"--trace", Takes::output, "FILE.csv", "Write every iterate"},
+  return offer<MinimizeOptions>() +
+         Options{{"--trace", Takes::output, "FILE.csv", "Write every iterate"},
                  {"--out", Takes::output, "FILE.csv", "Write the surface of a grid search"},
                  json_option} +
          picture_options("What --plot draws: convergence (the default) or landscape") +
          reading_options();
 }
 
-void write_surface(const std::string& path, std::vector<std::string> names,
-                   const Surface& surface) {
-  OutputFile file(path);
-  io::CsvWriter writer(file);
-  names.emplace_back("objective");
-  writer.header(names);
-  std::vector<double> row(names.size());
-  for (std::size_t k = 0; k < surface.values.size(); ++k) {
-    for (std::size_t i = surface.axes.size(), index = k; i-- > 0; index /= surface.axes[i].size()) {
-      row[i] = surface.axes[i][index % surface.axes[i].size()];
-    }
-    row.back() = surface.values[k];
-    writer.row(row);
+// Writes each iterate as it comes, so that a long run can be watched and needs no memory for it.
+class TraceFile {
+ public:
+  TraceFile(const std::string& path, std::vector<std::string> header)
+      : file_(path, OutputFile::OnInterrupt::carry_on), writer_(file_) {
+    header.insert(header.begin(), "iteration");
+    header.emplace_back("gradient_norm");
+    writer_.header(header);
   }
-  writer.commit();
-}
+
+  bool add(const Iterate& iterate) {
+    writer_.text(std::to_string(iterate.iteration));
+    for (const double value : iterate.x) writer_.number(value);
+    writer_.number(iterate.objective);
+    writer_.number(iterate.gradient_norm);
+    writer_.end_row();
+    return true;
+  }
+
+  void commit() { writer_.commit(); }
+
+ private:
+  OutputFile file_;
+  io::CsvWriter writer_;
+};
 
 int optimize(const Arguments& arguments, Goal goal) {
   const std::string& formula =
       formula_of(arguments, goal == Goal::minimize ? "minimize" : "maximize");
   const Pictures pictures(arguments);
-  const Table table = read_data(arguments);
-  MinimizeOptions options = minimize_options(arguments, table);
-  options.method = method_named(arguments.text("--method"));
+  auto options = given<MinimizeOptions>(arguments);
   for (const std::string_view option : {"--out", "--grid"}) {
     if (arguments.has(option) && options.method != Method::grid)
       fail("{} needs --method grid", option);
   }
   options.trace = pictures.wanted();
   std::optional<TraceFile> trace;
-  if (arguments.has("--trace")) {
-    options.callback = [&](const Iterate& iterate) {
-      trace->add(iterate);
-      return true;
-    };
-  }
+  if (arguments.has("--trace"))
+    options.callback = [&](const Iterate& iterate) { return trace->add(iterate); };
   Problem problem(formula, options, goal);
   std::vector<std::string> names(problem.size());
   for (std::size_t i = 0; i < names.size(); ++i) names[i] = problem.name(i);
-  if (options.callback) {
-    trace.emplace(arguments.text("--trace"), names,
-                  std::vector<std::string>{"objective", "gradient_norm"});
-  }
+  names.emplace_back("objective");
+  if (options.callback) trace.emplace(arguments.text("--trace"), names);
   const MinimizeResult result = problem.solve();
   if (trace) trace->commit();
-  if (arguments.has("--out")) write_surface(arguments.text("--out"), names, result.surface);
+  if (arguments.has("--out")) write_surfaces(arguments.text("--out"), names, {&result.surface, 1});
   return pictures.draw_after(print_result(arguments, result), album(formula, options, result));
 }
 
@@ -83,6 +77,44 @@ const Registration maximize_command(
     {"maximize", "FORMULA [name=start...]", "Find the maximum of a formula",
      "talweg maximize 'x*y' --subject-to 'x + 2*y == 4'", minimize_command_options,
      [](const Arguments& arguments) { return optimize(arguments, Goal::maximize); }});
+
+Options compare_options() {
+  return Options{
+             {"--method", Takes::many, "A,B,...", "The methods to run; by default, all that suit"},
+             {"--maximize", Takes::nothing, "", "Look for a maximum"}} +
+         offer<MinimizeOptions>("compare") + Options{json_option} +
+         picture_options("What --plot draws: convergence (the default) or landscape") +
+         reading_options();
+}
+
+int run_compare(const Arguments& arguments) {
+  const std::string& formula = formula_of(arguments, "compare");
+  const auto methods = given<std::vector<Method>>(arguments, "--method");
+  const Pictures pictures(arguments);
+  const Goal goal = arguments.has("--maximize") ? Goal::maximize : Goal::minimize;
+  const auto options = given<MinimizeOptions>(arguments);
+  const Comparisons comparisons = compare(formula, options, methods, goal);
+  return pictures.draw_after(print_result(arguments, comparisons),
+                             album(formula, options, comparisons));
+}
+
+const Registration compare_command({"compare", "FORMULA [name=start...]",
+                                    "Run every suitable method, side by side",
+                                    "talweg compare '(1 - x)^2 + 100*(y - x^2)^2' x=-1.2 y=1",
+                                    compare_options, run_compare});
+
+Options grad_options() {
+  return offer<MinimizeOptions>("grad") + Options{json_option} + reading_options();
+}
+
+int run_grad(const Arguments& arguments) {
+  const std::string& formula = formula_of(arguments, "grad");
+  return print_result(arguments, differentiate(formula, given<MinimizeOptions>(arguments)));
+}
+
+const Registration grad_command({"grad", "FORMULA [name=value...]", "Differentiate a formula",
+                                 "talweg grad 'x^2*sin(y)' x=1 y=2 --hessian", grad_options,
+                                 run_grad});
 
 }  // namespace
 }  // namespace talweg::cli

@@ -38,4 +38,20 @@ void write_table(const std::string& path, const Table& table, std::string_view c
   writer.commit();
 }
 
+void write_surfaces(const std::string& path, std::span<const std::string> header,
+                    std::span<const Surface> surfaces) {
+  OutputFile file(path);
+  io::CsvWriter writer(file);
+  writer.header(header);
+  const std::vector<std::vector<double>>& axes = surfaces[0].axes;
+  std::vector<double> row(header.size());
+  for (std::size_t k = 0; k < surfaces[0].values.size(); ++k) {
+    for (std::size_t i = axes.size(), index = k; i-- > 0; index /= axes[i].size())
+      row[i] = axes[i][index % axes[i].size()];
+    for (std::size_t i = 0; i < surfaces.size(); ++i) row[axes.size() + i] = surfaces[i].values[k];
+    writer.row(row);
+  }
+  writer.commit();
+}
+
 }  // namespace talweg::cli

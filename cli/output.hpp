@@ -1,17 +1,21 @@
 // What commands print and write.
 #pragma once
 
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "arguments.hpp"
-#include "command.hpp"
 #include "core/output_file.hpp"
-#include "talweg/table.hpp"
+#include "talweg/minimize.hpp"
 
 namespace talweg::cli {
 
-inline constexpr Option json_option = {"--json", Takes::nothing, "", "Print the result as JSON"};
+inline const Option json_option = {"--json", Takes::nothing, "", "Print the result as JSON"};
 
 /// Prints text or JSON, with nothing in it that could drive a terminal. Standard output holds one
 /// thing, so if a file is being printed there, this goes to standard error.
@@ -26,5 +30,38 @@ int print_result(const Arguments& arguments, const AnyResult& result) {
 
 /// Writes a table as CSV, below a comment line if one is given.
 void write_table(const std::string& path, const Table& table, std::string_view comment = {});
+
+/// Writes a row for each point of a grid: its coordinates, and then its value in each surface.
+void write_surfaces(const std::string& path, std::span<const std::string> header,
+                    std::span<const Surface> surfaces);
+
+/// A line on standard error, if that is a terminal. It appears once a run has lasted a moment, and
+/// is erased at its end.
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (shown_) show("");
+  }
+
+  /// Whether it is time to `show` it.
+  [[nodiscard]] bool is_due() const { return on_terminal_ && Clock::now() >= next_; }
+
+  void show(std::string_view text) {
+    next_ = Clock::now() + interval;
+    shown_ = true;
+    std::fprintf(stderr, "\r%.*s\033[K", static_cast<int>(text.size()), text.data());
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds interval{100};
+
+  Clock::time_point next_ = Clock::now() + interval;
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool shown_ = false;
+};
 
 }  // namespace talweg::cli

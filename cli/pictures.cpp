@@ -41,7 +41,7 @@ Options picture_options(std::string_view choices) {
       {"--plot", Takes::output, "FILE", "Draw a picture: .png, .svg, .pdf, or - for the terminal"},
       {"--report", Takes::output, "FILE.html",
        "Write one page with the verdict, tables and pictures"},
-      {"--picture", Takes::one, "NAME", choices},
+      {"--picture", Takes::one, "NAME", std::string(choices)},
       {"--title", Takes::one, "TEXT", "The picture's title"},
       {"--x-label", Takes::one, "TEXT", "The label of its horizontal axis"},
       {"--y-label", Takes::one, "TEXT", "The label of its vertical axis"},
@@ -52,20 +52,16 @@ Options picture_options(std::string_view choices) {
   };
 }
 
-Options fit_picture_options() {
-  return picture_options("What --plot draws: fit (the default), profiles or correlation") +
-         Options{{"--group", Takes::one, "NAME", "Draw only this group"},
-                 {"--guess", Takes::nothing, "", "Draw the model at its starting values too"},
-                 {"--guess-only", Takes::nothing, "",
-                  "Draw it at its starting values, and do not fit"}};
-}
-
 Pictures::Pictures(const Arguments& arguments)
     : arguments_(arguments), look_(figure_options(arguments)) {
   if (arguments.has("--plot")) (void)image_format(arguments.text("--plot"));
   if (arguments.text("--report") == "-") fail("--report needs a file's name, such as fit.html");
   if (arguments.has("--guess") && arguments.starts().empty())
     fail("--guess needs starting values, such as a=1");
+  for (const std::string_view option : {"--report", "--json", "--curve", "--picture"}) {
+    if (arguments.has("--guess-only") && arguments.has(option))
+      fail("--guess-only makes no fit, so there is nothing for {}", option);
+  }
   if (arguments.has("--size") || arguments.has("--dpi")) (void)finished({.panels = {{}}}, look_);
 }
 
@@ -75,26 +71,12 @@ bool Pictures::wanted() const {
          look_.guess;
 }
 
-int Pictures::draw_after(int status, const Album& album) const {
+int Pictures::draw_after(int status, const Album& album, bool anyway) const {
   if (arguments_.has("--report"))
     save_report(album, arguments_.text("--report"), look_, arguments_.command_line());
-  if (arguments_.has("--plot") || (wanted() && !arguments_.has("--report")))
-    show(chosen_from(album));
+  if (arguments_.has("--plot") || ((anyway || wanted()) && !arguments_.has("--report")))
+    show(album.figure(arguments_.text("--picture"), look_));
   return status;
-}
-
-int Pictures::draw_guess(const Model& model, std::span<const Data> sets,
-                         const FitOptions& options) const {
-  for (const std::string_view option : {"--report", "--json", "--curve", "--picture"}) {
-    if (arguments_.has(option))
-      fail("--guess-only makes no fit, so there is nothing for {}", option);
-  }
-  show(guess_figure(model, sets, options, look_));
-  return exit_converged;
-}
-
-Figure Pictures::chosen_from(const Album& album) const {
-  return album.figure(arguments_.text("--picture"), look_);
 }
 
 void Pictures::show(const Figure& figure) const {

@@ -5,15 +5,12 @@
 #pragma once
 
 #include "arguments.hpp"
-#include "command.hpp"
 #include "talweg/pictures.hpp"
 
 namespace talweg::cli {
 
 /// `choices` is the help for --picture: the names in the command's album.
 [[nodiscard]] Options picture_options(std::string_view choices);
-/// Those of a fit, with --guess and --guess-only.
-[[nodiscard]] Options fit_picture_options();
 
 class Pictures {
  public:
@@ -23,16 +20,12 @@ class Pictures {
   /// Whether anything is to be drawn.
   [[nodiscard]] bool wanted() const;
 
-  /// Draws whatever was asked for, and passes on the exit status.
-  [[nodiscard]] int draw_after(int status, const Album& album) const;
-
-  /// For --guess-only. Returns the exit status.
-  [[nodiscard]] int draw_guess(const Model& model, std::span<const Data> sets,
-                               const FitOptions& options) const;
+  /// Draws whatever was asked for, or `anyway` the first picture, and passes on the exit status.
+  [[nodiscard]] int draw_after(int status, const Album& album, bool anyway = false) const;
 
   /// To the file of --plot, or else to the terminal.
   void show(const Figure& figure) const;
-  [[nodiscard]] Figure chosen_from(const Album& album) const;
+  [[nodiscard]] const FigureOptions& look() const { return look_; }
 
  private:
   const Arguments& arguments_;

@@ -3,53 +3,39 @@
 
 #include "core/fail.hpp"
 #include "input.hpp"
-#include "objective_options.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
-#include "report/minimize_report.hpp"
 
 namespace talweg::cli {
 namespace {
 
 Options root_options() {
-  return Options{{"--method", Takes::one, "NAME", "newton, brent or bisection"},
-                 {"--bound", Takes::many, "x=LO:HI",
-                  "Look only in this range; either end may be empty"},
-                 {"--fix", Takes::many, "a=VALUE", "Make a name a constant"},
-                 {"--data", Takes::one, "FILE", "The columns that sum and mean run over"},
-                 {"--step", Takes::one, "H", "Take this multiple of each Newton step, unguarded"},
-                 {"--xtol", Takes::one, "X", "Stop when the step, or the bracket, is this small"},
-                 {"--ftol", Takes::one, "F", "Stop when the norm of the residuals is this small"},
-                 {"--max-iter", Takes::one, "N", "Stop after this many iterations"},
-                 {"--trace", Takes::output, "FILE.csv", "Write every iterate"},
-                 json_option} +
+  return offer<RootOptions>() +
+         Options{{"--trace", Takes::output, "FILE.csv", "Write every iterate"}, json_option} +
          picture_options("What --plot draws: convergence") + reading_options();
 }
 
-void write_root_trace(const std::string& path, const RootResult& result) {
-  TraceFile file(path, report::variable_names(result, result.x.size()), {"residual"});
-  for (std::size_t k = 0; k < result.trace.size(); ++k) {
-    file.add({k, result.trace[k], result.trace.objective[k]});
+Table trace_table(const RootResult& result) {
+  Table table{.columns = {{"iteration"}}};
+  for (const Estimate& unknown : result.parameters) {
+    if (unknown.role == Role::free) table.columns.push_back({unknown.name});
   }
-  file.commit();
+  for (std::size_t k = 0; k < result.trace.size(); ++k) {
+    table.columns[0].values.push_back(static_cast<double>(k));
+    for (std::size_t i = 0; i < result.trace.variables; ++i)
+      table.columns.at(i + 1).values.push_back(result.trace[k][i]);
+  }
+  table.columns.push_back({.name = "residual", .values = result.trace.objective});
+  return table;
 }
 
 int run_root(const Arguments& arguments) {
   if (arguments.words().empty()) fail("root needs an equation, as in: talweg root 'x^2 == 2' x=1");
   const Pictures pictures(arguments);
-  const Table table = read_data(arguments);
-  const RootOptions options = {.start = arguments.starts(),
-                               .bounds = arguments.bounds("--bound"),
-                               .fix = arguments.values("--fix"),
-                               .data = table,
-                               .method = root_method_named(arguments.text("--method")),
-                               .step = arguments.number("--step"),
-                               .xtol = arguments.number("--xtol"),
-                               .ftol = arguments.number("--ftol"),
-                               .max_iterations = arguments.count("--max-iter"),
-                               .trace = arguments.has("--trace") || pictures.wanted()};
+  auto options = given<RootOptions>(arguments);
+  options.trace = arguments.has("--trace") || pictures.wanted();
   const RootResult result = root(arguments.words(), options);
-  if (arguments.has("--trace")) write_root_trace(arguments.text("--trace"), result);
+  if (arguments.has("--trace")) write_table(arguments.text("--trace"), trace_table(result));
   return pictures.draw_after(print_result(arguments, result), album(result));
 }
 

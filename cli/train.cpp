@@ -8,75 +8,17 @@
 #include "input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
-#include "progress_line.hpp"
 
 namespace talweg::cli {
 namespace {
 
 Options train_command_options() {
-  return Options{
-             {"--y", Takes::one, "C", "The column to predict, by name or by number from 1"},
-             {"--x", Takes::many, "C,...", "The features; by default, every other column"},
-             {"--ignore", Takes::many, "C,...", "Columns that are not features"},
-             {"--weights", Takes::one, "C", "A weight for each row"},
-             {"--loss", Takes::one, "L", "squares, huber, logistic or poisson"},
-             {"--loss-scale", Takes::one, "S", "Where Huber's loss turns linear"},
-             {"--l1", Takes::one, "A", "Add A times the sum of the coefficients' sizes"},
-             {"--l2", Takes::one, "A", "Add A/2 times the sum of their squares"},
-             {"--no-intercept", Takes::nothing, "", "Hold the intercept at zero"},
-             {"--method", Takes::one, "M",
-              "newton (exact; the default), sgd, momentum, nesterov, adam or gd"},
-             {"--step", Takes::one, "H", "The textbook's learning rate; by default it is chosen"},
-             {"--batch-size", Takes::one, "N", "Rows in a minibatch"},
-             {"--epochs", Takes::one, "N", "Passes over the rows; by default, until converged"},
-             {"--schedule", Takes::one, "S", "constant, inverse, inverse-sqrt, cosine or adaptive"},
-             {"--average", Takes::one, "yes|no", "Report the mean of an epoch's iterates"},
-             {"--momentum", Takes::one, "M", "The share of the velocity that is kept: 0.9"},
-             {"--no-shuffle", Takes::nothing, "", "Take the rows in the file's order"},
-             {"--seed", Takes::one, "N", "The seed of the shuffles and the held-out rows"},
-             {"--holdout", Takes::one, "SHARE",
-              "Keep rows out of training, and stop early by them"},
-             {"--patience", Takes::one, "N", "Epochs without a lower held-out loss: 5"},
-             {"--tolerance", Takes::one, "T", "The unit-free accuracy"},
-             {"--max-iter", Takes::one, "N", "The most Newton steps or epochs"},
-             {"--memory", Takes::one, "MB", "Rows to keep in memory, before a temporary file: 48"},
-             {"--threads", Takes::one, "N", "By default, one for each core"},
-             {"--trace", Takes::output, "FILE.csv", "Write the learning curve"},
-             {"--out", Takes::output, "FILE.json", "Save the model, for talweg predict"},
-             json_option} +
+  return offer<TrainOptions>() +
+         Options{{"--trace", Takes::output, "FILE.csv", "Write the learning curve"},
+                 {"--out", Takes::output, "FILE.json", "Save the model, for talweg predict"},
+                 json_option} +
          picture_options("What --plot draws: learning (the default) or coefficients") +
          reading_options();
-}
-
-TrainOptions train_options(const Arguments& arguments) {
-  constexpr std::size_t most_megabytes = std::size_t{1} << 30;
-  TrainOptions options{.loss_scale = arguments.number("--loss-scale"),
-                       .y = arguments.text("--y"),
-                       .x = arguments.listed("--x"),
-                       .ignore = arguments.listed("--ignore"),
-                       .weights_column = arguments.text("--weights"),
-                       .l1 = arguments.number("--l1").value_or(0),
-                       .l2 = arguments.number("--l2").value_or(0),
-                       .intercept = !arguments.has("--no-intercept"),
-                       .method = method_named(arguments.text("--method")),
-                       .step = arguments.number("--step"),
-                       .batch_size = arguments.count("--batch-size"),
-                       .epochs = arguments.count("--epochs"),
-                       .shuffle = !arguments.has("--no-shuffle"),
-                       .momentum = arguments.number("--momentum"),
-                       .seed = arguments.count("--seed").value_or(0),
-                       .holdout = arguments.number("--holdout").value_or(0),
-                       .patience = arguments.count("--patience"),
-                       .tolerance = arguments.number("--tolerance"),
-                       .max_iter = arguments.count("--max-iter"),
-                       .threads = arguments.threads()};
-  options.remember = false;
-  if (const auto megabytes = arguments.count("--memory"))
-    options.memory = std::min(*megabytes, most_megabytes) << 20;
-  if (arguments.has("--loss")) options.loss = train_loss_named(arguments.text("--loss"));
-  if (arguments.has("--schedule")) options.schedule = schedule_named(arguments.text("--schedule"));
-  options.average = arguments.answer("--average");
-  return options;
 }
 
 std::string progress_text(const TrainProgress& progress) {
@@ -95,7 +37,9 @@ std::string progress_text(const TrainProgress& progress) {
 }
 
 TrainResult train_with_progress(const Arguments& arguments) {
-  TrainOptions options = train_options(arguments);
+  auto options = given<TrainOptions>(arguments);
+  if (arguments.has("--memory")) options.memory = megabytes_as_bytes(options.memory);
+  options.remember = false;
   ProgressLine line;
   options.callback = [&](const TrainProgress& progress) {
     if (line.is_due()) line.show(progress_text(progress));

@@ -18,7 +18,6 @@ talweg_find(TBB libtbb-dev tbb-devel CONFIG)
 talweg_find(Boost libboost-math-dev libboost-devel CONFIG)
 talweg_find(fmt libfmt-dev fmt CONFIG)
 talweg_find(nlohmann_json nlohmann-json3-dev nlohmann_json CONFIG)
-talweg_find(CLI11 libcli11-dev cli11 CONFIG)
 
 pkg_check_modules(sleef QUIET IMPORTED_TARGET sleef)
 if(NOT sleef_FOUND)

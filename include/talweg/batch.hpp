@@ -11,6 +11,7 @@
 
 #include "talweg/fit.hpp"
 #include "talweg/numbers.hpp"
+#include "talweg/options.hpp"
 
 namespace talweg {
 
@@ -47,12 +48,16 @@ struct BatchData {
 
 enum class Device { cpu, cuda };
 
+// clang-format off
+#define TALWEG_BATCH_OPTIONS(X)                                                                    \
+  X(Device, device, Device::cpu, "cpu|cuda", "Where the fits run")                                 \
+  X(bool, float32, false, "", "Compute in single precision on the GPU")                            \
+  X(std::function<void(std::size_t, std::size_t)>, progress, {}, "", "Is told now and then, on "   \
+    "the calling thread, how many fits are done and how many there are", .flag = none)
+// clang-format on
+
 struct BatchOptions {
-  Device device = Device::cpu;
-  /// Compute in single precision on the GPU.
-  bool float32 = false;
-  /// Told now and then, on the calling thread, how many fits are done and how many there are.
-  std::function<void(std::size_t done, std::size_t total)> progress;
+  TALWEG_BATCH_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// One parameter in every fit. An error is NaN where a single fit would give none.

@@ -12,6 +12,7 @@
 #include "talweg/fit_result.hpp"
 #include "talweg/loss.hpp"
 #include "talweg/model.hpp"
+#include "talweg/options.hpp"
 #include "talweg/parameters.hpp"
 #include "talweg/result.hpp"
 #include "talweg/table.hpp"
@@ -41,65 +42,78 @@ struct Measured {
   std::vector<double> y;
 };
 
+// clang-format off
+#define TALWEG_FIT_OPTIONS(X)                                                                      \
+  X(Values, start, {}, "",                                                                         \
+    "Starts, in order or by name. The rest are found from the data", .flag = none)                 \
+  X(std::vector<Bound>, bounds, {}, "a=LO:HI", "Keep a parameter in a range; an end may be open",  \
+    .flag = "bound", .also = "batch peaks landscape")                                              \
+  X(std::vector<NamedValue>, fix, {}, "a=V", "Hold a parameter", .also = "batch peaks landscape")  \
+  X(std::vector<Definition>, ties, {}, "a=FORMULA",                                                \
+    "Compute a parameter from others", .keyword = "tie", .also = "batch peaks landscape")          \
+  X(std::vector<std::string>, subject_to, {}, "'L <= R'",                                          \
+    "A [constraint](#constraints-and-penalties) with `<=`, `>=` or `==`", .also = "batch")         \
+  X(std::vector<std::string>, penalty, {}, "FORMULA",                                              \
+    "Add this function of the parameters to the objective", .also = "batch")                       \
+  X(std::vector<Definition>, derive, {}, "name=FORMULA",                                           \
+    "Report a function of the parameters, with its error", .also = "batch peaks")                  \
+  X(std::vector<Measured>, measured, {}, "name=FILE[:X,Y]",                                        \
+    "A [measured curve](#measured-curves-and-instrument-responses), for `interp` and `convolve`")  \
+  X(ColumnChoice, sigma, {}, "COLUMN", "Absolute standard deviations; errors are not rescaled. "   \
+    "By default the third column of a `.xye` file, or one named `sigma`, `dy` or `yerr`; `none` "  \
+    "turns that off", .also = "batch peaks landscape")                                             \
+  X(ColumnChoice, weights, {}, "COLUMN", "Relative weights on the squared residuals; errors are "  \
+    "rescaled by the scatter. Rows of weight 0 are left out", .also = "batch peaks landscape")     \
+  X(std::string, x, {}, "COLUMN",                                                                  \
+    "The column that x stands for, by name or by number from 1", .also = "batch peaks landscape")  \
+  X(std::string, y, {}, "COLUMN", "The column to fit. By default the model's response, or else "   \
+    "the [default one](formulas.md#default-columns)", .also = "batch peaks landscape")             \
+  X(Range, range, {}, "LO:HI", "Use the rows with x in this range, ends included. The ends may "   \
+    "be dates or times; a date alone is its whole day", .also = "batch peaks landscape")           \
+  X(std::string, where, {}, "CONDITION",                                                           \
+    "Use the rows that meet it: `state == \"treated\"`", .also = "batch peaks landscape")          \
+  X(std::string, by, {}, "COLUMN",                                                                 \
+    "One fit for each [group](#groups-and-shared-parameters) that it labels", .also = "batch")     \
+  X(std::vector<std::string>, share, {}, "a,b", "The parameters that all groups have in common")   \
+  X(Loss, loss, Loss::squares, "NAME",                                                             \
+    "`squares`; the [robust](#robust-fits) `huber`, `soft-l1`, `cauchy`, `arctan`, `tukey` or "    \
+    "`welsch`; or [`poisson`](#counts)", .also = "batch peaks")                                    \
+  X(std::optional<double>, loss_scale, {}, "S", "The weighted residual at which a robust loss "    \
+    "gives way. By default it follows from the scatter", .also = "batch peaks landscape")          \
+  X(Intervals, intervals, Intervals::none, "symmetric|profile|bootstrap",                          \
+    "[Confidence intervals](#errors-and-intervals)", .also = "peaks")                              \
+  X(double, level, 0.95, "P", "The probability of intervals and bands",                            \
+    .also = "peaks landscape", .check = probability("the level"))                                  \
+  X(std::size_t, resamples, 2000, "N", "How many fits a bootstrap makes, from 20 to 10,000,000",   \
+    .also = "peaks", .check = {"the number of resamples", 20, 1e7, "be from 20 to 10000000"})      \
+  X(bool, global, false, "", "Search for a lower minimum than the start leads to",                 \
+    .keyword = "global_search", .flag = "global")                                                  \
+  X(std::string, method, {}, "lm|sgd|momentum|nesterov|adam",                                      \
+    "`lm` follows the start, and never searches for another. The others descend on minibatches, "  \
+    "and take no constraints, penalties or shared parameters", .also = "batch")                    \
+  X(std::optional<double>, step, {}, "H", "The learning rate of a minibatch method")               \
+  X(std::optional<std::size_t>, batch_size, {}, "N", "The rows in each of its minibatches")        \
+  X(std::optional<std::size_t>, epochs, {}, "N", "Its passes over the rows")                       \
+  X(std::optional<double>, tolerance, {}, "T",                                                     \
+    "Stop when a step would change the residuals by this fraction: 1e-8 by default; 0 goes as "    \
+    "far as rounding allows", .also = "batch peaks", .check = fraction("the tolerance"))           \
+  X(std::optional<double>, gtol, {}, "G", "Stop when the gradient's norm is this small. The "      \
+    "three [textbook rules](#the-textbook-rules) replace the tolerance and the verdict",           \
+    .check = not_negative("gtol"))                                                                 \
+  X(std::optional<double>, xtol, {}, "X",                                                          \
+    "Stop when the step's norm is this small", .check = not_negative("xtol"))                      \
+  X(std::optional<double>, ftol, {}, "F",                                                          \
+    "Stop when the objective changes this little", .check = not_negative("ftol"))                  \
+  X(std::optional<std::size_t>, max_iterations, {}, "N", "Follow the start for at most this many " \
+    "iterations", .keyword = "max_iter", .also = "batch peaks")                                    \
+  X(std::uint64_t, seed, 0, "N",                                                                   \
+    "The seed of whatever is drawn at random", .also = "batch landscape")                          \
+  X(int, threads, 0, "N", "Use at most this many, not every core; the result is the same",         \
+    .also = "batch peaks landscape")
+// clang-format on
+
 struct FitOptions {
-  Values start;
-  std::vector<Bound> bounds;
-  std::vector<NamedValue> fix;
-  std::vector<Definition> ties;
-  /// Relations between parameters that must hold: "a + c <= 4.5", with <=, >= or ==.
-  std::vector<std::string> subject_to;
-  /// Formulas in the parameters that are added to the objective.
-  std::vector<std::string> penalty;
-  /// Functions of the parameters to report, with their errors.
-  std::vector<Definition> derive;
-  std::vector<Measured> measured;
-
-  /// Absolute standard deviations: errors are not rescaled. "none" ignores a default column.
-  ColumnChoice sigma;
-  /// Relative weights on the squared residuals: errors are rescaled by the scatter.
-  ColumnChoice weights;
-  /// Columns, by name or number.
-  std::string x;
-  std::string y;
-  /// The rows to use: by x, ends included; and by a condition such as `state == "treated"`.
-  std::optional<Interval> range;
-  std::string where;
-  /// One fit for each value of this column.
-  std::string by;
-  /// The parameters that all groups, or all data sets, have in common.
-  std::vector<std::string> share;
-
-  Loss loss = Loss::squares;
-  /// The weighted residual at which a robust loss gives way. By default it follows from a robust
-  /// estimate of the scatter, so as to lose 5% of efficiency on normal errors.
-  std::optional<double> loss_scale;
-
-  Intervals intervals = Intervals::none;
-  /// Of intervals and bands.
-  double level = 0.95;
-  std::size_t resamples = 2000;
-
-  /// Search for the lowest minimum even where the start leads to one.
-  bool global = false;
-  /// "lm" follows the start and never searches for another; empty lets Talweg choose.
-  /// "sgd", "momentum", "nesterov" and "adam" descend on minibatches, as the next three fields say.
-  std::string method;
-  std::optional<double> step;
-  std::optional<std::size_t> batch_size;
-  std::optional<std::size_t> epochs;
-  /// Stop when a step would change the residuals by this fraction; 0 goes as far as rounding
-  /// allows.
-  std::optional<double> tolerance;
-  /// The textbook rules: the 2-norm of the objective's gradient, that of the step, and the change
-  /// in the objective. Any of them replaces the default rule and its verdict; the first one met
-  /// stops.
-  std::optional<double> gtol;
-  std::optional<double> xtol;
-  std::optional<double> ftol;
-  std::optional<std::size_t> max_iterations;
-  std::uint64_t seed = 0;
-  /// 0 uses every core. The result does not depend on it.
-  int threads = 0;
+  TALWEG_FIT_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// Throws InputError for bad input. A fit that fails is returned, with its status and best point.

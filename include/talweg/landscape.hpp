@@ -15,29 +15,33 @@
 
 #include "talweg/fit.hpp"
 #include "talweg/minimize.hpp"
+#include "talweg/options.hpp"
 
 namespace talweg {
 
+// clang-format off
+#define TALWEG_LANDSCAPE_OPTIONS(X)                                                                \
+  X(std::vector<std::string>, axes, {}, "a,b",                                                     \
+    "The one or two variables to show; by default the first two, with x before y")                 \
+  X(std::vector<Bound>, view, {}, "a=LO:HI",                                                       \
+    "The range to show. By default the bounds, or else enough to hold the start, the answer and "  \
+    "the paths. For a fit, five standard errors each way")                                         \
+  X(bool, log_x, false, "", "A logarithmic horizontal axis")                                       \
+  X(bool, log_y, false, "", "A logarithmic vertical axis")                                         \
+  X(std::optional<std::size_t>, resolution, {}, "N",                                               \
+    "Points along each axis, up to 2,001. By default 301, or fewer where each costs more")         \
+  X(std::vector<Method>, methods, {}, "A,B,...", "For a function: draw the path of each method. "  \
+    "With a start and no method, the default method's", .flag = "method")                          \
+  X(Goal, goal, Goal::minimize, "",                                                                \
+    "For a function: mark maxima, not minima", .keyword = none, .flag = "maximize")                \
+  X(std::vector<Loss>, losses, {}, "A,B,...",                                                      \
+    "For a fit: one panel for each loss, all over the same view", .flag = "loss")                  \
+  X(bool, slice, false, "", "For a fit: hold the other parameters rather than refit them. That "   \
+    "is quicker, but gives no confidence regions")
+// clang-format on
+
 struct LandscapeOptions {
-  /// One or two names. By default the first two variables, with x before y.
-  std::vector<std::string> axes;
-  /// What to show of each axis. By default its bounds, or else enough to hold the start, the answer
-  /// and the paths; for a fit, five standard errors each way.
-  std::vector<Bound> view;
-  bool log_x = false;
-  bool log_y = false;
-  /// Points along each axis. By default fewer where each costs more.
-  std::optional<std::size_t> resolution;
-
-  /// For a function: a path for each. By default one path, if there is a start.
-  std::vector<Method> methods;
-  Goal goal = Goal::minimize;
-
-  /// For a fit: a landscape for each, all over the same view. By default the fit's own loss.
-  std::vector<Loss> losses;
-  /// For a fit: hold the other parameters at their estimates, rather than refit them at each point.
-  /// That is quicker, but gives no confidence regions.
-  bool slice = false;
+  TALWEG_LANDSCAPE_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 struct Path {

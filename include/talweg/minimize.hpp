@@ -21,6 +21,7 @@
 
 #include "talweg/function.hpp"
 #include "talweg/method.hpp"
+#include "talweg/options.hpp"
 #include "talweg/parameters.hpp"
 #include "talweg/result.hpp"
 #include "talweg/table.hpp"
@@ -53,67 +54,76 @@ struct Iterate {
   double gradient_norm = unknown;
 };
 
+// clang-format off
+#define TALWEG_MINIMIZE_OPTIONS(X)                                                                 \
+  X(Values, start, {}, "", "Starts, by name or in the order of first appearance. Code needs all; " \
+    "a formula's variables begin at 0, or at 1 where 0 is not finite", .flag = none)               \
+  X(std::vector<std::string>, names, {}, "", "What formulas, bounds and the result call the "      \
+    "variables of code, in place of p0, p1, ...", .flag = none, .internal = true)                  \
+  X(std::vector<Bound>, bounds, {}, "a=LO:HI", "Keep a variable in a range; an end may be open",   \
+    .flag = "bound", .also = "compare landscape")                                                  \
+  X(std::vector<Interval>, box, {}, "",                                                            \
+    "Bounds in order: one for each variable, or one for all", .flag = none, .internal = true)      \
+  X(std::vector<NamedValue>, fix, {}, "a=V", "Hold a variable", .also = "compare grad landscape")  \
+  X(std::vector<Definition>, ties, {}, "a=FORMULA",                                                \
+    "Compute a variable from others", .keyword = "tie", .also = "compare grad landscape")          \
+  X(std::vector<Constraint>, subject_to, {}, "'L <= R'",                                           \
+    "A [constraint](#constraints-and-kinks) with `<=`, `>=` or `==`", .also = "compare landscape") \
+  X(std::vector<std::string>, penalties, {}, "FORMULA", "Add this when minimizing, and subtract "  \
+    "it when maximizing", .keyword = "penalty", .also = "compare grad landscape")                  \
+  X(std::vector<Definition>, derive, {}, "a=FORMULA", "Report a function of the variables")        \
+  X(Data, data, {}, "FILE",                                                                        \
+    "The [columns](#data) that `sum` and `mean` run over", .also = "compare grad landscape")       \
+  X(std::string, x, {}, "COLUMN",                                                                  \
+    "The column that x stands for, by name or by number from 1", .also = "compare grad landscape") \
+  X(std::string, y, {}, "COLUMN",                                                                  \
+    "The column that y stands for", .also = "compare grad landscape")                              \
+  X(Range, range, {}, "LO:HI", "Use the rows with x in this range of numbers, dates or times, "    \
+    "ends included", .also = "compare grad landscape")                                             \
+  X(std::string, where, {}, "CONDITION",                                                           \
+    "Use the rows that meet it", .also = "compare grad landscape")                                 \
+  X(Method, method, Method::automatic, "NAME", "One of the [methods](#methods) `lm`, `newton`, "   \
+    "`bfgs`, `lbfgs`, `cg`, `gd`, `momentum`, `nesterov`, `adam`, `sgd`, `nelder-mead`, `de` and " \
+    "`grid`. By default it is chosen from the problem")                                            \
+  X(bool, global, false, "", "[Search](#global-search) the bounds for the best of many optima",    \
+    .keyword = "global_search", .flag = "global")                                                  \
+  X(std::optional<double>, step, {}, "H", "A fixed step (learning rate), in place of a line "      \
+    "search or trust region", .also = "compare landscape", .check = positive("the step"))          \
+  X(double, momentum, 0.9, "M", "The share of the velocity that is kept, and Adam's beta1",        \
+    .also = "compare landscape", .check = fraction("the momentum"))                                \
+  X(std::optional<double>, tolerance, {}, "T", "The relative accuracy; 0 goes as far as rounding " \
+    "allows", .also = "compare landscape", .check = fraction("the tolerance"))                     \
+  X(std::optional<double>, gtol, {}, "G",                                                          \
+    "Stop when the gradient's norm is this small. The three textbook rules replace the tolerance " \
+    "and the verdict", .also = "compare landscape", .check = not_negative("gtol"))                 \
+  X(std::optional<double>, xtol, {}, "X", "Stop when the step's norm is this small",               \
+    .also = "compare landscape", .check = not_negative("xtol"))                                    \
+  X(std::optional<double>, ftol, {}, "F", "Stop when the objective changes this little",           \
+    .also = "compare landscape", .check = not_negative("ftol"))                                    \
+  X(std::optional<std::size_t>, max_iterations, {}, "N",                                           \
+    "Stop after this many iterations", .keyword = "max_iter", .also = "compare landscape")         \
+  X(std::optional<std::size_t>, batch_size, {}, "N", "Rows in a minibatch of a `sum` or `mean`; "  \
+    "32 by default", .also = "compare landscape", .check = at_least_one("the batch size"))         \
+  X(std::optional<std::size_t>, epochs, {}, "N",                                                   \
+    "Passes of minibatches over the data", .also = "compare landscape")                            \
+  X(std::uint64_t, seed, 0, "N",                                                                   \
+    "The seed of whatever is drawn at random", .also = "compare landscape")                        \
+  X(std::vector<std::size_t>, grid, {}, "N", "The points along an axis of a grid search: one "     \
+    "count for each variable, or one for all", .also = "compare landscape")                        \
+  X(bool, polish, true, "", "Refine the best point of `grid` or `de` locally", .flag = none)       \
+  X(std::optional<bool>, errors, {}, "",                                                           \
+    "Take the objective for a log-likelihood, and give standard errors. By default only a `sum` "  \
+    "over data that is maximized, or that has a variable inside a logarithm")                      \
+  X(bool, hessian, false, "", "Give the Hessian too", .also = "grad")                              \
+  X(bool, trace, false, "", "Keep every iterate in the result", .flag = none)                      \
+  X(std::function<bool(const Iterate&)>, callback, {}, "",                                         \
+    "Is given the start and each iterate, and may return false to stop the run", .flag = none)     \
+  X(int, threads, 0, "N", "Use at most this many, not every core; the result is the same",         \
+    .also = "compare grad landscape")
+// clang-format on
+
 struct MinimizeOptions {
-  /// A formula's variables are ordered as they first appear in it, and those with no start begin at
-  /// 0, or at 1 where 0 is not finite. Code needs a start for every variable.
-  Values start;
-  /// What formulas, bounds and the result call the variables of code, in place of p0, p1, ...
-  std::vector<std::string> names;
-  std::vector<Bound> bounds;
-  /// Bounds in the order of the variables: one interval for each, or one for them all.
-  std::vector<Interval> box;
-  std::vector<NamedValue> fix;
-  std::vector<Definition> ties;
-  std::vector<Constraint> subject_to;
-  /// Formulas that make the objective worse: added when minimizing, subtracted when maximizing.
-  std::vector<std::string> penalties;
-  std::vector<Definition> derive;
-
-  /// The columns that `sum` and `mean` run over, and the rows of them to use.
-  Data data;
-  std::string x;
-  std::string y;
-  std::optional<Interval> range;
-  std::string where;
-
-  Method method = Method::automatic;
-  /// Search the bounds for the lowest of many minima.
-  bool global = false;
-  /// A fixed step (learning rate), in place of the method's line search or trust region.
-  std::optional<double> step;
-  /// The share of the velocity that momentum and Nesterov keep; Adam's beta1.
-  double momentum = 0.9;
-
-  /// The unit-free accuracy of the default stopping rule; 0 is as far as double precision goes.
-  std::optional<double> tolerance;
-  /// The textbook rules: the 2-norm of the gradient, that of the step, and the change in the
-  /// objective. Any of them replaces the default rule and its verdict; the first one met stops.
-  std::optional<double> gtol;
-  std::optional<double> xtol;
-  std::optional<double> ftol;
-  std::optional<std::size_t> max_iterations;
-
-  /// Rows in a minibatch of a `sum` or `mean`, for gd, sgd, momentum, nesterov and adam.
-  std::optional<std::size_t> batch_size;
-  std::optional<std::size_t> epochs;
-  std::uint64_t seed = 0;
-  /// Points along each axis for `Method::grid`: one count for each variable, or one for them all.
-  std::vector<std::size_t> grid;
-  /// Whether `grid` and `de` refine their best point with a local method.
-  bool polish = true;
-
-  /// Says that the objective is a log-likelihood (negated, if it is minimized), so that the inverse
-  /// Hessian gives standard errors. By default it is taken for one if it is a `sum` over data that
-  /// is maximized, or that has a variable inside a logarithm.
-  std::optional<bool> errors;
-  /// Keep the Hessian and its inverse in the result.
-  bool hessian = false;
-  /// Keep every iterate in the result.
-  bool trace = false;
-  /// Called at the start and after each iteration. Returning false stops the run as `interrupted`.
-  std::function<bool(const Iterate&)> callback;
-  /// 0 is one for each core. The answer does not depend on it.
-  int threads = 0;
+  TALWEG_MINIMIZE_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// Every iterate of a run, from the start on.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "talweg/fit.hpp"
+#include "talweg/options.hpp"
 
 namespace talweg {
 
@@ -35,23 +36,29 @@ struct Doublet {
   std::optional<double> ratio;
 };
 
+// clang-format off
+#define TALWEG_PEAKS_OPTIONS(X)                                                                    \
+  X(std::optional<std::size_t>, count, {}, "N", "How many peaks to fit. A doublet counts as two")  \
+  X(std::optional<PeakShape>, shape, {}, "NAME",                                                   \
+    "The [shape](formulas.md#line-shapes) of all peaks: `gaussian`, `lorentzian`, "                \
+    "`pseudo-voigt`, `voigt` or `emg` (a Gaussian with an exponential tail)")                      \
+  X(std::optional<Baseline>, baseline, {}, "NAME", "`none`, `constant`, `linear`, `poly:N`, "      \
+    "`spline`, `spline:N` (cubic, with N even intervals) or `shirley`")                            \
+  X(std::optional<PeakDirection>, direction, {}, "WAY", "`up`, `down`, or `both` for either "      \
+    "sign. By default heights are at least 0, unless the features are clearly dips")               \
+  X(std::vector<std::string>, share, {}, "fwhm,...", "One value for all peaks: `fwhm` (every "     \
+    "width that the shape has), `eta`, `tau`, `gaussian_fwhm` or `lorentzian_fwhm`")               \
+  X(std::optional<Doublet>, doublet, {}, "SPLIT[:RATIO]",                                          \
+    "Give each peak a partner of the same shape, a splitting further along x and a ratio times "   \
+    "as high. Without a ratio, one is fitted")                                                     \
+  X(FitOptions, fit, {}, "", "The columns and rows to use. The rest applies to the last fit, "     \
+    "with parameters height1, center1, fwhm1, height2, ...", .keyword = none, .flag = none)        \
+  X(bool, all_rows, false, "", "Fit spikes and the flat tops of clipped peaks too")
+// clang-format on
+
 /// What is left out is chosen from the data.
 struct PeaksOptions {
-  /// A doublet counts as two.
-  std::optional<std::size_t> count;
-  std::optional<PeakShape> shape;
-  std::optional<Baseline> baseline;
-  /// By default up, unless the features clearly point down.
-  std::optional<PeakDirection> direction;
-  /// What all peaks have in common: "fwhm" (every width), "eta", "tau", "gaussian_fwhm" or
-  /// "lorentzian_fwhm".
-  std::vector<std::string> share;
-  std::optional<Doublet> doublet;
-  /// The columns and rows to use. The rest applies to the last fit, whose parameters are numbered
-  /// from the left: height1, center1, fwhm1, height2, ...
-  FitOptions fit;
-  /// Whether spikes and the flat tops of clipped peaks are fitted too.
-  bool all_rows = false;
+  TALWEG_PEAKS_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// Measured on the peak's own curve, so they mean the same for every shape.

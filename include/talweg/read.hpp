@@ -8,31 +8,34 @@
 #include <string_view>
 #include <vector>
 
+#include "talweg/options.hpp"
 #include "talweg/table.hpp"
 
 namespace talweg {
+
+// clang-format off
+#define TALWEG_READ_OPTIONS(X)                                                                     \
+  X(std::optional<char>, separator, {}, "S",                                                       \
+    "Between cells: `comma`, `semicolon`, `tab`, `space` (any run of blanks), or one character")   \
+  X(std::optional<char>, decimal, {}, "point|comma",                                               \
+    "The decimal mark. The other mark may then group thousands")                                   \
+  X(std::optional<bool>, header, {}, "yes|no",                                                     \
+    "Whether the table's first line names its columns, even if it holds only numbers")             \
+  X(std::size_t, skip, 0, "N", "Pass over this many lines at the top of the file")                 \
+  X(std::size_t, table, 0, "N|all",                                                                \
+    "Which of several tables to read, from 1; `all` joins those that have the same columns")       \
+  X(std::vector<std::string>, missing, {}, "WORD", "Another spelling of a missing value, such as " \
+    "`overload` or `-999`. A number applies to arrays and JCAMP-DX too")                           \
+  X(std::vector<std::string>, text, {}, "COLUMN", "Read this column, by name or number, as text")  \
+  X(bool, skip_bad_rows, false, "", "Leave out, and count, the rows that cannot be read")
+// clang-format on
 
 /// Everything is found from the file by default. Where a file can be read in two ways, the error
 /// names the option that settles it.
 struct ReadOptions {
   static constexpr std::size_t all_tables = std::numeric_limits<std::size_t>::max();
 
-  /// The character between cells. A space stands for any run of spaces and tabs.
-  std::optional<char> separator;
-  /// The decimal mark: '.' or ','.
-  std::optional<char> decimal;
-  /// Whether the table's first line names its columns, even if it holds only numbers.
-  std::optional<bool> header;
-  /// Lines to pass over at the top of the file.
-  std::size_t skip = 0;
-  /// Which of several tables to read, from 1, or `all_tables` to join them. 0 expects only one.
-  std::size_t table = 0;
-  /// Further spellings of a missing value, such as "overload" or "-999".
-  std::vector<std::string> missing;
-  /// Columns to read as text, by name or by number from 1.
-  std::vector<std::string> text;
-  /// Leave out, and count, the lines among the data that cannot be read.
-  bool skip_bad_rows = false;
+  TALWEG_READ_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// Reads a file, a pipe, or standard input for "-". Throws InputError, which names the file.

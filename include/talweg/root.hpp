@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "talweg/minimize.hpp"
+#include "talweg/options.hpp"
 
 namespace talweg {
 
@@ -57,25 +58,31 @@ enum class RootMethod {
 
 [[nodiscard]] RootMethod root_method_named(std::string_view name);
 
+// clang-format off
+#define TALWEG_ROOT_OPTIONS(X)                                                                     \
+  X(Values, start, {}, "", "Starts, in order or by name", .flag = none)                            \
+  X(std::vector<Bound>, bounds, {}, "x=LO:HI",                                                     \
+    "Look only in this range; an end may be open", .flag = "bound")                                \
+  X(std::vector<Interval>, box, {}, "",                                                            \
+    "Bounds in order: one for each unknown, or one for all", .flag = none, .internal = true)       \
+  X(std::vector<NamedValue>, fix, {}, "a=V", "Make a name a constant")                             \
+  X(Data, data, {}, "FILE", "The columns that `sum` and `mean` run over")                          \
+  X(RootMethod, method, RootMethod::automatic, "NAME", "`newton`, `brent` or `bisection`")         \
+  X(std::optional<double>, step, {}, "H", "Take this multiple of each Newton step, with no "       \
+    "safeguard: 1 is the textbook's method", .check = positive("the step"))                        \
+  X(std::optional<double>, xtol, {}, "X", "Stop when the step, or the bracket, is this small. By " \
+    "default a root has every digit", .check = not_negative("xtol"))                               \
+  X(std::optional<double>, ftol, {}, "F",                                                          \
+    "Stop when the residuals' norm is this small", .check = not_negative("ftol"))                  \
+  X(std::optional<std::size_t>, max_iterations, {}, "N",                                           \
+    "Stop after this many iterations", .keyword = "max_iter")                                      \
+  X(bool, trace, false, "", "Keep every iterate in the result", .flag = none)                      \
+  X(std::function<bool(const Iterate&)>, callback, {}, "",                                         \
+    "Is given the start and each iterate, and may return false to stop the run", .flag = none)
+// clang-format on
+
 struct RootOptions {
-  Values start;
-  std::vector<Bound> bounds;
-  /// Bounds in the order of the unknowns: one interval for each, or one for them all.
-  std::vector<Interval> box;
-  std::vector<NamedValue> fix;
-  Data data;
-
-  RootMethod method = RootMethod::automatic;
-  /// Takes this multiple of every Newton step, with no safeguard: 1 is the textbook's method.
-  std::optional<double> step;
-  /// Stop when the 2-norm of the step, or of the residuals, is this small. By default a root is
-  /// found as exactly as double precision allows.
-  std::optional<double> xtol;
-  std::optional<double> ftol;
-  std::optional<std::size_t> max_iterations;
-
-  bool trace = false;
-  std::function<bool(const Iterate&)> callback;
+  TALWEG_ROOT_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// `objective` is the 2-norm of the residuals.

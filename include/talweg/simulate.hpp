@@ -6,22 +6,25 @@
 #include <string_view>
 #include <vector>
 
+#include "talweg/options.hpp"
 #include "talweg/parameters.hpp"
 #include "talweg/table.hpp"
 
 namespace talweg {
 
+// clang-format off
+#define TALWEG_SIMULATE_OPTIONS(X)                                                                 \
+  X(std::vector<NamedValue>, values, {}, "",                                                       \
+    "A value for each name in the formula but one, which is the variable", .flag = none)           \
+  X(Interval, range, (Interval{0, 1}), "LO:HI", "The ends of the variable; by default 0 and 1")    \
+  X(std::size_t, points, 100, "N", "The number of rows, evenly spaced")                            \
+  X(double, noise, 0, "", "The standard deviation of Gaussian noise", .flag = none)                \
+  X(bool, poisson, false, "", "Draw counts whose means are the model", .flag = none)               \
+  X(std::uint64_t, seed, 0, "N", "The seed of the noise")
+// clang-format on
+
 struct SimulateOptions {
-  /// A value for each name in the formula but one, which is the variable.
-  std::vector<NamedValue> values;
-  /// The variable takes evenly spaced values, ends included.
-  Interval range = {0, 1};
-  std::size_t points = 100;
-  /// The standard deviation of Gaussian noise.
-  double noise = 0;
-  /// Draw counts whose means are the model.
-  bool poisson = false;
-  std::uint64_t seed = 0;
+  TALWEG_SIMULATE_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// Two columns: the variable and the response.

@@ -16,6 +16,7 @@
 #include "talweg/model.hpp"
 #include "talweg/numbers.hpp"
 #include "talweg/operations.hpp"
+#include "talweg/options.hpp"
 #include "talweg/parameters.hpp"
 #include "talweg/peaks.hpp"
 #include "talweg/pictures.hpp"

@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "talweg/method.hpp"
+#include "talweg/options.hpp"
 #include "talweg/read.hpp"
 #include "talweg/result.hpp"
 #include "talweg/table.hpp"
@@ -72,61 +73,63 @@ struct TrainProgress {
   std::optional<TrainStep> step;
 };
 
+// clang-format off
+#define TALWEG_TRAIN_OPTIONS(X)                                                                    \
+  X(std::optional<TrainLoss>, loss, {}, "NAME", "`squares`, `huber`, `logistic` or `poisson`. By " \
+    "default `logistic` if the response is text, and otherwise `squares`")                         \
+  X(std::optional<double>, loss_scale, {}, "S", "Where Huber's loss turns linear. By default "     \
+    "1.345 robust standard deviations of the residuals", .check = positive("the loss's scale"))    \
+  X(std::string, y, {}, "COLUMN", "The column to predict, by name or by number from 1")            \
+  X(std::vector<std::string>, x, {}, "C,...", "The features; by default, every other column")      \
+  X(std::vector<std::string>, ignore, {}, "C,...", "Columns that are not features")                \
+  X(std::string, weights_column, {}, "COLUMN",                                                     \
+    "The column with a weight for each row", .flag = "weights", .internal = true)                  \
+  X(std::span<const double>, weights, {}, "", "A weight for each row", .flag = none)               \
+  X(std::vector<std::string>, names, {}, "", "A name for each column of an array", .flag = none)   \
+  X(double, l1, 0, "A",                                                                            \
+    "Add this multiple of the sum of the coefficients' sizes", .check = amount("l1"))              \
+  X(double, l2, 0, "A",                                                                            \
+    "Add this multiple of half the sum of their squares", .check = amount("l2"))                   \
+  X(bool, intercept, true, "", "Can turn the intercept off", .flag = "no-intercept")               \
+  X(Method, method, Method::automatic, "NAME", "`newton`, the default, is exact. `sgd`, "          \
+    "`momentum`, `nesterov` and `adam` run minibatches, and `gd` takes all the rows as one")       \
+  X(std::optional<double>, step, {}, "H", "The textbook's learning rate, on the features as they " \
+    "are and from zero. By default a rate is chosen", .check = positive("the step"))               \
+  X(std::optional<std::size_t>, batch_size, {}, "N",                                               \
+    "The rows in a minibatch. By default 1/64 of them, and at most 240; more for a rule with "     \
+    "momentum on wide sparse rows", .check = at_least_one("the batch size"))                       \
+  X(std::optional<std::size_t>, epochs, {}, "N", "Passes over the rows; with a tolerance or "      \
+    "held-out rows, at most this many. By default until converged, for at most 100 to 10,000 by "  \
+    "the data's size", .check = at_least_one("the number of epochs"))                              \
+  X(RateSchedule, schedule, RateSchedule::automatic, "NAME", "`constant`; `adaptive`; after k "    \
+    "epochs, `inverse` H/(1 + k) or `inverse-sqrt` H/sqrt(1 + k); or `cosine`, down to 0")         \
+  X(std::optional<bool>, average, {}, "yes|no",                                                    \
+    "Report the mean of an epoch's iterates. By default, only if no step is given")                \
+  X(bool, shuffle, true, "", "Can turn the shuffling of rows off", .flag = "no-shuffle")           \
+  X(std::optional<double>, momentum, {}, "M", "The share of the velocity that is kept, and "       \
+    "Adam's beta1; 0.9 by default", .check = fraction("the momentum"))                             \
+  X(std::uint64_t, seed, 0, "N", "The seed of the shuffles and of the held-out rows")              \
+  X(double, holdout, 0, "SHARE", "Keep this share of the rows out of training. Minibatches "       \
+    "return the model that did best on them", .check = fraction("the held-out share"))             \
+  X(std::optional<std::size_t>, patience, {}, "N", "Stop after this many epochs without a lower "  \
+    "held-out loss; 5 by default", .check = at_least_one("the patience"))                          \
+  X(std::optional<double>, tolerance, {}, "T", "Minibatches: the share by which the objective "    \
+    "may exceed its minimum, 2e-4, as estimated from the full gradient and the curvature. "        \
+    "Newton: the last step's size in standardised units", .check = amount("the tolerance"))        \
+  X(std::optional<std::size_t>, max_iter, {}, "N",                                                 \
+    "The most Newton steps or epochs", .check = at_least_one("the limit on iterations"))           \
+  X(std::size_t, memory, std::size_t{48} << 20, "MB", "Megabytes (in C++, bytes) of a file's "     \
+    "rows to keep in memory; 48 MB by default. The rest go to a temporary file")                   \
+  X(int, threads, 0, "N", "Use at most this many, not every core; the result is the same",         \
+    .check = not_negative("the number of threads"))                                                \
+  X(std::function<bool(const TrainProgress&)>, callback, {}, "", "Is told of progress on the "     \
+    "calling thread, and may return false to stop the run", .flag = none)                          \
+  X(bool, remember, true, "", "Fill in the result's `memory`, which for many features can cost "   \
+    "as much as the fit", .flag = none, .internal = true)
+// clang-format on
+
 struct TrainOptions {
-  /// By default `logistic` if the response is text, and otherwise `squares`.
-  std::optional<TrainLoss> loss;
-  /// Where Huber's loss turns linear. By default 1.345 robust standard deviations of the residuals.
-  std::optional<double> loss_scale;
-
-  /// For a table or a file: columns, by name or by number from 1. The features are those in `x`, or
-  /// else every column that has no other use and is not in `ignore`.
-  std::string y;
-  std::vector<std::string> x;
-  std::vector<std::string> ignore;
-  std::string weights_column;
-  /// For arrays: a weight for each row, and a name for each column. Either may be empty.
-  std::span<const double> weights;
-  std::vector<std::string> names;
-
-  double l1 = 0;
-  double l2 = 0;
-  bool intercept = true;
-
-  /// `automatic` and `newton` reach the exact optimum. `sgd`, `momentum`, `nesterov` and `adam` run
-  /// minibatches, and `gd` takes all the rows as one batch.
-  Method method = Method::automatic;
-  /// The textbook's learning rate, on the features as they are and from zero. Without one, the
-  /// features are standardised inside and the rate is chosen.
-  std::optional<double> step;
-  std::optional<std::size_t> batch_size;
-  /// Run this many epochs; with a `tolerance` or a `holdout`, at most this many.
-  std::optional<std::size_t> epochs;
-  RateSchedule schedule = RateSchedule::automatic;
-  /// Report the mean of an epoch's iterates. By default, only if no step is given.
-  std::optional<bool> average;
-  bool shuffle = true;
-  /// The share of the velocity that is kept; by default 0.9.
-  std::optional<double> momentum;
-  std::uint64_t seed = 0;
-
-  /// The share of the rows to keep out of training. Minibatch methods stop once the loss on them
-  /// has not fallen for `patience` epochs (5), and return the model that did best there.
-  double holdout = 0;
-  std::optional<std::size_t> patience;
-
-  /// For Newton's method, the size of the last step in standardised units. For minibatches, the
-  /// share by which the objective may lie above the optimum.
-  std::optional<double> tolerance;
-  std::optional<std::size_t> max_iter;
-
-  /// Bytes of a file's rows to keep in memory. Beyond that they go to a temporary file.
-  std::size_t memory = std::size_t{48} << 20;
-  /// 0 is one for each core. The answer does not depend on it.
-  int threads = 0;
-  /// Called from the calling thread. Returning false stops the run as `interrupted`.
-  std::function<bool(const TrainProgress&)> callback;
-  /// Whether to fill in the result's `memory`, which for many features can cost as much as the fit.
-  bool remember = true;
+  TALWEG_TRAIN_OPTIONS(TALWEG_OPTION_FIELD)
 };
 
 /// All that is needed to predict.

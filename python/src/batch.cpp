@@ -7,6 +7,7 @@
 
 #include "curve.hpp"
 #include "keywords.hpp"
+#include "results.hpp"
 #include "talweg/pictures.hpp"
 
 namespace talweg::python {
@@ -57,17 +58,9 @@ BatchData batch_data(const Curve& curve, std::size_t points, const nb::dict& arr
 BatchResult run_batch(Curve& curve, const Shape& shape, std::size_t points, const nb::dict& arrays,
                       const nb::dict& given) {
   Keywords keywords("fit_batch", given);
-  const FitOptions options = read_fit_options(keywords);
+  FitOptions options;
   BatchOptions batch;
-  if (std::string device; keywords.read("device", device)) batch.device = device_named(device);
-  keywords.read("float32", batch.float32);
-  if (const nb::handle progress = keywords.take("progress"); progress.is_valid()) {
-    batch.progress = [progress](std::size_t done, std::size_t total) {
-      const HeldGil held;
-      progress(done, total);
-    };
-  }
-  keywords.finish();
+  keywords.finish_fit(options, batch);
   const auto solve = [&] {
     BatchData data = batch_data(curve, points, arrays);
     data.shape = shape;
@@ -132,16 +125,11 @@ BatchResult with_maps(BatchResult result, const Shape& shape, const nb::dict& ma
 }
 
 const Bindings batch_bindings([](nb::module_& module) {
-  nb::class_<BatchResult>(module, "BatchResult")
+  bind_report<BatchResult>(module, "BatchResult")
       .def_ro("model", &BatchResult::model)
       .def_ro("fitted_singly", &BatchResult::fitted_singly)
       .def_prop_ro("warnings",
-                   [](const BatchResult& result) {
-                     const nb::object plain = nb::cast(Result{.warnings = result.warnings});
-                     return nb::object(plain.attr("warnings"));
-                   })
-      .def_prop_ro("text", [](const BatchResult& result) { return to_text(result); })
-      .def_prop_ro("json", [](const BatchResult& result) { return to_json(result); })
+                   [](const BatchResult& result) { return warning_tuples(result.warnings); })
       .def("maps", maps_of)
       .def("with_maps", with_maps);
   module.def("fit_batch", run_batch);

@@ -11,11 +11,8 @@
 namespace talweg::python {
 
 FitCall::FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::handle others)
-    : curve_owner(std::move(source)),
-      curve(nb::cast<Curve&>(curve_owner)),
-      keywords("fit", given),
-      options(read_fit_options(keywords)) {
-  keywords.finish();
+    : curve_owner(std::move(source)), curve(nb::cast<Curve&>(curve_owner)), keywords("fit", given) {
+  keywords.finish_fit(options);
   if (options.range && options.x.empty()) options.x = curve.axis_name();
   if (!y.is_none()) curve.expect_shape(response.emplace(y, "y").shape);
   if (!others.is_none()) other_columns.emplace(others);
@@ -69,7 +66,8 @@ namespace {
 // The columns that a formula in one predictor would take as x, y, sigma, weights and by.
 nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::dict& given) {
   Keywords keywords("fit", given);
-  const FitOptions options = read_fit_options(keywords);
+  FitOptions options;
+  keywords.finish(options);
   const Columns columns(table);
   const FitProblem problem = set_up(Model(formula), columns.data(), options);
   const PreparedModel& bound = *problem.prepared;

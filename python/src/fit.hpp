@@ -6,7 +6,8 @@
 
 namespace talweg::python {
 
-/// Made by `talweg._fit.prepare`. A FitResult keeps its own, for pictures and further analysis.
+/// Made by `talweg._arguments.prepare`. A FitResult keeps its own, for pictures and further
+/// analysis.
 struct FitCall {
   /// `y` is the response, or None where it is among the curve's columns.
   /// `others` is None, or a table of further columns for options to name.

@@ -7,26 +7,200 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "report/text.hpp"
 
 namespace talweg::python {
 
-nb::handle Keywords::take(const char* name) {
-  asked_.push_back(name);
-  if (found_ == given_.size()) return {};
+// Converts one keyword's value to its field's type.
+struct Keywords::Converter {
+  Keywords& keywords;
+  const char* name;
+
+  [[noreturn]] void refuse(nb::handle value, const char* wanted = nullptr) const {
+    keywords.refuse(name, value, wanted);
+  }
+
+  template <class Value>
+  Value converted(nb::handle value) const {
+    Value made = {};
+    convert(value, made);
+    return made;
+  }
+
+  template <class Value>
+  void convert(nb::handle value, Value& option) const {
+    if constexpr (HasNames<Value>) {
+      read_name(converted<std::string>(value), option);
+    } else if constexpr (std::unsigned_integral<Value>) {
+      if (!nb::try_cast(value, option)) option = count_in(value);
+    } else if constexpr (std::is_arithmetic_v<Value> || std::same_as<Value, std::string>) {
+      if (!nb::try_cast(value, option)) refuse(value);
+    } else if constexpr (requires { option.reset(); }) {
+      convert(value, option.emplace());
+    } else {
+      refuse(value);
+    }
+  }
+
+  // A dict, if the items have names; or else one item, or a sequence of them.
+  template <std::default_initializable Item>
+  void convert(nb::handle value, std::vector<Item>& items) const {
+    if constexpr (requires(Item item) { item.name; }) {
+      if (!nb::isinstance<nb::dict>(value) && !nb::hasattr(value, "keys"))
+        refuse(value, "a dict by parameter name");
+      for (const auto [key, each] : nb::isinstance<nb::dict>(value)
+                                        ? nb::borrow<nb::dict>(value)
+                                        : nb::borrow<nb::dict>(nb::dict().type()(value))) {
+        convert(key, items.emplace_back().name);
+        convert(each, items.back());
+      }
+    } else if (nb::isinstance<nb::str>(value) || PySequence_Check(value.ptr()) == 0) {
+      convert(value, items.emplace_back());
+    } else {
+      for (const nb::handle each : value) convert(each, items.emplace_back());
+    }
+  }
+
+  void convert(nb::handle value, NamedValue& named) const { convert(value, named.value); }
+  void convert(nb::handle value, Definition& named) const { convert(value, named.formula); }
+
+  void convert(nb::handle value, Bound& bound) const {
+    const auto ends = converted<Interval>(value);
+    bound.lower = ends.lower;
+    bound.upper = ends.upper;
+  }
+
+  void convert(nb::handle value, Measured& curve) const {
+    const Array numbers(value, name);
+    if (numbers.shape.size() != 1 && (numbers.shape.size() != 2 || numbers.shape[0] != 2))
+      refuse(value, "y or (x, y) for each name");
+    const auto y = numbers.values.end() - static_cast<std::ptrdiff_t>(numbers.shape.back());
+    curve.x.assign(numbers.values.begin(), y);
+    curve.y.assign(y, numbers.values.end());
+  }
+
+  void convert(nb::handle value, bool& flag) const {
+    if (nb::isinstance<nb::str>(value)) refuse(value, "True or False");
+    flag = static_cast<bool>(nb::bool_(value));
+  }
+
+  // A whole number may be written 1e4.
+  [[nodiscard]] std::size_t count_in(nb::handle value) const {
+    constexpr double largest = 1e18;
+    if (std::string_view(name) == "table" && value.equal(nb::str("all")))
+      return ReadOptions::all_tables;
+    double number = 0;
+    if (!nb::try_cast(value, number) || !(number >= 0) || number != std::floor(number))
+      refuse(value, "a whole number that is not negative");
+    return static_cast<std::size_t>(std::min(number, largest));
+  }
+
+  void convert(nb::handle value, Interval& interval) const {
+    std::vector<std::optional<double>> ends;
+    if (!nb::try_cast(value, ends) || ends.size() != 2) refuse(value, "(lower, upper)");
+    interval = {ends[0].value_or(-infinity), ends[1].value_or(infinity)};
+  }
+
+  // The dates of Python, pandas and NumPy all print in a form that the library reads.
+  void convert(nb::handle value, Range& range) const {
+    static const nb::handle numpy_date = imported("numpy", "datetime64");
+    const auto is_date = [](nb::handle end) {
+      return !PyFloat_Check(end.ptr()) && !PyLong_Check(end.ptr()) &&
+             (nb::isinstance<nb::str>(end) || end.type().is(numpy_date) ||
+              nb::hasattr(end, "isoformat"));
+    };
+    const auto text = [](nb::handle end) { return end.is_none() ? nb::str("") : nb::str(end); };
+    std::vector<nb::object> ends;
+    if (!nb::try_cast(value, ends) || ends.size() != 2) refuse(value, "(lower, upper)");
+    range = std::ranges::any_of(ends, is_date) ? Range(text(ends[0]).c_str(), text(ends[1]).c_str())
+                                               : Range(converted<Interval>(value));
+  }
+
+  void convert(nb::handle value, Doublet& doublet) const {
+    const auto numbers = converted<std::vector<double>>(value);
+    if (numbers.empty() || numbers.size() > 2) refuse(value, "a splitting, or (splitting, ratio)");
+    doublet = {numbers[0], numbers.size() == 2 ? std::optional(numbers[1]) : std::nullopt};
+  }
+
+  void convert(nb::handle value, Values& values) const {
+    const bool is_sequence = nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
+    if (is_sequence && nb::try_cast(value, values.ordered)) return;
+    if (is_ndarray(value) || !nb::hasattr(value, "keys")) {
+      values.ordered = Array(value, name).copy();
+    } else {
+      convert(value, values.named);
+    }
+  }
+
+  void convert(nb::handle value, std::span<const double>& numbers) const {
+    numbers = keywords.arrays_.emplace_back(value, name).values;
+  }
+
+  void convert(nb::handle value, ColumnChoice& choice) const {
+    nb::isinstance<nb::str>(value) ? convert(value, choice.name) : convert(value, choice.values);
+  }
+
+  void convert(nb::handle value, Data& data) const { data = keywords.table_.emplace(value).data(); }
+
+  static void convert(nb::handle value, std::vector<Interval>& box) { box = intervals_of(value); }
+
+  static void convert(nb::handle function, std::function<bool(const Iterate&)>& callback) {
+    callback = [function](const Iterate& at) {
+      const HeldGil held;
+      return nb::cast<bool>(function(at.iteration, to_numpy(at.x), at.objective, at.gradient_norm));
+    };
+  }
+
+  static void convert(nb::handle function, std::function<bool(const TrainProgress&)>& callback) {
+    callback = [function](const TrainProgress& progress) {
+      if (!progress.step) return true;
+      const HeldGil held;
+      const auto [iteration, objective, holdout_loss, rate] = *progress.step;
+      return nb::cast<bool>(function(iteration, objective, holdout_loss, rate));
+    };
+  }
+
+  static void convert(nb::handle function,
+                      std::function<void(std::size_t, std::size_t)>& progress) {
+    progress = [function](std::size_t done, std::size_t total) {
+      const HeldGil held;
+      function(done, total);
+    };
+  }
+};
+
+nb::handle Keywords::find(const char* name) const {
   for (const auto [key, value] : given_) {
-    if (PyUnicode_CompareWithASCIIString(key.ptr(), name) != 0) continue;
-    ++found_;
-    return value.is_none() ? nb::handle() : value;
+    if (PyUnicode_CompareWithASCIIString(key.ptr(), name) == 0 && !value.is_none()) return value;
   }
   return {};
 }
 
-void Keywords::finish() const {
-  if (found_ == given_.size()) return;
-  const std::vector<std::string> known(asked_.begin(), asked_.end());
-  for (const auto [key, value] : given_) {
-    const auto name = nb::cast<std::string>(key);
-    if (std::ranges::count(known, name) > 0) continue;
+nb::handle Keywords::take(const char* name) {
+  taken_.emplace_back(name);
+  return find(name);
+}
+
+void Keywords::convert(const char* name, nb::handle value, const OptionField& field) {
+  std::visit([&](auto* option) { Converter{*this, name}.convert(value, *option); }, field);
+}
+
+void Keywords::read_tables(std::initializer_list<Target> targets) {
+  for (const auto entry : given_) {
+    const auto* spelling = nb::cast<const char*>(entry.first);
+    const std::string_view name = spelling;
+    const auto read_into = [&](const Target& target) {
+      const auto row = std::ranges::find(target.rows, name, &OptionRow::keyword);
+      if (row == target.rows.end()) return false;
+      if (!entry.second.is_none()) convert(spelling, entry.second, row->field(target.options));
+      return true;
+    };
+    if (std::ranges::count(taken_, name) > 0 || std::ranges::any_of(targets, read_into)) continue;
+    std::vector<std::string> known(taken_.begin(), taken_.end());
+    for (const Target& target : targets) {
+      for (const OptionRow& row : target.rows) known.emplace_back(row.keyword);
+    }
+    std::erase(known, "");
     const std::string message = fmt::format("{}() got an unexpected keyword argument '{}'{}",
                                             function_, name, suggestion(name, known));
     throw nb::type_error(message.c_str());
@@ -40,136 +214,32 @@ void Keywords::refuse(const char* name, nb::handle value, const char* wanted) co
   throw nb::type_error(message.c_str());
 }
 
-nb::dict Keywords::by_name(const char* name, nb::handle value) const {
-  if (nb::isinstance<nb::dict>(value)) return nb::borrow<nb::dict>(value);
-  if (!nb::hasattr(value, "keys")) refuse(name, value, "a dict by parameter name");
-  return nb::borrow<nb::dict>(nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(value));
-}
+namespace {
 
-void Keywords::convert(const char* name, nb::handle value, bool& flag) {
-  if (nb::isinstance<nb::str>(value)) refuse(name, value, "True or False");
-  flag = static_cast<bool>(nb::bool_(value));
-}
-
-void Keywords::convert(const char* name, nb::handle value, std::size_t& count) {
-  if (nb::try_cast(value, count)) return;
-  double number = 0;
-  if (!nb::try_cast(value, number) || !(number >= 0) || number != std::floor(number))
-    refuse(name, value, "a whole number that is not negative");
-  count = static_cast<std::size_t>(std::min(number, 1e18));
-}
-
-void Keywords::convert(const char* name, nb::handle value, Interval& interval) {
-  std::vector<std::optional<double>> ends;
-  if (!nb::try_cast(value, ends) || ends.size() != 2) refuse(name, value, "(lower, upper)");
-  interval = {ends[0].value_or(-infinity), ends[1].value_or(infinity)};
-}
-
-void Keywords::convert(const char* name, nb::handle value, Values& values) {
-  const bool is_sequence = nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
-  if (is_sequence && nb::try_cast(value, values.ordered)) return;
-  if (is_ndarray(value) || !nb::hasattr(value, "keys")) {
-    values.ordered = Array(value, name).copy();
-  } else {
-    convert(name, value, values.named);
+// A paragraph of a docstring for each keyword.
+template <class Aggregate>
+nb::dict keyword_help() {
+  constexpr std::size_t indent = 4;
+  nb::dict paragraphs;
+  for (const OptionRow& row : option_rows<Aggregate>()) {
+    if (row.keyword.empty() || row.internal) continue;
+    paragraphs[nb::cast(row.keyword)] =
+        report::wrapped(fmt::format("{}: {}.", row.keyword, row.plain_help()), indent, indent);
   }
+  return paragraphs;
 }
 
-void Keywords::convert(const char* name, nb::handle value, std::vector<NamedValue>& values) {
-  for (const auto [key, number] : by_name(name, value)) {
-    convert(name, key, values.emplace_back().name);
-    convert(name, number, values.back().value);
-  }
-}
+const Bindings keyword_bindings([](nb::module_& module) {
+  module.def("batch_keywords", keyword_help<BatchOptions>);
+  module.def("fit_keywords", keyword_help<FitOptions>);
+  module.def("landscape_keywords", keyword_help<LandscapeOptions>);
+  module.def("minimize_keywords", keyword_help<MinimizeOptions>);
+  module.def("peaks_keywords", keyword_help<PeaksOptions>);
+  module.def("read_keywords", keyword_help<ReadOptions>);
+  module.def("root_keywords", keyword_help<RootOptions>);
+  module.def("simulate_keywords", keyword_help<SimulateOptions>);
+  module.def("train_keywords", keyword_help<TrainOptions>);
+});
 
-void Keywords::convert(const char* name, nb::handle value, std::vector<Bound>& bounds) {
-  for (const auto [key, ends] : by_name(name, value)) {
-    Interval interval;
-    convert(name, ends, interval);
-    convert(name, key, bounds.emplace_back(Bound{{}, interval.lower, interval.upper}).name);
-  }
-}
-
-void Keywords::convert(const char* name, nb::handle value, std::vector<Definition>& definitions) {
-  for (const auto [key, formula] : by_name(name, value)) {
-    convert(name, key, definitions.emplace_back().name);
-    convert(name, formula, definitions.back().formula);
-  }
-}
-
-void Keywords::convert(const char* name, nb::handle value, std::vector<std::string>& texts) {
-  if (nb::isinstance<nb::str>(value)) {
-    texts = {nb::cast<std::string>(value)};
-  } else if (!nb::try_cast(value, texts)) {
-    refuse(name, value, "a string, or a list of them");
-  }
-}
-
-void Keywords::convert(const char* name, nb::handle value, ColumnChoice& choice) {
-  if (nb::isinstance<nb::str>(value)) {
-    choice.name = nb::cast<std::string>(value);
-  } else {
-    choice.values = arrays_.emplace_back(value, name).values;
-  }
-}
-
-void Keywords::convert(const char* name, nb::handle value, Loss& loss) {
-  std::string text;
-  convert(name, value, text);
-  loss = loss_named(text);
-}
-
-void Keywords::convert(const char* name, nb::handle value, std::vector<Measured>& curves) {
-  for (const auto [key, curve] : by_name(name, value)) {
-    Measured& measured = curves.emplace_back();
-    convert(name, key, measured.name);
-    const Array numbers(curve, name);
-    if (numbers.shape.size() != 1 && (numbers.shape.size() != 2 || numbers.shape[0] != 2))
-      refuse(name, curve, "y or (x, y) for each name");
-    const auto y = numbers.values.end() - static_cast<std::ptrdiff_t>(numbers.shape.back());
-    measured.x.assign(numbers.values.begin(), y);
-    measured.y.assign(y, numbers.values.end());
-  }
-}
-
-FitOptions read_fit_options(Keywords& keywords) {
-  FitOptions options;
-  keywords.read("start", options.start);
-  keywords.read("bounds", options.bounds);
-  keywords.read("fix", options.fix);
-  keywords.read("tie", options.ties);
-  keywords.read("subject_to", options.subject_to);
-  keywords.read("penalty", options.penalty);
-  keywords.read("derive", options.derive);
-  keywords.read("measured", options.measured);
-  keywords.read("by", options.by);
-  keywords.read("share", options.share);
-  if (std::string kind; keywords.read("intervals", kind)) options.intervals = intervals_named(kind);
-  if (keywords.read("level", options.level) && options.intervals == Intervals::none) {
-    options.intervals = Intervals::symmetric;
-  }
-  keywords.read("resamples", options.resamples);
-  keywords.read("sigma", options.sigma);
-  keywords.read("weights", options.weights);
-  keywords.read("x", options.x);
-  keywords.read("y", options.y);
-  keywords.read("range", options.range);
-  keywords.read("where", options.where);
-  keywords.read("loss", options.loss);
-  keywords.read("loss_scale", options.loss_scale);
-  keywords.read("global_search", options.global);
-  keywords.read("method", options.method);
-  keywords.read("step", options.step);
-  keywords.read("batch_size", options.batch_size);
-  keywords.read("epochs", options.epochs);
-  keywords.read("tolerance", options.tolerance);
-  keywords.read("gtol", options.gtol);
-  keywords.read("xtol", options.xtol);
-  keywords.read("ftol", options.ftol);
-  keywords.read("max_iter", options.max_iterations);
-  keywords.read("seed", options.seed);
-  keywords.read("threads", options.threads);
-  return options;
-}
-
+}  // namespace
 }  // namespace talweg::python

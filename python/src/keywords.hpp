@@ -1,76 +1,73 @@
 // Keyword arguments, read into the library's options.
 #pragma once
 
-#include <deque>
+#include <concepts>
+#include <initializer_list>
 #include <optional>
-#include <string>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "arrays.hpp"
-#include "talweg/fit.hpp"
-#include "talweg/read.hpp"
+#include "core/options.hpp"
 
 namespace talweg::python {
 
-/// A dict of keyword arguments. It keeps the arrays that options look at, so it must outlive them.
+/// A dict of keyword arguments, in which None stands for the default. It keeps the arrays that
+/// options look at, so it must outlive them.
 class Keywords {
  public:
   /// `function` names the caller in messages.
   Keywords(const char* function, nb::dict given) : function_(function), given_(std::move(given)) {}
 
-  /// Sets `option` if the keyword is there and is not None. Returns whether it was.
-  template <class Option>
-  bool read(const char* name, Option& option) {
-    const nb::handle value = take(name);
-    if (value.is_valid()) convert(name, value, option);
-    return value.is_valid();
-  }
-
-  /// The keyword's value, or an invalid handle if it is absent or None.
+  [[nodiscard]] bool has(const char* name) const { return find(name).is_valid(); }
+  /// The value of a keyword that no table has, or an invalid handle.
   nb::handle take(const char* name);
 
-  /// Raises TypeError for a keyword that was never asked for.
-  void finish() const;
+  /// The same, converted. Returns whether it was given.
+  template <class Value>
+  bool read(const char* name, Value& option) {
+    const nb::handle value = take(name);
+    if (!value.is_valid()) return false;
+    if constexpr (std::constructible_from<OptionField, Value*>) {
+      convert(name, value, &option);
+    } else if (!nb::try_cast(value, option)) {
+      refuse(name, value);
+    }
+    return true;
+  }
+
+  /// Reads each remaining keyword into the first of the aggregates whose table has it. Raises
+  /// TypeError if none has.
+  template <class... Aggregates>
+  void finish(Aggregates&... options) {
+    read_tables({Target{option_rows<Aggregates>(), &options}...});
+  }
+
+  /// The same, with FitOptions last. A level asks for intervals.
+  template <class... Aggregates>
+  void finish_fit(FitOptions& fit, Aggregates&... others) {
+    finish(others..., fit);
+    if (fit.intervals == Intervals::none && has("level")) fit.intervals = Intervals::symmetric;
+  }
 
  private:
-  template <class Option>
-  void convert(const char* name, nb::handle value, Option& option) {
-    if (!nb::try_cast(value, option)) refuse(name, value);
-  }
-  template <class Option>
-  void convert(const char* name, nb::handle value, std::optional<Option>& option) {
-    convert(name, value, option.emplace());
-  }
-  void convert(const char* name, nb::handle value, bool& flag);
-  /// A whole number, which may be written 1e4.
-  void convert(const char* name, nb::handle value, std::size_t& count);
-  /// `(lower, upper)`; either may be None.
-  void convert(const char* name, nb::handle value, Interval& interval);
-  /// A sequence, or a dict by name.
-  void convert(const char* name, nb::handle value, Values& values);
-  void convert(const char* name, nb::handle value, std::vector<NamedValue>& values);
-  void convert(const char* name, nb::handle value, std::vector<Bound>& bounds);
-  void convert(const char* name, nb::handle value, std::vector<Definition>& definitions);
-  /// One text, or several.
-  void convert(const char* name, nb::handle value, std::vector<std::string>& texts);
-  /// A column's name, or numbers.
-  void convert(const char* name, nb::handle value, ColumnChoice& choice);
-  void convert(const char* name, nb::handle value, Loss& loss);
-  void convert(const char* name, nb::handle value, std::vector<Measured>& curves);
+  struct Converter;
+  struct Target {
+    std::span<const OptionRow> rows;
+    void* options;
+  };
 
-  nb::dict by_name(const char* name, nb::handle value) const;
+  [[nodiscard]] nb::handle find(const char* name) const;
+  void read_tables(std::initializer_list<Target> targets);
+  void convert(const char* name, nb::handle value, const OptionField& field);
   [[noreturn]] void refuse(const char* name, nb::handle value, const char* wanted = nullptr) const;
 
   const char* function_;
   nb::dict given_;
-  std::vector<const char*> asked_;
-  std::size_t found_ = 0;
-  std::deque<Array> arrays_;
+  std::vector<std::string_view> taken_;
+  std::vector<Array> arrays_;
+  std::optional<Columns> table_;
 };
-
-/// Reads every keyword of `talweg.fit` that is one of FitOptions.
-[[nodiscard]] FitOptions read_fit_options(Keywords& keywords);
-/// The same for `talweg.read`.
-[[nodiscard]] ReadOptions read_reading_options(Keywords& keywords);
 
 }  // namespace talweg::python

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/recent.hpp"
+#include "results.hpp"
 
 namespace talweg::python {
 namespace {
@@ -31,37 +32,10 @@ ObjectiveCall::ObjectiveCall(nb::object objective, const nb::dict& given, bool m
       goal_(maximize ? Goal::maximize : Goal::minimize),
       key_(std::move(key)) {
   if (nb::isinstance<Code>(objective_)) code_ = nb::inst_ptr<Code>(objective_);
-  read_options();
-  if (code_ != nullptr) options_.start.ordered.assign(code_->start().begin(), code_->start().end());
-}
-
-void ObjectiveCall::read_options() {
-  MinimizeOptions& options = options_;
-  if (std::string method; keywords_.read("method", method)) options.method = method_named(method);
-  keywords_.read("hessian", options.hessian);
-  keywords_.read("tolerance", options.tolerance);
-  read_shared_options(keywords_, options, data_);
-  keywords_.read("names", options.names);
-  keywords_.read("tie", options.ties);
   if (const nb::handle constraints = keywords_.take("subject_to"); constraints.is_valid())
     read_constraints(constraints);
-  keywords_.read("penalty", options.penalties);
-  keywords_.read("derive", options.derive);
-  keywords_.read("x", options.x);
-  keywords_.read("y", options.y);
-  keywords_.read("range", options.range);
-  keywords_.read("where", options.where);
-  keywords_.read("global_search", options.global);
-  keywords_.read("momentum", options.momentum);
-  keywords_.read("gtol", options.gtol);
-  keywords_.read("batch_size", options.batch_size);
-  keywords_.read("epochs", options.epochs);
-  keywords_.read("seed", options.seed);
-  keywords_.read("grid", options.grid);
-  keywords_.read("polish", options.polish);
-  keywords_.read("errors", options.errors);
-  keywords_.read("threads", options.threads);
-  keywords_.finish();
+  keywords_.finish(options_);
+  if (code_ != nullptr) options_.start.ordered.assign(code_->start().begin(), code_->start().end());
 }
 
 // Each is a relation, or (Code, limits).
@@ -216,7 +190,7 @@ nb::object surface_arrays(const MinimizeResult& result) {
 
 void bind_minimize_result(nb::module_& module) {
   using Found = const MinimizeResult&;
-  nb::class_<MinimizeResult, Result>(module, "MinimizeResult")
+  bind_report<MinimizeResult, Result>(module, "MinimizeResult")
       .def_ro("model", &MinimizeResult::model)
       .def_ro("maximized", &MinimizeResult::maximized)
       .def_ro("gradient_evaluations", &MinimizeResult::gradient_evaluations)
@@ -240,15 +214,12 @@ void bind_minimize_result(nb::module_& module) {
               tuples.append(nb::make_tuple(c.text, c.value, c.multiplier, c.active, c.violation));
             return tuples;
           })
-      .def_prop_ro("minima",
-                   [](Found found) {
-                     nb::list tuples;
-                     for (const auto& [x, objective, hits] : found.minima)
-                       tuples.append(nb::make_tuple(to_numpy(x), objective, hits));
-                     return tuples;
-                   })
-      .def_prop_ro("text", [](Found found) { return to_text(found); })
-      .def_prop_ro("json", [](Found found) { return to_json(found); });
+      .def_prop_ro("minima", [](Found found) {
+        nb::list tuples;
+        for (const auto& [x, objective, hits] : found.minima)
+          tuples.append(nb::make_tuple(to_numpy(x), objective, hits));
+        return tuples;
+      });
 }
 
 const Bindings objective_bindings([](nb::module_& module) {
@@ -273,7 +244,7 @@ const Bindings objective_bindings([](nb::module_& module) {
            [](ObjectiveCall& call, nb::handle x) { return call.confirm(Array(x).values); })
       .def("derivatives",
            [](ObjectiveCall& call, bool second) { return to_numpy(call.derivatives(second)); });
-  nb::class_<Comparisons>(module, "Comparisons")
+  bind_report<Comparisons>(module, "Comparisons")
       .def_prop_ro("runs",
                    [](const Comparisons& all) {
                      nb::list runs;
@@ -282,9 +253,7 @@ const Bindings objective_bindings([](nb::module_& module) {
                                                   run.seconds));
                      return runs;
                    })
-      .def_prop_ro("best", [](const Comparisons& all) { return to_string(all.best().method); })
-      .def_prop_ro("text", [](const Comparisons& all) { return to_text(all); })
-      .def_prop_ro("json", [](const Comparisons& all) { return to_json(all); });
+      .def_prop_ro("best", [](const Comparisons& all) { return to_string(all.best().method); });
 });
 
 }  // namespace

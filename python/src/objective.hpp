@@ -1,7 +1,6 @@
 // The arguments of one minimization, as the library takes them.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -36,7 +35,6 @@ class ObjectiveCall {
     std::vector<Interval> limits;
   };
 
-  void read_options();
   void read_constraints(nb::handle constraints);
   [[nodiscard]] bool reusable() const;
   [[nodiscard]] Problem checked_problem();
@@ -50,31 +48,8 @@ class ObjectiveCall {
   std::string key_;
   MinimizeOptions options_;
   std::vector<Limited> constraints_;
-  std::optional<Columns> data_;
   bool wrong_gradient_ = false;
 };
-
-/// Reads the keywords that `minimize` and `root` have in common.
-template <class Options>
-void read_shared_options(Keywords& keywords, Options& options, std::optional<Columns>& data) {
-  keywords.read("start", options.start);
-  keywords.read("bounds", options.bounds);
-  if (const nb::handle box = keywords.take("box"); box.is_valid()) options.box = intervals_of(box);
-  keywords.read("fix", options.fix);
-  keywords.read("step", options.step);
-  keywords.read("xtol", options.xtol);
-  keywords.read("ftol", options.ftol);
-  keywords.read("max_iter", options.max_iterations);
-  keywords.read("trace", options.trace);
-  if (const nb::handle table = keywords.take("data"); table.is_valid())
-    options.data = data.emplace(table).data();
-  if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
-    options.callback = [callback](const Iterate& at) {
-      const nb::gil_scoped_acquire held;
-      return nb::cast<bool>(callback(at.iteration, to_numpy(at.x), at.objective, at.gradient_norm));
-    };
-  }
-}
 
 /// (points, objective, gradient norms), or None if no trace was kept.
 [[nodiscard]] nb::object trace_arrays(const Trace& trace);

@@ -9,28 +9,10 @@
 namespace talweg::python {
 namespace {
 
-PeaksOptions read_peaks_options(Keywords& keywords) {
-  PeaksOptions options = {.fit = read_fit_options(keywords)};
-  options.share.swap(options.fit.share);
-  keywords.read("count", options.count);
-  keywords.read("all_rows", options.all_rows);
-  std::string name;
-  if (keywords.read("shape", name)) options.shape = shape_named(name);
-  if (keywords.read("baseline", name)) options.baseline = baseline_named(name);
-  if (keywords.read("direction", name)) options.direction = direction_named(name);
-  std::vector<double> doublet;
-  if (keywords.read("doublet", doublet)) {
-    if (doublet.empty() || doublet.size() > 2)
-      throw nb::type_error("doublet must be a splitting, or (splitting, ratio)");
-    options.doublet = {doublet[0], doublet.size() == 2 ? std::optional(doublet[1]) : std::nullopt};
-  }
-  keywords.finish();
-  return options;
-}
-
 struct PeaksCall {
-  PeaksCall(nb::handle table, const nb::dict& given)
-      : columns(table), keywords("peaks", given), options(read_peaks_options(keywords)) {}
+  PeaksCall(nb::handle table, const nb::dict& given) : columns(table), keywords("peaks", given) {
+    keywords.finish_fit(options.fit, options);
+  }
 
   Columns columns;
   Keywords keywords;
@@ -56,13 +38,11 @@ const Bindings peaks_bindings([](nb::module_& module) {
             [&] { return peak_curves_table(call.columns.data(), call.options, result); }));
       });
 
-  nb::class_<PeaksResult, FitResult>(module, "PeaksResult")
+  bind_report<PeaksResult, FitResult>(module, "PeaksResult")
       .def_prop_ro("peaks", peak_rows)
       .def_prop_ro("shape", [](const PeaksResult& result) { return to_string(result.shape); })
       .def_prop_ro("baseline", [](const PeaksResult& result) { return to_string(result.baseline); })
       .def_ro("criterion", &PeaksResult::criterion)
-      .def_prop_ro("text", [](const PeaksResult& result) { return to_text(result); })
-      .def_prop_ro("json", [](const PeaksResult& result) { return to_json(result); })
       .def_ro("baseline_formula", &PeaksResult::baseline_formula);
 
   module.def("term_values", [](const FitResult& result, const std::string& formula, nb::handle x) {

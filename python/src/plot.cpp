@@ -103,19 +103,7 @@ FigureOptions read_look(const nb::dict& given) {
 LandscapeOptions read_view(const nb::dict& given) {
   Keywords keywords("landscape", given);
   LandscapeOptions view;
-  keywords.read("axes", view.axes);
-  keywords.read("view", view.view);
-  keywords.read("log_x", view.log_x);
-  keywords.read("log_y", view.log_y);
-  keywords.read("resolution", view.resolution);
-  keywords.read("slice", view.slice);
-  if (std::vector<std::string> names; keywords.read("methods", names)) {
-    for (const std::string& name : names) view.methods.push_back(method_named(name));
-  }
-  if (std::vector<std::string> names; keywords.read("losses", names)) {
-    for (const std::string& name : names) view.losses.push_back(loss_named(name));
-  }
-  keywords.finish();
+  keywords.finish(view);
   return view;
 }
 

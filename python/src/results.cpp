@@ -21,16 +21,12 @@ nb::list estimate_tuples(const std::vector<Estimate>& estimates) {
   return tuples;
 }
 
-namespace {
-
-nb::list warning_tuples(const Result& result) {
+nb::list warning_tuples(const std::vector<Warning>& warnings) {
   nb::list tuples;
-  for (const auto& [code, parameters, message] : result.warnings)
+  for (const auto& [code, parameters, message] : warnings)
     tuples.append(nb::make_tuple(code, parameters, message));
   return tuples;
 }
-
-}  // namespace
 
 void bind_result(nb::module_& module) {
   nb::class_<Result>(module, "Result")
@@ -44,7 +40,8 @@ void bind_result(nb::module_& module) {
       .def_prop_ro("parameters",
                    [](const Result& result) { return estimate_tuples(result.parameters); })
       .def_prop_ro("derived", [](const Result& result) { return estimate_tuples(result.derived); })
-      .def_prop_ro("warnings", warning_tuples);
+      .def_prop_ro("warnings",
+                   [](const Result& result) { return warning_tuples(result.warnings); });
 }
 
 }  // namespace talweg::python

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "objective.hpp"
+#include "results.hpp"
 #include "solve/differences/callbacks.hpp"
 #include "solve/roots/roots.hpp"
 
@@ -16,13 +17,9 @@ namespace {
 RootResult find_root(nb::handle equations, const nb::dict& given) {
   Keywords keywords("root", given);
   RootOptions options;
-  std::optional<Columns> data;
-  read_shared_options(keywords, options, data);
-  if (std::string method; keywords.read("method", method))
-    options.method = root_method_named(method);
   std::vector<std::string> names;
   keywords.read("names", names);
-  keywords.finish();
+  keywords.finish(options);
   // The library numbers the unknowns of code.
   const auto number = [&](std::string& name) {
     const auto found = std::ranges::find(names, name);
@@ -122,11 +119,9 @@ nb::object root_near(nb::handle function, double x0, double x1, std::optional<do
 }
 
 const Bindings root_bindings([](nb::module_& module) {
-  nb::class_<RootResult, Result>(module, "RootResult")
+  bind_report<RootResult, Result>(module, "RootResult")
       .def_prop_ro("residuals", [](const RootResult& result) { return to_numpy(result.residuals); })
-      .def_prop_ro("trace", [](const RootResult& result) { return trace_arrays(result.trace); })
-      .def_prop_ro("text", [](const RootResult& result) { return to_text(result); })
-      .def_prop_ro("json", [](const RootResult& result) { return to_json(result); });
+      .def_prop_ro("trace", [](const RootResult& result) { return trace_arrays(result.trace); });
   module.def("root", find_root);
   module.def("root_near", root_near, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg().none());

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "keywords.hpp"
+#include "results.hpp"
 #include "talweg/pictures.hpp"
 
 namespace talweg::python {
@@ -34,52 +35,18 @@ class HeldFeatures {
   IndexArray<std::int32_t> indices_;
 };
 
-// It looks at `weights`, and at the keywords.
-TrainOptions read_train_options(Keywords& keywords, Array& weights) {
-  TrainOptions options;
-  std::string name;
-  if (keywords.read("loss", name)) options.loss = train_loss_named(name);
-  if (keywords.read("method", name)) options.method = method_named(name);
-  if (keywords.read("schedule", name)) options.schedule = schedule_named(name);
-  if (const nb::handle given = keywords.take("weights"); given.is_valid())
-    weights = Array(given, "weights");
-  options.weights = weights.values;
-  keywords.read("loss_scale", options.loss_scale);
-  keywords.read("y", options.y);
-  keywords.read("x", options.x);
-  keywords.read("ignore", options.ignore);
-  keywords.read("weights_column", options.weights_column);
-  keywords.read("names", options.names);
-  keywords.read("l1", options.l1);
-  keywords.read("l2", options.l2);
-  keywords.read("intercept", options.intercept);
-  keywords.read("step", options.step);
-  keywords.read("batch_size", options.batch_size);
-  keywords.read("epochs", options.epochs);
-  keywords.read("average", options.average);
-  keywords.read("shuffle", options.shuffle);
-  keywords.read("momentum", options.momentum);
-  keywords.read("seed", options.seed);
-  keywords.read("holdout", options.holdout);
-  keywords.read("patience", options.patience);
-  keywords.read("tolerance", options.tolerance);
-  keywords.read("max_iter", options.max_iter);
-  keywords.read("threads", options.threads);
-  options.remember = false;
-  keywords.read("remember", options.remember);
-  if (std::size_t megabytes = 0; keywords.read("memory", megabytes))
-    options.memory = std::min(megabytes, std::size_t{1} << 30) << 20;
-  if (const nb::handle callback = keywords.take("callback"); callback.is_valid()) {
-    options.callback = [callback](const TrainProgress& progress) {
-      if (!progress.step) return true;
-      const HeldGil held;
-      const auto [iteration, objective, holdout_loss, rate] = *progress.step;
-      return nb::cast<bool>(callback(iteration, objective, holdout_loss, rate));
-    };
+// The options, and the keywords that they look at.
+struct TrainCall {
+  template <class... Others>
+  TrainCall(const char* function, const nb::dict& given, Others&... others)
+      : keywords(function, given) {
+    keywords.finish(options, others...);
+    if (keywords.has("memory")) options.memory = megabytes_as_bytes(options.memory);
   }
-  keywords.finish();
-  return options;
-}
+
+  Keywords keywords;
+  TrainOptions options = {.remember = false};
+};
 
 // Ctrl-C gives the best model so far, if there is one; any other signal's exception is raised.
 template <class Work>
@@ -97,31 +64,25 @@ TrainResult keeping_the_best(const Work& work) {
 
 TrainResult train_arrays(nb::handle matrix, nb::handle response, const nb::dict& given,
                          const std::vector<std::string>& classes) {
-  Keywords keywords("train", given);
-  Array weights;
-  const TrainOptions options = read_train_options(keywords, weights);
+  const TrainCall call("train", given);
   const HeldFeatures x(matrix);
   const Array y(response, "y");
-  TrainResult result = keeping_the_best([&] { return train(x.view, y.values, options); });
+  TrainResult result = keeping_the_best([&] { return train(x.view, y.values, call.options); });
   if (!classes.empty()) result.model.classes = classes;
   return result;
 }
 
 TrainResult train_table(nb::handle table, const nb::dict& given) {
-  Keywords keywords("train", given);
-  Array weights;
-  const TrainOptions options = read_train_options(keywords, weights);
+  const TrainCall call("train", given);
   const Columns columns(table);
-  return keeping_the_best([&] { return train(columns.data(), options); });
+  return keeping_the_best([&] { return train(columns.data(), call.options); });
 }
 
 TrainResult train_path(const nb::bytes& path, const nb::dict& given) {
-  Keywords keywords("train", given);
-  const ReadOptions reading = read_reading_options(keywords);
-  Array weights;
-  const TrainOptions options = read_train_options(keywords, weights);
+  ReadOptions reading;
+  const TrainCall call("train", given, reading);
   const std::string name(path.c_str(), path.size());
-  return keeping_the_best([&] { return train_file(name, options, reading); });
+  return keeping_the_best([&] { return train_file(name, call.options, reading); });
 }
 
 // The memory goes to and fro as a dict of arrays, so that an estimator can be pickled.
@@ -142,9 +103,7 @@ nb::dict memory_to_python(const TrainMemory& memory) {
 
 nb::tuple train_on_batch(const nb::dict& remembered, nb::handle matrix, nb::handle response,
                          const nb::dict& given) {
-  Keywords keywords("partial_fit", given);
-  Array weights;
-  const TrainOptions options = read_train_options(keywords, weights);
+  const TrainCall call("partial_fit", given);
   const HeldFeatures x(matrix);
   const Array y(response, "y");
   TrainMemory memory;
@@ -153,7 +112,7 @@ nb::tuple train_on_batch(const nb::dict& remembered, nb::handle matrix, nb::hand
     for (const auto& [name, array] : memory_arrays) memory.*array = Array(remembered[name]).copy();
   }
   const TrainedModel model =
-      without_gil([&] { return train_more(memory, x.view, y.values, options); });
+      without_gil([&] { return train_more(memory, x.view, y.values, call.options); });
   return nb::make_tuple(to_numpy(model.coefficients), model.intercept, memory_to_python(memory));
 }
 
@@ -178,7 +137,7 @@ nb::list learning_curve(const TrainResult& result) {
 }
 
 const Bindings train_bindings([](nb::module_& module) {
-  nb::class_<TrainResult, Result>(module, "TrainResult")
+  bind_report<TrainResult, Result>(module, "TrainResult")
       .def_prop_ro("coef",
                    [](const TrainResult& result) { return to_numpy(result.model.coefficients); })
       .def_prop_ro("intercept", [](const TrainResult& result) { return result.model.intercept; })
@@ -188,8 +147,6 @@ const Bindings train_bindings([](nb::module_& module) {
       .def_prop_ro("memory",
                    [](const TrainResult& result) { return memory_to_python(result.memory); })
       .def_prop_ro("history", learning_curve)
-      .def_prop_ro("text", [](const TrainResult& result) { return to_text(result); })
-      .def_prop_ro("json", [](const TrainResult& result) { return to_json(result); })
       .def_ro("points", &TrainResult::points)
       .def_ro("holdout_points", &TrainResult::holdout_points)
       .def_ro("loss_scale", &TrainResult::loss_scale)

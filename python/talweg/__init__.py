@@ -9,38 +9,31 @@
 import importlib
 
 # Each name is imported from its module when it is first used.
-_HOMES = {
-    "InputError": "_core",
-    "Table": "_data",
-    "read": "_data",
-    "simulate": "_data",
-    "Estimate": "_result",
-    "Result": "_result",
-    "FitResult": "_fit_result",
-    "fit": "_fit",
-    "fit_together": "_groups",
-    "MinimizeResult": "_minimize",
-    "Comparison": "_minimize",
-    "RootResult": "_minimize",
-    "compare": "_minimize",
-    "maximize": "_minimize",
-    "minimize": "_minimize",
-    "root": "_minimize",
-    "grad": "_derivatives",
-    "hessian": "_derivatives",
-    "fit_batch": "_batch",
-    "Landscape": "_plot",
-    "landscape": "_plot",
-    "plot": "_plot",
-    "plot_guess": "_plot",
-    "report": "_plot",
-    "load": "_saved",
-    "save": "_saved",
-    "Peak": "_peaks",
-    "PeaksResult": "_peaks",
-    "peaks": "_peaks",
-    "train": "_train",
+_NAMES = {
+    "_batch": ["fit_batch"],
+    "_core": ["InputError"],
+    "_data": ["Table", "read", "simulate"],
+    "_derivatives": ["grad", "hessian"],
+    "_draw": ["plot", "report"],
+    "_fit": ["fit"],
+    "_fit_result": ["FitResult"],
+    "_groups": ["fit_together"],
+    "_minimize": [
+        "Comparison",
+        "MinimizeResult",
+        "RootResult",
+        "compare",
+        "maximize",
+        "minimize",
+        "root",
+    ],
+    "_peaks": ["Peak", "PeaksResult", "peaks"],
+    "_plot": ["Landscape", "landscape", "plot_guess"],
+    "_result": ["Estimate", "Result"],
+    "_saved": ["load", "save"],
+    "_train": ["train"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _SUBMODULES = ("estimators", "optimize")
 
 __all__ = sorted(_HOMES)

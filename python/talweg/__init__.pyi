@@ -9,6 +9,8 @@ from talweg._data import read as read
 from talweg._data import simulate as simulate
 from talweg._derivatives import grad as grad
 from talweg._derivatives import hessian as hessian
+from talweg._draw import plot as plot
+from talweg._draw import report as report
 from talweg._fit import fit as fit
 from talweg._fit_result import FitResult as FitResult
 from talweg._groups import fit_together as fit_together
@@ -24,9 +26,7 @@ from talweg._peaks import PeaksResult as PeaksResult
 from talweg._peaks import peaks as peaks
 from talweg._plot import Landscape as Landscape
 from talweg._plot import landscape as landscape
-from talweg._plot import plot as plot
 from talweg._plot import plot_guess as plot_guess
-from talweg._plot import report as report
 from talweg._result import Estimate as Estimate
 from talweg._result import Result as Result
 from talweg._saved import load as load

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from talweg._data import (
     as_labels,
     as_table,
     doubles,
+    is_path,
     is_table,
     require_like_order,
 )
@@ -72,7 +72,7 @@ def prepare(
     """A `_core.FitCall`. With `data`, x and y are None or name its columns."""
     named_y = y is None or isinstance(y, str)
     if data is None and named_y:
-        if not (is_table(x) or isinstance(x, str | os.PathLike)):
+        if not (is_table(x) or is_path(x)):
             raise TypeError("give x and y as arrays, or give a table in place of x")
         data, x = x, None
     if data is not None and not (named_y and (x is None or isinstance(x, str))):

@@ -2,95 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import talweg._core as _core
-from talweg._batch_job import RESPONSE, Key, is_lazy, make_job
+from talweg._batch_job import RESPONSE, make_job
+from talweg._batch_result import BatchResult, unlabelled
 from talweg._core import InputError
+from talweg._data import is_lazy
+from talweg._docstrings import with_keywords
 from talweg._model import Function, is_named
-from talweg._result import Caveat, Field, Report
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
-def status_words(codes: Any, notes: Any) -> Any:
-    words = np.array([*_core.status_names(), "masked"])
-    return words[np.where(notes == _core.masked_note, -1, codes).astype(int)]
-
-
-def unlabelled(array: Any) -> Any:
-    return array
-
-
-class Maps:
-    """Arrays in the shape of the fits. They are labelled if the data were."""
-
-    def __init__(self, maps: dict[Key, Any], label: Callable[[Any], Any]) -> None:
-        self._maps = maps
-        self._label = label
-        #: For each parameter, its values, and their standard errors.
-        self.values: dict[str, Any] = self._by_name("values")
-        self.stderr: dict[str, Any] = self._by_name("stderr")
-        #: Each fit's objective, how many points it used, and how many steps it took.
-        self.objective = label(maps["objective", ""])
-        self.points = label(maps["points", ""])
-        self.iterations = label(maps["iterations", ""])
-        self.shape: tuple[int, ...] = self.objective.shape
-
-    def _by_name(self, wanted: str) -> dict[str, Any]:
-        return {
-            name: self._label(each) for (kind, name), each in self._maps.items() if kind == wanted
-        }
-
-    @property
-    def converged(self) -> Any:
-        """Where a fit found a verified minimum."""
-        return self._label(self._maps["status", ""] == _core.status_names().index("converged"))
-
-    def warns(self, code: str) -> Any:
-        """Where a fit has this warning: "at_bound", "undetermined", "bad_data", ..."""
-        bits = {_core.note_names(1 << k): 1 << k for k in range(8) if _core.note_names(1 << k)}
-        if code not in bits:
-            raise InputError(f"a fit in a batch has no warning {code!r}; it can have {list(bits)}")
-        return self._label(self._maps["notes", ""] & bits[code] != 0)
-
-
-class BatchResult(Maps, Report):
-    """The outcome of `fit_batch`."""
-
-    model = Field[str]("The formula. For a function, the one that tracing found.")
-    fitted_singly = Field[int](
-        "How many fits left the SIMD lanes, or the GPU, for the full solver."
-    )
-    warnings = Field("A Caveat for each kind of warning.", lambda rows: [Caveat(*r) for r in rows])
-
-    def __init__(
-        self, native: Any, prepared: Any, shape: tuple[int, ...], label: Callable[[Any], Any]
-    ) -> None:
-        Report.__init__(self, native)
-        Maps.__init__(
-            self, {key: each.reshape(shape) for key, each in native.maps().items()}, label
-        )
-        self.evaluation, self.reason = prepared.evaluation, prepared.reason
-
-    @cached_property
-    def status(self) -> Any:
-        """Each fit's status as a word, as for a single fit, or "masked"."""
-        return self._label(status_words(self._maps["status", ""], self._maps["notes", ""]))
-
-    @property
-    def json(self) -> str:  # type: ignore[override]
-        """The JSON that the command prints. It is large, so a pickle does not keep it."""
-        text: str = self._native.json
-        return text
-
-    def __getstate__(self) -> dict[str, Any]:
-        fields = {
-            name: getattr(self, name) for name in ("text", "model", "fitted_singly", "warnings")
-        }
-        return {name: value for name, value in (vars(self) | fields).items() if name != "_native"}
+    from talweg._keywords import BatchKeywords
 
 
 def without_labels(x: Any, data: Any, options: dict[str, Any]) -> tuple[Any, Any, int, Any]:
@@ -133,20 +62,16 @@ def without_labels(x: Any, data: Any, options: dict[str, Any]) -> tuple[Any, Any
     return lined_up(x, data.dims), data.data, len(dims), label
 
 
+@with_keywords(_core.batch_keywords())
 def fit_batch(
     model: str | Function,
     x: Any,
     y: Any,
     start: Any = None,
     *,
-    sigma: Any = None,
-    weights: Any = None,
     mask: Any = None,
     curve_axes: int | None = None,
-    device: Literal["cpu", "cuda"] = "cpu",
-    float32: bool = False,
-    progress: Callable[[int, int], object] | None = None,
-    **options: Any,
+    **keywords: Unpack[BatchKeywords],
 ) -> Any:
     """Fit a formula, or a function written with NumPy, to each curve of `y`.
 
@@ -157,16 +82,13 @@ def fit_batch(
 
     start, fix: as for `fit`, and any value may be an array with a number for each fit.
     mask: True leaves out a point or, in the shape of the fits, a whole fit.
-    device, float32: "cuda" runs on the GPU, in double precision unless `float32`.
-    progress: called now and then with the number of fits done, and their total.
-
-    The other options are those of `fit`. A curve that cannot be fitted gets its own status.
 
     With an xarray DataArray, `x` may name the curve's dimension, and the results are labelled. With
     Dask they are lazy, and the result's `compute()` finds them all in one pass.
+
+    A curve that cannot be fitted gets its own status. The keywords are those of `fit`, and:
     """
-    options |= {"start": start, "sigma": sigma, "weights": weights, "mask": mask}
-    options |= {"device": device, "float32": float32, "progress": progress}
+    options: dict[str, Any] = {**keywords, "start": start, "mask": mask}
     label = unlabelled
     if hasattr(y, "dims") and hasattr(y, "coords"):
         x, y, curve_axes, label = without_labels(x, y, options)

@@ -11,7 +11,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import doubles
+from talweg._data import doubles, in_seconds, is_dated, is_lazy
 from talweg._model import Function, curve, is_named, parameters_of
 
 #: An array's kind, and its name where there can be several of that kind.
@@ -22,13 +22,12 @@ RESPONSE: Key = ("response", "")
 FOR_EACH_FIT = ("start", "fix", "skip")
 
 
-def is_lazy(array: Any) -> bool:
-    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
-
-
 def as_array(numbers: Any) -> Any:
     numbers = numbers.data if hasattr(numbers, "coords") else numbers
-    return numbers if is_lazy(numbers) else np.asanyarray(numbers)
+    if is_lazy(numbers):
+        return numbers
+    array = np.asanyarray(numbers)
+    return in_seconds("", array).values.reshape(array.shape) if is_dated(array) else array
 
 
 def fits_into(shape: Shape, whole: Shape) -> bool:

@@ -17,8 +17,8 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import prepare
-from talweg._batch import BatchResult, Maps, status_words
 from talweg._batch_job import RESPONSE, Job, Key, as_array, fits_into, predictors_of
+from talweg._batch_result import BatchResult, Maps, status_words
 from talweg._core import InputError
 from talweg._data import doubles
 from talweg._fit_result import FitResult

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import talweg._core as _core
 from talweg._core import InputError
+from talweg._docstrings import with_keywords
 from talweg._paths import data_path
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from talweg._keywords import ReadKeywords, SimulateKeywords
 
 Doubles = NDArray[np.float64]
 
@@ -147,6 +153,15 @@ def is_table(data: Any) -> bool:
     )
 
 
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_lazy(array: Any) -> bool:
+    """Whether it is a Dask array."""
+    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
+
+
 def is_dated(values: Any) -> bool:
     return getattr(getattr(values, "dtype", None), "kind", None) in ("M", "m")
 
@@ -216,8 +231,8 @@ def as_table(data: Any, by: str | None = None) -> Table:
     """
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike):
-        found: Table = _core.read(data_path(data), {"by": by})
+    if is_path(data):
+        found: Table = _core.read(data_path(data), {}, by or "")
         return found
     if not is_table(data):
         raise TypeError(f"the data must be a table, a dict or a DataFrame, not {type(data)}")
@@ -235,60 +250,17 @@ def as_table(data: Any, by: str | None = None) -> Table:
     return Table(columns)
 
 
-def read(
-    path: str | os.PathLike[str],
-    *,
-    separator: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    skip: int = 0,
-    table: int | Literal["all"] | None = None,
-    missing: Sequence[str] = (),
-    text: Sequence[str] = (),
-    skip_bad_rows: bool = False,
-) -> Table:
-    """Read delimited text, JCAMP-DX or `.npy`. Everything is found from the file by default.
-
-    `separator` and `decimal` are characters. `skip` passes over lines at the top. `table` picks one
-    of several tables, from 1. `missing` gives further spellings of a missing value, and `text`
-    names columns to keep as text. `skip_bad_rows` leaves out the rows that cannot be read.
-    """
-    options = {
-        "separator": separator,
-        "decimal": decimal,
-        "header": header,
-        "skip": skip,
-        "table": _core.all_tables if table == "all" else table,
-        "missing": missing,
-        "text": text,
-        "skip_bad_rows": skip_bad_rows,
-    }
-    found: Table = _core.read(data_path(path), options)
+@with_keywords(_core.read_keywords())
+def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table:
+    """Read delimited text, JCAMP-DX or `.npy`. Everything is found from the file by default."""
+    found: Table = _core.read(data_path(path), options, "")
     return found
 
 
+@with_keywords(_core.simulate_keywords())
 def simulate(
-    model: str,
-    values: Mapping[str, float] | None = None,
-    *,
-    range: tuple[float, float] = (0, 1),
-    points: int = 100,
-    noise: float = 0,
-    poisson: bool = False,
-    seed: int = 0,
+    model: str, values: Mapping[str, float] | None = None, **options: Unpack[SimulateKeywords]
 ) -> Table:
-    """Synthetic data: a table of the model's variable and its response.
-
-    `values` gives every name in the formula but one, which is the variable. `noise` is the standard
-    deviation of Gaussian noise; `poisson` draws counts instead.
-    """
-    options = {
-        "values": values,
-        "range": range,
-        "points": points,
-        "noise": noise,
-        "poisson": poisson,
-        "seed": seed,
-    }
-    made: Table = _core.simulate(model, options)
+    """Synthetic data: a table of the model's variable and its response."""
+    made: Table = _core.simulate(model, {**options, "values": values})
     return made

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
+import talweg._core as _core
 from talweg._arguments import prepare
+from talweg._data import is_lazy
+from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
 from talweg._model import Function, parameters_of, quiet_trials
 
@@ -13,37 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
-    class FitKeywords(TypedDict, total=False):
-        bounds: Mapping[str, tuple[float | None, float | None]]
-        fix: Mapping[str, float]
-        tie: Mapping[str, str]
-        subject_to: str | Sequence[str]
-        penalty: str | Sequence[str]
-        derive: Mapping[str, str]
-        measured: Mapping[str, ArrayLike]
-        sigma: ArrayLike | None
-        weights: ArrayLike | None
-        range: tuple[float | None, float | None]
-        where: str
-        by: ArrayLike
-        share: str | Sequence[str]
-        loss: str
-        loss_scale: float
-        intervals: Literal["symmetric", "profile", "bootstrap"]
-        level: float
-        resamples: int
-        global_search: bool
-        method: Literal["lm", "sgd", "momentum", "nesterov", "adam"]
-        step: float
-        batch_size: int
-        epochs: int
-        tolerance: float
-        gtol: float
-        xtol: float
-        ftol: float
-        max_iter: int
-        seed: int
-        threads: int
+    from talweg._keywords import FitKeywords
 
 
 def run(call: Any) -> Any:
@@ -54,6 +27,7 @@ def run(call: Any) -> Any:
         return call.run()
 
 
+@with_keywords(_core.fit_keywords())
 def fit(
     model: str | Function,
     x: Any = None,
@@ -69,23 +43,14 @@ def fit(
     table goes in place of `x`, or as `data`, with `x` and `y` naming its columns if need be. Rows
     with a masked, missing or infinite value are left out, with a warning.
 
-    start: values in order, or a dict of some of them. The rest are found from the data.
-    bounds, fix, tie: dicts by name, as `{"c": (0, None)}`, `{"c": 0}` and `{"s1": "2*s0"}`.
-    subject_to, penalty: constraints such as `"a + c <= 4"`; formulas added to the objective.
-    derive: functions of the parameters to report, as `{"half_life": "log(2)/k"}`.
-    sigma: absolute standard deviations. weights: relative ones, so the scatter sets the errors.
-    range, where: the rows to use, as `(0, 10)` and `'state == "treated"'`.
-    by, share: one fit for each label; the parameters that those fits have in common.
-    loss, loss_scale: "huber", "soft-l1", "cauchy", "arctan", "tukey", "welsch" or "poisson".
-    intervals, level, resamples: "profile" or "bootstrap" intervals.
-    measured: curves of any length for the formula to use, as `{"irf": (x, y)}`.
-    global_search, method, tolerance, max_iter, seed, threads: as the command's options.
-    gtol, xtol, ftol: the textbook stopping rules, in place of the tolerance and the verdict.
+    What goes by name is a dict: `bounds={"c": (0, None)}`, `fix={"c": 0}`, `tie={"s1": "2*s0"}`,
+    `derive={"half_life": "log(2)/k"}`, `measured={"irf": (x, y)}`. `sigma`, `weights` and `by` are
+    arrays, or name columns. `range` is a pair, either end of which may be None.
 
     Bad input raises InputError. A fit that fails is returned, with its status and best point.
     """
     given: dict[str, Any] = {**options, "start": start}
-    if hasattr(y, "__dask_graph__") and y.__dask_graph__() is not None and data is None:
+    if is_lazy(y) and data is None:
         from talweg._dask import fit_chunks
 
         return fit_chunks(model, x, y, given)

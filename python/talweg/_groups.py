@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from talweg._core import InputError
-from talweg._data import Column, Table, as_column, as_table, doubles, is_table, require_like_order
+from talweg._data import (
+    Column,
+    Table,
+    as_column,
+    as_table,
+    doubles,
+    is_path,
+    is_table,
+    require_like_order,
+)
 from talweg._fit import fit
 from talweg._fit_result import FitResult
 from talweg._model import Function
@@ -18,11 +27,11 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
-    from talweg._fit import FitKeywords
+    from talweg._keywords import FitKeywords
 
 
 def table_of(name: str, data: Any) -> Table:
-    if is_table(data) or isinstance(data, str | os.PathLike):
+    if is_table(data) or is_path(data):
         return as_table(data)
     if len(data) not in (2, 3):
         raise InputError(f"the data set {name!r} must be a table, (x, y) or (x, y, sigma)")

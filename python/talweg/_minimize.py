@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles, doubles
+from talweg._docstrings import with_keywords
 from talweg._model import Function, is_named, signature
 from talweg._result import Field, Report, Result
 
@@ -17,47 +18,11 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from typing_extensions import Unpack
 
+    from talweg._keywords import MinimizeKeywords, RootKeywords
+
     Start = ArrayLike | Mapping[str, float] | None
-    Ends = tuple[float | None, float | None]
-    Constraint = str | tuple[Function, ArrayLike | None, ArrayLike | None]
 
-    class RootKeywords(TypedDict, total=False):
-        args: tuple[Any, ...]
-        start: Start
-        bounds: Mapping[str, Ends] | Sequence[Ends] | Ends
-        fix: Mapping[str, float]
-        data: Any
-        method: str
-        step: float
-        xtol: float
-        ftol: float
-        max_iter: int
-        trace: bool
-        callback: Callable[[Iterate], bool | None]
-
-    class MinimizeKeywords(RootKeywords, total=False):
-        gradient: Function
-        tie: Mapping[str, str]
-        subject_to: Constraint | Sequence[Constraint]
-        penalty: str | Sequence[str]
-        derive: Mapping[str, str]
-        x: str
-        y: str
-        range: Ends
-        where: str
-        global_search: bool
-        momentum: float
-        tolerance: float
-        gtol: float
-        batch_size: int
-        epochs: int
-        seed: int
-        grid: int | Sequence[int]
-        polish: bool
-        errors: bool
-        hessian: bool
-        threads: int
-
+AnyReport = TypeVar("AnyReport", bound=Report)
 
 #: Problems with more variables than this are not kept for reuse, since they hold much memory.
 MOST_KEPT_VARIABLES = 1000
@@ -116,11 +81,8 @@ class MinimizeResult(Result):
     surface = Field[tuple[list[Doubles], Doubles] | None]("After a grid search: axes and values.")
     trace = Field("With `trace=True`.", optional_trace)
 
-    def _problem(self) -> Any:
-        """The `_core.Problem` that was solved."""
-        if self._arguments is None:
-            raise InputError("a result that was pickled no longer has its objective")
-        return prepare(*self._arguments).call.problem()
+    def _album(self, look: dict[str, Any]) -> Any:
+        return _core.album(self._kept("_native"), prepare(*self._kept("_arguments")).call)
 
 
 class RootResult(Result):
@@ -128,6 +90,12 @@ class RootResult(Result):
 
     residuals = Field[Doubles]("Each equation's value at the answer.")
     trace = Field("With `trace=True`.", optional_trace)
+
+    def _album(self, look: dict[str, Any]) -> Any:
+        if self.trace is not None:
+            return super()._album(look)
+        equations, x0, options = self._kept("_arguments")
+        return root(equations, x0, **options | {"trace": True, "callback": None})._album(look)
 
 
 class Comparison(Report, Mapping[str, MinimizeResult]):
@@ -142,6 +110,8 @@ class Comparison(Report, Mapping[str, MinimizeResult]):
         self.seconds = seconds
         #: The result with the best objective, among those that converged if any did.
         self.best = results[native.best]
+
+    _album = MinimizeResult._album
 
     def __getitem__(self, method: str) -> MinimizeResult:
         return self._results[method]
@@ -226,6 +196,11 @@ def reuse_key(options: Mapping[str, Any], size: int) -> str:
     return repr(plain) if size <= MOST_KEPT_VARIABLES else ""
 
 
+def as_tuple(args: Any) -> tuple[Any, ...]:
+    """A function's further arguments, of which a single one may be given bare."""
+    return args if isinstance(args, tuple) else (args,)
+
+
 def shared_options(given: Mapping[str, Any], x0: Any) -> tuple[dict[str, Any], Any, Sequence[Any]]:
     """The options as the library takes them, the start, and the function's further arguments."""
     options = {name: value for name, value in given.items() if value is not None}
@@ -235,8 +210,7 @@ def shared_options(given: Mapping[str, Any], x0: Any) -> tuple[dict[str, Any], A
         options["box"] = box_of(options.pop("bounds"))
     if callback := options.get("callback"):
         options["callback"] = lambda *at: callback(Iterate(*at)) not in (False,)
-    args = options.pop("args", ())
-    return options, options.pop("start", x0), args if isinstance(args, tuple) else (args,)
+    return options, options.pop("start", x0), as_tuple(options.pop("args", ()))
 
 
 class Prepared(NamedTuple):
@@ -249,8 +223,6 @@ def prepare(
     objective: str | Function, x0: Any, given: Mapping[str, Any], maximize: bool
 ) -> Prepared:
     options, x0, args = shared_options(given, x0)
-    if "grid" in options:
-        options["grid"] = np.ravel(options["grid"]).tolist()
     constraints = options.get("subject_to", ())
     if isinstance(constraints, str) or (constraints and callable(constraints[0])):
         constraints = options["subject_to"] = [constraints]
@@ -282,13 +254,13 @@ def evaluation_of(codes: Sequence[Any]) -> tuple[str, str]:
     return "traced" if codes else "formula", ""
 
 
-def finished(native: Any, codes: Sequence[Any], arguments: tuple[Any, ...]) -> MinimizeResult:
-    result = MinimizeResult(native)
+def finished(result: AnyReport, codes: Sequence[Any], arguments: tuple[Any, ...]) -> AnyReport:
     result.evaluation, result.reason = evaluation_of(codes)
     result._arguments = arguments
     return result
 
 
+@with_keywords(_core.minimize_keywords())
 def minimize(
     objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]
 ) -> MinimizeResult:
@@ -297,24 +269,15 @@ def minimize(
     The objective is a formula, or a NumPy function of one array or of several numbers. `x0` gives
     the start in order or by name. A formula's variables need none: they begin at 0.
 
-    args: further arguments for the function.
-    bounds: a dict by name, a pair (lower, upper) for every variable, or a list of pairs.
-    subject_to: relations such as `"x + y <= 1"`, or `(function, lower, upper)`.
-    fix, tie, penalty, derive: as in `fit`.
-    data, x, y, range, where: the table that a formula's `sum` and `mean` run over, and its rows.
-    method: "lm", "gd", "momentum", "nesterov", "adam", "sgd", "cg", "bfgs", "lbfgs", "newton",
-        "nelder-mead", "grid" or "de". By default it is chosen from the problem.
-    global_search: search the bounds for the lowest of many minima.
-    step, momentum, batch_size, epochs, seed, grid, polish: settings of those methods.
-    tolerance: the unit-free accuracy. gtol, xtol, ftol, max_iter: the textbook rules.
-    gradient: a function for it. If the objective is traced, it is only checked.
-    errors, hessian, trace: keep standard errors, the Hessian, or every iterate in the result.
-    callback: is given each `Iterate`, and may return False to stop.
+    `args` are further arguments for the function. `gradient` is a function too; if the objective is
+    traced, it is only checked. `bounds` is a dict by name, a pair (lower, upper) for every
+    variable, or a list of pairs. A constraint is a relation such as `"x + y <= 1"`, or
+    `(function, lower, upper)`. `fix`, `tie` and `derive` are dicts, as in `fit`.
 
     Bad input raises InputError. A run that fails is returned, with its status and best point.
     """
     call, codes = prepare(objective, x0, options, False)
-    return finished(call.solve(), codes, (objective, x0, options, False))
+    return finished(MinimizeResult(call.solve()), codes, (objective, x0, options, False))
 
 
 def maximize(
@@ -322,7 +285,7 @@ def maximize(
 ) -> MinimizeResult:
     """Find the maximum that a start leads to. The arguments are those of `minimize`."""
     call, codes = prepare(objective, x0, options, True)
-    return finished(call.solve(), codes, (objective, x0, options, True))
+    return finished(MinimizeResult(call.solve()), codes, (objective, x0, options, True))
 
 
 def compare(
@@ -337,36 +300,31 @@ def compare(
     call, codes = prepare(objective, x0, options, maximize)
     native = call.compare([methods] if isinstance(methods, str) else methods)
     runs, arguments = native.runs, (objective, x0, options, maximize)
-    results = {name: finished(result, codes, arguments) for name, result, _ in runs}
-    comparison = Comparison(native, results, {name: seconds for name, _, seconds in runs})
-    comparison._arguments = arguments
-    comparison.evaluation, comparison.reason = evaluation_of(codes)
-    return comparison
+    results = {name: finished(MinimizeResult(result), codes, arguments) for name, result, _ in runs}
+    seconds = {name: seconds for name, _, seconds in runs}
+    return finished(Comparison(native, results, seconds), codes, arguments)
 
 
+@with_keywords(_core.root_keywords())
 def root(
     equations: str | Sequence[str] | Function, x0: Start = None, **options: Unpack[RootKeywords]
 ) -> RootResult:
     """Solve one equation, or a system with as many equations as unknowns.
 
     The equations are formulas such as `"x^2 == 2"`, or a function that returns their residuals.
-    With one unknown, `bounds=(a, b)` and no start, the root is bracketed. `method` is "newton",
-    "brent" or "bisection"; the other arguments are those of `minimize`.
+    With one unknown, `bounds=(a, b)` and no start, the root is bracketed. The arguments take
+    the forms that they do in `minimize`.
 
     `converged` means a true root: not a pole, a jump, a near miss or an underflow.
     """
-    arguments = (equations, x0, options)
-    settings, x0, args = shared_options(options, x0)
+    settings, start, args = shared_options(options, x0)
     codes = []
     if callable(equations):
-        variables = variables_of(equations, x0, len(args), settings.get("box"))
+        variables = variables_of(equations, start, len(args), settings.get("box"))
         codes.append(_core.Code(variables.bind(equations, args), variables.start, {}, ""))
-        settings.update(names=variables.names, start=None if x0 is None else variables.start)
+        settings.update(names=variables.names, start=None if start is None else variables.start)
         native = _core.root(codes[0], settings)
     else:
         formulas = [equations] if isinstance(equations, str) else equations
-        native = _core.root(formulas, {**settings, "start": x0})
-    result = RootResult(native)
-    result._arguments = arguments
-    result.evaluation, result.reason = evaluation_of(codes)
-    return result
+        native = _core.root(formulas, {**settings, "start": start})
+    return finished(RootResult(native), codes, (equations, x0, options))

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import talweg._core as _core
 from talweg._data import Doubles, as_table, doubles
+from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
 from talweg._result import Estimate, Field, estimates
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from talweg._keywords import PeaksKeywords
 
 
 class Peak(NamedTuple):
@@ -56,50 +59,23 @@ class PeaksResult(FitResult):
         return values
 
 
+@with_keywords(_core.peaks_keywords())
 def peaks(
-    x: Any,
-    y: Any = None,
-    *,
-    count: int | None = None,
-    shape: str | None = None,
-    baseline: str | None = None,
-    dips: bool = False,
-    direction: str | None = None,
-    share: str | Sequence[str] | None = None,
-    doublet: float | tuple[float, float] | None = None,
-    all_rows: bool = False,
-    **options: Any,
+    x: Any, y: Any = None, *, dips: bool = False, **keywords: Unpack[PeaksKeywords]
 ) -> PeaksResult:
     """Find a spectrum's peaks, and fit them and its baseline together.
 
     Give x and y, or a table and perhaps the name of its y column. The count, shape and baseline
-    are chosen from the data unless given.
-
-    shape: "gaussian", "lorentzian", "pseudo-voigt", "voigt" or "emg".
-    baseline: "none", "constant", "linear", "poly:N", "spline", "spline:N" or "shirley".
-    dips: fit dips; the same as direction="down". A direction of "both" allows either. By
-        default peaks point "up", unless the features are clearly dips.
-    share: what all peaks have in common, such as "fwhm" or "eta".
-    doublet: give each peak a partner: a splitting, or (splitting, ratio of heights).
-    all_rows: fit spikes and the flat tops of clipped peaks too.
-
-    The other keywords are those of `fit`: sigma, weights, range, fix, tie, bounds and so on.
+    are chosen from the data unless given. `dips` is the same as `direction="down"`, and `doublet`
+    is a splitting, or (splitting, ratio). The keywords are those of `fit`, and:
     """
-    if dips and direction is not None:
-        raise TypeError("give dips or direction, not both")
+    options: dict[str, Any] = dict(keywords)
+    if dips:
+        if options.get("direction") is not None:
+            raise TypeError("give dips or direction, not both")
+        options["direction"] = "down"
     if y is None or isinstance(y, str):
-        table: Any = as_table(x)
-        options["y"] = y
+        call = _core.PeaksCall(as_table(x), {**options, "y": y})
     else:
-        table = {"x": doubles(x, "x"), "y": doubles(y, "y")}
-    options.update(
-        count=count,
-        shape=None if shape == "auto" else shape,
-        baseline=None if baseline == "auto" else baseline,
-        direction="down" if dips else direction,
-        share=share,
-        all_rows=all_rows,
-        doublet=None if doublet is None else np.atleast_1d(doublet).tolist(),
-    )
-    call = _core.PeaksCall(table, options)
+        call = _core.PeaksCall({"x": doubles(x, "x"), "y": doubles(y, "y")}, options)
     return PeaksResult(call.run(), call)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
+import talweg._core as _core
+from talweg._core import InputError
 from talweg._data import Doubles
 
 T = TypeVar("T")
@@ -54,6 +56,10 @@ def estimates(rows: list[Any]) -> dict[str, Estimate]:
     return {row[0]: Estimate(*row) for row in rows}
 
 
+def caveats(rows: list[Any]) -> list[Caveat]:
+    return [Caveat(*row) for row in rows]
+
+
 class Report:
     """Something from the library that prints, in a terminal and in Jupyter, and can be pickled."""
 
@@ -72,9 +78,26 @@ class Report:
 
     def plot(self, *arguments: Any, **options: Any) -> Any:
         """Draw the result with Matplotlib."""
-        from talweg._plot import plot
+        from talweg._draw import plot
 
         return plot(self, *arguments, **options)
+
+    def _kept(self, name: str) -> Any:
+        if (value := getattr(self, name, None)) is None:
+            raise InputError(
+                "a result that was saved or pickled no longer has its data, so it cannot be drawn"
+            )
+        return value
+
+    def _album(self, look: dict[str, Any]) -> Any:
+        """Its `_core.Album`. It may add to `look`, and takes out what only it uses."""
+        native = self._kept("_native")
+        if not isinstance(native, _core.FitResult):
+            return _core.album(native)
+        call = self._kept("_call")
+        if native.group:
+            look["group"], native = native.group, call.run()
+        return _core.album(native, call)
 
     def __repr__(self) -> str:
         if self.evaluation == "traced":
@@ -112,7 +135,7 @@ class Result(Report):
     x = Field[Doubles]("The parameters' values, in order.")
     parameters = Field("Each parameter's Estimate, by name.", estimates)
     derived = Field("Each derived quantity's Estimate, by name.", estimates)
-    warnings = Field("A Caveat for each warning.", lambda rows: [Caveat(*row) for row in rows])
+    warnings = Field("A Caveat for each warning.", caveats)
 
     @property
     def converged(self) -> bool:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Doubles, as_column, as_table, doubles, is_table
+from talweg._data import Doubles, as_column, as_table, doubles, is_path, is_table
+from talweg._docstrings import with_keywords
 from talweg._paths import data_path
 from talweg._result import Field, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from talweg._keywords import TrainKeywords
 
 
 class TrainStep(NamedTuple):
@@ -141,7 +145,7 @@ def _two_classes(y: Any) -> tuple[Doubles, NDArray[Any]]:
 def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
     if is_table(X):
         table = as_table(X)
-        if all(column.name for column in table.columns) and options["names"] is None:
+        if all(column.name for column in table.columns) and options.get("names") is None:
             options["names"] = [column.name for column in table.columns]
         for column in table.columns:
             if column.levels:
@@ -152,7 +156,7 @@ def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
         raise InputError(f"y has the shape {given.shape}, but needs one value for each row")
     classes, labels = None, []
     if given.dtype.kind in "USO" and any(isinstance(v, str | bytes) for v in given.flat):
-        if options["loss"] not in (None, "logistic"):
+        if options.get("loss") not in (None, "logistic"):
             raise InputError("y holds text, which only the logistic loss can predict")
         options["loss"] = "logistic"
         y, classes = _two_classes(given)
@@ -166,57 +170,19 @@ def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
     return result
 
 
-def train(
-    X: Any,
-    y: Any = None,
-    *,
-    loss: str | None = None,
-    loss_scale: float | None = None,
-    l1: float = 0,
-    l2: float = 0,
-    intercept: bool = True,
-    weights: ArrayLike | str | None = None,
-    names: Sequence[str] | None = None,
-    x: Sequence[str] | None = None,
-    ignore: Sequence[str] | None = None,
-    method: str | None = None,
-    step: float | None = None,
-    batch_size: int | None = None,
-    epochs: int | None = None,
-    schedule: str | None = None,
-    average: bool | None = None,
-    momentum: float | None = None,
-    shuffle: bool = True,
-    seed: int = 0,
-    holdout: float = 0,
-    patience: int | None = None,
-    tolerance: float | None = None,
-    max_iter: int | None = None,
-    memory: int | None = None,
-    threads: int = 0,
-    callback: Callable[[TrainStep], bool | None] | None = None,
-    **reading: Any,
-) -> TrainResult:
+@with_keywords(_core.train_keywords())
+def train(X: Any, y: Any = None, **keywords: Unpack[TrainKeywords]) -> TrainResult:
     """Minimize the mean `loss` + `l1`·‖w‖₁ + ½·`l2`·‖w‖². No feature needs scaling.
 
     `X` is an array, a SciPy sparse matrix or a DataFrame, with `y` the responses; or a table or a
     file's path, with `y` and `weights` naming columns, and `x` or `ignore` choosing the features.
-    A file is streamed, and at most `memory` megabytes of its rows are kept in memory. The
-    keywords of `talweg.read` apply to it.
-
-    `loss` is "squares", "huber", "logistic" or "poisson". By default the exact optimum is found.
-    `method` "sgd", "momentum", "nesterov" or "adam" runs minibatches: with the textbook's update if
-    `step` is given, and otherwise at a rate that is chosen. `holdout` keeps that share of the rows
-    out of training, and stops minibatches when the loss on them has not fallen for `patience`
-    epochs (5). `callback` sees each point of the learning curve, and may return False to stop.
-
-    Ctrl-C returns the best model so far, with the status "interrupted".
+    A file is streamed, and the keywords of `talweg.read` apply to it. A `callback` is given each
+    `TrainStep`. Ctrl-C returns the best model so far, with the status "interrupted".
     """
-    options = {name: value for name, value in locals().items() if name not in ("X", "y")}
-    options |= options.pop("reading")
-    if callback is not None:
+    options: dict[str, Any] = dict(keywords)
+    if (callback := options.get("callback")) is not None:
         options["callback"] = lambda *step: callback(TrainStep(*step)) not in (False, np.False_)
-    from_file = isinstance(X, str | os.PathLike)
+    from_file = is_path(X)
     if y is not None and not isinstance(y, str | int):
         if from_file:
             raise InputError("with a file, y is the name or the number of a column")
@@ -224,7 +190,7 @@ def train(
     if not from_file and not is_table(X):
         raise InputError("with an array of features, y must be the array of responses")
     options["y"] = None if y is None else str(y)
-    if isinstance(weights, str | int):
+    if isinstance(options.get("weights"), str | int):
         options["weights_column"] = str(options.pop("weights"))
     if from_file:
         native = _core.train_path(data_path(X), options)

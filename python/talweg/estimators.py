@@ -30,7 +30,11 @@ class _Trainer(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _options(self, sample_weight: Any, rows: int) -> dict[str, Any]:
-        options: dict[str, Any] = {"loss": "logistic", **self.get_params(deep=False)}
+        options: dict[str, Any] = {
+            "loss": "logistic",
+            "remember": True,
+            **self.get_params(deep=False),
+        }
         options["intercept"] = options.pop("fit_intercept")
         state = options.pop("random_state")
         drawn = isinstance(state, np.random.RandomState)
@@ -42,7 +46,7 @@ class _Trainer(BaseEstimator):  # type: ignore[misc]
         return options
 
     def _train(self, X: Any, y: Doubles, sample_weight: Any) -> None:
-        result = train(X, y, remember=True, **self._options(sample_weight, len(y)))
+        result = train(X, y, **self._options(sample_weight, len(y)))
         if result.status == "interrupted":
             raise KeyboardInterrupt
         if not result.converged:

@@ -5,10 +5,10 @@
 #include <array>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "fit/search/local.hpp"
 #include "fit/search/robust.hpp"
-#include "problem/noise/quantiles.hpp"
 
 namespace talweg {
 namespace {
@@ -34,13 +34,7 @@ void check_method(const FitOptions& options) {
 }
 
 void check_rules(const FitOptions& options) {
-  if (options.tolerance && !(*options.tolerance >= 0 && *options.tolerance < 1))
-    fail("the tolerance must be at least 0 and below 1, but is {}", *options.tolerance);
   if (!uses_textbook_rules(options)) return;
-  for (const auto& [name, limit] :
-       {std::pair("gtol", options.gtol), {"xtol", options.xtol}, {"ftol", options.ftol}}) {
-    if (limit && !(*limit >= 0)) fail("{} must be 0 or more, but is {}", name, *limit);
-  }
   if (options.tolerance) fail("gtol, xtol and ftol replace the tolerance; give one kind of rule");
   if (uses_minibatches(options))
     fail("the method {} stops by its epochs or the tolerance, not by gtol, xtol or ftol",
@@ -52,27 +46,15 @@ void check_rules(const FitOptions& options) {
 }  // namespace
 
 void check_options(const FitOptions& options) {
-  constexpr std::size_t fewest_resamples = 20;
-  constexpr std::size_t most_resamples = 10'000'000;
+  check_ranges(options);
   check_method(options);
   check_rules(options);
-  check_level(options.level);
-  if (options.resamples < fewest_resamples || options.resamples > most_resamples) {
-    fail("the number of resamples must be from {} to {}, but is {}", fewest_resamples,
-         most_resamples, options.resamples);
-  }
 }
 
 std::string_view to_string(Loss loss) { return loss_names.at(static_cast<std::size_t>(loss)); }
 
 Loss loss_named(std::string_view name) {
-  std::string plain = lower_case(name);
-  std::ranges::replace(plain, '_', '-');
-  const auto* found = std::ranges::find(loss_names, plain);
-  if (found != loss_names.end()) return static_cast<Loss>(found - loss_names.begin());
-  const std::vector<std::string> names(loss_names.begin(), loss_names.end());
-  fail("there is no loss '{}'; the losses are {}{}", name, list_in_words(names),
-       suggestion(name, names));
+  return static_cast<Loss>(choice_named(name, loss_names, "there is no loss"));
 }
 
 std::string_view to_string(Intervals intervals) {

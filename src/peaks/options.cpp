@@ -2,9 +2,11 @@
 #include "peaks/options.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "peaks/shape_choice.hpp"
 
@@ -50,6 +52,7 @@ std::size_t coefficient_count(const Baseline& baseline) {
 }  // namespace
 
 void peak_search::check_options(const PeaksOptions& options, const Spectrum& spectrum) {
+  check_ranges(options);
   const std::size_t rows = spectrum.size();
   if (!options.fit.by.empty() || !options.fit.share.empty())
     fail("peaks fits one spectrum at a time; choose a group's rows with a condition");
@@ -115,10 +118,8 @@ Baseline baseline_named(std::string_view name) {
 }
 
 PeakDirection direction_named(std::string_view name) {
-  if (equal_ignoring_case(name, "up")) return PeakDirection::up;
-  if (equal_ignoring_case(name, "down")) return PeakDirection::down;
-  if (equal_ignoring_case(name, "both")) return PeakDirection::both;
-  fail("there is no direction '{}'; peaks point up, down or both", name);
+  constexpr std::array<std::string_view, 3> names = {"up", "down", "both"};
+  return static_cast<PeakDirection>(choice_named(name, names, "there is no direction"));
 }
 
 }  // namespace talweg

@@ -1,13 +1,11 @@
 // Checking the options of training, and the response against the loss.
 #include "train/settings.hpp"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
-#include "core/threads.hpp"
 #include "solve/methods/update_rule.hpp"
 
 namespace talweg {
@@ -18,26 +16,7 @@ constexpr std::array<std::string_view, 4> train_loss_names = {"squares", "huber"
 constexpr std::array<std::string_view, 6> schedule_names = {"auto",         "constant", "inverse",
                                                             "inverse-sqrt", "cosine",   "adaptive"};
 
-std::size_t place_among(std::span<const std::string_view> names, std::string_view name,
-                        std::string_view kind) {
-  std::string wanted = lower_case(name);
-  std::ranges::replace(wanted, '_', '-');
-  const auto found = std::ranges::find(names, wanted);
-  if (found != names.end()) return found - names.begin();
-  const std::vector<std::string> known(names.begin(), names.end());
-  fail("train has no {} '{}': it has {}{}", kind, name, list_in_words(known),
-       suggestion(name, known));
-}
-
-void check_minibatch_options(const TrainOptions& options) {
-  if (options.step && !(*options.step > 0 && std::isfinite(*options.step)))
-    fail("the step must be above 0, but is {}", *options.step);
-  if (options.batch_size == 0U) fail("the batch size must be at least 1");
-  if (options.max_iter == 0U) fail("the limit on iterations must be at least 1");
-  if (options.epochs == 0U) fail("the number of epochs must be at least 1");
-  if (options.patience == 0U) fail("the patience must be at least 1 epoch");
-  if (options.momentum && !(*options.momentum >= 0 && *options.momentum < 1))
-    fail("the momentum must be from 0 to below 1, but is {}", *options.momentum);
+void check_training_method(const TrainOptions& options) {
   if (options.method == Method::newton && training::asks_for_minibatches(options)) {
     fail(
         "newton takes no step, batch size, epochs, schedule or averaging; those are for sgd, "
@@ -58,11 +37,11 @@ std::string_view to_string(TrainLoss loss) {
 
 TrainLoss train_loss_named(std::string_view name) {
   return static_cast<TrainLoss>(
-      place_among(train_loss_names, name == "squared" ? "squares" : name, "loss"));
+      choice_named(name == "squared" ? "squares" : name, train_loss_names, "train has no loss"));
 }
 
 RateSchedule schedule_named(std::string_view name) {
-  return static_cast<RateSchedule>(place_among(schedule_names, name, "schedule"));
+  return static_cast<RateSchedule>(choice_named(name, schedule_names, "train has no schedule"));
 }
 
 bool training::asks_for_minibatches(const TrainOptions& options) {
@@ -71,22 +50,10 @@ bool training::asks_for_minibatches(const TrainOptions& options) {
 }
 
 void training::check_options(const TrainOptions& options) {
-  const auto require_amount = [](double value, std::string_view name) {
-    if (!(value >= 0 && std::isfinite(value)))
-      fail("{} must be finite and not negative, but is {}", name, value);
-  };
-  require_amount(options.l1, "l1");
-  require_amount(options.l2, "l2");
-  require_amount(options.tolerance.value_or(0), "the tolerance");
+  check_ranges(options);
   if (options.loss_scale && options.loss != TrainLoss::huber)
     fail("only the huber loss has a scale");
-  if (options.loss_scale && !(*options.loss_scale > 0 && std::isfinite(*options.loss_scale))) {
-    fail("the loss's scale must be above 0, but is {}", *options.loss_scale);
-  }
-  if (!(options.holdout >= 0 && options.holdout < 1))
-    fail("the held-out share must be from 0 to below 1, but is {}", options.holdout);
-  check_minibatch_options(options);
-  static_cast<void>(worker_count(options.threads));
+  check_training_method(options);
 }
 
 training::LossShape training::loss_for(Dataset& data, const Survey& survey,

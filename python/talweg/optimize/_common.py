@@ -11,6 +11,9 @@ from typing import Any
 
 from talweg._model import Function, signature
 
+#: A tolerance of SciPy's below the first asks for every digit, and none is looser than the second.
+TIGHTEST_TOLERANCE, LOOSEST_TOLERANCE = 1e-14, 0.01
+
 
 class OptimizeWarning(UserWarning):
     """Once SciPy is imported, a filter for its warning of this name catches these too."""
@@ -109,7 +112,7 @@ def accuracy(tolerances: Iterable[float | None]) -> float | None:
     given = [float(each) for each in tolerances if each is not None and each >= 0]
     if not given:
         return None
-    return 0.0 if min(given) < 1e-14 else min(*given, 0.01)
+    return 0.0 if min(given) < TIGHTEST_TOLERANCE else min(*given, LOOSEST_TOLERANCE)
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ from talweg.optimize._least_squares import (
 
 UNBOUNDED = (-math.inf, math.inf)
 MOST_TRACED_CORRELATED = 100
+SCIPY_DEFAULT_STEPS = 100
 TOLERANCES = ("ftol", "xtol", "gtol")
 #: The keywords that a fit to rows of data takes. Any other needs `least_squares`.
 FIT_KEYWORDS = {*TOLERANCES, "max_nfev", "loss", "f_scale", "x_scale"}
@@ -172,7 +173,7 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
         # A limit below SciPy's default is meant to cut the work, and one above it to allow more.
         calls_in_step = len(problem.names) + 1
         steps = (int(limit) - 1) // (calls_in_step if by_differences else 1)
-        if limit < 100 * calls_in_step:
+        if limit < SCIPY_DEFAULT_STEPS * calls_in_step:
             options["max_iter"], steps = steps, None
     call = _core.FitCall(curve, problem.y, options)
     result = run(call) if by_differences or problem.jacobian else call.run()
@@ -301,14 +302,10 @@ def curve_fit(
     problem = Problem(f, jac, x, y, sigma, absolute_sigma, names, start, limits)
     by_rows = len(names) <= y.size > 1 and (sigma is None or sigma.ndim == 1)
     if by_rows and kwargs:
-        by_rows = kwargs.keys() <= FIT_KEYWORDS and kwargs.get("loss", "linear") in (
-            "linear",
-            *LOSS_SLOPES,
-        )
+        known_loss = kwargs.get("loss", "linear") in ("linear", *LOSS_SLOPES)
         # Only `x_scale` tells differences the size of a parameter that starts at zero.
-        by_rows = by_rows and (
-            start is None or start.all() or np.ndim(kwargs.get("x_scale", 1)) == 0
-        )
+        sized = start is None or start.all() or np.ndim(kwargs.get("x_scale", 1)) == 0
+        by_rows = kwargs.keys() <= FIT_KEYWORDS and known_loss and sized
     solve = fit_rows if by_rows and not isinstance(jac, str) else fit_residuals
     try:
         found = solve(problem, kwargs)
@@ -321,8 +318,5 @@ def curve_fit(
     if covariance is None:
         warn("Covariance of the parameters could not be estimated", stacklevel=2)
         covariance = np.full((len(names), len(names)), np.inf)
-    return (
-        (found[0], covariance, *details(problem, found, method))
-        if full_output
-        else (found[0], covariance)
-    )
+    more = details(problem, found, method) if full_output else ()
+    return found[0], covariance, *more

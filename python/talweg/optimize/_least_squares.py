@@ -325,14 +325,8 @@ def least_squares(
         message=message, success=status > 0, status=status, fun=residuals, x=x, cost=cost / 2
     )
     sparse = isinstance(written, tuple) if callable(jac) else hasattr(jac_sparsity, "tocoo")
-    add_derivatives(
-        result,
-        jac(x) if written is None else as_matrix(written, shape, sparse),
-        loss,
-        f_scale,
-        lower,
-        upper,
-    )
+    jacobian = jac(x) if written is None else as_matrix(written, shape, sparse)
+    add_derivatives(result, jacobian, loss, f_scale, lower, upper)
     result.update(nfev=nfev, njev=None if method == "lm" and not callable(jac) else njev)
     result.update(hess_inv=inverse, method="lm", evaluation=code.evaluation, reason=code.reason)
     if verbose:

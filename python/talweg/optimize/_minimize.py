@@ -11,7 +11,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._data import Doubles
-from talweg._minimize import evaluation_of, reuse_key
+from talweg._minimize import as_tuple, evaluation_of, reuse_key
 from talweg._model import Function
 from talweg.optimize._common import (
     OptimizeResult,
@@ -71,6 +71,8 @@ OWN_STATUS = {
     "slsqp": {"iteration_limit": 9},
     "trust-constr": {"converged": 1, "iteration_limit": 0, "interrupted": 3},
 }
+#: The most variables for which `hess_inv` is computed at once, and for which a pickle keeps it.
+LARGEST_EAGER_INVERSE, LARGEST_PICKLED_INVERSE = 50, 200
 
 
 class Objective(NamedTuple):
@@ -113,7 +115,7 @@ class InverseHessian(np.lib.mixins.NDArrayOperatorsMixin):
         return f"<{self.shape[0]}x{self.shape[1]} inverse Hessian>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.shape[0] > 200:
+        if self.shape[0] > LARGEST_PICKLED_INVERSE:
             return type(None), ()
         return InverseHessian, (self.todense().copy, self.shape[0])
 
@@ -259,14 +261,13 @@ def add_constraint_fields(
 ) -> None:
     _, values, multipliers, _, violations = map(np.array, zip(*native.constraints, strict=True))
     result.maxcv = result.constr_violation = float(violations.max())
+    numbers = [int(text.split()[1]) - 1 for text, *_ in native.constraints]
     if name == "trust-constr":
-        numbers = [text.split()[1] for text, *_ in native.constraints]
         cuts = [k for k in range(1, len(numbers)) if numbers[k] != numbers[k - 1]]
         result.update(constr=np.split(values, cuts), v=np.split(-multipliers, cuts))
         return
     # As SLSQP has them: those of equalities first, and those of inequalities not negative.
-    number = [int(text.split()[1]) - 1 for text, *_ in native.constraints]
-    ends = np.concatenate([np.broadcast_to(e, (number.count(k), 2)) for k, e in enumerate(limits)])
+    ends = np.concatenate([np.broadcast_to(e, (numbers.count(k), 2)) for k, e in enumerate(limits)])
     equal = ends[:, 0] == ends[:, 1]
     result.multipliers = np.concatenate([multipliers[equal], abs(multipliers[~equal])])
 
@@ -320,7 +321,7 @@ def minimize(
     start = np.array(x0, float, ndmin=1)
     if start.ndim != 1:
         raise ValueError("'x0' must only have one dimension.")
-    args = args if isinstance(args, tuple) else (args,)
+    args = as_tuple(args)
     options = dict(options or (), **({} if tol is None else {"tol": tol}))
     if callable(method):
         given = {"jac": jac, "hess": hess, "hessp": hessp, "bounds": bounds, "callback": callback}
@@ -350,14 +351,17 @@ def minimize(
     if callback is not None:
         chosen["callback"] = iteration_watcher(callback, name)
     if constraints:
-        listed = (
-            [constraints]
-            if isinstance(constraints, dict) or hasattr(constraints, "lb")
-            else constraints
-        )
+        alone = isinstance(constraints, dict) or hasattr(constraints, "lb")
+        listed = [constraints] if alone else constraints
         chosen["subject_to"] = [constraint_code(each, k, start) for k, each in enumerate(listed)]
     wants_inverse = name in (None, "bfgs", "l-bfgs-b") and not constraints
-    if wants_inverse and name != "l-bfgs-b" and box is None and traced and start.size <= 50:
+    if (
+        wants_inverse
+        and name != "l-bfgs-b"
+        and box is None
+        and traced
+        and start.size <= LARGEST_EAGER_INVERSE
+    ):
         chosen["hessian"] = True
 
     limit = options.get("maxfev") or options.get("maxfun")

@@ -10,6 +10,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._data import Doubles, doubles
+from talweg._minimize import as_tuple
 from talweg._model import Function, signature
 from talweg.optimize._common import OptimizeResult, mapper, with_arguments
 from talweg.optimize._minimize import minimize
@@ -103,7 +104,7 @@ def root_scalar(
     if options or xtol is not None or rtol is not None:
         xtol, maxiter = stopping_rules(xtol, rtol, maxiter, options or {})
     if type(args) is not tuple or args:
-        args = args if isinstance(args, tuple) else (args,)
+        args = as_tuple(args)
         f = with_arguments(f, args)
         fprime = with_arguments(fprime, args) if callable(fprime) else fprime
     if (fprime and not callable(fprime)) or (fprime2 and not callable(fprime2)):

@@ -22,10 +22,35 @@ void mark_missing(std::span<const double> column, std::vector<char>& fates) {
   }
 }
 
+constexpr double seconds_in_day = 86400;
+
+// Whether a moment is a time with no date, whose hours have at most four digits.
+bool is_time_alone(std::string_view moment) {
+  constexpr std::size_t longest_hours = 4;
+  return moment.find(':') <= longest_hours;
+}
+
+// Dates lose their unit in a batch or a function's argument, so a column of plain numbers serves
+// if they are seconds since 1970 for the years 1973 to 2286.
+bool holds_moments(const ColumnView& column, bool times_alone) {
+  constexpr Interval plausible = {1e8, 1e10};
+  if (times_alone) return column.unit == "s";
+  if (!column.unit.empty()) return column.unit.starts_with("s since 1970");
+  return std::ranges::none_of(column.values, [&](double value) {
+    return value < plausible.lower || value > plausible.upper;
+  });
+}
+
 void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
   if (!choice.axes.x) fail("{}a range needs a column to serve as x", place_of(data));
   require_numbers(data, *choice.axes.x);
   const std::span<const double> x = data.columns[*choice.axes.x].values;
+  const std::string& dates = choice.range.dates;
+  const bool times_alone = is_time_alone(std::string_view(dates).substr(dates.starts_with(':')));
+  if (!dates.empty() && !holds_moments(data.columns[*choice.axes.x], times_alone)) {
+    fail("{}the range is {}, but {} is no column of {}", place_of(data), dates,
+         column_label(data, *choice.axes.x), times_alone ? "times" : "dates");
+  }
   // Spectra often run from high to low, and their ranges are written that way too.
   const auto [lower, upper] = std::minmax(choice.range->lower, choice.range->upper);
   for (std::size_t row = 0; row < x.size(); ++row) {
@@ -33,6 +58,7 @@ void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& f
   }
   mark_missing(x, fates);
   if (std::ranges::count(fates, kept) > 0) return;
+  if (!dates.empty()) fail("{}no row lies in the range {}", place_of(data), dates);
   Interval span = {infinity, -infinity};
   for (const double value : x) span = {std::fmin(span.lower, value), std::fmax(span.upper, value)};
   fail("{}no row lies in the range {}:{}; {} runs from {} to {}", place_of(data), lower, upper,
@@ -74,11 +100,9 @@ Condition with_dates_as_seconds(const Data& data, std::string_view where) {
 }
 
 void require_column_of_moments(const Data& data, const Binder& binder, std::string_view moment) {
-  constexpr std::size_t longest_hours = 4;
-  const bool clock = moment.find(':') <= longest_hours;
+  const bool clock = is_time_alone(moment);
   const auto suits = [&](const BoundName& name) {
-    const std::string_view unit = data.columns[name.column].unit;
-    return clock ? unit == "s" : unit.starts_with("s since 1970");
+    return holds_moments(data.columns[name.column], clock);
   };
   if (std::ranges::any_of(binder.columns, suits)) return;
   fail("{}the condition has \"{}\", but names no column of {}", place_of(data), moment,
@@ -131,6 +155,33 @@ bool wants_every_row(const Data& data, const RowChoice& choice) {
 }
 
 }  // namespace
+
+Range::Range(std::string_view first, std::string_view last)
+    : dates(fmt::format("{}:{}", first, last)) {
+  // From the start of a moment to its end, which for a date with no time is the end of the day.
+  const auto extent = [](std::string_view moment) -> Interval {
+    if (moment.empty()) return {};
+    const std::optional<double> seconds = io::seconds_in(moment);
+    if (!seconds)
+      fail("'{}' in the range is no date or time, such as 2024-01-31 or 13:05:00", moment);
+    const bool whole_day = moment.find(':') == moment.npos;
+    return {*seconds, whole_day ? std::nextafter(*seconds + seconds_in_day, -infinity) : *seconds};
+  };
+  const Interval from = extent(first);
+  const Interval to = extent(last);
+  emplace(from.lower <= to.upper ? Interval{from.lower, to.upper} : Interval{to.lower, from.upper});
+  if (first.empty() && last.empty()) dates.clear();
+}
+
+Range Range::of_dates(std::string_view text) {
+  const auto is_end = [](std::string_view end) { return end.empty() || io::seconds_in(end); };
+  for (std::size_t colon = text.find(':'); colon != text.npos; colon = text.find(':', colon + 1)) {
+    const std::string_view first = trim(text.substr(0, colon));
+    const std::string_view last = trim(text.substr(colon + 1));
+    if (is_end(first) && is_end(last)) return {first, last};
+  }
+  return {};
+}
 
 Rows select_rows(const Data& data, const RowChoice& choice) {
   for (std::size_t index = 0; index < data.columns.size(); ++index) {

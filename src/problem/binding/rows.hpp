@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "io/columns.hpp"
+#include "talweg/options.hpp"
 #include "talweg/result.hpp"
 
 namespace talweg {
@@ -16,7 +17,7 @@ struct RowChoice {
   /// The columns that will be read. A row with any of them missing or infinite is left out.
   std::span<const std::size_t> needed;
   Axes axes;
-  std::optional<Interval> range;
+  Range range;
   std::string_view where;
   /// A row is left out where this column is 0.
   ColumnIndex weights;

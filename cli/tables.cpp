@@ -1,0 +1,51 @@
+// talweg show and talweg simulate: how a file was read, and synthetic data from a formula.
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "input.hpp"
+#include "output.hpp"
+#include "report/table_report.hpp"
+
+namespace talweg::cli {
+namespace {
+
+Options show_options() { return reading_options() + Options{json_option}; }
+
+int run_show(const Arguments& arguments) {
+  if (arguments.words().size() != 1 || !arguments.starts().empty()) {
+    fail("show takes one file, as in: talweg show data.csv");
+  }
+  const Table table = read(arguments.words()[0], read_options(arguments));
+  print_report(arguments, arguments.has("--json") ? table_json(table) : table_text(table));
+  return exit_converged;
+}
+
+const Registration show_command({"show", "FILE", "Show how a file is read",
+                                 "talweg show spectrum.csv", show_options, run_show});
+
+Options simulate_options() {
+  return offer<SimulateOptions>() +
+         Options{
+             {"--noise", Takes::one, "S|poisson",
+              "Gaussian noise of this standard deviation, or counts"},
+             {"--out", Takes::output, "FILE.csv", "Where to write; standard output by default"}};
+}
+
+int run_simulate(const Arguments& arguments) {
+  if (arguments.words().size() != 1)
+    fail("simulate needs one model, in quotes, and then values such as a=1");
+  auto options = given<SimulateOptions>(arguments);
+  options.values = arguments.starts();
+  options.poisson = equal_ignoring_case(arguments.text("--noise"), "poisson");
+  if (!options.poisson) options.noise = arguments.number("--noise").value_or(0);
+  write_table(arguments.has("--out") ? arguments.text("--out") : "-",
+              simulate(arguments.words()[0], options), "Synthetic data made by talweg simulate");
+  return exit_converged;
+}
+
+const Registration simulate_command(
+    {"simulate", "MODEL name=value...", "Make synthetic data from a formula",
+     "talweg simulate 'a*exp(-k*x)' a=5 k=1.3 --range 0:4 --noise 0.05", simulate_options,
+     run_simulate});
+
+}  // namespace
+}  // namespace talweg::cli
