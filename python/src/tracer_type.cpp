@@ -175,7 +175,7 @@ nb::object operate(const Tracer& any, const Ufunc& ufunc, nb::handle a, nb::hand
   std::optional<Tracer> result = ufunc.op == Op::add ? add_elements(a, b) : std::nullopt;
   if (!result) result = apply(any, ufunc.op, ufunc.swapped ? std::array{b, a} : std::array{a, b});
   if (result) return wrapped(std::move(*result));
-  return tracing("elementwise")(nb::module_::import_("numpy").attr(ufunc.name), a, b);
+  return tracing("operation")(nb::module_::import_("numpy").attr(ufunc.name), a, b);
 }
 
 nb::object array_ufunc(Tracer& self, nb::handle ufunc, nb::handle method, const nb::args& inputs,

@@ -10,7 +10,7 @@ import numpy as np
 
 from talweg._blocks import Value, is_tracer
 from talweg._functions import formula
-from talweg._tracing import lifted, where
+from talweg._operands import lifted, where
 
 
 class Complex(np.lib.mixins.NDArrayOperatorsMixin):

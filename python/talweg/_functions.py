@@ -11,7 +11,7 @@ import numpy as np
 
 from talweg import _blocks
 from talweg._blocks import Value, is_tracer
-from talweg._tracing import (
+from talweg._operands import (
     converted,
     elementwise,
     is_known,
