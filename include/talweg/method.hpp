@@ -3,9 +3,9 @@
 
 #include <string_view>
 
-// X(enumerator, name, recipe). The recipe holds the fields of `descent::Recipe` that differ from a
-// line search on any number of variables; only the library reads it. docs/minimizing.md describes
-// each method, and `compare` runs them in this order.
+// X(enumerator, name, traits). The traits are the fields of `descent::MethodTraits` that differ
+// from a line search on any number of variables; only the library reads them. docs/minimizing.md
+// describes each method, and `compare` runs them in this order.
 // clang-format off
 #define TALWEG_METHODS(X)                                                                          \
   X(lm,          "lm",          .rule = Rule::trust_region)                                        \

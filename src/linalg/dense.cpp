@@ -1,10 +1,11 @@
-// Small dense matrices. The Cholesky factor is spelt out, since most are so small that a library
-// call would cost more than the arithmetic; the other decompositions are Eigen's.
+// Small dense matrices. Cholesky's method here is as fast as Eigen's on a full matrix, and many
+// times faster on a banded one; the eigenvalues and QR are Eigen's.
 #include "linalg/dense.hpp"
 
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 #include <array>
+#include <cassert>
 
 namespace talweg::linalg {
 namespace {
@@ -63,6 +64,7 @@ void Matrix::symmetrize() {
 }
 
 Matrix product(const Matrix& a, const Matrix& b) {
+  assert(a.columns == b.rows || a.rows == 0);
   Matrix result(a.rows, b.columns);
   for (std::size_t i = 0; i < a.rows; ++i) b.add_rows(a[i], result[i]);
   return result;
@@ -85,6 +87,7 @@ Matrix restricted(const Matrix& a, const Matrix& basis) {
 // The zeros that a row begins with stay zero, so a banded matrix costs little. Rows are taken four
 // at a time, since the entries of one row must wait for each other.
 bool factor_cholesky(Matrix& a, double least_pivot) {
+  assert(a.rows == a.columns);
   constexpr std::size_t together = 4;
   std::array<std::size_t, together> begins{};
   for (std::size_t top = 0; top < a.rows; top += together) {
@@ -151,12 +154,6 @@ RowSpace row_space_of(const Matrix& a, double cutoff) {
     q.add_rows(weights, space.inverse[qr.colsPermutation().indices()[k]]);
   }
   return space;
-}
-
-Matrix inverse_of(const Matrix& a) {
-  const RowSpace space = row_space_of(a, 1e-14);
-  if (space.null.rows > 0) return {};
-  return columns_as_rows(transpose_of(space.inverse).transpose());
 }
 
 }  // namespace talweg::linalg

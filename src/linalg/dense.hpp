@@ -70,7 +70,4 @@ struct RowSpace {
 /// A row within `cutoff` of the span of the others is left out, so rows should be of like size.
 [[nodiscard]] RowSpace row_space_of(const Matrix& a, double cutoff);
 
-/// The inverse of a square matrix, or an empty matrix if it is singular.
-[[nodiscard]] Matrix inverse_of(const Matrix& a);
-
 }  // namespace talweg::linalg

@@ -145,11 +145,8 @@ void ObjectiveProblem::add_curvature(const descent::Outcome& outcome, MinimizeRe
   }
   const descent::Task whole = task();
   whole.objective.care = descent::Care::close;
-  descent::Point point{outcome.point.x};
-  whole.evaluate(point);
-  Vector lengths(size);
-  std::ranges::transform(point.x, lengths.begin(), descent::magnitude);
-  const descent::Face face(whole, point, lengths, 0);
+  const descent::Point point = whole.point_at(outcome.point.x);
+  const descent::Face face(whole, point, descent::magnitudes(point.x));
   const Matrix inverse = inverse_on(face);
   if (errors) add_errors(inverse.values, outcome, result);
   if (!options.hessian) return;

@@ -8,7 +8,7 @@
 #include "core/recent.hpp"
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
-#include "solve/methods/recipe.hpp"
+#include "solve/methods/traits.hpp"
 #include "solve/methods/update_rule.hpp"
 
 namespace talweg {
@@ -20,19 +20,19 @@ void require_point(const Problem& problem, std::span<const double> x) {
        count_of(problem.size(), "variable"));
 }
 
-bool suits(const descent::Recipe& recipe, const ObjectiveProblem& problem) {
+bool suits(const descent::MethodTraits& traits, const ObjectiveProblem& problem) {
   const descent::Task task = problem.task();
-  if (problem.statement.size() > recipe.most_compared) return false;
-  if (recipe.method == Method::lm) return task.structure.squares && !task.constrained();
-  if (recipe.method == Method::sgd) return problem.options.batch_size || problem.options.epochs;
-  if (recipe.rule == descent::Rule::search) return problem.bounded();
-  return recipe.rule != descent::Rule::update || !task.constrained();
+  if (problem.statement.size() > traits.most_compared) return false;
+  if (traits.method == Method::lm) return task.structure.squares && !task.constrained();
+  if (traits.method == Method::sgd) return problem.options.batch_size || problem.options.epochs;
+  if (traits.rule == descent::Rule::search) return problem.bounded();
+  return traits.rule != descent::Rule::update || !task.constrained();
 }
 
 std::vector<Method> suitable_methods(const ObjectiveProblem& problem) {
   std::vector<Method> methods;
-  for (const descent::Recipe& recipe : descent::recipes().subspan(1)) {
-    if (suits(recipe, problem)) methods.push_back(recipe.method);
+  for (const descent::MethodTraits& traits : descent::method_table().subspan(1)) {
+    if (suits(traits, problem)) methods.push_back(traits.method);
   }
   return methods;
 }
@@ -44,7 +44,7 @@ MinimizeOptions options_for(Method method, MinimizeOptions options) {
   if (!has_update_rule(method) || method == Method::gd || method == Method::sgd)
     options.momentum = MinimizeOptions().momentum;
   if (method != Method::sgd) options.batch_size = options.epochs = std::nullopt;
-  if (!descent::recipe_of(method).uses_gradient()) options.gtol.reset();
+  if (!descent::traits_of(method).uses_gradient()) options.gtol.reset();
   return options;
 }
 

@@ -5,9 +5,8 @@
 #include "minimize/problem.hpp"
 #include "minimize/progress.hpp"
 #include "problem/objective/minibatches.hpp"
-#include "solve/driver/driver.hpp"
-#include "solve/local/relaxation.hpp"
-#include "solve/methods/recipe.hpp"
+#include "solve/local/local.hpp"
+#include "solve/methods/traits.hpp"
 #include "solve/methods/update_rule.hpp"
 
 namespace talweg {
@@ -15,18 +14,18 @@ namespace {
 
 constexpr std::size_t most_grid_points = 20'000'000;
 
-bool searches(Method method) { return descent::recipe_of(method).rule == descent::Rule::search; }
+bool searches(Method method) { return descent::traits_of(method).rule == descent::Rule::search; }
 
 void check_method(const descent::Settings& settings, const descent::Task& task, std::size_t size) {
   const Method method = settings.method;
-  const descent::Recipe& recipe = descent::recipe_of(method);
-  const std::string_view name = recipe.name;
-  if (settings.step && !recipe.takes_step()) fail("{} takes no fixed step", name);
-  const bool coasts =
-      recipe.rule == descent::Rule::update && method != Method::gd && method != Method::sgd;
-  if (settings.momentum != descent::Settings().momentum && !coasts)
+  const descent::MethodTraits& traits = descent::traits_of(method);
+  const std::string_view name = traits.name;
+  if (settings.step && !traits.takes_step()) fail("{} takes no fixed step", name);
+  const bool has_momentum =
+      traits.rule == descent::Rule::update && method != Method::gd && method != Method::sgd;
+  if (settings.momentum != descent::Settings().momentum && !has_momentum)
     fail("a momentum needs the method momentum, nesterov or adam");
-  if (settings.gtol && !recipe.uses_gradient())
+  if (settings.gtol && !traits.uses_gradient())
     fail("{} uses no gradient, so gtol cannot stop it", name);
   if ((settings.step || settings.minibatches != nullptr) && task.constrained()) {
     fail("a fixed step or minibatches cannot keep to constraints; use bounds or a penalty");
@@ -36,7 +35,7 @@ void check_method(const descent::Settings& settings, const descent::Task& task, 
          descent::most_dense_variables);
   }
   const bool dense_newton = method == Method::newton && settings.step;
-  const std::size_t most = dense_newton ? 1000 : recipe.most;
+  const std::size_t most = dense_newton ? 1000 : traits.most;
   if (size > most) fail("{} takes at most {} variables, not {}; try lbfgs", name, most, size);
 }
 

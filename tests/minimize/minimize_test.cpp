@@ -184,6 +184,13 @@ TEST(ManyVariables, AreNotStoppedByASaddleAPlateauOrASlowMode) {
   expect_minimum(minimize(chain, {.start = Numbers(999)}), line, 1e-6);
 }
 
+TEST(ManyVariables, OnTailsToBothSidesAreNoMinimum) {
+  Numbers start(200, 30);
+  for (std::size_t i = 0; i < start.size(); i += 3) start[i] = -30;
+  EXPECT_EQ(minimize([](auto p) { return sum(exp(-p * p)); }, {.start = start}).status,
+            Status::flat);
+}
+
 TEST(ManyVariables, ReachAnswersOnKinks) {
   const Numbers targets = wave(1000);
   Numbers shrunk;

@@ -6,6 +6,8 @@
 #include "solve/differences/callbacks.hpp"
 #include "solve/methods/stepper.hpp"
 #include "solve/methods/trust_step.hpp"
+#include "solve/task/curvature.hpp"
+#include "solve/task/multiplier.hpp"
 #include "solve/task/quadratic_program.hpp"
 
 namespace talweg::descent {
@@ -112,6 +114,44 @@ TEST(TrustStep, IsOptimalForLargeIndefiniteHessiansOfAnyBandwidth) {
     move_along(residual, shift, step, residual);
     EXPECT_LT(norm(residual), 1e-8 * norm(slope));
     EXPECT_GE(shift + spectrum_of(hessian).values.front(), -1e-10);
+  }
+}
+
+TEST(Curvature, GivesTheNewtonStepOrStopsAtTheRadius) {
+  constexpr std::size_t size = 20;
+  Random random(5);
+  const Matrix hessian = random_definite(random, size);
+  const Callbacks quadratic{.value_and_gradient = [&](In x, Out gradient) {
+    hessian.times(x, gradient);
+    return dot(x, gradient) / 2;
+  }};
+  const Box box;
+  const auto objective = make_evaluator(quadratic, size, box, {});
+  const Task task{*objective, box};
+  const Point at = task.point_at(random_matrix(random, 1, size).values);
+  const Curvature curvature(task, at, magnitudes(at.x));
+
+  Curvature::Solution newton = curvature.minimize(at.gradient, {1e-9, 200});
+  EXPECT_NEAR(newton.decrease, at.value, 1e-6 * at.value);
+  const double radius = curvature.length(newton.step) / 2;
+  move_along(at.x, 1, newton.step, newton.step);
+  EXPECT_LT(norm(newton.step), 1e-3);
+  const Vector bounded = curvature.minimize(at.gradient, {1e-9, 200, radius}).step;
+  EXPECT_NEAR(curvature.length(bounded), radius, 1e-12 * radius);
+}
+
+// The least of (x - 3)^2 with x <= upper has the multiplier 2 * (3 - upper), or none.
+TEST(Multiplier, ConvergesToTheTrueOneWhileItsWeightChanges) {
+  for (const double upper : {1.0, 5.0}) {
+    Multiplier term{.limits = {-infinity, upper}, .weight = 1, .shift = 4};
+    double x = 0;
+    for (int round = 0; round < 30; ++round) {
+      x = std::min(3.0, (3 + term.weight * (upper - term.shift)) / (1 + term.weight));
+      term.update(x, 1.2 * term.weight);
+    }
+    EXPECT_LT(term.miss(x), 1e-12);
+    EXPECT_EQ(term.is_active(x), upper < 3);
+    EXPECT_NEAR(term.estimate(x), std::max(0.0, 2 * (3 - upper)), 1e-9);
   }
 }
 

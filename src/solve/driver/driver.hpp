@@ -14,11 +14,4 @@ namespace talweg::descent {
 [[nodiscard]] Outcome confirm(const Task& task, In answer, const Settings& settings,
                               Progress& progress);
 
-inline constexpr const char* never_reached =
-    "The objective levels off as some variables grow without end, so no point on this path is an "
-    "optimum. Try another start, or add bounds or a penalty.";
-
-/// The sentence for a status, with what to try.
-[[nodiscard]] std::string advice(Status status);
-
 }  // namespace talweg::descent

@@ -4,7 +4,6 @@
 
 #include <array>
 
-#include "solve/driver/driver.hpp"
 #include "solve/global/population.hpp"
 
 namespace talweg::descent {
@@ -27,11 +26,12 @@ class Evolution {
   [[nodiscard]] Point best() const { return population_.point(population_.best()); }
 
   void breed() {
+    constexpr double renewal = 0.1;  // The chance of trying another rate.
     Matrix children = population_.points;
     std::vector<Rates> tried = rates_;
     for (std::size_t k = 0; k < children.rows; ++k) {
-      if (random_.uniform() < 0.1) tried[k].mutation = random_.uniform(0.1, 1);
-      if (random_.uniform() < 0.1) tried[k].crossover = random_.uniform();
+      if (random_.uniform() < renewal) tried[k].mutation = random_.uniform(0.1, 1);
+      if (random_.uniform() < renewal) tried[k].crossover = random_.uniform();
       mutate(k, tried[k], children[k]);
     }
     const Population next = sampler_.evaluate(std::move(children));
@@ -106,16 +106,14 @@ GlobalOutcome evolve(const GlobalTask& global, Progress& progress) {
            (range <= 1e-13 * std::abs(best.value) && progress.iterations() > 100);
   };
   std::size_t generation = 0;
-  for (; generation < limit && !settled(); ++generation) {
-    if (progress.stopped() || settings.out_of_iterations(progress)) break;
+  for (; generation < limit && !settled() && !settings.must_stop(progress); ++generation) {
     evolution.breed();
     best = evolution.best();
     progress.advance(best.x, best.value, unknown);
   }
   const Status status = settled() ? Status::converged : Status::iteration_limit;
   std::string message =
-      settled() ? fmt::format("The population gathered here in {} generations.", generation)
-                : advice(status);
+      settled() ? fmt::format("The population gathered here in {} generations.", generation) : "";
   return {conclude_search(global, std::move(best), status, std::move(message), progress)};
 }
 

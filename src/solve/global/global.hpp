@@ -33,8 +33,7 @@ struct GlobalOutcome {
 /// Differential evolution.
 [[nodiscard]] GlobalOutcome evolve(const GlobalTask& global, Progress& progress);
 
-/// Refines the best candidate of each basin that a large sample shows, then that of an evolution,
-/// then any better one along the axes through the best minimum.
+/// Refines the best candidate of each basin that a large sample shows, then that of an evolution.
 [[nodiscard]] GlobalOutcome search_globally(const GlobalTask& global, Progress& progress);
 
 }  // namespace talweg::descent

@@ -3,7 +3,6 @@
 
 #include <numeric>
 
-#include "solve/driver/driver.hpp"
 #include "solve/global/population.hpp"
 
 namespace talweg::descent {
@@ -24,19 +23,16 @@ class Multistart {
     if (!std::isfinite(first.value)) {
       return {conclude_search(global_, std::move(first), Status::not_finite, {}, progress_)};
     }
-    refine(sample.points[sample.best()]);
-    refine(sample.points[0]);
     for (const std::size_t k : basin_leaders(sample)) refine(sample.points[k]);
+    refine(sample.points[0]);
     refine_evolved();
-    for (int round = 0; round < 20 && refine_along_axes();) ++round;
     return finish();
   }
 
  private:
   [[nodiscard]] bool over() const {
-    const bool limit = global_.settings.out_of_iterations(progress_);
     return !best_.point.x.empty() &&
-           (progress_.stopped() || limit || best_.status == Status::unbounded);
+           (global_.settings.must_stop(progress_) || best_.status == Status::unbounded);
   }
 
   // For each candidate in `order`, the squared distance to the nearest one before it.
@@ -57,6 +53,7 @@ class Multistart {
   }
 
   // A candidate that is far from every better one probably leads a basin of its own (Preuss, 2010).
+  // The best of all comes first.
   [[nodiscard]] Indices basin_leaders(const Population& sample) const {
     Indices order(sample.size());
     std::iota(order.begin(), order.end(), 0);
@@ -64,36 +61,26 @@ class Multistart {
     order.resize(std::min<std::size_t>(order.size(), 2048));
     std::erase_if(order, [&](std::size_t k) { return sample.values[k] == infinity; });
     const Vector isolation = isolation_of(sample, order);
-    // Half come from the very best candidates, and half from all of them.
-    const std::size_t wanted = std::min<std::size_t>(12 + 4 * sample.points.columns, 40);
-    const auto by_isolation = [&](std::size_t k) { return -isolation[k]; };
-    const auto elite = order.begin() + static_cast<std::ptrdiff_t>(order.size() / 8);
-    std::ranges::stable_sort(order.begin(), elite, {}, by_isolation);
-    const auto chosen = std::min(elite, order.begin() + static_cast<std::ptrdiff_t>(wanted));
-    std::ranges::stable_sort(chosen, order.end(), {}, by_isolation);
-    order.resize(std::min(order.size(), 2 * wanted));
-    if (!order.empty()) order.erase(order.begin());
+    std::ranges::stable_sort(order, {}, [&](std::size_t k) { return -isolation[k]; });
+    order.resize(std::min({order.size(), 24 + 8 * sample.points.columns, std::size_t{80}}));
     return order;
   }
 
-  // Returns whether it led to a new best.
-  bool refine(In start) {
-    if (over()) return false;
+  void refine(In start) {
+    if (over()) return;
     Progress quiet;
     Outcome outcome = global_.polish(start, quiet);
     ++starts_;
     if (outcome.converged()) note_minimum(outcome);
-    const bool improved = best_.point.x.empty() || beats(outcome, best_);
-    if (improved) best_ = std::move(outcome);
+    if (best_.point.x.empty() || beats(outcome, best_)) best_ = std::move(outcome);
     progress_.advance(best_.point.x, best_.point.value, unknown);
-    return improved;
   }
 
   // A verified minimum gives way only to a point that is clearly lower.
   static bool beats(const Outcome& a, const Outcome& b) {
     if (a.status == Status::not_finite) return false;
     const double margin = 1e-10 * std::abs(b.point.value);
-    const bool feasible = std::max(a.point.violation, b.point.violation) <= 1e-7;
+    const bool feasible = std::max(a.point.violation, b.point.violation) <= rough_feasibility;
     if (feasible && std::abs(a.point.value - b.point.value) <= margin) {
       return a.converged() && !b.converged();
     }
@@ -129,31 +116,10 @@ class Multistart {
     refine(evolve({global_.task, global_.start, settings, {}}, quiet).outcome.point.x);
   }
 
-  // Where the variables act separately, the lowest minimum is one move of each away.
-  bool refine_along_axes() {
-    constexpr std::size_t count = 512;
-    bool improved = false;
-    for (std::size_t i = 0; i < global_.start.size() && !over(); ++i) {
-      if (box_.fixes(i)) continue;
-      Matrix points(count, global_.start.size());
-      for (std::size_t k = 0; k < count; ++k) {
-        copy(best_.point.x, points[k]);
-        points(k, i) =
-            std::lerp(box_[i].lower, box_[i].upper, static_cast<double>(k) / (count - 1));
-      }
-      const Population line = sampler_.evaluate(std::move(points));
-      const std::size_t k = line.best();
-      const bool lower = line.values[k] < best_.point.value - 1e-9 * std::abs(best_.point.value);
-      if (lower && line.violations[k] == 0 && refine(line.points[k])) improved = true;
-    }
-    return improved;
-  }
-
   GlobalOutcome finish() {
     std::ranges::stable_sort(minima_, {}, &LocalMinimum::objective);
-    if (progress_.stopped() || global_.settings.out_of_iterations(progress_)) {
-      best_.status = progress_.stopped() ? Status::interrupted : Status::iteration_limit;
-      best_.message = advice(best_.status);
+    if (global_.settings.must_stop(progress_)) {
+      best_.end(progress_.stopped() ? Status::interrupted : Status::iteration_limit);
     } else if (best_.converged()) {
       best_.message = minima_.size() == 1
                           ? fmt::format("The only optimum found from {} starts.", starts_)

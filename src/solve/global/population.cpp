@@ -3,8 +3,6 @@
 
 #include <numeric>
 
-#include "solve/driver/driver.hpp"
-
 namespace talweg::descent {
 
 std::size_t Population::best() const {
@@ -66,22 +64,23 @@ Population Sampler::evaluate(Matrix points) {
 
 Outcome conclude_search(const GlobalTask& global, Point best, Status status, std::string message,
                         Progress& progress) {
-  if (!std::isfinite(best.value)) {
-    status = best.value < 0 ? Status::unbounded : Status::not_finite;
-    message = best.value < 0 ? advice(status)
-                             : "The objective is not finite at any point tried. Check the bounds.";
+  Outcome outcome{.point = std::move(best)};
+  if (outcome.point.value == -infinity) {
+    outcome.end(Status::unbounded);
+  } else if (!std::isfinite(outcome.point.value)) {
+    outcome.end(Status::not_finite,
+                "The objective is not finite at any point tried. Check the bounds.");
   } else if (progress.stopped()) {
-    status = Status::interrupted;
-    message = advice(status);
+    outcome.end(Status::interrupted);
   } else if (global.polish && !global.settings.out_of_iterations(progress)) {
-    Outcome outcome = global.polish(best.x, progress);
-    outcome.method = global.settings.method;
-    return outcome;
-  } else if (best.violation > feasibility_tolerance) {
-    status = Status::infeasible;
-    message = advice(status);
+    outcome = global.polish(outcome.point.x, progress);
+  } else if (outcome.point.violation > feasibility_tolerance) {
+    outcome.end(Status::infeasible);
+  } else {
+    outcome.end(status, std::move(message));
   }
-  return {status, std::move(message), global.settings.method, std::move(best)};
+  outcome.method = global.settings.method;
+  return outcome;
 }
 
 }  // namespace talweg::descent

@@ -15,11 +15,7 @@ class Penalized final : public Evaluator {
   Penalized(const Task& task, In reference, bool with_objective)
       : task_(task), with_objective_(with_objective), estimates_(task.limits.size()) {
     at_.update(task, reference);
-    Vector lengths(reference.size());
-    for (std::size_t i = 0; i < lengths.size(); ++i) {
-      const bool zero = reference[i] == 0 && lengths.size() <= most_dense_variables;
-      lengths[i] = magnitude(zero ? at_.leverage(i, reference, task.limits) : reference[i]);
-    }
+    Vector lengths = magnitudes(reference);
     for (std::size_t j = 0; j < estimates_.size(); ++j) {
       const double breach = std::abs(excess(at_.values[j], task.limits[j]));
       const double spread = std::sqrt(static_cast<double>(lengths.size()));
@@ -30,7 +26,7 @@ class Penalized final : public Evaluator {
     Point point{Vector(reference.begin(), reference.end())};
     task.evaluate(point);
     for (std::size_t i = 0; i < lengths.size(); ++i) {
-      lengths[i] *= std::abs(point.gradient[i]) < 1e100 ? point.gradient[i] : 0;
+      lengths[i] *= std::abs(point.gradient[i]) < huge_slope ? point.gradient[i] : 0;
     }
     raise_penalty(10 * (norm(lengths) > 0 ? norm(lengths) : magnitude(point.value)));
   }
@@ -133,19 +129,14 @@ Task unconstrained(const Task& task, Penalized& penalized) {
   return {penalized, task.box, structure};
 }
 
-Point measured(const Task& task, Vector x) {
-  Point point{std::move(x)};
-  task.evaluate(point);
-  point.violation = violation_at(task, point.x);
-  return point;
-}
-
 }  // namespace
 
 Outcome augmented_lagrangian(const Task& task, In start, const Settings& settings, double accuracy,
                              Progress& progress) {
-  Outcome outcome{.status = Status::stalled, .method = settings.method};
-  outcome.point = measured(task, Vector(start.begin(), start.end()));
+  // The penalty is raised whenever a round leaves over this share of the violation.
+  constexpr double enough_progress = 0.1;
+  constexpr double most_raised = 1e12;
+  Outcome outcome{.method = settings.method, .point = task.point_at({start.begin(), start.end()})};
   progress.begin(start, outcome.point.value, unknown);
   task.objective.care = std::max(task.objective.care, Care::close);
   Penalized penalized(task, start, true);
@@ -160,20 +151,20 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
     raised *= factor;
   };
   double before = infinity;
-  for (int round = 0; round < 60 && raised < 1e12; ++round) {
+  for (int round = 0; round < 60 && raised < most_raised; ++round) {
     inner.tolerance = std::max(std::min(1e-3 * before, 1e-4), settings.tolerance);
     if (settings.max_iterations)
       inner.max_iterations = *settings.max_iterations - progress.iterations();
     Progress steps;
     Outcome next = minimize_locally(inner_task, outcome.point.x, inner, steps);
-    Point point = measured(task, std::move(next.point.x));
+    Point point = task.point_at(std::move(next.point.x));
     outcome.method = next.method;
     if (next.status == Status::not_finite) {
       outcome.status = next.status;
       break;
     }
     // A penalty that is too soft lets the objective run away outside the feasible set.
-    if (next.status == Status::unbounded && point.violation > 1e-6) {
+    if (next.status == Status::unbounded && point.violation > 10 * rough_feasibility) {
       raise_penalty(100);
       continue;
     }
@@ -186,20 +177,21 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
     const double distance = penalized.update_multipliers(outcome.point.x);
     const bool met =
         distance <= accuracy && inner.tolerance <= std::max(accuracy, settings.tolerance);
-    if (met || next.status == Status::unbounded || progress.stopped() ||
-        settings.out_of_iterations(progress)) {
-      outcome.status = met || next.status == Status::unbounded ? next.status
-                       : progress.stopped()                    ? Status::interrupted
-                                                               : Status::iteration_limit;
+    if (met || next.status == Status::unbounded) {
+      outcome.status = next.status;
       outcome.undetermined = std::move(next.undetermined);
       break;
     }
+    if (settings.must_stop(progress)) {
+      outcome.status = progress.stopped() ? Status::interrupted : Status::iteration_limit;
+      break;
+    }
     if (next.status == Status::iteration_limit && ++unfinished == 4) break;
-    if (distance > 0.1 * before && distance > accuracy) raise_penalty(10);
+    if (distance > enough_progress * before && distance > accuracy) raise_penalty(10);
     before = distance;
   }
   outcome.multipliers = penalized.multipliers();
-  outcome.message = advice(outcome.status);
+  outcome.end(outcome.status);
   return outcome;
 }
 

@@ -24,20 +24,23 @@ class ConstrainedSearch {
     if (sqp_first && keep(sqp(start_))) return std::move(best_);
     if (by_multipliers(start_)) return std::move(best_);
     if (feasible(best_.point)) {
-      if (!ran_away() && sqp_first && !by_multipliers(Vector(best_.point.x))) ran_away();
+      if (!ends_far_out() && sqp_first && !by_multipliers(Vector(best_.point.x))) ends_far_out();
       return std::move(best_);
     }
-    const Point nearest = nearest_to_feasible();
+    Point nearest = nearest_to_feasible();
     if (!feasible(nearest)) {
-      const Status status = progress_.stopped() ? Status::interrupted : Status::infeasible;
-      return {status, advice(status), best_.method, nearest};
+      best_ = {.method = best_.method, .point = std::move(nearest)};
+      best_.end(progress_.stopped() ? Status::interrupted : Status::infeasible);
+    } else if (dense_) {
+      keep(sqp(nearest.x));
+    } else {
+      by_multipliers(nearest.x);
     }
-    if (!dense_ || !keep(sqp(nearest.x))) by_multipliers(nearest.x);
     return std::move(best_);
   }
 
  private:
-  static bool feasible(const Point& point) { return point.violation <= 1e-7; }
+  static bool feasible(const Point& point) { return point.violation <= rough_feasibility; }
 
   Outcome sqp(In start) {
     Settings settings = settings_;
@@ -46,7 +49,7 @@ class ConstrainedSearch {
     Outcome outcome = descend(task_, start, settings, progress_);
     // A run judges a variable by the sizes that it has had, which from a far start are too coarse.
     for (int round = 0; round < 40 && outcome.converged() && !settings.textbook(); ++round) {
-      if (touches_closely(outcome)) break;
+      if (meets_closely(outcome)) break;
       const Vector from = outcome.point.x;
       outcome = descend(task_, from, settings, progress_);
       if (outcome.point.x == from) break;
@@ -56,7 +59,7 @@ class ConstrainedSearch {
 
   // Whether each constraint is met, and each that has a multiplier is met exactly, when measured by
   // the variables' present sizes.
-  [[nodiscard]] bool touches_closely(const Outcome& outcome) const {
+  [[nodiscard]] bool meets_closely(const Outcome& outcome) const {
     const Vector& x = outcome.point.x;
     Linearization at;
     at.update(task_, x);
@@ -83,29 +86,25 @@ class ConstrainedSearch {
     const bool comparable = feasible(outcome.point) && feasible(best_.point);
     const bool improved =
         comparable ? outcome.point.value < best_.point.value : better(outcome.point, best_.point);
-    if (over || best_.point.x.empty() || improved) {
-      best_ = std::move(outcome);
-    }
+    if (over || best_.point.x.empty() || improved) best_ = std::move(outcome);
     return over;
   }
 
   // Along a curved constraint the steps stay short, and no single run sees that there is no end.
-  bool ran_away() {
+  bool ends_far_out() {
     const Point& point = best_.point;
     if (norm(point.x) < 1e5 * std::max(norm(start_), 1.0)) return false;
     const double first = task_.objective.value(start_);
     const bool plunged = point.value < -1e3 * std::abs(first) && task_.structure.floor == -infinity;
-    best_.status = plunged ? Status::unbounded : Status::flat;
-    best_.message = plunged ? advice(best_.status) : never_reached;
+    best_.end(plunged ? Status::unbounded : Status::flat, plunged ? "" : never_reached);
     return true;
   }
 
   bool by_multipliers(In start) {
     Outcome rough = augmented_lagrangian(task_, start, settings_, dense_ ? 1e-7 : 1e-11, progress_);
-    const bool polish = dense_ && rough.status != Status::unbounded &&
-                        rough.status != Status::not_finite && !progress_.stopped() &&
-                        !settings_.out_of_iterations(progress_);
-    if (!polish) return keep(std::move(rough));
+    if (!dense_ || rough.status == Status::unbounded || rough.status == Status::not_finite ||
+        settings_.must_stop(progress_))
+      return keep(std::move(rough));
     Outcome polished = sqp(rough.point.x);
     if (settings_.named) polished.method = settings_.method;
     return keep(std::move(polished));

@@ -2,7 +2,7 @@
 #include "solve/local/local.hpp"
 
 #include "solve/driver/driver.hpp"
-#include "solve/optimality/last_look.hpp"
+#include "solve/optimality/verdict.hpp"
 #include "solve/task/curvature.hpp"
 
 namespace talweg::descent {
@@ -10,12 +10,6 @@ namespace {
 
 // A simplex search shows something about a point only in this many variables or fewer.
 constexpr std::size_t simplex_variables = 12;
-
-bool needs_scaling(const Task& task, const Point& point) {
-  Vector lengths(point.x.size());
-  std::ranges::transform(point.x, lengths.begin(), magnitude);
-  return Curvature(task, point, lengths).uneven();
-}
 
 // L-BFGS depends on the variables' units, and LM on small residuals, so Newton's method takes over
 // if either struggles.
@@ -27,7 +21,7 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
   settings.first_value = outcome.first_value;
   if (is_final(outcome, settings, progress)) return outcome;
   if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
-      !needs_scaling(task, outcome.point)) {
+      !Curvature(task, outcome.point, magnitudes(outcome.point.x)).uneven()) {
     outcome = descend(task, outcome.point.x, settings, progress);
   }
   if (is_final(outcome, settings, progress) || outcome.status == Status::flat) return outcome;
@@ -35,7 +29,8 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
   return descend(task, outcome.point.x, settings, progress);
 }
 
-// Differences across a kink can pass for a minimum. One that was not a plain bowl gets a last look.
+// Differences across a kink can pass for a minimum. So one that needed the full verdict is
+// checked by values too.
 bool hides_kink(const Task& task, const Outcome& outcome, In start) {
   return outcome.converged() && task.objective.care == Care::sharp &&
          !task.structure.exact_gradient && task.objective.precision == epsilon &&
@@ -49,8 +44,9 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
                           Progress& progress) {
   settings.method = Method::nelder_mead;
   settings.named = true;
+  constexpr int enough = 3;
   int failures = 0;
-  for (std::uint64_t round = 0; round < 40 && failures < 3; ++round) {
+  for (std::uint64_t round = 0; round < 40; ++round) {
     Random random(settings.seed, round);
     Vector start = outcome.point.x;
     const double spread = round == 0 ? 0 : std::pow(0.03, 1 + round % 3);
@@ -60,24 +56,23 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
     const double gain = outcome.point.value - next.point.value;
     const double scale = settings.first_value - outcome.point.value;
     failures = gain > rounding_in(outcome.point.value) + 1e-13 * scale ? 0 : failures + 1;
-    const bool over = next.status != Status::stalled &&
-                      (gain >= 0 || progress.stopped() || settings.out_of_iterations(progress));
+    const bool over = next.status != Status::stalled && (gain >= 0 || settings.must_stop(progress));
     if (gain >= 0) outcome = next;
-    if (!over && failures == 3) {
-      Point lower{lower_nearby(task, outcome.point, first, settings.first_value)};
-      if (lower.x.empty()) continue;
-      lower.value = task.objective.value(lower.x);
-      outcome.point = std::move(lower);
-      failures = 0;
+    if (over) {
+      outcome.end(next.status, next.message);
+      return outcome;
     }
-    if (!over) continue;
-    outcome.status = next.status;
-    outcome.message = std::move(next.message);
-    return outcome;
+    if (failures < enough) continue;
+    Point lower{lower_nearby(task, outcome.point, first, settings.first_value)};
+    if (lower.x.empty()) {
+      outcome.end(Status::converged,
+                  "The objective has a kink here, and repeated searches found nothing better.");
+      break;
+    }
+    lower.value = task.objective.value(lower.x);
+    outcome.point = std::move(lower);
+    failures = 0;
   }
-  if (failures < 3) return outcome;
-  outcome.status = Status::converged;
-  outcome.message = "The objective has a kink here, and repeated searches found nothing better.";
   return outcome;
 }
 
@@ -95,12 +90,9 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
   const bool helped = !settings.named && !settings.textbook();
   Outcome outcome = helped ? then_newton(task, start, settings, progress)
                            : descend(task, start, settings, progress);
-  if (settings.retries && !settings.textbook() && hides_kink(task, outcome, start)) {
-    outcome.status = Status::stalled;
-    outcome.message = advice(outcome.status);
-  }
-  if (is_final(outcome, settings, progress) || settings.textbook()) return outcome;
-  if (!settings.retries) return outcome;
+  if (!settings.retries || settings.textbook()) return outcome;
+  if (hides_kink(task, outcome, start)) outcome.end(Status::stalled);
+  if (is_final(outcome, settings, progress)) return outcome;
   settings.first_value = outcome.first_value;
 
   const bool simplex = settings.method == Method::nelder_mead;

@@ -1,6 +1,8 @@
 // Finding the minimum that a start leads to: which methods to run, and in what order.
 #pragma once
 
+#include <functional>
+
 #include "solve/task/task.hpp"
 
 namespace talweg::descent {
@@ -49,12 +51,17 @@ class Smoothing {
 [[nodiscard]] Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start,
                                       const Settings& settings, Progress& progress);
 
+/// For minima at which no multipliers exist, as in a cusp or under x^2 <= 0. Widens the limits a
+/// little, which makes the minimum an ordinary one for `solve`, and follows it as they close again.
+/// Returns `stalled`, the outcome of the task as it stands, if that fails.
+[[nodiscard]] Outcome minimize_relaxed(const Task& task, Outcome stalled, In start,
+                                       const std::function<Outcome(const Task&, In)>& solve);
+
 /// Whether no further stage should follow this outcome.
 [[nodiscard]] inline bool is_final(const Outcome& outcome, const Settings& settings,
                                    const Progress& progress) {
   return outcome.converged() || outcome.status == Status::unbounded ||
-         outcome.status == Status::not_finite || progress.stopped() ||
-         settings.out_of_iterations(progress);
+         outcome.status == Status::not_finite || settings.must_stop(progress);
 }
 
 }  // namespace talweg::descent

@@ -1,8 +1,7 @@
-// The relaxed minimum nears the true one as some power of the slack. So with the slack cut by a
-// constant factor its moves form a geometric series, whose sum foretells the answer (Aitken).
-#include "solve/local/relaxation.hpp"
-
-#include "solve/driver/driver.hpp"
+// Minimizing under degenerate constraints, by relaxing them. The relaxed minimum nears the true one
+// as some power of the slack. So with the slack cut by a constant factor its moves form a geometric
+// series, whose sum is the answer (Aitken).
+#include "solve/local/local.hpp"
 #include "solve/task/linearization.hpp"
 
 namespace talweg::descent {
@@ -27,8 +26,8 @@ Vector spreads_around(const Task& task, Vector x, In lengths) {
   return spreads;
 }
 
-// Whether the step from a relaxed minimum to the foretold one all but removes each breach.
-bool mends(const Task& task, In relaxed, In limit) {
+// Whether the step from a relaxed minimum to the extrapolated one all but removes each breach.
+bool removes_violation(const Task& task, In relaxed, In limit) {
   Linearization before;
   Linearization after;
   if (!before.update(task, relaxed) || !after.update(task, limit)) return false;
@@ -41,7 +40,7 @@ bool mends(const Task& task, In relaxed, In limit) {
 }
 
 // The sum of each variable's series, where its last two moves shrink; elsewhere x itself.
-Vector foretold_limit(In x, In move, In move_before) {
+Vector extrapolated(In x, In move, In move_before) {
   Vector limit(x.begin(), x.end());
   for (std::size_t i = 0; i < x.size(); ++i) {
     const double ratio = move[i] / move_before[i];
@@ -53,7 +52,8 @@ Vector foretold_limit(In x, In move, In move_before) {
 
 }  // namespace
 
-Outcome minimize_relaxed(const Task& task, Outcome stalled, In start, const RelaxedSolver& solve) {
+Outcome minimize_relaxed(const Task& task, Outcome stalled, In start,
+                         const std::function<Outcome(const Task&, In)>& solve) {
   const std::size_t size = start.size();
   Vector lengths(size);
   for (std::size_t i = 0; i < size; ++i) {
@@ -81,13 +81,13 @@ Outcome minimize_relaxed(const Task& task, Outcome stalled, In start, const Rela
     const Vector move_before = move;
     subtract(outcome.point.x, x, move);
     x = outcome.point.x;
-    Vector change = std::exchange(limit, foretold_limit(x, move, move_before));
+    Vector change = std::exchange(limit, extrapolated(x, move, move_before));
     task.box.clamp(limit);
     subtract(limit, change, change);
     const Vector before = std::exchange(multipliers, outcome.multipliers);
     Vector sizes = lengths;
     for (std::size_t i = 0; i < size; ++i) sizes[i] = std::min(lengths[i], 1e4 * std::abs(x[i]));
-    if (relative_size(change, sizes) > 1e-8 || !mends(task, x, limit)) continue;
+    if (relative_size(change, sizes) > 1e-8 || !removes_violation(task, x, limit)) continue;
 
     outcome.point = {limit};
     task.evaluate(outcome.point);
@@ -95,7 +95,7 @@ Outcome minimize_relaxed(const Task& task, Outcome stalled, In start, const Rela
     for (std::size_t j = 0; j < std::min(before.size(), multipliers.size()); ++j) {
       if (std::abs(multipliers[j]) > 2 * std::abs(before[j])) outcome.multipliers[j] = unknown;
     }
-    outcome.message = advice(outcome.status);
+    outcome.end(Status::converged);
     return outcome;
   }
   return stalled;

@@ -134,12 +134,12 @@ std::unique_ptr<Direction> make(const Task& task, std::size_t size) {
 
 }  // namespace
 
-std::span<const Recipe> recipes() {
-#define TALWEG_RECIPE(enumerator, text, ...) \
-  Recipe{.method = Method::enumerator, .name = text, __VA_ARGS__},
-  static constexpr std::array all = {Recipe{Method::automatic, "auto"},
-                                     TALWEG_METHODS(TALWEG_RECIPE)};
-#undef TALWEG_RECIPE
+std::span<const MethodTraits> method_table() {
+#define TALWEG_TRAITS(enumerator, text, ...) \
+  MethodTraits{.method = Method::enumerator, .name = text, __VA_ARGS__},
+  static constexpr std::array all = {MethodTraits{Method::automatic, "auto"},
+                                     TALWEG_METHODS(TALWEG_TRAITS)};
+#undef TALWEG_TRAITS
   return all;
 }
 

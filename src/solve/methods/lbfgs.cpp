@@ -92,7 +92,7 @@ class Lbfgs final : public Direction {
   // Finds the weights of the pairs in the direction, leaving out any pair without positive
   // curvature. Returns the scale s'y / y'y of the newest that has it, or 0.
   double recurse(Out weights) const {
-    const auto curved = [&](std::size_t k) { return step_change_[k][k] > 1e-290; };
+    const auto curved = [&](std::size_t k) { return step_change_[k][k] > tiny; };
     std::array<double, most_pairs> alpha{};
     std::array<double, most_pairs> rho{};
     for (std::size_t k = 0; k < count_; ++k) rho[k] = 1 / step_change_[k][k];

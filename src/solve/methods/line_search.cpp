@@ -1,10 +1,14 @@
-// The step rule that searches along a direction, bent by the bounds, for a point that meets the
-// strong Wolfe conditions (Nocedal and Wright, algorithms 3.5 and 3.6). Where the objective changes
-// by no more than rounding error the slope alone decides, as Hager and Zhang (2005) propose.
+// The step rule that searches along a direction, projected onto the bounds, for a point that meets
+// the strong Wolfe conditions (Nocedal and Wright, algorithms 3.5 and 3.6). Where the objective
+// changes by no more than rounding error the slope alone decides, as Hager and Zhang (2005)
+// propose.
 #include "solve/methods/stepper.hpp"
 
 namespace talweg::descent {
 namespace {
+
+// Steps that differ by less than this share are not told apart.
+constexpr double resolution = 1e-9;
 
 struct LineSample {
   double step = 0;
@@ -12,7 +16,8 @@ struct LineSample {
   double slope = unknown;
   /// The change that the gradient at the origin predicts for this point.
   double predicted = 0;
-  bool bent = false;
+  /// Whether a bound cut the step short.
+  bool projected = false;
 };
 
 // The minimum of the cubic with the values and slopes of both samples; NaN if it has none.
@@ -34,12 +39,12 @@ double cubic_minimum(const LineSample& a, const LineSample& b) {
 double minimum_by_values(const LineSample& origin, const LineSample& main,
                          const LineSample& other) {
   if (!std::isfinite(main.value)) return 0;
-  const auto bend = [&](const LineSample& at) {
+  const auto curvature = [&](const LineSample& at) {
     return ((at.value - origin.value) / at.step - origin.slope) / at.step;
   };
   const bool second = other.step > 0 && std::isfinite(other.value);
-  const double cubic = second ? (bend(main) - bend(other)) / (main.step - other.step) : 0;
-  const double square = bend(main) - cubic * main.step;
+  const double cubic = second ? (curvature(main) - curvature(other)) / (main.step - other.step) : 0;
+  const double square = curvature(main) - cubic * main.step;
   const double divisor = square + std::sqrt(square * square - 3 * cubic * origin.slope);
   const double lowest = divisor > 0 ? -origin.slope / divisor : infinity;
   return other.step > main.step ? std::min(lowest, (main.step + other.step) / 2) : lowest;
@@ -85,7 +90,7 @@ class LineSearch final : public Stepper {
     if (!(origin.slope < 0)) return false;
     double step = sized ? 1 : last_decrease_ / origin.slope;
     if (!(step > 0 && step < infinity)) step = first_step(from.x, direction_);
-    if (task_.objective.care == Care::quick) step = scout(from, origin, step, to.x);
+    if (task_.objective.care == Care::quick) step = search_by_values(from, origin, step, to.x);
     if (step == 0) return false;
 
     constexpr int most_trials = 60;
@@ -97,7 +102,7 @@ class LineSearch final : public Stepper {
       if (!sufficient(next, origin, low)) {
         high = next;
       } else if (std::abs(next.slope) <= -flatness_ * origin.slope ||
-                 (next.bent && (high || next.slope >= 0))) {
+                 (next.projected && (high || next.slope >= 0))) {
         last_decrease_ = next.predicted;
         return true;
       } else {
@@ -108,7 +113,7 @@ class LineSearch final : public Stepper {
       if (!high) continue;
       step = step_between(low, *high);
       const double width = std::abs(high->step - low.step);
-      if (width <= 1e-9 * step || lost_in_rounding(from.x, width)) break;
+      if (width <= resolution * step || lost_in_rounding(from.x, width)) break;
     }
     if (!(low.value < origin.value)) return false;
     last_decrease_ = sample(from, low.step, origin.slope, to).predicted;
@@ -117,7 +122,7 @@ class LineSearch final : public Stepper {
 
   // Where a gradient costs many values, values alone find the lowest point on the line, or nearly.
   // Returns its step, or 0 if there is none that a quick gradient can resolve.
-  double scout(const Point& from, const LineSample& origin, double step, Out x) const {
+  double search_by_values(const Point& from, const LineSample& origin, double step, Out x) const {
     const double rounding = 16 * task_.objective.precision * std::abs(origin.value);
     LineSample best = origin;
     LineSample other = origin;  // The nearest sample to the best, but for the origin.
@@ -126,8 +131,8 @@ class LineSearch final : public Stepper {
       LineSample next = place(from, step, origin.slope, x);
       next.value = task_.objective.value(x);
       const bool lower = next.value < best.value && sufficient(next, origin, best);
-      if (lower && (next.bent || next.value == -infinity)) return step;
-      if (!lower && best.step > 0 && (other.step > 0 || next.bent)) break;
+      if (lower && (next.projected || next.value == -infinity)) return step;
+      if (!lower && best.step > 0 && (other.step > 0 || next.projected)) break;
       other = lower ? (best.step > 0 ? best : other) : next;
       if (lower) best = next;
       const LineSample& guide = best.step > 0 ? best : next;
@@ -142,7 +147,8 @@ class LineSearch final : public Stepper {
   // Over a shorter step, noise in the values could pass for a fall.
   [[nodiscard]] bool resolves(In x, double step) const {
     for (std::size_t i = 0; i < x.size(); ++i) {
-      if (std::abs(step * direction_[i]) > (x[i] == 0 ? 1e-6 : 1e-9 * std::abs(x[i]))) return true;
+      if (std::abs(step * direction_[i]) > (x[i] == 0 ? 1e-6 : resolution * std::abs(x[i])))
+        return true;
     }
     return false;
   }
@@ -163,7 +169,7 @@ class LineSearch final : public Stepper {
     result.predicted = 0;
     for (std::size_t i = 0; i < x.size(); ++i) {
       const double inside = std::clamp(x[i], task_.box[i].lower, task_.box[i].upper);
-      result.bent = result.bent || (inside != x[i] && inside != from.x[i]);
+      result.projected = result.projected || (inside != x[i] && inside != from.x[i]);
       result.predicted +=
           from.gradient[i] * (inside == x[i] ? step * direction_[i] : inside - from.x[i]);
       x[i] = inside;

@@ -11,7 +11,7 @@ class Simplex final : public Stepper {
   explicit Simplex(const Task& task) : task_(task) {}
 
   bool advance(const Point& from, Point& to) override {
-    if (vertices_.empty()) surround(from);
+    if (vertices_.empty()) build_around(from);
     if (vertices_.size() == 1) return false;
     replace_worst();
     sort_vertices();
@@ -22,9 +22,9 @@ class Simplex final : public Stepper {
 
   void restart() override {
     vertices_.clear();
-    side_ *= -0.7;
+    first_edge_ *= -0.7;  // So that the next simplex is not the same.
   }
-  [[nodiscard]] const Point* rival() const override { return &extent_; }
+  [[nodiscard]] const Point* reference() const override { return &extent_; }
 
  private:
   [[nodiscard]] Point vertex_at(Vector x) const {
@@ -44,12 +44,12 @@ class Simplex final : public Stepper {
   }
 
   // An edge is lengthened until the objective notices it, since a tiny x may only have meant zero.
-  void surround(const Point& centre) {
+  void build_around(const Point& centre) {
     vertices_.push_back({centre.x, centre.value});
     for (std::size_t i = 0; i < centre.x.size(); ++i) {
       if (task_.box.fixes(i)) continue;
       const Interval side = task_.box[i];
-      double edge = side_ * (centre.x[i] == 0 ? 1 : centre.x[i]);
+      double edge = first_edge_ * (centre.x[i] == 0 ? 1 : centre.x[i]);
       Point vertex;
       do {
         Vector x = centre.x;
@@ -131,8 +131,8 @@ class Simplex final : public Stepper {
   std::vector<Point> vertices_;  // Best first.
   Point extent_;
   Vector centroid_;
-  Vector away_;  // From the worst vertex to the centroid of the others.
-  double side_ = 0.05;
+  Vector away_;               // From the worst vertex to the centroid of the others.
+  double first_edge_ = 0.05;  // As a share of each variable.
   bool was_open_ = true;
 };
 

@@ -7,8 +7,8 @@
 namespace talweg::descent {
 namespace {
 
-// From this size, eigenvectors cost more than several Cholesky factors.
-constexpr std::size_t costly_spectrum = 32;
+// Relative to the diagonal, a smaller pivot is rounding error.
+constexpr double least_pivot = 1e-14;
 
 class Sqp final : public Stepper {
  public:
@@ -16,21 +16,13 @@ class Sqp final : public Stepper {
 
   bool advance(const Point& from, Point& to) override {
     if (lengths_.empty() && !begin(from)) return false;
-    if (faint_steps_ > 4) return false;
+    if (negligible_steps_ > 4) return false;
     for (std::size_t i = 0; i < lengths_.size(); ++i) {
       lengths_[i] = std::max(std::abs(from.x[i]), std::min(lengths_[i], 1e3 * typical_[i]));
     }
     pose(from);
-    for (int attempt = 0; attempt < 8; ++attempt) {
-      if (!convexify()) return false;
-      const std::optional<QuadraticSolution> solution = solve_relaxed();
-      if (!solution) return false;
-      if (search(from, *solution, to)) return true;
-      if (faint_steps_ > 0 && attempt > 0) return false;
-      std::ranges::fill(forces_, 0);
-      if (attempt > 0) damping_ = std::max(100 * damping_, 1e-2);
-    }
-    return false;
+    const std::optional<QuadraticSolution> solution = solve_relaxed();
+    return solution && search(from, *solution, to);
   }
 
   void restart() override { lengths_.clear(); }
@@ -42,12 +34,12 @@ class Sqp final : public Stepper {
   bool begin(const Point& at) {
     if (!here_.update(task_, at.x)) return false;
     const std::size_t size = at.x.size();
-    double energy = 0;
-    for (std::size_t i = 0; i < size; ++i) energy += std::abs(at.gradient[i] * at.x[i]);
+    double variation = 0;
+    for (std::size_t i = 0; i < size; ++i) variation += std::abs(at.gradient[i] * at.x[i]);
     lengths_.resize(size);
     for (std::size_t i = 0; i < size; ++i) {
       double effect = here_.leverage(i, at.x, task_.limits);
-      if (effect == 0 && at.gradient[i] != 0) effect = energy / std::abs(at.gradient[i]);
+      if (effect == 0 && at.gradient[i] != 0) effect = variation / std::abs(at.gradient[i]);
       effect = std::min(effect, task_.box[i].upper - task_.box[i].lower);
       const double own = std::abs(at.x[i]);
       lengths_[i] = magnitude(own == 0              ? effect
@@ -58,20 +50,20 @@ class Sqp final : public Stepper {
     typical_ = lengths_;
     multipliers_.assign(count_, 0);
     weights_.assign(count_, 0);
-    forces_.clear();
+    duals_.clear();
     estimate_ = {};
     damping_ = 0.1;
-    faint_steps_ = 0;
+    negligible_steps_ = 0;
     return true;
   }
 
   void pose(const Point& at) {
     const std::size_t size = at.x.size();
     limits_ = here_.on_steps(task_, at.x, lengths_, norms_);
-    forces_.resize(norms_.size());
+    duals_.resize(norms_.size());
     slope_.resize(size);
     for (std::size_t i = 0; i < size; ++i) {
-      slope_[i] = std::abs(at.gradient[i]) < 1e100 ? at.gradient[i] * lengths_[i] : 0;
+      slope_[i] = std::abs(at.gradient[i]) < huge_slope ? at.gradient[i] * lengths_[i] : 0;
     }
     model_ =
         task_.structure.exact_hessian ? lagrangian_hessian(task_, at.x, multipliers_) : estimate_;
@@ -79,25 +71,27 @@ class Sqp final : public Stepper {
     for (std::size_t i = 0; i < size; ++i) {
       for (std::size_t j = 0; j < size; ++j) model_(i, j) *= lengths_[i] * lengths_[j];
     }
-    energy_ = largest(slope_) > 0 ? largest(slope_) : magnitude(largest(model_.values));
+    unit_ = largest(slope_) > 0 ? largest(slope_) : magnitude(largest(model_.values));
     for (std::size_t i = 0; i < size; ++i) {
-      if (std::abs(at.gradient[i]) >= 1e100)
-        slope_[i] = std::copysign(1e6 * energy_, at.gradient[i]);
+      if (std::abs(at.gradient[i]) >= huge_slope)
+        slope_[i] = std::copysign(1e6 * unit_, at.gradient[i]);
     }
   }
 
-  // Makes the model convex without changing it along the active constraints: first by stiffening it
-  // across them, and only then by turning over what negative curvature is left.
+  // Makes the model convex without changing it along the active constraints: first by a penalty
+  // across them, and only then by reflecting what negative curvature is left.
   bool convexify() {
-    const double firm = std::max(energy_, largest(model_.values));
-    for (const double stiffness : {firm, 1e2 * firm, 1e4 * firm}) {
-      factor_ = stiffened(stiffness);
-      if (factor_cholesky(factor_, 1e-14)) return true;
+    // From this size, eigenvectors cost more than several Cholesky factors.
+    constexpr std::size_t large = 32;
+    const double size = std::max(unit_, largest(model_.values));
+    for (const double weight : {size, 1e2 * size, 1e4 * size}) {
+      factor_ = penalized(weight);
+      if (factor_cholesky(factor_, least_pivot)) return true;
     }
-    const Matrix indefinite = stiffened(10 * firm);
-    if (model_.rows >= costly_spectrum && factor_shifted(indefinite, firm)) return true;
+    const Matrix indefinite = penalized(10 * size);
+    if (model_.rows >= large && factor_shifted(indefinite, size)) return true;
     const Spectrum spectrum = spectrum_of(indefinite);
-    const double least = 1e-10 * largest(spectrum.values) + damping_ * energy_;
+    const double least = 1e-10 * largest(spectrum.values) + damping_ * unit_;
     factor_.reset(model_.rows, model_.rows);
     for (std::size_t k = 0; k < model_.rows; ++k) {
       const double curvature = std::max(std::abs(spectrum.values[k]), least);
@@ -107,13 +101,13 @@ class Sqp final : public Stepper {
   }
 
   // Raises the diagonal by about twice the share of itself that makes the matrix definite.
-  bool factor_shifted(const Matrix& indefinite, double firm) {
+  bool factor_shifted(const Matrix& indefinite, double size) {
     const auto factors = [&](double share) {
       factor_ = indefinite;
       for (std::size_t i = 0; i < factor_.rows; ++i) {
-        factor_(i, i) += share * (std::abs(model_(i, i)) + std::abs(slope_[i]) + 1e-10 * firm);
+        factor_(i, i) += share * (std::abs(model_(i, i)) + std::abs(slope_[i]) + 1e-10 * size);
       }
-      return factor_cholesky(factor_, 1e-14);
+      return factor_cholesky(factor_, least_pivot);
     };
     for (const double share : {0.01, 0.1, 0.3, 1.0, 3.0}) {
       if (factors(share)) return factors(2 * share);
@@ -121,40 +115,41 @@ class Sqp final : public Stepper {
     return false;
   }
 
-  // Adds stiffness/2 (a'p - limit)^2 for each active row, which is zero while it stays active.
-  Matrix stiffened(double stiffness) {
+  // Adds weight/2 (a'p - limit)^2 for each active row, which is zero while it stays active.
+  Matrix penalized(double weight) {
     Matrix matrix = model_;
-    pull_ = slope_;
-    for (std::size_t j = 0; j < forces_.size(); ++j) {
+    penalized_slope_ = slope_;
+    for (std::size_t j = 0; j < duals_.size(); ++j) {
       const Interval limits = limits_.limits[j];
-      if (forces_[j] == 0 && limits.lower != limits.upper) continue;
-      matrix.add_outer(stiffness, limits_.rows[j], limits_.rows[j]);
-      const double target = forces_[j] > 0 ? limits.upper : limits.lower;
-      move_along(pull_, -stiffness * target, limits_.rows[j], pull_);
+      if (duals_[j] == 0 && limits.lower != limits.upper) continue;
+      matrix.add_outer(weight, limits_.rows[j], limits_.rows[j]);
+      const double target = duals_[j] > 0 ? limits.upper : limits.lower;
+      move_along(penalized_slope_, -weight * target, limits_.rows[j], penalized_slope_);
     }
-    for (std::size_t i = 0; i < matrix.rows; ++i) matrix(i, i) += damping_ * energy_;
+    for (std::size_t i = 0; i < matrix.rows; ++i) matrix(i, i) += damping_ * unit_;
     return matrix;
   }
 
   // Far from feasible, the linearized constraints may contradict each other or ask for a huge step.
-  // Then only a share of each breach is to be mended.
+  // Then only a share of each violation is to be removed.
   std::optional<QuadraticSolution> solve_relaxed() {
     constexpr double longest = 1e3;
-    for (share_ = 1; share_ > 1e-4; share_ /= 8) {
-      std::optional<QuadraticSolution> solution = solve_quadratic(factor_, pull_, limits_);
-      if (solution && (largest(solution->step) < longest || breach_of(here_.values) == 0)) {
+    constexpr double least_share = 1e-4;
+    for (share_ = 1; share_ > least_share && convexify(); share_ /= 8) {
+      std::optional<QuadraticSolution> solution =
+          solve_quadratic(factor_, penalized_slope_, limits_);
+      if (solution && (largest(solution->step) < longest || total_violation(here_.values) == 0)) {
         return solution;
       }
       for (Interval& limits : limits_.limits) {
         const double kept = excess(0, limits) * (1 - 1.0 / 8);
         limits = {limits.lower + kept, limits.upper + kept};
       }
-      if (!convexify()) break;
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] double breach_of(In values, bool weighted = false) const {
+  [[nodiscard]] double total_violation(In values, bool weighted = false) const {
     double sum = 0;
     for (std::size_t j = 0; j < count_; ++j) {
       sum +=
@@ -168,28 +163,25 @@ class Sqp final : public Stepper {
   double update_weights(const Point& at, const QuadraticSolution& solution) {
     double noise = 16 * task_.objective.precision * std::abs(at.value);
     for (std::size_t j = 0; j < count_; ++j) {
-      const double needed = (1.5 * std::abs(solution.multipliers[j]) + 1e-6 * energy_) / norms_[j];
+      const double needed = (1.5 * std::abs(solution.multipliers[j]) + 1e-6 * unit_) / norms_[j];
       weights_[j] = std::max(needed, (weights_[j] + needed) / 2);
       noise += weights_[j] * rounding_in(here_.size(j, at.x) + std::abs(here_.values[j]));
     }
-    const double rise = dot(slope_, solution.step);
-    const double mended = share_ * breach_of(here_.values, true);
-    if (mended > noise && rise > 0.9 * mended) multiply(weights_, 1.5 * rise / mended);
     return noise;
   }
 
   void place(const Point& from, const QuadraticSolution& solution, double share, Out x) const {
     for (std::size_t i = 0; i < x.size(); ++i) {
       x[i] = from.x[i] + share * solution.step[i] * lengths_[i];
-      const double force = task_.box.open() || share < 1 ? 0 : solution.multipliers[count_ + i];
-      if (force != 0) x[i] = force > 0 ? task_.box[i].upper : task_.box[i].lower;
+      const double dual = task_.box.open() || share < 1 ? 0 : solution.multipliers[count_ + i];
+      if (dual != 0) x[i] = dual > 0 ? task_.box[i].upper : task_.box[i].lower;
     }
     task_.box.clamp(x);
   }
 
   // Whether the merit function is that low at a point. Differences are spent only where it is.
   bool reaches(double merit, Point& point) {
-    const auto low = [&] { return point.value + breach_of(there_.values, true) <= merit; };
+    const auto low = [&] { return point.value + total_violation(there_.values, true) <= merit; };
     if (!task_.structure.exact_gradient) {
       point.value = task_.objective.value(point.x);
       there_.values.resize(count_);
@@ -202,47 +194,28 @@ class Sqp final : public Stepper {
 
   bool search(const Point& from, const QuadraticSolution& solution, Point& to) {
     const double noise = update_weights(from, solution);
-    const double merit = from.value + breach_of(here_.values, true);
-    const double foretold = dot(slope_, solution.step) - share_ * (merit - from.value);
-    const bool faint = std::abs(foretold) <= 4 * noise;
-    if (!faint && foretold > 0) return false;
-    const auto lowers = [&](double share) {
-      return reaches(merit + 1e-4 * share * foretold + (faint ? 4 : 1) * noise, to);
-    };
+    const double merit = from.value + total_violation(here_.values, true);
+    const double predicted = dot(slope_, solution.step) - share_ * (merit - from.value);
+    const bool negligible = std::abs(predicted) <= 4 * noise;
+    if (!negligible && predicted > 0) return false;
+    constexpr double armijo = 1e-4;
     double share = std::min(1.0, 10 / largest(solution.step));
-    for (int cuts = 0; cuts < 20; ++cuts, share *= 0.4) {
+    for (int cuts = 0; cuts < (negligible ? 1 : 20); ++cuts, share *= 0.4) {
       place(from, solution, share, to.x);
       if (to.x == from.x) break;
-      if (lowers(share) || (share == 1 && correct(from, solution, to) && lowers(1))) {
-        faint_steps_ = faint ? faint_steps_ + 1 : 0;
-        accept(from, solution, cuts, to);
-        return true;
-      }
-      if (faint) break;
+      if (!reaches(merit + armijo * share * predicted + (negligible ? 4 : 1) * noise, to)) continue;
+      negligible_steps_ = negligible ? negligible_steps_ + 1 : 0;
+      accept(from, solution, cuts, to);
+      return true;
     }
-    if (faint) ++faint_steps_;
     return false;
-  }
-
-  // The second-order correction: solves again, allowing for how the constraints curved on the step.
-  bool correct(const Point& from, const QuadraticSolution& solution, Point& to) const {
-    if (!all_finite(there_.values) || !std::isfinite(to.value)) return false;
-    LinearLimits shifted = limits_;
-    for (std::size_t j = 0; j < count_; ++j) {
-      const double change = (there_.values[j] - here_.values[j]) / norms_[j];
-      const double curved = change - dot(limits_.rows[j], solution.step);
-      shifted.limits[j] = {shifted.limits[j].lower - curved, shifted.limits[j].upper - curved};
-    }
-    const std::optional<QuadraticSolution> second = solve_quadratic(factor_, pull_, shifted);
-    if (second) place(from, *second, 1, to.x);
-    return second.has_value();
   }
 
   void accept(const Point& from, const QuadraticSolution& solution, int cuts, Point& to) {
     damping_ = cuts == 0 ? std::max(damping_ / 10, 1e-14) : std::max(damping_, 1e-4) * 3 * cuts;
     damping_ = std::min(damping_, 1e2);
-    forces_ = solution.multipliers;
-    for (std::size_t j = 0; j < count_; ++j) multipliers_[j] = forces_[j] / norms_[j];
+    duals_ = solution.multipliers;
+    for (std::size_t j = 0; j < count_; ++j) multipliers_[j] = duals_[j] / norms_[j];
     Vector after = to.gradient;
     there_.jacobian.add_rows(multipliers_, after);
     if (!task_.structure.exact_hessian) learn(from, to, after);
@@ -261,7 +234,7 @@ class Sqp final : public Stepper {
     const std::size_t size = from.x.size();
     if (estimate_.rows == 0) {
       estimate_.reset(size, size);
-      for (std::size_t i = 0; i < size; ++i) estimate_(i, i) = energy_ / lengths_[i] / lengths_[i];
+      for (std::size_t i = 0; i < size; ++i) estimate_(i, i) = unit_ / lengths_[i] / lengths_[i];
     }
     Vector before = from.gradient;
     here_.jacobian.add_rows(multipliers_, before);
@@ -272,10 +245,10 @@ class Sqp final : public Stepper {
     estimate_.times(step, image);
     const double expected = dot(step, image);
     const double found = dot(step, change);
-    if (!(expected > 0) || largest(change) >= 1e99 || faint_steps_ > 0) return;
-    const double trust = found >= 0.2 * expected ? 1 : 0.8 * expected / (expected - found);
-    multiply(change, trust);
-    move_along(change, 1 - trust, image, change);
+    if (!(expected > 0) || largest(change) >= huge_slope / 10 || negligible_steps_ > 0) return;
+    const double kept = found >= 0.2 * expected ? 1 : 0.8 * expected / (expected - found);
+    multiply(change, kept);
+    move_along(change, 1 - kept, image, change);
     estimate_.add_outer(1 / dot(step, change), change, change);
     estimate_.add_outer(-1 / expected, image, image);
   }
@@ -287,22 +260,22 @@ class Sqp final : public Stepper {
   Vector typical_;
   Vector lengths_;
   Vector multipliers_;
-  Vector weights_;
+  Vector weights_;  // Of the constraints in the merit function.
   Matrix estimate_;
-  double damping_ = 0;  // As a share of `energy_`, which is the largest scaled slope.
-  double energy_ = 0;
-  int faint_steps_ = 0;
+  double damping_ = 0;  // As a share of `unit_`, which is the largest scaled slope.
+  double unit_ = 0;
+  int negligible_steps_ = 0;  // In a row, each predicting a change within rounding error.
   std::optional<double> stationarity_;
 
   // The subproblem, in scaled variables and with rows of unit length.
   LinearLimits limits_;
   Vector norms_;
-  Vector forces_;
+  Vector duals_;
   Vector slope_;
-  Vector pull_;
+  Vector penalized_slope_;
   Matrix model_;
   Matrix factor_;
-  double share_ = 1;
+  double share_ = 1;  // Of each violation, that the step is to remove.
 };
 
 }  // namespace

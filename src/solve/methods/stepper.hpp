@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "solve/methods/recipe.hpp"
+#include "solve/methods/traits.hpp"
 #include "solve/task/task.hpp"
 
 namespace talweg::descent {
@@ -22,7 +22,7 @@ class Stepper {
   [[nodiscard]] virtual bool descends() const { return true; }
   /// The point whose distance from the iterate shows how settled the method is, if that is not the
   /// previous iterate.
-  [[nodiscard]] virtual const Point* rival() const { return nullptr; }
+  [[nodiscard]] virtual const Point* reference() const { return nullptr; }
   /// The norm of the gradient of the Lagrangian, for a method that keeps multipliers.
   [[nodiscard]] virtual std::optional<double> stationarity() const { return std::nullopt; }
 };
@@ -46,19 +46,11 @@ class Direction {
 [[nodiscard]] std::unique_ptr<Stepper> make_line_search(const Task& task,
                                                         std::unique_ptr<Direction> direction,
                                                         double flatness);
-/// Takes a fixed multiple of the direction.
-[[nodiscard]] std::unique_ptr<Stepper> make_fixed_step(const Task& task,
-                                                       std::unique_ptr<Direction> direction,
-                                                       double step);
-/// Applies an UpdateRule, with the step of the settings or else one that adapts.
-[[nodiscard]] std::unique_ptr<Stepper> make_rule_stepper(const Task& task, const Settings& settings,
+/// Applies an UpdateRule, to minibatches if the settings have them; or takes a fixed step.
+[[nodiscard]] std::unique_ptr<Stepper> make_updates(const Task& task, const Settings& settings,
+                                                    std::size_t size);
+[[nodiscard]] std::unique_ptr<Stepper> make_trust_region(const Task& task, const Settings& settings,
                                                          std::size_t size);
-[[nodiscard]] std::unique_ptr<Stepper> make_epochs(const Task& task, const Settings& settings,
-                                                   std::size_t size);
-/// Newton's method; or, on the Gauss-Newton model, Levenberg-Marquardt in More's form.
-[[nodiscard]] std::unique_ptr<Stepper> make_trust_region(const Task& task,
-                                                         const Settings& settings);
-[[nodiscard]] std::unique_ptr<Stepper> make_truncated_newton(const Task& task);
 [[nodiscard]] std::unique_ptr<Stepper> make_simplex(const Task& task);
 [[nodiscard]] std::unique_ptr<Stepper> make_sqp(const Task& task);
 

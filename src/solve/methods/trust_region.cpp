@@ -1,77 +1,113 @@
-// The trust-region step rule, and Newton's method under it with a dense Hessian.
-#include "solve/methods/trust_region.hpp"
-
+// Trust-region methods (Nocedal and Wright, chapters 4 and 7): the rule that moves the radius, and
+// the two models under it, on a dense Hessian and on products with one.
+#include "solve/methods/stepper.hpp"
 #include "solve/methods/trust_step.hpp"
+#include "solve/task/curvature.hpp"
 
 namespace talweg::descent {
-
-bool TrustRegion::advance(const Point& from, Point& to) {
-  const double natural = model(from);
-  const bool untried = radius_ == 0;
-  if (untried) radius_ = natural;
-  if (std::isnan(first_value_)) first_value_ = from.value;
-  bool rejected = false;
-  constexpr int most_trials = 200;
-  for (int trial = 0; trial < most_trials && radius_ > 0 && radius_ < infinity; ++trial) {
-    const auto [decrease, length] = propose(from, radius_, to.x);
-    const bool moved = decrease > 0 && to.x != from.x;
-    const bool faint = !moved || decrease <= rounding_in(from.value);
-    if (faint && !rejected && length > 0.9 * radius_) {
-      radius_ *= 16;
-      continue;
-    }
-    if (!moved) return false;
-    const bool usable = task_.evaluate(to);
-    if (to.value == -infinity) return true;
-    const double ratio = usable ? (from.value - to.value) / decrease : -infinity;
-    if (!faint && ratio > (untried ? 0.25 : 1e-3)) {
-      if (ratio < 0.25) radius_ = length / 2;
-      if (ratio > 0.75) radius_ = std::max(radius_, length * (std::abs(ratio - 1) < 0.05 ? 4 : 2));
-      return true;
-    }
-    if (usable && levels_off(from, to, decrease)) return true;
-    if (faint) return false;
-    if (usable && !rejected && recover(to, length, from.value - 0.75 * decrease)) return true;
-    rejected = true;
-    // The minimum of the parabola with the foretold slope and the value that was found.
-    radius_ = std::min(radius_, length) * std::clamp(1 / (2 - ratio), 0.1, 0.5);
-  }
-  return false;
-}
-
-// Near the minimum the objective changes by less than its rounding error, and the gradient decides.
-bool TrustRegion::levels_off(const Point& from, const Point& to, double decrease) const {
-  const double change = std::max(decrease, to.value - from.value);
-  const double before = scaled_slope(from);
-  if (change <= 4 * rounding_in(from.value)) return scaled_slope(to) < 0.9 * before;
-  return change <= rounding_in(first_value_ - from.value) && scaled_slope(to) < 1e-4 * before;
-}
-
-double TrustRegion::scaled_slope(const Point& point) const {
-  double sum = 0;
-  for (std::size_t i = 0; i < scale_.size(); ++i) {
-    const double slope = point.gradient[i] / scale_[i];
-    if (!task_.box.blocks(i, point.x[i], -slope)) sum += slope * slope;
-  }
-  return std::sqrt(sum);
-}
-
-void TrustRegion::restart() {
-  radius_ = 0;
-  scale_.clear();
-}
-
 namespace {
 
-class DenseNewton final : public TrustRegion {
+class TrustRegion : public Stepper {
  public:
-  DenseNewton(const Task& task, const Settings& settings)
-      : TrustRegion(task),
-        gauss_newton_(settings.method == Method::lm),
-        corrects_(gauss_newton_ && !settings.named) {}
+  TrustRegion(const Task& task, std::size_t size)
+      : task_(task), scale_(size), reach_(size), step_(size), image_(size) {}
+
+  bool advance(const Point& from, Point& to) final {
+    // Ratios of the actual to the predicted decrease.
+    constexpr double acceptable = 1e-3;
+    constexpr double poor = 0.25;
+    constexpr double good = 0.75;
+    constexpr int most_trials = 200;
+    for (std::size_t i = 0; i < reach_.size(); ++i)
+      reach_[i] = std::max(reach_[i], std::abs(from.x[i]));
+    const bool untried = radius_ == 0;
+    const double natural = build_model(from, untried);
+    if (untried) radius_ = natural;
+    if (std::isnan(first_value_)) first_value_ = from.value;
+    bool rejected = false;
+    for (int trial = 0; trial < most_trials && radius_ > 0 && radius_ < infinity; ++trial) {
+      const auto [decrease, length] = propose(from, radius_, to.x);
+      const bool moved = decrease > 0 && to.x != from.x;
+      const bool within_rounding = !moved || decrease <= rounding_in(from.value);
+      if (within_rounding && !rejected && length > 0.9 * radius_) {
+        radius_ *= 16;
+        continue;
+      }
+      if (!moved) return false;
+      const bool usable = task_.evaluate(to);
+      if (to.value == -infinity) return true;
+      const double ratio = usable ? (from.value - to.value) / decrease : -infinity;
+      if (!within_rounding && ratio > (untried ? poor : acceptable)) {
+        if (ratio < poor) radius_ = length / 2;
+        if (ratio > good)
+          radius_ = std::max(radius_, length * (std::abs(ratio - 1) < 0.05 ? 4 : 2));
+        return true;
+      }
+      if (usable && reduces_gradient(from, to, decrease)) return true;
+      if (within_rounding) return false;
+      if (usable && !rejected && watchdog(to, length, from.value - good * decrease)) return true;
+      rejected = true;
+      // The minimum of the parabola with the predicted slope and the value that was found.
+      radius_ = std::min(radius_, length) * std::clamp(1 / (2 - ratio), 0.1, 0.5);
+    }
+    return false;
+  }
+
+  void restart() final { radius_ = 0; }
+
+ protected:
+  struct Proposal {
+    double decrease = 0;  // As the model predicts it.
+    double length = 0;    // Scaled.
+  };
+
+  // Sets `scale_` too, `afresh` if the run has just begun. Returns the radius to begin with.
+  virtual double build_model(const Point& at, bool afresh) = 0;
+  // Fills x with a point inside the radius and the bounds.
+  virtual Proposal propose(const Point& at, double radius, Out x) = 0;
+  // The proposal `to` fell short. May move it on to a point that is as low as `target`.
+  virtual bool watchdog(Point& /*to*/, double /*radius*/, double /*target*/) { return false; }
+
+  // The norm of the gradient in scaled variables, less the parts held by a bound.
+  [[nodiscard]] double scaled_slope(const Point& point) const {
+    double sum = 0;
+    for (std::size_t i = 0; i < scale_.size(); ++i) {
+      const double slope = point.gradient[i] / scale_[i];
+      if (!task_.box.blocks(i, point.x[i], -slope)) sum += slope * slope;
+    }
+    return std::sqrt(sum);
+  }
+
+  const Task& task_;
+  Vector scale_;  // A step is measured as |scale * step|, in units of the root of the objective.
+  Vector reach_;  // The largest size that each variable has had.
+  Vector step_;
+  Vector image_;  // The Hessian times `step_`.
 
  private:
-  double model(const Point& at) override {
+  // Near the minimum the objective changes by less than its rounding error, and the gradient
+  // decides. Where the error may come from terms that cancel, the gradient must fall far.
+  [[nodiscard]] bool reduces_gradient(const Point& from, const Point& to, double decrease) const {
+    const double change = std::max(decrease, to.value - from.value);
+    const double before = scaled_slope(from);
+    if (change <= 4 * rounding_in(from.value)) return scaled_slope(to) < 0.9 * before;
+    return change <= rounding_in(first_value_ - from.value) && scaled_slope(to) < 1e-4 * before;
+  }
+
+  double radius_ = 0;
+  double first_value_ = unknown;
+};
+
+// Newton's method; or, on the Gauss-Newton model, Levenberg-Marquardt in Moré's form.
+class DenseNewton final : public TrustRegion {
+ public:
+  DenseNewton(const Task& task, const Settings& settings, std::size_t size)
+      : TrustRegion(task, size),
+        gauss_newton_(settings.method == Method::lm),
+        uses_watchdog_(gauss_newton_ && !settings.named) {}
+
+ private:
+  double build_model(const Point& at, bool afresh) override {
     const std::size_t size = at.x.size();
     hessian_.reset(size, size);
     if (gauss_newton_) {
@@ -80,91 +116,72 @@ class DenseNewton final : public TrustRegion {
       task_.objective.hessian(at.x, hessian_);
     }
     if (!all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);
-    step_.resize(size);
-    curved_.resize(size);
     free_.clear();
     for (std::size_t i = 0; i < size; ++i) {
       if (!task_.box.blocks(i, at.x[i], -at.gradient[i])) free_.push_back(i);
     }
+    if (afresh) memory_.assign(size, 0);
     update_scale(at);
     subproblem_.pose(hessian_, at.gradient, scale_, free_);
     const double newton = subproblem_.newton_length();
-    return std::isfinite(newton) ? newton : norm(subproblem_.gradient());
+    return std::isfinite(newton) ? newton : scaled_slope(at);
   }
 
   // Scales by the root of the curvature, with a fading memory (Dennis, Gay and Welsch, 1981). A
   // variable with little curvature is scaled by its slope and size instead.
   void update_scale(const Point& at) {
-    if (scale_.empty()) memory_.assign(at.x.size(), 0);
-    reach_.resize(at.x.size());
-    double energy = 0;
+    constexpr double fading = 0.6;
+    double steepest = 0;
     for (const std::size_t i : free_) {
-      reach_[i] = std::max(reach_[i], std::abs(at.x[i]));
-      const double tilt = reach_[i] > 0 ? std::abs(at.gradient[i]) / reach_[i] : 0;
-      const double stiffness = std::min(std::max(std::abs(hessian_(i, i)), tilt), 1e300);
-      memory_[i] = std::max(0.6 * memory_[i], std::sqrt(stiffness));
-      if (memory_[i] > 0) energy = std::max(energy, std::abs(at.gradient[i]) / memory_[i]);
+      const double secant = reach_[i] > 0 ? std::abs(at.gradient[i]) / reach_[i] : 0;
+      const double curvature = std::min(std::max(std::abs(hessian_(i, i)), secant), 1 / tiny);
+      memory_[i] = std::max(fading * memory_[i], std::sqrt(curvature));
+      if (memory_[i] > 0) steepest = std::max(steepest, std::abs(at.gradient[i]) / memory_[i]);
     }
-    if (energy == 0) energy = std::sqrt(magnitude(at.value));
-    scale_ = memory_;
-    for (std::size_t i = 0; i < scale_.size(); ++i) {
-      if (scale_[i] > 0) continue;
-      scale_[i] = std::abs(at.gradient[i]) / energy;
-      for (const std::size_t j : free_) {
-        if (memory_[j] > 0) scale_[i] = std::max(scale_[i], std::abs(hessian_(i, j)) / memory_[j]);
-      }
-      if (scale_[i] == 0) scale_[i] = energy / magnitude(at.x[i]);
-    }
+    if (steepest == 0) steepest = std::sqrt(magnitude(at.value));
+    for (std::size_t i = 0; i < scale_.size(); ++i)
+      scale_[i] = memory_[i] > 0 ? memory_[i] : steepest / magnitude(at.x[i]);
   }
 
   Proposal propose(const Point& at, double radius, Out x) override {
     copy(at.x, x);
     if (free_.empty()) return {};
     place(at, free_, subproblem_.solve(radius), x);
-    if (!inside(x)) return bend(at, radius, x);
-    return assess(at, x);
+    return task_.box.contains(x) ? assess(at, x) : follow_bounds(at, radius, x);
   }
 
-  // A straight step climbs the side of a curved valley, and a second one comes down again (the
-  // watchdog of Chamberlain and others, 1982). The pair counts only if it does what the first one
-  // promised.
-  bool recover(Point& to, double radius, double target) override {
-    if (!corrects_ || pause_-- > 0) return false;
+  // A straight step climbs the side of a curved valley, and a second one comes down again
+  // (Chamberlain and others, 1982). The pair counts only if it does what the first one promised.
+  bool watchdog(Point& to, double radius, double target) override {
+    if (!uses_watchdog_ || pause_-- > 0) return false;
     Matrix hessian(to.x.size(), to.x.size());
     task_.objective.gauss_newton(to.x, hessian);
     TrustStep second;
     second.pose(hessian, to.gradient, scale_, free_);
     place(to, free_, second.solve(radius), to.x);
-    const bool recovered = inside(to.x) && task_.evaluate(to) && to.value <= target;
+    const bool recovered = task_.box.contains(to.x) && task_.evaluate(to) && to.value <= target;
     pause_ = recovered ? 0 : 3;
     return recovered;
   }
 
   void place(const Point& at, const Indices& free, In scaled_step, Out x) const {
-    for (std::size_t k = 0; k < free.size(); ++k) {
+    for (std::size_t k = 0; k < free.size(); ++k)
       x[free[k]] = at.x[free[k]] + scaled_step[k] / scale_[free[k]];
-    }
-  }
-
-  [[nodiscard]] bool inside(In x) const {
-    return task_.box.open() || std::ranges::all_of(free_, [&](std::size_t i) {
-             return excess(x[i], task_.box[i]) == 0;
-           });
   }
 
   Proposal assess(const Point& at, In x) {
     subtract(x, at.x, step_);
-    hessian_.times(step_, curved_);
-    const double decrease = -dot(at.gradient, step_) - dot(step_, curved_) / 2;
-    for (std::size_t i = 0; i < x.size(); ++i) curved_[i] = step_[i] * scale_[i];
-    return {decrease, norm(curved_)};
+    hessian_.times(step_, image_);
+    const double decrease = -dot(at.gradient, step_) - dot(step_, image_) / 2;
+    for (std::size_t i = 0; i < x.size(); ++i) step_[i] *= scale_[i];
+    return {decrease, norm(step_)};
   }
 
-  // The step crosses a bound. Follows it to the first one, holds that variable there and solves
-  // again for the rest; a step down the gradient stands in if that does better.
-  Proposal bend(const Point& at, double radius, Out x) {
-    Vector best = cauchy_point(at, radius);
-    Proposal proposal = assess(at, best);
+  // The step to x crosses a bound. Follows it to the first one, holds that variable there and
+  // solves again for the rest. The best of these points and their projections is proposed.
+  Proposal follow_bounds(const Point& at, double radius, Out x) {
+    Vector best = at.x;
+    Proposal proposal;
     const auto consider = [&](Vector candidate) {
       task_.box.clamp(candidate);
       const Proposal other = assess(at, candidate);
@@ -174,7 +191,6 @@ class DenseNewton final : public TrustRegion {
     };
     Indices free = free_;
     Vector reached = at.x;
-    Vector slope(x.size());
     TrustStep rest;
     while (true) {
       consider(Vector(x.begin(), x.end()));
@@ -184,9 +200,8 @@ class DenseNewton final : public TrustRegion {
       for (const std::size_t i : free) x[i] = at.x[i];
       const double used = assess(at, x).length / radius;
       if (free.empty() || used >= 0.99) break;
-      hessian_.times(step_, slope);
-      move_along(slope, 1, at.gradient, slope);
-      rest.pose(hessian_, slope, scale_, free);
+      move_along(image_, 1, at.gradient, image_);
+      rest.pose(hessian_, image_, scale_, free);
       place(at, free, rest.solve(radius * std::sqrt(1 - used * used)), x);
     }
     copy(best, x);
@@ -211,36 +226,63 @@ class DenseNewton final : public TrustRegion {
     return true;
   }
 
-  Vector cauchy_point(const Point& at, double radius) {
-    Vector x = at.x;
-    double factor = radius / magnitude(norm(subproblem_.gradient()));
-    for (int cuts = 0; cuts < 60; ++cuts, factor /= 3) {
-      for (const std::size_t i : free_) {
-        x[i] = at.x[i] - factor * at.gradient[i] / scale_[i] / scale_[i];
-      }
-      task_.box.clamp(x);
-      const double decrease = assess(at, x).decrease;
-      if (decrease >= -0.1 * dot(at.gradient, step_)) break;
-    }
-    return x;
-  }
-
   bool gauss_newton_;
-  bool corrects_;
-  int pause_ = 0;
+  bool uses_watchdog_;
+  int pause_ = 0;  // Rejections to let pass, after a failure of the watchdog.
   Matrix hessian_;
   Indices free_;
   TrustStep subproblem_;
   Vector memory_;
-  Vector reach_;
-  Vector step_;
-  Vector curved_;
+};
+
+// For many variables: each step comes from conjugate gradients on the Hessian's products.
+class TruncatedNewton final : public TrustRegion {
+ public:
+  using TrustRegion::TrustRegion;
+
+ private:
+  double build_model(const Point& at, bool /*afresh*/) override {
+    const Vector& diagonal = curvature_.emplace(task_, at, magnitudes(reach_)).diagonal();
+    for (std::size_t i = 0; i < scale_.size(); ++i) scale_[i] = std::sqrt(diagonal[i]);
+    const double slope = scaled_slope(at);
+    steepest_ = std::max(steepest_, slope);
+    forcing_ = std::min(0.1, std::sqrt(slope / steepest_));
+    return 10 * slope;
+  }
+
+  Proposal propose(const Point& at, double radius, Out x) override {
+    assert(curvature_);
+    const std::size_t products = std::min(2 * x.size(), Curvature::most_products);
+    const Curvature::Solution whole =
+        curvature_->minimize(at.gradient, {forcing_, products, radius});
+    move_along(at.x, 1, whole.step, x);
+    if (task_.box.open()) return {whole.decrease, curvature_->length(whole.step)};
+
+    // Projection can spoil the step; a short enough one is still downhill.
+    Proposal proposal;
+    for (int cuts = 0; cuts < 40; ++cuts) {
+      move_along(at.x, std::pow(0.25, cuts), whole.step, x);
+      task_.box.clamp(x);
+      subtract(x, at.x, step_);
+      curvature_->times(step_, image_);
+      const double fall = -dot(at.gradient, step_);
+      proposal = {fall - dot(step_, image_) / 2, curvature_->length(step_)};
+      if (fall > 0 && proposal.decrease >= 0.1 * fall) break;
+    }
+    return proposal;
+  }
+
+  std::optional<Curvature> curvature_;
+  double steepest_ = 0;
+  double forcing_ = 0;  // The reduction of the residual at which conjugate gradients stop.
 };
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_trust_region(const Task& task, const Settings& settings) {
-  return std::make_unique<DenseNewton>(task, settings);
+std::unique_ptr<Stepper> make_trust_region(const Task& task, const Settings& settings,
+                                           std::size_t size) {
+  if (size > most_dense_variables) return std::make_unique<TruncatedNewton>(task, size);
+  return std::make_unique<DenseNewton>(task, settings, size);
 }
 
 }  // namespace talweg::descent

@@ -5,7 +5,7 @@
 
 namespace talweg::descent {
 
-/// Solved exactly, so that a step leaves a saddle along its negative curvature (More and Sorensen,
+/// Solved exactly, so that a step leaves a saddle along its negative curvature (Moré and Sorensen,
 /// 1983). The factors are kept for further radii.
 class TrustStep {
  public:
@@ -14,19 +14,19 @@ class TrustStep {
 
   /// The length of the Newton step, or NaN if the Hessian is not positive definite.
   [[nodiscard]] double newton_length() const { return newton_length_; }
-  [[nodiscard]] In gradient() const { return gradient_; }
 
   [[nodiscard]] In solve(double radius);
 
  private:
   bool solve_by_factors(double radius);
-  bool solve_by_search(double radius);
-  bool solve_shifted(double shift);
+  In solve_by_eigenvectors(double radius);
+  bool solve_shifted(double shift, double least_pivot);
   double shifted_length(double shift);
 
   Matrix hessian_;
-  Matrix factor_;
-  Matrix shifted_;
+  Matrix factor_;  // Of H + shift I, if `factored_`; `step_` is then its solution.
+  double shift_ = 0;
+  bool factored_ = false;
   Vector gradient_;
   Vector newton_;
   double newton_length_ = 0;

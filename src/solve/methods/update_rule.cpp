@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "solve/methods/recipe.hpp"
+#include "solve/methods/traits.hpp"
 
 namespace talweg {
 
 bool has_update_rule(Method method) {
-  return descent::recipe_of(method).rule == descent::Rule::update;
+  return descent::traits_of(method).rule == descent::Rule::update;
 }
 
 UpdateRule::UpdateRule(Method method, std::size_t size, double momentum)

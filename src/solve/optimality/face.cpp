@@ -27,146 +27,123 @@ bool breaches_are_slight(const Task& task, const Linearization& constraints, In 
 
 }  // namespace
 
-Face::Face(const Task& task, const Point& at, In lengths, double noise)
-    : gradient(at.gradient), task_(task) {
+Face::Face(const Task& task, const Point& at, In lengths) : gradient(at.gradient), task_(task) {
   free.reserve(at.x.size());
   if (task.constrained()) {
     constraints_.update(task, at.x);
-    Vector spans(lengths.begin(), lengths.end());
-    for (std::size_t i = 0; i < spans.size(); ++i) {
-      if (at.x[i] * at.x[i] > 0.25 * spans[i] * spans[i] && std::abs(at.x[i]) > 1e-12) continue;
-      spans[i] = std::max(spans[i], 1e-6 * constraints_.leverage(i, at.x, task.limits));
-    }
-    violation = constraints_.violation(task.limits, spans);
+    violation = constraints_.violation(task.limits, lengths);
     if (violation > 0 && violation <= feasibility_tolerance &&
-        !breaches_are_slight(task, constraints_, at.x, spans)) {
+        !breaches_are_slight(task, constraints_, at.x, lengths)) {
       violation = 1;
     }
-    hold_by_multipliers(at, spans);
-    hessian = lagrangian_hessian(task, at.x, multipliers);
-    choose_scale(at, spans);
+    find_active_set(at, lengths);
   } else {
-    hessian = lagrangian_hessian(task, at.x, {});
-    hold_by_slope(at, noise);
-    choose_scale(at, lengths);
+    for (std::size_t i = 0; i < at.x.size(); ++i) {
+      if (!task.box.blocks(i, at.x[i], -gradient[i])) free.push_back(i);
+    }
   }
-  span_tangents();
+  hessian = lagrangian_hessian(task, at.x, multipliers);
+  span_tangents(units_of_free(at, lengths));
 }
 
-// A slope that presses on a bound holds the variable, unless it is only rounding error at the top
-// of a hill.
-void Face::hold_by_slope(const Point& at, double objective_noise) {
-  for (std::size_t i = 0; i < at.x.size(); ++i) {
-    const bool hilltop = gradient[i] * gradient[i] < -100 * objective_noise * hessian(i, i);
-    const bool held = task_.box.blocks(i, at.x[i], -gradient[i]) && !hilltop;
-    if (!held && !task_.box.fixes(i)) free.push_back(i);
-  }
-}
-
-void Face::hold_by_multipliers(const Point& at, In lengths) {
+// Projects the downhill direction onto the cone of feasible ones. The constraints and bounds that
+// get a multiplier are active.
+void Face::find_active_set(const Point& at, In lengths) {
   const std::size_t count = task_.limits.size();
   Vector norms;
   LinearLimits cone = constraints_.on_steps(task_, at.x, lengths, norms);
   constexpr double touching = 1e-8;
-  for (std::size_t j = 0; j < norms.size(); ++j) {
-    Interval& limits = cone.limits[j];
-    // Beside a slope that overflows, any gap would seem to be none.
-    if (!(norms[j] < 1e300)) {
-      std::ranges::fill(cone.rows[j], 0);
-      limits = {};
-    }
+  for (Interval& limits : cone.limits) {
     limits = {limits.lower > -touching ? 0 : -infinity, limits.upper < touching ? 0 : infinity};
   }
   Vector slope(at.x.size());
   for (std::size_t i = 0; i < slope.size(); ++i) {
-    slope[i] = std::abs(gradient[i]) < 1e100 ? gradient[i] * lengths[i] : 0;
+    slope[i] = std::abs(gradient[i]) < huge_slope ? gradient[i] * lengths[i] : 0;
   }
   const auto solution = solve_quadratic(Matrix::identity(slope.size()), slope, cone);
-  const Vector forces = solution ? solution->multipliers : Vector(norms.size());
+  const Vector duals = solution ? solution->multipliers : Vector(norms.size());
   const double faint = (task_.structure.exact_gradient ? 1e-13 : 1e-8) * norm(slope);
-  const auto holds = [&](std::size_t j) { return std::abs(forces[j]) > faint; };
+  const auto holds = [&](std::size_t j) { return std::abs(duals[j]) > faint; };
 
   multipliers.assign(count, 0);
   for (std::size_t j = 0; j < count; ++j) {
     sizes_.push_back(constraints_.size(j, lengths) + std::abs(constraints_.values[j]));
     const Interval limits = task_.limits[j];
     if (!holds(j) && limits.lower != limits.upper) continue;
-    multipliers[j] = forces[j] / norms[j];
-    noise += epsilon * std::abs(multipliers[j]) * sizes_[j];
-    held_.push_back(j);
-    targets_.push_back(forces[j] > 0 ? limits.upper : limits.lower);
+    multipliers[j] = duals[j] / norms[j];
+    active_.push_back(j);
+    targets_.push_back(duals[j] > 0 ? limits.upper : limits.lower);
   }
   constraints_.jacobian.add_rows(multipliers, gradient);
   for (std::size_t i = 0; i < slope.size(); ++i) {
-    const bool steep = std::abs(at.gradient[i]) >= 1e100;
+    const bool steep = std::abs(at.gradient[i]) >= huge_slope;
     if (task_.box.open() || !(holds(count + i) || steep || task_.box.fixes(i))) free.push_back(i);
   }
 }
 
-void Face::choose_scale(const Point& at, In lengths) {
-  scale.assign(at.x.size(), 0);
+// For each free variable, the move that is of unit length: one over the root of its curvature, or
+// of what stands in for that.
+Vector Face::units_of_free(const Point& at, In lengths) const {
+  Vector units;
+  units.reserve(free.size());
+  double largest_root = 0;
   for (const std::size_t i : free) {
-    double stiffness = std::abs(hessian(i, i));
-    if (stiffness == 0 || !held_.empty()) {
-      double force = std::abs(at.gradient[i]);
-      for (const std::size_t j : held_) {
-        force += std::abs(multipliers[j] * constraints_.jacobian(j, i));
-      }
-      for (const std::size_t j : free) force += std::abs(hessian(i, j)) * lengths[j];
-      stiffness = force / lengths[i];
+    double curvature = std::abs(hessian(i, i));
+    if (curvature == 0 || !active_.empty()) {
+      double slope = std::abs(at.gradient[i]);
+      for (const std::size_t j : active_)
+        slope += std::abs(multipliers[j] * constraints_.jacobian(j, i));
+      for (const std::size_t j : free) slope += std::abs(hessian(i, j)) * lengths[j];
+      curvature = slope / lengths[i];
     }
-    scale[i] = stiffness > 1e-290 ? std::sqrt(stiffness) : 0;
+    units.push_back(curvature > tiny ? 1 / std::sqrt(curvature) : infinity);
+    largest_root = std::max(largest_root, lengths[i] / units.back());
   }
-  double energy = 0;
-  for (const std::size_t i : free) energy = std::max(energy, scale[i] * lengths[i]);
-  for (const std::size_t i : free) {
-    if (scale[i] == 0) scale[i] = magnitude(energy) / lengths[i];
+  for (std::size_t k = 0; k < free.size(); ++k) {
+    if (units[k] == infinity) units[k] = lengths[free[k]] / magnitude(largest_root);
   }
+  return units;
 }
 
-void Face::span_tangents() {
-  if (held_.empty()) {
-    basis.reset(free.size(), scale.size());
-    for (std::size_t k = 0; k < free.size(); ++k) basis(k, free[k]) = 1 / scale[free[k]];
-    return;
-  }
-  Matrix unscale(free.size(), scale.size());
-  for (std::size_t k = 0; k < free.size(); ++k) unscale(k, free[k]) = 1 / scale[free[k]];
-  Matrix normals(held_.size(), free.size());
-  Vector norms(held_.size());
-  for (std::size_t k = 0; k < held_.size(); ++k) {
-    unscale.times(constraints_.jacobian[held_[k]], normals[k]);
+void Face::span_tangents(In units) {
+  basis.reset(free.size(), gradient.size());
+  for (std::size_t k = 0; k < free.size(); ++k) basis(k, free[k]) = units[k];
+  if (active_.empty()) return;
+  Matrix normals(active_.size(), free.size());
+  Vector norms(active_.size());
+  for (std::size_t k = 0; k < active_.size(); ++k) {
+    basis.times(constraints_.jacobian[active_[k]], normals[k]);
     norms[k] = magnitude(norm(normals[k]));
     multiply(normals[k], 1 / norms[k]);
   }
   const RowSpace space = row_space_of(normals, 1e-11);
-  basis = product(space.null, unscale);
-  corrections_ = product(space.inverse, unscale);
-  for (std::size_t k = 0; k < held_.size(); ++k) multiply(corrections_[k], 1 / norms[k]);
+  corrections_ = product(space.inverse, basis);
+  basis = product(space.null, basis);
+  for (std::size_t k = 0; k < active_.size(); ++k) multiply(corrections_[k], 1 / norms[k]);
 }
 
 double Face::restore(Out x) const {
   task_.box.clamp(x);
   if (!task_.constrained()) return 0;
   Vector values(sizes_.size());
-  Vector gaps(held_.size());
+  Vector gaps(active_.size());
   double miss = infinity;
   for (int round = 0;; ++round) {
     task_.constraints->values(x, values);
     const double before = std::exchange(miss, 0);
-    for (std::size_t k = 0; k < held_.size(); ++k) {
-      gaps[k] = targets_[k] - values[held_[k]];
-      if (gaps[k] != 0) miss = std::max(miss, std::abs(gaps[k]) / sizes_[held_[k]]);
+    for (std::size_t k = 0; k < active_.size(); ++k) {
+      gaps[k] = targets_[k] - values[active_[k]];
+      if (gaps[k] != 0) miss = std::max(miss, std::abs(gaps[k]) / sizes_[active_[k]]);
     }
     if (miss <= 4 * epsilon || !(miss < 0.9 * before) || round == 40) break;
     corrections_.add_rows(gaps, x);
     task_.box.clamp(x);
   }
   if (!(miss <= 1e-11)) return unknown;
-  double amends = 0;
-  for (std::size_t k = 0; k < held_.size(); ++k) {
-    amends -= multipliers[held_[k]] * gaps[k];
-    values[held_[k]] = targets_[k];
+  double correction = 0;
+  for (std::size_t k = 0; k < active_.size(); ++k) {
+    correction -= multipliers[active_[k]] * gaps[k];
+    values[active_[k]] = targets_[k];
   }
   for (std::size_t j = 0; j < values.size(); ++j) {
     // One that overflows on its open side is still met.
@@ -176,12 +153,12 @@ double Face::restore(Out x) const {
       return unknown;
     }
   }
-  return amends;
+  return correction;
 }
 
 void Face::slope_at(In x, Out slope) const {
   task_.objective.gradient(x, slope);
-  if (held_.empty()) return;
+  if (active_.empty()) return;
   Linearization there;
   there.update(task_, x);
   there.jacobian.add_rows(multipliers, slope);

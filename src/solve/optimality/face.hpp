@@ -9,8 +9,8 @@ namespace talweg::descent {
 class Face {
  public:
   /// Finds the multipliers afresh, by least squares with their signs respected. `lengths` are the
-  /// variables' sizes, and `noise` is the rounding error in the objective.
-  Face(const Task& task, const Point& at, In lengths, double noise);
+  /// variables' sizes.
+  Face(const Task& task, const Point& at, In lengths);
 
   /// Moves x back onto the face and inside the bounds. Returns the amount to add to the objective
   /// there to make up for what is still missed, or NaN if x could not be made feasible.
@@ -26,25 +26,21 @@ class Face {
   Vector gradient;
   Matrix hessian;
   Vector multipliers;
-  /// The variables that no bound holds, and the factor by which each is scaled.
+  /// The variables that no bound holds.
   Indices free;
-  Vector scale;
-  /// The rounding error that the constraints add to the Lagrangian.
-  double noise = 0;
   double violation = 0;
 
  private:
-  void hold_by_slope(const Point& at, double objective_noise);
-  void hold_by_multipliers(const Point& at, In lengths);
-  void choose_scale(const Point& at, In lengths);
-  void span_tangents();
+  void find_active_set(const Point& at, In lengths);
+  [[nodiscard]] Vector units_of_free(const Point& at, In lengths) const;
+  void span_tangents(In units);
 
   const Task& task_;
   Linearization constraints_;
   Vector sizes_;
-  Indices held_;
+  Indices active_;
   Vector targets_;
-  /// Row k moves x so as to raise held constraint k by one.
+  /// Row k moves x so as to raise active constraint k by one.
   Matrix corrections_;
 };
 

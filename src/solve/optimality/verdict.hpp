@@ -6,25 +6,29 @@
 
 namespace talweg::descent {
 
-/// What the verdict may know of the run.
-struct Scrutiny {
+enum class Effort {
+  /// Only a minimum that fits a positive definite model counts. Where the point is not yet at its
+  /// bottom, `Verdict::lower` is the Newton step.
+  brief,
+  usual,
+  /// The method can do no better, so rounding error is measured and allowed for.
+  thorough,
+};
+
+struct VerdictSettings {
   /// The size of each variable; positive even where it is now zero.
   In lengths;
   double first_value = unknown;
   double tolerance = default_tolerance;
-  /// Whether the method can do no better, so that the look should be thorough and forgive rounding.
-  bool exhausted = false;
-  /// Whether only a plain bowl counts, and nothing else is looked into. Where the point is not yet
-  /// at its bottom, `Verdict::lower` is the Newton step.
-  bool brief = false;
+  Effort effort = Effort::usual;
 };
 
 enum class Finding {
   minimum,
   unfinished,  ///< Not feasible, or not stationary.
-  saddle,      ///< Stationary, with lower ground nearby.
+  saddle,      ///< Stationary, with a lower point nearby.
   flat,        ///< On a plateau.
-  rough,       ///< The derivatives promise a fall that the values do not show.
+  nonsmooth,   ///< The derivatives predict a decrease that the values do not show.
   edge,        ///< Against the edge of the region where the objective is defined.
 };
 
@@ -34,20 +38,26 @@ struct Verdict {
   Vector lower;
   /// Whether `lower` lies across a plateau, where no derivative leads to it.
   bool across_plateau = false;
-  /// Whether the ground is level in some direction, even if it rises further out.
+  /// Whether the objective is level in some direction, even if it rises further out.
   bool level = false;
   Indices undetermined;
   Vector multipliers;
-  /// The fall that the Newton step promises.
-  double fall = unknown;
+  /// That the Newton step predicts.
+  double decrease = unknown;
   double violation = 0;
   Matrix hessian;
 };
 
 /// `point` holds its gradient.
-[[nodiscard]] Verdict judge(const Task& task, const Point& point, const Scrutiny& scrutiny);
+[[nodiscard]] Verdict judge(const Task& task, const Point& point, const VerdictSettings& settings);
 
-/// The same in memory linear in the variables, for a task without constraints.
-[[nodiscard]] Verdict judge_large(const Task& task, const Point& point, const Scrutiny& scrutiny);
+/// A clearly lower feasible point close by, with no hill between; empty if none was found. It takes
+/// values alone, so it serves at a kink, where derivatives show nothing.
+[[nodiscard]] Vector lower_nearby(const Task& task, const Point& point, In start,
+                                  double first_value);
+
+/// Code that solves equations to a tolerance, or rounds its arguments, is less precise than double
+/// arithmetic. If the noise around x says so, raises the objective's `precision` and returns true.
+bool finds_low_precision(const Task& task, In x);
 
 }  // namespace talweg::descent

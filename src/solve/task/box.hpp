@@ -32,6 +32,13 @@ class Box {
     }
   }
 
+  [[nodiscard]] bool contains(In x) const {
+    for (std::size_t i = 0; i < sides_.size(); ++i) {
+      if (!(x[i] >= sides_[i].lower && x[i] <= sides_[i].upper)) return false;
+    }
+    return true;
+  }
+
   /// Whether variable i, at x, can go no further in the direction of `move`.
   [[nodiscard]] bool blocks(std::size_t i, double x, double move) const {
     if (open()) return false;

@@ -9,13 +9,15 @@ namespace talweg::descent {
 /// The Hessian at one point, within the variables that no bound holds there.
 class Curvature {
  public:
+  static constexpr std::size_t most_products = 5000;
+
   /// `lengths` are the sizes of the variables.
   Curvature(const Task& task, const Point& at, In lengths);
 
   void times(In direction, Out product) const;
 
-  /// Fills a vector with random numbers of about 1 in size, and zeros for held variables.
-  void scatter(Out direction);
+  /// Random numbers of about 1 in size, and zeros for held variables.
+  void fill_randomly(Out direction);
 
   /// Whether the variables' curvatures lie so far apart that they need scaling.
   [[nodiscard]] bool uneven() const { return uneven_; }
@@ -32,35 +34,31 @@ class Curvature {
     double radius = infinity;
   };
   struct Solution {
-    /// The fall in the quadratic model.
+    Vector step;
+    /// Of the quadratic model.
     double decrease = 0;
     /// A direction without positive curvature, if one was met.
-    Vector unbent;
+    Vector nonpositive;
     /// False if it ran out of products.
     bool finished = true;
   };
-  /// Minimizes slope'p + p'Hp/2 by conjugate gradients (Steihaug, 1983), into `step`. With a finite
+  /// Minimizes slope'p + p'Hp/2 by conjugate gradients (Steihaug, 1983). With a finite
   /// radius, a direction without positive curvature is followed to the edge.
-  Solution minimize(In slope, const Limits& limits, Out step);
+  [[nodiscard]] Solution minimize(In slope, const Limits& limits) const;
 
   /// The length of a step, measured with the diagonal.
   [[nodiscard]] double length(In step) const { return std::sqrt(inner(step, step)); }
 
  private:
-  Interval probe(In units);
-  void estimate_diagonal(In lengths);
+  Interval probe(In units, Out direction, Out product);
   [[nodiscard]] double inner(In a, In b) const;
-  double precondition();
 
   const Task& task_;
   const Point& at_;
   Random random_{1};
   Vector diagonal_;
-  bool uneven_ = false;
+  bool uneven_ = true;
   Indices idle_;
-  Vector residual_;
-  Vector direction_;
-  Vector product_;
 };
 
 }  // namespace talweg::descent

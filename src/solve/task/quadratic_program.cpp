@@ -2,8 +2,13 @@
 // and takes in one violated constraint at a time, dropping those whose multipliers reach zero.
 #include "solve/task/quadratic_program.hpp"
 
+#include <cassert>
+
 namespace talweg::descent {
 namespace {
+
+// A row whose part outside the span of the active ones is below this share depends on them.
+constexpr double dependence = 1e-11;
 
 // Turns the pair of rows so that (a, b) becomes (hypot(a, b), 0).
 void rotate_rows(double a, double b, Out first, Out second) {
@@ -97,7 +102,7 @@ class DualActiveSet {
       basis_.times(constraints_.rows[entering.row], image_);
       multiply(image_, entering.sign);
       const double freedom = norm(In(image_).subspan(count));
-      const bool dependent = freedom <= 1e-11 * norm(image_);
+      const bool dependent = freedom <= dependence * norm(image_);
       const double gap = std::abs(miss(entering.row));
       if (dependent && entering.multiplier == 0 &&
           gap <= constraints_.slack[entering.row] + 100 * epsilon * farthest_) {
@@ -123,7 +128,7 @@ class DualActiveSet {
     }
   }
 
-  // Sets the rates at which the active multipliers fall, and finds the inequality whose is first 0.
+  // Sets the rates at which the active multipliers fall, and finds the first inequality to reach 0.
   std::pair<std::size_t, double> first_to_leave() {
     std::pair<std::size_t, double> first{0, infinity};
     for (std::size_t k = active_.size(); k-- > 0;) {
@@ -194,6 +199,7 @@ class DualActiveSet {
 
 std::optional<QuadraticSolution> solve_quadratic(const Matrix& factor, In slope,
                                                  const LinearLimits& constraints) {
+  assert(factor.rows == slope.size() && constraints.limits.size() == constraints.rows.rows);
   return DualActiveSet(factor, slope, constraints).solve();
 }
 

@@ -1,6 +1,7 @@
 // What the minimizers are given, and what they hand back.
 #pragma once
 
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -9,7 +10,6 @@
 
 #include "solve/task/box.hpp"
 #include "solve/task/evaluator.hpp"
-#include "solve/task/watch.hpp"
 #include "talweg/method.hpp"
 #include "talweg/minimize.hpp"
 
@@ -20,6 +20,15 @@ inline constexpr std::size_t dense_variables = 100;
 /// The same, for problems with constraints and for the last resort of those without.
 inline constexpr std::size_t most_dense_variables = 400;
 
+/// A breach of a constraint below this share of its terms is none. Below the second, a point is
+/// feasible enough to start from, or to compare by its value.
+inline constexpr double feasibility_tolerance = 1e-9;
+inline constexpr double rough_feasibility = 1e-7;
+/// Stands for an infinite slope that presses on a bound.
+inline constexpr double huge_slope = 1e100;
+/// Below this, a number is too close to underflow to divide by.
+inline constexpr double tiny = 1e-290;
+
 /// What is known of the objective beyond its values.
 struct Structure {
   /// False where the derivative is estimated by differences, which is costly and less exact.
@@ -29,7 +38,6 @@ struct Structure {
   bool squares = false;
   /// Built from pieces (abs, max, where), so that it can be truly constant over a region.
   bool piecewise = false;
-
   /// Opaque code, which may hide kinks.
   bool opaque = false;
   /// A value that the objective cannot go below.
@@ -55,8 +63,10 @@ struct Task {
   [[nodiscard]] bool constrained() const { return !limits.empty(); }
 
   /// Fills in the value and gradient at `point.x`, and says whether both can be used. A slope that
-  /// is infinite where it presses on a bound is usable, and is replaced by a huge one.
+  /// is infinite where it presses on a bound is usable, and becomes `huge_slope`.
   bool evaluate(Point& point) const;
+  /// The point x, with its value, gradient and violation.
+  [[nodiscard]] Point point_at(Vector x) const;
   /// The 2-norm of the gradient, less the parts that press on a bound.
   [[nodiscard]] double gradient_norm(const Point& point) const;
 };
@@ -80,13 +90,19 @@ class Progress {
   /// Counts iterations that were not shown.
   void skip(std::size_t iterations) { iterations_ += iterations; }
 
-  Milestones milestones;
+  /// Keeps the lowest objective before each tenfold growth of `size`, the norm of a feasible x.
+  void note_size(double size, double value);
+  /// Whether x has grown far beyond where nearly all of the decrease was made, as it does along a
+  /// valley that only nears its limit at infinity.
+  [[nodiscard]] bool has_drifted_to(const Point& point) const;
 
  private:
   void show(In x, double value, double gradient_norm);
 
   Callback callback_;
   std::size_t iterations_ = 0;
+  std::vector<std::pair<double, double>> lows_;  // Size and value.
+  double first_value_ = unknown;
   bool begun_ = false;
   bool stopped_ = false;
 };
@@ -120,6 +136,9 @@ struct Settings {
   [[nodiscard]] bool out_of_iterations(const Progress& progress) const {
     return max_iterations && progress.iterations() >= *max_iterations;
   }
+  [[nodiscard]] bool must_stop(const Progress& progress) const {
+    return progress.stopped() || out_of_iterations(progress);
+  }
 };
 
 struct Outcome {
@@ -138,16 +157,20 @@ struct Outcome {
   bool left_saddle = false;
 
   [[nodiscard]] bool converged() const { return status == Status::converged; }
+  /// Sets the status and the message; by default, the status's own, which says what to try.
+  void end(Status ending, std::string text = {});
 };
+
+inline constexpr const char* never_reached =
+    "The objective levels off as some variables grow without end, so no point on this path is an "
+    "optimum. Try another start, or add bounds or a penalty.";
 
 /// |x|, or 1 where x is 0 and so says nothing of its units.
 [[nodiscard]] inline double magnitude(double x) { return x == 0 ? 1 : std::abs(x); }
+[[nodiscard]] Vector magnitudes(In x);
 
 /// Changes in the objective below this may be rounding error.
 [[nodiscard]] inline double rounding_in(double value) { return 16 * epsilon * std::abs(value); }
-
-/// A breach of a constraint below this share of its terms is none.
-inline constexpr double feasibility_tolerance = 1e-9;
 
 /// Feasible points by their value, ahead of infeasible ones by their violation; NaN comes last.
 [[nodiscard]] bool better(const Point& a, const Point& b);
