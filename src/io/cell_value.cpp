@@ -26,17 +26,28 @@ std::optional<double> plain_number_in(std::string_view text, char decimal) {
   return value;
 }
 
+bool is_among(std::span<const std::string_view> words, std::string_view text) {
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return word.size() == text.size() && equal_ignoring_case(word, text);
+  });
+}
+
 bool take_prefix(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
   text.remove_prefix(prefix.size());
   return true;
 }
 
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits(text.begin(), std::ranges::find_if_not(text, is_digit));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
 std::size_t take_digits(std::string_view& text, std::string& plain) {
-  const std::size_t count = std::ranges::find_if_not(text, is_digit) - text.begin();
-  plain += text.substr(0, count);
-  text.remove_prefix(count);
-  return count;
+  const std::string_view digits = take_digits(text);
+  plain += digits;
+  return digits.size();
 }
 
 bool take_sign(std::string_view& text, std::string& plain) {
@@ -93,15 +104,11 @@ std::optional<double> unusual_number_in(std::string_view text, char decimal) {
 
 // Most cells are like -12 or 3.25, and need not be converted to be recognised.
 std::optional<Meaning> meaning_of_digits(std::string_view text) {
-  const auto skip_digits = [&] {
-    const std::size_t count = std::ranges::find_if_not(text, is_digit) - text.begin();
-    text.remove_prefix(count);
-    return count;
-  };
   take_prefix(text, "-");
-  if (skip_digits() == 0) return std::nullopt;
+  if (take_digits(text).empty()) return std::nullopt;
   if (text.empty()) return Meaning::whole;
-  if (take_prefix(text, ".") && skip_digits() != 3 && text.empty()) return Meaning::point;
+  if (take_prefix(text, ".") && take_digits(text).size() != 3 && text.empty())
+    return Meaning::point;
   return std::nullopt;
 }
 
@@ -126,9 +133,7 @@ bool is_missing(std::string_view text) {
       "#nv",    "#n/d",    "#div/0!",  "#value!", "#num!",    "#ref!",     "#name?",  "#null!",
       "#wert!", "#zahl!",  "#valeur!", "#error!", "nan(ind)", "-nan(ind)", "1.#qnan", "-1.#qnan",
       "1.#ind", "-1.#ind", "-1.#ind00"};
-  return std::ranges::any_of(spellings, [&](std::string_view spelling) {
-    return spelling.size() == text.size() && equal_ignoring_case(spelling, text);
-  });
+  return is_among(spellings, text);
 }
 
 MissingNumbers::MissingNumbers(std::span<const std::string> spellings) {
@@ -155,11 +160,8 @@ Summary summary_in(std::string_view label) {
       "count", "std", "std dev",        "std. dev", "stddev",   "standard deviation",
       "se",    "sem", "standard error", "var",      "variance", "cv",
       "%cv",   "rsd"};
-  const auto matches = [&](std::string_view word) {
-    return word.size() == label.size() && equal_ignoring_case(word, label);
-  };
-  if (std::ranges::any_of(sure, matches)) return Summary::surely;
-  return std::ranges::any_of(possible, matches) ? Summary::possibly : Summary::no;
+  if (is_among(sure, label)) return Summary::surely;
+  return is_among(possible, label) ? Summary::possibly : Summary::no;
 }
 
 Meaning meaning_of(std::string_view text, std::span<const std::string> missing) {

@@ -1,42 +1,34 @@
 // Learning from a run of lines what each column holds, and how its numbers are written.
-#include "io/column_styles.hpp"
-
 #include <algorithm>
 #include <array>
+
+#include "io/layout.hpp"
 
 namespace talweg::io {
 namespace {
 
-class Tally {
- public:
+struct Tally {
   void add(Meaning meaning, std::string_view text) {
-    ++counts_[static_cast<std::size_t>(meaning)];
+    ++counts[static_cast<std::size_t>(meaning)];
     const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
     if (meaning == Meaning::word)
-      only_codes_ &= text.size() == 2 && std::ranges::all_of(text, is_capital);
+      only_codes &= text.size() == 2 && std::ranges::all_of(text, is_capital);
     // A round number is written without decimals in any column.
-    has_hundreds_ |=
+    has_hundreds |=
         meaning == Meaning::whole && text.size() == 3 && is_digit(text[0]) && !text.ends_with("00");
-    may_be_labels_ |= meaning == Meaning::missing && !is_never_label(text) && text != "nan";
+    may_be_labels |= meaning == Meaning::missing && !is_never_label(text) && text != "nan";
     if (meaning != Meaning::point && meaning != Meaning::comma) return;
-    grouped_ |= text.find(meaning == Meaning::point ? ',' : '.') != std::string_view::npos;
+    grouped |= text.find(meaning == Meaning::point ? ',' : '.') != std::string_view::npos;
   }
 
   std::size_t operator[](Meaning meaning) const {
-    return counts_[static_cast<std::size_t>(meaning)];
+    return counts[static_cast<std::size_t>(meaning)];
   }
 
   [[nodiscard]] std::size_t with_marks() const {
     return (*this)[Meaning::point] + (*this)[Meaning::comma] + (*this)[Meaning::by_point] +
            (*this)[Meaning::by_comma];
   }
-
-  /// Whether it has such numbers as 987 and 1.234, which would be one size if points grouped.
-  [[nodiscard]] bool mixes_hundreds() const {
-    return has_hundreds_ && (*this)[Meaning::by_point] > 0;
-  }
-  /// Whether it has such a word as "None", which stands for no value only among numbers.
-  [[nodiscard]] bool may_be_labels() const { return may_be_labels_; }
 
   /// The majority decides; the other cells will be refused as they are read.
   [[nodiscard]] ColumnStyle style() const {
@@ -45,20 +37,21 @@ class Tally {
     const std::size_t words = (*this)[Meaning::word];
     if (numbers + times + words == 0) return {};
     if (words > std::max(numbers, times))
-      return {.kind = ColumnStyle::text, .holds_codes = only_codes_};
+      return {.kind = ColumnStyle::text, .holds_codes = only_codes};
     if (times > numbers) return {.kind = ColumnStyle::time};
     const std::size_t points = (*this)[Meaning::point];
     const std::size_t commas = (*this)[Meaning::comma];
     const char decimal = points + commas == 0 ? '\0' : commas > points ? ',' : '.';
-    return {ColumnStyle::number, decimal, grouped_};
+    return {ColumnStyle::number, decimal, grouped};
   }
 
- private:
-  std::array<std::size_t, 8> counts_{};
-  bool grouped_ = false;
-  bool only_codes_ = true;
-  bool has_hundreds_ = false;
-  bool may_be_labels_ = false;
+  std::array<std::size_t, 8> counts{};
+  bool grouped = false;
+  bool only_codes = true;
+  /// It has such a number as 987, which is as large as 1.234 if points group thousands.
+  bool has_hundreds = false;
+  /// It has such a word as "None", which stands for no value only among numbers.
+  bool may_be_labels = false;
 };
 
 // The widest that rows often are, so that one long line does not add a column.
@@ -74,15 +67,16 @@ void share_decimal_mark(std::span<const Tally> tallies, Survey& survey) {
   const bool commas = std::ranges::count(columns, ',', &ColumnStyle::decimal) > 0;
   for (std::size_t column = 0; column < columns.size(); ++column) {
     ColumnStyle& style = columns[column];
+    const Tally& tally = tallies[column];
     if (style.kind != ColumnStyle::number || style.decimal != 0) continue;
     if (points != commas) {
       style.decimal = points ? '.' : ',';
-      style.grouped = tallies[column][points ? Meaning::by_point : Meaning::by_comma] == 0;
+      style.grouped = tally[points ? Meaning::by_point : Meaning::by_comma] == 0;
     } else {
-      style.point_in_doubt =
-          !points && tallies[column].mixes_hundreds() && survey.style.separator != ',';
-      survey.undecided |= tallies[column][Meaning::by_comma] > 0 || style.point_in_doubt;
-      survey.undecided |= tallies[column][Meaning::by_point] > 0 && survey.style.separator == ';';
+      style.point_in_doubt = !points && tally.has_hundreds && tally[Meaning::by_point] > 0 &&
+                             survey.style.separator != ',';
+      survey.undecided |= tally[Meaning::by_comma] > 0 || style.point_in_doubt;
+      survey.undecided |= tally[Meaning::by_point] > 0 && survey.style.separator == ';';
     }
   }
 }
@@ -94,8 +88,7 @@ Survey survey_columns(Lines lines, const Run& run, const ReadOptions& options) {
   std::vector<std::size_t> widths;
   std::vector<Cell> cells;
   std::size_t fewest_cells = -1;
-  for (const std::string_view line : lines.subspan(run.first, run.end - run.first)) {
-    if (line_kind(line, run.separator) != LineKind::content) continue;
+  for (const std::string_view line : content_lines(lines, run.first, run)) {
     split_cells(line, run.separator, cells);
     widths.push_back(filled_width(cells));
     fewest_cells = std::min(fewest_cells, cells.size());
@@ -106,16 +99,15 @@ Survey survey_columns(Lines lines, const Run& run, const ReadOptions& options) {
   }
   tallies.resize(std::max({usual_width(widths), std::min(fewest_cells, tallies.size()), 1UL}));
   // "1.5," below "x,y" has an empty second column, rather than one named "x,y".
-  if (tallies.size() == 1 && run.first > 0 && run.separator != ' ') {
-    split_cells(lines[run.first - 1], run.separator, cells);
-    if (filled_width(cells) == fewest_cells) tallies.resize(fewest_cells);
-  }
+  if (tallies.size() == 1 && run.first > 0 && run.separator != ' ' &&
+      filled_width(cells_of(lines[run.first - 1], run.separator)) == fewest_cells)
+    tallies.resize(fewest_cells);
 
   Survey survey{.style = {.separator = run.separator, .missing = options.missing}};
   for (const Tally& tally : tallies) {
     ColumnStyle& style = survey.style.columns.emplace_back(tally.style());
     survey.only_whole &= tally.with_marks() == 0;
-    survey.undecided |= style.kind == ColumnStyle::unknown && tally.may_be_labels();
+    survey.undecided |= style.kind == ColumnStyle::unknown && tally.may_be_labels;
     if (options.decimal) style.decimal = *options.decimal;
     style.grouped |= options.decimal.has_value();
   }

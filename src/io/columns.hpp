@@ -31,6 +31,24 @@ using ColumnIndex = std::optional<std::size_t>;
 
 void require_numbers(const Data& data, std::size_t index);
 
+enum class RowIndex : char {
+  none,
+  /// Whole numbers that do not count the rows: either an index of chosen rows, or x.
+  possible,
+  certain,
+};
+
+/// Whether the first column is the index that pandas and R write: it has no name of its own, and
+/// stands before two or more named columns of numbers.
+[[nodiscard]] RowIndex row_index_in(const Data& data);
+
+/// The same for what may be one group of the column `by`, whose rows keep their numbers in the
+/// whole.
+[[nodiscard]] RowIndex row_index_in(const Data& data, std::string_view by);
+
+/// A column of text that looks like measurements (`4.1%`, `<1.5`, `10:05`), and not like labels.
+[[nodiscard]] bool holds_unread_values(const ColumnView& column);
+
 struct Axes {
   ColumnIndex x;
   ColumnIndex y;

@@ -28,12 +28,13 @@ class CsvWriter {
   void commit();
 
  private:
-  void begin_cell();
-
   OutputFile& file_;
   std::string pending_;
   std::size_t cells_in_row_ = 0;
   std::size_t row_start_ = 0;
 };
+
+/// Takes off the apostrophes that `CsvWriter::text` puts before formulas.
+[[nodiscard]] std::string unguarded(std::string text);
 
 }  // namespace talweg::io

@@ -1,16 +1,15 @@
 // Delimited text as a source of rows: finds the table, reads it, and accounts for every other line.
-#include "io/delimited.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "io/day_counter.hpp"
-#include "io/gap.hpp"
-#include "io/sample.hpp"
+#include "io/layout.hpp"
+#include "io/row_source.hpp"
+#include "io/trend.hpp"
 
 namespace talweg::io {
 namespace {
@@ -34,9 +33,68 @@ std::string describe_style(const RowStyle& style) {
 
 // Nothing but the marks of empty cells, as pandas writes a row whose values are all missing.
 bool has_only_empty_cells(std::string_view line, const RowStyle& style) {
-  std::vector<Cell> cells;
-  split_cells(line, style.separator, cells);
+  const std::vector<Cell> cells = cells_of(line, style.separator);
   return !line.empty() && cells.size() >= style.columns.size() && filled_width(cells) == 0;
+}
+
+// The lines from one that is not a row up to the next that is, or as far as is worth looking.
+struct Gap {
+  std::vector<LineReading> lines;
+  bool row_follows = false;
+  bool restarts = false;
+  bool continues = false;
+  bool has_header = false;
+  /// Its first lines seem to be more rows, with a cell that is lost or unreadable.
+  bool holds_rows = false;
+};
+
+Gap look_ahead(Input& input, RowParser& parser, const Trend& trend) {
+  constexpr std::size_t most_lines = 1024;
+  constexpr std::size_t most_misfits = 8;
+  Gap gap;
+  std::size_t misfits = 0;
+  std::string first_word;
+  for (std::size_t offset = 0; misfits < most_misfits && gap.lines.size() < most_lines;) {
+    const std::optional<Line> line = line_at(input, offset);
+    if (!line) break;
+    const LineReading reading = parser.examine(line->text);
+    if (reading.is_row) {
+      gap.row_follows = true;
+      gap.restarts = trend.restarts_at(reading.key);
+      gap.continues = trend.continues_to(reading.key);
+      break;
+    }
+    if (reading.near_row && gap.lines.size() < 2) {
+      const std::string_view word = parser.offending_text();
+      gap.holds_rows = word == first_word;
+      first_word = word;
+    }
+    gap.lines.push_back(reading);
+    gap.has_header |= reading.like_header && parser.style().columns.size() > 1;
+    misfits += reading.misfit() ? 1 : 0;
+    offset = line->end;
+  }
+  // Settings below a table do not carry on the rise of its first column.
+  const auto is_short_row = [&](const LineReading& line) {
+    return line.misfit() && line.words == 0 && trend.continues_to(line.key);
+  };
+  gap.holds_rows |=
+      gap.lines.size() > 1 && is_short_row(gap.lines[0]) && is_short_row(gap.lines[1]);
+  return gap;
+}
+
+// How many lines from here close the table with its total, mean and so on. A label that comes
+// twice, as "total" does in a binding assay, names a group instead.
+std::size_t closing_summaries(Input& input, RowParser& parser, std::span<const Column> columns) {
+  std::set<std::string> labels;
+  bool sure = false;
+  for (auto line = line_at(input, 0); line && parser.examine(line->text).is_row;
+       line = line_at(input, line->end)) {
+    const Summary summary = parser.summary(columns);
+    if (summary == Summary::no || !labels.emplace(parser.cells()[0].text).second) return 0;
+    sure |= summary == Summary::surely;
+  }
+  return sure ? labels.size() : 0;
 }
 
 class DelimitedSource final : public RowSource {
@@ -47,7 +105,11 @@ class DelimitedSource final : public RowSource {
     for (std::size_t i = 0; i < options_.skip && line_at(input_, 0); ++i) {
       pass_line("skipped as asked");
     }
-    read_separator_line();
+    // Excel's hint, such as "sep=;".
+    const std::string_view hint = line_at(input_, 0).value_or(Line()).text;
+    if (!options_.separator && hint.size() == 5 && hint.starts_with("sep=") &&
+        hint.find_first_of(",;\t|") == 4)
+      options_.separator = hint[4];
     const std::optional<Layout> layout = seek_table(nullptr);
     if (!layout) {
       fail(
@@ -65,7 +127,7 @@ class DelimitedSource final : public RowSource {
       const std::span<double> room = block.subspan(rows * width());
       std::size_t count = empty_rows_due_ > 0 ? give_empty_row(room) : read_plain_rows(room);
       if (count == 0) count = read_line(room.first(width()));
-      trend_.add_column(room.first(count * width()), key_, width());
+      trend_.add_column(room.first(count * width()), parser_.key(), width());
       rows += count;
       rows_ += count;
     }
@@ -84,19 +146,18 @@ class DelimitedSource final : public RowSource {
  private:
   [[nodiscard]] bool joins_tables() const { return options_.table == ReadOptions::all_tables; }
 
-  // Excel's hint, such as "sep=;".
-  void read_separator_line() {
-    const std::optional<Line> line = line_at(input_, 0);
-    if (!line || line->text.size() != 5 || !line->text.starts_with("sep=")) return;
-    if (!options_.separator && std::string_view(",;\t|").find(line->text[4]) != line->text.npos) {
-      options_.separator = line->text[4];
-    }
+  // These three need there to be a next line.
+  Line next_line() { return *line_at(input_, 0); }
+  LineReading examine_next() { return parser_.examine(next_line().text); }
+  void consume(const Line& line) {
+    input_.consume(line.end);
+    line_ += line.count;
   }
 
   // Consumes a line. Past a limit, only rows that are left out get an entry of their own.
   void pass_line(std::string_view reason, bool among_rows = false) {
     constexpr std::size_t most_entries = 1000;
-    const Line line = *line_at(input_, 0);
+    const Line line = next_line();
     std::vector<PassedLines>& passed = table_.passed;
     if (passed.size() >= most_entries && !among_rows && in_table_) {
       reason = "more empty lines and comments, between rows";
@@ -111,17 +172,15 @@ class DelimitedSource final : public RowSource {
       passed.push_back(
           {line_, among_rows ? line_ : line_ + line.count - 1, std::string(reason), among_rows});
     }
-    input_.consume(line.end);
-    line_ += line.count;
+    consume(line);
   }
 
   // Passes a line above a row that holds none itself, unless it is to count as one.
   void pass_inside(std::string_view reason) {
-    const Line line = *line_at(input_, 0);
+    const Line line = next_line();
     if (empty_rows_ == EmptyRows::keep && has_only_empty_cells(line.text, parser_.style())) {
       ++empty_rows_due_;
-      input_.consume(line.end);
-      line_ += line.count;
+      consume(line);
     } else if (line_kind(line.text, layout_.style.separator) == LineKind::comment &&
                parser_.may_be_labelled_row(line.text)) {
       pass_line("a comment, or a row whose label needs quotes", true);
@@ -138,10 +197,9 @@ class DelimitedSource final : public RowSource {
 
   // Passes a line outside the table. One that could be a row counts as a row left out.
   void pass_outside(std::string_view reason) {
-    const LineReading reading = parser_.examine(line_at(input_, 0)->text);
-    const bool could_be_row =
-        reading.is_row && reading.values > 0 && reading.cells >= width() &&
-        (layout_.value_columns() > 1 || layout_.count(ColumnStyle::text) == 0);
+    const LineReading reading = examine_next();
+    const bool could_be_row = reading.is_row && reading.values > 0 && reading.cells >= width() &&
+                              (layout_.value_columns() > 1 || !layout_.has(ColumnStyle::text));
     if (could_be_row && (options_.table == 0 || joins_tables())) {
       pass_line("like a row, but apart from the table", true);
     } else {
@@ -155,7 +213,7 @@ class DelimitedSource final : public RowSource {
       const Sample sample = sample_table(input_, options_);
       const std::optional<Layout>& layout = sample.layout;
       if (layout && (earlier == nullptr || layout->rivals(*earlier))) return layout;
-      for (std::size_t i = 0; i < sample.lines.size() / (sample.reaches_end ? 1 : 2); ++i) {
+      for (std::size_t i = 0; i < sample.lines / (sample.reaches_end ? 1 : 2); ++i) {
         earlier != nullptr ? pass_outside("below the table") : pass_line("above the table");
       }
       if (sample.reaches_end) return std::nullopt;
@@ -163,14 +221,13 @@ class DelimitedSource final : public RowSource {
   }
 
   bool is_short_row() {
-    const LineReading reading = parser_.examine(line_at(input_, 0)->text);
+    const LineReading reading = examine_next();
     return reading.words == 0 && reading.values >= std::max<std::size_t>(2, width() - 1);
   }
 
   void start_table(Layout layout) {
     layout_ = std::move(layout);
     parser_ = RowParser(layout_.style);
-    key_ = layout_.style.key();
     table_.columns = layout_.columns;
     table_.format = describe_style(layout_.style);
     for (std::size_t line = 0; line < layout_.first_row; ++line) {
@@ -206,13 +263,11 @@ class DelimitedSource final : public RowSource {
 
   void skip_to_table(std::size_t wanted) {
     for (std::size_t table = 1; table < wanted; ++table) {
-      const bool skip_bad_rows = std::exchange(options_.skip_bad_rows, true);
       std::vector<double> block(64 * width());
       in_earlier_table_ = true;
       while (next(block) > 0) {
       }
       in_earlier_table_ = false;
-      options_.skip_bad_rows = skip_bad_rows;
       const std::optional<Layout> layout = seek_table(&layout_);
       if (!layout) fail("{} has only {}", table_.source, count_of(table, "table"));
       table_.passed = {{1, line_ - 1, "above the table"}};
@@ -239,7 +294,7 @@ class DelimitedSource final : public RowSource {
       return 0;
     }
     if (!parser_.examine(line->text).is_row) {
-      cross(look_ahead(input_, parser_, trend_));
+      pass_gap(look_ahead(input_, parser_, trend_));
       return 0;
     }
     if (rows_ > 1 && parser_.summary(table_.columns) != Summary::no) {
@@ -248,16 +303,15 @@ class DelimitedSource final : public RowSource {
         while (lines-- > 0) pass_line("a summary of the rows above", true);
         return 0;
       }
-      parser_.examine(line_at(input_, 0)->text);
+      examine_next();
     }
     parser_.accept(row, table_.columns);
-    input_.consume(line->end);
-    line_ += line->count;
+    consume(*line);
     return 1;
   }
 
   // A gap is harmless, or holds a damaged row, or ends the table.
-  void cross(const Gap& gap) {
+  void pass_gap(const Gap& gap) {
     const auto misfit = std::ranges::find_if(gap.lines, &LineReading::misfit);
     const bool touches_rows = misfit == gap.lines.begin();
     const bool same_table = gap.row_follows && !gap.restarts && !gap.has_header;
@@ -280,7 +334,7 @@ class DelimitedSource final : public RowSource {
       }
     }
     if (misfit == gap.lines.end()) return;
-    if (damaged && !options_.skip_bad_rows) refuse_line();
+    if (damaged && !options_.skip_bad_rows && !in_earlier_table_) refuse_line();
     if (damaged || misfit->values > misfit->words) {
       pass_line("not a readable row", true);
       return;
@@ -298,7 +352,7 @@ class DelimitedSource final : public RowSource {
   }
 
   [[noreturn]] void refuse_line() {
-    parser_.examine(line_at(input_, 0)->text);
+    examine_next();
     const bool may_be_header =
         line_ == first_line_ && !layout_.has_header() &&
         !(parser_.cells().empty() || is_value(meaning_of(parser_.cells()[0].text)));
@@ -336,7 +390,6 @@ class DelimitedSource final : public RowSource {
   Trend trend_;
   /// The columns that hold a time with no date.
   std::vector<std::pair<std::size_t, DayCounter>> clocks_;
-  std::size_t key_ = 0;
   /// The number of the next line, and of the table's first row.
   std::size_t line_ = 1;
   std::size_t first_line_ = 1;

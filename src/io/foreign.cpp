@@ -1,12 +1,11 @@
 // Recognising files that cannot be read, so that the message can say what to do.
-#include "io/foreign.hpp"
-
 #include <algorithm>
 #include <array>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "io/cell_value.hpp"
+#include "io/libsvm.hpp"
+#include "io/row_source.hpp"
 
 namespace talweg::io {
 namespace {
@@ -83,17 +82,12 @@ bool starts_like_json(std::string_view start) {
          (start[0] == '{' && inside.starts_with('"') && start.find("}\n") > start.find('\n'));
 }
 
-// "+1 1:0.7 3:-1": a label, then indices with their values.
+// One pair alone, as in "1 13:05", may be a time. "+1 1:0.7 3:-1" is not.
 bool starts_like_libsvm(std::string_view start) {
-  const std::vector<std::string> words = split(trim(start.substr(0, start.find('\n'))), ' ');
-  if (words.size() < 3 || !to_number(words[0])) return false;
-  return std::all_of(words.begin() + 1, words.end() - 1,
-                     [](const std::string& word) {
-                       const std::size_t colon = word.find(':');
-                       return colon != std::string::npos && is_digit(word[0]) &&
-                              to_number(word.substr(0, colon)) && to_number(word.substr(colon + 1));
-                     }) &&
-         words.back().find(':') != std::string::npos;
+  const std::string_view line = trim(start.substr(0, start.find('\n')));
+  const auto pairs = std::ranges::count(line, ':');
+  Input alone(line, "");
+  return pairs > 1 && pairs == std::ranges::count(line, ' ') && is_libsvm(alone);
 }
 
 std::string_view foreign_description(std::string_view start) {

@@ -1,6 +1,4 @@
 // Reading the names and units of columns from the lines above the rows.
-#include "io/header.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "io/layout.hpp"
 
 namespace talweg::io {
 namespace {
@@ -95,8 +94,7 @@ Labels join_units_to_names(const Labels& words) {
 }
 
 Labels labels_between(std::string_view line, char separator) {
-  std::vector<Cell> cells;
-  split_cells(line, separator, cells);
+  std::vector<Cell> cells = cells_of(line, separator);
   cells.resize(filled_width(cells));
   Labels labels;
   for (const Cell& cell : cells) {
@@ -160,6 +158,7 @@ bool are_distinct_names(const Labels& labels, std::size_t width) {
          std::set<std::string>(labels.begin(), labels.end()).size() == width;
 }
 
+// A `step` counts the lines that are not empty, from 0 for the one just above the rows.
 class HeaderSearch {
  public:
   HeaderSearch(Lines above, const RowStyle& style)

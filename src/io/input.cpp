@@ -16,16 +16,11 @@
 
 namespace talweg::io {
 
-void Input::Close::operator()(const int* descriptor) const {
-  close(*descriptor);
-  delete descriptor;
-}
-
 Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : path) {
   const int descriptor = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                      : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) fail("cannot open {}: {}", name_, std::strerror(errno));
-  descriptor_.reset(new int(descriptor));
+  if (descriptor >= 0) file_.reset(fdopen(descriptor, "r"));
+  if (!file_) fail("cannot open {}: {}", name_, std::strerror(errno));
   require_not_reserved(descriptor, name_);
   struct stat status = {};
   if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
@@ -41,8 +36,8 @@ std::size_t Input::read_some(std::span<char> bytes, std::optional<std::size_t> o
   while (true) {
     if (interrupted()) fail("interrupted while reading {}", name_);
     const ssize_t count =
-        offset ? pread(*descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(*offset))
-               : ::read(*descriptor_, bytes.data(), bytes.size());
+        offset ? pread(fileno(file_.get()), bytes.data(), bytes.size(), static_cast<off_t>(*offset))
+               : ::read(fileno(file_.get()), bytes.data(), bytes.size());
     if (count >= 0) return count;
     if (errno != EINTR) fail("cannot read {}: {}", name_, std::strerror(errno));
   }
@@ -84,7 +79,7 @@ std::size_t Input::read(std::span<char> bytes) {
 }
 
 void Input::read_at(std::size_t offset, std::span<char> bytes) {
-  if (!descriptor_) {
+  if (!file_) {
     std::copy_n(window_.data() - position_ + offset, bytes.size(), bytes.data());
     return;
   }

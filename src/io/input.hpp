@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdio>
 #include <memory>
 #include <optional>
 #include <span>
@@ -40,15 +41,12 @@ class Input {
   [[nodiscard]] std::optional<std::size_t> size() const { return size_; }
 
  private:
-  struct Close {
-    void operator()(const int* descriptor) const;
-  };
-
   void fill(std::size_t count);
   std::size_t read_some(std::span<char> bytes, std::optional<std::size_t> offset = {});
 
   std::string name_;
-  std::unique_ptr<const int, Close> descriptor_;
+  /// Read only through its descriptor.
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   std::unique_ptr<char[]> buffer_;
   std::size_t capacity_ = 0;
   std::string_view window_;

@@ -1,6 +1,4 @@
 // JCAMP-DX, the IUPAC format for spectra: labelled records, some of which hold tables.
-#include "io/jcamp.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,8 +9,8 @@
 #include "core/printable.hpp"
 #include "core/text.hpp"
 #include "io/cell_value.hpp"
-#include "io/jcamp_ordinates.hpp"
 #include "io/lines.hpp"
+#include "io/row_source.hpp"
 
 namespace talweg::io {
 namespace {
@@ -91,6 +89,152 @@ JcampRecords read_records(Input& input, std::size_t wanted) {
   return records;
 }
 
+constexpr std::string_view token_breaks = " \t,;";
+
+std::size_t end_of_digits(std::string_view text, std::size_t from) {
+  return std::min(text.find_first_not_of("0123456789.", from), text.size());
+}
+
+// E and e are also the squeezed digits 5 and -5. An exponent is told apart by its sign or, on a
+// line that has no other letters, by following a decimal point in a value that a blank ends.
+std::size_t end_of_plain_number(std::string_view text, bool compressed) {
+  const std::size_t end = end_of_digits(text, 1);
+  if (end + 1 >= text.size() || (text[end] != 'E' && text[end] != 'e')) return end;
+  if (text[end + 1] == '+' || text[end + 1] == '-') {
+    return compressed || end_of_digits(text, end + 2) == end + 2 ? end
+                                                                 : end_of_digits(text, end + 2);
+  }
+  const bool has_point = text.substr(0, end).find('.') != std::string_view::npos;
+  return !compressed && has_point && is_digit(text[end + 1]) ? end_of_digits(text, end + 1) : end;
+}
+
+bool is_compressed(std::string_view text) {
+  const auto is_code = [](char c) {
+    return c == '%' || ((c >= '@' && c <= 's') && c != 'E' && c != 'e');
+  };
+  const bool has_breaks = text.find_first_of(" \t,+-", 1) != std::string_view::npos;
+  return std::ranges::any_of(text, is_code) || !has_breaks;
+}
+
+// The x value that opens a line, which must agree with the place of the line's first y.
+struct AbscissaCheck {
+  double x = 0;
+  std::size_t index = 0;
+  std::size_t line = 0;
+  /// The value of the last digit written.
+  double precision = 0;
+};
+
+// Decodes up to `points` values from (X++(Y..Y)) lines, in the forms AFFN, PAC, SQZ, DIF and DUP.
+class OrdinateDecoder {
+ public:
+  OrdinateDecoder(std::string_view source, std::size_t points) : source_(source), points_(points) {}
+
+  void add_line(std::string_view text, std::size_t line) {
+    line_ = line;
+    compressed_ = compressed_ || is_compressed(text);
+    const std::string_view x_text = text.substr(0, end_of_plain_number(text, compressed_));
+    const std::optional<double> x = to_number(x_text);
+    if (!x) refuse("does not start with an x value");
+    const std::size_t point = x_text.find('.');
+    const double decimals =
+        point == x_text.npos ? 0 : static_cast<double>(x_text.size() - point - 1);
+    const bool repeats = std::exchange(ended_in_difference_, false);
+    checks.push_back({*x, values.size() - (repeats ? 1 : 0), line, std::pow(10, -decimals)});
+    text.remove_prefix(x_text.size());
+
+    std::optional<Token> previous;
+    for (std::size_t at = 0; (at = text.find_first_not_of(token_breaks)) != text.npos;) {
+      text.remove_prefix(at);
+      const Token token = take_token(text);
+      if (!previous && token.form != Form::value) refuse("does not start with a whole y value");
+      if (token.form == Form::repeat) {
+        const double step = previous->form == Form::difference ? previous->number : 0;
+        const double times = std::min(token.number, static_cast<double>(points_) + 2);
+        for (auto left = static_cast<std::size_t>(times); left > 1; --left)
+          append(values.back() + step);
+        continue;
+      }
+      if (!previous && repeats) {
+        verify_repeated(token.number);
+      } else {
+        append(token.form == Form::difference ? values.back() + token.number : token.number);
+      }
+      previous = token;
+      ended_in_difference_ = token.form == Form::difference;
+    }
+  }
+
+  std::vector<double> values;
+  std::vector<AbscissaCheck> checks;
+
+ private:
+  enum class Form { value, difference, repeat };
+  struct Token {
+    Form form = Form::value;
+    double number = 0;
+  };
+
+  [[noreturn]] void refuse(std::string_view problem) const {
+    fail("{}: line {} {}; the JCAMP-DX data are damaged", source_, line_, problem);
+  }
+
+  Token take_token(std::string_view& text) const {
+    // Each letter stands for a sign and a first digit.
+    struct Alphabet {
+      std::string_view letters;
+      Form form;
+      std::string_view sign;
+    };
+    constexpr Alphabet alphabets[] = {{"@ABCDEFGHI", Form::value, ""},
+                                      {"@abcdefghi", Form::value, "-"},
+                                      {"%JKLMNOPQR", Form::difference, ""},
+                                      {"%jklmnopqr", Form::difference, "-"},
+                                      {"%STUVWXYZs", Form::repeat, ""}};
+    if (text[0] == '?') {
+      text.remove_prefix(1);
+      return {Form::value, NAN};
+    }
+    Form form = Form::value;
+    std::size_t end = end_of_plain_number(text, compressed_);
+    std::string digits(text.substr(0, end));
+    for (const Alphabet& alphabet : alphabets) {
+      const std::size_t digit = alphabet.letters.find(text[0]);
+      if (digit == std::string_view::npos) continue;
+      form = alphabet.form;
+      end = end_of_digits(text, 1);
+      digits = fmt::format("{}{}{}", alphabet.sign, digit, text.substr(1, end - 1));
+      break;
+    }
+    const std::optional<double> number = to_number(digits);
+    if (!number) refuse(fmt::format("has {}, which is no number", excerpt(text.substr(0, end))));
+    text.remove_prefix(end);
+    return {form, *number};
+  }
+
+  void append(double value) {
+    if (values.size() == points_)
+      refuse(fmt::format("goes past the {} points of NPOINTS", points_));
+    values.push_back(value);
+  }
+
+  // After a line that ends in a difference, the next starts with that value again.
+  void verify_repeated(double value) {
+    // Some writers close the table with a 0 in place of the last check.
+    if (value == 0 && values.size() == points_) return;
+    const double expected = values.back();
+    if (!(std::abs(value - expected) > 1e-9 * std::abs(expected))) return;
+    refuse(fmt::format("fails the Y check: it starts at {}, but the line before ended at {}", value,
+                       expected));
+  }
+
+  std::string_view source_;
+  std::size_t points_;
+  std::size_t line_ = 0;
+  bool compressed_ = false;
+  bool ended_in_difference_ = false;
+};
+
 class JcampSource final : public RowSource {
  public:
   JcampSource(Input input, const ReadOptions& options) {
@@ -166,14 +310,17 @@ class JcampSource final : public RowSource {
     const double factor = number("YFACTOR").value_or(1);
     OrdinateDecoder decoder(name(), points);
     for (const auto& [line, text] : record_.lines) decoder.add_line(text, line);
-    decoder.finish();
+    if (decoder.values.size() != points) {
+      fail("{} is damaged or cut short: NPOINTS is {}, but the data hold {}", name(), points,
+           count_of(decoder.values.size(), "point"));
+    }
 
     const double intervals = std::max(1.0, static_cast<double>(points - 1));
-    verify_abscissas(decoder.checks(), first, (last - first) / intervals);
+    verify_abscissas(decoder.checks, first, (last - first) / intervals);
     values_.reserve(2 * points);
     for (std::size_t i = 0; i < points; ++i) {
       values_.push_back(std::lerp(first, last, static_cast<double>(i) / intervals));
-      values_.push_back(decoder.values()[i] * factor);
+      values_.push_back(decoder.values[i] * factor);
     }
     verify_first_y(factor);
   }
@@ -239,11 +386,9 @@ class JcampSource final : public RowSource {
     if (symbols == "xyw") table_.columns.push_back({"width", table_.columns[0].unit});
     const double factors[] = {number("XFACTOR").value_or(1), number("YFACTOR").value_or(1), 1};
     std::size_t count = 0;
-    std::vector<Cell> cells;
     for (auto& [line, text] : record_.lines) {
       separate_with_blanks(text);
-      split_cells(text, ' ', cells);
-      for (const Cell& cell : cells) {
+      for (const Cell& cell : cells_of(text, ' ')) {
         const std::size_t column = count++ % symbols.size();
         if (column >= width()) continue;
         const std::optional<double> value = cell.text == "?" ? NAN : to_number(cell.text);

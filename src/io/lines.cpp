@@ -6,12 +6,11 @@
 #include "core/fail.hpp"
 #include "core/printable.hpp"
 #include "io/cell_value.hpp"
-#include "io/formula_guard.hpp"
+#include "io/csv_writer.hpp"
 
 namespace talweg::io {
 namespace {
 
-bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 bool may_separate(char c) { return is_blank(c) || c == ',' || c == ';' || c == '|'; }
 
 // The offset of the first line end at or after `offset`, or of the input's end.

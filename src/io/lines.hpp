@@ -11,6 +11,8 @@
 
 namespace talweg::io {
 
+inline bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
 struct Line {
   /// Without its line end, a byte-order mark before it, or padding after it.
   std::string_view text;
@@ -34,6 +36,12 @@ inline constexpr std::size_t most_columns = 1 << 20;
 
 /// A space as the separator stands for any run of spaces and tabs. Stops one cell past the limit.
 void split_cells(std::string_view line, char separator, std::vector<Cell>& cells);
+
+[[nodiscard]] inline std::vector<Cell> cells_of(std::string_view line, char separator) {
+  std::vector<Cell> cells;
+  split_cells(line, separator, cells);
+  return cells;
+}
 
 /// The number of cells, less the empty ones at the end.
 [[nodiscard]] std::size_t filled_width(const std::vector<Cell>& cells);

@@ -1,17 +1,72 @@
 // The quick way through ordinary rows. Whatever is in doubt is left to RowParser::examine, so a row
 // means the same whichever way it is read.
-#include <algorithm>
-#include <cmath>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
-#include "io/cell_ends.hpp"
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+
 #include "io/row_parser.hpp"
 #include "io/short_number.hpp"
 
 namespace talweg::io {
+
+/// Yields the place of each separator, quote, '#' and control character, 64 bytes at a time.
+class CellEnds {
+ public:
+  CellEnds(const char* start, const char* end, char separator)
+      : block_(start), end_(end), separator_(separator), marks_(marks_in_block()) {}
+
+  /// There must be one more.
+  const char* next() {
+    while (marks_ == 0) {
+      block_ += block_size;
+      marks_ = marks_in_block();
+    }
+    const char* const place = block_ + std::countr_zero(marks_);
+    marks_ &= marks_ - 1;
+    return place;
+  }
+
+ private:
+  static constexpr std::ptrdiff_t block_size = 64;
+
+  [[nodiscard]] std::uint64_t marks_in_block() const {
+    std::uint64_t marks = 0;
+#ifdef __SSE2__
+    if (end_ - block_ >= block_size) {
+#pragma GCC unroll 4
+      for (int at = 0; at < block_size; at += 16) {
+        unsigned char bytes __attribute__((vector_size(16))) = {};
+        std::memcpy(&bytes, block_ + at, sizeof bytes);
+        const auto marked = (bytes == static_cast<unsigned char>(separator_)) | (bytes < ' ') |
+                            ((bytes | 1) == '#');
+        marks |= static_cast<std::uint64_t>(_mm_movemask_epi8(__m128i(marked))) << at;
+      }
+      return marks;
+    }
+#endif
+    for (int at = 0; at < std::min(block_size, end_ - block_); ++at) {
+      const auto byte = static_cast<unsigned char>(block_[at]);
+      const bool marked = block_[at] == separator_ || byte < ' ' || (byte | 1) == '#';
+      marks |= static_cast<std::uint64_t>(marked) << at;
+    }
+    return marks;
+  }
+
+  const char* block_;
+  const char* end_;
+  char separator_;
+  std::uint64_t marks_;
+};
+
 namespace {
 
 // The text is known to finish with a line end, and every scan below stops at one.
-bool ends_row(char c) { return c == '\n' || c == '\r'; }
 
 // Moves `at` past a cell's padding and opening quote, and `stop` on to the mark after the cell.
 // Returns the end of its text, or null to give up on the row.
@@ -34,7 +89,7 @@ const char* past_row_end(const char* stop, const char* end, CellEnds& ends, char
   if (*stop == '\n') return stop + 1;
   const char* at = stop;
   while (*at == separator || is_blank(*at)) ++at;
-  if (!ends_row(*at)) return nullptr;
+  if (!is_line_end(*at)) return nullptr;
   if (at[0] == '\r' && at + 1 < end && at[1] == '\n') ++at;
   while (stop < at) stop = ends.next();
   return at + 1;
@@ -70,8 +125,8 @@ bool take_grouped_number(std::string_view text, char decimal, double& value) {
   } else if (style.kind == ColumnStyle::number) {
     if (style.grouped && style.decimal != 0 && take_grouped_number(text, style.decimal, value))
       return true;
-    const auto is_news = [&](char c) { return (c == '.' || c == ',') && c != style.decimal; };
-    if (std::ranges::none_of(text, is_news) && !text.ends_with(','))
+    const auto is_other_mark = [&](char c) { return (c == '.' || c == ',') && c != style.decimal; };
+    if (std::ranges::none_of(text, is_other_mark) && !text.ends_with(','))
       value = number_in(text, style.decimal == ',' ? ',' : '.').value_or(NAN);
   }
   return !std::isnan(value) || is_missing(text);
@@ -171,7 +226,7 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
   } while (++column < columns.size() &&
            (*stop == separator || (separator == ' ' && *stop == '\t')));
   if (column < columns.size()) {
-    if (!ends_row(*stop) || !may_stop_after(column)) return nullptr;
+    if (!is_line_end(*stop) || !may_stop_after(column)) return nullptr;
     std::fill(row + column, row + columns.size(), NAN);
   }
   return has_value ? past_row_end(stop, end, ends, separator) : nullptr;
@@ -191,7 +246,7 @@ const char* RowParser::plain_row(const char* at, const char* end, CellEnds& ends
                                                      std::span<Column> columns) {
   // A carriage return at the very end may be half of a line end.
   const char* end = text.data() + text.size() - (text.ends_with('\r') ? 1 : 0);
-  while (end != text.data() && !ends_row(end[-1])) --end;
+  while (end != text.data() && !is_line_end(end[-1])) --end;
 
   const char* at = text.data();
   std::size_t rows = may_be_bare(style_) ? take_bare_rows(at, end, style_, block) : 0;

@@ -69,16 +69,11 @@ std::vector<Cell> with_numbers_apart(std::span<const Cell> cells) {
 
 }  // namespace
 
-std::size_t RowStyle::key() const {
-  const auto found = std::ranges::find_if(columns, &ColumnStyle::holds_values);
-  return found == columns.end() ? 0 : found - columns.begin();
-}
-
 RowParser::RowParser(RowStyle style)
-    : style_(std::move(style)),
-      key_(style_.key()),
-      missing_numbers_(style_.missing),
-      levels_(style_.columns.size()) {}
+    : style_(std::move(style)), missing_numbers_(style_.missing), levels_(style_.columns.size()) {
+  const auto found = std::ranges::find_if(style_.columns, &ColumnStyle::holds_values);
+  if (found != style_.columns.end()) key_ = found - style_.columns.begin();
+}
 
 // Where a separator marks each cell, a row may stop early or have words beside it. Where spaces
 // do, nothing shows which cell is missing.
@@ -96,23 +91,16 @@ bool RowParser::width_fits() const {
 }
 
 LineReading RowParser::examine(std::string_view line) {
-  LineReading reading{.kind = line_kind(line, style_.separator), .key = NAN};
+  const LineKind kind = line_kind(line, style_.separator);
   // "#2" among labels is a label.
-  if (line.size() > 1 && line[0] == '#' && is_digit(line[1]) &&
-      style_.columns[0].kind == ColumnStyle::text) {
-    reading.kind = LineKind::content;
-  }
-  if (reading.kind != LineKind::content) return reading;
-  cut_into_cells(line);
-  judge_cells(reading);
-  return reading;
+  const bool label = line.size() > 1 && line[0] == '#' && is_digit(line[1]) &&
+                     style_.columns[0].kind == ColumnStyle::text;
+  return kind == LineKind::content || label ? judge(line) : LineReading{.kind = kind};
 }
 
 bool RowParser::may_be_labelled_row(std::string_view comment) {
   if (style_.columns[0].kind != ColumnStyle::text) return false;
-  LineReading reading;
-  cut_into_cells(comment);
-  judge_cells(reading);
+  const LineReading reading = judge(comment);
   return reading.is_row && reading.values > 0 && reading.cells == style_.columns.size();
 }
 
@@ -128,13 +116,15 @@ void RowParser::cut_into_cells(std::string_view line) {
   }
 }
 
-void RowParser::judge_cells(LineReading& reading) {
+LineReading RowParser::judge(std::string_view line) {
+  cut_into_cells(line);
   const auto margin_end = cells_.begin() + std::min(style_.margin, cells_.size());
   const bool margin_clear =
       std::none_of(cells_.begin(), margin_end, [](const Cell& cell) { return !cell.text.empty(); });
   if (margin_clear) cells_.erase(cells_.begin(), margin_end);
 
   const std::size_t width = style_.columns.size();
+  LineReading reading{.cells = cells_.size()};
   std::size_t column_values = 0;
   std::size_t offenders = 0;
   meanings_.clear();
@@ -148,18 +138,17 @@ void RowParser::judge_cells(LineReading& reading) {
     if (!suits(style_.columns[column], meaning) && offenders++ == 0) offender_ = column;
     if (is_value(meaning) && style_.columns[column].kind != ColumnStyle::text) ++column_values;
   }
-  if (!margin_clear || !width_fits()) offender_ = no_offender;
-  reading.cells = cells_.size();
-  reading.filled = filled_width(cells_);
-  if (key_ < cells_.size() && is_value(meanings_[key_])) reading.key = value_of(key_);
   const bool shaped = margin_clear && width_fits();
-  reading.is_row =
-      shaped && offender_ == no_offender && (column_values > 0 || reading.cells >= width);
-  reading.like_row = !reading.is_row && shaped && reading.cells >= width && key_ < cells_.size() &&
-                     is_value(meanings_[key_]);
-  reading.like_header = !reading.is_row && reading.values == 0 && reading.cells >= width &&
-                        reading.filled <= width && 2 * reading.words > width;
-  reading.near_row = shaped && reading.cells >= width && offenders == 1 && reading.values > 0;
+  const bool full = reading.cells >= width;
+  const bool has_key = key_ < cells_.size() && is_value(meanings_[key_]);
+  if (!shaped) offender_ = no_offender;
+  if (has_key) reading.key = value_of(key_);
+  reading.is_row = shaped && offenders == 0 && (column_values > 0 || full);
+  reading.like_row = !reading.is_row && shaped && full && has_key;
+  reading.near_row = shaped && full && offenders == 1 && reading.values > 0;
+  reading.like_header = !reading.is_row && reading.values == 0 && full &&
+                        filled_width(cells_) <= width && 2 * reading.words > width;
+  return reading;
 }
 
 std::string RowParser::complaint(std::span<const Column> columns) const {
@@ -202,13 +191,10 @@ double RowParser::value_of(std::size_t column) const {
   return value;
 }
 
-bool RowParser::is_missing_label(std::string_view text, std::size_t column) const {
-  if (std::ranges::count(style_.missing, text) > 0) return true;
-  return is_never_label(text) && !(text == "NA" && style_.columns[column].holds_codes);
-}
-
 double RowParser::level_of(const Cell& cell, std::size_t column, std::span<Column> columns) {
-  if (is_missing_label(cell.text, column)) return NAN;
+  const bool code = cell.text == "NA" && style_.columns[column].holds_codes;
+  if ((is_never_label(cell.text) && !code) || std::ranges::count(style_.missing, cell.text) > 0)
+    return NAN;
   std::vector<std::string>& levels = columns[column].levels;
   std::string text = text_of(cell);
   if (const auto level = levels_[column].find(text, levels)) return static_cast<double>(*level);

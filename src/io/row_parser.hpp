@@ -1,6 +1,7 @@
 // Turning the lines of one table into rows of numbers.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <span>
 #include <string>
@@ -39,22 +40,18 @@ struct RowStyle {
   std::size_t margin = 0;
   std::vector<ColumnStyle> columns;
   std::vector<std::string> missing;
-
-  /// The first column of numbers or times: usually x.
-  [[nodiscard]] std::size_t key() const;
 };
 
 /// How a line compares with the table's rows.
 struct LineReading {
   LineKind kind = LineKind::content;
   bool is_row = false;
-  /// The cells from the margin on, and those up to the last that is not empty.
+  /// From the margin on.
   std::size_t cells = 0;
-  std::size_t filled = 0;
   std::size_t values = 0;
   std::size_t words = 0;
   /// The value in the key column, or NaN.
-  double key = 0;
+  double key = NAN;
   /// Not a row, but it has a row's cells and a value in the key column.
   bool like_row = false;
   /// Not a row, but it has a row's cells, a value, and only one cell out of place.
@@ -70,6 +67,8 @@ class RowParser {
   explicit RowParser(RowStyle style = {});
 
   [[nodiscard]] const RowStyle& style() const { return style_; }
+  /// The first column of numbers or times: usually x.
+  [[nodiscard]] std::size_t key() const { return key_; }
 
   /// Judges any line, and changes nothing about the table.
   LineReading examine(std::string_view line);
@@ -93,13 +92,13 @@ class RowParser {
 
  private:
   void cut_into_cells(std::string_view line);
-  void judge_cells(LineReading& reading);
+  LineReading judge(std::string_view line);
+  /// The limit keeps a few short lines from standing for a vast table of missing values.
   [[nodiscard]] bool may_stop_after(std::size_t cells) const {
     return style_.separator != ' ' && cells >= 2 && style_.columns.size() <= 64 + 8 * cells;
   }
   [[nodiscard]] bool width_fits() const;
   [[nodiscard]] double value_of(std::size_t column) const;
-  [[nodiscard]] bool is_missing_label(std::string_view text, std::size_t column) const;
   double level_of(const Cell& cell, std::size_t column, std::span<Column> columns);
   bool take_label(std::string_view text, std::size_t column, const Column& labels, double& value);
   const char* plain_row(const char* at, const char* end, CellEnds& ends, double* row,
@@ -107,7 +106,7 @@ class RowParser {
   void finish_plain_row(double* row, std::span<Column> columns);
 
   RowStyle style_;
-  std::size_t key_;
+  std::size_t key_ = 0;
   MissingNumbers missing_numbers_;
   std::vector<LevelIndex> levels_;
   /// Some level has lost an apostrophe and kept one, so a cell spelled like it means another.

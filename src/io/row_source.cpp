@@ -9,9 +9,6 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "io/delimited.hpp"
-#include "io/foreign.hpp"
-#include "io/jcamp.hpp"
 #include "io/lines.hpp"
 #include "io/npy.hpp"
 
@@ -117,11 +114,6 @@ std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options,
   require_plain_text(input);
   if (is_jcamp(input)) return open_jcamp(std::move(input), options);
   return open_delimited(std::move(input), options, empty_rows);
-}
-
-std::unique_ptr<RowSource> open_rows(const std::string& path, const ReadOptions& options,
-                                     EmptyRows empty_rows) {
-  return open_rows(Input(path), options, empty_rows);
 }
 
 }  // namespace talweg::io

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <memory>
 #include <span>
-#include <string>
 
 #include "io/input.hpp"
 #include "talweg/read.hpp"
@@ -44,8 +43,15 @@ enum class EmptyRows { pass, keep };
 /// Opens delimited text, JCAMP-DX, or an .npy array of one or two dimensions.
 [[nodiscard]] std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options = {},
                                                    EmptyRows empty_rows = EmptyRows::pass);
-[[nodiscard]] std::unique_ptr<RowSource> open_rows(const std::string& path,
-                                                   const ReadOptions& options = {},
-                                                   EmptyRows empty_rows = EmptyRows::pass);
+
+// What `open_rows` chooses among. Tests of a format consume nothing.
+
+/// Throws if the input is empty, or is not plain text of a kind that can hold a table.
+void require_plain_text(Input& input);
+[[nodiscard]] bool is_jcamp(Input& input);
+/// Decodes the whole spectrum, and verifies it against the checks that the file carries.
+[[nodiscard]] std::unique_ptr<RowSource> open_jcamp(Input input, const ReadOptions& options);
+[[nodiscard]] std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options,
+                                                        EmptyRows empty_rows);
 
 }  // namespace talweg::io

@@ -1,14 +1,20 @@
 // Finding the separator, and the lines that look most like a table.
-#include "io/runs.hpp"
-
 #include <algorithm>
 #include <vector>
 
-#include "io/cell_value.hpp"
-#include "io/lines.hpp"
+#include "io/layout.hpp"
 
 namespace talweg::io {
 namespace {
+
+// A line weighs as much as it has numbers. One number is more often a setting than a row.
+constexpr double lone_number_weight = 0.3;
+constexpr double lone_setting_weight = 0.15;
+// Factors on the weight of a line, and then of a run.
+constexpr double labelled_factor = 0.9;
+constexpr double wrong_cut_factor = 0.02;
+constexpr double header_factor = 1.5;
+constexpr double lone_line_factor = 0.25;
 
 struct LineShape {
   std::size_t line = 0;
@@ -46,10 +52,9 @@ LineShape shape_of(std::string_view line, char separator, const ReadOptions& opt
                                        std::string_view::npos;
     cut_wrongly |= separator == ' ' && has_tab(line);
   }
-  // One number on a line is more often a setting than a row.
-  shape.weight = shape.values > 1 ? static_cast<double>(shape.values) : 0.3;
-  if (shape.words > 0) shape.weight *= shape.values > 1 ? 0.9 : 0.5;
-  if (cut_wrongly) shape.weight *= 0.02;
+  shape.weight = static_cast<double>(shape.values) * (shape.words > 0 ? labelled_factor : 1);
+  if (shape.values <= 1) shape.weight = shape.words > 0 ? lone_setting_weight : lone_number_weight;
+  if (cut_wrongly) shape.weight *= wrong_cut_factor;
   return shape;
 }
 
@@ -59,93 +64,67 @@ bool same_shape(const LineShape& above, const LineShape& below, char separator) 
          above.words == below.words;
 }
 
-class RunSearch {
- public:
-  void search(Lines lines, char separator, const ReadOptions& options) {
-    separator_ = separator;
-    shapes_.clear();
-    header_cells_ = 0;
-    std::vector<Cell> cells;
-    for (std::size_t line = 0; line < lines.size(); ++line) {
-      if (line_kind(lines[line], separator) != LineKind::content) continue;
-      LineShape shape = shape_of(lines[line], separator, options, cells);
-      shape.line = line;
-      if (shape.values == 0 && shape.words == 0) continue;
-      if (shape.values == 0 ||
-          (!shapes_.empty() && !same_shape(shapes_.back(), shape, separator))) {
-        close_run();
-        // A title with as many words as there are columns is no sign that spaces, not tabs, part
-        // them.
-        const bool title = separator == ' ' && line + 1 < lines.size() &&
-                           has_tab(lines[line + 1]) && !has_tab(lines[line]);
-        header_cells_ = shape.values == 0 && !title ? shape.filled : 0;
-      }
-      if (shape.values > 0) shapes_.push_back(shape);
-    }
-    close_run();
+// Weighs lines of one shape below a line of `header_cells` words. Settings such as "Gain,10" may
+// touch rows of two numbers. They show as a change in how the lines start, which parts two runs,
+// while a column of mixed labels changes back and forth.
+void weigh_runs(std::span<const LineShape> shapes, std::size_t header_cells, char separator,
+                std::optional<Run>& best) {
+  std::vector<std::size_t> ends;
+  std::optional<bool> before;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    if (!shapes[i].starts_with_word) continue;
+    if (before && before != shapes[i].starts_with_word) ends.push_back(i);
+    before = shapes[i].starts_with_word;
   }
-
-  [[nodiscard]] std::optional<Run> best() const { return best_; }
-
- private:
-  // Settings such as "Gain,10" may touch the rows of two numbers. They show as a change in how the
-  // lines start, while a column of mixed labels changes back and forth.
-  void close_run() {
-    std::vector<std::size_t> ends;
-    std::optional<bool> before;
-    for (std::size_t i = 0; i < shapes_.size(); ++i) {
-      if (!shapes_[i].starts_with_word) continue;
-      if (before && before != shapes_[i].starts_with_word) ends.push_back(i);
-      before = shapes_[i].starts_with_word;
-    }
-    if (ends.size() > 2) ends.clear();
-    if (!shapes_.empty()) ends.push_back(shapes_.size());
-    for (std::size_t start = 0; const std::size_t end : ends) {
-      weigh(std::span(shapes_).subspan(start, end - start));
-      start = end;
-      header_cells_ = 0;
-    }
-    shapes_.clear();
+  if (ends.size() > 2) ends.clear();
+  if (!shapes.empty()) ends.push_back(shapes.size());
+  for (std::size_t start = 0; const std::size_t end : ends) {
+    Run run{separator, shapes[start].line, shapes[end - 1].line + 1};
+    for (std::size_t i = start; i < end; ++i) run.weight += shapes[i].weight;
+    const bool headed = start == 0 && header_cells == shapes[0].filled;
+    run.weight *= headed ? header_factor : end - start == 1 ? lone_line_factor : 1;
+    if (!best || run.weight > best->weight) best = run;
+    start = end;
   }
+}
 
-  void weigh(std::span<const LineShape> shapes) {
-    double weight = 0;
-    for (const LineShape& shape : shapes) weight += shape.weight;
-    if (header_cells_ == shapes[0].filled) {
-      weight *= 1.5;
-    } else if (shapes.size() == 1) {
-      weight *= 0.25;
+void search_runs(Lines lines, char separator, const ReadOptions& options,
+                 std::optional<Run>& best) {
+  std::vector<LineShape> shapes;
+  std::size_t header_cells = 0;
+  std::vector<Cell> cells;
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    if (line_kind(lines[line], separator) != LineKind::content) continue;
+    LineShape shape = shape_of(lines[line], separator, options, cells);
+    shape.line = line;
+    if (shape.values == 0 && shape.words == 0) continue;
+    if (shape.values == 0 || (!shapes.empty() && !same_shape(shapes.back(), shape, separator))) {
+      weigh_runs(shapes, header_cells, separator, best);
+      shapes.clear();
+      // A title with a word for each column is no sign that spaces, not tabs, part them.
+      const bool title = separator == ' ' && line + 1 < lines.size() && has_tab(lines[line + 1]) &&
+                         !has_tab(lines[line]);
+      header_cells = shape.values == 0 && !title ? shape.filled : 0;
     }
-    if (best_ && weight <= best_->weight) return;
-    best_ = Run{separator_, shapes.front().line, shapes.back().line + 1, weight};
+    if (shape.values > 0) shapes.push_back(shape);
   }
-
-  char separator_ = ',';
-  std::vector<LineShape> shapes_;
-  /// The cells of a line of words just above the run in hand.
-  std::size_t header_cells_ = 0;
-  std::optional<Run> best_;
-};
+  weigh_runs(shapes, header_cells, separator, best);
+}
 
 }  // namespace
 
 std::optional<Run> heaviest_run(Lines lines, const ReadOptions& options) {
-  RunSearch search;
-  if (options.separator) {
-    search.search(lines, *options.separator, options);
-    return search.best();
-  }
   const auto occurs = [&](char mark) {
     return std::ranges::any_of(lines, [&](auto line) { return line.find(mark) != line.npos; });
   };
-  bool tried = false;
+  std::optional<Run> best;
   for (const char separator : {'\t', ';', '|', ','}) {
-    if (!occurs(separator) || (separator == options.decimal && !occurs('"'))) continue;
-    search.search(lines, separator, options);
-    tried = true;
+    if (!options.separator && occurs(separator) && (separator != options.decimal || occurs('"')))
+      search_runs(lines, separator, options, best);
   }
-  if (!tried || occurs(' ') || occurs('\t') || !search.best()) search.search(lines, ' ', options);
-  return search.best();
+  if (!best || occurs(' ') || occurs('\t'))
+    search_runs(lines, options.separator.value_or(' '), options, best);
+  return best;
 }
 
 }  // namespace talweg::io

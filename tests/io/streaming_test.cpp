@@ -77,7 +77,7 @@ TEST_F(ScratchFile, YieldsEveryRowOnceForAnyShapeAndBlock) {
       text += std::to_string(7 * i) + ((i + 1) % width == 0 ? ".5\r\n" : ".5,");
     }
     write_file(path, text);
-    const auto source = open_rows(path);
+    const auto source = open_rows(Input(path));
     ASSERT_EQ(source->width(), width);
     Values block(7 * width + 1);
     std::size_t seen = 0;
