@@ -110,9 +110,9 @@ TrainedModel learn(TrainMemory& memory, const Page& page, const TrainOptions& op
                       {.kind = loss, .scale = options.loss_scale.value_or(memory.loss_scale)},
                       options);
   if (loss == TrainLoss::huber && std::isnan(objective.loss.scale)) {
-    if (rows.rows() < 4 * objective.size())
-      fail("give the huber loss a scale, or a first batch of at least {} rows",
-           4 * objective.size());
+    const std::size_t fewest = 4 * objective.size();
+    if (rows.rows() < fewest)
+      fail("give the huber loss a scale, or a first batch of at least {} rows", fewest);
     estimate_huber_scale(objective);
     memory.loss_scale = objective.loss.scale;
   }

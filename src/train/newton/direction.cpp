@@ -103,6 +103,7 @@ Vector lasso_step(const Objective& objective, In point, const Evaluation& at) {
   LassoModel model(objective, point, at);
   for (std::size_t round = 0; round < most_rounds; ++round) {
     stop_if_interrupted();
+    // Sweeps are cheap beside a solve, so they go on until the signs have long been still.
     for (std::size_t sweep = 0, quiet = 0; sweep < most_sweeps && quiet <= most_sweeps / 10;
          ++sweep)
       quiet = model.sweep() ? 0 : quiet + 1;

@@ -167,9 +167,9 @@ class NewtonRun {
     const bool inexact = matrix_free() || huber;
     if (size <= tolerance() * (inexact ? inexact_tolerance_share : 1)) return take_last_step();
     if (!shrinking && decrease_ <= objective_.resolution(at_)) ++idle_steps_;
-    const bool spent = idle_steps_ >= (objective_.may_separate() ? most_idle_steps
-                                       : inexact                 ? 2
-                                                                 : 1);
+    const int usual_idle_steps = inexact ? 2 : 1;
+    const bool spent =
+        idle_steps_ >= (objective_.may_separate() ? most_idle_steps : usual_idle_steps);
     if (objective_.may_separate() && !shrinking) {
       if (const std::optional<Status> verdict = judge_recession(spent)) return verdict;
     }
