@@ -5,26 +5,23 @@
 
 #include <algorithm>
 #include <deque>
-#include <numeric>
+#include <utility>
 
 #include "batch/fitter.hpp"
 #include "core/fail.hpp"
-#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "io/npy.hpp"
-#include "io/read_grouped.hpp"
 #include "io/row_source.hpp"
+#include "problem/binding/rows.hpp"
 #include "problem/curve/definition.hpp"
+#include "problem/curve/prepared.hpp"
 
 namespace talweg::batch {
 namespace {
 
-using Shape = std::vector<std::size_t>;
-
-std::size_t product(const Shape& shape) {
-  return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
-}
+// A part is 64 MB of doubles, or twice that for a GPU.
+constexpr std::size_t numbers_in_part = 1 << 23;
 
 std::string shape_text(const Shape& shape) { return fmt::format("({})", fmt::join(shape, ", ")); }
 
@@ -57,7 +54,7 @@ class ArrayFile {
     // It grows with what has arrived, since a pipe may not hold what its header claims.
     for (std::size_t done = 0; done < count;) {
       const std::size_t end =
-          std::min(count, std::max({values_.size(), 2 * done, std::size_t{1} << 22}));
+          std::min(count, std::max({values_.size(), 2 * done, numbers_in_part / 2}));
       values_.resize(std::max(values_.size(), end));
       reader_->read(std::span(values_).subspan(done, end - done));
       done = end;
@@ -73,33 +70,209 @@ class ArrayFile {
   std::size_t used_ = 0;
 };
 
-// The batch's arrays, and where each goes in the data of a part.
-class Parts {
+bool has_column(const Files& files, std::string_view name) {
+  return std::ranges::count(files.columns, name, &NamedFile::name) > 0;
+}
+
+bool is_image_model(const Model& model, const Files& files, const FitOptions& options) {
+  const ModelDefinition& definition = *model.definition();
+  const auto uses = [&](std::string_view name) {
+    return std::ranges::any_of(
+        leaves_used(definition.graph, {&definition.sides.right, 1}, Op::symbol),
+        [&](std::size_t index) { return definition.graph.symbols()[index].name == name; });
+  };
+  return uses("x") && uses("y") && !has_column(files, "y") &&
+         std::ranges::count(options.start.named, "y", &NamedValue::name) == 0;
+}
+
+// As in FIRST:LAST.
+bool is_span(const std::string& choice) {
+  const std::vector<std::string> ends = split(choice, ':');
+  return ends.size() == 2 && to_number(ends[0]) && to_number(ends[1]);
+}
+
+// What the reader of a table needs to know of the model and the options.
+io::CurveRequest request_for(const Model& model, const Files& files, FitOptions options) {
+  const ModelDefinition& definition = *model.definition();
+  io::CurveRequest request = {
+      .layout = files.layout,
+      .by = std::exchange(options.by, {}),
+      .chosen = {options.x, options.y, options.sigma.name, options.weights.name},
+      .counts = options.loss == Loss::poisson,
+      .names_response = definition.sides.left.has_value(),
+      .where = options.where};
+  for (const Symbol& symbol : definition.graph.symbols()) request.names.push_back(symbol.name);
+  // A name with a map of its own is a parameter, whatever column it may match.
+  for (const auto* maps : {&files.starts, &files.fix}) {
+    for (const NamedFile& map : *maps) options.bounds.push_back({map.name});
+  }
+  request.columns_read = [&model, options](const Data& data,
+                                           const io::ColumnChoices& chosen) mutable {
+    options.x = chosen.x;
+    options.y = chosen.y;
+    options.sigma = chosen.sigma;
+    options.weights = chosen.weights;
+    const std::shared_ptr<const PreparedModel> bound = prepare(model, data, options);
+    io::ColumnsRead read = {
+        bound->axes, bound->noise.sigma, bound->noise.weights, {}, bound->needed_columns};
+    for (const auto& [name, column] : bound->predictors) read.predictors.emplace_back(name, column);
+    return read;
+  };
+  request.rows_wanted = [where = options.where](const Data& data, Axes axes) {
+    const Rows rows = select_rows(data, {.axes = axes, .where = where});
+    std::vector<std::size_t> numbers(rows.count);
+    for (std::size_t row = 0; row < rows.count; ++row) numbers[row] = rows.number_of(row);
+    return numbers;
+  };
+  return request;
+}
+
+// Opens the files of a batch, and keeps a BatchData that looks at the present part of each.
+class FileBatch {
  public:
-  Parts(BatchData data, Shape fits, Shape curve, const Files& files)
-      : data_(std::move(data)), fits_(std::move(fits)), curve_(std::move(curve)) {
-    data_.points = product(curve_);
-    // No later entry may move an earlier one.
-    data_.columns.reserve(data_.columns.size() + files.columns.size() + 2);
-    data_.starts.reserve(files.starts.size());
-    data_.fix.reserve(files.fix.size());
-    for (const auto& [name, path] : files.columns) add_points(path, column(name));
-    for (const auto& [name, path] : files.starts)
-      add_fits(open(path), data_.starts.emplace_back(NamedNumbers{name}).values);
-    for (const auto& [name, path] : files.fix)
-      add_fits(open(path), data_.fix.emplace_back(NamedNumbers{name}).values);
-    if (!files.mask.empty()) add_mask(open(files.mask));
+  FileBatch(const Model& model, const Files& files, FitOptions options)
+      : model_(model), files_(files), options_(std::move(options)) {
+    io::Input input(files.path);
+    name_ = input.name();
+    const bool is_array = io::is_npy(input);
+    const auto take_unless_column = [&](std::string& choice) {
+      const bool is_column = choice == "none" || (!is_array && !choice.ends_with(".npy"));
+      return is_column ? std::string() : std::exchange(choice, {});
+    };
+    const std::string x =
+        is_span(options_.x) ? std::exchange(options_.x, {}) : take_unless_column(options_.x);
+    const std::string sigma = take_unless_column(options_.sigma.name);
+    const std::string weights = take_unless_column(options_.weights.name);
+    if (is_array) {
+      open_array(std::move(input));
+    } else {
+      read_table(std::move(input), !x.empty() || has_column(files, "x"));
+    }
+    add_side_files();
+    if (has_column(files, "x")) {
+      axis_ = "x from its file";
+    } else if (is_array || !x.empty()) {
+      add_axes(x);
+    }
+    add_errors(sigma, data_.sigma);
+    add_errors(weights, data_.weights);
   }
 
-  [[nodiscard]] BatchData& data() { return data_; }
+  BatchResult fit(const BatchOptions& batch) {
+    std::size_t left = product(fits_);
+    const std::size_t numbers = numbers_in_part * (batch.device == Device::cuda ? 2 : 1);
+    const std::size_t most =
+        table_.response.empty() ? std::max<std::size_t>(numbers / data_.points / streams_.size(), 2)
+                                : left;
+    const auto next_part = [&]() -> const BatchData& {
+      const std::size_t count = std::min(most, left);
+      for (const Stream& stream : streams_) *stream.into = stream.file->next(count * stream.each);
+      left -= count;
+      return data_;
+    };
+    BatchResult result = fit_parts(model_, fits_, next_part, options_, batch);
+    result.source = fmt::format("{}: {} {}", name_, layout_, axis_);
+    result.keys = std::move(table_.keys);
+    if (table_.unread_rows == 0) return result;
+    const std::string rows = count_of(table_.unread_rows, "row");
+    result.warnings.push_back(
+        {"rows_skipped", {}, fmt::format("Left out {} of the file that could not be read.", rows)});
+    return result;
+  }
+
+ private:
+  struct Stream {
+    ArrayFile* file;
+    Numbers* into;
+    // The numbers for each fit.
+    std::size_t each;
+  };
+
+  void open_array(io::Input input) {
+    ArrayFile& array = opened_.emplace_back(std::move(input), files_.read);
+    const bool image = is_image_model(model_, files_, options_);
+    const auto axes = std::ptrdiff_t{image ? 2 : 1};
+    const Shape& shape = array.shape();
+    if (std::ssize(shape) < axes || product(shape) == 0)
+      fail("{}: an array of shape {} holds no {}", array.name(), shape_text(shape),
+           image ? "images" : "curves");
+    if (!options_.y.empty() || !options_.by.empty() || files_.layout > io::CurveLayout::rows)
+      fail("{}: an array's last axis is the curve; --y, --by and --layout are for text",
+           array.name());
+    fits_.assign(shape.begin(), shape.end() - axes);
+    curve_.assign(shape.end() - axes, shape.end());
+    data_.points = product(curve_);
+    streams_.push_back({&array, &data_.response, data_.points});
+    layout_ = image ? "an image in the last two axes, with y counting from 0 and"
+                    : "a curve in the last axis, with";
+  }
+
+  void read_table(io::Input input, bool x_elsewhere) {
+    io::CurveRequest request = request_for(model_, files_, options_);
+    request.x_elsewhere = x_elsewhere;
+    table_ = io::read_curves(std::move(input), files_.read, request);
+    data_ = {.points = table_.points,
+             .response = table_.response,
+             .sigma = table_.sigma,
+             .weights = table_.weights,
+             .mask = table_.mask};
+    for (const Column& column : table_.predictors)
+      data_.columns.push_back({column.name, column.values});
+    fits_ = {table_.response.size() / table_.points};
+    curve_ = {table_.points};
+    layout_ = table_.layout + ";";
+    axis_ = table_.axis;
+    // The options that chose among the table's columns are used up.
+    options_.x = table_.predictors.empty() ? "" : table_.predictors[0].name;
+    options_.y = options_.by = options_.weights.name = "";
+    options_.sigma = "none";
+    options_.where = table_.where;
+  }
+
+  // The streams point into these lists, so no entry may move an earlier one.
+  void add_side_files() {
+    data_.columns.reserve(data_.columns.size() + files_.columns.size() + 2);
+    data_.starts.reserve(files_.starts.size());
+    data_.fix.reserve(files_.fix.size());
+    for (const auto& [name, path] : files_.columns) add_points(open(path), column(name));
+    for (const auto& [name, path] : files_.starts)
+      add_map(open(path), data_.starts.emplace_back(NamedNumbers{name}).values);
+    for (const auto& [name, path] : files_.fix)
+      add_map(open(path), data_.fix.emplace_back(NamedNumbers{name}).values);
+    if (!files_.mask.empty()) add_mask(open(files_.mask));
+  }
+
+  void add_axes(const std::string& choice) {
+    const std::size_t width = curve_.back();
+    Numbers& x = column("x");
+    if (curve_.size() == 2)
+      add_computed(column("y"), [&](std::size_t point) { return point / width; });
+    if (!choice.empty() && !is_span(choice)) {
+      axis_ = "x from " + choice;
+      return add_points(open(choice), x);
+    }
+    const std::vector<std::string> ends = split(choice, ':');
+    const auto steps = static_cast<double>(std::max<std::size_t>(width - 1, 1));
+    const double first = choice.empty() ? 0 : *to_number(ends[0]);
+    const double step = choice.empty() ? 1 : (*to_number(ends[1]) - first) / steps;
+    add_computed(
+        x, [&](std::size_t point) { return first + step * static_cast<double>(point % width); });
+    axis_ = choice.empty() ? "x counting from 0" : fmt::format("x from {} to {}", ends[0], ends[1]);
+  }
+
+  void add_errors(const std::string& choice, Numbers& into) {
+    if (const std::optional<double> number = to_number(choice)) {
+      add_computed(into, [&](std::size_t) { return *number; });
+    } else if (!choice.empty()) {
+      add_points(open(choice), into);
+    }
+  }
 
   Numbers& column(const std::string& name) {
     const auto found = std::ranges::find(data_.columns, name, &NamedNumbers::name);
     return (found != data_.columns.end() ? *found : data_.columns.emplace_back(NamedNumbers{name}))
         .values;
   }
-
-  void add_points(const std::string& path, Numbers& into) { add_points(open(path), into); }
 
   void add_points(ArrayFile& file, Numbers& into) {
     if (is_curve(file.shape())) {
@@ -112,7 +285,7 @@ class Parts {
     }
   }
 
-  /// Point k has `value(k)`.
+  // Point k has `value(k)`.
   template <class Value>
   void add_computed(Numbers& into, Value value) {
     std::vector<double>& values = computed_.emplace_back(data_.points);
@@ -120,37 +293,8 @@ class Parts {
     into = values;
   }
 
-  BatchResult fit(const Model& model, const FitOptions& options, const BatchOptions& batch,
-                  std::size_t fits_in_part) {
-    const std::size_t total = product(fits_);
-    std::optional<Fitter> fitter;
-    for (std::size_t first = 0; !fitter || (first < total && !interrupted());
-         first += fits_in_part) {
-      const std::size_t count = std::min(fits_in_part, total - first);
-      for (const Stream& stream : streams_) *stream.into = stream.file->next(count * stream.each);
-      if (!fitter) {
-        static_cast<void>(count_fits(data_));
-        fitter.emplace(model, data_, total, options, batch);
-      }
-      fitter->fit(data_);
-    }
-    BatchResult result = fitter->finish();
-    if (!fits_.empty()) result.shape = fits_;
-    return result;
-  }
-
-  [[nodiscard]] std::size_t streams() const { return streams_.size(); }
-
- private:
-  struct Stream {
-    ArrayFile* file;
-    Numbers* into;
-    /// The numbers for each fit.
-    std::size_t each;
-  };
-
   ArrayFile& open(const std::string& path) {
-    return files_.emplace_back(io::Input(path), ReadOptions());
+    return opened_.emplace_back(io::Input(path), ReadOptions());
   }
 
   [[nodiscard]] bool is_curve(const Shape& shape) const {
@@ -160,7 +304,7 @@ class Parts {
     return shape == fits_ || shape == joined(fits_, {1}) || shape == Shape{product(fits_)};
   }
 
-  void add_fits(ArrayFile& file, Numbers& into) {
+  void add_map(ArrayFile& file, Numbers& into) {
     if (!is_map(file.shape())) {
       fail("{}: its shape is {}, but that of the fits is {}", file.name(), shape_text(file.shape()),
            shape_text(fits_));
@@ -175,160 +319,44 @@ class Parts {
           "data",
           file.name(), shape_text(joined(fits_, {1})));
     }
-    if (is_map(file.shape())) return add_fits(file, data_.skip);
+    if (is_map(file.shape())) return add_map(file, data_.skip);
     if (!data_.mask.empty())
       fail("{}: curves of unequal lengths can be masked only whole", file.name());
     add_points(file, data_.mask);
   }
 
+  const Model& model_;
+  const Files& files_;
+  FitOptions options_;
+  std::string name_;
+  // In words: how the curves lie, and where x is.
+  std::string layout_;
+  std::string axis_;
+  // Empty for an array.
+  io::Curves table_;
   BatchData data_;
   Shape fits_;
   Shape curve_;
-  std::deque<ArrayFile> files_;
+  std::deque<ArrayFile> opened_;
   std::deque<std::vector<double>> computed_;
   std::vector<Stream> streams_;
 };
 
-bool is_image_model(const Model& model, const Files& files, const FitOptions& options) {
-  const ModelDefinition& definition = *model.definition();
-  const auto uses = [&](std::string_view name) {
-    return std::ranges::any_of(
-        leaves_used(definition.graph, {&definition.sides.right, 1}, Op::symbol),
-        [&](std::size_t index) { return definition.graph.symbols()[index].name == name; });
-  };
-  return uses("x") && uses("y") && std::ranges::count(files.columns, "y", &NamedFile::name) == 0 &&
-         std::ranges::count(options.start.named, "y", &NamedValue::name) == 0;
-}
-
-// As in FIRST:LAST.
-bool is_span(const std::string& choice) {
-  const std::vector<std::string> ends = split(choice, ':');
-  return ends.size() == 2 && to_number(ends[0]) && to_number(ends[1]);
-}
-
-bool has_file_of_x(const Files& files) {
-  return std::ranges::count(files.columns, "x", &NamedFile::name) > 0;
-}
-
-// Returns what x is, in words.
-std::string add_axes(const std::string& choice, const Shape& curve, Parts& parts) {
-  const std::size_t width = curve.back();
-  const std::vector<std::string> ends = split(choice, ':');
-  const bool spaced = is_span(choice);
-  Numbers& x = parts.column("x");
-  if (curve.size() == 2) {
-    parts.add_computed(parts.column("y"), [&](std::size_t point) { return point / width; });
-  }
-  if (!choice.empty() && !spaced) {
-    parts.add_points(choice, x);
-    return "x from " + choice;
-  }
-  const double first = spaced ? *to_number(ends[0]) : 0;
-  const double step = spaced ? (*to_number(ends[1]) - first) /
-                                   static_cast<double>(std::max<std::size_t>(width - 1, 1))
-                             : 1;
-  parts.add_computed(
-      x, [&](std::size_t point) { return first + step * static_cast<double>(point % width); });
-  return spaced ? fmt::format("x from {} to {}", ends[0], ends[1]) : "x counting from 0";
-}
-
-BatchResult fit_array(const Model& model, io::Input input, const Files& files, FitOptions options,
-                      const BatchOptions& batch) {
-  constexpr std::size_t numbers_in_part = 1 << 22;
-  ArrayFile array(std::move(input), files.read);
-  const bool image = is_image_model(model, files, options);
-  const auto axes = std::ptrdiff_t{image ? 2 : 1};
-  const Shape& shape = array.shape();
-  if (std::ssize(shape) < axes || product(shape) == 0)
-    fail("{}: an array of shape {} holds no {}", array.name(), shape_text(shape),
-         image ? "images" : "curves");
-  if (!options.y.empty() || !options.by.empty() || files.layout > Layout::rows)
-    fail("{}: an array's last axis is the curve; --y, --by and --layout are for text",
-         array.name());
-  const Shape curve(shape.end() - axes, shape.end());
-  Parts parts({}, {shape.begin(), shape.end() - axes}, curve, files);
-  parts.add_points(array, parts.data().response);
-  std::string description = image ? "an image in the last two axes, with y counting from 0 and "
-                                  : "a curve in the last axis, with ";
-  const std::string x = std::exchange(options.x, {});
-  description += has_file_of_x(files) ? "x from its file" : add_axes(x, curve, parts);
-  for (const auto& [choice, into] : {std::pair{&options.sigma, &parts.data().sigma},
-                                     std::pair{&options.weights, &parts.data().weights}}) {
-    if (choice->name.empty() || choice->name == "none") continue;
-    if (const std::optional<double> number = to_number(choice->name)) {
-      parts.add_computed(*into, [&](std::size_t) { return *number; });
-    } else {
-      parts.add_points(choice->name, *into);
-    }
-    *choice = {};
-  }
-  const std::size_t numbers = numbers_in_part * (batch.device == Device::cuda ? 4 : 2);
-  const std::size_t each = parts.data().points * std::max<std::size_t>(parts.streams(), 1);
-  BatchResult result = parts.fit(model, options, batch, std::max<std::size_t>(numbers / each, 2));
-  result.source = fmt::format("{}: {}", array.name(), description);
-  return result;
-}
-
-// The options that choose among the table's columns are used up.
-Arranged read_curves(const Model& model, io::Input input, const Files& files, bool x_elsewhere,
-                     FitOptions& options) {
-  // A name with a map of its own is a parameter, whatever column it may match.
-  FitOptions declaring = options;
-  for (const auto* maps : {&files.starts, &files.fix}) {
-    for (const NamedFile& map : *maps) declaring.bounds.push_back({map.name});
-  }
-  const std::size_t bounds = options.bounds.size();
-  Arranged found;
-  const auto arrange_table = [&](const Table& table) {
-    options = declaring;
-    found = arrange(table, model, files.layout, x_elsewhere, options);
-    return found.doubtful_keys;
-  };
-  const Table table = read_grouped(std::move(input), files.read, arrange_table);
-  const auto became_text = [&](std::size_t key) { return !table.columns[key].levels.empty(); };
-  if (std::ranges::any_of(found.doubtful_keys, became_text)) arrange_table(table);
-  options.bounds.resize(bounds);
-  return found;
-}
-
-BatchResult fit_table(const Model& model, io::Input input, const Files& files, FitOptions options,
-                      const BatchOptions& batch) {
-  const auto take_file = [](std::string& choice) {
-    return choice.ends_with(".npy") ? std::exchange(choice, {}) : std::string();
-  };
-  const std::string x = is_span(options.x) ? std::exchange(options.x, {}) : take_file(options.x);
-  const std::string sigma = take_file(options.sigma.name);
-  const std::string weights = take_file(options.weights.name);
-  const std::string name = input.name();
-  Arranged arranged =
-      read_curves(model, std::move(input), files, !x.empty() || has_file_of_x(files), options);
-
-  const std::size_t fits = arranged.response.size() / arranged.points;
-  Parts parts(arranged.data(), {fits}, {arranged.points}, files);
-  if (!x.empty()) arranged.axis = add_axes(x, {arranged.points}, parts);
-  if (has_file_of_x(files)) arranged.axis = "x from its file";
-  if (!sigma.empty()) parts.add_points(sigma, parts.data().sigma);
-  if (!weights.empty()) parts.add_points(weights, parts.data().weights);
-  BatchResult result = parts.fit(model, options, batch, fits);
-  result.keys = std::move(arranged.keys);
-  result.source = fmt::format("{}: {}; {}", name, arranged.layout, arranged.axis);
-  if (arranged.unread_rows > 0) {
-    result.warnings.push_back({"rows_skipped",
-                               {},
-                               fmt::format("Left out {} of the file that could not be read.",
-                                           count_of(arranged.unread_rows, "row"))});
-  }
-  return result;
-}
-
 }  // namespace
+
+io::CurveLayout layout_named(std::string_view name) {
+  if (name.empty()) return io::CurveLayout::automatic;
+  if (name == "rows") return io::CurveLayout::rows;
+  if (name == "columns") return io::CurveLayout::columns;
+  if (name == "points") return io::CurveLayout::points;
+  fail("there is no layout '{}'; the layouts are rows, columns and points", name);
+}
 
 BatchResult fit_files(const Model& model, const Files& files, FitOptions options,
                       const BatchOptions& batch) {
-  if (has_file_of_x(files) && !options.x.empty()) fail("x is given twice, by --x and by --column");
-  io::Input input(files.path);
-  const auto fit = io::is_npy(input) ? fit_array : fit_table;
-  return fit(model, std::move(input), files, std::move(options), batch);
+  if (has_column(files, "x") && !options.x.empty())
+    fail("x is given twice, by --x and by --column");
+  return FileBatch(model, files, std::move(options)).fit(batch);
 }
 
 }  // namespace talweg::batch

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "batch/arrange.hpp"
-#include "talweg/read.hpp"
+#include "io/curves.hpp"
+#include "talweg/batch.hpp"
 
 namespace talweg::batch {
 
@@ -19,7 +20,7 @@ struct Files {
   /// `columns` are given, an array's last two axes are an image.
   std::string path;
   ReadOptions read;
-  Layout layout = Layout::automatic;
+  io::CurveLayout layout = io::CurveLayout::automatic;
 
   /// The rest are arrays, or tables of one column: see BatchData.
   std::vector<NamedFile> columns;
@@ -28,6 +29,9 @@ struct Files {
   /// In the shape of a curve, of the fits, or of the whole.
   std::string mask;
 };
+
+/// "rows", "columns" or "points"; empty for a layout that is found from the table.
+[[nodiscard]] io::CurveLayout layout_named(std::string_view name);
 
 /// The options' x, sigma and weights may be files, and x may be `FIRST:LAST`. With an array,
 /// sigma may be a number.

@@ -3,45 +3,51 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <utility>
 
-#include "batch/lane_solver.hpp"
+#include "batch/examples.hpp"
+#include "batch/gather.hpp"
+#include "batch/maps.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/text.hpp"
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
 #include "fit/search/robust.hpp"
+#include "fit/single.hpp"
 #include "problem/curve/curve_values.hpp"
 
-namespace talweg::batch {
+namespace talweg {
+namespace batch {
 namespace {
 
+// Fits, by their number in a part, in rising order. One that is done becomes `finished`.
+using Fits = std::vector<std::size_t>;
 constexpr std::size_t finished = -1;
 
-// A block is one task for a thread, and progress is reported between waves of them. Sizes are
-// counted in points, and never depend on the number of threads.
-std::size_t fits_in_block(Device device, std::size_t points) {
-  return std::max<std::size_t>((device == Device::cuda ? 1 << 22 : 1 << 15) / points, 64);
-}
-constexpr std::size_t blocks_in_wave(Device device) { return device == Device::cuda ? 32 : 512; }
+// A block is one task for a thread. Its size never depends on the number of threads.
+constexpr std::size_t cpu_block_points = 1 << 15;
+constexpr std::size_t gpu_block_points = 1 << 22;
+constexpr std::size_t fewest_block_fits = 64;
+constexpr std::size_t blocks_between_reports = 512;
 
-int threads_for(const Plan& plan, const BatchOptions& batch, int threads) {
-  // Nothing says that a user's function may run on two threads at once.
-  if (plan.prepared->callback) return 1;
+int threads_for(const Plan& plan, Device device, int threads) {
   constexpr std::size_t enough_to_feed_a_gpu = 4;
-  const std::size_t workers = worker_count(threads);
-  return static_cast<int>(batch.device == Device::cuda ? std::min(workers, enough_to_feed_a_gpu)
-                                                       : workers);
+  // Nothing says that a user's function may run on two threads at once.
+  const std::size_t workers = plan.prepared->callback ? 1 : worker_count(threads);
+  return static_cast<int>(device == Device::cuda ? std::min(workers, enough_to_feed_a_gpu)
+                                                 : workers);
 }
 
-// Up to `count` of the fits, evenly spread, which are taken out of them.
-std::vector<std::size_t> take_sample(std::vector<std::size_t>& fits, std::size_t count) {
-  if (fits.size() <= count) return std::exchange(fits, {});
-  std::vector<std::size_t> sample(count);
+// Takes out one fit from each of `count` equal runs. Offsets by the golden ratio keep them from
+// falling in one column of an image.
+Fits take_sample(Fits& fits, std::size_t count) {
+  const std::size_t run = fits.size() / count;
+  Fits sample(count);
   for (std::size_t k = 0; k < count; ++k) {
-    // Uneven offsets keep the sample from falling in one column of an image.
-    const double offset = std::fmod(0.5 + 0.618 * static_cast<double>(k), 1);
-    const std::size_t share = fits.size() / count;
-    const auto within = static_cast<std::size_t>(offset * static_cast<double>(share));
+    const double offset = std::fmod(0.5 + std::numbers::phi * static_cast<double>(k), 1);
+    const auto within = static_cast<std::size_t>(offset * static_cast<double>(run));
     sample[k] = std::exchange(fits[k * fits.size() / count + within], finished);
   }
   std::erase(fits, finished);
@@ -52,267 +58,321 @@ bool is_sound(const FitResult& single) {
   return single.converged() && !single.warns("undetermined");
 }
 
-}  // namespace
-
-Fitter::Fitter(const Model& model, const BatchData& first, std::size_t fits,
-               const FitOptions& options, BatchOptions batch)
-    : batch_(std::move(batch)),
-      plan_(make_plan(model, first, options)),
-      threads_(threads_for(plan_, batch_, options.threads)),
-      total_(fits),
-      maps_(plan_, fits, threads_) {
-  const bool on_gpu = batch_.device == Device::cuda;
-  if (batch_.float32 && !on_gpu) fail("single precision is only for the device 'cuda'");
-  if (on_gpu && !plan_.obstacle.empty())
-    fail("these fits cannot run on a GPU, because {}; use the CPU", plan_.obstacle);
-  if (plan_.searches && plan_.obstacle.empty()) inspection_ = compile_inspection(plan_);
-  for (int k = 0; k < threads_; ++k) {
-    Worker& worker = workers_.emplace_back(Worker{Gatherer(plan_)});
-    if (inspection_) worker.inspector.emplace(plan_, *inspection_);
-    if (!plan_.obstacle.empty()) continue;
-    worker.solver =
-        on_gpu ? cuda::make_gpu_solver(plan_.task, batch_.float32) : make_lane_solver(plan_.task);
+class Fitter {
+ public:
+  Fitter(const Plan& plan, std::size_t total, int threads, const BatchOptions& batch)
+      : plan_(plan),
+        batch_(batch),
+        threads_(threads_for(plan, batch.device, threads)),
+        total_(total) {
+    const bool on_gpu = batch.device == Device::cuda;
+    if (batch.float32 && !on_gpu) fail("single precision is only for the device 'cuda'");
+    if (on_gpu && !plan.obstacle.empty())
+      fail("these fits cannot run on a GPU, because {}; use the CPU", plan.obstacle);
+    if (plan.follows_examples && plan.obstacle.empty()) inspection_ = compile_inspection(plan);
+    for (int k = 0; k < threads_; ++k) {
+      Worker& worker = workers_.emplace_back(Worker{Gatherer(plan), plan.slots});
+      if (inspection_) worker.inspection.emplace(*inspection_);
+      if (!plan.obstacle.empty()) continue;
+      worker.solver =
+          on_gpu ? cuda::make_gpu_solver(plan.task, batch.float32) : make_lane_solver(plan.task);
+    }
   }
-}
 
-void Fitter::fit(const BatchData& part) {
-  part_ = &part;
-  const std::size_t count = count_fits(part);
-  const std::size_t wave =
-      blocks_in_wave(batch_.device) * fits_in_block(batch_.device, part.points);
-  for (std::size_t first = 0; first < count && !interrupted(); first += wave) {
-    const std::size_t end = std::min(first + wave, count);
+  // Fits the next part, and returns whether another is wanted.
+  bool fit(const BatchData& data) {
+    const std::size_t count = count_fits(data);
+    part_ = plan_.part_of(data);
     Fits fits;
-    fits.reserve(end - first);
-    for (std::size_t fit = first; fit < end; ++fit) {
-      if (part.skip.empty() || part.skip[fit] == 0) {
+    fits.reserve(count);
+    for (std::size_t fit = 0; fit < count; ++fit) {
+      if (data.skip.empty() || data.skip[fit] == 0) {
         fits.push_back(fit);
       } else {
         maps_.store_masked(offset_ + fit);
       }
     }
-    report(end - first - fits.size());
-    fit_wave(std::move(fits));
+    report(count - fits.size());
+    if (plan_.follows_examples) {
+      fit_by_examples(fits);
+    } else if (plan_.obstacle.empty()) {
+      attempt(fits, nullptr);
+    }
+    for_blocks(fits, 1, [&](std::span<std::size_t> one, Worker& worker) {
+      fit_fully(std::exchange(one[0], finished), worker);
+    });
+    offset_ += count;
+    return offset_ < total_ && !interrupted();
   }
-  offset_ += count;
-}
 
-BatchResult Fitter::finish() {
-  BatchResult result = maps_.finish();
-  result.fitted_singly = fitted_singly_;
-  result.shape = {total_};
+  BatchResult finish() { return maps_.finish(); }
+
+ private:
+  struct Worker {
+    Gatherer gatherer;
+    // Those of the fit in hand.
+    std::vector<double> slots;
+    std::unique_ptr<BlockSolver> solver;
+    std::optional<Evaluator> inspection;
+    std::vector<double> residuals;
+
+    void take_slots(const FitBlock& block, std::size_t place, std::span<const double> point) {
+      for (std::size_t k = 0; k < slots.size(); ++k)
+        slots[k] = k < point.size() ? point[k] : block.slot(k, place);
+    }
+    FitQuality quality_at(const FitBlock& block, std::size_t place) {
+      residuals.resize(block.points);
+      return inspect(*inspection, gatherer.columns_at(place), slots, residuals);
+    }
+  };
+
+  // Shares out blocks of `size` fits between the threads, and removes the fits that they finish.
+  void for_blocks(Fits& fits, std::size_t size,
+                  const std::function<void(std::span<std::size_t>, Worker&)>& work) {
+    const auto from = [&](std::size_t first, std::size_t most) {
+      return std::span(fits).subspan(first, std::min(most, fits.size() - first));
+    };
+    const std::size_t round = size * blocks_between_reports;
+    for (std::size_t first = 0; first < fits.size() && !interrupted(); first += round) {
+      const std::size_t blocks = (from(first, round).size() + size - 1) / size;
+      parallel_for(blocks, threads_, [&](std::size_t k, std::size_t worker) {
+        if (!interrupted()) work(from(first + k * size, size), workers_[worker]);
+      });
+      report(std::ranges::count(from(first, round), finished));
+    }
+    std::erase(fits, finished);
+  }
+
+  // Each round searches a sample of what is left. While its examples serve few others, the samples
+  // grow, so that curves with nothing in common cost little more than their own searches.
+  void fit_by_examples(Fits& fits) {
+    constexpr std::size_t most_remembered = 8;
+    // A search costs about as much as this many attempts from an example.
+    constexpr std::size_t attempts_in_search = 200;
+    for (const Examples& known : remembered_) attempt(fits, &known);
+    std::size_t count =
+        std::clamp<std::size_t>(fits.size() / Examples::capacity, 1, Examples::capacity);
+    while (fits.size() > count && !interrupted()) {
+      Examples fresh = find_examples(take_sample(fits, count));
+      const std::size_t before = fits.size();
+      if (!fresh.empty()) attempt(fits, &fresh);
+      const std::size_t served = before - fits.size();
+      if (served >= count && remembered_.size() < most_remembered)
+        remembered_.push_back(std::move(fresh));
+      if (served < count + before / attempts_in_search) count *= 2;
+    }
+  }
+
+  Examples find_examples(Fits sample) {
+    std::vector<std::optional<Example>> found(sample.size());
+    for_blocks(sample, 1, [&](std::span<std::size_t> one, Worker& worker) {
+      const FitBlock& block = worker.gatherer.gather(part_, one);
+      const std::optional<FitResult> single = fit_fully(std::exchange(one[0], finished), worker);
+      if (!single || !is_sound(*single)) return;
+      const FitQuality quality =
+          inspection_ ? worker.quality_at(block, 0) : quality_of(plan_, *single);
+      const double* curve = worker.gatherer.columns_at(0)[plan_.task.response];
+      if (quality.is_significant())
+        found[one.data() - sample.data()] = {{curve, curve + block.points}, worker.slots, quality};
+    });
+    Examples examples;
+    for (std::optional<Example>& example : found) {
+      if (example) examples.add(std::move(*example));
+    }
+    return examples;
+  }
+
+  // Follows each fit's start, or its nearest example's, and finishes those that leave no doubt.
+  void attempt(Fits& fits, const Examples* examples) {
+    const std::size_t points = batch_.device == Device::cuda ? gpu_block_points : cpu_block_points;
+    const std::size_t size =
+        plan_.obstacle.empty() ? std::max(points / part_.points, fewest_block_fits) : 1;
+    const std::size_t width = plan_.task.record_width();
+    for_blocks(fits, size, [&](std::span<std::size_t> some, Worker& worker) {
+      FitBlock& block = worker.gatherer.gather(part_, some);
+      std::vector<const Example*> followed(some.size());
+      if (examples != nullptr) followed = start_from(*examples, block, worker);
+      if (!worker.solver) {
+        worker.take_slots(block, 0, {});
+        if (attempt_singly(some[0], *followed[0], worker)) some[0] = finished;
+        return;
+      }
+      const double* records = worker.solver->solve(block).data();
+      for (std::size_t place = 0; place < some.size(); ++place) {
+        if (accept(some[place], records + place * width, followed[place], block, place, worker))
+          some[place] = finished;
+      }
+    });
+  }
+
+  std::vector<const Example*> start_from(const Examples& examples, FitBlock& block,
+                                         Worker& worker) const {
+    std::vector<const Example*> followed(block.fits);
+    for (std::size_t place = 0; place < block.fits; ++place) {
+      const double* curve = worker.gatherer.columns_at(place)[plan_.task.response];
+      followed[place] = &examples.nearest({curve, block.points});
+    }
+    for (std::size_t slot = 0; slot < plan_.task.size(); ++slot) {
+      if (part_.own[slot]) continue;
+      block.slots[slot].clear();
+      for (const Example* example : followed) block.slots[slot].push_back(example->slots[slot]);
+    }
+    block.first_phase = FitPhase::projecting;
+    return followed;
+  }
+
+  // Stores a FitRecord, unless it is in doubt.
+  bool accept(std::size_t fit, const double* record, const Example* followed, const FitBlock& block,
+              std::size_t place, Worker& worker) {
+    const auto rows = static_cast<std::size_t>(record[FitRecord::rows]);
+    const bool lacks_rows = worker.gatherer.lacks_rows(place, rows);
+    if (rows == 0 && !lacks_rows && !plan_.chooses_per_fit) {
+      maps_.store_masked(offset_ + fit);
+    } else if (rows == 0) {
+      maps_.store_refusal(offset_ + fit, "it has no usable points");
+    } else {
+      if (record[FitRecord::phase] != FitPhase::verified) return false;
+      worker.take_slots(block, place, {record + FitRecord::point, plan_.task.size()});
+      // A single fit gives a width that has passed through zero the sign of its start.
+      const auto is_mirrored = [&](std::size_t k) {
+        return worker.slots[k] * block.slot(k, place) < 0;
+      };
+      if (std::ranges::any_of(plan_.even_slots, is_mirrored)) return false;
+      if (followed != nullptr &&
+          !followed->accepts(plan_.task, worker.slots, worker.quality_at(block, place)))
+        return false;
+      const FittedResponse fitted = {plan_.prepared->noise, rows, record[FitRecord::cost]};
+      const double variance = fitted.noise.is_robust()
+                                  ? robust_variance(fit, worker.slots)
+                                  : measure_scatter({&fitted, 1}, plan_.task.size(), {}).variance;
+      if (std::isnan(variance)) return false;
+      maps_.store(offset_ + fit, record, worker.slots, variance, lacks_rows);
+    }
+    return true;
+  }
+
+  // NaN where a single fit would look further: if outliers are so large as to hide the rounding
+  // error, or a third of the rows lie beyond the scale.
+  [[nodiscard]] double robust_variance(std::size_t fit, std::span<const double> slots) const {
+    const Curve curve(plan_, part_, fit);
+    FitProblem problem = set_up(plan_.model, curve.data(), plan_.options_at(slots));
+    const double data_squared = problem.data_squared;
+    discount_outliers(problem);
+    const FittedResponse fitted = {problem.noise(), problem.rows.count, unknown,
+                                   CurveValues(problem).residuals_at(problem.start())};
+    const auto beyond = std::ranges::count_if(fitted.residuals, [&](double residual) {
+      return std::abs(residual) > problem.loss_scale();
+    });
+    if (problem.data_squared < data_squared || 3 * beyond > std::ssize(fitted.residuals))
+      return unknown;
+    const RobustScale scale = {problem.loss_scale(), least_deviation(problem)};
+    return measure_scatter({&fitted, 1}, plan_.task.size(), scale).variance;
+  }
+
+  bool attempt_singly(std::size_t fit, const Example& followed, Worker& worker) {
+    FitOptions options = plan_.options_at(worker.slots);
+    options.method = "lm";
+    const std::optional<FitResult> single = fit_one(fit, options, worker);
+    if (!single) return true;
+    if (!is_sound(*single) ||
+        !followed.accepts(plan_.task, worker.slots, quality_of(plan_, *single)))
+      return false;
+    store(fit, *single, worker);
+    return true;
+  }
+
+  // As a single fit, which searches for the starts that it lacks.
+  std::optional<FitResult> fit_fully(std::size_t fit, Worker& worker) {
+    for (std::size_t slot = 0; slot < plan_.slots.size(); ++slot)
+      worker.slots[slot] = part_.own[slot] ? (*part_.own[slot])[fit] : plan_.slots[slot];
+    std::optional<FitResult> single = fit_one(fit, plan_.options_at(worker.slots), worker);
+    if (single) store(fit, *single, worker);
+    return single;
+  }
+
+  // Leaves the fitted values in the worker's slots. Data that are refused are stored as such.
+  std::optional<FitResult> fit_one(std::size_t fit, const FitOptions& options, Worker& worker) {
+    try {
+      FitResult single = fit_single(plan_.model, Curve(plan_, part_, fit).data(), options);
+      for (const PreparedParameter& parameter : plan_.prepared->parameters) {
+        if (parameter.role == Role::free)
+          worker.slots[parameter.slot] = single[parameter.name].value;
+      }
+      return single;
+    } catch (const InputError& error) {
+      maps_.store_refusal(offset_ + fit, error.what());
+      return std::nullopt;
+    }
+  }
+
+  void store(std::size_t fit, const FitResult& single, Worker& worker) {
+    // A single fit counts the masked points among those that it skipped.
+    const bool skipped = single.warns("rows_skipped");
+    if (skipped) worker.gatherer.gather(part_, {&fit, 1});
+    maps_.store(offset_ + fit, single, skipped && worker.gatherer.lacks_rows(0, single.points));
+  }
+
+  void report(std::size_t newly_done) {
+    done_ += newly_done;
+    if (batch_.progress) batch_.progress(done_, total_);
+  }
+
+  const Plan& plan_;
+  const BatchOptions& batch_;
+  int threads_;
+  std::size_t total_;
+  Maps maps_{plan_, total_, threads_};
+  std::optional<Program> inspection_;
+  std::vector<Worker> workers_;
+  // Examples that served well, for the later parts.
+  std::vector<Examples> remembered_;
+
+  Part part_;
+  // The number of the part's first fit in the whole.
+  std::size_t offset_ = 0;
+  std::size_t done_ = 0;
+};
+
+}  // namespace
+
+BatchResult fit_parts(const Model& model, const Shape& shape,
+                      const std::function<const BatchData&()>& next_part, const FitOptions& options,
+                      const BatchOptions& batch) {
+  const BatchData* part = &next_part();
+  static_cast<void>(count_fits(*part));
+  const Plan plan(model, *part, options);
+  Fitter fitter(plan, product(shape), options.threads, batch);
+  while (fitter.fit(*part)) part = &next_part();
+  BatchResult result = fitter.finish();
+  result.shape = shape.empty() ? Shape{1} : shape;
   return result;
 }
 
-void Fitter::fit_wave(Fits fits) {
-  if (follows_examples()) {
-    fits = fit_by_examples(std::move(fits));
-  } else if (plan_.obstacle.empty()) {
-    fits = attempt(fits, nullptr);
-  }
-  fit_singly(fits, nullptr);
+}  // namespace batch
+
+BatchResult fit_batch(const Model& model, const BatchData& data, const FitOptions& options,
+                      const BatchOptions& batch) {
+  BatchData whole = data;
+  if (options.sigma.values) whole.sigma = *options.sigma.values;
+  if (options.weights.values) whole.weights = *options.weights.values;
+  const std::size_t fits = batch::count_fits(whole);
+  const batch::Shape shape = data.shape.empty() ? batch::Shape{fits} : data.shape;
+  if (const std::size_t room = batch::product(shape); room != fits)
+    fail("the shape has room for {}, but the data hold {}", count_of(room, "fit"), fits);
+  return batch::fit_parts(
+      model, shape, [&]() -> const BatchData& { return whole; }, options, batch);
 }
 
-// Each round searches a sample of what is left. While its examples serve few others, the samples
-// grow, so that curves with nothing in common cost little more than their own searches.
-Fitter::Fits Fitter::fit_by_examples(Fits fits) {
-  constexpr std::size_t most_remembered = 8;
-  for (const Examples& known : examples_) fits = attempt(fits, &known);
-  std::size_t count = std::clamp<std::size_t>(fits.size() / 8, 1, Examples::capacity);
-  while (fits.size() > count && !interrupted()) {
-    Examples fresh;
-    fit_singly(take_sample(fits, count), &fresh);
-    const std::size_t before = fits.size();
-    if (fresh.size() > 0) fits = attempt(fits, &fresh);
-    const std::size_t served = before - fits.size();
-    if (served >= count && examples_.size() < most_remembered)
-      examples_.push_back(std::move(fresh));
-    if (served < count + before / 200) count *= 2;
-  }
-  return fits;
+BatchResult fit_batch(const Model& model, std::span<const double> x, Numbers curves,
+                      const FitOptions& options, const BatchOptions& batch) {
+  return fit_batch(model, {.points = x.size(), .columns = {{"x", x}}, .response = curves}, options,
+                   batch);
 }
 
-Fitter::Fits Fitter::attempt(const Fits& fits, const Examples* examples) {
-  Fits left = fits;
-  const std::size_t size = plan_.obstacle.empty() ? fits_in_block(batch_.device, part_->points) : 1;
-  parallel_for((left.size() + size - 1) / size, threads_, [&](std::size_t k, std::size_t worker) {
-    if (interrupted()) return;
-    const std::span block =
-        std::span(left).subspan(k * size, std::min(size, left.size() - k * size));
-    if (plan_.obstacle.empty()) {
-      attempt_block(block, examples, workers_[worker]);
-    } else if (attempt_singly(block[0], *examples, workers_[worker])) {
-      block[0] = finished;
-    }
-  });
-  report(std::erase(left, finished));
-  return left;
+Device device_named(std::string_view name) {
+  if (equal_ignoring_case(name, "cpu")) return Device::cpu;
+  if (equal_ignoring_case(name, "cuda")) return Device::cuda;
+  fail("there is no device '{}'; the devices are cpu and cuda", name);
 }
 
-void Fitter::attempt_block(std::span<std::size_t> fits, const Examples* examples, Worker& worker) {
-  FitBlock& block = worker.gatherer.gather(*part_, fits);
-  std::vector<const Examples::Example*> followed;
-  if (examples != nullptr) followed = start_from(*examples, block, worker);
-  const std::span<const double> records = worker.solver->solve(block);
-  const std::size_t width = plan_.task.record_width();
-  for (std::size_t place = 0; place < fits.size(); ++place) {
-    const double* record = &records[place * width];
-    const std::size_t fit = offset_ + fits[place];
-    const auto rows = static_cast<std::size_t>(record[FitRecord::rows]);
-    if (rows == 0 && !worker.gatherer.lacks_rows(place, 0) && !plan_.chooses_per_fit) {
-      maps_.store_masked(fit);
-    } else if (rows == 0) {
-      maps_.store_refusal(fit, "it has no usable points");
-    } else {
-      if (record[FitRecord::phase] != FitPhase::verified) continue;
-      const std::span point(record + FitRecord::point, plan_.task.size());
-      if (examples != nullptr &&
-          (followed[place]->has_misled(plan_.task, point) ||
-           !worker.inspector->inspect(block, place, point).matches(followed[place]->quality)))
-        continue;
-      const double variance = variance_of(fits[place], record);
-      if (std::isnan(variance)) continue;
-      maps_.store(fit, record, variance, block, place);
-      if (worker.gatherer.lacks_rows(place, rows)) maps_.add_note(fit, FitNote::rows_skipped);
-    }
-    fits[place] = finished;
-  }
-}
-
-// NaN where a single fit would look further: under a robust loss, if outliers are so large as to
-// hide the rounding error, or a third of the rows lie beyond the scale.
-double Fitter::variance_of(std::size_t fit, const double* record) const {
-  const PreparedModel& prepared = *plan_.prepared;
-  if (!prepared.noise.is_robust()) {
-    const double freedom = record[FitRecord::rows] - static_cast<double>(prepared.free_count);
-    return prepared.noise.is_absolute() ? 1 : record[FitRecord::cost] / freedom;
-  }
-  const Curve curve(plan_, *part_, fit);
-  FitProblem problem = set_up(plan_.model, curve.data(), curve.options());
-  const double data_squared = problem.data_squared;
-  discount_outliers(problem);
-  const double* point = record + FitRecord::point;
-  const squares::Solution solution = {.status = Status::converged,
-                                      .point = {point, point + prepared.free_count}};
-  const auto beyond = std::ranges::count_if(
-      CurveValues(problem).residuals_at(solution.point),
-      [&](double residual) { return std::abs(residual) > problem.loss_scale(); });
-  if (problem.data_squared < data_squared ||
-      3 * static_cast<std::size_t>(beyond) > problem.rows.count)
-    return unknown;
-  return measure_scatter({&problem, 1}, {&solution, 1}, prepared.free_count).variance;
-}
-
-bool Fitter::attempt_singly(std::size_t fit, const Examples& examples, Worker& worker) {
-  FitBlock& block = worker.gatherer.gather(*part_, {&fit, 1});
-  const Examples::Example& followed = *start_from(examples, block, worker)[0];
-  const std::optional<FitResult> single = try_fit(fit, followed.point);
-  if (!single) return true;
-  if (!is_sound(*single) || followed.has_misled(plan_.task, free_values(*single)) ||
-      !quality_of(plan_, *single).matches(followed.quality))
-    return false;
-  store(fit, *single, worker);
-  return true;
-}
-
-std::vector<const Examples::Example*> Fitter::start_from(const Examples& examples, FitBlock& block,
-                                                         Worker& worker) const {
-  std::vector<const Examples::Example*> followed(block.fits);
-  std::vector<double> room;
-  for (std::size_t place = 0; place < block.fits; ++place) {
-    const Numbers curve = points_of(block.columns[plan_.task.response], block.points, place);
-    followed[place] = &examples.nearest({as_doubles(curve, room), block.points});
-  }
-  worker.starts.resize(plan_.task.size());
-  for (std::size_t slot = 0; slot < plan_.task.size(); ++slot) {
-    if (!is_shared_slot(slot)) continue;
-    worker.starts[slot].clear();
-    for (const Examples::Example* example : followed)
-      worker.starts[slot].push_back(example->point[slot]);
-    block.slots[slot] = worker.starts[slot];
-  }
-  block.first_phase = FitPhase::projecting;
-  return followed;
-}
-
-void Fitter::fit_singly(const Fits& fits, Examples* examples) {
-  constexpr std::size_t between_reports = 512;
-  std::vector<std::optional<Examples::Example>> found;
-  for (std::size_t first = 0; first < fits.size() && !interrupted(); first += between_reports) {
-    const std::size_t count = std::min(between_reports, fits.size() - first);
-    found.assign(count, std::nullopt);
-    parallel_for(count, threads_, [&](std::size_t k, std::size_t number) {
-      Worker& worker = workers_[number];
-      const std::optional<FitResult> single =
-          interrupted() ? std::nullopt : try_fit(fits[first + k], {});
-      if (single) store(fits[first + k], *single, worker);
-      if (!single || examples == nullptr || !is_sound(*single)) return;
-      std::vector<double> point = free_values(*single);
-      const FitBlock& block = worker.gatherer.gather(*part_, {&fits[first + k], 1});
-      const FitQuality quality = worker.inspector ? worker.inspector->inspect(block, 0, point)
-                                                  : quality_of(plan_, *single);
-      if (quality.is_significant()) found[k] = {std::move(point), quality};
-    });
-    for (std::size_t k = 0; k < count; ++k) {
-      if (!found[k] || examples->size() == Examples::capacity) continue;
-      const FitBlock& block = workers_[0].gatherer.gather(*part_, {&fits[first + k], 1});
-      std::vector<double> room;
-      examples->add({as_doubles(block.columns[plan_.task.response], room), block.points},
-                    std::move(*found[k]));
-    }
-    report(count);
-  }
-}
-
-// Follows `start`, if there is one, and nothing else. Returns nothing if the data are refused.
-std::optional<FitResult> Fitter::try_fit(std::size_t fit, std::span<const double> start) {
-  const Curve curve(plan_, *part_, fit);
-  FitOptions options = curve.options();
-  for (const PreparedParameter& parameter : plan_.prepared->parameters) {
-    if (start.empty() || parameter.role != Role::free || !is_shared_slot(parameter.slot)) continue;
-    std::erase_if(options.start.named, [&](const auto& v) { return v.name == parameter.name; });
-    options.start.named.push_back({parameter.name, start[parameter.slot]});
-    options.method = "lm";
-  }
-  try {
-    return talweg::fit(plan_.model, curve.data(), options);
-  } catch (const InputError& error) {
-    maps_.store_refusal(offset_ + fit, error.what());
-    return std::nullopt;
-  }
-}
-
-void Fitter::store(std::size_t fit, const FitResult& single, Worker& worker) {
-  ++fitted_singly_;
-  maps_.store(offset_ + fit, single);
-  if (!single.warns("rows_skipped")) return;
-  worker.gatherer.gather(*part_, {&fit, 1});
-  if (worker.gatherer.lacks_rows(0, single.points))
-    maps_.add_note(offset_ + fit, FitNote::rows_skipped);
-}
-
-std::vector<double> Fitter::free_values(const FitResult& single) const {
-  std::vector<double> point(plan_.task.size());
-  for (const PreparedParameter& parameter : plan_.prepared->parameters) {
-    if (parameter.role == Role::free) point[parameter.slot] = single[parameter.name].value;
-  }
-  return point;
-}
-
-bool Fitter::is_shared_slot(std::size_t slot) const {
-  return std::ranges::count(plan_.own_slots, slot) == 0;
-}
-
-// Without a scale, a robust fit makes its own search whatever its start.
-bool Fitter::follows_examples() const {
-  const FitOptions& options = plan_.options;
-  return plan_.searches && plan_.is_default_descent() && !options.global &&
-         (!is_robust(options.loss) || options.loss_scale);
-}
-
-void Fitter::report(std::size_t newly_done) {
-  done_ += newly_done;
-  if (batch_.progress) batch_.progress(done_, total_);
-}
-
-}  // namespace talweg::batch
+}  // namespace talweg

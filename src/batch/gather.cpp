@@ -1,7 +1,8 @@
-// Some fits of a batch as a block, with their points chosen and their masks applied.
+// Taking fits out of a batch's arrays.
 #include "batch/gather.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 
 #include "eval/evaluator.hpp"
@@ -12,138 +13,131 @@ namespace talweg::batch {
 namespace {
 
 // The points that the range and the condition choose in one fit, masked or not.
-std::vector<char> points_wanted(const Plan& plan, const BatchData& data, std::size_t fit) {
-  std::vector<char> wanted(data.points);
+std::vector<char> points_wanted(const Plan& plan, const Part& part, std::size_t fit) {
+  std::vector<char> wanted(part.points);
   try {
     const Rows rows = select_rows(
-        Curve(plan, data, fit).data(),
+        Curve(plan, part, fit).data(),
         {.axes = plan.prepared->axes, .range = plan.options.range, .where = plan.options.where});
     for (std::size_t row = 0; row < rows.count; ++row) wanted[rows.number_of(row)] = 1;
   } catch (const InputError&) {
-    return wanted;  // None is: the single fit will say why.
+    return wanted;  // None is.
   }
   return wanted;
 }
 
 }  // namespace
 
-FitBlock& Gatherer::gather(const BatchData& data, std::span<const std::size_t> fits) {
-  data_ = &data;
-  fits_ = fits;
-  unbroken_ = fits.back() - fits.front() + 1 == fits.size();
+Curve::Curve(const Plan& plan, const Part& part, std::size_t fit)
+    : storage_(part.columns.size() + 1) {
+  for (std::size_t k = 0; k < part.columns.size(); ++k) {
+    const double* values = as_doubles(points_of(part.columns[k], part.points, fit), storage_[k]);
+    data_.columns.push_back({plan.names[k], {values, part.points}});
+  }
+  if (part.mask.empty()) return;
+  const Numbers mask = points_of(part.mask, part.points, fit);
+  std::span<const double>& response = data_.columns[plan.curves].values;
+  for (std::size_t point = 0; point < part.points; ++point)
+    storage_.back().push_back(mask[point] != 0 ? unknown : response[point]);
+  response = storage_.back();
+}
+
+FitBlock& Gatherer::gather(const Part& part, std::span<const std::size_t> fits) {
+  assert(!fits.empty() && std::ranges::is_sorted(fits));
   block_.fits = fits.size();
-  block_.points = plan_.chosen_points.empty() ? data.points : plan_.chosen_points.size();
-  const std::vector<Numbers> columns = columns_of(data);
-  block_.columns.assign(columns.size() + 1, {});
-  columns_.resize(columns.size() + 1);
-  const std::size_t response = data.columns.size();
-  const bool masks = !data.mask.empty() || plan_.chooses_per_fit;
-  for (const std::size_t index : plan_.prepared->needed_columns)
-    if (index < columns.size()) gather_column(index, columns[index], masks && index == response);
-  unwanted_.clear();
-  if (masks) leave_out_unwanted(columns_[response]);
+  block_.points = plan_.chosen_points.empty() ? part.points : plan_.chosen_points.size();
+  block_.columns.assign(copies_.size(), {});
+  unwanted_.assign(!part.mask.empty() || plan_.chooses_per_fit ? fits.size() : 0, 0);
+  for (const std::size_t index : plan_.prepared->needed_columns) {
+    if (index < part.columns.size()) gather_column(part, fits, index);
+  }
+  if (!unwanted_.empty()) leave_out_unwanted(part, fits);
   if (plan_.response) compute_response();
-  gather_slots();
+
+  block_.slots.resize(plan_.slots.size());
+  block_.first_phase = FitPhase::starting;
+  for (std::size_t slot = 0; slot < block_.slots.size(); ++slot) {
+    std::vector<double>& values = block_.slots[slot];
+    values.assign(part.own[slot] ? fits.size() : 1, plan_.slots[slot]);
+    if (part.own[slot]) {
+      part.own[slot]->visit([&](const auto* own) {
+        std::ranges::transform(fits, values.begin(), [&](std::size_t fit) { return own[fit]; });
+      });
+    } else if (slot < plan_.task.size() && std::isnan(values[0])) {
+      values[0] = std::clamp(0.0, plan_.task.lower[slot], plan_.task.upper[slot]);
+      block_.first_phase = FitPhase::projecting;
+    }
+  }
   return block_;
 }
 
-void Gatherer::gather_column(std::size_t index, const Numbers& numbers, bool copy) {
-  const std::size_t points = data_->points;
-  const bool varies = numbers.size > points;
+void Gatherer::gather_column(const Part& part, std::span<const std::size_t> fits,
+                             std::size_t index) {
+  const Numbers& numbers = part.columns[index];
   const std::vector<std::size_t>& chosen = plan_.chosen_points;
-  if (!copy && chosen.empty() && (unbroken_ || !varies)) {
-    block_.columns[index] =
-        varies ? numbers.part(fits_[0] * points, fits_.size() * points) : numbers;
+  if (numbers.size == part.points) fits = fits.first(1);
+  const bool is_masked = index == plan_.curves && !unwanted_.empty();
+  if (!is_masked && chosen.empty() && fits.back() - fits[0] + 1 == fits.size()) {
+    block_.columns[index] = points_of(numbers, part.points, fits[0]);
+    block_.columns[index].size *= fits.size();
     return;
   }
-  const std::span<const std::size_t> fits = varies ? fits_ : fits_.first(1);
-  columns_[index].resize(fits.size() * block_.points);
-  double* next = columns_[index].data();
+  copies_[index].resize(fits.size() * block_.points);
+  double* next = copies_[index].data();
   for (const std::size_t fit : fits) {
-    points_of(numbers, points, fit).visit([&](const auto* curve) {
-      if (chosen.empty()) next = std::copy_n(curve, points, next);
+    points_of(numbers, part.points, fit).visit([&](const auto* curve) {
+      if (chosen.empty()) next = std::copy_n(curve, part.points, next);
       for (const std::size_t point : chosen) *next++ = curve[point];
     });
   }
-  block_.columns[index] = columns_[index];
+  block_.columns[index] = copies_[index];
 }
 
-void Gatherer::leave_out_unwanted(std::span<double> response) {
+void Gatherer::leave_out_unwanted(const Part& part, std::span<const std::size_t> fits) {
   const std::vector<std::size_t>& chosen = plan_.chosen_points;
-  unwanted_.assign(fits_.size(), 0);
-  for (std::size_t place = 0; place < fits_.size(); ++place) {
-    const Numbers mask = points_of(data_->mask, data_->points, fits_[place]);
+  for (std::size_t place = 0; place < fits.size(); ++place) {
+    const Numbers mask = points_of(part.mask, part.points, fits[place]);
     const std::vector<char> wanted =
-        plan_.chooses_per_fit ? points_wanted(plan_, *data_, fits_[place]) : std::vector<char>();
+        plan_.chooses_per_fit ? points_wanted(plan_, part, fits[place]) : std::vector<char>();
     for (std::size_t row = 0; row < block_.points; ++row) {
       const std::size_t point = chosen.empty() ? row : chosen[row];
       if ((mask.empty() || mask[point] == 0) && (wanted.empty() || wanted[point] != 0)) continue;
-      response[place * block_.points + row] = unknown;
+      copies_[plan_.curves][place * block_.points + row] = unknown;
       ++unwanted_[place];
     }
   }
 }
 
 // A response that is not finite where its data are is an error, not a missing value. It becomes a
-// number too large to square, which sends the fit to the single solver to be refused.
+// number too large to square, which sends the fit to the full solver to be refused.
 void Gatherer::compute_response() {
-  std::vector<double>& computed = columns_.back();
+  constexpr double too_large = 1e300;
+  std::vector<double>& computed = copies_.back();
   computed.resize(block_.fits * block_.points);
-  std::vector<std::vector<double>> storage;
   Evaluator evaluator(*plan_.response);
   for (std::size_t place = 0; place < block_.fits; ++place) {
-    const std::vector<const double*> columns = columns_at(block_, place, storage);
     double* response = &computed[place * block_.points];
-    evaluator.bind(columns, block_.points);
+    evaluator.bind(columns_at(place), block_.points);
     evaluator.run({}, {.columns = {&response, 1}});
-    std::replace_if(
-        response, response + block_.points, [](double y) { return !std::isfinite(y); }, 1e300);
   }
+  std::ranges::replace_if(computed, [](double y) { return !std::isfinite(y); }, too_large);
   block_.columns.back() = computed;
 }
 
-void Gatherer::gather_slots() {
-  slots_.resize(plan_.slots.size());
-  block_.slots.resize(plan_.slots.size());
-  block_.first_phase = FitPhase::starting;
-  for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
-    const std::size_t own = std::ranges::find(plan_.own_slots, slot) - plan_.own_slots.begin();
-    std::vector<double>& values = slots_[slot];
-    values.assign(1, plan_.slots[slot]);
-    if (own < plan_.own_slots.size()) {
-      const std::size_t starts = data_->starts.size();
-      const Numbers& given = (own < starts ? data_->starts[own] : data_->fix[own - starts]).values;
-      values.resize(fits_.size());
-      given.visit([&](const auto* numbers) {
-        std::ranges::transform(fits_, values.begin(),
-                               [&](std::size_t fit) { return numbers[fit]; });
-      });
-    } else if (slot < plan_.task.size() && std::isnan(values[0])) {
-      values[0] = std::clamp(0.0, plan_.task.lower[slot], plan_.task.upper[slot]);
-      block_.first_phase = FitPhase::projecting;
-    }
-    block_.slots[slot] = values;
-  }
+std::span<const double* const> Gatherer::columns_at(std::size_t place) {
+  for (std::size_t k = 0; k < columns_.size(); ++k)
+    columns_[k] = as_doubles(points_of(block_.columns[k], block_.points, place), widened_[k]);
+  return columns_;
 }
 
 bool Gatherer::lacks_rows(std::size_t place, std::size_t rows) const {
   std::size_t wanted = block_.points - (unwanted_.empty() ? 0 : unwanted_[place]);
-  if (rows < wanted && plan_.prepared->noise.weights) {
-    const Numbers weights =
-        points_of(block_.columns[*plan_.prepared->noise.weights], block_.points, place);
+  if (const ColumnIndex column = plan_.prepared->noise.weights; column && rows < wanted) {
+    const Numbers weights = points_of(block_.columns[*column], block_.points, place);
     for (std::size_t row = 0; row < block_.points && wanted > 0; ++row)
       wanted -= static_cast<std::size_t>(weights[row] == 0);
   }
   return rows < wanted;
-}
-
-std::vector<const double*> columns_at(const FitBlock& block, std::size_t place,
-                                      std::vector<std::vector<double>>& storage) {
-  storage.resize(block.columns.size());
-  std::vector<const double*> columns(block.columns.size());
-  for (std::size_t k = 0; k < columns.size(); ++k)
-    columns[k] = as_doubles(points_of(block.columns[k], block.points, place), storage[k]);
-  return columns;
 }
 
 }  // namespace talweg::batch

@@ -1,4 +1,4 @@
-// Some fits of a batch as a block, with their points chosen and their masks applied.
+// Taking fits out of a batch's arrays: one as the data of a single fit, or several as a block.
 #pragma once
 
 #include <span>
@@ -8,36 +8,46 @@
 
 namespace talweg::batch {
 
-/// For one thread. It copies only what it cannot use as it lies.
+/// One fit's columns as doubles, with its masked points made missing.
+class Curve {
+ public:
+  Curve(const Plan& plan, const Part& part, std::size_t fit);
+  Curve(const Curve&) = delete;
+  Curve& operator=(const Curve&) = delete;
+
+  [[nodiscard]] const Data& data() const { return data_; }
+
+ private:
+  std::vector<std::vector<double>> storage_;
+  Data data_;
+};
+
+/// Makes blocks, with their points chosen and their masks applied. It is for one thread, and copies
+/// only what it cannot use as it lies.
 class Gatherer {
  public:
   explicit Gatherer(const Plan& plan) : plan_(plan) {}
 
-  /// `fits` are in rising order. The block lasts until the next call.
-  FitBlock& gather(const BatchData& data, std::span<const std::size_t> fits);
+  /// `fits` are in rising order. A fit's `place` is its index among them.
+  FitBlock& gather(const Part& part, std::span<const std::size_t> fits);
 
-  /// Whether the fit at this place in the block, which used `rows`, lacked some that it wanted.
+  /// The columns of one fit of the block, as doubles. They last until the next call.
+  [[nodiscard]] std::span<const double* const> columns_at(std::size_t place);
+  /// Whether a fit that used `rows` lacked some that it wanted.
   [[nodiscard]] bool lacks_rows(std::size_t place, std::size_t rows) const;
 
  private:
-  void gather_column(std::size_t index, const Numbers& numbers, bool copy);
-  void gather_slots();
-  void leave_out_unwanted(std::span<double> response);
+  void gather_column(const Part& part, std::span<const std::size_t> fits, std::size_t index);
+  void leave_out_unwanted(const Part& part, std::span<const std::size_t> fits);
   void compute_response();
 
   const Plan& plan_;
-  const BatchData* data_ = nullptr;
-  std::span<const std::size_t> fits_;
-  bool unbroken_ = false;
   FitBlock block_;
-  std::vector<std::vector<double>> columns_;
-  std::vector<std::vector<double>> slots_;
-  /// For each fit, how many points its mask, range or condition left out. Empty if none did.
+  std::vector<std::vector<double>> copies_{plan_.names.size() + 1};
+  std::vector<std::vector<double>> widened_{copies_.size()};
+  std::vector<const double*> columns_{copies_.size()};
+  /// For each fit, how many points its mask, range or condition left out. Empty if none can.
   std::vector<std::size_t> unwanted_;
 };
-
-/// The columns of the fit at one place in a block, as doubles in `storage` or where they lie.
-[[nodiscard]] std::vector<const double*> columns_at(const FitBlock& block, std::size_t place,
-                                                    std::vector<std::vector<double>>& storage);
 
 }  // namespace talweg::batch

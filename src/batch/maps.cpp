@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -32,6 +34,15 @@ constexpr auto note_kinds = std::to_array<NoteKind>({
      "points with a missing or infinite value were left out"},
 });
 
+// vᵀ·A·v, for a packed triangle A that is positive definite but for rounding.
+double quadratic_form(const double* triangle, std::span<const double> v) {
+  double total = 0;
+  for (std::size_t j = 0; j < v.size(); ++j) {
+    for (std::size_t i = 0; i <= j; ++i) total += (i == j ? 1 : 2) * v[i] * *triangle++ * v[j];
+  }
+  return std::max(total, 0.0);
+}
+
 }  // namespace
 
 Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
@@ -41,8 +52,9 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   for (const Definition& derived : plan.options.derive)
     result_.parameters.push_back({derived.name, Role::derived});
   // Touching fresh memory is a fair part of a quick fit's cost, so the threads share it.
+  constexpr std::size_t most_on_one_thread = 4096;
   const std::size_t maps = 2 * result_.parameters.size();
-  parallel_for(maps + 2, fits > 4096 ? threads : 1, [&](std::size_t k, std::size_t) {
+  parallel_for(maps + 2, fits > most_on_one_thread ? threads : 1, [&](std::size_t k, std::size_t) {
     if (k < maps) {
       ParameterMap& map = result_.parameters[k / 2];
       (k % 2 == 0 ? map.values : map.errors).assign(fits, unknown);
@@ -57,29 +69,27 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   });
 }
 
-void Maps::store(std::size_t fit, const double* record, double variance, const FitBlock& block,
-                 std::size_t place) {
+void Maps::store(std::size_t fit, const double* record, std::span<const double> slots,
+                 double variance, bool lacks_rows) {
   const BlockTask& task = plan_.task;
-  const double* point = record + FitRecord::point;
-  const double* inverse = point + task.size();
-  const auto value_of = [&](std::size_t slot) {
-    return slot < task.size() ? point[slot] : block.slot(slot, place);
-  };
-  std::uint8_t notes = 0;
-  for (std::size_t k = 0; k < plan_.prepared->parameters.size(); ++k) {
-    const PreparedParameter& parameter = plan_.prepared->parameters[k];
-    const std::size_t slot = parameter.slot;
-    if (parameter.role == Role::tied) continue;
-    const double value = result_.parameters[k].values[fit] = value_of(slot);
-    if (parameter.role == Role::fixed) continue;
-    result_.parameters[k].errors[fit] =
+  const std::size_t size = task.size();
+  const double* inverse = record + FitRecord::point + size;
+  std::uint8_t notes = lacks_rows ? FitNote::rows_skipped : 0;
+  const Expansion all = plan_.quantities ? plan_.quantities->at(slots) : Expansion();
+  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
+    ParameterMap& map = result_.parameters[k];
+    if (map.role == Role::tied || map.role == Role::derived) {
+      map.values[fit] = all.values[k];
+      map.errors[fit] =
+          std::sqrt(variance * quadratic_form(inverse, {&all.slopes[k * size], size}));
+      continue;
+    }
+    const std::size_t slot = plan_.prepared->parameters[k].slot;
+    const double value = map.values[fit] = slots[slot];
+    if (map.role == Role::fixed) continue;
+    map.errors[fit] =
         std::sqrt(variance * inverse[task.rules.full_covariance ? packed(slot, slot) : slot]);
-    if (value == task.lower[slot] || value == task.upper[slot]) notes = FitNote::at_bound;
-  }
-  if (task.rules.full_covariance) {
-    std::vector<double> slots(plan_.slots.size());
-    for (std::size_t slot = 0; slot < slots.size(); ++slot) slots[slot] = value_of(slot);
-    store_computed(fit, slots, inverse, variance);
+    if (value == task.lower[slot] || value == task.upper[slot]) notes |= FitNote::at_bound;
   }
   result_.status[fit] = Status::converged;
   result_.notes[fit] = notes;
@@ -88,36 +98,20 @@ void Maps::store(std::size_t fit, const double* record, double variance, const F
   result_.iterations[fit] = static_cast<std::uint32_t>(record[FitRecord::iterations]);
 }
 
-void Maps::store_computed(std::size_t fit, std::span<const double> slots, const double* inverse,
-                          double variance) {
-  const std::size_t size = plan_.task.size();
-  const Expansion expansion = plan_.quantities->at(slots);
-  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
-    ParameterMap& map = result_.parameters[k];
-    if (map.role == Role::free || map.role == Role::fixed) continue;
-    const double* slopes = &expansion.slopes[k * size];
-    double total = 0;
-    for (std::size_t j = 0; j < size; ++j) {
-      for (std::size_t i = 0; i <= j; ++i)
-        total += (i == j ? 1 : 2) * slopes[i] * inverse[packed(i, j)] * slopes[j];
-    }
-    map.values[fit] = expansion.values[k];
-    map.errors[fit] = std::sqrt(variance * (total < 0 ? 0 : total));
-  }
-}
-
-void Maps::store(std::size_t fit, const FitResult& single) {
-  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
-    const Estimate& estimate = single[result_.parameters[k].name];
-    result_.parameters[k].values[fit] = estimate.value;
-    result_.parameters[k].errors[fit] = estimate.error;
+void Maps::store(std::size_t fit, const FitResult& single, bool lacks_rows) {
+  ++fitted_singly_;
+  for (ParameterMap& map : result_.parameters) {
+    const Estimate& estimate = single[map.name];
+    map.values[fit] = estimate.value;
+    map.errors[fit] = estimate.error;
   }
   result_.status[fit] = single.status;
   result_.objective[fit] = single.objective;
   result_.points[fit] = static_cast<std::uint32_t>(single.points);
   result_.iterations[fit] = static_cast<std::uint32_t>(single.iterations);
   for (const NoteKind& kind : note_kinds) {
-    if (kind.bit != FitNote::rows_skipped && single.warns(kind.code)) add_note(fit, kind.bit);
+    if (kind.bit == FitNote::rows_skipped ? lacks_rows : single.warns(kind.code))
+      result_.notes[fit] |= kind.bit;
   }
 }
 
@@ -136,6 +130,7 @@ void Maps::store_refusal(std::size_t fit, std::string_view reason) {
 }
 
 BatchResult Maps::finish() {
+  result_.fitted_singly = fitted_singly_;
   result_.warnings = note_warnings(result_.notes);
   if (!refusal_.empty()) {
     result_.warnings[0].message +=
@@ -155,16 +150,12 @@ std::string note_names(std::uint8_t notes) {
 }
 
 std::vector<Warning> note_warnings(std::span<const std::uint8_t> notes) {
-  std::array<std::size_t, 256> counts = {};
-  for (const std::uint8_t bits : notes) {
-    if (bits != 0) ++counts[bits];
-  }
   std::vector<Warning> warnings;
+  const std::uint8_t present = std::reduce(notes.begin(), notes.end(), 0, std::bit_or());
   for (const batch::NoteKind& kind : batch::note_kinds) {
-    std::size_t count = 0;
-    for (std::size_t bits = 0; bits < counts.size(); ++bits)
-      count += (bits & kind.bit) != 0 ? counts[bits] : 0;
-    if (count == 0) continue;
+    if ((present & kind.bit) == 0) continue;
+    const std::size_t count =
+        std::ranges::count_if(notes, [&](int bits) { return bits & kind.bit; });
     warnings.push_back({std::string(kind.code),
                         {},
                         fmt::format("In {}, {}.", count_of(count, "fit"), kind.meaning)});

@@ -4,16 +4,17 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
+#include "batch/gather.hpp"
 #include "core/fail.hpp"
+#include "core/random.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/options.hpp"
 #include "fit/search/local.hpp"
-#include "fit/search/robust.hpp"
 #include "fit/single.hpp"
-#include "problem/curve/curve_values.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/problem.hpp"
 #include "solve/squares/linear_model.hpp"
@@ -26,6 +27,24 @@ constexpr std::size_t most_lane_parameters = 48;
 constexpr std::size_t most_lane_points = 1 << 16;
 // A fit that needs more is better served by the full solver.
 constexpr std::size_t most_lane_iterations = 100;
+
+std::vector<Numbers> columns_of(const BatchData& data) {
+  std::vector<Numbers> columns;
+  columns.reserve(data.columns.size() + 2);
+  for (const NamedNumbers& column : data.columns) columns.push_back(column.values);
+  columns.push_back(data.response);
+  if (!data.sigma.empty()) columns.push_back(data.sigma);
+  if (!data.weights.empty()) columns.push_back(data.weights);
+  return columns;
+}
+
+bool is_default_descent(const FitOptions& options) {
+  return !uses_minibatches(options) && !uses_textbook_rules(options);
+}
+
+bool is_constrained(const FitOptions& options) {
+  return !options.subject_to.empty() || !options.penalty.empty();
+}
 
 // The name on the left of the model that is no predictor's; or y, or z if that is taken.
 std::string response_name(const ModelDefinition& definition, const BatchData& data) {
@@ -44,21 +63,17 @@ std::string response_name(const ModelDefinition& definition, const BatchData& da
   return is_taken("z") || is_used ? "the response" : "z";
 }
 
-void name_columns(const BatchData& data, Plan& plan) {
+// Names the columns, and declares the parameters of which each fit has its own value.
+void name_arrays(const BatchData& data, Plan& plan) {
+  FitOptions& options = plan.options;
   for (const NamedNumbers& column : data.columns) plan.names.push_back(column.name);
-  plan.options.y = plan.names.emplace_back(response_name(*plan.model.definition(), data));
+  options.y = plan.names.emplace_back(response_name(*plan.model.definition(), data));
   if (!data.sigma.empty() && !data.weights.empty()) fail("give sigma or weights, not both");
-  if (!data.sigma.empty()) plan.options.sigma = plan.names.emplace_back("the given sigma");
-  if (!data.weights.empty()) plan.options.weights = plan.names.emplace_back("the given weights");
-  for (const Numbers& column : columns_of(data))
-    plan.varies.push_back(static_cast<char>(column.size == data.response.size));
-}
-
-// An open bound declares a parameter without giving it a value.
-void declare_own_values(const BatchData& data, FitOptions& options) {
+  if (!data.sigma.empty()) options.sigma = plan.names.emplace_back("the given sigma");
+  if (!data.weights.empty()) options.weights = plan.names.emplace_back("the given weights");
   for (const NamedNumbers& start : data.starts) {
     std::erase_if(options.start.named, [&](const NamedValue& v) { return v.name == start.name; });
-    options.bounds.push_back({start.name});
+    options.bounds.push_back({start.name});  // An open bound gives it no value.
   }
   for (const NamedNumbers& fixed : data.fix) {
     double value = 1;
@@ -69,22 +84,23 @@ void declare_own_values(const BatchData& data, FitOptions& options) {
   }
 }
 
-// Whether the range or the condition reads a column that differs between the fits.
-bool chooses_per_fit(const Plan& plan, const Data& data) {
+// The columns that the range and the condition read.
+std::vector<std::size_t> columns_that_choose(const Plan& plan, const Data& data) {
   const Axes& axes = plan.prepared->axes;
-  if (plan.options.range && axes.x && plan.varies[*axes.x] != 0) return true;
-  if (plan.options.where.empty()) return false;
+  std::vector<std::size_t> columns;
+  if (plan.options.range && axes.x) columns.push_back(*axes.x);
+  if (plan.options.where.empty()) return columns;
   Graph graph;
   Binder binder(graph, data);
   static_cast<void>(binder.bind(parse_expression(graph, plan.options.where), {.axes = axes}));
-  return binder.parameters.empty() && std::ranges::any_of(binder.columns, [&](const auto& name) {
-           return plan.varies[name.column] != 0;
-         });
+  if (!binder.parameters.empty()) return {};  // The trial fit will refuse it.
+  for (const BoundName& name : binder.columns) columns.push_back(name.column);
+  return columns;
 }
 
 // Sets up a single fit, so that the options are checked just as they are there. Constraints and
 // other methods are checked only as they run, so with those it takes a step.
-void rehearse(const Data& data, Plan& plan) {
+void set_up_trial_fit(const Data& data, Plan& plan) {
   FitOptions options = plan.options;
   if (plan.chooses_per_fit) {
     options.range.reset();
@@ -94,64 +110,58 @@ void rehearse(const Data& data, Plan& plan) {
   plan.slots = problem.slots;
   plan.task.lower = problem.lower;
   plan.task.upper = problem.upper;
-  for (std::size_t row = 0; problem.rows.count < data.rows() && row < problem.rows.count; ++row) {
-    if (options.range || !options.where.empty())
-      plan.chosen_points.push_back(problem.rows.number_of(row));
+  if ((options.range || !options.where.empty()) && problem.rows.count < data.rows()) {
+    plan.chosen_points.resize(problem.rows.count);
+    for (std::size_t row = 0; row < problem.rows.count; ++row)
+      plan.chosen_points[row] = problem.rows.number_of(row);
   }
-  options.start = Values();
-  plan.options.start = Values();
-  for (const PreparedParameter& parameter : plan.prepared->parameters) {
-    if (parameter.role != Role::free) continue;
-    const std::size_t slot = parameter.slot;
-    double start = plan.slots[slot];
-    if (!std::isnan(start)) plan.options.start.named.push_back({parameter.name, start});
-    if (std::isnan(start)) start = std::clamp(1.0, problem.lower[slot], problem.upper[slot]);
-    options.start.named.push_back({parameter.name, start});
+  if (is_default_descent(options) && !is_constrained(options)) return;
+  std::vector<double> start = plan.slots;
+  for (std::size_t i = 0; i < plan.task.size(); ++i) {
+    if (std::isnan(start[i])) start[i] = std::clamp(1.0, problem.lower[i], problem.upper[i]);
   }
-  if (plan.is_default_descent() && options.subject_to.empty() && options.penalty.empty()) return;
+  options.start = plan.options_at(start).start;
   options.max_iterations = 1;
   options.global = false;
   if (is_robust(options.loss)) options.loss_scale = options.loss_scale.value_or(1);
-  static_cast<void>(fit(plan.model, data, options));
+  static_cast<void>(fit_single(plan.model, data, options));
 }
 
-// Where the fits differ, the rehearsal sees numbers that nothing can be wrong with. A response that
-// is a formula may not be defined there, so then it is tried on the fits themselves.
-void prepare_and_check(const BatchData& batch, Plan& plan) {
-  const std::vector<Numbers> columns = columns_of(batch);
-  const std::vector<double> ones(batch.points, 1);
-  std::vector<std::vector<double>> storage(columns.size());
-  Data data;
-  for (std::size_t k = 0; k < columns.size(); ++k) {
-    const double* values = plan.varies[k] != 0 ? ones.data() : as_doubles(columns[k], storage[k]);
-    data.columns.push_back({plan.names[k], {values, batch.points}});
+// Where the fits differ, the trial fit sees ones, which nothing can be wrong with. A response that
+// is a formula may not be defined there, so then it is tried on the curves themselves.
+void prepare_and_check(const BatchData& data, Plan& plan) {
+  const std::vector<double> ones(data.points, 1);
+  Part trial = {.points = data.points, .columns = columns_of(data)};
+  for (Numbers& column : trial.columns) {
+    if (column.size == data.response.size) column = ones;
   }
-  plan.prepared = prepare(plan.model, data, plan.options);
-  plan.chooses_per_fit = chooses_per_fit(plan, data);
-  const std::size_t response = batch.columns.size();
-  const std::size_t fits = plan.prepared->response_column == response ? 0 : count_fits(batch);
+  const Curve plain(plan, trial, 0);
+  plan.prepared = prepare(plan.model, plain.data(), plan.options);
+  plan.chooses_per_fit =
+      std::ranges::any_of(columns_that_choose(plan, plain.data()),
+                          [&](std::size_t k) { return trial.columns[k].data == ones.data(); });
+  const std::size_t fits = plan.prepared->response_column == plan.curves ? 0 : count_fits(data);
   for (std::size_t fit = 0;; ++fit) {
     try {
-      return rehearse(data, plan);
+      return set_up_trial_fit(Curve(plan, trial, 0).data(), plan);
     } catch (const InputError&) {
       if (fit == fits) throw;
     }
-    const Numbers curve = points_of(batch.response, batch.points, fit);
-    data.columns[response].values = {as_doubles(curve, storage[response]), batch.points};
+    trial.columns[plan.curves] = points_of(data.response, data.points, fit);
   }
 }
 
-void place_own_values(const BatchData& data, Plan& plan) {
-  for (const auto* group : {&data.starts, &data.fix}) {
-    for (const NamedNumbers& own : *group) {
-      const PreparedParameter& parameter = *plan.prepared->find(own.name);
-      if (group == &data.starts && parameter.role != Role::free)
-        fail("'{}' is fixed, so it cannot have a start for each fit", own.name);
-      if (std::ranges::count(plan.own_slots, parameter.slot) > 0)
-        fail("'{}' is given two starts", own.name);
-      plan.own_slots.push_back(parameter.slot);
-    }
+// Other methods follow their own starts, and a robust fit with no scale searches whatever its
+// start.
+bool needs_examples(const Plan& plan, const Part& part) {
+  const FitOptions& options = plan.options;
+  if (!is_default_descent(options) || options.global ||
+      (is_robust(options.loss) && !options.loss_scale))
+    return false;
+  for (std::size_t i = 0; i < plan.task.size(); ++i) {
+    if (std::isnan(plan.slots[i]) && !part.own[i] && plan.prepared->linear[i] == 0) return true;
   }
+  return false;
 }
 
 std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
@@ -165,9 +175,8 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   if (!prepared.tables.empty()) return "the model uses a measured curve";
   if (prepared.noise.is_robust() && !plan.options.loss_scale)
     return "the robust loss is given no scale";
-  if (!plan.options.subject_to.empty() || !plan.options.penalty.empty())
-    return "there are constraints or penalties";
-  if (!plan.is_default_descent()) return "another method or rule for stopping is asked for";
+  if (is_constrained(plan.options)) return "there are constraints or penalties";
+  if (!is_default_descent(plan.options)) return "another method or rule for stopping is asked for";
   if (plan.options.global) return "a global search is asked for";
   if (prepared.free_count == 0) return "no parameter is free";
   if (prepared.free_count > most_lane_parameters)
@@ -182,12 +191,11 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
 std::vector<Linearity> linearity_of(const Plan& plan) {
   const PreparedModel& prepared = *plan.prepared;
   std::vector<Linearity> kinds(prepared.free_count, Linearity::none);
-  if (prepared.callback || (prepared.noise.loss != Loss::squares && !plan.searches)) return kinds;
+  if (prepared.noise.loss != Loss::squares && !plan.follows_examples) return kinds;
   Graph graph = prepared.graph;
-  const std::vector<char> linear = linear_parameters(graph, prepared.curve, kinds.size());
   const std::vector<NodeId> slopes = derivatives(graph, prepared.curve, kinds.size());
   for (std::size_t slot = 0; slot < kinds.size(); ++slot) {
-    if (linear[slot] == 0) continue;
+    if (prepared.amplitudes()[slot] == 0) continue;
     const bool has_shape =
         std::ranges::any_of(leaves_used(graph, {&slopes[slot], 1}, Op::parameter),
                             [&](std::size_t other) { return other < kinds.size(); });
@@ -196,35 +204,92 @@ std::vector<Linearity> linearity_of(const Plan& plan) {
   return kinds;
 }
 
+// It is tried at one arbitrary point, where the graph folds the curve to a constant.
+std::vector<std::size_t> even_slots_of(const PreparedModel& prepared) {
+  Graph graph = prepared.graph;
+  const auto curve_with = [&](NodeId scaled, double factor) {
+    return substitute(graph, {&prepared.curve, 1}, [&](NodeId id, const Node&) {
+      return graph.constant(Random(id).uniform(0.5, 1.5) * (id == scaled ? factor : 1));
+    })[0];
+  };
+  const NodeId curve = curve_with(Graph::zero, 1);
+  std::vector<std::size_t> even;
+  for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
+    const NodeId parameter = graph.parameter(slot);
+    if (curve_with(parameter, -1) == curve && curve_with(parameter, 2) != curve)
+      even.push_back(slot);
+  }
+  return even;
+}
+
 void describe_task(Plan& plan) {
   const PreparedModel& prepared = *plan.prepared;
+  const NoiseModel& noise = prepared.noise;
   BlockTask& task = plan.task;
-  for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
-    plan.searches = plan.searches || (std::isnan(plan.slots[slot]) && prepared.linear[slot] == 0 &&
-                                      std::ranges::count(plan.own_slots, slot) == 0);
-  }
   task.program = &prepared.linearization;
   task.linearity = linearity_of(plan);
   task.response = prepared.response_column;
-  task.errors = prepared.noise.sigma.value_or(prepared.noise.weights.value_or(task.response));
-  const ErrorColumn weights = prepared.noise.weights ? ErrorColumn::weights : ErrorColumn::none;
+  task.errors = noise.column().value_or(task.response);
+  // Outliers swell the cost, but the other rows lie within about half of a robust loss's scale.
+  const double most_deviation = plan.options.loss_scale.value_or(infinity) / 2;
   task.rules = {
       .tolerance = plan.options.tolerance.value_or(-1),
       .max_iterations = static_cast<double>(std::min(
           plan.options.max_iterations.value_or(most_lane_iterations), most_lane_iterations)),
       .epsilon = std::numeric_limits<double>::epsilon(),
       .most_inflation = squares::most_gram_inflation,
-      .most_variance = std::min(prepared.noise.is_absolute() ? 1 : infinity,
-                                std::pow(plan.options.loss_scale.value_or(infinity), 2) / 4),
-      .errors = prepared.noise.sigma ? ErrorColumn::sigma : weights,
-      .counts = prepared.noise.is_counting(),
+      .most_variance =
+          std::min(noise.is_absolute() ? 1 : infinity, most_deviation * most_deviation),
+      .errors = noise.sigma     ? ErrorColumn::sigma
+                : noise.weights ? ErrorColumn::weights
+                                : ErrorColumn::none,
+      .counts = noise.is_counting(),
       .full_covariance = plan.quantities.has_value()};
 }
 
 }  // namespace
 
-bool Plan::is_default_descent() const {
-  return !uses_minibatches(options) && !uses_textbook_rules(options);
+Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
+    : model(std::move(fitted)), options(std::move(given)), curves(first.columns.size()) {
+  if (!options.by.empty() || !options.share.empty())
+    fail("the fits of a batch are separate; for groups and shared parameters use a single fit");
+  if (options.intervals != Intervals::none) fail("a batch gives standard errors, and no intervals");
+  check_options(options);
+  name_arrays(first, *this);
+  prepare_and_check(first, *this);
+  options.threads = 1;
+  if (prepared->response_column == names.size()) {
+    Graph graph = prepared->graph;
+    response = compile(graph, {.columns = {{prepared->response}}});
+  }
+  if (prepared->ties || !options.derive.empty()) quantities.emplace(*prepared, options.derive);
+  follows_examples = needs_examples(*this, part_of(first));
+  obstacle = obstacle_to_blocks(first, *this);
+  describe_task(*this);
+  if (obstacle.empty()) even_slots = even_slots_of(*prepared);
+}
+
+Part Plan::part_of(const BatchData& data) const {
+  Part part = {data.points, columns_of(data), data.mask, decltype(Part::own)(slots.size())};
+  for (const auto& [name, values] : data.starts) {
+    const PreparedParameter& parameter = *prepared->find(name);
+    if (parameter.role != Role::free)
+      fail("'{}' is fixed, so it cannot have a start for each fit", name);
+    if (std::exchange(part.own[parameter.slot], values)) fail("'{}' is given two starts", name);
+  }
+  for (const auto& [name, values] : data.fix) part.own[prepared->find(name)->slot] = values;
+  return part;
+}
+
+FitOptions Plan::options_at(std::span<const double> values) const {
+  FitOptions single = options;
+  single.start = Values();
+  for (NamedValue& fixed : single.fix) fixed.value = values[prepared->find(fixed.name)->slot];
+  for (const PreparedParameter& parameter : prepared->parameters) {
+    if (parameter.role == Role::free && !std::isnan(values[parameter.slot]))
+      single.start.named.push_back({parameter.name, values[parameter.slot]});
+  }
+  return single;
 }
 
 std::size_t count_fits(const BatchData& data) {
@@ -255,75 +320,6 @@ std::size_t count_fits(const BatchData& data) {
     check_own("the start of " + start.name, start.values);
   for (const NamedNumbers& fixed : data.fix) check_own("the value of " + fixed.name, fixed.values);
   return fits;
-}
-
-std::vector<Numbers> columns_of(const BatchData& data) {
-  std::vector<Numbers> columns;
-  columns.reserve(data.columns.size() + 3);
-  for (const NamedNumbers& column : data.columns) columns.push_back(column.values);
-  columns.push_back(data.response);
-  for (const Numbers& errors : {data.sigma, data.weights}) {
-    if (!errors.empty()) columns.push_back(errors);
-  }
-  return columns;
-}
-
-Plan make_plan(const Model& model, const BatchData& data, const FitOptions& options) {
-  if (!options.by.empty() || !options.share.empty())
-    fail("the fits of a batch are separate; for groups and shared parameters use a single fit");
-  if (options.intervals != Intervals::none) fail("a batch gives standard errors, and no intervals");
-  check_options(options);
-  Plan plan = {.model = model, .options = options};
-  name_columns(data, plan);
-  declare_own_values(data, plan.options);
-  prepare_and_check(data, plan);
-  // A start in order cannot be told to be that of a parameter until the model is prepared.
-  declare_own_values({.starts = data.starts}, plan.options);
-  plan.options.threads = 1;
-  place_own_values(data, plan);
-  const PreparedModel& prepared = *plan.prepared;
-  if (prepared.response_column == plan.names.size()) {
-    Graph graph = prepared.graph;
-    plan.response = compile(graph, {.columns = {{prepared.response}}});
-  }
-  if (prepared.ties || !options.derive.empty()) plan.quantities.emplace(prepared, options.derive);
-  plan.obstacle = obstacle_to_blocks(data, plan);
-  describe_task(plan);
-  return plan;
-}
-
-Curve::Curve(const Plan& plan, const BatchData& data, std::size_t fit)
-    : plan_(plan), batch_(data), fit_(fit), storage_(plan.names.size()) {
-  const std::vector<Numbers> columns = columns_of(data);
-  for (std::size_t k = 0; k < columns.size(); ++k) {
-    const double* values = as_doubles(points_of(columns[k], data.points, fit), storage_[k]);
-    data_.columns.push_back({plan.names[k], {values, data.points}});
-  }
-  if (data.mask.empty()) return;
-  const Numbers mask = points_of(data.mask, data.points, fit);
-  std::span<const double>& response = data_.columns[data.columns.size()].values;
-  std::vector<double> masked(response.begin(), response.end());
-  for (std::size_t point = 0; point < data.points; ++point) {
-    if (mask[point] != 0) masked[point] = unknown;
-  }
-  response = storage_[data.columns.size()] = std::move(masked);
-}
-
-FitOptions Curve::options() const {
-  FitOptions options = plan_.options;
-  for (const auto& [name, values] : batch_.starts) {
-    if (!std::isnan(values[fit_])) options.start.named.push_back({name, values[fit_]});
-  }
-  const std::size_t first = options.fix.size() - batch_.fix.size();
-  for (std::size_t k = 0; k < batch_.fix.size(); ++k)
-    options.fix[first + k].value = batch_.fix[k].values[fit_];
-  return options;
-}
-
-const double* as_doubles(const Numbers& numbers, std::vector<double>& room) {
-  if (numbers.type == NumberType::float64) return static_cast<const double*>(numbers.data);
-  numbers.visit([&](const auto* first) { room.assign(first, first + numbers.size); });
-  return room.data();
 }
 
 }  // namespace talweg::batch

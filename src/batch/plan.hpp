@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,18 +13,32 @@
 
 namespace talweg::batch {
 
+/// The arrays of some consecutive fits, numbered as the prepared model numbers them.
+struct Part {
+  std::size_t points = 0;
+  /// The predictors, the response, and then sigma or the weights if there are any.
+  std::vector<Numbers> columns;
+  Numbers mask;
+  /// For each slot, a value for each fit; or nothing, if the fits share the plan's.
+  std::vector<std::optional<Numbers>> own;
+};
+
 struct Plan {
+  /// Refuses what is wrong for all the fits. `first` is their first part.
+  Plan(Model fitted, const BatchData& first, FitOptions given);
+
+  [[nodiscard]] Part part_of(const BatchData& data) const;
+  /// The options of a single fit whose slots have these values. NaN is no start.
+  [[nodiscard]] FitOptions options_at(std::span<const double> values) const;
+
   Model model;
-  /// Those of a single fit, but for the numbers that each fit has of its own. Starts are by name.
   FitOptions options;
   std::shared_ptr<const PreparedModel> prepared;
-  /// For each of `columns_of`: its name, and whether each fit has its own.
+  /// Those of a Part's columns, and which of them holds the curves.
   std::vector<std::string> names;
-  std::vector<char> varies;
+  std::size_t curves = 0;
   /// NaN for a free parameter with no shared start.
   std::vector<double> slots;
-  /// For each of the data's `starts`, then each of its `fix`.
-  std::vector<std::size_t> own_slots;
 
   /// The points that any fit may use, if that is not all of them.
   std::vector<std::size_t> chosen_points;
@@ -34,50 +49,16 @@ struct Plan {
   /// Set if any quantity is tied or derived.
   std::optional<Quantities> quantities;
 
-  /// Whether a parameter has no start and is not simply solved for.
-  bool searches = false;
-  /// Why SIMD lanes and the GPU cannot take the task; empty if they can.
+  /// Whether starts are missing, and are to come from examples.
+  bool follows_examples = false;
+  /// Why a BlockSolver cannot take the task; empty if it can.
   std::string obstacle;
   BlockTask task;
-
-  /// Whether a fit goes by Levenberg-Marquardt, to the default rule for stopping.
-  [[nodiscard]] bool is_default_descent() const;
+  /// The free parameters, such as widths, whose sign seems not to matter to the model.
+  std::vector<std::size_t> even_slots;
 };
 
 /// Refuses arrays of the wrong lengths.
 [[nodiscard]] std::size_t count_fits(const BatchData& data);
-
-/// The predictors, the response, and then sigma or the weights if there are any.
-[[nodiscard]] std::vector<Numbers> columns_of(const BatchData& data);
-
-[[nodiscard]] Plan make_plan(const Model& model, const BatchData& data, const FitOptions& options);
-
-/// One fit's columns as doubles, with its masked points made missing.
-class Curve {
- public:
-  Curve(const Plan& plan, const BatchData& data, std::size_t fit);
-  Curve(const Curve&) = delete;
-  Curve& operator=(const Curve&) = delete;
-
-  [[nodiscard]] const Data& data() const { return data_; }
-  /// The plan's options, with this fit's own starts and fixed values.
-  [[nodiscard]] FitOptions options() const;
-
- private:
-  const Plan& plan_;
-  const BatchData& batch_;
-  std::size_t fit_;
-  std::vector<std::vector<double>> storage_;
-  Data data_;
-};
-
-/// The part of an array that belongs to one fit, which is all of it if the fits share it.
-[[nodiscard]] inline Numbers points_of(const Numbers& numbers, std::size_t points,
-                                       std::size_t fit) {
-  return numbers.size > points ? numbers.part(fit * points, points) : numbers;
-}
-
-/// The numbers as doubles: their own memory if that is what they are, and else `room`.
-[[nodiscard]] const double* as_doubles(const Numbers& numbers, std::vector<double>& room);
 
 }  // namespace talweg::batch

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 #include <limits>
+#include <mutex>
 
 #include "core/fail.hpp"
 #include "cuda/driver.hpp"
@@ -16,6 +17,8 @@ namespace {
 
 constexpr std::size_t pieces = 4;
 constexpr std::size_t array_alignment = 256;
+// As in double precision, a Gram matrix serves while it keeps about half of its digits.
+constexpr double most_float_inflation = 1e4;
 
 struct Workspace {
   std::array<Handle, pieces> streams = {};
@@ -24,29 +27,8 @@ struct Workspace {
 };
 
 // Pinning memory takes longer than most batches, so workspaces are kept for the next.
-class Workspaces {
- public:
-  Workspace take() {
-    const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) return {};
-    const Workspace workspace = idle_.back();
-    idle_.pop_back();
-    return workspace;
-  }
-  void give_back(const Workspace& workspace) {
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(workspace);
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<Workspace> idle_;
-};
-
-Workspaces& workspaces() {
-  static Workspaces kept;
-  return kept;
-}
+std::mutex idle_workspaces_mutex;
+std::vector<Workspace> idle_workspaces;
 
 std::size_t padded_bytes(const Numbers& numbers) {
   const std::size_t bytes = numbers.size * numbers.item_bytes();
@@ -76,20 +58,23 @@ class GpuSolver final : public BlockSolver {
     launch_.record_width = static_cast<int>(task.record_width());
     launch_.rules = task.rules;
     if (float32) {
-      // As in double precision, a Gram matrix serves while it keeps about half of its digits.
       launch_.rules.epsilon = std::numeric_limits<float>::epsilon();
-      launch_.rules.most_inflation = 1e4;
+      launch_.rules.most_inflation = most_float_inflation;
     }
     std::ranges::copy(task.lower, launch_.lower);
     std::ranges::copy(task.upper, launch_.upper);
-    workspace_ = workspaces().take();
+    const std::scoped_lock lock(idle_workspaces_mutex);
+    if (idle_workspaces.empty()) return;
+    workspace_ = idle_workspaces.back();
+    idle_workspaces.pop_back();
   }
   GpuSolver(const GpuSolver&) = delete;
   GpuSolver& operator=(const GpuSolver&) = delete;
 
   // After a failure the streams may still be using the buffers, so nobody else may have them.
   ~GpuSolver() override {
-    if (!in_flight_) workspaces().give_back(workspace_);
+    const std::scoped_lock lock(idle_workspaces_mutex);
+    if (!in_flight_) idle_workspaces.push_back(workspace_);
   }
 
   std::span<const double> solve(const FitBlock& block) override {

@@ -85,8 +85,7 @@ class FoldWriter {
       assign(sum.total, fmt::format("v{} + v{}", sum.total, sum.term));
     if (pass.folds) {
       std::vector<Place> folded(task_.size() + 1);
-      for (std::size_t k = 0; k < folded.size(); ++k)
-        folded[k] = program_.first_slot + static_cast<Place>(k * slot_vectors);
+      for (std::size_t k = 0; k < folded.size(); ++k) folded[k] = program_.slot(k);
       body_ += fmt::format("    const N folded[] = {};\n    rows.add_products(folded, gram);\n",
                            list_of(folded));
     }
@@ -148,7 +147,8 @@ extern "C" __global__ void __launch_bounds__(talweg::Launch::block_threads)
 int team_size(std::size_t points) {
   // Each member repeats the step and adds to every sum, which pays only over this many rows.
   constexpr std::size_t rows_for_each = 64;
-  return static_cast<int>(std::clamp<std::size_t>(std::bit_floor(points / rows_for_each), 1, 32));
+  constexpr std::size_t warp = 32;
+  return static_cast<int>(std::clamp<std::size_t>(std::bit_floor(points / rows_for_each), 1, warp));
 }
 
 std::string kernel_source(const BlockTask& task, const FitBlock& block, bool float32) {

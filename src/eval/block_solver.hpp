@@ -1,7 +1,8 @@
-// Many small fits of one model, as SIMD lanes and the GPU both take them.
+// The interface for solving many small fits of one model. SIMD lanes and the GPU implement it.
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,19 @@
 #include "talweg/numbers.hpp"
 
 namespace talweg {
+
+/// The part of an array that belongs to one fit, which is all of it if the fits share it.
+[[nodiscard]] inline Numbers points_of(const Numbers& numbers, std::size_t points,
+                                       std::size_t fit) {
+  return numbers.size > points ? numbers.part(fit * points, points) : numbers;
+}
+
+/// The numbers as doubles: their own memory if that is what they are, and else `room`.
+[[nodiscard]] inline const double* as_doubles(const Numbers& numbers, std::vector<double>& room) {
+  if (numbers.type == NumberType::float64) return static_cast<const double*>(numbers.data);
+  numbers.visit([&](const auto* first) { room.assign(first, first + numbers.size); });
+  return room.data();
+}
 
 /// What all the fits have in common.
 struct BlockTask {
@@ -37,14 +51,14 @@ struct FitBlock {
   /// Each has `points` numbers, or that many for each fit, or none if it is not needed. A row with
   /// a number that is not finite is left out.
   std::vector<Numbers> columns;
-  /// The program's parameters, free ones first. Each has one double, or one for each fit.
-  std::vector<Numbers> slots;
+  /// The program's parameters, free ones first. Each has one number, or one for each fit.
+  std::vector<std::vector<double>> slots;
   /// FitPhase::starting or FitPhase::projecting.
   int first_phase = FitPhase::starting;
 
   [[nodiscard]] bool varies(const Numbers& column) const { return column.size > points; }
   [[nodiscard]] double slot(std::size_t index, std::size_t fit) const {
-    return slots[index][slots[index].size > 1 ? fit : 0];
+    return slots[index][slots[index].size() > 1 ? fit : 0];
   }
 };
 
@@ -56,5 +70,8 @@ class BlockSolver {
   /// Returns a FitRecord for each fit in turn, which lasts until the next call.
   virtual std::span<const double> solve(const FitBlock& block) = 0;
 };
+
+/// The task must outlive the solver.
+[[nodiscard]] std::unique_ptr<BlockSolver> make_lane_solver(const BlockTask& task);
 
 }  // namespace talweg

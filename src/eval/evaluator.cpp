@@ -2,6 +2,7 @@
 #include "eval/evaluator.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "core/threads.hpp"
 #include "eval/crossing.hpp"
@@ -40,10 +41,12 @@ void Evaluator::bind(std::span<const double* const> columns, std::size_t rows) {
 }
 
 void Evaluator::run(std::span<const double> parameters, const Destinations& to) {
+  assert(to.values.size() <= program_.values.size());
+  assert(to.folded.size() >= triangle_size(program_.fold_factors.size()));
   for (const auto [place, index] : program_.parameters) machine_.set(place, parameters[index]);
   const Arrays arrays = {columns_, parameters.data(), kept_starts_, to.columns, to.scatter};
   for (const Stage& stage : program_.stages) {
-    machine_.run_uniform(stage, to.zero_wins);
+    machine_.run(stage.uniform, 1, to.zero_wins);
     for (const Pass& pass : stage.passes) run_pass(pass, arrays, to);
     for (const auto& [op, in, out] : stage.crossings) {
       cross_rows(op, kept_[in[0]], kept_[in[1]], kept_[in[2]], kept_[out]);
@@ -81,8 +84,7 @@ void Evaluator::run_in_chunks(const Pass& pass, const Arrays& arrays, const Dest
   const int threads = scatters ? 1 : threads_;
   const std::size_t workers = std::min(worker_count(threads), chunks);
   while (workers_.size() < workers) workers_.emplace_back(program_);
-  for (const Machine& worker : workers_)
-    std::copy(machine_.at(0), machine_.at(program_.first_slot), worker.at(0));
+  for (const Machine& worker : workers_) std::copy(machine_.at(0), machine_.slot(0), worker.at(0));
 
   const std::size_t rows = length_of(pass.extent);
   const std::size_t block_rows = block_vectors * machine_.lanes();
@@ -141,11 +143,9 @@ void Evaluator::run_many(std::span<const double> points, std::size_t size,
   }
   for (std::size_t first = 0; first < total; first += machine_.lanes()) {
     const std::size_t lanes = std::min(machine_.lanes(), total - first);
-    for (const auto [place, index] : program_.parameters) {
-      interpreter().load(machine_.at(place), &points[first * size + index],
-                         static_cast<std::ptrdiff_t>(size), lanes);
-    }
-    machine_.run_uniform(program_.stages[0], false);
+    for (const auto [place, index] : program_.parameters)
+      machine_.load(place, &points[first * size + index], static_cast<std::ptrdiff_t>(size), lanes);
+    machine_.run(program_.stages[0].uniform, 1, false);
     for (std::size_t k = 0; k < count; ++k) {
       const double* found = machine_.at(program_.values[k]);
       for (std::size_t lane = 0; lane < lanes; ++lane)

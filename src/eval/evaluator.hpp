@@ -19,7 +19,7 @@ struct Destinations {
   /// The packed triangle of the folded columns.
   std::span<double> folded;
   Fold fold = Fold::gram;
-  /// See Interpreter::run. For a second try, when a value is finite and its derivatives are NaN.
+  /// See Executor::run. For a second try, when a value is finite and its derivatives are NaN.
   bool zero_wins = false;
 };
 

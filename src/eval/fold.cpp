@@ -79,17 +79,18 @@ void fold_stored(Fold kind, const double* entries, std::size_t rows, std::size_t
                  std::size_t row_step, std::size_t column_step, std::span<double> triangle) {
   if (kind == Fold::gram && rows * triangle.size() <= most_plain_products)
     return multiply_plainly(entries, rows, columns, row_step, column_step, triangle.data());
-  const Interpreter& kernels = interpreter();
-  const std::size_t block_rows = block_vectors * kernels.lanes;
-  const std::size_t slot = slot_vectors * kernels.lanes;
+  const Transfers& moves = transfers();
+  const std::size_t lanes = interpreter().lanes;
+  const std::size_t block_rows = block_vectors * lanes;
+  const std::size_t slot = slot_vectors * lanes;
   const AlignedDoubles memory(columns * slot +
-                              triangle.size() * (Folder::is_wide(columns) ? 1 : kernels.lanes));
+                              triangle.size() * (Folder::is_wide(columns) ? 1 : lanes));
   Folder folder(kind, columns, memory.data() + columns * slot);
   for (std::size_t first = 0; first < rows; first += block_rows) {
     const std::size_t count = std::min(block_rows, rows - first);
     for (std::size_t column = 0; column < columns; ++column) {
-      kernels.load(memory.data() + column * slot, entries + first * row_step + column * column_step,
-                   static_cast<std::ptrdiff_t>(row_step), count);
+      moves.load(memory.data() + column * slot, entries + first * row_step + column * column_step,
+                 static_cast<std::ptrdiff_t>(row_step), count);
     }
     folder.add(memory.data(), count);
   }

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "eval/executor.hpp"
 #include "eval/kernels.hpp"
 
 namespace talweg {

@@ -1,29 +1,21 @@
-// The vector code, as tables of functions for the instruction set in use. Memory that these
-// functions call `vectors`, a slot or an accumulator is aligned, and a whole number of vectors
-// long.
+// The vector code that moves rows into and out of slots, and reduces them. Memory that it calls a
+// vector, a slot or an accumulator is aligned, and a whole number of vectors long.
 #pragma once
 
 #include <cstddef>
 
 #include "core/simd_target.hpp"
-#include "eval/instruction.hpp"
 
 namespace talweg {
 
-struct Interpreter {
-  std::size_t lanes;
-  /// Runs instructions over the first `vectors` of each slot in `memory`. If `zero_wins`, zero
-  /// times anything and zero over anything are zero: the limit that a derivative needs at, say,
-  /// log(0).
-  void (*run)(const Instruction* instructions, std::size_t count, double* memory,
-              std::size_t vectors, bool zero_wins);
+struct Transfers {
   /// Copies `count` numbers into a slot, and fills the last vector with the last of them.
   void (*load)(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count);
   /// Adds a slot's first `count` numbers to those of an array.
   void (*scatter)(const double* slot, double* target, std::ptrdiff_t stride, std::size_t count);
   void (*broadcast)(double* vector, double value);
 };
-TALWEG_DECLARE_SIMD(Interpreter, interpreter)
+TALWEG_DECLARE_SIMD(Transfers, transfers)
 
 /// A block's columns lie `slot_vectors` apart. A triangle is packed by columns: see `packed`.
 struct Reductions {

@@ -16,8 +16,8 @@ const double* source_of(const Transfer& load, const Arrays& arrays) {
 void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
                 std::ptrdiff_t first, std::size_t count) {
   if (store.array == Transfer::scatter) {
-    interpreter().scatter(slot, arrays.scatter + store.index + first * store.stride, store.stride,
-                          count);
+    transfers().scatter(slot, arrays.scatter + store.index + first * store.stride, store.stride,
+                        count);
   } else {
     std::copy_n(
         slot, count,
@@ -29,9 +29,9 @@ void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
 
 Machine::Machine(const Program& program)
     : program_(&program),
-      memory_((program.first_slot + program.slots * slot_vectors +
-               triangle_size(program.fold_factors.size()) + 1) *
-              kernels_->lanes) {
+      executor_(&interpreter()),  // The one place where an executor is chosen.
+      memory_((program.slot(program.slots) + triangle_size(program.fold_factors.size()) + 1) *
+              lanes()) {
   for (const auto [place, value] : program.constants) set(place, value);
 }
 
@@ -43,19 +43,14 @@ void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_ro
     if (pass.folds && folder->gives_up()) return;
     const std::size_t count = std::min(block_rows, end_row - row);
     const auto first = static_cast<std::ptrdiff_t>(row);
-    for (const Transfer& load : pass.loads) {
-      kernels_->load(at(load.place), source_of(load, arrays) + first * load.stride, load.stride,
-                     count);
-    }
+    for (const Transfer& in : pass.loads)
+      load(in.place, source_of(in, arrays) + first * in.stride, in.stride, count);
     const std::size_t vectors =
         count == block_rows ? block_vectors : (count + lanes() - 1) / lanes();
-    kernels_->run(pass.instructions.data(), pass.instructions.size(), memory_.data(), vectors,
-                  zero_wins);
-    for (const Transfer& store : pass.stores) {
-      store_rows(store, arrays, at(store.place), first, count);
-    }
+    run(pass.instructions, vectors, zero_wins);
+    for (const Transfer& out : pass.stores) store_rows(out, arrays, at(out.place), first, count);
     for (const RowSum& sum : pass.sums) reductions_->add_up(at(sum.term), count, at(sum.total));
-    if (pass.folds) folder->add(at(program_->first_slot), count);
+    if (pass.folds) folder->add(slot(0), count);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <span>
 
+#include "eval/executor.hpp"
 #include "eval/fold.hpp"
 #include "eval/program.hpp"
 #include "eval/vectors.hpp"
@@ -28,12 +29,18 @@ class Machine {
   /// The program must outlive the machine.
   explicit Machine(const Program& program);
 
-  [[nodiscard]] std::size_t lanes() const { return kernels_->lanes; }
+  [[nodiscard]] std::size_t lanes() const { return executor_->lanes; }
   [[nodiscard]] double* at(Place place) const { return memory_.data() + place * lanes(); }
-  void set(Place place, double value) const { kernels_->broadcast(at(place), value); }
+  /// The k-th slot. The folded columns lie in the first ones.
+  [[nodiscard]] double* slot(std::size_t k) const { return at(program_->slot(k)); }
+  void set(Place place, double value) const { transfers_->broadcast(at(place), value); }
+  void load(Place place, const double* source, std::ptrdiff_t stride, std::size_t count) const {
+    transfers_->load(at(place), source, stride, count);
+  }
 
-  void run_uniform(const Stage& stage, bool zero_wins) const {
-    kernels_->run(stage.uniform.data(), stage.uniform.size(), memory_.data(), 1, zero_wins);
+  /// See Executor::run.
+  void run(std::span<const Instruction> instructions, std::size_t vectors, bool zero_wins) const {
+    executor_->run(instructions.data(), instructions.size(), memory_.data(), vectors, zero_wins);
   }
 
   /// Runs a pass over some rows. Each sum is left at its place, still spread across the lanes.
@@ -41,13 +48,12 @@ class Machine {
              Folder* folder, bool zero_wins) const;
 
   /// A vector for each entry of the folded triangle.
-  [[nodiscard]] double* accumulators() const {
-    return at(program_->first_slot + program_->slots * slot_vectors);
-  }
+  [[nodiscard]] double* accumulators() const { return slot(program_->slots); }
 
  private:
   const Program* program_;
-  const Interpreter* kernels_ = &interpreter();
+  const Executor* executor_;
+  const Transfers* transfers_ = &transfers();
   const Reductions* reductions_ = &reductions();
   AlignedDoubles memory_;
 };

@@ -2,6 +2,7 @@
 #include "eval/precise.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "eval/machine.hpp"
 #include "expr/operations.hpp"
@@ -19,6 +20,7 @@ bool can_run_precisely(const Program& program) {
 void precise_products(const Program& program, std::span<const double> parameters,
                       std::span<const double* const> columns, std::size_t rows,
                       std::span<double> products) {
+  assert(can_run_precisely(program) && products.size() == program.fold_factors.size());
   const PairKernels& kernels = pair_kernels();
   const Stage& stage = program.stages[0];
   const Pass& pass = stage.passes[0];
@@ -26,10 +28,7 @@ void precise_products(const Program& program, std::span<const double> parameters
   const Machine low(program);
   const PairedMemory memory = {high.at(0), low.at(0)};
   const std::size_t lanes = high.lanes();
-  const auto slot = [&](std::size_t k) {
-    return static_cast<Place>(program.first_slot + k * slot_vectors);
-  };
-  const Place totals = slot(program.slots);
+  const Place totals = program.slot(program.slots);
   const std::size_t last = products.size() - 1;
   std::fill(low.at(0), low.at(totals + products.size()), 0.0);
   std::fill(high.at(totals), high.at(totals + products.size()), 0.0);
@@ -39,13 +38,13 @@ void precise_products(const Program& program, std::span<const double> parameters
   for (std::size_t first = 0; first < rows; first += block_vectors * lanes) {
     const std::size_t count = std::min(block_vectors * lanes, rows - first);
     for (const Transfer& load : pass.loads) {
-      interpreter().load(high.at(load.place), columns[load.index] + first, 1, count);
+      high.load(load.place, columns[load.index] + first, 1, count);
       std::fill_n(low.at(load.place), block_vectors * lanes, 0.0);
     }
     kernels.run(pass.instructions.data(), pass.instructions.size(), memory,
                 (count + lanes - 1) / lanes);
     for (std::size_t k = 0; k <= last; ++k)
-      kernels.add_products(memory, slot(k), slot(last), count, totals + k);
+      kernels.add_products(memory, program.slot(k), program.slot(last), count, totals + k);
   }
 
   const auto number_at = [&](Place place, std::size_t lane) {

@@ -103,6 +103,8 @@ struct Program {
   /// The slots follow the uniform values in memory.
   Place first_slot = 0;
   std::size_t slots = 0;
+
+  [[nodiscard]] Place slot(std::size_t k) const { return first_slot + k * slot_vectors; }
 };
 
 /// Adds nodes to the graph, which must have no symbols left among those that the outputs use.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
@@ -12,7 +13,10 @@
 namespace talweg {
 namespace {
 
+// Nodes are found in a hash table with linear probing. Its size is a power of two, and it is at
+// most half full.
 constexpr NodeId vacant = -1;
+constexpr std::size_t first_table_size = 128;
 
 std::array<std::uint64_t, 4> identity_of(const Node& node) {
   const auto pair = [](std::uint32_t high, std::uint32_t low) {
@@ -41,8 +45,8 @@ Extent common_extent(Extent a, Extent b) {
 
 std::span<const NodeId> Node::operands() const { return std::span(in).first(describe(op).arity); }
 
-Graph::Graph() : table_(128, vacant) {
-  nodes_.reserve(64);
+Graph::Graph() : table_(first_table_size, vacant) {
+  nodes_.reserve(first_table_size / 2);
   constant(0);
   constant(1);
 }
@@ -80,6 +84,7 @@ NodeId Graph::row_count(Extent extent) {
 }
 
 NodeId Graph::make(Op op, NodeId a, NodeId b, NodeId c) {
+  assert(!is_leaf(op) && static_cast<std::size_t>(std::max({a, b, c})) < size());
   if (op == Op::sum) return sum(a, data_rows);
   if (const std::optional<NodeId> simpler = simplify(*this, op, a, b, c)) return *simpler;
   if ((op == Op::add || op == Op::multiply) && b < a) std::swap(a, b);
@@ -144,12 +149,6 @@ void Graph::grow_table() {
     while (table_[place] != vacant) place = (place + 1) & mask;
     table_[place] = static_cast<NodeId>(id);
   }
-}
-
-std::uint64_t Graph::hash() const {
-  std::uint64_t hash = 0;
-  for (const Node& node : nodes_) hash = hash * 31 + hash_of(node);
-  return hash;
 }
 
 bool Graph::operator==(const Graph& other) const {

@@ -85,8 +85,7 @@ class Graph {
   /// In order of first appearance.
   [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
 
-  /// Equal for graphs that were built by the same steps.
-  [[nodiscard]] std::uint64_t hash() const;
+  /// True for graphs that were built by the same steps.
   [[nodiscard]] bool operator==(const Graph& other) const;
 
  private:

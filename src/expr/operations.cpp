@@ -1,12 +1,15 @@
-// What the table of operations says about each one: its names, its value and its derivatives.
+// Applying the table of operations: their names and derivatives, and the arithmetic of Expr.
 #include "expr/operations.hpp"
 
+#include <cassert>
+
+#include "core/fail.hpp"
 #include "expr/graph.hpp"
 
 namespace talweg {
 namespace {
 
-#define TALWEG_ROW(name, arity, symbol, value, ...) Operation{#name, arity, symbol, #value},
+#define TALWEG_ROW(name, arity, symbol, ...) Operation{#name, arity, symbol},
 constexpr std::array operation_table = {TALWEG_OPERATIONS(TALWEG_ROW) Operation{"sum", 1},
                                         Operation{"cumsum", 1},
                                         Operation{"convolve", 2},
@@ -40,9 +43,34 @@ const Operation& describe(Op op) { return operation_table[static_cast<std::size_
 
 std::array<NodeId, 3> partials(Graph& graph, NodeId node) {
   const Node of = graph[node];
+  assert(is_elementwise(of.op));
   const auto [a, b, c] =
       partial_formulas(of.op, {graph, of.in[0]}, {graph, of.in[1]}, {graph, node});
   return {a.node_in(graph), b.node_in(graph), c.node_in(graph)};
+}
+
+NodeId Expr::node_in(Graph& graph) const {
+  if (graph_ == nullptr) return graph.constant(value_);
+  if (graph_ != &graph) fail("a traced value was kept from one call and used in another");
+  return node_;
+}
+
+Expr Expr::apply(Op op, const Expr& a, const Expr& b, const Expr& c) {
+  for (Graph* graph : {a.graph_, b.graph_, c.graph_}) {
+    if (graph == nullptr) continue;
+    const NodeId first = a.node_in(*graph);
+    const NodeId second = b.node_in(*graph);
+    return {*graph, graph->make(op, first, second, c.node_in(*graph))};
+  }
+  if (!is_elementwise(op)) fail("{} needs values that vary by row", describe(op).name);
+  return value_of(op, a.value_, b.value_, c.value_);
+}
+
+Expr traced::mean(const Expr& a) {
+  if (a.graph() == nullptr) return a;
+  Graph& graph = *a.graph();
+  const Extent extent = graph[a.node_in(graph)].extent;
+  return sum(a) / Expr(graph, graph.row_count(extent));
 }
 
 }  // namespace talweg

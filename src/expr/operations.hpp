@@ -15,8 +15,6 @@ struct Operation {
   int arity;
   /// The operator's spelling; empty for a function.
   std::string_view symbol;
-  /// The value as C++ source over a, b, c and the number type N.
-  std::string_view source;
 };
 
 inline constexpr std::size_t elementwise_count = static_cast<std::size_t>(Op::sum);

@@ -26,6 +26,10 @@ using Polynomial = std::vector<Monomial>;
 
 // Longer sums and products are closed up, which keeps the work in proportion to the graph.
 constexpr std::size_t longest_open = 64;
+// Beyond these, a power is not multiplied out and a number is not written as a fraction.
+constexpr double most_exponent = 30;
+constexpr double most_fraction_product = 1e12;
+constexpr int most_divisor = 100;
 
 class Tidier {
  public:
@@ -70,7 +74,8 @@ class Tidier {
         break;
     }
     const double exponent = graph_.is_constant(b) ? graph_[b].value : 0.5;
-    if (node.op == Op::pow && exponent == std::round(exponent) && std::abs(exponent) < 30) {
+    if (node.op == Op::pow && exponent == std::round(exponent) &&
+        std::abs(exponent) < most_exponent) {
       return {times({}, closed(a), exponent)};
     }
     if (is_leaf(node.op)) return {opaque(id)};
@@ -85,7 +90,8 @@ class Tidier {
   static Monomial reduced(Monomial term) {
     const double ratio = term.above / term.below;
     const bool whole = term.above == std::round(term.above) && term.below == std::round(term.below);
-    if (!whole || ratio == std::round(ratio) || !(std::abs(term.above * term.below) < 1e12)) {
+    if (!whole || ratio == std::round(ratio) ||
+        !(std::abs(term.above * term.below) < most_fraction_product)) {
       return {ratio, 1, std::move(term.powers)};
     }
     double divisor = term.above;
@@ -132,9 +138,12 @@ class Tidier {
 
   // The graph has already turned a division by 3 into a factor of 0.333...
   static void as_fraction(Monomial& term) {
-    const auto whole = [](double x) { return std::abs(x - std::round(x)) <= 1e-15 * std::abs(x); };
-    if (whole(1e6 * term.above)) return;
-    for (int divisor = 3; divisor < 100; ++divisor) {
+    constexpr double rounding = 1e-15;
+    const auto whole = [](double x) {
+      return std::abs(x - std::round(x)) <= rounding * std::abs(x);
+    };
+    if (whole(1e6 * term.above)) return;  // It has at most six decimals.
+    for (int divisor = 3; divisor < most_divisor; ++divisor) {
       if (!whole(divisor * term.above)) continue;
       term.above = std::round(divisor * term.above);
       term.below *= divisor;

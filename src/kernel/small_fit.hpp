@@ -4,6 +4,8 @@
 //
 // Only a plain minimum is verified here: stationary, fully determined, well conditioned, and
 // curving upward as the linear model says. All else is doubtful, and is left to the full solver.
+// The curvature is tested by conjugate gradients (Nocedal and Wright, section 7.1), where each
+// "probe" is a difference of gradients that gives the Hessian times a direction.
 #pragma once
 
 #include "kernel/lm.hpp"
@@ -82,8 +84,11 @@ TALWEG_KERNEL Number survey_row(const SmallFitRules& rules, Number response, Num
 /// The limits are those of kernel/lm.hpp, and give linearity(i) too.
 template <class Number, class Size, class Vector, class Triangle>
 struct SmallFit {
+  static constexpr double first_damping = 1e-3;
   /// As a multiple of `allowed`: a hundredth of a standard error, by default.
   static constexpr double longest_last_step = 1000;
+  /// The probes take in the last step in units of ten tolerances.
+  static constexpr double last_step_share = 0.1;
 
   LmState<Number, Vector> lm;
   GramModel<Number, Size, Triangle> model;
@@ -98,15 +103,15 @@ struct SmallFit {
   Number is_last;
 
   /// Conjugate gradients on the true Hessian, with JᵀJ as the preconditioner.
-  Vector remainder;
+  Vector cg_residual;
   Vector direction;
-  Number remainder_squared;
+  Number cg_residual_squared;
   Number direction_squared;
   /// The probe lies this many times `direction` from the point.
-  Number reach;
+  Number probe_scale;
   Number probes;
   /// The last probe's curvature, over that of JᵀJ.
-  Number bend;
+  Number curvature_ratio;
 
   [[nodiscard]] TALWEG_KERNEL auto is(int which) const { return phase == Number(which); }
   template <class Condition>
@@ -123,12 +128,16 @@ TALWEG_KERNEL Number within(const Limits& limits, int i, Number value) {
 
 /// Begins the descent where a lane is `fresh`, unless its data or its start are unfit for one.
 template <class Number, class Fit, class Limits, class Condition>
-TALWEG_KERNEL void start_fit(Fit& fit, const Limits& limits, Condition fresh) {
-  auto sound =
-      fit.freedom() > Number(0) && is_finite(fit.data_squared) && fit.data_squared > Number(1e-260);
+TALWEG_KERNEL void start_fit(Fit& fit, const Limits& limits, const SmallFitRules& rules,
+                             Condition fresh) {
+  constexpr double rounding_in_pivot = 50;
+  constexpr double least_data_squared = 1e-260;  // Below it, the squared rounding errors underflow.
+  auto sound = fit.freedom() > Number(0) && is_finite(fit.data_squared) &&
+               fit.data_squared > Number(least_data_squared);
   for (int i = 0; i < fit.model.size(); ++i)
     sound = sound && within(limits, i, fit.lm.trial[i]) == fit.lm.trial[i];
-  lm_begin(fit.lm, fit.model.size(), Number(1e-3), fresh);
+  fit.model.least_pivot = Number(rounding_in_pivot * rules.epsilon);
+  lm_begin(fit.lm, fit.model.size(), Number(Fit::first_damping), fresh);
   fit.enter(FitPhase::descending, fresh);
   fit.enter(FitPhase::doubtful, fresh && !sound);
 }
@@ -151,11 +160,8 @@ template <class Number, class Fit, class Limits, class Condition>
 TALWEG_KERNEL void project_start(Fit& fit, const Limits& limits, Condition asked, Condition fresh) {
   const Number zero(0);
   auto& lm = fit.lm;
-  for (int i = 0; i < fit.model.size(); ++i) {
-    const auto held = pushes_outward(limits, i, lm.point[i], -fit.model.gradient(i));
-    lm.penalty[i] =
-        limits.linearity(i) == Linearity::none ? Number(-1) : where(held, Number(-1), zero);
-  }
+  for (int i = 0; i < fit.model.size(); ++i)
+    lm.penalty[i] = Number(limits.linearity(i) == Linearity::none ? -1 : 0);
   fit.model.solve(lm.penalty, lm.step);
   auto moves = fresh && outgrows_start<Number>(fit, limits);
   for (int i = 0; i < fit.model.size(); ++i) {
@@ -164,14 +170,7 @@ TALWEG_KERNEL void project_start(Fit& fit, const Limits& limits, Condition asked
   }
   moves = (moves || asked) && is_finite(lm.cost);
   for (int i = 0; i < fit.model.size(); ++i) lm.trial[i] = where(moves, lm.step[i], lm.trial[i]);
-  lm_begin(lm, fit.model.size(), Number(1e-3), moves);
-}
-
-/// The fraction of the residuals' norm by which the point may be off.
-template <class Number, class Fit>
-TALWEG_KERNEL Number fit_tolerance(const Fit& fit, const SmallFitRules& rules) {
-  if (rules.tolerance >= 0) return Number(rules.tolerance);
-  return Number(3e-4) / sqrt(larger(fit.freedom(), fit.lm.cost * Number(1 / rules.most_variance)));
+  lm_begin(lm, fit.model.size(), Number(Fit::first_damping), moves);
 }
 
 /// One step of Levenberg-Marquardt in the lanes that are descending. The last step is taken without
@@ -186,11 +185,20 @@ TALWEG_KERNEL void descend_fit(Fit& fit, const Triangle& seen, Number cost, cons
   const auto accepted = lm_judge(lm, fit.model.size(), cost);
   for (int k = 0; k < triangle_size(fit.model.size() + 1); ++k)
     fit.model.gram[k] = where(accepted, seen[k], fit.model.gram[k]);
-  const Number tolerance = fit_tolerance<Number>(fit, rules);
+  // The fraction of the residuals' norm by which the point may be off.
+  constexpr double share_of_error = 3e-4;
+  const Number tolerance =
+      rules.tolerance >= 0
+          ? Number(rules.tolerance)
+          : Number(share_of_error) /
+                sqrt(larger(fit.freedom(), lm.cost * Number(1 / rules.most_variance)));
+  // On the way, J may be this much worse conditioned than at the end.
+  constexpr double leeway = 1e3;
   fit.allowed = tolerance * tolerance * lm.cost;
-  lm_propose(lm, fit.model, limits,
-             LmSettings<Number>{tolerance, Number(rules.max_iterations), fit.data_squared,
-                                Number(1e-3 / rules.most_inflation), Number(rules.epsilon)});
+  lm_propose(
+      lm, fit.model, limits,
+      LmSettings<Number>{tolerance, Number(rules.max_iterations), fit.data_squared,
+                         Number(1 / (leeway * rules.most_inflation)), Number(rules.epsilon)});
   const Number now = lm.predicted_decrease;
   const auto nearly = accepted && lm.iterations > Number(0) && lm.outcome == running &&
                       now <= Number(Fit::longest_last_step) * fit.allowed &&
@@ -199,40 +207,41 @@ TALWEG_KERNEL void descend_fit(Fit& fit, const Triangle& seen, Number cost, cons
 }
 
 /// Leaves the undamped step in `lm.step`, and the factors of JᵀJ without the parameters that a
-/// bound blocks. Where a descent has `ended`, it is probed if it is stationary, and else resumed or
-/// given up. Returns where the probing begins.
+/// bound blocks. Where a descent has `ended`, it is probed if it is stationary, and else given
+/// up. Returns where the probing begins.
 template <class Number, class Fit, class Limits, class Condition>
-TALWEG_KERNEL auto test_slope(Fit& fit, const Limits& limits, const SmallFitRules& rules,
-                              Condition ended) {
+TALWEG_KERNEL auto test_stationarity(Fit& fit, const Limits& limits, const SmallFitRules& rules,
+                                     Condition ended) {
   auto& lm = fit.lm;
   const Number zero(0);
   const auto stuck = lm.outcome == Number(LmOutcome::stuck);
-  auto usable = stuck || lm.outcome == Number(LmOutcome::settled);
+  const auto settled = lm.outcome == Number(LmOutcome::settled);
   for (int i = 0; i < fit.model.size(); ++i) {
     lm.penalty[i] =
         where(pushes_outward(limits, i, lm.point[i], -fit.model.gradient(i)), Number(-1), zero);
-    usable = usable && fit.model.diagonal(i) > Number(1e-290);
   }
-  const Number weakest = fit.model.solve(lm.penalty, lm.step);
-  usable = usable && weakest * Number(rules.most_inflation) >= Number(1);
+  fit.model.solve(lm.penalty, lm.step);
   fit.decrease = zero;
   for (int i = 0; i < fit.model.size(); ++i)
     fit.decrease = fit.decrease - fit.model.gradient(i) * lm.step[i];
   fit.rounding = residual_rounding(fit.model, lm.point, fit.data_squared, Number(rules.epsilon));
-  const auto exhausted = fit.decrease <= where(stuck, Number(10) * lm.noise, fit.rounding);
+  constexpr double noise_margin = 10;
+  const auto exhausted =
+      fit.decrease <= where(stuck, Number(noise_margin) * lm.noise, fit.rounding);
   const Number longest = where(stuck, Number(1), Number(Fit::longest_last_step));
-  const auto stationary = exhausted || fit.decrease <= longest * fit.allowed;
-  const auto may_go_on = !stuck && !exhausted && lm.iterations < Number(rules.max_iterations);
+  const auto stationary =
+      (stuck || settled) && (exhausted || fit.decrease <= longest * fit.allowed);
   fit.is_last = where(ended, where(exhausted || stuck, Number(1), zero), fit.is_last);
-  fit.enter(FitPhase::doubtful, ended && !(usable && (stationary || may_go_on)));
-  return ended && usable && stationary;
+  fit.enter(FitPhase::doubtful, ended && !stationary);
+  return ended && stationary;
 }
 
 /// Takes in a probe: the change in the gradient is the Hessian times the direction. Gives up where
-/// the cost curves much less than JᵀJ says, as at a saddle, or where J itself has changed within a
-/// hundredth of a standard error, as on a plateau.
+/// the cost curves much less than JᵀJ says, as at a saddle, or where a column's square has doubled
+/// or halved within a hundredth of a standard error, as on a plateau.
 template <class Number, class Fit, class Triangle>
 TALWEG_KERNEL void take_probe(Fit& fit, const Triangle& seen, Number cost) {
+  constexpr double least_curvature_ratio = 0.25;
   const auto probing = fit.is(FitPhase::probing);
   const int size = fit.model.size();
   auto regular = is_finite(cost);
@@ -243,18 +252,19 @@ TALWEG_KERNEL void take_probe(Fit& fit, const Triangle& seen, Number cost) {
               Number(2) * diagonal > fit.model.diagonal(i);
     curvature = curvature + fit.direction[i] * (seen[packed(i, size)] - fit.model.gradient(i));
   }
-  fit.bend = curvature / (fit.reach * fit.direction_squared);
-  regular = regular && fit.bend > Number(0.25);
-  const Number amount = fit.remainder_squared / curvature;
+  fit.curvature_ratio = curvature / (fit.probe_scale * fit.direction_squared);
+  regular = regular && fit.curvature_ratio > Number(least_curvature_ratio);
+  const Number amount = fit.cg_residual_squared / curvature;
   for (int i = 0; i < size; ++i) {
-    fit.remainder[i] = fit.remainder[i] - amount * (seen[packed(i, size)] - fit.model.gradient(i));
+    fit.cg_residual[i] =
+        fit.cg_residual[i] - amount * (seen[packed(i, size)] - fit.model.gradient(i));
   }
   fit.probes = fit.probes + Number(1);
   fit.enter(FitPhase::doubtful, probing && !regular);
 }
 
 /// Draws a right-hand side that has a share of about 1 in each direction that JᵀJ = UᵀDU whitens,
-/// and adds the last step to it, in units of ten tolerances and with the sign that cannot cancel.
+/// and adds the last step to it, with the sign that cannot cancel.
 template <class Number, class Fit, class Condition>
 TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
   const Number zero(0);
@@ -262,18 +272,21 @@ TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
   const int size = fit.model.size();
   Number along = zero;
   for (int j = 0; j < size; ++j) {
+    // Uneven shares, between 0.7 and 1.3, keep a symmetry of the model from hiding a direction.
     const double share = (j % 3 == 1 ? -0.01 : 0.01) * (70 + j * 37 % 61);
     const Number inverse = factors[packed(j, j)];
     fit.lm.penalty[j] = where(inverse > zero, Number(share) / sqrt(inverse), zero);
     Number entry = fit.lm.penalty[j];
     for (int i = 0; i < j; ++i) entry = entry + factors[packed(i, j)] * fit.lm.penalty[i];
-    fit.remainder[j] = where(chosen, entry, fit.remainder[j]);
+    fit.cg_residual[j] = where(chosen, entry, fit.cg_residual[j]);
     along = along + entry * fit.lm.step[j];
   }
-  const Number pull = where(along < zero, Number(0.1), Number(-0.1)) / sqrt(fit.allowed);
+  const Number pull =
+      where(along < zero, Number(Fit::last_step_share), Number(-Fit::last_step_share)) /
+      sqrt(fit.allowed);
   for (int j = 0; j < size; ++j) {
-    fit.remainder[j] =
-        fit.remainder[j] + where(chosen && fit.is_last == zero, pull * fit.model.gradient(j), zero);
+    fit.cg_residual[j] = fit.cg_residual[j] +
+                         where(chosen && fit.is_last == zero, pull * fit.model.gradient(j), zero);
   }
   fit.probes = where(chosen, zero, fit.probes);
   fit.enter(FitPhase::probing, chosen);
@@ -283,13 +296,14 @@ TALWEG_KERNEL void begin_probes(Fit& fit, Condition chosen) {
 /// has the last step in it, and where that would end outside the tolerance, the descent goes on.
 template <class Number, class Fit, class Limits>
 TALWEG_KERNEL void check_last_step(Fit& fit, const Limits& limits, const SmallFitRules& rules,
-                                   Number remainder_squared) {
+                                   Number cg_residual_squared) {
   auto& lm = fit.lm;
-  const Number off = fit.bend - Number(1);
-  const Number share = off * off * fit.remainder_squared + fit.bend * fit.bend * remainder_squared;
+  const Number off = fit.curvature_ratio - Number(1);
+  const Number share = off * off * fit.cg_residual_squared +
+                       fit.curvature_ratio * fit.curvature_ratio * cg_residual_squared;
   const auto resumes = fit.is(FitPhase::probing) && fit.probes == Number(1) &&
                        fit.is_last == Number(0) && fit.decrease > fit.allowed &&
-                       share > Number(0.02);
+                       share > Number(2 * Fit::last_step_share * Fit::last_step_share);
   if (!any(resumes)) return;
   const Number iterations = lm.iterations;
   lm_begin(lm, fit.model.size(), Number(0), resumes);
@@ -302,32 +316,38 @@ TALWEG_KERNEL void check_last_step(Fit& fit, const Limits& limits, const SmallFi
   fit.enter(FitPhase::doubtful, resumes && iterations >= Number(rules.max_iterations));
 }
 
-/// Names the next probe. Conjugate gradients cannot shrink the remainder along a direction that
-/// curves downward without meeting one, so a small remainder verifies the minimum.
+/// Names the next probe. Conjugate gradients cannot shrink their residual along a direction that
+/// curves downward without meeting one, so a small residual verifies the minimum.
 template <class Number, class Fit, class Limits>
 TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules& rules) {
+  // These three are squares: of the residual's share that is left, and of the least length of a
+  // probe, in standard errors and in rounding errors.
+  constexpr double small_residual = 1e-2;
+  constexpr double probe_in_errors = 1e-4;
+  constexpr double probe_in_rounding = 1e6;
   const Number zero(0);
   auto& lm = fit.lm;
   auto& solved = lm.penalty;
   const int size = fit.model.size();
-  for (int i = 0; i < size; ++i) solved[i] = fit.remainder[i];
+  for (int i = 0; i < size; ++i) solved[i] = fit.cg_residual[i];
   solve_factored<Number>(fit.model.size(), fit.model.work, solved);
   Number squared = zero;
-  for (int i = 0; i < size; ++i) squared = squared + solved[i] * fit.remainder[i];
+  for (int i = 0; i < size; ++i) squared = squared + solved[i] * fit.cg_residual[i];
   check_last_step(fit, limits, rules, squared);
-  fit.enter(FitPhase::verified,
-            fit.is(FitPhase::probing) && (squared < Number(1e-2) || fit.probes >= Number(size)));
+  fit.enter(FitPhase::verified, fit.is(FitPhase::probing) && (squared < Number(small_residual) ||
+                                                              fit.probes >= Number(size)));
 
   const auto probing = fit.is(FitPhase::probing);
   const auto first = fit.probes == zero;
-  const Number kept = squared / fit.remainder_squared;
-  fit.remainder_squared = squared;
+  const Number kept = squared / fit.cg_residual_squared;
+  fit.cg_residual_squared = squared;
   fit.direction_squared = where(first, squared, squared + kept * kept * fit.direction_squared);
-  fit.reach = sqrt(larger(Number(1e-4) * lm.cost / fit.freedom(), Number(1e6) * fit.rounding) /
-                   fit.direction_squared);
+  fit.probe_scale = sqrt(larger(Number(probe_in_errors) * lm.cost / fit.freedom(),
+                                Number(probe_in_rounding) * fit.rounding) /
+                         fit.direction_squared);
   for (int i = 0; i < size; ++i) {
     fit.direction[i] = where(first, solved[i], solved[i] + kept * fit.direction[i]);
-    const Number probe = lm.point[i] + fit.reach * fit.direction[i];
+    const Number probe = lm.point[i] + fit.probe_scale * fit.direction[i];
     fit.enter(FitPhase::doubtful, probing && !(within(limits, i, probe) == probe));
     lm.trial[i] = where(probing, probe, lm.trial[i]);
   }
@@ -339,15 +359,15 @@ TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost, cons
                                const SmallFitRules& rules) {
   const auto fresh = fit.phase <= Number(FitPhase::projecting);
   const auto asked = fit.is(FitPhase::projecting);
-  if (any(fresh)) start_fit<Number>(fit, limits, fresh);
+  if (any(fresh)) start_fit<Number>(fit, limits, rules, fresh);
   const auto steps = fit.is(FitPhase::descending);
   if (any(steps)) descend_fit(fit, seen, cost, limits, rules);
-  const auto rash = steps && fresh && outgrows_start<Number>(fit, limits);
-  if (any(rash || asked)) project_start<Number>(fit, limits, asked && steps, rash);
+  const auto too_low = steps && fresh && outgrows_start<Number>(fit, limits);
+  if (any(too_low || asked)) project_start<Number>(fit, limits, asked && steps, too_low);
   const auto ended = steps && !(fit.lm.outcome == Number(LmOutcome::running));
   if (any(fit.is(FitPhase::probing))) take_probe(fit, seen, cost);
   if (!any(ended || fit.is(FitPhase::probing))) return;
-  const auto arrived = test_slope<Number>(fit, limits, rules, ended);
+  const auto arrived = test_stationarity<Number>(fit, limits, rules, ended);
   if (any(arrived)) begin_probes<Number>(fit, arrived);
   aim_probe<Number>(fit, limits, rules);
 }

@@ -19,9 +19,10 @@ std::string source_for(const std::string& formula, std::size_t points, bool floa
   std::iota(x.begin(), x.end(), 1);
   const std::vector<std::uint16_t> curves(2 * points, 1);
   const BatchData data = {.points = points, .columns = {{"x", x}}, .response = curves};
-  const batch::Plan plan = batch::make_plan(formula, data, options);
+  const batch::Plan plan(formula, data, options);
   batch::Gatherer gatherer(plan);
-  return kernel_source(plan.task, gatherer.gather(data, std::array<std::size_t, 2>{0, 1}), float32);
+  return kernel_source(
+      plan.task, gatherer.gather(plan.part_of(data), std::array<std::size_t, 2>{0, 1}), float32);
 }
 
 std::string every_function() {

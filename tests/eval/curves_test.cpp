@@ -16,10 +16,10 @@
 namespace talweg {
 namespace {
 
-using Numbers = std::vector<double>;
+using Doubles = std::vector<double>;
 
 // A formula in x and the parameter p, or its derivative by p.
-Numbers curve_at(std::string_view formula, const Numbers& x, double p = 0, bool slope = false) {
+Doubles curve_at(std::string_view formula, const Doubles& x, double p = 0, bool slope = false) {
   Graph graph;
   const std::vector<std::string> names = {"x", "p"};
   NodeId root =
@@ -28,8 +28,8 @@ Numbers curve_at(std::string_view formula, const Numbers& x, double p = 0, bool 
   return evaluate_rows(graph, root, {&p, 1}, std::array{x.data()}, x.size());
 }
 
-Numbers even_grid(double first, double last, std::size_t count) {
-  Numbers x(count);
+Doubles even_grid(double first, double last, std::size_t count) {
+  Doubles x(count);
   for (std::size_t i = 0; i < count; ++i) x[i] = first + (last - first) * i / (count - 1);
   return x;
 }
@@ -53,13 +53,13 @@ void on_each_target(const Check& check) {
 }
 
 TEST(Curves, FaddeevaAgreesWithItsIntegral) {
-  const Numbers x = {0, 0.25, -0.7, 1.5, 3.1, 5.9, -7.7, 7.99, 8.01, 12, 31, 33, -400, 1e6};
+  const Doubles x = {0, 0.25, -0.7, 1.5, 3.1, 5.9, -7.7, 7.99, 8.01, 12, 31, 33, -400, 1e6};
   for (const double y : {0.05, 0.9, 4.0, 6.28, 6.3, 7.9, 30.0, 1e5}) {
     std::vector<std::complex<long double>> expected;
     for (const double at : x) expected.push_back(faddeeva_by_quadrature(at, y));
     on_each_target([&] {
-      const Numbers real = curve_at("wofz_real(x, p)", x, y);
-      const Numbers imag = curve_at("wofz_imag(x, p)", x, y);
+      const Doubles real = curve_at("wofz_real(x, p)", x, y);
+      const Doubles imag = curve_at("wofz_imag(x, p)", x, y);
       for (std::size_t i = 0; i < x.size(); ++i) {
         EXPECT_NEAR(real[i] / expected[i].real(), 1, 1e-13) << x[i] << " " << y;
         EXPECT_NEAR(imag[i], expected[i].imag(), 1e-14 * std::abs(expected[i])) << x[i] << " " << y;
@@ -69,8 +69,8 @@ TEST(Curves, FaddeevaAgreesWithItsIntegral) {
 }
 
 TEST(Curves, FaddeevaHasItsLimitsAndItsReflection) {
-  const Numbers x = {0, 1, 5, 9, 20};
-  const Numbers on_axis = curve_at("wofz_real(x, p)*exp(x^2)", x, 0);
+  const Doubles x = {0, 1, 5, 9, 20};
+  const Doubles on_axis = curve_at("wofz_real(x, p)*exp(x^2)", x, 0);
   for (const double ratio : on_axis) EXPECT_NEAR(ratio, 1, 1e-13);
   EXPECT_NEAR(curve_at("wofz_real(x, p)", {0}, -1.5)[0], std::exp(2.25) * std::erfc(-1.5), 1e-13);
   EXPECT_EQ(curve_at("wofz_real(x, p)", {INFINITY}, 1)[0], 0);
@@ -78,23 +78,23 @@ TEST(Curves, FaddeevaHasItsLimitsAndItsReflection) {
 }
 
 TEST(Curves, DerivativesAgreeWithDifferences) {
-  const Numbers x = even_grid(0.01, 30, 41);
+  const Doubles x = even_grid(0.01, 30, 41);
   for (const char* formula :
        {"voigt(x, 2, p, 1, 0.5)", "voigt(x, 2, 3, p, 0.5)", "voigt(x, 2, 3, 1, p)",
         "wofz_imag(x/9*p, -p)", "wofz_slope_real(x*p, p)", "wofz_slope_imag(x*p, p)",
         "wofz_real(x/9*p, -p)", "emg(x, 2, 9, 3, p)", "emg(x, 2, 9, p, -2)", "bspline(x, 5, 3*p)",
         "hill(x, 2, 5, p)", "logistic(100*x, 2, 1500, p)",
         "shirley(x, gaussian(x, 1, 9, 4*p), 2)"}) {
-    const Numbers slope = curve_at(formula, x, 0.8, true);
-    const Numbers above = curve_at(formula, x, 0.8 + 1e-6);
-    const Numbers below = curve_at(formula, x, 0.8 - 1e-6);
+    const Doubles slope = curve_at(formula, x, 0.8, true);
+    const Doubles above = curve_at(formula, x, 0.8 + 1e-6);
+    const Doubles below = curve_at(formula, x, 0.8 - 1e-6);
     for (std::size_t i = 0; i < x.size(); ++i)
       EXPECT_NEAR(slope[i], (above[i] - below[i]) / 2e-6, 1e-6) << formula << " at " << x[i];
   }
 }
 
 TEST(Curves, ShapesReachTheirLimits) {
-  const Numbers x = even_grid(-20, 20, 81);
+  const Doubles x = even_grid(-20, 20, 81);
   for (const char* difference :
        {"voigt(x, 2, 1, 3, p) - gaussian(x, 2, 1, 3)",
         "voigt(x, 2, 1, p, 3) - lorentzian(x, 2, 1, 3)",
@@ -106,7 +106,7 @@ TEST(Curves, ShapesReachTheirLimits) {
 }
 
 TEST(Curves, IntegralsAreThoseOfTheirShapesWhicheverWayXRuns) {
-  for (const Numbers& x : {even_grid(-10, 30, 4001), even_grid(30, -10, 4001)}) {
+  for (const Doubles& x : {even_grid(-10, 30, 4001), even_grid(30, -10, 4001)}) {
     for (const auto& [name, last, tolerance] :
          {std::tuple("gaussian", "", 1e-4), std::tuple("lorentzian", "", 1e-4),
           std::tuple("pseudo_voigt", ", 0.3", 1e-4), std::tuple("emg", ", 2", 1e-4),
@@ -124,7 +124,7 @@ TEST(Curves, IntegralsAreThoseOfTheirShapesWhicheverWayXRuns) {
 TEST(Curves, LambdasCallTheSameFormulas) {
   Graph graph;
   const Expr x(graph, graph.column(0));
-  const Numbers at = {0.5, 4};
+  const Doubles at = {0.5, 4};
   const NodeId root = (voigt(x, 2, 1.0, 3, 0.5) + decay(x, 1, 2)).node_in(graph);
   EXPECT_EQ(evaluate_rows(graph, root, {}, std::array{at.data()}, 2),
             curve_at("voigt(x, 2, 1, 3, 0.5) + decay(x, 1, 2)", at));
@@ -132,9 +132,9 @@ TEST(Curves, LambdasCallTheSameFormulas) {
 
 void expect_plain_convolution(std::size_t rows, std::size_t taps, double rate) {
   Random random(rows);
-  Numbers a(rows);
-  Numbers b(taps);
-  Numbers out(rows);
+  Doubles a(rows);
+  Doubles b(taps);
+  Doubles out(rows);
   for (std::size_t i = 0; i < rows; ++i) a[i] = std::exp(-rate * i);
   for (std::size_t j = taps / 9; j < taps; ++j) b[j] = random.uniform(0.5, 1) * std::exp(-rate * j);
   cross_rows(Op::convolve, a, b, {}, out);
@@ -155,19 +155,19 @@ TEST(Crossing, ConvolutionKeepsTheDigitsOfItsTail) {
 }
 
 TEST(Crossing, ConvolutionIsNaNFromTheFirstBadRow) {
-  Numbers out(3);
-  cross_rows(Op::convolve, Numbers{1, 2, NAN}, Numbers{3, 4, 5}, {}, out);
+  Doubles out(3);
+  cross_rows(Op::convolve, Doubles{1, 2, NAN}, Doubles{3, 4, 5}, {}, out);
   EXPECT_EQ(out[1], 10);
   EXPECT_TRUE(std::isnan(out[2]));
 }
 
 TEST(Crossing, InterpolationDoesNotDependOnTheOrderOfQueries) {
-  const Numbers at = {-1, 0, 0.5, 1.5, 9, 3.5, 2.5, 1, 4, 0.25};
-  const Numbers expected = {0, 0, 0.5, 2.5, 16, 12.5, 6.5, 1, 16, 0.25};
-  Numbers out(at.size());
-  cross_rows(Op::interp, at, Numbers{0, 1, 2, 3, 4}, Numbers{0, 1, 4, 9, 16}, out);
+  const Doubles at = {-1, 0, 0.5, 1.5, 9, 3.5, 2.5, 1, 4, 0.25};
+  const Doubles expected = {0, 0, 0.5, 2.5, 16, 12.5, 6.5, 1, 16, 0.25};
+  Doubles out(at.size());
+  cross_rows(Op::interp, at, Doubles{0, 1, 2, 3, 4}, Doubles{0, 1, 4, 9, 16}, out);
   EXPECT_EQ(out, expected);
-  cross_rows(Op::interp, at, Numbers{4, 3, 2, 1, 0}, Numbers{16, 9, 4, 1, 0}, out);
+  cross_rows(Op::interp, at, Doubles{4, 3, 2, 1, 0}, Doubles{16, 9, 4, 1, 0}, out);
   EXPECT_EQ(out, expected);
 }
 

@@ -142,7 +142,6 @@ TALWEG_KERNEL void run_fit(const Launch& launch) {
   for (int k = 0; k < Curve::slots; ++k)
     slots[k] = N(read_number<double>(launch.slots[k], index, 0));
   for (int i = 0; i < size; ++i) fit.lm.trial[i] = slots[i];
-  fit.model.least_pivot = N(50 * rules.epsilon);
   fit.phase = N(launch.first_phase);
   const LaunchLimits<Curve> limits = {launch};
   while (fit.phase < N(FitPhase::verified)) {

@@ -2,7 +2,7 @@
 // signal, so eleven loads serve thirty-two products.
 #include <algorithm>
 
-#include "eval/convolution.hpp"
+#include "eval/crossing.hpp"
 #include "eval/simd/lanes.hpp"
 
 namespace talweg::TALWEG_TARGET {

@@ -1,6 +1,7 @@
 // The block interpreter: one tight loop for each operation and each pattern of uniform operands.
 #include <utility>
 
+#include "eval/executor.hpp"
 #include "eval/kernels.hpp"
 #include "eval/simd/lanes.hpp"
 #include "expr/operations.hpp"
@@ -111,14 +112,19 @@ bool run_where_zero_wins(const Instruction& instruction, double* memory, std::si
   return true;
 }
 
-void run(const Instruction* instructions, std::size_t count, double* memory, std::size_t vectors,
-         bool zero_wins) {
-  for (const Instruction* next = instructions; next != instructions + count; ++next) {
-    if (zero_wins && run_where_zero_wins(*next, memory, vectors)) continue;
-    Loops::loops[static_cast<int>(next->opcode) * patterns + next->uniform_operands](*next, memory,
-                                                                                     vectors);
+class Interpreter final : public Executor {
+ public:
+  constexpr Interpreter() : Executor(lane_count) {}
+
+  void run(const Instruction* instructions, std::size_t count, double* memory, std::size_t vectors,
+           bool zero_wins) const override {
+    for (const Instruction* next = instructions; next != instructions + count; ++next) {
+      if (zero_wins && run_where_zero_wins(*next, memory, vectors)) continue;
+      const int entry = static_cast<int>(next->opcode) * patterns + next->uniform_operands;
+      Loops::loops[entry](*next, memory, vectors);
+    }
   }
-}
+};
 
 void load(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count) {
   std::size_t row = 0;
@@ -143,8 +149,13 @@ void broadcast(double* vector, double value) { Lanes(value).store(vector); }
 
 }  // namespace
 
-const Interpreter& interpreter() {
-  static constexpr Interpreter table = {lane_count, run, load, scatter, broadcast};
+const Executor& interpreter() {
+  static constexpr Interpreter executor;
+  return executor;
+}
+
+const Transfers& transfers() {
+  static constexpr Transfers table = {load, scatter, broadcast};
   return table;
 }
 

@@ -1,4 +1,5 @@
 // Reductions over a block of rows: sums, Gram matrices and QR factors.
+#include "eval/instruction.hpp"
 #include "eval/kernels.hpp"
 #include "eval/simd/lanes.hpp"
 #include "kernel/triangle.hpp"
@@ -116,7 +117,8 @@ template <class Into>
 void fold_tiles(const double* block, std::size_t columns, std::size_t vectors, Into into) {
   if (columns > 0 && columns <= widest_tile)
     return fold_one_tile<widest_tile>({block, vectors, 0, 0}, columns, into);
-  constexpr std::size_t band = 192 / lane_count;
+  constexpr std::size_t cached_bytes = 24 << 10;
+  constexpr std::size_t band = cached_bytes / (block_vectors * sizeof(Lanes));
   for (std::size_t row = 0; row < columns; row += band) {
     for (std::size_t column = row; column < columns; column += tile)
       fold_tile_column<tile>({block, vectors, row, column}, row + band, columns, into);

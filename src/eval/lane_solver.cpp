@@ -1,22 +1,19 @@
-// Solving a block of fits on the CPU: each SIMD lane holds a fit, and takes the next when it is
-// done.
-#include "batch/lane_solver.hpp"
-
+// The BlockSolver of the CPU: each SIMD lane holds a fit, and takes the next when it is done.
 #include <algorithm>
+#include <cassert>
+#include <cmath>
 
-#include "batch/lane_kernels.hpp"
-#include "batch/plan.hpp"
+#include "eval/block_solver.hpp"
+#include "eval/lane_kernels.hpp"
 #include "eval/machine.hpp"
 
-namespace talweg::batch {
+namespace talweg {
 namespace {
 
 class LaneSolver final : public BlockSolver {
  public:
   explicit LaneSolver(const BlockTask& task)
       : task_(task),
-        program_(*task.program),
-        machine_(program_),
         state_(kernels_.state_vectors(static_cast<int>(task.size())) * lanes_),
         lane_task_{.size = static_cast<int>(task.size()),
                    .lower = task.lower.data(),
@@ -60,10 +57,11 @@ class LaneSolver final : public BlockSolver {
     /// A vector for each row, where the fits do not share the column.
     AlignedDoubles interleaved;
     bool varies = false;
-    bool may_lack = false;
+    bool may_have_gaps = false;
   };
 
   void take_block(const FitBlock& block) {
+    assert(block.points > 0 && block.slots.size() >= task_.size());
     if (block.points != points_ || columns_.empty()) {
       points_ = block.points;
       columns_ = std::vector<LaneColumn>(block.columns.size());
@@ -77,12 +75,12 @@ class LaneSolver final : public BlockSolver {
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const Numbers& numbers = block.columns[index];
       LaneColumn& column = columns_[index];
-      column.may_lack = column.varies = block.varies(numbers);
+      column.may_have_gaps = column.varies = block.varies(numbers);
       if (column.varies && column.interleaved.data() == nullptr) column.interleaved = zeros();
       if (column.varies || numbers.empty()) continue;
       column.rows = as_doubles(numbers, column.widened);
-      column.may_lack =
-          index == task_.response || !reductions_.all_above(column.rows, points_, -infinity);
+      column.may_have_gaps =
+          index == task_.response || !reductions_.all_above(column.rows, points_, -HUGE_VAL);
     }
     for (const auto [place, slot] : program_.parameters) machine_.set(place, block.slots[slot][0]);
   }
@@ -114,7 +112,7 @@ class LaneSolver final : public BlockSolver {
         interleave(column.rows, column.interleaved.data(), lane);
         if (fit + 2 < block.fits) prefetch(numbers.part((fit + 2) * points_, points_));
       }
-      if (column.may_lack) surveyed_.push_back(column.rows);
+      if (column.may_have_gaps) surveyed_.push_back(column.rows);
     }
     const SurveyTotals totals = kernels_.survey(
         task_.rules, {surveyed_.data(), surveyed_.size(), points_, columns_[task_.response].rows,
@@ -146,7 +144,7 @@ class LaneSolver final : public BlockSolver {
       if (slot < task_.size()) kernels_.copy(machine_.at(place), ports_.trial + slot * lanes_, 1);
     }
     for (const Stage& stage : program_.stages) {
-      machine_.run_uniform(stage, zero_wins);
+      machine_.run(stage.uniform, 1, zero_wins);
       for (const Pass& pass : stage.passes) {
         for (const RowSum& sum : pass.sums) machine_.set(sum.total, 0);
         for (std::size_t first = 0; first < points_;) {
@@ -169,30 +167,27 @@ class LaneSolver final : public BlockSolver {
         kernels_.spread(machine_.at(load.place), column.rows + first, count);
       }
     }
-    interpreter_.run(pass.instructions.data(), pass.instructions.size(), machine_.at(0), count,
-                     zero_wins);
-    const auto mend = [&](Place slot) {
+    machine_.run(pass.instructions, count, zero_wins);
+    const auto without_gaps = [&](Place slot) {
       if (gaps_ != 0)
         kernels_.leave_out(machine_.at(slot), lane_squares_.data() + first * lanes_, count);
       return machine_.at(slot);
     };
     for (const RowSum& sum : pass.sums)
-      reductions_.add_up(mend(sum.term), count * lanes_, machine_.at(sum.total));
+      reductions_.add_up(without_gaps(sum.term), count * lanes_, machine_.at(sum.total));
     if (!pass.folds) return;
-    for (std::size_t k = 0; gaps_ != 0 && k <= task_.size(); ++k)
-      mend(program_.first_slot + k * slot_vectors);
-    reductions_.fold_gram(machine_.at(program_.first_slot), task_.size() + 1, count,
-                          machine_.accumulators(), first == 0);
+    for (std::size_t k = 0; gaps_ != 0 && k <= task_.size(); ++k) without_gaps(program_.slot(k));
+    reductions_.fold_gram(machine_.slot(0), task_.size() + 1, count, machine_.accumulators(),
+                          first == 0);
   }
 
   const BlockTask& task_;
-  const Program& program_;
-  const Interpreter& interpreter_ = interpreter();
+  const Program& program_ = *task_.program;
+  Machine machine_{program_};
   const Reductions& reductions_ = reductions();
   const LaneKernels& kernels_ = lane_kernels();
-  std::size_t lanes_ = interpreter_.lanes;
+  std::size_t lanes_ = machine_.lanes();
   std::size_t width_ = task_.record_width();
-  Machine machine_;
   AlignedDoubles state_;
   LaneTask lane_task_;
   LanePorts ports_;
@@ -216,4 +211,4 @@ std::unique_ptr<BlockSolver> make_lane_solver(const BlockTask& task) {
   return std::make_unique<LaneSolver>(task);
 }
 
-}  // namespace talweg::batch
+}  // namespace talweg

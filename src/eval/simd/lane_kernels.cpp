@@ -1,5 +1,5 @@
 // The small fit of kernel/small_fit.hpp, with another fit in each SIMD lane.
-#include "batch/lane_kernels.hpp"
+#include "eval/lane_kernels.hpp"
 
 #include "eval/simd/lanes.hpp"
 
@@ -25,8 +25,8 @@ struct AnyState {
   void lay_out(int size) {
     auto* next = reinterpret_cast<Lanes*>(this + 1);
     const auto take = [&](int count) { return (next += count) - count; };
-    Lanes** const vectors[] = {&fit.lm.point,   &fit.lm.trial,  &fit.lm.step,  &fit.lm.scale,
-                               &fit.lm.penalty, &fit.remainder, &fit.direction};
+    Lanes** const vectors[] = {&fit.lm.point,   &fit.lm.trial,    &fit.lm.step,  &fit.lm.scale,
+                               &fit.lm.penalty, &fit.cg_residual, &fit.direction};
     for (Lanes** vector : vectors) *vector = take(size);
     const int entries = triangle_size(size + 1);
     fit.model = {size, take(entries), take(entries)};
@@ -71,7 +71,6 @@ LanePorts prepare_lanes(const LaneTask& task, double* memory) {
   return with_state(task, memory, [&](auto& state) -> LanePorts {
     auto& fit = state.fit;
     state.lay_out(task.size);
-    fit.model.least_pivot = Lanes(1e-14);
     fit.phase = Lanes(FitPhase::doubtful);
     return {numbers_of(&fit.phase), numbers_of(&fit.rows), numbers_of(&fit.data_squared),
             numbers_of(fit.lm.trial), numbers_of(state.record)};

@@ -1,12 +1,21 @@
-// Looking things up in a result.
-#include "talweg/result.hpp"
-
+// The members of the public value types: a view of a table, and look-ups in a result.
 #include <algorithm>
 #include <array>
 
 #include "core/fail.hpp"
+#include "talweg/result.hpp"
+#include "talweg/table.hpp"
 
 namespace talweg {
+
+Data::Data(const Table& table) : source(table.source) {
+  for (const Column& column : table.columns) {
+    columns.push_back({column.name, column.values, column.unit, column.levels});
+  }
+  for (const PassedLines& lines : table.passed) {
+    if (lines.among_rows) unread_rows += lines.last - lines.first + 1;
+  }
+}
 
 bool Result::warns(std::string_view code) const {
   return std::ranges::find(warnings, code, &Warning::code) != warnings.end();

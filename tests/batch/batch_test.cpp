@@ -183,6 +183,19 @@ TEST(Batch, CallsNeitherAPlateauNorASaddleAMinimum) {
   EXPECT_GT(std::abs(fit_batch(peak.formula, stack.x, twins, between)["m"].values[0] - 5), 1);
 }
 
+TEST(Batch, KeepsTheSignOfAWidthsStart) {
+  const Stack stack(peak, 200, 60, 0.3, 14, 0.5);
+  const BatchResult batch =
+      fit_batch("a/(1 + ((x - m)/s)^2) + c", stack.x, stack.curves, {.start = peak.typical});
+  EXPECT_GT(std::ranges::min(batch["s"].values), 0);
+}
+
+TEST(Batch, KeepsACentreThatPassesThroughZeroInTheLanes) {
+  Stack stack(peak, 50, 60, 0.3, 15);
+  for (double& x : stack.x) x -= 5;
+  EXPECT_EQ(expect_as_singles(peak.formula, stack, {.start = {30, 0.1, 0.9, 4}}).fitted_singly, 0);
+}
+
 TEST(Batch, RedoesIllConditionedFitsSingly) {
   Stack stack(decay, 10, 40, 0.1, 8);
   for (double& x : stack.x) x += 1000;
