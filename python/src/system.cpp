@@ -20,13 +20,14 @@ struct KnownSystem {
   Graph graph;
   std::vector<ResidualRun> runs;
   std::size_t variables;
-  std::shared_ptr<const GraphSystem> system;
+  std::unique_ptr<GraphSystem> system;
 };
 
-// Null if the trace cannot serve.
-std::shared_ptr<const GraphSystem> compiled_system(const Code& code) {
-  constexpr std::size_t most_unrolled = 2000;
-  static Recent<KnownSystem> recent;
+// Up to this many variables, sums over windows are written out, and a system is remembered.
+constexpr std::size_t most_unrolled = 2000;
+
+// Nothing if the trace cannot serve.
+std::optional<KnownSystem> compiled_system(const Code& code, Recent<KnownSystem>& recent) {
   const Recording& recording = code.recording();
   Tape tape = {recording.graph, code.start().size(), recording.column_starts()};
   std::vector<ResidualRun> runs;
@@ -34,15 +35,13 @@ std::shared_ptr<const GraphSystem> compiled_system(const Code& code) {
   if (!GraphSystem::accepts(tape.graph, runs) && tape.variables <= most_unrolled) {
     for (ResidualRun& run : runs) run.node = unroll_windows(tape, run.node);
   }
-  if (!GraphSystem::accepts(tape.graph, runs)) return nullptr;
+  if (!GraphSystem::accepts(tape.graph, runs)) return {};
   std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
     return entry.runs == runs && entry.variables == tape.variables && entry.graph == tape.graph;
   });
-  const auto system =
-      known ? known->system : std::make_shared<const GraphSystem>(tape.graph, runs, tape.variables);
-  if (tape.variables <= most_unrolled)
-    recent.keep({std::move(tape.graph), std::move(runs), tape.variables, system});
-  return system;
+  if (known) return known;
+  auto system = std::make_unique<GraphSystem>(tape.graph, runs, tape.variables);
+  return {{std::move(tape.graph), std::move(runs), tape.variables, std::move(system)}};
 }
 
 std::vector<std::int32_t> indices_of(nb::handle numbers) {
@@ -145,18 +144,19 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
 }
 
 std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& options) {
-  const std::shared_ptr<const GraphSystem> compiled = compiled_system(code);
+  static Recent<KnownSystem> recent;  // Guarded by the GIL.
+  std::optional<KnownSystem> compiled = compiled_system(code, recent);
   if (!compiled) {
     code.use_callback("it sums over a long vector of parameters");
     return {};
   }
-  const std::vector<const double*> columns = code.recording().column_starts();
-  const sparse::System system = compiled->bind(columns);
+  const sparse::System system = compiled->system->bind(code.recording().column_starts());
   std::vector<double> first(system.rows);
   system.residuals(code.start(), first);
   if (!code.compare(first, options.first_residuals)) return {};
   sparse::Outcome outcome =
       without_gil([&] { return sparse::solve(system, code.start(), options); });
+  if (compiled->variables <= most_unrolled) recent.keep(std::move(*compiled));
   if (!code.confirm(outcome.x, outcome.residuals)) return {};
   return outcome;
 }

@@ -10,7 +10,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
-#include "problem/binding/names.hpp"
+#include "problem/binding/parameters.hpp"
 
 namespace talweg {
 namespace {
@@ -38,27 +38,23 @@ Column even_steps(const SimulateOptions& options) {
 // Puts in the given values, and makes the one name without a value the column.
 NodeId with_values(Graph& graph, NodeId root, std::span<const NamedValue> values,
                    std::string& variable) {
-  std::vector<std::string> declared;
-  for (const NamedValue& value : values) declared.push_back(value.name);
+  const Values no_start;
+  const ParameterOptions given = {.start = no_start, .fix = values};
+  const std::vector<std::string> declared = given.names();
   const Data no_data;
   Binder binder(graph, no_data);
   root = binder.bind(root, {.declared = declared});
-  for (const std::string& name : declared) {
-    if (std::ranges::count(binder.parameters, name) == 0)
-      fail("'{}' is not in the model{}", name, suggestion(name, binder.parameters));
-    if (std::ranges::count(declared, name) > 1) fail("'{}' is given two values", name);
+  ParameterSpace space;
+  space.assign_roles(binder, {.declared = declared}, given, {&root, 1});
+  std::vector<std::string> open;
+  for (const Parameter& parameter : space.parameters) {
+    if (parameter.role == Role::free) open.push_back(variable = parameter.name);
   }
-  std::vector<std::string> open = binder.parameters;
-  std::erase_if(open,
-                [&](const std::string& name) { return std::ranges::count(declared, name) > 0; });
   if (open.size() > 1)
     fail("{} have no value; only one name can be the variable", list_in_words(open));
-  if (!open.empty()) variable = open[0];
-  return substitute(graph, {&root, 1}, [&](NodeId id, const Node& leaf) {
-    if (leaf.op != Op::parameter) return id;
-    const auto given = std::ranges::find(values, binder.parameters[leaf.index], &NamedValue::name);
-    return given != values.end() ? graph.constant(given->value) : graph.column(0);
-  })[0];
+  std::vector<NodeId> slots(space.slot_count, graph.column(0));
+  for (const auto& [name, value] : values) slots[space.find(name)->slot] = graph.constant(value);
+  return with_parameters(graph, {&root, 1}, slots)[0];
 }
 
 double noisy(double mean, const SimulateOptions& options, Random& random) {

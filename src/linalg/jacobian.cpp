@@ -2,10 +2,23 @@
 #include "linalg/jacobian.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "core/random.hpp"
 
 namespace talweg::linalg {
+
+void Jacobian::reset(Form new_form, std::size_t new_rows, std::size_t new_columns,
+                     std::span<const std::int32_t> entry_rows,
+                     std::span<const std::int32_t> entry_columns) {
+  assert(new_form != Form::products && entry_rows.size() == entry_columns.size());
+  form = new_form;
+  rows = new_rows;
+  columns = new_columns;
+  row.assign(entry_rows.begin(), entry_rows.end());
+  column.assign(entry_columns.begin(), entry_columns.end());
+  values.resize(form == Form::entries ? row.size() : rows * columns);
+}
 
 void Jacobian::times(In v, Out product) const {
   if (form == Form::products) return multiply(v, false, product);
@@ -41,7 +54,7 @@ void Jacobian::column_squares(In row_weights, Out squares) const {
 void Jacobian::write_dense(Out table) const {
   if (form == Form::dense) {
     std::ranges::copy(values, table.begin());
-  } else if (form == Form::entries) {
+  } else if (form != Form::products) {
     std::fill_n(table.begin(), rows * columns, 0.0);
     for_each([&](std::size_t i, std::size_t j, double value) { table[j * rows + i] += value; });
   } else {

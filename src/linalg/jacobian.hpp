@@ -12,18 +12,30 @@
 namespace talweg::linalg {
 
 struct Jacobian {
-  enum class Form { dense, entries, products };
+  enum class Form { dense, by_rows, entries, products };
 
   Form form = Form::dense;
   std::size_t rows = 0;
   std::size_t columns = 0;
-  /// Column after column if it is dense. Otherwise entry k lies at (row[k], column[k]), and entries
-  /// in the same place add up.
+  /// Column after column if it is `dense`, or else `by_rows`. Of `entries`, entry k lies at
+  /// (row[k], column[k]), and entries in the same place add up.
   std::vector<double> values;
   std::vector<std::int32_t> row;
   std::vector<std::int32_t> column;
   /// For `products`: writes J·v, or Jᵀ·v.
   std::function<void(In v, bool transposed, Out product)> multiply;
+
+  /// Makes room for every value, or for those at the places given. The values are left to be
+  /// written.
+  void reset(Form new_form, std::size_t new_rows, std::size_t new_columns,
+             std::span<const std::int32_t> entry_rows = {},
+             std::span<const std::int32_t> entry_columns = {});
+  /// Appends an entry.
+  void add(std::size_t i, std::size_t j, double value) {
+    row.push_back(static_cast<std::int32_t>(i));
+    column.push_back(static_cast<std::int32_t>(j));
+    values.push_back(value);
+  }
 
   void times(In v, Out product) const;
   void transposed_times(In v, Out product) const;
@@ -37,10 +49,12 @@ struct Jacobian {
   void for_each(const Visit& visit) const {
     if (form == Form::entries) {
       for (std::size_t k = 0; k < values.size(); ++k) visit(row[k], column[k], values[k]);
-      return;
-    }
-    for (std::size_t j = 0; j < columns; ++j) {
-      for (std::size_t i = 0; i < rows; ++i) visit(i, j, values[j * rows + i]);
+    } else if (form == Form::by_rows) {
+      for (std::size_t k = 0; k < values.size(); ++k) visit(k / columns, k % columns, values[k]);
+    } else {
+      for (std::size_t j = 0; j < columns; ++j) {
+        for (std::size_t i = 0; i < rows; ++i) visit(i, j, values[j * rows + i]);
+      }
     }
   }
 };

@@ -147,7 +147,7 @@ void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const
   std::size_t waiting = 0;
   const auto flush = [&] {
     if (waiting == 0) return;
-    evaluators.push_back(std::make_unique<GraphVector>(
+    evaluators.push_back(std::make_unique<CompiledFunctions>(
         statement.tape, std::vector(roots.begin(), roots.begin() + waiting),
         smoothing_ ? smoothing_->widths() : In(), options.threads));
     roots = roots.subspan(std::exchange(waiting, 0));

@@ -7,7 +7,7 @@
 #include "expr/relation.hpp"
 #include "minimize/options.hpp"
 #include "minimize/progress.hpp"
-#include "problem/objective/graph_evaluators.hpp"
+#include "problem/objective/compiled.hpp"
 #include "problem/objective/statement.hpp"
 #include "solve/differences/callbacks.hpp"
 #include "solve/roots/roots.hpp"
@@ -18,30 +18,6 @@ namespace {
 constexpr std::array<std::string_view, 4> root_method_names = {"auto", "newton", "brent",
                                                                "bisection"};
 constexpr std::size_t most_unknowns = 2000;
-
-class CountedEquations final : public descent::VectorEvaluator {
- public:
-  explicit CountedEquations(std::unique_ptr<descent::VectorEvaluator> inner)
-      : inner_(std::move(inner)) {}
-
-  [[nodiscard]] std::size_t count() const override { return inner_->count(); }
-  void values(linalg::In x, linalg::Out values) override {
-    ++evaluations;
-    inner_->values(x, values);
-  }
-  void jacobian(linalg::In x, linalg::Out values, linalg::Out jacobian) override {
-    ++evaluations;
-    inner_->jacobian(x, values, jacobian);
-  }
-  void add_hessian(linalg::In x, linalg::In weights, linalg::Matrix& hessian) override {
-    inner_->add_hessian(x, weights, hessian);
-  }
-
-  std::size_t evaluations = 0;
-
- private:
-  std::unique_ptr<descent::VectorEvaluator> inner_;
-};
 
 void parse_equation(Graph& graph, const std::string& text, std::vector<NodeId>& roots) {
   const std::vector<Relation> relations = parse_relations(graph, text);
@@ -84,7 +60,7 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
   }
   roots = one_for_each_row(tape, roots);
   structure.piecewise = round_kinks(tape.graph, roots, tape.variables).piecewise;
-  return std::make_unique<GraphVector>(tape, std::move(roots), linalg::In(), 0);
+  return std::make_unique<CompiledFunctions>(tape, std::move(roots), linalg::In(), 0);
 }
 
 void require_square(const Statement& statement, std::size_t equations) {
@@ -132,26 +108,26 @@ RootMethod root_method_named(std::string_view name) {
 RootResult root(const Equations& equations, const RootOptions& options) {
   Statement statement;
   descent::Structure structure;
-  CountedEquations counted(state_equations(equations, options, statement, structure));
-  require_square(statement, counted.count());
+  const auto evaluator = state_equations(equations, options, statement, structure);
+  require_square(statement, evaluator->count());
   const descent::RootSettings settings = root_settings(options, statement);
   statement.complete_start([&](linalg::In x) {
-    linalg::Vector residuals(counted.count());
-    counted.values(x, residuals);
+    linalg::Vector residuals(evaluator->count());
+    evaluator->values(x, residuals);
     return linalg::all_finite(residuals);
   });
 
   RootResult result;
   descent::Progress progress =
       make_progress(options.callback, options.trace ? &result.trace : nullptr, 1);
-  descent::RootOutcome outcome =
-      descent::find_root({counted, statement.box, structure}, statement.start, settings, progress);
+  descent::RootOutcome outcome = descent::find_root({*evaluator, statement.box, structure},
+                                                    statement.start, settings, progress);
   result.status = outcome.status;
   result.message = std::move(outcome.message);
   result.method = root_method_names.at(static_cast<std::size_t>(outcome.method));
   result.objective = linalg::norm(outcome.residuals);
   result.iterations = progress.iterations();
-  result.evaluations = counted.evaluations;
+  result.evaluations = evaluator->evaluations;
   result.parameters = statement.parameters(outcome.x);
   result.warnings = statement.warnings;
   if (const auto* formulas = std::get_if<std::vector<std::string>>(&equations.form())) {

@@ -45,3 +45,29 @@ def test_an_index_or_the_errors_are_passed_over(talweg, tmp_path, header, first,
     path = table(tmp_path, header, first, second, 3 * T + 1)
     result = talweg.json("minimize", LINE, "--data", path, *words)
     assert [entry["value"] for entry in result["parameters"].values()] == pytest.approx([3, 1])
+
+
+@pytest.mark.parametrize(
+    ("command", "formula"),
+    [("fit", "a + b*x + c*x^2"), ("minimize", "sum((a + b*x + c*x^2 - y)^2)")],
+)
+def test_fits_and_objectives_read_parameters_alike(talweg, tmp_path, command, formula):
+    table = tmp_path / "table.csv"
+    table.write_text("x,y\n" + "".join(f"{x},{1 + 2 * x + 4 * x * x}\n" for x in range(5)))
+    head = (command, table, formula) if command == "fit" else (command, formula, "--data", table)
+    options = "c=9 --tie c=2*b --tie b=2*a --bound a=0:3 --bound a=-5:9 --derive d=c --derive f=d+1"
+    result = talweg.json(*head, *options.split())
+    found = result["parameters"] | result["derived"]
+    assert [found[name]["value"] for name in "abcdf"] == pytest.approx([1, 2, 4, 4, 5])
+    for options, says in [
+        ("--fix a=1 --tie a=b", "fixed or tied more than once"),
+        ("--tie a=b --tie b=a", "circle"),
+        ("--tie a=x", "a value for each row"),
+        ("--tie a=b --bound a=0:1", "cannot have bounds"),
+        ("--fix a=2 --bound a=0:1", "outside its bounds"),
+        ("--bound a=0:1 --bound a=2:3", "crossed"),
+        ("a=1 a=2", "two starts"),
+        ("--derive d=q", "uses 'q'"),
+    ]:
+        done = talweg(*head, *options.split())
+        assert (done.returncode, says in done.stderr) == (2, True), done.stderr

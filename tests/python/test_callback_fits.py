@@ -82,6 +82,17 @@ def test_a_fit_that_is_stopped_by_a_wall_does_not_claim_a_minimum(wall):
     assert not result.converged or result.objective == pytest.approx(best.objective, rel=1e-3)
 
 
+@pytest.mark.parametrize("start", [0.3, 1.0])
+def test_differences_turn_back_at_the_edge_of_the_domain(start):
+    def residuals(p):
+        room = 1 - float(p[0])
+        return [room**0.5 - 1e-3 if room >= 0 else np.nan, p[1] - 1, p[1] - 2]
+
+    result = least_squares(residuals, [start, 0])
+    assert result.success
+    assert result.x == pytest.approx([1 - 1e-6, 1.5], rel=1e-7)
+
+
 def test_x_scale_sizes_a_parameter_that_starts_at_zero():
     def model(x, a, shift):
         return a * np.exp(-((x - 2 - float(shift) / 1e15) ** 2))

@@ -95,3 +95,10 @@ def test_hess_inv_is_of_the_function_as_it_was_minimized():
         function = Opaque(lambda x: 1 + stiffness * np.sum((x - 1) ** 2))  # noqa: B023
         results.append(talweg.optimize.minimize(function, np.zeros(6)))
     assert results[0].hess_inv == pytest.approx(np.eye(6) / 4, abs=1e-3)
+
+
+def test_a_root_with_an_infinite_slope_is_found():
+    for square in np.random.default_rng(3).uniform(1.1, 8, 10):
+        result = talweg.root(Opaque(lambda x, k=square: np.cbrt(x[0] ** 2 - k)), [2.0])
+        assert result.converged
+        assert abs(result.x) == pytest.approx([square**0.5], rel=1e-14)

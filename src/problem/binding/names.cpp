@@ -89,4 +89,11 @@ NodeId Binder::column(const Symbol& symbol, std::size_t index) {
   return graph_.column(index);
 }
 
+std::vector<NodeId> with_parameters(Graph& graph, std::span<const NodeId> roots,
+                                    std::span<const NodeId> values) {
+  return substitute(graph, roots, [&](NodeId id, const Node& leaf) {
+    return leaf.op == Op::parameter ? values[leaf.index] : id;
+  });
+}
+
 }  // namespace talweg

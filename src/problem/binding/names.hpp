@@ -39,6 +39,9 @@ class Binder {
   /// A parameter's place, which it is given if it has none yet.
   std::size_t parameter(const std::string& name);
 
+  [[nodiscard]] Graph& graph() { return graph_; }
+  [[nodiscard]] bool has_data() const { return !data_.columns.empty(); }
+
   /// In order of first appearance.
   std::vector<std::string> parameters;
   std::vector<BoundName> columns;
@@ -50,5 +53,9 @@ class Binder {
   Graph& graph_;
   const Data& data_;
 };
+
+/// The roots, with each parameter k replaced by `values[k]`.
+[[nodiscard]] std::vector<NodeId> with_parameters(Graph& graph, std::span<const NodeId> roots,
+                                                  std::span<const NodeId> values);
 
 }  // namespace talweg

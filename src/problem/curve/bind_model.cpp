@@ -1,26 +1,16 @@
 // Binding a model's names to columns and parameters.
-#include "problem/curve/bind_model.hpp"
-
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "problem/binding/axes.hpp"
+#include "problem/curve/definition.hpp"
+#include "problem/curve/prepared.hpp"
 #include "problem/curve/series.hpp"
 
 namespace talweg {
 namespace {
-
-std::vector<std::string> declared_names(const ModelDefinition& definition,
-                                        const FitOptions& options) {
-  std::vector<std::string> names = definition.parameters;
-  for (const NamedValue& start : options.start.named) names.push_back(start.name);
-  for (const Bound& bound : options.bounds) names.push_back(bound.name);
-  for (const NamedValue& fixed : options.fix) names.push_back(fixed.name);
-  for (const Definition& tie : options.ties) names.push_back(tie.name);
-  return names;
-}
 
 // The data as the right side sees it. A chosen x takes that name from the column that has it,
 // unless the model also calls the chosen column by its own name.
@@ -130,64 +120,10 @@ void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
   }
 }
 
-// Replaces tied parameters by their formulas until none is left.
-std::vector<NodeId> resolve_ties(Graph& graph, std::vector<NodeId> values,
-                                 std::span<const PreparedParameter> parameters) {
-  for (std::size_t depth = 1;; depth *= 2) {
-    const std::vector<std::size_t> used = leaves_used(graph, values, Op::parameter);
-    const auto tied =
-        std::ranges::find_if(used, [&](std::size_t k) { return parameters[k].role == Role::tied; });
-    if (tied == used.end()) return values;
-    if (depth > parameters.size())
-      fail("the ties go round in a circle through '{}'", parameters[*tied].name);
-    values = substitute(graph, values, [&](NodeId id, const Node& leaf) {
-      return leaf.op == Op::parameter ? values[leaf.index] : id;
-    });
-  }
-}
-
-void assign_role(PreparedModel& prepared, std::size_t index, Role role) {
-  PreparedParameter& parameter = prepared.parameters[index];
-  if (parameter.role != Role::free) fail("'{}' is fixed or tied more than once", parameter.name);
-  parameter.role = role;
-}
-
-// Gives each parameter its role and slot, and rewrites the curve in terms of the slots.
-void assign_slots(Binder& binder, const FitOptions& options, std::span<const NodeId> tie_formulas,
-                  PreparedModel& prepared) {
-  Graph& graph = prepared.graph;
-  std::vector<NodeId> values;
-  for (const std::string& name : binder.parameters) {
-    values.push_back(graph.parameter(prepared.parameters.size()));
-    prepared.parameters.push_back({name});
-  }
-  for (const NamedValue& fixed : options.fix)
-    assign_role(prepared, binder.parameter(fixed.name), Role::fixed);
-  for (std::size_t k = 0; k < tie_formulas.size(); ++k) {
-    const std::size_t index = binder.parameter(options.ties[k].name);
-    assign_role(prepared, index, Role::tied);
-    values[index] = tie_formulas[k];
-  }
-  for (const Role role : {Role::free, Role::fixed}) {
-    prepared.free_count = prepared.scale_slot;
-    for (PreparedParameter& parameter : prepared.parameters) {
-      if (parameter.role == role) parameter.slot = prepared.scale_slot++;
-    }
-  }
-  values = substitute(
-      graph, resolve_ties(graph, values, prepared.parameters), [&](NodeId id, const Node& leaf) {
-        return leaf.op == Op::parameter ? graph.parameter(prepared.parameters[leaf.index].slot)
-                                        : id;
-      });
-  for (std::size_t k = 0; k < values.size(); ++k) prepared.parameters[k].node = values[k];
-  prepared.curve = substitute(graph, {&prepared.curve, 1}, [&](NodeId id, const Node& leaf) {
-    return leaf.op == Op::parameter ? values[leaf.index] : id;
-  })[0];
-}
-
 void bind_curve(const ModelDefinition& definition, const Data& data, const FitOptions& options,
                 PreparedModel& prepared) {
-  const std::vector<std::string> declared = declared_names(definition, options);
+  std::vector<std::string> declared = parameter_options(options).names();
+  declared.insert(declared.end(), definition.parameters.begin(), definition.parameters.end());
   NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
   if (prepared.noise.sigma) rules.guarded.push_back(*prepared.noise.sigma);
   NodeId right = definition.sides.right;
@@ -202,27 +138,11 @@ void bind_curve(const ModelDefinition& definition, const Data& data, const FitOp
          name.substr(0, name.size() - 2));
   }
   prepared.predictors = binder.columns;
-
-  std::vector<NodeId> tie_formulas;
-  for (const Definition& tie : options.ties) {
-    tie_formulas.push_back(binder.bind(parse_expression(prepared.graph, tie.formula), rules));
-    if (prepared.graph[tie_formulas.back()].per_row())
-      fail("the tie of '{}' uses a column; it may use only parameters", tie.name);
-  }
-  const std::vector<Symbol>& symbols = prepared.graph.symbols();
-  for (const std::string& name : declared) {
-    if (std::ranges::count(binder.parameters, name) > 0) continue;
-    if (std::ranges::count(symbols, name, &Symbol::name) == 0) {
-      fail("'{}' is not in the model, whose parameters are {}{}", name,
-           list_in_words(binder.parameters), suggestion(name, binder.parameters));
-    }
-    binder.parameter(name);  // It was simplified away, as in 0*a.
-  }
-  if (binder.parameters.size() > most_fit_parameters) {
-    fail("the model has {} parameters; the limit is {}", binder.parameters.size(),
+  prepared.assign_roles(binder, rules, parameter_options(options), {&prepared.curve, 1});
+  prepared.scale_slot = prepared.slot_count;
+  if (prepared.parameters.size() > most_fit_parameters)
+    fail("the model has {} parameters; the limit is {}", prepared.parameters.size(),
          most_fit_parameters);
-  }
-  assign_slots(binder, options, tie_formulas, prepared);
 }
 
 }  // namespace

@@ -8,10 +8,15 @@
 
 #include "linalg/vectors.hpp"
 #include "problem/curve/residuals.hpp"
+#include "solve/differences/differences.hpp"
 #include "solve/squares/stored_table.hpp"
 
 namespace talweg {
 namespace {
+
+using differences::Scheme;
+using linalg::In;
+using linalg::Out;
 
 // Whether the values use more than 16 bits, as round numbers do not, and none beyond a float's 24.
 bool is_single_precision(std::span<const double> values) {
@@ -32,7 +37,7 @@ class CallbackResiduals final : public squares::Residuals {
         table_(rows_, size_),
         other_(rows_),
         precision_(rows_, 1),
-        steps_(size_) {
+        differencer_(differences::box_between(problem.lower, problem.upper), {.by_effect = true}) {
     for (std::size_t row = 0; row < rows_; ++row) precision_[row] = precision_at(problem, row);
   }
 
@@ -41,7 +46,7 @@ class CallbackResiduals final : public squares::Residuals {
     if (prepared_.callback->jacobian) {
       take_jacobian();
     } else {
-      take_differences(kind == Fold::qr);
+      take_differences(point, kind == Fold::qr ? Scheme::central : Scheme::forward);
     }
     weigh(column(size_), other_);
     for (std::size_t slot = 0; slot < size_ && !plain(); ++slot)
@@ -75,10 +80,7 @@ class CallbackResiduals final : public squares::Residuals {
     return latest_.cost;
   }
 
-  void expect_noise(double deviation) override {
-    const double norm = deviation * std::sqrt(static_cast<double>(rows_));
-    if (std::exchange(noise_, norm) != norm) std::ranges::fill(steps_, 0.0);
-  }
+  void expect_noise(double deviation) override { deviation_ = deviation; }
 
   [[nodiscard]] double resolution() const override {
     return prepared_.callback->jacobian ? Residuals::resolution() : 1e-8;
@@ -109,7 +111,7 @@ class CallbackResiduals final : public squares::Residuals {
     prepared_.callback->jacobian(x(), all.values, jacobian_);
     std::fill_n(table_.entries().begin(), size_ * rows_, 0.0);
     for (std::size_t k = 0; k < count; ++k) {
-      const PreparedParameter& parameter = prepared_.parameters[k];
+      const Parameter& parameter = prepared_.parameters[k];
       for (std::size_t slot = 0; slot < size_; ++slot) {
         const double slope = all.slopes.empty() ? static_cast<double>(parameter.slot == slot)
                                                 : all.slopes[k * size_ + slot];
@@ -119,37 +121,13 @@ class CallbackResiduals final : public squares::Residuals {
     }
   }
 
-  // Calls the model with one parameter moved, and returns the move as it was rounded.
-  double call_moved(std::size_t slot, double move, std::span<double> values) {
-    const double centre = slots_[slot];
-    slots_[slot] = std::clamp(centre + move, problem_.lower[slot], problem_.upper[slot]);
-    call(values);
-    return std::exchange(slots_[slot], centre) - centre;
-  }
-
-  // Writes a column of differences, and returns the weighted norm of the change in the model.
-  double difference(std::size_t slot, double step, bool central) {
-    const double room_above = problem_.upper[slot] - slots_[slot];
-    const double room_below = slots_[slot] - problem_.lower[slot];
-    central = central && step <= std::min(room_above, room_below);
-    double width = call_moved(slot, step <= room_above || room_above >= room_below ? step : -step,
-                              column(slot));
-    if (central) width -= call_moved(slot, -step, other_);
-    linalg::subtract(column(slot), central ? other_ : latest_.values, column(slot));
-    const double change = weighted_norm(column(slot));
-    linalg::multiply(column(slot), 1 / width);
-    return change * step / std::abs(width);
-  }
-
   double weighted_norm(std::span<const double> values) {
     if (plain()) return linalg::norm(values);
     std::ranges::transform(values, precision_, other_.begin(), std::multiplies());
     return linalg::norm(other_);
   }
 
-  // Each step is sized to change the model by the same amount, which balances rounding against
-  // curvature whatever the parameter's units or offset.
-  void take_differences(bool central) {
+  void take_differences(In point, Scheme scheme) {
     const bool single = is_single_precision(latest_.values);
     const double epsilon =
         single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
@@ -157,32 +135,19 @@ class CallbackResiduals final : public squares::Residuals {
     const double misfit = std::pow(weighted_norm(other_), 2);
     // With no data, as in a system of equations, the first residuals set the scale.
     if (problem_.data_squared == 0 && first_misfit_ == 0) first_misfit_ = misfit;
-    const double variation = std::sqrt(
-        std::max({problem_.data_spread, misfit, first_misfit_, epsilon * problem_.data_squared}));
-    const double rounding =
-        std::max(epsilon * std::max(std::sqrt(problem_.data_squared), variation), noise_);
-    const double coarseness = noise_ > 0 ? std::max(epsilon, noise_ / variation) : epsilon;
-    const double widening = central ? std::min(std::pow(variation / rounding, 1. / 6), 400.0) : 1;
-    const double wanted = std::sqrt(rounding * variation) * widening;
-    for (std::size_t slot = 0; slot < size_; ++slot) {
-      const double size = std::abs(slots_[slot]);
-      const double smallest = std::max(8 * epsilon * size, 1e-290);
-      const double largest =
-          std::clamp(std::sqrt(coarseness) * 30, 1e-4, 0.1) * std::max(size, 1.0);
-      double step = std::clamp(
-          (steps_[slot] > 0 ? steps_[slot] : std::sqrt(coarseness) * (size > 0 ? size : 1)) *
-              widening,
-          smallest, largest);
-      for (int tries = 0; tries < 6; ++tries) {
-        const double ratio = wanted / difference(slot, step, central);
-        const double next = std::clamp(
-            step * (std::isnan(ratio) ? 1e-3 : std::clamp(ratio, 1e-6, 1e6)), smallest, largest);
-        const bool near = next > step / 100 && next < step * 100;
-        step = next;
-        if (near) break;
-      }
-      steps_[slot] = step / widening;
-    }
+    const double variation = std::sqrt(std::max({problem_.data_spread, misfit, first_misfit_}));
+    const auto model = [this](In at, Out values) {
+      linalg::copy(at, slots_);
+      call(values);
+    };
+    const double size = std::max(std::sqrt(problem_.data_squared), variation);
+    differencer_.jacobian(model, point, latest_.values,
+                          {.scheme = scheme,
+                           .precision = epsilon,
+                           .deviation = deviation_,
+                           .spread = {{size, variation}},
+                           .weights = plain() ? In() : precision_},
+                          table_.entries().first(size_ * rows_));
   }
 
   // Writes the factor on each row's derivatives and then its residual, and returns the cost.
@@ -214,10 +179,9 @@ class CallbackResiduals final : public squares::Residuals {
   std::vector<double> other_;
   std::vector<double> precision_;
   std::vector<double> jacobian_;
-  std::vector<double> steps_;
+  differences::Differencer differencer_;
   double first_misfit_ = 0;
-  /// The norm of the noise in the weighted model, beyond rounding.
-  double noise_ = 0;
+  double deviation_ = 0;
 };
 
 }  // namespace

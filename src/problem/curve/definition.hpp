@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/recent.hpp"
 #include "expr/parser.hpp"
 #include "talweg/model.hpp"
 
@@ -27,7 +28,7 @@ struct ModelDefinition {
   std::optional<Callback> callback;
 
   /// The latest preparations, each under a key that spells out all that it depends on.
-  mutable std::vector<std::pair<std::string, std::shared_ptr<const PreparedModel>>> prepared;
+  mutable Recent<std::pair<std::string, std::shared_ptr<const PreparedModel>>> prepared;
   mutable std::mutex prepared_mutex;
 };
 

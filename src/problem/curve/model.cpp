@@ -5,6 +5,7 @@
 #include "core/recent.hpp"
 #include "core/text.hpp"
 #include "expr/print.hpp"
+#include "problem/binding/parameters.hpp"
 #include "problem/curve/definition.hpp"
 
 namespace talweg {
@@ -58,7 +59,7 @@ std::vector<std::string> numbered_parameters(std::size_t count) {
   if (count == 0)
     fail("a function needs a start, in order, for each of its parameters: .start = {{1, 2, 0}}");
   std::vector<std::string> names(count);
-  for (std::size_t k = 0; k < count; ++k) names[k] = fmt::format("p{}", k);
+  for (std::size_t k = 0; k < count; ++k) names[k] = numbered_name(k);
   return names;
 }
 

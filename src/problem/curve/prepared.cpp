@@ -6,7 +6,7 @@
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "io/column_kinds.hpp"
-#include "problem/curve/bind_model.hpp"
+#include "problem/curve/definition.hpp"
 #include "problem/curve/quantities.hpp"
 
 namespace talweg {
@@ -68,10 +68,10 @@ void compile_moments(PreparedModel& prepared) {
 }
 
 void compile_ties(PreparedModel& prepared) {
-  if (std::ranges::count(prepared.parameters, Role::tied, &PreparedParameter::role) == 0) return;
+  if (std::ranges::count(prepared.parameters, Role::tied, &Parameter::role) == 0) return;
   std::vector<NodeId> nodes;
   nodes.reserve(prepared.parameters.size());
-  for (const PreparedParameter& parameter : prepared.parameters) nodes.push_back(parameter.node);
+  for (const Parameter& parameter : prepared.parameters) nodes.push_back(parameter.node);
   prepared.ties = compile_with_slopes(prepared.graph, nodes, prepared.free_count);
 }
 
@@ -145,25 +145,17 @@ void attach_tables(const PreparedModel& prepared, std::vector<const double*>& co
   for (const std::vector<double>& table : prepared.tables) columns.push_back(table.data());
 }
 
-const PreparedParameter* PreparedModel::find(std::string_view name) const {
-  const auto found = std::ranges::find(parameters, name, &PreparedParameter::name);
-  return found != parameters.end() ? &*found : nullptr;
-}
-
 std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
                                              const FitOptions& options) {
-  constexpr std::size_t most_remembered = 16;
   const ModelDefinition& definition = *model.definition();
   if (!options.measured.empty()) return prepare_afresh(definition, data, options);
   std::string key = preparation_key(definition, data, options);
   const std::scoped_lock lock(definition.prepared_mutex);
-  for (const auto& [known, prepared] : definition.prepared) {
-    if (known == key) return prepared;
-  }
-  if (definition.prepared.size() == most_remembered)
-    definition.prepared.erase(definition.prepared.begin());
-  return definition.prepared.emplace_back(std::move(key), prepare_afresh(definition, data, options))
-      .second;
+  const auto matches = [&](const auto& entry) { return entry.first == key; };
+  if (const auto* known = definition.prepared.find(matches)) return known->second;
+  std::shared_ptr<const PreparedModel> prepared = prepare_afresh(definition, data, options);
+  definition.prepared.keep({std::move(key), prepared});
+  return prepared;
 }
 
 }  // namespace talweg

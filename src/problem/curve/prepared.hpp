@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "eval/program.hpp"
-#include "problem/binding/names.hpp"
+#include "problem/binding/parameters.hpp"
 #include "problem/noise/noise_model.hpp"
 #include "talweg/fit.hpp"
 
@@ -16,14 +16,7 @@ namespace talweg {
 
 inline constexpr std::size_t most_fit_parameters = 2000;
 
-struct PreparedParameter {
-  std::string name;
-  Role role = Role::free;
-  /// Its place among the slots, unless it is tied.
-  std::size_t slot = 0;
-  /// Its value, in terms of the slots.
-  NodeId node = Graph::zero;
-};
+using PreparedParameter = Parameter;
 
 /// The even steps of the predictor along which a convolution was fitted.
 struct SeriesGrid {
@@ -31,14 +24,11 @@ struct SeriesGrid {
   double step = 0;
 };
 
-/// The graph's parameters are "slots": the free parameters, then the fixed ones, then the scale of
-/// the loss. Its columns are those of the data, and one more for a response that is a formula.
-struct PreparedModel {
+/// The slots are the free parameters, then the fixed ones, then the scale of the loss. The graph's
+/// columns are those of the data, and one more for a response that is a formula.
+struct PreparedModel : ParameterSpace {
   Graph graph;
   std::optional<Callback> callback;
-  /// In the order that results list them.
-  std::vector<PreparedParameter> parameters;
-  std::size_t free_count = 0;
   std::size_t scale_slot = 0;
   NoiseModel noise;
 
@@ -89,14 +79,16 @@ struct PreparedModel {
 
   /// Marks the free parameters in which the curve is linear, whatever the loss.
   [[nodiscard]] std::span<const char> amplitudes() const { return plain ? plain->linear : linear; }
-
-  [[nodiscard]] const PreparedParameter* find(std::string_view name) const;
 };
 
 /// Returns the model's earlier preparation, if it has one that fits. Where `options` gives sigma or
 /// weights as numbers, they must be the last column of `data`.
 [[nodiscard]] std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
                                                            const FitOptions& options);
+
+/// Fills in everything but the programs and the linear parameters.
+void bind_model(const ModelDefinition& definition, const Data& data, const FitOptions& options,
+                PreparedModel& prepared);
 
 /// A row of a bound model, in its own graph or a copy of that.
 [[nodiscard]] WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph);

@@ -13,59 +13,21 @@
 namespace talweg {
 namespace {
 
-void set_bounds(const FitOptions& options, FitProblem& problem) {
-  problem.lower.assign(problem.prepared->free_count, -infinity);
-  problem.upper.assign(problem.prepared->free_count, infinity);
-  for (const auto& [name, lower, upper] : options.bounds) {
-    const PreparedParameter& parameter = *problem.prepared->find(name);
-    if (parameter.role == Role::tied)
-      fail("'{}' is tied, so it cannot have bounds; bound what it is tied to", name);
-    if (parameter.role == Role::fixed) {
-      const double value = problem.slots[parameter.slot];
-      if (!(value >= lower && value <= upper))
-        fail("'{}' is fixed at {}, outside its bounds {}:{}", name, value, lower, upper);
-      continue;
-    }
-    const double least = problem.lower[parameter.slot] =
-        std::max(lower, problem.lower[parameter.slot]);
-    const double most = problem.upper[parameter.slot] =
-        std::min(upper, problem.upper[parameter.slot]);
-    if (least == most) fail("both bounds of '{}' are {}; fix it instead", name, least);
-    if (!(least < most))
-      fail("the bounds of '{}' are crossed: {} is not below {}", name, least, most);
-  }
-}
-
-void set_start(const PreparedParameter& parameter, double value, FitProblem& problem) {
-  if (!std::isfinite(value))
-    fail("the start of '{}' is {}; it must be finite", parameter.name, value);
-  if (parameter.role != Role::free) return;
-  const std::size_t slot = parameter.slot;
-  if (!std::isnan(problem.slots[slot])) fail("'{}' is given two starts", parameter.name);
-  if (value < problem.lower[slot] || value > problem.upper[slot]) {
-    fail("the start {}={} lies outside its bounds {}:{}", parameter.name, value,
-         problem.lower[slot], problem.upper[slot]);
-  }
-  problem.slots[slot] = value;
-}
-
 void set_slots(const FitOptions& options, FitProblem& problem) {
   const PreparedModel& prepared = *problem.prepared;
   problem.slots.assign(prepared.scale_slot + 1, unknown);
-  for (const auto& [name, value] : options.fix) {
-    if (!std::isfinite(value)) fail("'{}' is fixed at {}; it must be finite", name, value);
-    problem.slots[prepared.find(name)->slot] = value;
+  problem.lower.assign(prepared.free_count, -infinity);
+  problem.upper.assign(prepared.free_count, infinity);
+  prepared.read_values(parameter_options(options), problem.slots, problem.lower, problem.upper);
+  for (const auto& [name, role, slot, node] : prepared.parameters) {
+    if (role != Role::free) continue;
+    const double start = problem.slots[slot];
+    const Interval side = {problem.lower[slot], problem.upper[slot]};
+    if (side.lower == side.upper)
+      fail("both bounds of '{}' are {}; fix it instead", name, side.lower);
+    if (start < side.lower || start > side.upper)
+      fail("the start {}={} lies outside its bounds {}:{}", name, start, side.lower, side.upper);
   }
-  set_bounds(options, problem);
-  const std::vector<double>& ordered = options.start.ordered;
-  if (!ordered.empty() && ordered.size() != prepared.parameters.size()) {
-    fail("the start has {}, but the model has {}", count_of(ordered.size(), "value"),
-         count_of(prepared.parameters.size(), "parameter"));
-  }
-  for (std::size_t k = 0; k < ordered.size(); ++k)
-    set_start(prepared.parameters[k], ordered[k], problem);
-  for (const auto& [name, value] : options.start.named)
-    set_start(*prepared.find(name), value, problem);
 
   if (options.loss_scale) {
     if (options.loss == Loss::squares || options.loss == Loss::poisson)

@@ -2,44 +2,31 @@
 #include "problem/curve/quantities.hpp"
 
 #include <algorithm>
-#include <numbers>
 
 #include "core/fail.hpp"
-#include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
-#include "expr/parser.hpp"
 
 namespace talweg {
 
 Quantities::Quantities(const PreparedModel& prepared, std::span<const Definition> derive)
-    : graph(prepared.graph), free_count_(prepared.free_count) {
-  for (const PreparedParameter& parameter : prepared.parameters) {
-    names.push_back(parameter.name);
-    nodes.push_back(parameter.node);
-  }
-  for (const auto& [name, formula] : derive) {
-    if (std::ranges::count(names, name) > 0)
-      fail("'{}' cannot be derived: that name is already taken", name);
-    nodes.push_back(
-        bind(parse_expression(graph, formula), fmt::format("the formula for '{}'", name)));
-    names.push_back(name);
+    : graph(prepared.graph), known_(prepared.parameters), free_count_(prepared.free_count) {
+  const Data no_data;
+  Binder binder(graph, no_data);
+  append_derived(binder, {}, derive, known_);
+  for (const Parameter& quantity : known_) {
+    names.push_back(quantity.name);
+    nodes.push_back(quantity.node);
   }
   program_ = compile_with_slopes(graph, nodes, prepared.free_count);
 }
 
 NodeId Quantities::bind(NodeId parsed, std::string_view what) {
   if (!is_row_by_row(graph, {&parsed, 1})) fail("{} may use only parameters, not rows", what);
-  return substitute(graph, {&parsed, 1}, [&](NodeId, const Node& leaf) {
-    const Symbol symbol = graph.symbols()[leaf.index];
-    const auto found = std::ranges::find(names, symbol.name);
-    if (found != names.end() && !symbol.equals_text) return nodes[found - names.begin()];
-    if (symbol.name == "pi" || symbol.name == "π") return graph.constant(std::numbers::pi);
-    if (symbol.is_base) return graph.constant(std::numbers::e);
-    fail("{} uses '{}', but may use only {}{}", what, symbol.name, list_in_words(names),
-         suggestion(symbol.name, names));
-  })[0];
+  const Data no_data;
+  Binder binder(graph, no_data);
+  return bind_among(binder, {}, parsed, known_, what);
 }
 
 bool Quantities::reads_only(NodeId node, std::span<const char> marked) const {

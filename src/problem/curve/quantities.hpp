@@ -31,6 +31,7 @@ class Quantities {
   std::vector<NodeId> nodes;
 
  private:
+  std::vector<Parameter> known_;
   std::size_t free_count_;
   Program program_;
 };

@@ -2,43 +2,29 @@
 #include "problem/objective/compiled.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 #include "core/interrupt.hpp"
 #include "core/threads.hpp"
-#include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
 #include "expr/operations.hpp"
+#include "problem/objective/routine.hpp"
 
 namespace talweg {
 namespace {
 
-// Values, and the entries of an array of derivatives.
-struct Plan {
-  Outputs outputs;
-  /// Where in the array each of the last `outputs.values` is to be added.
-  std::vector<std::size_t> places;
+// Adds the derivative by a leaf at `first`, and for a window at every `stride` places from there.
+void add_adjoint(ArrayPlan& plan, const Node& leaf, NodeId derivative, std::size_t first,
+                 std::int32_t stride) {
+  if (leaf.op == Op::parameter || derivative == Graph::zero) return plan.add(first, derivative);
+  plan.outputs.scatters.push_back(
+      {derivative, static_cast<std::int32_t>(first), stride, leaf.extent});
+}
 
-  void add(std::size_t place, NodeId node) {
-    if (node == Graph::zero) return;
-    places.push_back(place);
-    outputs.values.push_back(node);
-  }
-
-  void add(const Graph& graph, std::size_t offset, Adjoint adjoint) {
-    const Node& leaf = graph[adjoint.leaf];
-    if (leaf.op == Op::parameter) {
-      add(offset + leaf.index, adjoint.derivative);
-    } else if (adjoint.derivative != Graph::zero) {
-      const auto first = static_cast<std::int32_t>(offset + leaf.index);
-      outputs.scatters.push_back({adjoint.derivative, first, leaf.stride, leaf.extent});
-    }
-  }
-
-  void add_symmetric(std::size_t size, std::size_t i, std::size_t j, NodeId node) {
-    add(i * size + j, node);
-    if (i != j) add(j * size + i, node);
-  }
-};
+void add_symmetric(ArrayPlan& plan, std::size_t size, std::size_t i, std::size_t j, NodeId node) {
+  plan.add(i * size + j, node);
+  if (i != j) plan.add(j * size + i, node);
+}
 
 std::vector<NodeId> derivatives_of(std::span<const Adjoint> gradient) {
   std::vector<NodeId> nodes(gradient.size());
@@ -50,7 +36,8 @@ std::vector<NodeId> derivatives_of(std::span<const Adjoint> gradient) {
 // gradient reads must keep step with its own.
 std::size_t half_bandwidth(const Graph& graph, std::span<const Adjoint> gradient,
                            std::size_t size) {
-  if (gradient.size() > 64) return size;
+  constexpr std::size_t most_leaves_examined = 64;
+  if (gradient.size() > most_leaves_examined) return size;
   std::size_t band = 0;
   for (const Adjoint& entry : gradient) {
     const Node& own = graph[entry.leaf];
@@ -66,7 +53,7 @@ std::size_t half_bandwidth(const Graph& graph, std::span<const Adjoint> gradient
   return band;
 }
 
-Plan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::size_t size) {
+ArrayPlan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::size_t size) {
   std::vector<NodeId> entries(size * size, Graph::zero);
   std::vector<NodeId> residuals(squares.size());
   std::ranges::transform(squares, residuals.begin(), &Square::residual);
@@ -84,87 +71,18 @@ Plan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::size_
       }
     }
   }
-  Plan plan;
+  ArrayPlan plan;
   for (std::size_t i = 0; i < size; ++i) {
-    for (std::size_t j = 0; j <= i; ++j) plan.add_symmetric(size, i, j, entries[i * size + j]);
+    for (std::size_t j = 0; j <= i; ++j) add_symmetric(plan, size, i, j, entries[i * size + j]);
   }
   return plan;
 }
 
 }  // namespace
 
-class CompiledFunctions::Routine {
- public:
-  Routine(Tape& tape, Plan plan, int threads)
-      : tape_(tape),
-        program_(compile(tape.graph, plan.outputs)),
-        evaluator_(program_, tape.columns, tape.rows, threads),
-        places_(std::move(plan.places)),
-        found_(plan.outputs.values.size()),
-        rows_(tape.rows) {}
-
-  /// Fills `values`, and adds to `array`.
-  void run(In parameters, Out values, Out array, bool zero_wins = false) {
-    if (rows_ != tape_.rows) evaluator_.bind(tape_.columns, rows_ = tape_.rows);
-    evaluator_.run(parameters, {.values = found_, .scatter = array.data(), .zero_wins = zero_wins});
-    for (std::size_t k = 0; k < values.size(); ++k) values[k] = found_[k];
-    for (std::size_t k = 0; k < places_.size(); ++k) array[places_[k]] += found_[values.size() + k];
-  }
-
-  /// Fills `array` with derivatives. A NaN that is only zero times infinity gets a second try.
-  void differentiate(In parameters, Out values, Out array) {
-    std::ranges::fill(array, 0);
-    run(parameters, values, array);
-    if (!std::isnan(linalg::dot(array, array)) || !linalg::all_finite(values)) return;
-    std::ranges::fill(array, 0);
-    run(parameters, values, array, true);
-  }
-
-  void add_to(In parameters, linalg::Matrix& matrix) {
-    scratch_.resize(matrix.values.size());
-    differentiate(parameters, {}, scratch_);
-    linalg::move_along(matrix.values, 1, scratch_, matrix.values);
-  }
-
-  /// The only value at each point. Points are shared between threads once that repays it.
-  void run_many(const linalg::Matrix& points, Out values, int threads) {
-    std::size_t work = 0;
-    for (const Stage& stage : program_.stages) {
-      work += stage.uniform.size();
-      for (const Pass& pass : stage.passes) {
-        work += (pass.instructions.size() + 2) * (tape_.length(pass.extent) + 64);
-      }
-    }
-    const std::size_t share = 8 * (1 + 20'000 / (work + points.columns));
-    const std::size_t tasks = (points.rows + share - 1) / share;
-    workers_.resize(worker_count(tasks > 1 ? threads : 1));
-    parallel_for(tasks, threads, [&](std::size_t task, std::size_t worker) {
-      const std::size_t first = task * share;
-      const Out own = values.subspan(first, std::min(share, points.rows - first));
-      std::ranges::fill(own, std::numeric_limits<double>::quiet_NaN());
-      if (task > 0 && interrupted()) return;
-      if (!workers_[worker]) {
-        workers_[worker] = std::make_unique<Evaluator>(program_, tape_.columns, tape_.rows);
-      }
-      workers_[worker]->run_many(In(points.values).subspan(first * points.columns), points.columns,
-                                 own);
-    });
-  }
-
- private:
-  const Tape& tape_;
-  Program program_;
-  Evaluator evaluator_;
-  std::vector<std::unique_ptr<Evaluator>> workers_;
-  std::vector<std::size_t> places_;
-  std::vector<double> found_;
-  std::vector<double> scratch_;
-  std::size_t rows_;
-};
-
 CompiledFunctions::CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads)
     : tape_(tape), roots_(std::move(roots)), widths_(widths), threads_(threads) {
-  values_ = std::make_unique<Routine>(tape_, Plan{{.values = roots_}}, threads_);
+  values_ = std::make_unique<Routine>(tape_, ArrayPlan{{.values = roots_}}, threads_);
 }
 
 CompiledFunctions::~CompiledFunctions() = default;
@@ -178,26 +96,78 @@ linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
   return parameters_;
 }
 
-void CompiledFunctions::values(In x, Out values) { values_->run(parameters(x), values, {}); }
-
-void CompiledFunctions::values_at(const linalg::Matrix& points, Out values) {
-  if (widths_.empty()) return values_->run_many(points, values, threads_);
-  linalg::Matrix padded(points.rows, first_weight());
-  for (std::size_t k = 0; k < points.rows; ++k) linalg::copy(parameters(points[k]), padded[k]);
-  values_->run_many(padded, values, threads_);
+void CompiledFunctions::values(In x, Out values) {
+  ++evaluations;
+  values_->run(parameters(x), values, {});
 }
 
-void CompiledFunctions::jacobian(In x, Out values, Out jacobian) {
-  if (!jacobian_) {
-    Plan plan{{.values = roots_}};
-    for (std::size_t j = 0; j < roots_.size(); ++j) {
-      for (const Adjoint adjoint : adjoints(tape_.graph, roots_[j], tape_.variables)) {
-        plan.add(tape_.graph, j * tape_.variables, adjoint);
-      }
-    }
-    jacobian_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
+// Points are shared between threads once that repays it.
+void CompiledFunctions::values_at(const linalg::Matrix& points, Out values) {
+  constexpr std::size_t work_in_task = 160'000;
+  constexpr std::size_t rows_in_overhead = 64;
+  constexpr std::size_t most_lanes = 8;
+  const std::size_t size = first_weight();
+  scratch_.resize(widths_.empty() ? 0 : points.rows * size);
+  for (std::size_t k = 0; k < points.rows && !widths_.empty(); ++k)
+    linalg::copy(parameters(points[k]), Out(scratch_).subspan(k * size));
+  const In all = widths_.empty() ? points.values : scratch_;
+  std::size_t work = size;
+  for (const Stage& stage : values_->program().stages) {
+    work += stage.uniform.size();
+    for (const Pass& pass : stage.passes)
+      work += (pass.instructions.size() + 2) * (tape_.length(pass.extent) + rows_in_overhead);
   }
-  jacobian_->differentiate(parameters(x), values, jacobian);
+  const std::size_t share = most_lanes * (1 + work_in_task / most_lanes / work);
+  const std::size_t tasks = (points.rows + share - 1) / share;
+  workers_.resize(worker_count(tasks > 1 ? threads_ : 1));
+  parallel_for(tasks, threads_, [&](std::size_t task, std::size_t worker) {
+    const std::size_t first = task * share;
+    const Out own = values.subspan(first, std::min(share, points.rows - first));
+    std::ranges::fill(own, std::numeric_limits<double>::quiet_NaN());
+    if (task > 0 && interrupted()) return;
+    if (!workers_[worker])
+      workers_[worker] = std::make_unique<Evaluator>(values_->program(), tape_.columns, tape_.rows);
+    workers_[worker]->run_many(all.subspan(first * size), size, own);
+  });
+}
+
+// By reverse mode for each root. It is stored by its entries if most of it is zero.
+void CompiledFunctions::compile_jacobian() {
+  Graph& graph = tape_.graph;
+  const auto width = [&](const Node& leaf) { return leaf.op == Op::window ? leaf.extent : 1; };
+  std::vector<std::pair<std::size_t, Adjoint>> slopes;
+  std::size_t nonzero = 0;
+  for (std::size_t row = 0; row < count(); ++row) {
+    for (const Adjoint adjoint : adjoints(graph, roots_[row], tape_.variables)) {
+      slopes.emplace_back(row, adjoint);
+      nonzero += width(graph[adjoint.leaf]);
+    }
+  }
+  const bool dense = count() == 1 || dense_suits(nonzero, count(), tape_.variables);
+  pattern_.form = dense ? linalg::Jacobian::Form::by_rows : linalg::Jacobian::Form::entries;
+  ArrayPlan plan{{.values = roots_}};
+  for (const auto& [row, adjoint] : slopes) {
+    const Node& leaf = graph[adjoint.leaf];
+    add_adjoint(plan, leaf, adjoint.derivative,
+                dense ? row * tape_.variables + leaf.index : pattern_.row.size(),
+                dense ? leaf.stride : 1);
+    for (Extent k = 0; !dense && k < width(leaf); ++k)
+      pattern_.add(row, leaf.index + k * leaf.stride, 0);
+  }
+  jacobian_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
+}
+
+void CompiledFunctions::jacobian(In x, Out values, linalg::Jacobian& jacobian) {
+  ++evaluations;
+  if (!jacobian_) compile_jacobian();
+  jacobian.reset(pattern_.form, count(), x.size(), pattern_.row, pattern_.column);
+  jacobian_->differentiate(parameters(x), values, jacobian.values);
+}
+
+void CompiledFunctions::jacobian(In x, Out value, Out gradient) {
+  assert(count() == 1);
+  if (!jacobian_) compile_jacobian();
+  jacobian_->differentiate(parameters(x), value, gradient);
 }
 
 const std::vector<Adjoint>& CompiledFunctions::weighted_gradient() {
@@ -214,7 +184,7 @@ const std::vector<Adjoint>& CompiledFunctions::weighted_gradient() {
 }
 
 // Returns nothing where the Hessian is better built from products: for windows, or a vast graph.
-std::unique_ptr<CompiledFunctions::Routine> CompiledFunctions::compile_hessian() {
+std::unique_ptr<Routine> CompiledFunctions::compile_hessian() {
   constexpr std::size_t most_added_nodes = 150'000;
   Graph& graph = tape_.graph;
   const std::vector<Adjoint>& gradient = weighted_gradient();
@@ -222,13 +192,13 @@ std::unique_ptr<CompiledFunctions::Routine> CompiledFunctions::compile_hessian()
   if (std::ranges::any_of(gradient, is_window)) return nullptr;
   Differentiator differentiator(graph, derivatives_of(gradient));
   const std::size_t before = graph.size();
-  Plan plan;
+  ArrayPlan plan;
   for (std::size_t i = 0; i < gradient.size(); ++i) {
     const std::vector<NodeId> row = differentiator.by(gradient[i].leaf);
     if (graph.size() > before + most_added_nodes) return nullptr;
     for (std::size_t j = 0; j <= i; ++j) {
-      plan.add_symmetric(tape_.variables, graph[gradient[i].leaf].index,
-                         graph[gradient[j].leaf].index, row[j]);
+      add_symmetric(plan, tape_.variables, graph[gradient[i].leaf].index,
+                    graph[gradient[j].leaf].index, row[j]);
     }
   }
   return std::make_unique<Routine>(tape_, std::move(plan), threads_);
@@ -236,16 +206,22 @@ std::unique_ptr<CompiledFunctions::Routine> CompiledFunctions::compile_hessian()
 
 void CompiledFunctions::add_hessian(In x, In weights, linalg::Matrix& hessian) {
   const std::size_t size = x.size();
+  // A single root is compiled without its weight.
+  const double factor = count() == 1 ? std::exchange(weights, {})[0] : 1;
   if (!hessian_ && !band_) hessian_ = compile_hessian();
-  if (hessian_) return hessian_->add_to(parameters(x, weights), hessian);
+  if (hessian_) {
+    scratch_.resize(size * size);
+    hessian_->differentiate(parameters(x, weights), {}, scratch_);
+    return linalg::move_along(hessian.values, factor, scratch_, hessian.values);
+  }
   if (!band_) band_ = half_bandwidth(tape_.graph, weighted_gradient(), size);
   // Columns that share no row are found in one product (Curtis, Powell and Reid, 1974).
   const std::size_t period = std::min(2 * *band_ + 1, size);
   std::vector<double> comb(size);
   std::vector<double> product(size);
   for (std::size_t first = 0; first < period; ++first) {
-    for (std::size_t i = first; i < size; i += period) comb[i] = 1;
-    hessian_times(x, weights, comb, product);
+    for (std::size_t i = first; i < size; i += period) comb[i] = factor;
+    weighted_times(x, weights, comb, product);
     for (std::size_t i = first; i < size; i += period) {
       comb[i] = 0;
       hessian(i, i) += product[i];
@@ -257,7 +233,7 @@ void CompiledFunctions::add_hessian(In x, In weights, linalg::Matrix& hessian) {
   }
 }
 
-void CompiledFunctions::hessian_times(In x, In weights, In direction, Out product) {
+void CompiledFunctions::weighted_times(In x, In weights, In direction, Out product) {
   if (!product_) {
     Graph& graph = tape_.graph;
     const std::vector<Adjoint>& gradient = weighted_gradient();
@@ -269,20 +245,23 @@ void CompiledFunctions::hessian_times(In x, In weights, In direction, Out produc
                                    : graph.parameter(offset + leaf.index);
     };
     const std::vector<NodeId> rates = Differentiator(graph, derivatives_of(gradient)).along(seed);
-    Plan plan;
-    for (std::size_t k = 0; k < rates.size(); ++k) plan.add(graph, 0, {gradient[k].leaf, rates[k]});
+    ArrayPlan plan;
+    for (std::size_t k = 0; k < rates.size(); ++k) {
+      const Node& leaf = graph[gradient[k].leaf];
+      add_adjoint(plan, leaf, rates[k], leaf.index, leaf.stride);
+    }
     product_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
   }
   product_->differentiate(parameters(x, weights, direction), {}, product);
 }
 
-void CompiledFunctions::add_gauss_newton(In x, std::span<const Square> squares,
-                                         linalg::Matrix& hessian) {
+void CompiledFunctions::gauss_newton(In x, std::span<const Square> squares,
+                                     linalg::Matrix& hessian) {
   if (!gauss_newton_) {
     gauss_newton_ = std::make_unique<Routine>(
         tape_, plan_gauss_newton(tape_.graph, squares, tape_.variables), threads_);
   }
-  gauss_newton_->add_to(parameters(x), hessian);
+  gauss_newton_->differentiate(parameters(x), {}, hessian.values);
 }
 
 }  // namespace talweg

@@ -8,13 +8,16 @@
 #include <vector>
 
 #include "expr/adjoint.hpp"
-#include "linalg/dense.hpp"
 #include "problem/objective/shape.hpp"
 #include "problem/objective/tape.hpp"
+#include "solve/task/evaluator.hpp"
 
 namespace talweg {
 
-class CompiledFunctions {
+class Routine;
+class Evaluator;
+
+class CompiledFunctions final : public descent::VectorEvaluator {
  public:
   using In = linalg::In;
   using Out = linalg::Out;
@@ -22,36 +25,39 @@ class CompiledFunctions {
   /// The roots are uniform. `widths` follow the variables in the parameter vector; they and the
   /// tape are looked at on each run, and must outlive this.
   CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads);
-  ~CompiledFunctions();
+  ~CompiledFunctions() override;
 
-  [[nodiscard]] std::size_t count() const { return roots_.size(); }
+  [[nodiscard]] std::size_t count() const override { return roots_.size(); }
+  void values(In x, Out values) override;
+  void jacobian(In x, Out values, linalg::Jacobian& jacobian) override;
+  void add_hessian(In x, In weights, linalg::Matrix& hessian) override;
 
-  void values(In x, Out values);
-  /// Of the only root, at each row of `points`.
+  /// The rest is for a single root. Its value at each row of `points`.
   void values_at(const linalg::Matrix& points, Out values);
-  void jacobian(In x, Out values, Out jacobian);
-  /// These two are of the weighted sum of the roots. With one root there are no weights.
-  void add_hessian(In x, In weights, linalg::Matrix& hessian);
-  void hessian_times(In x, In weights, In direction, Out product);
-  /// Adds 2 J'J, for the squares that make up the only root.
-  void add_gauss_newton(In x, std::span<const Square> squares, linalg::Matrix& hessian);
+  void jacobian(In x, Out value, Out gradient);
+  void hessian_times(In x, In direction, Out product) { weighted_times(x, {}, direction, product); }
+  /// 2 J'J, for the squares that make up the root.
+  void gauss_newton(In x, std::span<const Square> squares, linalg::Matrix& hessian);
 
  private:
-  class Routine;
-
   [[nodiscard]] In parameters(In x, In weights = {}, In direction = {});
   [[nodiscard]] std::size_t first_weight() const { return tape_.variables + widths_.size(); }
   const std::vector<Adjoint>& weighted_gradient();
+  void compile_jacobian();
   std::unique_ptr<Routine> compile_hessian();
+  void weighted_times(In x, In weights, In direction, Out product);
 
   Tape& tape_;
   std::vector<NodeId> roots_;
   In widths_;
   int threads_;
   std::vector<double> parameters_;
+  std::vector<double> scratch_;
+  linalg::Jacobian pattern_;  // All but the values.
   std::vector<Adjoint> gradient_;
   std::optional<std::size_t> band_;  // Set once the Hessian is built from products.
   std::unique_ptr<Routine> values_;
+  std::vector<std::unique_ptr<Evaluator>> workers_;  // For `values_at`.
   std::unique_ptr<Routine> jacobian_;
   std::unique_ptr<Routine> hessian_;
   std::unique_ptr<Routine> product_;

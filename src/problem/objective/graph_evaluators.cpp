@@ -1,16 +1,9 @@
-// Graph functions, dressed as the evaluators that the solvers see.
+// The widths over which the kinks of a graph are rounded.
 #include "problem/objective/graph_evaluators.hpp"
 
 #include "core/random.hpp"
 
 namespace talweg {
-
-void GraphVector::add_hessian(In x, In weights, linalg::Matrix& hessian) {
-  if (count() > 1) return compiled_.add_hessian(x, weights, hessian);
-  linalg::Matrix own(x.size(), x.size());
-  compiled_.add_hessian(x, {}, own);
-  linalg::move_along(hessian.values, weights[0], own.values, hessian.values);
-}
 
 GraphSmoothing::GraphSmoothing(Tape& tape, const Rounded& rounded)
     : switches_(rounded.switches),
@@ -20,19 +13,21 @@ GraphSmoothing::GraphSmoothing(Tape& tape, const Rounded& rounded)
 
 // The start may lie on a kink, so points around it are looked at too.
 void GraphSmoothing::measure(linalg::In x) {
+  constexpr int probes = 4;
+  constexpr double spread = 0.01;
   set_width(0);
   std::ranges::fill(units_, 0);
   Random random(5);
   linalg::Vector point(x.begin(), x.end());
   linalg::Vector squares(units_.size());
-  for (int probe = 0; probe < 4; ++probe) {
+  for (int probe = 0; probe < probes; ++probe) {
     sizes_.values(point, squares);
     linalg::zero_if_not_finite(squares);
     for (std::size_t k = 0; k < units_.size(); ++k) {
       units_[k] = std::max(units_[k], std::sqrt(squares[k]));
     }
     for (std::size_t i = 0; i < x.size(); ++i) {
-      point[i] = x[i] + 0.01 * descent::magnitude(x[i]) * random.normal();
+      point[i] = x[i] + spread * descent::magnitude(x[i]) * random.normal();
     }
   }
   for (double& unit : units_) unit = descent::magnitude(unit);

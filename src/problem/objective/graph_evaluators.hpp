@@ -1,5 +1,7 @@
-// Graph functions, dressed as the evaluators that the solvers see.
+// An objective that is a graph, as the minimizers see it, and the rounding of its kinks.
 #pragma once
+
+#include <array>
 
 #include "problem/objective/compiled.hpp"
 #include "solve/local/local.hpp"
@@ -29,13 +31,13 @@ class GraphObjective final : public descent::Evaluator {
   }
   void hessian(In x, linalg::Matrix& hessian) override {
     ++counts.hessians;
-    compiled_.add_hessian(x, {}, hessian);
+    compiled_.add_hessian(x, std::array{1.0}, hessian);
   }
   void gauss_newton(In x, linalg::Matrix& hessian) override {
-    compiled_.add_gauss_newton(x, squares_, hessian);
+    compiled_.gauss_newton(x, squares_, hessian);
   }
   void hessian_times(In x, In /*gradient*/, In direction, Out product) override {
-    compiled_.hessian_times(x, {}, direction, product);
+    compiled_.hessian_times(x, direction, product);
   }
   void values(const linalg::Matrix& points, Out values) override {
     counts.values += points.rows;
@@ -45,25 +47,6 @@ class GraphObjective final : public descent::Evaluator {
  private:
   CompiledFunctions compiled_;
   std::vector<Square> squares_;
-};
-
-class GraphVector final : public descent::VectorEvaluator {
- public:
-  using In = linalg::In;
-  using Out = linalg::Out;
-
-  GraphVector(Tape& tape, std::vector<NodeId> roots, In widths, int threads)
-      : compiled_(tape, std::move(roots), widths, threads) {}
-
-  [[nodiscard]] std::size_t count() const override { return compiled_.count(); }
-  void values(In x, Out values) override { compiled_.values(x, values); }
-  void jacobian(In x, Out values, Out jacobian) override {
-    compiled_.jacobian(x, values, jacobian);
-  }
-  void add_hessian(In x, In weights, linalg::Matrix& hessian) override;
-
- private:
-  CompiledFunctions compiled_;
 };
 
 /// Owns the widths that the rounded functions read.

@@ -2,10 +2,8 @@
 #include "problem/objective/graph_system.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
 #include "expr/operations.hpp"
 
@@ -44,47 +42,6 @@ std::vector<Band> bands_of(Graph& graph, std::span<const ResidualRun> runs) {
 
 }  // namespace
 
-struct GraphSystem::Plan {
-  Outputs outputs;
-  Routine routine;
-
-  void add(ResidualRun run, std::size_t place) {
-    if (run.count == 1) {
-      outputs.values.push_back(run.node);
-      routine.value_places.push_back(place);
-    } else {
-      outputs.columns.push_back({run.node, static_cast<Extent>(run.count)});
-      routine.column_places.push_back(place);
-    }
-  }
-
-  Routine compiled(Graph& graph) && {
-    routine.program = compile(graph, outputs);
-    return std::move(routine);
-  }
-};
-
-class GraphSystem::Runner {
- public:
-  Runner(const Routine& routine, std::span<const double* const> columns)
-      : routine_(routine),
-        evaluator_(routine.program, columns, 0, 0),
-        values_(routine.value_places.size()) {}
-
-  void run(sparse::In x, sparse::Out out, bool zero_wins = false) {
-    starts_.clear();
-    for (const std::size_t place : routine_.column_places) starts_.push_back(&out[place]);
-    evaluator_.run(x, {.values = values_, .columns = starts_, .zero_wins = zero_wins});
-    for (std::size_t k = 0; k < values_.size(); ++k) out[routine_.value_places[k]] = values_[k];
-  }
-
- private:
-  const Routine& routine_;
-  Evaluator evaluator_;
-  std::vector<double> values_;
-  std::vector<double*> starts_;
-};
-
 bool GraphSystem::accepts(const Graph& graph, std::span<const ResidualRun> runs) {
   std::vector<char> has_window(graph.size());
   for (const NodeId id : reachable(graph, nodes_of(runs))) {
@@ -97,46 +54,40 @@ bool GraphSystem::accepts(const Graph& graph, std::span<const ResidualRun> runs)
   return true;
 }
 
-GraphSystem::GraphSystem(Graph graph, std::span<const ResidualRun> runs, std::size_t variables) {
-  Plan residuals;
-  for (const ResidualRun& run : runs)
-    residuals.add(run, std::exchange(pattern_.rows, pattern_.rows + run.count));
-  residuals_ = std::move(residuals).compiled(graph);
-  pattern_.columns = variables;
+GraphSystem::GraphSystem(Graph graph, std::span<const ResidualRun> runs, std::size_t variables)
+    : tape_{std::move(graph), variables} {
+  ArrayPlan residuals;
+  for (const auto& [node, count] : runs)
+    residuals.add(std::exchange(pattern_.rows, pattern_.rows + count), node, count);
+  residuals_.emplace(tape_, std::move(residuals), 0);
 
-  const std::vector<Band> bands = bands_of(graph, runs);
+  const std::vector<Band> bands = bands_of(tape_.graph, runs);
   std::size_t nonzero = 0;
   for (const Band& band : bands) nonzero += band.slope.count;
   const bool dense =
       std::ranges::all_of(bands, [](const Band& band) { return band.stride == 0; }) &&
-      4 * nonzero >= pattern_.rows * variables;
+      dense_suits(nonzero, pattern_.rows, variables);
   pattern_.form = dense ? linalg::Jacobian::Form::dense : linalg::Jacobian::Form::entries;
-  entries_ = dense ? pattern_.rows * variables : nonzero;
-  Plan derivatives;
+  ArrayPlan derivatives;
   for (const auto& [slope, row, column, stride] : bands) {
-    derivatives.add(slope, dense ? column * pattern_.rows + row : pattern_.row.size());
-    for (std::int32_t i = 0; !dense && i < static_cast<std::int32_t>(slope.count); ++i) {
-      pattern_.row.push_back(static_cast<std::int32_t>(row) + i);
-      pattern_.column.push_back(column + i * stride);
-    }
+    derivatives.add(dense ? column * pattern_.rows + row : pattern_.row.size(), slope.node,
+                    slope.count);
+    for (std::int32_t i = 0; !dense && i < static_cast<std::int32_t>(slope.count); ++i)
+      pattern_.add(row + i, column + i * stride, 0);
   }
-  derivatives_ = std::move(derivatives).compiled(graph);
+  derivatives_.emplace(tape_, std::move(derivatives), 0);
 }
 
-sparse::System GraphSystem::bind(std::span<const double* const> columns) const {
-  const auto residuals = [runner = std::make_shared<Runner>(residuals_, columns)](
-                             sparse::In x, sparse::Out out) { runner->run(x, out); };
-  const auto jacobian = [this, runner = std::make_shared<Runner>(derivatives_, columns)](
-                            sparse::In x, sparse::In /*residuals*/, sparse::Care /*care*/,
-                            linalg::Jacobian& out) {
-    if (out.values.empty()) out = pattern_;
-    out.values.resize(entries_);
-    runner->run(x, out.values);
-    // The residuals are finite, so a NaN may be only 0·∞.
-    if (std::ranges::any_of(out.values, [](double value) { return std::isnan(value); }))
-      runner->run(x, out.values, true);
-  };
-  return {.rows = pattern_.rows, .residuals = residuals, .jacobian = jacobian};
+sparse::System GraphSystem::bind(std::vector<const double*> columns) {
+  using sparse::In;
+  tape_.columns = std::move(columns);
+  return {.rows = pattern_.rows,
+          .residuals = [this](In x, sparse::Out out) { residuals_->run(x, {}, out); },
+          .jacobian =
+              [this](In x, In /*residuals*/, sparse::Care /*care*/, linalg::Jacobian& out) {
+                out.reset(pattern_.form, pattern_.rows, x.size(), pattern_.row, pattern_.column);
+                derivatives_->differentiate(x, {}, out.values);
+              }};
 }
 
 }  // namespace talweg

@@ -1,11 +1,11 @@
 // Residuals that are a graph, with their exact Jacobian. Windows on the variables make it sparse.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "eval/program.hpp"
+#include "problem/objective/routine.hpp"
 #include "solve/sparse/system.hpp"
 
 namespace talweg {
@@ -18,7 +18,7 @@ struct ResidualRun {
   bool operator==(const ResidualRun&) const = default;
 };
 
-/// Immutable, and holds no data.
+/// For one solve at a time.
 class GraphSystem {
  public:
   /// Whether no sum or running sum crosses the rows of a window, which would fill the Jacobian.
@@ -26,24 +26,15 @@ class GraphSystem {
 
   GraphSystem(Graph graph, std::span<const ResidualRun> runs, std::size_t variables);
 
-  /// This and the columns must outlive the system.
-  [[nodiscard]] sparse::System bind(std::span<const double* const> columns) const;
+  /// This and the columns' values must outlive the system.
+  [[nodiscard]] sparse::System bind(std::vector<const double*> columns);
 
  private:
-  /// Output `k` of a program's values, or of its columns, goes to `places[k]`.
-  struct Routine {
-    Program program;
-    std::vector<std::size_t> value_places;
-    std::vector<std::size_t> column_places;
-  };
-  struct Plan;
-  class Runner;
-
-  Routine residuals_;
-  Routine derivatives_;
+  Tape tape_;
+  std::optional<Routine> residuals_;
+  std::optional<Routine> derivatives_;
   /// All but the values.
   linalg::Jacobian pattern_;
-  std::size_t entries_ = 0;
 };
 
 }  // namespace talweg

@@ -1,19 +1,32 @@
 // Resolving the names of a problem into variables, with their bounds and starts.
 #include "problem/objective/statement.hpp"
 
-#include <charconv>
-
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
+#include "expr/analysis.hpp"
+#include "problem/binding/axes.hpp"
+#include "solve/differences/differences.hpp"
 
 namespace talweg {
 namespace {
 
-void require_ordered(Interval side, const std::string& name) {
-  if (side.lower <= side.upper && side.lower < infinity && side.upper > -infinity) return;
-  fail("the bounds of '{}' hold no value: {} to {}", name, side.lower, side.upper);
+void refuse_doubtful_columns(const Data& data, std::span<const BoundName> names, Axes axes,
+                             const FitOptions& choices) {
+  for (const auto& [name, column] : names) {
+    if (name != "x" && name != "y") continue;
+    const ColumnIndex meant = chosen_column(data, name == "x" ? choices.x : choices.y, name);
+    if (meant && *meant != column) {
+      fail(
+          "{0} is chosen as {1}, but another column is named {1}; use the columns' own names in "
+          "the formula",
+          column_label(data, *meant), name);
+    }
+    if (name == "y" && !equal_ignoring_case(data.columns[column].name, name))
+      refuse_doubtful_response(data, axes, choices);
+  }
+  refuse_doubtful_names(data, names, choices);
 }
 
 // The values to try for a variable that has no start, from the most usual on.
@@ -35,9 +48,8 @@ double stand_in(int attempt, Interval side, Random& random) {
 void Statement::declare_variables(const MinimizeOptions& options) {
   if (!options.data.columns.empty())
     fail("data is for formulas; a lambda takes its own with p.column(values)");
-  declared_ = true;
-  names = options.names;
-  tape.variables = !names.empty()                   ? names.size()
+  names_ = options.names;
+  tape.variables = !names_.empty()                  ? names_.size()
                    : !options.start.ordered.empty() ? options.start.ordered.size()
                    : !options.box.empty()
                        ? options.box.size()
@@ -46,88 +58,120 @@ void Statement::declare_variables(const MinimizeOptions& options) {
 }
 
 std::string Statement::name(std::size_t variable) const {
-  if (!names.empty()) return names[variable];
-  std::array<char, 24> text = {'p'};
-  return {text.data(), std::to_chars(text.data() + 1, text.data() + text.size(), variable).ptr};
-}
-
-std::optional<std::size_t> Statement::find(std::string_view wanted) const {
-  std::size_t index = std::ranges::find(names, wanted) - names.begin();
-  if (names.empty() && wanted.size() > 1) {
-    index = size();
-    std::from_chars(wanted.data() + 1, wanted.data() + wanted.size(), index);
-  }
-  return index < size() && name(index) == wanted ? std::optional(index) : std::nullopt;
-}
-
-std::size_t Statement::require(const std::string& wanted, std::string_view what) const {
-  if (const auto index = find(wanted)) return *index;
-  if (std::ranges::count(dependent, wanted, &Computed::name) > 0) {
-    fail("'{}' is fixed or tied, so it cannot also have {}", wanted, what);
-  }
-  if (names.empty() && size() > 0) {
-    fail("'{}' has {}, but the variables are p0 to p{}", wanted, what, size() - 1);
-  }
-  fail("'{}' has {}, but is not in the formula{}", wanted, what, suggestion(wanted, names));
+  return names_.empty() ? numbered_name(variable) : names_[variable];
 }
 
 void Statement::bind(std::span<NodeId> roots, const MinimizeOptions& options) {
-  bind_names(roots, options);
+  size() > 0 ? bind_code(roots, options) : bind_formulas(roots, options);
   if (size() == 0) fail("the formula has no variable that is free to change");
-  for (const auto* list : {&dependent, &derived}) {
-    for (const Computed& entry : *list) {
-      if (tape.graph[entry.node].per_row())
-        fail("'{}' would have a value for each row", entry.name);
-    }
-  }
-  read_bounds(options);
-  read_start(options);
+  read_values(options);
 }
 
-void Statement::read_bounds(const MinimizeOptions& options) {
-  if (options.box.empty() && options.bounds.empty() && options.fix.empty()) return;
+// Formulas beside code may use only its variables.
+void Statement::bind_code(std::span<NodeId> roots, const MinimizeOptions& options) {
+  if (!options.ties.empty()) fail("a tie needs an objective that is a formula");
+  space_.free_count = space_.slot_count = size();
+  const bool formulas = !tape.graph.symbols().empty() || !options.derive.empty();
+  // A million variables are not given names that nothing uses.
+  if (!formulas && names_.empty() && parameter_options(options).names().empty()) return;
+  for (std::size_t i = 0; i < size(); ++i)
+    space_.parameters.push_back(
+        {name(i), Role::free, i, formulas ? tape.graph.parameter(i) : Graph::zero});
+  if (!formulas) return;
+  const Data no_data;
+  Binder binder(tape.graph, no_data);
+  for (NodeId& root : roots) root = bind_among(binder, {}, root, space_.parameters, "a formula");
+  derive(binder, {}, options);
+}
+
+void Statement::bind_formulas(std::span<NodeId> roots, const MinimizeOptions& options) {
+  const Data& data = options.data;
+  const Axes chosen = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
+  const FitOptions choices = {.x = options.x, .y = options.y};
+  const std::vector<std::string> declared = parameter_options(options).names();
+  const NameRules rules = {.declared = declared, .axes = axes_beside_groups(data, chosen, choices)};
+  Binder binder(tape.graph, data);
+  for (NodeId& root : roots) root = binder.bind(root, rules);
+  space_.assign_roles(binder, rules, parameter_options(options), roots);
+  refuse_doubtful_columns(data, binder.columns, rules.axes, choices);
+  derive(binder, rules, options);
+
+  tape.variables = space_.free_count;
+  for (std::size_t position = 0; const Parameter& parameter : space_.parameters) {
+    if (parameter.role == Role::free) names_.push_back(parameter.name);
+    if (parameter.role != Role::free) dependent.push_back({parameter, position});
+    ++position;
+  }
+  std::vector<NodeId> all(roots.begin(), roots.end());
+  for (const auto* list : {&dependent, &derived}) {
+    for (const Computed& entry : *list) all.push_back(entry.node);
+  }
+  const bool sole = options.x.empty() && binder.columns.size() == 1;
+  use_data(binder, all, {sole ? binder.columns[0].column : rules.axes.x, rules.axes.y}, options);
+}
+
+void Statement::derive(Binder& binder, const NameRules& rules, const MinimizeOptions& options) {
+  if (options.derive.empty()) return;
+  std::vector<Parameter> known = space_.parameters;
+  append_derived(binder, rules, options.derive, known);
+  for (const Parameter& each : std::span(known).last(options.derive.size()))
+    derived.push_back({each});
+}
+
+void Statement::use_data(const Binder& binder, std::span<const NodeId> roots, Axes axes,
+                         const MinimizeOptions& options) {
+  const Data& data = options.data;
+  const std::vector<std::size_t> needed = leaves_used(tape.graph, roots, Op::column);
+  if (data.columns.empty()) {
+    if (options.range || !options.where.empty()) fail("a range or a condition on rows needs data");
+    if (leaves_used(tape.graph, roots, Op::row_count).empty()) return;
+    fail("sum and mean run over the rows of data, but none was given");
+  }
+  if (needed.empty()) {
+    fail("{}the formula uses no column of the data: {}", place_of(data),
+         describe_columns(data, ""));
+  }
+  rows_ = select_rows(data, {needed, axes, options.range, options.where});
+  if (rows_.count == 0) fail("{}no row has a value in every column that is used", place_of(data));
+  tape.columns = rows_.columns;
+  tape.rows = rows_.count;
+  if (std::optional<Warning> skipped = skipped_rows_warning(rows_)) warnings.push_back(*skipped);
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    const auto bound = std::ranges::find(binder.columns, index, &BoundName::column);
+    const std::string label = column_label(data, index);
+    column_names.push_back(bound != binder.columns.end() ? bound->name : label);
+    if (bound != binder.columns.end()) {
+      data_use.columns.emplace_back(bound->name, label);
+    } else {
+      data_use.unused.push_back(label);
+    }
+  }
+  data_use.rows = rows_.count;
+}
+
+void Statement::read_values(const MinimizeOptions& options) {
   if (options.box.size() > 1 && options.box.size() != size()) {
     fail("there are bounds for {}, but {}", count_of(options.box.size(), "variable"),
          count_of(size(), "variable"));
   }
-  std::vector<Interval> sides = options.box;
-  sides.resize(size(), options.box.empty() ? Interval{} : options.box[0]);
-  for (const Bound& bound : options.bounds) {
-    sides[require(bound.name, "bounds")] = {bound.lower, bound.upper};
+  const bool open = options.box.empty() && options.bounds.empty() && options.fix.empty();
+  linalg::Vector lower(open ? 0 : size(), -infinity);
+  linalg::Vector upper(lower.size(), infinity);
+  for (std::size_t i = 0; i < size() && !options.box.empty(); ++i) {
+    // Bounds that are given by name replace these.
+    if (!options.bounds.empty() && std::ranges::count(options.bounds, name(i), &Bound::name) > 0)
+      continue;
+    const Interval side = options.box[options.box.size() > 1 ? i : 0];
+    lower[i] = side.lower;
+    upper[i] = side.upper;
   }
-  for (const NamedValue& fixed : options.fix) {
-    if (!std::isfinite(fixed.value)) fail("'{}' is fixed at {}", fixed.name, fixed.value);
-    if (std::ranges::count(dependent, fixed.name, &Computed::name) > 0) continue;
-    sides[require(fixed.name, "a fixed value")] = {fixed.value, fixed.value};
-  }
-  for (std::size_t i = 0; i < size(); ++i) {
-    if (!(sides[i].lower < sides[i].upper)) require_ordered(sides[i], name(i));
-  }
-  box = descent::Box(std::move(sides));
-}
+  start.assign(size(), unknown);
+  space_.read_values(parameter_options(options), start, lower, upper);
+  box = differences::box_between(lower, upper);
 
-void Statement::read_start(const MinimizeOptions& options) {
-  start = options.start.ordered;
-  if (!start.empty() && start.size() != size()) {
-    fail("the start has {}, but there are {}{}", count_of(start.size(), "value"),
-         count_of(size(), "variable"), names.empty() ? "" : ": " + list_in_words(names));
-  }
-  const auto require_finite = [&](std::size_t i) {
-    if (!std::isfinite(start[i])) fail("the start of '{}' is {}", name(i), start[i]);
-  };
-  for (std::size_t i = 0; i < start.size(); ++i) require_finite(i);
-  start.resize(size(), unknown);
-  for (const NamedValue& value : options.start.named) {
-    // A fixed value overrides a start, so that --fix can be added to a command as it stands.
-    if (std::ranges::count(dependent, value.name, &Computed::name) > 0) continue;
-    const std::size_t index = require(value.name, "a start");
-    start[index] = value.value;
-    require_finite(index);
-  }
   std::vector<std::string> moved;
-  for (std::size_t i = 0; i < size() && !box.open(); ++i) {
-    const bool outside = std::abs(descent::excess(start[i], box[i])) > 0;
-    if (outside && !box.fixes(i)) moved.push_back(name(i));
+  for (std::size_t i = 0; i < lower.size(); ++i) {
+    if ((start[i] < lower[i] || start[i] > upper[i]) && !box.fixes(i)) moved.push_back(name(i));
   }
   box.clamp(start);
   if (moved.empty()) return;
@@ -149,10 +193,11 @@ void Statement::complete_start(const std::function<bool(linalg::In)>& finite) {
     return finite(start);
   };
   constexpr int attempts = 40;
+  constexpr std::size_t most_returned_to_zero = 200;  // Each costs an evaluation.
   int attempt = 0;
   while (attempt < attempts && !fill(attempt)) ++attempt;
   if (attempt == attempts) fill(0);
-  if (attempt == 0 || attempt == attempts || open.size() > 200) return;
+  if (attempt == 0 || attempt == attempts || open.size() > most_returned_to_zero) return;
   // Only the variables that need it stay away from 0.
   for (const std::size_t i : open) {
     const double other = std::exchange(start[i], stand_in(0, box[i], random));

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "problem/binding/names.hpp"
+#include "problem/binding/parameters.hpp"
 #include "problem/binding/rows.hpp"
 #include "problem/objective/tape.hpp"
 #include "solve/task/box.hpp"
@@ -39,17 +39,12 @@ class Statement {
   [[nodiscard]] std::vector<Estimate> parameters(linalg::In x);
 
   /// A quantity that is computed from the variables.
-  struct Computed {
-    std::string name;
-    NodeId node;
-    Role role;
+  struct Computed : Parameter {
     /// Its place among the parameters.
     std::size_t position = 0;
   };
 
   Tape tape;
-  /// Empty for code whose variables are p0, p1, ...
-  std::vector<std::string> names;
   std::vector<std::string> column_names;
   /// NaN where none was given, until `complete_start`.
   linalg::Vector start;
@@ -60,17 +55,16 @@ class Statement {
   std::vector<Warning> warnings;
 
  private:
-  [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
-  [[nodiscard]] std::size_t require(const std::string& name, std::string_view what) const;
-  void bind_names(std::span<NodeId> given, const MinimizeOptions& options);
+  void bind_code(std::span<NodeId> roots, const MinimizeOptions& options);
+  void bind_formulas(std::span<NodeId> roots, const MinimizeOptions& options);
+  void derive(Binder& binder, const NameRules& rules, const MinimizeOptions& options);
   void use_data(const Binder& binder, std::span<const NodeId> roots, Axes axes,
                 const MinimizeOptions& options);
-  std::vector<NodeId> assign_roles(std::span<const std::string> all, std::span<const NodeId> ties,
-                                   const MinimizeOptions& options);
-  void read_bounds(const MinimizeOptions& options);
-  void read_start(const MinimizeOptions& options);
+  void read_values(const MinimizeOptions& options);
 
-  bool declared_ = false;
+  ParameterSpace space_ = {ParameterSpace::Kind::objective};
+  /// Of the variables. Empty for code whose variables are p0, p1, ...
+  std::vector<std::string> names_;
   Rows rows_;
 };
 

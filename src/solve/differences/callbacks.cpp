@@ -1,38 +1,51 @@
-// Evaluators for opaque code.
+// Evaluators for opaque code. Derivatives that the code does not supply come from differences.
 #include "solve/differences/callbacks.hpp"
 
-#include <optional>
-
 #include "solve/differences/differences.hpp"
-#include "solve/differences/stencil.hpp"
 
 namespace talweg::descent {
 namespace {
 
+using differences::central_error;
+using differences::Differencer;
+using differences::Scheme;
+
+// The start hints at each variable's units.
+Differencer differencer_from(const Box& box, In start) {
+  Vector sizes(start.size());
+  for (std::size_t i = 0; i < start.size(); ++i) {
+    const double size = std::abs(start[i]) > 0 ? std::min(std::abs(start[i]), 1.0) : 1;
+    sizes[i] = differences::typical_share * std::min(size, box[i].upper - box[i].lower);
+  }
+  return {box, {.typical_sizes = std::move(sizes)}};
+}
+
+// Central differences of a gradient, which may itself use the original of `differencer`.
+void hessian_by_differences(Differencer differencer, const differences::Code& gradient, In x,
+                            double precision, Matrix& hessian) {
+  Vector slopes(x.size());
+  gradient(x, slopes);
+  zero_if_not_finite(slopes);
+  differencer.jacobian(gradient, x, slopes, {.precision = precision}, hessian.values);
+}
+
 class CodeEvaluator final : public Evaluator {
  public:
   CodeEvaluator(Callbacks code, double sign, const Box& box, In start)
-      : code_(std::move(code)), sign_(sign), differences_(box, start) {
-    begin(Care::close);
-  }
+      : code_(std::move(code)), sign_(sign), differencer_(differencer_from(box, start)) {}
 
   void begin(Care wanted) override {
     precision = epsilon;
     singles_ = 0;
-    latest_.x.clear();
-    lowest_.x.clear();
-    care = code_.value_and_gradient ? Care::close : wanted;
-    if (code_.value_and_gradient) return;
-    if (!stencil_)
-      first_typical_.assign(differences_.typical().begin(), differences_.typical().end());
-    copy(first_typical_, differences_.typical());
-    stencil_.emplace([this](In x) { return call(x); }, differences_.box(), differences_.typical(),
-                     precision);
+    latest_ = lowest_ = {};
+    stencil_ = {};
+    care = has_gradient() ? Care::close : wanted;
+    differencer_.forget();
   }
 
   double value(In x) override {
     const double found = call(x);
-    if (!stencil_) return found;
+    if (has_gradient()) return found;
     latest_.keep(x, found);
     if (lowest_.x.empty() || found <= lowest_.value) lowest_.keep(x, found);
     return found;
@@ -40,17 +53,15 @@ class CodeEvaluator final : public Evaluator {
 
   double gradient(In x, Out gradient) override {
     ++counts.gradients;
-    if (!stencil_) return call(x, gradient);
+    if (has_gradient()) return call(x, gradient);
     const double found = known_value(x);
     if (!std::isfinite(found)) return found;
-    if (care == Care::quick) {
-      stencil_->forward(x, found, gradient);
-    } else if (care == Care::brief) {
-      if (!stencil_->covers(x)) stencil_->surround(x, found);
-      stencil_->gradient(x, found, gradient);
+    if (care == Care::brief) {
+      gradient_from_stencil(x, found, gradient);
     } else {
-      differentiate(x, found, gradient, care == Care::sharp);
+      difference(x, found, {care == Care::quick ? Scheme::forward : Scheme::central}, gradient);
     }
+    if (care == Care::sharp) extrapolate(x, found, gradient);
     return found;
   }
 
@@ -63,15 +74,11 @@ class CodeEvaluator final : public Evaluator {
       const Matrix unit = Matrix::identity(x.size());
       for (std::size_t i = 0; i < x.size(); ++i) hessian_times(x, {}, unit[i], hessian[i]);
     } else if (care == Care::quick || care == Care::brief) {
-      if (care == Care::quick || !stencil_->covers(x)) centre_on(x);
-      hessian = stencil_->hessian();
+      if (care == Care::quick || !stencil_covers(x)) centre_stencil(x);
+      hessian = stencil_hessian();
     } else {
-      Vector slope(x.size());
-      plain_gradient(x, slope);
-      zero_if_not_finite(slope);
-      const double error = stencil_ ? Differences::error(precision) : precision;
-      differences_.jacobian([this](In at, Out out) { plain_gradient(at, out); }, x, slope,
-                            hessian.values, error);
+      hessian_by_differences(differencer_, plain_gradient_, x,
+                             has_gradient() ? precision : central_error(precision), hessian);
     }
     hessian.symmetrize();
   }
@@ -80,15 +87,15 @@ class CodeEvaluator final : public Evaluator {
     if (code_.hessian_times) {
       code_.hessian_times(x, direction, product);
       multiply(product, sign_);
-    } else if (stencil_) {
-      centre_on(x);
-      Vector chords(x.size());
-      stencil_->chords(x, chords);
-      differences_.along([this](In at, Out out) { stencil_->chords(at, out); }, x, chords,
-                         direction, product, Differences::error(precision));
+    } else if (has_gradient()) {
+      differencer_.along(plain_gradient_, x, gradient, direction, precision, product);
     } else {
-      differences_.along([this](In at, Out out) { plain_gradient(at, out); }, x, gradient,
-                         direction, product, precision);
+      // Forward differences over the same steps at both points, whose errors cancel.
+      centre_stencil(x);
+      const auto chords = [this](In at, Out out) {
+        difference(at, call(at), {.scheme = Scheme::forward, .steps = stencil_.offsets}, out);
+      };
+      differencer_.along(chords, x, stencil_.chords, direction, central_error(precision), product);
     }
   }
 
@@ -103,10 +110,22 @@ class CodeEvaluator final : public Evaluator {
     }
   };
 
+  // Central differences at one point, kept so that the Hessian and nearby gradients cost few calls.
+  struct Stencil : Known {
+    double share = 0;
+    Vector offsets;
+    Vector slopes;
+    Vector curvatures;
+    Vector chords;  // The slopes over the offsets.
+    Matrix hessian;
+  };
+
+  [[nodiscard]] bool has_gradient() const { return static_cast<bool>(code_.value_and_gradient); }
+
   double call(In x) {
     if (code_.value) return note(code_.value(x));
-    unused_.resize(x.size());
-    return note(code_.value_and_gradient(x, unused_));
+    scratch_.resize(x.size());
+    return note(code_.value_and_gradient(x, scratch_));
   }
 
   double call(In x, Out gradient) {
@@ -133,74 +152,145 @@ class CodeEvaluator final : public Evaluator {
     return value(x);
   }
 
-  void centre_on(In x) {
-    if (!stencil_->centred_on(x)) stencil_->surround(x, known_value(x));
+  void difference(In x, double found, differences::Request request, Out gradient) {
+    request.precision = precision;
+    differencer_.jacobian([this](In at, Out out) { out[0] = call(at); }, x, {&found, 1}, request,
+                          gradient);
   }
 
-  void differentiate(In x, double found, Out gradient, bool sharp) {
-    differences_.jacobian([this](In at, Out out) { out[0] = call(at); }, x, {&found, 1}, gradient,
-                          precision, sharp);
+  // Richardson's extrapolation: twice the step has four times the truncation error.
+  void extrapolate(In x, double found, Out gradient) {
+    Vector steps(differencer_.offsets().begin(), differencer_.offsets().end());
+    multiply(steps, 2);
+    Vector coarse(x.size());
+    difference(x, found, {.steps = steps}, coarse);
+    subtract(gradient, coarse, coarse);
+    zero_if_not_finite(coarse);
+    move_along(gradient, 1.0 / 3, coarse, gradient);
+  }
+
+  void centre_stencil(In x) {
+    if (!std::ranges::equal(x, stencil_.x)) take_stencil(x, known_value(x));
+  }
+
+  void take_stencil(In x, double found) {
+    Stencil& made = stencil_;
+    made.keep(x, found);
+    made.share = step_share(Scheme::curvature, precision);
+    made.hessian = {};
+    for (Vector* each : {&made.slopes, &made.curvatures, &made.chords}) each->resize(x.size());
+    difference(x, found, {.scheme = Scheme::curvature, .curvatures = made.curvatures}, made.slopes);
+    made.offsets.assign(differencer_.offsets().begin(), differencer_.offsets().end());
+    for (std::size_t i = 0; i < x.size(); ++i)
+      made.chords[i] = made.slopes[i] + made.curvatures[i] * made.offsets[i] / 2;
+  }
+
+  // Whether x is so near the stencil's centre that the curvature there serves for it.
+  [[nodiscard]] bool stencil_covers(In x) const {
+    constexpr double reach = 3e-3;  // As a share of each variable's length.
+    for (std::size_t i = 0; i < stencil_.x.size(); ++i) {
+      const double length = std::abs(stencil_.offsets[i]) / stencil_.share;
+      if (!(std::abs(x[i] - stencil_.x[i]) <= reach * length)) return false;
+    }
+    return !stencil_.x.empty();
+  }
+
+  // Off the centre: forward differences, less the error that the known curvature puts in them.
+  void gradient_from_stencil(In x, double found, Out gradient) {
+    if (!stencil_covers(x)) take_stencil(x, found);
+    if (std::ranges::equal(x, stencil_.x)) return copy(stencil_.slopes, gradient);
+    // A step balances rounding error against that of a curvature that is a little out of date.
+    constexpr double curvature_error = 1e-5;
+    scratch_.resize(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const double longest = std::abs(stencil_.offsets[i]);
+      const double shortest = std::sqrt(precision) * longest / stencil_.share;
+      const double balanced =
+          std::sqrt(precision * std::abs(found / stencil_.curvatures[i]) / curvature_error);
+      scratch_[i] = std::fmin(std::max(balanced, shortest), longest);
+    }
+    difference(x, found, {.scheme = Scheme::forward, .steps = scratch_}, gradient);
+    for (std::size_t i = 0; i < x.size(); ++i)
+      gradient[i] -= stencil_.curvatures[i] * differencer_.offsets()[i] / 2;
+  }
+
+  // One call for each pair of variables, the first time.
+  const Matrix& stencil_hessian() {
+    if (stencil_.hessian.rows > 0) return stencil_.hessian;
+    const In steps = stencil_.offsets;
+    Vector x = stencil_.x;
+    Matrix found(x.size(), x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      found(i, i) = stencil_.curvatures[i];
+      x[i] += steps[i];
+      for (std::size_t j = 0; j < i && steps[i] != 0; ++j) {
+        if (steps[j] == 0) continue;
+        x[j] += steps[j];
+        const double apart = stencil_.chords[i] * steps[i] + stencil_.chords[j] * steps[j];
+        found(i, j) = found(j, i) = (call(x) - stencil_.value - apart) / steps[i] / steps[j];
+        x[j] = stencil_.x[j];
+      }
+      x[i] = stencil_.x[i];
+    }
+    return stencil_.hessian = std::move(found);
   }
 
   // For differences of gradients, in which an error that is the same in both cancels.
-  void plain_gradient(In x, Out gradient) {
+  const differences::Code plain_gradient_ = [this](In x, Out gradient) {
     ++counts.gradients;
-    const double found = stencil_ ? call(x) : call(x, gradient);
-    if (!std::isfinite(found)) {
-      std::ranges::fill(gradient, unknown);
-    } else if (stencil_) {
-      differentiate(x, found, gradient, false);
-    }
-  }
+    const double found = has_gradient() ? call(x, gradient) : call(x);
+    if (!has_gradient()) difference(x, found, {}, gradient);
+    if (!std::isfinite(found)) std::ranges::fill(gradient, unknown);
+  };
 
   Callbacks code_;
   double sign_;
-  Differences differences_;
-  std::optional<Stencil> stencil_;  // For code that gives no gradient.
-  Vector first_typical_;
+  Differencer differencer_;
+  Stencil stencil_;
   Known latest_;
   Known lowest_;
   int singles_ = 0;  // How many values have fitted in a float, up to 2; -1 once one has not.
-  Vector unused_;
+  Vector scratch_;
 };
 
 class VectorCodeEvaluator final : public VectorEvaluator {
  public:
   VectorCodeEvaluator(VectorCallbacks code, const Box& box, In start)
-      : code_(std::move(code)), differences_(box, start) {}
+      : code_(std::move(code)), differencer_(differencer_from(box, start)) {}
 
   [[nodiscard]] std::size_t count() const override { return code_.count; }
-  void values(In x, Out values) override { code_.values(x, values); }
 
-  void jacobian(In x, Out values, Out jacobian) override {
+  void values(In x, Out values) override {
+    ++evaluations;
     code_.values(x, values);
-    if (code_.jacobian) {
-      code_.jacobian(x, jacobian);
-    } else {
-      differences_.jacobian(code_.values, x, values, jacobian);
-    }
+  }
+
+  void jacobian(In x, Out values, Jacobian& jacobian) override {
+    this->values(x, values);
+    jacobian.reset(code_.jacobian ? Jacobian::Form::by_rows : Jacobian::Form::dense, count(),
+                   x.size());
+    if (code_.jacobian) return code_.jacobian(x, jacobian.values);
+    differencer_.jacobian(code_.values, x, values, {}, jacobian.values);
   }
 
   void add_hessian(In x, In weights, Matrix& hessian) override {
     Vector values(count());
-    Matrix slopes(count(), x.size());
+    Matrix slopes;
     const auto weighted_gradient = [&](In at, Out out) {
-      jacobian(at, values, slopes.values);
+      dense_jacobian(at, values, slopes);
       std::ranges::fill(out, 0);
       slopes.add_rows(weights, out);
     };
-    Vector gradient(x.size());
-    weighted_gradient(x, gradient);
     Matrix own(x.size(), x.size());
-    differences_.jacobian(weighted_gradient, x, gradient, own.values,
-                          code_.jacobian ? epsilon : Differences::error(epsilon));
+    hessian_by_differences(differencer_, weighted_gradient, x,
+                           code_.jacobian ? epsilon : central_error(epsilon), own);
     own.symmetrize();
     move_along(hessian.values, 1, own.values, hessian.values);
   }
 
  private:
   VectorCallbacks code_;
-  Differences differences_;
+  Differencer differencer_;
 };
 
 class Stack final : public VectorEvaluator {
@@ -218,11 +308,14 @@ class Stack final : public VectorEvaluator {
     }
   }
 
-  void jacobian(In x, Out values, Out jacobian) override {
+  void jacobian(In x, Out values, Jacobian& jacobian) override {
+    jacobian.reset(Jacobian::Form::entries, count_, x.size());
+    std::size_t first = 0;
     for (const auto& part : parts_) {
-      part->jacobian(x, values.first(part->count()), jacobian.first(part->count() * x.size()));
-      values = values.subspan(part->count());
-      jacobian = jacobian.subspan(part->count() * x.size());
+      part->jacobian(x, values.subspan(first, part->count()), part_jacobian_);
+      part_jacobian_.for_each(
+          [&](std::size_t i, std::size_t j, double slope) { jacobian.add(first + i, j, slope); });
+      first += part->count();
     }
   }
 
@@ -237,6 +330,7 @@ class Stack final : public VectorEvaluator {
  private:
   std::vector<std::unique_ptr<VectorEvaluator>> parts_;
   std::size_t count_ = 0;
+  Jacobian part_jacobian_;
 };
 
 }  // namespace

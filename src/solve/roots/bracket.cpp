@@ -7,6 +7,9 @@
 namespace talweg::descent {
 namespace {
 
+// Halving closes any bracket of doubles in about 2,100 steps.
+constexpr int most_bracket_steps = 5000;
+
 struct Reading {
   double x = unknown;
   double value = unknown;
@@ -22,12 +25,12 @@ class Bracket {
 
   // Whether the readings so far show a straight line through the bracket, which is then no pole and
   // no jump. That spares the verdict's further evaluations.
-  [[nodiscard]] bool crosses_plainly() const {
-    const double grain = std::max(best_.value == 0 ? 0 : width(), epsilon * std::abs(best_.x));
+  [[nodiscard]] bool looks_linear() const {
+    const double resolution = std::max(best_.value == 0 ? 0 : width(), epsilon * std::abs(best_.x));
     std::array<Reading, 2> nearest = {{{infinity, unknown}, {infinity, unknown}}};
     for (const Reading& reading : readings_) {
       const Reading away = {reading.x - best_.x, reading.value - best_.value};
-      if (!(std::abs(away.x) >= 30 * grain && std::abs(away.x) < std::abs(nearest[1].x)) ||
+      if (!(std::abs(away.x) >= 30 * resolution && std::abs(away.x) < std::abs(nearest[1].x)) ||
           away.x == 0 || away.x == nearest[0].x)
         continue;
       nearest[1] = away;
@@ -36,8 +39,8 @@ class Bracket {
     const double slope = nearest[0].value / nearest[0].x;
     const double agreement = slope / (nearest[1].value / nearest[1].x);
     const double rise = best_.value == 0 ? 0 : std::abs(other_.value - best_.value);
-    return agreement > 0.5 && agreement < 2 && std::abs(nearest[0].x) < 1e11 * grain &&
-           rise / grain / 8 <= std::abs(slope);
+    return agreement > 0.5 && agreement < 2 && std::abs(nearest[0].x) < 1e11 * resolution &&
+           rise / resolution / 8 <= std::abs(slope);
   }
 
   [[nodiscard]] const Reading& best() const { return best_; }
@@ -129,7 +132,7 @@ RootOutcome bracketed_root(const RootTask& task, Interval ends, const RootSettin
   const Reading& best = bracket.best();
   progress.begin({&best.x, 1}, std::abs(best.value), unknown);
   std::optional<RootOutcome> stop;
-  for (int iteration = 0; iteration < 5000 && !bracket.closed(); ++iteration) {
+  for (int iteration = 0; iteration < most_bracket_steps && !bracket.closed(); ++iteration) {
     stop = stop_by_rule({&best.x, 1}, {&best.value, 1}, bracket.width(), settings, progress);
     if (stop) break;
     const bool try_zero = bracket.holds_zero() && bracket.width() < epsilon * reach;
@@ -142,13 +145,13 @@ RootOutcome bracketed_root(const RootTask& task, Interval ends, const RootSettin
   // A narrow bracket may hold a pole, so it is closed unseen before the rule is trusted.
   const bool trusted =
       stop && (!stop->converged() || (settings.ftol && stop->size() <= *settings.ftol));
-  for (int iteration = 0; iteration < 5000 && stop && !trusted; ++iteration) {
-    if (bracket.closed() || bracket.crosses_plainly()) break;
+  for (int iteration = 0; iteration < most_bracket_steps && stop && !trusted; ++iteration) {
+    if (bracket.closed() || bracket.looks_linear()) break;
     bracket.narrow(bracket.interpolate());
   }
-  RootOutcome outcome = trusted                     ? *stop
-                        : bracket.crosses_plainly() ? found_root({best.x}, {best.value})
-                                                    : judge_root(task, {best.x}, {&reach, 1});
+  RootOutcome outcome = trusted                  ? *stop
+                        : bracket.looks_linear() ? found_root({best.x}, {best.value})
+                                                 : judge_root(task, {best.x}, {&reach, 1});
   if (stop && outcome.converged()) outcome = *stop;
   if (outcome.status == Status::no_root && best.value != 0) outcome.message = pole_or_jump;
   outcome.method = halving ? RootMethod::bisection : RootMethod::brent;

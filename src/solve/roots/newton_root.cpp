@@ -6,6 +6,11 @@
 namespace talweg::descent {
 namespace {
 
+// Fixed steps close in on a root only linearly, so they end a little before rounding does.
+constexpr double least_fixed_step = 1e-13;
+// An unknown beyond this has run away, and its square would soon overflow.
+constexpr double runaway_size = 1e150;
+
 class NewtonRoot {
  public:
   NewtonRoot(const RootTask& task, In start, const RootSettings& settings, Progress& progress)
@@ -13,9 +18,8 @@ class NewtonRoot {
         settings_(settings),
         progress_(progress),
         x_(start.begin(), start.end()),
-        residuals_(task.equations.count()),
-        jacobian_(residuals_.size(), x_.size()) {
-    for (Vector* each : {&reach_, &lengths_, &columns_, &most_, &step_, &next_, &next_step_})
+        residuals_(task.equations.count()) {
+    for (Vector* each : {&reach_, &lengths_, &columns_, &factors_, &step_, &next_, &next_step_})
       each->resize(x_.size());
   }
 
@@ -41,9 +45,10 @@ class NewtonRoot {
       subtract(next_, x_, x_);
       moved = norm(x_);
       std::swap(x_, next_);
-      if (!linearize() || (largest(x_) > 1e150 && largest(residuals_) > 0)) return diverged();
+      if (!linearize() || (largest(x_) > runaway_size && largest(residuals_) > 0))
+        return diverged();
       progress_.advance(x_, norm(residuals_), unknown);
-      if (settings_.step && relative_size(step, lengths_) <= 1e-13) break;
+      if (settings_.step && relative_size(step, lengths_) <= least_fixed_step) break;
     }
     RootOutcome outcome = judge_root(task_, x_, reach_);
     if (!outcome.converged() && settings_.step && outcome.size() > best_.size()) return diverged();
@@ -52,50 +57,38 @@ class NewtonRoot {
 
  private:
   bool linearize() {
-    task_.equations.jacobian(x_, residuals_, jacobian_.values);
+    task_.equations.dense_jacobian(x_, residuals_, jacobian_);
     if (!all_finite(residuals_) || !all_finite(x_)) return false;
     if (norm(residuals_) < best_.size()) {
       best_.x = x_;
       best_.residuals = residuals_;
     }
-    if (!all_finite(jacobian_.values)) zero_if_not_finite(jacobian_.values);
     for (std::size_t i = 0; i < x_.size(); ++i) {
-      reach_[i] = std::max(reach_[i], std::abs(x_[i]));
       lengths_[i] = std::abs(x_[i]);
+      reach_[i] = std::max(reach_[i], lengths_[i]);
       columns_[i] = magnitude(reach_[i]);
-      most_[i] = task_.box.fixes(i) ? 0 : columns_[i];
     }
-    // Columns and rows are brought to like sizes, so that rank is judged fairly.
-    rows_.assign(residuals_.size(), 1);
-    scale_columns(most_);
-    if (equilibrate()) (void)equilibrate();
-    regular_ = lu_.factor(jacobian_, 1e-8);
+    equilibrate(jacobian_, columns_, task_.box, rows_);
+    raise_faint_columns();
+    constexpr double least_pivot = 1e-8;  // Below it, the rank is worked out with more care.
+    regular_ = lu_.factor(jacobian_, least_pivot);
     if (!regular_) inverse_ = row_space_of(jacobian_, 4 * epsilon).inverse;
     return true;
   }
 
-  void scale_columns(In factors) {
-    for (std::size_t j = 0; j < rows_.size(); ++j)
-      std::ranges::transform(jacobian_[j], factors, jacobian_[j].begin(), std::multiplies());
-  }
-
-  // Returns whether a column was so small that it was scaled too.
-  bool equilibrate() {
-    std::ranges::fill(most_, 0);
+  // An unknown that has only been near zero has shown nothing of its units, so its column does.
+  void raise_faint_columns() {
+    constexpr double faint = 1e-4;
+    std::ranges::fill(factors_, 0);
     for (std::size_t j = 0; j < rows_.size(); ++j) {
-      const double size = largest(jacobian_[j]);
-      const double factor = size > 1e-300 ? 1 / size : 1;
-      rows_[j] *= factor;
-      for (std::size_t i = 0; i < most_.size(); ++i)
-        most_[i] = std::max(most_[i], std::abs(jacobian_(j, i) *= factor));
+      for (std::size_t i = 0; i < x_.size(); ++i)
+        factors_[i] = std::max(factors_[i], std::abs(jacobian_(j, i)));
     }
-    for (std::size_t i = 0; i < most_.size(); ++i) {
-      most_[i] = most_[i] < 1e-300 || most_[i] > 1e-4 ? 1 : 1 / most_[i];
-      columns_[i] *= most_[i];
+    for (std::size_t i = 0; i < x_.size(); ++i) {
+      if (factors_[i] < least_divisor || factors_[i] > faint) continue;
+      columns_[i] /= factors_[i];
+      for (std::size_t j = 0; j < rows_.size(); ++j) jacobian_(j, i) /= factors_[i];
     }
-    if (largest(most_) == 1) return false;
-    scale_columns(most_);
-    return true;
   }
 
   // Writes and returns -inverse(J) residuals, with the Jacobian of the current point.
@@ -121,22 +114,26 @@ class NewtonRoot {
 
   // Sets `next_`, and returns false if no multiple of the step helps.
   bool find_safe_step() {
+    constexpr int halvings = 8;  // Tenths follow, for steps that are out by many powers of ten.
+    constexpr int most_cuts = 200;
+    constexpr double shortest = 1e-10;
+    constexpr double sufficient_decrease = 1e-4;
     const double size = relative_size(step_, columns_);
     next_residuals_.resize(residuals_.size());
     double factor = 1;
-    for (int cuts = 0; cuts < 200; ++cuts, factor *= cuts < 8 ? 0.5 : 0.1) {
-      if (!try_step(factor) || (cuts > 0 && factor * size < 1e-10)) break;
+    for (int cuts = 0; cuts < most_cuts; ++cuts, factor *= cuts < halvings ? 0.5 : 0.1) {
+      if (!try_step(factor) || (cuts > 0 && factor * size < shortest)) break;
       task_.equations.values(next_, next_residuals_);
       if (!all_finite(next_residuals_)) continue;
       const In left = correction(next_residuals_, next_step_);
-      if (relative_size(left, columns_) < (1 - 1e-4 * factor) * size) return true;
+      if (relative_size(left, columns_) < (1 - sufficient_decrease * factor) * size) return true;
     }
     return false;
   }
 
   // A multiple root at zero is approached for ever, by a constant factor at each step.
   [[nodiscard]] bool has_vanished() const {
-    if (relative_size(x_, reach_) > 1e-20) return false;
+    if (relative_size(x_, reach_) > 1e-4 * epsilon) return false;
     Vector residuals(residuals_.size());
     Vector origin(x_.size());
     task_.box.clamp(origin);
@@ -164,7 +161,7 @@ class NewtonRoot {
   Matrix jacobian_;  // With its rows multiplied by `rows_`, and its columns by `columns_`.
   Vector rows_;
   Vector columns_;
-  Vector most_;
+  Vector factors_;
   bool regular_ = false;  // Whether `lu_` serves; otherwise `inverse_` does.
   Lu lu_;
   Matrix inverse_;
@@ -177,6 +174,18 @@ class NewtonRoot {
 };
 
 }  // namespace
+
+void equilibrate(Matrix& jacobian, In lengths, const Box& box, Vector& row_factors) {
+  if (!all_finite(jacobian.values)) zero_if_not_finite(jacobian.values);
+  row_factors.resize(jacobian.rows);
+  for (std::size_t j = 0; j < jacobian.rows; ++j) {
+    for (std::size_t i = 0; i < lengths.size(); ++i)
+      jacobian(j, i) *= box.fixes(i) ? 0 : lengths[i];
+    const double size = largest(jacobian[j]);
+    row_factors[j] = size > least_divisor ? 1 / size : 1;
+    multiply(jacobian[j], row_factors[j]);
+  }
+}
 
 RootOutcome newton_root(const RootTask& task, In start, const RootSettings& settings,
                         Progress& progress) {

@@ -3,6 +3,8 @@
 // underflow.
 #include <fmt/format.h>
 
+#include <array>
+
 #include "core/random.hpp"
 #include "linalg/lu.hpp"
 #include "solve/differences/noise.hpp"
@@ -11,14 +13,18 @@
 namespace talweg::descent {
 namespace {
 
+// A residual within this many times its rounding error is zero, and one that changes by the second
+// factor has clearly grown.
+constexpr double rounding_margin = 8;
+constexpr double clear_growth = 100;
+// The distances at which a residual is probed, as shares of the unknowns' lengths.
+constexpr std::array probe_shares = {1e-9, 1e-6, 1e-3, 0.03, 0.5};
+
 class RootCheck {
  public:
   RootCheck(const RootTask& task, In x, In reach)
-      : task_(task),
-        x_(x),
-        residuals_(task.equations.count()),
-        jacobian_(residuals_.size(), x.size()) {
-    task.equations.jacobian(x, residuals_, jacobian_.values);
+      : task_(task), x_(x), residuals_(task.equations.count()) {
+    task.equations.dense_jacobian(x, residuals_, jacobian_);
     for (std::size_t i = 0; i < x.size(); ++i) {
       lengths_.push_back(magnitude(std::max(std::abs(x[i]), 1e-3 * reach[i])));
     }
@@ -48,7 +54,7 @@ class RootCheck {
       if (!within_rounding(j)) return near_miss;
       const double least = std::min(std::abs(ahead[j]), std::abs(behind[j]));
       const bool crosses = (ahead[j] < 0 && behind[j] > 0) || (ahead[j] > 0 && behind[j] < 0);
-      if (crosses && least > 100 * std::abs(residuals_[j])) continue;
+      if (crosses && least > clear_growth * std::abs(residuals_[j])) continue;
       if (!grows(j)) return residuals_[j] == 0 ? fades : near_miss;
     }
     return x_.size() > 1 && !task_.structure.piecewise && fades_outward() ? fades : nullptr;
@@ -60,7 +66,7 @@ class RootCheck {
     Random random(3);
     Vector x(x_.begin(), x_.end());
     for (std::size_t i = 0; i < x.size(); ++i)
-      x[i] += side * 1e-9 * random.uniform(0.2, 1) * lengths_[i];
+      x[i] += side * probe_shares[0] * random.uniform(0.2, 1) * lengths_[i];
     task_.box.clamp(x);
     Vector values(residuals_.size());
     task_.equations.values(x, values);
@@ -68,7 +74,7 @@ class RootCheck {
   }
 
   // The change in residual j that the last digits of a point are worth.
-  [[nodiscard]] double grain(std::size_t j, In x) const {
+  [[nodiscard]] double rounding_error(std::size_t j, In x) const {
     double total = 0;
     for (std::size_t i = 0; i < x.size(); ++i) {
       if (std::isfinite(jacobian_(j, i))) total += epsilon * std::abs(jacobian_(j, i) * x[i]);
@@ -81,16 +87,12 @@ class RootCheck {
   // in.
   [[nodiscard]] bool fades_outward() const {
     Matrix scaled = jacobian_;
-    zero_if_not_finite(scaled.values);
-    Vector units(residuals_.size());
-    for (std::size_t j = 0; j < units.size(); ++j) {
-      for (std::size_t i = 0; i < x_.size(); ++i)
-        scaled(j, i) *= task_.box.fixes(i) ? 0 : lengths_[i];
-      units[j] = largest(scaled[j]) > 1e-300 ? largest(scaled[j]) : 1;
-      multiply(scaled[j], 1 / units[j]);
-    }
-    if (Lu().factor(scaled, 1e-5)) return false;
-    const RowSpace space = row_space_of(scaled, 1e-7);
+    Vector row_factors;
+    equilibrate(scaled, lengths_, task_.box, row_factors);
+    constexpr double surely_regular = 1e-5;
+    constexpr double rank_cutoff = 1e-7;
+    if (Lu().factor(scaled, surely_regular)) return false;
+    const RowSpace space = row_space_of(scaled, rank_cutoff);
     Vector outward(x_.size());
     for (std::size_t k = 0; k < space.null.rows; ++k) {
       double share = 0;
@@ -102,7 +104,7 @@ class RootCheck {
     if (relative_size(outward, lengths_) < 0.1) return false;
     const auto holds = [&](double distance) {
       Vector x(x_.size());
-      Vector values(units.size());
+      Vector values(residuals_.size());
       move_along(x_, distance, outward, x);
       for (std::size_t i = 0; i < x.size(); ++i)
         x[i] *= std::abs(x[i]) < 1e-9 * lengths_[i] ? 0 : 1;
@@ -111,8 +113,9 @@ class RootCheck {
         task_.equations.values(x, values);
         bool met = true;
         for (std::size_t j = 0; j < values.size(); ++j) {
-          met = met && !(std::abs(values[j]) > 100 * grain(j, x) + 1e-6 * grain(j, x_) + 1e-300);
-          values[j] /= -units[j];
+          met = met && !(std::abs(values[j]) > clear_growth * rounding_error(j, x) +
+                                                   1e-6 * rounding_error(j, x_) + 1e-300);
+          values[j] *= -row_factors[j];
         }
         if (met) return true;
         Vector step(x.size());
@@ -138,21 +141,20 @@ class RootCheck {
 
   [[nodiscard]] bool within_rounding(std::size_t j) const {
     const double size = std::abs(residuals_[j]);
-    if (size <= 8 * grain(j, x_)) return true;
+    if (size <= rounding_margin * rounding_error(j, x_)) return true;
     // A jump disturbs the samples on one side at most.
-    const double ahead = noise(j, 1);
-    const double behind = noise(j, -1);
-    return size <= 8 * std::fmin(ahead, behind) || steep_crossing(j);
+    return size <= rounding_margin * std::fmin(noise(j, 1), noise(j, -1)) || steep_crossing(j);
   }
 
-  // A cube root crosses zero between neighbouring numbers, with a slope that says nothing.
+  // A cube root crosses zero between neighbouring numbers, with a slope that differences miss.
   [[nodiscard]] bool steep_crossing(std::size_t j) const {
     if (x_.size() > 1) return false;
+    constexpr double beyond = 1e-12;  // A jump is no higher there.
     const double before = residual_at(j, x_, -2 * epsilon);
     const double after = residual_at(j, x_, 2 * epsilon);
     const double near = std::max(std::abs(before), std::abs(after));
-    return (before < 0) != (after < 0) && std::abs(residual_at(j, x_, 1e-12)) > 2 * near &&
-           std::abs(residual_at(j, x_, -1e-12)) > 2 * near;
+    return (before < 0) != (after < 0) && std::abs(residual_at(j, x_, beyond)) > 2 * near &&
+           std::abs(residual_at(j, x_, -beyond)) > 2 * near;
   }
 
   // The spacing grows until the values differ, since they may move in coarse steps.
@@ -196,19 +198,19 @@ class RootCheck {
   [[nodiscard]] bool meets_zero(std::size_t j, In direction) const {
     if (x_.size() > 1 || residuals_[j] == 0) return true;
     const double depth = task_.structure.opaque ? 1e6 : 1e12;
-    for (const double share : {1e-9, -1e-9, 1e-6, -1e-6, 1e-3, -1e-3, 0.03, -0.03, 0.5, -0.5}) {
-      const double ratio = residual_at(j, direction, share) / residuals_[j];
-      if (!(ratio > 0 && ratio < depth)) return true;
-    }
-    return false;
+    return std::ranges::any_of(probe_shares, [&](double share) {
+      const auto stands_out = [&](double value) { return !(value > 0 && value < depth); };
+      return stands_out(residual_at(j, direction, share) / residuals_[j]) ||
+             stands_out(residual_at(j, direction, -share) / residuals_[j]);
+    });
   }
 
   // Nothing, if the bounds or the domain end before it shows.
   [[nodiscard]] std::optional<bool> grows_along(std::size_t j, In direction, double side) const {
-    for (const double share : {1e-9, 1e-6, 1e-3, 0.03, 0.5}) {
+    for (const double share : probe_shares) {
       const double found = residual_at(j, direction, side * share);
       if (std::isnan(found)) return std::nullopt;
-      if (std::abs(found) > 100 * std::abs(residuals_[j])) return true;
+      if (std::abs(found) > clear_growth * std::abs(residuals_[j])) return true;
     }
     return false;
   }
@@ -234,9 +236,12 @@ RootOutcome judge_root(const RootTask& task, Vector x, In reach) {
   RootOutcome outcome = RootCheck(task, x, reach).run();
   if (outcome.converged()) return outcome;
   // No relative test can be met on the way to a root at exactly zero, so zero itself is tried.
+  constexpr double share_of_reach = 1e-7;  // A double root is found to half the digits.
+  constexpr double share_of_others = 1e-13;
   const double whole = largest(x);
   for (std::size_t i = 0; i < x.size(); ++i) {
-    const bool vanished = std::abs(x[i]) < std::max(1e-7 * reach[i], 1e-13 * whole);
+    const bool vanished =
+        std::abs(x[i]) < std::max(share_of_reach * reach[i], share_of_others * whole);
     if (vanished && excess(0, task.box[i]) == 0) x[i] = 0;
   }
   if (x == outcome.x) return outcome;

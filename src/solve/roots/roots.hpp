@@ -51,6 +51,13 @@ struct RootOutcome {
 [[nodiscard]] std::optional<Interval> bracket_by_secants(
     const std::function<double(double)>& equation, double before, double x);
 
+/// A number below this may have no finite reciprocal.
+inline constexpr double least_divisor = 1e-300;
+
+/// Measures each free unknown in its length, and then brings each row's largest entry to 1, so that
+/// rank can be judged. Slopes that are not finite become 0.
+void equilibrate(Matrix& jacobian, In lengths, const Box& box, Vector& row_factors);
+
 inline constexpr const char* pole_or_jump =
     "The sign changes at a pole or a jump, not at a root. Try other bounds.";
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "linalg/dense.hpp"
+#include "linalg/jacobian.hpp"
 
 namespace talweg::descent {
 
@@ -69,10 +70,24 @@ class VectorEvaluator {
 
   [[nodiscard]] virtual std::size_t count() const = 0;
   virtual void values(In x, Out values) = 0;
-  /// `jacobian` has `count()` rows of n.
-  virtual void jacobian(In x, Out values, Out jacobian) = 0;
+  /// Stores it whole or by its entries, whichever suits.
+  virtual void jacobian(In x, Out values, Jacobian& jacobian) = 0;
   /// Adds the Hessian of the weighted sum of the functions.
   virtual void add_hessian(In x, In weights, Matrix& hessian) = 0;
+
+  /// For the dense solvers: the Jacobian in any form, as a matrix.
+  void dense_jacobian(In x, Out values, Matrix& matrix) {
+    jacobian(x, values, stored_);
+    matrix.reset(stored_.rows, stored_.columns);
+    if (stored_.form == Jacobian::Form::by_rows) return matrix.values.swap(stored_.values);
+    stored_.for_each([&](std::size_t i, std::size_t j, double slope) { matrix(i, j) += slope; });
+  }
+
+  /// Of the values, with or without the Jacobian.
+  std::size_t evaluations = 0;
+
+ private:
+  Jacobian stored_;
 };
 
 }  // namespace talweg::descent

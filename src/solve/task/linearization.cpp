@@ -5,9 +5,11 @@ namespace talweg::descent {
 
 bool Linearization::update(const Task& task, In x) {
   values.resize(task.limits.size());
-  jacobian.reset(values.size(), x.size());
-  if (values.empty()) return true;
-  task.constraints->jacobian(x, values, jacobian.values);
+  if (values.empty()) {
+    jacobian.reset(0, x.size());
+    return true;
+  }
+  task.constraints->dense_jacobian(x, values, jacobian);
   zero_if_not_finite(jacobian.values);
   return all_finite(values);
 }

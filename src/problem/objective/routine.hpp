@@ -1,0 +1,85 @@
+// A compiled program that fills an array, such as a gradient, a Hessian or the entries of a
+// Jacobian.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "eval/evaluator.hpp"
+#include "linalg/vectors.hpp"
+#include "problem/objective/tape.hpp"
+
+namespace talweg {
+
+/// Whether a Jacobian with so many nonzero entries is better stored whole.
+[[nodiscard]] inline bool dense_suits(std::size_t nonzero, std::size_t rows, std::size_t columns) {
+  return 4 * nonzero >= rows * columns;
+}
+
+/// Which node goes where. The first of `outputs.values` may be plain results, with no place.
+struct ArrayPlan {
+  Outputs outputs;
+  std::vector<std::size_t> value_places;
+  std::vector<std::size_t> column_places;
+
+  /// A uniform node is added to its place. The `count` rows of any other overwrite as many places.
+  void add(std::size_t place, NodeId node, std::size_t count = 1) {
+    if (node == Graph::zero) return;
+    (count == 1 ? value_places : column_places).push_back(place);
+    if (count == 1) return outputs.values.push_back(node);
+    outputs.columns.push_back({node, static_cast<Extent>(count)});
+  }
+};
+
+/// For one thread at a time. It follows changes of the tape's columns, and must not outlive it.
+class Routine {
+ public:
+  Routine(Tape& tape, ArrayPlan plan, int threads)
+      : tape_(tape),
+        plan_(std::move(plan)),
+        program_(compile(tape.graph, plan_.outputs)),
+        evaluator_(program_, tape.columns, tape.rows, threads),
+        bound_(tape.columns.data(), tape.rows),
+        found_(plan_.outputs.values.size()) {}
+  Routine(const Routine&) = delete;
+  Routine& operator=(const Routine&) = delete;
+
+  /// Fills the plain results and the array.
+  void run(linalg::In parameters, linalg::Out results, linalg::Out array, bool zero_wins = false) {
+    const Binding wanted(tape_.columns.data(), tape_.rows);
+    if (std::exchange(bound_, wanted) != wanted) evaluator_.bind(tape_.columns, tape_.rows);
+    std::ranges::fill(array, 0);
+    starts_.clear();
+    for (const std::size_t place : plan_.column_places) starts_.push_back(&array[place]);
+    evaluator_.run(
+        parameters,
+        {.values = found_, .columns = starts_, .scatter = array.data(), .zero_wins = zero_wins});
+    for (std::size_t k = 0; k < results.size(); ++k) results[k] = found_[k];
+    for (std::size_t k = 0; k < plan_.value_places.size(); ++k)
+      array[plan_.value_places[k]] += found_[results.size() + k];
+  }
+
+  /// For an array of derivatives: where the results are finite, a NaN may be only 0·∞, and gets a
+  /// second try.
+  void differentiate(linalg::In parameters, linalg::Out results, linalg::Out array) {
+    run(parameters, results, array);
+    if (std::isnan(linalg::dot(array, array)) && linalg::all_finite(results))
+      run(parameters, results, array, true);
+  }
+
+  [[nodiscard]] const Program& program() const { return program_; }
+
+ private:
+  using Binding = std::pair<const double* const*, std::size_t>;
+
+  const Tape& tape_;
+  ArrayPlan plan_;
+  Program program_;
+  Evaluator evaluator_;
+  Binding bound_;
+  std::vector<double> found_;
+  std::vector<double*> starts_;
+};
+
+}  // namespace talweg
