@@ -44,7 +44,7 @@ bool loses_labels(const Column& numbers, const Column& labels) {
 }  // namespace
 
 Table read(const std::string& path, const ReadOptions& options) {
-  return unless_size_line(io::open_rows(path, options)->collect(), options);
+  return unless_size_line(io::open_rows(io::Input(path), options)->collect(), options);
 }
 
 Table read_bytes(std::string_view bytes, const std::string& source, const ReadOptions& options) {
