@@ -175,7 +175,8 @@ nb::tuple solve_system(Code& code, const nb::dict& given) {
   return nb::make_tuple(
       to_string(outcome->status), to_numpy(outcome->x), to_numpy(outcome->residuals), outcome->cost,
       written_jacobian(outcome->jacobian), outcome->evaluations, outcome->jacobians,
-      outcome->inverse.empty() ? nb::none() : to_numpy(outcome->inverse, {size, size}));
+      outcome->inverse.empty() ? nb::none() : to_numpy(outcome->inverse, {size, size}),
+      outcome->undetermined);
 }
 
 const Bindings system_bindings([](nb::module_& module) {

@@ -6,14 +6,10 @@
 
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
-#include "fit/predict/fitted.hpp"
-#include "fit/search/local.hpp"
-#include "fit/search/robust.hpp"
+#include "fit/pipeline.hpp"
 #include "fit/summary.hpp"
 #include "kernel/triangle.hpp"
-#include "problem/curve/curve_values.hpp"
 #include "problem/curve/residuals.hpp"
-#include "solve/squares/solve.hpp"
 
 namespace talweg::batch {
 namespace {
@@ -33,9 +29,9 @@ void add_chunk(const ChunkFold& chunk, Fold kind, std::size_t columns, ChunkFold
 }
 
 // It remembers the last fold, since each is a pass over all the data.
-class ChunkedResiduals final : public squares::Residuals {
+class Passes {
  public:
-  explicit ChunkedResiduals(const FoldChunks& fold_chunks) : fold_chunks_(fold_chunks) {}
+  explicit Passes(const FoldChunks& fold_chunks) : fold_chunks_(fold_chunks) {}
 
   const ChunkFold& total(std::span<const double> point, Fold kind) {
     if (!total_.triangle.empty() && kind == kind_ && std::ranges::equal(point, point_))
@@ -48,16 +44,25 @@ class ChunkedResiduals final : public squares::Residuals {
     return total_;
   }
 
-  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
-    std::ranges::copy(total(point, kind).triangle, triangle.begin());
-    return total_.cost;
-  }
-
  private:
   const FoldChunks& fold_chunks_;
   std::vector<double> point_;
   Fold kind_ = Fold::gram;
   ChunkFold total_;
+};
+
+class ChunkedResiduals final : public squares::Residuals {
+ public:
+  explicit ChunkedResiduals(Passes& passes) : passes_(passes) {}
+
+  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    const ChunkFold& total = passes_.total(point, kind);
+    std::ranges::copy(total.triangle, triangle.begin());
+    return total.cost;
+  }
+
+ private:
+  Passes& passes_;
 };
 
 void require_separable(const PreparedModel& prepared, const FitOptions& options) {
@@ -66,8 +71,10 @@ void require_separable(const PreparedModel& prepared, const FitOptions& options)
   if (!prepared.tables.empty()) fail("a fit over chunks cannot use a measured curve");
   if (is_robust(options.loss)) fail("a fit over chunks takes the loss 'squares' or 'poisson'");
   if (!options.by.empty() || !options.subject_to.empty() || !options.penalty.empty() ||
-      options.intervals != Intervals::none) {
-    fail("a fit over chunks has no groups, constraints, penalties or intervals");
+      options.intervals > Intervals::symmetric) {
+    fail(
+        "a fit over chunks has no groups, constraints, penalties, or profile or bootstrap "
+        "intervals");
   }
 }
 
@@ -96,38 +103,25 @@ ChunkFold fold_chunk(const Model& model, const Data& data, const FitOptions& opt
 
 FitResult fit_chunks(const Model& model, const Data& sample, const FitOptions& options,
                      const FitResult& pilot, const FoldChunks& fold) {
-  FitProblem problem = set_up(model, sample, options);
-  const PreparedModel& prepared = *problem.prepared;
-  require_separable(prepared, options);
-  std::vector<double> start = slots_of(pilot);
-  start.resize(prepared.free_count);
-  ChunkedResiduals residuals(fold);
-  const ChunkFold whole = residuals.total(start, Fold::gram);
-  problem.data_spread = whole.spread;
-  problem.data_squared = prepared.noise.is_counting()
-                             ? whole.weight * whole.mean
-                             : whole.spread + whole.weight * whole.mean * whole.mean;
-  problem.rows.skipped = whole.skipped;
-  squares::Problem all = problem.with(residuals);
-  all.rows = whole.rows;
-  const auto solve = options.max_iterations ? squares::solve_once : squares::solve;
-  const Found found = {solve(all, start, settings_of(options)), pilot.warns("restarted")};
-
-  // Only the test for structure in the residuals is left to the sample.
-  const squares::Solution& solution = found.solution;
-  const std::size_t rank =
-      solution.status == Status::converged ? solution.determination.rank : start.size();
-  const auto freedom = static_cast<double>(whole.rows - rank);
-  const double variance = freedom > 0 ? solution.cost / freedom : unknown;
-  const Dispersion scatter = prepared.noise.is_absolute()
-                                 ? Dispersion()
-                                 : Dispersion{std::sqrt(variance), variance, variance, freedom};
-  FitResult result = summarize(problem, found, scatter);
+  Passes passes(fold);
+  const auto set_up_remote = [&](std::size_t, const FitOptions& given) {
+    FitProblem problem = set_up(model, sample, given);
+    require_separable(*problem.prepared, given);
+    const ChunkFold& whole = passes.total(problem.start(), Fold::gram);
+    problem.set_moments(whole.weight, whole.mean, whole.spread);
+    problem.rows.skipped = whole.skipped;
+    problem.remote = [&] { return std::make_unique<ChunkedResiduals>(passes); };
+    problem.remote_rows = whole.rows;
+    return problem;
+  };
+  // The pilot has done the search.
+  FitOptions onward = options;
+  onward.start = pilot.values();
+  onward.method = "lm";
+  onward.global = false;
+  FitResult result = fit_blocks({.set_up = set_up_remote}, onward);
   result.model = model.formula();
-  result.level = options.level;
-  result.points = whole.rows;
-  add_statistics(rank, result);
-  add_derived(problem, solution, scatter, Quantities(prepared, options.derive), result);
+  if (pilot.warns("restarted")) result.warnings.push_back(restarted_warning());
   return result;
 }
 

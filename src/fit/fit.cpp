@@ -1,17 +1,117 @@
-// The entry points for fitting, and the names of its choices.
+// The entry points for fitting: one fit, or one for each group, or one of all groups together.
 #include "talweg/fit.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "fit/groups.hpp"
+#include "core/threads.hpp"
 #include "fit/options.hpp"
+#include "fit/pipeline.hpp"
+#include "fit/search/local.hpp"
 #include "fit/single.hpp"
+#include "fit/summary.hpp"
+#include "problem/curve/definition.hpp"
+#include "problem/curve/split.hpp"
 
 namespace talweg {
+namespace {
+
+// One group that is too small should not stop the fits of the others.
+std::optional<Warning> drop_small_groups(Groups& groups, const FitOptions& options) {
+  std::vector<std::string> names;
+  std::erase_if(groups.members, [&](const Group& group) {
+    if (group.usable_rows + options.share.size() >= groups.free_count) return false;
+    names.push_back(group.name);
+    return true;
+  });
+  if (groups.members.empty()) {
+    fail("no group of {} has enough usable rows for its {}", groups.by,
+         count_of(groups.free_count - std::min(groups.free_count, options.share.size()),
+                  "free parameter"));
+  }
+  if (names.empty()) return {};
+  return Warning{"groups_skipped",
+                 {},
+                 fmt::format("Left out {} with fewer rows than parameters: {}.",
+                             count_of(names.size(), "group"), list_in_words(names))};
+}
+
+FitResult fit_each(const Model& model, std::span<const Group> groups, const FitOptions& options) {
+  FitResult whole;
+  whole.groups.resize(groups.size());
+  const int threads = model.definition()->callback ? 1 : options.threads;
+  const bool across = groups.size() >= worker_count(threads);
+  FitOptions each = options;
+  if (across) each.threads = 1;
+  const bool has_numbers = options.sigma.values || options.weights.values;
+  parallel_for(groups.size(), across ? threads : 1, [&](std::size_t k, std::size_t) {
+    whole.groups[k] = has_numbers ? fit_single(model, groups[k].data, groups[k].own(each))
+                                  : fit_single(model, groups[k].data, each);
+  });
+  whole.prepared = whole.groups[0].prepared;
+  whole.objective = 0;
+  std::vector<std::string> failed;
+  for (std::size_t k = 0; k < groups.size(); ++k) {
+    const FitResult& part = whole.groups[k];
+    whole.objective += part.objective;
+    whole.points += part.points;
+    whole.degrees_of_freedom += part.degrees_of_freedom;
+    whole.iterations += part.iterations;
+    whole.evaluations += part.evaluations;
+    if (part.converged()) continue;
+    if (failed.empty() || part.status == Status::interrupted) whole.status = part.status;
+    failed.push_back(groups[k].name);
+  }
+  add_statistics(whole.points - whole.degrees_of_freedom, whole);
+  if (failed.empty()) whole.status = Status::converged;
+  const char* success = uses_textbook_rules(options)
+                            ? "Every group stopped within gtol, xtol or ftol."
+                            : "Every group converged to a minimum.";
+  whole.message = failed.empty()
+                      ? success
+                      : fmt::format("{} of {} did not converge: {}.", failed.size(),
+                                    count_of(groups.size(), "group"), list_in_words(failed));
+  return whole;
+}
+
+FitResult fit_shared(const Model& model, std::span<const Group> groups, const FitOptions& options) {
+  const auto set_up_group = [&](std::size_t k, const FitOptions& given) {
+    return set_up(model, groups[k].data, groups[k].own(given));
+  };
+  return fit_blocks({groups.size(), set_up_group, [&](std::size_t k) { return groups[k].name; }},
+                    options);
+}
+
+FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOptions& options) {
+  Groups groups = split_into_groups(model, sets, options);
+  const std::optional<Warning> dropped = drop_small_groups(groups, options);
+  FitResult whole = options.share.empty() ? fit_each(model, groups.members, options)
+                                          : fit_shared(model, groups.members, options);
+  whole.model = model.formula();
+  whole.method = whole.groups[0].method;
+  whole.by = groups.by;
+  whole.level = options.level;
+  whole.intervals = options.intervals;
+  for (std::size_t k = 0; k < groups.members.size(); ++k) {
+    const Group& group = groups.members[k];
+    FitResult& part = whole.groups[k];
+    part.model = whole.model;
+    part.group = group.name;
+    for (Outlier& outlier : part.outliers) {
+      if (!group.numbers.empty()) outlier.row = group.numbers[outlier.row];
+    }
+  }
+  if (dropped) whole.warnings.push_back(*dropped);
+  Rows rows;
+  rows.skipped = groups.skipped_rows;
+  if (const std::optional<Warning> skipped = skipped_rows_warning(rows))
+    whole.warnings.push_back(*skipped);
+  return whole;
+}
+
+}  // namespace
+
 FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
   check_options(options);
   if (!options.by.empty()) return fit_groups(model, {&data, 1}, options);

@@ -5,7 +5,7 @@
 
 namespace talweg {
 
-/// It pays no heed to `by` and `share`.
+/// It pays no heed to `by`, and `share` must be empty.
 [[nodiscard]] FitResult fit_single(const Model& model, const Data& data, const FitOptions& options);
 
 }  // namespace talweg

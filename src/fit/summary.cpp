@@ -9,7 +9,6 @@
 
 #include "core/text.hpp"
 #include "fit/search/counts.hpp"
-#include "fit/search/robust.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "problem/curve/whole_series.hpp"
@@ -138,10 +137,6 @@ void warn_of_zero_scale(const FitProblem& problem, FitResult& result) {
        "nothing. If the data are rounded, give a scale (--loss-scale) of about their last digit."});
 }
 
-std::size_t fitted_count(const squares::Solution& solution) {
-  return solution.status == Status::converged ? solution.determination.rank : solution.point.size();
-}
-
 // The standard error of a quantity with this gradient, where the variance is 1.
 double unit_error(const squares::Determination& found, std::span<const double> gradient) {
   if (!found.determines(gradient)) return unknown;
@@ -158,8 +153,6 @@ double unit_error(const squares::Determination& found, std::span<const double> g
   }
   return error < 1e-14 * uncancelled ? 0 : error;
 }
-
-}  // namespace
 
 std::string_view fit_verdict(Status status) {
   switch (status) {
@@ -191,23 +184,27 @@ std::string_view fit_verdict(Status status) {
   }
 }
 
-void explain_runaways(const PreparedModel& prepared, std::span<const std::size_t> slots,
-                      FitResult& result) {
-  if (slots.empty() || result.status == Status::infeasible) return;
+}  // namespace
+
+std::optional<Warning> explain_runaways(const JointProblem& joint, Found& found) {
+  const std::vector<std::size_t> places = runaways(joint, Posed(joint), found.solution);
+  if (places.empty()) return {};
   std::vector<std::string> names;
-  for (const PreparedParameter& parameter : prepared.parameters) {
-    if (parameter.role == Role::free && std::ranges::count(slots, parameter.slot) > 0)
-      names.push_back(parameter.name);
+  for (const PreparedParameter& parameter : joint.blocks[0].prepared->parameters) {
+    bool ran_off = false;
+    for (std::size_t k = 0; parameter.role == Role::free && k < joint.blocks.size(); ++k)
+      ran_off = ran_off || std::ranges::count(places, joint.layout.place(k, parameter.slot)) > 0;
+    if (ran_off) names.push_back(parameter.name);
   }
-  if (result.status == Status::stalled) result.status = Status::flat;
-  result.message = fmt::format(
+  if (found.solution.status == Status::stalled) found.solution.status = Status::flat;
+  found.message = fmt::format(
       "The fit runs off to infinity in {}, and finds no minimum on the way. The data show only a "
       "simpler form of the model, such as the straight start of a curve that levels off.",
       list_in_words(names));
-  result.warnings.push_back(
-      {"undetermined", names,
-       fmt::format("The values of {} mean nothing. Fix or bound one, or fit the simpler form.",
-                   list_in_words(names))});
+  return Warning{
+      "undetermined", names,
+      fmt::format("The values of {} mean nothing. Fix or bound one, or fit the simpler form.",
+                  list_in_words(names))};
 }
 
 void mark_interrupted(FitResult& result) {
@@ -220,10 +217,6 @@ Warning restarted_warning() {
           {},
           "The given start led to no good minimum, so the fit began again from one found from the "
           "data."};
-}
-
-Dispersion scatter_of(const FitProblem& problem, const squares::Solution& solution) {
-  return measure_scatter({&problem, 1}, {&solution, 1}, fitted_count(solution));
 }
 
 void add_statistics(std::size_t fitted, FitResult& result) {
@@ -261,18 +254,25 @@ void add_derived(const FitProblem& problem, const squares::Solution& solution,
        fmt::format("The fitted values give {} no finite value.", list_in_words(not_finite))});
 }
 
-FitResult summarize(const FitProblem& problem, const Found& found, const Dispersion& scatter) {
-  const PreparedModel& prepared = *problem.prepared;
-  const squares::Solution& solution = found.solution;
-  FitResult result;
+void state_outcome(const FitProblem& problem, const squares::Solution& solution,
+                   std::string_view message, const Dispersion& scatter, const FitOptions& options,
+                   FitResult& result) {
   result.status = solution.status;
-  result.message = found.message.empty() ? fit_verdict(solution.status) : found.message;
-  result.method = "lm";
+  result.message = message.empty() ? fit_verdict(solution.status) : message;
+  result.method = uses_minibatches(options) ? options.method : "lm";
   result.objective = solution.cost;
   result.iterations = solution.iterations;
   result.evaluations = solution.evaluations;
-  result.points = problem.rows.count;
+  result.points = problem.row_count();
   result.prepared = with_fitted_sums(problem);
+  result.scatter = scatter.deviation;
+  result.loss_scale = problem.loss_scale();
+  result.level = options.level;
+}
+
+void add_estimates(const FitProblem& problem, const squares::Solution& solution,
+                   const Dispersion& scatter, FitResult& result) {
+  const PreparedModel& prepared = *problem.prepared;
   if (result.status == Status::not_finite) name_undefined_row(problem, solution.point, result);
 
   const Expansion expansion = expand(prepared, problem.slots_at(solution.point));
@@ -284,12 +284,9 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
                                  .role = prepared.parameters[k].role});
   }
   result.covariance.assign(count * count, unknown);
-  add_statistics(fitted_count(solution), result);
   if (prepared.noise.loss == Loss::squares && problem.data_spread > 0)
     result.r_squared = 1 - solution.cost / problem.data_spread;
-  result.scatter = scatter.deviation;
   if (prepared.noise.is_robust()) {
-    result.loss_scale = problem.loss_scale();
     result.outliers = find_outliers(problem, solution.point, scatter);
     warn_of_zero_scale(problem, result);
   }
@@ -311,8 +308,27 @@ FitResult summarize(const FitProblem& problem, const Found& found, const Dispers
   }
   if (std::optional<Warning> skipped = skipped_rows_warning(problem.rows))
     result.warnings.push_back(std::move(*skipped));
-  if (found.restarted) result.warnings.push_back(restarted_warning());
-  return result;
+}
+
+void gather_shared(const Quantities& quantities, std::span<const char> shared, FitResult& whole) {
+  const FitResult& first = whole.groups[0];
+  const std::size_t count = first.parameters.size();
+  std::vector<std::size_t> common;
+  for (std::size_t k = 0; k < quantities.size(); ++k) {
+    if (!quantities.reads_only(quantities.nodes[k], shared)) continue;
+    if (k < count) common.push_back(k);
+    if (k >= count) whole.derived.push_back(first.derived[k - count]);
+  }
+  for (const std::size_t i : common) {
+    whole.parameters.push_back(first.parameters[i]);
+    for (const std::size_t j : common) whole.covariance.push_back(first.covariance[i * count + j]);
+  }
+  for (Warning warning : first.warnings) {
+    std::erase_if(warning.parameters, [&](const std::string& name) {
+      return std::ranges::count(whole.parameters, name, &Estimate::name) == 0;
+    });
+    if (!warning.parameters.empty()) whole.warnings.push_back(std::move(warning));
+  }
 }
 
 }  // namespace talweg

@@ -1,21 +1,23 @@
 // From a solution to a result: errors, goodness of fit, the verdict in words, and warnings.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
-#include "fit/search/strategy.hpp"
+#include "fit/search/local.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "problem/curve/quantities.hpp"
 
 namespace talweg {
 
-[[nodiscard]] Dispersion scatter_of(const FitProblem& problem, const squares::Solution& solution);
+/// The status and its message, the objective and the effort. `message` may be empty.
+void state_outcome(const FitProblem& problem, const squares::Solution& solution,
+                   std::string_view message, const Dispersion& scatter, const FitOptions& options,
+                   FitResult& result);
 
-[[nodiscard]] FitResult summarize(const FitProblem& problem, const Found& found,
-                                  const Dispersion& scatter);
-[[nodiscard]] inline FitResult summarize(const FitProblem& problem, const Found& found) {
-  return summarize(problem, found, scatter_of(problem, found.solution));
-}
+/// The parameters of one block with their errors, its outliers, and the warnings about it.
+void add_estimates(const FitProblem& problem, const squares::Solution& solution,
+                   const Dispersion& scatter, FitResult& result);
 
 /// The quantities beyond the parameters, with errors by the first-order rule.
 void add_derived(const FitProblem& problem, const squares::Solution& solution,
@@ -25,10 +27,13 @@ void add_derived(const FitProblem& problem, const squares::Solution& solution,
 /// result's objective, points and prepared model.
 void add_statistics(std::size_t fitted, FitResult& result);
 
-[[nodiscard]] std::string_view fit_verdict(Status status);
-/// For a result that did not converge: says so if these slots, of which there may be none, ran off.
-void explain_runaways(const PreparedModel& prepared, std::span<const std::size_t> slots,
-                      FitResult& result);
+/// Gives the whole what is the same in all of its groups, and the warnings about that.
+void gather_shared(const Quantities& quantities, std::span<const char> shared, FitResult& whole);
+
+/// For a fit that did not converge. If values ran off to infinity, its status and message then say
+/// so, and the warning names them.
+[[nodiscard]] std::optional<Warning> explain_runaways(const JointProblem& joint, Found& found);
+
 void mark_interrupted(FitResult& result);
 [[nodiscard]] Warning restarted_warning();
 

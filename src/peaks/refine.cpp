@@ -7,11 +7,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/interrupt.hpp"
 #include "eval/evaluator.hpp"
-#include "kernel/lm.hpp"
 #include "linalg/skyline.hpp"
 #include "peaks/tails.hpp"
+#include "solve/squares/descent.hpp"
 
 namespace talweg::peak_search {
 namespace {
@@ -34,7 +33,7 @@ std::vector<Panel> panels_of(const Window& window, std::size_t lines) {
   return panels;
 }
 
-class SumOfLines {
+class SumOfLines final : public squares::CostFunction {
  public:
   SumOfLines(const Window& window, std::vector<Line> lines, std::span<const double> coefficients)
       : window_(window),
@@ -46,6 +45,8 @@ class SumOfLines {
     number_lines();
     for (std::size_t k = 0; k < window.basis.size(); ++k)
       add_parameter(k < coefficients.size() ? coefficients[k] : 0, window.basis[k].limits);
+    linear_.resize(first_coefficient());
+    linear_.resize(size(), 1);
     if (window.family.has_tails() && panels_.size() > 2 && !lines_.empty())
       tails_.emplace(window.family, window.spectrum, panels_);
   }
@@ -53,10 +54,10 @@ class SumOfLines {
   [[nodiscard]] int size() const { return static_cast<int>(start_.size()); }
   [[nodiscard]] int first_coefficient() const { return size() - std::ssize(window_.basis); }
   [[nodiscard]] const std::vector<double>& start() const { return start_; }
-  // The limits of kernel/lm.hpp.
-  [[nodiscard]] double lower(int i) const { return limits_[i].lower; }
-  [[nodiscard]] double upper(int i) const { return limits_[i].upper; }
-  [[nodiscard]] double damped(int i) const { return i < first_coefficient() ? 1 : 0; }
+  [[nodiscard]] squares::Problem problem() {
+    return {*this, window_.rows.size(), lower_, upper_, linear_};
+  }
+  [[nodiscard]] std::unique_ptr<squares::LinearModel> make_model(std::size_t /*size*/) override;
 
   const std::vector<Line>& lines_at(std::span<const double> point) {
     for (std::size_t k = 0; k < lines_.size(); ++k) {
@@ -94,7 +95,8 @@ class SumOfLines {
  private:
   int add_parameter(double value, Interval limits) {
     start_.push_back(std::clamp(value, limits.lower, limits.upper));
-    limits_.push_back(limits);
+    lower_.push_back(limits.lower);
+    upper_.push_back(limits.upper);
     return size() - 1;
   }
 
@@ -102,7 +104,8 @@ class SumOfLines {
   void number_lines() {
     const Family& family = window_.family;
     start_.reserve(lines_.size() * programs_.slots.size() + window_.basis.size());
-    limits_.reserve(start_.capacity());
+    lower_.reserve(start_.capacity());
+    upper_.reserve(start_.capacity());
     std::vector<std::pair<double, std::size_t>> order(lines_.size());
     for (std::size_t k = 0; k < order.size(); ++k) order[k] = {family.core(lines_[k]).upper, k};
     std::ranges::sort(order);
@@ -231,7 +234,9 @@ class SumOfLines {
   /// Where each slot of each line lies in the point.
   std::vector<std::array<int, slot_count>> places_;
   std::vector<double> start_;
-  std::vector<Interval> limits_;
+  std::vector<double> lower_;
+  std::vector<double> upper_;
+  std::vector<char> linear_;
   /// For each line.
   std::vector<PanelRange> near_;
   std::vector<int> tops_;
@@ -243,52 +248,73 @@ class SumOfLines {
   std::vector<double> triangle_;
 };
 
-bool is_done(const LmState<double, std::vector<double>>& state, Effort effort, std::size_t rows) {
-  // A heavily damped step, or one cut short by a bound, says little of what is left to gain.
-  const double worth = effort.worth * state.cost / static_cast<double>(rows);
-  const double gain = state.predicted_decrease;
-  return std::abs(gain) < worth * std::min(1.0, 1e-2 / state.damping) ||
-         (gain > 0 && state.damping < 1e-2 && state.cost - 2 * gain > effort.goal);
+// The banded linear model, with the misfit that it was made from.
+class LinesModel final : public squares::LinearModel {
+ public:
+  LinesModel(SumOfLines& sum, std::size_t rows)
+      : LinearModel(sum.size()), misfit(rows), sum_(sum) {}
+
+  double evaluate(std::span<const double> point, Fold /*kind*/) override {
+    const double cost = sum_.evaluate(point, gram_, misfit);
+    for (int i = 0; i < size(); ++i) {
+      gradients()[i] = gram_.gradient(i);
+      diagonals()[i] = gram_.diagonal(i);
+    }
+    return cost;
+  }
+  double solve(std::span<const double> penalty, std::span<double> step) override {
+    return gram_.solve(penalty, step);
+  }
+  double decrease(std::span<const double> step) override { return gram_.decrease(step); }
+
+  std::vector<double> misfit;
+
+ private:
+  SumOfLines& sum_;
+  Skyline gram_;
+};
+
+std::unique_ptr<squares::LinearModel> SumOfLines::make_model(std::size_t /*size*/) {
+  return std::make_unique<LinesModel>(*this, window_.rows.size());
 }
+
+class WithinEffort final : public squares::StopRule {
+ public:
+  explicit WithinEffort(Effort effort) : effort_(effort) { max_trials = effort.evaluations; }
+
+  // A step that is damped more than this, or cut short by a bound, says little of what is left to
+  // gain.
+  bool is_met(const squares::Iterate& at, const squares::Trial& trial) override {
+    constexpr double light_damping = 1e-2;
+    const double worth = effort_.worth * at.cost / static_cast<double>(at.problem.rows);
+    const double gain = trial.next_decrease;
+    return std::abs(gain) < worth * std::min(1.0, light_damping / trial.damping) ||
+           (gain > 0 && trial.damping < light_damping && at.cost - 2 * gain > effort_.goal);
+  }
+
+ private:
+  Effort effort_;
+};
 
 }  // namespace
 
 LineFit refine(const Window& window, std::vector<Line> lines, std::span<const double> coefficients,
                Effort effort) {
   SumOfLines sum(window, std::move(lines), coefficients);
-  const int size = sum.size();
-  Skyline gram;
-  Skyline trial_gram;
-  std::vector<double> misfit(window.rows.size());
-  std::vector<double> trial_misfit = misfit;
-  const std::vector<double>& start = sum.start();
-  LmState<double, std::vector<double>> state = {start, start, start, start, start};
-
-  if (coefficients.empty() && !window.basis.empty() &&
-      !std::isnan(sum.evaluate(start, gram, misfit))) {
-    for (int i = 0; i < size; ++i) state.penalty[i] = -sum.damped(i);
-    gram.solve(state.penalty, state.step);
-    for (int i = 0; i < size; ++i)
-      state.trial[i] = std::clamp(start[i] + state.step[i], sum.lower(i), sum.upper(i));
-  }
-
-  const LmSettings<double> settings = {.max_iterations = infinity, .epsilon = 0x1p-52};
-  lm_begin(state, size, 1e-3, true);
-  for (int count = 0; count < effort.evaluations && state.outcome == LmOutcome::running; ++count) {
-    if (lm_judge(state, size, sum.evaluate(state.trial, trial_gram, trial_misfit))) {
-      std::swap(gram, trial_gram);
-      std::swap(misfit, trial_misfit);
-    }
-    if (state.outcome != LmOutcome::running || count + 1 == effort.evaluations || interrupted())
-      break;
-    lm_propose(state, gram, sum, settings);
-    if (is_done(state, effort, window.rows.size())) break;
-  }
+  const squares::Problem problem = sum.problem();
+  const squares::Settings settings = {
+      .tolerance = 0,
+      .project_start = coefficients.empty() && !window.basis.empty(),
+      .undamped_linear = true};
+  WithinEffort rule(effort);
+  squares::Iterate at(problem, sum.start());
+  squares::Descent(at, settings, &rule).run();
+  std::vector<double> misfit = std::move(static_cast<LinesModel&>(*at.model).misfit);
   std::ranges::transform(misfit, misfit.begin(), std::negate());
-  return {sum.lines_at(state.point),
-          {state.point.begin() + sum.first_coefficient(), state.point.end()},
+  return {sum.lines_at(at.point),
+          {at.point.begin() + sum.first_coefficient(), at.point.end()},
           std::move(misfit),
-          state.cost};
+          at.cost};
 }
 
 }  // namespace talweg::peak_search

@@ -117,7 +117,7 @@ Trials::Trials(const FitProblem& sample)
       residuals_(make_residuals(sample)),
       basis_(std::make_unique<Basis>(sample, linear_)),
       misfit_(sample),
-      model_(linear_.size()),
+      model_(*basis_, linear_.size()),
       penalty_(linear_.size()),
       step_(linear_.size()),
       projection_work_(1000 + work_of(sample, basis_->program(), linear_.size())),
@@ -155,7 +155,7 @@ void Trials::project(Candidate& candidate, std::span<const char> held) {
   Fold kind = Fold::gram;
   for (int solves = 1; solves <= most_solves; ++solves) {
     work_ += projection_work_;
-    const double before = model_.evaluate(*basis_, point, kind);
+    const double before = model_.evaluate(point, kind);
     candidate.cost = std::isnan(before) ? infinity : before;
     if (std::isnan(before)) return;
     if (step_linear(point, held) < 1e-10 && std::exchange(kind, Fold::qr) == Fold::gram) continue;
@@ -179,24 +179,24 @@ void Trials::descend(Candidate& candidate, std::span<const char> held, std::size
   const squares::Problem problem = sample_.with(*residuals_);
   const squares::Settings settings = {
       .tolerance = tolerance, .max_iterations = iterations, .projecting = !linear_.empty()};
-  squares::Site site(problem, candidate.point);
-  squares::Descent(site, settings).run(Fold::gram, 1e-3, held);
-  work_ += descent_work_ * static_cast<double>(site.evaluations);
-  candidate = {std::move(site.point), std::isnan(site.cost) ? infinity : site.cost};
+  squares::Iterate at(problem, candidate.point);
+  squares::Descent(at, settings).run(Fold::gram, squares::initial_damping, held);
+  work_ += descent_work_ * static_cast<double>(at.evaluations);
+  candidate = {std::move(at.point), std::isnan(at.cost) ? infinity : at.cost};
 }
 
 bool Trials::is_determined(std::span<const double> point) {
-  squares::LinearModel model(point.size());
+  squares::DenseModel model(*residuals_, point.size());
   std::vector<double> step(point.size());
-  return std::isfinite(model.evaluate(*residuals_, point, Fold::gram)) &&
+  return std::isfinite(model.evaluate(point, Fold::gram)) &&
          model.solve(std::vector<double>(point.size()), step) > 1e-9;
 }
 
 std::vector<double> Trials::significance(std::span<const double> point,
                                          std::span<const Term> terms) {
   const std::size_t size = point.size();
-  squares::LinearModel model(size);
-  const double cost = model.evaluate(*residuals_, point, Fold::qr);
+  squares::DenseModel model(*residuals_, size);
+  const double cost = model.evaluate(point, Fold::qr);
   std::vector<double> scores(terms.size());
   if (std::isnan(cost)) return scores;
   std::vector<char> dead(size);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "problem/curve/misfit.hpp"
-#include "solve/squares/linear_model.hpp"
+#include "solve/squares/dense_model.hpp"
 #include "start/terms.hpp"
 
 namespace talweg::start {
@@ -67,7 +67,7 @@ class Trials {
   std::unique_ptr<squares::Residuals> residuals_;
   std::unique_ptr<Basis> basis_;
   Misfit misfit_;
-  squares::LinearModel model_;
+  squares::DenseModel model_;
   std::vector<double> penalty_;
   std::vector<double> step_;
   double projection_work_;

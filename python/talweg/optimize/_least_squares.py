@@ -316,11 +316,13 @@ def least_squares(
         if jac_sparsity is not None:
             options["sparsity"] = nonzero_places(jac_sparsity, shape, dense_only)
     code = _core.Code(function, start, {}, "its own Jacobian was given" if callable(jac) else "")
-    ending, x, residuals, cost, written, nfev, njev, inverse = solve(
+    ending, x, residuals, cost, written, nfev, njev, inverse, undetermined = solve(
         code, function, start.size, options, workers
     )
 
     status, message = ENDINGS[ending]
+    if undetermined and status > 0:
+        message += " Some variables are undetermined: they can move without changing the residuals."
     result: OptimizeResult = with_scipys(OptimizeResult)(
         message=message, success=status > 0, status=status, fun=residuals, x=x, cost=cost / 2
     )
@@ -329,6 +331,7 @@ def least_squares(
     add_derivatives(result, jacobian, loss, f_scale, lower, upper)
     result.update(nfev=nfev, njev=None if method == "lm" and not callable(jac) else njev)
     result.update(hess_inv=inverse, method="lm", evaluation=code.evaluation, reason=code.reason)
+    result.update(undetermined=undetermined)
     if verbose:
         print(
             f"{message}\nFunction evaluations {nfev}, final cost {result.cost:.4e}, "

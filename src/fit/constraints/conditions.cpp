@@ -18,7 +18,7 @@ bool presses(const FitConstraint& constraint) {
 }  // namespace
 
 Conditions::Conditions(Quantities& quantities, const FitOptions& options,
-                       std::span<const char> shared, std::size_t parts)
+                       std::span<const char> shared, std::size_t blocks)
     : free_count_(quantities.free_count()) {
   Graph& graph = quantities.graph;
   std::vector<NodeId> terms;
@@ -29,14 +29,16 @@ Conditions::Conditions(Quantities& quantities, const FitOptions& options,
       relation.difference =
           quantities.bind(relation.difference, fmt::format("the constraint '{}'", text));
       terms.push_back(relation.difference);
+      common.push_back(
+          static_cast<char>(blocks > 1 && quantities.reads_only(relation.difference, shared)));
       relations.push_back(std::move(relation));
     }
   }
   for (const std::string& text : options.penalty) {
     NodeId term =
         quantities.bind(parse_expression(graph, text), fmt::format("the penalty '{}'", text));
-    if (parts > 1 && quantities.reads_only(term, shared))
-      term = graph.make(Op::divide, term, graph.constant(static_cast<double>(parts)));
+    if (blocks > 1 && quantities.reads_only(term, shared))
+      term = graph.make(Op::divide, term, graph.constant(static_cast<double>(blocks)));
     penalty = graph.make(Op::add, penalty, term);
   }
   terms.push_back(penalty);
@@ -66,30 +68,40 @@ bool Conditions::leave_alone(std::span<const double> slots) const {
   return true;
 }
 
-Standing Conditions::slack() const {
-  Standing standing;
-  for (const Relation& relation : relations) standing.constraints.push_back({relation.text});
-  return standing;
+ConditionState Conditions::slack() const {
+  ConditionState state;
+  for (const Relation& relation : relations) state.constraints.push_back({relation.text});
+  return state;
 }
 
 std::vector<double> Conditions::normals_at(std::span<const double> slots,
-                                           const Standing& standing) const {
+                                           const ConditionState& state) const {
   const Expansion terms = at(slots);
   std::vector<double> normals;
   for (std::size_t k = 0; k < relations.size(); ++k) {
-    if (!standing.constraints[k].active) continue;
+    if (!state.constraints[k].active) continue;
     std::ranges::copy(std::span(terms.slopes).subspan(k * free_count_, free_count_),
                       std::back_inserter(normals));
   }
   return normals;
 }
 
-void note_standing(const Standing& standing, FitResult& result) {
-  result.constraints = standing.constraints;
-  result.objective += standing.penalty;
-  result.penalty_value = standing.penalty;
+ConditionState combined(std::span<const ConditionState> states) {
+  ConditionState total = {0, states[0].constraints};
+  for (const auto& [penalty, constraints] : states) {
+    total.penalty += penalty;
+    for (std::size_t i = 0; i < constraints.size(); ++i)
+      total.constraints[i].active |= constraints[i].active;
+  }
+  return total;
+}
+
+void note_conditions(const ConditionState& state, FitResult& result) {
+  result.constraints = state.constraints;
+  result.objective += state.penalty;
+  result.penalty_value = state.penalty;
   std::vector<std::string> pressing;
-  for (const FitConstraint& constraint : standing.constraints) {
+  for (const FitConstraint& constraint : state.constraints) {
     if (presses(constraint)) pressing.push_back(constraint.text);
   }
   if (pressing.empty() || !result.converged()) return;

@@ -10,17 +10,18 @@
 namespace talweg {
 
 /// What the conditions come to at the answer.
-struct Standing {
+struct ConditionState {
   double penalty = 0;
   std::vector<FitConstraint> constraints;
 };
 
 class Conditions {
  public:
-  /// Their nodes go into the graph of the quantities. For one of several `parts` of a fit, `shared`
-  /// marks the slots that all have in common; a penalty on those alone is divided among the parts.
-  Conditions(Quantities& quantities, const FitOptions& options, std::span<const char> shared = {},
-             std::size_t parts = 1);
+  /// Their nodes go into the graph of the quantities. For one of several `blocks` of a fit,
+  /// `shared` marks the slots that all have in common; a penalty on those alone is divided among
+  /// the blocks.
+  Conditions(Quantities& quantities, const FitOptions& options, std::span<const char> shared,
+             std::size_t blocks);
 
   [[nodiscard]] bool empty() const { return relations.empty() && !has_penalty(); }
   [[nodiscard]] bool has_penalty() const { return penalty != Graph::zero; }
@@ -32,12 +33,14 @@ class Conditions {
   /// Whether they leave a minimum where it is: there is no penalty, and every relation has slack.
   [[nodiscard]] bool leave_alone(std::span<const double> slots) const;
   /// With no penalty, and no constraint active.
-  [[nodiscard]] Standing slack() const;
+  [[nodiscard]] ConditionState slack() const;
   /// The gradient of each constraint that is active, in turn.
   [[nodiscard]] std::vector<double> normals_at(std::span<const double> slots,
-                                               const Standing& standing) const;
+                                               const ConditionState& state) const;
 
   std::vector<Relation> relations;
+  /// For each relation: whether it reads only shared parameters, and so is the same in every block.
+  std::vector<char> common;
   NodeId penalty = Graph::zero;
 
  private:
@@ -46,8 +49,11 @@ class Conditions {
   Program penalty_gradient_;
 };
 
+/// Of several blocks: the sum of their penalties, and each constraint active if it is in any.
+[[nodiscard]] ConditionState combined(std::span<const ConditionState> states);
+
 /// Adds the penalty to the objective, lists the constraints, and warns of those that press.
-void note_standing(const Standing& standing, FitResult& result);
+void note_conditions(const ConditionState& state, FitResult& result);
 
 /// What an inequality holds at its limit is not known exactly: it could lie on the allowed side.
 void drop_errors_at_limits(FitResult& result);

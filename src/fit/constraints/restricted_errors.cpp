@@ -6,7 +6,7 @@
 
 #include "kernel/triangle.hpp"
 #include "linalg/dense.hpp"
-#include "solve/blocks/given_rows.hpp"
+#include "solve/squares/dense_model.hpp"
 
 namespace talweg {
 namespace {
@@ -31,7 +31,7 @@ double bend_along(squares::Residuals& residuals, std::span<const double> point,
 void drop_idle_curvature(squares::Residuals& residuals, std::span<const double> point,
                          linalg::Matrix& curvature) {
   const std::size_t size = point.size();
-  const squares::Determination alone = blocks::determine_at(residuals, point);
+  const squares::Determination alone = squares::determine_at(residuals, point);
   std::vector<double> pull(size);
   for (std::size_t first = 0; first < alone.null_directions.size(); first += size) {
     const std::span direction = std::span(alone.null_directions).subspan(first, size);
@@ -127,7 +127,7 @@ squares::Determination determine_restricted(squares::Residuals& residuals,
     for (std::size_t i = 0; i < size && length > 0; ++i)
       rows.push_back(normals[first + i] / length);
   }
-  squares::Determination found = blocks::determine_from_rows(rows, size, residuals.resolution());
+  squares::Determination found = squares::determine_from_rows(rows, size, residuals.resolution());
   keep_along(normals, found);
   return found;
 }

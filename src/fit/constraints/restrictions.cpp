@@ -1,13 +1,14 @@
-// Fitting under constraints and penalties: the fit's cost is handed to `minimize`.
+// Fitting under constraints and penalties. The cost of a single fit is handed to `minimize`, which
+// also takes kinks; several blocks go to the method of multipliers, which keeps their structure.
 #include "fit/constraints/restrictions.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/threads.hpp"
 #include "fit/constraints/restricted_errors.hpp"
 #include "fit/search/local.hpp"
-#include "fit/search/runaway.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
 #include "problem/curve/series.hpp"
@@ -44,8 +45,6 @@ Traced cost_as_code(Graph graph, NodeId penalty, const FitProblem& problem) {
   return as_code(std::move(graph), root, problem);
 }
 
-}  // namespace
-
 bool is_clearly_lower(const squares::Solution& one, const squares::Solution& other) {
   const bool converged = one.status == Status::converged;
   if (converged != (other.status == Status::converged)) return converged;
@@ -53,8 +52,13 @@ bool is_clearly_lower(const squares::Solution& one, const squares::Solution& oth
          !(one.cost >= other.cost - 1e-7 * std::abs(other.cost));
 }
 
-Restrictions::Restrictions(Quantities& quantities, const FitOptions& options)
-    : quantities_(quantities), options_(options), conditions_(quantities, options) {}
+}  // namespace
+
+Restrictions::Restrictions(const JointProblem& joint, Quantities& quantities,
+                           const FitOptions& options)
+    : quantities_(quantities),
+      options_(options),
+      conditions_(quantities, options, joint.shared, joint.blocks.size()) {}
 
 bool Restrictions::has_quick_curvature(const FitProblem& problem) const {
   return problem.prepared->noise.loss == Loss::squares && !problem.prepared->callback &&
@@ -100,8 +104,17 @@ MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
   return minimize(cost_as_code(quantities_.graph, conditions_.penalty, problem), options);
 }
 
-Restricted Restrictions::solve(const FitProblem& problem, std::span<const double> start,
-                               std::optional<Pin> pin, bool wary) const {
+Restricted Restrictions::solve(const JointProblem& joint, std::span<const double> start,
+                               std::optional<Pin> pin) const {
+  if (joint.is_single()) return solve_single(joint.blocks[0], start, pin, false);
+  if (!pin) return solve_by_multipliers(joint, conditions_, start, options_);
+  const std::vector<FitProblem> views =
+      joint.pinned(joint.blocks[0].prepared->parameters.at(pin->quantity).slot, pin->value);
+  return solve(joint.on(views), joint.on(views).inside_bounds(start));
+}
+
+Restricted Restrictions::solve_single(const FitProblem& problem, std::span<const double> start,
+                                      std::optional<Pin> pin, bool wary) const {
   const std::size_t size = start.size();
   MinimizeOptions options;
   options.start = std::vector(start.begin(), start.end());
@@ -131,11 +144,10 @@ Restricted Restrictions::solve(const FitProblem& problem, std::span<const double
                                         .iterations = found.iterations,
                                         .evaluations = found.evaluations}};
   if (uses_textbook_rules(options_)) restricted.message = found.message;
-  restricted.standing = conditions_.slack();
-  restricted.standing.penalty =
-      conditions_.at(problem.slots_at(restricted.solution.point)).values.back();
+  ConditionState& state = restricted.states.emplace_back(conditions_.slack());
+  state.penalty = conditions_.at(problem.slots_at(restricted.solution.point)).values.back();
   for (std::size_t k = 0; k < conditions_.relations.size(); ++k)
-    restricted.standing.constraints[k].active = found.constraints[k].active;
+    state.constraints[k].active = found.constraints[k].active;
   return restricted;
 }
 
@@ -190,31 +202,54 @@ std::vector<std::vector<double>> Restrictions::mirror_images(
       }
       const squares::Settings settings = {
           .tolerance = 1e-4, .max_iterations = 30, .project_start = true};
-      squares::Solution refitted = descend_from(sample.with(*residuals), image, settings, held);
+      squares::Solution refitted = squares::descend(sample.with(*residuals), image, settings, held);
       if (refitted.cost < to_beat) images.push_back(std::move(refitted.point));
     }
   }
   return images;
 }
 
-Restricted Restrictions::impose(const FitProblem& problem, const squares::Solution& free) const {
+// A block on its own can cross to a mirror image, such as the other order of two like terms.
+std::vector<double> Restrictions::restricted_apart(const JointProblem& joint,
+                                                   const squares::Solution& free) const {
+  FitOptions only_relations;
+  only_relations.subject_to = options_.subject_to;
+  std::vector<squares::Solution> parts = joint.split(free);
+  parallel_for(parts.size(), joint.threads, [&](std::size_t k, std::size_t) {
+    const FitProblem& block = joint.blocks[k];
+    Quantities quantities(*block.prepared, options_.derive);
+    parts[k] = Restrictions(block, quantities, only_relations).impose(block, parts[k]).solution;
+  });
+  std::vector<double> point = free.point;
+  for (std::size_t k = 0; k < parts.size(); ++k) joint.layout.set_part(parts[k].point, k, point);
+  return point;
+}
+
+Restricted Restrictions::impose(const JointProblem& joint, const squares::Solution& free) const {
   if (free.point.empty()) fail("there is no free parameter for a constraint or a penalty to move");
-  if (conditions_.leave_alone(problem.slots_at(free.point))) return {free, conditions_.slack()};
-  Restricted best = solve(problem, free.point);
+  bool untouched = true;
+  for (std::size_t k = 0; untouched && k < joint.blocks.size(); ++k)
+    untouched = conditions_.leave_alone(joint.slots_at(free.point, k));
+  if (untouched || free.status == Status::interrupted)
+    return {free, std::vector(joint.blocks.size(), conditions_.slack())};
+
+  const FitProblem& first = joint.blocks[0];
+  Restricted best = solve(joint, free.point);
   const auto try_from = [&](std::span<const double> start) {
-    Restricted other = solve(problem, start);
+    Restricted other = solve(joint, start);
     const bool lower = is_clearly_lower(other.solution, best.solution);
     if (lower) best = std::move(other);
     return lower;
   };
-  const bool worth_another =
-      problem.rows.count < many_rows || best.solution.status != Status::converged;
-  if (has_whole_start(problem) && worth_another) try_from(problem.start());
+  const bool small = first.rows.count < many_rows;
+  if (has_whole_start(first) && (small || best.solution.status != Status::converged))
+    try_from(joint.start());
+  const std::size_t rounds = follows_start_only(options_) ? 0 : conditions_.relations.size();
+  if (!joint.is_single() && rounds > 0) try_from(restricted_apart(joint, free));
   std::vector<double> mirrored = free.point;
-  for (std::size_t round = 0; round < conditions_.relations.size() && !follows_start_only(options_);
-       ++round) {
+  for (std::size_t round = 0; joint.is_single() && round < rounds; ++round) {
     bool improved = false;
-    for (const std::vector<double>& image : mirror_images(problem, mirrored, best.solution)) {
+    for (const std::vector<double>& image : mirror_images(first, mirrored, best.solution)) {
       if (!try_from(image)) continue;
       mirrored = image;
       improved = true;
@@ -222,22 +257,25 @@ Restricted Restrictions::impose(const FitProblem& problem, const squares::Soluti
     if (!improved) break;
   }
   // A start that has run off also lends the minimizer no scale by which to judge its answer.
-  if (best.solution.status == Status::converged && !uses_textbook_rules(options_) &&
-      (free.status != Status::converged ||
-       (problem.rows.count < many_rows && has_quick_curvature(problem)))) {
-    const squares::Solution first = best.solution;
-    best = solve(problem, first.point, {}, true);
-    count_effort(first, best.solution);
+  if (joint.is_single() && best.solution.status == Status::converged &&
+      !uses_textbook_rules(options_) &&
+      (free.status != Status::converged || (small && has_quick_curvature(first)))) {
+    const squares::Solution hasty = best.solution;
+    best = solve_single(first, hasty.point, {}, true);
+    count_effort(hasty, best.solution);
   }
   count_effort(free, best.solution);
   if (best.solution.status != Status::converged) return best;
-  const std::vector<double> slots = problem.slots_at(best.solution.point);
-  best.solution.determination = determine_restricted(*make_residuals(problem), best.solution.point,
-                                                     conditions_.normals_at(slots, best.standing),
-                                                     conditions_.curvature_at(slots));
+  if (joint.is_single()) {
+    const std::vector<double> slots = first.slots_at(best.solution.point);
+    best.solution.determination = determine_restricted(
+        *make_residuals(first), best.solution.point, conditions_.normals_at(slots, best.states[0]),
+        conditions_.curvature_at(slots));
+  }
   // A value that no condition holds can still run off.
-  if (free.status != Status::converged && !conditions_.has_penalty())
-    best.solution = unless_run_off(problem, std::move(best.solution));
+  if (free.status != Status::converged && !conditions_.has_penalty() &&
+      !runaways(joint, Posed(joint), best.solution).empty())
+    best.solution.status = Status::flat;
   return best;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fit/constraints/conditions.hpp"
+#include "problem/curve/joint.hpp"
 
 namespace talweg {
 
@@ -21,31 +22,42 @@ struct Pin {
 struct Restricted {
   /// Its cost includes the penalty.
   squares::Solution solution;
-  Standing standing;
+  /// For each block.
+  std::vector<ConditionState> states;
   /// Names the textbook rule that was met, or was not.
   std::string message;
 };
 
-/// Of two fits under the same restrictions.
-[[nodiscard]] bool is_clearly_lower(const squares::Solution& one, const squares::Solution& other);
+/// In multipliers.cpp. The minimum that a start leads to, for several blocks, with its
+/// determination.
+[[nodiscard]] Restricted solve_by_multipliers(const JointProblem& joint,
+                                              const Conditions& conditions,
+                                              std::span<const double> start,
+                                              const FitOptions& options);
 
+/// Constraints hold in every block.
 class Restrictions {
  public:
   /// The quantities must outlive it.
-  Restrictions(Quantities& quantities, const FitOptions& options);
+  Restrictions(const JointProblem& joint, Quantities& quantities, const FitOptions& options);
 
   [[nodiscard]] bool empty() const { return conditions_.empty(); }
 
   /// The best fit, given the best one without restrictions. Its determination respects the active
   /// constraints, and counts the penalty's curvature as knowledge.
-  [[nodiscard]] Restricted impose(const FitProblem& problem, const squares::Solution& free) const;
+  [[nodiscard]] Restricted impose(const JointProblem& joint, const squares::Solution& free) const;
 
-  /// The minimum that a start leads to, with no determination. Unless it is `wary`, it may take
-  /// Gauss and Newton's curvature for the true one, and so miss a saddle.
-  [[nodiscard]] Restricted solve(const FitProblem& problem, std::span<const double> start,
-                                 std::optional<Pin> pin = {}, bool wary = false) const;
+  /// The minimum that a start leads to. With several blocks, only a shared parameter can be pinned.
+  [[nodiscard]] Restricted solve(const JointProblem& joint, std::span<const double> start,
+                                 std::optional<Pin> pin = {}) const;
 
  private:
+  /// Unless it is `wary`, it may take Gauss and Newton's curvature for the true one, and so miss a
+  /// saddle.
+  [[nodiscard]] Restricted solve_single(const FitProblem& problem, std::span<const double> start,
+                                        std::optional<Pin> pin, bool wary) const;
+  [[nodiscard]] std::vector<double> restricted_apart(const JointProblem& joint,
+                                                     const squares::Solution& free) const;
   [[nodiscard]] bool has_quick_curvature(const FitProblem& problem) const;
   [[nodiscard]] MinimizeResult minimize_cost(const FitProblem& problem,
                                              const MinimizeOptions& options, bool wary) const;

@@ -6,123 +6,152 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fit/search/local.hpp"
 #include "fit/search/plain_twin.hpp"
-#include "kernel/triangle.hpp"
+#include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
-#include "problem/curve/residuals.hpp"
-#include "solve/blocks/given_rows.hpp"
-#include "solve/squares/solve.hpp"
+#include "solve/squares/dense_model.hpp"
 
 namespace talweg {
 namespace {
 
-// Refits to counts that are raised ever further, until the likelihood exists.
-std::vector<double> lifted_start(const FitProblem& problem, const FitProblem& plain,
-                                 std::vector<double> point) {
-  const std::span<const double> counts = problem.response();
-  CurveValues curve(problem);
-  FitProblem lifted = view_of(plain);
-  std::vector<double> raised(counts.size());
-  lifted.rows.columns[lifted.prepared->response_column] = raised.data();
+constexpr squares::Settings rough = {.tolerance = 1e-3};
+
+// A view in which each count is replaced by `alter(count)`.
+template <class Alter>
+FitProblem with_counts(const FitProblem& problem, Alter alter) {
+  FitProblem view = view_of(problem);
+  std::vector<double>& counts = view.rows.storage.emplace_back(problem.rows.count);
+  std::ranges::transform(problem.response(), counts.begin(), alter);
+  view.rows.columns[view.prepared->response_column] = counts.data();
+  return view;
+}
+
+// Under least squares, with about the variance that each count suggests.
+FitProblem weighted_by_counts(const FitProblem& problem) {
+  return plain_twin(problem, [&](std::size_t row) { return 1 / (problem.response()[row] + 1); });
+}
+
+// Refits the twins to counts that are raised ever further, until the likelihood exists.
+std::vector<double> lifted_start(const JointProblem& twins, std::vector<double> point) {
+  constexpr int most_lifts = 12;
+  constexpr double least_lift = 0.01;
   double lift = 0;
-  for (int round = 0; round < 12; ++round) {
-    const std::vector<double> values = curve.at(point);
+  for (int round = 0; round < most_lifts; ++round) {
     double deficit = -1;
-    for (std::size_t row = 0; row < counts.size(); ++row) {
-      if (values[row] < 0 || (values[row] == 0 && counts[row] > 0))
-        deficit = std::max(deficit, -values[row]);
+    for (std::size_t k = 0; k < twins.blocks.size(); ++k) {
+      const FitProblem& twin = twins.blocks[k];
+      const std::vector<double> values = CurveValues(twin).at(twins.layout.part_of(point, k));
+      for (std::size_t row = 0; row < values.size(); ++row) {
+        if (values[row] < 0 || (values[row] == 0 && twin.response()[row] > 0))
+          deficit = std::max(deficit, -values[row]);
+      }
     }
     if (deficit < 0) break;
-    lift = 2 * (lift + deficit) + 0.01;
-    std::ranges::transform(counts, raised.begin(), [&](double count) { return count + lift; });
-    measure_response(lifted);
-    point = descend_from(lifted.with(*make_residuals(lifted)), point, {.tolerance = 1e-3}).point;
+    lift = 2 * (lift + deficit) + least_lift;
+    const std::vector<FitProblem> lifted = twins.map([&](std::size_t k) {
+      FitProblem raised = with_counts(twins.blocks[k], [&](double count) { return count + lift; });
+      measure_response(raised);
+      return raised;
+    });
+    point = squares::descend(Posed(twins.on(lifted)).problem, point, rough).point;
   }
   return point;
 }
 
 bool has_empty_bin(const FitProblem& problem) {
-  return std::ranges::find(problem.response(), 0.0) != problem.response().end();
+  return problem.noise().is_counting() && !problem.remote &&
+         std::ranges::find(problem.response(), 0.0) != problem.response().end();
 }
 
 // The information in a bin, 1/f, has no limit as f goes to 0. But n empty bins cannot tell a rate
 // of 1/n from none, so the errors take f as at least that.
-squares::Determination determine_at_edge(const FitProblem& problem, std::span<const double> point) {
-  const std::vector<double> values = CurveValues(problem).at(point);
-  const auto empty = static_cast<double>(std::ranges::count(problem.response(), 0.0));
-  PlainTwin twin(problem);
-  twin.reweigh([&](std::size_t row) { return 1 / std::max(values[row], 1 / (empty + 1)); });
-  return blocks::determine_at(*make_residuals(twin.problem), point);
-}
-
-squares::Solution solve_counts(const FitProblem& problem, std::span<const double> start,
-                               const FitOptions& options) {
-  if (!has_empty_bin(problem) || options.max_iterations) return solve_from(problem, start, options);
-  squares::Solution first =
-      solve_from(problem, start, {.tolerance = options.tolerance, .max_iterations = 50});
-  if (first.status == Status::not_finite || first.status == Status::interrupted ||
-      (squares::is_sound(first) && !is_at_edge(problem, first))) {
-    return first;
-  }
-  squares::Solution solution = descend_to_edge(problem, first.point);
-  const bool descended = solution.status == Status::converged && solution.cost <= first.cost + 1e-6;
-  if (descended) solution.determination = determine_at_edge(problem, solution.point);
-  if (!descended || !is_at_edge(problem, solution))
-    solution = solve_from(problem, descended ? solution.point : first.point, options);
-  count_effort(first, solution);
-  return solution;
+squares::Determination determine_at_edge(const JointProblem& joint, std::span<const double> point) {
+  const std::vector<FitProblem> twins = joint.map([&](std::size_t k) {
+    const FitProblem& block = joint.blocks[k];
+    const std::vector<double> values = CurveValues(block).at(joint.layout.part_of(point, k));
+    const auto empty = static_cast<double>(std::ranges::count(block.response(), 0.0));
+    return plain_twin(block,
+                      [&](std::size_t row) { return 1 / std::max(values[row], 1 / (empty + 1)); });
+  });
+  return squares::determine_at(Posed(joint.on(twins)).problem.evaluator, point);
 }
 
 }  // namespace
 
+squares::Solution solve_within_domain(const JointProblem& joint, std::span<const double> start,
+                                      const FitOptions& options) {
+  // A descent towards the edge only crawls, so it gets few iterations.
+  constexpr std::size_t first_iterations = 50;
+  constexpr double negligible_deviance = 1e-6;
+  if (std::ranges::none_of(joint.blocks, has_empty_bin) || options.max_iterations)
+    return solve_from(joint, start, options);
+  squares::Solution first = solve_from(
+      joint, start, {.tolerance = options.tolerance, .max_iterations = first_iterations});
+  if (first.status == Status::not_finite || first.status == Status::interrupted ||
+      (squares::is_sound(first) && !is_at_edge(joint, first))) {
+    return first;
+  }
+  squares::Solution solution = descend_to_edge(joint, first.point);
+  const bool descended =
+      solution.status == Status::converged && solution.cost <= first.cost + negligible_deviance;
+  if (descended) solution.determination = determine_at_edge(joint, solution.point);
+  if (!descended || !is_at_edge(joint, solution))
+    solution = solve_from(joint, descended ? solution.point : first.point, options);
+  count_effort(first, solution);
+  return solution;
+}
+
 // A small count in each empty bin is a logarithmic barrier. The minimum is followed as it vanishes.
-squares::Solution descend_to_edge(const FitProblem& problem, std::span<const double> start) {
-  FitProblem barred = view_of(problem);
-  std::vector<double> counts(problem.response().begin(), problem.response().end());
-  barred.rows.columns[barred.prepared->response_column] = counts.data();
-  const auto fill_empty_bins = [&](double count) {
-    std::ranges::replace_copy(problem.response(), counts.begin(), 0.0, count);
+squares::Solution descend_to_edge(const JointProblem& joint, std::span<const double> start) {
+  // The verdict is taken while the barrier is low enough not to matter, yet clear of rounding.
+  constexpr int first_decade = 2;
+  constexpr int judged_decade = 4;
+  constexpr int last_decade = 10;
+  constexpr squares::Settings settings = {.tolerance = 1e-6, .max_iterations = 100};
+  const auto with_barrier = [&](int decade) {
+    const double least = std::pow(10.0, -decade);
+    return joint.map([&](std::size_t k) {
+      return with_counts(joint.blocks[k], [&](double count) { return count == 0 ? least : count; });
+    });
   };
-  fill_empty_bins(1e-2);
   // Least squares moves the start away from the edge, where the barrier would be too steep.
-  PlainTwin twin(barred);
-  twin.reweigh([&](std::size_t row) { return 1 / (counts[row] + 1); });
-  squares::Solution solution =
-      descend_from(twin.problem.with(*make_residuals(twin.problem)), start, {.tolerance = 1e-3});
-  solution.point = lifted_start(barred, twin.problem, solution.point);
-  const std::unique_ptr<squares::Residuals> unbarred = make_residuals(problem);
-  std::vector<double> triangle(triangle_size(start.size() + 1));
-  for (int decade = 2; decade <= 10; ++decade) {
-    fill_empty_bins(std::pow(10.0, -decade));
-    const std::unique_ptr<squares::Residuals> residuals = make_quickest_residuals(barred);
-    // The verdict is taken while the barrier is low enough not to matter, yet clear of rounding.
-    constexpr int judged = 4;
-    const squares::Settings settings = {.tolerance = 1e-6, .max_iterations = 100};
-    squares::Solution next =
-        decade == judged ? squares::solve_once(barred.with(*residuals), solution.point, settings)
-                         : descend_from(barred.with(*residuals), solution.point, settings);
+  const std::vector<FitProblem> highest = with_barrier(first_decade);
+  const std::vector<FitProblem> twins =
+      joint.map([&](std::size_t k) { return weighted_by_counts(highest[k]); });
+  squares::Solution solution = squares::descend(Posed(joint.on(twins)).problem, start, rough);
+  solution.point = lifted_start(joint.on(twins), solution.point);
+  const Posed unbarred(joint);
+  for (int decade = first_decade; decade <= last_decade; ++decade) {
+    const std::vector<FitProblem> blocks = with_barrier(decade);
+    const Posed barred(joint.on(blocks), true);
+    squares::Solution next = decade == judged_decade
+                                 ? squares::solve_once(barred.problem, solution.point, settings)
+                                 : squares::descend(barred.problem, solution.point, settings);
     count_effort(solution, next);
-    if (decade > judged) next.status = solution.status;
-    next.cost = unbarred->fold(next.point, Fold::gram, triangle);
+    if (decade > judged_decade) next.status = solution.status;
+    next.cost = unbarred.cost_at(next.point);
     // In the end, rounding can carry the last step over the edge.
-    if (decade > judged && !(next.cost < solution.cost)) break;
+    if (decade > judged_decade && !(next.cost < solution.cost)) break;
     solution = std::move(next);
   }
   return solution;
 }
 
-bool is_at_edge(const FitProblem& problem, const squares::Solution& solution) {
-  if (!has_empty_bin(problem)) return false;
-  CurveValues curve(problem);
-  if (std::ranges::min(curve.at(solution.point)) > 1e-3) return false;
-  const std::size_t size = solution.point.size();
-  for (std::size_t k = 0; k < solution.determination.rank; ++k) {
-    for (const double step : {0.03, -0.03}) {
-      std::vector<double> moved = solution.point;
-      for (std::size_t i = 0; i < size; ++i)
-        moved[i] += step * solution.determination.whitening[k * size + i];
-      if (std::ranges::min(curve.at(moved)) < 0) return true;
+bool is_at_edge(const JointProblem& joint, const squares::Solution& solution) {
+  constexpr double clear_of_zero = 1e-3;
+  constexpr double share_of_error = 0.03;
+  for (std::size_t block = 0; block < joint.blocks.size(); ++block) {
+    if (!has_empty_bin(joint.blocks[block])) continue;
+    CurveValues curve(joint.blocks[block]);
+    const std::vector<double> point = joint.layout.part_of(solution.point, block);
+    if (std::ranges::min(curve.at(point)) > clear_of_zero) continue;
+    const squares::Determination& found = solution.determination.of_block(block);
+    std::vector<double> moved(point.size());
+    for (std::size_t k = 0; k < found.rank; ++k) {
+      for (const double step : {share_of_error, -share_of_error}) {
+        linalg::move_along(point, step, {&found.whitening[k * point.size()], point.size()}, moved);
+        if (std::ranges::min(curve.at(moved)) < 0) return true;
+      }
     }
   }
   return false;
@@ -132,18 +161,15 @@ Found fit_counts(const FitProblem& problem, const FitOptions& options) {
   Found found;
   const bool started = has_whole_start(problem);
   if (started) {
-    found.solution = solve_counts(problem, problem.start(), options);
+    found.solution = solve_within_domain(problem, problem.start(), options);
     if (follows_start_only(options) || (squares::is_sound(found.solution) && !options.global))
       return found;
   }
   // Equal weights see a weak peak best; those of the counts see a faint tail.
-  PlainTwin twin(problem);
-  const std::span<const double> counts = problem.response();
-  for (const bool by_counts : {false, true}) {
-    if (by_counts) twin.reweigh([&](std::size_t row) { return 1 / (counts[row] + 1); });
-    const Found plain = find_plain_minimum(twin.problem, options);
+  for (const FitProblem& twin : {plain_twin(problem), weighted_by_counts(problem)}) {
+    const Found plain = find_plain_minimum(twin, options);
     squares::Solution solution =
-        solve_counts(problem, lifted_start(problem, twin.problem, plain.solution.point), options);
+        solve_within_domain(problem, lifted_start(twin, plain.solution.point), options);
     count_effort(plain.solution, solution);
     if (found.solution.point.empty()) {
       found = {std::move(solution), plain.restarted};

@@ -35,8 +35,10 @@ RowNumbers rows_in_order_of_x(const FitProblem& problem) {
 
 // The rows that lie near the median of their neighbours in x (Hampel's filter).
 RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& order) {
-  std::array<double, 9> window = {};
-  if (order.size() < 2 * window.size()) return order;
+  constexpr std::size_t width = 9;
+  constexpr double spike_deviations = 2.5;
+  if (order.size() < 2 * width) return order;
+  std::array<double, width> window = {};
   const std::span<const double> y = problem.response();
   std::vector<double> gaps(order.size());
   std::vector<double> steps(order.size() - 1);
@@ -49,7 +51,7 @@ RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& orde
     gaps[k] = (y[order[k]] - window[half]) * precision;
     if (k > 0) steps[k - 1] = (y[order[k]] - y[order[k - 1]]) * precision;
   }
-  const double limit = 2.5 * median_deviation(steps, 0);
+  const double limit = spike_deviations * median_deviation(steps, 0);
   RowNumbers kept;
   for (std::size_t k = 0; k < order.size(); ++k) {
     if (std::abs(gaps[k]) <= limit) kept.push_back(order[k]);
@@ -59,31 +61,31 @@ RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& orde
 
 // Least squares from the user's start or none: on all rows, and on those least likely to mislead.
 void add_plain_starts(const FitProblem& problem, const FitOptions& options, RobustStarts& starts) {
-  const PlainTwin twin(problem);
+  const FitProblem twin = plain_twin(problem);
   const auto search = [&](const FitProblem& plain) {
     const Found found = find_plain_minimum(plain, options);
     count_effort(found.solution, starts.effort);
     starts.points.push_back(found.solution.point);
     return found.restarted;
   };
-  starts.restarted = search(twin.problem);
+  starts.restarted = search(twin);
   if (has_whole_start(problem))
     starts.points.emplace_back(problem.start().begin(), problem.start().end());
-  const bool linear = std::ranges::count(twin.problem.prepared->linear, 0) == 0;
+  const bool linear = std::ranges::count(twin.prepared->linear, 0) == 0;
   if (linear || follows_start_only(options) || !rows_are_separable(*problem.prepared)) return;
 
   const RowNumbers smooth = rows_without_spikes(problem, rows_in_order_of_x(problem));
   const std::size_t most = smooth.size() * 3 / 5;
   if (most <= problem.lower.size()) return;
   if (smooth.size() < problem.rows.count)
-    starts.restarted = search(view_of(twin.problem, smooth)) && starts.restarted;
+    starts.restarted = search(view_of(twin, smooth)) && starts.restarted;
   if (has_whole_start(problem)) return;
-  search(view_of(twin.problem, std::span(smooth).first(most)));
-  search(view_of(twin.problem, std::span(smooth).last(most)));
+  search(view_of(twin, std::span(smooth).first(most)));
+  search(view_of(twin, std::span(smooth).last(most)));
   RowNumbers ends(smooth.begin(), smooth.begin() + static_cast<std::ptrdiff_t>(most / 2));
   ends.insert(ends.end(), smooth.end() - static_cast<std::ptrdiff_t>(most - most / 2),
               smooth.end());
-  search(view_of(twin.problem, ends));
+  search(view_of(twin, ends));
 }
 
 struct Contender {
@@ -96,8 +98,8 @@ class SubsetSearch {
   SubsetSearch(const FitProblem& problem, std::uint64_t seed, squares::Solution& effort)
       : problem_(problem),
         size_(problem.lower.size()),
-        twin_(problem),
-        residuals_(make_residuals(twin_.problem)),
+        twin_(plain_twin(problem)),
+        residuals_(make_residuals(twin_)),
         curve_(problem),
         random_(seed, 1),
         effort_(effort) {}
@@ -126,10 +128,10 @@ class SubsetSearch {
 
   template <class Chosen>
   Point refit(const Point& from, Chosen chosen) {
-    twin_.reweigh(chosen);
+    reweigh(twin_, problem_, chosen);
     squares::Solution solution =
-        descend_from(twin_.problem.with(*residuals_), from,
-                     {.tolerance = 1e-3, .max_iterations = 20, .project_start = true});
+        squares::descend(twin_.with(*residuals_), from,
+                         {.tolerance = 1e-3, .max_iterations = 20, .project_start = true});
     effort_.evaluations += solution.evaluations;
     return std::move(solution.point);
   }
@@ -190,7 +192,7 @@ class SubsetSearch {
 
   const FitProblem& problem_;
   std::size_t size_;
-  PlainTwin twin_;
+  FitProblem twin_;
   std::unique_ptr<squares::Residuals> residuals_;
   CurveValues curve_;
   Random random_;

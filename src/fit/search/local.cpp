@@ -1,16 +1,13 @@
-// Solving a fit under any loss: from a known start, or from whatever the user gave.
+// Following a known start to its minimum, under any loss and for any number of blocks.
 #include "fit/search/local.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "fit/search/counts.hpp"
-#include "fit/search/minibatch_fit.hpp"
-#include "fit/search/robust.hpp"
-#include "fit/search/runaway.hpp"
 #include "problem/curve/residuals.hpp"
-#include "solve/squares/descent.hpp"
-#include "solve/squares/solve.hpp"
+#include "problem/curve/series.hpp"
+#include "solve/squares/dense_model.hpp"
+#include "solve/squares/runaway.hpp"
 
 namespace talweg {
 namespace {
@@ -18,114 +15,110 @@ namespace {
 // Errors come from the rows as the loss weighs them, not from the curvature that the steps used.
 void determine_by_weights(const FitProblem& problem, squares::Solution& solution) {
   const squares::Determination& curved = solution.determination;
-  std::vector<char> dead(solution.point.size());
-  for (std::size_t i = 0; i < dead.size(); ++i) {
-    dead[i] = 1;
+  std::vector<char> held(solution.point.size());
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    held[i] = 1;
     for (std::size_t k = 0; k < curved.rank; ++k) {
-      if (curved.whitening[k * dead.size() + i] != 0) dead[i] = 0;
+      if (curved.whitening[k * held.size() + i] != 0) held[i] = 0;
     }
   }
-  squares::LinearModel model(dead.size());
-  if (curved.complete() && curved.inflation < 1e6) {
-    model.evaluate(*make_residuals(problem), solution.point, Fold::gram);
-    solution.determination = model.determine(dead);
+  const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
+  squares::DenseModel model(*residuals, held.size());
+  if (curved.complete() && curved.inflation < squares::most_gram_inflation / 100) {
+    model.evaluate(solution.point, Fold::gram);
+    solution.determination = model.determine(held);
     return;
   }
   // A column that only depends on others must stay, so that they are seen to move together.
-  for (std::size_t i = 0; i < dead.size(); ++i) {
-    for (std::size_t at = 0; dead[i] != 0 && at < curved.null_directions.size();
-         at += dead.size()) {
-      const std::span direction = std::span(curved.null_directions).subspan(at, dead.size());
-      if (direction[i] != 0 && std::ranges::count(direction, 0.0) + 1 < std::ssize(dead))
-        dead[i] = 0;
+  for (std::size_t i = 0; i < held.size(); ++i) {
+    for (std::size_t at = 0; held[i] != 0 && at < curved.null_directions.size();
+         at += held.size()) {
+      const std::span direction = std::span(curved.null_directions).subspan(at, held.size());
+      if (direction[i] != 0 && std::ranges::count(direction, 0.0) + 1 < std::ssize(held))
+        held[i] = 0;
     }
   }
-  model.evaluate(*make_residuals(problem), solution.point, Fold::qr);
-  solution.determination = model.determine(dead);
+  model.evaluate(solution.point, Fold::qr);
+  solution.determination = model.determine(held);
 }
 
-// A long step can carry a width through zero, to the same fit. It gets back the sign of its start.
-void restore_signs(const FitProblem& problem, squares::Solution& solution) {
-  const std::size_t size = solution.point.size();
-  for (std::size_t i = 0; i < size && solution.status == Status::converged; ++i) {
-    const double mirrored = -solution.point[i];
-    if (!(mirrored * problem.slots[i] > 0) || problem.prepared->linear[i] != 0 ||
-        mirrored < problem.lower[i] || mirrored > problem.upper[i])
-      continue;
-    const std::unique_ptr<squares::Residuals> residuals = make_residuals(problem);
-    squares::LinearModel model(size);
-    const double cost = model.evaluate(*residuals, solution.point, Fold::gram);
-    solution.point[i] = mirrored;
-    if (model.evaluate(*residuals, solution.point, Fold::gram) != cost) {
-      solution.point[i] = -mirrored;
-      continue;
-    }
-    squares::Determination& found = solution.determination;
-    for (std::vector<double>* columns : {&found.whitening, &found.null_directions}) {
-      for (std::size_t at = i; at < columns->size(); at += size) (*columns)[at] *= -1;
-    }
+// Whether a block's cost is the same, to the bit, with one parameter negated.
+bool is_even_in(const FitProblem& block, std::vector<double> point, std::size_t slot) {
+  const Posed posed(block);
+  const double cost = posed.cost_at(point);
+  point[slot] = -point[slot];
+  return posed.cost_at(point) == cost;
+}
+
+void negate(squares::Determination& found, std::size_t slot) {
+  for (std::vector<double>* columns : {&found.whitening, &found.null_directions}) {
+    for (std::size_t at = slot; at < columns->size(); at += found.column_norms.size())
+      (*columns)[at] *= -1;
   }
 }
 
 }  // namespace
 
-squares::Settings settings_of(const FitOptions& options) {
-  squares::Settings settings;
-  settings.tolerance = options.tolerance.value_or(settings.tolerance);
-  settings.max_iterations = options.max_iterations.value_or(settings.max_iterations);
-  return settings;
-}
-
 bool has_whole_start(const FitProblem& problem) {
   return std::ranges::none_of(problem.start(), [](double value) { return std::isnan(value); });
 }
 
-std::vector<double> inside_bounds(const FitProblem& problem, std::span<const double> point) {
-  std::vector<double> inside(point.size());
-  for (std::size_t i = 0; i < inside.size(); ++i)
-    inside[i] = std::clamp(point[i], problem.lower[i], problem.upper[i]);
-  return inside;
-}
-
-squares::Solution solve_from(const FitProblem& problem, std::span<const double> start,
-                             const FitOptions& options) {
-  const std::unique_ptr<squares::Residuals> residuals = make_quickest_residuals(problem);
+squares::Solution solve_from(const JointProblem& joint, std::span<const double> start,
+                             const FitOptions& options, bool project_start) {
+  squares::Settings settings = {.project_start = project_start};
+  settings.tolerance = options.tolerance.value_or(settings.tolerance);
+  settings.max_iterations = options.max_iterations.value_or(settings.max_iterations);
+  const Posed posed(joint, true);
   const auto solver = options.max_iterations ? squares::solve_once : squares::solve;
-  squares::Solution solution = solver(problem.with(*residuals), start, settings_of(options));
-  if (problem.prepared->newton && solution.status == Status::converged)
-    determine_by_weights(problem, solution);
-  return unless_run_off(problem, std::move(solution));
+  squares::Solution solution = solver(posed.problem, start, settings);
+  if (solution.status != Status::converged) return solution;
+  const FitProblem& first = joint.blocks[0];
+  if (joint.is_single() && first.prepared->newton && !first.remote)
+    determine_by_weights(first, solution);
+  if (!runaways(joint, posed, solution).empty()) solution.status = Status::flat;
+  return solution;
 }
 
-squares::Solution descend_from(const squares::Problem& problem, std::span<const double> start,
-                               const squares::Settings& settings, std::span<const char> held) {
-  squares::Site site(problem, start);
-  squares::Descent descent(site, settings);
-  const bool linear = std::ranges::count(problem.linear, 0) == 0;
-  const int outcome = descent.run(Fold::gram, linear ? 0 : 1e-3, held);
-  if (outcome == LmOutcome::settled) descent.take_last_step();
-  return {.status = outcome == LmOutcome::settled      ? Status::converged
-                    : outcome == LmOutcome::stuck      ? Status::stalled
-                    : outcome == LmOutcome::not_finite ? Status::not_finite
-                                                       : Status::iteration_limit,
-          .point = site.point,
-          .cost = site.cost,
-          .iterations = descent.iterations(),
-          .evaluations = site.evaluations};
-}
-
-Found find_fit(FitProblem& problem, const FitOptions& options) {
-  if (uses_minibatches(options)) {
-    return find_by_minibatches(
-        problem, options,
-        {method_named(options.method), options.step, options.batch_size, options.epochs});
+std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
+                                  const squares::Solution& solution) {
+  constexpr std::size_t screening_rows = 2000;
+  const std::span<const double> y = joint.blocks[0].response();
+  const squares::DataScales scales = {joint.blocks[0].loss_scale(),
+                                      std::abs(y.front()) + std::abs(y.back())};
+  std::vector<std::size_t> suspects =
+      squares::runaway_suspects(posed.problem, joint.layout, scales, solution);
+  if (!suspects.empty() && posed.problem.rows > 5 * screening_rows * joint.blocks.size()) {
+    const std::vector<FitProblem> samples = joint.map([&](std::size_t k) {
+      FitProblem sample = sample_of(joint.blocks[k], screening_rows, 0);
+      sample.data_squared = std::min(sample.data_squared, joint.blocks[k].data_squared);
+      return sample;
+    });
+    squares::confirm_runaways(Posed(joint.on(samples)).problem, scales, solution.point, suspects);
   }
-  const Loss loss = problem.noise().loss;
-  Found found = loss == Loss::squares   ? find_minimum(problem, options)
-                : loss == Loss::poisson ? fit_counts(problem, options)
-                                        : fit_robustly(problem, options);
-  restore_signs(problem, found.solution);
-  return found;
+  if (!suspects.empty())
+    squares::confirm_runaways(Posed(joint).problem, scales, solution.point, suspects);
+  return suspects;
+}
+
+void restore_signs(const JointProblem& joint, squares::Solution& solution) {
+  const FitProblem& first = joint.blocks[0];
+  for (std::size_t slot = 0; slot < joint.layout.width() && solution.status == Status::converged;
+       ++slot) {
+    // The blocks that have one value of this parameter.
+    const std::size_t together =
+        joint.is_single() || joint.shared[slot] == 0 ? 1 : joint.blocks.size();
+    for (std::size_t block = 0; block < joint.blocks.size(); block += together) {
+      double& value = solution.point[joint.layout.place(block, slot)];
+      bool mirrors = value * first.slots[slot] < 0 && first.prepared->linear[slot] == 0 &&
+                     -value >= first.lower[slot] && -value <= first.upper[slot];
+      for (std::size_t k = block; mirrors && k < block + together; ++k)
+        mirrors = is_even_in(joint.blocks[k], joint.layout.part_of(solution.point, k), slot);
+      if (!mirrors) continue;
+      value = -value;
+      for (std::size_t k = block; k < block + together; ++k)
+        negate(joint.is_single() ? solution.determination : solution.determination.blocks[k], slot);
+    }
+  }
 }
 
 }  // namespace talweg

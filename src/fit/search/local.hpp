@@ -1,14 +1,23 @@
-// Solving a fit under any loss: from a known start, or from whatever the user gave.
+// Following a known start to its minimum, under any loss and for any number of blocks.
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
-#include "fit/search/strategy.hpp"
+#include "problem/curve/joint.hpp"
+#include "solve/squares/solve.hpp"
 
 namespace talweg {
 
-/// The tolerance and the iteration limit of the options.
-[[nodiscard]] squares::Settings settings_of(const FitOptions& options);
+/// What a search returns.
+struct Found {
+  squares::Solution solution;
+  /// Whether the user's start was given up for another.
+  bool restarted = false;
+  /// The verdict in words, where the status alone does not give it.
+  std::string message;
+};
 
 /// Whether the options forbid looking for another start.
 [[nodiscard]] inline bool follows_start_only(const FitOptions& options) {
@@ -25,27 +34,18 @@ namespace talweg {
 
 [[nodiscard]] bool has_whole_start(const FitProblem& problem);
 
-[[nodiscard]] std::vector<double> inside_bounds(const FitProblem& problem,
-                                                std::span<const double> point);
+/// The minimum that a start leads to, with its whole verdict, to the tolerance and the iteration
+/// limit of the options. With `project_start`, the linear parameters are solved for first.
+[[nodiscard]] squares::Solution solve_from(const JointProblem& joint, std::span<const double> start,
+                                           const FitOptions& options, bool project_start = false);
 
-/// Adds the effort that went into `earlier` to that of `solution`.
-inline void count_effort(const squares::Solution& earlier, squares::Solution& solution) {
-  solution.iterations += earlier.iterations;
-  solution.evaluations += earlier.evaluations;
-}
+/// The places in the point that have run off to infinity, in a solution of any status. `posed` is
+/// the joint problem's.
+[[nodiscard]] std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
+                                                const squares::Solution& solution);
 
-/// The minimum that a start leads to, with its verdict.
-[[nodiscard]] squares::Solution solve_from(const FitProblem& problem, std::span<const double> start,
-                                           const FitOptions& options);
-
-/// The same descent with no verdict, for the many small refits of a search or an interval. The
-/// parameters in `held` (which may be empty) stay still.
-[[nodiscard]] squares::Solution descend_from(const squares::Problem& problem,
-                                             std::span<const double> start,
-                                             const squares::Settings& settings,
-                                             std::span<const char> held = {});
-
-/// Supplies any starts that are missing, and sets the scale of a robust loss if it has none.
-[[nodiscard]] Found find_fit(FitProblem& problem, const FitOptions& options);
+/// A long step can carry a width through zero, to the same fit. This gives each such parameter the
+/// sign of its start again.
+void restore_signs(const JointProblem& joint, squares::Solution& solution);
 
 }  // namespace talweg

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "fit/search/strategy.hpp"
+#include "fit/search/local.hpp"
 #include "talweg/method.hpp"
 
 namespace talweg {

@@ -1,34 +1,44 @@
 // A fit's rows under least squares, where linear parameters can be projected out and starts found.
 #pragma once
 
-#include <span>
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
-#include "fit/search/local.hpp"
+#include "fit/search/strategy.hpp"
 
 namespace talweg {
 
+/// Gives each row of a twin the weight that it has in the original, times `factor(row)`.
+template <class Factor>
+void reweigh(FitProblem& twin, const FitProblem& original, Factor factor) {
+  std::vector<double>& weights = twin.rows.storage.front();
+  for (std::size_t row = 0; row < weights.size(); ++row)
+    weights[row] = std::pow(precision_at(original, row), 2) * factor(row);
+  measure_response(twin);
+}
+
 /// The original must outlive it, and have a loss other than `squares`.
-class PlainTwin {
- public:
-  explicit PlainTwin(const FitProblem& original);
+template <class Factor>
+[[nodiscard]] FitProblem plain_twin(const FitProblem& original, Factor factor) {
+  FitProblem twin = view_of(original);
+  twin.prepared = original.prepared->plain;
+  std::vector<const double*>& columns = twin.rows.columns;
+  const std::size_t weights = twin.prepared->weights_column();
+  columns.resize(std::max(columns.size(), weights + 1));
+  columns[weights] = twin.rows.storage.emplace_back(original.rows.count).data();
+  reweigh(twin, original, factor);
+  return twin;
+}
 
-  /// Gives each row its own weight times `factor(row)`.
-  template <class Factor>
-  void reweigh(Factor factor) {
-    for (std::size_t row = 0; row < weights_.size(); ++row)
-      weights_[row] = own_weights_[row] * factor(row);
-    measure_response(problem);
-  }
-
-  FitProblem problem;
-
- private:
-  std::vector<double> own_weights_;
-  std::vector<double> weights_;
-};
+[[nodiscard]] inline FitProblem plain_twin(const FitProblem& original) {
+  return plain_twin(original, [](std::size_t) { return 1; });
+}
 
 /// `find_minimum` under least squares, as a step on the way to another loss.
-[[nodiscard]] Found find_plain_minimum(const FitProblem& plain, const FitOptions& options);
+[[nodiscard]] inline Found find_plain_minimum(const FitProblem& twin, FitOptions options) {
+  options.tolerance.reset();
+  return find_minimum(twin, options);
+}
 
 }  // namespace talweg

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/median.hpp"
 #include "fit/search/high_breakdown.hpp"
 #include "fit/search/local.hpp"
 #include "fit/search/plain_twin.hpp"
@@ -81,9 +82,8 @@ double usual_squares(const FitProblem& problem) {
   std::vector<double> sizes;
   for (std::size_t row = 0; row < rows; row += (rows / 32) | 1)
     sizes.push_back(std::abs(problem.response()[row]) * precision_at(problem, row));
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle);
-  return static_cast<double>(rows) * std::pow(100 * *middle, 2);
+  constexpr double margin = 100;
+  return static_cast<double>(rows) * std::pow(margin * median(std::move(sizes)), 2);
 }
 
 void discount_outliers(FitProblem& problem) {

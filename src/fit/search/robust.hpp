@@ -1,7 +1,7 @@
 // Fitting under a loss that gives way to outliers.
 #pragma once
 
-#include "fit/search/strategy.hpp"
+#include "fit/search/local.hpp"
 
 namespace talweg {
 

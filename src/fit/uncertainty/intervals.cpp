@@ -3,73 +3,57 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
+#include "core/fail.hpp"
+#include "core/interrupt.hpp"
+#include "core/threads.hpp"
 #include "expr/analysis.hpp"
 #include "fit/search/counts.hpp"
-#include "fit/search/local.hpp"
-#include "fit/uncertainty/bootstrap.hpp"
 #include "fit/uncertainty/profile.hpp"
-#include "problem/curve/residuals.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "problem/noise/quantiles.hpp"
+#include "problem/noise/resampling.hpp"
 
 namespace talweg {
 namespace {
 
-squares::Solution descend_patiently(const FitProblem& problem, std::span<const double> start,
-                                    double tolerance, std::span<const char> held) {
-  const std::unique_ptr<squares::Residuals> residuals = make_quickest_residuals(problem);
-  const squares::Problem posed = problem.with(*residuals);
-  squares::Solution found =
-      descend_from(posed, start, {.tolerance = tolerance, .project_start = !held.empty()}, held);
-  if (problem.prepared->noise.is_counting() && found.status != Status::converged) {
-    FitProblem pinned = view_of(problem);
-    for (std::size_t i = 0; i < held.size(); ++i) {
-      if (held[i] != 0) pinned.lower[i] = pinned.upper[i] = start[i];
-    }
-    squares::Solution edge = descend_to_edge(pinned, found.point);
-    return edge.cost > found.cost + 1e-6 || std::isnan(edge.cost) ? found : edge;
-  }
-  if (found.status != Status::iteration_limit) return found;
-  return descend_from(posed, found.point, {.tolerance = tolerance, .projecting = true}, held);
-}
-
-void add_profiles(const FitProblem& problem, std::span<const double> point,
-                  const Dispersion& scatter, const Quantities& quantities,
-                  const Restrictions& restrictions, FitResult& result) {
-  const std::vector<Estimate*> estimates = estimates_of(result);
-  for (std::size_t k = 0; k < estimates.size(); ++k) {
-    Estimate& estimate = *estimates[k];
-    if (std::isnan(estimate.error)) continue;
-    const PinnedFit refit = [&](double value, std::span<const double> from) {
-      std::vector<double> start = inside_bounds(problem, from);
-      if (estimate.role == Role::free && restrictions.empty()) {
-        std::vector<char> held(start.size());
-        held[problem.prepared->parameters[k].slot] = 1;
-        start[problem.prepared->parameters[k].slot] = value;
-        return descend_patiently(problem, start, 1e-6, held);
-      }
-      squares::Solution found = restrictions.solve(problem, start, Pin{k, value}).solution;
-      const double reached = quantities.at(problem.slots_at(found.point)).values[k];
-      if (!(std::abs(reached - value) <= 1e-3 * std::abs(value - estimate.value)) ||
-          found.status == Status::infeasible) {
-        found.cost = unknown;
-      }
-      return found;
-    };
-    const auto moves = [&](std::size_t slot) { return slot < point.size(); };
-    if (std::ranges::any_of(leaves_used(quantities.graph, {&quantities.nodes[k], 1}, Op::parameter),
-                            moves))
-      add_profile(estimate, bounds_of(problem, k), point, scatter, refit, result);
-  }
-}
-
-}  // namespace
-
+// Of one of the Quantities.
 Interval bounds_of(const FitProblem& problem, std::size_t quantity) {
   const std::vector<PreparedParameter>& parameters = problem.prepared->parameters;
   if (quantity >= parameters.size() || parameters[quantity].role != Role::free) return {};
   return {problem.lower[parameters[quantity].slot], problem.upper[parameters[quantity].slot]};
 }
+
+// The k-th smallest of n values lies, on average, k/(n + 1) of the way through their distribution.
+double percentile(std::span<const double> sorted, double share) {
+  const auto count = static_cast<double>(sorted.size());
+  const double place = std::clamp(share * (count + 1) - 1, 0.0, count - 1);
+  const auto below = static_cast<std::size_t>(place);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
+                   place - static_cast<double>(below));
+}
+
+// With no constraints, and with any one slot held where it starts.
+squares::Solution refit_freely(const JointProblem& joint, std::span<const double> start,
+                               double tolerance, std::optional<std::size_t> slot = {}) {
+  std::vector<char> held(slot ? start.size() : 0);
+  if (slot) held[*slot] = 1;
+  const Posed posed(joint, true);
+  squares::Solution found = squares::descend(
+      posed.problem, start, {.tolerance = tolerance, .project_start = slot.has_value()}, held);
+  if (joint.blocks[0].noise().is_counting() && found.status != Status::converged) {
+    const std::vector<FitProblem> views =
+        slot ? joint.pinned(*slot, start[*slot]) : std::vector<FitProblem>();
+    squares::Solution edge = descend_to_edge(slot ? joint.on(views) : joint, found.point);
+    return edge.cost > found.cost + 1e-6 || std::isnan(edge.cost) ? found : edge;
+  }
+  if (found.status != Status::iteration_limit) return found;
+  return squares::descend(posed.problem, found.point, {.tolerance = tolerance, .projecting = true},
+                          held);
+}
+
+}  // namespace
 
 void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatter,
                              FitResult& result) {
@@ -84,24 +68,110 @@ void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatte
   }
 }
 
-void add_intervals(const FitProblem& problem, const squares::Solution& solution,
-                   const Dispersion& scatter, const Quantities& quantities,
-                   const Restrictions& restrictions, const FitOptions& options, FitResult& result) {
-  const std::vector<double>& point = solution.point;
-  if (options.intervals == Intervals::profile)
-    add_profiles(problem, point, scatter, quantities, restrictions, result);
-  if (options.intervals != Intervals::bootstrap || std::isnan(scatter.variance)) return;
-  const Resampler resampler({&problem, 1}, {&solution, 1}, scatter, result);
-  const ResampledFit refit = [&](Random& random, std::span<double> values) {
-    const FitProblem drawn = resampler.draw(0, random);
-    const squares::Solution found = restrictions.empty()
-                                        ? descend_patiently(drawn, point, 1e-5, {})
-                                        : restrictions.solve(drawn, point).solution;
-    if (!std::isnan(found.cost))
-      std::ranges::copy(quantities.at(drawn.slots_at(found.point)).values, values.begin());
-    return found.status == Status::converged || found.status == Status::stalled;
-  };
-  add_percentiles(estimates_of(result), refit, scatter, options, result);
+void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, FitResult& whole) {
+  constexpr double tolerance = 1e-6;
+  const JointProblem& joint = fit.joint;
+  const std::vector<PreparedParameter>& parameters = joint.blocks[0].prepared->parameters;
+  const std::vector<Estimate*> estimates = estimates_of(parts[0]);
+  const auto is_free = [&](std::size_t slot) { return slot < joint.layout.width(); };
+  for (std::size_t k = 0; k < estimates.size(); ++k) {
+    Estimate& estimate = *estimates[k];
+    const bool free = estimate.role == Role::free;
+    if (std::isnan(estimate.error) ||
+        !(joint.is_single() || (free && joint.shared[parameters[k].slot] != 0)) ||
+        std::ranges::none_of(
+            leaves_used(fit.quantities.graph, {&fit.quantities.nodes[k], 1}, Op::parameter),
+            is_free))
+      continue;
+    const PinnedFit refit = [&](double value, std::span<const double> from) {
+      std::vector<double> start = joint.inside_bounds(from);
+      if (free && fit.restrictions.empty()) {
+        start[parameters[k].slot] = value;
+        return refit_freely(joint, start, tolerance, parameters[k].slot);
+      }
+      squares::Solution found = fit.restrictions.solve(joint, start, Pin{k, value}).solution;
+      const double reached = fit.quantities.at(joint.slots_at(found.point, 0)).values[k];
+      if (!(std::abs(reached - value) <= 1e-3 * std::abs(value - estimate.value)) ||
+          found.status == Status::infeasible)
+        found.cost = unknown;
+      return found;
+    };
+    add_profile(estimate, bounds_of(joint.blocks[0], k), fit.point, fit.scatter, refit, whole);
+    for (FitResult& part : parts.subspan(1)) part.parameters[k].interval = estimate.interval;
+  }
+}
+
+void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
+                             std::span<FitResult> parts, FitResult& whole) {
+  constexpr double tolerance = 1e-5;
+  constexpr std::size_t most_values = 250'000'000;
+  if (std::isnan(fit.scatter.variance)) return;
+  const JointProblem& joint = fit.joint;
+  std::vector<Estimate*> estimates;
+  std::vector<std::vector<double>> curves;
+  std::vector<FittedResponse> responses;
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    std::ranges::copy(estimates_of(parts[k]), std::back_inserter(estimates));
+    CurveValues curve(joint.blocks[k]);
+    const std::vector<double> point = joint.layout.part_of(fit.point, k);
+    curves.push_back(curve.at(point));
+    responses.push_back({.noise = joint.blocks[k].noise(), .residuals = curve.residuals_at(point)});
+  }
+  const std::size_t count = options.resamples;
+  const std::size_t width = estimates.size();
+  if (count * width > most_values) {
+    fail("{} resamples of {} values are too many: the limit on their product is {}", count, width,
+         most_values);
+  }
+
+  const Resampler resampler(responses, fit.scatter);
+  std::vector<double> values(count * width, unknown);
+  std::vector<char> converged(count);
+  parallel_for(
+      count, whole.prepared->callback ? 1 : options.threads, [&](std::size_t draw, std::size_t) {
+        if (interrupted()) return;
+        Random random(options.seed, draw + 2);
+        const std::vector<FitProblem> blocks = joint.map([&](std::size_t k) {
+          FitProblem block = view_of(joint.blocks[k]);
+          std::vector<double>& response = block.rows.storage.emplace_back(curves[k]);
+          resampler.draw(block.noise(), block.rows.columns, random, response);
+          block.rows.columns[block.prepared->response_column] = response.data();
+          block.threads = 1;
+          return block;
+        });
+        const JointProblem drawn(blocks, joint.shared, 1);
+        const squares::Solution found = fit.restrictions.empty()
+                                            ? refit_freely(drawn, fit.point, tolerance)
+                                            : fit.restrictions.solve(drawn, fit.point).solution;
+        converged[draw] =
+            static_cast<char>(found.status == Status::converged || found.status == Status::stalled);
+        for (std::size_t k = 0; k < blocks.size() && !std::isnan(found.cost); ++k) {
+          std::ranges::copy(fit.quantities.at(drawn.slots_at(found.point, k)).values,
+                            &values[draw * width + k * fit.quantities.size()]);
+        }
+      });
+  if (interrupted()) return;
+
+  // Resamples take the scatter as known, so the percentiles are widened as t is (Hesterberg, 2015).
+  const double tail =
+      std::erfc(two_sided_quantile(whole.level, fit.scatter.freedom) / std::numbers::sqrt2) / 2;
+  for (std::size_t j = 0; j < width; ++j) {
+    std::vector<double> sorted;
+    for (std::size_t k = 0; k < count; ++k) {
+      if (!std::isnan(values[k * width + j])) sorted.push_back(values[k * width + j]);
+    }
+    if (std::isnan(estimates[j]->error) || sorted.empty()) continue;
+    std::ranges::sort(sorted);
+    estimates[j]->interval = {percentile(sorted, tail), percentile(sorted, 1 - tail)};
+  }
+  const auto failures = static_cast<std::size_t>(std::ranges::count(converged, 0));
+  if (100 * failures <= count) return;
+  whole.warnings.push_back(
+      {"resamples_failed",
+       {},
+       fmt::format("{} of {} resampled fits did not converge, so the intervals may be too narrow. "
+                   "Try profile intervals.",
+                   failures, count)});
 }
 
 }  // namespace talweg

@@ -2,19 +2,31 @@
 #pragma once
 
 #include "fit/constraints/restrictions.hpp"
-#include "problem/curve/curve_values.hpp"
+#include "problem/noise/scatter.hpp"
 
 namespace talweg {
 
-/// The bounds of one of the Quantities.
-[[nodiscard]] Interval bounds_of(const FitProblem& problem, std::size_t quantity);
+/// A fit that has converged, and the means to repeat it.
+struct Refittable {
+  const JointProblem& joint;
+  std::span<const double> point;
+  const Dispersion& scatter;
+  const Quantities& quantities;
+  const Restrictions& restrictions;
+};
 
 void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatter,
                              FitResult& result);
 
-/// Profile or bootstrap intervals, if `options` asks for them, for a result that converged.
-void add_intervals(const FitProblem& problem, const squares::Solution& solution,
-                   const Dispersion& scatter, const Quantities& quantities,
-                   const Restrictions& restrictions, const FitOptions& options, FitResult& result);
+// For these two, `parts` has a result for each block. Profiles and warnings go to `whole`, which
+// may be the only part.
+
+/// Of several blocks, only the shared parameters get one: one for each block's own would cost the
+/// square of their number.
+void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, FitResult& whole);
+
+/// Percentiles of fits to responses that are drawn about the fitted curves.
+void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
+                             std::span<FitResult> parts, FitResult& whole);
 
 }  // namespace talweg

@@ -13,7 +13,7 @@
 namespace talweg {
 namespace {
 
-struct Station {
+struct ProfilePoint {
   double value;
   double cost;
   double tau;
@@ -22,7 +22,7 @@ struct Station {
 
 class ProfileWalk {
  public:
-  ProfileWalk(Station optimum, double error, double cost_unit, double target,
+  ProfileWalk(ProfilePoint optimum, double error, double cost_unit, double target,
               const PinnedFit& refit)
       : optimum_(std::move(optimum)),
         error_(error > 0 ? error : 1e-3 * (optimum_.value != 0 ? std::abs(optimum_.value) : 1)),
@@ -37,13 +37,13 @@ class ProfileWalk {
     constexpr int most_steps = 150;
     const double stride = target_ / 4.5;
     double step = std::copysign(stride * error_, bound - optimum_.value);
-    Station before = optimum_;
-    Station last = optimum_;
+    ProfilePoint before = optimum_;
+    ProfilePoint last = optimum_;
     for (int count = 0; count < most_steps && last.value != bound && !interrupted(); ++count) {
       if (std::abs(last.value - optimum_.value) > 1e8 * error_) return bound;
       const double value =
           step > 0 ? std::min(last.value + step, bound) : std::max(last.value + step, bound);
-      Station next = visit(value, last, before);
+      ProfilePoint next = visit(value, last, before);
       const bool tiny = std::abs(step) < 1e-6 * error_;
       // A leap may have landed in another valley, or outside the model's domain.
       if (!(next.tau - last.tau < 3 * stride) && !tiny) {
@@ -63,8 +63,9 @@ class ProfileWalk {
   std::vector<std::pair<double, double>> seen;
 
  private:
-  // Starts on the line through two other stations, or else at the first of them.
-  [[nodiscard]] Station visit(double value, const Station& near, const Station& other) const {
+  // Starts on the line through two other points, or else at the first of them.
+  [[nodiscard]] ProfilePoint visit(double value, const ProfilePoint& near,
+                                   const ProfilePoint& other) const {
     std::vector<double> start = near.point;
     const double share =
         other.value == near.value ? 0 : (value - near.value) / (other.value - near.value);
@@ -76,14 +77,14 @@ class ProfileWalk {
   }
 
   // Regula falsi, in its Illinois form.
-  double crossing(Station inside, Station outside) {
+  double crossing(ProfilePoint inside, ProfilePoint outside) {
     double below = inside.tau - target_;
     double above = outside.tau - target_;
     double value = outside.value;
     int last_side = 0;
     for (int round = 0; round < 30; ++round) {
       value = inside.value + (outside.value - inside.value) * below / (below - above);
-      Station next = visit(value, inside, outside);
+      ProfilePoint next = visit(value, inside, outside);
       const double miss = next.tau - target_;
       if (!(std::abs(miss) > 1e-7 * target_)) break;
       const int side = miss < 0 ? -1 : 1;
@@ -94,7 +95,7 @@ class ProfileWalk {
     return value;
   }
 
-  Station optimum_;
+  ProfilePoint optimum_;
   double error_;
   double cost_unit_;
   double target_;

@@ -83,7 +83,8 @@ class CallbackResiduals final : public squares::Residuals {
   void expect_noise(double deviation) override { deviation_ = deviation; }
 
   [[nodiscard]] double resolution() const override {
-    return prepared_.callback->jacobian ? Residuals::resolution() : 1e-8;
+    return prepared_.callback->jacobian ? Residuals::resolution()
+                                        : squares::resolution_of_differences;
   }
 
  private:

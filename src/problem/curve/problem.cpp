@@ -137,12 +137,17 @@ void measure_response(FitProblem& problem) {
     mean += shift;
     if (!(squared > 1e6 * problem.data_spread)) break;
   }
-  problem.data_squared = problem.data_spread + weight * mean * mean;
-  if (!std::isfinite(problem.data_squared) || (problem.data_squared < 1e-260 && mean != 0)) {
+  problem.set_moments(weight, mean, problem.data_spread);
+}
+
+void FitProblem::set_moments(double weight, double mean, double spread) {
+  data_spread = spread;
+  data_squared = spread + weight * mean * mean;
+  if (!std::isfinite(data_squared) || (data_squared < 1e-260 && mean != 0)) {
     fail("the data, or their weights, are too large or too small to square; change their units");
   }
   // A count's residual is weighted by about 1/sqrt(count).
-  if (problem.prepared->noise.is_counting()) problem.data_squared = weight * mean;
+  if (noise().is_counting()) data_squared = weight * mean;
 }
 
 double least_deviation(const FitProblem& problem) {

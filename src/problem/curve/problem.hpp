@@ -1,6 +1,7 @@
 // One fit, set up and checked: a prepared model, the rows, and the numbers from the options.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -26,7 +27,7 @@ struct FitProblem {
   int threads = 0;
   /// Where the rows lie elsewhere, as on a cluster, and `rows` is only a sample: the residuals of
   /// them all, and their number. A view has only the sample.
-  std::shared_ptr<squares::Residuals> remote;
+  std::function<std::unique_ptr<squares::Residuals>()> remote;
   std::size_t remote_rows = 0;
 
   [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : rows.count; }
@@ -40,11 +41,13 @@ struct FitProblem {
   [[nodiscard]] std::span<const double> response() const {
     return rows.column(prepared->response_column);
   }
+  /// From the sum of the weights, the weighted mean of the response, and its squares about that.
+  void set_moments(double weight, double mean, double spread);
   /// The slots, with the free ones at `point`.
   [[nodiscard]] std::vector<double> slots_at(std::span<const double> point) const;
   /// The problem as the solver sees it.
-  [[nodiscard]] squares::Problem with(squares::Residuals& residuals) const {
-    return {residuals,    row_count(),           lower, upper, prepared->linear,
+  [[nodiscard]] squares::Problem with(squares::CostFunction& cost) const {
+    return {cost,         row_count(),           lower, upper, prepared->linear,
             data_squared, prepared->amplitudes()};
   }
 };

@@ -80,14 +80,14 @@ class GraphResiduals : public squares::Residuals {
 class NewtonResiduals final : public GraphResiduals {
  public:
   explicit NewtonResiduals(const FitProblem& problem)
-      : GraphResiduals(problem, *problem.prepared->newton) {
+      : GraphResiduals(problem, *problem.prepared->newton), floor_slot_(slots_.size()) {
     slots_.push_back(1);
   }
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
     const double cost = GraphResiduals::fold(point, kind, triangle);
     const double gain = (lowest_ - cost) / cost;
-    double& floor = slots_.back();
+    double& floor = slots_[floor_slot_];
     if (gain >= 0) floor = std::clamp(gain, std::max(floor / 30, 1e-3), 1.0);
     if (gain < -1e-6 || std::isnan(cost)) floor = std::min(4 * floor, 1.0);
     lowest_ = std::fmin(lowest_, cost);
@@ -95,18 +95,21 @@ class NewtonResiduals final : public GraphResiduals {
   }
 
  private:
+  std::size_t floor_slot_;
   double lowest_ = infinity;
 };
 
 }  // namespace
 
 std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem) {
+  if (problem.remote) return problem.remote();
   if (problem.prepared->callback) return make_callback_residuals(problem);
   return std::make_unique<GraphResiduals>(problem, problem.prepared->linearization);
 }
 
 std::unique_ptr<squares::Residuals> make_quickest_residuals(const FitProblem& problem) {
-  if (problem.prepared->newton) return std::make_unique<NewtonResiduals>(problem);
+  if (problem.prepared->newton && !problem.remote)
+    return std::make_unique<NewtonResiduals>(problem);
   return make_residuals(problem);
 }
 

@@ -104,8 +104,8 @@ class FitLandscape {
       std::vector<double> triangle(triangle_size(point.size() + 1));
       return residuals.fold(point, Fold::gram, triangle);
     }
-    squares::Solution found = descend_from(problem_.with(residuals), point,
-                                           {.tolerance = 1e-4, .max_iterations = 50}, held_);
+    squares::Solution found = squares::descend(problem_.with(residuals), point,
+                                               {.tolerance = 1e-4, .max_iterations = 50}, held_);
     // A refit that failed would be a poor start for the next.
     if (found.status == Status::converged) point = std::move(found.point);
     return found.cost;

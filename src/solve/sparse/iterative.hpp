@@ -1,13 +1,14 @@
-// Levenberg-Marquardt for a Jacobian that is too large to factor, by conjugate gradients.
+// The linear model of a Jacobian that is too large to factor. It solves by conjugate gradients.
 #pragma once
+
+#include <memory>
 
 #include "solve/sparse/tracker.hpp"
 
 namespace talweg::sparse {
 
-/// Runs from the tracker's point. `converged` means that a full Gauss-Newton step, solved for
-/// afresh, would change nothing that matters; saddles are not looked for.
-[[nodiscard]] squares::Solution solve_iteratively(Tracker& tracker,
-                                                  const squares::Settings& settings);
+/// See squares::CostFunction for `resolution`. The tracker must outlive the model.
+[[nodiscard]] std::unique_ptr<squares::LinearModel> make_iterative_model(Tracker& tracker,
+                                                                         double resolution);
 
 }  // namespace talweg::sparse

@@ -1,5 +1,4 @@
-// Solving a system: densely while that is cheap, for the sake of the full verdict, or else
-// iteratively.
+// Solving a system: with a dense linear model while that is cheap, or else an iterative one.
 #include "solve/sparse/system.hpp"
 
 #include <algorithm>
@@ -12,10 +11,47 @@
 namespace talweg::sparse {
 namespace {
 
-class StoredResiduals final : public squares::Residuals {
+// A system as an evaluator of either kind.
+template <class Base>
+class Tracked : public Base {
+ public:
+  explicit Tracked(Tracker& tracker) : tracker_(tracker) {}
+
+  double cost(In point) override { return tracker_.move_to(point); }
+  void expect_noise(double deviation) override { tracker_.expect_noise(deviation); }
+
+  // A tight limit on evaluations, or one on a step's progress, is meant for steps on whole
+  // Jacobians.
+  [[nodiscard]] std::size_t calls_in_fold() const override {
+    const Options& options = tracker_.options;
+    const std::size_t ample = 100 * options.lower.size();
+    if (options.max_evaluations.value_or(ample) < ample || options.least_progress > 0) return 0;
+    if (tracker_.system.exact()) return 0;
+    return tracker_.system.calls_in_jacobian + 1;
+  }
+
+  [[nodiscard]] double resolution() const override {
+    return tracker_.system.exact() ? Base::resolution() : squares::resolution_of_differences;
+  }
+
+ protected:
+  Tracker& tracker_;
+};
+
+class IterativeCost final : public Tracked<squares::CostFunction> {
+ public:
+  using Tracked::Tracked;
+
+  std::unique_ptr<squares::LinearModel> make_model(std::size_t /*size*/) override {
+    return make_iterative_model(tracker_, resolution());
+  }
+  [[nodiscard]] bool has_cheap_cost() const override { return true; }
+};
+
+class StoredResiduals final : public Tracked<squares::Residuals> {
  public:
   explicit StoredResiduals(Tracker& tracker)
-      : tracker_(tracker), table_(tracker.system.rows, tracker.here().x.size()) {}
+      : Tracked(tracker), table_(tracker.system.rows, tracker.here().x.size()) {}
 
   double fold(In point, Fold kind, Out triangle) override {
     const double cost = tracker_.move_to(point);
@@ -30,18 +66,6 @@ class StoredResiduals final : public squares::Residuals {
     return cost;
   }
 
-  // A tight limit on evaluations, or one on a step's progress, is meant for steps on whole
-  // Jacobians.
-  [[nodiscard]] std::size_t calls_in_fold() const override {
-    const Options& options = tracker_.options;
-    const std::size_t ample = 100 * options.lower.size();
-    if (options.max_evaluations.value_or(ample) < ample || options.least_progress > 0) return 0;
-    if (tracker_.system.exact()) return 0;
-    return tracker_.system.calls_in_jacobian + 1;
-  }
-
-  double cost(In point) override { return tracker_.move_to(point); }
-
   double fold_by_secant(In point, Fold kind, Out triangle) override {
     if (weighted()) return unknown;
     const double cost = tracker_.move_to(point);
@@ -50,41 +74,29 @@ class StoredResiduals final : public squares::Residuals {
     return cost;
   }
 
-  void expect_noise(double deviation) override { tracker_.expect_noise(deviation); }
-
-  [[nodiscard]] double resolution() const override {
-    return tracker_.system.exact() ? Residuals::resolution() : 1e-8;
-  }
-
  private:
   [[nodiscard]] bool weighted() const {
     return tracker_.options.loss != Loss::squares || tracker_.options.own_loss;
   }
 
-  Tracker& tracker_;
   squares::StoredTable table_;
 };
 
-bool suits_dense_solver(const Jacobian& jacobian) {
-  if (jacobian.form == Jacobian::Form::dense) return jacobian.columns <= 2000;
-  return jacobian.columns <= 128 && jacobian.rows * jacobian.columns <= 4'000'000;
-}
-
-squares::Solution solve_densely(Tracker& tracker, const squares::Settings& settings) {
-  const std::vector<double> start = tracker.here().x;
-  const std::vector<char> linear(start.size());
-  StoredResiduals residuals(tracker);
-  return squares::solve({.residuals = residuals,
-                         .rows = tracker.system.rows,
-                         .lower = tracker.options.lower,
-                         .upper = tracker.options.upper,
-                         .linear = linear,
-                         .data_squared = tracker.data_squared()},
-                        start, settings);
+std::unique_ptr<squares::CostFunction> evaluator_for(Tracker& tracker) {
+  constexpr std::size_t most_dense_columns = 2000;
+  constexpr std::size_t most_filled_columns = 128;
+  constexpr std::size_t most_filled_entries = 4'000'000;
+  const Jacobian& jacobian = tracker.jacobian();
+  const bool dense = jacobian.form == Jacobian::Form::dense
+                         ? jacobian.columns <= most_dense_columns
+                         : jacobian.columns <= most_filled_columns &&
+                               jacobian.rows * jacobian.columns <= most_filled_entries;
+  if (dense) return std::make_unique<StoredResiduals>(tracker);
+  return std::make_unique<IterativeCost>(tracker);
 }
 
 std::vector<double> inverse_of(const squares::Determination& found, std::size_t size) {
-  if (found.rank < size) return {};
+  if (found.rank < size || found.whitening.empty()) return {};
   std::vector<double> inverse(size * size);
   for (std::size_t first = 0; first < size * size; first += size) {
     const double* column = &found.whitening[first];
@@ -104,9 +116,11 @@ Outcome solve(const System& system, In start, const Options& options) {
   if (std::isnan(tracker.here().cost)) return {tracker.here()};
   squares::Solution solution;
   try {
-    const squares::Settings settings = {.tolerance = options.tolerance};
-    solution = suits_dense_solver(tracker.jacobian()) ? solve_densely(tracker, settings)
-                                                      : solve_iteratively(tracker, settings);
+    const std::vector<char> linear(start.size());
+    const std::unique_ptr<squares::CostFunction> evaluator = evaluator_for(tracker);
+    solution = squares::solve(
+        {*evaluator, system.rows, options.lower, options.upper, linear, tracker.data_squared()},
+        start, {.tolerance = options.tolerance});
     outcome.status = solution.status;
     tracker.move_to(solution.point);
     tracker.try_zeros();
@@ -120,6 +134,9 @@ Outcome solve(const System& system, In start, const Options& options) {
   static_cast<Progress&>(outcome) = tracker.here();
   if (start.size() <= largest_inverse)
     outcome.inverse = inverse_of(solution.determination, start.size());
+  for (std::size_t i = 0; i < start.size() && !solution.determination.complete(); ++i) {
+    if (!solution.determination.determines_parameter(i)) outcome.undetermined.push_back(i);
+  }
   return outcome;
 }
 

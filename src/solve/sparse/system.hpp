@@ -71,6 +71,8 @@ struct Outcome : Progress {
   Jacobian jacobian;
   /// The inverse of JᵀJ, weighted by the loss. Empty if it does not exist, or is too large to form.
   std::vector<double> inverse;
+  /// The variables that can move without changing the residuals.
+  std::vector<std::size_t> undetermined;
 };
 
 /// The minimum that the start leads to. It must lie within the bounds.

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "kernel/loss.hpp"
-#include "solve/squares/site.hpp"
+#include "solve/squares/iterate.hpp"
 
 namespace talweg::sparse {
 

@@ -1,33 +1,26 @@
-// Running Levenberg-Marquardt on one dense problem.
+// The loop around the Levenberg-Marquardt transition, for every kind of linear model.
 #include "solve/squares/descent.hpp"
 
 #include <cmath>
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "linalg/vectors.hpp"
 
 namespace talweg::squares {
 namespace {
 
-struct BySecant final : Residuals {
-  explicit BySecant(Residuals& inner) : inner(inner) {}
-
-  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
-    return inner.fold_by_secant(point, kind, triangle);
-  }
-  [[nodiscard]] double resolution() const override { return inner.resolution(); }
-
-  Residuals& inner;
-};
+// A share of the cost that is not worth a further evaluation.
+constexpr double negligible_gain = 1e-9;
 
 }  // namespace
 
-Descent::Descent(Site& site, const Settings& settings)
-    : site_(site), settings_(settings), memory_(4 * site.point.size()) {
+Descent::Descent(Iterate& at, const Settings& settings, StopRule* rule)
+    : at_(at), settings_(settings), rule_(rule), memory_(4 * at.point.size()) {
   const auto part = [&](std::size_t k) {
-    return std::span(memory_).subspan(k * site.point.size(), site.point.size());
+    return std::span(memory_).subspan(k * at.point.size(), at.point.size());
   };
-  state_.point = site.point;
+  state_.point = at.point;
   state_.trial = part(0);
   state_.step = part(1);
   state_.scale = part(2);
@@ -41,20 +34,30 @@ int Descent::run(Fold kind, double damping, std::span<const char> held) {
 }
 
 int Descent::iterate(Fold kind, double damping) {
-  const LmSettings<double> settings = {
+  constexpr double least_gram_pivot = 1e-11;
+  LmSettings<double> settings = {
       .tolerance = settings_.tolerance,
       .max_iterations = static_cast<double>(settings_.max_iterations - iterations_),
-      .data_squared = site_.data_squared(),
-      .least_pivot = kind == Fold::gram ? 1e-11 : 0,
+      .data_squared = at_.data_squared(),
       .epsilon = epsilon};
+  const int size = at_.model->size();
   std::ranges::copy(state_.point, state_.trial.begin());
-  lm_begin(state_, site_.model.size(), damping, true);
-  do {
-    if (lm_judge(state_, site_.model.size(), evaluate_trial(kind)))
-      std::swap(site_.model, site_.nearby);
-    if (state_.outcome == LmOutcome::running) lm_propose(state_, site_.model, *this, settings);
-  } while (state_.outcome == LmOutcome::running && !interrupted());
-  site_.cost = state_.cost;
+  lm_begin(state_, size, damping, true);
+  for (std::size_t trials = 1; state_.outcome == LmOutcome::running; ++trials) {
+    const double before = trials > 1 ? state_.cost : unknown;
+    const bool accepted = lm_judge(state_, size, evaluate_trial(kind));
+    if (accepted) std::swap(at_.model, at_.trial_model);
+    at_.cost = state_.cost;
+    if (rule_ != nullptr && trials >= rule_->max_trials && state_.outcome == LmOutcome::running)
+      state_.outcome = LmOutcome::out_of_iterations;
+    if (state_.outcome != LmOutcome::running || interrupted()) break;
+    const double length = rule_ != nullptr && trials > 1 ? linalg::norm(state_.step) : unknown;
+    settings.least_pivot = at_.model->kind() == Fold::gram ? least_gram_pivot : 0;
+    lm_propose(state_, *at_.model, *this, settings);
+    if (rule_ != nullptr && rule_->is_met(at_, {accepted, length, before - at_.cost,
+                                                state_.predicted_decrease, state_.damping}))
+      state_.outcome = LmOutcome::settled;
+  }
   iterations_ += static_cast<std::size_t>(std::max(state_.iterations, 0.0));
   return static_cast<int>(state_.outcome);
 }
@@ -64,23 +67,28 @@ int Descent::iterate(Fold kind, double damping) {
 double Descent::evaluate_trial(Fold kind) {
   const bool first = std::exchange(at_start_, false);
   const bool asked = settings_.projecting || (first && settings_.project_start);
-  if (!first && site_.looks_are_dear()) {
-    const double alone = site_.cost_at(state_.trial);
+  if (!first && at_.problem.evaluator.has_cheap_cost()) {
+    const double alone = at_.cost_at(state_.trial);
     if (!(alone <= state_.cost + state_.noise)) return alone;
-    if (state_.cost - alone > std::max(0.75 * state_.predicted_decrease, state_.noise))
-      glide(kind, alone);
+    constexpr double good_agreement = 0.75;
+    if (state_.cost - alone > std::max(good_agreement * state_.predicted_decrease, state_.noise))
+      take_secant_steps(kind, alone);
   }
-  double cost = site_.look_at(state_.trial, kind);
-  if (first) site_.first_cost = cost;
+  double cost = at_.linearize(state_.trial, kind);
+  if (first) at_.first_cost = cost;
+  const bool considered = asked || (first && !settings_.undamped_linear &&
+                                    std::ranges::count(at_.problem.linear, 1) > 0);
   // A solve from far away is accurate only relative to that distance, and may need repeating.
-  for (int solves = 0; (asked || first) && solves < 4 && !std::isnan(cost); ++solves) {
+  constexpr int most_solves = 4;
+  for (int solves = 0; considered && solves < most_solves && !std::isnan(cost); ++solves) {
     solve_linear_part();
-    if (!(asked || starts_too_small()) || !(site_.nearby.decrease(state_.step) > 1e-9 * cost))
+    if (!(asked || starts_too_small()) ||
+        !(at_.trial_model->decrease(state_.step) > negligible_gain * cost))
       break;
-    for (int i = 0; i < site_.model.size(); ++i) {
+    for (int i = 0; i < at_.model->size(); ++i) {
       state_.trial[i] = std::clamp(state_.trial[i] + state_.step[i], lower(i), upper(i));
     }
-    const double before = std::exchange(cost, site_.look_at(state_.trial, kind));
+    const double before = std::exchange(cost, at_.linearize(state_.trial, kind));
     if (!(cost < 1e-12 * before)) break;
   }
   return cost;
@@ -88,21 +96,21 @@ double Descent::evaluate_trial(Fold kind) {
 
 // Moves the trial on by secant steps of one call each, before new differences are paid for. Only
 // those differences ever end a run.
-void Descent::glide(Fold kind, double cost) {
-  BySecant secant(site_.problem.residuals);
+void Descent::take_secant_steps(Fold kind, double cost) {
   std::vector<double> step(state_.trial.size());
   std::vector<double> next(step.size());
   for (double& penalty : state_.penalty) penalty *= 0.1;
-  for (std::size_t count = 0; count < secant.inner.calls_in_fold() / 2; ++count) {
-    if (std::isnan(site_.nearby.evaluate(secant, state_.trial, kind))) return;
-    site_.nearby.solve(state_.penalty, step);
-    for (int i = 0; i < site_.model.size(); ++i) {
+  for (std::size_t count = 0; count < at_.problem.evaluator.calls_in_fold() / 2; ++count) {
+    if (std::isnan(at_.trial_model->evaluate_by_secant(state_.trial, kind))) return;
+    at_.trial_model->solve(state_.penalty, step);
+    for (int i = 0; i < at_.model->size(); ++i) {
       next[i] = std::clamp(state_.trial[i] + step[i], lower(i), upper(i));
       step[i] = next[i] - state_.trial[i];
     }
-    const double promised = site_.nearby.decrease(step);
-    if (!(promised > std::max({1e-5 * (state_.cost - cost), 1e-9 * cost, state_.noise}))) return;
-    const double before = std::exchange(cost, site_.cost_at(next));
+    const double promised = at_.trial_model->decrease(step);
+    if (!(promised > std::max({1e-5 * (state_.cost - cost), negligible_gain * cost, state_.noise})))
+      return;
+    const double before = std::exchange(cost, at_.cost_at(next));
     if (!(before - cost > 0.1 * promised)) return;
     std::ranges::copy(next, state_.trial.begin());
   }
@@ -110,13 +118,13 @@ void Descent::glide(Fold kind, double cost) {
 
 void Descent::solve_linear_part() {
   const std::span<double> trial = state_.trial;
-  for (int i = 0; i < site_.model.size(); ++i) {
-    const bool moves = site_.problem.linear[i] != 0 &&
-                       !pushes_outward(*this, i, trial[i], -site_.nearby.gradient(i));
+  for (int i = 0; i < at_.model->size(); ++i) {
+    const bool moves = at_.problem.linear[i] != 0 &&
+                       !pushes_outward(*this, i, trial[i], -at_.trial_model->gradient(i));
     state_.penalty[i] = moves ? 0 : -1;
   }
-  site_.nearby.solve(state_.penalty, state_.step);
-  for (int i = 0; i < site_.model.size(); ++i) {
+  at_.trial_model->solve(state_.penalty, state_.step);
+  for (int i = 0; i < at_.model->size(); ++i) {
     state_.step[i] = std::clamp(trial[i] + state_.step[i], lower(i), upper(i)) - trial[i];
   }
 }
@@ -125,7 +133,7 @@ void Descent::solve_linear_part() {
 // small throws the first step far off. It is solved for first, unless that would change a sign.
 bool Descent::starts_too_small() const {
   bool too_small = false;
-  for (int i = 0; i < site_.model.size(); ++i) {
+  for (int i = 0; i < at_.model->size(); ++i) {
     if (state_.trial[i] == 0) continue;
     const double growth = state_.step[i] / state_.trial[i];
     if (growth <= -1) return false;
@@ -140,9 +148,17 @@ void Descent::take_last_step() {
   const bool is_short = std::ranges::equal(state_.step, state_.point, [&](double step, double at) {
     return std::abs(step) <= short_step * std::abs(at);
   });
-  if (!is_short && !(site_.cost_at(state_.trial) <= site_.cost + 10 * state_.noise)) return;
-  std::ranges::copy(state_.trial, site_.point.begin());
-  site_.cost -= std::clamp(state_.predicted_decrease, 0.0, site_.cost);
+  if (!is_short && !(at_.cost_at(state_.trial) <= at_.cost + clear_of_rounding * state_.noise))
+    return;
+  std::ranges::copy(state_.trial, at_.point.begin());
+  at_.cost -= std::clamp(state_.predicted_decrease, 0.0, at_.cost);
+}
+
+Status status_after(int outcome) {
+  if (outcome == LmOutcome::running) return Status::interrupted;
+  if (outcome == LmOutcome::settled) return Status::converged;
+  if (outcome == LmOutcome::not_finite) return Status::not_finite;
+  return outcome == LmOutcome::out_of_iterations ? Status::iteration_limit : Status::stalled;
 }
 
 }  // namespace talweg::squares

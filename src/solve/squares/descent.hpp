@@ -1,22 +1,45 @@
-// Running Levenberg-Marquardt on one dense problem.
+// The loop around the Levenberg-Marquardt transition, for every kind of linear model.
 #pragma once
 
+#include <limits>
 #include <span>
 #include <vector>
 
-#include "solve/squares/site.hpp"
+#include "solve/squares/iterate.hpp"
 
 namespace talweg::squares {
 
-/// Moves a site downhill. It makes no claim about where it ends.
+inline constexpr double initial_damping = 1e-3;
+
+/// What a trial did, and what the next one promises.
+struct Trial {
+  bool accepted = false;
+  /// The 2-norm of the step, and the fall in the cost. NaN at the start.
+  double length = unknown;
+  double decrease = unknown;
+  double next_decrease = unknown;
+  double damping = 0;
+};
+
+/// A caller's own reason to end a descent.
+class StopRule {
+ public:
+  virtual ~StopRule() = default;
+  [[nodiscard]] virtual bool is_met(const Iterate& at, const Trial& trial) = 0;
+
+  std::size_t max_trials = std::numeric_limits<std::size_t>::max();
+};
+
+/// Moves an iterate downhill. It makes no claim about where it ends.
 class Descent {
  public:
-  Descent(Site& site, const Settings& settings);
+  Descent(Iterate& at, const Settings& settings, StopRule* rule = nullptr);
 
-  /// Runs from the site's point, with the parameters in `held` (which may be empty) kept still, and
-  /// returns an LmOutcome. It turns from a Gram matrix to a QR factor when conditioning calls for
-  /// it.
-  int run(Fold kind, double damping, std::span<const char> held);
+  /// Runs from the iterate, with the parameters in `held` (which may be empty) kept still. Returns
+  /// an LmOutcome, which is `settled` if the rule was met. It turns from a Gram matrix to a QR
+  /// factor when conditioning calls for it.
+  int run(Fold kind = Fold::gram, double damping = initial_damping,
+          std::span<const char> held = {});
 
   [[nodiscard]] std::size_t iterations() const { return iterations_; }
   /// After `settled`: takes the step that was too small to be worth an evaluation.
@@ -24,30 +47,35 @@ class Descent {
 
   // The limits of kernel/lm.hpp.
   [[nodiscard]] double lower(int i) const {
-    return is_held(i) ? site_.point[i] : site_.problem.lower[i];
+    return is_held(i) ? at_.point[i] : at_.problem.lower[i];
   }
   [[nodiscard]] double upper(int i) const {
-    return is_held(i) ? site_.point[i] : site_.problem.upper[i];
+    return is_held(i) ? at_.point[i] : at_.problem.upper[i];
   }
   [[nodiscard]] double damped(int i) const {
-    return settings_.projecting && site_.problem.linear[i] != 0 ? 0 : 1;
+    return (settings_.projecting || settings_.undamped_linear) && at_.problem.linear[i] != 0 ? 0
+                                                                                             : 1;
   }
 
  private:
   [[nodiscard]] bool is_held(int i) const { return !held_.empty() && held_[i] != 0; }
   int iterate(Fold kind, double damping);
   double evaluate_trial(Fold kind);
-  void glide(Fold kind, double cost);
+  void take_secant_steps(Fold kind, double cost);
   void solve_linear_part();
   [[nodiscard]] bool starts_too_small() const;
 
-  Site& site_;
+  Iterate& at_;
   const Settings& settings_;
+  StopRule* rule_;
   std::span<const char> held_;
   std::vector<double> memory_;
   LmState<double, std::span<double>> state_ = {};
   std::size_t iterations_ = 0;
   bool at_start_ = true;
 };
+
+/// The status of a run that has ended so, before any verdict.
+[[nodiscard]] Status status_after(int outcome);
 
 }  // namespace talweg::squares

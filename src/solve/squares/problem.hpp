@@ -1,42 +1,40 @@
 // A least-squares problem as the solver sees it: an evaluator and a plain description.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "eval/fold.hpp"
+#include "solve/squares/linear_model.hpp"
 #include "talweg/result.hpp"
 
 namespace talweg::squares {
 
-class Residuals {
+/// See CostFunction::resolution: differences keep half of the digits.
+inline constexpr double resolution_of_differences = 1e-8;
+
+/// A sum of squares |r|², or a loss whose gradient is 2·Jᵀr. The structure of J is its own affair:
+/// the driver and the verdict see only the linear models that it makes.
+class CostFunction {
  public:
-  virtual ~Residuals() = default;
+  virtual ~CostFunction() = default;
 
-  /// Writes the packed triangle of the columns [J r] at a point, and returns the cost: |r|², or a
-  /// loss whose gradient is 2·Jᵀr.
-  virtual double fold(std::span<const double> point, Fold kind, std::span<double> triangle) = 0;
-
-  /// Whether `fold` takes Fold::edges, beside the other two kinds.
-  [[nodiscard]] virtual bool folds_edges() const { return false; }
+  /// For so many parameters. It must not outlive this.
+  [[nodiscard]] virtual std::unique_ptr<LinearModel> make_model(std::size_t size) = 0;
 
   /// Writes Jᵀr and then |r|², computed in extended precision. Returns false if it cannot.
   virtual bool precise_gradient(std::span<const double> /*point*/, std::span<double> /*gradient*/) {
     return false;
   }
 
-  /// Where derivatives come from differences: how many calls of the model a fold takes. Otherwise
-  /// 0, and the next three are not used.
+  /// Where derivatives come from differences: how many calls of the model they take. Otherwise 0.
   [[nodiscard]] virtual std::size_t calls_in_fold() const { return 0; }
-  /// The cost alone, from one call.
+  /// Whether `cost` exists, and is several times as quick as a linear model.
+  [[nodiscard]] virtual bool has_cheap_cost() const { return calls_in_fold() > 2; }
   virtual double cost(std::span<const double> /*point*/) { return unknown; }
-  /// As `fold`, at the point of the last `cost`, with no call: J is that of the last fold,
-  /// corrected along the step since. NaN if it cannot.
-  virtual double fold_by_secant(std::span<const double> /*point*/, Fold /*kind*/,
-                                std::span<double> /*triangle*/) {
-    return unknown;
-  }
 
   /// Says how uncertain each residual was found to be, so that differences can be wide enough.
   virtual void expect_noise(double /*deviation*/) {}
@@ -45,8 +43,27 @@ class Residuals {
   [[nodiscard]] virtual double resolution() const { return 1e-12; }
 };
 
+/// An evaluator with a dense Jacobian, which it folds into a triangle.
+class Residuals : public CostFunction {
+ public:
+  [[nodiscard]] std::unique_ptr<LinearModel> make_model(std::size_t size) final;
+
+  /// Writes the packed triangle of the columns [J r] at a point, and returns the cost.
+  virtual double fold(std::span<const double> point, Fold kind, std::span<double> triangle) = 0;
+
+  /// Whether `fold` takes Fold::edges, beside the other two kinds.
+  [[nodiscard]] virtual bool folds_edges() const { return false; }
+
+  /// As `fold`, at the point of the last `cost`, with no call: J is that of the last fold,
+  /// corrected along the step since. NaN if it cannot.
+  virtual double fold_by_secant(std::span<const double> /*point*/, Fold /*kind*/,
+                                std::span<double> /*triangle*/) {
+    return unknown;
+  }
+};
+
 struct Problem {
-  Residuals& residuals;
+  CostFunction& evaluator;
   std::size_t rows = 0;
   std::span<const double> lower;
   std::span<const double> upper;
@@ -58,6 +75,7 @@ struct Problem {
   std::span<const char> amplitudes = linear;
 
   [[nodiscard]] std::size_t size() const { return lower.size(); }
+  [[nodiscard]] bool is_linear() const { return std::ranges::count(linear, 0) == 0; }
 };
 
 inline constexpr double default_tolerance = 1e-8;
@@ -70,27 +88,8 @@ struct Settings {
   bool projecting = false;
   /// Do so once, at the start.
   bool project_start = false;
-};
-
-/// What the data determine at a point. Matrices are stored by columns, each as long as the point.
-struct Determination {
-  /// W, such that W·Wᵀ is the inverse of JᵀJ (a generalized one, if there are null directions).
-  std::vector<double> whitening;
-  /// Steps that leave the residuals unchanged, each of unit length once scaled by `column_norms`.
-  std::vector<double> null_directions;
-  /// 1 for a column that is zero.
-  std::vector<double> column_norms;
-  std::size_t rank = 0;
-  /// The largest factor by which correlation inflates a variance: about the squared condition
-  /// number.
-  double inflation = 1;
-  /// The share of a null direction, below which a quantity is taken not to move along it.
-  double null_threshold = 0;
-
-  /// Whether a quantity with this gradient stays the same along every null direction.
-  [[nodiscard]] bool determines(std::span<const double> gradient) const;
-  [[nodiscard]] bool determines_parameter(std::size_t index) const;
-  [[nodiscard]] bool complete() const { return null_directions.empty(); }
+  /// Leave the linear parameters undamped, as projection does, but with no exact solve.
+  bool undamped_linear = false;
 };
 
 struct Solution {

@@ -1,37 +1,34 @@
 // Least squares from a start to a verdict.
 #include "solve/squares/solve.hpp"
 
+#include <fmt/format.h>
+
 #include <cmath>
+#include <utility>
 
 #include "core/interrupt.hpp"
 #include "core/random.hpp"
 #include "solve/squares/descent.hpp"
-#include "solve/squares/noise.hpp"
 #include "solve/squares/verdict.hpp"
 
 namespace talweg::squares {
 namespace {
 
-constexpr double initial_damping = 1e-3;
-
-bool all_linear(const Problem& problem) { return std::ranges::count(problem.linear, 0) == 0; }
-
 // Descends and examines in turn, for as long as the verdict shows a way forward.
-Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings,
+Status descend_to_verdict(Iterate& at, Descent& descent, const Settings& settings,
                           Verdict& verdict) {
   constexpr int most_rounds = 12;
   Fold kind = Fold::gram;
-  double damping = all_linear(site.problem) ? 0 : initial_damping;
+  double damping = at.problem.is_linear() ? 0 : initial_damping;
   std::vector<char> held;
   for (int round = 0; round < most_rounds; ++round) {
     const int outcome = descent.run(kind, damping, held);
-    if (outcome == LmOutcome::running || interrupted()) return Status::interrupted;
-    if (outcome == LmOutcome::not_finite) return Status::not_finite;
-    if (outcome == LmOutcome::out_of_iterations) return Status::iteration_limit;
-    kind = site.model.kind();
-    verdict = examine(site, settings.tolerance);
     if (interrupted()) return Status::interrupted;
-    const NoiseFinding noise = check_noise(site, verdict);
+    if (outcome != LmOutcome::settled && outcome != LmOutcome::stuck) return status_after(outcome);
+    kind = at.model->kind();
+    verdict = examine(at, settings.tolerance);
+    if (interrupted()) return Status::interrupted;
+    const NoiseFinding noise = check_noise(at, verdict);
     if (noise == NoiseFinding::swollen_jacobian && verdict.finding == Verdict::minimum)
       return Status::stalled;
     if (noise == NoiseFinding::revised) {
@@ -52,7 +49,7 @@ Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings
         damping = 0;
         break;
       case Verdict::lower_nearby:
-        std::ranges::copy(site.probed, site.point.begin());
+        std::ranges::copy(at.probed, at.point.begin());
         damping = initial_damping;
         held.clear();
         break;
@@ -67,18 +64,18 @@ Status descend_to_verdict(Site& site, Descent& descent, const Settings& settings
 
 // Rounding moves the answer by about ε·κ·(1 + κ·|r|/|y|), where κ² is the inflation. Where that
 // matters, steps on a gradient in extended precision win the digits back (Björck, 1987).
-void refine(Site& site, const Determination& found, double tolerance) {
-  const double misfit = std::sqrt(site.cost / std::max(site.cost, site.problem.data_squared));
+void refine(Iterate& at, const Determination& found, double tolerance) {
+  const double misfit = std::sqrt(at.cost / std::max(at.cost, at.problem.data_squared));
   const double error = epsilon * (std::sqrt(found.inflation) + found.inflation * misfit);
-  const std::size_t size = site.point.size();
-  if (!(error > 0.01 * tolerance) || !found.complete()) return;
+  const std::size_t size = at.point.size();
+  if (!(error > 0.01 * tolerance) || !found.complete() || found.whitening.empty()) return;
   for (std::size_t i = 0; i < size; ++i) {
-    if (site.on_bound(i)) return;
+    if (at.on_bound(i)) return;
   }
   std::vector<double> gradient(size + 1);
-  std::vector<double> point = site.point;
+  std::vector<double> point = at.point;
   double last_decrease = infinity;
-  for (int round = 0; round < 8 && site.problem.residuals.precise_gradient(point, gradient);
+  for (int round = 0; round < 8 && at.problem.evaluator.precise_gradient(point, gradient);
        ++round) {
     std::vector<double> step(size);
     double decrease = 0;
@@ -91,20 +88,19 @@ void refine(Site& site, const Determination& found, double tolerance) {
       for (std::size_t i = 0; i < size; ++i) step[i] -= column[i] * static_cast<double>(slope);
     }
     // Rounding the parameters to doubles keeps the decrease from ever reaching zero.
-    if (!(decrease <= last_decrease + site.rounding()) ||
-        !(gradient[size] <= site.cost + site.noise()))
+    if (!(decrease <= last_decrease + at.rounding()) || !(gradient[size] <= at.cost + at.noise()))
       return;
-    site.point = point;
-    site.cost = gradient[size];
+    at.point = point;
+    at.cost = gradient[size];
     if (round > 1 && decrease > 0.5 * last_decrease) return;
     last_decrease = decrease;
     bool slight = true;
     for (std::size_t i = 0; i < size; ++i) {
       slight = slight && std::abs(step[i]) <= tolerance * std::abs(point[i]);
-      point[i] = std::clamp(point[i] + step[i], site.problem.lower[i], site.problem.upper[i]);
+      point[i] = std::clamp(point[i] + step[i], at.problem.lower[i], at.problem.upper[i]);
     }
     if (slight) {
-      site.point = point;
+      at.point = point;
       return;
     }
   }
@@ -126,31 +122,103 @@ std::vector<double> nudged(const Problem& problem, const Solution& solution) {
   return point;
 }
 
+Solution solution_at(Iterate& at, const Descent& descent, Status status, Verdict verdict = {}) {
+  const bool judged = status == Status::converged || status == Status::flat;
+  const double noise = at.noise();
+  return {status,
+          std::move(at.point),
+          at.cost,
+          noise,
+          descent.iterations(),
+          at.evaluations,
+          judged ? std::move(verdict.determination) : Determination()};
+}
+
+class TextbookStop final : public StopRule {
+ public:
+  explicit TextbookStop(const TextbookRules& rules) : rules_(rules) {}
+
+  bool is_met(const Iterate& at, const Trial& trial) override {
+    const auto meets = [&](std::string_view what, double size, std::string_view rule,
+                           std::optional<double> limit) {
+      if (!(limit && size <= *limit)) return false;
+      message = fmt::format("Stopped because {} is within {} = {:g}.", what, rule, *limit);
+      return true;
+    };
+    return trial.accepted &&
+           (meets("the norm of the gradient", gradient_norm(at), "gtol", rules_.gtol) ||
+            meets("the norm of the step", trial.length, "xtol", rules_.xtol) ||
+            meets("the change in the objective", std::abs(trial.decrease), "ftol", rules_.ftol));
+  }
+
+  // Less the parts that press on a bound.
+  static double gradient_norm(const Iterate& at) {
+    double norm = 0;
+    for (int i = 0; i < at.model->size(); ++i) {
+      if (!at.is_blocked(i)) norm = std::hypot(norm, 2 * at.model->gradient(i));
+    }
+    return norm;
+  }
+
+  std::string message;
+
+ private:
+  const TextbookRules& rules_;
+};
+
 }  // namespace
+
+Solution descend(const Problem& problem, std::span<const double> start, const Settings& settings,
+                 std::span<const char> held) {
+  Iterate at(problem, start);
+  Descent descent(at, settings);
+  const int outcome = descent.run(Fold::gram, problem.is_linear() ? 0 : initial_damping, held);
+  if (outcome == LmOutcome::settled) descent.take_last_step();
+  return solution_at(at, descent, status_after(outcome));
+}
 
 Solution solve_once(const Problem& problem, std::span<const double> start,
                     const Settings& settings) {
-  problem.residuals.expect_noise(0);
-  Site site(problem, start);
-  Descent descent(site, settings);
+  problem.evaluator.expect_noise(0);
+  Iterate at(problem, start);
+  Descent descent(at, settings);
   Verdict verdict;
-  Solution solution = {.status = descend_to_verdict(site, descent, settings, verdict)};
-  if (solution.status == Status::converged) refine(site, verdict.determination, settings.tolerance);
-  if (solution.status == Status::converged || solution.status == Status::flat) {
-    solution.determination = std::move(verdict.determination);
+  const Status status = descend_to_verdict(at, descent, settings, verdict);
+  if (status == Status::converged) refine(at, verdict.determination, settings.tolerance);
+  return solution_at(at, descent, status, std::move(verdict));
+}
+
+Solution solve_by_rules(Problem problem, std::span<const double> start, std::size_t max_iterations,
+                        const TextbookRules& rules, std::string& message) {
+  // The steps are the textbook's too, with no parameter treated apart.
+  const std::vector<char> none(start.size());
+  const std::span<const char> linear = std::exchange(problem.linear, none);
+  const Settings settings = {.tolerance = 0, .max_iterations = max_iterations};
+  TextbookStop rule(rules);
+  Iterate at(problem, start);
+  Descent descent(at, settings, &rule);
+  Status status = status_after(descent.run(Fold::qr));
+  problem.linear = linear;
+  if (status != Status::converged && status != Status::stalled)
+    return solution_at(at, descent, status);
+  // A descent that can go no further has taken a step of zero.
+  if (rule.message.empty() && !rule.is_met(at, {true, 0, 0})) {
+    message = fmt::format(
+        "No step lowers the objective, but the norm of the gradient, {:.3g}, is above gtol. Raise "
+        "gtol, or leave it out to use the default rule.",
+        TextbookStop::gradient_norm(at));
+    return solution_at(at, descent, Status::stalled);
   }
-  solution.cost = site.cost;
-  solution.noise = site.noise();
-  solution.iterations = descent.iterations();
-  solution.evaluations = site.evaluations;
-  solution.point = std::move(site.point);
-  return solution;
+  Verdict verdict = examine_effects(at);
+  status = verdict.finding == Verdict::flat ? Status::flat : Status::converged;
+  if (status == Status::converged) message = std::move(rule.message);
+  return solution_at(at, descent, status, std::move(verdict));
 }
 
 Solution solve(const Problem& problem, std::span<const double> start, const Settings& settings) {
   Solution best = solve_once(problem, start, settings);
   if (is_sound(best) || best.status == Status::not_finite || best.status == Status::interrupted ||
-      all_linear(problem)) {
+      problem.is_linear()) {
     return best;
   }
   Settings best_settings = settings;
@@ -164,7 +232,7 @@ Solution solve(const Problem& problem, std::span<const double> start, const Sett
     best_settings.max_iterations *= 10;
     keep_better(best, solve_once(problem, best.point, best_settings));
   }
-  while (best.status == Status::converged && !best.determination.complete()) {
+  while (best.status == Status::converged && !best.determination.null_directions.empty()) {
     Solution next = solve_once(problem, nudged(problem, best), best_settings);
     const bool lower = next.cost < 0.99 * best.cost;
     if (!keep_better(best, std::move(next)) || !lower) break;
@@ -175,14 +243,16 @@ Solution solve(const Problem& problem, std::span<const double> start, const Sett
 
 bool is_better(const Solution& challenger, const Solution& holder) {
   if (std::isnan(challenger.cost) || std::isnan(holder.cost)) return !std::isnan(challenger.cost);
-  const double margin = 1e-7 * holder.cost + 10 * std::min(holder.noise, challenger.noise);
+  constexpr double least_gain = 1e-7;
+  const double margin =
+      least_gain * holder.cost + clear_of_rounding * std::min(holder.noise, challenger.noise);
   // A cost that is low only by the rounding of vast, cancelling terms must not win.
   const double gain = (holder.cost + holder.noise) - (challenger.cost + challenger.noise);
   if (std::abs(gain) > margin) return gain > 0;
-  const auto standing = [](const Solution& s) {
+  const auto soundness = [](const Solution& s) {
     return is_sound(s) ? 2 : s.status == Status::converged ? 1 : 0;
   };
-  return standing(challenger) > standing(holder);
+  return soundness(challenger) > soundness(holder);
 }
 
 bool keep_better(Solution& holder, Solution challenger) {

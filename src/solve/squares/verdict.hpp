@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "solve/squares/site.hpp"
+#include "solve/squares/iterate.hpp"
 
 namespace talweg::squares {
 
@@ -15,7 +15,7 @@ struct Verdict {
     flat,
     /// Not stationary. Progress may resume with the parameters in `held` kept still.
     slope,
-    /// `Site::probed` is lower: this is a saddle, or the edge of a plateau.
+    /// `Iterate::probed` is lower: this is a saddle, or the edge of a plateau.
     lower_nearby,
     /// A Gram matrix is too ill-conditioned to say.
     needs_factor,
@@ -27,6 +27,24 @@ struct Verdict {
   Determination determination;
 };
 
-[[nodiscard]] Verdict examine(Site& site, double tolerance);
+[[nodiscard]] Verdict examine(Iterate& at, double tolerance);
+
+/// Only the first part of that: `flat` or `minimum`, by whether the parameters have any effect.
+[[nodiscard]] Verdict examine_effects(Iterate& at);
+
+/// In saddle.cpp. Whether the cost curves down along some direction; `probed` is then lower.
+[[nodiscard]] bool finds_way_down(Iterate& at, const Verdict& verdict);
+
+enum class NoiseFinding {
+  as_thought,
+  /// The iterate and the evaluator now expect other noise, so the descent must be repeated.
+  revised,
+  /// The rounding error that excused a slope comes only from differences of noise.
+  swollen_jacobian,
+};
+
+/// In noise.cpp. Where derivatives come from differences and noise could have swayed the verdict,
+/// measures it.
+[[nodiscard]] NoiseFinding check_noise(Iterate& at, const Verdict& verdict);
 
 }  // namespace talweg::squares

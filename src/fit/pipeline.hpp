@@ -1,0 +1,23 @@
+// One fit, from its set-up to its result. Single, shared and chunked fits all take this path.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "fit/search/search.hpp"
+
+namespace talweg {
+
+/// Where the blocks of a fit come from. See problem/curve/joint.hpp.
+struct BlockSource {
+  std::size_t count = 1;
+  SetUpBlock set_up;
+  /// For messages, if there are several.
+  std::function<std::string(std::size_t block)> name;
+};
+
+/// With `options.share`, the result has one of `groups` for each block. Without it there must be
+/// one.
+[[nodiscard]] FitResult fit_blocks(const BlockSource& source, const FitOptions& options);
+
+}  // namespace talweg

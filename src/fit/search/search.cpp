@@ -1,0 +1,267 @@
+// The minimum of a fit. One block is searched in the way that suits its loss. Of several, a few are
+// fitted alone, and each proposes values for the shared parameters; the proposal that suits those
+// blocks best is given to all. With the shared values held, each block is then a fit of its own.
+#include "fit/search/search.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "core/interrupt.hpp"
+#include "core/median.hpp"
+#include "core/threads.hpp"
+#include "fit/search/counts.hpp"
+#include "fit/search/minibatch_fit.hpp"
+#include "fit/search/plain_twin.hpp"
+#include "fit/search/robust.hpp"
+#include "start/canonical.hpp"
+
+namespace talweg {
+namespace {
+
+using squares::Solution;
+
+Found search_block(FitProblem& problem, const FitOptions& options) {
+  if (uses_minibatches(options)) {
+    return find_by_minibatches(
+        problem, options,
+        {method_named(options.method), options.step, options.batch_size, options.epochs});
+  }
+  if (problem.noise().is_robust()) return fit_robustly(problem, options);
+  return problem.noise().is_counting() ? fit_counts(problem, options)
+                                       : find_minimum(problem, options);
+}
+
+class SharedSearch {
+ public:
+  SharedSearch(const JointProblem& joint, std::span<FitProblem> blocks, const SetUpBlock& set_up,
+               const FitOptions& options)
+      : joint_(joint), blocks_(blocks), options_(options), all_(blocks.size()) {
+    std::iota(all_.begin(), all_.end(), 0);
+    choose_sample();
+    FitOptions fixed = options;
+    for (const std::string& name : options.share) {
+      const std::size_t slot = blocks[0].prepared->find(name)->slot;
+      fixed.fix.push_back({name, std::clamp(0.0, blocks[0].lower[slot], blocks[0].upper[slot])});
+    }
+    for (const std::size_t k : all_) {
+      if (k == 0 || blocks[k].prepared != blocks[0].prepared)
+        held_forms_.emplace(k, set_up(k, fixed));
+      if (is_robust(options.loss)) discount_outliers(blocks[k]);
+    }
+  }
+
+  Found run() {
+    const FitProblem& first = blocks_[0];
+    if (is_robust(options_.loss) && !options_.loss_scale) propose();
+    const Point given(first.start().begin(), first.start().end());
+    bool started = true;
+    for (std::size_t i = 0; i < given.size(); ++i)
+      started &= joint_.shared[i] == 0 || !std::isnan(given[i]);
+    Solution own;
+    if (started) {
+      own = has_whole_start(first) ? solve_within_domain(joint_, joint_.start(), options_)
+                                   : complete(all_, given);
+      if (follows_start_only(options_) ||
+          (squares::is_sound(own) && !options_.global && !is_robust(options_.loss)))
+        return {std::move(own)};
+      improve_blocks(own);
+    }
+    if (proposals_.empty()) propose();
+    Solution found = complete(all_, best_proposal());
+    improve_blocks(found);
+    const bool restarted = started && justifies_restart(found, own);
+    return {std::move(restarted || !started ? found : own), restarted};
+  }
+
+ private:
+  using Point = std::vector<double>;
+  using Members = std::vector<std::size_t>;
+
+  // Spread evenly over the blocks that could be fitted alone, if there are any.
+  void choose_sample() {
+    constexpr std::size_t most_sampled = 8;
+    Members able = all_;
+    std::erase_if(able,
+                  [&](std::size_t k) { return blocks_[k].rows.count <= joint_.shared.size(); });
+    if (able.empty()) able = all_;
+    const std::size_t count = std::min(able.size(), most_sampled);
+    for (std::size_t k = 0; k < count; ++k) sample_.push_back(able[k * able.size() / count]);
+  }
+
+  [[nodiscard]] bool agree(const Point& a, const Point& b) const {
+    constexpr double tolerance = 1e-3;
+    for (std::size_t i = 0; i < a.size(); ++i) {
+      if (joint_.shared[i] != 0 && !(std::abs(a[i] - b[i]) <= tolerance * std::abs(a[i])))
+        return false;
+    }
+    return true;
+  }
+
+  void propose() {
+    std::vector<Point> points(sample_.size());
+    std::vector<double> scales(sample_.size());
+    parallel_for(sample_.size(), joint_.threads, [&](std::size_t k, std::size_t) {
+      FitProblem alone = view_of(blocks_[sample_[k]]);
+      points[k] = search_block(alone, options_).solution.point;
+      scales[k] = alone.loss_scale();
+    });
+    for (const Point& point : points) {
+      if (std::ranges::none_of(proposals_, [&](const Point& known) { return agree(known, point); }))
+        proposals_.push_back(point);
+    }
+    if (!is_robust(options_.loss)) return;
+    const double scale = median(std::move(scales));
+    for (FitProblem& block : blocks_) block.set_loss_scale(scale);
+  }
+
+  Point best_proposal() {
+    constexpr int enough_confirmations = 2;
+    if (proposals_.size() == 1) return proposals_[0];
+    Solution best;
+    int confirmations = 0;
+    for (const Point& proposal : proposals_) {
+      Solution next = complete(sample_, proposal);
+      if (best.point.empty() || squares::is_better(next, best)) {
+        best = std::move(next);
+        confirmations = 0;
+      } else if (!squares::is_better(best, next)) {
+        ++confirmations;
+      }
+      if (interrupted() || (confirmations == enough_confirmations && !options_.global)) break;
+    }
+    return joint_.layout.part_of(best.point, 0);
+  }
+
+  // One block with the shared parameters fixed, at values that are yet to be set.
+  [[nodiscard]] FitProblem held_form(std::size_t block) const {
+    const auto own = held_forms_.find(block);
+    FitProblem held = view_of(own != held_forms_.end() ? own->second : held_forms_.at(0));
+    const FitProblem& free = blocks_[block];
+    if (own == held_forms_.end()) held.rows.columns = free.rows.columns;
+    held.rows.columns[held.prepared->response_column] = free.response().data();
+    held.rows.count = free.rows.count;
+    held.set_loss_scale(free.loss_scale());
+    held.data_squared = free.data_squared;
+    held.data_spread = free.data_spread;
+    held.threads = free.threads;
+    return held;
+  }
+
+  // The best own parameters of one block, for the shared values in `point`. Its own values there
+  // are another start. Either way the answer has the signs, phases and order of a single fit.
+  [[nodiscard]] Solution fit_own(std::size_t block, Point point) const {
+    const std::vector<PreparedParameter>& free = blocks_[block].prepared->parameters;
+    FitProblem given = held_form(block);
+    const std::vector<PreparedParameter>& held = given.prepared->parameters;
+    Point start(given.lower.size());
+    for (std::size_t k = 0; k < free.size(); ++k) {
+      if (free[k].role != Role::free) continue;
+      (held[k].role == Role::free ? start : given.slots)[held[k].slot] = point[free[k].slot];
+    }
+    Solution best = search_block(given, options_).solution;
+    if (std::ranges::none_of(start, [](double value) { return std::isnan(value); })) {
+      Solution near = solve_from(given, start, options_);
+      if (squares::is_better(near, best)) {
+        const FitProblem plain =
+            options_.loss == Loss::squares ? view_of(given) : plain_twin(given);
+        best = std::move(near);
+        best.point = start::canonical_point(plain, best.point, std::vector<char>(start.size(), 1));
+      }
+    }
+    for (std::size_t k = 0; k < free.size(); ++k) {
+      if (held[k].role == Role::free) point[free[k].slot] = best.point[held[k].slot];
+    }
+    best.point = std::move(point);
+    return best;
+  }
+
+  // The joint minimum of some blocks, from each one's best fit with the proposed shared values.
+  [[nodiscard]] Solution complete(const Members& members, const Point& proposal) const {
+    std::vector<FitProblem> views;
+    if (members.size() < all_.size()) {
+      for (const std::size_t block : members) views.push_back(view_of(blocks_[block]));
+    }
+    const JointProblem chosen = views.empty() ? joint_ : joint_.on(views);
+    std::vector<Solution> own(members.size());
+    parallel_for(members.size(), joint_.threads, [&](std::size_t k, std::size_t) {
+      own[k] = fit_own(members[k], proposal);
+      own[k].determination = {};
+    });
+    Point start(chosen.layout.size());
+    for (std::size_t k = 0; k < own.size(); ++k) chosen.layout.set_part(own[k].point, k, start);
+    Solution solution = solve_within_domain(chosen, start, options_);
+    solution.iterations += std::ranges::max(own, {}, &Solution::iterations).iterations;
+    return solution;
+  }
+
+  // Searches again, at the final shared values, the blocks that are in doubt: all of a few, or else
+  // those that are undetermined or fit much worse than most.
+  void improve_blocks(Solution& solution) const {
+    constexpr std::size_t few_blocks = 16;
+    constexpr int most_rounds = 4;
+    constexpr double least_gain = 1e-3;
+    // With the shared values held, such a block has only the one minimum.
+    if (std::ranges::count(held_forms_.at(0).prepared->linear, 0) == 0 &&
+        solution.status == Status::converged)
+      return;
+    for (int round = 0;
+         round < most_rounds && solution.status != Status::not_finite && !interrupted(); ++round) {
+      std::vector<Solution> parts = joint_.split(solution);
+      std::vector<double> variances(parts.size());
+      for (const std::size_t k : all_)
+        variances[k] = parts[k].cost / static_cast<double>(blocks_[k].rows.count);
+      const double usual = parts.size() <= few_blocks ? 0 : 2 * median(variances);
+      parallel_for(parts.size(), joint_.threads, [&](std::size_t k, std::size_t) {
+        if (variances[k] < usual && squares::is_sound(parts[k])) return;
+        Solution again = fit_own(k, parts[k].point);
+        if (again.cost < parts[k].cost - least_gain * variances[k] - 10 * again.noise)
+          parts[k].point = std::move(again.point);
+      });
+      Point start(solution.point.size());
+      for (const std::size_t k : all_) joint_.layout.set_part(parts[k].point, k, start);
+      if (start == solution.point) return;
+      Solution next = solve_within_domain(joint_, start, options_);
+      count_effort(solution, next);
+      solution = std::move(next);
+    }
+  }
+
+  const JointProblem& joint_;
+  std::span<FitProblem> blocks_;
+  const FitOptions& options_;
+  Members all_;
+  Members sample_;
+  /// See `held_form`. A block that has the model of the first has no entry of its own.
+  std::map<std::size_t, FitProblem> held_forms_;
+  std::vector<Point> proposals_;
+};
+
+}  // namespace
+
+Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetUpBlock& set_up,
+             const FitOptions& options) {
+  constexpr std::size_t most_textbook_iterations = 1000;
+  // The textbook rules descend from the user's start if it is whole, or else from the minimum
+  // found.
+  const bool by_rules = uses_textbook_rules(options);
+  const bool from_start = by_rules && has_whole_start(blocks[0]) && !options.global;
+  Found found;
+  if (!from_start || (is_robust(options.loss) && !options.loss_scale)) {
+    found = joint.is_single() ? search_block(blocks[0], options)
+                              : SharedSearch(joint, blocks, set_up, options).run();
+    restore_signs(joint, found.solution);
+  }
+  if (!by_rules) return found;
+  if (from_start) found = {{.point = joint.start()}};
+  Solution stopped =
+      squares::solve_by_rules(Posed(joint).problem, found.solution.point,
+                              options.max_iterations.value_or(most_textbook_iterations),
+                              {options.gtol, options.xtol, options.ftol}, found.message);
+  count_effort(found.solution, stopped);
+  found.solution = std::move(stopped);
+  return found;
+}
+
+}  // namespace talweg
