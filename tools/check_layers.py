@@ -25,6 +25,33 @@ LAYERS = [
     ["report"],
 ]
 RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
+# The command and the bindings use the public API, and these internal headers alone.
+FOR_INTERFACES = {
+    *("core/fail", "core/interrupt", "core/options", "core/output_file", "core/text"),
+    *("fit/predict/fitted", "io/read_grouped", "peaks/curves", "report/saved", "report/text"),
+}
+INTERNAL_HEADERS = {
+    "cli": {
+        *FOR_INTERFACES,
+        # Files that are safe to write, and text that is safe to show.
+        *("core/partial_files", "core/printable", "core/reserved_outputs", "io/csv_writer"),
+        # Jobs that only the command does on files.
+        *("batch/files", "io/cell_value", "io/columns"),
+        *("report/batch_report", "report/table_report"),
+    },
+    "python": {
+        *FOR_INTERFACES,
+        # The tracer builds graphs, and checks them against the function.
+        *("core/random", "core/recent", "eval/evaluator", "eval/kernels"),
+        *("expr/analysis", "expr/functions", "expr/graph", "expr/operations", "expr/print"),
+        *("problem/curve/definition", "problem/objective/tape"),
+        # Fits whose rows, or whose predictions, Python computes.
+        *("fit/chunked", "fit/predict/predictor", "problem/curve/problem"),
+        # SciPy's least_squares and root_scalar, which have no public counterpart.
+        *("problem/objective/graph_system", "solve/sparse/differences"),
+        *("solve/differences/callbacks", "solve/roots/roots"),
+    },
+}
 PRIVATE_LIBRARIES = ("hwy/", "oneapi/", "tbb/", "Eigen/", "fmt/", "nlohmann/", "cuda", "nvrtc")
 INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
 
@@ -44,8 +71,9 @@ def layer_fault(path: Path, included: str) -> str | None:
     if path.parts[0] == "include":
         exposed = used in RANK or included.startswith(PRIVATE_LIBRARIES)
         return "a public header exposes it" if exposed else None
-    if path.parts[0] != "src":
-        return None
+    if path.parts[0] in INTERNAL_HEADERS:
+        listed = included.removesuffix(".hpp") in INTERNAL_HEADERS[path.parts[0]]
+        return "it is not among INTERNAL_HEADERS" if used in RANK and not listed else None
     layer = path.parts[1]
     if layer not in RANK:
         return f"{layer} has no place among the layers"
@@ -54,6 +82,14 @@ def layer_fault(path: Path, included: str) -> str | None:
     if layer == "solve" and used == "expr":
         return "solvers never see the graph"
     return f"{used} lies below {layer}" if RANK.get(used, 0) > RANK[layer] else None
+
+
+def needless_exceptions() -> Iterator[str]:
+    used = {(path.parts[0], included) for path, included in includes()}
+    for top, headers in INTERNAL_HEADERS.items():
+        for header in sorted(headers):
+            if (top, f"{header}.hpp") not in used:
+                yield f"{top} does not include {header}.hpp: take it out of INTERNAL_HEADERS"
 
 
 def folder_uses() -> Uses:
@@ -105,7 +141,7 @@ def main() -> int:
         for path, included in includes()
         if (reason := layer_fault(path, included))
     ]
-    faults += [*cycle_faults(folder_uses()), *cycle_faults(module_uses())]
+    faults += [*needless_exceptions(), *cycle_faults(folder_uses()), *cycle_faults(module_uses())]
     print("\n".join(faults) or "Every folder and module keeps to its layer")
     return 1 if faults else 0
 

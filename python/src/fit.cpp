@@ -76,18 +76,12 @@ nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::
                         chosen_column(columns.data(), options.by, "by"));
 }
 
-nb::object fitted_rows(const FitCall& call, const FitResult& result) {
-  return to_python(
-      without_gil([&] { return curve_table(call.model(), call.data(), call.options, result); }));
-}
-
 const Bindings fit_bindings([](nb::module_& module) {
   nb::class_<FitCall>(module, "FitCall", collectable<FitCall>())
       .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(),
            nb::arg().none(), nb::arg(), nb::arg("others") = nb::none())
       .def_ro("curve", &FitCall::curve_owner)
-      .def("run", &FitCall::run)
-      .def("rows", fitted_rows);
+      .def("run", &FitCall::run);
   module.def("columns_taken", columns_taken);
 });
 

@@ -34,7 +34,10 @@ struct Keywords::Converter {
     } else if constexpr (std::unsigned_integral<Value>) {
       if (!nb::try_cast(value, option)) option = count_in(value);
     } else if constexpr (std::is_arithmetic_v<Value> || std::same_as<Value, std::string>) {
-      if (!nb::try_cast(value, option)) refuse(value);
+      if (!nb::try_cast(value, option))
+        refuse(value, std::integral<Value>         ? "a whole number"
+                      : std::floating_point<Value> ? "a number"
+                                                   : "a string");
     } else if constexpr (requires { option.reset(); }) {
       convert(value, option.emplace());
     } else {

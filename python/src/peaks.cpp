@@ -29,13 +29,8 @@ nb::list peak_rows(const PeaksResult& result) {
 const Bindings peaks_bindings([](nb::module_& module) {
   nb::class_<PeaksCall>(module, "PeaksCall")
       .def(nb::init<nb::handle, const nb::dict&>())
-      .def("run",
-           [](const PeaksCall& call) {
-             return without_gil([&] { return peaks(call.columns.data(), call.options); });
-           })
-      .def("rows", [](const PeaksCall& call, const PeaksResult& result) {
-        return to_python(without_gil(
-            [&] { return peak_curves_table(call.columns.data(), call.options, result); }));
+      .def("run", [](const PeaksCall& call) {
+        return without_gil([&] { return peaks(call.columns.data(), call.options); });
       });
 
   bind_report<PeaksResult, FitResult>(module, "PeaksResult")

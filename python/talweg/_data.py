@@ -23,6 +23,8 @@ Doubles = NDArray[np.float64]
 
 #: Beyond this, neighbouring integers become one double.
 EXACT_INTEGERS = 2**53
+#: Larger ones must span this many doubles, so that their differences keep four digits.
+FEWEST_STEPS = 1e4
 
 
 def doubles(numbers: Any, what: str = "the array") -> Doubles:
@@ -65,7 +67,7 @@ def require_resolved(integers: NDArray[Any], what: str) -> None:
         integers = np.ma.compressed(integers)
     low, high = (int(integers.min()), int(integers.max())) if integers.size else (0, 0)
     size = max(-low, high)
-    if size > EXACT_INTEGERS and 0 < high - low < 1e4 * size / EXACT_INTEGERS:
+    if size > EXACT_INTEGERS and 0 < high - low < FEWEST_STEPS * size / EXACT_INTEGERS:
         raise InputError(
             f"{what} holds integers from {low} to {high}, which doubles cannot tell apart well "
             "enough; subtract an offset first"

@@ -14,11 +14,11 @@
 namespace talweg {
 namespace {
 
-enum RowFate : char { kept, unwanted, incomplete };
+enum RowStatus : char { kept, unwanted, incomplete };
 
-void mark_missing(std::span<const double> column, std::vector<char>& fates) {
-  for (std::size_t row = 0; row < fates.size(); ++row) {
-    if (fates[row] == kept && !std::isfinite(column[row])) fates[row] = incomplete;
+void mark_missing(std::span<const double> column, std::vector<char>& statuses) {
+  for (std::size_t row = 0; row < statuses.size(); ++row) {
+    if (statuses[row] == kept && !std::isfinite(column[row])) statuses[row] = incomplete;
   }
 }
 
@@ -41,7 +41,7 @@ bool holds_moments(const ColumnView& column, bool times_alone) {
   });
 }
 
-void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
+void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& statuses) {
   if (!choice.axes.x) fail("{}a range needs a column to serve as x", place_of(data));
   require_numbers(data, *choice.axes.x);
   const std::span<const double> x = data.columns[*choice.axes.x].values;
@@ -54,10 +54,10 @@ void apply_range(const Data& data, const RowChoice& choice, std::vector<char>& f
   // Spectra often run from high to low, and their ranges are written that way too.
   const auto [lower, upper] = std::minmax(choice.range->lower, choice.range->upper);
   for (std::size_t row = 0; row < x.size(); ++row) {
-    if (x[row] < lower || x[row] > upper) fates[row] = unwanted;
+    if (x[row] < lower || x[row] > upper) statuses[row] = unwanted;
   }
-  mark_missing(x, fates);
-  if (std::ranges::count(fates, kept) > 0) return;
+  mark_missing(x, statuses);
+  if (std::ranges::count(statuses, kept) > 0) return;
   if (!dates.empty()) fail("{}no row lies in the range {}", place_of(data), dates);
   Interval span = {infinity, -infinity};
   for (const double value : x) span = {std::fmin(span.lower, value), std::fmax(span.upper, value)};
@@ -109,7 +109,7 @@ void require_column_of_moments(const Data& data, const Binder& binder, std::stri
        clock ? "times" : "dates");
 }
 
-void apply_condition(const Data& data, const RowChoice& choice, std::vector<char>& fates) {
+void apply_condition(const Data& data, const RowChoice& choice, std::vector<char>& statuses) {
   Graph graph;
   Binder binder(graph, data);
   const Condition written = with_dates_as_seconds(data, choice.where);
@@ -126,24 +126,24 @@ void apply_condition(const Data& data, const RowChoice& choice, std::vector<char
   for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
   const std::vector<double> holds = evaluate_rows(graph, condition, {}, columns, data.rows());
   for (const BoundName& tested : binder.columns)
-    mark_missing(data.columns[tested.column].values, fates);
+    mark_missing(data.columns[tested.column].values, statuses);
   for (std::size_t row = 0; row < holds.size(); ++row) {
-    if (fates[row] == kept && holds[row] == 0) fates[row] = unwanted;
+    if (statuses[row] == kept && holds[row] == 0) statuses[row] = unwanted;
   }
-  mark_missing(holds, fates);
-  if (std::ranges::count(fates, kept) == 0)
+  mark_missing(holds, statuses);
+  if (std::ranges::count(statuses, kept) == 0)
     fail("{}no row meets the condition {}", place_of(data), choice.where);
 }
 
-std::vector<char> fates_of_rows(const Data& data, const RowChoice& choice) {
-  std::vector<char> fates(data.rows(), kept);
-  if (choice.range) apply_range(data, choice, fates);
-  if (!choice.where.empty()) apply_condition(data, choice, fates);
-  for (std::size_t row = 0; choice.weights && row < fates.size(); ++row) {
-    if (data.columns[*choice.weights].values[row] == 0) fates[row] = unwanted;
+std::vector<char> statuses_of_rows(const Data& data, const RowChoice& choice) {
+  std::vector<char> statuses(data.rows(), kept);
+  if (choice.range) apply_range(data, choice, statuses);
+  if (!choice.where.empty()) apply_condition(data, choice, statuses);
+  for (std::size_t row = 0; choice.weights && row < statuses.size(); ++row) {
+    if (data.columns[*choice.weights].values[row] == 0) statuses[row] = unwanted;
   }
-  for (const std::size_t index : choice.needed) mark_missing(data.columns[index].values, fates);
-  return fates;
+  for (const std::size_t index : choice.needed) mark_missing(data.columns[index].values, statuses);
+  return statuses;
 }
 
 bool wants_every_row(const Data& data, const RowChoice& choice) {
@@ -193,14 +193,14 @@ Rows select_rows(const Data& data, const RowChoice& choice) {
   rows.count = data.rows();
   rows.skipped = data.unread_rows;
   if (!wants_every_row(data, choice)) {
-    const std::vector<char> fates = fates_of_rows(data, choice);
-    rows.count = std::ranges::count(fates, kept);
-    rows.skipped += std::ranges::count(fates, incomplete);
-    rows.first = std::ranges::find(fates, kept) - fates.begin();
-    const bool unbroken = std::ranges::all_of(std::span(fates).subspan(rows.first, rows.count),
-                                              [](char fate) { return fate == kept; });
-    for (std::size_t row = 0; !unbroken && row < fates.size(); ++row) {
-      if (fates[row] == kept) rows.numbers.push_back(row);
+    const std::vector<char> statuses = statuses_of_rows(data, choice);
+    rows.count = std::ranges::count(statuses, kept);
+    rows.skipped += std::ranges::count(statuses, incomplete);
+    rows.first = std::ranges::find(statuses, kept) - statuses.begin();
+    const bool unbroken = std::ranges::all_of(std::span(statuses).subspan(rows.first, rows.count),
+                                              [](char status) { return status == kept; });
+    for (std::size_t row = 0; !unbroken && row < statuses.size(); ++row) {
+      if (statuses[row] == kept) rows.numbers.push_back(row);
     }
   }
   rows.columns.reserve(data.columns.size() + 1);
