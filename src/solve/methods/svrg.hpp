@@ -3,11 +3,9 @@
 
 namespace talweg {
 
-/// The rate for the next epoch. An epoch that did not lower the objective is to be undone.
-[[nodiscard]] inline double adapted_rate(double rate, bool lowered) {
-  constexpr double growth = 1.1;
-  constexpr double cut = 0.5;
-  return rate * (lowered ? growth : cut);
-}
+/// The factor after an epoch that lowers the objective.
+inline constexpr double epoch_rate_growth = 1.1;
+/// The factor after one that does not, and is undone.
+inline constexpr double epoch_rate_cut = 0.5;
 
 }  // namespace talweg

@@ -175,13 +175,13 @@ class MinibatchRun {
     const bool fell = there.value < at_.value;
     const bool doubled = !(there.value < 2 * (textbook_ ? first_value_ : at_.value));
     if (adaptive_ ? !fell : doubled && !textbook_) {
-      rate_ = adapted_rate(rate_, false) / (doubled ? 2 : 1);
+      rate_ *= doubled ? epoch_rate_cut * epoch_rate_cut : epoch_rate_cut;
       iterate_ = objective_.survey.scaling.to_user(point_);
       rule_.reset();
       monitor_.record(point_, at_.value, rate);
       return true;
     }
-    if (adaptive_) rate_ = std::min(adapted_rate(rate_, true), highest_rate_);
+    if (adaptive_) rate_ = std::min(epoch_rate_growth * rate_, highest_rate_);
     if (!(there.value <= hopeless_growth * first_value_)) return false;
     rises_ = doubled && !fell ? rises_ + 1 : 0;
     point_ = std::move(next);
