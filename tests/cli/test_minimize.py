@@ -203,6 +203,11 @@ def test_minima_on_one_sided_kinks_and_degenerate_constraints_are_found(
     ("arguments", "wrong"),
     [
         ("x+exp(exp(x)) x=1 --subject-to exp(abs(x))>=0.7", "converged"),
+        (
+            "(w-1.85)*(u-0.21)+0.1*(u^2+v^2+w^2) u=0.72 v=-2.07 w=1"
+            " --subject-to exp(v)>=0 --subject-to v+w>=-0.86",
+            "converged",
+        ),
         ("exp(max(0,x+2))+x*abs(y) x=1 --bound y=0:0", "unbounded"),
         ("(x*(x+0.54))^2 x=1 --subject-to where(abs(x-2)>1,x,x+2)>=1", "unbounded"),
     ],

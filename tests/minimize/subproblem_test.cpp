@@ -126,7 +126,7 @@ TEST(Curvature, GivesTheNewtonStepOrStopsAtTheRadius) {
     return dot(x, gradient) / 2;
   }};
   const Box box;
-  const auto objective = make_evaluator(quadratic, size, box, {});
+  const auto objective = make_evaluator(quadratic, 1, box, Vector(size, 1));
   const Task task{*objective, box};
   const Point at = task.point_at(random_matrix(random, 1, size).values);
   const Curvature curvature(task, at, magnitudes(at.x));

@@ -29,7 +29,8 @@ std::size_t iteration_limit(const Task& task, const Settings& settings, std::siz
 
 // Far enough out, the rounding of x hides any slope from the verdict.
 bool decreases_outwards(const Task& task, const Point& point) {
-  if (point.value >= 0 || norm(point.x) < 1e8) return false;
+  constexpr double far = 1e8;
+  if (point.value >= 0 || norm(point.x) < far) return false;
   Vector further(point.x.size());
   return std::ranges::all_of(std::array{1e-6, 1e-3, 1.0}, [&](double growth) {
     move_along(point.x, growth, point.x, further);

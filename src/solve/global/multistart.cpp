@@ -8,6 +8,11 @@
 namespace talweg::descent {
 namespace {
 
+// Minima are the same if they lie within this share of the bounds, and their values agree as
+// closely as the second.
+constexpr double same_place = 1e-4;
+constexpr double same_value = 1e-9;
+
 class Multistart {
  public:
   Multistart(const GlobalTask& global, Progress& progress)
@@ -79,7 +84,7 @@ class Multistart {
   // A verified minimum gives way only to a point that is clearly lower.
   static bool beats(const Outcome& a, const Outcome& b) {
     if (a.status == Status::not_finite) return false;
-    const double margin = 1e-10 * std::abs(b.point.value);
+    const double margin = same_value / 10 * std::abs(b.point.value);
     const bool feasible = std::max(a.point.violation, b.point.violation) <= rough_feasibility;
     if (feasible && std::abs(a.point.value - b.point.value) <= margin) {
       return a.converged() && !b.converged();
@@ -91,14 +96,15 @@ class Multistart {
     const Point& point = outcome.point;
     for (LocalMinimum& known : minima_) {
       const bool level = std::abs(known.objective - point.value) <=
-                         1e-9 * std::abs(point.value) + 1e-24 * highest_;
+                         same_value * std::abs(point.value) + 1e-24 * highest_;
       bool same = true;
       for (std::size_t i = 0; i < point.x.size(); ++i) {
         const double width = box_[i].upper - box_[i].lower;
-        const double near = std::min(1e-4 * width, 1e-3 * std::abs(point.x[i]) + 1e-9 * width);
+        const double near =
+            std::min(same_place * width, 1e-3 * std::abs(point.x[i]) + 1e-9 * width);
         const bool loose = level && std::ranges::binary_search(outcome.undetermined, i);
-        same =
-            same && (loose || std::abs(known.x[i] - point.x[i]) <= (level ? 1e-4 * width : near));
+        same = same &&
+               (loose || std::abs(known.x[i] - point.x[i]) <= (level ? same_place * width : near));
       }
       if (!same) continue;
       ++known.hits;
@@ -110,8 +116,9 @@ class Multistart {
 
   void refine_evolved() {
     if (over()) return;
-    Settings settings{.tolerance = 1e-4, .budget = 200 + 60 * global_.start.size()};
-    settings.seed = global_.settings.seed;
+    const Settings settings{.tolerance = same_place,
+                            .budget = 200 + 60 * global_.start.size(),
+                            .seed = global_.settings.seed};
     Progress quiet;
     refine(evolve({global_.task, global_.start, settings, {}}, quiet).outcome.point.x);
   }

@@ -93,7 +93,8 @@ class ConstrainedSearch {
   // Along a curved constraint the steps stay short, and no single run sees that there is no end.
   bool ends_far_out() {
     const Point& point = best_.point;
-    if (norm(point.x) < 1e5 * std::max(norm(start_), 1.0)) return false;
+    constexpr double far = 1e5;
+    if (norm(point.x) < far * std::max(norm(start_), 1.0)) return false;
     const double first = task_.objective.value(start_);
     const bool plunged = point.value < -1e3 * std::abs(first) && task_.structure.floor == -infinity;
     best_.end(plunged ? Status::unbounded : Status::flat, plunged ? "" : never_reached);
@@ -101,7 +102,9 @@ class ConstrainedSearch {
   }
 
   bool by_multipliers(In start) {
-    Outcome rough = augmented_lagrangian(task_, start, settings_, dense_ ? 1e-7 : 1e-11, progress_);
+    // Where SQP can follow, it gives the last digits.
+    const double accuracy = dense_ ? rough_feasibility : feasibility_tolerance / 100;
+    Outcome rough = augmented_lagrangian(task_, start, settings_, accuracy, progress_);
     if (!dense_ || rough.status == Status::unbounded || rough.status == Status::not_finite ||
         settings_.must_stop(progress_))
       return keep(std::move(rough));
@@ -111,6 +114,7 @@ class ConstrainedSearch {
   }
 
   Point nearest_to_feasible() {
+    constexpr double rounding = 1e-26;  // In a sum of squared relative violations.
     Point nearest;
     double least = infinity;
     const std::uint64_t tries = dense_ ? 24 : 2;
@@ -119,7 +123,7 @@ class ConstrainedSearch {
           attempt == 0 ? start_ : scattered(task_.box, start_, settings_.seed, attempt);
       Outcome found = least_violation(task_, from, start_);
       found.point.violation = violation_at(task_, found.point.x);
-      const bool met = feasible(found.point) || found.point.value <= 1e-26;
+      const bool met = feasible(found.point) || found.point.value <= rounding;
       if (!nearest.x.empty() && !met && !(found.point.value < 0.999 * least)) continue;
       least = found.point.value;
       nearest = std::move(found.point);

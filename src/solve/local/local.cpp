@@ -1,6 +1,7 @@
 // Finding the minimum that a start leads to, without constraints.
 #include "solve/local/local.hpp"
 
+#include "core/random.hpp"
 #include "solve/driver/driver.hpp"
 #include "solve/optimality/verdict.hpp"
 #include "solve/task/curvature.hpp"
@@ -45,6 +46,7 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
   settings.method = Method::nelder_mead;
   settings.named = true;
   constexpr int enough = 3;
+  constexpr double least_gain = 1e-13;  // As a share of the whole decrease.
   int failures = 0;
   for (std::uint64_t round = 0; round < 40; ++round) {
     Random random(settings.seed, round);
@@ -55,7 +57,7 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
     if (next.status == Status::not_finite) continue;
     const double gain = outcome.point.value - next.point.value;
     const double scale = settings.first_value - outcome.point.value;
-    failures = gain > rounding_in(outcome.point.value) + 1e-13 * scale ? 0 : failures + 1;
+    failures = gain > rounding_in(outcome.point.value) + least_gain * scale ? 0 : failures + 1;
     const bool over = next.status != Status::stalled && (gain >= 0 || settings.must_stop(progress));
     if (gain >= 0) outcome = next;
     if (over) {

@@ -87,7 +87,8 @@ Outcome minimize_relaxed(const Task& task, Outcome stalled, In start,
     const Vector before = std::exchange(multipliers, outcome.multipliers);
     Vector sizes = lengths;
     for (std::size_t i = 0; i < size; ++i) sizes[i] = std::min(lengths[i], 1e4 * std::abs(x[i]));
-    if (relative_size(change, sizes) > 1e-8 || !removes_violation(task, x, limit)) continue;
+    if (relative_size(change, sizes) > default_tolerance || !removes_violation(task, x, limit))
+      continue;
 
     outcome.point = {limit};
     task.evaluate(outcome.point);

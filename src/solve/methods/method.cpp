@@ -27,12 +27,10 @@ Method method_named(std::string_view name) {
   const auto found = std::ranges::find(all, lower_case(name), &descent::MethodTraits::name);
   if (found != all.end()) return found->method;
   fail("there is no method '{}'{}\nThe methods are {}", name, suggestion(name, listed_methods()),
-       descent::method_names());
+       fmt::join(listed_methods(), ", "));
 }
 
 namespace descent {
-
-std::string method_names() { return fmt::to_string(fmt::join(listed_methods(), ", ")); }
 
 std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings,
                                       std::size_t size) {

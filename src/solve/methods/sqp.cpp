@@ -9,6 +9,11 @@ namespace {
 
 // Relative to the diagonal, a smaller pivot is rounding error.
 constexpr double least_pivot = 1e-14;
+// A variable's length follows its size, but is remembered within this factor of its first one.
+constexpr double length_range = 1e3;
+// Levenberg's damping falls tenfold after a full step, and rises after one that was cut back.
+constexpr Interval damping_range{1e-14, 1e2};
+constexpr double damping_after_cut = 1e-4;
 
 class Sqp final : public Stepper {
  public:
@@ -18,7 +23,8 @@ class Sqp final : public Stepper {
     if (lengths_.empty() && !begin(from)) return false;
     if (negligible_steps_ > 4) return false;
     for (std::size_t i = 0; i < lengths_.size(); ++i) {
-      lengths_[i] = std::max(std::abs(from.x[i]), std::min(lengths_[i], 1e3 * typical_[i]));
+      lengths_[i] =
+          std::max(std::abs(from.x[i]), std::min(lengths_[i], length_range * typical_[i]));
     }
     pose(from);
     const std::optional<QuadraticSolution> solution = solve_relaxed();
@@ -42,10 +48,8 @@ class Sqp final : public Stepper {
       if (effect == 0 && at.gradient[i] != 0) effect = variation / std::abs(at.gradient[i]);
       effect = std::min(effect, task_.box[i].upper - task_.box[i].lower);
       const double own = std::abs(at.x[i]);
-      lengths_[i] = magnitude(own == 0              ? effect
-                              : own < 1e-6 * effect ? std::min(effect, 1.0)
-                                                    : own);
-      lengths_[i] = std::max(lengths_[i], own);
+      const double hint = own == 0 ? effect : own < 1e-6 * effect ? std::min(effect, 1.0) : 0;
+      lengths_[i] = magnitude(std::max(own, hint));
     }
     typical_ = lengths_;
     multipliers_.assign(count_, 0);
@@ -212,8 +216,8 @@ class Sqp final : public Stepper {
   }
 
   void accept(const Point& from, const QuadraticSolution& solution, int cuts, Point& to) {
-    damping_ = cuts == 0 ? std::max(damping_ / 10, 1e-14) : std::max(damping_, 1e-4) * 3 * cuts;
-    damping_ = std::min(damping_, 1e2);
+    damping_ = cuts == 0 ? damping_ / 10 : std::max(damping_, damping_after_cut) * 3 * cuts;
+    damping_ = std::clamp(damping_, damping_range.lower, damping_range.upper);
     duals_ = solution.multipliers;
     for (std::size_t j = 0; j < count_; ++j) multipliers_[j] = duals_[j] / norms_[j];
     Vector after = to.gradient;
@@ -224,7 +228,7 @@ class Sqp final : public Stepper {
     std::swap(here_, there_);
     Vector sizes(to.x.size());
     for (std::size_t i = 0; i < sizes.size(); ++i) {
-      sizes[i] = std::max(std::abs(to.x[i]), 1e-3 * typical_[i]);
+      sizes[i] = std::max(std::abs(to.x[i]), typical_[i] / length_range);
     }
     to.violation = here_.violation(task_.limits, sizes);
   }

@@ -5,7 +5,6 @@
 #include <limits>
 #include <memory>
 #include <span>
-#include <string>
 
 #include "talweg/method.hpp"
 
@@ -45,8 +44,5 @@ struct MethodTraits {
 [[nodiscard]] inline const MethodTraits& traits_of(Method method) {
   return method_table()[static_cast<std::size_t>(method)];
 }
-
-/// "lm, newton, ...", for help and messages.
-[[nodiscard]] std::string method_names();
 
 }  // namespace talweg::descent

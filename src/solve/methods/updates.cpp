@@ -38,7 +38,7 @@ class FixedStep final : public Stepper {
 };
 
 // With no step given, the step grows while the objective falls. When it rises, the velocity is
-// dropped (O'Donoghue and Candes, 2015) and the step is halved.
+// dropped (O'Donoghue and Candes, 2015) and the step is cut.
 class Updates : public Stepper {
  public:
   Updates(const Task& task, const Settings& settings, std::size_t size, double growth)
@@ -52,15 +52,17 @@ class Updates : public Stepper {
   bool advance(const Point& from, Point& to) final {
     if (adapts_ && !prepare(from)) return false;
     constexpr int most_cuts = 100;
-    for (int cuts = 0; cuts < most_cuts; ++cuts, step_ /= 2) {
+    constexpr double first_cut = 0.7;  // Gentle, since the velocity may have been at fault.
+    for (int cuts = 0; cuts < most_cuts; ++cuts) {
       update(from, to);
       evaluate_anyway(task_, to);
       if (!adapts_) return true;
       if (to.value <= from.value + rounding_in(from.value)) {
-        if (cuts == 0 && to.value < from.value) step_ *= growth_;
+        if (to.value < from.value) step_ *= growth_;
         return to.x != from.x;
       }
       rule_.reset();
+      step_ *= cuts == 0 ? first_cut : 0.5;
     }
     return false;
   }

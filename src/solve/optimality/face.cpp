@@ -53,7 +53,13 @@ void Face::find_active_set(const Point& at, In lengths) {
   Vector norms;
   LinearLimits cone = constraints_.on_steps(task_, at.x, lengths, norms);
   constexpr double touching = 1e-8;
-  for (Interval& limits : cone.limits) {
+  for (std::size_t j = 0; j < norms.size(); ++j) {
+    Interval& limits = cone.limits[j];
+    // Beside a slope that overflows, any gap would seem to be none.
+    if (!(norms[j] < 1 / tiny)) {
+      std::ranges::fill(cone.rows[j], 0);
+      limits = {};
+    }
     limits = {limits.lower > -touching ? 0 : -infinity, limits.upper < touching ? 0 : infinity};
   }
   Vector slope(at.x.size());

@@ -1,4 +1,0 @@
-// `method_names`, for the command's help.
-#pragma once
-
-#include "solve/methods/traits.hpp"
