@@ -62,6 +62,15 @@ def test_code_of_low_precision_converges_as_far_as_it_can(blurred):
         )
 
 
+def test_results_in_float32_are_noticed_by_the_first_gradient():
+    calls = []
+    for start in np.random.default_rng(4).uniform(1, 2, (15, 2)):
+        function = Opaque(lambda x: np.float32(np.sum(np.cosh(x - 1.4))))
+        assert talweg.optimize.minimize(function, start).success
+        calls.append(function.calls)
+    assert np.median(calls) < 80
+
+
 @pytest.mark.parametrize("size", [2, 5, 60])
 def test_a_saddle_that_symmetry_hides_from_the_method_is_left(size):
     def function(x):

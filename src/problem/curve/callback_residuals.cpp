@@ -122,18 +122,13 @@ class CallbackResiduals final : public squares::Residuals {
     }
   }
 
-  double weighted_norm(std::span<const double> values) {
-    if (plain()) return linalg::norm(values);
-    std::ranges::transform(values, precision_, other_.begin(), std::multiplies());
-    return linalg::norm(other_);
-  }
-
   void take_differences(In point, Scheme scheme) {
     const bool single = is_single_precision(latest_.values);
     const double epsilon =
         single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
     linalg::subtract(latest_.values, problem_.response(), other_);
-    const double misfit = std::pow(weighted_norm(other_), 2);
+    if (!plain()) std::ranges::transform(other_, precision_, other_.begin(), std::multiplies());
+    const double misfit = linalg::dot(other_, other_);
     // With no data, as in a system of equations, the first residuals set the scale.
     if (problem_.data_squared == 0 && first_misfit_ == 0) first_misfit_ = misfit;
     const double variation = std::sqrt(std::max({problem_.data_spread, misfit, first_misfit_}));

@@ -153,9 +153,12 @@ class CodeEvaluator final : public Evaluator {
   }
 
   void difference(In x, double found, differences::Request request, Out gradient) {
-    request.precision = precision;
-    differencer_.jacobian([this](In at, Out out) { out[0] = call(at); }, x, {&found, 1}, request,
-                          gradient);
+    const auto code = [this](In at, Out out) { out[0] = call(at); };
+    // The first differences may reveal that the code computes in floats, and are then too fine.
+    do {
+      request.precision = precision;
+      differencer_.jacobian(code, x, {&found, 1}, request, gradient);
+    } while (precision > request.precision);
   }
 
   // Richardson's extrapolation: twice the step has four times the truncation error.
@@ -176,10 +179,10 @@ class CodeEvaluator final : public Evaluator {
   void take_stencil(In x, double found) {
     Stencil& made = stencil_;
     made.keep(x, found);
-    made.share = step_share(Scheme::curvature, precision);
     made.hessian = {};
     for (Vector* each : {&made.slopes, &made.curvatures, &made.chords}) each->resize(x.size());
     difference(x, found, {.scheme = Scheme::curvature, .curvatures = made.curvatures}, made.slopes);
+    made.share = step_share(Scheme::curvature, precision);
     made.offsets.assign(differencer_.offsets().begin(), differencer_.offsets().end());
     for (std::size_t i = 0; i < x.size(); ++i)
       made.chords[i] = made.slopes[i] + made.curvatures[i] * made.offsets[i] / 2;

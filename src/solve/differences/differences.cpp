@@ -101,11 +101,12 @@ double Differencer::length(In x, std::size_t j) const {
 double Differencer::planned_step(const Call& call, std::size_t j) const {
   if (!call.steps.empty()) return call.steps[j];
   if (!options_.by_effect) return call.share * length(call.x, j);
-  constexpr double guessed_noise = 1e-6;
-  double precision = variables_[j].precision;
-  if (precision == 0) precision = call.deviation > 0 ? guessed_noise : call.precision;
-  return std::max(step_share(call.scheme, precision) * length(call.x, j),
-                  8 * call.precision * std::abs(call.x[j]));
+  constexpr double first_share_in_noise = 1e-3;
+  const double known = variables_[j].precision;
+  const double first_share = call.deviation > 0 ? first_share_in_noise : call.share;
+  const double share = known > 0 ? step_share(call.scheme, known) : first_share;
+  // A step spans several of the variable's own last digits.
+  return std::max(share * length(call.x, j), 8 * call.precision * std::abs(call.x[j]));
 }
 
 // The move that x makes, after rounding, to a side with room for two such steps.
@@ -287,11 +288,8 @@ double Differencer::next_step_by_effect(const Call& call, std::size_t j) {
   Variable& variable = variables_[j];
   variable.precision = std::max(call.precision * spread.size / variation, noise);
   const double share = step_share(call.scheme, variable.precision);
-  // A variable with little or no effect must not be moved far. An estimated spread may be much too
-  // large, as for a position with an offset, so the limit is then tighter.
-  const double usual_limit = call.spread || call.scheme != Scheme::forward ? 1e-4 : 1.5e-6;
-  const double limit =
-      std::clamp(30 * std::sqrt(std::max(call.precision, noise)), usual_limit, 0.1);
+  // A variable with little or no effect must not be moved far.
+  const double limit = std::clamp(30 * std::sqrt(std::max(call.precision, noise)), 1e-4, 0.1);
   const double longest = limit * std::max(std::abs(call.x[j]), typical_size(j));
   const double before = std::abs(offsets_[j]);
   const double ideal = std::clamp(share * variation / variable.slope_norm, before / most_change,
