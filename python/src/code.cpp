@@ -111,7 +111,7 @@ Callbacks Code::callbacks() const {
 VectorCallbacks Code::vector_callbacks() const {
   VectorCallbacks found = {
       .count = Array(function_(to_numpy(start())), "the function's result").size(),
-      .values = [this](auto x, auto values) { this->call(x, values); }};
+      .values = [this](std::span<const double> x, std::span<double> values) { call(x, values); }};
   if (derivatives_.contains("jacobian"))
     found.jacobian = [code = nb::handle(derivatives_["jacobian"])](auto x, auto jacobian) {
       call(code, x, jacobian);

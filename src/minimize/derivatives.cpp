@@ -13,6 +13,8 @@ namespace talweg {
 namespace {
 
 constexpr std::size_t most_formulas = 10'000;
+constexpr std::size_t most_formula_characters = 10'000'000;  // In all of them together.
+constexpr std::size_t most_hessian_variables = 2000;
 
 // The variables that the options give no value.
 std::vector<std::string> unvalued(const Statement& statement, const Values& given) {
@@ -39,7 +41,8 @@ void add_formulas(ObjectiveProblem& problem, NodeId root, Derivatives& found) {
   const std::size_t size = statement.size();
   const std::size_t count = problem.options.hessian ? size * size : size;
   if (count > most_formulas || !leaves_used(graph, {&root, 1}, Op::window).empty()) return;
-  const PrintOptions print{found.names, statement.column_names, 10'000'000 / (count + 100)};
+  const PrintOptions print{found.names, statement.column_names,
+                           most_formula_characters / (count + 100)};
   std::vector<NodeId> first = derivatives(graph, root, size);
   for (NodeId& node : first) {
     node = tidy(graph, node);
@@ -62,7 +65,8 @@ struct Slope {
 };
 
 // Central differences over shrinking steps, each pair extrapolated to step 0. Where successive
-// extrapolations agree best, truncation has faded and rounding has not yet set in.
+// extrapolations agree best, truncation has faded and rounding has not yet set in (Ridders,
+// 1982). Unlike the solvers' differences, this bounds its own error, which a check needs.
 Slope slope_by_differences(Problem& problem, std::vector<double> x, std::size_t i) {
   const double centre = x[i];
   const double longest = 0.01 * std::max(std::abs(centre), 1.0);
@@ -108,8 +112,8 @@ Derivatives differentiate(const Function& function, const MinimizeOptions& optio
   ObjectiveProblem problem(function, options, Goal::minimize);
   const Statement& statement = problem.statement;
   const std::size_t size = statement.size();
-  if (options.hessian && size > 2000)
-    fail("the Hessian takes at most 2000 variables, not {}", size);
+  if (options.hessian && size > most_hessian_variables)
+    fail("the Hessian takes at most {} variables, not {}", most_hessian_variables, size);
   Derivatives found{.unvalued = unvalued(statement, options.start),
                     .data = statement.data_use,
                     .warnings = statement.warnings};

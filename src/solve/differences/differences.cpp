@@ -40,7 +40,8 @@ struct Differencer::Call : Request {
   Out entries;
   std::span<const std::size_t> starts;
   std::span<const std::int32_t> rows;
-  double share;
+  double share = step_share(scheme, precision);
+  double least_response = clear_response(scheme, precision);
 
   [[nodiscard]] std::size_t start(std::size_t j) const {
     return rows.empty() ? j * values.size() : starts[j];
@@ -164,14 +165,7 @@ void Differencer::jacobian(const Code& code, In x, In values, const Request& req
   const bool finite = all_finite(values);
   if (!finite || group_count(x.size()) < x.size()) std::ranges::fill(entries, finite ? 0 : unknown);
   if (!finite) return;
-  const Call call = {request,
-                     code,
-                     x,
-                     values,
-                     entries,
-                     starts_,
-                     options_.row,
-                     step_share(request.scheme, request.precision)};
+  const Call call = {request, code, x, values, entries, starts_, options_.row};
   assert(entries.size() == call.start(x.size()));
   take_first_side(call);
   if (request.scheme != Scheme::forward) take_second_side(call);
@@ -188,9 +182,13 @@ void Differencer::take_first_side(const Call& call) {
     evaluate(call, offsets_, [&](std::size_t j, In there) {
       const Out slopes = call.column(j);
       call.chords(j, there, offsets_[j], slopes);
-      scratch_.resize(call.weights.size());
-      std::ranges::transform(call.weights, slopes, scratch_.begin(), std::multiplies());
-      variables_[j].slope_norm = norm(call.weights.empty() ? slopes : scratch_);
+      In weighted = slopes;
+      if (!call.weights.empty()) {
+        scratch_.resize(slopes.size());
+        std::ranges::transform(call.weights, slopes, scratch_.begin(), std::multiplies());
+        weighted = scratch_;
+      }
+      variables_[j].slope_norm = slopes.size() == 1 ? std::abs(weighted[0]) : norm(weighted);
     });
     if (options_.by_effect && !call.spread) measure_terms(call);
     const auto revise = [&](std::size_t j) {
@@ -250,8 +248,11 @@ double Differencer::next_step_by_size(const Call& call, std::size_t j, int trial
   const double step = std::abs(offsets_[j]);
   const In slopes = call.column(j);
   double response = 0;  // The largest change of a value, relative to that value.
-  for (std::size_t k = 0; k < slopes.size(); ++k)
-    response = std::fmax(response, std::abs(slopes[k] * step / call.values[call.row(j, k)]));
+  for (std::size_t k = 0; k < slopes.size(); ++k) {
+    const double own = std::abs(slopes[k] * step / call.values[call.row(j, k)]);
+    if (own > response) response = own;
+  }
+  if (response > call.least_response && call.x[j] != 0) return 0;
   // Zero says nothing of a variable's units, but a steep response shows that they are small.
   constexpr double far_smaller = 1e-3;
   const double unit = step / response;
@@ -261,7 +262,7 @@ double Differencer::next_step_by_size(const Call& call, std::size_t j, int trial
     return planned_step(call, j);
   }
   // A step whose effect is lost in rounding is lengthened: a tiny start may only have meant zero.
-  const double wanted = clear_response(call.scheme, call.precision);
+  const double wanted = call.least_response;
   if (response > wanted || step > 0.99 * call.share * std::max(std::abs(call.x[j]), 1.0)) return 0;
   const double growth = std::clamp(2 * std::sqrt(wanted / response), 4.0, 32.0);
   const double longer = offset_inside(j, growth * offsets_[j]);

@@ -68,6 +68,7 @@ class RootSearch {
     const double unit = std::isfinite(width) ? width : magnitude(start_[0]);
     constexpr int count = 1024;
     for (int k = 0; k < count; ++k) points.push_back(ends.lower + width * k / count);
+    // Twelve to each power of ten, from the last digits of the unit to far beyond it.
     for (int k = -160; k <= 200; ++k) {
       const double offset = unit * std::pow(10.0, k / 12.0);
       points.insert(points.end(), {start_[0] + offset, start_[0] - offset, offset, -offset});
@@ -90,6 +91,7 @@ class RootSearch {
       return std::abs((points[k] + points[k == 0 ? 0 : k - 1]) / 2 - start_[0]);
     });
     constexpr int most_tries = 64;
+    constexpr std::size_t most_dips = 8;
     int tries = 0;
     for (const std::size_t k : order) {
       if (k == 0 || !straddles(values[k - 1], values[k]) || values[k - 1] == values[k]) continue;
@@ -103,7 +105,7 @@ class RootSearch {
     std::erase_if(order,
                   [&](auto k) { return !(size(k) < size(k - 1) && size(k) <= size(k + 1)); });
     std::ranges::stable_sort(order, {}, size);
-    order.resize(std::min<std::size_t>(order.size(), 8));
+    order.resize(std::min<std::size_t>(order.size(), most_dips));
     if (order.empty() && best_.x.empty())
       return keep(newton_root(task_, start_, settings_, progress_));
     return std::ranges::any_of(order, [&](std::size_t k) { return try_newton({&points[k], 1}); });
@@ -123,7 +125,9 @@ class RootSearch {
     Constant nothing;
     const std::vector<Interval> zeros(task_.equations.count(), {0, 0});
     const Task task{nothing, task_.box, task_.structure, &task_.equations, zeros};
-    const std::uint64_t tries = start_.size() <= 30 ? 40 : 2;
+    constexpr std::size_t few_unknowns =
+        30;  // With more, further starts are costly and seldom help.
+    const std::uint64_t tries = start_.size() <= few_unknowns ? 40 : 2;
     for (std::uint64_t attempt = 0; attempt < tries; ++attempt) {
       const Vector from = attempt == 0 ? start_ : scattered(task_.box, start_, 0, attempt);
       if (try_newton(least_violation(task, from, from).point.x)) return true;
