@@ -207,15 +207,15 @@ TALWEG_KERNEL void descend_fit(Fit& fit, const Triangle& seen, Number cost, cons
 }
 
 /// Leaves the undamped step in `lm.step`, and the factors of JᵀJ without the parameters that a
-/// bound blocks. Where a descent has `ended`, it is probed if it is stationary, and else given
-/// up. Returns where the probing begins.
+/// bound blocks. Where a descent has `ended`, it is probed if it is stationary, and else resumed or
+/// given up. Returns where the probing begins.
 template <class Number, class Fit, class Limits, class Condition>
 TALWEG_KERNEL auto test_stationarity(Fit& fit, const Limits& limits, const SmallFitRules& rules,
                                      Condition ended) {
   auto& lm = fit.lm;
   const Number zero(0);
   const auto stuck = lm.outcome == Number(LmOutcome::stuck);
-  const auto settled = lm.outcome == Number(LmOutcome::settled);
+  const auto usable = stuck || lm.outcome == Number(LmOutcome::settled);
   for (int i = 0; i < fit.model.size(); ++i) {
     lm.penalty[i] =
         where(pushes_outward(limits, i, lm.point[i], -fit.model.gradient(i)), Number(-1), zero);
@@ -229,11 +229,12 @@ TALWEG_KERNEL auto test_stationarity(Fit& fit, const Limits& limits, const Small
   const auto exhausted =
       fit.decrease <= where(stuck, Number(noise_margin) * lm.noise, fit.rounding);
   const Number longest = where(stuck, Number(1), Number(Fit::longest_last_step));
-  const auto stationary =
-      (stuck || settled) && (exhausted || fit.decrease <= longest * fit.allowed);
+  const auto stationary = exhausted || fit.decrease <= longest * fit.allowed;
+  // Under a tight tolerance, a descent can settle on a short step before it is stationary.
+  const auto may_go_on = !stuck && !exhausted && lm.iterations < Number(rules.max_iterations);
   fit.is_last = where(ended, where(exhausted || stuck, Number(1), zero), fit.is_last);
-  fit.enter(FitPhase::doubtful, ended && !stationary);
-  return ended && stationary;
+  fit.enter(FitPhase::doubtful, ended && !(usable && (stationary || may_go_on)));
+  return ended && usable && stationary;
 }
 
 /// Takes in a probe: the change in the gradient is the Hessian times the direction. Gives up where
