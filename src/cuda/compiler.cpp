@@ -23,28 +23,19 @@ struct Nvrtc {
   using GetSize = int (*)(Program, std::size_t*);
   using GetBytes = int (*)(Program, char*);
 
-  explicit Nvrtc(const Library& library) {
-    library.bind(create, "nvrtcCreateProgram");
-    library.bind(destroy, "nvrtcDestroyProgram");
-    library.bind(compile, "nvrtcCompileProgram");
-    library.bind(log_size, "nvrtcGetProgramLogSize");
-    library.bind(log, "nvrtcGetProgramLog");
-    library.bind(cubin_size, "nvrtcGetCUBINSize");
-    library.bind(cubin, "nvrtcGetCUBIN");
-    library.bind(ptx_size, "nvrtcGetPTXSize");
-    library.bind(ptx, "nvrtcGetPTX");
-    library.bind(architecture_count, "nvrtcGetNumSupportedArchs");
-    library.bind(architectures, "nvrtcGetSupportedArchs");
-  }
-
+  Library library;
   int (*create)(Program*, const char* source, const char* name, int count, const char* const* texts,
-                const char* const* names);
-  int (*destroy)(Program*);
-  int (*compile)(Program, int count, const char* const* options);
-  GetSize log_size, cubin_size, ptx_size;
-  GetBytes log, cubin, ptx;
-  int (*architecture_count)(int*);
-  int (*architectures)(int*);
+                const char* const* names) = library["nvrtcCreateProgram"];
+  int (*destroy)(Program*) = library["nvrtcDestroyProgram"];
+  int (*compile)(Program, int count, const char* const* options) = library["nvrtcCompileProgram"];
+  GetSize log_size = library["nvrtcGetProgramLogSize"];
+  GetBytes log = library["nvrtcGetProgramLog"];
+  GetSize cubin_size = library["nvrtcGetCUBINSize"];
+  GetBytes cubin = library["nvrtcGetCUBIN"];
+  GetSize ptx_size = library["nvrtcGetPTXSize"];
+  GetBytes ptx = library["nvrtcGetPTX"];
+  int (*architecture_count)(int*) = library["nvrtcGetNumSupportedArchs"];
+  int (*architectures)(int*) = library["nvrtcGetSupportedArchs"];
 
   /// The newest that it knows and that is no newer than `wanted`, or 0.
   [[nodiscard]] int nearest_architecture(int wanted) const {
@@ -62,9 +53,9 @@ struct Nvrtc {
 std::optional<Nvrtc> find_compiler(const Target& target) {
   constexpr int oldest_cuda = 12;
   for (int major = target.newest_cuda; major >= oldest_cuda; --major) {
-    const Library library(fmt::format("libnvrtc.so.{}", major));
-    if (!library.found()) continue;
-    const Nvrtc nvrtc(library);
+    const Library library = {fmt::format("libnvrtc.so.{}", major)};
+    if (library.handle == nullptr) continue;
+    Nvrtc nvrtc = {library};
     if (nvrtc.nearest_architecture(target.architecture) > 0) return nvrtc;
   }
   return std::nullopt;

@@ -91,7 +91,7 @@ class GpuSolver final : public BlockSolver {
       launch_.fits = static_cast<int>(std::min(each, block.fits - k * each));
       queue(kernel, block, k * each, k * piece_bytes, workspace_.streams[k]);
     }
-    for (Handle stream : workspace_.streams) gpu_.wait_for(stream);
+    for (Handle stream : workspace_.streams) wait_for(stream);
     in_flight_ = false;
     return {reinterpret_cast<const double*>(workspace_.output.host),
             block.fits * task_.record_width()};
@@ -103,7 +103,7 @@ class GpuSolver final : public BlockSolver {
   // Returns the bytes of input in a piece of `each` fits.
   std::size_t make_room(const FitBlock& block, std::size_t each) {
     for (Handle& stream : workspace_.streams) {
-      if (stream == nullptr) stream = gpu_.new_stream();
+      if (stream == nullptr) stream = new_stream();
     }
     launch_.fits = static_cast<int>(each);
     launch_.points = static_cast<int>(block.points);
@@ -112,8 +112,8 @@ class GpuSolver final : public BlockSolver {
     for_each_array(block, 0, launch_, [&](const Numbers& numbers, std::size_t, DeviceArray&) {
       bytes += padded_bytes(numbers);
     });
-    gpu_.reserve(workspace_.input, pieces * bytes);
-    gpu_.reserve(workspace_.output, block.fits * record_bytes());
+    reserve(workspace_.input, pieces * bytes);
+    reserve(workspace_.output, block.fits * record_bytes());
     return bytes;
   }
 
@@ -129,9 +129,9 @@ class GpuSolver final : public BlockSolver {
         });
     const auto fits = static_cast<std::size_t>(launch_.fits);
     launch_.records = workspace_.output.device + first * record_bytes();
-    gpu_.upload(input, offset, end - offset, stream);
-    gpu_.run(kernel, fits * team_size(block.points), launch_, stream);
-    gpu_.download(workspace_.output, first * record_bytes(), fits * record_bytes(), stream);
+    upload(input, offset, end - offset, stream);
+    launch_kernel(kernel, fits * team_size(block.points), launch_, stream);
+    download(workspace_.output, first * record_bytes(), fits * record_bytes(), stream);
   }
 
   const BlockTask& task_;

@@ -10,22 +10,26 @@
 namespace talweg::cuda {
 
 /// It is never unloaded.
-class Library {
- public:
-  explicit Library(const std::string& name)
-      : name_(name), handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {}
+struct Library {
+  std::string name;
+  /// Null if it was not found.
+  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
 
-  [[nodiscard]] bool found() const { return handle_ != nullptr; }
+  struct Symbol {
+    void* address;
 
-  template <class Function>
-  void bind(Function*& function, const char* symbol) const {
-    function = reinterpret_cast<Function*>(dlsym(handle_, symbol));
-    if (function == nullptr) fail("{} is too old: it lacks {}", name_, symbol);
+    template <class Function>
+    operator Function*() const {
+      return reinterpret_cast<Function*>(address);
+    }
+  };
+
+  /// Initializes a pointer to a function.
+  [[nodiscard]] Symbol operator[](const char* symbol) const {
+    void* address = dlsym(handle, symbol);
+    if (address == nullptr) fail("{} is too old: it lacks {}", name, symbol);
+    return {address};
   }
-
- private:
-  std::string name_;
-  void* handle_;
 };
 
 }  // namespace talweg::cuda
