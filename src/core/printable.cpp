@@ -2,23 +2,17 @@
 #include "core/printable.hpp"
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 #include <cstdint>
 
 namespace talweg {
 namespace {
 
-// The length of the UTF-8 character at the start of the text, or 0 if it is not one.
+// The length of the UTF-8 character at the start of the text; 0 if it is none, or a C1 control.
 std::size_t utf8_length(std::string_view text) {
-  const auto lead = static_cast<std::uint8_t>(text[0]);
-  const std::size_t length = lead < 0xC2 || lead > 0xF4 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  if (length == 0 || length > text.size()) return 0;
-  std::uint32_t code = lead & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3F);
-  }
-  const std::uint32_t least = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
-  return code < least || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000) ? 0 : length;
+  auto next = text.begin();
+  const auto code = boost::locale::utf::utf_traits<char>::decode(next, text.end());
+  return code >= 0xA0 && boost::locale::utf::is_valid_codepoint(code) ? next - text.begin() : 0;
 }
 
 std::string made_printable(std::string_view bytes, bool keep_lines) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <utility>
 
 #include "expr/operations.hpp"
@@ -94,10 +95,8 @@ class Tidier {
         !(std::abs(term.above * term.below) < most_fraction_product)) {
       return {ratio, 1, std::move(term.powers)};
     }
-    double divisor = term.above;
-    for (double rest = term.below; rest != 0;)
-      divisor = std::exchange(rest, std::fmod(divisor, rest));
-    divisor = std::copysign(divisor, term.below);
+    const double divisor =
+        std::copysign(std::gcd(std::llround(term.above), std::llround(term.below)), term.below);
     return {term.above / divisor, term.below / divisor, std::move(term.powers)};
   }
 

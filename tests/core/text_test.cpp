@@ -3,7 +3,18 @@
 
 #include <gtest/gtest.h>
 
+#include "core/printable.hpp"
+
 namespace talweg {
+
+TEST(Text, IsPrintableAsUtf8OrElseAsLatin1) {
+  EXPECT_EQ(printable("µ€𝄞"), "µ€𝄞");
+  EXPECT_EQ(printable("\xB5m\x1B"), "µm ");
+  EXPECT_EQ(printable("\xE2\x82"), "âĂ");            // Cut short.
+  EXPECT_EQ(printable("\xC0\xAF"), "À¯");            // Longer than it need be.
+  EXPECT_EQ(printable("\xED\xA0\x80"), "í\u00A0Ā");  // A surrogate.
+  EXPECT_EQ(printable("\xC2\x9B"), "Âě");            // A control code.
+}
 
 TEST(Text, ANumberMustFillTheWholeText) {
   EXPECT_EQ(to_number(" +1.5e3 "), 1500);
