@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <numeric>
 
 namespace talweg::batch {
 namespace {
@@ -62,51 +63,53 @@ FitQuality quality_of(const Plan& plan, const FitResult& single) {
   return quality;
 }
 
-// Its values are the first four members of FitQuality, and its column the weighted residuals, with
-// NaN in the rows that are left out.
 Program compile_inspection(const Plan& plan) {
   const PreparedModel& prepared = *plan.prepared;
   Graph graph = prepared.graph;
-  const auto column = [&](std::size_t index) { return Expr(graph, graph.column(index)); };
-  Expr used = prepared.noise.weights ? column(*prepared.noise.weights) != 0 : 1;
-  for (const std::size_t index : prepared.needed_columns)
-    used = used && abs(column(index)) < infinity;
-  const auto total = [&](const Expr& term) { return sum(where(used, term, 0)); };
-  const Expr response = column(prepared.response_column);
-  const Expr residual(graph, prepared.folded.back());
-  const Expr rows = sum(used);
-  const Expr freedom = rows - static_cast<double>(prepared.free_count);
-  const Expr variance = total(square(residual)) / freedom;
-  const Expr unexplained = total(square(Expr(graph, prepared.curve) - response)) /
-                           total(square(response - total(response) / rows));
-  Expr weakest = freedom * (1 / unexplained - 1);
+  Expr misfit = Expr(graph, prepared.curve) - Expr(graph, graph.column(prepared.response_column));
+  if (prepared.noise.weights)
+    misfit = where(Expr(graph, graph.column(*prepared.noise.weights)), misfit, unknown);
+  Outputs outputs = {.columns = {{prepared.folded.back()}, {misfit.node_in(graph)}}};
   for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
-    if (plan.task.linearity[slot] != Linearity::height) continue;
-    const Expr term = Expr(graph, graph.parameter(slot)) * Expr(graph, prepared.folded[slot]);
-    weakest = min(weakest, total(square(term)) / variance);
+    if (plan.task.linearity[slot] == Linearity::height)
+      outputs.columns.push_back(
+          {graph.make(Op::multiply, graph.parameter(slot), prepared.folded[slot])});
   }
-  Outputs outputs = {.columns = {{where(used, residual, unknown).node_in(graph)}}};
-  for (const Expr& value : {rows, variance, unexplained, weakest})
-    outputs.values.push_back(value.node_in(graph));
   return compile(graph, outputs);
 }
 
-FitQuality inspect(Evaluator& inspection, std::span<const double* const> columns,
-                   std::span<const double> slots, std::span<double> residuals) {
-  std::array<double, 4> values = {};
-  double* const first = residuals.data();
-  inspection.bind(columns, residuals.size());
-  inspection.run(slots, {.values = values, .columns = {&first, 1}});
-  double squares = 0;
-  double differences = 0;
-  double previous = 0;
-  for (const double residual : residuals) {
-    if (std::isnan(residual)) continue;
-    squares += residual * residual;
+FitQuality Inspector::inspect(std::span<const double* const> columns, std::size_t points,
+                              std::span<const double> slots) {
+  room_.resize(outputs_.size() * points);
+  for (std::size_t k = 0; k < outputs_.size(); ++k) outputs_[k] = &room_[k * points];
+  evaluator_.bind(columns, points);
+  evaluator_.run(slots, {.columns = outputs_});
+
+  const double* response = columns[plan_.task.response];
+  double rows = 0, cost = 0, differences = 0, previous = 0, misfit = 0;
+  double origin = 0, total = 0, spread = 0;
+  for (std::size_t row = 0; row < points; ++row) {
+    const double residual = outputs_[0][row];
+    const double squared = outputs_[1][row] * outputs_[1][row];
+    if (!std::isfinite(residual + squared)) {  // The fit left this row out.
+      for (double* column : outputs_) column[row] = 0;
+      continue;
+    }
+    cost += residual * residual;
     differences += (residual - previous) * (residual - previous);
     previous = residual;
+    misfit += squared;
+    if (++rows == 1) origin = response[row];  // Sums about zero would cancel under a large offset.
+    total += response[row] - origin;
+    spread += (response[row] - origin) * (response[row] - origin);
   }
-  return {values[0], values[1], values[2], values[3], differences / (2 * squares)};
+  spread -= total * total / rows;
+  const double freedom = rows - static_cast<double>(plan_.task.size());
+  double weakest = freedom * (spread / misfit - 1);
+  for (const double* term : std::span(outputs_).subspan(2))
+    weakest =
+        std::min(weakest, std::inner_product(term, term + points, term, 0.0) * freedom / cost);
+  return {rows, cost / freedom, misfit / spread, weakest, differences / (2 * cost)};
 }
 
 // A fit that has met a new bound, or whose width or the like has turned negative, may be a worse or

@@ -3,6 +3,7 @@
 // only if nothing suggests that the search would do better.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <vector>
@@ -30,10 +31,24 @@ struct FitQuality {
 /// From a result's own statistics, for a model that no BlockSolver takes.
 [[nodiscard]] FitQuality quality_of(const Plan& plan, const FitResult& single);
 
-/// The program with which `inspect` measures the fits of a block.
+/// Its columns are the residuals, weighted and not, and each weighted term that has a height.
 [[nodiscard]] Program compile_inspection(const Plan& plan);
-[[nodiscard]] FitQuality inspect(Evaluator& inspection, std::span<const double* const> columns,
-                                 std::span<const double> slots, std::span<double> residuals);
+
+/// Measures the fits that a BlockSolver made. For one thread.
+class Inspector {
+ public:
+  Inspector(const Plan& plan, const Program& inspection) : plan_(plan), evaluator_(inspection) {}
+
+  [[nodiscard]] FitQuality inspect(std::span<const double* const> columns, std::size_t points,
+                                   std::span<const double> slots);
+
+ private:
+  const Plan& plan_;
+  Evaluator evaluator_;
+  std::vector<double*> outputs_ =
+      std::vector<double*>(2 + std::ranges::count(plan_.task.linearity, Linearity::height));
+  std::vector<double> room_;
+};
 
 struct Example {
   std::vector<double> curve;

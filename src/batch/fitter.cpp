@@ -72,7 +72,7 @@ class Fitter {
     if (plan.follows_examples && plan.obstacle.empty()) inspection_ = compile_inspection(plan);
     for (int k = 0; k < threads_; ++k) {
       Worker& worker = workers_.emplace_back(Worker{Gatherer(plan), plan.slots});
-      if (inspection_) worker.inspection.emplace(*inspection_);
+      if (inspection_) worker.inspector.emplace(plan, *inspection_);
       if (!plan.obstacle.empty()) continue;
       worker.solver =
           on_gpu ? cuda::make_gpu_solver(plan.task, batch.float32) : make_lane_solver(plan.task);
@@ -113,16 +113,14 @@ class Fitter {
     // Those of the fit in hand.
     std::vector<double> slots;
     std::unique_ptr<BlockSolver> solver;
-    std::optional<Evaluator> inspection;
-    std::vector<double> residuals;
+    std::optional<Inspector> inspector;
 
     void take_slots(const FitBlock& block, std::size_t place, std::span<const double> point) {
-      for (std::size_t k = 0; k < slots.size(); ++k)
-        slots[k] = k < point.size() ? point[k] : block.slot(k, place);
+      for (std::size_t k = 0; k < point.size(); ++k) slots[k] = point[k];
+      for (std::size_t k = point.size(); k < slots.size(); ++k) slots[k] = block.slot(k, place);
     }
     FitQuality quality_at(const FitBlock& block, std::size_t place) {
-      residuals.resize(block.points);
-      return inspect(*inspection, gatherer.columns_at(place), slots, residuals);
+      return inspector->inspect(gatherer.columns_at(place), block.points, slots);
     }
   };
 

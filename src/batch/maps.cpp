@@ -75,16 +75,11 @@ void Maps::store(std::size_t fit, const double* record, std::span<const double> 
   const std::size_t size = task.size();
   const double* inverse = record + FitRecord::point + size;
   std::uint8_t notes = lacks_rows ? FitNote::rows_skipped : 0;
-  const Expansion all = plan_.quantities ? plan_.quantities->at(slots) : Expansion();
-  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
-    ParameterMap& map = result_.parameters[k];
-    if (map.role == Role::tied || map.role == Role::derived) {
-      map.values[fit] = all.values[k];
-      map.errors[fit] =
-          std::sqrt(variance * quadratic_form(inverse, {&all.slopes[k * size], size}));
-      continue;
-    }
-    const std::size_t slot = plan_.prepared->parameters[k].slot;
+  ParameterMap* next = result_.parameters.data();
+  for (const PreparedParameter& parameter : plan_.prepared->parameters) {
+    ParameterMap& map = *next++;
+    if (map.role == Role::tied) continue;
+    const std::size_t slot = parameter.slot;
     const double value = map.values[fit] = slots[slot];
     if (map.role == Role::fixed) continue;
     map.errors[fit] =
@@ -96,6 +91,14 @@ void Maps::store(std::size_t fit, const double* record, std::span<const double> 
   result_.objective[fit] = record[FitRecord::cost];
   result_.points[fit] = static_cast<std::uint32_t>(record[FitRecord::rows]);
   result_.iterations[fit] = static_cast<std::uint32_t>(record[FitRecord::iterations]);
+  if (!plan_.quantities) return;
+  const Expansion all = plan_.quantities->at(slots);
+  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
+    ParameterMap& map = result_.parameters[k];
+    if (map.role == Role::free || map.role == Role::fixed) continue;
+    map.values[fit] = all.values[k];
+    map.errors[fit] = std::sqrt(variance * quadratic_form(inverse, {&all.slopes[k * size], size}));
+  }
 }
 
 void Maps::store(std::size_t fit, const FitResult& single, bool lacks_rows) {

@@ -376,7 +376,6 @@ class CurveFinder {
     if (keys_.empty())
       fail("{}name the columns that tell the curves apart with --by", place_of(data_));
     Indices kept;
-    std::vector<std::string> key_names;
     for (std::size_t k = 0; k < width(); ++k) {
       if (!is_key(k)) kept.push_back(k);
     }
@@ -404,7 +403,8 @@ class CurveFinder {
     for (const std::size_t k : all) {
       if (k != y) found.predictors.push_back({.name = label(k), .values = take(k)});
     }
-    for (const Column& key : found.keys) key_names.push_back(key.name);
+    std::vector<std::string> key_names(found.keys.size());
+    std::ranges::transform(found.keys, key_names.begin(), &Column::name);
     found.layout =
         fmt::format("a point to a row, with curves told apart by {}, y in {}{}",
                     list_in_words(key_names), label(y), sigma ? ", sigma in " + label(*sigma) : "");
