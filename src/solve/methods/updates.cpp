@@ -4,6 +4,7 @@
 
 #include "core/interrupt.hpp"
 #include "solve/methods/stepper.hpp"
+#include "solve/methods/svrg.hpp"
 #include "solve/methods/update_rule.hpp"
 #include "solve/task/curvature.hpp"
 
@@ -62,7 +63,7 @@ class Updates : public Stepper {
         return to.x != from.x;
       }
       rule_.reset();
-      step_ *= cuts == 0 ? first_cut : 0.5;
+      step_ *= cuts == 0 ? first_cut : epoch_rate_cut;
     }
     return false;
   }
@@ -129,10 +130,8 @@ class WholeGradients final : public Updates {
 // noise dies away and the true minimum is reached.
 class Epochs final : public Updates {
  public:
-  static constexpr double growth = 1.1;
-
   Epochs(const Task& task, const Settings& settings, std::size_t size)
-      : Updates(task, settings, size, growth),
+      : Updates(task, settings, size, epoch_rate_growth),
         batches_(*settings.minibatches),
         batch_size_(settings.batch_size),
         random_(settings.seed),
