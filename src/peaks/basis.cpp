@@ -17,7 +17,7 @@ namespace talweg::peak_search {
 namespace {
 
 // The number with the shortest text that is within `scale`/10^digits of the value.
-double tidy(double value, double scale, int digits = 3) {
+double rounded(double value, double scale, int digits = 3) {
   const double unit = std::pow(10.0, std::floor(std::log10(scale)) - digits);
   return *to_number(fmt::format("{:.15g}", std::round(value / unit) * unit + 0.0));
 }
@@ -31,15 +31,15 @@ struct Axis {
 Axis axis_of(const Baseline& baseline, Interval ends) {
   if (baseline.kind != Baseline::spline) {
     const double half = (ends.upper - ends.lower) / 2;
-    return {tidy(ends.lower + half, half), tidy(half, half)};
+    return {rounded(ends.lower + half, half), rounded(half, half)};
   }
   // The knots are rounded outwards, so that the curves add up to 1 over all the data.
   const double exact = (ends.upper - ends.lower) / static_cast<double>(baseline.order);
-  return {tidy(ends.lower - 0.002 * exact, exact), tidy(1.004 * exact, exact)};
+  return {rounded(ends.lower - 0.002 * exact, exact), rounded(1.004 * exact, exact)};
 }
 
 double knot(Axis axis, std::size_t curve) {
-  return tidy(axis.origin + (static_cast<double>(curve) - 1) * axis.unit, axis.unit, 4);
+  return rounded(axis.origin + (static_cast<double>(curve) - 1) * axis.unit, axis.unit, 4);
 }
 
 Basis powers(const Spectrum& spectrum, RowRange rows, Axis axis, std::size_t count) {
@@ -78,12 +78,12 @@ Basis splines(const Spectrum& spectrum, Axis axis, std::size_t count) {
 // A spline could sink far below the data and have wide peaks make up the difference. Its
 // coefficients stay near the data: within what a curve that spans their range could need.
 void keep_near_data(const Spectrum& spectrum, PeakDirection direction, Basis& spline) {
+  constexpr double least_share = 0.03;
   const auto intervals = static_cast<double>(spline.size() - 3);
   for (BasisCurve& curve : spline) {
     const bool outside = &curve == &spline.front() || &curve == &spline.back();
-    const double share = outside ? 0.03 + 1.5 / intervals + 8 / (intervals * intervals)
-                                 : 0.03 + 4 / (intervals * intervals);
-    curve.limits = near_data(spectrum, direction, share);
+    const double share = (outside ? 1.5 + 8 / intervals : 4 / intervals) / intervals;
+    curve.limits = near_data(spectrum, direction, least_share + share);
   }
 }
 
@@ -101,7 +101,7 @@ Flank flank_of(const Family& family, Line line) {
   line[height] = 1;
   for (const Slot slot : {center, width, extra}) {
     const bool share = slot == extra && family.shape == PeakShape::pseudo_voigt;
-    line[slot] = tidy(line[slot], share ? 1 : fwhm, 6);
+    line[slot] = rounded(line[slot], share ? 1 : fwhm, 6);
   }
   return {family.shape, line};
 }

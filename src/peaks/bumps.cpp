@@ -7,6 +7,8 @@
 #include <array>
 #include <cmath>
 
+#include "core/median.hpp"
+
 namespace talweg::peak_search {
 namespace {
 
@@ -18,8 +20,8 @@ class Contrast {
         values_(size_, [&](std::size_t row) { return spectrum.precision[row] * residual[row]; }),
         variances_(size_,
                    [&](std::size_t row) { return weight(spectrum, row) * noise.variance[row]; }),
-        quiet_variances_(size_, [&](std::size_t row) {
-          return weight(spectrum, row) * noise.quiet_variance[row];
+        correlated_variances_(size_, [&](std::size_t row) {
+          return weight(spectrum, row) * noise.correlated_variance[row];
         }) {}
 
   /// The mean of these rows less that of their flanks, as a height and a score in the direction of
@@ -39,10 +41,13 @@ class Contrast {
              after * after * of.over(right);
     };
     const double variance =
-        spread(variances_) + (inflation > 1 ? (inflation - 1) * spread(quiet_variances_) : 0);
+        spread(variances_) + (inflation > 1 ? (inflation - 1) * spread(correlated_variances_) : 0);
     if (!(sign * contrast * std::abs(contrast) > least_score * least_score * variance)) return {};
     const double score = sign * contrast / std::sqrt(variance);
-    return {.rows = rows, .height = 1.35 * contrast, .score = std::isfinite(score) ? score : 0};
+    constexpr double height_per_contrast = 1.35;
+    return {.rows = rows,
+            .height = height_per_contrast * contrast,
+            .score = std::isfinite(score) ? score : 0};
   }
 
  private:
@@ -54,7 +59,7 @@ class Contrast {
   RunningSums weights_;
   RunningSums values_;
   RunningSums variances_;
-  RunningSums quiet_variances_;
+  RunningSums correlated_variances_;
 };
 
 std::vector<Bump> bumps_of_length(const Contrast& contrast, std::size_t size, std::size_t length,
@@ -123,7 +128,7 @@ std::vector<Bump> find_bumps(const Spectrum& spectrum, std::span<const double> r
 
 bool leans_down(const Spectrum& spectrum) {
   const std::size_t size = spectrum.size();
-  const double usual = middle_value(spectrum.y);
+  const double usual = median(spectrum.y);
   if (spectrum.y_range.upper - usual > 5 * (usual - spectrum.y_range.lower)) return false;
   const RunningSums sums(size, [&](std::size_t row) {
     return (spectrum.y[row] - usual) / (spectrum.y_range.upper - spectrum.y_range.lower);

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "linalg/vectors.hpp"
+
 namespace talweg::peak_search {
 namespace {
 
@@ -34,11 +36,11 @@ void Decomposition::make_curves() {
   Basis curves = make_basis(baseline, flanks, ends, *spectrum, family.direction);
   // Lines can spread out over a sinking level, to fit a little better. A few broad bands may truly
   // lie well above it, but not a crowd that leaves some misfit.
-  const bool crowd = baseline_open && lines.size() > few_lines / 2 && !noise.white();
-  if (baseline_open && baseline.kind == Baseline::polynomial && lines.size() > 1)
-    curves[0].limits = near_data(*spectrum, family.direction, crowd ? deepest_share : 1);
-  if (crowd && baseline.kind == Baseline::spline && baseline.order < 8) {
-    for (BasisCurve& curve : std::span(curves).first(curve_count(baseline)))
+  if (baseline_open && lines.size() > few_lines / 2 && !noise.white()) {
+    const bool stiff_spline = baseline.kind == Baseline::spline && baseline.order < 8;
+    std::size_t levels = baseline.kind == Baseline::polynomial ? 1 : 0;
+    if (stiff_spline) levels = curve_count(baseline);
+    for (BasisCurve& curve : std::span(curves).first(levels))
       curve.limits = near_data(*spectrum, family.direction, deepest_share);
   }
   basis = std::make_shared<Basis>(std::move(curves));
@@ -49,13 +51,15 @@ bool Decomposition::refit(Effort effort) {
       refine({*spectrum, family, *basis, spectrum->all(), spectrum->weighted_y}, std::move(lines),
              coefficients, effort);
   if (cost > effort.goal) return false;
-  signal = spectrum->weighted_y;
-  add_multiple(residual, -1, signal.data());
+  signal.resize(residual.size());
+  linalg::subtract(spectrum->weighted_y, residual, signal);
   for (std::size_t k = 0; k < coefficients.size(); ++k)
     add_multiple((*basis)[k].values, -coefficients[k], signal.data() + (*basis)[k].rows.first);
   std::ranges::transform(signal, spectrum->precision, signal.begin(), std::divides());
   if (lines.empty()) std::ranges::fill(signal, 0.0);
-  if (!(std::abs(cost - measured_cost) < 0.02 * cost) || noise.variance.size() != signal.size())
+  constexpr double slight_change = 0.02;
+  if (!(std::abs(cost - measured_cost) < slight_change * cost) ||
+      noise.variance.size() != signal.size())
     measure_noise();
   return true;
 }
@@ -68,7 +72,7 @@ void Decomposition::measure_noise() {
 bool Decomposition::baseline_sinks() const {
   const Interval allowed = near_data(*spectrum, family.direction, deepest_share);
   for (std::size_t row = 0; row < signal.size() && !lines.empty(); ++row) {
-    const double level = spectrum->y[row] - residual[row] / spectrum->precision[row] - signal[row];
+    const double level = curve_at(row) - signal[row];
     if (level < allowed.lower || level > allowed.upper) return true;
   }
   return false;
@@ -84,7 +88,7 @@ std::size_t Decomposition::parameter_count() const {
          (lines.empty() ? 0 : family.parameter_count(true));
 }
 
-double Decomposition::line_charge() const {
+double Decomposition::line_penalty() const {
   const auto own = static_cast<double>(family.parameter_count(false));
   const auto rows = static_cast<double>(spectrum->size());
   return (std::max(own - 1, 2.0) * std::log(rows) + 10) * std::min(1 + 35 / rows, 2.0);
@@ -111,7 +115,7 @@ double Decomposition::narrowest_fwhm() const {
   return narrowest;
 }
 
-double Decomposition::charge() const {
+double Decomposition::penalty() const {
   const std::size_t others = parameter_count() - lines.size() * family.parameter_count(false);
   const double extent = spectrum->extent();
   const double wide = !baseline_open ? infinity
@@ -123,33 +127,33 @@ double Decomposition::charge() const {
            (baseline_bends() || body.lower < ends.lower || body.upper > ends.upper);
   });
   const std::size_t step = baseline_open && family.shirley ? 1 : 0;
-  return static_cast<double>(lines.size() + 2 * wide_count + step) * line_charge() +
+  return static_cast<double>(lines.size() + 2 * wide_count + step) * line_penalty() +
          static_cast<double>(others) * std::log(static_cast<double>(spectrum->size()));
 }
 
 double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise) {
   std::vector<double> change(fit.residual.size());
-  std::ranges::transform(fit.residual, other.residual, change.begin(), std::minus());
+  linalg::subtract(fit.residual, other.residual, change);
   return (other.cost - fit.cost) / noise.variance_along(change);
 }
 
-double advantage(const Decomposition& challenger, const Decomposition& holder) {
+double criterion_gain(const Decomposition& challenger, const Decomposition& holder) {
   const Decomposition& closer = challenger.cost < holder.cost ? challenger : holder;
   return chi_square_gain(challenger, holder, closer.noise.with_misfit(closer.residual)) +
-         holder.charge() - challenger.charge();
+         holder.penalty() - challenger.penalty();
 }
 
 double cost_to_beat(const Decomposition& challenger, const Decomposition& holder, double margin) {
-  const double allowance = holder.charge() - challenger.charge() - margin;
+  const double allowance = holder.penalty() - challenger.penalty() - margin;
   const Noise& noise = holder.noise;
   if (allowance <= 0) return holder.cost + allowance * 0.9 * std::ranges::min(noise.variance);
   return holder.cost + allowance * noise.inflation_at(infinity) *
                            std::ranges::max(noise.with_misfit(holder.residual).variance);
 }
 
-bool wandering_explains(const Decomposition& challenger, const Decomposition& holder) {
+bool autocorrelation_explains(const Decomposition& challenger, const Decomposition& holder) {
   const std::vector<double>& variance = challenger.noise.variance;
-  const auto log_surprise = [&](const std::vector<double>& residual) {
+  const auto log_innovations = [&](const std::vector<double>& residual) {
     double square = 0;
     double product = 0;
     for (std::size_t row = 0; row < residual.size(); ++row) {
@@ -160,14 +164,14 @@ bool wandering_explains(const Decomposition& challenger, const Decomposition& ho
     return std::log(square - (product > 0 ? product * product / square : 0));
   };
   const double gain = static_cast<double>(variance.size()) *
-                      (log_surprise(holder.residual) - log_surprise(challenger.residual));
+                      (log_innovations(holder.residual) - log_innovations(challenger.residual));
   const auto extra_lines =
       static_cast<double>(std::ssize(challenger.lines) - std::ssize(holder.lines));
-  return gain < 0.85 * extra_lines * challenger.line_charge();
+  return gain < 0.85 * extra_lines * challenger.line_penalty();
 }
 
 bool keep_preferred(Decomposition& holder, Decomposition challenger) {
-  const bool preferred = advantage(challenger, holder) > 0;
+  const bool preferred = criterion_gain(challenger, holder) > 0;
   if (preferred) holder = std::move(challenger);
   return preferred;
 }

@@ -1,4 +1,4 @@
-// One account of a spectrum, as lines on a baseline, and the criterion that compares two of them.
+// A model of a spectrum, as lines on a baseline, and the criterion that compares two of them.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ inline constexpr std::size_t few_lines = 20;
 
 inline constexpr Baseline straight = {Baseline::polynomial, 1};
 
-inline constexpr Effort glance = {.evaluations = 4, .worth = 1};
+inline constexpr Effort brief_effort = {.evaluations = 4, .worth = 1};
 inline constexpr Effort usual_effort = {.evaluations = 25, .worth = 0.5};
 
 struct Decomposition : LineFit {
@@ -48,9 +48,12 @@ struct Decomposition : LineFit {
   bool refit(Effort effort = usual_effort);
   void measure_noise();
 
+  [[nodiscard]] double curve_at(std::size_t row) const {
+    return spectrum->y[row] - residual[row] / spectrum->precision[row];
+  }
   [[nodiscard]] bool baseline_free() const { return baseline_open && !splines_only; }
   [[nodiscard]] bool baseline_bends() const { return curve_count(baseline) > 2; }
-  /// Whether it lies far behind all the data, so that the lines mostly fill what it has dug.
+  /// Whether it lies far behind all the data, so that the lines mostly make up the difference.
   [[nodiscard]] bool baseline_sinks() const;
   /// Whether a line's top lies so far beyond the data that only its flank is seen.
   [[nodiscard]] bool is_flank(const Line& line) const;
@@ -59,30 +62,31 @@ struct Decomposition : LineFit {
   /// The fall in chi-square that a line must bring. This is the Bayesian information criterion,
   /// with a constant for the many places and widths at which noise could mimic a line, and a factor
   /// for how poorly few rows measure the noise.
-  [[nodiscard]] double line_charge() const;
+  [[nodiscard]] double line_penalty() const;
   [[nodiscard]] double narrowest_fwhm() const;
   /// The width of the lines that hold the middle of the total height.
   [[nodiscard]] double usual_fwhm() const;
-  /// Its charge for the lines and the baseline. Among narrow lines, one that spans much of the
-  /// spectrum is more likely a bend in the baseline, and is charged as three, unless it comes
+  /// Its penalty for the lines and the baseline. Among narrow lines, one that spans much of the
+  /// spectrum is more likely a bend in the baseline, and counts as three, unless it comes
   /// down on both sides to a straight one. A Shirley step that
-  /// was not asked for is charged as a line.
-  [[nodiscard]] double charge() const;
+  /// was not asked for counts as a line.
+  [[nodiscard]] double penalty() const;
 };
 
 /// How much lower the chi-square of `fit` is than that of `other`.
 [[nodiscard]] double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise);
 
 /// Positive if the criterion prefers the challenger.
-[[nodiscard]] double advantage(const Decomposition& challenger, const Decomposition& holder);
+[[nodiscard]] double criterion_gain(const Decomposition& challenger, const Decomposition& holder);
 
-/// The challenger cannot have an advantage of `margin` at any cost above this.
+/// The challenger cannot gain `margin` at any cost above this.
 [[nodiscard]] double cost_to_beat(const Decomposition& challenger, const Decomposition& holder,
                                   double margin = 0);
 
-/// Whether noise that wanders explains the rows nearly as well as the challenger's extra lines do.
-/// It is judged by how well each residual is foretold by the last.
-[[nodiscard]] bool wandering_explains(const Decomposition& challenger, const Decomposition& holder);
+/// Whether autoregressive noise, AR(1), explains the rows nearly as well as the challenger's extra
+/// lines do.
+[[nodiscard]] bool autocorrelation_explains(const Decomposition& challenger,
+                                            const Decomposition& holder);
 
 /// Makes `holder` the better of the two. Returns whether it was replaced.
 bool keep_preferred(Decomposition& holder, Decomposition challenger);

@@ -60,7 +60,8 @@ double lorentzian_share(const Family& family, const Line& line) {
   return family.shape == PeakShape::lorentzian ? 1 : 0;
 }
 
-// Sets the width and the extra slot, for a line that is this much of a Lorentzian.
+// Sets the width and the extra slot, for a line that is this much of a Lorentzian. The factors keep
+// its height, centre and width roughly as they were.
 void shape_line(const Family& family, double fwhm, double share, Line& line) {
   line[width] = fwhm;
   line[extra] = share;
@@ -121,10 +122,6 @@ Line Family::line_like(double top, double position, double fwhm) const {
 Line Family::line_like(const Line& line, const Family& from) const {
   Line changed = line;
   shape_line(*this, from.rough_fwhm(line), lorentzian_share(from, line), changed);
-  if (from.shape == PeakShape::emg) {
-    changed[height] *= line[width] / (from.rough_fwhm(line) + 0.2 * std::abs(line[extra]));
-    changed[center] += from.tail_side * std::min(0.7 * std::abs(line[extra]), 0.5 * line[width]);
-  }
   return changed;
 }
 

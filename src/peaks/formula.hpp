@@ -1,4 +1,5 @@
-// A decomposition as a formula with starts and bounds: what a user could have given to `fit`.
+// A decomposition as a formula with starts and bounds, such as a user could give to `fit`; and the
+// way back, from that fit to its peaks.
 #pragma once
 
 #include <string>
@@ -26,5 +27,9 @@ struct PeakTerm {
 
 /// Adds a start and bounds for each parameter, where the options do not already speak of it.
 void add_starts(const Decomposition& whole, FitOptions& options);
+
+/// The peaks of a fit to these terms, in order of their centres.
+[[nodiscard]] std::vector<Peak> measure_peaks(PeakShape shape, std::span<const PeakTerm> terms,
+                                              const FitResult& result);
 
 }  // namespace talweg::peak_search

@@ -1,11 +1,10 @@
 // Measuring peaks on their own curves. Errors follow from the fit's covariance, to first order.
-#include "peaks/measure.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "eval/evaluator.hpp"
+#include "peaks/formula.hpp"
 
 namespace talweg::peak_search {
 namespace {

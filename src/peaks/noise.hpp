@@ -13,7 +13,7 @@ struct Noise {
   /// Of each weighted residual, judged from its neighbours, so that smooth misfit does not count.
   std::vector<double> variance;
   /// The part of it that is taken to be correlated: none of what it gains on the peaks.
-  std::vector<double> quiet_variance;
+  std::vector<double> correlated_variance;
   /// Entry k: how many times that the variance of a feature 2^k rows wide is. Empty if the noise
   /// is white.
   std::vector<double> inflation;
@@ -21,7 +21,7 @@ struct Noise {
   double growth = 0;
 
   [[nodiscard]] bool white() const { return inflation.empty(); }
-  [[nodiscard]] Noise as_white() const { return {variance, quiet_variance}; }
+  [[nodiscard]] Noise as_white() const { return {variance, correlated_variance}; }
   [[nodiscard]] double inflation_at(double rows) const;
   /// The variance of the noise along a change to the residuals. A fall
   /// in the cost, divided by it, is a chi-square.

@@ -10,9 +10,9 @@
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
 #include "fit/predict/fitted.hpp"
+#include "peaks/artifacts.hpp"
 #include "peaks/curves.hpp"
-#include "peaks/flaws.hpp"
-#include "peaks/measure.hpp"
+#include "peaks/formula.hpp"
 #include "peaks/options.hpp"
 #include "peaks/search.hpp"
 #include "problem/curve/problem.hpp"
@@ -20,9 +20,7 @@
 namespace talweg {
 namespace {
 
-using peak_search::Decomposition;
-using peak_search::Flaws;
-using peak_search::Spectrum;
+using namespace peak_search;
 
 // What a formula calls the two columns.
 struct AxisNames {
@@ -66,8 +64,8 @@ Spectrum spectrum_of(const Data& data, const FitOptions& options, const std::str
     fail("{}too few rows: {}, and a spectrum needs {}", place_of(data), rows.count, fewest_rows);
   std::vector<double> precision(rows.count);
   for (std::size_t row = 0; row < rows.count; ++row) precision[row] = precision_at(problem, row);
-  Spectrum spectrum = peak_search::sorted_spectrum(rows.column(prepared.predictors.at(0).column),
-                                                   problem.response(), precision);
+  Spectrum spectrum =
+      sorted_spectrum(rows.column(prepared.predictors.at(0).column), problem.response(), precision);
   if (spectrum.extent() == 0) fail("{}x is {} in every row", place_of(data), spectrum.x[0]);
   if (!(spectrum.extent() > 1e-100 && spectrum.extent() < 1e100))
     fail("{}x spans {}, which is too large or too small; change its units", place_of(data),
@@ -80,18 +78,21 @@ void lift_above_zero(Decomposition& found) {
   const Spectrum& spectrum = *found.spectrum;
   double lowest = infinity;
   for (std::size_t row = 0; row < spectrum.size(); ++row)
-    lowest = std::min(lowest, spectrum.y[row] - found.residual[row] / spectrum.precision[row]);
+    lowest = std::min(lowest, found.curve_at(row));
   if (lowest > 0 || found.coefficients.empty()) return;
   const std::size_t count =
-      found.baseline.kind == Baseline::spline ? peak_search::curve_count(found.baseline) : 1;
+      found.baseline.kind == Baseline::spline ? curve_count(found.baseline) : 1;
   for (double& coefficient : std::span(found.coefficients).first(count))
     coefficient += spectrum.least_noise - lowest;
 }
 
 FitResult fit_found(const Model& model, const Data& data, FitOptions options) {
-  // With many parameters an iteration is dear, and this is already a thousandth of their errors.
-  if (!options.tolerance && options.start.named.size() > 60) options.tolerance = 1e-5;
-  if (!options.max_iterations && options.start.named.size() > 60) options.max_iterations = 200;
+  // With many parameters an iteration is costly, and this is already a thousandth of their errors.
+  constexpr std::size_t many_parameters = 60;
+  if (options.start.named.size() > many_parameters) {
+    options.tolerance = options.tolerance.value_or(1e-5);
+    options.max_iterations = options.max_iterations.value_or(200);
+  }
   if (options.method.empty()) options.method = "lm";
   return fit(model, data, options);
 }
@@ -113,49 +114,52 @@ std::string criterion_in_words(const Decomposition& found, const PeaksOptions& o
                     " A peak must lower chi-square by {:.0f}. On top of another it must also "
                     "change the curve by "
                     "{:g}% of that one's height, or leave nothing but noise.",
-                    found.line_charge(), 100 * peak_search::least_visible_share);
+                    found.line_penalty(), 100 * least_visible_share);
 }
 
+// A line that is fewer rows wide than this could be a spike.
+constexpr double rows_in_sharp_line = 4;
+
 // Spikes are told from sharp lines only by the company of a few lines that are far wider.
-bool may_be_lines(const Flaws& flaws, const Decomposition& found) {
+bool may_be_lines(const Artifacts& artifacts, const Decomposition& found) {
   const Spectrum& spectrum = *found.spectrum;
-  const auto is_wide = [&](const peak_search::Line& line) {
-    return found.family.rough_fwhm(line) > 4 * spectrum.spacing_at(line[peak_search::center]);
+  const auto is_wide = [&](const Line& line) {
+    return found.family.rough_fwhm(line) > rows_in_sharp_line * spectrum.spacing_at(line[center]);
   };
   const std::size_t wide = std::ranges::count_if(found.lines, is_wide);
-  return 2 * wide <= found.lines.size() || flaws.spikes.size() > 8 + 4 * wide;
+  return 2 * wide <= found.lines.size() || artifacts.spikes.size() > 8 + 4 * wide;
 }
 
 // A narrow line was found there even without those rows, so they are its top.
-bool has_wings(const peak_search::Spike& spike, const Decomposition& found, const Spectrum& all) {
+bool has_wings(const Spike& spike, const Decomposition& found, const Spectrum& all) {
   const double spacing = all.spacing_at(spike.x);
-  return std::ranges::any_of(found.lines, [&](const peak_search::Line& line) {
-    return std::abs(line[peak_search::center] - spike.x) < 2.5 * spacing &&
+  return std::ranges::any_of(found.lines, [&](const Line& line) {
+    return std::abs(line[center] - spike.x) < 2.5 * spacing &&
            found.family.rough_fwhm(line) < 6 * spacing;
   });
 }
 
-// Sets the direction, and takes the flaws out of the spectrum.
-Decomposition search(Spectrum& spectrum, PeaksOptions& options, Flaws& flaws) {
+// Sets the direction, and takes the artifacts out of the spectrum.
+Decomposition search(Spectrum& spectrum, PeaksOptions& options, Artifacts& artifacts) {
   const Spectrum all = spectrum;
-  if (!options.all_rows) flaws.spikes = peak_search::find_spikes(all);
-  if (!flaws.empty()) spectrum = flaws.removed_from(all);
-  if (!options.direction) options.direction = peak_search::choose_direction(spectrum, options);
-  if (!options.all_rows) flaws.clipping = peak_search::find_clipping(spectrum, *options.direction);
-  const auto decompose = [&] {
-    peak_search::check_options(options, spectrum);
-    return peak_search::decompose(spectrum, options);
+  if (!options.all_rows) artifacts.spikes = find_spikes(all);
+  if (!artifacts.empty()) spectrum = artifacts.removed_from(all);
+  if (!options.direction) options.direction = choose_direction(spectrum, options);
+  if (!options.all_rows) artifacts.clipping = find_clipping(spectrum, *options.direction);
+  const auto checked_search = [&] {
+    check_options(options, spectrum);
+    return decompose(spectrum, options);
   };
-  if (flaws.clipping) spectrum = flaws.removed_from(all);
-  Decomposition found = decompose();
-  const bool all_may_be_lines = may_be_lines(flaws, found);
-  const auto is_line = [&](const peak_search::Spike& spike) {
+  if (artifacts.clipping) spectrum = artifacts.removed_from(all);
+  Decomposition found = checked_search();
+  const bool all_may_be_lines = may_be_lines(artifacts, found);
+  const auto is_line = [&](const Spike& spike) {
     return (spike.direction == options.direction || options.direction == PeakDirection::both) &&
            (all_may_be_lines || has_wings(spike, found, all));
   };
-  if (std::erase_if(flaws.spikes, is_line) == 0) return found;
-  spectrum = flaws.removed_from(all);
-  return decompose();
+  if (std::erase_if(artifacts.spikes, is_line) == 0) return found;
+  spectrum = artifacts.removed_from(all);
+  return checked_search();
 }
 
 void add_warnings(const Decomposition& found, const PeaksOptions& options, PeaksResult& result) {
@@ -166,12 +170,12 @@ void add_warnings(const Decomposition& found, const PeaksOptions& options, Peaks
                                "The spectrum's features point down, so dips were fitted, and their "
                                "heights are negative. For peaks, give --direction up."});
   }
-  if (!options.count && result.peaks.size() >= peak_search::most_peaks) {
+  if (!options.count && result.peaks.size() >= most_peaks) {
     result.warnings.push_back({"peak_limit",
                                {},
                                fmt::format("The search stopped at {} peaks, and there may be "
                                            "more. Fit the spectrum a range at a time.",
-                                           peak_search::most_peaks)});
+                                           most_peaks)});
   }
 }
 
@@ -234,18 +238,17 @@ Table peak_curves_table(const Data& data, const PeaksOptions& options, const Pea
 PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   const AxisNames names = axis_names(data, options.fit);
   Spectrum spectrum = spectrum_of(data, options.fit, names.x);
-  peak_search::check_options(options, spectrum);
+  check_options(options, spectrum);
   PeaksOptions directed = options;
-  Flaws flaws;
-  Decomposition found = search(spectrum, directed, flaws);
+  Artifacts artifacts;
+  Decomposition found = search(spectrum, directed, artifacts);
   if (options.fit.loss == Loss::poisson) lift_above_zero(found);
 
   PeaksResult result;
   result.refit = options.fit;
-  result.refit.where = flaws.added_to(options.fit.where, names.x, names.y);
-  peak_search::add_starts(found, result.refit);
-  static_cast<FitResult&>(result) =
-      fit_found(peak_search::model_formula(found, names.x), data, result.refit);
+  result.refit.where = artifacts.added_to(options.fit.where, names.x, names.y);
+  add_starts(found, result.refit);
+  static_cast<FitResult&>(result) = fit_found(model_formula(found, names.x), data, result.refit);
   if (interrupted()) result.status = Status::interrupted;
   result.refit.start.named.clear();
   for (const Estimate& parameter : result.parameters) {
@@ -256,11 +259,11 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   result.source = data.source;
   result.shape = found.family.shape;
   result.baseline = found.baseline;
-  result.baseline_formula = peak_search::baseline_formula(found, "x");
+  result.baseline_formula = baseline_formula(found, "x");
   result.criterion = criterion_in_words(found, options);
-  result.peaks = peak_search::measure_peaks(result.shape, peak_search::peak_terms(found), result);
+  result.peaks = measure_peaks(result.shape, peak_terms(found), result);
   add_warnings(found, options, result);
-  std::ranges::move(flaws.warnings(), std::back_inserter(result.warnings));
+  std::ranges::move(artifacts.warnings(), std::back_inserter(result.warnings));
   return result;
 }
 

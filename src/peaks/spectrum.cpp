@@ -97,10 +97,4 @@ double least_change(std::span<const double> y) {
   return least;
 }
 
-double middle_value(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 }  // namespace talweg::peak_search

@@ -52,7 +52,4 @@ struct Spectrum {
 /// The smallest difference between neighbours that is not zero.
 [[nodiscard]] double least_change(std::span<const double> y);
 
-/// The middle value, or the upper of the two.
-[[nodiscard]] double middle_value(std::vector<double> values);
-
 }  // namespace talweg::peak_search

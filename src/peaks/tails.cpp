@@ -2,9 +2,11 @@
 #include "peaks/tails.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
-#include <numeric>
+
+#include "linalg/dense.hpp"
 
 namespace talweg::peak_search {
 namespace {
@@ -17,21 +19,14 @@ double node(std::size_t k) {
 }
 
 // For each node, the coefficients of the polynomial that is 1 there and 0 at the others.
-const std::array<Powers, node_count>& lagrange_polynomials() {
-  static const auto table = [] {
-    std::array<Powers, node_count> polynomials = {};
-    for (std::size_t k = 0; k < node_count; ++k) {
-      Powers& product = polynomials[k] = {1};
-      for (std::size_t other = 0; other < node_count; ++other) {
-        for (std::size_t power = node_count; other != k && power-- > 0;) {
-          product[power] = ((power > 0 ? product[power - 1] : 0) - node(other) * product[power]) /
-                           (node(k) - node(other));
-        }
-      }
-    }
-    return polynomials;
+const linalg::Matrix& lagrange_polynomials() {
+  static const linalg::Matrix inverse = [] {
+    linalg::Matrix powers(node_count, node_count);
+    for (std::size_t k = 0; k < powers.values.size(); ++k)
+      powers.values[k] = std::pow(node(k / node_count), k % node_count);
+    return linalg::row_space_of(powers, 0).inverse;
   }();
-  return table;
+  return inverse;
 }
 
 double inverse_radius(const Panel& panel) { return panel.radius > 0 ? 1 / panel.radius : 0; }
@@ -71,33 +66,27 @@ Tails::Tails(const Family& family, const Spectrum& spectrum, std::span<const Pan
   }
 }
 
-template <class After>
-void Tails::run_beside(Evaluator& evaluator, const Line& line, PanelRange near,
-                       std::span<const double> weights, std::span<double> values,
-                       const After& after) {
-  for (const PanelRange side : {PanelRange{0, near.first}, PanelRange{near.end, panels_.size()}}) {
-    if (side.size() == 0) continue;
-    const std::size_t first = side.first * node_count;
-    double* const sums = &sums_[first];
-    const std::array<const double*, 3> columns = {&x_[first], &weights[first], sums};
-    evaluator.bind(columns, side.size() * node_count);
-    evaluator.run(line, {.values = values, .columns = {&sums, 1}});
-    after();
-  }
+void Tails::run(Evaluator& evaluator, const Line& line, PanelRange near, std::span<double> weights,
+                std::span<double> values) {
+  const std::span<double> masked =
+      weights.subspan(near.first * node_count, near.size() * node_count);
+  saved_.assign(masked.begin(), masked.end());
+  std::ranges::fill(masked, 0);
+  double* const sums = sums_.data();
+  const std::array<const double*, 3> columns = {x_.data(), weights.data(), sums};
+  evaluator.bind(columns, x_.size());
+  evaluator.run(line, {.values = values, .columns = {&sums, 1}});
+  linalg::copy(saved_, masked);
 }
 
 void Tails::sum(std::span<const Line> lines, std::span<const PanelRange> near) {
   sums_.assign(x_.size(), 0);
-  for (std::size_t k = 0; k < lines.size(); ++k)
-    run_beside(adder_, lines[k], near[k], ones_, {}, [] {});
+  for (std::size_t k = 0; k < lines.size(); ++k) run(adder_, lines[k], near[k], ones_, {});
 }
 
 void Tails::add_to(std::size_t panel, std::span<double> misfit) const {
   Powers terms = {};
-  for (std::size_t k = 0; k < node_count; ++k) {
-    for (std::size_t power = 0; power < node_count; ++power)
-      terms[power] += sums_[panel * node_count + k] * lagrange_polynomials()[k][power];
-  }
+  lagrange_polynomials().add_rows(std::span(sums_).subspan(panel * node_count, node_count), terms);
   const auto [rows, middle, radius] = panels_[panel];
   const double scale = inverse_radius(panels_[panel]);
   const std::span<const double> x = rows.of(spectrum_.x);
@@ -124,19 +113,16 @@ void Tails::take(std::size_t panel, std::span<const double> misfit) {
       term *= at;
     }
   }
-  for (std::size_t k = 0; k < node_count; ++k) {
-    misfits_[panel * node_count + k] =
-        std::inner_product(moments.begin(), moments.end(), lagrange_polynomials()[k].begin(), 0.0);
-  }
+  lagrange_polynomials().times(moments,
+                               std::span(misfits_).subspan(panel * node_count, node_count));
 }
 
 Line Tails::gradient(const Line& line, PanelRange near) {
   const std::vector<Slot>& slots = programs_.slots;
-  Line side = {};
+  Line sums = {};
+  run(projector_, line, near, misfits_, std::span(sums).first(slots.size()));
   Line total = {};
-  run_beside(projector_, line, near, misfits_, std::span(side).first(slots.size()), [&] {
-    for (std::size_t j = 0; j < slots.size(); ++j) total[slots[j]] += side[j];
-  });
+  for (std::size_t j = 0; j < slots.size(); ++j) total[slots[j]] = sums[j];
   return total;
 }
 

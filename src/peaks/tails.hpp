@@ -40,10 +40,9 @@ class Tails {
   [[nodiscard]] Line gradient(const Line& line, PanelRange near);
 
  private:
-  /// Runs a program on the nodes to either side of `near`, and calls `after` for each.
-  template <class After>
-  void run_beside(Evaluator& evaluator, const Line& line, PanelRange near,
-                  std::span<const double> weights, std::span<double> values, const After& after);
+  /// Runs a program on all the nodes, with these weights but for those of the near panels.
+  void run(Evaluator& evaluator, const Line& line, PanelRange near, std::span<double> weights,
+           std::span<double> values);
 
   const LinePrograms& programs_;
   const Spectrum& spectrum_;
@@ -55,6 +54,7 @@ class Tails {
   std::vector<double> ones_;
   std::vector<double> sums_;
   std::vector<double> misfits_;
+  std::vector<double> saved_;
 };
 
 }  // namespace talweg::peak_search

@@ -80,14 +80,15 @@ class Symmetries {
     Pairs pairs = counterparts(first.shape, second.shape);
     if (pairs.empty()) return;
     std::ranges::copy(counterparts(first.linear, second.linear), std::back_inserter(pairs));
+    // The first pair whose starts differ decides the order; without starts, the first pair does.
     const std::span<const double> start = sample_.start();
-    const auto told = std::ranges::find_if(
+    const auto deciding = std::ranges::find_if(
         pairs, [&](auto pair) { return std::abs(start[pair.first] - start[pair.second]) > 0; });
     const auto started = [&](auto pair) {
       return std::isnan(start[pair.first]) != std::isnan(start[pair.second]);
     };
-    if (told == pairs.end() && std::ranges::any_of(pairs, started)) return;
-    const auto [i, j] = told != pairs.end() ? *told : pairs[0];
+    if (deciding == pairs.end() && std::ranges::any_of(pairs, started)) return;
+    const auto [i, j] = deciding != pairs.end() ? *deciding : pairs[0];
     if ((best_.point[i] > best_.point[j]) == (start[i] > start[j])) return;
     Candidate swapped = best_;
     for (const auto& [left, right] : pairs) std::swap(swapped.point[left], swapped.point[right]);

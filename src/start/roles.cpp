@@ -236,16 +236,17 @@ class RoleProposer final : public Proposer {
     choose_beside(a, b, sign, target);
   }
 
-  void choose_beside(NodeId leader, NodeId other, double sign, Target target) {
-    choose(leader, target);
+  // The anchor is chosen first, and the other term of the sum then to suit its values.
+  void choose_beside(NodeId anchor, NodeId other, double sign, Target target) {
+    choose(anchor, target);
     if (!is_open(other)) return;
-    const Assignment::Values& known = assignment_.values(leader);
+    const Assignment::Values& known = assignment_.values(anchor);
     if (!graph_[other].per_row())
-      return assignment_.solve(other, sign * draw_offset(leader, target));
-    if (!graph_[leader].per_row() && places_by_ratio(graph_[other], -sign * known[0], target))
+      return assignment_.solve(other, sign * draw_offset(anchor, target));
+    if (!graph_[anchor].per_row() && places_by_ratio(graph_[other], -sign * known[0], target))
       return;
     if (target.use == Use::angle) return choose(other, target.over(sign));
-    if (target.use == Use::rate && !graph_[leader].per_row() && chance(0.7))
+    if (target.use == Use::rate && !graph_[anchor].per_row() && chance(0.7))
       return choose(other, {Use::height, std::abs(known[0]) * draw_between(1e-3, 0.1)});
     const double size = draw_scale(known, target.use);
     choose(other, {target.use, size > 0 ? size : target.size});
@@ -268,22 +269,22 @@ class RoleProposer final : public Proposer {
   }
 
   // A number to add to values from the data: a phase, a position among them, or one outside them.
-  double draw_offset(NodeId leader, Target target) {
-    const Assignment::Values& known = assignment_.values(leader);
+  double draw_offset(NodeId anchor, Target target) {
+    const Assignment::Values& known = assignment_.values(anchor);
     const Extremes found(known);
     if (target.use == Use::angle && target.size > 0)
       return random_.uniform(-0.5, 0.5) * full_turn * target.size;
     const bool inside =
-        !graph_[leader].sum_of_squares && chance(target.use == Use::apart ? 0.1 : 0.85);
+        !graph_[anchor].sum_of_squares && chance(target.use == Use::apart ? 0.1 : 0.85);
     if (inside || target.level != 0) {
       // In x - m - h or abs(x - m) - h, m has taken the first spot, midway to its neighbour.
-      const bool taken = graph_[leader].has_parameter &&
+      const bool taken = graph_[anchor].has_parameter &&
                          std::abs(std::abs(known[0] / known[Assignment::neighbour]) - 1) < 1e-3;
-      const std::size_t spot = (uses_[leader].positions++ + (taken ? 1 : 0)) % Assignment::spots;
+      const std::size_t spot = (uses_[anchor].positions++ + (taken ? 1 : 0)) % Assignment::spots;
       return target.level -
              (spot == 0 ? (known[0] + known[Assignment::neighbour]) / 2 : known[spot]);
     }
-    if (graph_[leader].sum_of_squares || (found.least >= 0 && chance(0.6)))
+    if (graph_[anchor].sum_of_squares || (found.least >= 0 && chance(0.6)))
       return draw_scale(known, Use::apart);
     const double margin = found.range() * draw_between(0.01, 3);
     return chance(target.use == Use::apart ? 0.75 : 0.5) ? margin - found.least

@@ -4,13 +4,15 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <numeric>
+#include <stdexcept>
 #include <utility>
 
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "problem/curve/misfit.hpp"
-#include "start/black_box.hpp"
+#include "start/terms.hpp"
 
 namespace talweg::start {
 namespace {
@@ -79,6 +81,23 @@ std::vector<std::size_t> find_key_rows(const FitProblem& problem) {
   return rows;
 }
 
+std::shared_ptr<PreparedModel> guarded_callback(const PreparedModel& model) {
+  auto guarded = std::make_shared<PreparedModel>(model);
+  for (Callback::Function* function : {&guarded->callback->values, &guarded->callback->jacobian}) {
+    if (!*function) continue;
+    *function = [inner = *function](auto x, auto parameters, std::span<double> out) {
+      try {
+        inner(x, parameters, out);
+      } catch (const std::logic_error&) {
+        std::ranges::fill(out, unknown);
+      } catch (const std::runtime_error&) {
+        std::ranges::fill(out, unknown);
+      }
+    };
+  }
+  return guarded;
+}
+
 }  // namespace
 
 Sampler::Sampler(const FitProblem& problem)
@@ -92,9 +111,8 @@ Sampler::Sampler(const FitProblem& problem)
   whole_.prepared = guarded;
   // A callback is given other rows than the user's only where that saves much.
   divisible_ = problem.rows.count > 8 * smallest_sample &&
-               BlackBox(whole_, 4).is_row_by_row(choose_rows(whole_, smallest_sample, key_rows_));
-  const FitProblem sample = draw(smallest_sample);
-  guarded->linear = BlackBox(sample, 16).linear_parameters();
+               is_row_by_row_by_trial(whole_, choose_rows(whole_, smallest_sample, key_rows_));
+  guarded->linear = linear_by_trial(draw(smallest_sample));
 }
 
 FitProblem Sampler::draw(std::size_t wanted) const {

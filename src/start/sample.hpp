@@ -10,7 +10,7 @@ namespace talweg::start {
 inline constexpr std::size_t smallest_sample = 512;
 
 /// Draws samples of a problem, which must outlive it and them. A callback comes back with its
-/// linear parameters marked, and guarded as by `guarded_callback`.
+/// linear parameters marked, and gives NaN where it would throw a logic or runtime error.
 class Sampler {
  public:
   explicit Sampler(const FitProblem& problem);

@@ -17,23 +17,20 @@ namespace {
 class SerialTest {
  public:
   void add(std::span<const double> run) {
-    double products = 0;
-    double squared_products = 0;
-    double squares = 0;
+    SerialTest sum = *this;  // A local copy stays in registers.
     for (std::size_t row = 1; row < run.size(); ++row) {
       const double product = run[row - 1] * run[row];
-      products += product;
-      squared_products += product * product;
-      squares += run[row] * run[row];
+      sum.products_ += product;
+      sum.squared_products_ += product * product;
+      sum.squares_ += run[row] * run[row];
     }
-    products_ += products;
-    squared_products_ += squared_products;
-    squares_ += squares;
+    *this = sum;
   }
 
   [[nodiscard]] bool fails() const {
     const double score = products_ / std::sqrt(squared_products_);
     const double correlation = products_ / squares_;
+    // A slight correlation does no harm, and a strong one needs less proof, as few rows can give.
     return (score > 3.5 && correlation > 0.1) || (score > 2.3 && correlation > 0.7);
   }
 

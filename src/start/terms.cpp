@@ -1,14 +1,93 @@
-// A model as a sum of terms, each a shape times a linear parameter.
+// Finding a model's separable form. A graph shows it; a callback is called at random points, where
+// second differences vanish for parameters that are linear, or that do not interact.
 #include "start/terms.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numeric>
 #include <optional>
 
+#include "core/interrupt.hpp"
 #include "expr/analysis.hpp"
-#include "start/black_box.hpp"
+#include "problem/curve/misfit.hpp"
+#include "start/proposer.hpp"
 
 namespace talweg::start {
 namespace {
+
+using Point = std::vector<double>;
+
+// Of the size of a callback's values: a difference below this is taken for rounding.
+constexpr double rounding_share = 1e-11;
+
+struct BlackBox {
+  BlackBox(const FitProblem& sample, std::size_t count)
+      : sample(sample), features(sample, sample.rows.count) {
+    for (std::size_t n = 0; n < 12 * count && points.size() < count && !interrupted(); ++n) {
+      const Point point = redrawn(Point(sample.lower.size(), unknown), {});
+      if (std::ranges::all_of(call(point), [](double value) { return std::abs(value) < 1e100; }))
+        points.push_back(point);
+    }
+  }
+
+  Point redrawn(Point point, const Indices& which) {
+    for (const std::size_t i : which) point[i] = unknown;
+    proposer->propose(point, features);
+    return point;
+  }
+
+  [[nodiscard]] std::vector<double> call(const Point& point) const {
+    std::vector<double> values(sample.rows.count);
+    call_model(sample, sample.slots_at(point), values);
+    return values;
+  }
+
+  /// The values at the first two points less those at the last two, relative to their size.
+  [[nodiscard]] double second_difference(const std::array<Point, 4>& corners) const {
+    std::array<std::vector<double>, 4> f;
+    for (std::size_t k = 0; k < 4; ++k)
+      f[k] = k == 3 && corners[3] == corners[2] ? f[2] : call(corners[k]);
+    double excess = 0;
+    double size = 0;
+    for (std::size_t row = 0; row < f[0].size(); ++row) {
+      excess += std::abs(f[0][row] + f[1][row] - f[2][row] - f[3][row]);
+      size += std::abs(f[0][row]) + std::abs(f[1][row]) + std::abs(f[2][row]);
+    }
+    return size == 0 ? 0 : excess / size;
+  }
+
+  /// Whether the effect of a linear parameter depends on another parameter.
+  bool interact(std::size_t linear, std::size_t other) {
+    return !interrupted() && std::ranges::any_of(points, [&](const Point& from) {
+      const Point one = redrawn(from, {linear});
+      const Point both = redrawn(one, {other});
+      Point two = from;
+      two[other] = both[other];
+      return second_difference({from, both, one, two}) > rounding_share;
+    });
+  }
+
+  [[nodiscard]] bool has_no_slope(std::size_t i) const {
+    return std::ranges::all_of(points, [&](const Point& from) {
+      Point to = from;
+      to[i] = std::clamp(from[i] * (1 + 1e-7), sample.lower[i], sample.upper[i]);
+      const std::vector<double> before = call(from);
+      const std::vector<double> after = call(to);
+      // A jump that lies exactly on a row moves that row.
+      return std::inner_product(before.begin(), before.end(), after.begin(), 0, std::plus(),
+                                std::not_equal_to()) <= 1;
+    });
+  }
+
+  const FitProblem& sample;
+  Features features;
+  Random random = Random(0);
+  std::unique_ptr<Proposer> proposer = make_blind_proposer(sample, random);
+  /// Where the model is finite.
+  std::vector<Point> points;
+};
 
 Indices nonlinear_in(const PreparedModel& model, std::span<const NodeId> roots) {
   Indices found = leaves_used(model.graph, roots, Op::parameter);
@@ -67,6 +146,45 @@ Separation separate(const FitProblem& sample) {
   found.jumps = box ? nonlinear : jump_parameters(model);
   if (box) std::erase_if(found.jumps, [&](std::size_t i) { return !box->has_no_slope(i); });
   return found;
+}
+
+std::vector<char> linear_by_trial(const FitProblem& sample) {
+  BlackBox box(sample, 16);
+  std::vector<char> marks(sample.lower.size());
+  Indices linear;
+  const auto is_straight_from = [&](const Point& from) {
+    const Point to = box.redrawn(from, linear);
+    Point middle = from;
+    for (const std::size_t i : linear) middle[i] = std::midpoint(from[i], to[i]);
+    return box.second_difference({from, to, middle, middle}) <= rounding_share;
+  };
+  for (std::size_t i = 0; i < marks.size() && !box.points.empty(); ++i) {
+    linear.push_back(i);
+    marks[i] = static_cast<char>(std::ranges::all_of(box.points, is_straight_from));
+    if (marks[i] == 0) linear.pop_back();
+  }
+  return marks;
+}
+
+bool is_row_by_row_by_trial(const FitProblem& problem, const Indices& rows) {
+  const BlackBox box(problem, 4);
+  const FitProblem part = view_of(problem, rows);
+  // As long as the whole, in case the callback writes all of its rows whatever it is asked for.
+  std::vector<double> alone(problem.rows.count);
+  bool varies = false;
+  for (const Point& point : box.points) {
+    try {
+      call_model(part, problem.slots_at(point), std::span(alone).first(rows.size()));
+    } catch (const std::exception&) {
+      return false;  // It reads arrays of its own, which have all of the rows.
+    }
+    const std::vector<double> together = box.call(point);
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+      if (!(std::abs(alone[k] - together[rows[k]]) <= 1e-10 * std::abs(alone[k]))) return false;
+      varies |= std::abs(alone[k] - alone[0]) > 1e-3 * std::abs(alone[k]);
+    }
+  }
+  return varies;
 }
 
 }  // namespace talweg::start

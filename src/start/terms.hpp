@@ -33,4 +33,10 @@ struct Separation {
 /// From the graph; or, for a callback, by calling it.
 [[nodiscard]] Separation separate(const FitProblem& sample);
 
+/// For a callback: what `linear_parameters` gives for a graph.
+[[nodiscard]] std::vector<char> linear_by_trial(const FitProblem& sample);
+
+/// Whether a callback gives these rows the same values when it is given no others.
+[[nodiscard]] bool is_row_by_row_by_trial(const FitProblem& problem, const Indices& rows);
+
 }  // namespace talweg::start

@@ -8,37 +8,31 @@
 
 namespace talweg::peak_search {
 
-class Patch {
+class Subproblem {
  public:
   /// Around `focus`, which need not be one of the lines. With `loose_baseline`, each fit has a
   /// straight line of its own too, so that a fault in the baseline cannot pass for a peak.
-  Patch(const Decomposition& whole, const Line& focus, bool loose_baseline);
+  Subproblem(const Decomposition& whole, const Line& focus, bool loose_baseline);
 
   [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
-  /// What the patch's rows cost as they are.
+  /// What its rows cost as they are.
   [[nodiscard]] double present_cost() const;
-  /// Whether the focus, which must be one of the lines, is so tall and so alone as to need no
-  /// trial.
-  [[nodiscard]] bool is_beyond_doubt() const;
 
   [[nodiscard]] LineFit fit(std::vector<Line> lines) const;
   /// The best fit found with the focus added to `lines`, or with a line there split in two.
   [[nodiscard]] LineFit fit_one_more(const std::vector<Line>& lines) const;
-  /// The best found with the focus left out, or merged into a neighbour.
+  /// The fit with the focus left out. It must be one of the lines.
   [[nodiscard]] LineFit fit_one_fewer() const;
 
-  /// Whether a line is worth its charge, times `strictness`.
+  /// Whether a line is worth its penalty, times `strictness`.
   [[nodiscard]] bool justifies(const LineFit& with, const LineFit& without,
                                double strictness) const;
 
-  /// Puts these lines in place of the patch's. `whole` is the decomposition that it was cut from.
-  /// The other lines keep their order, and the patch is spent.
+  /// Puts these lines in place of its own. `whole` is the decomposition that it was cut from.
+  /// The other lines keep their order, and the subproblem is spent.
   void paste(const std::vector<Line>& lines, Decomposition& whole) const;
 
  private:
-  void choose_lines();
-  [[nodiscard]] std::optional<std::size_t> nearest_to_focus(std::span<const Line> lines) const;
-
   const Decomposition& whole_;
   const Family& family_;
   Line focus_;
@@ -48,8 +42,5 @@ class Patch {
   std::vector<double> target_;
   Basis basis_;
 };
-
-/// A line of the decomposition's family, with its shared slots as they are in the other lines.
-[[nodiscard]] Line new_line(const Decomposition& whole, double top, double position, double fwhm);
 
 }  // namespace talweg::peak_search

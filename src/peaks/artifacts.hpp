@@ -22,7 +22,7 @@ struct Clipping {
   std::size_t rows;
 };
 
-struct Flaws {
+struct Artifacts {
   /// In order of x.
   std::vector<Spike> spikes;
   std::optional<Clipping> clipping;

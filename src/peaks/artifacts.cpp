@@ -1,5 +1,5 @@
 // Finding spikes and clipping, and leaving them out.
-#include "peaks/flaws.hpp"
+#include "peaks/artifacts.hpp"
 
 #include <fmt/format.h>
 
@@ -7,17 +7,17 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "problem/noise/deviation.hpp"
 
 namespace talweg::peak_search {
 namespace {
 
 // The standard deviation of the step from one of these rows to the next, where most are noise.
 double usual_step(const Spectrum& spectrum, RowRange rows) {
-  constexpr double median_of_normal = 0.6745;
   std::vector<double> steps(rows.size() - 1);
   for (std::size_t k = 0; k < steps.size(); ++k)
-    steps[k] = std::abs(spectrum.y[rows.first + k + 1] - spectrum.y[rows.first + k]);
-  return std::max(middle_value(std::move(steps)) / median_of_normal, 2 * spectrum.least_noise);
+    steps[k] = spectrum.y[rows.first + k + 1] - spectrum.y[rows.first + k];
+  return std::max(median_deviation(steps, 0), 2 * spectrum.least_noise);
 }
 
 // How far a run of rows jumps out on both sides, or 0 if it is no spike. The rows beside a narrow
@@ -39,7 +39,8 @@ double spike_height(const Spectrum& spectrum, RowRange run, double least_step, b
                            std::min(run.end + 16, y.size())};
   const double of_counts = sparse_counts ? std::sqrt(2 + y[before] + y[run.end]) : 0;
   const double step = std::max({usual_step(spectrum, around), least_step, of_counts});
-  const bool alone = std::abs(rise + fall) / 2 < 0.12 * jump + 1.8 * least_step;
+  constexpr double greatest_wing = 0.12;  // As a share of the jump.
+  const bool alone = std::abs(rise + fall) / 2 < greatest_wing * jump + 1.8 * least_step;
   const bool own_x =
       spectrum.x[before] < spectrum.x[run.first] && spectrum.x[run.end - 1] < spectrum.x[run.end];
   return jump > fewest_steps * step && alone && own_x ? std::copysign(jump, in) : 0;
@@ -90,7 +91,7 @@ std::optional<Clipping> find_clipping(const Spectrum& spectrum, PeakDirection di
   return std::nullopt;
 }
 
-Spectrum Flaws::removed_from(const Spectrum& spectrum) const {
+Spectrum Artifacts::removed_from(const Spectrum& spectrum) const {
   Spectrum kept;
   for (std::size_t row = 0; row < spectrum.size(); ++row) {
     if ((clipping && spectrum.y[row] == clipping->level) ||
@@ -103,8 +104,8 @@ Spectrum Flaws::removed_from(const Spectrum& spectrum) const {
   return sorted_spectrum(kept.x, kept.y, kept.precision);
 }
 
-std::string Flaws::added_to(const std::string& condition, std::string_view x,
-                            std::string_view y) const {
+std::string Artifacts::added_to(const std::string& condition, std::string_view x,
+                                std::string_view y) const {
   if (empty()) return condition;
   std::string all = condition.empty() ? "" : fmt::format("({})", condition);
   const auto exclude = [&](std::string_view column, double value) {
@@ -115,7 +116,7 @@ std::string Flaws::added_to(const std::string& condition, std::string_view x,
   return all;
 }
 
-std::vector<Warning> Flaws::warnings() const {
+std::vector<Warning> Artifacts::warnings() const {
   constexpr std::string_view remedy = "To fit every row, give --all-rows.";
   std::vector<Warning> found;
   if (!spikes.empty()) {
