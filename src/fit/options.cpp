@@ -8,7 +8,6 @@
 #include "core/options.hpp"
 #include "core/text.hpp"
 #include "fit/search/local.hpp"
-#include "fit/search/robust.hpp"
 
 namespace talweg {
 namespace {

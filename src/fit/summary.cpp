@@ -264,7 +264,7 @@ void state_outcome(const FitProblem& problem, const squares::Solution& solution,
   result.iterations = solution.iterations;
   result.evaluations = solution.evaluations;
   result.points = problem.row_count();
-  result.prepared = with_fitted_sums(problem);
+  result.prepared = with_fitted_rows(problem);
   result.scatter = scatter.deviation;
   result.loss_scale = problem.loss_scale();
   result.level = options.level;

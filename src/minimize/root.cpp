@@ -2,10 +2,10 @@
 #include "talweg/root.hpp"
 
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "expr/parser.hpp"
 #include "expr/relation.hpp"
-#include "minimize/options.hpp"
 #include "minimize/progress.hpp"
 #include "problem/objective/compiled.hpp"
 #include "problem/objective/statement.hpp"
@@ -76,9 +76,7 @@ void require_square(const Statement& statement, std::size_t equations) {
 }
 
 descent::RootSettings root_settings(const RootOptions& options, const Statement& statement) {
-  require_positive(options.step, "the step");
-  require_not_negative(options.xtol, "xtol");
-  require_not_negative(options.ftol, "ftol");
+  check_ranges(options);
   const Interval side = statement.box[0];
   const bool bracketed =
       statement.size() == 1 && std::isfinite(side.lower) && std::isfinite(side.upper);

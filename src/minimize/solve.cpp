@@ -1,7 +1,7 @@
 // Running a problem that has been set up: checking the options, and choosing the solver.
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
-#include "minimize/options.hpp"
 #include "minimize/problem.hpp"
 #include "minimize/progress.hpp"
 #include "problem/objective/minibatches.hpp"
@@ -63,7 +63,7 @@ linalg::Indices grid_counts(linalg::Indices counts, const descent::Box& box, std
 }  // namespace
 
 descent::Settings ObjectiveProblem::settings() {
-  check_options(options);
+  check_ranges(options);
   descent::Settings settings{.method = options.method,
                              .step = options.step,
                              .momentum = options.momentum,

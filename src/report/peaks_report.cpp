@@ -104,7 +104,9 @@ std::string option_words(const PeaksResult& result) {
   add("--y", options.y);
   add("--sigma", options.sigma.name);
   add("--weights", options.weights.name);
-  if (options.range) add("--range", range_word(options.range->lower, options.range->upper));
+  add("--range", options.range.dates);
+  if (options.range && options.range.dates.empty())
+    add("--range", range_word(options.range->lower, options.range->upper));
   add("--where", options.where);
   if (options.loss != Loss::squares) add("--loss", to_string(options.loss));
   if (options.loss_scale) add("--loss-scale", fmt::format("{}", *options.loss_scale));

@@ -8,7 +8,6 @@
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
 #include "solve/local/local.hpp"
-#include "solve/methods/update_rule.hpp"
 #include "solve/squares/solve.hpp"
 #include "start/starts.hpp"
 
@@ -90,24 +89,6 @@ class FitBatches final : public descent::Minibatches {
   Batch* selected_ = nullptr;
 };
 
-void check_minibatch_fit(const FitProblem& problem, const FitOptions& options,
-                         const MinibatchFit& batches) {
-  const PreparedModel& prepared = *problem.prepared;
-  if (!has_update_rule(batches.method))
-    fail("minibatches are for sgd, momentum, nesterov and adam, not {}", to_string(batches.method));
-  if (batches.step && !(*batches.step > 0 && std::isfinite(*batches.step)))
-    fail("the step must be above 0, but is {}", *batches.step);
-  if (batches.batch_size == 0U) fail("the batch size must be at least 1");
-  if (!(batches.momentum >= 0 && batches.momentum < 1))
-    fail("the momentum must be from 0 to below 1, but is {}", batches.momentum);
-  if (prepared.noise.loss != Loss::squares && prepared.noise.loss != Loss::poisson &&
-      !options.loss_scale)
-    fail("with minibatches, a robust loss needs its scale to be given");
-  if (prepared.callback || !is_row_by_row(prepared.graph, prepared.folded)) {
-    fail("minibatches need a formula whose rows are independent, without cumsum or convolve");
-  }
-}
-
 std::vector<double> minibatch_start(const FitProblem& problem, std::uint64_t seed) {
   std::vector<double> point(problem.start().begin(), problem.start().end());
   bool searches = false;
@@ -129,11 +110,12 @@ std::vector<double> minibatch_start(const FitProblem& problem, std::uint64_t see
 
 }  // namespace
 
-Found find_by_minibatches(const FitProblem& problem, const FitOptions& options,
-                          const MinibatchFit& batches) {
+Found find_by_minibatches(const FitProblem& problem, const FitOptions& options) {
   constexpr std::size_t most_epochs = 10'000;
   constexpr std::size_t most_fixed_epochs = 100;
-  check_minibatch_fit(problem, options, batches);
+  const PreparedModel& prepared = *problem.prepared;
+  if (prepared.callback || !is_row_by_row(prepared.graph, prepared.folded))
+    fail("minibatches need a formula whose rows are independent, without cumsum or convolve");
   FitCost cost(problem);
   FitBatches rows(problem);
   std::vector<Interval> sides;
@@ -141,17 +123,16 @@ Found find_by_minibatches(const FitProblem& problem, const FitOptions& options,
   for (std::size_t i = 0; i < problem.lower.size(); ++i)
     sides.push_back({problem.lower[i], problem.upper[i]});
   const descent::Box box(std::move(sides));
-  descent::Settings settings{.method = batches.method,
+  descent::Settings settings{.method = method_named(options.method),
                              .named = true,
-                             .step = batches.step,
-                             .momentum = batches.momentum,
+                             .step = options.step,
+
                              .tolerance = options.tolerance.value_or(1e-6),
                              .seed = options.seed,
                              .minibatches = &rows};
-  settings.batch_size = batches.batch_size.value_or(
-      batches.method == Method::gd ? problem.rows.count : settings.batch_size);
-  settings.max_iterations = batches.epochs.value_or(
-      options.max_iterations.value_or(batches.step ? most_fixed_epochs : most_epochs));
+  settings.batch_size = options.batch_size.value_or(settings.batch_size);
+  settings.max_iterations = options.epochs.value_or(
+      options.max_iterations.value_or(options.step ? most_fixed_epochs : most_epochs));
   descent::Progress progress;
   descent::Outcome outcome =
       descent::minimize_locally({cost, box, {.squares = true, .floor = 0}},

@@ -23,11 +23,7 @@ namespace {
 using squares::Solution;
 
 Found search_block(FitProblem& problem, const FitOptions& options) {
-  if (uses_minibatches(options)) {
-    return find_by_minibatches(
-        problem, options,
-        {method_named(options.method), options.step, options.batch_size, options.epochs});
-  }
+  if (uses_minibatches(options)) return find_by_minibatches(problem, options);
   if (problem.noise().is_robust()) return fit_robustly(problem, options);
   return problem.noise().is_counting() ? fit_counts(problem, options)
                                        : find_minimum(problem, options);

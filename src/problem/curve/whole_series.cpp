@@ -247,7 +247,7 @@ void restore_history(const Data& data, const FitOptions& options, FitProblem& pr
   rows.columns[prepared->place_column()] = places.data();
 }
 
-std::shared_ptr<const PreparedModel> with_fitted_sums(const FitProblem& problem) {
+std::shared_ptr<const PreparedModel> with_fitted_rows(const FitProblem& problem) {
   const PreparedModel& fitted = *problem.prepared;
   if (fitted.linearization.stages.size() < 2 || !held_series(fitted).empty() ||
       !(curve_has(fitted, is_total) || curve_has(fitted, is_running))) {

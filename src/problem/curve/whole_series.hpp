@@ -16,7 +16,7 @@ void restore_history(const Data& data, const FitOptions& options, FitProblem& pr
 
 /// The model for a result to keep: the problem's own, or a copy that holds the fitted rows if it
 /// takes sums over them.
-[[nodiscard]] std::shared_ptr<const PreparedModel> with_fitted_sums(const FitProblem& problem);
+[[nodiscard]] std::shared_ptr<const PreparedModel> with_fitted_rows(const FitProblem& problem);
 
 /// The curve at `rows` new rows, built in a copy of the model's graph. Its sums are those of the
 /// held series, and a running sum along a sole predictor is interpolated from that series. Refuses
