@@ -86,7 +86,7 @@ class Pipeline {
   FitResult run() {
     bring_in_far_rows();
     find_minimum();
-    if (!far_rows_stay_far()) avoid_far_rows();
+    if (!far_rows_stay_far()) refit_given_rows();
     review_verdict();
     FitResult result = summarize_blocks();
     if (result.converged()) add_intervals(result);
@@ -135,16 +135,8 @@ class Pipeline {
     return true;
   }
 
-  // The curve has come near a far row, as a spike through it. A search without the start may avoid
-  // that; if not, the rows are fitted as they were given.
-  void avoid_far_rows() {
-    if (!follows_start_only(options_) && !uses_textbook_rules(options_)) {
-      for (FitProblem& block : blocks_)
-        std::fill_n(block.slots.begin(), block.lower.size(), unknown);
-      find_minimum();
-      found_.restarted = true;
-      if (far_rows_stay_far()) return;
-    }
+  // The curve has come near a far row, so the rows must be fitted as they were given.
+  void refit_given_rows() {
     std::ranges::move(set_up_blocks(source_, options_), blocks_.begin());
     far_rows_.clear();
     assign_threads();

@@ -171,11 +171,8 @@ Found fit_counts(const FitProblem& problem, const FitOptions& options) {
     squares::Solution solution =
         solve_within_domain(problem, lifted_start(twin, plain.solution.point), options);
     count_effort(plain.solution, solution);
-    if (found.solution.point.empty()) {
-      found = {std::move(solution), plain.restarted};
-    } else if (squares::keep_better(found.solution, std::move(solution))) {
+    if (squares::keep_better(found.solution, std::move(solution)))
       found.restarted = started || plain.restarted;
-    }
   }
   return found;
 }

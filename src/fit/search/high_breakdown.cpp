@@ -59,7 +59,7 @@ RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& orde
   return kept;
 }
 
-// Least squares from the user's start or none: on all rows, and on those least likely to mislead.
+// Least squares from the user's start or none: on all rows, and on those that are no spikes.
 void add_plain_starts(const FitProblem& problem, const FitOptions& options, RobustStarts& starts) {
   const FitProblem twin = plain_twin(problem);
   const auto search = [&](const FitProblem& plain) {
@@ -75,17 +75,8 @@ void add_plain_starts(const FitProblem& problem, const FitOptions& options, Robu
   if (linear || follows_start_only(options) || !rows_are_separable(*problem.prepared)) return;
 
   const RowNumbers smooth = rows_without_spikes(problem, rows_in_order_of_x(problem));
-  const std::size_t most = smooth.size() * 3 / 5;
-  if (most <= problem.lower.size()) return;
-  if (smooth.size() < problem.rows.count)
+  if (smooth.size() > 2 * problem.lower.size() && smooth.size() < problem.rows.count)
     starts.restarted = search(view_of(twin, smooth)) && starts.restarted;
-  if (has_whole_start(problem)) return;
-  search(view_of(twin, std::span(smooth).first(most)));
-  search(view_of(twin, std::span(smooth).last(most)));
-  RowNumbers ends(smooth.begin(), smooth.begin() + static_cast<std::ptrdiff_t>(most / 2));
-  ends.insert(ends.end(), smooth.end() - static_cast<std::ptrdiff_t>(most - most / 2),
-              smooth.end());
-  search(view_of(twin, ends));
 }
 
 struct Contender {

@@ -113,13 +113,7 @@ Found fit_robustly(FitProblem& problem, const FitOptions& options) {
   found.restarted = !started && starts->restarted;
   Ranking ranking(problem, *starts);
   for (const std::vector<double>& start : most_promising(ranking, *starts)) {
-    squares::Solution solution = solve_from(problem, start, options);
-    if (!found.solution.point.empty() && !squares::is_sound(found.solution) &&
-        ranking.cost_at(found.solution.point) > ranking.rival_of(ranking.cost_at(solution.point)))
-      found.solution.cost = unknown;
-    if (found.solution.point.empty()) {
-      found.solution = std::move(solution);
-    } else if (squares::keep_better(found.solution, std::move(solution)) && started) {
+    if (squares::keep_better(found.solution, solve_from(problem, start, options)) && started) {
       // A redescending loss always begins from a high-breakdown fit: that is no restart.
       found.restarted = starts->restarted || !redescends(loss);
     }

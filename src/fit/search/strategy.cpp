@@ -27,23 +27,11 @@ Solution follow_found(const FitProblem& problem, const FitOptions& options,
                       std::span<const double> given) {
   // A global search asks for this many times the usual agreement, and may work as much longer.
   constexpr std::size_t global_effort = 6;
-  // A fit can chase noise without end, as when two terms merge with ever greater opposite heights.
-  // A true minimum is worth more, if it is within this many variances.
-  constexpr double indistinct = 10;
-  const auto is_verified_instead = [&](const Solution& one, const Solution& other) {
-    return one.status == Status::converged && other.status != Status::converged &&
-           one.cost <= other.cost * (1 + indistinct / static_cast<double>(problem.rows.count));
-  };
   Solution best;
   for (const std::vector<double>& start : start::find_starts(
            problem,
            {.given = given, .seed = options.seed, .effort = options.global ? global_effort : 1})) {
-    Solution next = solve_from(problem, start, options);
-    if (best.point.empty() || is_verified_instead(next, best)) {
-      best = std::move(next);
-    } else if (!is_verified_instead(best, next)) {
-      squares::keep_better(best, std::move(next));
-    }
+    squares::keep_better(best, solve_from(problem, start, options));
     if (interrupted() || best.status == Status::converged || options.max_iterations) break;
   }
   return best;

@@ -74,24 +74,18 @@ double Descent::evaluate_trial(Fold kind) {
     if (state_.cost - alone > std::max(good_agreement * state_.predicted_decrease, state_.noise))
       take_secant_steps(kind, alone);
   }
-  double cost = at_.linearize(state_.trial, kind);
+  const double cost = at_.linearize(state_.trial, kind);
   if (first) at_.first_cost = cost;
   const bool considered = asked || (first && !settings_.undamped_linear &&
                                     std::ranges::count(at_.problem.linear, 1) > 0);
-  // A solve from far away is accurate only relative to that distance, and may need repeating.
-  constexpr int most_solves = 4;
-  for (int solves = 0; considered && solves < most_solves && !std::isnan(cost); ++solves) {
-    solve_linear_part();
-    if (!(asked || starts_too_small()) ||
-        !(at_.trial_model->decrease(state_.step) > negligible_gain * cost))
-      break;
-    for (int i = 0; i < at_.model->size(); ++i) {
-      state_.trial[i] = std::clamp(state_.trial[i] + state_.step[i], lower(i), upper(i));
-    }
-    const double before = std::exchange(cost, at_.linearize(state_.trial, kind));
-    if (!(cost < 1e-12 * before)) break;
-  }
-  return cost;
+  if (!considered || std::isnan(cost)) return cost;
+  solve_linear_part();
+  if (!(asked || starts_too_small()) ||
+      !(at_.trial_model->decrease(state_.step) > negligible_gain * cost))
+    return cost;
+  for (int i = 0; i < at_.model->size(); ++i)
+    state_.trial[i] = std::clamp(state_.trial[i] + state_.step[i], lower(i), upper(i));
+  return at_.linearize(state_.trial, kind);
 }
 
 // Moves the trial on by secant steps of one call each, before new differences are paid for. Only

@@ -77,14 +77,6 @@ class InwardWalk {
   double stride_ = 1;
 };
 
-// A decade out. A shallow minimum can be level all the way to zero, but it climbs on this side.
-double cost_further_out(const Problem& problem, std::span<const double> point,
-                        std::size_t parameter) {
-  InwardWalk walk(problem, point, parameter);
-  walk.move_to(walk.look(-0.05).point);
-  return walk.look(-1).cost;
-}
-
 bool has_run_off(const Problem& problem, double visible, const Solution& solution,
                  std::size_t parameter) {
   constexpr double enough_decades = 4;
@@ -94,12 +86,9 @@ bool has_run_off(const Problem& problem, double visible, const Solution& solutio
   };
   InwardWalk walk(problem, solution.point, parameter);
   double stride = 0.05;
-  double level = solution.cost;
   for (int refits = 0; refits < most_refits && !interrupted(); ++refits) {
     Solution next = walk.look(stride);
-    // The errors say that the first stride is free. If it is not, the fit has followed rounding.
-    if (refits == 0) level = std::max(level, next.cost);
-    const bool is_free = next.cost <= level + visible;
+    const bool is_free = next.cost <= solution.cost + visible;
     if (next.point[parameter] == 0) return false;
     // A valley that stays level for a decade and then falls was no minimum either.
     if (next.cost < solution.cost - visible &&
@@ -114,8 +103,7 @@ bool has_run_off(const Problem& problem, double visible, const Solution& solutio
       // A factor before an exponential is free for decades too, but its valley is never level.
       return std::log10(solution.point[parameter] / edge[parameter]) >= enough_decades &&
              rank_at(edge) >= std::min(rank_at(solution.point) + 1, edge.size()) &&
-             std::abs(walk.look(-2.5).cost - walk.look(-3.5).cost) <= 0.01 * visible &&
-             !(cost_further_out(problem, solution.point, parameter) > level + 0.01 * visible);
+             std::abs(walk.look(-2.5).cost - walk.look(-3.5).cost) <= 0.01 * visible;
     }
   }
   return false;

@@ -258,7 +258,7 @@ bool is_better(const Solution& challenger, const Solution& holder) {
 bool keep_better(Solution& holder, Solution challenger) {
   holder.iterations = challenger.iterations += holder.iterations;
   holder.evaluations = challenger.evaluations += holder.evaluations;
-  const bool better = is_better(challenger, holder);
+  const bool better = holder.point.empty() || is_better(challenger, holder);
   if (better) holder = std::move(challenger);
   return better;
 }

@@ -46,7 +46,8 @@ inline void count_effort(const Solution& earlier, Solution& solution) {
 /// Whether `challenger` is to be preferred: clearly lower, or as low and better verified.
 [[nodiscard]] bool is_better(const Solution& challenger, const Solution& holder);
 
-/// Makes `holder` the better of the two, with the effort of both. Returns whether it was replaced.
+/// Makes `holder`, which may have no point yet, the better of the two, with the effort of both.
+/// Returns whether it was replaced.
 bool keep_better(Solution& holder, Solution challenger);
 
 [[nodiscard]] inline bool is_sound(const Solution& solution) {
