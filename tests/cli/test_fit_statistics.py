@@ -220,8 +220,9 @@ def test_a_constraint_settles_a_redundant_model(talweg):
     assert found["parameters"]["d"]["stderr"] == approx(plain["stderr"] / 2, rel=1e-5)
 
 
-def test_contradictory_constraints_are_infeasible(talweg):
-    x, y = noisy_decay()
+@pytest.mark.parametrize("seed", [0, 1, 37])
+def test_contradictory_constraints_are_infeasible(talweg, seed):
+    x, y = noisy_decay(seed=seed)
     both = ["--subject-to", "a + c <= 1", "--subject-to", "a + c >= 2"]
     assert talweg.json("fit", "-", DECAY, *both, input=csv(x=x, y=y))["status"] == "infeasible"
 

@@ -48,8 +48,9 @@ Traced cost_as_code(Graph graph, NodeId penalty, const FitProblem& problem) {
 bool is_clearly_lower(const squares::Solution& one, const squares::Solution& other) {
   const bool converged = one.status == Status::converged;
   if (converged != (other.status == Status::converged)) return converged;
-  return one.status != Status::infeasible && !std::isnan(one.cost) &&
-         !(one.cost >= other.cost - 1e-7 * std::abs(other.cost));
+  // A run that fails shows no more than a search for feasible points has.
+  return one.status != Status::infeasible && other.status != Status::infeasible &&
+         !std::isnan(one.cost) && !(one.cost >= other.cost - 1e-7 * std::abs(other.cost));
 }
 
 }  // namespace

@@ -23,10 +23,13 @@ Solution follow_given(const FitProblem& problem, const FitOptions& options) {
 }
 
 // From starts found for the parameters that are NaN in `given`.
-Solution follow_found(const FitProblem& problem, const FitOptions& options,
+Solution follow_found(const FitProblem& problem, FitOptions options,
                       std::span<const double> given) {
   // A global search asks for this many times the usual agreement, and may work as much longer.
   constexpr std::size_t global_effort = 6;
+  // Errors are taken before the last step, so a shorter one keeps the search's path out of their
+  // digits.
+  if (!options.tolerance) options.tolerance = squares::default_tolerance / 10;
   Solution best;
   for (const std::vector<double>& start : start::find_starts(
            problem,

@@ -23,7 +23,7 @@ class ConstrainedSearch {
     const bool sqp_first = dense_ && (!settings_.named || settings_.method == Method::newton);
     if (sqp_first && keep(sqp(start_))) return std::move(best_);
     if (by_multipliers(start_)) return std::move(best_);
-    if (feasible(best_.point)) {
+    if (feasible(best_.point) && !hides_contradiction()) {
       if (!ends_far_out() && sqp_first && !by_multipliers(Vector(best_.point.x))) ends_far_out();
       return std::move(best_);
     }
@@ -90,11 +90,22 @@ class ConstrainedSearch {
     return over;
   }
 
+  [[nodiscard]] bool is_far_out() const {
+    constexpr double far = 1e5;
+    return norm(best_.point.x) >= far * std::max(norm(start_), 1.0);
+  }
+
+  // A breach is measured against the constraint's terms, so any breach is small beside terms that
+  // have grown and cancel.
+  bool hides_contradiction() {
+    constexpr double rounding = 1e3 * epsilon;
+    return is_far_out() && best_.point.violation > rounding && !feasible(nearest_to_feasible());
+  }
+
   // Along a curved constraint the steps stay short, and no single run sees that there is no end.
   bool ends_far_out() {
     const Point& point = best_.point;
-    constexpr double far = 1e5;
-    if (norm(point.x) < far * std::max(norm(start_), 1.0)) return false;
+    if (!is_far_out()) return false;
     const double first = task_.objective.value(start_);
     const bool plunged = point.value < -1e3 * std::abs(first) && task_.structure.floor == -infinity;
     best_.end(plunged ? Status::unbounded : Status::flat, plunged ? "" : never_reached);
