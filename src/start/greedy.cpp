@@ -34,14 +34,18 @@ GreedySearch::GreedySearch(Trials& trials, const Separation& model, const Search
       proposer_(make_proposer(sample_, random_)) {}
 
 Candidate GreedySearch::attempt(std::size_t round, double explored_cost) {
-  constexpr int most_slides = 3;
   Partial fit = construct(round);
   if (!std::isfinite(fit.cost)) return {};
   improve(fit, explored_cost, round >= brief_rounds);
+  return finished({std::move(fit.point), fit.cost});
+}
+
+Candidate GreedySearch::finished(Candidate fit) {
+  constexpr int most_slides = 3;
   trials_.descend_past_jumps(fit, model_.jumps, {}, is_spent() ? 20 : 200, same_minimum);
   for (int slides = 0; slides < most_slides && trials_.slide_jumps(fit, model_.jumps); ++slides)
     trials_.descend_past_jumps(fit, model_.jumps, {}, 50, same_minimum);
-  return {std::move(fit.point), fit.cost};
+  return fit;
 }
 
 bool GreedySearch::is_spent() const { return trials_.work() > work_limit_ || interrupted(); }
@@ -117,6 +121,7 @@ void GreedySearch::redraw(Partial& fit, const Indices& which, Features features,
     if (found.cost < fit.cost) static_cast<Candidate&>(fit) = std::move(found);
     if (agrees) break;
   }
+  if (descends) descend(fit, held);
 }
 
 void GreedySearch::remove(Partial& fit, std::size_t t) const {
@@ -228,17 +233,17 @@ void GreedySearch::improve(Partial& fit, double explored_cost, bool thorough) {
     improved |= trials_.is_lower(trial.cost, fit.cost, 10 * same_minimum);
     fit = std::move(trial);
   };
+  const auto offer_redrawn = [&](const Indices& part) {
+    offer([&](Partial& trial) { redraw(trial, part, features_of(trial), true); });
+  };
   for (int pass = 0; pass < most_passes && std::exchange(improved, false); ++pass) {
     if (terms > 0) offer([&](Partial& trial) { replace_weakest_pair(trial); });
     for (std::size_t t = 0; t < terms; ++t) offer([&](Partial& trial) { replace(trial, {t}); });
-    // A term's parameters are drawn two at a time. Those that are named in turn often belong
-    // together, as a centre and a width do; a thorough search pairs them at random.
+    for (const Indices& part : model_.parts) offer_redrawn(part);
     for (const Term& term : model_.terms) {
-      const std::size_t size = term.shape.size();
-      for (std::size_t k = thorough ? 0 : 1; size > (thorough ? 1 : 2) && k < size; ++k) {
-        const Indices part = {term.shape[k], term.shape[thorough ? random_.below(size) : k - 1]};
-        offer([&](Partial& trial) { redraw(trial, part, features_of(trial), true); });
-      }
+      const auto any = [&] { return term.shape[random_.below(term.shape.size())]; };
+      for (std::size_t k = 0; thorough && term.shape.size() > 2 && k < term.shape.size(); ++k)
+        offer_redrawn({any(), any()});
     }
     for (std::size_t t = 0; t < terms; ++t) {
       for (std::size_t other = 0; other < t; ++other)

@@ -26,6 +26,9 @@ class GreedySearch {
   /// improving at `explored_cost`, the cost of a minimum that has had every move tried on it.
   [[nodiscard]] Candidate attempt(std::size_t round, double explored_cost);
 
+  /// The last stage of an attempt: a close descent on every parameter.
+  [[nodiscard]] Candidate finished(Candidate fit);
+
   [[nodiscard]] bool is_spent() const;
   [[nodiscard]] Proposer& proposer() const { return *proposer_; }
 

@@ -23,6 +23,8 @@ constexpr double full_turn = 2 * std::numbers::pi;
 enum class Use {
   /// It scales the model.
   height,
+  /// It divides the model.
+  divisor,
   /// An argument that may pass through zero.
   argument,
   /// An argument that should not: a divisor, or under a root or logarithm.
@@ -42,6 +44,7 @@ struct Target {
   /// The value that an added term should bring it to.
   double level = 0;
 
+  [[nodiscard]] bool is_apart() const { return use == Use::apart || use == Use::divisor; }
   [[nodiscard]] Target over(double factor) const {
     return {use, size / std::abs(factor), level / factor};
   }
@@ -88,6 +91,7 @@ class RoleProposer final : public Proposer {
     features_ = &features;
     assignment_.reset(point);
     assignment_.choose_spots(features);
+    common_share_ = chance(0.5) ? random_.uniform() : unknown;
     choose_all();
     // A parameter that was set by only one of its roles may be better placed now that the others
     // are known.
@@ -158,9 +162,12 @@ class RoleProposer final : public Proposer {
     const Extremes found(values);
     if (!(found.range() > 0)) return found.largest;
     if (use == Use::height) return found.largest * draw_between(0.3, 3);
+    if (use == Use::divisor) return found.smallest * draw_between(0.3, 3);
+    const double share = std::isnan(common_share_) ? random_.uniform() : common_share_;
     if (chance(found.smallest > 0.2 * found.range() ? 0.6 : 0.2))
-      return found.range() * draw_between(0.02, 2);
-    return draw_between(std::max(0.7 * found.smallest, 1e-12 * found.largest), 3 * found.largest);
+      return 0.02 * found.range() * std::pow(100, share);
+    const double least = std::max(0.7 * found.smallest, 1e-12 * found.largest);
+    return least * std::pow(3 * found.largest / least, share);
   }
 
   // Chooses the open parameters of any node. Those that the target says nothing about stay open.
@@ -194,8 +201,8 @@ class RoleProposer final : public Proposer {
       case Op::square:
         return choose(a, {Use::argument, std::sqrt(target.size)});
       case Op::abs:
-        return choose(
-            a, {target.use == Use::apart && chance(0.5) ? Use::apart : Use::argument, target.size});
+        return choose(a,
+                      {target.is_apart() && chance(0.5) ? Use::apart : Use::argument, target.size});
       case Op::sqrt:
       case Op::norm:
         return choose(a, {Use::apart, target.size * target.size});
@@ -248,8 +255,9 @@ class RoleProposer final : public Proposer {
     if (target.use == Use::angle) return choose(other, target.over(sign));
     if (target.use == Use::rate && !graph_[anchor].per_row() && chance(0.7))
       return choose(other, {Use::height, std::abs(known[0]) * draw_between(1e-3, 0.1)});
-    const double size = draw_scale(known, target.use);
-    choose(other, {target.use, size > 0 ? size : target.size});
+    const Use use = target.is_apart() ? Use::apart : target.use;
+    const double size = draw_scale(known, use);
+    choose(other, {use, size > 0 ? size : target.size});
   }
 
   // In x/f - 1, f is a position. Where x lies far from zero, no draw of a scale would come near it.
@@ -274,8 +282,7 @@ class RoleProposer final : public Proposer {
     const Extremes found(known);
     if (target.use == Use::angle && target.size > 0)
       return random_.uniform(-0.5, 0.5) * full_turn * target.size;
-    const bool inside =
-        !graph_[anchor].sum_of_squares && chance(target.use == Use::apart ? 0.1 : 0.85);
+    const bool inside = !graph_[anchor].sum_of_squares && chance(target.is_apart() ? 0.1 : 0.85);
     if (inside || target.level != 0) {
       // In x - m - h or abs(x - m) - h, m has taken the first spot, midway to its neighbour.
       const bool taken = graph_[anchor].has_parameter &&
@@ -287,8 +294,7 @@ class RoleProposer final : public Proposer {
     if (graph_[anchor].sum_of_squares || (found.least >= 0 && chance(0.6)))
       return draw_scale(known, Use::apart);
     const double margin = found.range() * draw_between(0.01, 3);
-    return chance(target.use == Use::apart ? 0.75 : 0.5) ? margin - found.least
-                                                         : -margin - found.most;
+    return chance(target.is_apart() ? 0.75 : 0.5) ? margin - found.least : -margin - found.most;
   }
 
   void choose_product(const Node& node, Target target) {
@@ -318,7 +324,8 @@ class RoleProposer final : public Proposer {
       if (target.use == Use::angle && !graph_[last].per_row())
         return assignment_.solve(last, last_divides ? 1 / rest.size : rest.size, chance(0.3));
     }
-    choose(last, last_divides ? Target{Use::apart, 1 / rest.size} : rest);
+    const Use under = plain == Use::height ? Use::divisor : Use::apart;
+    choose(last, last_divides ? Target{under, 1 / rest.size} : rest);
   }
 
   // The change in some values that is to turn a wave through one radian.
@@ -393,6 +400,8 @@ class RoleProposer final : public Proposer {
   // For the draw in progress.
   Features* features_ = nullptr;
   std::vector<Uses> uses_;
+  /// Unless NaN, every scale lies at this place in its range, as those of x and x² should.
+  double common_share_ = unknown;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "core/interrupt.hpp"
@@ -53,8 +54,11 @@ class Multistart {
         minima_(minima) {}
 
   void run() {
-    for (std::size_t round = 0; round == 0 || !may_stop(round); ++round)
-      record(greedy_.attempt(round, agreeing_ > 0 ? minima_[0].cost : unknown));
+    for (std::size_t round = 0; round == 0 || !may_stop(round); ++round) {
+      // Now and then a minimum that is found again has every move tried on it again.
+      record(greedy_.attempt(round, agreeing_ % 3 == 0 ? unknown : minima_[0].cost));
+    }
+    for (std::size_t i = 0; !minima_.empty() && i < minima_[0].point.size(); ++i) try_other_sign(i);
     minima_.resize(std::min(minima_.size(), most_minima));
   }
 
@@ -69,6 +73,33 @@ class Multistart {
     // Many starts can run off to the same limit of the model, which is seldom its best fit.
     return agreeing_ >= 3 * needed ||
            (trials_.is_determined(minima_[0].point) && is_convincing(minima_[0], trials_, model_));
+  }
+
+  // A divisor that has run off to infinity may fit best with the other sign, which no descent can
+  // reach. Bisection brings it in from that side, to where it just begins to show.
+  void try_other_sign(std::size_t i) {
+    constexpr double least_visible = 1e-3;
+    const FitProblem& sample = trials_.sample();
+    const Candidate& best = minima_[0];
+    const auto moved_by = [&](double decades) {
+      Candidate other = best;
+      other.point[i] =
+          std::clamp(-best.point[i] * std::pow(10, -decades), sample.lower[i], sample.upper[i]);
+      trials_.project(other, {});
+      return other;
+    };
+    const auto shows = [&](double decades) {
+      return !(std::abs(moved_by(decades).cost - best.cost) <= least_visible * best.cost);
+    };
+    if (sample.prepared->linear[i] != 0 || shows(1) || shows(0)) return;
+    double hidden = 1;
+    double shown = std::numeric_limits<double>::max_exponent10;
+    while (shown - hidden > std::log10(2)) {
+      const double middle = (hidden + shown) / 2;
+      (shows(middle) ? shown : hidden) = middle;
+    }
+    Candidate other = moved_by(shown);
+    if (other.cost < best.cost) record(greedy_.finished(std::move(other)));
   }
 
   void record(Candidate found) {

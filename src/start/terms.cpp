@@ -11,6 +11,7 @@
 
 #include "core/interrupt.hpp"
 #include "expr/analysis.hpp"
+#include "expr/operations.hpp"
 #include "problem/curve/misfit.hpp"
 #include "start/proposer.hpp"
 
@@ -97,6 +98,38 @@ Indices nonlinear_in(const PreparedModel& model, std::span<const NodeId> roots) 
   return found;
 }
 
+// The parameters of each summand and each factor, down to the first function.
+std::vector<Indices> summands_and_factors(const PreparedModel& model) {
+  constexpr std::size_t most_parts = 500;
+  std::vector<Indices> parts;
+  std::vector<char> outer(model.curve + 1);
+  outer[model.curve] = 1;
+  for (NodeId id = model.curve; id > Graph::one && parts.size() < most_parts; --id) {
+    const Node& node = model.graph[id];
+    if (outer[id] == 0 || !node.has_parameter) continue;
+    const bool adds = node.op == Op::add || node.op == Op::subtract;
+    if (!adds && (node.per_row() || node.op == Op::parameter))
+      parts.push_back(nonlinear_in(model, {&id, 1}));
+    if (adds || node.op == Op::multiply || node.op == Op::negate || node.op == Op::where ||
+        node.op == Op::log || node.op == Op::log10 || node.op == Op::sqrt || node.op == Op::norm ||
+        node.op == Op::exp || crosses_rows(node.op)) {
+      for (const NodeId operand : node.operands())
+        outer[operand] |= static_cast<char>(model.graph[operand].per_row());
+    } else if (node.op == Op::divide && model.graph[node.in[0]].per_row()) {
+      outer[node.in[0]] = 1;
+    }
+  }
+  return parts;
+}
+
+// Parameters that are named in turn often belong together, as a centre and a width do.
+std::vector<Indices> neighbouring_pairs(const Indices& parameters) {
+  std::vector<Indices> pairs;
+  for (std::size_t k = 1; k < parameters.size(); ++k)
+    pairs.push_back({parameters[k - 1], parameters[k]});
+  return pairs;
+}
+
 // The condition of a `where` counts even if the arms meet there, since that cannot be seen.
 Indices jump_parameters(const PreparedModel& model) {
   std::vector<NodeId> jumps = reachable(model.graph, {&model.curve, 1});
@@ -143,6 +176,14 @@ Separation separate(const FitProblem& sample) {
   }
   if (!unscaled.empty()) terms.insert(terms.begin(), {.shape = unscaled});
 
+  for (Indices& part : box ? neighbouring_pairs(nonlinear) : summands_and_factors(model)) {
+    const auto within = [&](const Term& term) {
+      return part.size() < term.shape.size() && std::ranges::includes(term.shape, part);
+    };
+    if (!part.empty() && std::ranges::any_of(terms, within) &&
+        std::ranges::count(found.parts, part) == 0)
+      found.parts.push_back(std::move(part));
+  }
   found.jumps = box ? nonlinear : jump_parameters(model);
   if (box) std::erase_if(found.jumps, [&](std::size_t i) { return !box->has_no_slope(i); });
   return found;

@@ -26,6 +26,8 @@ using Pairs = std::vector<std::pair<std::size_t, std::size_t>>;
 struct Separation {
   /// A linear parameter that is in no term belongs to the baseline.
   std::vector<Term> terms;
+  /// Sets of nonlinear parameters, smaller than a term, that are worth drawing afresh together.
+  std::vector<Indices> parts;
   /// Parameters that move a jump in the model.
   Indices jumps;
 };

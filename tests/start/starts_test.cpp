@@ -68,6 +68,13 @@ TEST(Starts, AWaveGetsItsLowestAliasAndAPositiveHeight) {
   }
 }
 
+TEST(Starts, ADivisorIsFoundOnTheFarSideOfInfinity) {
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    const Points points = sampled([](double x) { return x / (1 - x / 200); }, 40, 0.02, seed);
+    EXPECT_NEAR(fitted("a*x/(k + x)", points)["k"].value, -200, 40) << seed;
+  }
+}
+
 TEST(Starts, TheSameDataGiveTheSameBits) {
   const Points points = sampled(two_bells, 3000, 0.3);
   EXPECT_EQ(fitted(two_peaks, points, {.threads = 1}).values(),
