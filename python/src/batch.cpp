@@ -4,11 +4,11 @@
 #include <nanobind/ndarray.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "curve.hpp"
 #include "keywords.hpp"
 #include "results.hpp"
-#include "talweg/pictures.hpp"
 
 namespace talweg::python {
 namespace {
@@ -76,49 +76,47 @@ BatchResult run_batch(Curve& curve, const Shape& shape, std::size_t points, cons
   return curve.confirm(values) ? std::move(result) : solve();
 }
 
-template <class Stored>
-nb::object view_of(const Stored* numbers, nb::handle result) {
-  const std::size_t count = nb::cast<const BatchResult&>(result).size();
-  return nb::cast(nb::ndarray<nb::numpy, Stored>(const_cast<Stored*>(numbers), {count}, result));
+// Calls `visit` with each map's key, which is its kind and its name, and its numbers.
+template <class Visit>
+void for_each_map(BatchResult& result, const Visit& visit) {
+  for (ParameterMap& map : result.parameters) {
+    visit(nb::make_tuple("values", map.name), map.values);
+    visit(nb::make_tuple("stderr", map.name), map.errors);
+  }
+  visit(nb::make_tuple("objective", ""), result.objective);
+  visit(nb::make_tuple("points", ""), result.points);
+  visit(nb::make_tuple("iterations", ""), result.iterations);
+  visit(nb::make_tuple("status", ""), result.status);
+  visit(nb::make_tuple("notes", ""), result.notes);
 }
 
-// Flat views, by kind and name.
+// Flat views, by key.
 nb::dict maps_of(nb::handle self) {
-  const auto& result = nb::cast<const BatchResult&>(self);
   nb::dict maps;
-  for (const ParameterMap& map : result.parameters) {
-    maps[nb::make_tuple("values", map.name)] = view_of(map.values.data(), self);
-    maps[nb::make_tuple("stderr", map.name)] = view_of(map.errors.data(), self);
-  }
-  const auto add = [&](const char* kind, const auto* numbers) {
-    maps[nb::make_tuple(kind, "")] = view_of(numbers, self);
-  };
-  add("objective", result.objective.data());
-  add("points", result.points.data());
-  add("iterations", result.iterations.data());
-  add("status", reinterpret_cast<const int*>(result.status.data()));
-  add("notes", result.notes.data());
+  for_each_map(nb::cast<BatchResult&>(self),
+               [&]<class Stored>(nb::handle key, std::vector<Stored>& map) {
+                 using Number = std::conditional_t<std::is_enum_v<Stored>, int, Stored>;
+                 maps[key] = nb::ndarray<nb::numpy, Number>(reinterpret_cast<Number*>(map.data()),
+                                                            {map.size()}, self);
+               });
   return maps;
 }
 
-// The reverse, into a copy of a result that has the same parameters.
+BatchResult with_keys(BatchResult result, const std::vector<std::string>& names,
+                      const std::vector<std::vector<double>>& values) {
+  for (std::size_t k = 0; k < names.size(); ++k)
+    result.keys.push_back({.name = names[k], .values = values.at(k)});
+  return result;
+}
+
+// A copy of a result that has the same parameters, with other maps.
 BatchResult with_maps(BatchResult result, const Shape& shape, const nb::dict& maps) {
-  const auto fill = [&]<class Stored>(const char* kind, const std::string& name,
-                                      std::vector<Stored>& into) {
-    const Array numbers(maps[nb::make_tuple(kind, name)]);
-    into.resize(numbers.size());
-    std::ranges::transform(numbers.values, into.begin(),
+  for_each_map(result, [&]<class Stored>(nb::handle key, std::vector<Stored>& map) {
+    const Array numbers(maps[key]);
+    map.resize(numbers.size());
+    std::ranges::transform(numbers.values, map.begin(),
                            [](double v) { return static_cast<Stored>(v); });
-  };
-  for (ParameterMap& map : result.parameters) {
-    fill("values", map.name, map.values);
-    fill("stderr", map.name, map.errors);
-  }
-  fill("objective", "", result.objective);
-  fill("points", "", result.points);
-  fill("iterations", "", result.iterations);
-  fill("status", "", result.status);
-  fill("notes", "", result.notes);
+  });
   result.shape = shape;
   result.warnings = note_warnings(result.notes);
   return result;
@@ -128,8 +126,8 @@ const Bindings batch_bindings([](nb::module_& module) {
   bind_report<BatchResult>(module, "BatchResult")
       .def_ro("model", &BatchResult::model)
       .def_ro("fitted_singly", &BatchResult::fitted_singly)
-      .def_prop_ro("warnings",
-                   [](const BatchResult& result) { return warning_tuples(result.warnings); })
+      .def_prop_ro("warnings", getter(&BatchResult::warnings))
+      .def("with_keys", with_keys)
       .def("maps", maps_of)
       .def("with_maps", with_maps);
   module.def("fit_batch", run_batch);
@@ -141,14 +139,6 @@ const Bindings batch_bindings([](nb::module_& module) {
     return names;
   });
   module.attr("masked_note") = FitNote::masked;
-  module.def(
-      "album", [](const BatchResult& result) { return album(result); }, nb::keep_alive<0, 1>());
-  module.def("traced_columns", [](const Curve& curve) {
-    nb::list names;
-    for (const ColumnView& column : curve.data().columns) names.append(column.name);
-    return nb::make_tuple(curve.model().formula(), names);
-  });
-  module.def("use_callback", &Curve::use_callback);
 });
 
 }  // namespace

@@ -85,8 +85,7 @@ Callbacks Code::callbacks() const {
       fill_from(both[1], gradient, "the gradient");
       return value;
     };
-  }
-  if (derivatives_.contains("gradient") && !found.value_and_gradient) {
+  } else if (has_gradient()) {
     found.value_and_gradient = [value = found.value, code = nb::handle(derivatives_["gradient"])](
                                    In x, Out gradient) {
       const double here = value(x);
@@ -134,7 +133,10 @@ bool Code::compare(std::span<const double> values, std::span<const double> calle
     size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
   largest_ = std::max(largest_, size);
   // A sum of squared residuals has far fewer good digits than the numbers that went into it.
-  if (same_values(values, called, 1e-8 * size + 1e-12 * largest_)) return true;
+  constexpr double rounding_of_size = 1e-8;
+  constexpr double rounding_of_largest = 1e-12;
+  if (same_values(values, called, rounding_of_size * size + rounding_of_largest * largest_))
+    return true;
   use_callback(false_trace);
   return false;
 }
@@ -147,7 +149,8 @@ bool Code::gradient_matches(std::span<const double> x, std::span<const double> e
   double size = 0;
   for (const double slope : exact) size = std::max(size, std::abs(slope));
   // It may itself come from differences.
-  return same_values(exact, given, 1e-3 * size);
+  constexpr double error_of_differences = 1e-3;
+  return same_values(exact, given, error_of_differences * size);
 }
 
 void Code::use_callback(std::string reason) {

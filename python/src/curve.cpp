@@ -1,18 +1,92 @@
 // A model from Python, a formula or a function, together with the columns that it reads.
 #include "curve.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "core/fail.hpp"
 #include "core/recent.hpp"
-#include "curve_function.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
 #include "problem/curve/definition.hpp"
+#include "results.hpp"
 #include "tracer.hpp"
 
 namespace talweg::python {
+
+// function(x, *parameters), each parameter being NumPy's float as it is under SciPy.
+static nb::object call_with(nb::handle function, nb::handle x, std::span<const double> parameters) {
+  const nb::object array = to_numpy(parameters);
+  nb::list numbers;
+  for (std::size_t k = 0; k < parameters.size(); ++k) numbers.append(array[k]);
+  return function(x, *numbers);
+}
+
+/// A Python function f(x, *parameters) that is a model, and how it is called.
+struct CurveFunction {
+  nb::object function;
+  nb::object jacobian;
+  nb::object x;
+  std::size_t rows;
+  /// Set if x is an array with a value for each row.
+  std::optional<Array> flat_x;
+
+  /// If set, a function of row numbers that stands in for one whose rows depend on one another.
+  nb::object by_row;
+  Shape response_shape;
+  /// Whether a call with other rows than the data's was made, and whether any returned.
+  bool asked_other_rows = false;
+  bool gave_other_rows = false;
+
+  /// Whether the function can be asked for other rows than the data's.
+  [[nodiscard]] bool takes_any_rows() const {
+    return flat_x && flat_x->shape.size() == 1 && !by_row.is_valid();
+  }
+
+  /// Values are paired with the response's in C order, which for a transposed table is nonsense.
+  void require_shape(const Array& values) const {
+    if (values.shape.size() < 2 || values.size() != rows) return;
+    std::array shapes = {values.shape, response_shape};
+    for (Shape& shape : shapes) std::erase(shape, 1);
+    if (shapes[0].size() > 1 && shapes[1].size() > 1 && shapes[0] != shapes[1]) {
+      fail("the model's value has the shape ({}), but y has ({})", fmt::join(values.shape, ", "),
+           fmt::join(response_shape, ", "));
+    }
+  }
+
+  /// `column` holds values of x if it `takes_any_rows`, and otherwise the numbers of rows.
+  void call(bool differentiate, std::span<const double> column, std::span<const double> parameters,
+            std::span<double> out) {
+    const nb::handle code = differentiate ? jacobian : by_row.is_valid() ? by_row : function;
+    const bool own_rows =
+        by_row.is_valid() ||
+        (takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows));
+    asked_other_rows = asked_other_rows || own_rows;
+    const Array result(call_with(code, own_rows ? to_numpy(column) : x, parameters),
+                       "the model's value");
+    const std::size_t width = differentiate ? parameters.size() : 1;
+    const std::size_t count = own_rows ? column.size() : rows;
+    if (!differentiate) require_shape(result);
+    if (result.size() == 1 && width == 1) {
+      std::ranges::fill(out, result.values[0]);
+    } else if (result.size() != count * width) {
+      fail("the {} gives {} values, where {} are needed", differentiate ? "Jacobian" : "model",
+           result.size(), count * width);
+    } else if (own_rows || takes_any_rows()) {
+      std::ranges::copy(result.values, out.begin());
+    } else {
+      for (std::size_t k = 0; k < column.size(); ++k) {
+        if (!(column[k] >= 0 && column[k] < static_cast<double>(rows)))
+          fail("this model has values only at the data's own rows");
+        std::copy_n(&result.values[static_cast<std::size_t>(column[k]) * width], width,
+                    &out[k * width]);
+      }
+    }
+    gave_other_rows = gave_other_rows || own_rows;
+  }
+};
 
 /// A trace, and what was compiled from it.
 struct TracedCurve {
@@ -306,8 +380,11 @@ const Bindings curve_bindings([](nb::module_& module) {
       .def(nb::init<const std::string&, nb::handle>())
       .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object>(),
            nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
-      .def("confirm",
-           [](Curve& curve, nb::handle values) { return curve.confirm(Array(values).values); })
+      .def("use_callback", &Curve::use_callback)
+      .def_prop_ro("formula", [](const Curve& curve) { return curve.model().formula(); })
+      .def_prop_ro(
+          "columns",
+          [](const Curve& curve) { return list_of(curve.data().columns, &ColumnView::name); })
       .def_prop_ro("evaluation", &Curve::evaluation)
       .def_prop_ro("flattens", &Curve::flattens)
       .def_prop_ro("series", &Curve::series)

@@ -39,7 +39,7 @@ class Curve {
   /// The same, for a fit of only some rows, or of the groups that `labels` form. A function whose
   /// rows depend on one another is from now on called with all of them, or all of one group.
   bool confirm_apart(std::span<const double> values, std::span<const double> labels);
-  /// After a failed fit: whether the function never bore a subset of the rows. If so, it is from
+  /// After a failed fit: whether the function failed on every subset of the rows. If so, it is from
   /// now on called with them all.
   bool retry_with_all_rows();
   void use_callback(std::string reason);

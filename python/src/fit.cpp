@@ -1,67 +1,91 @@
-// Bindings for `talweg.fit`.
-#include "fit.hpp"
+// Bindings for `talweg.fit`, on arrays or on the chunks of a Dask array, and for its result.
+#include <nanobind/stl/tuple.h>
 
 #include <algorithm>
 #include <iterator>
 
+#include "core/output_file.hpp"
+#include "curve.hpp"
+#include "fit/chunked.hpp"
 #include "fit/predict/fitted.hpp"
+#include "fit/predict/predictor.hpp"
+#include "keywords.hpp"
 #include "problem/curve/problem.hpp"
+#include "report/saved.hpp"
+#include "results.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg::python {
+namespace {
 
-FitCall::FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::handle others)
-    : curve_owner(std::move(source)), curve(nb::cast<Curve&>(curve_owner)), keywords("fit", given) {
-  keywords.finish_fit(options);
-  if (options.range && options.x.empty()) options.x = curve.axis_name();
-  if (!y.is_none()) curve.expect_shape(response.emplace(y, "y").shape);
-  if (!others.is_none()) other_columns.emplace(others);
-}
+// The arguments of one fit, from `talweg._arguments.prepare`. A result keeps them, for pictures.
+struct FitCall {
+  // `y` is the response, or None where it is among the curve's columns. `others` is None, or a
+  // table of further columns for options to name.
+  FitCall(nb::object source, nb::handle y, const nb::dict& given, nb::handle others)
+      : curve_owner(std::move(source)),
+        curve(nb::cast<Curve&>(curve_owner)),
+        keywords("fit", given) {
+    keywords.finish_fit(options);
+    if (options.range && options.x.empty()) options.x = curve.axis_name();
+    if (!y.is_none()) curve.expect_shape(response.emplace(y, "y").shape);
+    if (!others.is_none()) other_columns.emplace(others);
+  }
 
-Data FitCall::data() const {
-  Data all = curve.data();
-  if (response) all.columns.push_back({"y", response->values});
-  if (other_columns)
-    std::ranges::copy(other_columns->data().columns, std::back_inserter(all.columns));
-  return all;
-}
+  [[nodiscard]] const Model& model() const { return curve.model(); }
+  [[nodiscard]] std::array<nb::handle, 1> references() const { return {curve_owner}; }
 
-FitResult FitCall::solve() const {
-  FitResult result = without_gil([&] { return fit(model(), data(), options); });
-  // If the function raises everywhere, the search for a start has hidden that.
-  if (result.status == Status::not_finite && result.prepared->callback)
-    (void)curve_table(model(), data(), options, result);
-  return result;
-}
+  [[nodiscard]] Data data() const {
+    Data all = curve.data();
+    if (response) all.columns.push_back({"y", response->values});
+    if (other_columns)
+      std::ranges::copy(other_columns->data().columns, std::back_inserter(all.columns));
+    return all;
+  }
 
-bool FitCall::confirm(const FitResult& result) const {
-  const auto sound = std::ranges::find(result.groups, Status::converged, &FitResult::status);
-  const bool grouped = !result.groups.empty();
-  const std::vector<double> values = (!grouped                       ? result
-                                      : sound != result.groups.end() ? *sound
-                                                                     : result.groups[0])
-                                         .values();
-  if (!curve.confirm(values)) return false;
-  if (!grouped) return result.points == curve.data().rows() || curve.confirm_apart(values, {});
-  const Data all = data();
-  const ColumnIndex by = chosen_column(all, options.by, "by");
-  return !by || curve.confirm_apart(values, all.columns[*by].values);
-}
+  [[nodiscard]] FitResult solve() const {
+    FitResult result = without_gil([&] { return fit(model(), data(), options); });
+    // If the function raises everywhere, the search for a start has hidden that.
+    if (result.status == Status::not_finite && result.prepared->callback)
+      (void)curve_table(model(), data(), options, result);
+    return result;
+  }
 
-FitResult FitCall::run() const {
-  while (true) {
-    try {
-      FitResult result = solve();
-      if (confirm(result)) return result;
-    } catch (const nb::python_error&) {
-      throw;
-    } catch (const std::exception&) {
-      if (!curve.retry_with_all_rows()) throw;
+  [[nodiscard]] bool confirm(const FitResult& result) const {
+    const auto sound = std::ranges::find(result.groups, Status::converged, &FitResult::status);
+    const bool grouped = !result.groups.empty();
+    const std::vector<double> values = (!grouped                       ? result
+                                        : sound != result.groups.end() ? *sound
+                                                                       : result.groups[0])
+                                           .values();
+    if (!curve.confirm(values)) return false;
+    if (!grouped) return result.points == curve.data().rows() || curve.confirm_apart(values, {});
+    const Data all = data();
+    const ColumnIndex by = chosen_column(all, options.by, "by");
+    return !by || curve.confirm_apart(values, all.columns[*by].values);
+  }
+
+  // Fits, and fits again if the way in which a function was run proves false.
+  [[nodiscard]] FitResult run() const {
+    while (true) {
+      try {
+        FitResult result = solve();
+        if (confirm(result)) return result;
+      } catch (const nb::python_error&) {
+        throw;
+      } catch (const std::exception&) {
+        if (!curve.retry_with_all_rows()) throw;
+      }
     }
   }
-}
 
-namespace {
+  nb::object curve_owner;
+  Curve& curve;
+  std::optional<Array> response;
+  std::optional<Columns> other_columns;
+  Keywords keywords;
+  FitOptions options;
+};
 
 // The columns that a formula in one predictor would take as x, y, sigma, weights and by.
 nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::dict& given) {
@@ -76,12 +100,128 @@ nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::
                         chosen_column(columns.data(), options.by, "by"));
 }
 
+// A ChunkFold that can be pickled.
+using FoldTuple =
+    std::tuple<std::size_t, std::size_t, double, double, double, double, std::vector<double>>;
+
+FoldTuple fold_one_chunk(const FitCall& call, const std::vector<double>& point, bool by_qr,
+                         std::size_t padding) {
+  const auto [rows, skipped, cost, weight, mean, spread, triangle] = without_gil([&] {
+    return batch::fold_chunk(call.model(), call.data(), call.options, point,
+                             by_qr ? Fold::qr : Fold::gram, padding);
+  });
+  return {rows, skipped, cost, weight, mean, spread, triangle};
+}
+
+// It holds the GIL: all but a moment is spent in Python, waiting for the chunks.
+FitResult fit_all_chunks(const FitCall& call, const FitResult& pilot, const nb::callable& fold) {
+  const auto fold_all = [&](std::span<const double> point, Fold kind) {
+    std::vector<batch::ChunkFold> chunks;
+    for (const nb::handle each : fold(std::vector(point.begin(), point.end()), kind == Fold::qr)) {
+      chunks.push_back(std::apply([](const auto&... parts) { return batch::ChunkFold{parts...}; },
+                                  nb::cast<FoldTuple>(each)));
+    }
+    return chunks;
+  };
+  return batch::fit_chunks(call.model(), call.data(), call.options, pilot, fold_all);
+}
+
+std::vector<std::size_t> usable_rows(const FitCall& call, std::size_t most) {
+  const FitProblem problem = set_up(call.model(), call.data(), call.options);
+  std::vector<std::size_t> numbers(std::min(most, problem.rows.count));
+  for (std::size_t row = 0; row < numbers.size(); ++row) numbers[row] = problem.rows.number_of(row);
+  return numbers;
+}
+
+// `rows` is a FitCall, a table, or a function from the parameters to the curve's values.
+nb::list band_arrays(const FitResult& result, nb::handle rows, std::optional<double> level) {
+  const auto at = [&](const Data& data) {
+    return without_gil([&] { return result.bands(data, level); });
+  };
+  const auto call = [&](std::span<const double> point) {
+    return Array(rows(to_numpy(point))).copy();
+  };
+  const Bands bands = nb::isinstance<FitCall>(rows) ? at(nb::cast<const FitCall&>(rows).data())
+                      : PyFunction_Check(rows.ptr())
+                          ? opaque_bands(result, call, nullptr, level.value_or(result.level))
+                          : at(Columns(rows).data());
+  nb::list arrays;
+  for (const auto& [name, field] : band_columns) arrays.append(to_numpy(bands.*field));
+  return arrays;
+}
+
+void bind_fit_result(nb::module_& module) {
+  using Found = const FitResult&;
+  bind_report<FitResult, Result>(module, "FitResult")
+      .def_ro("model", &FitResult::model)
+      .def_ro("points", &FitResult::points)
+      .def_ro("degrees_of_freedom", &FitResult::degrees_of_freedom)
+      .def_ro("reduced_chi_square", &FitResult::reduced_chi_square)
+      .def_ro("r_squared", &FitResult::r_squared)
+      .def_ro("aic", &FitResult::aic)
+      .def_ro("bic", &FitResult::bic)
+      .def_prop_ro("predictors",
+                   [](Found fit) { return list_of(fit.prepared->predictors, &BoundName::name); })
+      .def_ro("scatter", &FitResult::scatter)
+      .def_ro("loss_scale", &FitResult::loss_scale)
+      .def_ro("level", &FitResult::level)
+      .def_ro("group", &FitResult::group)
+      .def_ro("groups", &FitResult::groups)
+      .def_prop_ro(
+          "outliers",
+          [](Found fit) { return tuples_of(fit.outliers, &Outlier::row, &Outlier::residual); })
+      .def_prop_ro("constraints",
+                   [](Found fit) {
+                     return tuples_of(fit.constraints, &FitConstraint::text,
+                                      &FitConstraint::active);
+                   })
+      .def_prop_ro("profiles",
+                   [](Found fit) {
+                     return tuples_of(fit.profiles, &Profile::name, &Profile::values,
+                                      &Profile::objective, &Profile::threshold);
+                   })
+      .def_prop_ro(
+          "covariance",
+          [](Found fit) { return to_numpy(fit.covariance, Shape(2, fit.parameters.size())); })
+      .def("bands", band_arrays, nb::arg(), nb::arg().none())
+      .def("predict_table", [](const FitResult& result, nb::handle table) {
+        const Columns columns(table);
+        return to_numpy(without_gil([&] { return result.predict(columns.data()); }));
+      });
+  module.def("fit_from_json", fit_from_json);
+  module.def("saved_fit", report::saved_fit);
+  module.def("saved_kind", report::saved_kind);
+  module.def("read_saved", report::read_saved);
+  module.def("write_file", write_file);
+}
+
 const Bindings fit_bindings([](nb::module_& module) {
+  bind_fit_result(module);
+  const auto album_of = [](const FitCall& call, const FitResult& result) {
+    return album(call.model(), call.data(), call.options, result);
+  };
+  const auto guess = [](const FitCall& call, const nb::dict& given) {
+    const Data data = call.data();
+    return drawn(given, [&](const FigureOptions& look) {
+      return guess_figure(call.model(), {&data, 1}, call.options, look);
+    });
+  };
+  const auto landscapes = [](const FitCall& call, const nb::dict& given) {
+    return surveyed(given, [&](const LandscapeOptions& view) {
+      return fit_landscapes(call.model(), call.data(), call.options, view);
+    });
+  };
   nb::class_<FitCall>(module, "FitCall", collectable<FitCall>())
       .def(nb::init<nb::object, nb::handle, const nb::dict&, nb::handle>(), nb::arg(),
            nb::arg().none(), nb::arg(), nb::arg("others") = nb::none())
       .def_ro("curve", &FitCall::curve_owner)
-      .def("run", &FitCall::run);
+      .def("run", &FitCall::run)
+      .def("fold", fold_one_chunk)
+      .def("fit_chunks", fit_all_chunks)
+      .def("usable_rows", usable_rows)
+      .def("album", album_of, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>())
+      .def("guess_figure", guess)
+      .def("landscapes", landscapes);
   module.def("columns_taken", columns_taken);
 });
 

@@ -4,7 +4,6 @@
 #include "keywords.hpp"
 #include "peaks/curves.hpp"
 #include "results.hpp"
-#include "talweg/pictures.hpp"
 
 namespace talweg::python {
 namespace {
@@ -20,15 +19,18 @@ struct PeaksCall {
 };
 
 nb::list peak_rows(const PeaksResult& result) {
-  nb::list rows;
-  for (const Peak& peak : result.peaks)
-    rows.append(nb::make_tuple(estimate_tuples(peak.estimates()), peak.formula));
-  return rows;
+  return list_of(result.peaks, [](const Peak& peak) {
+    return nb::make_tuple(exposed(peak.estimates()), peak.formula);
+  });
 }
 
 const Bindings peaks_bindings([](nb::module_& module) {
+  const auto album_of = [](const PeaksCall& call, const PeaksResult& result) {
+    return album(call.columns.data(), call.options.fit, result);
+  };
   nb::class_<PeaksCall>(module, "PeaksCall")
       .def(nb::init<nb::handle, const nb::dict&>())
+      .def("album", album_of, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>())
       .def("run", [](const PeaksCall& call) {
         return without_gil([&] { return peaks(call.columns.data(), call.options); });
       });
@@ -44,12 +46,6 @@ const Bindings peaks_bindings([](nb::module_& module) {
     const Array at(x, "x");
     return to_numpy(term_values(result, formula, at.values), at.shape);
   });
-  module.def(
-      "album",
-      [](const PeaksResult& result, const PeaksCall& call) {
-        return album(call.columns.data(), call.options.fit, result);
-      },
-      nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>());
 });
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "recording.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <cmath>
 #include <limits>
 #include <set>
@@ -16,6 +17,12 @@ namespace {
 
 // A sum this short is written out, so that a fit can add up a few amplitudes.
 constexpr std::size_t longest_written_sum = 32;
+
+// Rounding error in a trace: as a share of the values' range, and of each value's size.
+constexpr double rounding_of_range = 1e-8;
+constexpr double rounding_of_value = 1e-11;
+// The second check point is between once and twice this far away, relative to each value.
+constexpr double check_distance = 1e-3;
 
 std::vector<std::ptrdiff_t> memory_identity(nb::handle array) {
   Py_buffer view;
@@ -126,6 +133,7 @@ NodeId Recording::gather(NodeId node, nb::handle indices) {
 }
 
 NodeId Recording::sum(NodeId node, std::size_t length, std::size_t first, std::size_t count) {
+  assert(first + count <= length);
   if (!graph[node].per_row())
     return graph.make(Op::multiply, node, graph.constant(static_cast<double>(count)));
   if (count == 1 || (rows > 0 && count != rows && count <= longest_written_sum)) {
@@ -157,7 +165,8 @@ std::vector<double> second_check_point(std::span<const double> x, bool wrote_in_
   if (!wrote_in_place && std::ranges::count(x, 0.0) == 0) return {};
   std::vector<double> point(x.begin(), x.end());
   Random random(0);
-  for (double& value : point) value += random.uniform(1e-3, 2e-3) * (value == 0 ? 1 : -value);
+  for (double& value : point)
+    value += random.uniform(check_distance, 2 * check_distance) * (value == 0 ? 1 : -value);
   return point;
 }
 
@@ -167,10 +176,10 @@ bool same_values(std::span<const double> traced, std::span<const double> called,
   for (const double value : called) {
     if (std::isfinite(value)) range = {std::min(range.lower, value), std::max(range.upper, value)};
   }
-  const double allowed = 1e-8 * std::max(range.upper - range.lower, 0.0) + slack;
+  const double allowed = rounding_of_range * std::max(range.upper - range.lower, 0.0) + slack;
   return std::ranges::equal(traced, called, [&](double a, double b) {
     if (!std::isfinite(a) || !std::isfinite(b)) return !std::isfinite(a) && !std::isfinite(b);
-    return std::abs(a - b) <= allowed + 1e-11 * std::abs(b);
+    return std::abs(a - b) <= allowed + rounding_of_value * std::abs(b);
   });
 }
 

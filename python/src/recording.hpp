@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -77,6 +78,11 @@ class Recording {
 
   std::vector<Captured> columns_;
 };
+
+/// A node whose rows are these uniform nodes, if they are a few formulas that differ in their
+/// constants. Those constants become columns.
+[[nodiscard]] std::optional<NodeId> vectorized(Recording& recording,
+                                               const std::vector<NodeId>& scalars);
 
 /// Whether a trace's values are those of a real call, to rounding error. `slack` is a further
 /// difference to allow.

@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "code.hpp"
 #include "core/fail.hpp"
-#include "objective.hpp"
+#include "keywords.hpp"
 #include "results.hpp"
 #include "solve/differences/callbacks.hpp"
 #include "solve/roots/roots.hpp"
@@ -120,8 +121,8 @@ nb::object root_near(nb::handle function, double x0, double x1, std::optional<do
 
 const Bindings root_bindings([](nb::module_& module) {
   bind_report<RootResult, Result>(module, "RootResult")
-      .def_prop_ro("residuals", [](const RootResult& result) { return to_numpy(result.residuals); })
-      .def_prop_ro("trace", [](const RootResult& result) { return trace_arrays(result.trace); });
+      .def_prop_ro("residuals", getter(&RootResult::residuals))
+      .def_prop_ro("trace", getter(&RootResult::trace));
   module.def("root", find_root);
   module.def("root_near", root_near, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
              nb::arg().none());

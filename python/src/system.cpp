@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "code.hpp"
-#include "core/fail.hpp"
 #include "core/recent.hpp"
 #include "keywords.hpp"
 #include "problem/objective/graph_system.hpp"
@@ -68,10 +67,7 @@ void read_jacobian(nb::object given, Jacobian& jacobian) {
     jacobian.form = Jacobian::Form::products;
     jacobian.multiply = [held](In v, bool transposed, Out product) {
       const HeldGil gil;
-      const Array result(nb::handle(held.get())(to_numpy(v), transposed));
-      if (result.size() != product.size())
-        fail("the Jacobian's product has {} values, not {}", result.size(), product.size());
-      std::ranges::copy(result.values, product.begin());
+      fill_from(nb::handle(held.get())(to_numpy(v), transposed), product, "the Jacobian's product");
     };
   }
 }

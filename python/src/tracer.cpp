@@ -50,6 +50,7 @@ std::optional<Tracer> Tracer::plus_next_elements(const Tracer& next) const {
 }
 
 std::optional<std::pair<Tracer, std::size_t>> Tracer::origin() const {
+  // The elements of a shorter vector, such as a few parameters, are used one by one.
   constexpr std::size_t long_vector = 33;
   if (elements_.count != 1 ||
       (elements_.length < long_vector && elements_.length != recording->rows))

@@ -7,7 +7,6 @@
 #include "expr/functions.hpp"
 #include "expr/operations.hpp"
 #include "tracer.hpp"
-#include "vectorize.hpp"
 
 namespace talweg::python {
 namespace {

@@ -7,7 +7,6 @@
 
 #include "keywords.hpp"
 #include "results.hpp"
-#include "talweg/pictures.hpp"
 
 namespace talweg::python {
 namespace {
@@ -130,10 +129,8 @@ nb::tuple saved_model(std::string_view json, std::string_view source) {
 }
 
 nb::list learning_curve(const TrainResult& result) {
-  nb::list steps;
-  for (const auto& [iteration, objective, holdout_loss, rate] : result.history)
-    steps.append(nb::make_tuple(iteration, objective, holdout_loss, rate));
-  return steps;
+  return tuples_of(result.history, &TrainStep::iteration, &TrainStep::objective,
+                   &TrainStep::holdout_loss, &TrainStep::rate);
 }
 
 const Bindings train_bindings([](nb::module_& module) {
@@ -154,8 +151,6 @@ const Bindings train_bindings([](nb::module_& module) {
       .def_ro("holdout_loss", &TrainResult::holdout_loss)
       .def_ro("accuracy", &TrainResult::accuracy)
       .def_ro("batch_size", &TrainResult::batch_size);
-  module.def(
-      "album", [](const TrainResult& result) { return album(result); }, nb::keep_alive<0, 1>());
   module.def("train_arrays", train_arrays);
   module.def("train_table", train_table);
   module.def("train_path", train_path);

@@ -1,19 +1,18 @@
 // Turning the results of a loop over rows back into one node.
-#include "vectorize.hpp"
-
 #include <algorithm>
 #include <map>
 
 #include "expr/operations.hpp"
+#include "recording.hpp"
 
 namespace talweg::python {
 namespace {
 
-// Descends through all the rows' formulas in step. Where they part ways, a column says which way
+// Descends through all the rows' formulas together. Where they differ, a column says which branch
 // each row takes.
 class Vectorizer {
  public:
-  /// For a row whose value does not matter, since it takes another way.
+  /// For a row whose value does not matter, since it takes another branch.
   static constexpr NodeId any = -1;
   using Rows = std::vector<NodeId>;
 
@@ -36,6 +35,7 @@ class Vectorizer {
   }
 
  private:
+  // Rows that need more merges than this have too little in common to be worth it.
   static constexpr std::size_t most_steps = 500;
 
   [[nodiscard]] bool same_step(NodeId a, NodeId b) const {

@@ -15,9 +15,8 @@ _NAMES = {
     "_data": ["Table", "read", "simulate"],
     "_derivatives": ["grad", "hessian"],
     "_draw": ["plot", "report"],
-    "_fit": ["fit"],
+    "_fit": ["fit", "fit_together"],
     "_fit_result": ["FitResult"],
-    "_groups": ["fit_together"],
     "_minimize": [
         "Comparison",
         "MinimizeResult",

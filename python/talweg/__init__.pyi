@@ -12,8 +12,8 @@ from talweg._derivatives import hessian as hessian
 from talweg._draw import plot as plot
 from talweg._draw import report as report
 from talweg._fit import fit as fit
+from talweg._fit import fit_together as fit_together
 from talweg._fit_result import FitResult as FitResult
-from talweg._groups import fit_together as fit_together
 from talweg._minimize import Comparison as Comparison
 from talweg._minimize import MinimizeResult as MinimizeResult
 from talweg._minimize import RootResult as RootResult

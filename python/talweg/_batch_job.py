@@ -89,7 +89,7 @@ class Job:
         native = _core.fit_batch(prepared, shape, self.points, arrays, {**self.options, **options})
         return native, prepared
 
-    def rehearse(self, keys: Any) -> tuple[Any, Any]:
+    def dry_run(self, keys: Any) -> tuple[Any, Any]:
         """Checks the options on fits that are all masked, and so finds the parameters' names."""
         row = np.arange(1.0, self.points + 1)
         own = {
@@ -107,21 +107,13 @@ class Job:
             ("column", n) in self.shared for n in self.predictors
         ):
             return first
-        formula, columns = _core.traced_columns(first)
-        others = {
-            _core.traced_columns(self.curve_of_fit(arrays, k))[0] for k in (fits // 2, fits - 1)
-        }
-        if (
-            first.evaluation == "traced"
-            and others == {formula}
-            and set(columns) <= set(self.predictors)
-        ):
-            return first
+        if first.evaluation == "traced" and set(first.columns) <= set(self.predictors):
+            others = {self.curve_of_fit(arrays, k).formula for k in (fits // 2, fits - 1)}
+            if others == {first.formula}:
+                return first
         if len(self.predictors) > 1 or len(self.curve_shape) > 1:
             raise InputError("with several predictors that differ between fits, give a formula")
-        _core.use_callback(
-            first, first.reason or "it computes with x alone, which differs between fits"
-        )
+        first.use_callback(first.reason or "it computes with x alone, which differs between fits")
         return first
 
     def curve_of_fit(self, arrays: Mapping[Key, Any], fit: int) -> Any:
@@ -137,7 +129,7 @@ class Job:
         return curve(self.model, x[0] if len(x) == 1 else x, self.points, self.mentions)
 
 
-class Sorter:
+class JobBuilder:
     """Builds a Job, and the arrays that differ between its fits."""
 
     def __init__(self, job: Job, response: Any) -> None:
@@ -199,7 +191,7 @@ class Sorter:
             values = list(start if in_order else np.moveaxis(np.atleast_1d(as_array(start)), -1, 0))
             job.mentions["start"] = [0.0] * len(values)
             if isinstance(job.model, str):
-                maps = job.rehearse(self.own)[0].maps()
+                maps = job.dry_run(self.own)[0].maps()
                 names = [name for kind, name in maps if kind == "values"]
             else:
                 names = parameters_of(job.model, job.mentions)[1]
@@ -235,16 +227,18 @@ def make_job(
         for kind in ("start", "bounds", "fix", "tie")
     }
     start, mask = given.pop("start", None), given.pop("mask", None)
-    sorter = Sorter(Job(model, response.shape[-axes:], given, mentions, list(predictors)), response)
+    builder = JobBuilder(
+        Job(model, response.shape[-axes:], given, mentions, list(predictors)), response
+    )
     for name, values in predictors.items():
-        sorter.add_points(("column", name), values)
+        builder.add_points(("column", name), values)
     for kind in ("sigma", "weights"):
         if kind in given:
-            sorter.add_points((kind, ""), given.pop(kind))
+            builder.add_points((kind, ""), given.pop(kind))
     if mask is not None:
-        sorter.add_mask(mask)
+        builder.add_mask(mask)
     if is_named(given.get("fix")):
-        sorter.add_values("fix", given["fix"])
+        builder.add_values("fix", given["fix"])
     if start is not None:
-        sorter.add_start(start)
-    return sorter.job, sorter.own
+        builder.add_start(start)
+    return builder.job, builder.own

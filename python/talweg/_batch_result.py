@@ -11,7 +11,7 @@ import numpy as np
 import talweg._core as _core
 from talweg._batch_job import Key
 from talweg._core import InputError
-from talweg._result import Field, Report, caveats
+from talweg._result import Caveat, Field, Report, each_as
 
 
 def status_words(codes: Any, notes: Any) -> Any:
@@ -63,7 +63,7 @@ class BatchResult(Maps, Report):
     fitted_singly = Field[int](
         "How many fits left the SIMD lanes, or the GPU, for the full solver."
     )
-    warnings = Field("A Caveat for each kind of warning.", caveats)
+    warnings = Field("A Caveat for each kind of warning.", each_as(Caveat))
 
     def __init__(
         self, native: Any, prepared: Any, shape: tuple[int, ...], label: Callable[[Any], Any]
@@ -92,8 +92,8 @@ class BatchResult(Maps, Report):
         if 0 < len(axes) <= 2 and all(axis.dtype.kind in "iuf" for axis in axes):
             keys = [axis.broadcast_like(labelled).transpose(*labelled.dims) for axis in axes]
             names = [str(axis.name) for axis in axes]
-            native = _core.with_keys(native, names, [key.values.ravel().tolist() for key in keys])
-        return _core.album(native)
+            native = native.with_keys(names, [key.values.ravel().tolist() for key in keys])
+        return native.album()
 
     def __getstate__(self) -> dict[str, Any]:
         fields = {

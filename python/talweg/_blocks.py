@@ -22,7 +22,10 @@ Tracer = _core.Tracer
 Value = Any
 Cells = NDArray[np.object_]
 
+#: Each cell is traced and compiled apart, so with more than this a callback is quicker.
 MOST_CELLS = 2048
+#: The same for operands that are cut alike, which multiplies their cells.
+MOST_ALIGNED_CELLS = 8 * MOST_CELLS
 #: Elements of a column are cheap, since they can be joined up again.
 MOST_ELEMENTS = 50_000
 
@@ -173,7 +176,7 @@ def aligned(
         if len(shape_of(value)) >= from_last and value.shape[-from_last] == length
     }
     cuts = sorted({cut for blocks in along.values() for cut in blocks.cuts})
-    if math.prod(shape) * (len(cuts) - 1) > 8 * MOST_CELLS * length:
+    if math.prod(shape) * (len(cuts) - 1) > MOST_ALIGNED_CELLS * length:
         anchor._refuse("it takes a long array apart")
     cells = [recut(along[k], cuts) if k in along else scalars_of(v) for k, v in enumerate(operands)]
     return cells, len(shape) - from_last, cuts

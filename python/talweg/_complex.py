@@ -12,6 +12,9 @@ from talweg._blocks import Value, is_tracer
 from talweg._functions import formula
 from talweg._operands import lifted, where
 
+#: The whole powers that are written as products, which need no logarithm.
+MULTIPLIED_POWERS = range(1, 9)
+
 
 class Complex(np.lib.mixins.NDArrayOperatorsMixin):
     """Both parts are tracers."""
@@ -69,7 +72,8 @@ def log(z: Complex) -> Complex:
 
 
 def power(z: Complex, n: Complex) -> Complex:
-    if not (n.shape or n.real._varies or n.imag._varies or n.imag) and float(n.real) in range(1, 9):
+    constant = not (n.shape or n.real._varies or n.imag._varies or n.imag)
+    if constant and float(n.real) in MULTIPLIED_POWERS:
         return functools.reduce(multiply, [z] * int(n.real))
     logarithm = log(z)
     result = exp(multiply(logarithm, n))

@@ -15,7 +15,6 @@ import dask
 import dask.array as da
 import numpy as np
 
-import talweg._core as _core
 from talweg._arguments import prepare
 from talweg._batch_job import RESPONSE, Job, Key, as_array, fits_into, predictors_of
 from talweg._batch_result import BatchResult, Maps, status_words
@@ -38,12 +37,10 @@ class LazyBatchResult(Maps):
     Computing any of them runs every fit, so use `compute`, `persist` or one `dask.compute`.
     """
 
-    def __init__(
-        self, packed: Any, rehearsal: tuple[Any, Any], label: Callable[[Any], Any]
-    ) -> None:
+    def __init__(self, packed: Any, dry_run: tuple[Any, Any], label: Callable[[Any], Any]) -> None:
         self._packed = packed
-        self._rehearsal = rehearsal
-        kinds = enumerate(rehearsal[0].maps().items())
+        self._dry_run = dry_run
+        kinds = enumerate(dry_run[0].maps().items())
         super().__init__(
             {key: packed[..., k].astype(like.dtype) for k, (key, like) in kinds}, label
         )
@@ -51,7 +48,7 @@ class LazyBatchResult(Maps):
     @classmethod
     def of(cls, job: Job, own: dict[Key, Any], label: Callable[[Any], Any]) -> LazyBatchResult:
         job.options.pop("progress", None)
-        rehearsal = job.rehearse(own)
+        dry_run = job.dry_run(own)
         response = da.asarray(own[RESPONSE])
         if response.numblocks[-1] > 1:
             response = response.rechunk({**dict.fromkeys(range(response.ndim - 1), "auto"), -1: -1})
@@ -60,11 +57,11 @@ class LazyBatchResult(Maps):
         packed = da.map_blocks(
             partial(fit_chunk, job, list(own)),
             *arrays,
-            chunks=(*outer, (len(rehearsal[0].maps()),)),
+            chunks=(*outer, (len(dry_run[0].maps()),)),
             meta=np.empty((0,) * response.ndim),
             token="fit_batch",
         )
-        return cls(packed, rehearsal, label)
+        return cls(packed, dry_run, label)
 
     @property
     def status(self) -> Any:
@@ -75,7 +72,7 @@ class LazyBatchResult(Maps):
     def compute(self, **options: Any) -> BatchResult:
         """Run the fits, and bring the results here. The options are those of `dask.compute`."""
         (packed,) = dask.compute(self._packed, **options)
-        native, prepared = self._rehearsal
+        native, prepared = self._dry_run
         maps = {key: packed[..., k].reshape(-1) for k, key in enumerate(self._maps)}
         return BatchResult(
             native.with_maps(self.shape or (1,), maps), prepared, self.shape, self._label
@@ -83,12 +80,13 @@ class LazyBatchResult(Maps):
 
     def persist(self, **options: Any) -> LazyBatchResult:
         """Run the fits, and leave the results with the workers."""
-        return LazyBatchResult(self._packed.persist(**options), self._rehearsal, self._label)
+        return LazyBatchResult(self._packed.persist(**options), self._dry_run, self._label)
 
     def __repr__(self) -> str:
         return f"<fits of {list(self.values)} in the shape {self.shape}, not yet computed>"
 
 
+#: The rows of the pilot fit, which gives the start.
 SAMPLE_ROWS = 100_000
 
 
@@ -115,10 +113,10 @@ class Rows:
 
     def fold(self, chunk: dict[Key, Any], point: list[float], by_qr: bool, padding: int) -> Any:
         try:
-            return _core.fold_chunk(self.call(chunk), point, by_qr, 0)
+            return self.call(chunk).fold(point, by_qr, 0)
         except InputError:
             padded = {k: np.concatenate([doubles(v), self.padding[k]]) for k, v in chunk.items()}
-            return _core.fold_chunk(self.call(padded), point, by_qr, padding)
+            return self.call(padded).fold(point, by_qr, padding)
 
 
 def sample_of(chunk: dict[Key, Any], share: float, seed: int) -> dict[Key, Any]:
@@ -175,7 +173,7 @@ def fit_chunks(model: str | Function, x: Any, y: Any, given: dict[str, Any]) -> 
     function = None if isinstance(model, str) else parameters_of(model, options)[0]
     if function is not None:
         require_row_by_row(function, rows.x_of(sample), pilot.x)
-    usable = _core.usable_rows(call, len(pilot.x) + 1)
+    usable = call.usable_rows(len(pilot.x) + 1)
     rows.padding = {key: values[usable] for key, values in sample.items()}
 
     def fold(point: list[float], by_qr: bool) -> Any:
@@ -183,4 +181,4 @@ def fit_chunks(model: str | Function, x: Any, y: Any, given: dict[str, Any]) -> 
             *(dask.delayed(rows.fold)(c, point, by_qr, len(usable)) for c in chunks)
         )
 
-    return FitResult(_core.fit_chunks(call, pilot, fold), call, function)
+    return FitResult(call.fit_chunks(pilot, fold), call, function)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._docstrings import with_keywords
-from talweg._paths import data_path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -157,6 +157,33 @@ def is_table(data: Any) -> bool:
 
 def is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
+
+
+#: The files that were read as data, which are never written over.
+_data_files: set[tuple[int, ...]] = set()
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, ...] | None:
+    """The same under every name of a file, until the file is changed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def data_path(path: str | os.PathLike[str]) -> bytes:
+    if identity := _identity(path):
+        _data_files.add(identity)
+    return os.fsencode(path)
+
+
+def output_path(path: str | os.PathLike[str]) -> str:
+    if _identity(path) in _data_files:
+        raise InputError(f"{os.fspath(path)} was read as data; choose another name to write to")
+    return os.fspath(path)
 
 
 def is_lazy(array: Any) -> bool:

@@ -30,7 +30,7 @@ class Derivative:
         """The result is shaped as the point is. For a point by name, a gradient is a dict."""
         point = named if point is None else point
         call, codes = prepare(self._function, point, {"args": args, "data": self._data}, False)
-        names = call.problem().names if is_named(point) else ()
+        names = call.names() if is_named(point) else ()
         if missing := [name for name in names if name not in point]:
             raise InputError(f"there is no value for {', '.join(missing)}")
         values = call.derivatives(self._second)

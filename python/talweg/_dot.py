@@ -15,6 +15,8 @@ import numpy as np
 
 #: How many references to follow from the function: through wrappers, to an object, to its matrix.
 REACH = 7
+#: A dict with this many items is data, and is not searched.
+LARGE_DICT = 100
 
 
 class Matrix(np.ndarray[Any, Any]):
@@ -48,7 +50,7 @@ def dispatching(value: Any, reach: int = REACH) -> Any:
         return value
     if type(value) is tuple:
         return tuple(dispatching(each, reach - 1) for each in value)
-    if type(value) is dict and len(value) < 100:
+    if type(value) is dict and len(value) < LARGE_DICT:
         return {key: dispatching(each, reach - 1) for key, each in value.items()}
     if type(value) is FunctionType:
         return dispatching_function(value, reach - 1)

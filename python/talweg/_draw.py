@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import talweg._core as _core
-from talweg._paths import output_path
+from talweg._data import output_path
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -92,9 +92,9 @@ def report(
     try:
         pictures = [(each.caption, svg_of(each)) for each in album.report_figures(options)]
     except ImportError as error:
-        _core.write_page(
+        _core.write_file(
             output_path(path),
             album.html(look.get("title"), [], [f"Pictures are missing: {error}."], command),
         )
         raise
-    _core.write_page(output_path(path), album.html(look.get("title"), pictures, [], command))
+    _core.write_file(output_path(path), album.html(look.get("title"), pictures, [], command))

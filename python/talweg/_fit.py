@@ -1,13 +1,27 @@
-"""Fitting a model to data."""
+"""Fitting a model to one set of data, or to several."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import prepare
-from talweg._data import is_lazy
+from talweg._core import InputError
+from talweg._data import (
+    Column,
+    Table,
+    as_column,
+    as_table,
+    doubles,
+    is_lazy,
+    is_path,
+    is_table,
+    require_like_order,
+)
 from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
 from talweg._model import Function, parameters_of, quiet_trials
@@ -57,3 +71,71 @@ def fit(
     call = prepare(model, x, y, given, data)
     function = None if isinstance(model, str) else parameters_of(model, given)[0]
     return FitResult(run(call), call, function)
+
+
+def table_of(name: str, data: Any) -> Table:
+    if is_table(data) or is_path(data):
+        return as_table(data)
+    if len(data) not in (2, 3):
+        raise InputError(f"the data set {name!r} must be a table, (x, y) or (x, y, sigma)")
+    labels = ("x", "y", "sigma")
+    arrays = dict(zip(labels, data, strict=False))
+    require_like_order(arrays)
+    columns = [Column(k, doubles(v, k).reshape(-1)) for k, v in arrays.items()]
+    if len({column.values.size for column in columns}) > 1:
+        raise InputError(f"the arrays of the data set {name!r} differ in length")
+    return Table(columns)
+
+
+def stacked(tables: Mapping[str, Table]) -> Table:
+    """The rows of all, and a column "group" that says whose they are."""
+    first_name, first = next(iter(tables.items()))
+    for name, table in tables.items():
+        if set(table) != set(first):
+            raise InputError(
+                f"the data set {name!r} has the columns {list(table)}, "
+                f"but {first_name!r} has {list(first)}"
+            )
+        if table.rows == 0:
+            raise InputError(f"the data set {name!r} has no rows")
+    if "group" in list(first):
+        raise InputError("the data sets already have a column 'group'; rename it")
+    columns = [
+        as_column(column.name, np.concatenate([table[key] for table in tables.values()]))
+        for key, column in zip(first, first.columns, strict=True)
+    ]
+    codes = np.repeat(np.arange(len(tables), dtype=float), [t.rows for t in tables.values()])
+    unread = sum(table.unread_rows for table in tables.values())
+    # The ending of the source's name can mark a column as sigma.
+    source = "the data sets" + os.path.splitext(first.source)[1]
+    return Table([*columns, Column("group", codes, "", list(tables))], source, "", unread)
+
+
+def fit_together(
+    model: str | Function,
+    sets: Sequence[Any] | Mapping[str, Any],
+    start: ArrayLike | Mapping[str, float] | None = None,
+    **options: Unpack[FitKeywords],
+) -> FitResult:
+    """One fit for each data set, or one of them all if `share` names parameters in common.
+
+    Each set is `(x, y)`, `(x, y, sigma)`, a table or a file's path, and all have the same columns.
+    The result's `groups` go by the keys of `sets`, or by numbers from "1". Options are `fit`'s.
+    """
+    named = list(sets.items() if isinstance(sets, Mapping) else enumerate(sets, 1))
+    tables = {str(name): table_of(str(name), data) for name, data in named}
+    if len(tables) < len(named):
+        raise InputError("two of the data sets' names are the same as text")
+    if not tables:
+        raise InputError("there are no data sets to fit")
+    if options.get("by") is not None:
+        raise InputError("the data sets are the groups; for `by`, use `fit` on one table")
+    options["by"] = "group"
+    result = fit(model, start=start, data=stacked(tables), **options)
+    first_row = 0
+    for name, table in tables.items():
+        if name in result.groups:
+            member = result.groups[name]
+            vars(member)["outliers"] = {row - first_row: r for row, r in member.outliers.items()}
+        first_row += table.rows
+    return result

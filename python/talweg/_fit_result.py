@@ -11,9 +11,8 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Doubles, doubles, is_table
+from talweg._data import Doubles, doubles, is_table, output_path
 from talweg._model import Function, function_argument
-from talweg._paths import output_path
 from talweg._result import Field, Result
 
 #: Rows depend on one another if leaving some out moves the rest by this share of their range. It
@@ -55,8 +54,8 @@ class FitResult(Result):
     scatter = Field[float]("The standard deviation of a weighted residual, outliers aside.")
     loss_scale = Field[float]("The scale of a robust loss, as given or estimated.")
     level = Field[float]("The confidence level of intervals and bands.")
-    outliers = Field[dict[int, float]]("After a robust fit: residuals in scatters, by row.")
-    constraints = Field[dict[str, bool]]("Whether each constraint is active.")
+    outliers = Field[dict[int, float]]("After a robust fit: residuals in scatters, by row.", dict)
+    constraints = Field[dict[str, bool]]("Whether each constraint is active.", dict)
     predictors = Field[list[str]]("The names in the model that are columns.")
     profiles = Field("A Profile for each quantity.", lambda rows: {r[0]: Profile(*r) for r in rows})
 
@@ -95,7 +94,13 @@ class FitResult(Result):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, for `talweg.load` and `talweg predict`."""
-        _core.write_saved(output_path(path), self.json)
+        _core.write_file(output_path(path), self.json)
+
+    def _album(self, look: dict[str, Any]) -> Any:
+        native, call = self._kept("_native"), self._kept("_call")
+        if native.group:
+            look["group"], native = native.group, call.run()
+        return call.album(native)
 
     def _reads_only_x(self) -> bool:
         return self.evaluation == "formula" or all(name[0] == "x" for name in self.predictors)

@@ -25,6 +25,10 @@ from talweg._operands import (
 
 #: The largest or smallest of more elements than this makes too large a graph.
 MOST_COMPARED = 512
+#: A running sum of up to this many elements is written out, as a short sum is.
+LONGEST_WRITTEN_SUM = 32
+#: Below this, three terms of the series for (exp(x) - 1)/x are exact to rounding.
+EXPREL_SERIES = 1e-5
 ROOT_2 = math.sqrt(2)
 
 
@@ -115,7 +119,7 @@ COMPOSITES: dict[str, Callable[..., Value]] = {
     ),
     "xlogy": lambda a, b: where((a == 0) & (b == 0), 0, a * np.log(b)),
     "xlog1py": lambda a, b: where((a == 0) & (b == -1), 0, a * np.log1p(b)),
-    "exprel": lambda x: where(abs(x) < 1e-5, 1 + x / 2 + x * x / 6, np.expm1(x) / x),
+    "exprel": lambda x: where(abs(x) < EXPREL_SERIES, 1 + x / 2 + x * x / 6, np.expm1(x) / x),
 }
 
 
@@ -235,7 +239,7 @@ def diff(a: Value, n: int = 1, axis: int = -1) -> Value:
 
 
 def cumsum(a: Value, axis: int | None = None) -> Value:
-    short = a.size <= 32 and a.size != a._data_rows
+    short = a.size <= LONGEST_WRITTEN_SUM and a.size != a._data_rows
     if short or a.ndim > 1 or a._blocks or a._uniform:
         return _blocks.from_scalars(a, np.cumsum(_blocks.scalars_of(a), axis))
     return a._call("cumsum", a.shape, a)

@@ -12,7 +12,7 @@ from talweg._core import InputError
 from talweg._data import Doubles, doubles
 from talweg._docstrings import with_keywords
 from talweg._model import Function, is_named, signature
-from talweg._result import Field, Report, Result
+from talweg._result import Field, Report, Result, each_as
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -74,15 +74,13 @@ class MinimizeResult(Result):
     gradient_evaluations = Field[int]("How many of the evaluations included the gradient.")
     hessian = Field[Doubles | None]("With `hessian=True`.")
     inverse_hessian = Field[Doubles | None]("Along the directions that constraints leave free.")
-    constraints = Field("The state of each.", lambda rows: [ConstraintState(*row) for row in rows])
-    minima = Field(
-        "After a global search, best first.", lambda rows: [LocalMinimum(*r) for r in rows]
-    )
+    constraints = Field("The state of each.", each_as(ConstraintState))
+    minima = Field("After a global search, best first.", each_as(LocalMinimum))
     surface = Field[tuple[list[Doubles], Doubles] | None]("After a grid search: axes and values.")
     trace = Field("With `trace=True`.", optional_trace)
 
     def _album(self, look: dict[str, Any]) -> Any:
-        return _core.album(self._kept("_native"), prepare(*self._kept("_arguments")).call)
+        return prepare(*self._kept("_arguments"))[0].album(self._kept("_native"))
 
 
 class RootResult(Result):
@@ -101,15 +99,14 @@ class RootResult(Result):
 class Comparison(Report, Mapping[str, MinimizeResult]):
     """The outcome of `compare`: a result for each method, by name."""
 
-    def __init__(
-        self, native: Any, results: dict[str, MinimizeResult], seconds: dict[str, float]
-    ) -> None:
+    def __init__(self, native: Any, codes: Sequence[Any], arguments: tuple[Any, ...]) -> None:
         super().__init__(native)
-        self._results = results
+        runs = native.runs
+        self._results = {name: finished(MinimizeResult(r), codes, arguments) for name, r, _ in runs}
         #: The time that each method took.
-        self.seconds = seconds
+        self.seconds: dict[str, float] = {name: seconds for name, _, seconds in runs}
         #: The result with the best objective, among those that converged if any did.
-        self.best = results[native.best]
+        self.best = self._results[native.best]
 
     _album = MinimizeResult._album
 
@@ -213,15 +210,10 @@ def shared_options(given: Mapping[str, Any], x0: Any) -> tuple[dict[str, Any], A
     return options, options.pop("start", x0), as_tuple(options.pop("args", ()))
 
 
-class Prepared(NamedTuple):
-    call: Any
-    #: The `_core.Code` of the objective, if it is a function, and of each constraint that is one.
-    codes: list[Any]
-
-
 def prepare(
     objective: str | Function, x0: Any, given: Mapping[str, Any], maximize: bool
-) -> Prepared:
+) -> tuple[Any, list[Any]]:
+    """A `_core.ObjectiveCall`, and the `_core.Code` of each function: the objective's first."""
     options, x0, args = shared_options(given, x0)
     constraints = options.get("subject_to", ())
     if isinstance(constraints, str) or (constraints and callable(constraints[0])):
@@ -229,7 +221,7 @@ def prepare(
     if isinstance(objective, str):
         if args or not all(isinstance(each, str) for each in constraints):
             raise InputError("a formula takes no args, and its constraints are formulas too")
-        return Prepared(_core.ObjectiveCall(objective, {**options, "start": x0}, maximize, ""), [])
+        return _core.ObjectiveCall(objective, {**options, "start": x0}, maximize, ""), []
     variables = variables_of(objective, x0, len(args), options.get("box"))
     function, derivatives = variables.bind(objective, args), {}
     if "gradient" in options:
@@ -243,7 +235,7 @@ def prepare(
     if variables.names:
         options["names"] = variables.names
     key = reuse_key(options, variables.start.size)
-    return Prepared(_core.ObjectiveCall(codes[0], options, maximize, key), codes)
+    return _core.ObjectiveCall(codes[0], options, maximize, key), codes
 
 
 def evaluation_of(codes: Sequence[Any]) -> tuple[str, str]:
@@ -299,10 +291,8 @@ def compare(
     """Run several methods from one start: by default, all that suit. See `minimize`."""
     call, codes = prepare(objective, x0, options, maximize)
     native = call.compare([methods] if isinstance(methods, str) else methods)
-    runs, arguments = native.runs, (objective, x0, options, maximize)
-    results = {name: finished(MinimizeResult(result), codes, arguments) for name, result, _ in runs}
-    seconds = {name: seconds for name, _, seconds in runs}
-    return finished(Comparison(native, results, seconds), codes, arguments)
+    arguments = objective, x0, options, maximize
+    return finished(Comparison(native, codes, arguments), codes, arguments)
 
 
 @with_keywords(_core.root_keywords())

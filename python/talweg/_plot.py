@@ -48,7 +48,7 @@ def sheets_of(rows: list[Any]) -> list[Sheet]:
             {method: _minimize.optional_trace(trace) for method, trace in paths},
             dict(regions),
         )
-        for names, axes, values, minima, paths, regions in rows
+        for names, (axes, values), minima, paths, regions in rows
     ]
 
 
@@ -65,7 +65,7 @@ class Landscape(Report):
     def _album(self, look: dict[str, Any]) -> Any:
         levels = look.pop("levels", "auto")
         text = levels if isinstance(levels, str) else ",".join(str(float(v)) for v in levels)
-        return _core.album(self._kept("_native"), text)
+        return self._kept("_native").album(text)
 
 
 @with_keywords(VIEW_KEYWORDS)
@@ -84,14 +84,12 @@ def landscape(
     options: dict[str, Any] = dict(keywords)
     shown = {name: options.pop(name, None) for name in VIEW_KEYWORDS}
     if not isinstance(objective, FitResult):
-        return Landscape(
-            _core.landscapes(_minimize.prepare(objective, x0, options, maximize).call, shown)
-        )
+        return Landscape(_minimize.prepare(objective, x0, options, maximize)[0].landscapes(shown))
     if not isinstance(call := objective._kept("_call"), _core.FitCall):
         raise InputError("a landscape is drawn of a result of `fit`; fit this result's model first")
     if x0 is not None or maximize or options:
         raise TypeError("the landscape of a fit takes its start and its options from that fit")
-    return Landscape(_core.landscapes(call, shown))
+    return Landscape(call.landscapes(shown))
 
 
 def plot_guess(
@@ -110,6 +108,4 @@ def plot_guess(
         name: options.pop(name, None)
         for name in ("title", "x_label", "y_label", "log_x", "log_y", "size", "group")
     }
-    return draw(
-        _core.guess_figure(prepare(model, x, y, {**options, "start": start}, data), look), ax
-    )
+    return draw(prepare(model, x, y, {**options, "start": start}, data).guess_figure(look), ax)

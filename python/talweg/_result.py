@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
-import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles
 
@@ -56,8 +55,9 @@ def estimates(rows: list[Any]) -> dict[str, Estimate]:
     return {row[0]: Estimate(*row) for row in rows}
 
 
-def caveats(rows: list[Any]) -> list[Caveat]:
-    return [Caveat(*row) for row in rows]
+def each_as(kind: Callable[..., T]) -> Callable[[list[Any]], list[T]]:
+    """Converts the library's tuples to named ones."""
+    return lambda rows: [kind(*row) for row in rows]
 
 
 class Report:
@@ -91,13 +91,7 @@ class Report:
 
     def _album(self, look: dict[str, Any]) -> Any:
         """Its `_core.Album`. It may add to `look`, and takes out what only it uses."""
-        native = self._kept("_native")
-        if not isinstance(native, _core.FitResult):
-            return _core.album(native)
-        call = self._kept("_call")
-        if native.group:
-            look["group"], native = native.group, call.run()
-        return _core.album(native, call)
+        return self._kept("_native").album()
 
     def __repr__(self) -> str:
         if self.evaluation == "traced":
@@ -135,7 +129,7 @@ class Result(Report):
     x = Field[Doubles]("The parameters' values, in order.")
     parameters = Field("Each parameter's Estimate, by name.", estimates)
     derived = Field("Each derived quantity's Estimate, by name.", estimates)
-    warnings = Field("A Caveat for each warning.", caveats)
+    warnings = Field("A Caveat for each warning.", each_as(Caveat))
 
     @property
     def converged(self) -> bool:

@@ -16,6 +16,9 @@ from talweg._data import Doubles, doubles
 from talweg._model import Function
 from talweg._tracing import attempt, predictors
 
+#: About how many rows are compared, to tell whether they depend on one another.
+COMPARED_ROWS = 256
+
 
 def row_numbers(x: Any, rows: int) -> Doubles:
     """0, 1, 2, ..., with NaN for a row in which a predictor is missing."""
@@ -33,7 +36,9 @@ def couples_rows(function: Function, x: Doubles, values: Doubles, share: float =
     """
     x = x[np.isfinite(x)]
     # The first and the last are left out, and the steps are uneven.
-    some = np.arange(x.size // 5 + 1, x.size - 1, max(2.5, x.size / 256) + 0.25).astype(int)
+    some = np.arange(x.size // 5 + 1, x.size - 1, max(2.5, x.size / COMPARED_ROWS) + 0.25).astype(
+        int
+    )
     part, whole = attempt(function, x[some], *values), attempt(function, x, *values)
     if whole is None or whole.size != x.size:
         return False

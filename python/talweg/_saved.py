@@ -6,14 +6,14 @@ import os
 from typing import Any
 
 import talweg._core as _core
+from talweg._data import output_path
 from talweg._fit_result import FitResult
-from talweg._paths import output_path
 from talweg._result import Result
 
 
 def save(result: Result, path: str | os.PathLike[str]) -> None:
     """Write a result as JSON. The file appears whole, or not at all."""
-    _core.write_saved(output_path(path), result.json)
+    _core.write_file(output_path(path), result.json)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -28,6 +28,7 @@ from talweg._operands import (
 
 #: Up to this size, an array that is assigned to is held element by element.
 SHORT = 64
+#: Each curve that is joined end to end is computed on the rows of all, so the cost is quadratic.
 MOST_JOINED_CURVES = 16
 
 
@@ -84,12 +85,14 @@ def assigned(target: Value, value: Value) -> Value:
     return target
 
 
+def plain_key(key: Any) -> Any:
+    return converted(key, lambda k: numbers_of(k, "it picks elements by a parameter's value"))
+
+
 def get_item(tracer: Value, key: Any) -> Value:
     if not tracer._open:
         return numbers_of(tracer)[known(key)]
-    key = converted(
-        key, lambda index: numbers_of(index, "it picks elements by a parameter's value")
-    )
+    key = plain_key(key)
     return (
         numbers_of(tracer)[key]
         if is_known(tracer) and not keeps_all(tracer, key)
@@ -108,9 +111,7 @@ def set_item(tracer: Value, key: Any, value: Any) -> None:
     if is_tracer(key) and key.shape == tracer.shape and not shape_of(value):
         assigned(tracer, where(key, value, tracer))
         return
-    key = converted(
-        key, lambda index: numbers_of(index, "it picks elements by a parameter's value")
-    )
+    key = plain_key(key)
     places = np.asarray(np.arange(tracer.size).reshape(tracer.shape)[key])
     if places.size == 0:
         return
@@ -297,42 +298,29 @@ METHODS = {
     *("all", "any", "max", "mean", "min", "prod", "std", "sum", "var"),
     *("clip", "conj", "cumsum", "dot", "ravel", "squeeze", "take", "transpose"),
 }
-OPERATORS = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "pow": np.power,
-    "floordiv": np.floor_divide,
-    "mod": np.remainder,
-    "matmul": np.matmul,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
 
 
-def install_operator(name: str, ufunc: Any) -> None:
-    if f"__{name}__" not in vars(Tracer):
-        setattr(Tracer, f"__{name}__", lambda self, other: ufunc(self, other))
-        setattr(Tracer, f"__r{name}__", lambda self, other: ufunc(other, self))
-    forward = getattr(Tracer, f"__{name}__")
+def in_place(operator: Callable[[Value, Any], Value]) -> Callable[[Value, Any], Value]:
+    """Only an array is changed in place. A number's name is bound to the result."""
 
-    def in_place(self: Value, other: Any) -> Value:
-        result = forward(self, other)
+    def update(self: Value, other: Any) -> Value:
+        result = operator(self, other)
         return assigned(self, result) if self.shape and self._open else result
 
-    setattr(Tracer, f"__i{name}__", in_place)
+    return update
 
 
 def install() -> None:
+    """Gives Tracer its Methods, and NumPy's definition of each operator that it lacks."""
+    operators = vars(np.lib.mixins.NDArrayOperatorsMixin)
+    for name, method in operators.items():
+        if callable(method) and name not in vars(Tracer):
+            forward = name.replace("__i", "__")
+            updates = forward != name and forward in operators
+            setattr(Tracer, name, in_place(getattr(Tracer, forward)) if updates else method)
     for name, method in vars(Methods).items():
         if name not in ("__module__", "__dict__", "__weakref__", "__doc__"):
             setattr(Tracer, name, method)
-    for name, ufunc in OPERATORS.items():
-        install_operator(name, ufunc)
-    for name, unary in {"abs": np.absolute, "pos": np.positive, "invert": np.invert}.items():
-        setattr(Tracer, f"__{name}__", lambda self, ufunc=unary: ufunc(self))
 
 
 install()

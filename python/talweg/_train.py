@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Doubles, as_column, as_table, doubles, is_path, is_table
+from talweg._data import Doubles, as_column, as_table, data_path, doubles, is_path, is_table
 from talweg._docstrings import with_keywords
-from talweg._paths import data_path
-from talweg._result import Field, Result
+from talweg._result import Field, Result, each_as
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -129,7 +128,7 @@ class TrainResult(Result, TrainedModel):
     holdout_loss = Field[float]("The mean loss on the held-out rows.")
     accuracy = Field[float]("The share of the training rows that get their own class.")
     batch_size = Field[int]("The rows in a minibatch; 0 for Newton's method.")
-    history = Field("The learning curve.", lambda rows: [TrainStep(*row) for row in rows])
+    history = Field("The learning curve.", each_as(TrainStep))
 
 
 def _two_classes(y: Any) -> tuple[Doubles, NDArray[Any]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,21 @@ __all__ = ["LinearRegressor", "LogisticClassifier"]
 _ARRAYS = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _Trainer(BaseEstimator):  # type: ignore[misc]
     """What the estimators share. Their parameters mean what they do in `talweg.train`."""
+
+    l1: float = 0.0
+    l2: float = 0.0
+    fit_intercept: bool = True
+    method: str | None = None
+    step: float | None = None
+    batch_size: int | None = None
+    epochs: int | None = None
+    holdout: float = 0.0
+    tolerance: float | None = None
+    random_state: Any = 0
+    threads: int = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,30 +93,15 @@ class _Trainer(BaseEstimator):  # type: ignore[misc]
         return found
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class LinearRegressor(RegressorMixin, _Trainer):  # type: ignore[misc]
     """Regression with the "squares", "huber" or "poisson" loss.
 
     After `fit` it has `coef_`, `intercept_`, and the whole verdict in `result_`.
     """
 
-    def __init__(
-        self,
-        loss: str = "squares",
-        *,
-        loss_scale: float | None = None,
-        l1: float = 0.0,
-        l2: float = 0.0,
-        fit_intercept: bool = True,
-        method: str | None = None,
-        step: float | None = None,
-        batch_size: int | None = None,
-        epochs: int | None = None,
-        holdout: float = 0.0,
-        tolerance: float | None = None,
-        random_state: Any = 0,
-        threads: int = 0,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+    loss: str = field(default="squares", kw_only=False)
+    loss_scale: float | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -133,23 +132,6 @@ class LogisticClassifier(ClassifierMixin, _Trainer):  # type: ignore[misc]
     After `fit` it has `classes_`, `coef_`, `intercept_`, and the whole verdict in `result_`. There
     is no penalty by default, and separable classes raise a `ConvergenceWarning`.
     """
-
-    def __init__(
-        self,
-        *,
-        l1: float = 0.0,
-        l2: float = 0.0,
-        fit_intercept: bool = True,
-        method: str | None = None,
-        step: float | None = None,
-        batch_size: int | None = None,
-        epochs: int | None = None,
-        holdout: float = 0.0,
-        tolerance: float | None = None,
-        random_state: Any = 0,
-        threads: int = 0,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

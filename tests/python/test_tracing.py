@@ -75,10 +75,19 @@ def shifts_x_in_place(x, a, b):
     return a * np.exp(-b * x)
 
 
+def updates_in_place(x, a, b):
+    total, rate = a * x, b
+    rate *= 2  # A number, so b stays as it was.
+    total **= 2
+    total -= abs(+rate) * (x % 2) + b * (7 // (x + 1))
+    return total
+
+
 PEAKS = [2, 1.5, 0.4, 1, 3.5, 0.6]
 TRACED = {
     "loop": (loop_over_peaks, PEAKS),
     "in place": (add_in_place, PEAKS),
+    "operators": (updates_in_place, [2, 0.7]),
     "zeros_like": (add_into_zeros_like, PEAKS),
     "broadcast": (broadcast_peaks, PEAKS),
     "list": (list_of_peaks, PEAKS),

@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from talweg._model import Function, signature
 
 #: A tolerance of SciPy's below the first asks for every digit, and none is looser than the second.
@@ -38,8 +40,6 @@ class OptimizeResult(dict[str, Any]):
         return list(self)
 
     def __repr__(self) -> str:
-        import numpy as np
-
         width = max(map(len, self), default=0)
         with np.printoptions(threshold=12, edgeitems=3, precision=6):
             texts = {
@@ -71,21 +71,18 @@ def warn(message: str, stacklevel: int) -> None:
     warnings.warn(message, with_scipys(OptimizeWarning), stacklevel + 1)
 
 
-class Bound:
-    """A function of x with its further arguments. Unlike a closure, it can be sent to a process."""
-
-    def __init__(self, function: Function, args: Iterable[Any], kwargs: dict[str, Any]) -> None:
-        self.function, self.args, self.kwargs = function, args, kwargs
-
-    def __call__(self, x: Any) -> Any:
-        return self.function(x, *self.args, **self.kwargs)
+def call_with(function: Function, args: Iterable[Any], kwargs: dict[str, Any], x: Any) -> Any:
+    return function(x, *args, **kwargs)
 
 
 def with_arguments(
     function: Function, args: Iterable[Any], kwargs: dict[str, Any] | None = None
 ) -> Function:
+    """A function of x alone. Unlike a closure, it can be sent to a process."""
     args = tuple(args)
-    return Bound(function, args, kwargs or {}) if args or kwargs else function
+    return (
+        functools.partial(call_with, function, args, kwargs or {}) if args or kwargs else function
+    )
 
 
 def watcher(callback: Function, with_state: bool = False) -> Callable[[OptimizeResult], bool]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -57,24 +58,18 @@ class LinearConstraint:
         return self.A @ x - self.lb, self.ub - self.A @ x
 
 
+@dataclass(eq=False)
 class NonlinearConstraint:
     """`lb <= fun(x) <= ub`."""
 
-    def __init__(
-        self,
-        fun: Function,
-        lb: Any,
-        ub: Any,
-        jac: Any = "2-point",
-        hess: Any = None,
-        keep_feasible: Any = False,
-        finite_diff_rel_step: Any = None,
-        finite_diff_jac_sparsity: Any = None,
-    ) -> None:
-        self.fun, self.lb, self.ub, self.jac, self.hess = fun, lb, ub, jac, hess
-        self.keep_feasible = keep_feasible
-        self.finite_diff_rel_step = finite_diff_rel_step
-        self.finite_diff_jac_sparsity = finite_diff_jac_sparsity
+    fun: Function
+    lb: Any
+    ub: Any
+    jac: Any = "2-point"
+    hess: Any = None
+    keep_feasible: Any = False
+    finite_diff_rel_step: Any = None
+    finite_diff_jac_sparsity: Any = None
 
 
 def dense(matrix: Any) -> Any:

@@ -85,14 +85,8 @@ class InverseHessian(np.lib.mixins.NDArrayOperatorsMixin):
     """`hess_inv` where it would be costly: an array and an operator, computed when first used."""
 
     def __init__(self, compute: Callable[[], Doubles], size: int) -> None:
-        self._compute = compute
-        self._matrix: Doubles | None = None
+        self.todense = functools.cache(compute)
         self.shape = (size, size)
-
-    def todense(self) -> Doubles:
-        if self._matrix is None:
-            self._matrix = self._compute()
-        return self._matrix
 
     def matvec(self, vector: Any) -> Doubles:
         return np.asarray(self.todense() @ vector)
@@ -184,17 +178,6 @@ def library_options(name: str | None, traced: bool, options: dict[str, Any]) -> 
     return chosen | {key: value for key, value in settings.items() if value is not None}
 
 
-class Counted:
-    """A function that counts its calls."""
-
-    def __init__(self, function: Function, calls: list[int]) -> None:
-        self.function, self.calls = function, calls
-
-    def __call__(self, x: Any) -> Any:
-        self.calls[0] += 1
-        return self.function(x)
-
-
 def solve(code: Any, chosen: dict[str, Any], size: int) -> Any:
     native = _core.ObjectiveCall(code, chosen, False, reuse_key(chosen, size)).solve()
     if "gtol" in chosen and native.status == "stalled":
@@ -207,16 +190,20 @@ def solve_within_calls(
     objective: Objective, start: Doubles, chosen: dict[str, Any], limit: float
 ) -> tuple[Any, Any, bool]:
     """Runs as a callback, and stops at the first iteration that ends past the limit."""
-    calls, watch = [0], chosen.get("callback", lambda *_: True)
-    derivatives = {
-        k: Counted(f, calls) if k == "value_and_gradient" else f
-        for k, f in objective.derivatives.items()
-    }
-    code = _core.Code(Counted(objective.value, calls), start, derivatives, "its calls are limited")
-    native = solve(
-        code, {**chosen, "callback": lambda *at: watch(*at) and calls[0] < limit}, start.size
-    )
-    return code, native, native.status == "interrupted" and calls[0] >= limit
+    calls, watch = 0, chosen.get("callback", lambda *_: True)
+
+    def counted(function: Function, x: Any) -> Any:
+        nonlocal calls
+        calls += 1
+        return function(x)
+
+    value, derivatives = functools.partial(counted, objective.value), dict(objective.derivatives)
+    if both := derivatives.get("value_and_gradient"):
+        derivatives["value_and_gradient"] = functools.partial(counted, both)
+    code = _core.Code(value, start, derivatives, "its calls are limited")
+    limited = {**chosen, "callback": lambda *at: watch(*at) and calls < limit}
+    native = solve(code, limited, start.size)
+    return code, native, native.status == "interrupted" and calls >= limit
 
 
 def iteration_watcher(callback: Function, name: str | None) -> Function:
@@ -244,12 +231,12 @@ def inverse_hessian(objective: Objective, x: Doubles, value: float) -> Doubles:
     return inverted(_core.ObjectiveCall(code, {}, False, "").derivatives(True).reshape(x.size, -1))
 
 
-def inverse_of(native: Any, objective: Objective, name: str | None) -> Doubles | InverseHessian:
-    """SciPy's `hess_inv`: an array, or for L-BFGS-B an operator."""
+def inverse_of(native: Any, objective: Objective, as_operator: bool) -> Doubles | InverseHessian:
+    """SciPy's `hess_inv`: an array, or as L-BFGS-B has it, an operator."""
     if native.inverse_hessian is not None:
         return np.asarray(native.inverse_hessian)
     checked = native.checked_hessian
-    if checked is not None and name != "l-bfgs-b":
+    if checked is not None and not as_operator:
         return inverted(checked)
     late = functools.partial(inverse_hessian, objective, native.x, native.objective)
     compute = late if checked is None else functools.partial(inverted, checked)
@@ -333,16 +320,13 @@ def minimize(
         check_options(options)
 
     objective = objective_of(fun, args, jac, hess, hessp)
-    has_gradient = "gradient" in objective.derivatives
     box = None if bounds is None else box_for(bounds, start.size)
     if box is not None:
         start = np.clip(start, box[:, 0], box[:, 1])
-    if not has_gradient and (
-        options.get("eps") is not None or options.get("finite_diff_rel_step") is not None
-    ):
-        objective.derivatives["value_and_gradient"] = stepped_gradient(
-            objective.value, options, box
-        )
+    has_steps = options.get("eps") is not None or options.get("finite_diff_rel_step") is not None
+    if has_steps and "gradient" not in objective.derivatives:
+        both = stepped_gradient(objective.value, options, box)
+        objective.derivatives["value_and_gradient"] = both
     code = _core.Code(objective.value, start, objective.derivatives, "")
     traced = code.evaluation == "traced"
     chosen = library_options(name, traced, options)
@@ -350,39 +334,33 @@ def minimize(
         chosen["box"] = box
     if callback is not None:
         chosen["callback"] = iteration_watcher(callback, name)
+    codes = [code]
     if constraints:
         alone = isinstance(constraints, dict) or hasattr(constraints, "lb")
         listed = [constraints] if alone else constraints
         chosen["subject_to"] = [constraint_code(each, k, start) for k, each in enumerate(listed)]
+        codes += [each for each, _ in chosen["subject_to"]]
     wants_inverse = name in (None, "bfgs", "l-bfgs-b") and not constraints
-    if (
-        wants_inverse
-        and name != "l-bfgs-b"
-        and box is None
-        and traced
-        and start.size <= LARGEST_EAGER_INVERSE
-    ):
+    as_operator = name == "l-bfgs-b" or box is not None
+    if wants_inverse and not as_operator and traced and start.size <= LARGEST_EAGER_INVERSE:
         chosen["hessian"] = True
 
     limit = options.get("maxfev") or options.get("maxfun")
     native, cut_short = solve(code, chosen, start.size) if traced or not limit else None, False
     if native is None or (limit and native.evaluations > limit):
-        code, native, cut_short = solve_within_calls(objective, start, chosen, limit or 0)
+        codes[0], native, cut_short = solve_within_calls(objective, start, chosen, limit or 0)
     for word, _, message in native.warnings:
         if word == "wrong_gradient":
             warn(message, stacklevel=2)
 
     result = result_of(native, name, "iteration_limit" if cut_short else native.status)
-    codes, limits = (
-        zip(*chosen["subject_to"], strict=True) if chosen.get("subject_to") else ((), ())
-    )
-    if codes:
-        add_constraint_fields(result, native, name, list(limits))
+    if chosen.get("subject_to"):
+        add_constraint_fields(result, native, name, [ends for _, ends in chosen["subject_to"]])
     if wants_inverse:
-        result["hess_inv"] = inverse_of(native, objective, name if box is None else "l-bfgs-b")
+        result["hess_inv"] = inverse_of(native, objective, as_operator)
     if "trace" in chosen:
         result.allvecs = list(native.trace[0])
-    result["evaluation"], result["reason"] = evaluation_of([code, *codes])
+    result["evaluation"], result["reason"] = evaluation_of(codes)
     if options.get("disp") or options.get("verbose") or options.get("iprint", 0) > 1:
         print(native.text)
     return result

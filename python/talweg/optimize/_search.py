@@ -19,6 +19,8 @@ BRACKETING = {
     "bisect": "bisection",
     **dict.fromkeys(("brentq", "brenth", "ridder", "toms748"), "brent"),
 }
+#: Relative to the start, as in SciPy.
+FIRST_SECANT_STEP = 1e-4
 FLAGS = {"converged": "converged", "iteration_limit": "convergence error"}
 
 
@@ -69,7 +71,7 @@ def from_a_start(
     if x1 is not None and x1 == start:
         raise ValueError("x1 and x0 must be different")
     if not fprime:
-        second = start + 1e-4 * (abs(start) or 1) if x1 is None else x1
+        second = start + FIRST_SECANT_STEP * (abs(start) or 1) if x1 is None else x1
         found = _core.root_near(f, start, second, xtol, maxiter)
         if found and found[0] != "no_root":
             return found, "secant", "callback", "secants need no derivatives"
@@ -133,10 +135,9 @@ def grid_values(function: Function, points: Doubles, workers: Any) -> Doubles:
     code = _core.Code(function, points[0], {}, "")
     if code.evaluation == "traced":
         call = _core.ObjectiveCall(code, {}, False, "")
-        values: Doubles = call.problem().values(points)
-        if code.evaluation == "callback" or call.confirm(
-            points[np.argmin(np.nan_to_num(values, nan=np.inf))]
-        ):
+        values: Doubles = call.values(points)
+        best = points[np.argmin(np.nan_to_num(values, nan=np.inf))]
+        if code.evaluation == "callback" or call.confirm(best):
             return values
     with mapper(workers) as parallel:
         return np.array(list((parallel or map)(function, points.copy())), float).ravel()
