@@ -16,13 +16,24 @@
 
 namespace talweg::python {
 
-// function(x, *parameters), each parameter being NumPy's float as it is under SciPy.
-static nb::object call_with(nb::handle function, nb::handle x, std::span<const double> parameters) {
+namespace {
+
+// function(x, *parameters), each parameter being NumPy's float as it is under SciPy. The tuple is
+// filled here, since nanobind's unpacking slows a small fit by a twentieth.
+nb::object call_with(nb::handle function, nb::handle x, std::span<const double> parameters) {
   const nb::object array = to_numpy(parameters);
-  nb::list numbers;
-  for (std::size_t k = 0; k < parameters.size(); ++k) numbers.append(array[k]);
-  return function(x, *numbers);
+  const auto count = static_cast<Py_ssize_t>(parameters.size());
+  const auto arguments = nb::steal(PyTuple_New(count + 1));
+  if (!arguments.is_valid()) throw nb::python_error();
+  PyTuple_SET_ITEM(arguments.ptr(), 0, x.inc_ref().ptr());
+  for (Py_ssize_t k = 0; k < count; ++k)
+    PyTuple_SET_ITEM(arguments.ptr(), k + 1, nb::object(array[k]).release().ptr());
+  auto result = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), nullptr));
+  if (!result.is_valid()) throw nb::python_error();
+  return result;
 }
+
+}  // namespace
 
 /// A Python function f(x, *parameters) that is a model, and how it is called.
 struct CurveFunction {
