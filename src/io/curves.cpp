@@ -7,7 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "io/column_kinds.hpp"
+#include "io/columns.hpp"
 #include "io/read_grouped.hpp"
 #include "io/trend.hpp"
 

@@ -84,9 +84,9 @@ Slope slope_by_differences(Problem& problem, std::vector<double> x, std::size_t 
     const double before = std::exchange(extrapolated, difference + (difference - coarser) / 15);
     const double rounding = 2 * linalg::epsilon * (std::abs(ahead) + std::abs(behind)) / step;
     const double error = std::abs(extrapolated - before) + rounding;
-    // Steps far wider than a peak see nothing at all, and agree on that.
-    const bool blind = best.value == 0 && std::abs(extrapolated) > 10 * error;
-    if (error < best.error || blind) best = {extrapolated, error};
+    // Steps far wider than a peak all give a slope of 0, and so seem to agree.
+    const bool unresolved = best.value == 0 && std::abs(extrapolated) > 10 * error;
+    if (error < best.error || unresolved) best = {extrapolated, error};
     if (best.value != 0 && best.error < 1e-9 * std::abs(best.value)) break;
   }
   return best;

@@ -1,7 +1,7 @@
 // Turning a solver's outcome into the user's result: names, warnings, constraints and errors.
-#include "core/fail.hpp"
+#include <fmt/format.h>
+
 #include "core/text.hpp"
-#include "eval/evaluator.hpp"
 #include "minimize/problem.hpp"
 #include "solve/optimality/face.hpp"
 
@@ -15,18 +15,19 @@ constexpr std::size_t largest_hessian = 2000;
 
 // The inverse of the Hessian within the face; empty if it is not positive definite there.
 Matrix inverse_on(const descent::Face& face) {
+  constexpr double rank_cutoff = 1e-13;
   const linalg::Spectrum spectrum = spectrum_of(restricted(face.hessian, face.basis));
   const Matrix axes = product(spectrum.vectors, face.basis);
   Matrix inverse(face.basis.columns, face.basis.columns);
   for (std::size_t k = 0; k < axes.rows; ++k) {
-    if (!(spectrum.values[k] > 1e-13 * spectrum.values.back())) return {};
+    if (!(spectrum.values[k] > rank_cutoff * spectrum.values.back())) return {};
     inverse.add_outer(1 / spectrum.values[k], axes[k], axes[k]);
   }
   return inverse;
 }
 
 // Squares with no weight, negated so as to be maximized, say nothing of the size of the errors.
-bool is_bare_squares(Graph graph, NodeId root) {
+bool is_unweighted_squares(Graph graph, NodeId root) {
   const std::vector<Square> squares = squares_of(graph, graph.make(Op::negate, root));
   return std::ranges::all_of(squares, [](const Square& term) { return term.weight == Graph::one; });
 }
@@ -47,12 +48,8 @@ void ObjectiveProblem::describe(descent::Outcome outcome, MinimizeResult& result
   result.objective = sign() * point.value + 0.0;
   result.data = statement.data_use;
   result.parameters = statement.parameters(point.x);
-  Tape& tape = statement.tape;
-  for (const Statement::Computed& entry : statement.derived) {
-    const double value =
-        evaluate_values(tape.graph, {&entry.node, 1}, point.x, tape.columns, tape.rows)[0];
-    result.derived.push_back({.name = entry.name, .value = value, .role = Role::derived});
-  }
+  for (const Parameter& quantity : statement.derived)
+    result.derived.push_back(statement.estimate(quantity, point.x));
   add_warnings(outcome, result);
   add_constraint_states(outcome, result);
   if (defined) add_curvature(outcome, result);
@@ -103,8 +100,8 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
         outcome.converged() && j < outcome.multipliers.size() ? outcome.multipliers[j] : 0;
     const double gap =
         std::min(std::abs(value - limits_[j].lower), std::abs(value - limits_[j].upper));
-    const double near =
-        1e-9 * at.size(j, outcome.point.x) + 1e-15 * typical * linalg::largest(at.jacobian[j]);
+    const double near = descent::feasibility_tolerance * at.size(j, outcome.point.x) +
+                        1e-15 * typical * linalg::largest(at.jacobian[j]);
     result.constraints.push_back({.text = constraint_texts_[j],
                                   .value = value,
                                   .multiplier = -sign() * multiplier + 0.0,
@@ -116,7 +113,8 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
 bool ObjectiveProblem::looks_like_likelihood() const {
   if (!root_ || formula_.empty() || statement.tape.rows == 0 || smoothing_) return false;
   const Graph& graph = statement.tape.graph;
-  if (goal_ == Goal::maximize && structure_.squares && is_bare_squares(graph, *root_)) return false;
+  if (goal_ == Goal::maximize && structure_.squares && is_unweighted_squares(graph, *root_))
+    return false;
   bool summed = false;
   bool logarithm = false;
   for (const NodeId id : reachable(graph, {&*root_, 1})) {
@@ -166,29 +164,21 @@ void ObjectiveProblem::add_errors(In covariance, const descent::Outcome& outcome
     return;
   }
   result.notes.emplace_back("The standard errors take the objective for a log-likelihood.");
-  const auto error_of = [&](const Statement::Computed& entry) {
-    Vector slope(size);
-    double value = 0;
-    CompiledFunctions(statement.tape, {entry.node}, {}, 1)
-        .jacobian(outcome.point.x, {&value, 1}, slope);
-    double variance = 0;
-    for (std::size_t i = 0; i < size; ++i) {
-      variance += slope[i] * linalg::dot(covariance.subspan(i * size, size), slope);
+  const auto error_of = [&](const Parameter& parameter) {
+    double variance = parameter.role == Role::free ? covariance[parameter.slot * (size + 1)] : 0;
+    if (parameter.role != Role::free) {
+      Vector slope(size);
+      CompiledFunctions(statement.tape, {parameter.node}, {}, 1).gradient(outcome.point.x, slope);
+      for (std::size_t i = 0; i < size; ++i)
+        variance += slope[i] * linalg::dot(covariance.subspan(i * size, size), slope);
     }
     return variance > 0 ? std::sqrt(variance) : unknown;
   };
-  auto dependent = statement.dependent.begin();
-  for (std::size_t k = 0, i = 0; k < result.parameters.size(); ++k) {
-    if (dependent != statement.dependent.end() && dependent->position == k) {
-      result.parameters[k].error = error_of(*dependent++);
-      continue;
-    }
-    const double variance = covariance[i++ * (size + 1)];
-    if (variance > 0) result.parameters[k].error = std::sqrt(variance);
-  }
-  for (std::size_t k = 0; k < result.derived.size(); ++k) {
+  const std::span<const Parameter> named = statement.named();
+  for (std::size_t k = 0; k < result.parameters.size(); ++k)
+    result.parameters[k].error = error_of(named.empty() ? Parameter{.slot = k} : named[k]);
+  for (std::size_t k = 0; k < result.derived.size(); ++k)
     result.derived[k].error = error_of(statement.derived[k]);
-  }
 }
 
 }  // namespace talweg

@@ -25,31 +25,22 @@ bool suits(const descent::MethodTraits& traits, const ObjectiveProblem& problem)
   if (problem.statement.size() > traits.most_compared) return false;
   if (traits.method == Method::lm) return task.structure.squares && !task.constrained();
   if (traits.method == Method::sgd) return problem.options.batch_size || problem.options.epochs;
-  if (traits.rule == descent::Rule::search) return problem.bounded();
+  if (traits.rule == descent::Rule::search) return problem.lacking_bounds().empty();
   return traits.rule != descent::Rule::update || !task.constrained();
-}
-
-std::vector<Method> suitable_methods(const ObjectiveProblem& problem) {
-  std::vector<Method> methods;
-  for (const descent::MethodTraits& traits : descent::method_table().subspan(1)) {
-    if (suits(traits, problem)) methods.push_back(traits.method);
-  }
-  return methods;
 }
 
 // Each method gets only the options that mean something to it.
 MinimizeOptions options_for(Method method, MinimizeOptions options) {
   options.method = method;
   if (!has_update_rule(method)) options.step.reset();
-  if (!has_update_rule(method) || method == Method::gd || method == Method::sgd)
-    options.momentum = MinimizeOptions().momentum;
+  if (!descent::traits_of(method).has_momentum()) options.momentum = MinimizeOptions().momentum;
   if (method != Method::sgd) options.batch_size = options.epochs = std::nullopt;
   if (!descent::traits_of(method).uses_gradient()) options.gtol.reset();
   return options;
 }
 
 // Whether setting up depends on nothing but the code, the number of variables and the method.
-bool is_bare(const MinimizeOptions& options) {
+bool has_only_a_start(const MinimizeOptions& options) {
   constexpr std::size_t most_remembered = 100;
   const std::size_t size = options.start.ordered.size();
   return size > 0 && size <= most_remembered && linalg::all_finite(options.start.ordered) &&
@@ -70,7 +61,8 @@ struct Remembered {
 // A small lambda takes longer to compile than to minimize, so those seen lately are remembered.
 MinimizeResult solve_once(const Function& objective, const MinimizeOptions& options, Goal goal) {
   const auto* code = std::get_if<Traced>(&objective.form());
-  if (code == nullptr || !is_bare(options)) return Problem(objective, options, goal).solve();
+  if (code == nullptr || !has_only_a_start(options))
+    return Problem(objective, options, goal).solve();
   Tape tape{.variables = options.start.ordered.size()};
   std::vector<NodeId> roots = record(tape, *code);
   const std::tuple key = {tape.variables, goal, options.method, options.threads};
@@ -160,12 +152,14 @@ MinimizeResult maximize(const Function& objective, const MinimizeOptions& option
 
 const Comparison& Comparisons::best() const {
   // A later run must be clearly better, so that rounding error does not pick the winner.
+  constexpr double clear_gain = 1e-9;
   const Comparison* best = &runs.front();
   for (const Comparison& run : runs) {
     const MinimizeResult& leader = best->result;
     const double gain = (leader.objective - run.result.objective) * (leader.maximized ? -1 : 1);
     const bool alike = run.result.converged() == leader.converged();
-    if (alike ? gain > 1e-9 * std::abs(leader.objective) : run.result.converged()) best = &run;
+    if (alike ? gain > clear_gain * std::abs(leader.objective) : run.result.converged())
+      best = &run;
   }
   return *best;
 }
@@ -173,7 +167,11 @@ const Comparison& Comparisons::best() const {
 Comparisons compare(const Function& objective, const MinimizeOptions& options,
                     std::vector<Method> methods, Goal goal) {
   ObjectiveProblem problem(objective, options, goal);
-  if (methods.empty()) methods = suitable_methods(problem);
+  if (methods.empty()) {
+    for (const descent::MethodTraits& traits : descent::method_table().subspan(1)) {
+      if (suits(traits, problem)) methods.push_back(traits.method);
+    }
+  }
   const linalg::Vector& start = problem.statement.start;
   Comparisons comparisons;
   for (const Method method : methods) {

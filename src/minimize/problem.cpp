@@ -17,10 +17,13 @@ constexpr std::size_t largest_jacobian = 50'000'000;
 
 // J'J is written out entry by entry, which pays only while that stays small.
 bool worth_gauss_newton(std::span<const Square> squares, std::size_t size, bool asked) {
+  constexpr std::size_t most_entries = 300'000;
+  constexpr std::size_t most_entries_over_rows = 100'000;
   const auto over_rows = [](const Square& term) { return term.extent != uniform; };
   const std::size_t entries = squares.size() * size * size;
   if (squares.empty() || size > descent::most_dense_variables) return false;
-  return asked || entries <= (std::ranges::any_of(squares, over_rows) ? 100'000 : 300'000);
+  return asked || entries <= (std::ranges::any_of(squares, over_rows) ? most_entries_over_rows
+                                                                      : most_entries);
 }
 
 }  // namespace
@@ -134,9 +137,9 @@ void ObjectiveProblem::build(const Function& objective, std::vector<Part>& parts
       squares = squares_of(graph, rounded.roots[0]);
     structure_.squares = worth_gauss_newton(squares, tape.variables, lm);
     structure_.floor = floor_of(graph, lowered);
-    objective_ = std::make_unique<GraphObjective>(tape, rounded.roots[0],
-                                                  smoothing_ ? smoothing_->widths() : In(),
-                                                  options.threads, std::move(squares));
+    objective_ = std::make_unique<CompiledFunctions>(tape, std::vector{rounded.roots[0]},
+                                                     smoothing_ ? smoothing_->widths() : In(),
+                                                     options.threads, std::move(squares));
   }
   add_constraints(parts, std::span(rounded.roots).subspan(1));
 }
@@ -190,11 +193,14 @@ bool ObjectiveProblem::finite_at(In x) const {
   return linalg::all_finite(values) && std::isfinite(objective_->value(x));
 }
 
-bool ObjectiveProblem::bounded() const {
-  for (std::size_t i = 0; i < statement.size(); ++i) {
-    if (!std::isfinite(statement.box[i].upper - statement.box[i].lower)) return false;
+std::vector<std::string> ObjectiveProblem::lacking_bounds() const {
+  constexpr std::size_t most_listed = 100;
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < statement.size() && names.size() < most_listed; ++i) {
+    if (std::isinf(statement.box[i].upper - statement.box[i].lower))
+      names.push_back(statement.name(i));
   }
-  return true;
+  return names;
 }
 
 }  // namespace talweg

@@ -26,8 +26,8 @@ class ObjectiveProblem {
   [[nodiscard]] double sign() const { return goal_ == Goal::maximize ? -1 : 1; }
   /// The objective as it was written, if it is a graph.
   [[nodiscard]] std::optional<NodeId> root() const { return root_; }
-  /// Whether every variable has both bounds.
-  [[nodiscard]] bool bounded() const;
+  /// The first hundred variables that do not have both bounds.
+  [[nodiscard]] std::vector<std::string> lacking_bounds() const;
 
   MinimizeOptions options;
   Statement statement;

@@ -6,7 +6,6 @@
 #include "core/text.hpp"
 #include "expr/parser.hpp"
 #include "expr/relation.hpp"
-#include "minimize/progress.hpp"
 #include "problem/objective/compiled.hpp"
 #include "problem/objective/statement.hpp"
 #include "solve/differences/callbacks.hpp"
@@ -116,8 +115,7 @@ RootResult root(const Equations& equations, const RootOptions& options) {
   });
 
   RootResult result;
-  descent::Progress progress =
-      make_progress(options.callback, options.trace ? &result.trace : nullptr, 1);
+  descent::Progress progress(options.callback, options.trace ? &result.trace : nullptr, 1);
   descent::RootOutcome outcome = descent::find_root({*evaluator, statement.box, structure},
                                                     statement.start, settings, progress);
   result.status = outcome.status;

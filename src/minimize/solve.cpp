@@ -3,8 +3,6 @@
 #include "core/options.hpp"
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
-#include "minimize/progress.hpp"
-#include "problem/objective/minibatches.hpp"
 #include "solve/local/local.hpp"
 #include "solve/methods/traits.hpp"
 #include "solve/methods/update_rule.hpp"
@@ -13,6 +11,8 @@ namespace talweg {
 namespace {
 
 constexpr std::size_t most_grid_points = 20'000'000;
+constexpr std::size_t most_searched_variables = 1000;
+constexpr std::size_t most_plain_newton_variables = 1000;
 
 bool searches(Method method) { return descent::traits_of(method).rule == descent::Rule::search; }
 
@@ -21,9 +21,7 @@ void check_method(const descent::Settings& settings, const descent::Task& task, 
   const descent::MethodTraits& traits = descent::traits_of(method);
   const std::string_view name = traits.name;
   if (settings.step && !traits.takes_step()) fail("{} takes no fixed step", name);
-  const bool has_momentum =
-      traits.rule == descent::Rule::update && method != Method::gd && method != Method::sgd;
-  if (settings.momentum != descent::Settings().momentum && !has_momentum)
+  if (settings.momentum != descent::Settings().momentum && !traits.has_momentum())
     fail("a momentum needs the method momentum, nesterov or adam");
   if (settings.gtol && !traits.uses_gradient())
     fail("{} uses no gradient, so gtol cannot stop it", name);
@@ -35,7 +33,7 @@ void check_method(const descent::Settings& settings, const descent::Task& task, 
          descent::most_dense_variables);
   }
   const bool dense_newton = method == Method::newton && settings.step;
-  const std::size_t most = dense_newton ? 1000 : traits.most;
+  const std::size_t most = dense_newton ? most_plain_newton_variables : traits.most;
   if (size > most) fail("{} takes at most {} variables, not {}; try lbfgs", name, most, size);
 }
 
@@ -122,16 +120,12 @@ descent::Outcome ObjectiveProblem::solve_locally(In start, const descent::Settin
 descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings settings,
                                                 descent::Progress& progress) const {
   const std::size_t size = statement.size();
-  if (!bounded()) {
-    std::vector<std::string> open;
-    for (std::size_t i = 0; i < size && open.size() < 100; ++i) {
-      if (std::isinf(statement.box[i].upper - statement.box[i].lower))
-        open.push_back(statement.name(i));
-    }
+  if (const std::vector<std::string> open = lacking_bounds(); !open.empty()) {
     fail("a global search needs both bounds of every variable; give them for {}",
          list_in_words(open));
   }
-  if (size > 1000) fail("a global search takes at most 1000 variables, not {}", size);
+  if (size > most_searched_variables)
+    fail("a global search takes at most {} variables, not {}", most_searched_variables, size);
   descent::Settings local = settings;
   if (searches(settings.method)) {
     local.method = Method::automatic;
@@ -163,8 +157,7 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   objective_->counts = {};
   objective_->begin(descent::Care::close);
 
-  descent::Progress progress =
-      make_progress(options.callback, options.trace ? &result.trace : nullptr, sign());
+  descent::Progress progress(options.callback, options.trace ? &result.trace : nullptr, sign());
   descent::GlobalOutcome found;
   if (options.global || searches(chosen.method)) {
     found = search(start, chosen, progress);

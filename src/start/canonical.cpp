@@ -11,7 +11,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
 #include "linalg/vectors.hpp"
-#include "problem/curve/misfit.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "start/sample.hpp"
 
 namespace talweg::start {
@@ -191,7 +191,7 @@ std::vector<double> canonical_point(const FitProblem& problem, std::span<const d
   assert(point.size() == problem.lower.size() && may_change.size() == point.size());
   FitProblem exact = Sampler(problem).draw(problem.rows.count);
   std::vector<double> curve(exact.rows.count);
-  Misfit(exact).write(point, 0, curve);
+  CurveValues(exact).loss_residuals(point, 0, curve);
   const double tolerance = equal_share * linalg::dot(curve, curve);
   if (!std::isfinite(tolerance)) return {point.begin(), point.end()};
   for (std::size_t row = 0; row < curve.size(); ++row) {

@@ -9,7 +9,7 @@
 #include <unsupported/Eigen/FFT>
 
 #include "core/median.hpp"
-#include "problem/curve/misfit.hpp"
+#include "problem/curve/problem.hpp"
 
 namespace talweg::start {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
-#include "problem/curve/misfit.hpp"
+#include "problem/curve/problem.hpp"
 #include "start/terms.hpp"
 
 namespace talweg::start {

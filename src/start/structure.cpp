@@ -7,7 +7,8 @@
 #include <functional>
 #include <numeric>
 
-#include "problem/curve/misfit.hpp"
+#include "expr/analysis.hpp"
+#include "problem/curve/curve_values.hpp"
 
 namespace talweg {
 namespace {
@@ -144,15 +145,18 @@ bool shows_structure(const FitProblem& problem, std::span<const double> point) {
   constexpr std::size_t longest_run = 2048;
   constexpr std::size_t most_runs = 32;
   const std::size_t rows = problem.rows.count;
-  start::Misfit misfit(problem);
-  const std::size_t length = misfit.row_by_row() ? std::min(rows, longest_run) : rows;
+  const PreparedModel& model = *problem.prepared;
+  const bool in_runs =
+      rows > longest_run && !model.callback && is_row_by_row(model.graph, {&model.curve, 1});
+  const std::size_t length = in_runs ? longest_run : rows;
+  CurveValues curve(problem);
   const std::size_t runs = std::min((rows + length - 1) / length, most_runs);
   StructureTests tests(problem, std::min(rows, runs * length));
   std::vector<double> residuals(length);
   for (std::size_t k = 0; k < runs; ++k) {
     const std::size_t first = rows * k / runs;
     const auto run = std::span(residuals).first(std::min(length, rows * (k + 1) / runs - first));
-    misfit.write(point, first, run);
+    curve.loss_residuals(point, first, run);
     tests.add(first, run);
   }
   return tests.fail();

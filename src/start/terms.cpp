@@ -12,7 +12,7 @@
 #include "core/interrupt.hpp"
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
-#include "problem/curve/misfit.hpp"
+#include "problem/curve/problem.hpp"
 #include "start/proposer.hpp"
 
 namespace talweg::start {

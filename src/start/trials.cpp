@@ -116,7 +116,7 @@ Trials::Trials(const FitProblem& sample)
       linear_(marked(sample.prepared->linear)),
       residuals_(make_residuals(sample)),
       basis_(std::make_unique<Basis>(sample, linear_)),
-      misfit_(sample),
+      curve_(sample),
       model_(*basis_, linear_.size()),
       penalty_(linear_.size()),
       step_(linear_.size()),
@@ -218,7 +218,7 @@ std::vector<double> Trials::significance(std::span<const double> point,
 
 std::vector<double> Trials::residuals(std::span<const double> point) {
   std::vector<double> values(sample_.rows.count);
-  misfit_.write(point, 0, values);
+  curve_.loss_residuals(point, 0, values);
   return values;
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "problem/curve/misfit.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "solve/squares/dense_model.hpp"
 #include "start/terms.hpp"
 
@@ -66,7 +66,7 @@ class Trials {
   std::vector<std::size_t> linear_;
   std::unique_ptr<squares::Residuals> residuals_;
   std::unique_ptr<Basis> basis_;
-  Misfit misfit_;
+  CurveValues curve_;
   squares::DenseModel model_;
   std::vector<double> penalty_;
   std::vector<double> step_;

@@ -71,3 +71,20 @@ def test_fits_and_objectives_read_parameters_alike(talweg, tmp_path, command, fo
     ]:
         done = talweg(*head, *options.split())
         assert (done.returncode, says in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("header", "used", "ends", "mean"),
+    [
+        ("x,y", "y", "2:3", 5.5),
+        ("x,v", "v", "2:3", 5.5),
+        ("time,signal", "y", "2:3", 5.5),
+        ("time,v", "v", "3:5", 4),
+    ],
+)
+def test_a_range_applies_to_x_or_else_to_the_only_column_used(
+    talweg, tmp_path, header, used, ends, mean
+):
+    data = table(tmp_path, header, T + 1, 3 * T + 1)
+    result = talweg.json("minimize", f"sum(({used} - c)^2)", "--data", data, "--range", ends)
+    assert result["parameters"]["c"]["value"] == pytest.approx(mean)

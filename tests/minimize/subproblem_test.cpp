@@ -37,7 +37,6 @@ TEST(QuadraticProgram, MeetsTheConditionsOfKarushKuhnAndTucker) {
       const bool equality = random.below(5) == 0;
       limits.limits.push_back(
           {value - (equality ? 0 : random.uniform()), value + (equality ? 0 : 1)});
-      limits.slack.push_back(1e-12);
     }
     Matrix factor = hessian;
     ASSERT_TRUE(factor_cholesky(factor, 0));
@@ -61,7 +60,7 @@ TEST(QuadraticProgram, MeetsTheConditionsOfKarushKuhnAndTucker) {
 }
 
 TEST(QuadraticProgram, SaysWhenTheLimitsContradictEachOther) {
-  LinearLimits limits{Matrix(2, 1), {{1, infinity}, {-infinity, 0}}, {0, 0}};
+  LinearLimits limits{Matrix(2, 1), {{1, infinity}, {-infinity, 0}}};
   limits.rows.values = {1, 1};
   EXPECT_FALSE(solve_quadratic(Matrix::identity(1), Vector{0}, limits));
 }

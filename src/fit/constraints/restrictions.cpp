@@ -11,7 +11,7 @@
 #include "fit/search/local.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
-#include "problem/curve/series.hpp"
+#include "problem/curve/whole_series.hpp"
 #include "problem/objective/tape.hpp"
 #include "solve/squares/solve.hpp"
 #include "talweg/minimize.hpp"

@@ -15,7 +15,7 @@
 #include "fit/search/plain_twin.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "problem/curve/residuals.hpp"
-#include "problem/curve/series.hpp"
+#include "problem/curve/whole_series.hpp"
 #include "problem/noise/deviation.hpp"
 
 namespace talweg {

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "problem/curve/residuals.hpp"
-#include "problem/curve/series.hpp"
+#include "problem/curve/whole_series.hpp"
 #include "solve/squares/dense_model.hpp"
 #include "solve/squares/runaway.hpp"
 

@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "io/column_kinds.hpp"
+#include "io/columns.hpp"
 
 namespace talweg {
 namespace {

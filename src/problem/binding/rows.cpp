@@ -121,10 +121,7 @@ void apply_condition(const Data& data, const RowChoice& choice, std::vector<char
          place_of(data), name, describe_columns(data, name));
   }
   if (!written.moment.empty()) require_column_of_moments(data, binder, written.moment);
-  std::vector<const double*> columns;
-  columns.reserve(data.columns.size());
-  for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
-  const std::vector<double> holds = evaluate_rows(graph, condition, {}, columns, data.rows());
+  const std::vector<double> holds = values_in_all_rows(graph, condition, data);
   for (const BoundName& tested : binder.columns)
     mark_missing(data.columns[tested.column].values, statuses);
   for (std::size_t row = 0; row < holds.size(); ++row) {
@@ -206,14 +203,24 @@ Rows select_rows(const Data& data, const RowChoice& choice) {
   rows.columns.reserve(data.columns.size() + 1);
   rows.columns.resize(data.columns.size());
   for (const std::size_t index : choice.needed) {
-    const std::span<const double> whole = data.columns[index].values;
-    rows.columns[index] = whole.data() + rows.first;
-    if (rows.numbers.empty()) continue;
-    std::vector<double>& copy = rows.storage.emplace_back(rows.count);
-    std::ranges::transform(rows.numbers, copy.begin(), [&](std::size_t row) { return whole[row]; });
-    rows.columns[index] = copy.data();
+    const double* whole = data.columns[index].values.data();
+    rows.columns[index] = rows.numbers.empty()
+                              ? whole + rows.first
+                              : rows.storage.emplace_back(gather(whole, rows.numbers)).data();
   }
   return rows;
+}
+
+std::vector<double> gather(const double* column, std::span<const std::size_t> rows) {
+  std::vector<double> values(rows.size());
+  std::ranges::transform(rows, values.begin(), [&](std::size_t row) { return column[row]; });
+  return values;
+}
+
+std::vector<double> values_in_all_rows(Graph& graph, NodeId node, const Data& data) {
+  std::vector<const double*> columns(data.columns.size());
+  for (std::size_t k = 0; k < columns.size(); ++k) columns[k] = data.columns[k].values.data();
+  return evaluate_rows(graph, node, {}, columns, data.rows());
 }
 
 std::optional<Warning> skipped_rows_warning(const Rows& rows) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "expr/graph.hpp"
 #include "io/columns.hpp"
 #include "talweg/options.hpp"
 #include "talweg/result.hpp"
@@ -48,6 +49,12 @@ struct Rows {
 };
 
 [[nodiscard]] Rows select_rows(const Data& data, const RowChoice& choice);
+
+/// A copy of the values in those rows.
+[[nodiscard]] std::vector<double> gather(const double* column, std::span<const std::size_t> rows);
+
+/// Of a node that reads no parameter.
+[[nodiscard]] std::vector<double> values_in_all_rows(Graph& graph, NodeId node, const Data& data);
 
 /// The warning `rows_skipped`, if any were.
 [[nodiscard]] std::optional<Warning> skipped_rows_warning(const Rows& rows);

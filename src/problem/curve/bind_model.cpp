@@ -12,6 +12,8 @@
 namespace talweg {
 namespace {
 
+constexpr std::size_t most_fit_parameters = 2000;
+
 // The data as the right side sees it. A chosen x takes that name from the column that has it,
 // unless the model also calls the chosen column by its own name.
 Data with_chosen_x(const Data& data, const PreparedModel& prepared, NodeId right,

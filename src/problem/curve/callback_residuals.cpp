@@ -37,7 +37,7 @@ class CallbackResiduals final : public squares::Residuals {
         table_(rows_, size_),
         other_(rows_),
         precision_(rows_, 1),
-        differencer_(differences::box_between(problem.lower, problem.upper), {.by_effect = true}) {
+        differencer_(descent::Box(problem.lower, problem.upper), {.by_effect = true}) {
     for (std::size_t row = 0; row < rows_; ++row) precision_[row] = precision_at(problem, row);
   }
 
@@ -65,7 +65,7 @@ class CallbackResiduals final : public squares::Residuals {
     if (!point.empty() && std::ranges::equal(latest_.point, point)) return latest_.cost;
     latest_.point.clear();
     latest_.values.resize(rows_);
-    call(latest_.values);
+    call_model(problem_, slots_, latest_.values);
     latest_.point.assign(point.begin(), point.end());
     const bool finite = reductions().all_above(latest_.values.data(), rows_, -infinity);
     return latest_.cost = finite ? weigh(other_, other_) : unknown;
@@ -88,7 +88,7 @@ class CallbackResiduals final : public squares::Residuals {
   }
 
  private:
-  struct Reading {
+  struct Evaluation {
     std::vector<double> point;
     std::vector<double> values;
     double cost = unknown;
@@ -98,18 +98,13 @@ class CallbackResiduals final : public squares::Residuals {
   [[nodiscard]] bool plain() const {
     return prepared_.noise.loss == Loss::squares && !prepared_.noise.column();
   }
-  [[nodiscard]] std::span<const double> x() const {
-    return problem_.rows.column(prepared_.predictors.at(0).column);
-  }
-  void call(std::span<double> values) {
-    prepared_.callback->values(x(), expand(prepared_, slots_).values, values);
-  }
 
   void take_jacobian() {
     const Expansion all = expand(prepared_, slots_);
     const std::size_t count = all.values.size();
     jacobian_.resize(rows_ * count);
-    prepared_.callback->jacobian(x(), all.values, jacobian_);
+    prepared_.callback->jacobian(problem_.rows.column(prepared_.predictors.at(0).column),
+                                 all.values, jacobian_);
     std::fill_n(table_.entries().begin(), size_ * rows_, 0.0);
     for (std::size_t k = 0; k < count; ++k) {
       const Parameter& parameter = prepared_.parameters[k];
@@ -134,7 +129,7 @@ class CallbackResiduals final : public squares::Residuals {
     const double variation = std::sqrt(std::max({problem_.data_spread, misfit, first_misfit_}));
     const auto model = [this](In at, Out values) {
       linalg::copy(at, slots_);
-      call(values);
+      call_model(problem_, slots_, values);
     };
     const double size = std::max(std::sqrt(problem_.data_squared), variation);
     differencer_.jacobian(model, point, latest_.values,
@@ -170,8 +165,8 @@ class CallbackResiduals final : public squares::Residuals {
   std::vector<double> slots_;
   squares::StoredTable table_;
   /// The model at the last two points, since a step that fails is followed by the one before it.
-  Reading latest_;
-  Reading earlier_;
+  Evaluation latest_;
+  Evaluation earlier_;
   std::vector<double> other_;
   std::vector<double> precision_;
   std::vector<double> jacobian_;

@@ -1,29 +1,51 @@
 // The model's value, and the weighted residual, at each row of a fit.
 #include "problem/curve/curve_values.hpp"
 
+#include <algorithm>
+
+#include "linalg/vectors.hpp"
+
 namespace talweg {
 
 CurveValues::CurveValues(const FitProblem& problem) : problem_(problem) {
-  const PreparedModel& prepared = *problem.prepared;
-  if (prepared.callback) return;
-  if (!prepared.curve_values) {
-    Graph graph = prepared.graph;
-    program_ = compile(graph, {.columns = {{prepared.curve}}});
-  }
-  evaluator_.emplace(prepared.curve_values ? *prepared.curve_values : program_,
-                     problem.rows.columns, problem.rows.count, problem.threads);
+  if (problem.prepared->callback) return;
+  evaluator_.emplace(problem.prepared->curve_values, problem.rows.columns, problem.rows.count,
+                     problem.threads);
+}
+
+void CurveValues::write(std::span<const double> point, std::size_t first,
+                        std::span<double> values) {
+  slots_ = problem_.slots;
+  std::ranges::copy(point, slots_.begin());
+  if (!evaluator_) return call_model(problem_, slots_, values);
+  columns_ = problem_.rows.columns;
+  for (const double*& column : columns_) column = column != nullptr ? column + first : nullptr;
+  evaluator_->bind(columns_, values.size());
+  double* const destination = values.data();
+  evaluator_->run(slots_, {.columns = {&destination, 1}});
 }
 
 std::vector<double> CurveValues::at(std::span<const double> point) {
-  const std::vector<double> slots = problem_.slots_at(point);
   std::vector<double> values(problem_.rows.count);
-  double* const first = values.data();
-  if (evaluator_) {
-    evaluator_->run(slots, {.columns = {&first, 1}});
-  } else {
-    start::call_model(problem_, slots, values);
-  }
+  write(point, 0, values);
   return values;
+}
+
+void CurveValues::loss_residuals(std::span<const double> point, std::size_t first,
+                                 std::span<double> residuals) {
+  write(point, first, residuals);
+  const NoiseModel& noise = problem_.noise();
+  const std::span<const double> response = problem_.response().subspan(first, residuals.size());
+  const bool squares = noise.loss == Loss::squares;
+  if (squares) linalg::subtract(residuals, response, residuals);
+  if (squares && !noise.column()) return;
+  for (std::size_t row = 0; row < residuals.size(); ++row) {
+    const double precision = precision_at(problem_, first + row);
+    residuals[row] =
+        squares
+            ? residuals[row] * precision
+            : noise.weigh(residuals[row], response[row], precision, problem_.loss_scale()).residual;
+  }
 }
 
 std::vector<double> CurveValues::residuals_at(std::span<const double> point) {

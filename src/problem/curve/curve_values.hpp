@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "eval/evaluator.hpp"
-#include "problem/curve/misfit.hpp"
+#include "problem/curve/problem.hpp"
 #include "problem/noise/scatter.hpp"
 
 namespace talweg {
@@ -15,16 +15,21 @@ namespace talweg {
 class CurveValues {
  public:
   explicit CurveValues(const FitProblem& problem);
-  CurveValues(const CurveValues&) = delete;
-  CurveValues& operator=(const CurveValues&) = delete;
 
   [[nodiscard]] std::vector<double> at(std::span<const double> point);
   /// The response less the model, times the row's precision.
   [[nodiscard]] std::vector<double> residuals_at(std::span<const double> point);
+  /// Writes the residuals that the solver sees, from row `first` on: the model less the response,
+  /// weighted by the precision and the loss. Only a model that `is_row_by_row` can leave rows out.
+  void loss_residuals(std::span<const double> point, std::size_t first,
+                      std::span<double> residuals);
 
  private:
+  void write(std::span<const double> point, std::size_t first, std::span<double> values);
+
   const FitProblem& problem_;
-  Program program_;
+  std::vector<double> slots_;
+  std::vector<const double*> columns_;
   std::optional<Evaluator> evaluator_;
 };
 

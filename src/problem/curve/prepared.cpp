@@ -5,7 +5,7 @@
 
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
-#include "io/column_kinds.hpp"
+#include "io/columns.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/quantities.hpp"
 
@@ -69,9 +69,8 @@ void compile_moments(PreparedModel& prepared) {
 
 void compile_ties(PreparedModel& prepared) {
   if (std::ranges::count(prepared.parameters, Role::tied, &Parameter::role) == 0) return;
-  std::vector<NodeId> nodes;
-  nodes.reserve(prepared.parameters.size());
-  for (const Parameter& parameter : prepared.parameters) nodes.push_back(parameter.node);
+  std::vector<NodeId> nodes(prepared.parameters.size());
+  std::ranges::transform(prepared.parameters, nodes.begin(), &Parameter::node);
   prepared.ties = compile_with_slopes(prepared.graph, nodes, prepared.free_count);
 }
 
@@ -124,11 +123,7 @@ WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
 
 void compile_programs(PreparedModel& prepared) {
   const bool squares = prepared.noise.loss == Loss::squares;
-  if (!squares) {
-    if (!prepared.callback)
-      prepared.curve_values = compile(prepared.graph, {.columns = {{prepared.curve}}});
-    prepared.plain = plain_twin(prepared);
-  }
+  if (!squares) prepared.plain = plain_twin(prepared);
   // Under another loss the weights move with the model, so no parameter is linear.
   prepared.linear = squares && !prepared.callback
                         ? linear_parameters(prepared.graph, prepared.curve, prepared.free_count)
@@ -137,6 +132,8 @@ void compile_programs(PreparedModel& prepared) {
   if (!prepared.callback && !squares) compile_newton(prepared);
   compile_moments(prepared);
   compile_ties(prepared);
+  if (!prepared.callback)
+    prepared.curve_values = compile(prepared.graph, {.columns = {{prepared.curve}}});
 }
 
 void attach_tables(const PreparedModel& prepared, std::vector<const double*>& columns) {

@@ -14,8 +14,6 @@
 
 namespace talweg {
 
-inline constexpr std::size_t most_fit_parameters = 2000;
-
 using PreparedParameter = Parameter;
 
 /// The even steps of the predictor along which a convolution was fitted.
@@ -24,8 +22,9 @@ struct SeriesGrid {
   double step = 0;
 };
 
-/// The slots are the free parameters, then the fixed ones, then the scale of the loss. The graph's
-/// columns are those of the data, and one more for a response that is a formula.
+/// The slots are the free parameters and then the fixed ones, `slot_count` in all. The scale of the
+/// loss follows them, at `scale_slot`. The graph's columns are those of the data, one for a
+/// response that is a formula, and those from `weights_column()` on.
 struct PreparedModel : ParameterSpace {
   Graph graph;
   std::optional<Callback> callback;
@@ -49,6 +48,8 @@ struct PreparedModel : ParameterSpace {
   /// program's one value is the cost.
   std::vector<NodeId> folded;
   Program linearization;
+  /// Writes the curve as a column.
+  Program curve_values;
   /// With slot 0 as a centre c, the sums of w, w·(y - c) and w·(y - c)².
   Program moments;
   /// If any parameter is tied: the value of each parameter, then its derivatives by the free ones.
@@ -56,19 +57,18 @@ struct PreparedModel : ParameterSpace {
 
   /// For each column of the data, the texts that its codes stood for, if the curve tests them.
   std::vector<std::vector<std::string>> levels;
-  /// A model with these is never remembered. `tables` are columns with an Extent of their own: the
-  /// measured curves, then the whole series that a convolution runs over when only some of its rows
-  /// are fitted. `unbroken_curve` is the curve for rows that are a whole series themselves.
+  /// A model with these is never remembered. `tables` are columns with an Extent of their own: x
+  /// and y of each measured curve, one for each predictor whose series is held, and then the
+  /// series' places if a convolution is fitted to only some of its rows. `unbroken_curve` is the
+  /// curve for rows that are a whole series themselves.
   std::vector<Measured> measured;
   std::vector<std::vector<double>> tables;
   NodeId unbroken_curve = Graph::zero;
   std::optional<SeriesGrid> grid;
 
-  /// These three exist unless the loss is `squares`. `curve_values` writes the curve as a column.
-  /// `newton` is `linearization` with the loss's own curvature, down to the share of the weight
-  /// that is in the slot after the scale. `plain` is this model under least squares, with the
-  /// weights of `weights_column()`.
-  std::optional<Program> curve_values;
+  /// These two exist unless the loss is `squares`. `newton` is `linearization` with the loss's own
+  /// curvature, down to the share of the weight that is in the slot after the scale. `plain` is
+  /// this model under least squares, with the weights of `weights_column()`.
   std::optional<Program> newton;
   std::shared_ptr<const PreparedModel> plain;
 

@@ -8,7 +8,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "problem/curve/quantities.hpp"
-#include "problem/curve/series.hpp"
+#include "problem/curve/whole_series.hpp"
 
 namespace talweg {
 namespace {
@@ -80,7 +80,7 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
   set_slots(options, problem);
   set_rows(data, options, problem);
   attach_tables(*problem.prepared, problem.rows.columns);
-  restore_history(data, options, problem);
+  convolve_over_series(data, options, problem);
   measure_response(problem);
   return problem;
 }
@@ -114,10 +114,7 @@ FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows)
   view.rows.count = rows.size();
   const std::size_t count = std::min(view.rows.columns.size(), problem.prepared->first_table());
   for (const double*& column : std::span(view.rows.columns).first(count)) {
-    if (column == nullptr) continue;
-    std::vector<double>& copy = view.rows.storage.emplace_back(rows.size());
-    std::ranges::transform(rows, copy.begin(), [&](std::size_t row) { return column[row]; });
-    column = copy.data();
+    if (column != nullptr) column = view.rows.storage.emplace_back(gather(column, rows)).data();
   }
   measure_response(view);
   return view;
@@ -129,21 +126,24 @@ void measure_response(FitProblem& problem) {
   std::array<double, 3> sums = {};
   const auto& [weight, excess, squared] = sums;
   double mean = problem.response()[0];
-  // About a wild first row that has little weight, the sums cancel, and must be taken again.
-  for (int round = 0; round < 20; ++round) {
+  // About an outlying first row that has little weight, the sums cancel, and must be taken again.
+  constexpr int most_rounds = 20;
+  constexpr double most_cancellation = 1e6;
+  for (int round = 0; round < most_rounds; ++round) {
     moments.run({&mean, 1}, {.values = sums});
     const double shift = excess / weight;
     problem.data_spread = std::max(squared - excess * shift, 0.0);
     mean += shift;
-    if (!(squared > 1e6 * problem.data_spread)) break;
+    if (!(squared > most_cancellation * problem.data_spread)) break;
   }
   problem.set_moments(weight, mean, problem.data_spread);
 }
 
 void FitProblem::set_moments(double weight, double mean, double spread) {
+  constexpr double least_square = 1e-260;  // A residual's square may be far smaller, and underflow.
   data_spread = spread;
   data_squared = spread + weight * mean * mean;
-  if (!std::isfinite(data_squared) || (data_squared < 1e-260 && mean != 0)) {
+  if (!std::isfinite(data_squared) || (data_squared < least_square && mean != 0)) {
     fail("the data, or their weights, are too large or too small to square; change their units");
   }
   // A count's residual is weighted by about 1/sqrt(count).
@@ -167,6 +167,13 @@ Expansion expand(const PreparedModel& prepared, std::span<const double> slots) {
   Expansion expansion = {.values = std::vector<double>(count)};
   for (std::size_t k = 0; k < count; ++k) expansion.values[k] = slots[prepared.parameters[k].slot];
   return expansion;
+}
+
+void call_model(const FitProblem& problem, std::span<const double> slots,
+                std::span<double> values) {
+  const PreparedModel& prepared = *problem.prepared;
+  prepared.callback->values(problem.rows.column(prepared.predictors.at(0).column),
+                            expand(prepared, slots).values, values);
 }
 
 }  // namespace talweg

@@ -79,4 +79,7 @@ struct Expansion {
 
 [[nodiscard]] Expansion expand(const PreparedModel& prepared, std::span<const double> slots);
 
+/// Writes the values of a model that is a callback.
+void call_model(const FitProblem& problem, std::span<const double> slots, std::span<double> values);
+
 }  // namespace talweg

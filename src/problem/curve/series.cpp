@@ -1,4 +1,4 @@
-// Measured curves, which are columns with a length of their own; and samples of a fit's rows.
+// Measured curves, which are columns with a length of their own.
 #include "problem/curve/series.hpp"
 
 #include <algorithm>
@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "core/fail.hpp"
-#include "core/random.hpp"
 #include "expr/operations.hpp"
 
 namespace talweg {
@@ -19,12 +18,6 @@ NodeId add_table(PreparedModel& prepared, std::vector<double> values) {
   const auto extent = static_cast<Extent>(values.size());
   prepared.tables.push_back(std::move(values));
   return prepared.graph.column(prepared.first_table() + prepared.tables.size() - 1, extent);
-}
-
-std::vector<double> counting_up(std::size_t count) {
-  std::vector<double> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0.0);
-  return numbers;
 }
 
 void check_measured(const Measured& curve) {
@@ -57,8 +50,10 @@ NodeId bind_measured(NodeId root, std::span<const Measured> curves, PreparedMode
   for (const Measured& curve : curves) {
     check_measured(curve);
     if (tables.contains(curve.name)) fail("two measured curves are named '{}'", curve.name);
-    tables[curve.name + ".x"] =
-        add_table(prepared, curve.x.empty() ? counting_up(curve.y.size()) : curve.x);
+    std::vector<double> x = curve.x;
+    x.resize(curve.y.size());
+    if (curve.x.empty()) std::iota(x.begin(), x.end(), 0.0);
+    tables[curve.name + ".x"] = add_table(prepared, std::move(x));
     tables[curve.name] = tables[curve.name + ".y"] = add_table(prepared, curve.y);
     if (std::ranges::none_of(graph.symbols(), [&](const Symbol& symbol) {
           return symbol.name == curve.name || symbol.name == curve.name + ".y";
@@ -83,25 +78,6 @@ NodeId bind_measured(NodeId root, std::span<const Measured> curves, PreparedMode
          curves[0].name);
   }
   return image[root];
-}
-
-bool rows_are_separable(const PreparedModel& prepared) {
-  return std::ranges::none_of(reachable(prepared.graph, {&prepared.curve, 1}), [&](NodeId id) {
-    const Node& node = prepared.graph[id];
-    if (node.op == Op::interp) return prepared.graph[node.in[1]].extent == data_rows;
-    if (node.op == Op::sum) return node.index == data_rows;
-    return node.op == Op::row_count || (crosses_rows(node.op) && node.extent == data_rows);
-  });
-}
-
-FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t seed) {
-  if (problem.rows.count <= 2 * count || !rows_are_separable(*problem.prepared))
-    return view_of(problem);
-  Random random(seed);
-  std::vector<std::size_t> rows(count);
-  for (std::size_t k = 0; k < count; ++k)
-    rows[k] = k * problem.rows.count / count + random.below(problem.rows.count / count);
-  return view_of(problem, rows);
 }
 
 }  // namespace talweg

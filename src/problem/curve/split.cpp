@@ -13,10 +13,7 @@
 namespace talweg {
 namespace {
 
-void keep_copy(std::span<const double> values, Group& group) {
-  std::vector<double>& copy = group.storage.emplace_back(group.numbers.size());
-  std::ranges::transform(group.numbers, copy.begin(), [&](std::size_t row) { return values[row]; });
-}
+constexpr std::size_t most_groups = 1'000'000;
 
 // Each set's file name; or its whole path, or else its number, if that is not enough to tell them
 // apart.
@@ -82,7 +79,7 @@ void split_by_column(const Data& data, const FitOptions& options, const Rows& ch
     group.name = prefix + group_name(column, column.values[group.numbers[0]]);
     group.usable_rows = count;
     for (const ColumnChoice* choice : {&options.sigma, &options.weights}) {
-      if (choice->values) keep_copy(*choice->values, group);
+      if (choice->values) group.storage.push_back(gather(choice->values->data(), group.numbers));
     }
   }
 }
@@ -124,7 +121,7 @@ Group take_rows(const Data& data, std::vector<std::size_t> rows) {
   const std::size_t count = group.numbers.size();
   const bool unbroken = count > 0 && group.numbers.back() + 1 == group.numbers.front() + count;
   for (ColumnView& column : group.data.columns) {
-    if (!unbroken) keep_copy(column.values, group);
+    if (!unbroken) group.storage.push_back(gather(column.values.data(), group.numbers));
     column.values =
         unbroken ? column.values.subspan(group.numbers[0], count) : group.storage.back();
   }

@@ -9,8 +9,6 @@
 
 namespace talweg {
 
-inline constexpr std::size_t most_groups = 1'000'000;
-
 /// Some rows of a data set, which it looks at and must not outlive.
 struct Group {
   Group() = default;

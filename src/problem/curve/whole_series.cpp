@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
-#include "eval/evaluator.hpp"
+#include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
 #include "expr/parser.hpp"
@@ -112,9 +112,6 @@ std::vector<std::size_t> rows_of_series(const Data& data, const FitOptions& opti
     parts = {
         Binder(graph, data).bind(parse_expression(graph, options.where), {.axes = prepared.axes})};
   }
-  std::vector<const double*> columns;
-  columns.reserve(data.columns.size());
-  for (const ColumnView& column : data.columns) columns.push_back(column.values.data());
   while (!parts.empty()) {
     const NodeId part = parts.back();
     parts.pop_back();
@@ -122,8 +119,7 @@ std::vector<std::size_t> rows_of_series(const Data& data, const FitOptions& opti
     if (graph[part].op == Op::both) {
       parts.insert(parts.end(), {graph[part].in[0], graph[part].in[1]});
     } else if (std::ranges::find_first_of(read, prepared.needed_columns) == read.end()) {
-      keep(evaluate_rows(graph, part, {}, columns, data.rows()),
-           [](double value) { return std::abs(value) > 0; });
+      keep(values_in_all_rows(graph, part, data), [](double value) { return std::abs(value) > 0; });
     }
   }
   std::vector<std::size_t> rows;
@@ -200,12 +196,30 @@ bool runs_along_predictor(const PreparedModel& prepared) {
 
 }  // namespace
 
+bool rows_are_separable(const PreparedModel& prepared) {
+  const Graph& graph = prepared.graph;
+  return std::ranges::none_of(reachable(graph, {&prepared.curve, 1}), [&](NodeId id) {
+    const Node& node = graph[id];
+    return is_total(graph, node) || is_convolution(graph, node) || is_running(graph, node);
+  });
+}
+
+FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t seed) {
+  if (problem.rows.count <= 2 * count || !rows_are_separable(*problem.prepared))
+    return view_of(problem);
+  Random random(seed);
+  std::vector<std::size_t> rows(count);
+  for (std::size_t k = 0; k < count; ++k)
+    rows[k] = k * problem.rows.count / count + random.below(problem.rows.count / count);
+  return view_of(problem, rows);
+}
+
 std::span<const std::vector<double>> held_series(const PreparedModel& prepared) {
   const auto rest = std::span(prepared.tables).subspan(2 * prepared.measured.size());
   return rest.empty() ? rest : rest.first(prepared.predictors.size());
 }
 
-void restore_history(const Data& data, const FitOptions& options, FitProblem& problem) {
+void convolve_over_series(const Data& data, const FitOptions& options, FitProblem& problem) {
   if (problem.prepared->linearization.stages.size() < 2 || problem.prepared->predictors.empty() ||
       !curve_has(*problem.prepared, is_convolution)) {
     return;
@@ -215,10 +229,7 @@ void restore_history(const Data& data, const FitOptions& options, FitProblem& pr
   Rows& rows = problem.rows;
   const std::vector<std::size_t> series = rows_of_series(data, options, *prepared);
   const auto values_of = [&](std::size_t column) {
-    std::vector<double> values(series.size());
-    std::ranges::transform(series, values.begin(),
-                           [&](std::size_t row) { return data.columns[column].values[row]; });
-    return values;
+    return gather(data.columns[column].values.data(), series);
   };
   if (convolves_along_predictor(*prepared) && series.size() > 1 &&
       is_one_group(data, options, series)) {

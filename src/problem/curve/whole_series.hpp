@@ -6,13 +6,20 @@
 
 namespace talweg {
 
+/// Whether the model can be evaluated on any subset of the rows, in any order.
+[[nodiscard]] bool rows_are_separable(const PreparedModel& prepared);
+
+/// One row from each of `count` equal stretches; or all rows, if they are few or not separable.
+[[nodiscard]] FitProblem sample_of(const FitProblem& problem, std::size_t count,
+                                   std::uint64_t seed);
+
 /// The values of each predictor over the series, or nothing. They are the tables that follow those
 /// of the measured curves.
 [[nodiscard]] std::span<const std::vector<double>> held_series(const PreparedModel& prepared);
 
 /// A convolution needs the rows before those that are fitted. Where a range, a condition or a
 /// missing response left some out, this gives the problem a model that runs over them all.
-void restore_history(const Data& data, const FitOptions& options, FitProblem& problem);
+void convolve_over_series(const Data& data, const FitOptions& options, FitProblem& problem);
 
 /// The model for a result to keep: the problem's own, or a copy that holds the fitted rows if it
 /// takes sums over them.

@@ -2,13 +2,13 @@
 #include "problem/objective/compiled.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 
 #include "core/interrupt.hpp"
 #include "core/threads.hpp"
 #include "expr/derivative.hpp"
 #include "expr/operations.hpp"
-#include "problem/objective/routine.hpp"
 
 namespace talweg {
 namespace {
@@ -80,12 +80,14 @@ ArrayPlan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::
 
 }  // namespace
 
-CompiledFunctions::CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads)
-    : tape_(tape), roots_(std::move(roots)), widths_(widths), threads_(threads) {
-  values_ = std::make_unique<Routine>(tape_, ArrayPlan{{.values = roots_}}, threads_);
-}
-
-CompiledFunctions::~CompiledFunctions() = default;
+CompiledFunctions::CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads,
+                                     std::vector<Square> squares)
+    : tape_(tape),
+      roots_(std::move(roots)),
+      widths_(widths),
+      threads_(threads),
+      squares_(std::move(squares)),
+      values_(tape, {{.values = roots_}}, threads) {}
 
 linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
   if (widths_.empty() && weights.empty() && direction.empty()) return x;
@@ -98,21 +100,29 @@ linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
 
 void CompiledFunctions::values(In x, Out values) {
   ++evaluations;
-  values_->run(parameters(x), values, {});
+  values_.run(parameters(x), values, {});
+}
+
+double CompiledFunctions::value(In x) {
+  ++counts.values;
+  double found = 0;
+  values(x, {&found, 1});
+  return found;
 }
 
 // Points are shared between threads once that repays it.
-void CompiledFunctions::values_at(const linalg::Matrix& points, Out values) {
+void CompiledFunctions::values(const linalg::Matrix& points, Out values) {
   constexpr std::size_t work_in_task = 160'000;
   constexpr std::size_t rows_in_overhead = 64;
   constexpr std::size_t most_lanes = 8;
+  counts.values += points.rows;
   const std::size_t size = first_weight();
   scratch_.resize(widths_.empty() ? 0 : points.rows * size);
   for (std::size_t k = 0; k < points.rows && !widths_.empty(); ++k)
     linalg::copy(parameters(points[k]), Out(scratch_).subspan(k * size));
   const In all = widths_.empty() ? points.values : scratch_;
   std::size_t work = size;
-  for (const Stage& stage : values_->program().stages) {
+  for (const Stage& stage : values_.program().stages) {
     work += stage.uniform.size();
     for (const Pass& pass : stage.passes)
       work += (pass.instructions.size() + 2) * (tape_.length(pass.extent) + rows_in_overhead);
@@ -126,7 +136,8 @@ void CompiledFunctions::values_at(const linalg::Matrix& points, Out values) {
     std::ranges::fill(own, std::numeric_limits<double>::quiet_NaN());
     if (task > 0 && interrupted()) return;
     if (!workers_[worker])
-      workers_[worker] = std::make_unique<Evaluator>(values_->program(), tape_.columns, tape_.rows);
+      workers_[worker] =
+          std::make_unique<talweg::Evaluator>(values_.program(), tape_.columns, tape_.rows);
     workers_[worker]->run_many(all.subspan(first * size), size, own);
   });
 }
@@ -164,10 +175,14 @@ void CompiledFunctions::jacobian(In x, Out values, linalg::Jacobian& jacobian) {
   jacobian_->differentiate(parameters(x), values, jacobian.values);
 }
 
-void CompiledFunctions::jacobian(In x, Out value, Out gradient) {
+double CompiledFunctions::gradient(In x, Out gradient) {
   assert(count() == 1);
+  ++counts.values;
+  ++counts.gradients;
   if (!jacobian_) compile_jacobian();
-  jacobian_->differentiate(parameters(x), value, gradient);
+  double found = 0;
+  jacobian_->differentiate(parameters(x), {&found, 1}, gradient);
+  return found;
 }
 
 const std::vector<Adjoint>& CompiledFunctions::weighted_gradient() {
@@ -217,13 +232,13 @@ void CompiledFunctions::add_hessian(In x, In weights, linalg::Matrix& hessian) {
   if (!band_) band_ = half_bandwidth(tape_.graph, weighted_gradient(), size);
   // Columns that share no row are found in one product (Curtis, Powell and Reid, 1974).
   const std::size_t period = std::min(2 * *band_ + 1, size);
-  std::vector<double> comb(size);
+  std::vector<double> seed(size);
   std::vector<double> product(size);
   for (std::size_t first = 0; first < period; ++first) {
-    for (std::size_t i = first; i < size; i += period) comb[i] = factor;
-    weighted_times(x, weights, comb, product);
+    for (std::size_t i = first; i < size; i += period) seed[i] = factor;
+    weighted_times(x, weights, seed, product);
     for (std::size_t i = first; i < size; i += period) {
-      comb[i] = 0;
+      seed[i] = 0;
       hessian(i, i) += product[i];
       for (std::size_t j = i - std::min(i, *band_); j < i; ++j) {
         hessian(i, j) += product[j];
@@ -231,6 +246,11 @@ void CompiledFunctions::add_hessian(In x, In weights, linalg::Matrix& hessian) {
       }
     }
   }
+}
+
+void CompiledFunctions::hessian(In x, linalg::Matrix& hessian) {
+  ++counts.hessians;
+  add_hessian(x, std::array{1.0}, hessian);
 }
 
 void CompiledFunctions::weighted_times(In x, In weights, In direction, Out product) {
@@ -255,11 +275,10 @@ void CompiledFunctions::weighted_times(In x, In weights, In direction, Out produ
   product_->differentiate(parameters(x, weights, direction), {}, product);
 }
 
-void CompiledFunctions::gauss_newton(In x, std::span<const Square> squares,
-                                     linalg::Matrix& hessian) {
+void CompiledFunctions::gauss_newton(In x, linalg::Matrix& hessian) {
   if (!gauss_newton_) {
     gauss_newton_ = std::make_unique<Routine>(
-        tape_, plan_gauss_newton(tape_.graph, squares, tape_.variables), threads_);
+        tape_, plan_gauss_newton(tape_.graph, squares_, tape_.variables), threads_);
   }
   gauss_newton_->differentiate(parameters(x), {}, hessian.values);
 }

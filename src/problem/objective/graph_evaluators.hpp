@@ -1,53 +1,14 @@
-// An objective that is a graph, as the minimizers see it, and the rounding of its kinks.
+// What some minimizers need of a graph beyond its derivatives: its kinks rounded off, or its sums
+// taken over a few rows at a time.
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <memory>
 
 #include "problem/objective/compiled.hpp"
 #include "solve/local/local.hpp"
 
 namespace talweg {
-
-class GraphObjective final : public descent::Evaluator {
- public:
-  using In = linalg::In;
-  using Out = linalg::Out;
-
-  GraphObjective(Tape& tape, NodeId root, In widths, int threads, std::vector<Square> squares = {})
-      : compiled_(tape, {root}, widths, threads), squares_(std::move(squares)) {}
-
-  double value(In x) override {
-    ++counts.values;
-    double found = 0;
-    compiled_.values(x, {&found, 1});
-    return found;
-  }
-  double gradient(In x, Out gradient) override {
-    ++counts.values;
-    ++counts.gradients;
-    double found = 0;
-    compiled_.jacobian(x, {&found, 1}, gradient);
-    return found;
-  }
-  void hessian(In x, linalg::Matrix& hessian) override {
-    ++counts.hessians;
-    compiled_.add_hessian(x, std::array{1.0}, hessian);
-  }
-  void gauss_newton(In x, linalg::Matrix& hessian) override {
-    compiled_.gauss_newton(x, squares_, hessian);
-  }
-  void hessian_times(In x, In /*gradient*/, In direction, Out product) override {
-    compiled_.hessian_times(x, direction, product);
-  }
-  void values(const linalg::Matrix& points, Out values) override {
-    counts.values += points.rows;
-    compiled_.values_at(points, values);
-  }
-
- private:
-  CompiledFunctions compiled_;
-  std::vector<Square> squares_;
-};
 
 /// Owns the widths that the rounded functions read.
 class GraphSmoothing final : public descent::Smoothing {
@@ -68,5 +29,10 @@ class GraphSmoothing final : public descent::Smoothing {
   linalg::Vector widths_;
   CompiledFunctions sizes_;
 };
+
+/// Each sum is multiplied up to the whole of the data, so that a minibatch's gradient estimates the
+/// full one. Refuses an objective that is not a sum over independent rows. The tape's columns must
+/// outlive the result.
+[[nodiscard]] std::unique_ptr<descent::Minibatches> make_minibatches(const Tape& tape, NodeId root);
 
 }  // namespace talweg

@@ -7,7 +7,6 @@
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "problem/binding/axes.hpp"
-#include "solve/differences/differences.hpp"
 
 namespace talweg {
 namespace {
@@ -30,7 +29,7 @@ void refuse_doubtful_columns(const Data& data, std::span<const BoundName> names,
 }
 
 // The values to try for a variable that has no start, from the most usual on.
-double stand_in(int attempt, Interval side, Random& random) {
+double default_start(int attempt, Interval side, Random& random) {
   constexpr std::array usual = {0.0, 1.0, 0.5, 2.0, -1.0, 10.0};
   const double value = attempt < std::ssize(usual)
                            ? usual[attempt]
@@ -97,25 +96,26 @@ void Statement::bind_formulas(std::span<NodeId> roots, const MinimizeOptions& op
   derive(binder, rules, options);
 
   tape.variables = space_.free_count;
-  for (std::size_t position = 0; const Parameter& parameter : space_.parameters) {
-    if (parameter.role == Role::free) names_.push_back(parameter.name);
-    if (parameter.role != Role::free) dependent.push_back({parameter, position});
-    ++position;
-  }
   std::vector<NodeId> all(roots.begin(), roots.end());
-  for (const auto* list : {&dependent, &derived}) {
-    for (const Computed& entry : *list) all.push_back(entry.node);
+  for (const Parameter& parameter : space_.parameters) {
+    if (parameter.role == Role::free) names_.push_back(parameter.name);
+    all.push_back(parameter.node);
   }
-  const bool sole = options.x.empty() && binder.columns.size() == 1;
-  use_data(binder, all, {sole ? binder.columns[0].column : rules.axes.x, rules.axes.y}, options);
+  for (const Parameter& quantity : derived) all.push_back(quantity.node);
+  // The only column that is used serves as x, unless it is y or another column has that name.
+  Axes axes = rules.axes;
+  if (options.x.empty() && binder.columns.size() == 1 && !column_named(data, "x", true) &&
+      !(axes.x && equal_ignoring_case(binder.columns[0].name, "y"))) {
+    axes.x = binder.columns[0].column;
+  }
+  use_data(binder, all, axes, options);
 }
 
 void Statement::derive(Binder& binder, const NameRules& rules, const MinimizeOptions& options) {
   if (options.derive.empty()) return;
-  std::vector<Parameter> known = space_.parameters;
-  append_derived(binder, rules, options.derive, known);
-  for (const Parameter& each : std::span(known).last(options.derive.size()))
-    derived.push_back({each});
+  derived = space_.parameters;
+  append_derived(binder, rules, options.derive, derived);
+  derived.erase(derived.begin(), derived.end() - std::ssize(options.derive));
 }
 
 void Statement::use_data(const Binder& binder, std::span<const NodeId> roots, Axes axes,
@@ -167,7 +167,7 @@ void Statement::read_values(const MinimizeOptions& options) {
   }
   start.assign(size(), unknown);
   space_.read_values(parameter_options(options), start, lower, upper);
-  box = differences::box_between(lower, upper);
+  box = descent::Box(lower, upper);
 
   std::vector<std::string> moved;
   for (std::size_t i = 0; i < lower.size(); ++i) {
@@ -189,7 +189,7 @@ void Statement::complete_start(const std::function<bool(linalg::In)>& finite) {
   if (open.empty()) return;
   Random random(0);
   const auto fill = [&](int attempt) {
-    for (const std::size_t i : open) start[i] = stand_in(attempt, box[i], random);
+    for (const std::size_t i : open) start[i] = default_start(attempt, box[i], random);
     return finite(start);
   };
   constexpr int attempts = 40;
@@ -200,23 +200,26 @@ void Statement::complete_start(const std::function<bool(linalg::In)>& finite) {
   if (attempt == 0 || attempt == attempts || open.size() > most_returned_to_zero) return;
   // Only the variables that need it stay away from 0.
   for (const std::size_t i : open) {
-    const double other = std::exchange(start[i], stand_in(0, box[i], random));
+    const double other = std::exchange(start[i], default_start(0, box[i], random));
     if (!finite(start)) start[i] = other;
   }
 }
 
+Estimate Statement::estimate(const Parameter& parameter, linalg::In x) {
+  const auto& [label, role, slot, node] = parameter;
+  if (role == Role::free)
+    return {.name = label, .value = x[slot], .role = box.fixes(slot) ? Role::fixed : role};
+  const double value = evaluate_values(tape.graph, {&node, 1}, x, tape.columns, tape.rows)[0];
+  return {.name = label, .value = value, .role = role};
+}
+
 std::vector<Estimate> Statement::parameters(linalg::In x) {
   std::vector<Estimate> found;
-  found.reserve(size() + dependent.size());
-  for (std::size_t i = 0; i < size(); ++i) {
+  found.reserve(std::max(size(), named().size()));
+  for (const Parameter& parameter : named()) found.push_back(estimate(parameter, x));
+  for (std::size_t i = found.size(); i < size(); ++i) {
     found.push_back(
         {.name = name(i), .value = x[i], .role = box.fixes(i) ? Role::fixed : Role::free});
-  }
-  for (const Computed& entry : dependent) {
-    const double value =
-        evaluate_values(tape.graph, {&entry.node, 1}, x, tape.columns, tape.rows)[0];
-    found.insert(found.begin() + static_cast<std::ptrdiff_t>(entry.position),
-                 {.name = entry.name, .value = value, .role = entry.role});
   }
   return found;
 }

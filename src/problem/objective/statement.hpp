@@ -38,19 +38,17 @@ class Statement {
   /// Every name with its value at x, fixed and tied ones included.
   [[nodiscard]] std::vector<Estimate> parameters(linalg::In x);
 
-  /// A quantity that is computed from the variables.
-  struct Computed : Parameter {
-    /// Its place among the parameters.
-    std::size_t position = 0;
-  };
+  /// Those names, unless the variables are code's and nothing names them.
+  [[nodiscard]] std::span<const Parameter> named() const { return space_.parameters; }
+  /// One of `named()` or `derived`, with its value at x.
+  [[nodiscard]] Estimate estimate(const Parameter& parameter, linalg::In x);
 
   Tape tape;
   std::vector<std::string> column_names;
   /// NaN where none was given, until `complete_start`.
   linalg::Vector start;
   descent::Box box;
-  std::vector<Computed> dependent;
-  std::vector<Computed> derived;
+  std::vector<Parameter> derived;
   DataUse data_use;
   std::vector<Warning> warnings;
 

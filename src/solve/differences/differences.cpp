@@ -21,12 +21,6 @@ double clear_response(Scheme scheme, double precision) {
 
 }  // namespace
 
-descent::Box box_between(In lower, In upper) {
-  std::vector<Interval> sides(lower.size());
-  for (std::size_t j = 0; j < sides.size(); ++j) sides[j] = {lower[j], upper[j]};
-  return descent::Box(std::move(sides));
-}
-
 double step_share(Scheme scheme, double precision) {
   if (scheme == Scheme::forward) return std::sqrt(precision);
   return (scheme == Scheme::curvature ? 2 : 1) * std::cbrt(precision);

@@ -120,8 +120,6 @@ class Differencer {
   Vector x_, offsets_, second_offsets_, points_, samples_, scratch_;
 };
 
-[[nodiscard]] descent::Box box_between(In lower, In upper);
-
 /// The share of a variable's length that a step takes, for values of that relative precision.
 [[nodiscard]] double step_share(Scheme scheme, double precision);
 

@@ -65,7 +65,7 @@ class Run {
         traits_(traits_of(settings.method)),
         progress_(progress),
         trigger_(settings.tolerance),
-        reach_(start.size()),
+        largest_(start.size()),
         current_{Vector(start.begin(), start.end())},
         outcome_{.method = settings.method} {}
 
@@ -84,10 +84,10 @@ class Run {
 
  private:
   void iterate() {
-    stepper_ = make_stepper(task_, settings_, reach_.size());
+    stepper_ = make_stepper(task_, settings_, largest_.size());
     previous_.x.resize(current_.x.size());
     previous_.gradient.resize(current_.gradient.size());
-    const std::size_t limit = iteration_limit(task_, settings_, reach_.size());
+    const std::size_t limit = iteration_limit(task_, settings_, largest_.size());
     for (bool stuck = false; !ends_here(stuck) && !ends_at_limit(limit);) {
       stuck = !step();
       if (ends_without_minimum()) return;
@@ -108,7 +108,7 @@ class Run {
     outcome_.first_value =
         std::isnan(settings_.first_value) ? current_.value : settings_.first_value;
     watch_ = std::make_unique<Watch>(task_, current_, outcome_.first_value);
-    note_reach();
+    note_sizes();
     if (settings_.step || task_.constrained()) best_ = current_;
     if (current_.violation <= rough_feasibility)
       progress_.note_size(norm(current_.x), current_.value);
@@ -135,9 +135,9 @@ class Run {
     return own ? *own : task_.gradient_norm(current_);
   }
 
-  void note_reach() {
-    for (std::size_t i = 0; i < reach_.size(); ++i)
-      reach_[i] = std::max(reach_[i], std::abs(current_.x[i]));
+  void note_sizes() {
+    for (std::size_t i = 0; i < largest_.size(); ++i)
+      largest_[i] = std::max(largest_[i], std::abs(current_.x[i]));
   }
 
   // Returns false if the method is stuck.
@@ -147,15 +147,15 @@ class Run {
     has_stepped_ = true;
     record_iterate();
     if (!settings_.step)
-      return !stepper_->descends() || !watch_->stagnates(traits_.rule, reach_.size());
+      return !stepper_->descends() || !watch_->stagnates(traits_.rule, largest_.size());
     unmoved_ = current_.x == previous_.x ? unmoved_ + 1 : 0;
     return unmoved_ < 3 || settings_.textbook();
   }
 
   void record_iterate() {
     const std::size_t k = ++iterations_;
-    if (reach_.size() <= most_dense_variables || k == 1 || k == 4 || k == 16 || k == 64)
-      note_reach();
+    if (largest_.size() <= most_dense_variables || k == 1 || k == 4 || k == 16 || k == 64)
+      note_sizes();
     if (!best_.x.empty() && better(current_, best_)) best_ = current_;
     watch_->note(current_, progress_);
     if (!std::isfinite(current_.value)) return;
@@ -198,7 +198,7 @@ class Run {
     if (stuck || settled) return ends_by_verdict(stuck);
     // Near a degenerate minimum at zero even Newton's steps shrink slowly, and never seem settled.
     return may_be_moved() && iterations_ > 0 && iterations_ % 32 == 0 &&
-           reach_.size() <= dense_variables && ends_at_zero(false);
+           largest_.size() <= dense_variables && ends_at_zero(false);
   }
 
   // Whether the run may end at a point that the method did not choose.
@@ -212,8 +212,8 @@ class Run {
 
   [[nodiscard]] bool moved_less_than(double share, double remembered) const {
     const Point& other = reference();
-    for (std::size_t i = 0; i < reach_.size(); ++i) {
-      const double length = std::max(std::abs(current_.x[i]), remembered * reach_[i]);
+    for (std::size_t i = 0; i < largest_.size(); ++i) {
+      const double length = std::max(std::abs(current_.x[i]), remembered * largest_[i]);
       if (std::abs(current_.x[i] - other.x[i]) > share * length) return false;
     }
     return true;
@@ -228,7 +228,7 @@ class Run {
     }
     if (!has_stepped_ && !stuck) return {};
     if (settings_.xtol) {
-      Vector step(reach_.size());
+      Vector step(largest_.size());
       if (!stuck) subtract(current_.x, reference().x, step);
       if (norm(step) <= *settings_.xtol)
         return fmt::format("the norm of the step is within xtol = {:g}", *settings_.xtol);
@@ -267,10 +267,10 @@ class Run {
   Verdict verdict_on(const Point& point, Effort effort) {
     // The previous iterate is no longer needed, so its memory holds the lengths.
     Vector& lengths = previous_.x;
-    lengths.resize(reach_.size());
+    lengths.resize(largest_.size());
     has_stepped_ = false;
     for (std::size_t i = 0; i < lengths.size(); ++i)
-      lengths[i] = magnitude(std::max(std::abs(point.x[i]), remembered_share * reach_[i]));
+      lengths[i] = magnitude(std::max(std::abs(point.x[i]), remembered_share * largest_[i]));
     const VerdictSettings settings{lengths, outcome_.first_value, settings_.tolerance, effort};
     if (!point.gradient.empty()) return judge(task_, point, settings);
     Point sloped = point;
@@ -338,13 +338,13 @@ class Run {
   bool ends_at_zero(bool stuck) {
     const double share = std::max(settings_.tolerance, stuck || may_be_moved() ? 1e-4 : 1e-12);
     Point zeroed{current_.x};
-    for (std::size_t i = 0; i < reach_.size(); ++i) {
-      if (std::abs(zeroed.x[i]) <= share * reach_[i] && excess(0, task_.box[i]) == 0)
+    for (std::size_t i = 0; i < largest_.size(); ++i) {
+      if (std::abs(zeroed.x[i]) <= share * largest_[i] && excess(0, task_.box[i]) == 0)
         zeroed.x[i] = 0;
     }
     if (zeroed.x == current_.x) return false;
     // Without a gradient, values alone can vouch only for a single variable.
-    if (!evaluate(zeroed) && (reach_.size() > 1 || !std::isfinite(zeroed.value))) return false;
+    if (!evaluate(zeroed) && (largest_.size() > 1 || !std::isfinite(zeroed.value))) return false;
     zero_if_not_finite(zeroed.gradient);
     if (!task_.constrained() && zeroed.value > current_.value + rounding_in(current_.value))
       return false;
@@ -374,7 +374,7 @@ class Run {
     const bool near = has_stepped_ && current_.violation <= 10 * rough_feasibility &&
                       moved_less_than(nearness / watch_->contraction, 1.0 / 16);
     if (!stuck && !near) return false;
-    if (reach_.size() <= most_variables && ends_by_newton_steps()) return true;
+    if (largest_.size() <= most_variables && ends_by_newton_steps()) return true;
     has_stepped_ = false;
     task_.objective.care = Care::quick;
     if (finds_low_precision(task_, current_.x)) {
@@ -418,7 +418,7 @@ class Run {
   const MethodTraits& traits_;
   Progress& progress_;
   double trigger_;  // The relative step at which to ask for the verdict.
-  Vector reach_;    // The largest size that each variable has had.
+  Vector largest_;  // The largest size that each variable has had.
   std::unique_ptr<Stepper> stepper_;
   std::unique_ptr<Watch> watch_;
   Point current_;

@@ -7,7 +7,7 @@
 namespace talweg::descent {
 
 /// Follows the objective's decrease while some size (of x, or of the gradient) grows tenfold again
-/// and again. One that keeps its rate has no bottom; one that tapers nears a limit never reached.
+/// and again. One that keeps its rate is unbounded; one that tapers nears a limit never reached.
 class DecreaseRate {
  public:
   explicit DecreaseRate(double first_value) : first_value_(first_value) {}
@@ -102,8 +102,10 @@ class Watch {
   }
 
   /// Whether the objective keeps falling as the gradient grows, or as x does.
-  [[nodiscard]] bool nears_pole() const { return floorless() && steepening_.steady_over(telling); }
-  [[nodiscard]] bool seems_unbounded() const { return nears_pole() || escapes(telling); }
+  [[nodiscard]] bool nears_pole() const {
+    return lacks_floor() && steepening_.steady_over(suggestive);
+  }
+  [[nodiscard]] bool seems_unbounded() const { return nears_pole() || escapes(suggestive); }
 
   /// The same on evidence that suffices to stop a run while its steps still succeed.
   [[nodiscard]] bool is_unbounded() const { return escapes(conclusive); }
@@ -114,12 +116,12 @@ class Watch {
 
  private:
   // Decades of growth.
-  static constexpr double telling = 8;
+  static constexpr double suggestive = 8;
   static constexpr double conclusive = 40;
 
-  [[nodiscard]] bool floorless() const { return task_.structure.floor == -infinity; }
+  [[nodiscard]] bool lacks_floor() const { return task_.structure.floor == -infinity; }
   [[nodiscard]] bool escapes(double decades) const {
-    return floorless() && outward_.steady_over(decades) && outward_.size > std::pow(10, decades);
+    return lacks_floor() && outward_.steady_over(decades) && outward_.size > std::pow(10, decades);
   }
 
   const Task& task_;

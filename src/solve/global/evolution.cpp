@@ -97,13 +97,16 @@ GlobalOutcome evolve(const GlobalTask& global, Progress& progress) {
   Evolution evolution(global);
   Point best = evolution.best();
   progress.begin(best.x, best.value, unknown);
-  const double gathered = global.polish ? 1e-4 : std::max(settings.tolerance, 1e-14);
+  const double least_spread = global.polish ? 1e-4 : std::max(settings.tolerance, 1e-14);
   const std::size_t limit = settings.budget.value_or(1000 + 100 * global.start.size());
+  // Values that agree this closely, after so many generations, show a level minimum.
+  constexpr double level = 1e-13;
+  constexpr std::size_t patience = 100;
   const auto settled = [&] {
     const double range = evolution.value_range();
     if (settings.ftol && range <= *settings.ftol) return true;
-    return evolution.spread() <= gathered ||
-           (range <= 1e-13 * std::abs(best.value) && progress.iterations() > 100);
+    return evolution.spread() <= least_spread ||
+           (range <= level * std::abs(best.value) && progress.iterations() > patience);
   };
   std::size_t generation = 0;
   for (; generation < limit && !settled() && !settings.must_stop(progress); ++generation) {

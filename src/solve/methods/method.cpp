@@ -8,16 +8,6 @@
 #include "solve/methods/stepper.hpp"
 
 namespace talweg {
-namespace {
-
-std::vector<std::string> listed_methods() {
-  std::vector<std::string> names;
-  for (const descent::MethodTraits& traits : descent::method_table().subspan(1))
-    names.emplace_back(traits.name);
-  return names;
-}
-
-}  // namespace
 
 std::string_view to_string(Method method) { return descent::traits_of(method).name; }
 
@@ -26,8 +16,10 @@ Method method_named(std::string_view name) {
   const std::span<const descent::MethodTraits> all = descent::method_table();
   const auto found = std::ranges::find(all, lower_case(name), &descent::MethodTraits::name);
   if (found != all.end()) return found->method;
-  fail("there is no method '{}'{}\nThe methods are {}", name, suggestion(name, listed_methods()),
-       fmt::join(listed_methods(), ", "));
+  std::vector<std::string> names;
+  for (const descent::MethodTraits& traits : all.subspan(1)) names.emplace_back(traits.name);
+  fail("there is no method '{}'{}\nThe methods are {}", name, suggestion(name, names),
+       fmt::join(names, ", "));
 }
 
 namespace descent {

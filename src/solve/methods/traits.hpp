@@ -36,6 +36,9 @@ struct MethodTraits {
 
   [[nodiscard]] bool uses_gradient() const { return rule != Rule::simplex && rule != Rule::search; }
   [[nodiscard]] bool takes_step() const { return direction != nullptr || rule == Rule::update; }
+  [[nodiscard]] bool has_momentum() const {
+    return rule == Rule::update && method != Method::gd && method != Method::sgd;
+  }
 };
 
 /// In the order of `Method`, from `automatic` on.

@@ -150,7 +150,7 @@ class DenseNewton final : public TrustRegion {
     return task_.box.contains(x) ? assess(at, x) : follow_bounds(at, radius, x);
   }
 
-  // A straight step climbs the side of a curved valley, and a second one comes down again
+  // In a curved valley a full step raises the objective, and a second step lowers it again
   // (Chamberlain and others, 1982). The pair counts only if it does what the first one promised.
   bool watchdog(Point& to, double radius, double target) override {
     if (!uses_watchdog_ || pause_-- > 0) return false;

@@ -15,7 +15,7 @@ bool has_update_rule(Method method) {
 UpdateRule::UpdateRule(Method method, std::size_t size, double momentum)
     : method_(method),
       momentum_(momentum),
-      velocity_(method == Method::gd || method == Method::sgd ? 0 : size),
+      velocity_(descent::traits_of(method).has_momentum() ? size : 0),
       second_moment_(method == Method::adam ? size : 0),
       ahead_(looks_ahead() ? size : 0) {}
 

@@ -11,6 +11,11 @@
 
 namespace talweg {
 
+/// With no step given, the factors on the rate of variance-reduced epochs (Johnson and Zhang,
+/// 2013): after one that lowers the objective, and after one that does not and is undone.
+inline constexpr double epoch_rate_growth = 1.1;
+inline constexpr double epoch_rate_cut = 0.5;
+
 /// Whether `UpdateRule` knows the method: gd, sgd, momentum, nesterov or adam.
 [[nodiscard]] bool has_update_rule(Method method);
 

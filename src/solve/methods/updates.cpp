@@ -4,7 +4,6 @@
 
 #include "core/interrupt.hpp"
 #include "solve/methods/stepper.hpp"
-#include "solve/methods/svrg.hpp"
 #include "solve/methods/update_rule.hpp"
 #include "solve/task/curvature.hpp"
 

@@ -5,7 +5,7 @@ namespace talweg::descent {
 namespace {
 
 // A breach is measured against the constraint's slope, and that of sin(exp(x)) can be huge while
-// its values never come near the limit. So the values must bear the slope out.
+// its values never come near the limit. So the values must confirm the slope.
 bool breaches_are_slight(const Task& task, const Linearization& constraints, In x, In lengths) {
   Vector moved(x.size());
   Vector values(task.limits.size());
@@ -68,8 +68,8 @@ void Face::find_active_set(const Point& at, In lengths) {
   }
   const auto solution = solve_quadratic(Matrix::identity(slope.size()), slope, cone);
   const Vector duals = solution ? solution->multipliers : Vector(norms.size());
-  const double faint = (task_.structure.exact_gradient ? 1e-13 : 1e-8) * norm(slope);
-  const auto holds = [&](std::size_t j) { return std::abs(duals[j]) > faint; };
+  const double least_multiplier = (task_.structure.exact_gradient ? 1e-13 : 1e-8) * norm(slope);
+  const auto holds = [&](std::size_t j) { return std::abs(duals[j]) > least_multiplier; };
 
   multipliers.assign(count, 0);
   for (std::size_t j = 0; j < count; ++j) {

@@ -195,13 +195,13 @@ class DenseCheck {
     return false;
   }
 
-  // A faint slope against a bound may be only error, with lower values inside. And a constraint
+  // A slight slope against a bound may be only error, with lower values inside. And a constraint
   // that only touches its limit, with no slope of its own, does not really hold the point.
   bool falls_off_face() {
-    const double faint = 1e-7 * (std::abs(at_.value) + std::abs(settings_.first_value));
+    const double slight = 1e-7 * (std::abs(at_.value) + std::abs(settings_.first_value));
     for (std::size_t i = 0; i < at_.x.size() && !task_.box.open(); ++i) {
       if (task_.box.fixes(i) || std::ranges::binary_search(face_.free, i)) continue;
-      if (std::abs(face_.gradient[i]) * settings_.lengths[i] > faint) continue;
+      if (std::abs(face_.gradient[i]) * settings_.lengths[i] > slight) continue;
       Vector inwards(at_.x.size());
       inwards[i] = face_.gradient[i] > 0 ? 1 : -1;
       if (probe_.scan({inwards}, 1, direct_).trend == Trend::falls) return true;
@@ -234,7 +234,7 @@ class DenseCheck {
     return direct_.at(outwards) > at_.value + margin;
   }
 
-  [[nodiscard]] bool has_faint_derivatives(std::size_t i) const {
+  [[nodiscard]] bool has_negligible_derivatives(std::size_t i) const {
     double effect = std::abs(at_.gradient[i]);
     for (const std::size_t j : face_.free)
       effect += std::abs(face_.hessian(i, j)) * settings_.lengths[j];
@@ -246,7 +246,7 @@ class DenseCheck {
     if (!verdict_.level) return Finding::minimum;
     Indices idle;
     for (const std::size_t i : face_.free) {
-      if (std::ranges::binary_search(verdict_.undetermined, i) && has_faint_derivatives(i)) {
+      if (std::ranges::binary_search(verdict_.undetermined, i) && has_negligible_derivatives(i)) {
         idle.push_back(i);
       } else if (!task_.constrained() && !task_.structure.piecewise) {
         // On a tail, derivatives that seem large beside a guessed size have no effect on values.

@@ -69,7 +69,7 @@ class NewtonRoot {
       columns_[i] = magnitude(reach_[i]);
     }
     equilibrate(jacobian_, columns_, task_.box, rows_);
-    raise_faint_columns();
+    rescale_small_columns();
     constexpr double least_pivot = 1e-8;  // Below it, the rank is worked out with more care.
     regular_ = lu_.factor(jacobian_, least_pivot);
     if (!regular_) inverse_ = row_space_of(jacobian_, 4 * epsilon).inverse;
@@ -77,15 +77,15 @@ class NewtonRoot {
   }
 
   // An unknown that has only been near zero has shown nothing of its units, so its column does.
-  void raise_faint_columns() {
-    constexpr double faint = 1e-4;
+  void rescale_small_columns() {
+    constexpr double small = 1e-4;
     std::ranges::fill(factors_, 0);
     for (std::size_t j = 0; j < rows_.size(); ++j) {
       for (std::size_t i = 0; i < x_.size(); ++i)
         factors_[i] = std::max(factors_[i], std::abs(jacobian_(j, i)));
     }
     for (std::size_t i = 0; i < x_.size(); ++i) {
-      if (factors_[i] < least_divisor || factors_[i] > faint) continue;
+      if (factors_[i] < least_divisor || factors_[i] > small) continue;
       columns_[i] /= factors_[i];
       for (std::size_t j = 0; j < rows_.size(); ++j) jacobian_(j, i) /= factors_[i];
     }

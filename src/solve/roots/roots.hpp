@@ -35,7 +35,7 @@ struct RootOutcome {
 };
 
 /// Runs the method of the settings. If it fails, and neither a fixed step nor a limit was given,
-/// looks further afield.
+/// tries other starts and brackets.
 [[nodiscard]] RootOutcome find_root(const RootTask& task, In start, const RootSettings& settings,
                                     Progress& progress);
 

@@ -6,8 +6,7 @@ namespace talweg::sparse {
 void add_differences(System& system, const Options& bounds, DifferenceOptions options) {
   using differences::Scheme;
   options.by_effect = true;
-  differences::Differencer differencer(differences::box_between(bounds.lower, bounds.upper),
-                                       options);
+  differences::Differencer differencer(descent::Box(bounds.lower, bounds.upper), options);
   system.calls_in_jacobian =
       differencer.group_count(bounds.lower.size()) * (options.central ? 2 : 1);
   system.jacobian = [differencer = std::move(differencer), code = system.residuals,

@@ -20,6 +20,11 @@ class Box {
     };
     if (std::ranges::all_of(sides_, open)) sides_.clear();
   }
+  Box(In lower, In upper) {
+    std::vector<Interval> sides(lower.size());
+    for (std::size_t i = 0; i < sides.size(); ++i) sides[i] = {lower[i], upper[i]};
+    *this = Box(std::move(sides));
+  }
 
   /// Whether there is no bound at all.
   [[nodiscard]] bool open() const { return sides_.empty(); }

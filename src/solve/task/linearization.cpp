@@ -43,9 +43,8 @@ double Linearization::leverage(std::size_t i, In x, std::span<const Interval> li
 }
 
 LinearLimits Linearization::on_steps(const Task& task, In x, In lengths, Vector& norms) const {
-  constexpr double rounding_slack = 1e-12;  // The rows have unit length.
   const std::size_t count = values.size() + (task.box.open() ? 0 : x.size());
-  LinearLimits steps{Matrix(count, x.size()), std::vector<Interval>(count), Vector(count)};
+  LinearLimits steps{Matrix(count, x.size()), std::vector<Interval>(count)};
   norms.resize(count);
   for (std::size_t j = 0; j < count; ++j) {
     const bool bound = j >= values.size();
@@ -58,7 +57,6 @@ LinearLimits Linearization::on_steps(const Task& task, In x, In lengths, Vector&
     const double value = bound ? x[variable] : values[j];
     const Interval limits = bound ? task.box[variable] : task.limits[j];
     steps.limits[j] = {(limits.lower - value) / norms[j], (limits.upper - value) / norms[j]};
-    steps.slack[j] = rounding_slack;
   }
   return steps;
 }

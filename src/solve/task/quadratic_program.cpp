@@ -9,6 +9,8 @@ namespace {
 
 // A row whose part outside the span of the active ones is below this share depends on them.
 constexpr double dependence = 1e-11;
+// How far such a row may miss its limits, since it cannot be met exactly.
+constexpr double rounding_slack = 1e-12;
 
 // Turns the pair of rows so that (a, b) becomes (hypot(a, b), 0).
 void rotate_rows(double a, double b, Out first, Out second) {
@@ -105,7 +107,7 @@ class DualActiveSet {
       const bool dependent = freedom <= dependence * norm(image_);
       const double gap = std::abs(miss(entering.row));
       if (dependent && entering.multiplier == 0 &&
-          gap <= constraints_.slack[entering.row] + 100 * epsilon * farthest_) {
+          gap <= rounding_slack + 100 * epsilon * farthest_) {
         settled_[entering.row] = true;
         return true;
       }

@@ -12,8 +12,6 @@ struct LinearLimits {
   /// Of unit length, or zero.
   Matrix rows;
   std::vector<Interval> limits;
-  /// How far each row may miss its limits when it depends on others and cannot be met exactly.
-  Vector slack;
 };
 
 struct QuadraticSolution {

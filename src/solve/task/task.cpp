@@ -1,6 +1,7 @@
 // Evaluating a task at a point, following its progress, and saying how it ended.
 #include "solve/task/task.hpp"
 
+#include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "solve/task/linearization.hpp"
 
@@ -77,7 +78,17 @@ void Progress::advance(In x, double value, double gradient_norm) {
 
 void Progress::show(In x, double value, double gradient_norm) {
   begun_ = true;
-  if (callback_ && !callback_({iterations_, x, value, gradient_norm})) stopped_ = true;
+  if (trace_ != nullptr) {
+    constexpr std::size_t longest_trace = 200'000'000;
+    if (trace_->points.size() > longest_trace)
+      fail("the trace would hold over {} numbers; watch the run with a callback", longest_trace);
+    trace_->variables = x.size();
+    trace_->points.insert(trace_->points.end(), x.begin(), x.end());
+    trace_->objective.push_back(sign_ * value);
+    trace_->gradient_norm.push_back(gradient_norm);
+  }
+  if (callback_ != nullptr && !(*callback_)({iterations_, x, sign_ * value, gradient_norm}))
+    stopped_ = true;
   if (interrupted()) stopped_ = true;
 }
 

@@ -71,14 +71,19 @@ struct Task {
   [[nodiscard]] double gradient_norm(const Point& point) const;
 };
 
-/// Numbers iterations across the stages of one solve, and shows each to the user's callback.
+/// Numbers iterations across the stages of one solve, and shows each to the user's callback and
+/// trace.
 class Progress {
  public:
   using Callback = std::function<bool(const Iterate&)>;
 
-  explicit Progress(Callback callback = {}) : callback_(std::move(callback)) {}
+  Progress() = default;
+  /// The objective is shown times `sign`. The callback may be empty and the trace null; both must
+  /// outlive this.
+  Progress(const Callback& callback, Trace* trace, double sign)
+      : callback_(callback ? &callback : nullptr), trace_(trace), sign_(sign) {}
 
-  [[nodiscard]] bool watched() const { return static_cast<bool>(callback_); }
+  [[nodiscard]] bool watched() const { return callback_ != nullptr || trace_ != nullptr; }
   [[nodiscard]] std::size_t iterations() const { return iterations_; }
   /// Whether the callback or Ctrl-C has asked for a stop.
   [[nodiscard]] bool stopped() const { return stopped_; }
@@ -99,7 +104,9 @@ class Progress {
  private:
   void show(In x, double value, double gradient_norm);
 
-  Callback callback_;
+  const Callback* callback_ = nullptr;
+  Trace* trace_ = nullptr;
+  double sign_ = 1;
   std::size_t iterations_ = 0;
   std::vector<std::pair<double, double>> lows_;  // Size and value.
   double first_value_ = unknown;

@@ -11,7 +11,7 @@
 #include <optional>
 
 #include "core/text.hpp"
-#include "solve/methods/svrg.hpp"
+#include "solve/methods/update_rule.hpp"
 #include "train/minibatch/preconditioner.hpp"
 #include "train/newton/newton.hpp"
 

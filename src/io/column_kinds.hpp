@@ -1,4 +1,0 @@
-// See io/columns.hpp.
-#pragma once
-
-#include "io/columns.hpp"
