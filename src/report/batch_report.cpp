@@ -4,14 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
-
-#include <array>
 #include <utility>
+
 #include "core/median.hpp"
 #include "core/text.hpp"
 #include "io/csv_writer.hpp"
@@ -149,15 +149,6 @@ std::map<std::string_view, std::size_t> count_statuses(const BatchResult& result
   return counts;
 }
 
-std::string batch_verdict(const BatchResult& result) {
-  const auto counts = count_statuses(result);
-  if (counts.size() == 1) return fmt::format("All converged: {}.", count_of(result.size(), "fit"));
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [name, count] : counts) parts.push_back(fmt::format("{} {}", count, name));
-  return fmt::format("Of {}: {}.", count_of(result.size(), "fit"), list_in_words(parts));
-}
-
 // The 5th, 50th and 95th percentiles over the fits that converged, or over a million of them.
 std::array<double, 3> percentiles(const BatchResult& result, std::span<const double> values) {
   std::vector<double> sample;
@@ -170,37 +161,19 @@ std::array<double, 3> percentiles(const BatchResult& result, std::span<const dou
           order_statistic(sample, sample.size() * 19 / 20)};
 }
 
-std::string summary_table(const BatchResult& result) {
-  TextRows rows = {{"", "median", "5%", "95%", "median error"}};
-  for (const ParameterMap& map : result.parameters) {
-    const auto [low, middle, high] = percentiles(result, map.values);
-    const double error = percentiles(result, map.errors)[1];
-    const auto rounded = [&](double value) { return round_by_error(value, error, 6); };
-    rows.push_back({map.name, rounded(middle).value, rounded(low).value, rounded(high).value,
-                    map.role == Role::fixed ? "fixed" : rounded(middle).error});
-  }
-  return aligned(rows, "<>>>>");
-}
-
 std::string table_of_fits(const BatchResult& result) {
   const std::vector<MapField> places = place_fields(result);
-  TextRows rows(result.size() + 1);
-  for (const MapField& place : places) {
-    rows[0].push_back(place.name);
-    for (std::size_t fit = 0; fit < result.size(); ++fit) {
-      rows[fit + 1].push_back(place.text ? std::string(place.text(fit))
-                                         : fmt::format("{}", place.number(fit)));
-    }
-  }
-  for (const ParameterMap& map : result.parameters) {
-    rows[0].push_back(map.name);
-    for (std::size_t fit = 0; fit < result.size(); ++fit)
-      rows[fit + 1].push_back(with_error({.value = map.values[fit], .error = map.errors[fit]}));
-  }
-  rows[0].emplace_back();
+  TextRows rows(1);
+  for (const MapField& place : places) rows[0].push_back(place.name);
+  for (const ParameterMap& map : result.parameters) rows[0].push_back(map.name);
   for (std::size_t fit = 0; fit < result.size(); ++fit) {
+    std::vector<std::string>& row = rows.emplace_back();
+    for (const MapField& place : places)
+      row.push_back(place.text ? std::string(place.text(fit)) : fmt::to_string(place.number(fit)));
+    for (const ParameterMap& map : result.parameters)
+      row.push_back(with_error({.value = map.values[fit], .error = map.errors[fit]}));
     const bool plain = result.status[fit] == Status::converged;
-    rows[fit + 1].emplace_back(plain ? note_names(result.notes[fit]) : result.status_name(fit));
+    row.emplace_back(plain ? note_names(result.notes[fit]) : result.status_name(fit));
   }
   return aligned(
       rows, std::string(places.size(), '<') + std::string(result.parameters.size(), '>') + '<');
@@ -215,6 +188,27 @@ Json field_json(const MapField& field, std::size_t fits) {
 
 }  // namespace
 
+std::string batch_verdict(const BatchResult& result) {
+  const auto counts = count_statuses(result);
+  if (counts.size() == 1) return fmt::format("All converged: {}.", count_of(result.size(), "fit"));
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [name, count] : counts) parts.push_back(fmt::format("{} {}", count, name));
+  return fmt::format("Of {}: {}.", count_of(result.size(), "fit"), list_in_words(parts));
+}
+
+TextRows summary_rows(const BatchResult& result) {
+  TextRows rows = {{"", "median", "5%", "95%", "median error"}};
+  for (const ParameterMap& map : result.parameters) {
+    const auto [low, middle, high] = percentiles(result, map.values);
+    const double error = percentiles(result, map.errors)[1];
+    const auto rounded = [&](double value) { return round_by_error(value, error, 6); };
+    rows.push_back({map.name, rounded(middle).value, rounded(low).value, rounded(high).value,
+                    map.role == Role::fixed ? "fixed" : rounded(middle).error});
+  }
+  return rows;
+}
+
 void write_maps(const std::string& path, const BatchResult& result) {
   OutputFile file(path);
   (lower_case(path).ends_with(".npy") ? write_records : write_csv)(file, result);
@@ -228,7 +222,8 @@ std::string to_text(const BatchResult& result) {
   std::string text = printable(result.model) + "\n";
   if (!result.source.empty()) text += wrapped(result.source, 2);
   text += "\n" + batch_verdict(result) + "\n\n";
-  text += result.size() <= most_listed ? table_of_fits(result) : summary_table(result);
+  text +=
+      result.size() <= most_listed ? table_of_fits(result) : aligned(summary_rows(result), "<>>>>");
   return text + warnings_text({.warnings = result.warnings});
 }
 

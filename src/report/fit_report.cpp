@@ -12,38 +12,6 @@
 namespace talweg {
 namespace {
 
-std::string data_text(const FitResult& result) {
-  std::string text = fmt::format("Data:  {}", count_of(result.points, "row"));
-  if (!result.groups.empty())
-    text += " in " + count_of(result.groups.size(), result.by.empty() ? "data set" : "group");
-  if (!result.by.empty()) text += " by " + result.by;
-  for (const auto& [role, column] : result.columns_used()) {
-    text += role == column ? fmt::format("; predictor {}", column)
-                           : fmt::format("; {} = {}", role, column);
-  }
-  for (const Measured& curve : result.prepared->measured)
-    text += fmt::format("; {} = a curve of {}", curve.name, count_of(curve.y.size(), "point"));
-  const std::vector<std::string> unused = result.columns_unused();
-  return report::wrapped(
-      unused.empty() ? text : fmt::format("{}; not in the model: {}", text, list_in_words(unused)),
-      7);
-}
-
-std::string quality_text(const FitResult& result) {
-  const NoiseModel& noise = result.prepared->noise;
-  const bool estimated_scatter = !std::isnan(result.loss_scale) && !noise.sigma;
-  return report::statistics_text(
-      {{noise.cost_name(), result.objective - result.penalty_value, 7},
-       {"with the penalty", result.penalty_value != 0 ? result.objective : unknown, 7},
-       {"scale of the loss", result.loss_scale, 4},
-       {"scatter, outliers aside", estimated_scatter ? result.scatter : unknown, 4},
-       {"degrees of freedom", static_cast<double>(result.degrees_of_freedom), 15},
-       {"reduced chi-square", result.reduced_chi_square, 4},
-       {"R²", result.r_squared, 6},
-       {"AIC", result.aic, 6},
-       {"BIC", result.bic, 6}});
-}
-
 std::string correlations_text(const FitResult& result) {
   constexpr double strong = 0.8;
   constexpr std::size_t most_listed = 8;
@@ -125,18 +93,50 @@ std::string group_text(const FitResult& whole, const FitResult& member) {
 
 }  // namespace
 
+std::string report::data_text(const FitResult& result) {
+  std::string text = fmt::format("Data:  {}", count_of(result.points, "row"));
+  if (!result.groups.empty())
+    text += " in " + count_of(result.groups.size(), result.by.empty() ? "data set" : "group");
+  if (!result.by.empty()) text += " by " + result.by;
+  for (const auto& [role, column] : result.columns_used()) {
+    text += role == column ? fmt::format("; predictor {}", column)
+                           : fmt::format("; {} = {}", role, column);
+  }
+  for (const Measured& curve : result.prepared->measured)
+    text += fmt::format("; {} = a curve of {}", curve.name, count_of(curve.y.size(), "point"));
+  const std::vector<std::string> unused = result.columns_unused();
+  return report::wrapped(
+      unused.empty() ? text : fmt::format("{}; not in the model: {}", text, list_in_words(unused)),
+      7);
+}
+
+report::TextRows report::quality_rows(const FitResult& result) {
+  const NoiseModel& noise = result.prepared->noise;
+  const bool estimated_scatter = !std::isnan(result.loss_scale) && !noise.sigma;
+  return statistic_rows(
+      {{noise.cost_name(), result.objective - result.penalty_value, 7},
+       {"with the penalty", result.penalty_value != 0 ? result.objective : unknown, 7},
+       {"scale of the loss", result.loss_scale, 4},
+       {"scatter, outliers aside", estimated_scatter ? result.scatter : unknown, 4},
+       {"degrees of freedom", static_cast<double>(result.degrees_of_freedom), 15},
+       {"reduced chi-square", result.reduced_chi_square, 4},
+       {"R²", result.r_squared, 6},
+       {"AIC", result.aic, 6},
+       {"BIC", result.bic, 6}});
+}
+
 std::string to_text(const FitResult& result) {
   std::string text =
-      fmt::format("Model: {}\n{}\n{}{}", report::printable(result.model), data_text(result),
+      fmt::format("Model: {}\n{}\n{}{}", report::printable(result.model), report::data_text(result),
                   report::wrapped(fmt::format("{} ({})", result.message,
                                               count_of(result.iterations, "iteration"))),
                   intervals_text(result));
   if (!result.parameters.empty())
     text += (result.groups.empty() ? "\n" : "\nIn common:\n") + report::estimates_text(result);
   for (const FitResult& member : result.groups) text += group_text(result, member);
-  return text + (result.groups.empty() ? "\n" : "\nIn all:\n") + quality_text(result) +
-         correlations_text(result) + constraints_text(result) + outliers_text(result) +
-         report::warnings_text(result);
+  return text + (result.groups.empty() ? "\n" : "\nIn all:\n") +
+         report::aligned(report::quality_rows(result), "<<") + correlations_text(result) +
+         constraints_text(result) + outliers_text(result) + report::warnings_text(result);
 }
 
 }  // namespace talweg

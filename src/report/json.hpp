@@ -2,9 +2,9 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
+#include <span>
 #include <string>
 
-#include <span>
 #include "talweg/result.hpp"
 
 namespace talweg::report {

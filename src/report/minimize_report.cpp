@@ -1,16 +1,15 @@
 // The results of minimize, root, grad and compare, as text and as JSON.
-#include "report/minimize_report.hpp"
-
 #include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
+
 #include "core/text.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 #include "talweg/derivatives.hpp"
+#include "talweg/minimize.hpp"
 #include "talweg/root.hpp"
 
 namespace talweg {
@@ -121,8 +120,18 @@ std::string heading(const MinimizeResult& result) {
                      report::printable(result.model), data_use_text(result.data));
 }
 
+// In the order of `x` and the gradient.
+std::vector<std::string> variable_names(const MinimizeResult& result) {
+  std::vector<std::string> names;
+  for (const Estimate& estimate : result.parameters) {
+    if (estimate.role == Role::free || result.x.size() == result.parameters.size())
+      names.push_back(estimate.name);
+  }
+  return names;
+}
+
 Json minimize_json(const MinimizeResult& result) {
-  const std::vector<std::string> names = report::variable_names(result, result.x.size());
+  const std::vector<std::string> names = variable_names(result);
   Json json = report::result_json(result);
   json["model"] = result.model;
   add_data_use(result.data, json);
@@ -146,18 +155,9 @@ Json minimize_json(const MinimizeResult& result) {
 
 }  // namespace
 
-std::vector<std::string> report::variable_names(const Result& result, std::size_t count) {
-  std::vector<std::string> names;
-  for (const Estimate& estimate : result.parameters) {
-    if (estimate.role == Role::free || count == result.parameters.size())
-      names.push_back(estimate.name);
-  }
-  return names;
-}
-
 std::string to_text(const MinimizeResult& result) {
   constexpr std::size_t most_variables_shown = 2000;
-  const std::vector<std::string> names = report::variable_names(result, result.x.size());
+  const std::vector<std::string> names = variable_names(result);
   std::string text = fmt::format("{}{}\n", heading(result), verdict_text(result));
   text += result.parameters.size() <= most_variables_shown
               ? report::estimates_text(result)
@@ -246,15 +246,20 @@ std::string to_json(const Derivatives& found) {
   return report::dump(json);
 }
 
-std::string to_text(const Comparisons& comparisons) {
+report::TextRows report::method_rows(const Comparisons& comparisons) {
   TextRows rows = {{"method", "objective", "iterations", "evaluations", "time", "verdict"}};
   for (const auto& [method, result, seconds] : comparisons.runs) {
     rows.push_back({std::string(to_string(method)), digits(result.objective),
                     std::to_string(result.iterations), std::to_string(result.evaluations),
                     duration_text(seconds), std::string(to_string(result.status))});
   }
+  return rows;
+}
+
+std::string to_text(const Comparisons& comparisons) {
   const MinimizeResult& best = comparisons.best().result;
-  return fmt::format("{}{}\nBest, by {}:\n{}{}", heading(best), report::aligned(rows, "<>>>><"),
+  return fmt::format("{}{}\nBest, by {}:\n{}{}", heading(best),
+                     report::aligned(report::method_rows(comparisons), "<>>>><"),
                      to_string(comparisons.best().method), report::estimates_text(best),
                      report::warnings_text(best));
 }

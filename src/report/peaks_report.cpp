@@ -15,40 +15,6 @@
 namespace talweg {
 namespace {
 
-std::string peaks_table(const PeaksResult& result) {
-  report::TextRows rows = {{"peak"}};
-  std::string alignment = ">";
-  for (const Estimate& measure : result.peaks[0].estimates()) {
-    rows[0].insert(rows[0].end(), {measure.name, ""});
-    alignment += "><";
-  }
-  for (const Peak& peak : result.peaks) {
-    std::vector<std::string> row = {std::to_string(rows.size())};
-    for (const Estimate& measure : peak.estimates()) {
-      const auto [value, error] = report::round_by_error(measure.value, measure.error, 7);
-      row.insert(row.end(), {value, std::isfinite(measure.error) ? "± " + error : ""});
-    }
-    rows.push_back(std::move(row));
-  }
-  return report::aligned(rows, alignment) + "\n";
-}
-
-std::string rows_text(const PeaksResult& result) {
-  std::string text = "Data:  " + count_of(result.points, "row");
-  for (const auto& [role, column] : result.columns_used()) {
-    if (role != column) text += fmt::format("; {} = {}", role, column);
-  }
-  return report::wrapped(text, 7);
-}
-
-std::string goodness_text(const PeaksResult& result) {
-  std::string text = fmt::format("  objective {:.7g}", result.objective);
-  if (std::isfinite(result.reduced_chi_square))
-    text += fmt::format(", reduced chi-square {:.4g}", result.reduced_chi_square);
-  if (std::isfinite(result.r_squared)) text += fmt::format(", R² {:.6f}", result.r_squared);
-  return text + "\n";
-}
-
 // Those that the table of peaks does not already show.
 std::string other_estimates_text(const PeaksResult& result) {
   Result others = result;
@@ -125,16 +91,35 @@ std::string refit_command(const PeaksResult& result) {
 
 }  // namespace
 
+report::TextRows report::peak_rows(const PeaksResult& result) {
+  TextRows rows = {{"peak"}};
+  for (const Peak& peak : result.peaks) {
+    std::vector<std::string> row = {std::to_string(rows.size())};
+    for (const Estimate& measure : peak.estimates()) {
+      if (rows.size() == 1) rows[0].insert(rows[0].end(), {measure.name, ""});
+      const auto [value, error] = round_by_error(measure.value, measure.error, 7);
+      row.insert(row.end(), {value, std::isfinite(measure.error) ? "± " + error : ""});
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
 std::string to_text(const PeaksResult& result) {
   const std::string found =
       result.peaks.empty()
           ? "no peak"
           : count_of(result.peaks.size(), fmt::format("{} peak", to_string(result.shape)));
+  const report::TextRows rows = report::peak_rows(result);
+  std::string alignment = ">";
+  while (alignment.size() < rows[0].size()) alignment += "><";
+  const std::string table = result.peaks.empty() ? "" : report::aligned(rows, alignment) + "\n";
   return fmt::format("Peaks: {}; baseline: {}\n{}{}\n{}\n{}{}{}{}\nTo refine this fit:\n  {}\n",
-                     found, to_string(result.baseline), rows_text(result),
-                     report::wrapped(result.criterion), report::wrapped(result.message),
-                     result.peaks.empty() ? "" : peaks_table(result), other_estimates_text(result),
-                     goodness_text(result), report::warnings_text(result), refit_command(result));
+                     found, to_string(result.baseline), report::data_text(result),
+                     report::wrapped(result.criterion), report::wrapped(result.message), table,
+                     other_estimates_text(result),
+                     report::aligned(report::quality_rows(result), "<<"),
+                     report::warnings_text(result), refit_command(result));
 }
 
 std::string to_json(const PeaksResult& result) {

@@ -1,10 +1,10 @@
 // The saved format of a fit: its JSON, with all that is needed to predict, written and read back.
 #include "report/saved.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
+
 #include "core/fail.hpp"
 #include "core/output_file.hpp"
 #include "fit/predict/predictor.hpp"

@@ -11,10 +11,6 @@
 namespace talweg::report {
 namespace {
 
-std::size_t width_of(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
 // The exponent of a number once it is rounded to two digits.
 int decade_of(double number) {
   const std::string text = fmt::format("{:.1e}", number);
@@ -33,6 +29,10 @@ std::string remark_on(const Result& result, const Estimate& estimate) {
 }
 
 }  // namespace
+
+std::size_t width_of(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
 
 Rounded round_by_error(double value, double error, int digits) {
   if (!(error > 0 && error < infinity) || !std::isfinite(value)) {
@@ -73,8 +73,7 @@ std::string status_words(Status status) {
   return words;
 }
 
-std::string aligned(const TextRows& given, std::string_view alignment) {
-  TextRows rows = given;
+std::string aligned(TextRows rows, std::string_view alignment) {
   for (auto& row : rows) std::ranges::transform(row, row.begin(), printable);
   std::vector<std::size_t> widths(alignment.size());
   for (const auto& row : rows) {
@@ -98,16 +97,16 @@ std::string section(std::string_view title, TextRows rows, std::string_view alig
   if (rows.empty()) return "";
   const std::size_t hidden = rows.size() - std::min(rows.size(), most_shown);
   rows.resize(rows.size() - hidden);
-  return fmt::format("\n{}:\n{}{}", title, aligned(rows, alignment),
+  return fmt::format("\n{}:\n{}{}", title, aligned(std::move(rows), alignment),
                      hidden == 0 ? "" : fmt::format("  and {} more\n", hidden));
 }
 
-std::string statistics_text(std::initializer_list<Statistic> statistics) {
+TextRows statistic_rows(std::initializer_list<Statistic> statistics) {
   TextRows rows;
   for (const auto& [name, value, count] : statistics) {
     if (std::isfinite(value)) rows.push_back({name, digits(value, count)});
   }
-  return aligned(rows, "<<");
+  return rows;
 }
 
 std::string wrapped(std::string_view text, std::size_t indent, std::size_t used) {

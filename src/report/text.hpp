@@ -1,13 +1,21 @@
 // The pieces from which text reports are made.
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <initializer_list>
 #include "core/printable.hpp"
 #include "talweg/result.hpp"
+
+namespace talweg {
+struct BatchResult;
+struct Comparisons;
+struct FitResult;
+struct PeaksResult;
+struct TrainResult;
+}  // namespace talweg
 
 namespace talweg::report {
 
@@ -31,10 +39,13 @@ struct Rounded {
 /// "iteration limit".
 [[nodiscard]] std::string status_words(Status status);
 
+/// In characters.
+[[nodiscard]] std::size_t width_of(std::string_view text);
+
 using TextRows = std::vector<std::vector<std::string>>;
 
 /// Indented lines with their columns lined up. `alignment` has '<' or '>' for each column.
-[[nodiscard]] std::string aligned(const TextRows& rows, std::string_view alignment);
+[[nodiscard]] std::string aligned(TextRows rows, std::string_view alignment);
 
 /// A blank line, a title, and the first 200 rows aligned; or nothing if there are no rows.
 [[nodiscard]] std::string section(std::string_view title, TextRows rows,
@@ -46,8 +57,8 @@ struct Statistic {
   int digits;
 };
 
-/// A line for each that is finite.
-[[nodiscard]] std::string statistics_text(std::initializer_list<Statistic> statistics);
+/// A row for each that is finite.
+[[nodiscard]] TextRows statistic_rows(std::initializer_list<Statistic> statistics);
 
 /// Breaks text into lines, each after the first indented. The first has `used` columns taken.
 [[nodiscard]] std::string wrapped(std::string_view text, std::size_t indent = 0,
@@ -58,5 +69,16 @@ struct Statistic {
 
 /// Empty if there are none; otherwise a blank line and a paragraph for each.
 [[nodiscard]] std::string warnings_text(const Result& result);
+
+/// "Data:  41 rows; response = signal; x = time".
+[[nodiscard]] std::string data_text(const FitResult& result);
+
+// What a result's text and its page both show.
+[[nodiscard]] TextRows quality_rows(const FitResult& result);
+[[nodiscard]] TextRows quality_rows(const TrainResult& result);
+[[nodiscard]] TextRows peak_rows(const PeaksResult& result);
+[[nodiscard]] TextRows method_rows(const Comparisons& comparisons);
+[[nodiscard]] TextRows summary_rows(const BatchResult& result);
+[[nodiscard]] std::string batch_verdict(const BatchResult& result);
 
 }  // namespace talweg::report

@@ -77,6 +77,14 @@ TrainedModel model_in(const nlohmann::json& json) {
 
 }  // namespace
 
+report::TextRows report::quality_rows(const TrainResult& result) {
+  return statistic_rows(
+      {{"objective", result.l1 > 0 || result.l2 > 0 ? result.objective : unknown, 7},
+       {"mean loss", result.mean_loss, 7},
+       {"held-out loss", result.holdout_loss, 7},
+       {"accuracy", result.accuracy, 4}});
+}
+
 std::string to_text(const TrainResult& result) {
   if (result.parameters.empty()) return report::wrapped(result.message);
   const std::string effort =
@@ -84,14 +92,10 @@ std::string to_text(const TrainResult& result) {
           ? count_of(result.iterations, "Newton step")
           : fmt::format("{} of {} in batches of {}", count_of(result.iterations, "epoch"),
                         result.method, result.batch_size);
-  const std::string statistics = report::statistics_text(
-      {{"objective", result.l1 > 0 || result.l2 > 0 ? result.objective : unknown, 7},
-       {"mean loss", result.mean_loss, 7},
-       {"held-out loss", result.holdout_loss, 7},
-       {"accuracy", result.accuracy, 4}});
   return fmt::format("{}\n{}\n{}\n{}{}", trained_model_text(result),
                      report::wrapped(fmt::format("{} ({})", result.message, effort)),
-                     coefficients_text(result), statistics, report::warnings_text(result));
+                     coefficients_text(result), report::aligned(report::quality_rows(result), "<<"),
+                     report::warnings_text(result));
 }
 
 std::string to_json(const TrainResult& result) {

@@ -13,8 +13,10 @@
 namespace talweg {
 namespace picture {
 
-Page::Section estimates_table(const Result& result, std::string title, std::string of_intervals) {
-  Page::Section table = {std::move(title),
+namespace {
+
+Page::Section estimates_table(const Result& result, std::string of_intervals) {
+  Page::Section table = {"Parameters",
                          {{"Name", "Value", "Standard error", std::move(of_intervals), "Role"}}};
   for (const auto* list : {&result.parameters, &result.derived}) {
     for (const Estimate& estimate : *list) {
@@ -31,6 +33,21 @@ Page::Section estimates_table(const Result& result, std::string title, std::stri
   return table;
 }
 
+}  // namespace
+
+Page::Section headed(std::string title, std::vector<std::string> heading, report::TextRows rows) {
+  rows.insert(rows.begin(), std::move(heading));
+  return {std::move(title), std::move(rows)};
+}
+
+Series error_bars(const std::vector<double>& x, const std::vector<double>& y,
+                  std::span<const double> errors, Color color) {
+  Series bars = {Mark::error_bars, "", {.color = color, .width = 0.7}, x, y, {}, y};
+  std::ranges::transform(y, errors, bars.y.begin(), std::minus());
+  std::ranges::transform(y, errors, bars.y_end.begin(), std::plus());
+  return bars;
+}
+
 std::string failure_remark(Status status) {
   return status == Status::converged ? "" : " (" + report::status_words(status) + ")";
 }
@@ -39,12 +56,13 @@ std::string cell_text(double value, int digits) {
   return std::isnan(value) ? "" : report::digits(value, digits);
 }
 
-Page page_of(const Result& result, std::string title, std::string subject, std::string text) {
+Page page_of(const Result& result, std::string title, std::string subject, std::string text,
+             std::string of_intervals) {
   Page page = {.title = std::move(title) + failure_remark(result.status),
                .subject = std::move(subject),
                .converged = result.converged(),
                .verdict = result.message,
-               .tables = {estimates_table(result, "Parameters", "Interval")},
+               .tables = {estimates_table(result, std::move(of_intervals))},
                .text = std::move(text)};
   for (const Warning& warning : result.warnings) page.warnings.push_back(warning.message);
   return page;

@@ -6,10 +6,11 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/finish.hpp"
+#include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
+#include "report/landscape/survey.hpp"
 #include "talweg/batch.hpp"
 
 namespace talweg {
@@ -206,32 +207,28 @@ Panel sequence_panel(const BatchResult& result, const Measure& measure) {
   const Style dots = {
       .color = blue, .marker = Marker::dot, .size = places.size() > 300 ? 1.8 : 3.5};
   for (const bool framed : {false, true}) {
-    Series bars = {
-        .mark = Mark::error_bars, .style = {.color = grey, .width = 0.7}, .framed = framed};
-    Series points = {.mark = Mark::points, .style = dots, .framed = framed};
+    std::vector<std::size_t> fits;
     for (std::size_t fit = 0; fit < places.size(); ++fit) {
-      const double value = measure.values[fit];
-      if (std::isnan(value) || std::isnan(reliable[fit]) == framed) continue;
-      points.x.push_back(places[fit]);
-      points.y.push_back(value);
-      if (measure.errors.empty()) continue;
-      bars.x.push_back(places[fit]);
-      bars.y.push_back(value - measure.errors[fit]);
-      bars.y_end.push_back(value + measure.errors[fit]);
+      if (!std::isnan(measure.values[fit]) && std::isnan(reliable[fit]) != framed)
+        fits.push_back(fit);
     }
-    panel.series.push_back(std::move(bars));
-    panel.series.push_back(std::move(points));
+    const std::vector<double> x = survey::projected(places, fits);
+    const std::vector<double> y = survey::projected(measure.values, fits);
+    if (!measure.errors.empty())
+      panel.series.emplace_back(error_bars(x, y, survey::projected(measure.errors, fits), grey))
+          .framed = framed;
+    panel.series.push_back({.mark = Mark::points, .style = dots, .x = x, .y = y, .framed = framed});
   }
   return panel;
 }
 
-Figure batch_figure(const BatchResult& result, std::span<const Measure> measures,
+Figure batch_figure(const BatchResult& result, const std::vector<Measure>& measures,
                     std::string caption) {
   if (measures.empty()) fail("every parameter is fixed, so there is no map to draw");
   const MapPlan plan = map_plan(result);
   const bool maps = !plan.fits.empty();
   Figure figure = {.caption = std::move(caption)};
-  for (const Measure& measure : measures.first(std::min(measures.size(), most_places)))
+  for (const Measure& measure : std::span(measures).first(std::min(measures.size(), most_places)))
     figure.panels.push_back(maps ? map_panel(plan, measure) : sequence_panel(result, measure));
   const Panel& first = figure.panels[0];
   arrange(figure, maps ? 3.6 : 3.2,
@@ -252,43 +249,23 @@ Figure batch_figure(const BatchResult& result, std::span<const Measure> measures
   return figure;
 }
 
-Figure parameters_figure(const BatchResult& result, bool of_errors) {
+// What a figure shows of each parameter that is not fixed.
+std::vector<Measure> measures_of(const BatchResult& result, bool errors) {
   std::vector<Measure> measures;
   for (const ParameterMap& map : result.parameters) {
     if (map.role == Role::fixed || measures.size() > most_places) continue;
-    measures.push_back(of_errors
-                           ? Measure{"error of " + map.name, where_converged(result, map.errors)}
-                           : measure_of(result, map));
+    measures.push_back(errors ? Measure{"error of " + map.name, where_converged(result, map.errors)}
+                              : measure_of(result, map));
   }
-  return batch_figure(result, measures,
-                      of_errors ? "The standard error of each parameter in every fit."
-                                : "Each parameter in every fit.");
-}
-
-Figure objective_figure(const BatchResult& result) {
-  const Measure objective = {"objective", where_converged(result, result.objective)};
-  return batch_figure(result, {&objective, 1},
-                      "The objective of every fit. It is high where the model does not suit.");
+  return measures;
 }
 
 Page batch_page(const BatchResult& result) {
-  Page page = {.title = "Batch of fits",
-               .subject = result.model,
-               .converged = result.converged(),
-               .verdict = fmt::format("{} of {} converged.",
-                                      std::ranges::count(result.status, Status::converged),
-                                      count_of(result.size(), "fit")),
-               .tables = {{"Parameters, over the fits that converged",
-                           {{"Name", "Least", "Median", "Greatest", "Median error"}}}},
-               .text = to_text(result)};
-  for (const Warning& warning : result.warnings) page.warnings.push_back(warning.message);
-  for (const ParameterMap& map : result.parameters) {
-    const std::vector<double> values = measure_of(result, map).values;
-    const auto shown = [&](double share) { return cell_text(quantile_of(values, share), 6); };
-    page.tables[0].rows.push_back(
-        {map.name, shown(0), shown(0.5), shown(1),
-         cell_text(quantile_of(where_converged(result, map.errors), 0.5), 2)});
-  }
+  Page page = page_of({.message = report::batch_verdict(result), .warnings = result.warnings}, "",
+                      result.model, to_text(result));
+  page.title = "Batch of fits";
+  page.converged = result.converged();
+  page.tables = {{"Parameters, over the fits that converged", report::summary_rows(result)}};
   return page;
 }
 
@@ -297,9 +274,18 @@ Page batch_page(const BatchResult& result) {
 
 Album album(const BatchResult& result) {
   using namespace picture;
-  return {{{"maps", [&result](const FigureOptions&) { return parameters_figure(result, false); }},
-           {"errors", [&result](const FigureOptions&) { return parameters_figure(result, true); }},
-           {"objective", [&result](const FigureOptions&) { return objective_figure(result); }}},
+  const auto maps = [&result](const FigureOptions&) {
+    return batch_figure(result, measures_of(result, false), "Each parameter in every fit.");
+  };
+  const auto errors = [&result](const FigureOptions&) {
+    return batch_figure(result, measures_of(result, true),
+                        "The standard error of each parameter in every fit.");
+  };
+  const auto objective = [&result](const FigureOptions&) {
+    return batch_figure(result, {{"objective", where_converged(result, result.objective)}},
+                        "The objective of every fit. It is high where the model does not suit.");
+  };
+  return {{{"maps", maps}, {"errors", errors}, {"objective", objective}},
           [&result] { return batch_page(result); }};
 }
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <cmath>
 #include <map>
-
 #include <set>
+
 #include "report/figure/scale.hpp"
 
 namespace talweg::picture {
@@ -14,80 +14,57 @@ namespace {
 
 // An edge of the grid is numbered by the point that it starts from: twice that point's index if it
 // runs along the first axis, and one more if along the second.
-class ContourTracer {
- public:
-  ContourTracer(const Surface& surface, double level)
-      : surface_(surface), level_(level), stride_(surface.axes[1].size()) {
-    for (std::size_t i = 0; i + 1 < surface.axes[0].size(); ++i) {
-      for (std::size_t j = 0; j + 1 < stride_; ++j) cross_cell(i * stride_ + j);
-    }
-  }
+using NextEdges = std::map<std::size_t, std::size_t>;
 
-  Series lines() {
-    // An open line is followed from its start, which no piece leads to.
-    std::set<std::size_t> open;
-    for (const auto& [from, to] : next_) open.insert(from);
-    for (const auto& [from, to] : next_) open.erase(to);
-    Series series;
-    for (const std::size_t edge : open) follow(edge, series);
-    while (!next_.empty()) follow(next_.begin()->first, series);
-    return series;
-  }
-
- private:
-  // Going round a cell, a line enters where the surface rises through the level and leaves where it
-  // falls. The neighbour goes along the shared edge the other way, so the pieces join head to tail.
-  void cross_cell(std::size_t point) {
-    const std::array corners = {point, point + stride_, point + stride_ + 1, point + 1};
-    const std::array edges = {2 * point, 2 * (point + stride_) + 1, 2 * (point + 1), 2 * point + 1};
-    std::array<bool, 4> high = {};
-    double middle = 0;
-    for (std::size_t k = 0; k < 4; ++k) {
-      high[k] = surface_.values[corners[k]] > level_;
-      middle += surface_.values[corners[k]] / 4;
-    }
-    if (!std::isfinite(middle)) return;
+// Going round a cell, a line enters where the surface rises through the level and leaves where it
+// falls. The neighbour goes along the shared edge the other way, so the pieces join head to tail.
+void cross_cell(const Surface& surface, double level, std::size_t point, NextEdges& next) {
+  const std::size_t stride = surface.axes[1].size();
+  const std::array corners = {point, point + stride, point + stride + 1, point + 1};
+  const std::array edges = {2 * point, 2 * (point + stride) + 1, 2 * (point + 1), 2 * point + 1};
+  const auto high = [&](std::size_t k) { return surface.values[corners[k % 4]] > level; };
+  double middle = 0;
+  for (const std::size_t corner : corners) middle += surface.values[corner] / 4;
+  for (std::size_t k = 0; k < 4 && std::isfinite(middle); ++k) {
+    if (high(k) || !high(k + 1)) continue;
     // At a saddle, the middle decides which corners are cut off.
-    const std::size_t turn = middle > level_ ? 3 : 1;
-    for (std::size_t k = 0; k < 4; ++k) {
-      if (high[k] || !high[(k + 1) % 4]) continue;
-      std::size_t exit = k;
-      while (!high[exit] || high[(exit + 1) % 4]) exit = (exit + turn) % 4;
-      next_[edges[k]] = edges[exit];
-    }
+    std::size_t exit = k;
+    while (!high(exit) || high(exit + 1)) exit += middle > level ? 3 : 1;
+    next[edges[k]] = edges[exit % 4];
   }
-
-  void follow(std::size_t edge, Series& series) {
-    add_crossing(edge, series);
-    for (auto step = next_.find(edge); step != next_.end(); step = next_.find(edge)) {
-      edge = step->second;
-      next_.erase(step);
-      add_crossing(edge, series);
-    }
-    series.x.push_back(unknown);
-    series.y.push_back(unknown);
-  }
-
-  void add_crossing(std::size_t edge, Series& series) const {
-    const std::size_t from = edge / 2;
-    const std::size_t to = from + (edge % 2 == 0 ? stride_ : 1);
-    const double share =
-        (level_ - surface_.values[from]) / (surface_.values[to] - surface_.values[from]);
-    const auto& axes = surface_.axes;
-    series.x.push_back(std::lerp(axes[0][from / stride_], axes[0][to / stride_], share));
-    series.y.push_back(std::lerp(axes[1][from % stride_], axes[1][to % stride_], share));
-  }
-
-  const Surface& surface_;
-  double level_;
-  std::size_t stride_;
-  std::map<std::size_t, std::size_t> next_;
-};
+}
 
 }  // namespace
 
 Series contour(const Surface& surface, double level) {
-  return ContourTracer(surface, level).lines();
+  const auto& axes = surface.axes;
+  const std::size_t stride = axes[1].size();
+  NextEdges next;
+  for (std::size_t i = 0; i + 1 < axes[0].size(); ++i) {
+    for (std::size_t j = 0; j + 1 < stride; ++j) cross_cell(surface, level, i * stride + j, next);
+  }
+  Series lines;
+  const auto add_crossing = [&](std::size_t edge) {
+    const std::size_t from = edge / 2;
+    const std::size_t to = from + (edge % 2 == 0 ? stride : 1);
+    const double share =
+        (level - surface.values[from]) / (surface.values[to] - surface.values[from]);
+    lines.x.push_back(std::lerp(axes[0][from / stride], axes[0][to / stride], share));
+    lines.y.push_back(std::lerp(axes[1][from % stride], axes[1][to % stride], share));
+  };
+  const auto follow = [&](std::size_t edge) {
+    for (add_crossing(edge); next.contains(edge); add_crossing(edge))
+      edge = next.extract(edge).mapped();
+    lines.x.push_back(unknown);
+    lines.y.push_back(unknown);
+  };
+  // An open line is followed from its start, which no piece leads to.
+  std::set<std::size_t> open;
+  for (const auto& [from, to] : next) open.insert(from);
+  for (const auto& [from, to] : next) open.erase(to);
+  for (const std::size_t edge : open) follow(edge);
+  while (!next.empty()) follow(next.begin()->first);
+  return lines;
 }
 
 std::vector<double> linear_levels(Interval range) {
@@ -107,10 +84,8 @@ std::vector<double> log_levels(std::span<const double> sorted, double floor) {
   const double bottom = std::max(std::log10(sorted[sorted.size() / 400] - floor), top - 300);
   if (!(top > bottom)) return {};
   const double decades = top - bottom;
-  const std::vector<double> multiples = decades < 2.5 ? std::vector<double>{1, 1.5, 2, 3, 5, 7}
-                                        : decades < 5 ? std::vector<double>{1, 2, 5}
-                                        : decades < 8 ? std::vector<double>{1, 3}
-                                                      : std::vector<double>{1};
+  constexpr double most_decades_parted = 6;
+  const auto multiples = decades < most_decades_parted ? std::vector{1, 2, 5} : std::vector{1};
   const int stride = static_cast<int>(std::ceil(decades / 16));
   std::vector<double> levels;
   for (int exponent = static_cast<int>(std::floor(bottom)); exponent <= top; exponent += stride) {

@@ -1,11 +1,10 @@
 // The last steps that every figure takes: options, limits, thinning and line breaks.
-#include "report/figure/finish.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/thinning.hpp"
 #include "report/landscape/survey.hpp"
@@ -16,6 +15,16 @@ namespace {
 
 using survey::hull;
 using Coordinates = std::vector<double> Series::*;
+
+// In points: about what the texts around a box take, and the longest texts of a tick and a legend.
+constexpr double side_room = 70;
+constexpr double end_room = 40;
+constexpr double text_margins = 16;
+constexpr double longest_tick = 100;
+constexpr double longest_entry = 220;
+
+// The share of an axis that is left clear at each end. A short one needs more, for its markers.
+double margin_of(const Panel& panel) { return panel.weight < 1 ? 0.1 : 0.04; }
 
 // Gives a single value, or a range lost in rounding, some width.
 Interval opened(Interval range, bool log) {
@@ -69,9 +78,7 @@ void set_limits(Axis& axis, std::span<const Panel> panels,
   Interval wanted = {0, 1};
   for (const auto& [series, list] : loose)
     wanted = hull(wanted, wanted_for(*series, list, scale, axis.log));
-  // A short axis needs a greater share, for its markers to clear the box.
-  const double margin =
-      (!panels.empty() && panels[0].weight < 1 ? 0.1 : 0.04) * (wanted.upper - wanted.lower);
+  const double margin = panels.empty() ? 0 : margin_of(panels[0]) * (wanted.upper - wanted.lower);
   const auto end = [&](double given, double place) {
     if (std::isfinite(given) && (given > 0 || !axis.log)) return given;
     return std::clamp(scale.value(place), axis.log ? 1e-307 : -1.7e308, 1.7e308);
@@ -81,31 +88,28 @@ void set_limits(Axis& axis, std::span<const Panel> panels,
   if (axis.limits.lower == axis.limits.upper) axis.limits = opened(axis.limits, axis.log);
 }
 
-// Takes the points that lie above or below the panel out of a series, and puts them on its edge.
-Series take_off_scale(Series& series, const Panel& panel) {
-  Series outside = {Mark::points,
-                    series.label + (series.label.empty() ? "" : " ") + "off the scale",
-                    {.color = series.style.color, .marker = Marker::diamond, .size = 6}};
-  const Scale scale(panel.y);
-  const double inset = panel.weight < 1 ? 0.06 : 0.02;
-  std::vector<std::size_t> kept;
-  for (std::size_t k = 0; k < series.x.size(); ++k) {
-    const double place = scale.place(series.y[k]);
-    if (std::isfinite(place) && (place < 0 || place > 1)) {
-      outside.x.push_back(series.x[k]);
-      outside.y.push_back(scale.value(std::clamp(place, inset, 1 - inset)));
-    } else {
-      kept.push_back(k);
-    }
-  }
-  series = picked(series, kept);
-  return outside;
-}
-
+// Moves the points that lie above or below the panel to series of their own, on its edge.
 void mark_off_scale(Panel& panel) {
-  for (std::size_t k = 0, count = panel.series.size(); k < count; ++k) {
-    if (panel.series[k].mark == Mark::points && !panel.series[k].framed)
-      panel.series.push_back(take_off_scale(panel.series[k], panel));
+  const Scale scale(panel.y);
+  const double inset = margin_of(panel) / 2;
+  for (std::size_t index = 0, count = panel.series.size(); index < count; ++index) {
+    Series& series = panel.series[index];
+    if (series.mark != Mark::points || series.framed) continue;
+    Series outside = {Mark::points,
+                      series.label + (series.label.empty() ? "" : " ") + "off the scale",
+                      {.color = series.style.color, .marker = Marker::diamond, .size = 6}};
+    std::vector<std::size_t> kept;
+    for (std::size_t k = 0; k < series.x.size(); ++k) {
+      const double place = scale.place(series.y[k]);
+      if (std::isfinite(place) && (place < 0 || place > 1)) {
+        outside.x.push_back(series.x[k]);
+        outside.y.push_back(scale.value(std::clamp(place, inset, 1 - inset)));
+      } else {
+        kept.push_back(k);
+      }
+    }
+    series = picked(series, kept);
+    panel.series.push_back(std::move(outside));
   }
 }
 
@@ -188,44 +192,19 @@ void fit_texts(Panel& panel, double width, double height) {
     // A surface's labels are slanted, so they have one line.
     axis.label = fitted_text(axis.label, label_size,
                              std::max(panel.z ? length * 0.6 : length, 60.0), panel.z ? 1 : 3);
-    for (Tick& tick : axis.ticks) tick.text = fitted_text(tick.text, small_size, 100, 1);
+    for (Tick& tick : axis.ticks) tick.text = fitted_text(tick.text, small_size, longest_tick, 1);
   };
   panel.title = fitted_text(panel.title, label_size, width, 2);
   fit_axis(panel.x, width);
   fit_axis(panel.y, height);
   if (panel.z) fit_axis(*panel.z, height);
   if (panel.grid) fit_axis(panel.grid->scale, height);
-  for (Series& series : panel.series) series.label = fitted_text(series.label, small_size, 220, 1);
+  for (Series& series : panel.series)
+    series.label = fitted_text(series.label, small_size, longest_entry, 1);
   for (Label& label : panel.labels) label.text = legible(label.text);
 }
 
 }  // namespace
-
-std::vector<std::span<const Panel>> places_of(const Figure& figure) {
-  std::vector<std::span<const Panel>> places;
-  for (const Panel& panel : figure.panels) {
-    if (panel.attached && !places.empty()) {
-      places.back() = {places.back().data(), places.back().size() + 1};
-    } else {
-      places.emplace_back(&panel, 1);
-    }
-  }
-  return places;
-}
-
-void arrange(Figure& figure, double place_width, double place_height) {
-  const auto places = static_cast<double>(places_of(figure).size());
-  if (places <= 1) return;
-  const double columns = places <= 3 ? places : std::ceil(std::sqrt(places));
-  figure.columns = static_cast<std::size_t>(columns);
-  figure.width = columns * place_width;
-  figure.height = std::ceil(places / columns) * place_height + 0.6;
-}
-
-void add_note(Figure& figure, const std::string& sentence) {
-  if (figure.note.find(sentence) != std::string::npos) return;
-  figure.note += (figure.note.empty() ? "" : " ") + sentence;
-}
 
 }  // namespace picture
 
@@ -237,7 +216,7 @@ Figure finished(Figure figure, const FigureOptions& options) {
   const auto columns = static_cast<double>(figure.columns);
   const double rows = std::ceil(static_cast<double>(places.size()) / columns);
   const double width = figure.width * points_per_inch;
-  const double place_height = (figure.height * points_per_inch - 40) / rows - 40;
+  const double place_height = (figure.height * points_per_inch - end_room) / rows - end_room;
   std::size_t hidden = 0;
   for (const std::span<const Panel> shown : places) {
     const auto place =
@@ -251,15 +230,15 @@ Figure finished(Figure figure, const FigureOptions& options) {
     for (Panel& panel : place) {
       hidden += hidden_points(panel);
       thin(panel);
-      fit_texts(panel, width / columns - 70, place_height * panel.weight / weights);
+      fit_texts(panel, width / columns - side_room, place_height * panel.weight / weights);
     }
   }
   if (hidden > 0 && figure.note.find("logarithmic") == std::string::npos) {
     add_note(figure,
              fmt::format("A logarithmic axis hides {} at or below 0.", count_of(hidden, "point")));
   }
-  figure.title = fitted_text(figure.title, title_size, width - 16, 3);
-  figure.note = fitted_text(figure.note, small_size, width - 16, 3);
+  figure.title = fitted_text(figure.title, title_size, width - text_margins, 3);
+  figure.note = fitted_text(figure.note, small_size, width - text_margins, 3);
   return figure;
 }
 

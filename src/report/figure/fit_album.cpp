@@ -6,8 +6,8 @@
 #include "core/text.hpp"
 #include "peaks/curves.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/finish.hpp"
 #include "report/figure/fit_panels.hpp"
+#include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
@@ -194,42 +194,31 @@ Page::Section groups_table(const FitResult& result, const std::string& of_interv
 }
 
 Page fit_page(const FitResult& result, std::string title, std::string text) {
-  Page page = page_of(result, std::move(title), result.model, std::move(text));
+  const std::string of_intervals = fmt::format("{:g}% interval", 100 * result.level);
+  Page page = page_of(result, std::move(title), result.model, std::move(text), of_intervals);
+  if (!result.groups.empty()) page.tables[0].title.replace(0, 1, "Shared p");
   Page::Section constraints = {"Constraints", {{"Constraint", "At the answer"}}};
   for (const auto& [relation, active] : result.constraints)
     constraints.rows.push_back({relation, active ? "active" : "not active"});
-  const std::string of_intervals = fmt::format("{:g}% interval", 100 * result.level);
-  page.tables = {estimates_table(result, result.groups.empty() ? "Parameters" : "Shared parameters",
-                                 of_intervals),
-                 groups_table(result, of_intervals), constraints};
+  page.tables.insert(page.tables.end(), {groups_table(result, of_intervals), constraints,
+                                         headed("Quality of the fit", {"Measure", "Value"},
+                                                report::quality_rows(result))});
   for (const FitResult& group : result.groups) {
     for (const Warning& warning : group.warnings) {
       if (page.warnings.size() < most_table_rows)
         page.warnings.push_back(group.group + ": " + warning.message);
     }
   }
-  page.tables.push_back(
-      {"Quality of the fit",
-       {{"Points", "Degrees of freedom", "Objective", "Reduced χ²", "R²", "AIC", "BIC"},
-        {std::to_string(result.points), std::to_string(result.degrees_of_freedom),
-         cell_text(result.objective), cell_text(result.reduced_chi_square, 4),
-         cell_text(result.r_squared, 6), cell_text(result.aic, 6), cell_text(result.bic, 6)}}});
   return page;
 }
 
 Page peaks_page(const PeaksResult& result, std::string_view source) {
-  using report::with_error;
   Page page = fit_page(result, source.empty() ? "Peaks" : fmt::format("Peaks of {}", source),
                        to_text(result));
   page.subject =
       fmt::format("shape: {}, baseline: {}", to_string(result.shape), to_string(result.baseline));
   page.verdict += " " + result.criterion;
-  Page::Section table = {"Peaks", {{"Peak", "Centre", "Height", "FWHM", "Area"}}};
-  for (const Peak& peak : result.peaks) {
-    table.rows.push_back({std::to_string(table.rows.size()), with_error(peak.center),
-                          with_error(peak.height), with_error(peak.fwhm), with_error(peak.area)});
-  }
-  page.tables.insert(page.tables.begin(), std::move(table));
+  page.tables.insert(page.tables.begin(), {"Peaks", report::peak_rows(result)});
   return page;
 }
 

@@ -11,14 +11,16 @@
 #include "fit/predict/fitted.hpp"
 #include "problem/curve/problem.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/finish.hpp"
+#include "report/figure/layout.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
 #include "report/figure/thinning.hpp"
+#include "report/landscape/survey.hpp"
 
 namespace talweg::picture {
 namespace {
 
+using survey::projected;
 using Doubles = std::vector<double>;
 
 constexpr Style curve_style = {.color = blue, .width = 1.6};
@@ -27,13 +29,6 @@ constexpr Style curve_style = {.color = blue, .width = 1.6};
 struct DrawnRows : FittedRows {
   Doubles x;
 };
-
-Doubles at_indices(const Doubles& values, std::span<const std::size_t> indices) {
-  Doubles part;
-  part.reserve(indices.size());
-  for (const std::size_t index : indices) part.push_back(values[index]);
-  return part;
-}
 
 // A model with one predictor is drawn against it, and any other against its own values.
 bool has_curve(const FitScene& scene, const FitResult& result) {
@@ -72,7 +67,7 @@ Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   Random random(0);
   for (std::size_t k = 0; k < probes; ++k)
     probed[k] = scale.value((static_cast<double>(k) + random.uniform()) / probes);
-  Doubles x = at_indices(rows.x, extremes_by_strip(rows.x, rows.bands.value, scale, steps));
+  Doubles x = projected(rows.x, extremes_by_strip(rows.x, rows.bands.value, scale, steps));
   for (const std::size_t k : extremes_by_strip(probed, rows.result->predict(probed), scale, steps))
     x.push_back(probed[k]);
   x.insert(x.end(), {range.lower, range.upper});
@@ -97,27 +92,18 @@ Curve curve_of(const DrawnRows& rows, bool log) {
   std::vector<std::size_t> order(rows.x.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows.x[row]; });
-  return {at_indices(rows.x, order),
-          {.value = at_indices(rows.bands.value, order),
-           .lower = at_indices(rows.bands.lower, order),
-           .upper = at_indices(rows.bands.upper, order)}};
+  return {projected(rows.x, order),
+          {.value = projected(rows.bands.value, order),
+           .lower = projected(rows.bands.lower, order),
+           .upper = projected(rows.bands.upper, order)}};
 }
 
 void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
   const std::size_t count = y.size();
   const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.9;
   if (with_bars && !rows.sigma.empty()) {
-    Series bars = {.mark = Mark::error_bars,
-                   .style = {.color = count <= 400 ? grey : 0xc4c4c4, .width = 0.7},
-                   .x = rows.x,
-                   .y = y,
-                   .y_end = y,
-                   .framed = false};
-    for (std::size_t row = 0; row < count; ++row) {
-      bars.y[row] -= rows.sigma[row];
-      bars.y_end[row] += rows.sigma[row];
-    }
-    panel.series.push_back(std::move(bars));
+    panel.series.push_back(error_bars(rows.x, y, rows.sigma, count <= 400 ? grey : 0xc4c4c4));
+    panel.series.back().framed = false;
   }
   Series points = {Mark::points,
                    "data",
@@ -153,20 +139,19 @@ void add_parts(Parts parts, const Doubles& x, Doubles baseline, Panel& panel) {
     std::ranges::transform(baseline, values, baseline.begin(), std::minus());
   constexpr std::array colors = {vermilion, green, purple, orange, sky};
   constexpr std::array dashes = {Dash::dashed, Dash::dash_dot};
-  const bool named = parts.terms.size() <= colors.size();
   for (std::size_t k = 0; parts.shows_terms && k < parts.terms.size(); ++k) {
     auto& [label, values] = parts.terms[k];
     if (!panel.y.log) trim_tails(values);
     if (parts.has_baseline) std::ranges::transform(values, baseline, values.begin(), std::plus());
-    Series line = {.label = named                       ? label
-                            : label.starts_with("peak") ? "peaks"
-                                                        : "terms",
-                   .style = {.color = colors[named ? k : 0],
-                             .width = named ? 1.2 : 0.8,
-                             .dash = named ? dashes[k % dashes.size()] : Dash::solid},
+    Series line = {.label = label,
+                   .style = {colors[k % colors.size()], 1.2, dashes[k % dashes.size()]},
                    .x = x,
                    .y = std::move(values),
                    .framed = false};
+    if (parts.terms.size() > colors.size()) {
+      line.label = label.starts_with("peak") ? "peaks" : "terms";
+      line.style = {.color = colors[0], .width = 0.8};
+    }
     panel.series.push_back(std::move(line));
   }
   if (!parts.has_baseline) return;
@@ -178,18 +163,17 @@ void add_parts(Parts parts, const Doubles& x, Doubles baseline, Panel& panel) {
 }
 
 Panel residual_panel(const DrawnRows& rows, const Axis& x) {
-  Panel panel = {.x = x, .y = {.label = "residual"}, .attached = true, .weight = 0.33};
+  const bool scaled = !rows.sigma.empty() || rows.result->prepared->noise.is_counting();
+  const char* label = scaled                ? "residual/σ"
+                      : rows.weight.empty() ? "residual"
+                                            : "weighted residual";
+  Panel panel = {.x = x, .y = {.label = label}, .attached = true, .weight = 0.33};
   Doubles residual = rows.residual;
   for (std::size_t row = 0; row < residual.size(); ++row) {
-    if (!rows.sigma.empty()) {
-      residual[row] /= rows.sigma[row];
-      panel.y.label = "residual/σ";
-    } else if (rows.result->prepared->noise.is_counting()) {
-      residual[row] /= std::sqrt(rows.bands.value[row]);
-      panel.y.label = "residual/σ";
+    if (scaled) {
+      residual[row] /= rows.sigma.empty() ? std::sqrt(rows.bands.value[row]) : rows.sigma[row];
     } else if (!rows.weight.empty()) {
       residual[row] *= std::sqrt(rows.weight[row]);
-      panel.y.label = "weighted residual";
     }
   }
   add_points(rows, residual, false, panel);

@@ -2,7 +2,8 @@
 // are images rather than markup, so nothing in one can run either.
 #include <fmt/format.h>
 
-#include <cstdint>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 
 #include "report/figure/lettering.hpp"
 #include "talweg/pictures.hpp"
@@ -45,18 +46,10 @@ footer { margin-top: 2rem }
 )";
 
 std::string base64(std::string_view bytes) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t first = 0; first < bytes.size(); first += 3) {
-    const std::string_view group = bytes.substr(first, 3);
-    std::uint32_t bits = 0;
-    for (std::size_t k = 0; k < 3; ++k)
-      bits = bits << 8 | (k < group.size() ? static_cast<unsigned char>(group[k]) : 0);
-    for (std::size_t k = 0; k < 4; ++k)
-      text += k <= group.size() ? digits[bits >> (18 - 6 * k) & 63] : '=';
-  }
-  return text;
+  using namespace boost::archive::iterators;
+  using Digits = base64_from_binary<transform_width<const char*, 6, 8>>;
+  return std::string(Digits(bytes.data()), Digits(bytes.data() + bytes.size())) +
+         std::string((3 - bytes.size() % 3) % 3, '=');
 }
 
 std::string table_html(const Page::Section& table) {

@@ -6,7 +6,7 @@
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/contours.hpp"
-#include "report/figure/finish.hpp"
+#include "report/figure/layout.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
 #include "report/landscape/survey.hpp"
@@ -94,13 +94,10 @@ class Heights {
     };
     while (digits < 16 && std::ranges::adjacent_find(levels, alike) != levels.end()) ++digits;
     const std::size_t stride = (levels.size() + 11) / 12;
-    // Of 5, 10, 15, 20, name 10 and 20.
-    const bool odd_first =
-        stride == 2 && std::abs(std::remainder(levels[1] / (levels[1] - levels[0]), 2)) < 1e-6;
-    for (std::size_t k = 0; k < levels.size(); ++k)
-      axis.ticks.push_back(
-          {static_cast<double>(k),
-           k % stride == (odd_first ? 1U : 0U) ? number_text(levels[k] - offset, digits + 1) : ""});
+    for (std::size_t k = 0; k < levels.size(); ++k) {
+      const std::string text = k % stride == 0 ? number_text(levels[k] - offset, digits + 1) : "";
+      axis.ticks.push_back({static_cast<double>(k), text});
+    }
     return axis;
   }
 
@@ -169,19 +166,17 @@ void add_minima(const Landscape& land, Panel& panel) {
   if (land.minima.empty()) return;
   const Interval range = extent_of(land.surface.values, false);
   const std::string noun = land.maximized ? "maximum" : "minimum";
-  const double size = land.minima.size() > 30 ? 4 : 7;
-  Series best = {Mark::points, noun, {.color = black, .marker = Marker::diamond, .size = 8}};
-  Series local = {Mark::points,
-                  "local " + noun,
-                  {.color = black, .width = 1.2, .marker = Marker::plus, .size = size}};
+  const double size = land.minima.size() > 12 ? 4.5 : 8;
+  Series best = {Mark::points, noun, {.color = black, .marker = Marker::diamond, .size = size}};
+  Series local = {
+      Mark::points, "local " + noun, {.color = black, .marker = Marker::plus, .size = size}};
   const double lowest = land.minima[0].objective;
+  const double tolerance =
+      1e-8 * std::abs(lowest) + 1e-12 * std::min(range.upper - range.lower, 1e3 + std::abs(lowest));
   for (const LocalMinimum& minimum : land.minima) {
-    const double tolerance = 1e-8 * std::abs(lowest) +
-                             1e-12 * std::min(range.upper - range.lower, 1e3 + std::abs(lowest));
     add_place(minimum.x, minimum.objective, panel,
               std::abs(minimum.objective - lowest) <= tolerance ? best : local);
   }
-  if (best.x.size() > 12) best.style.size = 4;
   panel.series.push_back(std::move(best));
   panel.series.push_back(std::move(local));
 }

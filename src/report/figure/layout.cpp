@@ -2,10 +2,10 @@
 #include "report/figure/layout.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "report/figure/finish.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 
@@ -20,7 +20,11 @@ constexpr double bar_gap = 9;
 constexpr double bar_width = 10;
 constexpr double stack_gap = 9;
 constexpr double sample_length = 22;
+constexpr double sample_height = 8;
+constexpr double least_sample_marker = 3.5;
 constexpr double entry_gap = 10;
+// The length of a surface's slanted axes, over the width of its box.
+constexpr double foreshortening = 0.55;
 
 double widest_tick(const Marking& marks) {
   double widest = 0;
@@ -36,23 +40,17 @@ double depth_of_ticks(const PlacedPanel& placed) {
   return tick_room + (placed.panel->x.turned ? widest_tick(placed.x) : small_size * line_spacing);
 }
 
+// A piece of a series for the legend. A line has its markers at both ends.
 Series sample_of(const Series& entry, double left, double y) {
-  Series sample = {.mark = entry.mark, .style = entry.style};
-  sample.x = {left, left + sample_length};
-  sample.y = {y, y};
-  if (entry.mark == Mark::band) {
-    sample.y = {y - 4, y - 4};
-    sample.y_end = {y + 4, y + 4};
-  } else if (entry.mark == Mark::arrows) {
-    sample.x = {left + 4};
-    sample.x_end = {left + sample_length - 4};
-    sample.y = sample.y_end = {y};
-  } else if (entry.mark != Mark::line) {
-    sample.x = {left + sample_length * 0.7};
-    sample.y = {y};
-    sample.style.size = std::max(sample.style.size, 3.5);
-    if (entry.mark == Mark::error_bars) sample.y_end = {(sample.y[0] -= 4) + 8};
-  }
+  const double right = left + sample_length - text_gap / 2;
+  Series sample = {.mark = entry.mark, .style = entry.style, .x = {right - text_gap}, .y = {y}};
+  sample.style.size = std::max(sample.style.size, least_sample_marker);
+  if (entry.mark == Mark::points) return sample;
+  if (entry.mark == Mark::arrows) return {entry.mark, "", entry.style, {left}, {y}, {right}, {y}};
+  const double reach = entry.mark == Mark::line ? 0 : sample_height / 2;
+  sample.x = {left, right};
+  sample.y = {y - reach, y - reach};
+  sample.y_end = {y + reach, y + reach};
   return sample;
 }
 
@@ -65,25 +63,18 @@ struct LegendRow {
   double width = 0;
 };
 
-// The first series with each label.
-std::vector<const Series*> legend_entries(const Figure& figure) {
-  std::vector<const Series*> entries;
-  for (const Panel& panel : figure.panels) {
-    for (const Series& series : panel.series) {
-      if (!series.label.empty() && std::ranges::count(entries, series.label, &Series::label) == 0)
-        entries.push_back(&series);
-    }
-  }
-  return entries;
-}
-
-std::vector<LegendRow> legend_rows(const std::vector<const Series*>& entries, double room) {
+// The first series with each label, in rows of at most `room` points.
+std::vector<LegendRow> legend_rows(const Figure& figure, double room) {
   std::vector<LegendRow> rows;
-  for (const Series* entry : entries) {
-    if (rows.empty() || rows.back().width + entry_width(*entry) - entry_gap > room)
-      rows.emplace_back();
-    rows.back().entries.push_back(entry);
-    rows.back().width += entry_width(*entry);
+  std::set<std::string_view> seen = {""};
+  for (const Panel& panel : figure.panels) {
+    for (const Series& entry : panel.series) {
+      if (!seen.insert(entry.label).second) continue;
+      if (rows.empty() || rows.back().width + entry_width(entry) - entry_gap > room)
+        rows.emplace_back();
+      rows.back().entries.push_back(&entry);
+      rows.back().width += entry_width(entry);
+    }
   }
   return rows;
 }
@@ -105,26 +96,17 @@ class PageLayout {
     free_.bottom += note + (note > 0 ? text_gap : 0);
     place_legend();
     // The ticks depend on the boxes, and the margins on the ticks' texts.
-    Box margins = {50, 35, 10, 5};
+    Box margins;
     for (int round = 0; round < 3; ++round) {
       place_panels(margins);
-      const Box needed = margins_needed();
-      margins = round == 0 ? needed : larger(margins, needed);
+      widen(margins);
     }
     place_panels(margins);
-    double left_ticks = 0;
-    for (const PlacedPanel& placed : page_.panels)
-      left_ticks = std::max(left_ticks, widest_tick(placed.y));
-    for (const PlacedPanel& placed : page_.panels) write_around(placed, left_ticks);
+    for (const PlacedPanel& placed : page_.panels) write_around(placed);
     return std::move(page_);
   }
 
  private:
-  static Box larger(const Box& a, const Box& b) {
-    return {std::max(a.left, b.left), std::max(a.bottom, b.bottom), std::max(a.right, b.right),
-            std::max(a.top, b.top)};
-  }
-
   // Several lines are centred together on the text's place.
   void write(const PlacedText& text) {
     if (text.text.empty()) return;
@@ -145,24 +127,17 @@ class PageLayout {
   // In centred rows beneath the panels, where it can hide nothing.
   void place_legend() {
     constexpr double row_height = 14;
-    const std::vector<const Series*> entries = legend_entries(figure_);
     // The narrowest rows that are no more in number, so that none is left with a lone entry.
-    auto rows = legend_rows(entries, free_.width());
+    auto rows = legend_rows(figure_, free_.width());
     for (int percent = 98; percent >= 50; percent -= 2) {
-      auto narrower = legend_rows(entries, free_.width() * percent / 100);
+      auto narrower = legend_rows(figure_, free_.width() * percent / 100);
       if (narrower.size() == rows.size()) rows = std::move(narrower);
     }
     for (std::size_t row = rows.size(); row-- > 0; free_.bottom += row_height) {
       double left = (page_.width - rows[row].width + entry_gap) / 2;
       const double y = free_.bottom + row_height / 2;
       for (const Series* entry : rows[row].entries) {
-        Series sample = sample_of(*entry, left, y);
-        if (sample.mark == Mark::line && sample.style.marker != Marker::none) {
-          page_.samples.push_back(
-              {Mark::points, "", sample.style, {left + sample_length / 2}, {y}});
-          sample.style.marker = Marker::none;
-        }
-        page_.samples.push_back(std::move(sample));
+        page_.samples.push_back(sample_of(*entry, left, y));
         write({left + sample_length + text_gap, y, entry->label, small_size, Setting::from_left});
         left += entry_width(*entry);
       }
@@ -199,7 +174,7 @@ class PageLayout {
     for (const Panel& panel : stack) {
       const double height = (room.height() - gaps) * panel.weight / weights;
       PlacedPanel placed = {.panel = &panel, .box = {room.left, top - height, room.right, top}};
-      const double shortening = panel.z ? 0.55 : 1;
+      const double shortening = panel.z ? foreshortening : 1;
       placed.x = marking(panel.x, room.width() * shortening, true);
       placed.y =
           marking(panel.y, (panel.z ? room.width() : height) * shortening, panel.z.has_value());
@@ -214,24 +189,23 @@ class PageLayout {
     }
   }
 
-  [[nodiscard]] Box margins_needed() const {
-    Box needed;
-    double ticks = 0;
-    double label = 0;
+  // Every place has the same margins, so that the boxes line up.
+  void widen(Box& margins) {
     for (const PlacedPanel& placed : page_.panels) {
       const Panel& panel = *placed.panel;
       const double right = panel.grid
                                ? bar_gap + bar_width + tick_room + widest_tick(placed.color) +
                                      label_room(placed.color.label) + text_gap
-                               : std::max(widest_tick(placed.x) / 2, 8.0);
-      const double bottom = depth_of_ticks(placed) + label_room(placed.x.label) + text_gap;
-      needed = larger(needed, {0, panel.z ? 0 : bottom, right, label_room(panel.title) + text_gap});
+                               : std::max(widest_tick(placed.x) / 2, bar_gap);
+      margins.right = std::max(margins.right, right);
+      margins.top = std::max(margins.top, label_room(panel.title) + text_gap);
       if (panel.z) continue;
-      ticks = std::max(ticks, tick_room + widest_tick(placed.y));
-      label = std::max(label, label_room(placed.y.label));
+      left_ticks_ = std::max(left_ticks_, tick_room + widest_tick(placed.y));
+      margins.left =
+          std::max(margins.left, left_ticks_ + label_room(placed.y.label) + text_gap / 2);
+      margins.bottom =
+          std::max(margins.bottom, depth_of_ticks(placed) + label_room(placed.x.label) + text_gap);
     }
-    needed.left = ticks + label + 2;
-    return needed;
   }
 
   void write_ticks(const Marking& marks, const Axis& axis, Interval span, PlacedText style) {
@@ -244,7 +218,7 @@ class PageLayout {
     }
   }
 
-  void write_around(const PlacedPanel& placed, double left_ticks) {
+  void write_around(const PlacedPanel& placed) {
     const Panel& panel = *placed.panel;
     const Box& box = placed.box;
     const double centre = (box.left + box.right) / 2;
@@ -261,8 +235,8 @@ class PageLayout {
     if (panel.z) return;
     write_ticks(placed.y, panel.y, {box.bottom, box.top},
                 {.x = box.left - tick_room, .setting = Setting::from_right});
-    write({box.left - tick_room - left_ticks - reach(placed.y.label), middle, placed.y.label,
-           label_size, Setting::upright});
+    write({box.left - left_ticks_ - reach(placed.y.label), middle, placed.y.label, label_size,
+           Setting::upright});
     for (const Label& label : panel.labels) {
       write({std::lerp(box.left, box.right, Scale(panel.x).place(label.x)),
              std::lerp(box.bottom, box.top, Scale(panel.y).place(label.y)), label.text, label.size,
@@ -280,9 +254,37 @@ class PageLayout {
   const Figure& figure_;
   Layout page_;
   Box free_;
+  /// The room that the widest ticks of a y axis take.
+  double left_ticks_ = 0;
 };
 
 }  // namespace
+
+std::vector<std::span<const Panel>> places_of(const Figure& figure) {
+  std::vector<std::span<const Panel>> places;
+  for (const Panel& panel : figure.panels) {
+    if (panel.attached && !places.empty()) {
+      places.back() = {places.back().data(), places.back().size() + 1};
+    } else {
+      places.emplace_back(&panel, 1);
+    }
+  }
+  return places;
+}
+
+void arrange(Figure& figure, double place_width, double place_height) {
+  const auto places = static_cast<double>(places_of(figure).size());
+  if (places <= 1) return;
+  const double columns = places <= 3 ? places : std::ceil(std::sqrt(places));
+  figure.columns = static_cast<std::size_t>(columns);
+  figure.width = columns * place_width;
+  figure.height = std::ceil(places / columns) * place_height + 0.6;
+}
+
+void add_note(Figure& figure, const std::string& sentence) {
+  if (figure.note.find(sentence) != std::string::npos) return;
+  figure.note += (figure.note.empty() ? "" : " ") + sentence;
+}
 
 Layout lay_out(const Figure& figure) { return PageLayout(figure).finish(); }
 

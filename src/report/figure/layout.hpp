@@ -2,6 +2,8 @@
 // told each position.
 #pragma once
 
+#include <cstddef>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -49,6 +51,18 @@ struct Layout {
   /// The legend's samples, in the page's points.
   std::vector<Series> samples;
 };
+
+/// The most places that a figure has. Further groups or parameters are left out, with a note.
+inline constexpr std::size_t most_places = 36;
+
+/// The panels in each place: one, and those attached beneath it.
+[[nodiscard]] std::vector<std::span<const Panel>> places_of(const Figure& figure);
+
+/// Sets the columns and the size, for places of about this many inches.
+void arrange(Figure& figure, double place_width, double place_height);
+
+/// Adds a sentence to the figure's note.
+void add_note(Figure& figure, const std::string& sentence);
 
 /// The figure must be finished, and outlive the layout.
 [[nodiscard]] Layout lay_out(const Figure& figure);

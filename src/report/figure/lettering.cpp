@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <boost/locale/utf.hpp>
 
 #include "core/text.hpp"
 
@@ -19,18 +19,12 @@ struct Character {
 constexpr char32_t replacement = 0xfffd;
 
 Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return {lead, 1};
-  const std::size_t bytes = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < bytes) return {replacement, 1};
-  char32_t code = lead & (0x7fU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xc0) != 0x80) return {replacement, 1};
-    code = code << 6 | (next & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> least = {0, 0, 0x80, 0x800, 0x10000};
-  const bool allowed = code >= least[bytes] && code <= 0x10ffff &&
-                       (code < 0xd800 || code > 0xdfff) && code != 0xfffe && code != 0xffff;
+  using Utf8 = boost::locale::utf::utf_traits<char>;
+  auto next = text.begin();
+  const char32_t code = Utf8::decode(next, text.end());
+  const bool allowed = boost::locale::utf::is_valid_codepoint(code) && (code | 1U) != 0xffff;
+  // The byte that cuts a character short may begin the next one.
+  const std::size_t bytes = Utf8::is_trail(*(next - 1)) ? next - text.begin() : 1;
   return {allowed ? code : replacement, bytes};
 }
 

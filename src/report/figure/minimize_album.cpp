@@ -1,4 +1,6 @@
 // The pictures of minimize, compare and root: how the objective, the gradient and the error fall.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -104,10 +106,6 @@ MinimizeOptions tracing(MinimizeOptions options) {
   return options;
 }
 
-Goal goal_of(const MinimizeResult& result) {
-  return result.maximized ? Goal::maximize : Goal::minimize;
-}
-
 Run run_of(const Function& objective, const MinimizeOptions& options,
            const MinimizeResult& result) {
   const MinimizeResult end = survey::refined(objective, options, result);
@@ -124,7 +122,7 @@ std::vector<Method> methods_of(const Comparisons& comparisons) {
 Album::Entry landscape_entry(const Function& objective, const MinimizeOptions& options,
                              const MinimizeResult& best, const std::vector<Method>& methods) {
   const auto draw = [objective, options = tracing(options), methods,
-                     goal = goal_of(best)](const FigureOptions& look) {
+                     goal = survey::goal_of(best)](const FigureOptions& look) {
     const Landscape land =
         landscape(objective, options,
                   {.log_x = look.log_x, .log_y = look.log_y, .methods = methods, .goal = goal});
@@ -163,10 +161,11 @@ Album album(const Function& objective, const MinimizeOptions& options,
   const auto draw = [objective, options, &result](const FigureOptions&) {
     if (result.status == Status::interrupted && result.trace.size() == 0)
       fail("a run that was stopped can be drawn only if it kept its trace");
-    const Run run = run_of(objective, options,
-                           result.trace.size() > 0
-                               ? result
-                               : Problem(objective, tracing(options), goal_of(result)).solve());
+    const Run run =
+        run_of(objective, options,
+               result.trace.size() > 0
+                   ? result
+                   : Problem(objective, tracing(options), survey::goal_of(result)).solve());
     return descent_figure({&run, 1}, result.maximized);
   };
   Album pictures = {
@@ -187,7 +186,7 @@ Album album(const Function& objective, const MinimizeOptions& options,
     const Comparisons traced =
         best.trace.size() > 0
             ? comparisons
-            : compare(objective, tracing(options), methods_of(comparisons), goal_of(best));
+            : compare(objective, tracing(options), methods_of(comparisons), survey::goal_of(best));
     std::vector<Run> runs;
     runs.reserve(traced.runs.size());
     for (const Comparison& run : traced.runs)
@@ -196,15 +195,7 @@ Album album(const Function& objective, const MinimizeOptions& options,
   };
   const auto page = [&comparisons, &best] {
     Page made = page_of(best, "Methods compared", best.model, to_text(comparisons));
-    Page::Section table = {
-        "Methods",
-        {{"Method", "Status", "Objective", "Iterations", "Evaluations", "Milliseconds"}}};
-    for (const auto& [method, result, seconds] : comparisons.runs) {
-      table.rows.push_back({std::string(to_string(method)), std::string(to_string(result.status)),
-                            cell_text(result.objective), std::to_string(result.iterations),
-                            std::to_string(result.evaluations), cell_text(1000 * seconds, 3)});
-    }
-    made.tables.insert(made.tables.begin(), std::move(table));
+    made.tables.insert(made.tables.begin(), {"Methods", report::method_rows(comparisons)});
     return made;
   };
   return {
@@ -226,10 +217,8 @@ Album album(const RootResult& result) {
     return figure;
   };
   const auto page = [&result] {
-    std::string subject;
-    for (const std::string& equation : result.equations)
-      subject += (subject.empty() ? "" : "\n") + equation;
-    return page_of(result, "Root", subject, to_text(result));
+    return page_of(result, "Root", fmt::to_string(fmt::join(result.equations, "\n")),
+                   to_text(result));
   };
   return {{{"convergence", draw, result.trace.size() > 0}}, page};
 }

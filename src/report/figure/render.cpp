@@ -16,9 +16,9 @@
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/output_file.hpp"
+#include "core/printable.hpp"
 #include "core/text.hpp"
-#include "report/figure/gnuplot.hpp"
-#include "report/text.hpp"
+#include "report/figure/render.hpp"
 
 namespace talweg {
 namespace {
@@ -102,7 +102,7 @@ std::string run_gnuplot(const std::string& script) {
   if (status == 0 && !image.empty()) return image;
   const std::string said = errors.contents();
   fail("gnuplot could not draw the picture (version 5.4 or later, with Cairo, is needed): {}",
-       report::printable(trim(said.substr(said.size() - std::min<std::size_t>(said.size(), 200)))));
+       printable(trim(said.substr(said.size() - std::min<std::size_t>(said.size(), 200)))));
 }
 
 }  // namespace
@@ -121,10 +121,8 @@ ImageFormat image_format(std::string_view path) {
 
 std::string render(const Figure& figure, ImageFormat format) {
   const Figure ready = finished(figure);
-  if (format != ImageFormat::text) return run_gnuplot(picture::image_script(ready, format));
-  std::string drawing = run_gnuplot(picture::terminal_script(ready));
-  std::erase(drawing, '\f');
-  return drawing;
+  if (format == ImageFormat::text) return picture::terminal_text(ready);
+  return run_gnuplot(picture::image_script(ready, format));
 }
 
 void save(const Figure& figure, const std::string& path) {

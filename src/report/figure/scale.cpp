@@ -6,8 +6,8 @@
 
 #include <algorithm>
 #include <array>
-
 #include <chrono>
+
 #include "core/median.hpp"
 #include "report/figure/lettering.hpp"
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <span>
-#include <string_view>
 #include "talweg/figure.hpp"
 
 namespace talweg::picture {

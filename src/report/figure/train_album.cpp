@@ -3,8 +3,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <numeric>
+
 #include "report/figure/album.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
@@ -88,11 +88,7 @@ Page train_page(const TrainResult& result) {
               fmt::format("{}, with the loss {}", result.response, to_string(result.model.loss)),
               to_text(result));
   page.tables.insert(page.tables.begin(),
-                     {"Training",
-                      {{"Method", "Rows", "Objective", "Mean loss", "Held-out loss", "Accuracy"},
-                       {result.method, std::to_string(result.points), cell_text(result.objective),
-                        cell_text(result.mean_loss), cell_text(result.holdout_loss),
-                        cell_text(result.accuracy, 4)}}});
+                     headed("Training", {"Measure", "Value"}, report::quality_rows(result)));
   return page;
 }
 

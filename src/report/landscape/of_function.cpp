@@ -245,8 +245,7 @@ Landscape landscape(const Function& objective, const MinimizeOptions& options,
 
 MinimizeResult survey::refined(const Function& objective, const MinimizeOptions& options,
                                const MinimizeResult& run) {
-  Problem problem(objective, without_method(options),
-                  run.maximized ? Goal::maximize : Goal::minimize);
+  Problem problem(objective, without_method(options), goal_of(run));
   const bool usable = run.status != Status::diverged && linalg::all_finite(run.x);
   return usable ? problem.solve(run.x) : problem.solve();
 }

@@ -1,13 +1,13 @@
 // What the landscapes of functions and of fits share: their axes, their grid and their minima.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
-#include <algorithm>
-#include <functional>
-#include <string>
 #include "talweg/landscape.hpp"
 
 namespace talweg::survey {
@@ -59,6 +59,10 @@ void for_grid_minima(const Surface& surface, double most,
 
 /// Adds a minimum in its rank, unless it is out of view or within a cell of one that is known.
 void add_minimum(Landscape& land, LocalMinimum minimum);
+
+[[nodiscard]] inline Goal goal_of(const MinimizeResult& run) {
+  return run.maximized ? Goal::maximize : Goal::minimize;
+}
 
 /// The minimum that a run was heading for, by Talweg's own method and stopping rule.
 [[nodiscard]] MinimizeResult refined(const Function& objective, const MinimizeOptions& options,

@@ -8,9 +8,9 @@
 #include <set>
 
 #include "report/figure/contours.hpp"
-#include "report/figure/gnuplot.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
+#include "report/figure/render.hpp"
 #include "report/figure/thinning.hpp"
 #include "report/landscape/survey.hpp"
 #include "talweg/error.hpp"
@@ -211,7 +211,18 @@ TEST(Layout, NoTextOverlapsAnotherOrLeavesThePage) {
 
 TEST(Lettering, BrokenBytesAndControlCharactersAreReplaced) {
   EXPECT_EQ(legible("a\xff\x1b[2Jµ\xc2\x9b\xed\xa0\x80"), "a� [2Jµ �");
+  EXPECT_EQ(legible("\xe2<\xe2\x82"), "�<�");
   EXPECT_EQ(markup_text("<b>&'"), "&#x3c;b&#x3e;&#x26;&#x27;");
+}
+
+TEST(Terminal, APointIsInTheRowAndTheColumnOfItsTicks) {
+  const Panel panel = {.x = {.limits = {0, 1}, .ticks = {{0.25, "u"}}},
+                       .y = {.limits = {0, 1}, .ticks = {{0.75, "v"}}},
+                       .series = {{.mark = Mark::points, .x = {0.25}, .y = {0.75}}}};
+  const std::string text = render({.panels = {panel}}, ImageFormat::text);
+  const auto line_start = [&](char c) { return text.rfind('\n', text.find(c)); };
+  EXPECT_EQ(line_start('o'), line_start('v'));
+  EXPECT_EQ(text.find('o') - line_start('o'), text.find('u') - line_start('u'));
 }
 
 TEST(Gnuplot, AStringHoldsNothingThatRuns) {

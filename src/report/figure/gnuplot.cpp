@@ -1,17 +1,102 @@
-// The gnuplot script for a PNG, an SVG or a PDF.
+// The gnuplot script for a PNG, an SVG or a PDF. Every coordinate is sent as a place from 0 to 1
+// along its axis, so gnuplot never meets a logarithm, a timestamp or a number near overflow.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "report/figure/gnuplot.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
+#include "report/figure/render.hpp"
 
 namespace talweg::picture {
 namespace {
+
+constexpr Style border_style = {.color = ink, .width = 0.7};
+constexpr double arrowhead_length = 3.5;
+
+bool is_finite(const Place& at) { return std::isfinite(at[0] + at[1] + at[2]); }
+
+bool is_inside(const Place& at) {
+  return std::ranges::all_of(at, [](double part) { return std::abs(part - 0.5) <= 0.500001; });
+}
+
+// Cuts a segment to the unit box, and says whether any is left. An end is moved from the other end,
+// so that one far away costs no digits.
+bool cut_to_box(Place& a, Place& b) {
+  for (std::size_t axis = 0; axis < a.size(); ++axis) {
+    if (std::max(a[axis], b[axis]) < -1e-6 || std::min(a[axis], b[axis]) > 1 + 1e-6) return false;
+    for (const auto& [moved, held] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+      const double edge = std::clamp((*moved)[axis], 0.0, 1.0);
+      if (std::abs(edge - (*moved)[axis]) <= 1e-6) continue;
+      const double share = (edge - (*held)[axis]) / ((*moved)[axis] - (*held)[axis]);
+      for (std::size_t k = 0; k < a.size(); ++k)
+        (*moved)[k] = std::lerp((*held)[k], (*moved)[k], share);
+      (*moved)[axis] = edge;
+    }
+  }
+  return true;
+}
+
+Place place_of(const Series& series, std::size_t k, const Panel& panel) {
+  // What is at or below 0 lies far beneath a logarithmic axis.
+  const bool below = panel.y.log && series.y[k] <= 0;
+  return {Scale(panel.x).place(series.x[k]), below ? -1e4 : Scale(panel.y).place(series.y[k]),
+          panel.z ? Scale(*panel.z).place(series.z[k]) : 0};
+}
+
+// For a band or arrows, whose points have two ends.
+std::string pairs_data(const Series& series, const Panel& panel) {
+  std::string data;
+  for (std::size_t k = 0; k < series.x.size(); ++k) {
+    const auto [x, y, z] = place_of(series, k, panel);
+    const double end = Scale(panel.y).place(series.y_end[k]);
+    if (series.mark == Mark::arrows) {
+      const double x_end = Scale(panel.x).place(series.x_end[k]);
+      if (is_inside({x, y, z}) && is_inside({x_end, end, 0}))
+        data += fmt::format("{:.5f} {:.5f} {:.5f} {:.5f}\n", x, y, x_end - x, end - y);
+    } else if (is_finite({x, y, end})) {
+      data += fmt::format("{:.5f} {:.5f} {:.5f}\n", std::clamp(x, 0.0, 1.0),
+                          std::clamp(y, 0.0, 1.0), std::clamp(end, 0.0, 1.0));
+    } else if (!data.empty() && !data.ends_with("\n\n")) {
+      data += '\n';
+    }
+  }
+  return data;
+}
+
+std::string tick_list(const Marking& marks, const Axis& axis, bool with_text) {
+  std::string list;
+  for (const Tick& tick : marks.ticks) {
+    // gnuplot takes a tick's text for a format.
+    std::string format;
+    for (const char c : with_text ? tick.text : "") format.append(c == '%' ? 2 : 1, c);
+    list += fmt::format("{}{} {:.5f} {}", list.empty() ? "" : ", ", gnuplot_string(format),
+                        Scale(axis).place(tick.at), tick.text.empty() ? 1 : 0);
+  }
+  return "(" + (list.empty() ? "\"\" 2" : list) + ")";
+}
+
+// The parts of one `plot` command, each with its inline data.
+class PlotCommand {
+ public:
+  void add(std::string_view how, const std::string& lines) {
+    if (!lines.empty()) append(how, lines + "e\n");
+  }
+  void append(std::string_view how, std::string_view data) {
+    parts_ += fmt::format("{}'-' {}", parts_.empty() ? "" : ", ", how);
+    data_ += data;
+  }
+  [[nodiscard]] std::string text(std::string_view verb) const {
+    return fmt::format("{} {}\n{}", verb, parts_.empty() ? "2 notitle" : parts_, data_);
+  }
+
+ private:
+  std::string parts_;
+  std::string data_;
+};
 
 // A terminal, and how many of its own units make a point.
 struct Device {
@@ -39,57 +124,25 @@ Device device_for(const Figure& figure, ImageFormat format) {
 
 std::string color_of(Color color) { return fmt::format("rgb '#{:06x}'", color); }
 
-// A cell's place on the colour bar, or NaN.
-double shade_of(const Grid& grid, std::size_t cell) {
-  const double shade = Scale(grid.scale).place(grid.values[cell]);
-  return std::isfinite(shade) ? std::clamp(shade, 0.0, 1.0) : unknown;
-}
-
-// A line for each cell: its place, its height if it is part of a surface, and its shade.
-std::string cells_data(const Panel& panel) {
+// In binary, for each cell: its place in three dimensions, and its place on the colour bar. A cell
+// with no value has no height either, so that gnuplot passes over it.
+std::string cell_records(const Panel& panel) {
   const Grid& grid = *panel.grid;
-  std::string data;
+  const Scale across(panel.x);
+  const Scale up(panel.y);
+  const Scale bar(grid.scale);
+  std::string records;
   for (std::size_t cell = 0; cell < grid.values.size(); ++cell) {
-    const std::size_t column = cell % grid.x.size();
-    const double x = Scale(panel.x).place(grid.x[column]);
-    const double y = Scale(panel.y).place(grid.y[cell / grid.x.size()]);
-    const double shade = shade_of(grid, cell);
-    if (panel.z) {
-      const double height = Scale(*panel.z).place(grid.heights[cell]);
-      data += fmt::format("{:.6f} {:.6f} {:.4f} {:.3f}\n", x, y,
-                          std::isfinite(height + shade) ? std::clamp(height, 0.0, 1.0) : unknown,
-                          shade);
-      if (column + 1 == grid.x.size()) data += '\n';
-    } else if (!std::isnan(shade)) {
-      data += fmt::format("{:.6f} {:.6f} {:.3f}\n", x, y, shade);
-    }
+    const double shade = bar.place(grid.values[cell]);
+    const double height = panel.z ? Scale(*panel.z).place(grid.heights[cell]) : 0;
+    const auto known = [&](double place) {
+      return std::isfinite(shade + height) ? std::clamp(place, 0.0, 1.0) : unknown;
+    };
+    const std::array record = {across.place(grid.x[cell % grid.x.size()]),
+                               up.place(grid.y[cell / grid.x.size()]), known(height), known(shade)};
+    records.append(reinterpret_cast<const char*>(record.data()), sizeof record);
   }
-  return data;
-}
-
-void add_bitmap(const Panel& panel, PlotCommand& plot) {
-  const Grid& grid = *panel.grid;
-  std::vector<float> shades(grid.values.size());
-  for (std::size_t cell = 0; cell < shades.size(); ++cell)
-    shades[cell] = static_cast<float>(shade_of(grid, cell));
-  // gnuplot wants a positive step from the lower end, and is told if the cells come the other way.
-  struct Side {
-    double origin, step;
-    bool flipped;
-  };
-  const auto side = [](const Axis& axis, const std::vector<double>& centres) {
-    const double first = Scale(axis).place(centres.front());
-    const double last = Scale(axis).place(centres.back());
-    return Side{std::min(first, last),
-                std::abs(last - first) / static_cast<double>(centres.size() - 1), last < first};
-  };
-  const Side across = side(panel.x, grid.x);
-  const Side up = side(panel.y, grid.y);
-  plot.add_binary(
-      fmt::format("array=({},{}) format='%float' origin=({},{}) dx={} dy={}{}{} with image",
-                  grid.x.size(), grid.y.size(), across.origin, up.origin, across.step, up.step,
-                  across.flipped ? " flipx" : "", up.flipped ? " flipy" : ""),
-      shades);
+  return records;
 }
 
 class ImageScript {
@@ -160,7 +213,7 @@ class ImageScript {
                data);
     } else if (series.mark == Mark::arrows) {
       plot.add(fmt::format("with vectors head filled size screen {:.5f},20 fixed {}",
-                           3.5 / page_.width, pen(style)),
+                           arrowhead_length / page_.width, pen(style)),
                data);
     } else {
       plot.add("with lines " + pen(style), data);
@@ -191,19 +244,22 @@ class ImageScript {
   }
 
   void add_grid(const Panel& panel, PlotCommand& plot) {
-    if (panel.z) return plot.add("using 1:2:3:4 with pm3d", cells_data(panel));
     const Grid& grid = *panel.grid;
+    const auto add = [&](std::string_view how) {
+      plot.append(fmt::format("binary record=({},{}) format='%4double' using {}", grid.x.size(),
+                              grid.y.size(), how),
+                  cell_records(panel));
+    };
+    if (panel.z) return add("1:2:3:4 with pm3d");
     say("set object 1 rectangle from graph 0,0 to graph 1,1 behind fc {} fs solid 1 noborder",
         color_of(grid.missing));
     // Viewers blur a small bitmap, so a few sharp cells are drawn one by one.
     constexpr std::size_t most_cells = 2500;
     if ((grid.smooth || grid.values.size() > most_cells) && grid.x.size() > 1 && grid.y.size() > 1)
-      return add_bitmap(panel, plot);
-    plot.add(
-        fmt::format("using 1:2:({}):({}):3 with boxxyerror lc palette lw {:.2f} fs solid 1 border",
+      return add("1:2:4 with image");
+    add(fmt::format("($1+$3):2:({}):({}):4 with boxxyerror lc palette lw {:.2f} fs solid 1 border",
                     0.5 / static_cast<double>(grid.x.size()),
-                    0.5 / static_cast<double>(grid.y.size()), 0.3 * device_.line),
-        cells_data(panel));
+                    0.5 / static_cast<double>(grid.y.size()), 0.3 * device_.line));
   }
 
   // Only here does gnuplot place text, since only it knows the projection.
@@ -226,8 +282,7 @@ class ImageScript {
     const double middle = box.bottom + box.height() * 0.6;
     set_box({centre - box.width() * 0.26, middle - box.height() * 0.31, centre + box.width() * 0.26,
              middle + box.height() * 0.31});
-    say("set view 48,26\nset xyplane at 0\nset border 31 back {}",
-        pen({.color = ink, .width = 0.7}));
+    say("set view 48,26\nset xyplane at 0\nset border 31 back {}", pen(border_style));
     say("set pm3d depthorder corners2color mean border retrace");
   }
 
@@ -238,7 +293,7 @@ class ImageScript {
       set_solid_axes(placed);
     } else {
       set_box(placed.box);
-      say("set border 15 front {}", pen({.color = ink, .width = 0.7}));
+      say("set border 15 front {}", pen(border_style));
       say("set xtics out nomirror scale 0.6,0.3 {}", tick_list(placed.x, panel.x, false));
       say("set ytics out nomirror scale 0.6,0.3 {}", tick_list(placed.y, panel.y, false));
     }
@@ -279,6 +334,55 @@ class ImageScript {
 };
 
 }  // namespace
+
+// gnuplot runs backticks and expands @name even within quotes, but not when they are spelt in
+// octal.
+std::string gnuplot_string(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : legible(text)) {
+    // gnuplot 6 draws \U+221E as a symbol however it is spelt, unless an invisible joiner parts it.
+    if (c == '+' && literal.ends_with("\\134U")) literal += "\u2060";
+    if (std::string_view("\\\"'`@#$\n").find(c) == std::string_view::npos) {
+      literal += c;
+    } else {
+      literal += fmt::format("\\{:03o}", static_cast<int>(c));
+    }
+  }
+  return literal + '"';
+}
+
+std::vector<Place> visible_places(const Series& series, const Panel& panel) {
+  std::vector<Place> places;
+  Place previous = {unknown};
+  for (std::size_t k = 0; k < series.x.size(); ++k) {
+    Place to = place_of(series, k, panel);
+    if (series.mark == Mark::points) {
+      if (is_inside(to)) places.push_back(to);
+      continue;
+    }
+    Place from = std::exchange(previous, to);
+    if (series.mark == Mark::error_bars)
+      from = std::exchange(to, {to[0], Scale(panel.y).place(series.y_end[k]), 0});
+    if (!is_finite(from) || !is_finite(to) || !cut_to_box(from, to)) continue;
+    if (!places.empty() && from != places.back()) places.push_back({unknown});
+    if (places.empty() || from != places.back()) places.push_back(from);
+    places.push_back(to);
+  }
+  return places;
+}
+
+std::string series_data(const Series& series, const Panel& panel) {
+  if (series.mark == Mark::band || series.mark == Mark::arrows) return pairs_data(series, panel);
+  // In three dimensions, lines parted by a single blank would be taken for a mesh.
+  const char* const gap = panel.z ? "\n\n" : "\n";
+  std::string data;
+  for (const auto& [x, y, z] : visible_places(series, panel)) {
+    data += std::isnan(x) ? gap
+            : panel.z     ? fmt::format("{:.5f} {:.5f} {:.5f}\n", x, y, z)
+                          : fmt::format("{:.5f} {:.5f}\n", x, y);
+  }
+  return data;
+}
 
 std::string image_script(const Figure& figure, ImageFormat format) {
   return ImageScript(figure, format).text();
