@@ -165,8 +165,8 @@ enum class ImageFormat { png, svg, pdf, text };
 /// By the file's ending; "-" is text. Throws InputError for any other.
 [[nodiscard]] ImageFormat image_format(std::string_view path);
 
-/// The image's bytes, drawn by gnuplot. Without gnuplot, throws an InputError that says what to
-/// install.
+/// The image's bytes, drawn by gnuplot unless they are text. Without gnuplot, throws an InputError
+/// that says what to install.
 [[nodiscard]] std::string render(const Figure& figure, ImageFormat format);
 void save(const Figure& figure, const std::string& path);
 

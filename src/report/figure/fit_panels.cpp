@@ -23,6 +23,8 @@ namespace {
 using survey::projected;
 using Doubles = std::vector<double>;
 
+// More points than this are drawn paler, so that the curve shows over them.
+constexpr std::size_t most_dark_points = 400;
 constexpr Style curve_style = {.color = blue, .width = 1.6};
 
 // The fitted rows of one group, and where each is drawn along the x axis.
@@ -100,16 +102,18 @@ Curve curve_of(const DrawnRows& rows, bool log) {
 
 void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
   const std::size_t count = y.size();
-  const double size = count <= 60 ? 4 : count <= 400 ? 3 : count <= 2000 ? 2.2 : 1.9;
+  const double size = count <= 60 ? 4 : count <= most_dark_points ? 3 : count <= 2000 ? 2.2 : 1.9;
   if (with_bars && !rows.sigma.empty()) {
-    panel.series.push_back(error_bars(rows.x, y, rows.sigma, count <= 400 ? grey : 0xc4c4c4));
+    panel.series.push_back(
+        error_bars(rows.x, y, rows.sigma, count <= most_dark_points ? grey : 0xc4c4c4));
     panel.series.back().framed = false;
   }
-  Series points = {Mark::points,
-                   "data",
-                   {.color = count <= 400 ? ink : grey, .marker = Marker::dot, .size = size},
-                   rows.x,
-                   y};
+  Series points = {
+      Mark::points,
+      "data",
+      {.color = count <= most_dark_points ? ink : grey, .marker = Marker::dot, .size = size},
+      rows.x,
+      y};
   Series outliers = {
       Mark::points,
       "outliers",

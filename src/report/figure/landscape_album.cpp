@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
-#include "report/figure/contours.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
@@ -15,8 +14,13 @@ namespace talweg {
 namespace picture {
 namespace {
 
+using survey::contour;
+
 enum class MapKind { contours, gradient, surface };
 
+// The most cells along a side. A constraint's edge shows in the shading, so it needs finer ones.
+constexpr std::size_t surface_cells = 64;
+constexpr std::size_t shading_cells = 160;
 constexpr Color contour_color = 0x6b7f94;
 constexpr Color forbidden_color = 0xf6e3c8;
 
@@ -33,6 +37,41 @@ Interval heights_to_show(const Landscape& land) {
   if (!(span > 0) || all.upper - all.lower < pole * span) return {};
   return {std::max(bulk.lower - span, all.lower - span / 10),
           std::min(bulk.upper + span, all.upper + span / 10)};
+}
+
+// Round numbers at even steps within `range`.
+std::vector<double> linear_levels(Interval range) {
+  constexpr int most = 18;
+  const double step = round_step(range.upper / most - range.lower / most);
+  std::vector<double> levels;
+  for (int k = 1; k <= most + 1; ++k) {
+    const double level = (std::floor(range.lower / step) + k) * step;
+    if (level > (levels.empty() ? range.lower : levels.back()) && level < range.upper)
+      levels.push_back(level);
+  }
+  return levels;
+}
+
+// Levels whose heights above `floor` grow by equal factors, up to the greatest of `sorted`. They
+// start where the grid can still resolve a contour.
+std::vector<double> log_levels(std::span<const double> sorted, double floor) {
+  const double top = std::log10(sorted.back() - floor);
+  const double bottom = std::max(std::log10(sorted[sorted.size() / 400] - floor), top - 300);
+  if (!(top > bottom)) return {};
+  const double decades = top - bottom;
+  constexpr double most_decades_parted = 6;
+  const auto multiples = decades < most_decades_parted ? std::vector{1, 2, 5} : std::vector{1};
+  const int stride = static_cast<int>(std::ceil(decades / 16));
+  std::vector<double> levels;
+  for (int exponent = static_cast<int>(std::floor(bottom)); exponent <= top; exponent += stride) {
+    for (const double multiple : multiples) {
+      const double height = exponent + std::log10(multiple);
+      const double level = floor + multiple * std::pow(10, exponent);
+      if (height >= bottom && height < top && level > (levels.empty() ? floor : levels.back()))
+        levels.push_back(level);
+    }
+  }
+  return levels;
 }
 
 // Contour levels, and a shade that rises by one from each to the next.
@@ -305,7 +344,7 @@ Panel landscape_map(const Landscape& land, MapKind kind, const ContourLevels& le
   const Heights heights(land, levels);
   Panel panel = {.x = axis_of(land, 0), .y = axis_of(land, 1)};
   if (kind == MapKind::surface) {
-    panel.grid = shading(land, heights, 64, true);
+    panel.grid = shading(land, heights, surface_cells, true);
     for (double& height : panel.grid->heights)
       height = std::clamp(height, heights.range.lower, heights.range.upper);
     Interval range = extent_of(panel.grid->heights, false);
@@ -318,7 +357,7 @@ Panel landscape_map(const Landscape& land, MapKind kind, const ContourLevels& le
                          (panel.x.limits.upper - panel.x.limits.lower);
     if (ratio > 0.35 && ratio < 1.3 && !land.log[0] && !land.log[1] && land.quantity == "objective")
       panel.aspect = ratio;
-    panel.grid = shading(land, heights, land.constraints.empty() ? 160 : 320, false);
+    panel.grid = shading(land, heights, shading_cells * (land.constraints.empty() ? 1 : 2), false);
     for (const double level : heights.levels) {
       panel.series.push_back(contour(land.surface, level));
       panel.series.back().style = {.color = contour_color, .width = 0.55};

@@ -23,7 +23,7 @@ using Place = std::array<double, 3>;
 /// The points, lines or error bars of a series, cut to its panel's box, with NaN between pieces.
 [[nodiscard]] std::vector<Place> visible_places(const Series& series, const Panel& panel);
 
-/// The lines of inline data for a series, cut to its panel's box. Empty if none of it shows.
+/// gnuplot's inline data for a series, cut to its panel's box. Empty if none of it shows.
 [[nodiscard]] std::string series_data(const Series& series, const Panel& panel);
 
 }  // namespace talweg::picture

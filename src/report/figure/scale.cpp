@@ -14,6 +14,10 @@
 namespace talweg::picture {
 namespace {
 
+// The points that each tick of an axis is first allowed.
+constexpr double tick_pitch_across = 34;
+constexpr double tick_pitch_up = 22;
+
 int decade(double value) { return static_cast<int>(std::floor(std::log10(value) + 1e-9)); }
 
 std::string power_text(int exponent) {
@@ -181,7 +185,7 @@ Marking marking(const Axis& axis, double length, bool horizontal) {
   if (!axis.ticks.empty()) return {axis.ticks, axis.label};
   const auto [lower, upper] = std::minmax(axis.limits.lower, axis.limits.upper);
   const auto mark = axis.log ? log_marking : linear_marking;
-  double most = std::clamp(length / (horizontal ? 34 : 22), 4.5, 10.0);
+  double most = std::clamp(length / (horizontal ? tick_pitch_across : tick_pitch_up), 4.5, 10.0);
   Marking marks = mark(axis, {lower, upper}, most);
   while (most > 2.5 && crowded(marks, Scale(axis), length, horizontal))
     marks = mark(axis, {lower, upper}, most /= 1.3);

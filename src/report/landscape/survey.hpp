@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "talweg/figure.hpp"
 #include "talweg/landscape.hpp"
 
 namespace talweg::survey {
@@ -56,6 +57,10 @@ void lay_grid(Landscape& land, std::span<const AxisRange> ranges, const Landscap
 /// and some higher one, lowest first. NaN counts as a wall.
 void for_grid_minima(const Surface& surface, double most,
                      const std::function<void(std::size_t)>& descend);
+
+/// Where a surface of two variables crosses a level, as joined lines with NaN between them. A
+/// closed line ends where it began. Cells with a corner that is not finite are passed over.
+[[nodiscard]] picture::Series contour(const Surface& surface, double level);
 
 /// Adds a minimum in its rank, unless it is out of view or within a cell of one that is known.
 void add_minimum(Landscape& land, LocalMinimum minimum);

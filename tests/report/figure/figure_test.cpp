@@ -7,7 +7,6 @@
 #include <random>
 #include <set>
 
-#include "report/figure/contours.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/render.hpp"
@@ -17,6 +16,8 @@
 
 namespace talweg::picture {
 namespace {
+
+using survey::contour;
 
 template <class Height>
 Surface sampled_surface(std::size_t count, const Height& height) {

@@ -1,15 +1,12 @@
-// Contour lines by marching squares, and the levels at which to draw them.
-#include "report/figure/contours.hpp"
-
-#include <algorithm>
+// Contour lines by marching squares.
 #include <array>
 #include <cmath>
 #include <map>
 #include <set>
 
-#include "report/figure/scale.hpp"
+#include "report/landscape/survey.hpp"
 
-namespace talweg::picture {
+namespace talweg::survey {
 namespace {
 
 // An edge of the grid is numbered by the point that it starts from: twice that point's index if it
@@ -36,14 +33,14 @@ void cross_cell(const Surface& surface, double level, std::size_t point, NextEdg
 
 }  // namespace
 
-Series contour(const Surface& surface, double level) {
+picture::Series contour(const Surface& surface, double level) {
   const auto& axes = surface.axes;
   const std::size_t stride = axes[1].size();
   NextEdges next;
   for (std::size_t i = 0; i + 1 < axes[0].size(); ++i) {
     for (std::size_t j = 0; j + 1 < stride; ++j) cross_cell(surface, level, i * stride + j, next);
   }
-  Series lines;
+  picture::Series lines;
   const auto add_crossing = [&](std::size_t edge) {
     const std::size_t from = edge / 2;
     const std::size_t to = from + (edge % 2 == 0 ? stride : 1);
@@ -67,36 +64,4 @@ Series contour(const Surface& surface, double level) {
   return lines;
 }
 
-std::vector<double> linear_levels(Interval range) {
-  constexpr int most = 18;
-  const double step = round_step(range.upper / most - range.lower / most);
-  std::vector<double> levels;
-  for (int k = 1; k <= most + 1; ++k) {
-    const double level = (std::floor(range.lower / step) + k) * step;
-    if (level > (levels.empty() ? range.lower : levels.back()) && level < range.upper)
-      levels.push_back(level);
-  }
-  return levels;
-}
-
-std::vector<double> log_levels(std::span<const double> sorted, double floor) {
-  const double top = std::log10(sorted.back() - floor);
-  const double bottom = std::max(std::log10(sorted[sorted.size() / 400] - floor), top - 300);
-  if (!(top > bottom)) return {};
-  const double decades = top - bottom;
-  constexpr double most_decades_parted = 6;
-  const auto multiples = decades < most_decades_parted ? std::vector{1, 2, 5} : std::vector{1};
-  const int stride = static_cast<int>(std::ceil(decades / 16));
-  std::vector<double> levels;
-  for (int exponent = static_cast<int>(std::floor(bottom)); exponent <= top; exponent += stride) {
-    for (const double multiple : multiples) {
-      const double height = exponent + std::log10(multiple);
-      const double level = floor + multiple * std::pow(10, exponent);
-      if (height >= bottom && height < top && level > (levels.empty() ? floor : levels.back()))
-        levels.push_back(level);
-    }
-  }
-  return levels;
-}
-
-}  // namespace talweg::picture
+}  // namespace talweg::survey
