@@ -159,6 +159,10 @@ def test_a_landscape_gives_its_grid_and_its_minima(talweg, tmp_path):
     assert height == pytest.approx(x**4 - 2 * x**2 + x / 4)
 
 
+def test_a_surface_is_shaded_in_the_terminal(talweg):
+    assert "@@@" in talweg("landscape", "x*y", "--picture", "surface", "--plot", "-").stdout
+
+
 def test_a_terminal_picture_leaves_json_alone(talweg):
     assert "* fit" in talweg("fit", PEAKS, "a + b*x", "--plot", "-").stdout
     done = talweg("fit", PEAKS, "a + b*x", "--plot", "-", "--json")

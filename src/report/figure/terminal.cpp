@@ -135,7 +135,9 @@ std::string panel_text(const Panel& panel, int rows, bool lowest, Legend& legend
   }
   Canvas canvas(screen_columns - margin - 4, rows);
   std::string text = line_of(panel.title) + line_of(up.label);
-  if (panel.grid && !panel.grid->smooth && panel.labels.empty()) {
+  if (panel.grid && panel.z) {
+    canvas.shade(panel);
+  } else if (panel.grid && !panel.grid->smooth && panel.labels.empty()) {
     canvas.shade(panel);
     const auto [lower, upper] = panel.grid->scale.limits;
     text += fmt::format("{} {} {}\n", number_text(lower), shades, number_text(upper));
