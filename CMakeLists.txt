@@ -50,8 +50,9 @@ target_link_libraries(talweg PRIVATE
 
 talweg_unite_by_folder(talweg)
 # These loop over a few parameters, where the compiler's vectors only stall on the stores before them.
-set_source_files_properties(src/solve/squares/linear_model.cpp src/solve/squares/descent.cpp
-  src/solve/squares/saddle.cpp src/eval/evaluator.cpp src/fit/summary.cpp
+set_source_files_properties(src/solve/squares/dense_model.cpp src/solve/squares/descent.cpp
+  src/solve/squares/linear_model.cpp src/solve/squares/saddle.cpp
+  src/eval/evaluator.cpp src/fit/summary.cpp
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 # Its sums and products must be rounded as they are written.
 set_source_files_properties(src/eval/simd/pairs.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)

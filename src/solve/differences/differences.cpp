@@ -86,7 +86,7 @@ std::size_t Differencer::group_count(std::size_t size) {
   return groups_.size();
 }
 
-double Differencer::length(In x, std::size_t j) const {
+inline double Differencer::length(In x, std::size_t j) const {
   const double measured = variables_[j].length;
   if (!options_.by_effect)
     return std::max(std::abs(x[j]), measured > 0 ? measured : typical_size(j));
@@ -319,7 +319,9 @@ void Differencer::along(const Code& code, In x, In values, In direction, double 
   variables_.resize(x.size());
   double size = 0;
   for (std::size_t j = 0; j < x.size(); ++j) {
-    if (!box_.fixes(j)) size = std::max(size, std::abs(direction[j]) / length(x, j));
+    const double unit = length(x, j);
+    if (std::abs(direction[j]) > size * unit && !box_.fixes(j))
+      size = std::abs(direction[j]) / unit;
   }
   std::ranges::fill(derivative, 0);
   if (size == 0) return;
