@@ -52,7 +52,7 @@ FitQuality quality_of(const Plan& plan, const FitResult& single) {
                         .unexplained = unexplained,
                         .weakest_term = std::fmin(freedom * (1 / unexplained - 1), infinity),
                         .roughness = single.warns("poor_fit") ? roughness_of_poor_fit : 1};
-  for (const PreparedParameter& parameter : plan.prepared->parameters) {
+  for (const Parameter& parameter : plan.prepared->parameters) {
     if (parameter.role != Role::free || plan.task.linearity[parameter.slot] != Linearity::height)
       continue;
     // The error includes that of the term's shape, which about doubles its variance.

@@ -292,7 +292,7 @@ class Fitter {
   std::optional<FitResult> fit_one(std::size_t fit, const FitOptions& options, Worker& worker) {
     try {
       FitResult single = fit_single(plan_.model, Curve(plan_, part_, fit).data(), options);
-      for (const PreparedParameter& parameter : plan_.prepared->parameters) {
+      for (const Parameter& parameter : plan_.prepared->parameters) {
         if (parameter.role == Role::free)
           worker.slots[parameter.slot] = single[parameter.name].value;
       }

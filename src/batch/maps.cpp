@@ -47,7 +47,7 @@ double quadratic_form(const double* triangle, std::span<const double> v) {
 
 Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   result_.model = plan.model.formula();
-  for (const PreparedParameter& parameter : plan.prepared->parameters)
+  for (const Parameter& parameter : plan.prepared->parameters)
     result_.parameters.push_back({parameter.name, parameter.role});
   for (const Definition& derived : plan.options.derive)
     result_.parameters.push_back({derived.name, Role::derived});
@@ -76,7 +76,7 @@ void Maps::store(std::size_t fit, const double* record, std::span<const double> 
   const double* inverse = record + FitRecord::point + size;
   std::uint8_t notes = lacks_rows ? FitNote::rows_skipped : 0;
   ParameterMap* next = result_.parameters.data();
-  for (const PreparedParameter& parameter : plan_.prepared->parameters) {
+  for (const Parameter& parameter : plan_.prepared->parameters) {
     ParameterMap& map = *next++;
     if (map.role == Role::tied) continue;
     const std::size_t slot = parameter.slot;

@@ -272,7 +272,7 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
 Part Plan::part_of(const BatchData& data) const {
   Part part = {data.points, columns_of(data), data.mask, decltype(Part::own)(slots.size())};
   for (const auto& [name, values] : data.starts) {
-    const PreparedParameter& parameter = *prepared->find(name);
+    const Parameter& parameter = *prepared->find(name);
     if (parameter.role != Role::free)
       fail("'{}' is fixed, so it cannot have a start for each fit", name);
     if (std::exchange(part.own[parameter.slot], values)) fail("'{}' is given two starts", name);
@@ -285,7 +285,7 @@ FitOptions Plan::options_at(std::span<const double> values) const {
   FitOptions single = options;
   single.start = Values();
   for (NamedValue& fixed : single.fix) fixed.value = values[prepared->find(fixed.name)->slot];
-  for (const PreparedParameter& parameter : prepared->parameters) {
+  for (const Parameter& parameter : prepared->parameters) {
     if (parameter.role == Role::free && !std::isnan(values[parameter.slot]))
       single.start.named.push_back({parameter.name, values[parameter.slot]});
   }

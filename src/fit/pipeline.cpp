@@ -21,7 +21,7 @@ namespace {
 std::vector<std::string> parameter_names(const PreparedModel& prepared) {
   std::vector<std::string> names;
   names.reserve(prepared.parameters.size());
-  for (const PreparedParameter& parameter : prepared.parameters) names.push_back(parameter.name);
+  for (const Parameter& parameter : prepared.parameters) names.push_back(parameter.name);
   return names;
 }
 
@@ -49,7 +49,7 @@ std::vector<FitProblem> set_up_blocks(const BlockSource& source, const FitOption
 std::vector<char> shared_slots(const PreparedModel& prepared, const FitOptions& options) {
   std::vector<char> shared(options.share.empty() ? 0 : prepared.free_count);
   for (const std::string& name : options.share) {
-    const PreparedParameter* parameter = prepared.find(name);
+    const Parameter* parameter = prepared.find(name);
     if (parameter == nullptr) {
       const std::vector<std::string> names = parameter_names(prepared);
       fail("'{}' cannot be shared: the model's parameters are {}{}", name, list_in_words(names),

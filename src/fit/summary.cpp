@@ -24,7 +24,7 @@ std::vector<double> whitened_rows(const PreparedModel& prepared, const Expansion
   const std::size_t size = prepared.free_count;
   std::vector<double> rows(prepared.parameters.size() * found.rank);
   for (std::size_t k = 0; k < prepared.parameters.size(); ++k) {
-    const PreparedParameter& parameter = prepared.parameters[k];
+    const Parameter& parameter = prepared.parameters[k];
     for (std::size_t j = 0; j < found.rank && parameter.role != Role::fixed; ++j) {
       const double* column = &found.whitening[j * size];
       rows[k * found.rank + j] =
@@ -44,7 +44,7 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
   fold_stored(Fold::gram, rows.data(), found.rank, count, 1, found.rank, products);
   std::vector<std::string> undetermined;
   for (std::size_t k = 0; k < count; ++k) {
-    const PreparedParameter& parameter = prepared.parameters[k];
+    const Parameter& parameter = prepared.parameters[k];
     const bool determined =
         found.complete() || parameter.role == Role::fixed ||
         (parameter.role == Role::free
@@ -82,7 +82,7 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
 
 void warn_of_bounds(const FitProblem& problem, std::span<const double> point, FitResult& result) {
   std::vector<std::string> names;
-  for (const PreparedParameter& parameter : problem.prepared->parameters) {
+  for (const Parameter& parameter : problem.prepared->parameters) {
     const std::size_t slot = parameter.slot;
     if (parameter.role == Role::free &&
         (point[slot] == problem.lower[slot] || point[slot] == problem.upper[slot]))
@@ -190,7 +190,7 @@ std::optional<Warning> explain_runaways(const JointProblem& joint, Found& found)
   const std::vector<std::size_t> places = runaways(joint, Posed(joint), found.solution);
   if (places.empty()) return {};
   std::vector<std::string> names;
-  for (const PreparedParameter& parameter : joint.blocks[0].prepared->parameters) {
+  for (const Parameter& parameter : joint.blocks[0].prepared->parameters) {
     bool ran_off = false;
     for (std::size_t k = 0; parameter.role == Role::free && k < joint.blocks.size(); ++k)
       ran_off = ran_off || std::ranges::count(places, joint.layout.place(k, parameter.slot)) > 0;

@@ -240,7 +240,7 @@ void read_curve(const FitResult& result, std::span<const Measured> measured,
         {.name = parameter.name, .slot = slot, .node = graph.parameter(slot)});
   }
   const std::vector<std::string> saved = binder.parameters;
-  prepared.free_count = prepared.scale_slot = saved.size();
+  prepared.free_count = prepared.slot_count = saved.size();
   prepared.curve = prepared.unbroken_curve = binder.bind(curve, {.declared = saved});
   if (binder.parameters.size() > saved.size())
     fail("it has no value for '{}'", binder.parameters[saved.size()]);

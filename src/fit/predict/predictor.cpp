@@ -170,7 +170,7 @@ Bands Predictor::bands(double level) {
   std::vector<double> errors =
       propagated_errors(result_, rows_, [&](std::span<const double> direction) {
         for (std::size_t k = 0; k < direction.size(); ++k) {
-          const PreparedParameter& parameter = model_.parameters[k];
+          const Parameter& parameter = model_.parameters[k];
           if (parameter.role == Role::free) slots[first + parameter.slot] = direction[k];
         }
         std::vector<double> rates(rows_);
@@ -202,9 +202,9 @@ Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, const doub
 }
 
 std::vector<double> slots_of(const FitResult& result) {
-  std::vector<double> slots(result.prepared->scale_slot + 1, unknown);
+  std::vector<double> slots(result.prepared->scale_slot() + 1, unknown);
   for (std::size_t k = 0; k < result.parameters.size(); ++k) {
-    const PreparedParameter& parameter = result.prepared->parameters[k];
+    const Parameter& parameter = result.prepared->parameters[k];
     if (parameter.role != Role::tied) slots[parameter.slot] = result.parameters[k].value;
   }
   return slots;

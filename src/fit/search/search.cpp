@@ -148,9 +148,9 @@ class SharedSearch {
   // The best own parameters of one block, for the shared values in `point`. Its own values there
   // are another start. Either way the answer has the signs, phases and order of a single fit.
   [[nodiscard]] Solution fit_own(std::size_t block, Point point) const {
-    const std::vector<PreparedParameter>& free = blocks_[block].prepared->parameters;
+    const std::vector<Parameter>& free = blocks_[block].prepared->parameters;
     FitProblem given = held_form(block);
-    const std::vector<PreparedParameter>& held = given.prepared->parameters;
+    const std::vector<Parameter>& held = given.prepared->parameters;
     Point start(given.lower.size());
     for (std::size_t k = 0; k < free.size(); ++k) {
       if (free[k].role != Role::free) continue;

@@ -20,7 +20,7 @@ namespace {
 
 // Of one of the Quantities.
 Interval bounds_of(const FitProblem& problem, std::size_t quantity) {
-  const std::vector<PreparedParameter>& parameters = problem.prepared->parameters;
+  const std::vector<Parameter>& parameters = problem.prepared->parameters;
   if (quantity >= parameters.size() || parameters[quantity].role != Role::free) return {};
   return {problem.lower[parameters[quantity].slot], problem.upper[parameters[quantity].slot]};
 }
@@ -71,7 +71,7 @@ void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatte
 void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, FitResult& whole) {
   constexpr double tolerance = 1e-6;
   const JointProblem& joint = fit.joint;
-  const std::vector<PreparedParameter>& parameters = joint.blocks[0].prepared->parameters;
+  const std::vector<Parameter>& parameters = joint.blocks[0].prepared->parameters;
   const std::vector<Estimate*> estimates = estimates_of(parts[0]);
   const auto is_free = [&](std::size_t slot) { return slot < joint.layout.width(); };
   for (std::size_t k = 0; k < estimates.size(); ++k) {

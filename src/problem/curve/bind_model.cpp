@@ -141,7 +141,6 @@ void bind_curve(const ModelDefinition& definition, const Data& data, const FitOp
   }
   prepared.predictors = binder.columns;
   prepared.assign_roles(binder, rules, parameter_options(options), {&prepared.curve, 1});
-  prepared.scale_slot = prepared.slot_count;
   if (prepared.parameters.size() > most_fit_parameters)
     fail("the model has {} parameters; the limit is {}", prepared.parameters.size(),
          most_fit_parameters);

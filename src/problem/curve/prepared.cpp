@@ -40,8 +40,8 @@ void compile_newton(PreparedModel& prepared) {
   const Expr curve(graph, prepared.curve);
   const Expr response(graph, graph.column(prepared.response_column));
   const Expr share = prepared.noise.curvature<Expr>(curve, response, precision_of(prepared, graph),
-                                                    {graph, graph.parameter(prepared.scale_slot)});
-  const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot + 1))));
+                                                    {graph, graph.parameter(prepared.scale_slot())});
+  const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot() + 1))));
   const WeightedRow<Expr> row = weighted_row(prepared, graph);
   prepared.newton =
       compile(graph, folded_outputs(prepared, {row.factor * root, row.residual / root, row.cost}));
@@ -118,7 +118,7 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
 WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
   return prepared.noise.weigh<Expr>(
       {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
-      precision_of(prepared, graph), {graph, graph.parameter(prepared.scale_slot)});
+      precision_of(prepared, graph), {graph, graph.parameter(prepared.scale_slot())});
 }
 
 void compile_programs(PreparedModel& prepared) {

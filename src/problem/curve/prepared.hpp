@@ -14,8 +14,6 @@
 
 namespace talweg {
 
-using PreparedParameter = Parameter;
-
 /// The even steps of the predictor along which a convolution was fitted.
 struct SeriesGrid {
   double first = 0;
@@ -23,12 +21,11 @@ struct SeriesGrid {
 };
 
 /// The slots are the free parameters and then the fixed ones, `slot_count` in all. The scale of the
-/// loss follows them, at `scale_slot`. The graph's columns are those of the data, one for a
+/// loss follows them, at `scale_slot()`. The graph's columns are those of the data, one for a
 /// response that is a formula, and those from `weights_column()` on.
 struct PreparedModel : ParameterSpace {
   Graph graph;
   std::optional<Callback> callback;
-  std::size_t scale_slot = 0;
   NoiseModel noise;
 
   /// The model's value. For a callback, only its predictor.
@@ -71,6 +68,9 @@ struct PreparedModel : ParameterSpace {
   /// this model under least squares, with the weights of `weights_column()`.
   std::optional<Program> newton;
   std::shared_ptr<const PreparedModel> plain;
+
+  /// The slot after the parameters' holds the scale of a robust loss.
+  [[nodiscard]] std::size_t scale_slot() const { return slot_count; }
 
   /// The columns after those of the data and the response. A row's place is in the whole series.
   [[nodiscard]] std::size_t weights_column() const { return column_labels.size() + 1; }

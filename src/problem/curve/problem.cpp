@@ -15,7 +15,7 @@ namespace {
 
 void set_slots(const FitOptions& options, FitProblem& problem) {
   const PreparedModel& prepared = *problem.prepared;
-  problem.slots.assign(prepared.scale_slot + 1, unknown);
+  problem.slots.assign(prepared.scale_slot() + 1, unknown);
   problem.lower.assign(prepared.free_count, -infinity);
   problem.upper.assign(prepared.free_count, infinity);
   prepared.read_values(parameter_options(options), problem.slots, problem.lower, problem.upper);
@@ -34,7 +34,7 @@ void set_slots(const FitOptions& options, FitProblem& problem) {
       fail("the loss '{}' has no scale", to_string(options.loss));
     if (!(*options.loss_scale > 0 && *options.loss_scale < infinity))
       fail("the scale of the loss must be positive, but is {}", *options.loss_scale);
-    problem.slots[prepared.scale_slot] = *options.loss_scale;
+    problem.slots[prepared.scale_slot()] = *options.loss_scale;
   }
 }
 

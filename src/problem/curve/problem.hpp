@@ -33,8 +33,8 @@ struct FitProblem {
   [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : rows.count; }
   [[nodiscard]] const NoiseModel& noise() const { return prepared->noise; }
   /// Of a robust loss; NaN until it is given or estimated, and for other losses.
-  [[nodiscard]] double loss_scale() const { return slots[prepared->scale_slot]; }
-  void set_loss_scale(double scale) { slots[prepared->scale_slot] = scale; }
+  [[nodiscard]] double loss_scale() const { return slots[prepared->scale_slot()]; }
+  void set_loss_scale(double scale) { slots[prepared->scale_slot()] = scale; }
   [[nodiscard]] std::span<const double> start() const {
     return std::span(slots).first(lower.size());
   }

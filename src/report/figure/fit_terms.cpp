@@ -53,8 +53,8 @@ bool is_polynomial(const Graph& graph, NodeId term) {
 // Its formula if that is short, and otherwise its parameters.
 std::string term_label(const PreparedModel& prepared, const Graph& graph, NodeId term,
                        std::size_t number) {
-  std::vector<std::string> slots(prepared.scale_slot + 1);
-  for (const PreparedParameter& parameter : prepared.parameters) {
+  std::vector<std::string> slots(prepared.scale_slot() + 1);
+  for (const Parameter& parameter : prepared.parameters) {
     if (parameter.role != Role::tied) slots[parameter.slot] = parameter.name;
   }
   std::vector<std::string> columns = prepared.column_labels;
@@ -76,7 +76,7 @@ Parts additive_parts(const FitResult& result, std::span<const double> x) {
   if (prepared.callback) return {};
   Predictor predictor(result, x);
   Graph& graph = predictor.graph();
-  const std::vector<char> linear = linear_parameters(graph, prepared.curve, prepared.scale_slot);
+  const std::vector<char> linear = linear_parameters(graph, prepared.curve, prepared.scale_slot());
   // Terms of one shape are one term: a·sin(wx) + b·cos(wx).
   std::vector<Summand> terms;
   bool has_baseline = false;

@@ -88,7 +88,7 @@ class FitLandscape {
     if (!noise.is_robust())
       return noise.weights && !noise.is_counting() ? "sum of squares" : noise.cost_name();
     return fmt::format("{}, scale {:.3g}", noise.cost_name(),
-                       problem_.slots[problem_.prepared->scale_slot]);
+                       problem_.slots[problem_.prepared->scale_slot()]);
   }
 
   // The least cost with the shown parameters held. It starts from `point`, and leaves the refitted
