@@ -108,6 +108,8 @@ struct Measured {
     "iterations", .keyword = "max_iter", .also = "batch peaks")                                    \
   X(std::uint64_t, seed, 0, "N",                                                                   \
     "The seed of whatever is drawn at random", .also = "batch landscape")                          \
+  X(bool, search, true, "", "Can turn the search off: follow the start, and never look for "      \
+    "another", .flag = "no-search", .also = "batch")                                               \
   X(int, threads, 0, "N", "Use at most this many, not every core; the result is the same",         \
     .also = "batch peaks landscape")
 // clang-format on

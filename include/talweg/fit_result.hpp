@@ -81,6 +81,8 @@ struct FitResult : Result {
   double penalty_value = 0;
   double reduced_chi_square = unknown;
   double r_squared = unknown;
+  /// The sum of the logarithms of any relative weights, which is part of the likelihood.
+  double log_weight = 0;
   double aic = unknown;
   double bic = unknown;
   /// The standard deviation of a weighted residual, outliers aside; 1 where sigma or counts set it.

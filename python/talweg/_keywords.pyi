@@ -41,6 +41,7 @@ class FitKeywords(TypedDict, total=False):
     ftol: float | None
     max_iter: int | None
     seed: int | None
+    search: bool | None
     threads: int | None
 
 class BatchKeywords(FitKeywords, total=False):

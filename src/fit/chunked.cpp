@@ -117,7 +117,8 @@ FitResult fit_chunks(const Model& model, const Data& sample, const FitOptions& o
   // The pilot has done the search.
   FitOptions onward = options;
   onward.start = pilot.values();
-  onward.method = "lm";
+  onward.search = false;
+  onward.method.clear();
   onward.global = false;
   FitResult result = fit_blocks({.set_up = set_up_remote}, onward);
   result.model = model.formula();

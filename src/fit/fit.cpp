@@ -2,6 +2,7 @@
 #include "talweg/fit.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -37,6 +38,23 @@ std::optional<Warning> drop_small_groups(Groups& groups, const FitOptions& optio
                              count_of(names.size(), "group"), list_in_words(names))};
 }
 
+// The groups whose start may have led to a wrong minimum, by the share of their variance that is
+// left.
+std::vector<std::size_t> worst_first(std::span<const FitResult> groups) {
+  std::vector<std::size_t> suspects;
+  for (std::size_t k = 0; k < groups.size(); ++k) {
+    if (groups[k].warns("poor_fit") || !groups[k].outliers.empty()) suspects.push_back(k);
+  }
+  std::ranges::stable_sort(suspects, std::greater(), [&](std::size_t k) {
+    const FitResult& group = groups[k];
+    const double left = std::isnan(group.r_squared)
+                            ? group.objective / static_cast<double>(group.points)
+                            : 1 - group.r_squared;
+    return std::isnan(left) ? 0 : left;
+  });
+  return suspects;
+}
+
 FitResult fit_each(const Model& model, std::span<const Group> groups, const FitOptions& options) {
   FitResult whole;
   whole.groups.resize(groups.size());
@@ -45,10 +63,21 @@ FitResult fit_each(const Model& model, std::span<const Group> groups, const FitO
   FitOptions each = options;
   if (across) each.threads = 1;
   const bool has_numbers = options.sigma.values || options.weights.values;
+  const auto fit_group = [&](std::size_t k, OnMisfit on_misfit) {
+    whole.groups[k] = has_numbers
+                          ? fit_single(model, groups[k].data, groups[k].own(each), on_misfit)
+                          : fit_single(model, groups[k].data, each, on_misfit);
+    return whole.groups[k].warns("restarted");
+  };
+  const bool many = groups.size() > few_suspects && !follows_start_only(options) &&
+                    !(options.start.ordered.empty() && options.start.named.empty());
   parallel_for(groups.size(), across ? threads : 1, [&](std::size_t k, std::size_t) {
-    whole.groups[k] = has_numbers ? fit_single(model, groups[k].data, groups[k].own(each))
-                                  : fit_single(model, groups[k].data, each);
+    fit_group(k, many ? OnMisfit::keep : OnMisfit::search);
   });
+  if (many) {
+    retry_while_useful(worst_first(whole.groups), across ? threads : 1,
+                       [&](std::size_t k, std::size_t) { return fit_group(k, OnMisfit::search); });
+  }
   whole.prepared = whole.groups[0].prepared;
   whole.objective = 0;
   std::vector<std::string> failed;
@@ -56,6 +85,7 @@ FitResult fit_each(const Model& model, std::span<const Group> groups, const FitO
     const FitResult& part = whole.groups[k];
     whole.objective += part.objective;
     whole.points += part.points;
+    whole.log_weight += part.log_weight;
     whole.degrees_of_freedom += part.degrees_of_freedom;
     whole.iterations += part.iterations;
     whole.evaluations += part.evaluations;
@@ -65,6 +95,7 @@ FitResult fit_each(const Model& model, std::span<const Group> groups, const FitO
   }
   add_statistics(whole.points - whole.degrees_of_freedom, whole);
   if (failed.empty()) whole.status = Status::converged;
+  warn_of_poor_groups(whole);
   const char* success = uses_textbook_rules(options)
                             ? "Every group stopped within gtol, xtol or ftol."
                             : "Every group converged to a minimum.";

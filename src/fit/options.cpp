@@ -46,6 +46,7 @@ void check_rules(const FitOptions& options) {
 
 void check_options(const FitOptions& options) {
   check_ranges(options);
+  if (options.global && !options.search) fail("a global search cannot be combined with no search");
   check_method(options);
   check_rules(options);
 }

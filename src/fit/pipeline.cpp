@@ -117,10 +117,11 @@ class Pipeline {
   }
 
   void find_minimum() {
-    found_ = search(joint_, blocks_, source_.set_up, options_);
+    found_ = search(joint_, blocks_, source_.set_up, options_, source_.on_misfit);
     if (!restrictions_ || restrictions_->empty()) return;
     Restricted restricted = restrictions_->impose(joint_, found_.solution);
     found_.solution = std::move(restricted.solution);
+    found_.misfits.clear();
     if (!restricted.message.empty()) found_.message = std::move(restricted.message);
     states_ = std::move(restricted.states);
     total_state_ = combined(states_);
@@ -154,6 +155,8 @@ class Pipeline {
     if (solution.status != Status::converged && solution.status != Status::infeasible &&
         total_state_.penalty == 0 && found_.message.empty())
       runaway_warning_ = explain_runaways(joint_, found_);
+    if (solution.status == Status::converged && found_.misfits.empty())
+      found_.misfits = misfits_of(joint_, solution);
   }
 
   FitResult summarize_blocks() {
@@ -172,6 +175,10 @@ class Pipeline {
       FitResult& part = parts_of(whole)[k];
       state_outcome(blocks_[k], solutions[k], found_.message, scatter_, options_, part);
       add_estimates(blocks_[k], solutions[k], scatter_, part);
+      // A run of outliers is structure that a robust fit is meant to leave.
+      if (part.converged() && found_.misfits[k] != Misfit::none && part.outliers.empty())
+        part.warnings.push_back(misfit_warning(found_.misfits[k]));
+      whole.log_weight += log_weight_of(blocks_[k]);
       if (quantities_) add_derived(blocks_[k], solutions[k], scatter_, *quantities_, part);
     }
     if (is_grouped())
@@ -184,6 +191,7 @@ class Pipeline {
       whole.groups[k].reduced_chi_square = whole.reduced_chi_square;
       if (!states_.empty()) note_conditions(states_[k], whole.groups[k]);
     }
+    if (is_grouped()) warn_of_poor_groups(whole);
     if (found_.restarted) whole.warnings.push_back(restarted_warning());
     note_conditions(total_state_, whole);
     if (runaway_warning_) whole.warnings.push_back(std::move(*runaway_warning_));
@@ -243,12 +251,13 @@ FitResult fit_blocks(const BlockSource& source, const FitOptions& options) {
   return Pipeline(source, options).run();
 }
 
-FitResult fit_single(const Model& model, const Data& data, const FitOptions& options) {
+FitResult fit_single(const Model& model, const Data& data, const FitOptions& options,
+                     OnMisfit on_misfit) {
   assert(options.share.empty());
   const auto whole = [&](std::size_t, const FitOptions& given) {
     return set_up(model, data, given);
   };
-  FitResult result = fit_blocks({.set_up = whole}, options);
+  FitResult result = fit_blocks({.set_up = whole, .on_misfit = on_misfit}, options);
   result.model = model.formula();
   return result;
 }

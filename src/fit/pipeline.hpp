@@ -14,6 +14,7 @@ struct BlockSource {
   SetUpBlock set_up;
   /// For messages, if there are several.
   std::function<std::string(std::size_t block)> name;
+  OnMisfit on_misfit = OnMisfit::search;
 };
 
 /// With `options.share`, the result has one of `groups` for each block. Without it there must be

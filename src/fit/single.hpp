@@ -1,11 +1,13 @@
 // One fit to one set of rows, from its options to its result.
 #pragma once
 
+#include "fit/search/misfit.hpp"
 #include "talweg/fit.hpp"
 
 namespace talweg {
 
 /// It pays no heed to `by`, and `share` must be empty.
-[[nodiscard]] FitResult fit_single(const Model& model, const Data& data, const FitOptions& options);
+[[nodiscard]] FitResult fit_single(const Model& model, const Data& data, const FitOptions& options,
+                                   OnMisfit on_misfit = OnMisfit::search);
 
 }  // namespace talweg

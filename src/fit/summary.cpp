@@ -226,7 +226,8 @@ void add_statistics(std::size_t fitted, FitResult& result) {
   if (prepared.noise.is_robust()) return;
   if (result.degrees_of_freedom > 0)
     result.reduced_chi_square = result.objective / static_cast<double>(result.degrees_of_freedom);
-  const double deviance = prepared.noise.deviance(result.objective, result.points);
+  const double deviance =
+      prepared.noise.deviance(result.objective, result.points, result.log_weight);
   result.aic = deviance + 2 * static_cast<double>(fitted);
   result.bic = deviance + std::log(points) * static_cast<double>(fitted);
 }
@@ -290,13 +291,8 @@ void add_estimates(const FitProblem& problem, const squares::Solution& solution,
     result.outliers = find_outliers(problem, solution.point, scatter);
     warn_of_zero_scale(problem, result);
   }
-  if (result.converged()) {
+  if (result.converged())
     add_errors(prepared, expansion, solution.determination, scatter.variance, result);
-    // A run of outliers is structure that a robust fit is meant to leave.
-    std::optional<Warning> poor =
-        result.outliers.empty() ? poor_fit_warning(problem, solution.point) : std::nullopt;
-    if (poor) result.warnings.push_back(std::move(*poor));
-  }
   warn_of_bounds(problem, solution.point, result);
   if (prepared.noise.is_counting() && result.converged() && !result.warns("at_bound") &&
       is_at_edge(problem, solution)) {
@@ -308,6 +304,31 @@ void add_estimates(const FitProblem& problem, const squares::Solution& solution,
   }
   if (std::optional<Warning> skipped = skipped_rows_warning(problem.rows))
     result.warnings.push_back(std::move(*skipped));
+}
+
+double log_weight_of(const FitProblem& problem) {
+  const NoiseModel& noise = problem.noise();
+  if (!noise.weights || noise.loss != Loss::squares) return 0;
+  return problem.remote ? problem.remote_log_weight
+                        : sum_of_logarithms(problem.rows.column(*noise.weights));
+}
+
+void warn_of_poor_groups(FitResult& whole) {
+  // A fair count of false alarms, which come once or twice in a thousand.
+  const auto by_chance = static_cast<std::ptrdiff_t>(whole.groups.size() / 100);
+  const auto poor = std::ranges::count_if(
+      whole.groups, [](const FitResult& group) { return group.warns("poor_fit"); });
+  const NoiseModel& noise = whole.prepared->noise;
+  if (poor > by_chance) {
+    whole.warnings.push_back(
+        {"poor_fit",
+         {},
+         fmt::format("The model does not suit {} of {}, so the errors are too small.", poor,
+                     count_of(whole.groups.size(), "group"))});
+  } else if (whole.converged() && noise.sigma && !noise.is_robust() &&
+             rules_out(whole.objective, static_cast<double>(whole.degrees_of_freedom))) {
+    whole.warnings.push_back(misfit_warning(Misfit::chi_square));
+  }
 }
 
 void gather_shared(const Quantities& quantities, std::span<const char> shared, FitResult& whole) {

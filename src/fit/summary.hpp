@@ -27,6 +27,13 @@ void add_derived(const FitProblem& problem, const squares::Solution& solution,
 /// result's objective, points and prepared model.
 void add_statistics(std::size_t fitted, FitResult& result);
 
+/// See FitResult::log_weight.
+[[nodiscard]] double log_weight_of(const FitProblem& problem);
+
+/// Gives the whole `poor_fit`, if more of its groups have it than chance explains, or if the stated
+/// errors rule out the sum of their chi-squares.
+void warn_of_poor_groups(FitResult& whole);
+
 /// Gives the whole what is the same in all of its groups, and the warnings about that.
 void gather_shared(const Quantities& quantities, std::span<const char> shared, FitResult& whole);
 

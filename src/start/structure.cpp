@@ -13,6 +13,12 @@
 namespace talweg {
 namespace {
 
+// Wilson and Hilferty's normal form of chi-square (1931).
+double normal_score(double chi_square, double freedom) {
+  const double variance = 2 / (9 * freedom);
+  return (std::cbrt(chi_square / freedom) - 1 + variance) / std::sqrt(variance);
+}
+
 // The correlation of each number with the next. The sum of their products is judged against the
 // products' own squares, which keeps its tails thin whatever the noise (de la Peña, 1999).
 class SerialTest {
@@ -75,10 +81,7 @@ class RangeTest {
       chi_square += range.sum * range.sum / std::max(range.squares, pooled);
       ++freedom;
     }
-    // Wilson and Hilferty's normal form of chi-square.
-    const double variance = 2 / (9 * freedom);
-    const double score = (std::cbrt(chi_square / freedom) - 1 + variance) / std::sqrt(variance);
-    return score > 3.3 && chi_square > 0.01 * all.rows;
+    return normal_score(chi_square, freedom) > 3.3 && chi_square > 0.01 * all.rows;
   }
 
  private:
@@ -162,12 +165,30 @@ bool shows_structure(const FitProblem& problem, std::span<const double> point) {
   return tests.fail();
 }
 
-std::optional<Warning> poor_fit_warning(const FitProblem& problem, std::span<const double> point) {
-  if (!shows_structure(problem, point)) return {};
-  return Warning{"poor_fit",
-                 {},
-                 "The residuals show structure, so the errors are too small. The model may lack a "
-                 "term, the noise may be correlated, or a global search may find a lower minimum."};
+bool rules_out(double chi_square, double freedom) {
+  constexpr double one_in_a_thousand = 3.09;
+  return freedom > 0 && chi_square > freedom &&
+         normal_score(chi_square, freedom) > one_in_a_thousand;
+}
+
+Misfit misfit_at(const FitProblem& problem, std::span<const double> point, double cost) {
+  if (shows_structure(problem, point)) return Misfit::structure;
+  const double freedom =
+      static_cast<double>(problem.row_count()) - static_cast<double>(point.size());
+  const bool stated = problem.noise().sigma && !problem.noise().is_robust();
+  return stated && rules_out(cost, freedom) ? Misfit::chi_square : Misfit::none;
+}
+
+Warning misfit_warning(Misfit misfit) {
+  return {
+      "poor_fit",
+      {},
+      misfit == Misfit::structure
+          ? "The residuals show structure, so the errors are too small. The model may lack a "
+            "term, the noise may be correlated, or a global search may find a lower minimum."
+          : "The chi-square is too large for the stated errors, so the parameters' errors are too "
+            "small. The model may be wrong, or sigma too small; if it is only relative, give "
+            "1/sigma^2 as weights."};
 }
 
 }  // namespace talweg

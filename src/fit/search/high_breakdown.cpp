@@ -205,7 +205,8 @@ RobustStarts high_breakdown_starts(const FitProblem& problem, const FitOptions& 
     starts.deviation =
         clipped_deviation(CurveValues(problem).residuals_at(best[0].point), size, best[0].scale);
   }
-  for (const Contender& contender : best) starts.points.push_back(contender.point);
+  for (const Contender& contender : best)
+    starts.points.push_back(canonical(sample, contender.point));
   return starts;
 }
 

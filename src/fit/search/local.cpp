@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/threads.hpp"
 #include "problem/curve/residuals.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "solve/squares/dense_model.hpp"
@@ -98,6 +99,20 @@ std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
   if (!suspects.empty())
     squares::confirm_runaways(Posed(joint).problem, scales, solution.point, suspects);
   return suspects;
+}
+
+std::vector<Misfit> misfits_of(const JointProblem& joint, const squares::Solution& solution) {
+  if (joint.is_single()) return {misfit_at(joint.blocks[0], solution.point, solution.cost)};
+  std::vector<Misfit> misfits(joint.blocks.size());
+  parallel_for(misfits.size(), joint.threads, [&](std::size_t k, std::size_t) {
+    const FitProblem& block = joint.blocks[k];
+    const std::vector<double> point = joint.layout.part_of(solution.point, k);
+    // A block pays only for its own parameters, and the test takes it to pay for all.
+    const auto shared = static_cast<double>(joint.layout.width() - joint.layout.own());
+    misfits[k] =
+        misfit_at(block, point, block.noise().sigma ? Posed(block).cost_at(point) - shared : 0);
+  });
+  return misfits;
 }
 
 void restore_signs(const JointProblem& joint, squares::Solution& solution) {

@@ -7,6 +7,7 @@
 
 #include "problem/curve/joint.hpp"
 #include "solve/squares/solve.hpp"
+#include "start/structure.hpp"
 
 namespace talweg {
 
@@ -17,11 +18,13 @@ struct Found {
   bool restarted = false;
   /// The verdict in words, where the status alone does not give it.
   std::string message;
+  /// For each block, if the search has tested this point.
+  std::vector<Misfit> misfits;
 };
 
 /// Whether the options forbid looking for another start.
 [[nodiscard]] inline bool follows_start_only(const FitOptions& options) {
-  return !options.method.empty() || options.max_iterations;
+  return !options.search || !options.method.empty() || options.max_iterations;
 }
 
 [[nodiscard]] inline bool uses_minibatches(const FitOptions& options) {
@@ -43,6 +46,10 @@ struct Found {
 /// the joint problem's.
 [[nodiscard]] std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
                                                 const squares::Solution& solution);
+
+/// For each block.
+[[nodiscard]] std::vector<Misfit> misfits_of(const JointProblem& joint,
+                                             const squares::Solution& solution);
 
 /// A long step can carry a width through zero, to the same fit. This gives each such parameter the
 /// sign of its start again.

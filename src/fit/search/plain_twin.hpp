@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fit/search/strategy.hpp"
+#include "start/canonical.hpp"
 
 namespace talweg {
 
@@ -33,6 +34,15 @@ template <class Factor>
 
 [[nodiscard]] inline FitProblem plain_twin(const FitProblem& original) {
   return plain_twin(original, [](std::size_t) { return 1; });
+}
+
+/// The equal point with the signs, phases and order of the problem's starts, or else the usual
+/// ones.
+[[nodiscard]] inline std::vector<double> canonical(const FitProblem& problem,
+                                                   std::span<const double> point) {
+  const FitProblem plain =
+      problem.noise().loss == Loss::squares ? view_of(problem) : plain_twin(problem);
+  return start::canonical_point(plain, point, std::vector<char>(point.size(), 1));
 }
 
 /// `find_minimum` under least squares, as a step on the way to another loss.

@@ -15,18 +15,54 @@
 #include "fit/search/minibatch_fit.hpp"
 #include "fit/search/plain_twin.hpp"
 #include "fit/search/robust.hpp"
-#include "start/canonical.hpp"
 
 namespace talweg {
 namespace {
 
 using squares::Solution;
 
-Found search_block(FitProblem& problem, const FitOptions& options) {
+Found search_by_loss(FitProblem& problem, const FitOptions& options) {
   if (uses_minibatches(options)) return find_by_minibatches(problem, options);
   if (problem.noise().is_robust()) return fit_robustly(problem, options);
   return problem.noise().is_counting() ? fit_counts(problem, options)
                                        : find_minimum(problem, options);
+}
+
+bool has_nonlinear_start(const FitProblem& problem) {
+  const std::span<const char> amplitudes = problem.prepared->amplitudes();
+  for (std::size_t i = 0; i < amplitudes.size(); ++i) {
+    if (amplitudes[i] == 0 && !std::isnan(problem.slots[i])) return true;
+  }
+  return false;
+}
+
+// A start whose minimum has a misfit gives way to a lower minimum that has none.
+Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_misfit) {
+  const double given_scale = problem.loss_scale();
+  Found own = search_by_loss(problem, options);
+  if (on_misfit == OnMisfit::keep || follows_start_only(options) || own.restarted ||
+      own.solution.status != Status::converged || !has_nonlinear_start(problem))
+    return own;
+  own.misfits = misfits_of(problem, own.solution);
+  if (own.misfits[0] == Misfit::none) return own;
+
+  FitProblem unstarted = view_of(problem);
+  std::fill_n(unstarted.slots.begin(), problem.lower.size(), unknown);
+  unstarted.set_loss_scale(given_scale);
+  const Solution found = search_by_loss(unstarted, options).solution;
+  if (interrupted()) own.solution.status = Status::interrupted;
+  // The scale of a robust loss may have been estimated anew, so both are charged by the new one.
+  const Solution held = {.status = own.solution.status,
+                         .cost = Posed(unstarted).cost_at(own.solution.point),
+                         .noise = own.solution.noise};
+  if (found.status != Status::converged || !justifies_restart(found, held) ||
+      misfit_at(unstarted, found.point, found.cost) != Misfit::none)
+    return own;
+  problem.set_loss_scale(unstarted.loss_scale());
+  Solution restarted = solve_within_domain(problem, canonical(problem, found.point), options);
+  count_effort(own.solution, restarted);
+  count_effort(found, restarted);
+  return {std::move(restarted), true};
 }
 
 class SharedSearch {
@@ -55,25 +91,47 @@ class SharedSearch {
     bool started = true;
     for (std::size_t i = 0; i < given.size(); ++i)
       started &= joint_.shared[i] == 0 || !std::isnan(given[i]);
-    Solution own;
-    if (started) {
-      own = has_whole_start(first) ? solve_within_domain(joint_, joint_.start(), options_)
-                                   : complete(all_, given);
-      if (follows_start_only(options_) ||
-          (squares::is_sound(own) && !options_.global && !is_robust(options_.loss)))
-        return {std::move(own)};
-      improve_blocks(own);
-    }
-    if (proposals_.empty()) propose();
-    Solution found = complete(all_, best_proposal());
-    improve_blocks(found);
-    const bool restarted = started && justifies_restart(found, own);
-    return {std::move(restarted || !started ? found : own), restarted};
+    if (!started) return search_all();
+    Found own = {has_whole_start(first) ? solve_within_domain(joint_, joint_.start(), options_)
+                                        : complete(all_, given)};
+    if (follows_start_only(options_)) return own;
+    const bool trusted =
+        squares::is_sound(own.solution) && !options_.global && !is_robust(options_.loss);
+    own.restarted = improve_blocks(own, !trusted) && has_nonlinear_start(first);
+    if (trusted && !(mostly_misfit(own.misfits) && has_nonlinear_start(first) && sample_can_fit()))
+      return own;
+    Found found = search_all();
+    found.restarted = justifies_restart(found.solution, own.solution) &&
+                      !(trusted && mostly_misfit(found.misfits));
+    return std::move(found.restarted ? found : own);
   }
 
  private:
   using Point = std::vector<double>;
   using Members = std::vector<std::size_t>;
+
+  static bool mostly_misfit(const std::vector<Misfit>& misfits) {
+    return 2 * std::ranges::count(misfits, Misfit::none) <= std::ssize(misfits) && !misfits.empty();
+  }
+
+  Found search_all() {
+    Found found = {complete(all_, joint_.layout.part_of(best_of_sample().point, 0))};
+    improve_blocks(found, true);
+    return found;
+  }
+
+  // Whether other shared values rid the sampled blocks of their misfit.
+  bool sample_can_fit() {
+    const std::vector<FitProblem> views = views_of(sample_);
+    return !mostly_misfit(misfits_of(joint_.on(views), best_of_sample(true)));
+  }
+
+  [[nodiscard]] std::vector<FitProblem> views_of(const Members& members) const {
+    std::vector<FitProblem> views;
+    views.reserve(members.size());
+    for (const std::size_t block : members) views.push_back(view_of(blocks_[block]));
+    return views;
+  }
 
   // Spread evenly over the blocks that could be fitted alone, if there are any.
   void choose_sample() {
@@ -100,7 +158,7 @@ class SharedSearch {
     std::vector<double> scales(sample_.size());
     parallel_for(sample_.size(), joint_.threads, [&](std::size_t k, std::size_t) {
       FitProblem alone = view_of(blocks_[sample_[k]]);
-      points[k] = search_block(alone, options_).solution.point;
+      points[k] = search_block(alone, options_, OnMisfit::search).solution.point;
       scales[k] = alone.loss_scale();
     });
     for (const Point& point : points) {
@@ -112,13 +170,16 @@ class SharedSearch {
     for (FitProblem& block : blocks_) block.set_loss_scale(scale);
   }
 
-  Point best_proposal() {
+  // The sampled blocks' joint fit from the best proposal. A sole proposal is fitted only if
+  // `always`.
+  Solution best_of_sample(bool always = false) {
     constexpr int enough_confirmations = 2;
-    if (proposals_.size() == 1) return proposals_[0];
+    if (proposals_.empty()) propose();
+    if (proposals_.size() == 1 && !always) return {.point = proposals_[0]};
     Solution best;
     int confirmations = 0;
     for (const Point& proposal : proposals_) {
-      Solution next = complete(sample_, proposal);
+      Solution next = complete(sample_, proposal, OnMisfit::search);
       if (best.point.empty() || squares::is_better(next, best)) {
         best = std::move(next);
         confirmations = 0;
@@ -127,7 +188,7 @@ class SharedSearch {
       }
       if (interrupted() || (confirmations == enough_confirmations && !options_.global)) break;
     }
-    return joint_.layout.part_of(best.point, 0);
+    return best;
   }
 
   // One block with the shared parameters fixed, at values that are yet to be set.
@@ -147,7 +208,7 @@ class SharedSearch {
 
   // The best own parameters of one block, for the shared values in `point`. Its own values there
   // are another start. Either way the answer has the signs, phases and order of a single fit.
-  [[nodiscard]] Solution fit_own(std::size_t block, Point point) const {
+  [[nodiscard]] Solution fit_own(std::size_t block, Point point, OnMisfit on_misfit) const {
     const std::vector<Parameter>& free = blocks_[block].prepared->parameters;
     FitProblem given = held_form(block);
     const std::vector<Parameter>& held = given.prepared->parameters;
@@ -156,14 +217,12 @@ class SharedSearch {
       if (free[k].role != Role::free) continue;
       (held[k].role == Role::free ? start : given.slots)[held[k].slot] = point[free[k].slot];
     }
-    Solution best = search_block(given, options_).solution;
+    Solution best = search_block(given, options_, on_misfit).solution;
     if (std::ranges::none_of(start, [](double value) { return std::isnan(value); })) {
       Solution near = solve_from(given, start, options_);
       if (squares::is_better(near, best)) {
-        const FitProblem plain =
-            options_.loss == Loss::squares ? view_of(given) : plain_twin(given);
         best = std::move(near);
-        best.point = start::canonical_point(plain, best.point, std::vector<char>(start.size(), 1));
+        best.point = canonical(given, best.point);
       }
     }
     for (std::size_t k = 0; k < free.size(); ++k) {
@@ -174,15 +233,14 @@ class SharedSearch {
   }
 
   // The joint minimum of some blocks, from each one's best fit with the proposed shared values.
-  [[nodiscard]] Solution complete(const Members& members, const Point& proposal) const {
-    std::vector<FitProblem> views;
-    if (members.size() < all_.size()) {
-      for (const std::size_t block : members) views.push_back(view_of(blocks_[block]));
-    }
+  [[nodiscard]] Solution complete(const Members& members, const Point& proposal,
+                                  OnMisfit on_misfit = OnMisfit::keep) const {
+    const std::vector<FitProblem> views =
+        views_of(members.size() < all_.size() ? members : Members());
     const JointProblem chosen = views.empty() ? joint_ : joint_.on(views);
     std::vector<Solution> own(members.size());
     parallel_for(members.size(), joint_.threads, [&](std::size_t k, std::size_t) {
-      own[k] = fit_own(members[k], proposal);
+      own[k] = fit_own(members[k], proposal, on_misfit);
       own[k].determination = {};
     });
     Point start(chosen.layout.size());
@@ -192,35 +250,53 @@ class SharedSearch {
     return solution;
   }
 
-  // Searches again, at the final shared values, the blocks that are in doubt: all of a few, or else
-  // those that are undetermined or fit much worse than most.
-  void improve_blocks(Solution& solution) const {
+  // Searches blocks again at the final shared values: those with a misfit, and if `thorough` all of
+  // a few, or else those that are undetermined or fit much worse than most. Returns whether any
+  // gained, and leaves the misfits of the result.
+  bool improve_blocks(Found& found, bool thorough) const {
     constexpr std::size_t few_blocks = 16;
     constexpr int most_rounds = 4;
     constexpr double least_gain = 1e-3;
-    // With the shared values held, such a block has only the one minimum.
-    if (std::ranges::count(held_forms_.at(0).prepared->linear, 0) == 0 &&
-        solution.status == Status::converged)
-      return;
-    for (int round = 0;
-         round < most_rounds && solution.status != Status::not_finite && !interrupted(); ++round) {
+    Solution& solution = found.solution;
+    for (int round = 0;; ++round) {
+      if (solution.status == Status::not_finite || interrupted()) return round > 0;
+      found.misfits = misfits_of(joint_, solution);
+      Members suspects = all_;
+      std::erase_if(suspects, [&](std::size_t k) { return found.misfits[k] == Misfit::none; });
+      // With the shared values held, a linear block has only the one minimum.
+      const bool linear = std::ranges::count(held_forms_.at(0).prepared->linear, 0) == 0;
+      if (round == most_rounds || (suspects.empty() && !thorough) ||
+          (linear && solution.status == Status::converged))
+        return round > 0;
       std::vector<Solution> parts = joint_.split(solution);
       std::vector<double> variances(parts.size());
       for (const std::size_t k : all_)
         variances[k] = parts[k].cost / static_cast<double>(blocks_[k].rows.count);
+      const auto retry = [&](std::size_t k, std::size_t) {
+        Solution again = fit_own(k, parts[k].point, OnMisfit::search);
+        const bool lower =
+            again.cost < parts[k].cost - least_gain * variances[k] - 10 * again.noise;
+        if (lower) parts[k].point = std::move(again.point);
+        return lower;
+      };
       const double usual = parts.size() <= few_blocks ? 0 : 2 * median(variances);
-      parallel_for(parts.size(), joint_.threads, [&](std::size_t k, std::size_t) {
-        if (variances[k] < usual && squares::is_sound(parts[k])) return;
-        Solution again = fit_own(k, parts[k].point);
-        if (again.cost < parts[k].cost - least_gain * variances[k] - 10 * again.noise)
-          parts[k].point = std::move(again.point);
+      const auto is_doubtful = [&](std::size_t k) {
+        return thorough && (variances[k] >= usual || !squares::is_sound(parts[k]));
+      };
+      std::erase_if(suspects, is_doubtful);
+      parallel_for(parts.size(), joint_.threads, [&](std::size_t k, std::size_t worker) {
+        if (is_doubtful(k)) retry(k, worker);
       });
+      std::ranges::stable_sort(suspects, std::greater(),
+                               [&](std::size_t k) { return variances[k]; });
+      retry_while_useful(suspects, joint_.threads, retry);
       Point start(solution.point.size());
       for (const std::size_t k : all_) joint_.layout.set_part(parts[k].point, k, start);
-      if (start == solution.point) return;
+      if (start == solution.point) return round > 0;
       Solution next = solve_within_domain(joint_, start, options_);
       count_effort(solution, next);
       solution = std::move(next);
+      found.misfits.clear();
     }
   }
 
@@ -237,7 +313,7 @@ class SharedSearch {
 }  // namespace
 
 Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetUpBlock& set_up,
-             const FitOptions& options) {
+             const FitOptions& options, OnMisfit on_misfit) {
   constexpr std::size_t most_textbook_iterations = 1000;
   // The textbook rules descend from the user's start if it is whole, or else from the minimum
   // found.
@@ -245,7 +321,7 @@ Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetU
   const bool from_start = by_rules && has_whole_start(blocks[0]) && !options.global;
   Found found;
   if (!from_start || (is_robust(options.loss) && !options.loss_scale)) {
-    found = joint.is_single() ? search_block(blocks[0], options)
+    found = joint.is_single() ? search_block(blocks[0], options, on_misfit)
                               : SharedSearch(joint, blocks, set_up, options).run();
     restore_signs(joint, found.solution);
   }
@@ -257,6 +333,7 @@ Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetU
                               {options.gtol, options.xtol, options.ftol}, found.message);
   count_effort(found.solution, stopped);
   found.solution = std::move(stopped);
+  found.misfits.clear();
   return found;
 }
 

@@ -29,6 +29,7 @@ struct FitProblem {
   /// them all, and their number. A view has only the sample.
   std::function<std::unique_ptr<squares::Residuals>()> remote;
   std::size_t remote_rows = 0;
+  double remote_log_weight = 0;
 
   [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : rows.count; }
   [[nodiscard]] const NoiseModel& noise() const { return prepared->noise; }

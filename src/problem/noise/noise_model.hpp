@@ -78,11 +78,15 @@ struct NoiseModel {
   }
 
   /// Minus twice the log-likelihood, up to a constant. NaN for a robust loss, which has none.
-  [[nodiscard]] double deviance(double cost, std::size_t rows) const;
+  /// `log_weight` is the sum of the logarithms of any relative weights.
+  [[nodiscard]] double deviance(double cost, std::size_t rows, double log_weight) const;
 
   /// "chi-square", "deviance", ...
   [[nodiscard]] std::string cost_name() const;
 };
+
+/// Of positive numbers.
+[[nodiscard]] double sum_of_logarithms(std::span<const double> values);
 
 /// What a fit leaves of one response.
 struct FittedResponse {
