@@ -66,7 +66,7 @@ class ChunkedResiduals final : public squares::Residuals {
 };
 
 void require_separable(const PreparedModel& prepared, const FitOptions& options) {
-  if (!is_row_by_row(prepared.graph, {&prepared.curve, 1}) && prepared.tables.empty())
+  if (!is_row_by_row(prepared.graph, {&prepared.curve, 1}) && prepared.measured.empty())
     fail("a fit over chunks cannot use an operation across rows, such as sum or convolve");
   if (!prepared.tables.empty()) fail("a fit over chunks cannot use a measured curve");
   if (is_robust(options.loss)) fail("a fit over chunks takes the loss 'squares' or 'poisson'");

@@ -19,6 +19,19 @@ ColumnIndex errors_column(const Data& data, const FitOptions& options) {
   return chosen_column(data, options.sigma.name, "sigma");
 }
 
+bool is_named_as_errors(const ColumnView& column) {
+  constexpr std::array names = {"err", "error", "stderr", "std", "sd", "sem", "uncertainty"};
+  return std::ranges::any_of(
+      names, [&](std::string_view name) { return equal_ignoring_case(column.name, name); });
+}
+
+ColumnIndex default_y_without_errors(const Data& data, const FitOptions& options) {
+  FitOptions without_errors;
+  without_errors.sigma = "none";
+  without_errors.by = options.by;
+  return axes_beside_groups(data, {chosen_column(data, options.x, "x"), {}}, without_errors).y;
+}
+
 void refuse_clashes(const Data& data, const BoundName& axis, std::span<const BoundName> names) {
   for (const auto& [name, column] : names) {
     const std::string label = column_label(data, column);
@@ -56,23 +69,37 @@ Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options
 // A column named sigma that stands where the response would may be a stress or a conductivity.
 void refuse_doubtful_response(const Data& data, Axes axes, const FitOptions& options) {
   if (options.sigma.given() || options.weights.given() || !options.y.empty()) return;
-  for (const std::string_view name :
-       {"err", "error", "stderr", "std", "sd", "sem", "uncertainty"}) {
-    const bool others_follow = *axes.y + 1 < data.columns.size();
-    if (!others_follow || !equal_ignoring_case(data.columns[*axes.y].name, name)) continue;
+  if (*axes.y + 1 < data.columns.size() && is_named_as_errors(data.columns[*axes.y])) {
     fail(
         "{}{} stands where the response would, but looks like errors; choose the response with --y",
         place_of(data), column_label(data, *axes.y));
   }
   const ColumnIndex sigma = column_named(data, "sigma", true);
   if (!sigma || sigma == axes.y) return;
-  FitOptions without_errors;
-  without_errors.sigma = "none";
-  without_errors.by = options.by;
-  const Axes chosen = {chosen_column(data, options.x, "x"), {}};
-  if (axes_beside_groups(data, chosen, without_errors).y != sigma) return;
+  if (default_y_without_errors(data, options) != sigma) return;
   fail("{}{} could be the response, or the errors of {}; choose the response with --y",
        place_of(data), column_label(data, *sigma), column_label(data, *axes.y));
+}
+
+void refuse_numbered_errors(const Data& data, const FitOptions& options, const ColumnsRead& read) {
+  const bool sigma = options.weights.name.empty();
+  const std::string& choice = sigma ? options.sigma.name : options.weights.name;
+  if (!to_number(choice) || column_named(data, choice, false)) return;
+  const std::size_t column = *errors_column(data, options);
+  const auto refuse = [&](std::string_view role, std::string_view cure) {
+    fail("{}{} {} means the column of that number, {}, which {}; {}", place_of(data),
+         sigma ? "sigma" : "weights", choice, column_label(data, column), role, cure);
+  };
+  const std::string_view cure =
+      "choose the column of errors, or give this one by name if it is meant";
+  if (std::ranges::count(read.response, column) > 0) refuse("is the response", cure);
+  if (std::ranges::count(read.predictors, column, &BoundName::column) > 0)
+    refuse("is a predictor", "choose the column of errors");
+  if (read.response_is_named || !options.y.empty() || column == default_sigma(data) ||
+      is_named_as_errors(data.columns[column]))
+    return;
+  if (default_y_without_errors(data, options) == column)
+    refuse("would be the response", "if it holds the errors, choose the response with --y");
 }
 
 void refuse_doubtful_names(const Data& data, std::span<const BoundName> names,

@@ -16,6 +16,17 @@ namespace talweg {
 /// Refuses a default response that may be the errors, or that the errors' column may be instead.
 void refuse_doubtful_response(const Data& data, Axes axes, const FitOptions& options);
 
+/// The columns on the two sides of a model.
+struct ColumnsRead {
+  std::span<const std::size_t> response;
+  std::span<const BoundName> predictors;
+  bool response_is_named = false;
+};
+
+/// A number for sigma or the weights may have been meant as their value. Refuses one that is the
+/// place of a column of the model, or of the column that would otherwise be the response.
+void refuse_numbered_errors(const Data& data, const FitOptions& options, const ColumnsRead& read);
+
 /// Where x or y stands for a column of another name, refuses a formula in which it, or a name
 /// beside it, has two readings.
 void refuse_doubtful_names(const Data& data, std::span<const BoundName> names,

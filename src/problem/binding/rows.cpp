@@ -112,15 +112,7 @@ void require_column_of_moments(const Data& data, const Binder& binder, std::stri
 void apply_condition(const Data& data, const RowChoice& choice, std::vector<char>& statuses) {
   Graph graph;
   Binder binder(graph, data);
-  const Condition written = with_dates_as_seconds(data, choice.where);
-  const NodeId condition =
-      binder.bind(parse_expression(graph, written.formula), {.axes = choice.axes});
-  if (!binder.parameters.empty()) {
-    const std::string& name = binder.parameters[0];
-    fail("{}the condition names '{}', which is not a column: {}. Text goes in double quotes",
-         place_of(data), name, describe_columns(data, name));
-  }
-  if (!written.moment.empty()) require_column_of_moments(data, binder, written.moment);
+  const NodeId condition = bind_condition(binder, data, choice.where, choice.axes);
   const std::vector<double> holds = values_in_all_rows(graph, condition, data);
   for (const BoundName& tested : binder.columns)
     mark_missing(data.columns[tested.column].values, statuses);
@@ -178,6 +170,19 @@ Range Range::of_dates(std::string_view text) {
     if (is_end(first) && is_end(last)) return {first, last};
   }
   return {};
+}
+
+NodeId bind_condition(Binder& binder, const Data& data, std::string_view where, Axes axes) {
+  const Condition written = with_dates_as_seconds(data, where);
+  const NodeId condition =
+      binder.bind(parse_expression(binder.graph(), written.formula), {.axes = axes});
+  if (!binder.parameters.empty()) {
+    const std::string& name = binder.parameters[0];
+    fail("{}the condition names '{}', which is not a column: {}. Text goes in double quotes",
+         place_of(data), name, describe_columns(data, name));
+  }
+  if (!written.moment.empty()) require_column_of_moments(data, binder, written.moment);
+  return condition;
 }
 
 Rows select_rows(const Data& data, const RowChoice& choice) {

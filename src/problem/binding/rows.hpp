@@ -9,6 +9,7 @@
 
 #include "expr/graph.hpp"
 #include "io/columns.hpp"
+#include "problem/binding/names.hpp"
 #include "talweg/options.hpp"
 #include "talweg/result.hpp"
 
@@ -47,6 +48,10 @@ struct Rows {
     return numbers.empty() ? first + row : numbers[row];
   }
 };
+
+/// The condition of `--where`, in the graph of a binder to `data` that has bound nothing else.
+[[nodiscard]] NodeId bind_condition(Binder& binder, const Data& data, std::string_view where,
+                                    Axes axes);
 
 [[nodiscard]] Rows select_rows(const Data& data, const RowChoice& choice);
 

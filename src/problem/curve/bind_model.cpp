@@ -158,6 +158,9 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   bind_response(definition, data, options, prepared);
   choose_errors(data, options, prepared);
   bind_curve(definition, data, options, prepared);
+  refuse_numbered_errors(data, options,
+                         {leaves_used(prepared.graph, {&prepared.response, 1}, Op::column),
+                          prepared.predictors, definition.sides.left.has_value()});
   refuse_misuse_of_columns(data, prepared);
   refuse_doubtful_names(data, prepared.predictors, options);
   refuse_weights_as_x(data, options, prepared);
@@ -171,6 +174,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
     if (column && std::ranges::count(needed, *column) == 0) needed.push_back(*column);
   }
   prepared.unbroken_curve = prepared.curve;
+  prepared.reads_across_rows = !rows_are_separable(prepared);
   for (const auto& [name, column] : prepared.predictors) {
     const std::span<const std::string> levels = data.columns[column].levels;
     if (levels.empty()) continue;

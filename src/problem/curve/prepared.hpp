@@ -38,6 +38,8 @@ struct PreparedModel : ParameterSpace {
   std::vector<BoundName> predictors;
   std::vector<std::size_t> needed_columns;
   std::vector<std::string> column_labels;
+  /// Whether the curve in one row depends on other rows of the data.
+  bool reads_across_rows = false;
 
   /// For each free parameter.
   std::vector<char> linear;
@@ -56,7 +58,7 @@ struct PreparedModel : ParameterSpace {
   std::vector<std::vector<std::string>> levels;
   /// A model with these is never remembered. `tables` are columns with an Extent of their own: x
   /// and y of each measured curve, one for each predictor whose series is held, and then the
-  /// series' places if a convolution is fitted to only some of its rows. `unbroken_curve` is the
+  /// series' places if only some of its rows are fitted. `unbroken_curve` is the
   /// curve for rows that are a whole series themselves.
   std::vector<Measured> measured;
   std::vector<std::vector<double>> tables;

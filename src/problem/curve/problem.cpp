@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "problem/curve/quantities.hpp"
+#include "problem/curve/series_rows.hpp"
 #include "problem/curve/whole_series.hpp"
 
 namespace talweg {
@@ -59,8 +60,7 @@ void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) 
          rows.skipped > 0 ? fmt::format(" ({} more have a missing value)", rows.skipped) : "");
   }
   if (prepared.response_column == data.columns.size()) {
-    Graph graph = prepared.graph;
-    rows.storage.push_back(evaluate_rows(graph, prepared.response, {}, rows.columns, rows.count));
+    rows.storage.push_back(computed_response(data, options, problem));
     rows.columns.push_back(rows.storage.back().data());
     require_above(data, rows, prepared.response_column, -infinity, "the response",
                   "finite; leave such rows out with a condition");
@@ -80,7 +80,7 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
   set_slots(options, problem);
   set_rows(data, options, problem);
   attach_tables(*problem.prepared, problem.rows.columns);
-  convolve_over_series(data, options, problem);
+  run_over_series(data, options, problem);
   measure_response(problem);
   return problem;
 }

@@ -9,9 +9,8 @@
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
-#include "expr/analysis.hpp"
 #include "expr/operations.hpp"
-#include "expr/parser.hpp"
+#include "problem/curve/series_rows.hpp"
 
 namespace talweg {
 namespace {
@@ -20,20 +19,6 @@ namespace {
 constexpr double step_tolerance = 0.45;
 
 using NodeTest = bool (*)(const Graph&, const Node&);
-
-bool is_total(const Graph& /*graph*/, const Node& node) {
-  return (node.op == Op::sum && node.index == data_rows) || node.op == Op::row_count;
-}
-
-bool is_convolution(const Graph& /*graph*/, const Node& node) {
-  return node.op == Op::convolve && node.extent == data_rows;
-}
-
-// A running sum, or an interpolation between the data's own rows, as in `previous`.
-bool is_running(const Graph& graph, const Node& node) {
-  if (node.op == Op::interp) return graph[node.in[1]].extent == data_rows;
-  return node.op == Op::cumsum && node.extent == data_rows;
-}
 
 bool curve_has(const PreparedModel& prepared, NodeTest test) {
   return std::ranges::any_of(reachable(prepared.graph, {&prepared.unbroken_curve, 1}),
@@ -96,46 +81,6 @@ void require_whole_series(const FitResult& result, std::span<const double> x) {
   }
 }
 
-// Those parts of the condition that read none of the model's columns, as in `run == 2`, choose the
-// series. The others only choose which of its rows are fitted.
-std::vector<std::size_t> rows_of_series(const Data& data, const FitOptions& options,
-                                        const PreparedModel& prepared) {
-  std::vector<char> inside(data.rows(), 1);
-  const auto keep = [&](std::span<const double> values, auto holds) {
-    for (std::size_t row = 0; row < inside.size(); ++row) inside[row] &= holds(values[row]);
-  };
-  for (const BoundName& predictor : prepared.predictors)
-    keep(data.columns[predictor.column].values, [](double value) { return std::isfinite(value); });
-  Graph graph;
-  std::vector<NodeId> parts;
-  if (!options.where.empty()) {
-    parts = {
-        Binder(graph, data).bind(parse_expression(graph, options.where), {.axes = prepared.axes})};
-  }
-  while (!parts.empty()) {
-    const NodeId part = parts.back();
-    parts.pop_back();
-    const std::vector<std::size_t> read = leaves_used(graph, {&part, 1}, Op::column);
-    if (graph[part].op == Op::both) {
-      parts.insert(parts.end(), {graph[part].in[0], graph[part].in[1]});
-    } else if (std::ranges::find_first_of(read, prepared.needed_columns) == read.end()) {
-      keep(values_in_all_rows(graph, part, data), [](double value) { return std::abs(value) > 0; });
-    }
-  }
-  std::vector<std::size_t> rows;
-  for (std::size_t row = 0; row < inside.size(); ++row) {
-    if (inside[row] != 0) rows.push_back(row);
-  }
-  return rows;
-}
-
-bool is_one_group(const Data& data, const FitOptions& options, std::span<const std::size_t> rows) {
-  const ColumnIndex by = chosen_column(data, options.by, "by");
-  return !by || std::ranges::all_of(rows, [&](std::size_t row) {
-    return data.columns[*by].values[row] == data.columns[*by].values[rows[0]];
-  });
-}
-
 NodeId series_column(const PreparedModel& prepared, std::size_t predictor, Graph& graph) {
   const auto& table = held_series(prepared)[predictor];
   return graph.column(prepared.first_table() + (&table - prepared.tables.data()),
@@ -174,9 +119,13 @@ NodeId over_series(const PreparedModel& prepared, const Interpolated& interpolat
               ? graph.make(Op::multiply, whole[a], graph.make(Op::equal, first, first))
               : whole[a];
       whole[id] = graph.remake(node, {operand, whole[b], whole[c]});
-      image[id] = interpolated.test != nullptr && interpolated.test(graph, node)
-                      ? graph.make(Op::interp, interpolated.at, interpolated.positions, whole[id])
-                      : graph.remake(node, {image[a], image[b], image[c]});
+      if (node.extent != data_rows) {
+        image[id] = whole[id];
+      } else if (interpolated.test != nullptr && interpolated.test(graph, node)) {
+        image[id] = graph.make(Op::interp, interpolated.at, interpolated.positions, whole[id]);
+      } else {
+        image[id] = graph.remake(node, {image[a], image[b], image[c]});
+      }
     }
   }
   return image[prepared.unbroken_curve];
@@ -190,6 +139,7 @@ bool runs_along_predictor(const PreparedModel& prepared) {
     return false;
   }
   const std::vector<double>& x = held_series(prepared)[0];
+  if (std::ranges::any_of(x, [](double value) { return std::isnan(value); })) return false;
   return x.front() < x.back() ? std::ranges::is_sorted(x)
                               : x.front() > x.back() && std::ranges::is_sorted(x, std::greater());
 }
@@ -198,10 +148,8 @@ bool runs_along_predictor(const PreparedModel& prepared) {
 
 bool rows_are_separable(const PreparedModel& prepared) {
   const Graph& graph = prepared.graph;
-  return std::ranges::none_of(reachable(graph, {&prepared.curve, 1}), [&](NodeId id) {
-    const Node& node = graph[id];
-    return is_total(graph, node) || is_convolution(graph, node) || is_running(graph, node);
-  });
+  return std::ranges::none_of(reachable(graph, {&prepared.curve, 1}),
+                              [&](NodeId id) { return reads_other_rows(graph, graph[id]); });
 }
 
 FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t seed) {
@@ -219,48 +167,44 @@ std::span<const std::vector<double>> held_series(const PreparedModel& prepared) 
   return rest.empty() ? rest : rest.first(prepared.predictors.size());
 }
 
-void convolve_over_series(const Data& data, const FitOptions& options, FitProblem& problem) {
-  if (problem.prepared->linearization.stages.size() < 2 || problem.prepared->predictors.empty() ||
-      !curve_has(*problem.prepared, is_convolution)) {
-    return;
-  }
-  const auto prepared = std::make_shared<PreparedModel>(*problem.prepared);
-  problem.prepared = prepared;
-  Rows& rows = problem.rows;
-  const std::vector<std::size_t> series = rows_of_series(data, options, *prepared);
-  const auto values_of = [&](std::size_t column) {
-    return gather(data.columns[column].values.data(), series);
-  };
-  if (convolves_along_predictor(*prepared) && series.size() > 1 &&
-      is_one_group(data, options, series)) {
-    const std::size_t column = prepared->predictors[0].column;
-    prepared->grid = require_even_steps(data, column, values_of(column));
-  }
-  if (series.size() == rows.count) return attach_tables(*prepared, rows.columns);
+NodeId curve_at_places(PreparedModel& prepared) {
+  Graph& graph = prepared.graph;
+  const NodeId all_places = graph.column(prepared.first_table() + prepared.tables.size() - 1,
+                                         static_cast<Extent>(prepared.tables.back().size()));
+  return over_series(prepared,
+                     {reads_other_rows, graph.column(prepared.place_column()), all_places}, graph);
+}
 
-  // Each convolution is computed over the whole series, and read at the places of the fitted rows.
-  for (const BoundName& predictor : prepared->predictors)
-    prepared->tables.push_back(values_of(predictor.column));
-  Graph& graph = prepared->graph;
-  const NodeId all_places = graph.column(prepared->first_table() + prepared->tables.size(),
-                                         static_cast<Extent>(series.size()));
-  std::vector<double>& counted = prepared->tables.emplace_back(series.size());
-  std::iota(counted.begin(), counted.end(), 0.0);
-  prepared->curve = over_series(
-      *prepared, {is_convolution, graph.column(prepared->place_column()), all_places}, graph);
-  compile_programs(*prepared);
-  std::vector<double>& places = rows.storage.emplace_back(rows.count);
-  for (std::size_t row = 0; row < rows.count; ++row) {
-    places[row] =
-        static_cast<double>(std::ranges::lower_bound(series, rows.number_of(row)) - series.begin());
+void run_over_series(const Data& data, const FitOptions& options, FitProblem& problem) {
+  Rows& rows = problem.rows;
+  if (!problem.prepared->reads_across_rows || problem.prepared->predictors.empty()) return;
+  const bool has_grid = convolves_along_predictor(*problem.prepared);
+  if (!has_grid && rows.count == data.rows()) return;
+  const Series series(data, options, *problem.prepared, problem.prepared->curve);
+  if (!series.is_one_group()) return;
+  const auto prepared = std::make_shared<PreparedModel>(*problem.prepared);
+  if (has_grid && series.size() > 1) {
+    const std::size_t column = prepared->predictors[0].column;
+    prepared->grid = require_even_steps(data, column, series.values_of(column));
   }
+  std::vector<double> places = series.places_of(rows);
+  if (series.size() > rows.count) {
+    for (const BoundName& predictor : prepared->predictors)
+      prepared->tables.push_back(series.values_of(predictor.column));
+    std::vector<double>& counted = prepared->tables.emplace_back(series.size());
+    std::iota(counted.begin(), counted.end(), 0.0);
+    prepared->curve = curve_at_places(*prepared);
+    compile_programs(*prepared);
+  }
+  problem.prepared = prepared;
   attach_tables(*prepared, rows.columns);
-  rows.columns[prepared->place_column()] = places.data();
+  if (series.size() > rows.count)
+    rows.columns[prepared->place_column()] = rows.storage.emplace_back(std::move(places)).data();
 }
 
 std::shared_ptr<const PreparedModel> with_fitted_rows(const FitProblem& problem) {
   const PreparedModel& fitted = *problem.prepared;
-  if (fitted.linearization.stages.size() < 2 || !held_series(fitted).empty() ||
+  if (!fitted.reads_across_rows || !held_series(fitted).empty() ||
       !(curve_has(fitted, is_total) || curve_has(fitted, is_running))) {
     return problem.prepared;
   }

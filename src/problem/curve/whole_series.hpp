@@ -17,9 +17,13 @@ namespace talweg {
 /// of the measured curves.
 [[nodiscard]] std::span<const std::vector<double>> held_series(const PreparedModel& prepared);
 
-/// A convolution needs the rows before those that are fitted. Where a range, a condition or a
-/// missing response left some out, this gives the problem a model that runs over them all.
-void convolve_over_series(const Data& data, const FitOptions& options, FitProblem& problem);
+/// An operation across rows needs those that are not fitted too. Where a range, a condition or a
+/// missing value left some out, this gives the problem a model that runs over the whole series.
+void run_over_series(const Data& data, const FitOptions& options, FitProblem& problem);
+
+/// The curve of such a model, from its `unbroken_curve`: each operation across rows is computed
+/// over the held series, and read at the places of the fitted rows.
+[[nodiscard]] NodeId curve_at_places(PreparedModel& prepared);
 
 /// The model for a result to keep: the problem's own, or a copy that holds the fitted rows if it
 /// takes sums over them.
