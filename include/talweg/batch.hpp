@@ -78,6 +78,7 @@ struct FitNote {
   static constexpr std::uint8_t bad_data = 16;
   /// Left out on request. The status is `not_finite`.
   static constexpr std::uint8_t masked = 32;
+  static constexpr std::uint8_t poor_fit = 64;
 };
 
 /// The names of the bits that are set, between spaces: "at_bound rows_skipped".

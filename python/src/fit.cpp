@@ -1,4 +1,5 @@
 // Bindings for `talweg.fit`, on arrays or on the chunks of a Dask array, and for its result.
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
@@ -101,20 +102,33 @@ nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::
 }
 
 // A ChunkFold that can be pickled.
-using FoldTuple =
-    std::tuple<std::size_t, std::size_t, double, double, double, double, std::vector<double>>;
+using FoldTuple = std::tuple<std::size_t, std::size_t, double, double, double, double, double,
+                             std::vector<double>>;
 
 FoldTuple fold_one_chunk(const FitCall& call, const std::vector<double>& point, bool by_qr,
                          std::size_t padding) {
-  const auto [rows, skipped, cost, weight, mean, spread, triangle] = without_gil([&] {
+  const auto [rows, skipped, cost, weight, mean, spread, log_weight, triangle] = without_gil([&] {
     return batch::fold_chunk(call.model(), call.data(), call.options, point,
                              by_qr ? Fold::qr : Fold::gram, padding);
   });
-  return {rows, skipped, cost, weight, mean, spread, triangle};
+  return {rows, skipped, cost, weight, mean, spread, log_weight, triangle};
+}
+
+batch::ChunkSerial test_one_chunk(const FitCall& call, const std::vector<double>& point,
+                                  double unit, std::size_t padding) {
+  return without_gil([&] {
+    return batch::test_chunk(call.model(), call.data(), call.options, point, unit, padding);
+  });
+}
+
+std::vector<std::size_t> key_rows(const FitCall& call) {
+  return without_gil(
+      [&] { return batch::key_rows_of_chunk(call.model(), call.data(), call.options); });
 }
 
 // It holds the GIL: all but a moment is spent in Python, waiting for the chunks.
-FitResult fit_all_chunks(const FitCall& call, const FitResult& pilot, const nb::callable& fold) {
+FitResult fit_all_chunks(const FitCall& call, const FitResult& pilot, const nb::callable& fold,
+                         const nb::callable& test) {
   const auto fold_all = [&](std::span<const double> point, Fold kind) {
     std::vector<batch::ChunkFold> chunks;
     for (const nb::handle each : fold(std::vector(point.begin(), point.end()), kind == Fold::qr)) {
@@ -123,7 +137,11 @@ FitResult fit_all_chunks(const FitCall& call, const FitResult& pilot, const nb::
     }
     return chunks;
   };
-  return batch::fit_chunks(call.model(), call.data(), call.options, pilot, fold_all);
+  const auto test_all = [&](std::span<const double> point, double unit) {
+    return nb::cast<std::vector<batch::ChunkSerial>>(
+        test(std::vector(point.begin(), point.end()), unit));
+  };
+  return batch::fit_chunks(call.model(), call.data(), call.options, pilot, {fold_all, test_all});
 }
 
 std::vector<std::size_t> usable_rows(const FitCall& call, std::size_t most) {
@@ -217,6 +235,8 @@ const Bindings fit_bindings([](nb::module_& module) {
       .def_ro("curve", &FitCall::curve_owner)
       .def("run", &FitCall::run)
       .def("fold", fold_one_chunk)
+      .def("test", test_one_chunk)
+      .def("key_rows", key_rows)
       .def("fit_chunks", fit_all_chunks)
       .def("usable_rows", usable_rows)
       .def("album", album_of, nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>())

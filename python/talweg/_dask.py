@@ -6,7 +6,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -88,6 +89,8 @@ class LazyBatchResult(Maps):
 
 #: The rows of the pilot fit, which gives the start.
 SAMPLE_ROWS = 100_000
+#: Small chunks are sampled together, since a sharp feature stands out only among many rows.
+FEWEST_ROWS_SAMPLED = 16_384
 
 
 @dataclass
@@ -111,18 +114,30 @@ class Rows:
         }
         return prepare(self.model, self.x_of(chunk), chunk[RESPONSE], {**self.options, **errors})
 
-    def fold(self, chunk: dict[Key, Any], point: list[float], by_qr: bool, padding: int) -> Any:
+    def reduce(self, chunk: dict[Key, Any], how: str, *arguments: Any) -> Any:
+        """The chunk's share of a pass, which is a "fold" or a "test"."""
         try:
-            return self.call(chunk).fold(point, by_qr, 0)
+            return getattr(self.call(chunk), how)(*arguments, 0)
         except InputError:
             padded = {k: np.concatenate([doubles(v), self.padding[k]]) for k, v in chunk.items()}
-            return self.call(padded).fold(point, by_qr, padding)
+            return getattr(self.call(padded), how)(*arguments, len(self.padding[RESPONSE]))
+
+    def sample(self, chunks: list[dict[Key, Any]], share: float, seed: int) -> dict[Key, Any]:
+        """Rows at random, and those at the sharp features that they could miss."""
+        chunk = joined([{key: doubles(values) for key, values in c.items()} for c in chunks])
+        rows = len(chunk[RESPONSE])
+        chosen = np.random.default_rng(seed).choice(rows, math.ceil(share * rows), replace=False)
+        if share < 1:
+            with suppress(InputError):  # It may have no usable rows.
+                chosen = np.append(chosen, np.array(self.call(chunk).key_rows(), int))
+        chosen = np.unique(chosen)
+        return {key: values[chosen] for key, values in chunk.items()}
 
 
-def sample_of(chunk: dict[Key, Any], share: float, seed: int) -> dict[Key, Any]:
-    rows = len(chunk[RESPONSE])
-    chosen = np.random.default_rng(seed).choice(rows, math.ceil(share * rows), replace=False)
-    return {key: doubles(values[np.sort(chosen)]) for key, values in chunk.items()}
+def joined(parts: Sequence[dict[Key, Any]]) -> dict[Key, Any]:
+    if len(parts) == 1:
+        return parts[0]
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
 def chunks_of(x: Any, y: Any, options: dict[str, Any]) -> list[Any]:
@@ -162,12 +177,14 @@ def fit_chunks(model: str | Function, x: Any, y: Any, given: dict[str, Any]) -> 
     """Fits a sample here, and then folds every chunk at each step, adding up their factors."""
     options = {"threads": 1, **given}
     chunks = chunks_of(x, y, options)
-    share = min(1.0, SAMPLE_ROWS / max(math.prod(y.shape), 1))
-    parts = dask.compute(
-        *(dask.delayed(sample_of)(each, share, k) for k, each in enumerate(chunks))
-    )
-    sample = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    size = max(math.prod(y.shape), 1)
+    share = min(1.0, SAMPLE_ROWS / size)
+    step = math.ceil(FEWEST_ROWS_SAMPLED * len(chunks) / size)
     rows = Rows(model, options)
+    draw = dask.delayed(rows.sample)
+    sample = joined(
+        dask.compute(*(draw(chunks[k : k + step], share, k) for k in range(0, len(chunks), step)))
+    )
     call = rows.call(sample)
     pilot = call.run()
     function = None if isinstance(model, str) else parameters_of(model, options)[0]
@@ -176,9 +193,8 @@ def fit_chunks(model: str | Function, x: Any, y: Any, given: dict[str, Any]) -> 
     usable = call.usable_rows(len(pilot.x) + 1)
     rows.padding = {key: values[usable] for key, values in sample.items()}
 
-    def fold(point: list[float], by_qr: bool) -> Any:
-        return dask.compute(
-            *(dask.delayed(rows.fold)(c, point, by_qr, len(usable)) for c in chunks)
-        )
+    def each_chunk(how: str, *arguments: Any) -> Any:
+        return dask.compute(*(dask.delayed(rows.reduce)(c, how, *arguments) for c in chunks))
 
-    return FitResult(call.fit_chunks(pilot, fold), call, function)
+    passes = partial(each_chunk, "fold"), partial(each_chunk, "test")
+    return FitResult(call.fit_chunks(pilot, *passes), call, function)

@@ -1,14 +1,17 @@
-// Running a batch: blocks of fits in lanes or on the GPU, and then singly whatever they left.
+// Running a batch: blocks of fits in lanes or on the GPU, then singly whatever they left, and last
+// a search for better minima where there is a misfit.
 #include "batch/fitter.hpp"
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numbers>
 #include <utility>
 
 #include "batch/examples.hpp"
 #include "batch/gather.hpp"
 #include "batch/maps.hpp"
+#include "batch/suspects.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
@@ -17,6 +20,7 @@
 #include "fit/search/robust.hpp"
 #include "fit/single.hpp"
 #include "problem/curve/curve_values.hpp"
+#include "start/structure.hpp"
 
 namespace talweg {
 namespace batch {
@@ -31,6 +35,8 @@ constexpr std::size_t cpu_block_points = 1 << 15;
 constexpr std::size_t gpu_block_points = 1 << 22;
 constexpr std::size_t fewest_block_fits = 64;
 constexpr std::size_t blocks_between_reports = 512;
+// A search costs about as much as this many attempts from an example.
+constexpr std::size_t attempts_in_search = 200;
 
 int threads_for(const Plan& plan, Device device, int threads) {
   constexpr std::size_t enough_to_feed_a_gpu = 4;
@@ -58,6 +64,12 @@ bool is_sound(const FitResult& single) {
   return single.converged() && !single.warns("undetermined");
 }
 
+Fits numbers_of(std::span<const Suspect> suspects) {
+  Fits fits(suspects.size());
+  std::ranges::transform(suspects, fits.begin(), &Suspect::fit);
+  return fits;
+}
+
 class Fitter {
  public:
   Fitter(const Plan& plan, std::size_t total, int threads, const BatchOptions& batch)
@@ -69,20 +81,20 @@ class Fitter {
     if (batch.float32 && !on_gpu) fail("single precision is only for the device 'cuda'");
     if (on_gpu && !plan.obstacle.empty())
       fail("these fits cannot run on a GPU, because {}; use the CPU", plan.obstacle);
-    if (plan.follows_examples && plan.obstacle.empty()) inspection_ = compile_inspection(plan);
     for (int k = 0; k < threads_; ++k) {
       Worker& worker = workers_.emplace_back(Worker{Gatherer(plan), plan.slots});
-      if (inspection_) worker.inspector.emplace(plan, *inspection_);
       if (!plan.obstacle.empty()) continue;
       worker.solver =
           on_gpu ? cuda::make_gpu_solver(plan.task, batch.float32) : make_lane_solver(plan.task);
     }
+    if (plan.follows_examples) prepare_inspectors();
   }
 
   // Fits the next part, and returns whether another is wanted.
   bool fit(const BatchData& data) {
     const std::size_t count = count_fits(data);
     part_ = plan_.part_of(data);
+    outcomes_.assign(count, {});
     Fits fits;
     fits.reserve(count);
     for (std::size_t fit = 0; fit < count; ++fit) {
@@ -101,13 +113,25 @@ class Fitter {
     for_blocks(fits, 1, [&](std::span<std::size_t> one, Worker& worker) {
       fit_fully(std::exchange(one[0], finished), worker);
     });
+    if (plan_.retries) retry_misfits();
+    fitted_singly_ += std::ranges::count(outcomes_, true, &Outcome::is_single);
     offset_ += count;
     return offset_ < total_ && !interrupted();
   }
 
-  BatchResult finish() { return maps_.finish(); }
+  BatchResult finish() {
+    BatchResult result = maps_.finish();
+    result.fitted_singly = fitted_singly_;
+    return result;
+  }
 
  private:
+  struct Outcome {
+    // Of a misfit that no search has yet looked into; otherwise 0. See SerialTest::evidence.
+    float evidence = 0;
+    bool is_single = false;
+  };
+
   struct Worker {
     Gatherer gatherer;
     // Those of the fit in hand.
@@ -124,6 +148,12 @@ class Fitter {
     }
   };
 
+  void prepare_inspectors() {
+    if (inspection_ || !plan_.obstacle.empty()) return;
+    inspection_ = compile_inspection(plan_);
+    for (Worker& worker : workers_) worker.inspector.emplace(plan_, *inspection_);
+  }
+
   // Shares out blocks of `size` fits between the threads, and removes the fits that they finish.
   void for_blocks(Fits& fits, std::size_t size,
                   const std::function<void(std::span<std::size_t>, Worker&)>& work) {
@@ -136,7 +166,7 @@ class Fitter {
       parallel_for(blocks, threads_, [&](std::size_t k, std::size_t worker) {
         if (!interrupted()) work(from(first + k * size, size), workers_[worker]);
       });
-      report(std::ranges::count(from(first, round), finished));
+      report(retrying_ ? 0 : std::ranges::count(from(first, round), finished));
     }
     std::erase(fits, finished);
   }
@@ -145,13 +175,12 @@ class Fitter {
   // grow, so that curves with nothing in common cost little more than their own searches.
   void fit_by_examples(Fits& fits) {
     constexpr std::size_t most_remembered = 8;
-    // A search costs about as much as this many attempts from an example.
-    constexpr std::size_t attempts_in_search = 200;
     for (const Examples& known : remembered_) attempt(fits, &known);
     std::size_t count =
         std::clamp<std::size_t>(fits.size() / Examples::capacity, 1, Examples::capacity);
     while (fits.size() > count && !interrupted()) {
-      Examples fresh = find_examples(take_sample(fits, count));
+      Fits sample = take_sample(fits, count);
+      Examples fresh = find_examples(sample);
       const std::size_t before = fits.size();
       if (!fresh.empty()) attempt(fits, &fresh);
       const std::size_t served = before - fits.size();
@@ -161,11 +190,89 @@ class Fitter {
     }
   }
 
-  Examples find_examples(Fits sample) {
+  // Searches a few fits with a misfit, and more for as long as that cures some. Those cured are
+  // examples for the rest.
+  void retry_misfits() {
+    // So many false alarms are within chance. They wait until a cure shows that minima are missed.
+    constexpr std::size_t fits_to_a_false_alarm = 100;
+    constexpr std::size_t searches_for_a_cure = 4;
+    Fits clear;
+    Fits faint;
+    for (std::size_t fit = 0; fit < outcomes_.size(); ++fit) {
+      if (const double evidence = outcomes_[fit].evidence; evidence > 0)
+        (is_beyond_chance(evidence, total_) ? clear : faint).push_back(fit);
+    }
+    retrying_ = true;
+    Suspects suspects;
+    suspects.add(weigh(clear));
+    if (faint.size() * fits_to_a_false_alarm > outcomes_.size())
+      suspects.add(weigh(std::exchange(faint, {})));
+    std::size_t like_cured = 0;
+    // After any cure, it takes two rounds in a row with none to end the search.
+    for (int patience = 1; patience > 0 && !suspects.empty() && !interrupted();) {
+      prepare_inspectors();
+      const std::vector<Suspect> drawn = suspects.draw(like_cured);
+      Fits left = numbers_of(drawn);
+      const Examples examples = find_examples(left);
+      const std::size_t cured = drawn.size() - left.size();
+      patience = cured > 0 ? 2 : patience - 1;
+      for (const Suspect& suspect : drawn) {
+        if (!std::ranges::binary_search(left, suspect.fit)) suspects.note_cure(suspect);
+      }
+      if (cured > 0) suspects.add(weigh(std::exchange(faint, {})));
+      const std::size_t served = serve(suspects, examples, drawn.size());
+      like_cured = std::max(served < cured ? searches_for_a_cure * cured : 0, few_suspects);
+    }
+    retrying_ = false;
+  }
+
+  std::vector<Suspect> weigh(Fits fits) {
+    std::vector<Suspect> suspects(fits.size());
+    for_blocks(fits, fewest_block_fits, [&](std::span<std::size_t> some, Worker& worker) {
+      worker.gatherer.gather(part_, some);
+      for (std::size_t place = 0; place < some.size(); ++place) {
+        const double severity =
+            std::log(maps_.objective(offset_ + some[place]) / worker.gatherer.spread_at(place));
+        suspects[&some[place] - fits.data()] = {some[place],
+                                                std::isfinite(severity) ? severity : 0};
+      }
+    });
+    return suspects;
+  }
+
+  // Tries the examples on as many suspects as their searches cost, and on more for as long as that
+  // is cheaper than searching. Returns how many were cured.
+  std::size_t serve(Suspects& suspects, const Examples& examples, std::size_t searches) {
+    if (examples.empty() || !plan_.obstacle.empty()) return 0;
+    std::vector<Suspect> failed;
+    std::size_t served = 0;
+    for (std::size_t earned = searches; earned > 0 && !suspects.empty() && !interrupted();) {
+      const std::vector<Suspect> drawn = suspects.draw_like_cured(earned * attempts_in_search);
+      Fits left = numbers_of(drawn);
+      attempt(left, &examples);
+      served += earned = drawn.size() - left.size();
+      std::ranges::copy_if(drawn, std::back_inserter(failed), [&](const Suspect& suspect) {
+        return std::ranges::binary_search(left, suspect.fit);
+      });
+    }
+    suspects.add(failed);
+    return served;
+  }
+
+  // Whether a minimum is to take the place of one that has a misfit.
+  [[nodiscard]] bool cures(std::size_t fit, double cost, bool has_misfit) const {
+    constexpr double least_gain = 1e-5;
+    return cost < (1 - least_gain) * maps_.objective(offset_ + fit) &&
+           !(has_misfit && plan_.has_start);
+  }
+
+  // Searches each fit of the sample, and leaves in it those that a retry did not cure.
+  Examples find_examples(Fits& sample) {
     std::vector<std::optional<Example>> found(sample.size());
     for_blocks(sample, 1, [&](std::span<std::size_t> one, Worker& worker) {
       const FitBlock& block = worker.gatherer.gather(part_, one);
-      const std::optional<FitResult> single = fit_fully(std::exchange(one[0], finished), worker);
+      const std::optional<FitResult> single = fit_fully(one[0], worker);
+      if (single || !retrying_) one[0] = finished;
       if (!single || !is_sound(*single)) return;
       const FitQuality quality =
           inspection_ ? worker.quality_at(block, 0) : quality_of(plan_, *single);
@@ -211,7 +318,7 @@ class Fitter {
       followed[place] = &examples.nearest({curve, block.points});
     }
     for (std::size_t slot = 0; slot < plan_.task.size(); ++slot) {
-      if (part_.own[slot]) continue;
+      if (part_.own[slot] && !retrying_) continue;
       block.slots[slot].clear();
       for (const Example* example : followed) block.slots[slot].push_back(example->slots[slot]);
     }
@@ -239,19 +346,44 @@ class Fitter {
       if (followed != nullptr &&
           !followed->accepts(plan_.task, worker.slots, worker.quality_at(block, place)))
         return false;
+      const double evidence = evidence_of_misfit(fit, record, place, worker);
+      if (retrying_ && !cures(fit, record[FitRecord::cost], evidence > 0)) return false;
       const FittedResponse fitted = {plan_.prepared->noise, rows, record[FitRecord::cost]};
+      bool has_outliers = false;
       const double variance = fitted.noise.is_robust()
-                                  ? robust_variance(fit, worker.slots)
+                                  ? robust_variance(fit, worker.slots, has_outliers)
                                   : measure_scatter({&fitted, 1}, plan_.task.size(), {}).variance;
       if (std::isnan(variance)) return false;
-      maps_.store(offset_ + fit, record, worker.slots, variance, lacks_rows);
+      // A run of outliers is structure that a robust fit is meant to leave.
+      maps_.store(offset_ + fit, record, worker.slots, variance,
+                  (lacks_rows ? FitNote::rows_skipped : 0) |
+                      (evidence > 0 && !has_outliers ? FitNote::poor_fit : 0) |
+                      (retrying_ && plan_.has_start ? FitNote::restarted : 0));
+      outcomes_[fit] = {static_cast<float>(evidence)};
     }
     return true;
   }
 
+  // 0 for no misfit. Where the solver's test does not suffice, that of a single fit is made.
+  [[nodiscard]] double evidence_of_misfit(std::size_t fit, const double* record, std::size_t place,
+                                          const Worker& worker) const {
+    const double structure = record[FitRecord::structure];
+    if (structure < 0 || (structure == 0 && worker.gatherer.is_scattered(place))) {
+      const Curve curve(plan_, part_, fit);
+      const FitProblem problem = set_up(plan_.model, curve.data(), plan_.options_at(worker.slots));
+      if (shows_structure(problem, problem.start())) return infinity;
+    }
+    const NoiseModel& noise = plan_.prepared->noise;
+    const double cost = record[FitRecord::cost];
+    const double freedom = record[FitRecord::rows] - static_cast<double>(plan_.task.size());
+    const bool too_large = noise.sigma && !noise.is_robust() && rules_out(cost, freedom);
+    return std::max(structure, too_large ? cost - freedom * (1 + std::log(cost / freedom)) : 0);
+  }
+
   // NaN where a single fit would look further: if outliers are so large as to hide the rounding
   // error, or a third of the rows lie beyond the scale.
-  [[nodiscard]] double robust_variance(std::size_t fit, std::span<const double> slots) const {
+  [[nodiscard]] double robust_variance(std::size_t fit, std::span<const double> slots,
+                                       bool& has_outliers) const {
     const Curve curve(plan_, part_, fit);
     FitProblem problem = set_up(plan_.model, curve.data(), plan_.options_at(slots));
     const double data_squared = problem.data_squared;
@@ -264,50 +396,64 @@ class Fitter {
     if (problem.data_squared < data_squared || 3 * beyond > std::ssize(fitted.residuals))
       return unknown;
     const RobustScale scale = {problem.loss_scale(), least_deviation(problem)};
-    return measure_scatter({&fitted, 1}, plan_.task.size(), scale).variance;
+    const Dispersion scatter = measure_scatter({&fitted, 1}, plan_.task.size(), scale);
+    const double limit = outlier_limit(problem.noise(), problem.rows.count, scatter);
+    has_outliers = std::ranges::any_of(fitted.residuals,
+                                       [&](double residual) { return std::abs(residual) > limit; });
+    return scatter.variance;
   }
 
   bool attempt_singly(std::size_t fit, const Example& followed, Worker& worker) {
     FitOptions options = plan_.options_at(worker.slots);
     options.method = "lm";
-    const std::optional<FitResult> single = fit_one(fit, options, worker);
+    const std::optional<FitResult> single = fit_one(fit, options, OnMisfit::keep, worker);
     if (!single) return true;
     if (!is_sound(*single) ||
         !followed.accepts(plan_.task, worker.slots, quality_of(plan_, *single)))
       return false;
-    store(fit, *single, worker);
+    store(fit, *single, false, worker);
     return true;
   }
 
-  // As a single fit, which searches for the starts that it lacks.
+  // As a single fit, which searches for the starts that it lacks. A retry that does not cure the
+  // fit returns nothing.
   std::optional<FitResult> fit_fully(std::size_t fit, Worker& worker) {
     for (std::size_t slot = 0; slot < plan_.slots.size(); ++slot)
       worker.slots[slot] = part_.own[slot] ? (*part_.own[slot])[fit] : plan_.slots[slot];
-    std::optional<FitResult> single = fit_one(fit, plan_.options_at(worker.slots), worker);
-    if (single) store(fit, *single, worker);
+    // Outliers hide a robust fit's misfit from its warnings, so it cannot wait for a retry.
+    const bool searches = retrying_ || plan_.prepared->noise.is_robust();
+    std::optional<FitResult> single = fit_one(fit, plan_.options_at(worker.slots),
+                                              searches ? OnMisfit::search : OnMisfit::keep, worker);
+    if (!single || (retrying_ && !(single->converged() &&
+                                   cures(fit, single->objective, single->warns("poor_fit")))))
+      return std::nullopt;
+    store(fit, *single, searches || !plan_.has_start || single->warns("restarted"), worker);
     return single;
   }
 
   // Leaves the fitted values in the worker's slots. Data that are refused are stored as such.
-  std::optional<FitResult> fit_one(std::size_t fit, const FitOptions& options, Worker& worker) {
+  std::optional<FitResult> fit_one(std::size_t fit, const FitOptions& options, OnMisfit on_misfit,
+                                   Worker& worker) {
     try {
-      FitResult single = fit_single(plan_.model, Curve(plan_, part_, fit).data(), options);
+      FitResult single =
+          fit_single(plan_.model, Curve(plan_, part_, fit).data(), options, on_misfit);
       for (const Parameter& parameter : plan_.prepared->parameters) {
         if (parameter.role == Role::free)
           worker.slots[parameter.slot] = single[parameter.name].value;
       }
       return single;
     } catch (const InputError& error) {
-      maps_.store_refusal(offset_ + fit, error.what());
+      if (!retrying_) maps_.store_refusal(offset_ + fit, error.what());
       return std::nullopt;
     }
   }
 
-  void store(std::size_t fit, const FitResult& single, Worker& worker) {
+  void store(std::size_t fit, const FitResult& single, bool searched, Worker& worker) {
     // A single fit counts the masked points among those that it skipped.
     const bool skipped = single.warns("rows_skipped");
     if (skipped) worker.gatherer.gather(part_, {&fit, 1});
     maps_.store(offset_ + fit, single, skipped && worker.gatherer.lacks_rows(0, single.points));
+    outcomes_[fit] = {single.warns("poor_fit") && !searched ? HUGE_VALF : 0, true};
   }
 
   void report(std::size_t newly_done) {
@@ -326,9 +472,14 @@ class Fitter {
   std::vector<Examples> remembered_;
 
   Part part_;
+  // For each fit of the part.
+  std::vector<Outcome> outcomes_;
+  // Whether the fits in hand are stored already, with a misfit, and are replaced only by a cure.
+  bool retrying_ = false;
   // The number of the part's first fit in the whole.
   std::size_t offset_ = 0;
   std::size_t done_ = 0;
+  std::size_t fitted_singly_ = 0;
 };
 
 }  // namespace

@@ -53,6 +53,10 @@ FitBlock& Gatherer::gather(const Part& part, std::span<const std::size_t> fits) 
   }
   if (!unwanted_.empty()) leave_out_unwanted(part, fits);
   if (plan_.response) compute_response();
+  has_own_predictor_ = std::ranges::any_of(plan_.prepared->predictors, [&](const BoundName& each) {
+    return block_.varies(block_.columns[each.column]);
+  });
+  shares_scattered_ = !has_own_predictor_ && any_scattered(0);
 
   block_.slots.resize(plan_.slots.size());
   block_.first_phase = FitPhase::starting;
@@ -138,6 +142,41 @@ bool Gatherer::lacks_rows(std::size_t place, std::size_t rows) const {
       wanted -= static_cast<std::size_t>(weights[row] == 0);
   }
   return rows < wanted;
+}
+
+// Numbers in random order turn at two rows in three, and those of a grid at the ends of its lines.
+bool Gatherer::any_scattered(std::size_t place) const {
+  constexpr std::size_t rows_looked_at = 64;
+  const std::size_t rows = std::min(block_.points, rows_looked_at);
+  return std::ranges::any_of(plan_.prepared->predictors, [&](const BoundName& predictor) {
+    std::size_t turns = 0;
+    points_of(block_.columns[predictor.column], block_.points, place).visit([&](const auto* x) {
+      if (std::is_sorted(x, x + rows)) return;
+      for (std::size_t row = 2; row < rows; ++row)
+        turns += static_cast<std::size_t>((x[row] < x[row - 1]) != (x[row - 1] < x[row - 2]));
+    });
+    return 5 * turns > 2 * rows;
+  });
+}
+
+double Gatherer::spread_at(std::size_t place) {
+  const NoiseModel& noise = plan_.prepared->noise;
+  const std::span<const double* const> columns = columns_at(place);
+  const std::span<const double> response(columns[plan_.task.response], block_.points);
+  const auto first = std::ranges::find_if(response, [](double y) { return std::isfinite(y); });
+  if (first == response.end()) return unknown;
+  // Sums about zero would cancel under a large offset.
+  double weight = 0, total = 0, squares = 0;
+  for (std::size_t row = 0; row < response.size(); ++row) {
+    const double precision = noise.precision_at(columns, row);
+    const double excess = (response[row] - *first) * precision;
+    if (!std::isfinite(excess)) continue;
+    weight += precision * precision;
+    total += precision * excess;
+    squares += excess * excess;
+  }
+  const double spread = squares - total * total / weight;
+  return noise.is_counting() ? spread / (*first + total / weight) : spread;
 }
 
 }  // namespace talweg::batch

@@ -35,11 +35,18 @@ class Gatherer {
   [[nodiscard]] std::span<const double* const> columns_at(std::size_t place);
   /// Whether a fit that used `rows` lacked some that it wanted.
   [[nodiscard]] bool lacks_rows(std::size_t place, std::size_t rows) const;
+  /// Whether a fit's neighbouring rows are not neighbours in some predictor.
+  [[nodiscard]] bool is_scattered(std::size_t place) const {
+    return shares_scattered_ || (has_own_predictor_ && any_scattered(place));
+  }
+  /// The weighted squares of a fit's response about its mean, in about the units of its cost.
+  [[nodiscard]] double spread_at(std::size_t place);
 
  private:
   void gather_column(const Part& part, std::span<const std::size_t> fits, std::size_t index);
   void leave_out_unwanted(const Part& part, std::span<const std::size_t> fits);
   void compute_response();
+  [[nodiscard]] bool any_scattered(std::size_t place) const;
 
   const Plan& plan_;
   FitBlock block_;
@@ -48,6 +55,8 @@ class Gatherer {
   std::vector<const double*> columns_{copies_.size()};
   /// For each fit, how many points its mask, range or condition left out. Empty if none can.
   std::vector<std::size_t> unwanted_;
+  bool has_own_predictor_ = false;
+  bool shares_scattered_ = false;
 };
 
 }  // namespace talweg::batch

@@ -26,6 +26,9 @@ constexpr auto note_kinds = std::to_array<NoteKind>({
     {FitNote::bad_data, "bad_data", "the data cannot be fitted"},
     {FitNote::undetermined, "undetermined",
      "the data do not determine every parameter, and some have no error"},
+    {FitNote::poor_fit, "poor_fit",
+     "the residuals show structure or exceed the stated errors, so the model may not suit the "
+     "data. Chance alone does this to about one fit in a thousand"},
     {FitNote::at_bound, "at_bound",
      "a parameter ended on a bound, so its error applies on one side only"},
     {FitNote::restarted, "restarted",
@@ -70,11 +73,10 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
 }
 
 void Maps::store(std::size_t fit, const double* record, std::span<const double> slots,
-                 double variance, bool lacks_rows) {
+                 double variance, std::uint8_t notes) {
   const BlockTask& task = plan_.task;
   const std::size_t size = task.size();
   const double* inverse = record + FitRecord::point + size;
-  std::uint8_t notes = lacks_rows ? FitNote::rows_skipped : 0;
   ParameterMap* next = result_.parameters.data();
   for (const Parameter& parameter : plan_.prepared->parameters) {
     ParameterMap& map = *next++;
@@ -102,7 +104,6 @@ void Maps::store(std::size_t fit, const double* record, std::span<const double> 
 }
 
 void Maps::store(std::size_t fit, const FitResult& single, bool lacks_rows) {
-  ++fitted_singly_;
   for (ParameterMap& map : result_.parameters) {
     const Estimate& estimate = single[map.name];
     map.values[fit] = estimate.value;
@@ -112,6 +113,7 @@ void Maps::store(std::size_t fit, const FitResult& single, bool lacks_rows) {
   result_.objective[fit] = single.objective;
   result_.points[fit] = static_cast<std::uint32_t>(single.points);
   result_.iterations[fit] = static_cast<std::uint32_t>(single.iterations);
+  result_.notes[fit] = 0;
   for (const NoteKind& kind : note_kinds) {
     if (kind.bit == FitNote::rows_skipped ? lacks_rows : single.warns(kind.code))
       result_.notes[fit] |= kind.bit;
@@ -133,7 +135,6 @@ void Maps::store_refusal(std::size_t fit, std::string_view reason) {
 }
 
 BatchResult Maps::finish() {
-  result_.fitted_singly = fitted_singly_;
   result_.warnings = note_warnings(result_.notes);
   if (!refusal_.empty()) {
     result_.warnings[0].message +=

@@ -1,8 +1,8 @@
 // Filling in a batch's result. Threads may store different fits at once.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <span>
 #include <string>
@@ -16,12 +16,15 @@ class Maps {
   /// Until it is stored, a fit is `interrupted` and has no values.
   Maps(const Plan& plan, std::size_t fits, int threads);
 
-  /// From a verified FitRecord. The covariance is `variance` times the inverse of JᵀJ.
+  /// From a verified FitRecord. The covariance is `variance` times the inverse of JᵀJ. A fit may be
+  /// stored again.
   void store(std::size_t fit, const double* record, std::span<const double> slots, double variance,
-             bool lacks_rows);
+             std::uint8_t notes);
   void store(std::size_t fit, const FitResult& single, bool lacks_rows);
   void store_masked(std::size_t fit);
   void store_refusal(std::size_t fit, std::string_view reason);
+
+  [[nodiscard]] double objective(std::size_t fit) const { return result_.objective[fit]; }
 
   /// Adds the warnings, and gives the result away.
   [[nodiscard]] BatchResult finish();
@@ -29,7 +32,6 @@ class Maps {
  private:
   const Plan& plan_;
   BatchResult result_;
-  std::atomic<std::size_t> fitted_singly_ = 0;
   std::mutex refusal_mutex_;
   std::size_t first_refused_ = -1;
   std::string refusal_;

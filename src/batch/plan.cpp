@@ -263,7 +263,13 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
     response = compile(graph, {.columns = {{prepared->response}}});
   }
   if (prepared->ties || !options.derive.empty()) quantities.emplace(*prepared, options.derive);
-  follows_examples = needs_examples(*this, part_of(first));
+  const Part part = part_of(first);
+  follows_examples = needs_examples(*this, part);
+  for (std::size_t i = 0; i < task.size(); ++i) {
+    if (prepared->amplitudes()[i] != 0) continue;
+    has_start = has_start || part.own[i] || !std::isnan(slots[i]);
+    retries = !follows_start_only(options) && !options.global;
+  }
   obstacle = obstacle_to_blocks(first, *this);
   describe_task(*this);
   if (obstacle.empty()) even_slots = even_slots_of(*prepared);

@@ -51,6 +51,11 @@ struct Plan {
 
   /// Whether starts are missing, and are to come from examples.
   bool follows_examples = false;
+  /// Whether a parameter that is not linear is given a start, which a fit then gives up only for a
+  /// minimum with no misfit.
+  bool has_start = false;
+  /// Whether a fit with a misfit may have a better minimum that the options allow looking for.
+  bool retries = false;
   /// Why a BlockSolver cannot take the task; empty if it can.
   std::string obstacle;
   BlockTask task;

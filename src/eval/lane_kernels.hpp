@@ -29,10 +29,14 @@ struct LanePorts {
   double* phase = nullptr;
   double* rows = nullptr;
   double* data_squared = nullptr;
+  /// One over the root of that.
+  double* unit = nullptr;
   /// One for each free parameter.
   double* trial = nullptr;
   /// One for each entry of a FitRecord.
   double* record = nullptr;
+  /// A SerialTest.
+  double* serial = nullptr;
 };
 
 /// One fit's columns, each of `rows` numbers.
@@ -62,6 +66,10 @@ struct LaneKernels {
   void (*spread)(double* slot, const double* numbers, std::size_t count);
   /// Zeroes the entries of `count` vectors where those of `squares` are negative.
   void (*leave_out)(double* slot, const double* squares, std::size_t count);
+  /// Adds the residuals of `count` rows, from row `first`, to the SerialTest, if any lane is
+  /// probing. `squares` are as for `leave_out`, or null if no lane has gaps.
+  void (*test_serial)(const LanePorts& ports, const double* residuals, const double* squares,
+                      int first, int count);
   /// Reads the machine's Gram matrix and cost. Returns whether some busy lane has a finite cost and
   /// a derivative that is not; if called `again`, it reads only those lanes.
   bool (*collect)(const LaneTask& task, double* state, bool again);

@@ -124,6 +124,7 @@ class LaneSolver final : public BlockSolver {
     ports_.phase[lane] = block.first_phase;
     ports_.rows[lane] = totals.rows;
     ports_.data_squared[lane] = totals.data_squared;
+    ports_.unit[lane] = 1 / std::sqrt(totals.data_squared);
     for (std::size_t i = 0; i < task_.size(); ++i)
       ports_.trial[i * lanes_ + lane] = block.slot(i, fit);
     for (const auto [place, slot] : program_.parameters) {
@@ -179,6 +180,9 @@ class LaneSolver final : public BlockSolver {
     for (std::size_t k = 0; gaps_ != 0 && k <= task_.size(); ++k) without_gaps(program_.slot(k));
     reductions_.fold_gram(machine_.slot(0), task_.size() + 1, count, machine_.accumulators(),
                           first == 0);
+    kernels_.test_serial(ports_, machine_.slot(task_.size()),
+                         gaps_ != 0 ? lane_squares_.data() + first * lanes_ : nullptr,
+                         static_cast<int>(first), static_cast<int>(count));
   }
 
   const BlockTask& task_;

@@ -2,11 +2,13 @@
 // triangle, and the solver sees only their sum.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <vector>
 
 #include "eval/fold.hpp"
+#include "kernel/serial.hpp"
 #include "talweg/fit.hpp"
 
 namespace talweg::batch {
@@ -19,19 +21,37 @@ struct ChunkFold {
   double weight = 0;
   double mean = 0;
   double spread = 0;
+  /// The sum of the logarithms of relative weights.
+  double log_weight = 0;
   std::vector<double> triangle;
 };
+
+/// For each level of a SerialTest, its three sums.
+using ChunkSerial = std::array<std::array<double, 3>, serial_levels>;
+
+/// The numbers in `data` of the rows that a sample should not lack.
+[[nodiscard]] std::vector<std::size_t> key_rows_of_chunk(const Model& model, const Data& data,
+                                                         const FitOptions& options);
 
 /// `point` has the free parameters. The last `padding` usable rows are not counted: they let a
 /// chunk with too few rows of its own be set up as a fit.
 [[nodiscard]] ChunkFold fold_chunk(const Model& model, const Data& data, const FitOptions& options,
                                    std::span<const double> point, Fold kind, std::size_t padding);
 
-using FoldChunks = std::function<std::vector<ChunkFold>(std::span<const double> point, Fold kind)>;
+/// The same for the test of structure. The residuals are multiplied by `unit`.
+[[nodiscard]] ChunkSerial test_chunk(const Model& model, const Data& data,
+                                     const FitOptions& options, std::span<const double> point,
+                                     double unit, std::size_t padding);
+
+/// Each is a pass over all the chunks.
+struct Chunks {
+  std::function<std::vector<ChunkFold>(std::span<const double> point, Fold kind)> fold;
+  std::function<std::vector<ChunkSerial>(std::span<const double> point, double unit)> test;
+};
 
 /// Goes on from `pilot`, the fit to a `sample` of the rows, to the minimum over all of them.
 [[nodiscard]] FitResult fit_chunks(const Model& model, const Data& sample,
                                    const FitOptions& options, const FitResult& pilot,
-                                   const FoldChunks& fold);
+                                   const Chunks& chunks);
 
 }  // namespace talweg::batch

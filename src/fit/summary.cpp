@@ -116,10 +116,7 @@ void name_undefined_row(const FitProblem& problem, std::vector<double> point, Fi
 std::vector<Outlier> find_outliers(const FitProblem& problem, std::span<const double> point,
                                    const Dispersion& scatter) {
   const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
-  // A row that lies within its stated errors is no outlier, however well the others agree.
-  const double unit =
-      problem.prepared->noise.sigma ? std::max(scatter.observed, 1.0) : scatter.observed;
-  const double limit = outlier_threshold(residuals.size()) * unit;
+  const double limit = outlier_limit(problem.noise(), residuals.size(), scatter);
   std::vector<Outlier> outliers;
   for (std::size_t row = 0; row < residuals.size(); ++row) {
     if (std::abs(residuals[row]) > limit)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "kernel/lm.hpp"
+#include "kernel/serial.hpp"
 
 namespace talweg {
 
@@ -30,7 +31,9 @@ struct FitRecord {
   static constexpr int cost = 1;
   static constexpr int rows = 2;
   static constexpr int iterations = 3;
-  static constexpr int point = 4;
+  /// SerialTest::evidence of the residuals; or negative, if they could not be tested.
+  static constexpr int structure = 4;
+  static constexpr int point = 5;
 };
 
 /// A Size that is known when compiling.
@@ -89,6 +92,9 @@ struct SmallFit {
   static constexpr double longest_last_step = 1000;
   /// The probes take in the last step in units of ten tolerances.
   static constexpr double last_step_share = 0.1;
+  /// The squares of the least length of a probe: in standard errors, and in rounding errors.
+  static constexpr double probe_in_errors = 1e-4;
+  static constexpr double probe_in_rounding = 1e6;
 
   LmState<Number, Vector> lm;
   GramModel<Number, Size, Triangle> model;
@@ -321,11 +327,8 @@ TALWEG_KERNEL void check_last_step(Fit& fit, const Limits& limits, const SmallFi
 /// curves downward without meeting one, so a small residual verifies the minimum.
 template <class Number, class Fit, class Limits>
 TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules& rules) {
-  // These three are squares: of the residual's share that is left, and of the least length of a
-  // probe, in standard errors and in rounding errors.
+  // The square of the residual's share that is left.
   constexpr double small_residual = 1e-2;
-  constexpr double probe_in_errors = 1e-4;
-  constexpr double probe_in_rounding = 1e6;
   const Number zero(0);
   auto& lm = fit.lm;
   auto& solved = lm.penalty;
@@ -343,8 +346,8 @@ TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules
   const Number kept = squared / fit.cg_residual_squared;
   fit.cg_residual_squared = squared;
   fit.direction_squared = where(first, squared, squared + kept * kept * fit.direction_squared);
-  fit.probe_scale = sqrt(larger(Number(probe_in_errors) * lm.cost / fit.freedom(),
-                                Number(probe_in_rounding) * fit.rounding) /
+  fit.probe_scale = sqrt(larger(Number(Fit::probe_in_errors) * lm.cost / fit.freedom(),
+                                Number(Fit::probe_in_rounding) * fit.rounding) /
                          fit.direction_squared);
   for (int i = 0; i < size; ++i) {
     fit.direction[i] = where(first, solved[i], solved[i] + kept * fit.direction[i]);
@@ -373,8 +376,28 @@ TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost, cons
   aim_probe<Number>(fit, limits, rules);
 }
 
-/// Calls `write(place, value)` for each entry of the FitRecord. It holds for the lanes that the
-/// last `advance_fit` finished; the others are left able to go on.
+/// Whether the residuals are more than rounding error, so that they can show structure.
+template <class Number, class Fit>
+TALWEG_KERNEL auto has_residuals(const Fit& fit) {
+  constexpr double rounding_margin = 100;
+  return fit.lm.cost > larger(Number(least_misfit * least_misfit) * fit.data_squared,
+                              Number(rounding_margin) * fit.rounding);
+}
+
+/// FitRecord::structure, from the residuals of the last probe. They stand for those of the minimum
+/// unless the tolerance is loose or the data nearly exact.
+template <class Number, class Fit>
+TALWEG_KERNEL Number structure_at_probe(const Fit& fit, const SerialTest<Number>& test) {
+  constexpr double most_shift_in_variances = 0.1;
+  const Number shift = fit.decrease + Number(Fit::probe_in_rounding) * fit.rounding;
+  const auto is_near = fit.probes > Number(0) &&
+                       shift * fit.freedom() < Number(most_shift_in_variances) * fit.lm.cost;
+  return where(has_residuals<Number>(fit), where(is_near, test.evidence(fit.rows), Number(-1)),
+               Number(0));
+}
+
+/// Calls `write(place, value)` for each entry of the FitRecord but `structure`. It holds for the
+/// lanes that the last `advance_fit` finished; the others are left able to go on.
 template <class Number, class Fit, class Limits, class Write>
 TALWEG_KERNEL void record_fit(Fit& fit, const Limits& limits, const SmallFitRules& rules,
                               Write write) {

@@ -66,21 +66,6 @@ std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t want
   return chosen;
 }
 
-std::vector<std::size_t> find_key_rows(const FitProblem& problem) {
-  std::vector<std::size_t> rows;
-  if (problem.rows.count <= 2 * smallest_sample) return rows;
-  add_sharp_features(problem, rows);
-  // The ends decide where a logarithm or a root is finite.
-  for (const BoundName& predictor : problem.prepared->predictors) {
-    const std::span<const double> x = problem.rows.column(predictor.column);
-    const auto [least, most] = std::ranges::minmax_element(x);
-    for (const auto end : {least, most}) rows.push_back(end - x.begin());
-  }
-  std::ranges::sort(rows);
-  rows.erase(std::ranges::unique(rows).begin(), rows.end());
-  return rows;
-}
-
 std::shared_ptr<PreparedModel> guarded_callback(const PreparedModel& model) {
   auto guarded = std::make_shared<PreparedModel>(model);
   for (Callback::Function* function : {&guarded->callback->values, &guarded->callback->jacobian}) {
@@ -99,6 +84,21 @@ std::shared_ptr<PreparedModel> guarded_callback(const PreparedModel& model) {
 }
 
 }  // namespace
+
+std::vector<std::size_t> find_key_rows(const FitProblem& problem) {
+  std::vector<std::size_t> rows;
+  if (problem.rows.count <= 2 * smallest_sample) return rows;
+  add_sharp_features(problem, rows);
+  // The ends decide where a logarithm or a root is finite.
+  for (const BoundName& predictor : problem.prepared->predictors) {
+    const std::span<const double> x = problem.rows.column(predictor.column);
+    const auto [least, most] = std::ranges::minmax_element(x);
+    for (const auto end : {least, most}) rows.push_back(end - x.begin());
+  }
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  return rows;
+}
 
 Sampler::Sampler(const FitProblem& problem)
     : whole_(view_of(problem)), key_rows_(find_key_rows(problem)) {

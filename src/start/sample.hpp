@@ -9,6 +9,10 @@ namespace talweg::start {
 
 inline constexpr std::size_t smallest_sample = 512;
 
+/// The rows, in order, that no sample should lack: its sharpest features, and the ends of each
+/// predictor. None if the problem is too short to be sampled.
+[[nodiscard]] std::vector<std::size_t> find_key_rows(const FitProblem& problem);
+
 /// Draws samples of a problem, which must outlive it and them. A callback comes back with its
 /// linear parameters marked, and gives NaN where it would throw a logic or runtime error.
 class Sampler {
@@ -21,7 +25,6 @@ class Sampler {
 
  private:
   FitProblem whole_;
-  /// The rows, in order, that no sample should lack.
   std::vector<std::size_t> key_rows_;
   bool divisible_ = false;
 };

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "expr/analysis.hpp"
+#include "kernel/serial.hpp"
 #include "problem/curve/curve_values.hpp"
 
 namespace talweg {
@@ -19,33 +20,11 @@ double normal_score(double chi_square, double freedom) {
   return (std::cbrt(chi_square / freedom) - 1 + variance) / std::sqrt(variance);
 }
 
-// The correlation of each number with the next. The sum of their products is judged against the
-// products' own squares, which keeps its tails thin whatever the noise (de la Peña, 1999).
-class SerialTest {
- public:
-  void add(std::span<const double> run) {
-    SerialTest sum = *this;  // A local copy stays in registers.
-    for (std::size_t row = 1; row < run.size(); ++row) {
-      const double product = run[row - 1] * run[row];
-      sum.products_ += product;
-      sum.squared_products_ += product * product;
-      sum.squares_ += run[row] * run[row];
-    }
-    *this = sum;
-  }
-
-  [[nodiscard]] bool fails() const {
-    const double score = products_ / std::sqrt(squared_products_);
-    const double correlation = products_ / squares_;
-    // A slight correlation does no harm, and a strong one needs less proof, as few rows can give.
-    return (score > 3.5 && correlation > 0.1) || (score > 2.3 && correlation > 0.7);
-  }
-
- private:
-  double products_ = 0;
-  double squared_products_ = 0;
-  double squares_ = 0;
-};
+// The sums are passed by value, to stay in registers.
+SerialSums<double> with_run(SerialSums<double> sums, std::span<const double> run) {
+  for (std::size_t row = 1; row < run.size(); ++row) sums.add(run[row - 1], run[row]);
+  return sums;
+}
 
 // The mean residual in ranges of one predictor, for rows that are not in its order.
 class RangeTest {
@@ -100,7 +79,6 @@ class RangeTest {
   std::array<Range, most_ranges> ranges_ = {};
 };
 
-// Neighbouring rows show a sharp misfit, and neighbouring sums of rows a faint and broad one.
 class StructureTests {
  public:
   StructureTests(const FitProblem& problem, std::size_t rows_seen)
@@ -114,14 +92,14 @@ class StructureTests {
   }
 
   void add(std::size_t first, std::span<double> run) {
-    constexpr std::size_t group = 8;
+    constexpr std::size_t group = serial_group;
     for (double& residual : run) {
       residual *= unit_;
       largest_ = std::max(largest_, std::abs(residual));
     }
     for (RangeTest& test : ranges_) test.add(first, run);
-    for (SerialTest& test : serial_) {
-      test.add(run);
+    for (SerialSums<double>& level : serial_) {
+      level = with_run(level, run);
       const std::span<double> sums = run.first(run.size() / group);
       for (std::size_t k = 0; k < sums.size(); ++k)
         sums[k] = std::reduce(&run[k * group], &run[k * group] + group);
@@ -130,15 +108,14 @@ class StructureTests {
   }
 
   [[nodiscard]] bool fail() const {
-    constexpr double rounding = 1e-12;
-    return largest_ > rounding && (std::ranges::any_of(serial_, &SerialTest::fails) ||
-                                   std::ranges::any_of(ranges_, &RangeTest::fails));
+    return largest_ > least_misfit && (std::ranges::any_of(serial_, &SerialSums<double>::fails) ||
+                                       std::ranges::any_of(ranges_, &RangeTest::fails));
   }
 
  private:
   double unit_;
   double largest_ = 0;
-  std::array<SerialTest, 3> serial_;
+  std::array<SerialSums<double>, serial_levels> serial_ = {};
   std::vector<RangeTest> ranges_;
 };
 
@@ -172,7 +149,9 @@ bool rules_out(double chi_square, double freedom) {
 }
 
 Misfit misfit_at(const FitProblem& problem, std::span<const double> point, double cost) {
-  if (shows_structure(problem, point)) return Misfit::structure;
+  if (shows_structure(problem, point) ||
+      (problem.remote_structure && problem.remote_structure(point)))
+    return Misfit::structure;
   const double freedom =
       static_cast<double>(problem.row_count()) - static_cast<double>(point.size());
   const bool stated = problem.noise().sigma && !problem.noise().is_robust();

@@ -45,6 +45,7 @@ def compare(talweg, environment, tmp_path):
         cpu = talweg.json(*command)
         gpu = talweg.json(*command, "--device", "cuda", *gpu_options, env=environment)
         assert gpu["statuses"] == cpu["statuses"]
+        assert gpu["warnings"] == cpu["warnings"]
         assert gpu["points"] == cpu["points"]
         assert gpu["fitted_singly"] <= cpu["fitted_singly"] + len(data) // 50
         for name, expected in cpu["parameters"].items():
@@ -98,6 +99,15 @@ def test_a_team_to_each_fit_agrees_with_the_cpu(compare, points):
     data[2, 7:90] = np.nan
     arguments = ["top*x^n/(h^n + x^n)", "n=1.5", "h=2", "--x", "0:10", "--sigma", "1"]
     assert compare(data, *arguments, "--derive", "slope=top*n/h")["fitted_singly"] == 0
+
+
+@pytest.mark.parametrize("points", [100, 700])
+def test_the_same_fits_have_a_misfit(compare, points):
+    random = np.random.default_rng(points)
+    sizes = np.linspace(0, 25 / np.sqrt(points), 45)[:, None]
+    ripples = np.sin(np.resize([0.015, 0.1, 0.5], sizes.shape) * np.arange(points))
+    (warning,) = compare(random.normal(sizes * ripples), "a + b*x")["warnings"]
+    assert warning["code"] == "poor_fit"
 
 
 def test_a_missing_gpu_is_a_clear_error(talweg, environment, tmp_path):

@@ -69,6 +69,7 @@ def test_one_fit_adds_up_its_chunks(model):
     assert_same(found, expected)
     assert found.points == expected.points
     assert found.r_squared == pytest.approx(expected.r_squared)
+    assert found.aic == pytest.approx(expected.aic)
     assert found.warns("rows_skipped")
 
 
@@ -112,3 +113,34 @@ def test_results_survive_the_death_of_a_worker(tmp_path):
         found = talweg.fit(DECAY, x, dying_once(da.from_array(y, 4000), tmp_path / "b"))
         assert_same(found, talweg.fit(DECAY, x, y))
     assert all(int((tmp_path / name).read_text()) != os.getpid() for name in "ab")
+
+
+@pytest.mark.parametrize("chunk", [250_000, 1000])
+def test_a_peak_is_found_that_is_narrower_than_the_gaps_in_a_sample(chunk, monkeypatch):
+    monkeypatch.setattr("talweg._dask.SAMPLE_ROWS", 2000)
+    x = np.arange(300_000.0)
+    y = np.random.default_rng(3).normal(1, 0.1, x.size) + 4 * np.exp(-(((x - 201_345) / 4) ** 2))
+    found = talweg.fit("a*exp(-((x - m)/w)^2) + c", x, da.from_array(y, chunk))
+    assert found.values["m"] == pytest.approx(201_345, abs=0.3)
+
+
+def test_structure_that_a_sample_hides_is_a_misfit(monkeypatch):
+    monkeypatch.setattr("talweg._dask.SAMPLE_ROWS", 2000)
+    x, y = long_curve()
+    assert not talweg.fit(DECAY, x, da.from_array(y, 70_000)).warns("poor_fit")
+    smoothed = (y[1:] + y[:-1]) / 2
+    assert talweg.fit(DECAY, x[1:], da.from_array(smoothed, 70_000)).warns("poor_fit")
+
+
+def test_a_misfit_that_only_all_the_rows_show_is_searched_again(monkeypatch):
+    monkeypatch.setattr("talweg._dask.SAMPLE_ROWS", 4000)
+    x = np.linspace(0, 10, 200_000)
+    y = np.random.default_rng(4).normal(0.25 * np.sin(9 * x), 1)
+    y = da.from_array(y, 70_000)
+    found = talweg.fit("a*sin(w*x)", x, y, {"a": 0.2, "w": 7.5}, sigma=1)
+    assert abs(found.values["w"]) == pytest.approx(9, abs=0.02)
+    assert found.warns("restarted")
+    assert not found.warns("poor_fit")
+    kept = talweg.fit("a*sin(w*x)", x, y, {"a": 0.2, "w": 7.5}, sigma=1, search=False)
+    assert kept.warns("poor_fit")
+    assert kept.values["w"] < 8.5

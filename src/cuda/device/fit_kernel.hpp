@@ -60,12 +60,16 @@ struct TeamRows {
   }
 
   template <class Visit>
+  TALWEG_KERNEL void visit_row(int row, Visit& visit) const {
+    N column[Curve::columns] = {};
+    Curve::load(launch, fit, row, column);
+    if (!has_gaps || !(survey(column) < 0)) visit(column);
+  }
+
+  template <class Visit>
   TALWEG_KERNEL void for_each(Visit visit) const {
-    for (int row = threadIdx.x % Curve::team; row < launch.points; row += Curve::team) {
-      N column[Curve::columns] = {};
-      Curve::load(launch, fit, row, column);
-      if (!has_gaps || !(survey(column) < 0)) visit(column);
-    }
+    for (int row = threadIdx.x % Curve::team; row < launch.points; row += Curve::team)
+      visit_row(row, visit);
   }
 
   TALWEG_KERNEL static void add_products(const N* folded, N* gram) {
@@ -81,6 +85,50 @@ struct TeamRows {
     }
   }
 };
+
+/// Stands in for TeamRows in a fold that keeps only the residuals, so the compiler drops the
+/// derivatives. Each member takes a run of rows, and enough before it to find their neighbours.
+template <class Curve>
+struct SerialRows {
+  using N = typename Curve::N;
+
+  const TeamRows<Curve>& rows;
+  N unit;
+  SerialTest<N>& test;
+  int& taken;
+
+  template <class Visit>
+  TALWEG_KERNEL void for_each(Visit visit) const {
+    constexpr int reach = serial_group * serial_group;
+    const int points = rows.launch.points;
+    const int run = (points + Curve::team * reach - 1) / (Curve::team * reach) * reach;
+    const int first = static_cast<int>(threadIdx.x % Curve::team) * run;
+    const int end = first < points ? smaller(first + run, points) : 0;
+    for (int row = larger(first - reach, 0); row < end; ++row) {
+      if (row == first) {
+        for (SerialSums<N>& sums : test.sums) sums = {};
+      }
+      rows.visit_row(row, visit);
+    }
+  }
+
+  TALWEG_KERNEL void add_products(const N* folded, N* /*gram*/) const {
+    test.add(folded[Curve::size] * unit, taken++);
+  }
+  TALWEG_KERNEL static void finish_products(const N* /*factors*/, N* /*gram*/) {}
+  [[nodiscard]] TALWEG_KERNEL static N total(N share) { return share; }
+};
+
+template <class Curve, class N>
+TALWEG_KERNEL SerialTest<N> test_serial(const N* slots, const TeamRows<Curve>& rows, N unit) {
+  SerialTest<N> test = {};
+  int taken = 0;
+  N unused[triangle_size(Curve::size + 1)];
+  Curve::template fold<N>(slots, SerialRows<Curve>{rows, unit, test, taken}, unused);
+  for (SerialSums<N>& sums : test.sums)
+    sums = {rows.total(sums.products), rows.total(sums.squared_products), rows.total(sums.squares)};
+  return test;
+}
 
 template <class Curve>
 struct LaunchLimits {
@@ -151,9 +199,15 @@ TALWEG_KERNEL void run_fit(const Launch& launch) {
     advance_fit(fit, seen, cost, limits, rules);
   }
 
+  for (int i = 0; i < size; ++i) slots[i] = within(limits, i, fit.lm.point[i] + fit.lm.step[i]);
+  const N structure = has_residuals<N>(fit)
+                          ? test_serial(slots, rows, 1 / sqrt(fit.data_squared)).evidence(fit.rows)
+                          : N(0);
+
   if (threadIdx.x % Curve::team != 0) return;
   double* record = reinterpret_cast<double*>(launch.records) +
                    static_cast<unsigned long long>(index) * launch.record_width;
+  record[FitRecord::structure] = structure;
   record_fit<N>(fit, limits, rules, [&](int place, N value) {
     const int i = place - FitRecord::point;
     record[place] = i >= 0 && i < size ? limits.exactly(i, value) : static_cast<double>(value);

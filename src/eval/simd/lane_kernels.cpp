@@ -18,6 +18,8 @@ struct LaneLimits {
 // Any number of parameters. The arrays that it points to follow it in memory.
 struct AnyState {
   SmallFit<Lanes, int, Lanes*, Lanes*> fit;
+  SerialTest<Lanes> serial;
+  Lanes unit;
   Lanes cost;
   Lanes* seen;
   Lanes* record;
@@ -41,6 +43,8 @@ struct FixedState {
   static constexpr int entries = triangle_size(size + 1);
 
   SmallFit<Lanes, FixedSize<size>, Lanes[size], Lanes[entries]> fit;
+  SerialTest<Lanes> serial;
+  Lanes unit;
   Lanes cost;
   Lanes seen[entries];
   Lanes record[FitRecord::point + entries];
@@ -72,8 +76,13 @@ LanePorts prepare_lanes(const LaneTask& task, double* memory) {
     auto& fit = state.fit;
     state.lay_out(task.size);
     fit.phase = Lanes(FitPhase::doubtful);
-    return {numbers_of(&fit.phase), numbers_of(&fit.rows), numbers_of(&fit.data_squared),
-            numbers_of(fit.lm.trial), numbers_of(state.record)};
+    return {numbers_of(&fit.phase),
+            numbers_of(&fit.rows),
+            numbers_of(&fit.data_squared),
+            numbers_of(&state.unit),
+            numbers_of(fit.lm.trial),
+            numbers_of(state.record),
+            reinterpret_cast<double*>(&state.serial)};
   });
 }
 
@@ -127,6 +136,41 @@ void leave_out(double* slot, const double* squares, std::size_t count) {
   }
 }
 
+// A row that is left out is zero, and its neighbours are taken as each other's.
+template <bool has_gaps>
+[[gnu::flatten]] void add_serial(SerialTest<Lanes>& __restrict test, Lanes unit,
+                                 const double* residuals, const double* squares, int first,
+                                 int count) {
+  const auto take = [&](int row, int index) {
+    const std::size_t at = row * lane_count;
+    const Lanes before = test.last[0];
+    test.take(0, Lanes::load(residuals + at) * unit, index);
+    if (has_gaps) test.last[0] = where(Lanes::load(squares + at) < Lanes(0), before, test.last[0]);
+  };
+  int row = 0;
+  for (; row + serial_group <= count; row += serial_group) {
+    take(row, first + row);
+#pragma GCC unroll 8
+    for (int k = 1; k < serial_group; ++k) take(row + k, k);
+    test.close_groups(first + row + serial_group);
+  }
+  for (; row < count; ++row) take(row, first + row);
+}
+
+void test_serial(const LanePorts& ports, const double* residuals, const double* squares, int first,
+                 int count) {
+  static_assert(block_vectors % serial_group == 0);
+  if (!any(Lanes::load(ports.phase) == Lanes(FitPhase::probing))) return;
+  auto& test = *reinterpret_cast<SerialTest<Lanes>*>(ports.serial);
+  if (first == 0) {
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k < sizeof test / sizeof(Lanes); ++k)
+      reinterpret_cast<Lanes*>(&test)[k] = Lanes(0);
+  }
+  (squares != nullptr ? add_serial<true> : add_serial<false>)(test, Lanes::load(ports.unit),
+                                                              residuals, squares, first, count);
+}
+
 template <class State>
 bool collect_into(State& state, const LaneTask& task, bool again) {
   const auto factor = [&](int i) {
@@ -159,6 +203,7 @@ template <class State>
   if (!any(busy && state.fit.phase >= Lanes(FitPhase::verified))) return false;
   record_fit<Lanes>(state.fit, limits, task.rules,
                     [&](int place, Lanes value) { state.record[place] = value; });
+  state.record[FitRecord::structure] = structure_at_probe(state.fit, state.serial);
   return true;
 }
 
@@ -169,8 +214,9 @@ bool advance_lanes(const LaneTask& task, double* memory) {
 }  // namespace
 
 const LaneKernels& lane_kernels() {
-  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit, copy_vectors,
-                                        spread,        leave_out,     collect,    advance_lanes};
+  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit,
+                                        copy_vectors,  spread,        leave_out,
+                                        test_serial,   collect,       advance_lanes};
   return table;
 }
 

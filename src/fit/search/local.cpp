@@ -64,6 +64,14 @@ bool has_whole_start(const FitProblem& problem) {
   return std::ranges::none_of(problem.start(), [](double value) { return std::isnan(value); });
 }
 
+bool has_nonlinear_start(const FitProblem& problem) {
+  const std::span<const char> amplitudes = problem.prepared->amplitudes();
+  for (std::size_t i = 0; i < amplitudes.size(); ++i) {
+    if (amplitudes[i] == 0 && !std::isnan(problem.slots[i])) return true;
+  }
+  return false;
+}
+
 squares::Solution solve_from(const JointProblem& joint, std::span<const double> start,
                              const FitOptions& options, bool project_start) {
   squares::Settings settings = {.project_start = project_start};

@@ -36,6 +36,7 @@ struct Found {
 }
 
 [[nodiscard]] bool has_whole_start(const FitProblem& problem);
+[[nodiscard]] bool has_nonlinear_start(const FitProblem& problem);
 
 /// The minimum that a start leads to, with its whole verdict, to the tolerance and the iteration
 /// limit of the options. With `project_start`, the linear parameters are solved for first.

@@ -28,14 +28,6 @@ Found search_by_loss(FitProblem& problem, const FitOptions& options) {
                                        : find_minimum(problem, options);
 }
 
-bool has_nonlinear_start(const FitProblem& problem) {
-  const std::span<const char> amplitudes = problem.prepared->amplitudes();
-  for (std::size_t i = 0; i < amplitudes.size(); ++i) {
-    if (amplitudes[i] == 0 && !std::isnan(problem.slots[i])) return true;
-  }
-  return false;
-}
-
 // A start whose minimum has a misfit gives way to a lower minimum that has none.
 Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_misfit) {
   const double given_scale = problem.loss_scale();

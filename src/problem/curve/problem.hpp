@@ -30,6 +30,8 @@ struct FitProblem {
   std::function<std::unique_ptr<squares::Residuals>()> remote;
   std::size_t remote_rows = 0;
   double remote_log_weight = 0;
+  /// Whether the residuals of them all are serially correlated. It may be unset.
+  std::function<bool(std::span<const double> point)> remote_structure;
 
   [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : rows.count; }
   [[nodiscard]] const NoiseModel& noise() const { return prepared->noise; }

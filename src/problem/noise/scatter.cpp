@@ -91,4 +91,10 @@ Dispersion measure_scatter(std::span<const FittedResponse> responses, std::size_
   return {std::sqrt(variance), variance, variance, freedom};
 }
 
+// A row that lies within its stated errors is no outlier, however well the others agree.
+double outlier_limit(const NoiseModel& noise, std::size_t rows, const Dispersion& scatter) {
+  return outlier_threshold(rows) *
+         (noise.sigma ? std::max(scatter.observed, 1.0) : scatter.observed);
+}
+
 }  // namespace talweg

@@ -32,4 +32,8 @@ struct RobustScale {
 [[nodiscard]] Dispersion measure_scatter(std::span<const FittedResponse> responses,
                                          std::size_t rank, RobustScale robust);
 
+/// Under a robust loss, the weighted residual beyond which a row is an outlier.
+[[nodiscard]] double outlier_limit(const NoiseModel& noise, std::size_t rows,
+                                   const Dispersion& scatter);
+
 }  // namespace talweg
