@@ -20,7 +20,8 @@ struct Matrix {
   void reset(std::size_t new_rows, std::size_t new_columns) {
     rows = new_rows;
     columns = new_columns;
-    values.assign(rows * columns, 0);
+    values.clear();
+    values.resize(rows * columns);
   }
   double& operator()(std::size_t i, std::size_t j) { return values[i * columns + j]; }
   double operator()(std::size_t i, std::size_t j) const { return values[i * columns + j]; }

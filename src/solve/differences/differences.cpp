@@ -23,7 +23,9 @@ double clear_response(Scheme scheme, double precision) {
 
 double step_share(Scheme scheme, double precision) {
   if (scheme == Scheme::forward) return std::sqrt(precision);
-  return (scheme == Scheme::curvature ? 2 : 1) * std::cbrt(precision);
+  static const double usual = std::cbrt(epsilon);
+  return (scheme == Scheme::curvature ? 2 : 1) *
+         (precision == epsilon ? usual : std::cbrt(precision));
 }
 
 // The arguments of one Jacobian, and where each column lies.
@@ -198,10 +200,11 @@ void Differencer::take_first_side(const Call& call) {
 // Improves each slope to that of the parabola through a third point: the opposite one, or else one
 // twice as far out. Where neither is defined, the forward difference stands.
 void Differencer::take_second_side(const Call& call) {
-  second_offsets_.assign(call.x.size(), 0);
+  second_offsets_.resize(call.x.size());
   std::ranges::fill(call.curvatures, 0);
   for (Variable& variable : variables_) variable.forward = std::isfinite(variable.slope_norm);
   for (const double ratio : {-1.0, 2.0}) {
+    if (std::ranges::none_of(variables_, &Variable::forward)) break;
     select([&](std::size_t j) {
       const double moved = call.x[j] + ratio * offsets_[j];
       const bool wanted = variables_[j].forward && descent::excess(moved, box_[j]) == 0;
@@ -216,10 +219,11 @@ void Differencer::take_second_side(const Call& call) {
       if (!all_finite(scratch_)) return;
       variables_[j].forward = false;
       const double gap = second_offsets_[j] - offsets_[j];
-      subtract(scratch_, slopes, scratch_);
-      move_along(slopes, -offsets_[j] / gap, scratch_, slopes);
+      const double share = offsets_[j] / gap;
       for (std::size_t k = 0; k < slopes.size() && !call.curvatures.empty(); ++k)
-        call.curvatures[call.start(j) + k] = 2 * scratch_[k] / gap;
+        call.curvatures[call.start(j) + k] = 2 * (scratch_[k] - slopes[k]) / gap;
+      for (std::size_t k = 0; k < slopes.size(); ++k)
+        slopes[k] -= share * (scratch_[k] - slopes[k]);
     });
   }
 }
@@ -319,9 +323,10 @@ void Differencer::along(const Code& code, In x, In values, In direction, double 
   variables_.resize(x.size());
   double size = 0;
   for (std::size_t j = 0; j < x.size(); ++j) {
-    const double unit = length(x, j);
-    if (std::abs(direction[j]) > size * unit && !box_.fixes(j))
-      size = std::abs(direction[j]) / unit;
+    // Most entries are ruled out by |x| alone, which is no more than the length.
+    const double move = std::abs(direction[j]);
+    if (!options_.by_effect && move <= size * std::abs(x[j])) continue;
+    if (!box_.fixes(j)) size = std::max(size, move / length(x, j));
   }
   std::ranges::fill(derivative, 0);
   if (size == 0) return;

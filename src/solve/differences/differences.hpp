@@ -62,7 +62,7 @@ struct Request {
   In weights;
 };
 
-/// Remembers the lengths that it has measured. `code` must not call the same one again.
+/// Remembers the lengths that it has measured. The `code` of a Jacobian must not call the same one.
 class Differencer {
  public:
   Differencer(descent::Box box, Options options);

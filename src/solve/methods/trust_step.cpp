@@ -9,13 +9,20 @@ namespace talweg::descent {
 
 void TrustStep::pose(const Matrix& hessian, In gradient, In scale, const Indices& free) {
   const std::size_t size = free.size();
-  hessian_.reset(size, size);
+  if (hessian_.rows != size) hessian_.reset(size, size);
   gradient_.resize(size);
+  Vector& units = step_;
+  units.resize(size);
+  for (std::size_t i = 0; i < size; ++i) units[i] = 1 / scale[free[i]];
   for (std::size_t i = 0; i < size; ++i) {
-    gradient_[i] = gradient[free[i]] / scale[free[i]];
-    for (std::size_t j = 0; j < size; ++j) {
-      const double entry = hessian(free[i], free[j]);
-      if (entry != 0) hessian_(i, j) = entry / scale[free[i]] / scale[free[j]];
+    const double unit = units[i];
+    gradient_[i] = gradient[free[i]] * unit;
+    const In row = hessian[free[i]];
+    const Out scaled = hessian_[i];
+    if (size == row.size()) {  // This loop the compiler can vectorize.
+      for (std::size_t j = 0; j < size; ++j) scaled[j] = row[j] * unit * units[j];
+    } else {
+      for (std::size_t j = 0; j < size; ++j) scaled[j] = row[free[j]] * unit * units[j];
     }
   }
   if (!all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);

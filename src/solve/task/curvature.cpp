@@ -90,9 +90,14 @@ Curvature::Solution Curvature::minimize(In slope, const Limits& limits) const {
   Vector downhill(slope.begin(), slope.end());
   multiply(downhill, -1);
   task_.box.drop_held(at_.x, at_.gradient, downhill);
-  ConjugateGradients solver(std::move(downhill), [&](In residual, Out scaled) {
-    for (std::size_t i = 0; i < scaled.size(); ++i) scaled[i] = residual[i] / diagonal_[i];
-  });
+  // An even diagonal is a mere factor, which changes no iterate.
+  ConjugateGradients::Preconditioner precondition;
+  if (uneven_) {
+    precondition = [&](In residual, Out scaled) {
+      for (std::size_t i = 0; i < scaled.size(); ++i) scaled[i] = residual[i] / diagonal_[i];
+    };
+  }
+  ConjugateGradients solver(std::move(downhill), std::move(precondition));
   Vector& step = solver.solution;
   const In direction = solver.direction;
   const double goal = solver.left() * limits.reduction * limits.reduction;
