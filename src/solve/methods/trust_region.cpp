@@ -18,6 +18,7 @@ class TrustRegion : public Stepper {
     constexpr double poor = 0.25;
     constexpr double good = 0.75;
     constexpr int most_trials = 200;
+    constexpr int most_restraints = 8;
     for (std::size_t i = 0; i < reach_.size(); ++i)
       reach_[i] = std::max(reach_[i], std::abs(from.x[i]));
     const bool untried = radius_ == 0;
@@ -25,6 +26,7 @@ class TrustRegion : public Stepper {
     if (untried) radius_ = natural;
     if (std::isnan(first_value_)) first_value_ = from.value;
     bool rejected = false;
+    int restraints = 0;
     for (int trial = 0; trial < most_trials && radius_ > 0 && radius_ < infinity; ++trial) {
       const auto [decrease, length] = propose(from, radius_, to.x);
       const bool moved = decrease > 0 && to.x != from.x;
@@ -36,6 +38,12 @@ class TrustRegion : public Stepper {
       if (!moved) return false;
       const bool usable = task_.evaluate(to);
       if (to.value == -infinity) return true;
+      if (usable && !within_rounding && to.value < from.value && restraints++ < most_restraints &&
+          restrains(from, to, decrease)) {
+        // The radius was earned higher up the wall, so it follows the slope down.
+        radius_ = std::clamp(4 * scaled_slope(from), radius_ / 4, radius_);
+        continue;
+      }
       const double ratio = usable ? (from.value - to.value) / decrease : -infinity;
       if (!within_rounding && ratio > (untried ? poor : acceptable)) {
         if (ratio < poor) radius_ = length / 2;
@@ -44,7 +52,14 @@ class TrustRegion : public Stepper {
         return true;
       }
       if (usable && reduces_gradient(from, to, decrease)) return true;
-      if (within_rounding) return false;
+      if (within_rounding) {
+        // Along a curved valley of equal minima, a long step undoes what a short one would gain.
+        const double shorter = 100 * scaled_slope(from);
+        if (!(length > 10 * shorter)) return false;
+        rejected = true;
+        radius_ = shorter;
+        continue;
+      }
       if (usable && !rejected && watchdog(to, length, from.value - good * decrease)) return true;
       rejected = true;
       // The minimum of the parabola with the predicted slope and the value that was found.
@@ -65,6 +80,10 @@ class TrustRegion : public Stepper {
   virtual double build_model(const Point& at, bool afresh) = 0;
   // Fills x with a point inside the radius and the bounds.
   virtual Proposal propose(const Point& at, double radius, Out x) = 0;
+  // Raises the scale of each variable that the step took far outside the model, if there are any.
+  virtual bool restrains(const Point& /*from*/, const Point& /*to*/, double /*decrease*/) {
+    return false;
+  }
   // The proposal `to` fell short. May move it on to a point that is as low as `target`.
   virtual bool watchdog(Point& /*to*/, double /*radius*/, double /*target*/) { return false; }
 
@@ -148,6 +167,47 @@ class DenseNewton final : public TrustRegion {
     if (free_.empty()) return {};
     place(at, free_, subproblem_.solve(radius), x);
     return task_.box.contains(x) ? assess(at, x) : follow_bounds(at, radius, x);
+  }
+
+  // The ratio of decreases sees only the largest terms. While those come down a steep wall, the
+  // radius is vast, and negative curvature can spend it on throwing other variables out onto a flat
+  // tail. Their slopes show it: the model has them far steeper than they are at either end.
+  bool restrains(const Point& from, const Point& to, double decrease) override {
+    constexpr double tolerated = 4;
+    constexpr double most_growth = 100;
+    const double rounding = 1e6 * epsilon * epsilon * decrease;
+    if (!task_.box.open()) assess(from, to.x);
+    const bool well_predicted = std::abs(from.value - to.value - decrease) < 0.05 * decrease;
+    Point midpoint;
+    bool any = false;
+    for (const std::size_t i : free_) {
+      const double predicted = from.gradient[i] + image_[i];
+      const double found = std::max(std::abs(from.gradient[i]), std::abs(to.gradient[i]));
+      const bool downhill = predicted * (to.x[i] - from.x[i]) < -rounding;
+      const bool thrown = downhill && std::abs(predicted) > tolerated * found;
+      if (!thrown && (well_predicted || !lost_slope_early(from, to, i, midpoint))) continue;
+      scale_[i] *= thrown ? std::min(std::abs(predicted) / found / 2, most_growth) : most_growth;
+      memory_[i] = scale_[i];
+      any = true;
+    }
+    if (any) subproblem_.pose(hessian_, from.gradient, scale_, free_);
+    return any;
+  }
+
+  // From near an inflection Newton's step leaps onto a tail, where the slope vanishes just as the
+  // model predicts. But half way there, half of the slope should have been left.
+  bool lost_slope_early(const Point& from, const Point& to, std::size_t i, Point& midpoint) const {
+    constexpr double vanished = 1e-3;
+    if (!(std::abs(to.gradient[i]) < vanished * std::abs(from.gradient[i])) ||
+        std::abs(to.x[i] - from.x[i]) <= reach_[i])
+      return false;
+    if (midpoint.x.empty()) {
+      midpoint.x = from.x;
+      move_along(midpoint.x, 1, to.x, midpoint.x);
+      multiply(midpoint.x, 0.5);
+      task_.evaluate(midpoint);
+    }
+    return midpoint.gradient[i] / from.gradient[i] < 0.1;
   }
 
   // In a curved valley a full step raises the objective, and a second step lowers it again
