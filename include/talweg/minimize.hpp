@@ -112,8 +112,10 @@ struct Iterate {
     "count for each variable, or one for all", .also = "compare landscape")                        \
   X(bool, polish, true, "", "Refine the best point of `grid` or `de` locally", .flag = none)       \
   X(std::optional<bool>, errors, {}, "",                                                           \
-    "Take the objective for a log-likelihood, and give standard errors. By default only a `sum` "  \
-    "over data that is maximized, or that has a variable inside a logarithm")                      \
+    "Take the objective for ln L or -ln L, and give standard errors: an errordef of 0.5")          \
+  X(std::optional<double>, errordef, {}, "D", "Give [standard errors](#standard-errors), each "    \
+    "marked by this change in the objective: 0.5 for -ln L, and 1 for chi-square or -2 ln L",      \
+    .check = positive("errordef"))                                                                 \
   X(bool, hessian, false, "", "Give the Hessian too", .also = "grad")                              \
   X(bool, trace, false, "", "Keep every iterate in the result", .flag = none)                      \
   X(std::function<bool(const Iterate&)>, callback, {}, "",                                         \

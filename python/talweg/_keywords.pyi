@@ -90,6 +90,7 @@ class MinimizeKeywords(RootKeywords, total=False):
     grid: int | Sequence[int] | None
     polish: bool | None
     errors: bool | None
+    errordef: float | None
     hessian: bool | None
     threads: int | None
     gradient: Callable[..., Any] | None

@@ -3,6 +3,7 @@
 
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
+#include "problem/objective/likelihood.hpp"
 #include "solve/optimality/face.hpp"
 
 namespace talweg {
@@ -26,10 +27,17 @@ Matrix inverse_on(const descent::Face& face) {
   return inverse;
 }
 
-// Squares with no weight, negated so as to be maximized, say nothing of the size of the errors.
-bool is_unweighted_squares(Graph graph, NodeId root) {
-  const std::vector<Square> squares = squares_of(graph, graph.make(Op::negate, root));
-  return std::ranges::all_of(squares, [](const Square& term) { return term.weight == Graph::one; });
+// Whether errors are likely to be wanted. This says nothing of their scale.
+bool resembles_likelihood(const Graph& graph, NodeId root, Goal goal) {
+  bool summed = false;
+  bool logarithm = false;
+  for (const NodeId id : reachable(graph, {&root, 1})) {
+    const Node& node = graph[id];
+    if (!node.has_parameter) continue;
+    summed = summed || node.op == Op::sum;
+    logarithm = logarithm || node.op == Op::log || node.op == Op::log1p || node.op == Op::lgamma;
+  }
+  return summed && (logarithm || goal == Goal::maximize);
 }
 
 }  // namespace
@@ -110,30 +118,28 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
   }
 }
 
-bool ObjectiveProblem::looks_like_likelihood() const {
-  if (!root_ || formula_.empty() || statement.tape.rows == 0 || smoothing_) return false;
-  const Graph& graph = statement.tape.graph;
-  if (goal_ == Goal::maximize && structure_.squares && is_unweighted_squares(graph, *root_))
-    return false;
-  bool summed = false;
-  bool logarithm = false;
-  for (const NodeId id : reachable(graph, {&*root_, 1})) {
-    const Node& node = graph[id];
-    if (node.op == Op::divide && graph[node.in[1]].op == Op::row_count) return false;
-    summed = summed || (node.op == Op::sum && node.has_parameter);
-    const bool logs = node.op == Op::log || node.op == Op::log1p || node.op == Op::lgamma;
-    logarithm = logarithm || (logs && node.has_parameter);
+// The user's, or else the one that the formula proves. Nothing means no errors.
+std::optional<double> ObjectiveProblem::choose_errordef(MinimizeResult& result) const {
+  if (options.errors == false) return std::nullopt;
+  if (options.errordef || options.errors) return options.errordef.value_or(0.5);
+  const Tape& tape = statement.tape;
+  if (!root_ || formula_.empty() || tape.rows == 0 || smoothing_ ||
+      statement.size() > descent::dense_variables)
+    return std::nullopt;
+  const std::optional<double> proven = normal_errordef(tape.graph, *root_, sign(), tape.rows);
+  if (!proven && resembles_likelihood(tape.graph, *root_, goal_)) {
+    result.notes.emplace_back(
+        "For standard errors, give errordef: 0.5 if the objective is ln L or -ln L, and 1 if it is "
+        "-2 ln L or chi-square.");
   }
-  return summed &&
-         (goal_ == Goal::maximize || (logarithm && !structure_.squares && structure_.floor < 0));
+  return proven;
 }
 
 void ObjectiveProblem::add_curvature(const descent::Outcome& outcome, MinimizeResult& result) {
   const std::size_t size = statement.size();
-  const bool errors =
-      outcome.converged() &&
-      options.errors.value_or(size <= descent::dense_variables && looks_like_likelihood());
-  if (!errors && !options.hessian) return;
+  const std::optional<double> errordef =
+      outcome.converged() ? choose_errordef(result) : std::nullopt;
+  if (!errordef && !options.hessian) return;
   if (size > largest_hessian) {
     result.warnings.push_back(
         {"no_hessian",
@@ -146,7 +152,7 @@ void ObjectiveProblem::add_curvature(const descent::Outcome& outcome, MinimizeRe
   const descent::Point point = whole.point_at(outcome.point.x);
   const descent::Face face(whole, point, descent::magnitudes(point.x));
   const Matrix inverse = inverse_on(face);
-  if (errors) add_errors(inverse.values, outcome, result);
+  if (errordef) add_errors(inverse.values, *errordef, outcome, result);
   if (!options.hessian) return;
   result.hessian =
       limits_.empty() ? face.hessian.values : lagrangian_hessian(whole, point.x, {}).values;
@@ -155,24 +161,25 @@ void ObjectiveProblem::add_curvature(const descent::Outcome& outcome, MinimizeRe
   linalg::multiply(result.inverse_hessian, sign());
 }
 
-// The inverse Hessian of a negative log-likelihood is the covariance of its parameters.
-void ObjectiveProblem::add_errors(In covariance, const descent::Outcome& outcome,
+// The covariance is the inverse Hessian times twice the errordef.
+void ObjectiveProblem::add_errors(In inverse, double errordef, const descent::Outcome& outcome,
                                   MinimizeResult& result) {
   const std::size_t size = statement.size();
-  if (covariance.empty() || !outcome.undetermined.empty()) {
+  if (inverse.empty() || !outcome.undetermined.empty()) {
     result.notes.emplace_back("There are no standard errors, since the Hessian is singular here.");
     return;
   }
-  result.notes.emplace_back("The standard errors take the objective for a log-likelihood.");
+  result.notes.push_back(
+      fmt::format("One standard error changes the objective by {:g} (errordef).", errordef));
   const auto error_of = [&](const Parameter& parameter) {
-    double variance = parameter.role == Role::free ? covariance[parameter.slot * (size + 1)] : 0;
+    double variance = parameter.role == Role::free ? inverse[parameter.slot * (size + 1)] : 0;
     if (parameter.role != Role::free) {
       Vector slope(size);
       CompiledFunctions(statement.tape, {parameter.node}, {}, 1).gradient(outcome.point.x, slope);
       for (std::size_t i = 0; i < size; ++i)
-        variance += slope[i] * linalg::dot(covariance.subspan(i * size, size), slope);
+        variance += slope[i] * linalg::dot(inverse.subspan(i * size, size), slope);
     }
-    return variance > 0 ? std::sqrt(variance) : unknown;
+    return variance > 0 ? std::sqrt(2 * errordef * variance) : unknown;
   };
   const std::span<const Parameter> named = statement.named();
   for (std::size_t k = 0; k < result.parameters.size(); ++k)

@@ -52,8 +52,9 @@ class ObjectiveProblem {
   void add_warnings(const descent::Outcome& outcome, MinimizeResult& result) const;
   void add_constraint_states(const descent::Outcome& outcome, MinimizeResult& result) const;
   void add_curvature(const descent::Outcome& outcome, MinimizeResult& result);
-  void add_errors(In covariance, const descent::Outcome& outcome, MinimizeResult& result);
-  [[nodiscard]] bool looks_like_likelihood() const;
+  void add_errors(In inverse, double errordef, const descent::Outcome& outcome,
+                  MinimizeResult& result);
+  [[nodiscard]] std::optional<double> choose_errordef(MinimizeResult& result) const;
 
   Goal goal_;
   std::string formula_;

@@ -59,6 +59,9 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
   }
   roots = one_for_each_row(tape, roots);
   structure.piecewise = round_kinks(tape.graph, roots, tape.variables).piecewise;
+  structure.staircase = std::ranges::any_of(reachable(tape.graph, roots), [&](NodeId id) {
+    return tape.graph[id].op == Op::floor && tape.graph[id].has_parameter;
+  });
   return std::make_unique<CompiledFunctions>(tape, std::move(roots), linalg::In(), 0);
 }
 

@@ -70,6 +70,11 @@ def test_an_inflection_at_zero_in_large_units_is_no_minimum(talweg):
     assert result["status"] in ("flat", "unbounded")
 
 
+def test_an_inflection_on_a_constraint_is_no_minimum_where_rounding_hides_the_slope(talweg):
+    words = ["sin(u+v)-u", "u=-2.95", "v=3.16", "--subject-to", "v*(u-1.33)<=0"]
+    assert talweg.json("minimize", *words)["status"] == "unbounded"
+
+
 def test_a_large_concave_objective_ends_on_its_constraint(talweg):
     weights = range(1, 41)
     formula = "-(" + " + ".join(f"{k}*x{k}^2" for k in weights) + ")"
@@ -349,6 +354,33 @@ def test_a_log_likelihood_gets_errors_from_its_hessian(talweg, line_data):
     assert result["derived"]["v"]["stderr"] == pytest.approx(y.var() * math.sqrt(2 / 200))
     for words in (("minimize", "sum((y-m)^2)"), ("maximize", "-sum((y-m)^2)")):
         assert talweg.json(*words, "--data", path)["parameters"]["m"]["stderr"] is None
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("minimize", "sum(log(2*pi*s^2) + ((y-m)/s)^2)", "s=9"),
+        ("minimize", "sum((y-m)^2)/s^2 + 400*log(s)"),
+        ("minimize", "mean(0.5*log(v) + (y-m)^2/(2*v))"),
+        ("maximize", "-3*sum(log(s*sqrt(2*pi)) + 0.5*(m-y)^2/s^2)"),
+        ("maximize", "sum(-t - (y-m)^2/(2*exp(2*t)))", "--errors"),
+        ("maximize", "sum(-t - (y-m)^2/(2*exp(2*t)))", "--errordef", 0.5),
+        ("minimize", "sum(2*t + (y-m)^2/exp(2*t))", "--errordef", 1),
+    ],
+)
+def test_any_multiple_of_a_normal_likelihood_gets_the_same_errors(talweg, line_data, words):
+    path, _, y = line_data
+    result = talweg.json(*words, "m=70", "--data", path)
+    assert result["parameters"]["m"]["stderr"] == pytest.approx(y.std() / math.sqrt(200))
+
+
+@pytest.mark.parametrize(
+    "formula", ["2*sum(m - y*log(m))", "sum(log(1 + (y-m)^2/900))", "sum(3*log(m) + y/m)"]
+)
+def test_a_likelihood_of_unknown_scale_gets_no_errors_but_is_told_how(talweg, line_data, formula):
+    result = talweg.json("minimize", formula, "m=70", "--data", line_data[0])
+    assert result["parameters"]["m"]["stderr"] is None
+    assert "errordef" in result["notes"][0]
 
 
 @pytest.mark.parametrize(

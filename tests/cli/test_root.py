@@ -95,3 +95,10 @@ def test_bad_equations_are_refused(talweg, arguments, says):
     done = talweg("root", *arguments.split())
     assert done.returncode == 2
     assert says in done.stderr
+
+
+@pytest.mark.parametrize("start", ["u=0", "u=1e-7", "u=1"])
+@pytest.mark.parametrize("step", [9e-8, 3e-10, 7e-13])
+def test_a_fine_staircase_is_not_taken_for_noise(talweg, start, step):
+    assert talweg.json("root", f"floor(u/{step}) - 1.5", start)["status"] == "no_root"
+    assert talweg.json("root", f"floor(u/{step}) - 2", start)["status"] == "converged"

@@ -79,9 +79,11 @@ def check(seed, opaque):
         return False
     x = result.x if opaque else np.array([result.values[name] for name in names])
     story = f"{formula} under {limits} from {start}: {x}"
-    assert all(values_at(limit, names, x[None]) <= 1e-7 * (1 + abs(x).max()) for limit in limits), (
-        story
-    )
+    nudges = np.vstack([0 * x, np.eye(x.size), -np.eye(x.size)])
+    for limit in limits:
+        # A limit whose terms are vast is met if the last digits of x are worth its breach.
+        breach, *beside = values_at(limit, names, x * (1 + 1e-14 * nudges))
+        assert breach <= 1e-7 * (1 + abs(x).max()) or min(beside) <= 0, story
     here = values_at(formula, names, x[None])[0]
     falls = [
         (here - lowest_on_sphere(formula, limits, names, x, radius, random)) / (1 + abs(here))
@@ -93,4 +95,6 @@ def check(seed, opaque):
 
 @pytest.mark.parametrize(("opaque", "count"), [(False, 3 * COUNT), (True, COUNT // 2)])
 def test_no_kinked_formula_gets_a_false_verdict(opaque, count):
-    require_no_false_answer(lambda seed: check(seed, opaque), 0.4, count)
+    # Some 69% converge; most of the rest have no minimum. The margin is three deviations.
+    least = 0.69 - 3 * np.sqrt(0.69 * 0.31 / count)
+    require_no_false_answer(lambda seed: check(seed, opaque), least, count)

@@ -141,6 +141,8 @@ Side Probe::scan(const Axis& axis, double sign, const Profile& profile) {
   // Distances are shares of the variables' sizes. Up to this one, rounding error may rule.
   constexpr double close = 1e-6;
   constexpr double plateau = 1e-3;
+  // A rise below this share of a predicted decrease shows only that the values lost that decrease.
+  constexpr double faint = 1e-6;
   measure_noise();
   const double unit = sign / relative_size(axis.direction, settings_.lengths);
   const auto predicted = [&](double share) { return -axis.change(share * unit); };
@@ -170,7 +172,8 @@ Side Probe::scan(const Axis& axis, double sign, const Profile& profile) {
       break;
     } else if (found > std::min(profile.base, lowest + clear_fall * noise_) + clear_rise * noise_) {
       side.trend = Trend::rises;
-      if (rose && (predicted(share) <= 0 || share > close)) break;
+      const bool telling = share > close && found - lowest > faint * predicted(share);
+      if (rose && (predicted(share) <= 0 || telling)) break;
     } else if (share > close * close && was_held_back(axis.direction, share * unit)) {
       side.trend = Trend::blocked;
       break;

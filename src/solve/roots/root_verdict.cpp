@@ -172,7 +172,12 @@ class RootCheck {
         changes += k > 0 && samples[k] != samples[k - 1] ? 1 : 0;
       }
       if (!all_finite(samples)) return unknown;
-      if (changes >= 3) return noise_level(samples);
+      if (changes < 3) continue;
+      // The steps of rounding follow the slope on average, and those of a staircase do not.
+      const double span = static_cast<double>(samples.size() - 1) * std::pow(10.0, power);
+      const double predicted = span * dot(jacobian_[j], direction);
+      const bool follows = std::abs(samples.back() - samples[0] - predicted) < std::abs(predicted);
+      return follows || !task_.structure.staircase ? noise_level(samples) : 0;
     }
     return 0;
   }

@@ -38,6 +38,8 @@ struct Structure {
   bool squares = false;
   /// Built from pieces (abs, max, where), so that it can be truly constant over a region.
   bool piecewise = false;
+  /// Has `floor`, whose small steps can pass for rounding error. Known only of equations.
+  bool staircase = false;
   /// Opaque code, which may hide kinks.
   bool opaque = false;
   /// A value that the objective cannot go below.
