@@ -51,35 +51,41 @@ bool fill_hump(Decomposition& stiff, const Decomposition& flexible) {
   return !stiff.lines.empty() && !autocorrelation_explains(stiff, parabola);
 }
 
+bool has_smooth_residuals(const Decomposition& whole) {
+  constexpr double smooth_inflation = 50;
+  return whole.noise.inflation_at(infinity) > smooth_inflation;
+}
+
 // Whether the residuals are smooth, and about as large as the lines.
 bool may_be_comb(const Decomposition& whole) {
   double of_lines = 0;
   for (std::size_t row = 0; row < whole.signal.size(); ++row)
     of_lines += std::pow(whole.signal[row] * whole.spectrum->precision[row], 2);
-  constexpr double smooth_inflation = 50;
   constexpr double greatest_ratio = 20;
-  return whole.noise.inflation_at(infinity) > smooth_inflation &&
-         of_lines < greatest_ratio * whole.cost;
+  return has_smooth_residuals(whole) && of_lines < greatest_ratio * whole.cost;
 }
 
 // Lines that cover most of the rows look like correlated noise. They are told from it by leaving
-// white noise, or very little of anything, once they are fitted.
+// white noise, or very little of anything, once they are fitted. How many of a crowd stand out
+// from the rest is a matter of chance, so it is the residuals that say whether to try.
 void try_lines_for_noise(Decomposition& best, std::size_t most_added = few_lines) {
   // The share of the cost that the new lines may leave, and at which no more are sought.
   constexpr double little = 0.1;
   constexpr double very_little = 0.01;
-  if (best.noise.white() || best.lines.size() > few_lines) return;
+  if (best.noise.white()) return;
+  const bool crowded = most_added == few_lines && may_be_comb(best);
+  if (best.lines.size() > few_lines && !crowded) return;
   Decomposition other = best;
   if (best.baseline_free()) {
     other.set_baseline(straight);
     other.refit(brief_effort);
   }
   const std::size_t usual_most = best.lines.size() + most_added;
-  const std::size_t most = std::max(
-      usual_most, most_added == few_lines && may_be_comb(best) ? best.spectrum->size() / 8 : 0);
+  const std::size_t most = std::max(usual_most, crowded ? best.spectrum->size() / 8 : 0);
   const auto explains = [&](double share) {
     return other.noise.white() ||
-           (other.cost < share * best.cost && other.lines.size() <= usual_most);
+           (other.cost < share * best.cost &&
+            (other.lines.size() <= usual_most || !has_smooth_residuals(other)));
   };
   for (int round = 0; round < 5 && grow_as_if_white(other, most) > 0; ++round) {
     other.refit();
