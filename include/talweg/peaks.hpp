@@ -77,7 +77,7 @@ struct Peak {
 };
 
 struct PeaksResult : FitResult {
-  /// In order of their centres.
+  /// From the left, as they were found. Names such as center1 are numbered in the same order.
   std::vector<Peak> peaks;
   PeakShape shape = PeakShape::gaussian;
   Baseline baseline;

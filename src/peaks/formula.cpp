@@ -6,15 +6,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.hpp"
+
 namespace talweg::peak_search {
 namespace {
-
-std::string slot_name(const Family& family, std::size_t line, Slot slot) {
-  if (slot == ratio) return "ratio";
-  if (slot == rate) return "shirley_rate";
-  const std::string_view name = facts_of(family.shape).parameters.at(slot);
-  return family.shared[slot] ? std::string(name) : fmt::format("{}{}", name, line + 1);
-}
 
 void append_term(std::string& sum, const std::string& term) {
   if (!term.empty()) sum += (sum.empty() ? "" : " + ") + term;
@@ -49,31 +44,86 @@ void add_start(const std::string& name, double value, Interval limits, FitOption
   if (!started) options.start.named.push_back({name, value});
 }
 
+bool speaks_of(const FitOptions& options, const std::string& name) {
+  return names(options.start.named, name) || names(options.bounds, name) ||
+         names(options.fix, name) || names(options.ties, name);
+}
+
 // Fixes a parameter, unless the user gives it a start or bounds.
 void hold(const std::string& name, double value, Interval limits, FitOptions& options) {
-  if (names(options.start.named, name) || names(options.bounds, name) || names(options.fix, name) ||
-      names(options.ties, name))
-    return add_start(name, value, limits, options);
+  if (speaks_of(options, name)) return add_start(name, value, limits, options);
   options.fix.push_back({name, value});
+}
+
+// What a slot's value in a line is in its partner.
+double in_partner(const Line& line, Slot slot, double value) {
+  return slot == height ? value * line[ratio] : slot == center ? value + line[splitting] : value;
+}
+
+// Of the two names that a doublet has for a slot, the partner's follows the other, unless it is the
+// one that the options speak of. Returns whether it is.
+bool tie_partners(const std::string& own, const std::string& partner, Slot slot,
+                  FitOptions& options) {
+  const bool reversed = speaks_of(options, partner);
+  if (reversed && speaks_of(options, own)) {
+    fail("{} and {} belong to one doublet, so each follows from the other; set only one of them{}",
+         own, partner,
+         slot == height   ? ", and ratio"
+         : slot == center ? ", and splitting"
+                          : "");
+  }
+  std::string formula = reversed ? partner : own;
+  if (slot == height) formula += reversed ? "/ratio" : "*ratio";
+  if (slot == center) formula += reversed ? "-splitting" : "+splitting";
+  options.ties.push_back({reversed ? own : partner, formula});
+  return reversed;
+}
+
+// `partner` is null unless the line is a doublet.
+void start_line(const Decomposition& whole, const PeakTerm& term, const PeakTerm* partner,
+                bool vanishes, FitOptions& options) {
+  const Line& line = whole.lines[term.line];
+  for (const Slot slot : whole.family.compiled().slots) {
+    std::string name = slot == ratio ? "ratio" : slot == rate ? "shirley_rate" : term.names[slot];
+    double value = line[slot];
+    Interval limits = whole.family.limits(line, slot, *whole.spectrum, whole.spectrum->all());
+    if (partner != nullptr && slot < term.names.size() && partner->names[slot] != name &&
+        tie_partners(name, partner->names[slot], slot, options)) {
+      name = partner->names[slot];
+      value = in_partner(line, slot, value);
+      limits = {in_partner(line, slot, limits.lower), in_partner(line, slot, limits.upper)};
+    }
+    if (slot == height && vanishes) hold(name, 0, limits, options);
+    add_start(name, value, limits, options);
+  }
 }
 
 }  // namespace
 
 std::string PeakTerm::call(std::string_view function, std::string_view variable) const {
-  std::string text = fmt::format("{}({}, {}{}, {}{}", function, variable, partner ? "ratio*" : "",
-                                 names[height], names[center], partner ? " + splitting" : "");
-  for (const std::string& name : std::span(names).subspan(width)) text += ", " + name;
+  std::string text = fmt::format("{}({}", function, variable);
+  for (const std::string& name : names) text += ", " + name;
   return text + ")";
 }
 
 std::vector<PeakTerm> peak_terms(const Decomposition& whole) {
+  const Family& family = whole.family;
+  std::vector<double> tops;
   std::vector<PeakTerm> terms;
   for (std::size_t line = 0; line < whole.lines.size(); ++line) {
-    PeakTerm term;
-    for (std::size_t slot = 0; slot < facts_of(whole.family.shape).size(); ++slot)
-      term.names.push_back(slot_name(whole.family, line, static_cast<Slot>(slot)));
-    terms.push_back(term);
-    if (whole.family.doublet) terms.push_back({term.names, true});
+    tops.push_back(top_position(family.shape, whole.lines[line]));
+    terms.push_back({.line = line});
+    if (family.doublet) terms.push_back({.line = line, .partner = true});
+  }
+  std::ranges::stable_sort(terms, {}, [&](const PeakTerm& term) {
+    return tops[term.line] + (term.partner ? whole.lines[term.line][splitting] : 0);
+  });
+  const ShapeFacts& facts = facts_of(family.shape);
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    for (std::size_t slot = 0; slot < facts.size(); ++slot) {
+      std::string& name = terms[k].names.emplace_back(facts.parameters[slot]);
+      if (!family.shared[slot]) name += std::to_string(k + 1);
+    }
   }
   return terms;
 }
@@ -103,17 +153,15 @@ void add_starts(const Decomposition& whole, FitOptions& options) {
                                         [&](double residual, double precision) {
                                           return std::abs(residual) < 10 * rounding * precision;
                                         });
-  for (std::size_t k = 0; k < whole.lines.size(); ++k) {
-    const Line& line = whole.lines[k];
+  const std::vector<PeakTerm> terms = peak_terms(whole);
+  std::vector<const PeakTerm*> partners(whole.lines.size());
+  for (const PeakTerm& term : terms) {
+    if (term.partner) partners[term.line] = &term;
+  }
+  for (const PeakTerm& term : terms) {
     // A line that exact data have no use for would be fitted to their rounding.
-    if (exact && std::abs(line[height]) < rounding) {
-      hold(slot_name(family, k, height), 0,
-           family.limits(line, height, *whole.spectrum, whole.spectrum->all()), options);
-    }
-    for (const Slot slot : family.compiled().slots) {
-      add_start(slot_name(family, k, slot), line[slot],
-                family.limits(line, slot, *whole.spectrum, whole.spectrum->all()), options);
-    }
+    const bool vanishes = exact && std::abs(whole.lines[term.line][height]) < rounding;
+    if (!term.partner) start_line(whole, term, partners[term.line], vanishes, options);
   }
   for (std::size_t k = 0; k < whole.coefficients.size(); ++k)
     add_start(fmt::format("b{}", k), whole.coefficients[k], (*whole.basis)[k].limits, options);

@@ -12,6 +12,8 @@ namespace talweg::peak_search {
 struct PeakTerm {
   /// The parameters that are its shape's arguments.
   std::vector<std::string> names;
+  /// Its place in the decomposition's lines.
+  std::size_t line = 0;
   /// Whether it is a doublet's second peak, scaled by `ratio` and moved by `splitting`.
   bool partner = false;
 
@@ -19,16 +21,21 @@ struct PeakTerm {
   [[nodiscard]] std::string call(std::string_view function, std::string_view variable) const;
 };
 
+/// One for each peak, in order of their tops. Their names are numbered in that order.
 [[nodiscard]] std::vector<PeakTerm> peak_terms(const Decomposition& whole);
 
 /// These are formulas in `variable`.
 [[nodiscard]] std::string baseline_formula(const Decomposition& whole, std::string_view variable);
 [[nodiscard]] std::string model_formula(const Decomposition& whole, std::string_view variable);
 
-/// Adds a start and bounds for each parameter, where the options do not already speak of it.
+/// Adds a start and bounds for each parameter, where the options do not already speak of it. One
+/// peak of each doublet is tied to the other.
 void add_starts(const Decomposition& whole, FitOptions& options);
 
-/// The peaks of a fit to these terms, in order of their centres.
+/// Where a line is highest.
+[[nodiscard]] double top_position(PeakShape shape, const Line& line);
+
+/// The peaks of a fit to these terms.
 [[nodiscard]] std::vector<Peak> measure_peaks(PeakShape shape, std::span<const PeakTerm> terms,
                                               const FitResult& result);
 

@@ -115,11 +115,8 @@ Estimate propagate(std::string name, double value, Gradient gradient, const FitR
 
 Peak measure_peak(PeakShape shape, const PeakTerm& term, const FitResult& result) {
   const ShapeFacts& facts = facts_of(shape);
-  const double own_height = result[term.names[height]].value;
-  const double factor = term.partner ? result["ratio"].value : 1;
-  const double scale = factor * own_height;
-  const double position =
-      result[term.names[center]].value + (term.partner ? result["splitting"].value : 0);
+  const double scale = result[term.names[height]].value;
+  const double position = result[term.names[center]].value;
   Line line = {1, 0};
   for (std::size_t slot = width; slot < facts.size(); ++slot)
     line[slot] = result[term.names[slot]].value;
@@ -128,11 +125,7 @@ Peak measure_peak(PeakShape shape, const PeakTerm& term, const FitResult& result
   const Measures found = unit.measure(line);
   std::array<Gradient, measure_count> gradients;
   gradients[mode][term.names[center]] = 1;
-  if (term.partner) gradients[mode]["splitting"] = 1;
-  for (const Measure scaled : {top, area}) {
-    gradients[scaled][term.names[height]] = factor * found[scaled];
-    if (term.partner) gradients[scaled]["ratio"] = own_height * found[scaled];
-  }
+  for (const Measure scaled : {top, area}) gradients[scaled][term.names[height]] = found[scaled];
   Peak peak = {.formula = term.call(facts.function, "x")};
   for (std::size_t slot = width; slot < facts.size(); ++slot) {
     const Measures slopes = unit.slope(line, found, static_cast<Slot>(slot));
@@ -150,11 +143,15 @@ Peak measure_peak(PeakShape shape, const PeakTerm& term, const FitResult& result
 
 }  // namespace
 
+double top_position(PeakShape shape, const Line& line) {
+  if (shape != PeakShape::emg) return line[center];
+  return line[center] + UnitPeak(shape).measure({1, 0, line[width], line[extra]})[mode];
+}
+
 std::vector<Peak> measure_peaks(PeakShape shape, std::span<const PeakTerm> terms,
                                 const FitResult& result) {
   std::vector<Peak> peaks;
   for (const PeakTerm& term : terms) peaks.push_back(measure_peak(shape, term, result));
-  std::ranges::stable_sort(peaks, {}, [](const Peak& peak) { return peak.center.value; });
   return peaks;
 }
 

@@ -34,6 +34,7 @@ def test_peaks_are_listed_from_the_left_with_errors(talweg, spectrum):
         "--shape voigt --baseline shirley --range 1100:1700",
         "--shape pseudo-voigt --share fwhm,eta --baseline spline:4 --count 2",
         "--doublet 300:0.6 --count 2 --shape emg",
+        "--doublet=-300 --count 2 --fix center1=1301",
         "--fix center1=1301 --tie fwhm2=1.5*fwhm1 --bound height1=:4",
     ],
 )
