@@ -1,6 +1,6 @@
 """How often `talweg.peaks` finds the right number of peaks, and how long it takes.
 
-    python bench/peaks.py [count] [noise] [speed] [voigt] [--seed N] [--trials N]
+    python bench/peaks.py [count] [noise] [errors] [speed] [voigt] [--seed N] [--trials N]
 
 The peer is SciPy's `find_peaks` followed by `curve_fit`, told the true shape, baseline and noise.
 """
@@ -127,6 +127,42 @@ def false_rates(seed: int, trials: int) -> None:
         print(f"{noise} noise alone, {trials} spectra: a false peak in {false}")
 
 
+def measured(rng: np.random.Generator, curve: np.ndarray, kind: str) -> np.ndarray:
+    """The curve, with peaks about 1 high, and noise of this kind."""
+    normal = rng.normal(size=curve.size + 50)
+    if kind.endswith("counts"):
+        gain = 10 ** (rng.uniform(3, 5) if kind == "high counts" else rng.uniform(1.5, 2))
+        return rng.poisson(gain * curve) / gain
+    if kind == "proportional":
+        return curve * (1 + rng.uniform(0.005, 0.05) * normal[50:])
+    if kind == "detector":
+        gain = 10 ** rng.uniform(3, 4)
+        return (rng.poisson(gain * curve) + rng.uniform(3, 20) * normal[50:]) / gain
+    if kind == "correlated":
+        normal = signal.lfilter([0.7], [1, -rng.uniform(0.3, 0.8)], normal)
+    return curve + rng.uniform(0.003, 0.015) * normal[50:]
+
+
+def coverage(seed: int, trials: int) -> None:
+    """How often the truth lies within 1.96 standard errors, with nothing given but the data."""
+    for kind in ["white", "high counts", "low counts", "proportional", "detector", "correlated"]:
+        hits = []
+        for k in range(seed, seed + trials):
+            rng = np.random.default_rng(k)
+            x, count = np.arange(float(rng.integers(300, 900))), int(rng.integers(1, 4))
+            centers = (np.arange(count) + rng.uniform(0.3, 0.7, count)) * x.size / count
+            heights, widths = rng.uniform([0.4, 8], [1, 25], (count, 2)).T
+            areas = heights * widths * [np.sqrt(np.pi / np.log(16)), np.pi / 2][k % 2]
+            curve = line(SHAPES[k % 2], (x[:, None] - centers) / widths) @ heights
+            y = measured(rng, curve + 10 ** rng.uniform(-2, 0), kind)
+            found = talweg.peaks(x, y, threads=1).peaks
+            if len(found) == count:
+                values, errors = np.transpose([[(m.value, m.stderr) for m in p[:4]] for p in found])
+                hits += list((abs(values - [centers, heights, widths, areas]) < 1.96 * errors).T)
+        shares = ", ".join(f"{share:.1%}" for share in np.mean(hits, axis=0))
+        print(f"{kind} noise, {len(hits)} peaks: center, height, fwhm and area covered {shares}")
+
+
 def speed(seed: int) -> None:
     for count, rows in [
         (10, 1000),
@@ -158,7 +194,7 @@ def voigt_error() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["count", "noise", "speed", "voigt"])
+    parser.add_argument("parts", nargs="*", default=["count", "noise", "errors", "speed", "voigt"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--no-peer", action="store_true")
@@ -167,6 +203,8 @@ def main() -> None:
         count_rates(options.seed, options.trials, not options.no_peer)
     if "noise" in options.parts:
         false_rates(options.seed, 5 * options.trials)
+    if "errors" in options.parts:
+        coverage(options.seed, 10 * options.trials)
     if "speed" in options.parts:
         speed(options.seed)
     if "voigt" in options.parts:

@@ -10,6 +10,7 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
+#include "fit/sandwich.hpp"
 #include "fit/search/far_rows.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
@@ -168,6 +169,8 @@ class Pipeline {
     const std::size_t rank =
         solution.status == Status::converged ? solution.determination.rank : solution.point.size();
     scatter_ = measure_scatter(blocks_, solutions, rank);
+    if (source_.noise != nullptr && solution.status == Status::converged)
+      sandwich_.emplace(blocks_[0], *source_.noise, found_.solution, scatter_);
 
     FitResult whole;
     if (is_grouped()) whole.groups.resize(blocks_.size());
@@ -210,7 +213,8 @@ class Pipeline {
     if (kind > Intervals::symmetric) {
       const Refittable fit = {joint_, found_.solution.point, scatter_, *quantities_,
                               *restrictions_};
-      if (kind == Intervals::profile) add_profile_intervals(fit, parts, whole);
+      if (kind == Intervals::profile && sandwich_) sandwich_->add_profile_intervals(fit, whole);
+      if (kind == Intervals::profile && !sandwich_) add_profile_intervals(fit, parts, whole);
       if (kind == Intervals::bootstrap) add_bootstrap_intervals(fit, options_, parts, whole);
       if (interrupted()) mark_interrupted(whole);
     }
@@ -242,6 +246,7 @@ class Pipeline {
   ConditionState total_state_;
   std::optional<Warning> runaway_warning_;
   Dispersion scatter_;
+  std::optional<Sandwich> sandwich_;
 };
 
 }  // namespace
@@ -252,12 +257,12 @@ FitResult fit_blocks(const BlockSource& source, const FitOptions& options) {
 }
 
 FitResult fit_single(const Model& model, const Data& data, const FitOptions& options,
-                     OnMisfit on_misfit) {
+                     OnMisfit on_misfit, const RowNoise* noise) {
   assert(options.share.empty());
   const auto whole = [&](std::size_t, const FitOptions& given) {
     return set_up(model, data, given);
   };
-  FitResult result = fit_blocks({.set_up = whole, .on_misfit = on_misfit}, options);
+  FitResult result = fit_blocks({.set_up = whole, .on_misfit = on_misfit, .noise = noise}, options);
   result.model = model.formula();
   return result;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fit/search/search.hpp"
+#include "problem/noise/scatter.hpp"
 
 namespace talweg {
 
@@ -15,6 +16,8 @@ struct BlockSource {
   /// For messages, if there are several.
   std::function<std::string(std::size_t block)> name;
   OnMisfit on_misfit = OnMisfit::search;
+  /// For one block under least squares: the noise of its rows, if that is not white.
+  const RowNoise* noise = nullptr;
 };
 
 /// With `options.share`, the result has one of `groups` for each block. Without it there must be

@@ -3,19 +3,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
+#include "fit/options.hpp"
 #include "fit/predict/fitted.hpp"
+#include "fit/single.hpp"
 #include "peaks/artifacts.hpp"
 #include "peaks/curves.hpp"
 #include "peaks/formula.hpp"
+#include "peaks/noise_law.hpp"
 #include "peaks/options.hpp"
 #include "peaks/search.hpp"
 #include "problem/curve/problem.hpp"
+#include "problem/noise/row_noise.hpp"
 
 namespace talweg {
 namespace {
@@ -55,9 +60,8 @@ FitProblem rows_of(const Data& data, const FitOptions& options, const std::strin
                  .threads = options.threads});
 }
 
-Spectrum spectrum_of(const Data& data, const FitOptions& options, const std::string& variable) {
+Spectrum spectrum_of(const Data& data, const FitProblem& problem) {
   constexpr std::size_t fewest_rows = 5;
-  const FitProblem problem = rows_of(data, options, variable);
   const PreparedModel& prepared = *problem.prepared;
   const Rows& rows = problem.rows;
   if (rows.count < fewest_rows)
@@ -86,7 +90,27 @@ void lift_above_zero(Decomposition& found) {
     coefficient += spectrum.least_noise - lowest;
 }
 
-FitResult fit_found(const Model& model, const Data& data, FitOptions options) {
+// Sigma and the Poisson loss state the noise, and a robust loss has a sandwich of its own.
+bool leaves_noise_open(const FitProblem& problem, const FitOptions& options) {
+  return options.loss == Loss::squares && !problem.noise().is_absolute();
+}
+
+// The noise of the rows of a fit, which need not be in order of x.
+RowNoise noise_of_rows(const NoiseLaw& law, const Spectrum& spectrum, const FitProblem& problem) {
+  const std::span<const double> x = problem.rows.column(problem.prepared->predictors.at(0).column);
+  RowNoise noise = {.order = std::vector<std::size_t>(x.size()), .correlation = law.correlation};
+  std::iota(noise.order.begin(), noise.order.end(), 0);
+  std::ranges::stable_sort(noise.order, {}, [&](std::size_t row) { return x[row]; });
+  std::size_t place = 0;
+  for (const std::size_t row : noise.order) {
+    while (place + 1 < spectrum.size() && spectrum.x[place] < x[row]) ++place;
+    noise.deviation.push_back(std::sqrt(law.variance[place]));
+  }
+  return noise;
+}
+
+FitResult fit_found(const Model& model, const Data& data, FitOptions options,
+                    const RowNoise* noise) {
   // With many parameters an iteration is costly, and this is already a thousandth of their errors.
   constexpr std::size_t many_parameters = 60;
   if (options.start.named.size() > many_parameters) {
@@ -94,7 +118,8 @@ FitResult fit_found(const Model& model, const Data& data, FitOptions options) {
     options.max_iterations = options.max_iterations.value_or(200);
   }
   if (options.method.empty()) options.method = "lm";
-  return fit(model, data, options);
+  check_options(options);
+  return fit_single(model, data, options, OnMisfit::search, noise);
 }
 
 std::string criterion_in_words(const Decomposition& found, const PeaksOptions& options) {
@@ -179,6 +204,16 @@ void add_warnings(const Decomposition& found, const PeaksOptions& options, Peaks
   }
 }
 
+void describe_noise(const NoiseLaw& law, PeaksResult& result) {
+  result.criterion += fmt::format(" The errors allow for noise that {}.", law.in_words);
+  for (Warning& warning : result.warnings) {
+    if (warning.code != "poor_fit" || law.correlation.coefficients.empty()) continue;
+    warning.message =
+        "The residuals show structure, which the errors take for correlated noise. If it is not "
+        "noise, the shape or the baseline is wrong, or a peak is missing.";
+  }
+}
+
 }  // namespace
 
 FitOptions refit_options(const PeaksResult& result, const FitOptions& given) {
@@ -237,7 +272,8 @@ Table peak_curves_table(const Data& data, const PeaksOptions& options, const Pea
 
 PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   const AxisNames names = axis_names(data, options.fit);
-  Spectrum spectrum = spectrum_of(data, options.fit, names.x);
+  const FitProblem given = rows_of(data, options.fit, names.x);
+  Spectrum spectrum = spectrum_of(data, given);
   check_options(options, spectrum);
   PeaksOptions directed = options;
   Artifacts artifacts;
@@ -248,7 +284,12 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   result.refit = options.fit;
   result.refit.where = artifacts.added_to(options.fit.where, names.x, names.y);
   add_starts(found, result.refit);
-  static_cast<FitResult&>(result) = fit_found(model_formula(found, names.x), data, result.refit);
+  const std::optional<NoiseLaw> law =
+      leaves_noise_open(given, options.fit) ? choose_noise_law(found) : std::nullopt;
+  const RowNoise noise =
+      law ? noise_of_rows(*law, spectrum, rows_of(data, result.refit, names.x)) : RowNoise();
+  static_cast<FitResult&>(result) =
+      fit_found(model_formula(found, names.x), data, result.refit, law ? &noise : nullptr);
   if (interrupted()) result.status = Status::interrupted;
   result.refit.start.named.clear();
   for (const Estimate& parameter : result.parameters) {
@@ -261,6 +302,7 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   result.baseline = found.baseline;
   result.baseline_formula = baseline_formula(found, "x");
   result.criterion = criterion_in_words(found, options);
+  if (law) describe_noise(*law, result);
   result.peaks = measure_peaks(result.shape, peak_terms(found), result);
   add_warnings(found, options, result);
   std::ranges::move(artifacts.warnings(), std::back_inserter(result.warnings));

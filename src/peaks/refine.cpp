@@ -25,6 +25,7 @@ std::vector<Panel> panels_of(const Window& window, std::size_t lines) {
   const std::size_t length =
       shortest * std::clamp<std::size_t>(window.rows.size() / (100 * lines + 1), 1, 8);
   std::vector<Panel> panels;
+  panels.reserve(window.rows.size() / length + 1);
   for (std::size_t first = window.rows.first; first < window.rows.end; first += length) {
     const RowRange rows = {first, std::min(first + length, window.rows.end)};
     const std::span<const double> x = rows.of(window.spectrum.x);
@@ -45,8 +46,10 @@ class SumOfLines final : public squares::CostFunction {
     number_lines();
     for (std::size_t k = 0; k < window.basis.size(); ++k)
       add_parameter(k < coefficients.size() ? coefficients[k] : 0, window.basis[k].limits);
-    linear_.resize(first_coefficient());
-    linear_.resize(size(), 1);
+    linear_.resize(size());
+    std::fill(linear_.begin() + first_coefficient(), linear_.end(), 1);
+    panel_lines_.reserve(lines_.size());
+    columns_.reserve(lines_.size() * programs_.slots.size() + window.basis.size() + 1);
     if (window.family.has_tails() && panels_.size() > 2 && !lines_.empty())
       tails_.emplace(window.family, window.spectrum, panels_);
   }

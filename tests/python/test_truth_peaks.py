@@ -1,8 +1,8 @@
 """Seeded spectra with wild units, offsets, noise and options.
 
 Each `converged` answer is checked by NumPy and SciPy alone: it must be a minimum of the model that
-it reports, with the errors that this model's Jacobian gives, and each peak's measures must be
-those of its own curve. TALWEG_TRUTH_COUNT sets the number of spectra.
+it reports, with the errors that this model's Jacobian and the noise give, and each peak's measures
+must be those of its own curve. TALWEG_TRUTH_COUNT sets the number of spectra.
 """
 
 import itertools
@@ -125,11 +125,12 @@ def scale_of(name, values, x_unit, y_unit):
     return next(values[width] for width in widths if width in values)
 
 
-def check_minimum(result, x, y, precision, x_unit, y_unit, absolute):
+def check_minimum(result, x, y, noise, x_unit, y_unit, absolute):
     (lower, upper), condition = bounds_of(result)
     for column, value in re.findall(r"(\w) != (\S+)", condition):
         kept = {"x": x, "y": y}[column] != float(value)
-        x, y, precision = x[kept], y[kept], precision[kept]
+        x, y, noise = x[kept], y[kept], noise[kept]
+    precision = 1 / noise if absolute else np.ones(x.size)
     assert result.points == x.size
     point = np.array(list(result.values.values()))
     scales = np.array([scale_of(name, result.values, x_unit, y_unit) for name in result.values])
@@ -156,9 +157,28 @@ def check_minimum(result, x, y, precision, x_unit, y_unit, absolute):
         near = share * step / max(1, 10 * np.abs(step).max())
         assert not np.sum(residuals(near) ** 2) < cost * (1 - 1e-5) - rounding, "not a minimum"
     variance = 1 if absolute else cost / result.degrees_of_freedom
-    check_errors(
-        np.array(list(result.stderr.values())) / scales, jacobian, variance, cost > rounding
-    )
+    errors = np.array(list(result.stderr.values())) / scales
+    if "errors allow for noise" in result.criterion:
+        assert not absolute, "stated errors were overruled"
+        check_sandwich(errors, jacobian, noise, residuals(0))
+    else:
+        check_errors(errors, jacobian, variance, cost > rounding)
+
+
+def check_sandwich(errors, jacobian, noise, residuals):
+    """The noise was measured, so its errors are only near those of the true noise."""
+    norms = np.linalg.norm(jacobian, axis=0)
+    assert np.isnan(errors[norms == 0]).all(), "an error for a parameter with no effect"
+    if np.isnan(errors).any():
+        return
+    rows, singular, directions = np.linalg.svd(jacobian / norms, full_matrices=False)
+    influence = rows @ (directions / np.maximum(singular, 1e-4)[:, None]) / norms
+    expected = np.linalg.norm(influence * noise[:, None], axis=0)
+    slack = 2.5 if noise.size > 100 else 5
+    assert np.all(errors > expected / slack), "an error that is too small"
+    only_noise = noise.all() and np.mean((residuals / noise) ** 2) < 1.05
+    if only_noise and singular[-1] > 1e-4:
+        assert np.all(errors < slack * expected), "an error that is too large"
 
 
 def check_errors(errors, jacobian, variance, has_scatter):
@@ -206,12 +226,11 @@ def check_peaks(seed):
     x = (random.choice([1, -1]) * u + random.choice([0, 0, 1e3, 1e5])) * x_unit
     y = (y + (options.get("baseline") != "none") * random.choice([0, 0, 1e3])) * y_unit
     absolute = noise[0] > 0 and random.random() < 0.3
-    precision = 1 / (noise * y_unit) if absolute else np.ones(x.size)
-    result = talweg.peaks(x, y, **options, **({"sigma": 1 / precision} if absolute else {}))
+    result = talweg.peaks(x, y, **options, **({"sigma": noise * y_unit} if absolute else {}))
     assert len(result.peaks) == options.get("count", len(result.peaks)), "count"
     # The integral of a Voigt is an approximation, which NumPy has no means to repeat.
     if result.converged and "voigt_integral" not in result.model.replace("pseudo_voigt", ""):
-        check_minimum(result, x, y, precision, x_unit, y_unit, absolute)
+        check_minimum(result, x, y, noise * y_unit, x_unit, y_unit, absolute)
     for peak in result.peaks if result.converged else []:
         check_measures(peak, result)
     return result.converged

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "problem/noise/quantiles.hpp"
+#include "problem/noise/row_noise.hpp"
 
 namespace talweg {
 namespace {
@@ -21,7 +22,8 @@ double rough_normal(Random& random) {
 
 }  // namespace
 
-Resampler::Resampler(std::span<const FittedResponse> responses, const Dispersion& scatter) {
+Resampler::Resampler(std::span<const FittedResponse> responses, const Dispersion& scatter)
+    : rows_(scatter.rows) {
   const NoiseModel& noise = responses[0].noise;
   const bool robust = noise.is_robust();
   if (noise.is_absolute() && !robust) return;
@@ -41,11 +43,15 @@ Resampler::Resampler(std::span<const FittedResponse> responses, const Dispersion
 
 void Resampler::draw(const NoiseModel& noise, std::span<const double* const> columns,
                      Random& random, std::span<double> response) const {
+  const std::vector<double> measured =
+      rows_ != nullptr ? rows_->draw(random) : std::vector<double>();
   for (std::size_t row = 0; row < response.size(); ++row) {
     const double precision = noise.precision_at(columns, row);
     if (noise.is_counting()) {
       const double weight = precision * precision;
       response[row] = draw_poisson(random, weight * response[row]) / weight;
+    } else if (rows_ != nullptr) {
+      response[row] += measured[row] / precision;
     } else if (residuals_.empty()) {
       response[row] += random.normal() / precision;
     } else {

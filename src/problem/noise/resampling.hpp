@@ -12,7 +12,7 @@ namespace talweg {
 /// Counts are drawn from Poisson's law, and rows with a sigma from the normal one. Otherwise, and
 /// under every robust loss, the weighted residuals are drawn again with replacement, and
 /// (but for a robust loss) blurred a little, since a few residuals have shorter tails than the
-/// errors behind them.
+/// errors behind them. Noise that was measured row by row is drawn as it was measured.
 class Resampler {
  public:
   /// The responses have the one scatter.
@@ -23,6 +23,7 @@ class Resampler {
             std::span<double> response) const;
 
  private:
+  const RowNoise* rows_;
   std::vector<double> residuals_;
   /// The deviation of what is added to each residual that is drawn.
   double blur_ = 0;

@@ -8,6 +8,8 @@
 
 namespace talweg {
 
+struct RowNoise;
+
 struct Dispersion {
   /// The standard deviation of a weighted residual.
   double deviation = 1;
@@ -19,6 +21,8 @@ struct Dispersion {
   double freedom = infinity;
   /// Under a robust loss: the deviation that the rows show, whatever sigma says.
   double observed = unknown;
+  /// Null unless the noise was measured to be uneven or correlated.
+  const RowNoise* rows = nullptr;
 };
 
 /// The scale of a robust loss, and the size of a weighted residual that is only rounding.
