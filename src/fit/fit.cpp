@@ -12,6 +12,7 @@
 #include "fit/search/local.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
+#include "fit/twins.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/split.hpp"
 
@@ -133,6 +134,7 @@ FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOp
       if (!group.numbers.empty()) outlier.row = group.numbers[outlier.row];
     }
   }
+  warn_of_twins_in_groups(whole);
   if (dropped) whole.warnings.push_back(*dropped);
   Rows rows;
   rows.skipped = groups.skipped_rows;

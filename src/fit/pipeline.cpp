@@ -14,6 +14,7 @@
 #include "fit/search/far_rows.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
+#include "fit/twins.hpp"
 #include "fit/uncertainty/intervals.hpp"
 
 namespace talweg {
@@ -90,6 +91,7 @@ class Pipeline {
     if (!far_rows_stay_far()) refit_given_rows();
     review_verdict();
     FitResult result = summarize_blocks();
+    warn_of_twins(joint_, restrictions(), found_.solution, parts_of(result));
     if (result.converged()) add_intervals(result);
     restore_far_rows(result);
     if (is_grouped()) gather_shared(*quantities_, shared_, result);
@@ -98,6 +100,9 @@ class Pipeline {
 
  private:
   [[nodiscard]] bool is_grouped() const { return !shared_.empty(); }
+  [[nodiscard]] const Restrictions* restrictions() const {
+    return restrictions_ ? &*restrictions_ : nullptr;
+  }
   [[nodiscard]] std::span<FitResult> parts_of(FitResult& result) const {
     return is_grouped() ? std::span(result.groups) : std::span(&result, 1);
   }
@@ -119,6 +124,7 @@ class Pipeline {
 
   void find_minimum() {
     found_ = search(joint_, blocks_, source_.set_up, options_, source_.on_misfit);
+    choose_branch(joint_, restrictions(), options_, found_.solution);
     if (!restrictions_ || restrictions_->empty()) return;
     Restricted restricted = restrictions_->impose(joint_, found_.solution);
     found_.solution = std::move(restricted.solution);

@@ -13,6 +13,7 @@
 #include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "start/sample.hpp"
+#include "start/twins.hpp"
 
 namespace talweg::start {
 namespace {
@@ -39,6 +40,7 @@ class Symmetries {
     for (std::size_t first = 0; first < terms.size(); ++first) {
       for (const Term& second : terms.subspan(first + 1)) order(terms[first], second);
     }
+    take_preferred_branch(sample_, best_.point, held_);
     return std::move(best_.point);
   }
 
@@ -190,15 +192,10 @@ std::vector<double> canonical_point(const FitProblem& problem, std::span<const d
                                     std::span<const char> may_change) {
   assert(point.size() == problem.lower.size() && may_change.size() == point.size());
   FitProblem exact = Sampler(problem).draw(problem.rows.count);
-  std::vector<double> curve(exact.rows.count);
-  CurveValues(exact).loss_residuals(point, 0, curve);
-  const double tolerance = equal_share * linalg::dot(curve, curve);
-  if (!std::isfinite(tolerance)) return {point.begin(), point.end()};
-  for (std::size_t row = 0; row < curve.size(); ++row) {
-    const double precision = precision_at(exact, row);
-    curve[row] = exact.response()[row] + (precision > 0 ? curve[row] / precision : 0);
-  }
-  exact.rows.columns[exact.prepared->response_column] = curve.data();
+  const std::vector<double> residuals = CurveValues(exact).residuals_at(point);
+  const double tolerance = equal_share * linalg::dot(residuals, residuals);
+  if (!std::isfinite(tolerance) || !take_curve_as_response(exact, point))
+    return {point.begin(), point.end()};
   std::vector<char> held(point.size());
   std::ranges::transform(may_change, held.begin(), [](char free) { return free == 0; });
   Trials trials(exact);

@@ -1,6 +1,6 @@
 // Choosing among points that give the same curve. The canonical one has positive widths and
-// frequencies, then positive heights, phases near zero, and like terms in ascending order. Where
-// the problem has starts, their signs and order come first.
+// frequencies, then positive heights, phases near zero, like terms in ascending order, and the
+// preferred branch of any twins. Where the problem has starts, their signs and order come first.
 #pragma once
 
 #include <span>

@@ -23,7 +23,7 @@ constexpr std::size_t persistence = 10;
 }  // namespace
 
 GreedySearch::GreedySearch(Trials& trials, const Separation& model, const SearchSettings& settings,
-                           std::size_t all_rows, double most_work)
+                           std::size_t all_rows, double most_work, const FitProblem* original)
     : trials_(trials),
       sample_(trials.sample()),
       model_(model),
@@ -31,7 +31,8 @@ GreedySearch::GreedySearch(Trials& trials, const Separation& model, const Search
       all_rows_(all_rows),
       work_limit_(trials.work() + most_work),
       random_(settings.seed, sample_.rows.count),
-      proposer_(make_proposer(sample_, random_)) {}
+      proposer_(
+          make_proposer(original != nullptr ? *original : sample_, random_, original != nullptr)) {}
 
 Candidate GreedySearch::attempt(std::size_t round, double explored_cost) {
   Partial fit = construct(round);
@@ -206,16 +207,22 @@ void GreedySearch::replace_weakest_pair(Partial& fit) {
 }
 
 // Two terms that are not quite alike may each have taken the other's place.
-void GreedySearch::exchange(Partial& fit, std::size_t one, std::size_t other) {
+void GreedySearch::exchange(Partial& fit, const Pairs& pairs) {
   const Candidate before = fit;
-  for (const auto& [i, j] : counterparts(model_.terms[one].shape, model_.terms[other].shape)) {
+  // A value that pressed on its bound is free to move in its new place, though the cost is the
+  // same.
+  bool was_stopped = false;
+  for (std::size_t i = 0; i < fit.point.size(); ++i)
+    was_stopped |= fit.point[i] == sample_.lower[i] || fit.point[i] == sample_.upper[i];
+  for (const auto& [i, j] : pairs) {
     if (is_given(i) || is_given(j)) continue;
     fit.point[i] = inside(i, before.point[j]);
     fit.point[j] = inside(j, before.point[i]);
   }
   const std::vector<char> held = held_in(fit);
   trials_.project(fit, held);
-  if (std::abs(fit.cost - before.cost) > same_minimum * before.cost) descend(fit, held);
+  if (was_stopped || std::abs(fit.cost - before.cost) > same_minimum * before.cost)
+    descend(fit, held);
 }
 
 // Local search: each move is kept if it lowers the cost.
@@ -245,10 +252,8 @@ void GreedySearch::improve(Partial& fit, double explored_cost, bool thorough) {
       for (std::size_t k = 0; thorough && term.shape.size() > 2 && k < term.shape.size(); ++k)
         offer_redrawn({any(), any()});
     }
-    for (std::size_t t = 0; t < terms; ++t) {
-      for (std::size_t other = 0; other < t; ++other)
-        offer([&](Partial& trial) { exchange(trial, t, other); });
-    }
+    for (const Pairs& pairs : model_.pairings)
+      offer([&](Partial& trial) { exchange(trial, pairs); });
   }
 }
 

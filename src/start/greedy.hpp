@@ -18,9 +18,10 @@ inline constexpr double same_minimum = 1e-4;
 class GreedySearch {
  public:
   /// Its arguments must outlive it. The sample of `trials` was drawn from `all_rows`. Once it has
-  /// done `most_work`, it only finishes the attempt in hand.
+  /// done `most_work`, it only finishes the attempt in hand. If the sample was cleared of poles,
+  /// `original` has them, and values are drawn by their roles there.
   GreedySearch(Trials& trials, const Separation& model, const SearchSettings& settings,
-               std::size_t all_rows, double most_work);
+               std::size_t all_rows, double most_work, const FitProblem* original = nullptr);
 
   /// A minimum, with the given starts freed too. Rounds differ in their order and effort. It stops
   /// improving at `explored_cost`, the cost of a minimum that has had every move tried on it.
@@ -50,7 +51,7 @@ class GreedySearch {
   Partial construct(std::size_t round);
   void replace(Partial& fit, const Indices& terms);
   void replace_weakest_pair(Partial& fit);
-  void exchange(Partial& fit, std::size_t one, std::size_t other);
+  void exchange(Partial& fit, const Pairs& pairs);
   void improve(Partial& fit, double explored_cost, bool thorough);
 
   Trials& trials_;

@@ -21,8 +21,10 @@ class Proposer {
 };
 
 /// Reads each parameter's role from the graph; or, where there is none to read, draws blindly. Its
-/// arguments must outlive it.
-[[nodiscard]] std::unique_ptr<Proposer> make_proposer(const FitProblem& sample, Random& random);
+/// arguments must outlive it. Only if it `seeks_poles` does it often give a divisor a zero among
+/// the rows.
+[[nodiscard]] std::unique_ptr<Proposer> make_proposer(const FitProblem& sample, Random& random,
+                                                      bool seeks_poles);
 
 /// Draws each parameter as if it had any one of the usual roles.
 [[nodiscard]] std::unique_ptr<Proposer> make_blind_proposer(const FitProblem& sample,

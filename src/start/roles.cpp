@@ -73,11 +73,13 @@ bool is_wave(Op op) { return op == Op::sin || op == Op::cos || op == Op::tan; }
 
 class RoleProposer final : public Proposer {
  public:
-  RoleProposer(const FitProblem& sample, std::span<const NodeId> order, Random& random)
+  RoleProposer(const FitProblem& sample, std::span<const NodeId> order, Random& random,
+               bool seeks_poles)
       : sample_(sample),
         graph_(sample.prepared->graph),
         scratch_(graph_),
         random_(random),
+        seeks_poles_(seeks_poles),
         assignment_(sample, order, random),
         linearity_(graph_.size()),
         mentions_(sample.slots.size()),
@@ -282,7 +284,9 @@ class RoleProposer final : public Proposer {
     const Extremes found(known);
     if (target.use == Use::angle && target.size > 0)
       return random_.uniform(-0.5, 0.5) * full_turn * target.size;
-    const bool inside = !graph_[anchor].sum_of_squares && chance(target.is_apart() ? 0.1 : 0.85);
+    const bool inside =
+        seeks_poles_ ? chance(0.85)
+                     : !graph_[anchor].sum_of_squares && chance(target.is_apart() ? 0.1 : 0.85);
     if (inside || target.level != 0) {
       // In x - m - h or abs(x - m) - h, m has taken the first spot, midway to its neighbour.
       const bool taken = graph_[anchor].has_parameter &&
@@ -388,6 +392,7 @@ class RoleProposer final : public Proposer {
   const Graph& graph_;
   Graph scratch_;
   Random& random_;
+  bool seeks_poles_;
   Assignment assignment_;
   /// By node.
   std::vector<Linearity> linearity_;
@@ -406,7 +411,8 @@ class RoleProposer final : public Proposer {
 
 }  // namespace
 
-std::unique_ptr<Proposer> make_proposer(const FitProblem& sample, Random& random) {
+std::unique_ptr<Proposer> make_proposer(const FitProblem& sample, Random& random,
+                                        bool seeks_poles) {
   // Roles are read by recursion, and a graph deeper than this is an unrolled loop that shows none.
   constexpr int deepest = 1000;
   const PreparedModel& model = *sample.prepared;
@@ -418,7 +424,7 @@ std::unique_ptr<Proposer> make_proposer(const FitProblem& sample, Random& random
       depth[id] = std::max(depth[id], depth[operand] + 1);
   }
   if (depth[model.curve] > deepest) return make_blind_proposer(sample, random);
-  return std::make_unique<RoleProposer>(sample, order, random);
+  return std::make_unique<RoleProposer>(sample, order, random, seeks_poles);
 }
 
 }  // namespace talweg::start

@@ -11,7 +11,7 @@
 
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
-#include "problem/curve/problem.hpp"
+#include "problem/curve/curve_values.hpp"
 #include "start/terms.hpp"
 
 namespace talweg::start {
@@ -117,6 +117,20 @@ Sampler::Sampler(const FitProblem& problem)
 
 FitProblem Sampler::draw(std::size_t wanted) const {
   return divisible_ ? view_of(whole_, choose_rows(whole_, wanted, key_rows_)) : view_of(whole_);
+}
+
+bool take_curve_as_response(FitProblem& view, std::span<const double> point) {
+  std::vector<const double*>& columns = view.rows.columns;
+  if (view.prepared->plain) {
+    view.prepared = view.prepared->plain;
+    const std::size_t weights = view.prepared->weights_column();
+    columns.resize(std::max(columns.size(), weights + 1));
+    columns[weights] = view.rows.storage.emplace_back(view.rows.count, 1.0).data();
+  }
+  std::vector<double> curve = CurveValues(view).at(point);
+  columns[view.prepared->response_column] = view.rows.storage.emplace_back(std::move(curve)).data();
+  measure_response(view);
+  return std::isfinite(view.data_squared);
 }
 
 }  // namespace talweg::start

@@ -1,6 +1,7 @@
 // The rows on which starts are sought.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "problem/curve/problem.hpp"
@@ -28,5 +29,9 @@ class Sampler {
   std::vector<std::size_t> key_rows_;
   bool divisible_ = false;
 };
+
+/// Makes a view into a problem of least squares that `point` fits exactly. Returns false if the
+/// curve is not finite there.
+[[nodiscard]] bool take_curve_as_response(FitProblem& view, std::span<const double> point);
 
 }  // namespace talweg::start

@@ -11,6 +11,7 @@
 #include "core/interrupt.hpp"
 #include "start/canonical.hpp"
 #include "start/greedy.hpp"
+#include "start/poles.hpp"
 #include "start/sample.hpp"
 #include "start/structure.hpp"
 
@@ -22,14 +23,14 @@ constexpr std::size_t sample_growth = 8;
 constexpr std::size_t largest_sample = 32'768;
 constexpr std::size_t most_minima = 4;
 
-// Whether the model and each of its terms are significant, and the residuals show no structure.
+// Whether the model and each of its terms are significant, and it shows no misfit.
 bool is_convincing(const Candidate& minimum, Trials& trials, const Separation& model) {
   const FitProblem& sample = trials.sample();
   const double variance = minimum.cost / static_cast<double>(sample.rows.count);
   return sample.data_spread - minimum.cost > 2 * significant * significant * variance &&
          (model.terms.size() < 2 ||
           std::ranges::min(trials.significance(minimum.point, model.terms)) > significant) &&
-         !shows_structure(sample, minimum.point);
+         misfit_at(sample, minimum.point, minimum.cost) == Misfit::none;
 }
 
 // In the units of Trials::work: some tens of milliseconds, and more for many terms. The first
@@ -48,6 +49,8 @@ class Multistart {
              std::size_t all_rows, std::vector<Candidate>& minima)
       : trials_(trials),
         model_(model),
+        settings_(settings),
+        all_rows_(all_rows),
         effort_(settings.effort),
         greedy_(trials, model, settings, all_rows,
                 static_cast<double>(effort_) * work_limit(trials, model, minima.empty())),
@@ -58,6 +61,7 @@ class Multistart {
       // Now and then a minimum that is found again has every move tried on it again.
       record(greedy_.attempt(round, agreeing_ % 3 == 0 ? unknown : minima_[0].cost));
     }
+    if (!minima_.empty()) search_without_poles();
     for (std::size_t i = 0; !minima_.empty() && i < minima_[0].point.size(); ++i) try_other_sign(i);
     minima_.resize(std::min(minima_.size(), most_minima));
   }
@@ -73,6 +77,26 @@ class Multistart {
     // Many starts can run off to the same limit of the model, which is seldom its best fit.
     return agreeing_ >= 3 * needed ||
            (trials_.is_determined(minima_[0].point) && is_convincing(minima_[0], trials_, model_));
+  }
+
+  // Descents in which a pole can cross rows, each finished on the model itself.
+  void search_without_poles() {
+    constexpr std::size_t most_rounds = 24;
+    constexpr std::size_t enough_agreeing = 6;
+    const FitProblem& sample = trials_.sample();
+    const std::vector<NodeId> poles = movable_poles(*sample.prepared);
+    if (poles.empty() || !may_miss_a_pole(minima_[0], trials_)) return;
+    record(greedy_.finished(past_extreme_rows(sample, minima_[0])));
+    const FitProblem cleared = cleared_of_poles(sample, poles);
+    Trials smooth(cleared);
+    GreedySearch search(smooth, model_, settings_, all_rows_,
+                        static_cast<double>(effort_) * work_limit(smooth, model_, false), &sample);
+    agreeing_ = 0;
+    for (std::size_t round = 0; round < most_rounds * effort_ && !search.is_spent(); ++round) {
+      Candidate found = search.attempt(round, unknown);
+      if (std::isfinite(found.cost)) record(greedy_.finished(std::move(found)));
+      if (agreeing_ >= enough_agreeing * effort_ || !may_miss_a_pole(minima_[0], trials_)) return;
+    }
   }
 
   // A divisor that has run off to infinity may fit best with the other sign, which no descent can
@@ -128,6 +152,8 @@ class Multistart {
 
   Trials& trials_;
   const Separation& model_;
+  const SearchSettings& settings_;
+  std::size_t all_rows_;
   std::size_t effort_;
   GreedySearch greedy_;
   std::vector<Candidate>& minima_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -141,6 +142,24 @@ Indices jump_parameters(const PreparedModel& model) {
   return nonlinear_in(model, jumps);
 }
 
+// Where a parameter is fixed or tied, one of two like terms lacks it. Which one is not known, so
+// each way to leave out the surplus is tried.
+void add_pairings(const Indices& shorter, const Indices& longer, bool some_are_held,
+                  std::vector<Pairs>& pairings) {
+  constexpr std::size_t most_parameters = 5;
+  if (shorter.size() > longer.size()) return add_pairings(longer, shorter, some_are_held, pairings);
+  if (shorter.size() == longer.size()) return pairings.push_back(counterparts(shorter, longer));
+  if (!some_are_held || longer.size() > most_parameters) return;
+  for (unsigned subset = 1; subset < 1U << longer.size(); ++subset) {
+    if (std::popcount(subset) != std::ssize(shorter)) continue;
+    Indices kept;
+    for (std::size_t k = 0; k < longer.size(); ++k) {
+      if ((subset >> k & 1) != 0) kept.push_back(longer[k]);
+    }
+    if (kept != shorter) pairings.push_back(counterparts(shorter, kept));
+  }
+}
+
 }  // namespace
 
 Pairs counterparts(const Indices& first, const Indices& second) {
@@ -175,6 +194,12 @@ Separation separate(const FitProblem& sample) {
     (same != terms.end() ? *same : terms.emplace_back(Term{.shape = shape})).linear.push_back(i);
   }
   if (!unscaled.empty()) terms.insert(terms.begin(), {.shape = unscaled});
+  for (std::size_t t = 0; t < terms.size(); ++t) {
+    for (const Term& other : std::span(terms).first(t)) {
+      add_pairings(terms[t].shape, other.shape, model.parameters.size() > model.free_count,
+                   found.pairings);
+    }
+  }
 
   for (Indices& part : box ? neighbouring_pairs(nonlinear) : summands_and_factors(model)) {
     const auto within = [&](const Term& term) {

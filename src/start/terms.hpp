@@ -28,6 +28,8 @@ struct Separation {
   std::vector<Term> terms;
   /// Sets of nonlinear parameters, smaller than a term, that are worth drawing afresh together.
   std::vector<Indices> parts;
+  /// Ways in which two terms may trade places.
+  std::vector<Pairs> pairings;
   /// Parameters that move a jump in the model.
   Indices jumps;
 };

@@ -61,6 +61,68 @@ TEST(Starts, LikeTermsComeInOrderWithPositiveWidthsInAnyUnits) {
   }
 }
 
+// The lowest minimum is no higher than the cost at the truth.
+void expect_as_low_as_truth(const char* model, const std::function<double(double)>& curve,
+                            std::uint64_t seed, const FitOptions& options = {}) {
+  const Points points = sampled(curve, 40 + seed, 0.04, seed);
+  double cost = 0;
+  for (std::size_t row = 0; row < points.x.size(); ++row)
+    cost += std::pow(points.y[row] - curve(points.x[row]), 2);
+  EXPECT_LE(fitted(model, points, options).objective, cost) << model << ", seed " << seed;
+}
+
+TEST(Starts, APoleIsFoundBetweenAnyTwoRows) {
+  Random random(5);
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    const double m = random.uniform(1, 9);
+    const double n = random.uniform(1, 9);
+    expect_as_low_as_truth("a/(x - m) + c", [&](double x) { return 1.3 / (x - m) + 0.2; }, seed);
+    expect_as_low_as_truth("a/(x - m)^2", [&](double x) { return std::pow(x - m, -2); }, seed);
+    expect_as_low_as_truth(
+        "1 + a*x^2/(x^2 - k)", [&](double x) { return 1 + x * x / (x * x - m * m); }, seed);
+    expect_as_low_as_truth(
+        "a/(x^2 + b*x + k)", [&](double x) { return 3 / ((x - m) * (x - n)); }, seed);
+  }
+}
+
+TEST(Starts, LikeTermsTakeTheRightPlacesWhenOneIsHeld) {
+  const char* model = "K/(1 + exp(-k*(x - m))) + L/(1 + exp(-l*(x - n)))";
+  Random random(6);
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    const double k = random.uniform(2, 7);
+    const double l = random.uniform(2, 7);
+    const double m = seed % 2 == 0 ? 2.5 : 7.5;
+    const auto curve = [&](double x) {
+      return 2 / (1 + std::exp(-k * (x - m))) + 2.5 / (1 + std::exp(-l * (x + m - 10)));
+    };
+    expect_as_low_as_truth(model, curve, seed, {.fix = {{"k", k}}});
+    expect_as_low_as_truth(model, curve, seed, {.bounds = {{"k", 0.9 * k, 1.1 * k}}});
+    expect_as_low_as_truth(model, curve, seed, {.start = {{"k", k}}});
+  }
+}
+
+TEST(Starts, AChiSquareThatTheErrorsRuleOutKeepsTheSearchGoing) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    std::vector<double> x(140);
+    std::vector<double> y;
+    std::vector<double> sigma;
+    double chi_square = 0;
+    for (double& at : x) {
+      at = random.uniform(0, 10);
+      const double value =
+          1.1 * std::sin(3.4 * at + 0.4) + 1.8 * std::sin(7.8 * at + 1) + 0.3 * std::sin(18 * at);
+      const double noise = random.normal();
+      sigma.push_back(0.04 * std::abs(value) + 0.004);
+      y.push_back(value + sigma.back() * noise);
+      chi_square += noise * noise;
+    }
+    const FitResult result = fit("a*sin(u*x + p) + b*sin(v*x + q) + c*sin(w*x + r)",
+                                 Data{{"x", x}, {"y", y}, {"sigma", sigma}});
+    EXPECT_LE(result.objective, chi_square) << seed;
+  }
+}
+
 TEST(Starts, AWaveGetsItsLowestAliasAndAPositiveHeight) {
   for (const double frequency : {0.7, 9.0, 28.0}) {
     const auto wave = [&](double x) { return 3 * std::sin(frequency * x - 2.5); };

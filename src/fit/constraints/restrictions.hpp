@@ -42,6 +42,9 @@ class Restrictions {
   Restrictions(const JointProblem& joint, Quantities& quantities, const FitOptions& options);
 
   [[nodiscard]] bool empty() const { return conditions_.empty(); }
+  [[nodiscard]] bool leave_alone(std::span<const double> slots) const {
+    return empty() || conditions_.leave_alone(slots);
+  }
 
   /// The best fit, given the best one without restrictions. Its determination respects the active
   /// constraints, and counts the penalty's curvature as knowledge.

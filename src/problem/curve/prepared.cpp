@@ -39,8 +39,9 @@ void compile_newton(PreparedModel& prepared) {
   Graph& graph = prepared.graph;
   const Expr curve(graph, prepared.curve);
   const Expr response(graph, graph.column(prepared.response_column));
-  const Expr share = prepared.noise.curvature<Expr>(curve, response, precision_of(prepared, graph),
-                                                    {graph, graph.parameter(prepared.scale_slot())});
+  const Expr share =
+      prepared.noise.curvature<Expr>(curve, response, precision_of(prepared, graph),
+                                     {graph, graph.parameter(prepared.scale_slot())});
   const Expr root = sqrt(max(share, Expr(graph, graph.parameter(prepared.scale_slot() + 1))));
   const WeightedRow<Expr> row = weighted_row(prepared, graph);
   prepared.newton =
@@ -130,6 +131,7 @@ void compile_programs(PreparedModel& prepared) {
                         : std::vector<char>(prepared.free_count);
   if (!prepared.callback) compile_linearization(prepared);
   if (!prepared.callback && !squares) compile_newton(prepared);
+  prepared.exchanges = squares ? find_exchanges(prepared) : prepared.plain->exchanges;
   compile_moments(prepared);
   compile_ties(prepared);
   if (!prepared.callback)

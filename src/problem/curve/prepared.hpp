@@ -9,6 +9,7 @@
 
 #include "eval/program.hpp"
 #include "problem/binding/parameters.hpp"
+#include "problem/curve/exchanges.hpp"
 #include "problem/noise/noise_model.hpp"
 #include "talweg/fit.hpp"
 
@@ -43,6 +44,7 @@ struct PreparedModel : ParameterSpace {
 
   /// For each free parameter.
   std::vector<char> linear;
+  std::vector<Exchange> exchanges;
   /// The weighted columns [J r], and the program that folds them. Unless the loss is `squares`, the
   /// program's one value is the cost.
   std::vector<NodeId> folded;
