@@ -96,8 +96,12 @@ class Augmented final : public squares::Residuals {
     std::vector<double> z(size_);
     for (std::size_t j = 0; j < size_; ++j) {
       double rest = gradient[j] / 2;
-      for (std::size_t i = 0; i < j; ++i) rest -= triangle[packed(i, j)] * z[i];
-      if (std::abs(rest) <= 1e-12 * std::abs(gradient[j])) continue;
+      double size = std::abs(rest);
+      for (std::size_t i = 0; i < j; ++i) {
+        rest -= triangle[packed(i, j)] * z[i];
+        size += std::abs(triangle[packed(i, j)] * z[i]);
+      }
+      if (std::abs(rest) <= resolution() * size) continue;
       // A block with few rows may have no pivot to carry it.
       double& pivot = triangle[packed(j, j)];
       if (pivot == 0) pivot = 1e-8 * norms[j];

@@ -92,20 +92,18 @@ std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
                                   const squares::Solution& solution) {
   constexpr std::size_t screening_rows = 2000;
   const std::span<const double> y = joint.blocks[0].response();
-  const squares::DataScales scales = {joint.blocks[0].loss_scale(),
-                                      std::abs(y.front()) + std::abs(y.back())};
   std::vector<std::size_t> suspects =
-      squares::runaway_suspects(posed.problem, joint.layout, scales, solution);
+      squares::runaway_suspects(posed.problem, joint.layout, std::abs(y.front()) + std::abs(y.back()), solution);
   if (!suspects.empty() && posed.problem.rows > 5 * screening_rows * joint.blocks.size()) {
     const std::vector<FitProblem> samples = joint.map([&](std::size_t k) {
       FitProblem sample = sample_of(joint.blocks[k], screening_rows, 0);
       sample.data_squared = std::min(sample.data_squared, joint.blocks[k].data_squared);
       return sample;
     });
-    squares::confirm_runaways(Posed(joint.on(samples)).problem, scales, solution.point, suspects);
+    squares::confirm_runaways(Posed(joint.on(samples)).problem, solution.point, suspects);
   }
   if (!suspects.empty())
-    squares::confirm_runaways(Posed(joint).problem, scales, solution.point, suspects);
+    squares::confirm_runaways(Posed(joint).problem, solution.point, suspects);
   return suspects;
 }
 

@@ -51,7 +51,7 @@ struct FitProblem {
   /// The problem as the solver sees it.
   [[nodiscard]] squares::Problem with(squares::CostFunction& cost) const {
     return {cost,         row_count(),           lower, upper, prepared->linear,
-            data_squared, prepared->amplitudes()};
+            data_squared, prepared->amplitudes(), loss_scale()};
   }
 };
 

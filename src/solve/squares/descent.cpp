@@ -36,7 +36,6 @@ int Descent::run(Fold kind, double damping, std::span<const char> held) {
 int Descent::iterate(Fold kind, double damping) {
   constexpr double least_gram_pivot = 1e-11;
   LmSettings<double> settings = {
-      .tolerance = settings_.tolerance,
       .max_iterations = static_cast<double>(settings_.max_iterations - iterations_),
       .data_squared = at_.data_squared(),
       .epsilon = epsilon};
@@ -52,6 +51,7 @@ int Descent::iterate(Fold kind, double damping) {
       state_.outcome = LmOutcome::out_of_iterations;
     if (state_.outcome != LmOutcome::running || interrupted()) break;
     const double length = rule_ != nullptr && trials > 1 ? linalg::norm(state_.step) : unknown;
+    settings.tolerance = settings_.tolerance * at_.inlier_share();
     settings.least_pivot = at_.model->kind() == Fold::gram ? least_gram_pivot : 0;
     lm_propose(state_, *at_.model, *this, settings);
     if (rule_ != nullptr && rule_->is_met(at_, {accepted, length, before - at_.cost,

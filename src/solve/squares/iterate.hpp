@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <memory>
 #include <span>
@@ -83,9 +84,15 @@ struct Iterate {
   [[nodiscard]] bool is_blocked(int i) const {
     return point[i] == (model->gradient(i) > 0 ? problem.lower[i] : problem.upper[i]);
   }
+  /// The share of the cost that the rows near the curve can account for. Tolerances are relative to
+  /// that, so that far outliers do not loosen them.
+  [[nodiscard]] double inlier_share() const {
+    constexpr double most_per_row = 100;
+    return std::fmin(1, most_per_row * static_cast<double>(problem.rows) * std::pow(problem.loss_scale, 2) / std::abs(cost));
+  }
   /// The mean cost of a degree of freedom.
   [[nodiscard]] double variance() const {
-    return cost /
+    return inlier_share() * cost /
            static_cast<double>(problem.rows > point.size() ? problem.rows - point.size() : 1);
   }
 

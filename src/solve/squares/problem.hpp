@@ -73,6 +73,8 @@ struct Problem {
   double data_squared = 0;
   /// Marks those in which the model is linear, where a loss keeps the residuals from being so.
   std::span<const char> amplitudes = linear;
+  /// Of a robust loss, or NaN. Outliers add to such a cost, but not to its scale.
+  double loss_scale = unknown;
 
   [[nodiscard]] std::size_t size() const { return lower.size(); }
   [[nodiscard]] bool is_linear() const { return std::ranges::count(linear, 0) == 0; }

@@ -16,9 +16,9 @@ namespace talweg::squares {
 namespace {
 
 // A rise in the cost that the data can tell.
-double visible_rise(const Problem& problem, DataScales scales, double cost) {
+double visible_rise(const Problem& problem, double cost) {
   const double variance =
-      std::fmin(cost / static_cast<double>(problem.rows), std::pow(scales.loss_scale, 2));
+      std::fmin(cost / static_cast<double>(problem.rows), std::pow(problem.loss_scale, 2));
   return std::min(10 * variance, cost / 2) + 1e-14 * problem.data_squared;
 }
 
@@ -129,7 +129,7 @@ bool is_ill_determined(const Determination& found, std::size_t i, double value, 
 }  // namespace
 
 std::vector<std::size_t> runaway_suspects(const Problem& problem, const Layout& layout,
-                                          DataScales scales, const Solution& solution) {
+                                          double response, const Solution& solution) {
   constexpr std::size_t most_suspects = 8;
   constexpr double vast_ratio = 1e10;
   if (!std::isfinite(solution.cost) || solution.status == Status::interrupted) return {};
@@ -139,7 +139,7 @@ std::vector<std::size_t> runaway_suspects(const Problem& problem, const Layout& 
   const Determination& whole =
       solution.status == Status::converged ? solution.determination : examined;
   if (whole.of_block(0).column_norms.empty()) return {};
-  const double visible = visible_rise(problem, scales, solution.cost);
+  const double visible = visible_rise(problem, solution.cost);
   std::vector<std::size_t> suspects;
   bool nonlinear = false;
   for (std::size_t block = 0; block < layout.blocks(); ++block) {
@@ -149,8 +149,8 @@ std::vector<std::size_t> runaway_suspects(const Problem& problem, const Layout& 
       const double value = solution.point[i];
       const bool amplitude = problem.amplitudes[i] != 0;
       // In a·(1 - exp(-x/t)), rounding can make the errors of vast values look small.
-      const bool vast = amplitude && found.inflation > 10 && scales.response > 0 &&
-                        std::abs(value) > vast_ratio * scales.response;
+      const bool vast = amplitude && found.inflation > 10 && response > 0 &&
+                        std::abs(value) > vast_ratio * response;
       if (value == 0 || (block > 0 && i == k) ||
           !(vast || is_ill_determined(found, k, value, visible)))
         continue;
@@ -163,13 +163,13 @@ std::vector<std::size_t> runaway_suspects(const Problem& problem, const Layout& 
   return suspects;
 }
 
-void confirm_runaways(const Problem& problem, DataScales scales, std::span<const double> point,
+void confirm_runaways(const Problem& problem, std::span<const double> point,
                       std::vector<std::size_t>& suspects) {
   if (suspects.empty()) return;
   const Solution here = {
       .point = {point.begin(), point.end()},
       .cost = problem.evaluator.make_model(point.size())->evaluate(point, Fold::edges)};
-  const double visible = visible_rise(problem, scales, here.cost);
+  const double visible = visible_rise(problem, here.cost);
   std::erase_if(suspects, [&](std::size_t i) { return !has_run_off(problem, visible, here, i); });
 }
 

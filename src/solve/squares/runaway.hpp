@@ -10,23 +10,15 @@
 
 namespace talweg::squares {
 
-/// What the test needs to know of the data.
-struct DataScales {
-  /// Of a robust loss, or NaN. Outliers add to such a cost, but not to its scale.
-  double loss_scale = unknown;
-  /// The size of a response.
-  double response = 0;
-};
-
 /// The parameters that are so ill determined as to be worth the test, in a solution of any status.
-/// Most have none.
+/// Most have none. `response` is the size of one.
 [[nodiscard]] std::vector<std::size_t> runaway_suspects(const Problem& problem,
-                                                        const Layout& layout, DataScales scales,
+                                                        const Layout& layout, double response,
                                                         const Solution& solution);
 
 /// Keeps the suspects that have gone many decades beyond any value that the data can tell from
 /// infinity.
-void confirm_runaways(const Problem& problem, DataScales scales, std::span<const double> point,
+void confirm_runaways(const Problem& problem, std::span<const double> point,
                       std::vector<std::size_t>& suspects);
 
 }  // namespace talweg::squares

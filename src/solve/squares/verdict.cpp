@@ -165,7 +165,7 @@ bool is_stationary(Iterate& at, std::span<const char> held, double tolerance) {
   const std::span step = std::span(memory).last(size);
   for (int i = 0; i < at.model->size(); ++i) penalty[i] = held[i] != 0 || at.is_blocked(i) ? -1 : 0;
   at.model->solve(penalty, step);
-  const double requested = tolerance * std::max(2 * tolerance, 0.02) * at.cost;
+  const double requested = tolerance * std::max(2 * tolerance, 0.02) * at.inlier_share() * at.cost;
   return at.model->decrease(step) <=
          std::max({share_of_variance * at.variance(), requested, clear_of_rounding * at.noise()});
 }
