@@ -12,10 +12,12 @@
 #include "core/threads.hpp"
 #include "fit/sandwich.hpp"
 #include "fit/search/far_rows.hpp"
+#include "fit/search/robust.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
 #include "fit/twins.hpp"
 #include "fit/uncertainty/intervals.hpp"
+#include "fit/uncertainty/jumps.hpp"
 
 namespace talweg {
 namespace {
@@ -159,6 +161,8 @@ class Pipeline {
           "Some rows lie so far out that the rest are lost in the rounding of the loss, so this is "
           "not shown to be a minimum. Leave them out, or use the loss cauchy or tukey.";
     }
+    if (solution.status == Status::converged && has_lost_its_rows(joint_, solution))
+      solution.status = Status::flat;
     if (solution.status != Status::converged && solution.status != Status::infeasible &&
         total_state_.penalty == 0 && found_.message.empty())
       runaway_warning_ = explain_runaways(joint_, found_);
@@ -167,16 +171,19 @@ class Pipeline {
   }
 
   FitResult summarize_blocks() {
-    const squares::Solution& solution = found_.solution;
-    const std::vector<squares::Solution> split =
-        joint_.is_single() ? std::vector<squares::Solution>() : joint_.split(solution);
-    const std::span<const squares::Solution> solutions =
+    squares::Solution& solution = found_.solution;
+    std::vector<squares::Solution> split;
+    if (!joint_.is_single()) split = joint_.split(solution);
+    const std::span<squares::Solution> solutions =
         joint_.is_single() ? std::span(&solution, 1) : split;
     const std::size_t rank =
         solution.status == Status::converged ? solution.determination.rank : solution.point.size();
     scatter_ = measure_scatter(blocks_, solutions, rank);
     if (source_.noise != nullptr && solution.status == Status::converged)
       sandwich_.emplace(blocks_[0], *source_.noise, found_.solution, scatter_);
+    if (solution.status == Status::converged && !solution.determination.complete() &&
+        !blocks_[0].remote)
+      determine_jumps(joint_, solutions, scatter_);
 
     FitResult whole;
     if (is_grouped()) whole.groups.resize(blocks_.size());

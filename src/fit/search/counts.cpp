@@ -95,8 +95,11 @@ squares::Solution solve_within_domain(const JointProblem& joint, std::span<const
   const bool descended =
       solution.status == Status::converged && solution.cost <= first.cost + negligible_deviance;
   if (descended) solution.determination = determine_at_edge(joint, solution.point);
-  if (!descended || !is_at_edge(joint, solution))
+  if (!descended || !is_at_edge(joint, solution)) {
     solution = solve_from(joint, descended ? solution.point : first.point, options);
+  } else if (!runaways(joint, Posed(joint), solution).empty()) {
+    solution.status = Status::flat;
+  }
   count_effort(first, solution);
   return solution;
 }

@@ -92,8 +92,8 @@ std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
                                   const squares::Solution& solution) {
   constexpr std::size_t screening_rows = 2000;
   const std::span<const double> y = joint.blocks[0].response();
-  std::vector<std::size_t> suspects =
-      squares::runaway_suspects(posed.problem, joint.layout, std::abs(y.front()) + std::abs(y.back()), solution);
+  std::vector<std::size_t> suspects = squares::runaway_suspects(
+      posed.problem, joint.layout, std::abs(y.front()) + std::abs(y.back()), solution);
   if (!suspects.empty() && posed.problem.rows > 5 * screening_rows * joint.blocks.size()) {
     const std::vector<FitProblem> samples = joint.map([&](std::size_t k) {
       FitProblem sample = sample_of(joint.blocks[k], screening_rows, 0);
@@ -102,8 +102,7 @@ std::vector<std::size_t> runaways(const JointProblem& joint, const Posed& posed,
     });
     squares::confirm_runaways(Posed(joint.on(samples)).problem, solution.point, suspects);
   }
-  if (!suspects.empty())
-    squares::confirm_runaways(Posed(joint).problem, solution.point, suspects);
+  if (!suspects.empty()) squares::confirm_runaways(Posed(joint).problem, solution.point, suspects);
   return suspects;
 }
 

@@ -21,11 +21,14 @@ double efficient_scale(Loss loss, const FitProblem& problem, const RobustStarts&
   return efficient_tuning(loss) * std::max(deviation, least_deviation(problem));
 }
 
+std::size_t rows_within_scale(const FitProblem& problem, std::span<const double> point) {
+  return std::ranges::count_if(CurveValues(problem).residuals_at(point), [&](double residual) {
+    return std::abs(residual) <= problem.loss_scale();
+  });
+}
+
 bool fits_most_rows(const FitProblem& problem, std::span<const double> point) {
-  const std::vector<double> residuals = CurveValues(problem).residuals_at(point);
-  const double scale = problem.loss_scale();
-  return 3 * std::ranges::count_if(residuals, [&](double r) { return std::abs(r) <= scale; }) >=
-         2 * std::ssize(residuals);
+  return 3 * rows_within_scale(problem, point) >= 2 * problem.rows.count;
 }
 
 // A loss that grows without limit can gain most by putting a peak through one wild row, so Tukey's
@@ -76,6 +79,14 @@ std::vector<std::vector<double>> most_promising(Ranking& ranking, const RobustSt
 }
 
 }  // namespace
+
+bool has_lost_its_rows(const JointProblem& joint, const squares::Solution& solution) {
+  if (!redescends(joint.blocks[0].noise().loss) || solution.determination.complete()) return false;
+  std::size_t kept = 0;
+  for (std::size_t k = 0; k < joint.blocks.size(); ++k)
+    kept += rows_within_scale(joint.blocks[k], joint.layout.part_of(solution.point, k));
+  return kept <= solution.point.size() && 2 * kept < joint.row_count();
+}
 
 double usual_squares(const FitProblem& problem) {
   const std::size_t rows = problem.rows.count;

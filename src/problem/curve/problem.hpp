@@ -50,8 +50,14 @@ struct FitProblem {
   [[nodiscard]] std::vector<double> slots_at(std::span<const double> point) const;
   /// The problem as the solver sees it.
   [[nodiscard]] squares::Problem with(squares::CostFunction& cost) const {
-    return {cost,         row_count(),           lower, upper, prepared->linear,
-            data_squared, prepared->amplitudes(), loss_scale()};
+    return {cost,
+            row_count(),
+            lower,
+            upper,
+            prepared->linear,
+            data_squared,
+            prepared->amplitudes(),
+            loss_scale()};
   }
 };
 

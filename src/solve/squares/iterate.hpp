@@ -88,7 +88,8 @@ struct Iterate {
   /// that, so that far outliers do not loosen them.
   [[nodiscard]] double inlier_share() const {
     constexpr double most_per_row = 100;
-    return std::fmin(1, most_per_row * static_cast<double>(problem.rows) * std::pow(problem.loss_scale, 2) / std::abs(cost));
+    return std::fmin(1, most_per_row * static_cast<double>(problem.rows) *
+                            std::pow(problem.loss_scale, 2) / std::abs(cost));
   }
   /// The mean cost of a degree of freedom.
   [[nodiscard]] double variance() const {

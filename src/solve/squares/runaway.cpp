@@ -1,7 +1,7 @@
 // A suspect is walked back towards zero, with the others refitted. It has run off if the cost stays
-// level for several decades and then climbs, or meets a bound. A redundant parameter can do the
-// same, as `a` in a·sin(b), but it is no better determined at the end of the walk than at the
-// start.
+// level for several decades, and then the data determine more than they did, or the cost climbs to
+// stay. A redundant parameter can be walked too, as `a` in a·sin(b), but is never better
+// determined.
 #include "solve/squares/runaway.hpp"
 
 #include <algorithm>
@@ -84,7 +84,11 @@ bool has_run_off(const Problem& problem, double visible, const Solution& solutio
   const auto rank_at = [&](std::span<const double> point) {
     return determine_at(problem.evaluator, point).rank;
   };
+  const std::size_t rank = rank_at(solution.point);
   InwardWalk walk(problem, solution.point, parameter);
+  const auto is_far_in = [&] {
+    return std::log10(solution.point[parameter] / walk.point()[parameter]) >= enough_decades;
+  };
   double stride = 0.05;
   for (int refits = 0; refits < most_refits && !interrupted(); ++refits) {
     Solution next = walk.look(stride);
@@ -95,14 +99,13 @@ bool has_run_off(const Problem& problem, double visible, const Solution& solutio
         solution.point[parameter] / walk.point()[parameter] > 10)
       return true;
     if (is_free && walk.move_to(std::move(next.point))) {
-      stride *= 4;
+      if (rank < solution.point.size() && is_far_in() && rank_at(walk.point()) > rank) return true;
+      stride = rank < solution.point.size() ? std::min(4 * stride, enough_decades) : 4 * stride;
     } else if (!is_free && stride > 1) {
       stride /= 8;
     } else {
-      const std::span<const double> edge = walk.point();
       // A factor before an exponential is free for decades too, but its valley is never level.
-      return std::log10(solution.point[parameter] / edge[parameter]) >= enough_decades &&
-             rank_at(edge) >= std::min(rank_at(solution.point) + 1, edge.size()) &&
+      return is_far_in() && rank_at(walk.point()) == solution.point.size() &&
              std::abs(walk.look(-2.5).cost - walk.look(-3.5).cost) <= 0.01 * visible;
     }
   }

@@ -69,6 +69,20 @@ void clear_steady(Iterate& at, Group& group) {
   }
 }
 
+// The cost is level at the point and higher after `move`. A parameter with no slope, such as the
+// place of a step, can jump to a lower level in between: this looks at the nearest jump.
+bool dips_before(Iterate& at, std::span<const double> move, double side, double noise) {
+  constexpr int halvings = 12;
+  Interval bracket = {0, 1};
+  for (int halving = 0; halving < halvings; ++halving) {
+    const double middle = (bracket.lower + bracket.upper) / 2;
+    const double cost = at.cost_along(move, side * middle);
+    if (cost < at.cost - noise) return true;
+    (cost <= at.cost + noise ? bracket.lower : bracket.upper) = middle;
+  }
+  return false;
+}
+
 // Moves by shares of each value, and then, for a value near zero, by plain numbers.
 Effect effect_of(Iterate& at, const Group& group) {
   constexpr std::array<std::array<double, 2>, 4> reaches = {
@@ -79,9 +93,12 @@ Effect effect_of(Iterate& at, const Group& group) {
     bool rises = false;
     for (const auto& reach : reaches) {
       const auto distance = [&](int i) { return reach[0] * std::abs(at.point[i]) + reach[1]; };
-      const double cost = at.cost_along(move_of(at, group, distance), side);
-      if (cost < at.cost - noise) return Effect::descends;
+      const std::vector<double> move = move_of(at, group, distance);
+      const double cost = at.cost_along(move, side);
       rises = cost > at.cost + noise;
+      if (cost < at.cost - noise ||
+          (rises && at.model->diagonal(group[0]) == 0 && dips_before(at, move, side, noise)))
+        return Effect::descends;
       if (rises) break;
     }
     const bool blocked =
