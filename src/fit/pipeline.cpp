@@ -161,8 +161,12 @@ class Pipeline {
           "Some rows lie so far out that the rest are lost in the rounding of the loss, so this is "
           "not shown to be a minimum. Leave them out, or use the loss cauchy or tukey.";
     }
-    if (solution.status == Status::converged && has_lost_its_rows(joint_, solution))
+    if (solution.status == Status::converged && has_lost_its_rows(joint_, solution)) {
       solution.status = Status::flat;
+      found_.message =
+          "The loss takes nearly all of the rows for outliers here, so this is no fit to them. "
+          "Start nearer, or give the loss a larger scale.";
+    }
     if (solution.status != Status::converged && solution.status != Status::infeasible &&
         total_state_.penalty == 0 && found_.message.empty())
       runaway_warning_ = explain_runaways(joint_, found_);

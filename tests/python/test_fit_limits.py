@@ -192,3 +192,23 @@ def test_a_level_valley_that_leads_down_is_not_a_minimum():
     start = {"a": 7e13, "m": 10.385, "s": 0.3}
     result = talweg.fit("a/(1 + exp((m - x)/s))", x, y, start, method="lm")
     assert not result.converged or result.values["m"] == approx(2.5, abs=0.01)
+
+
+def test_a_loss_that_has_let_go_of_all_the_rows_has_not_converged():
+    x = np.linspace(0, 1, 30)
+    result = talweg.fit("a + b*x", x, 1 + 2 * x, [50, 0], loss="tukey", loss_scale=0.1, method="lm")
+    assert result.status == "flat"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_wild_rows_do_not_loosen_the_tolerance_of_precise_data(seed):
+    x = np.linspace(0, 1, 100)
+    y = 2 * np.exp(-4 * x) + 0.5 + np.random.default_rng(seed).normal(0, 1e-6, x.size)
+    fits = []
+    for distance in (1e-3, 1e38):
+        wild = y + distance * (np.arange(x.size) % 7 == 3)
+        fits.append(
+            talweg.fit("a*exp(-k*x) + c", x, wild, [1, 3, 0], loss="huber", loss_scale=1e-6)
+        )
+    # Beyond the scale a row's pull is constant, so both have the same minimum.
+    assert fits[1].x == pytest.approx(fits[0].x, abs=2e-9)

@@ -308,4 +308,5 @@ def check_fit(feature, seed):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("feature", ["plain", *FEATURES])
 def test_no_fit_is_falsely_converged(feature):
-    require_no_false_answer(partial(check_fit, feature), 0.6, COUNT // 3)
+    least_share = 0.8 if feature == "robust" else 0.9
+    require_no_false_answer(partial(check_fit, feature), least_share, COUNT // 3)

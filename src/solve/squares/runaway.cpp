@@ -134,7 +134,7 @@ bool is_ill_determined(const Determination& found, std::size_t i, double value, 
 std::vector<std::size_t> runaway_suspects(const Problem& problem, const Layout& layout,
                                           double response, const Solution& solution) {
   constexpr std::size_t most_suspects = 8;
-  constexpr double vast_ratio = 1e10;
+  constexpr double vast_ratio = 1e6;
   if (!std::isfinite(solution.cost) || solution.status == Status::interrupted) return {};
   Determination examined;
   if (solution.status != Status::converged)
