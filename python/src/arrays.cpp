@@ -101,6 +101,17 @@ void Columns::add(std::string name, Array numbers, std::string unit,
   data_.columns.push_back({held.name, held.numbers.values, held.unit, held.levels});
 }
 
+void Columns::keep(nb::list& large) {
+  for (std::size_t k = 0; k < data_.columns.size(); ++k) {
+    Held& held = held_[k];
+    if (held.numbers.size() > most_copied) {
+      large.append(held.numbers.owner);
+    } else {
+      data_.columns[k].values = held.copy = held.numbers.copy();
+    }
+  }
+}
+
 nb::object to_python(Table table) {
   const nb::module_ data = nb::module_::import_("talweg._data");
   const std::size_t unread_rows = Data(table).unread_rows;

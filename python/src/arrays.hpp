@@ -17,6 +17,9 @@ using Shape = std::vector<std::size_t>;
 
 [[nodiscard]] std::size_t element_count(const Shape& shape);
 
+/// A result copies an array of up to this many values, and only watches a larger one.
+inline constexpr std::size_t most_copied = 16'384;
+
 /// Anything that NumPy reads as real numbers, as contiguous doubles. Those that are so already are
 /// not copied. A masked or missing value becomes NaN. Copy and destroy it with the GIL held.
 struct Array {
@@ -66,6 +69,9 @@ class Columns {
   void add(std::string name, Array numbers, std::string unit = {},
            std::vector<std::string> levels = {});
   [[nodiscard]] const Data& data() const { return data_; }
+  /// Copies the small columns, so that changes to their arrays no longer show, and appends the
+  /// other arrays to `large`.
+  void keep(nb::list& large);
 
  private:
   struct Held {
@@ -73,6 +79,7 @@ class Columns {
     Array numbers;
     std::string unit;
     std::vector<std::string> levels;
+    std::vector<double> copy;
   };
 
   // A deque never moves what it holds, so the views stay good.

@@ -41,7 +41,7 @@ struct CurveFunction {
   nb::object jacobian;
   nb::object x;
   std::size_t rows;
-  /// Set if x is an array with a value for each row.
+  /// Set if x has a number for each row.
   std::optional<Array> flat_x;
 
   /// If set, a function of row numbers that stands in for one whose rows depend on one another.
@@ -51,10 +51,10 @@ struct CurveFunction {
   bool asked_other_rows = false;
   bool gave_other_rows = false;
 
+  [[nodiscard]] bool x_is_doubles() const { return flat_x && flat_x->owner.is(x); }
+  [[nodiscard]] bool x_is_vector() const { return x_is_doubles() && flat_x->shape.size() == 1; }
   /// Whether the function can be asked for other rows than the data's.
-  [[nodiscard]] bool takes_any_rows() const {
-    return flat_x && flat_x->shape.size() == 1 && !by_row.is_valid();
-  }
+  [[nodiscard]] bool takes_any_rows() const { return x_is_vector() && !by_row.is_valid(); }
 
   /// Values are paired with the response's in C order, which for a transposed table is nonsense.
   void require_shape(const Array& values) const {
@@ -169,15 +169,21 @@ Curve::Curve(const std::string& formula, nb::handle table)
     : model_(Model(formula)), columns_(table) {}
 
 Curve::Curve(nb::object function, nb::object x, std::size_t rows,
-             std::vector<std::string> parameters, nb::object jacobian)
+             std::vector<std::string> parameters, nb::object jacobian, nb::handle axis)
     : code_(std::make_shared<CurveFunction>(
           CurveFunction{std::move(function), std::move(jacobian), std::move(x), rows})),
       parameters_(std::move(parameters)) {
-  if (is_ndarray(code_->x) && nb::cast<std::size_t>(code_->x.attr("size")) == rows)
-    code_->flat_x.emplace(code_->x, "x");
+  const nb::object numbers = axis.is_none() ? code_->x : axis.attr("values");
+  if (!axis.is_none()) unit_ = nb::cast<std::string>(axis.attr("unit"));
+  if (is_ndarray(numbers) && nb::cast<std::size_t>(numbers.attr("size")) == rows) {
+    const bool own = numbers.is(code_->x);
+    code_->flat_x.emplace(numbers, "x");
+    if (own) code_->x = code_->flat_x->owner;
+  }
+  const bool dates = !unit_.empty() && !code_->x_is_doubles();
   if (!code_->jacobian.is_none()) {
     use_callback("its own Jacobian was given");
-  } else if (!trace(code_->flat_x.has_value())) {
+  } else if (!trace(code_->flat_x && !dates)) {
     use_callback(reason_);
   }
 }
@@ -188,7 +194,8 @@ std::string Curve::unused_name(std::string name) const {
 }
 
 // With x hidden in a tracer too, the graph is a formula in x. Where the function needs a real array
-// it is given one, and whatever it computes from x alone is captured.
+// it is given one, and whatever it computes from x alone is captured. A tracer follows NumPy's
+// rules, so in place of a pandas column it must first agree with a real call.
 bool Curve::trace(bool hide_x) {
   const auto recording =
       std::make_shared<Recording>(code_->rows, std::vector<double>(parameters_.size(), 1));
@@ -218,7 +225,9 @@ bool Curve::trace(bool hide_x) {
   });
   if (!parts.empty()) {
     adopt(*recording, parts[0].node);
-    return true;
+    assumes_ndarray_ = hide_x && !code_->x_is_doubles();
+    return !assumes_ndarray_ || agrees(second_check_point(recording->point, true), 1, true) ||
+           trace(false);
   }
   reason_ = recording->refusal;
   return hide_x && !recording->needs_values && trace(false);
@@ -227,12 +236,13 @@ bool Curve::trace(bool hide_x) {
 void Curve::adopt(const Recording& recording, NodeId root) {
   const std::vector<std::size_t> used = leaves_used(recording.graph, {&root, 1}, Op::column);
   std::vector<std::string> names = parameters_;
+  if (traced_) columns_ = {};
   for (std::size_t k = 0; k < recording.columns().size(); ++k) {
     const Recording::Captured& column = recording.columns()[k];
     std::string& name = names.emplace_back(column.name);
     if (name.empty() && std::ranges::count(used, k) > 0)
       name = unused_name(fmt::format("array{}", data().columns.size()));
-    if (!name.empty()) columns_.add(name, column.numbers);
+    if (!name.empty()) columns_.add(name, column.numbers, k == 0 ? unit_ : "");
   }
   traced_ = compiled_trace(recording.graph, root, std::move(names), parameters_.size());
   model_ = traced_->model;
@@ -245,7 +255,7 @@ void Curve::use_callback(std::string reason) {
   traced_.reset();
   columns_ = {};
   if (code_->flat_x) {
-    columns_.add(unused_name("x"), *code_->flat_x);
+    columns_.add(unused_name("x"), *code_->flat_x, unit_);
   } else {
     for (const nb::handle each : tracing("predictors")(code_->x, code_->rows))
       columns_.add(unused_name(fmt::format("x{}", data().columns.size() + 1)), Array(each));
@@ -307,7 +317,7 @@ bool Curve::agrees(std::span<const double> values, std::size_t step, bool may_fa
 
 bool Curve::confirm(std::span<const double> values) {
   constexpr std::size_t sampled_rows = 256;
-  if (!traced_) return true;
+  if (!traced_ || kept_) return true;
   const std::size_t step = code_->rows / sampled_rows;
   const bool sampled = step > 1 && code_->takes_any_rows() && traced_->row_by_row &&
                        data().columns.size() == 1 && !wrote_in_place_;
@@ -317,7 +327,7 @@ bool Curve::confirm(std::span<const double> values) {
   };
   const std::vector<double> second = second_check_point(values, wrote_in_place_);
   if (holds_at(values, false) && (second.empty() || holds_at(second, true))) return true;
-  use_callback(false_trace);
+  if (!assumes_ndarray_ || !trace(false)) use_callback(false_trace);
   return false;
 }
 
@@ -328,7 +338,7 @@ void Curve::call_on_whole_series(nb::handle labels) {
 }
 
 bool Curve::confirm_apart(std::span<const double> values, std::span<const double> labels) {
-  if (!code_ || !code_->jacobian.is_none()) return true;
+  if (!code_ || kept_ || !code_->jacobian.is_none()) return true;
   const bool running = traced_ && !traced_->row_by_row;
   if (traced_ && !running && labels.empty()) return true;
   const nb::object coupled =
@@ -355,6 +365,13 @@ std::string Curve::axis_name() const {
   return name;
 }
 
+nb::list Curve::keep() {
+  kept_ = true;
+  nb::list large;
+  columns_.keep(large);
+  return large;
+}
+
 void Curve::expect_shape(const Shape& shape) {
   if (code_) code_->response_shape = shape;
 }
@@ -364,9 +381,9 @@ const char* Curve::evaluation() const {
   return traced_ ? "traced" : "callback";
 }
 
-nb::object Curve::series() const {
-  return code_ && code_->flat_x && code_->flat_x->shape.size() == 1 ? code_->x : nb::none();
-}
+nb::object Curve::argument() const { return code_ ? code_->x : nb::none(); }
+
+nb::object Curve::series() const { return code_ && code_->x_is_vector() ? code_->x : nb::none(); }
 
 std::vector<nb::handle> Curve::references() const {
   if (!code_) return {};
@@ -389,8 +406,12 @@ const Bindings curve_bindings([](nb::module_& module) {
   });
   nb::class_<Curve>(module, "Curve", collectable<Curve>())
       .def(nb::init<const std::string&, nb::handle>())
-      .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object>(),
-           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
+      .def(nb::init<nb::object, nb::object, std::size_t, std::vector<std::string>, nb::object,
+                    nb::handle>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
+           nb::arg("axis") = nb::none())
+      .def("keep", &Curve::keep)
+      .def_prop_ro("argument", &Curve::argument)
       .def("use_callback", &Curve::use_callback)
       .def_prop_ro("formula", [](const Curve& curve) { return curve.model().formula(); })
       .def_prop_ro(

@@ -23,8 +23,9 @@ class Curve {
   /// A formula over a table.
   Curve(const std::string& formula, nb::handle table);
   /// `function(x, *parameters)`, which gives `rows` values. With a `jacobian` it is not traced.
+  /// `axis` is None, or x as a `Column` of numbers: x itself may be dates, or a pandas column.
   Curve(nb::object function, nb::object x, std::size_t rows, std::vector<std::string> parameters,
-        nb::object jacobian);
+        nb::object jacobian, nb::handle axis);
 
   [[nodiscard]] const Model& model() const { return *model_; }
   /// The columns that the model reads. For a function of one array, the first is x.
@@ -43,6 +44,8 @@ class Curve {
   /// now on called with them all.
   bool retry_with_all_rows();
   void use_callback(std::string reason);
+  /// After the fit: the model is final, and small arrays are copied. Returns the large ones.
+  nb::list keep();
   /// The response's shape, which the function's value must not contradict.
   void expect_shape(const Shape& shape);
 
@@ -52,7 +55,9 @@ class Curve {
   [[nodiscard]] const std::string& reason() const { return reason_; }
   /// Whether a traced function's value has fewer dimensions than each predictor.
   [[nodiscard]] bool flattens() const { return flattens_; }
-  /// For a function: x, if that is one vector, and otherwise None.
+  /// For a function: x, as the function is given it.
+  [[nodiscard]] nb::object argument() const;
+  /// The same if that is one vector of doubles, and otherwise None.
   [[nodiscard]] nb::object series() const;
 
   /// For the garbage collector: a method's object may well hold the result of fitting it.
@@ -71,6 +76,10 @@ class Curve {
   std::optional<Model> model_;
   Columns columns_;
   std::string reason_;
+  std::string unit_;
+  /// Whether the trace took x for an ndarray, which it is not.
+  bool assumes_ndarray_ = false;
+  bool kept_ = false;
   bool wrote_in_place_ = false;
   bool flattens_ = false;
 };

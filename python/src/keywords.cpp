@@ -104,6 +104,13 @@ struct Keywords::Converter {
     interval = {ends[0].value_or(-infinity), ends[1].value_or(infinity)};
   }
 
+  // A duration becomes seconds, as it does in a column.
+  static nb::object unless_duration(const nb::object& end) {
+    static const nb::handle numpy_duration = imported("numpy", "timedelta64");
+    if (end.type().is(numpy_duration)) return end / numpy_duration(1, "s");
+    return nb::hasattr(end, "total_seconds") ? end.attr("total_seconds")() : end;
+  }
+
   // The dates of Python, pandas and NumPy all print in a form that the library reads.
   void convert(nb::handle value, Range& range) const {
     static const nb::handle numpy_date = imported("numpy", "datetime64");
@@ -115,8 +122,9 @@ struct Keywords::Converter {
     const auto text = [](nb::handle end) { return end.is_none() ? nb::str("") : nb::str(end); };
     std::vector<nb::object> ends;
     if (!nb::try_cast(value, ends) || ends.size() != 2) refuse(value, "(lower, upper)");
+    std::ranges::transform(ends, ends.begin(), unless_duration);
     range = std::ranges::any_of(ends, is_date) ? Range(text(ends[0]).c_str(), text(ends[1]).c_str())
-                                               : Range(converted<Interval>(value));
+                                               : Range(converted<Interval>(nb::cast(ends)));
   }
 
   void convert(nb::handle value, Doublet& doublet) const {

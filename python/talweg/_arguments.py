@@ -18,14 +18,17 @@ from talweg._data import (
     doubles,
     is_path,
     is_table,
-    require_like_order,
+    range_along,
+    require_like_shapes,
 )
+from talweg._kept import MOST_COPIED, kept
+from talweg._labels import is_xarray, paired, unstacked, with_named_labels
 from talweg._model import Function, curve, signature
 
 
 def columns_for_function(
     function: Function, table: Table, x: str | None, y: str | None, options: dict[str, Any]
-) -> tuple[Doubles, Doubles, Table, dict[str, Any]]:
+) -> tuple[Column, Doubles, Table, dict[str, Any]]:
     """The predictor and response that a formula would take from a table, the columns that a
     condition may name, and the options with their columns as arrays."""
     names = [column.name for column in table.columns]
@@ -50,26 +53,57 @@ def columns_for_function(
     others = [column for column in table.columns if column.name not in ("x", "y", "")]
     if by:
         options["by"] = by.name if any(by is each for each in others) else by
-    return predictor.values, response.values, Table(others), options
+    return predictor, response.values, Table(others), options
 
 
-def require_pairing(x: Any, y: Any, options: Mapping[str, Any]) -> None:
-    """Refuses arrays whose elements would be paired wrongly."""
-    named = {f"x{k}": each for k, each in enumerate(x, 1)} if type(x) is tuple else {"x": x}
-    named.update({"y": y, **{name: options.get(name) for name in ("sigma", "weights", "by")}})
-    require_like_order(named)
-    if getattr(y, "ndim", 1) < 2:
-        return
-    for name, array in named.items():
-        shapes = [[n for n in getattr(each, "shape", ()) if n != 1] for each in (array, y)]
-        if min(map(len, shapes)) > 1 and shapes[0] != shapes[1] and array.size == y.size:
-            raise InputError(f"{name} has the shape {array.shape}, but y has {y.shape}")
+def lined_up(
+    model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any
+) -> tuple[Any, Any, dict[str, Any], Any]:
+    """The same arguments, with each element of an array beside the response that it belongs to."""
+    by_row: dict[str, Any] = {
+        name: options[name] for name in ("sigma", "weights", "by") if name in options
+    }
+    if data is not None:
+        variable = "".join(signature(model)[0][:1]) if callable(model) else model
+        data = with_named_labels(data, [variable, x, y, options.get("where"), *by_row.values()])
+    by_row = paired({"y": y, "x": x, "data": data, **by_row})
+    x, y, data = by_row.pop("x"), by_row.pop("y"), by_row.pop("data")
+    options = {**options, **by_row}
+    if getattr(y, "ndim", 1) > 1:
+        require_like_shapes({"y": y, **predictors_by_name(x, y.size), **by_row})
+    if is_xarray(options.get("start")) and options["start"].ndim == 1:
+        options["start"] = unstacked(options["start"], ())
+    if options.get("range") is not None:
+        options["range"] = range_along(x, options["range"])
+    if isinstance(data, Table):
+        own = [each.name for each in data.columns if each.values is options.get("by") and each.name]
+        options.update({"by": own[0]} if own else {})
+    if isinstance(curves := options.get("measured"), dict):
+        options["measured"] = {name: paired({name: each})[name] for name, each in curves.items()}
+    return x, y, options, data
+
+
+def predictors_by_name(x: Any, rows: int) -> Mapping[Any, Any]:
+    if isinstance(x, dict):
+        return x
+    several = type(x) is tuple or (type(x) is list and x and hasattr(x[0], "shape"))
+    if several or (getattr(x, "ndim", 0) > 2 and x.size > rows == x[0].size):
+        return {f"x{k}": each for k, each in enumerate(x, 1)}
+    return {"x": x}
 
 
 def prepare(
-    model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any = None
+    model: str | Function,
+    x: Any,
+    y: Any,
+    options: dict[str, Any],
+    data: Any = None,
+    large: list[Any] | None = None,
 ) -> Any:
-    """A `_core.FitCall`. With `data`, x and y are None or name its columns."""
+    """A `_core.FitCall`. With `data`, x and y are None or name its columns.
+
+    With `large`, the arrays besides the curve's own columns are `kept`.
+    """
     named_y = y is None or isinstance(y, str)
     if data is None and named_y:
         if not (is_table(x) or is_path(x)):
@@ -77,8 +111,9 @@ def prepare(
         data, x = x, None
     if data is not None and not (named_y and (x is None or isinstance(x, str))):
         raise TypeError("with a table of data, x and y name its columns")
-    if len(options) > 1 or type(y) is not np.ndarray or y.ndim > 1 or type(x) is not np.ndarray:
-        require_pairing(x if data is None else data, y, options)
+    plain = type(x) is type(y) is np.ndarray and y.ndim == 1 and len(options) == 1
+    if not plain or hasattr(options.get("start"), "coords"):
+        x, y, options, data = lined_up(model, x, y, options, data)
     by = options.get("by")
     table = None if data is None else as_table(data, by if isinstance(by, str) else None)
     y = doubles(y, "y") if table is None else y
@@ -102,4 +137,11 @@ def prepare(
             name += "_"
         others = Table([*(others.columns if others else ()), labels._replace(name=name)])
         options = {**options, "by": name}
-    return _core.FitCall(curve(model, x, rows, options), y, options, others)
+    if large is not None:
+        # The first way is the quicker, which counts in a fit of 20 µs.
+        y = y.copy() if type(y) is np.ndarray and rows <= MOST_COPIED else kept(y, large)
+        others = others and kept(others, large)
+        for name in ("sigma", "weights") if len(options) > 1 else ():
+            if not isinstance(errors := options.get(name), str | None):
+                options[name] = kept(doubles(errors, name), large)
+    return _core.FitCall(curve(model, x, rows, options, large), y, options, others)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import talweg._core as _core
-from talweg._batch_job import RESPONSE, make_job
+from talweg._batch_job import RESPONSE, as_array, fits_into, make_job
 from talweg._batch_result import BatchResult, unlabelled
 from talweg._core import InputError
 from talweg._data import is_lazy
 from talweg._docstrings import with_keywords
+from talweg._labels import is_labelled, is_xarray, paired, unstacked
 from talweg._model import Function, is_named
 
 if TYPE_CHECKING:
@@ -22,44 +24,75 @@ if TYPE_CHECKING:
     from talweg._keywords import BatchKeywords
 
 
-def without_labels(x: Any, data: Any, options: dict[str, Any]) -> tuple[Any, Any, int, Any]:
-    """From xarray: x, the data with the curve's dimensions last, their number, and how to label a
-    map. Labelled arrays among the options are lined up with the data.
-    """
-    import xarray
-
+def curve_dimensions(x: Any, data: Any, count: int | None) -> tuple[Any, list[Any]]:
+    """For a DataArray: x as arrays, and the dimensions that make up a curve."""
     named = [x] if isinstance(x, str) else x if isinstance(x, list | tuple) else []
     dims = list(named) if named and all(isinstance(each, str) for each in named) else []
     if unknown := set(dims) - set(data.dims):
         raise InputError(f"the data have no dimension {unknown.pop()!r}; they have {data.dims}")
+    if count is not None and (count != len(dims) if dims else not 0 < count <= data.ndim):
+        raise InputError(
+            f"curve_axes is {count}, but the dimensions are {tuple(dims or data.dims)}"
+        )
     if dims or x is None:
-        dims = dims or [data.dims[-1]]
-        x = data[dims[0]] if len(dims) == 1 else {dim: data[dim] for dim in dims}
-    dims = dims or list(
-        x.dims if isinstance(x, xarray.DataArray) and x.ndim == 1 else data.dims[-1:]
-    )
-    data = data.transpose(..., *dims)
-    outer = data.dims[: -len(dims)]
-
-    def lined_up(value: Any, order: Sequence[Any]) -> Any:
-        if isinstance(value, Mapping):
-            return {name: lined_up(each, order) for name, each in value.items()}
-        if not isinstance(value, xarray.DataArray):
-            return value
-        xarray.align(value, data, join="exact", copy=False)
-        variable: Any = value.variable
-        return variable.set_dims(order).data
-
-    if isinstance(mask := options.get("mask"), xarray.DataArray) and set(mask.dims) <= set(outer):
-        sizes = {dim: data.sizes[dim] if dim in outer else 1 for dim in data.dims}
-        options["mask"] = np.broadcast_to(lined_up(mask, data.dims), tuple(sizes.values()))
-    for name, value in options.items():
-        options[name] = lined_up(value, outer if name in ("start", "fix") else data.dims)
-    coords = {
-        name: each.variable for name, each in data.coords.items() if set(each.dims) <= set(outer)
+        dims = dims or list(data.dims[-(count or 1) :])
+        return data[dims[0]] if len(dims) == 1 else {dim: data[dim] for dim in dims}, dims
+    several = isinstance(x, Mapping) or (isinstance(x, tuple) and np.ndim(x[0]) > 0)
+    predictors = list(x.values() if isinstance(x, Mapping) else x if several else [x])
+    if count is None:
+        image = len(predictors) > 1 and all(np.ndim(each) == 2 for each in predictors)
+        count = 2 if image and data.ndim > 2 else 1
+    # The last dimensions along which some predictor varies. A plain one runs along the last of all.
+    used = {
+        dim
+        for each in predictors
+        for dim in (each.dims if is_xarray(each) else data.dims[-count:] * bool(np.ndim(each)))
     }
-    label = partial(xarray.DataArray, dims=outer, coords=coords)
-    return lined_up(x, data.dims), data.data, len(dims), label
+    chosen = sorted(data.dims, key=used.__contains__)[-count:]
+    return x, [dim for dim in data.dims if dim in chosen]
+
+
+def turned(value: Any, order: Sequence[int], shape: Sequence[int]) -> Any:
+    """A plain array in the layout that the data were given in, transposed as they are."""
+    if isinstance(value, dict):
+        return {name: turned(each, order, shape) for name, each in value.items()}
+    like_data = not is_labelled(value) and getattr(value, "ndim", 0) == len(shape)
+    return value.transpose(order) if like_data and fits_into(value.shape, (*shape,)) else value
+
+
+def lined_up(x: Any, y: Any, options: dict[str, Any], axes: int) -> tuple[Any, Any]:
+    """Pairs labelled arrays with the points, or with the fits. The options change in place."""
+    fits = y
+    if is_xarray(y) and y.size:
+        fits = y.isel(dict.fromkeys(y.dims[-axes:], 0), drop=True)
+    elif hasattr(y, "iloc") and y.size:
+        fits = y.iloc[:, 0] if y.ndim == 2 else None
+    mask = options["mask"]
+    if is_xarray(mask) and is_xarray(fits):
+        masks_fits = set(mask.dims) <= set(fits.dims)
+    else:
+        masks_fits = (
+            is_labelled(mask) and is_labelled(fits) and mask.shape == fits.shape != y.shape[-1:]
+        )
+    for_fits = {}
+    for name in ("start", "fix"):
+        value: Any = options.get(name)
+        if is_xarray(value):
+            value = unstacked(value, fits.dims if is_xarray(fits) else value.dims[:-1])
+        for_fits[name] = dict(value.items()) if is_frame(value) else value
+        if hasattr(for_fits[name], "iloc"):
+            for_fits[name] = value.to_dict()  # Its labels are the parameters' names.
+    for_points = {name: options.get(name) for name in ("sigma", "weights")}
+    (for_fits if masks_fits else for_points)["mask"] = mask
+    options.update(paired({"y": fits, **for_fits}))
+    options.update(paired({"y": y, "x": x, **for_points}, curves=True))
+    if masks_fits:
+        options["mask"] = as_array(options["mask"])[(..., *[None] * axes)]
+    return options.pop("x"), options.pop("y")
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "iloc") and value.ndim == 2
 
 
 @with_keywords(_core.batch_keywords())
@@ -78,22 +111,32 @@ def fit_batch(
     The last axis of `y` is the curve, and each array of the result has the shape of the others.
     `x`, `sigma` and `weights` broadcast against `y`. Several predictors are a dict by name, or a
     tuple; if they are 2-D grids, the last two axes are an image. `curve_axes` overrides that.
-    If `x` is None it counts from 0, or is the numbers that label a DataFrame's columns.
+    If `x` is None it counts from 0, or is the numbers or times that label a DataFrame's columns.
 
     start, fix: as for `fit`, and any value may be an array with a number for each fit.
     mask: True leaves out a point or, in the shape of the fits, a whole fit.
 
-    With an xarray DataArray, `x` may name the curve's dimension, and the results are labelled. With
-    Dask they are lazy, and the result's `compute()` finds them all in one pass.
+    The arrays of pandas and xarray are paired by their labels. With a DataArray, `x` may name the
+    curve's dimension, and the results are labelled. With Dask they are lazy, and the result's
+    `compute()` finds them all in one pass.
 
     A curve that cannot be fitted gets its own status. The keywords are those of `fit`, and:
     """
     options: dict[str, Any] = {**keywords, "start": start, "mask": mask}
     label = unlabelled
-    if hasattr(y, "dims") and hasattr(y, "coords"):
-        x, y, curve_axes, label = without_labels(x, y, options)
+    x = dict(x.items()) if is_frame(x) else x
+    if is_xarray(y):
+        x, dims = curve_dimensions(x, y, curve_axes)
+        given, y, curve_axes = y, y.transpose(..., *dims), len(dims)
+        order, outer = given.get_axis_num(y.dims), y.dims[:-curve_axes]
+        x = turned(x, order, given.shape)
+        for name in {"sigma", "weights", "mask"} & set(options):
+            options[name] = turned(options[name], order, given.shape)
+        coords = {name: c.variable for name, c in y.coords.items() if set(c.dims) <= set(outer)}
+        label = partial(sys.modules["xarray"].DataArray, dims=outer, coords=coords)
     elif is_named(y) and not hasattr(y, "__array__"):
         raise TypeError(f"y must be an array of curves, not {type(y).__name__}")
+    x, y = lined_up(x, y, options, curve_axes or 1)
     job, own = make_job(model, x, y, curve_axes, options)
     if any(map(is_lazy, own.values())):
         from talweg._dask import LazyBatchResult

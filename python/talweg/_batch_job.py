@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 import talweg._core as _core
+from talweg import _data
 from talweg._core import InputError
-from talweg._data import doubles, in_seconds, is_dated, is_lazy
+from talweg._data import doubles, in_seconds, is_dated, is_lazy, range_along
 from talweg._model import Function, curve, is_named, parameters_of
 
 #: An array's kind, and its name where there can be several of that kind.
@@ -26,8 +27,16 @@ def as_array(numbers: Any) -> Any:
     numbers = numbers.data if hasattr(numbers, "coords") else numbers
     if is_lazy(numbers):
         return numbers
-    array = np.asanyarray(numbers)
+    array = numbers if is_dated(numbers) else _data.as_array(numbers)
     return in_seconds("", array).values.reshape(array.shape) if is_dated(array) else array
+
+
+def axis_of(labels: Any) -> Any:
+    """A DataFrame's columns as x, if they are numbers or times. A file's header gives text."""
+    try:
+        return labels if is_dated(labels) else np.asarray(labels, float)
+    except (TypeError, ValueError):
+        return None
 
 
 def fits_into(shape: Shape, whole: Shape) -> bool:
@@ -149,7 +158,8 @@ class JobBuilder:
             self.own[key] = stretched(array, self.whole).reshape(*self.shape, self.job.points)
             return
         array = np.asanyarray(array).reshape(array.shape[-axes:])
-        self.job.shared[key] = stretched(array, self.job.curve_shape).reshape(-1)
+        # It is a copy, since a lazy result uses it later.
+        self.job.shared[key] = stretched(array, self.job.curve_shape).flatten()
 
     def add_fits(self, key: Key, array: Any) -> None:
         if not fits_into(array.shape, self.shape):
@@ -213,8 +223,8 @@ def make_job(
     response = as_array(data)
     if axes is not None and axes < 1:
         raise InputError(f"curve_axes counts the last axes, so it must be at least 1, not {axes}")
-    if x is None and np.asarray(getattr(data, "columns", "")).dtype.kind in "iuf":
-        x = data.columns
+    if x is None and hasattr(data, "iloc") and data.ndim == 2:
+        x = axis_of(data.columns)
     if response.ndim < (axes or 1) or response.shape[-1] == 0:
         raise InputError(f"the data have the shape {response.shape}, which holds no curves")
     predictors = predictors_of(np.arange(response.shape[-1]) if x is None else x, response.shape)
@@ -222,6 +232,8 @@ def make_job(
         grids = [each.ndim == 2 for each in predictors.values()]
         axes = 2 if len(grids) > 1 and all(grids) and response.ndim > 2 else 1
     given = {name: value for name, value in options.items() if value is not None}
+    if "range" in given:
+        given["range"] = range_along(next(iter(predictors.values()), None), given["range"])
     mentions = {
         kind: dict.fromkeys(given[kind].keys() if is_named(given.get(kind)) else ())
         for kind in ("start", "bounds", "fix", "tie")

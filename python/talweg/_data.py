@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import math
 import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._docstrings import with_keywords
+from talweg._labels import paired
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,6 +28,10 @@ Doubles = NDArray[np.float64]
 EXACT_INTEGERS = 2**53
 #: Larger ones must span this many doubles, so that their differences keep four digits.
 FEWEST_STEPS = 1e4
+#: A table that may hold labels keeps its file's text, up to so many bytes.
+MOST_KEPT_BYTES = 2**20
+#: With more rows than this, only a column whose values repeat is likely to hold labels.
+FEW_ROWS = 256
 
 
 def doubles(numbers: Any, what: str = "the array") -> Doubles:
@@ -51,7 +58,9 @@ def doubles(numbers: Any, what: str = "the array") -> Doubles:
 def as_array(values: Any) -> NDArray[Any]:
     """As np.asanyarray, but it keeps pandas' missing values and the masks of a list's items."""
     if hasattr(values, "iloc"):
-        has_holes = getattr(values, "hasnans", False) and not isinstance(values.dtype, np.dtype)
+        dtypes = values.dtypes if values.ndim == 2 else [values.dtype]
+        nullable = not all(isinstance(dtype, np.dtype) for dtype in dtypes)
+        has_holes = nullable and values.isna().to_numpy().any()
         return np.asarray(values.to_numpy(object, na_value=np.nan) if has_holes else values)
     if type(values) in (list, tuple) and any(
         hasattr(kind, "mask") for kind in {*map(type, values)}
@@ -74,17 +83,23 @@ def require_resolved(integers: NDArray[Any], what: str) -> None:
         )
 
 
-def require_like_order(named: Mapping[Any, Any]) -> None:
-    """Rows pair by position, so pandas columns must not hold the same labels in two orders."""
-    indexes = [(name, each.index) for name, each in named.items() if hasattr(each, "iloc")]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        unlike = len(index) == len(first) and not index.equals(first)
-        if unlike and index.is_unique and index.isin(first).all():
-            raise InputError(
-                f"{first_name} and {name} have the same index in different orders. To pair rows by "
-                "label use .reindex(), and by position .to_numpy()"
-            )
+def require_like_shapes(named: Mapping[Any, Any]) -> None:
+    """Elements pair in C order, which for a transposed image is nonsense."""
+    first: dict[int, tuple[Any, Any, list[int]]] = {}
+    for name, array in named.items():
+        shape = getattr(array, "shape", ())
+        if len(shape) > 1 and len(lengths := [n for n in shape if n != 1]) > 1:
+            other = first.setdefault(math.prod(shape), (name, shape, lengths))
+            if lengths != other[2]:
+                raise InputError(f"{name} has the shape {shape}, but {other[0]} has {other[1]}")
+
+
+def range_along(x: Any, ends: Any) -> Any:
+    """A range's ends, rounded as x is: 0.3 in single precision lies above 0.3."""
+    if getattr(x, "dtype", None) != np.float32 or not isinstance(ends, tuple | list):
+        return ends
+    with np.errstate(over="ignore"):
+        return [float(np.float32(end)) if isinstance(end, float) else end for end in ends]
 
 
 class Column(NamedTuple):
@@ -102,6 +117,9 @@ class Table(Mapping[Any, NDArray[Any]]):
     A column that has no name goes by its place, from 0.
     """
 
+    #: Set by `read`.
+    _spellings: Spellings | None = None
+
     def __init__(
         self, columns: Sequence[Column], source: str = "", format: str = "", unread_rows: int = 0
     ) -> None:
@@ -117,6 +135,12 @@ class Table(Mapping[Any, NDArray[Any]]):
     @property
     def units(self) -> dict[str, str]:
         return {column.name: column.unit for column in self.columns if column.unit}
+
+    def with_columns(self, columns: Sequence[Column]) -> Table:
+        """A table from the same source."""
+        table = copy.copy(self)
+        table.columns = list(columns)
+        return table
 
     def __getitem__(self, key: str | int) -> NDArray[Any]:
         keys = list(self)
@@ -163,7 +187,7 @@ def is_path(data: Any) -> bool:
 _data_files: set[tuple[int, ...]] = set()
 
 
-def _identity(path: str | os.PathLike[str]) -> tuple[int, ...] | None:
+def _identity(path: str | bytes | os.PathLike[str]) -> tuple[int, ...] | None:
     """The same under every name of a file, until the file is changed."""
     try:
         status = os.stat(path)
@@ -184,6 +208,68 @@ def output_path(path: str | os.PathLike[str]) -> str:
     if _identity(path) in _data_files:
         raise InputError(f"{os.fspath(path)} was read as data; choose another name to write to")
     return os.fspath(path)
+
+
+class Spellings:
+    """How a file spelled its numbers, which matters only once a column labels groups.
+
+    So as to cost other columns nothing, they are found by reading the text a second time.
+    """
+
+    def __init__(
+        self, table: Table, path: bytes, options: dict[str, Any], contents: bytes | None
+    ) -> None:
+        self.path, self.options, self.contents = os.path.abspath(path), options, contents
+        self.names = [column.name for column in table.columns]
+        self.identity = _identity(path)
+        #: By column, and whether any spelling counts: its numbers, and its labels.
+        self.found: dict[tuple[str, bool], tuple[Doubles, Column] | None] = {}
+
+    def reread(self, by: str, always: bool) -> tuple[Doubles, Column] | None:
+        texts = self.options.get("text")
+        texts = [texts] if isinstance(texts, str) else [] if texts is None else list(texts)
+        options = {**self.options, "text": [*texts, by]} if always else self.options
+        table = _core.read(self.path, options, "" if always else by, self.contents)
+        place = _core.grouping_column(table, by)
+        if not table.columns[place].levels:
+            return None
+        plain = _core.read(self.path, self.options, "", self.contents)
+        if plain.rows != table.rows:
+            raise InputError(
+                f"{table.source} has other rows if {by} is text; read it with text={by!r}"
+            )
+        return plain.columns[place].values, table.columns[place]
+
+    def labelled(self, table: Table, by: str, always: bool) -> Table:
+        """The table with `by` as text: `always`, or if its numbers would merge groups."""
+        place = _core.grouping_column(table, by)
+        column = table.columns[place]
+        choice = column.name or str(place + 1)
+        if column.levels or column.name not in self.names:
+            return table
+        if (choice, always) not in self.found:
+            if self.contents is None and _identity(self.path) != self.identity:
+                raise InputError(
+                    f"{table.source} has changed since it was read, so it cannot tell whether {by} "
+                    f"holds labels such as 1.1 and 1.10; read it with text={by!r}"
+                )
+            self.found[choice, always] = self.reread(choice, always)
+        found = self.found[choice, always]
+        # A column that was changed in Python is no longer the file's.
+        if found is None or not np.array_equal(found[0], column.values, equal_nan=True):
+            return table
+        return table.with_columns([found[1] if each is column else each for each in table.columns])
+
+
+def spelled(table: Table, by: str | None, always: bool = False) -> Table:
+    return table._spellings.labelled(table, by, always) if by and table._spellings else table
+
+
+def may_hold_labels(column: Column) -> bool:
+    values = column.values
+    if column.levels or values.size <= FEW_ROWS:
+        return not column.levels
+    return any(np.count_nonzero(values == values[row]) > 1 for row in (0, values.size // 2))
 
 
 def is_lazy(array: Any) -> bool:
@@ -259,7 +345,7 @@ def as_table(data: Any, by: str | None = None) -> Table:
     The column `by`, a name or a number from 1, holds labels.
     """
     if isinstance(data, Table):
-        return data
+        return spelled(data, by)
     if is_path(data):
         found: Table = _core.read(data_path(data), {}, by or "")
         return found
@@ -270,7 +356,8 @@ def as_table(data: Any, by: str | None = None) -> Table:
     else:
         names = getattr(data, "column_names", None) or getattr(data, "columns", data)
     if isinstance(data, Mapping):
-        require_like_order(data)
+        data = paired({"data": data})["data"]
+        require_like_shapes(data)
     columns = []
     for number, key in enumerate(names, 1):
         name = key if isinstance(key, str) else ""
@@ -282,8 +369,19 @@ def as_table(data: Any, by: str | None = None) -> Table:
 @with_keywords(_core.read_keywords())
 def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table:
     """Read delimited text, JCAMP-DX or `.npy`. Everything is found from the file by default."""
-    found: Table = _core.read(data_path(path), options, "")
-    return found
+    name, contents = data_path(path), None
+    identity = _identity(name)
+    if name == b"-" or (not identity and os.path.exists(name) and stat.S_ISFIFO(os.stat(name)[0])):
+        with open(0 if name == b"-" else name, "rb", closefd=name != b"-") as pipe:
+            contents = pipe.read()
+    table: Table = _core.read(name, options, "", contents)
+    if "decimal" in table.format:  # Only delimited text spells its numbers.
+        small = identity is not None and identity[2] <= MOST_KEPT_BYTES
+        if contents is None and small and any(map(may_hold_labels, table.columns)):
+            with open(name, "rb") as file:
+                contents = file.read()
+        table._spellings = Spellings(table, name, dict(options), contents)
+    return table
 
 
 @with_keywords(_core.simulate_keywords())

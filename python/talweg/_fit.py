@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import talweg._core as _core
-from talweg._arguments import prepare
+from talweg._arguments import lined_up, prepare
 from talweg._core import InputError
 from talweg._data import (
     Column,
@@ -20,10 +21,11 @@ from talweg._data import (
     is_lazy,
     is_path,
     is_table,
-    require_like_order,
+    require_like_shapes,
 )
 from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
+from talweg._labels import paired
 from talweg._model import Function, parameters_of, quiet_trials
 
 if TYPE_CHECKING:
@@ -55,7 +57,8 @@ def fit(
 
     The data are arrays `x` and `y`, or a table: a dict, a DataFrame, a `Table` or a file's path. A
     table goes in place of `x`, or as `data`, with `x` and `y` naming its columns if need be. Rows
-    with a masked, missing or infinite value are left out, with a warning.
+    with a masked, missing or infinite value are left out, with a warning. The arrays of pandas and
+    xarray are paired by their labels.
 
     What goes by name is a dict: `bounds={"c": (0, None)}`, `fix={"c": 0}`, `tie={"s1": "2*s0"}`,
     `derive={"half_life": "log(2)/k"}`, `measured={"irf": (x, y)}`. `sigma`, `weights` and `by` are
@@ -67,10 +70,16 @@ def fit(
     if is_lazy(y) and data is None:
         from talweg._dask import fit_chunks
 
-        return fit_chunks(model, x, y, given)
-    call = prepare(model, x, y, given, data)
+        return fit_chunks(model, *lined_up(model, x, y, given, None)[:3])
+    large: list[Any] = []
+    call = prepare(model, x, y, given, data, large)
     function = None if isinstance(model, str) else parameters_of(model, given)[0]
-    return FitResult(run(call), call, function)
+    began = perf_counter()
+    result = FitResult(run(call), call, function)
+    large += call.curve.keep()
+    if large:
+        result._watch_over(large, perf_counter() - began)
+    return result
 
 
 def table_of(name: str, data: Any) -> Table:
@@ -79,8 +88,8 @@ def table_of(name: str, data: Any) -> Table:
     if len(data) not in (2, 3):
         raise InputError(f"the data set {name!r} must be a table, (x, y) or (x, y, sigma)")
     labels = ("x", "y", "sigma")
-    arrays = dict(zip(labels, data, strict=False))
-    require_like_order(arrays)
+    arrays = paired(dict(zip(labels, data, strict=False)))
+    require_like_shapes(arrays)
     columns = [Column(k, doubles(v, k).reshape(-1)) for k, v in arrays.items()]
     if len({column.values.size for column in columns}) > 1:
         raise InputError(f"the arrays of the data set {name!r} differ in length")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -11,7 +13,18 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Doubles, doubles, is_table, output_path
+from talweg._data import (
+    Doubles,
+    Table,
+    doubles,
+    in_seconds,
+    is_dated,
+    is_table,
+    output_path,
+    spelled,
+)
+from talweg._kept import Watch
+from talweg._labels import paired, with_named_labels
 from talweg._model import Function, function_argument
 from talweg._result import Field, Result
 
@@ -38,6 +51,14 @@ class Bands(NamedTuple):
     upper: Doubles
     prediction_lower: Doubles
     prediction_upper: Doubles
+
+
+def needs_its_spelling(label: str) -> bool:
+    """Whether a label, such as 1.10 or Na, is lost if its column is read as numbers."""
+    try:
+        return repr(float(label)).removesuffix(".0") != label or label == "nan"
+    except ValueError:
+        return True
 
 
 class FitResult(Result):
@@ -79,6 +100,7 @@ class FitResult(Result):
 
     def predict(self, x: Any) -> Doubles:
         """The fitted model at new values of its predictors: an array, or a table of them."""
+        x = self._lined_up(x)
         if curve := self._function_at(x):
             return curve(self.x)
         table, shape = self._as_table(x)
@@ -87,6 +109,9 @@ class FitResult(Result):
 
     def bands(self, x: Any = None, level: float | None = None) -> Bands:
         """The fitted model with its uncertainty, at `x` or by default at the data's own rows."""
+        x = self._lined_up(x)
+        if x is None and self._watch:
+            self._watch.require_unchanged()
         rows = self._call if x is None else self._function_at(x) or self._as_table(x)[0]
         if rows is None:
             raise InputError("this result no longer has its data, so x must be given")
@@ -101,6 +126,37 @@ class FitResult(Result):
         if native.group:
             look["group"], native = native.group, call.run()
         return call.album(native)
+
+    def _watch_over(self, arrays: list[Any], seconds: float) -> None:
+        """From now on, refuses to use the data if these arrays change. The fit took `seconds`."""
+        call, native = self._call, self._native
+        # A callback may be random, and then does not repeat itself.
+        seconds = math.inf if self.evaluation == "callback" else seconds
+        watch = Watch(arrays, seconds, lambda: bool(call.run().json == native.json))
+        for result in (self, *self.groups.values()):
+            result._watch = watch
+
+    def _lined_up(self, x: Any) -> Any:
+        """New rows, read as the data were: their dates, their labels and those of their groups."""
+        if is_dated(x) and self._function is not None and not self._takes_dates:
+            return in_seconds("x", x).values.reshape(np.shape(x))
+        if x is None or type(x) is np.ndarray:
+            return x
+        if isinstance(x, Table):
+            return spelled(x, self._by, True) if any(map(needs_its_spelling, self.groups)) else x
+        if is_table(x) and self.evaluation == "formula":
+            x = with_named_labels(x, [*self.predictors, self._by])
+        return paired({"x": x}, grid=True)["x"]
+
+    @cached_property
+    def _by(self) -> str:
+        """The name or the number of the column that formed the groups."""
+        name: str = json.loads(self.json).get("by", "") if self.groups else ""
+        return name.removeprefix("column ")
+
+    @cached_property
+    def _takes_dates(self) -> bool:
+        return bool(self._function and self._call and is_dated(self._call.curve.argument))
 
     def _reads_only_x(self) -> bool:
         return self.evaluation == "formula" or all(name[0] == "x" for name in self.predictors)
@@ -170,7 +226,7 @@ class FitResult(Result):
         import pickle
 
         state = {**super().__getstate__(), "_call": None}
-        state.update(_flattens=self._flattens, _series=self._series)
+        state.update(_flattens=self._flattens, _series=self._series, _takes_dates=self._takes_dates)
         try:
             pickle.dumps(self._function)
         except (pickle.PicklingError, AttributeError, TypeError):

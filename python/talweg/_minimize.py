@@ -11,6 +11,7 @@ import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles, doubles
 from talweg._docstrings import with_keywords
+from talweg._kept import Watch, kept
 from talweg._model import Function, is_named, signature
 from talweg._result import Field, Report, Result, each_as
 
@@ -248,7 +249,13 @@ def evaluation_of(codes: Sequence[Any]) -> tuple[str, str]:
 
 def finished(result: AnyReport, codes: Sequence[Any], arguments: tuple[Any, ...]) -> AnyReport:
     result.evaluation, result.reason = evaluation_of(codes)
-    result._arguments = arguments
+    objective, x0, options, *rest = arguments
+    large: list[Any] = []
+    # A start is small beside the work on it, so it is always copied.
+    x0 = x0.copy() if isinstance(x0, np.ndarray | list | dict) else x0
+    result._arguments = objective, x0, options and kept(options, large), *rest
+    if large:
+        result._watch = Watch(large)
     return result
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Column, Table, doubles, in_seconds, is_dated, is_table
+from talweg._kept import MOST_COPIED, kept
 
 Function = Callable[..., Any]
 
@@ -105,11 +106,44 @@ def function_argument(x: Any) -> Any:
         return x
 
 
-def curve(model: str | Function, x: Any, rows: int, options: Mapping[str, Any]) -> Any:
-    """A `_core.Curve` that gives `rows` values. `x` is an array, or a table for a formula."""
+def computes_with_dates(function: Function, dates: Any, parameters: int) -> bool:
+    """One that does not is given seconds, as a formula is."""
+    try:
+        with np.errstate(all="ignore"):
+            return not is_dated(function(dates, *np.ones(parameters)))
+    except TypeError:
+        return False
+    except (ArithmeticError, ValueError):
+        return True
+
+
+def curve(
+    model: str | Function,
+    x: Any,
+    rows: int,
+    options: Mapping[str, Any],
+    large: list[Any] | None = None,
+) -> Any:
+    """A `_core.Curve` that gives `rows` values.
+
+    `x` is an array; or a table for a formula, or a Column for a function. With `large`, a
+    function's x is `kept`.
+    """
     if isinstance(model, str):
         return _core.Curve(model, x if is_table(x) else predictor_table(x, rows))
     if not callable(model):
         raise TypeError(f"the model must be a formula or a function, not {type(model).__name__}")
     function, names = parameters_of(model, options)
-    return _core.Curve(function, function_argument(x), rows, names, None)
+    if _core.holds_doubles(x):
+        # A large one is among the curve's columns.
+        x = x.copy() if large is not None and x.size <= MOST_COPIED else x
+        return _core.Curve(function, x, rows, names, None)
+    x = x if isinstance(x, Column) else function_argument(x)
+    x = x if large is None else kept(x, large)
+    axis = x if isinstance(x, Column) else None
+    if is_dated(x):
+        axis = in_seconds("x", x)
+        axis = axis._replace(values=axis.values.reshape(np.shape(x)))
+    if axis and not (is_dated(x) and computes_with_dates(function, x, len(names))):
+        x = axis.values
+    return _core.Curve(function, x, rows, names, None, axis)

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from talweg._core import InputError
 from talweg._data import Doubles
+from talweg._kept import Watch
 
 T = TypeVar("T")
 
@@ -72,6 +73,8 @@ class Report:
     reason = ""
     #: What was asked for, so that a picture can run it again. It is not pickled.
     _arguments: tuple[Any, ...] | None = None
+    #: Over the data that were too large to copy.
+    _watch: Watch | None = None
 
     def __init__(self, native: Any) -> None:
         self._native = native
@@ -87,6 +90,8 @@ class Report:
             raise InputError(
                 "a result that was saved or pickled no longer has its data, so it cannot be drawn"
             )
+        if self._watch and name != "_native":
+            self._watch.require_unchanged()
         return value
 
     def _album(self, look: dict[str, Any]) -> Any:
@@ -113,7 +118,7 @@ class Report:
         return {
             name: value
             for name, value in vars(self).items()
-            if name not in ("_native", "_arguments")
+            if name not in ("_native", "_arguments", "_watch")
         }
 
 

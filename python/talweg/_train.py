@@ -12,6 +12,7 @@ import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import Doubles, as_column, as_table, data_path, doubles, is_path, is_table
 from talweg._docstrings import with_keywords
+from talweg._labels import is_labelled, is_xarray, paired, text_labels
 from talweg._result import Field, Result, each_as
 
 if TYPE_CHECKING:
@@ -169,6 +170,20 @@ def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
     return result
 
 
+def _lined_up(X: Any, y: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+    """Pairs labelled arrays by their labels. A DataArray's features may lie along either axis."""
+    if is_xarray(X) and X.ndim == 2:
+        rows = [dim for dim in getattr(y, "dims", ())[:1] if dim in X.dims]
+        X = X.transpose(*rows, ...)
+        if options.get("names") is None:
+            options["names"] = text_labels(X, X.dims[1])
+    if is_labelled(y) and y.shape[1:] == (1,):
+        y = y[:, 0] if is_xarray(y) else y.iloc[:, 0]
+    inputs = paired({"y": y, "X": X, "weights": options.get("weights")})
+    options["weights"] = inputs["weights"]
+    return inputs["X"], inputs["y"]
+
+
 @with_keywords(_core.train_keywords())
 def train(X: Any, y: Any = None, **keywords: Unpack[TrainKeywords]) -> TrainResult:
     """Minimize the mean `loss` + `l1`·‖w‖₁ + ½·`l2`·‖w‖². No feature needs scaling.
@@ -181,6 +196,7 @@ def train(X: Any, y: Any = None, **keywords: Unpack[TrainKeywords]) -> TrainResu
     options: dict[str, Any] = dict(keywords)
     if (callback := options.get("callback")) is not None:
         options["callback"] = lambda *step: callback(TrainStep(*step)) not in (False, np.False_)
+    X, y = _lined_up(X, y, options)
     from_file = is_path(X)
     if y is not None and not isinstance(y, str | int):
         if from_file:

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "core/fail.hpp"
-#include "io/columns.hpp"
 #include "io/read_grouped.hpp"
 #include "io/row_source.hpp"
 
@@ -41,19 +40,27 @@ bool loses_labels(const Column& numbers, const Column& labels) {
   return label_of.empty();
 }
 
+Table read_all(io::Input file, const ReadOptions& options) {
+  return unless_size_line(io::open_rows(std::move(file), options)->collect(), options);
+}
+
 }  // namespace
 
 Table read(const std::string& path, const ReadOptions& options) {
-  return unless_size_line(io::open_rows(io::Input(path), options)->collect(), options);
+  return read_all(io::Input(path), options);
 }
 
 Table read_bytes(std::string_view bytes, const std::string& source, const ReadOptions& options) {
-  return unless_size_line(io::open_rows(io::Input(bytes, source), options)->collect(), options);
+  return read_all(io::Input(bytes, source), options);
 }
 
 Table read_grouped(const std::string& path, ReadOptions options, std::string_view by) {
-  if (by.empty()) return read(path, options);
-  return read_grouped(io::Input(path), std::move(options), [&](const Table& table) {
+  return read_grouped(io::Input(path), std::move(options), by);
+}
+
+Table read_grouped(io::Input file, ReadOptions options, std::string_view by) {
+  if (by.empty()) return read_all(std::move(file), options);
+  return read_grouped(std::move(file), std::move(options), [&](const Table& table) {
     return std::vector{*chosen_column(table, by, "by")};
   });
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/columns.hpp"
 #include "io/input.hpp"
 #include "talweg/read.hpp"
 
@@ -14,6 +15,7 @@ namespace talweg {
 /// The column `by`, which may be empty, stays numbers for formulas and conditions, unless that
 /// would merge groups.
 [[nodiscard]] Table read_grouped(const std::string& path, ReadOptions options, std::string_view by);
+[[nodiscard]] Table read_grouped(io::Input file, ReadOptions options, std::string_view by);
 
 /// The same for several columns, which `labels_in` picks from a first reading.
 [[nodiscard]] Table read_grouped(

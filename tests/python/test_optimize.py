@@ -193,6 +193,26 @@ def test_an_arrays_dot_method_is_traced(route):
     assert_allclose(result.x, 0.25)
 
 
+@pytest.mark.parametrize("dtype", [float, int, np.float32])
+@pytest.mark.parametrize(
+    ("model", "evaluation"),
+    [
+        (lambda x, a, b: a * np.exp(-b * x / 20), "traced"),
+        (lambda x, a, b: a + b * (x - x.mean()) / x.std(), "traced"),
+        (lambda x, a, b: a + b * (x - x[0]), "traced"),
+        (lambda x, a, b: a * x + b * x.rolling(3, min_periods=1).mean() ** 2, "traced"),
+        (lambda x, a, b: a + x * (b * x).std(), "callback"),
+        (lambda x, a, b: a + b * x if isinstance(x, pd.Series) else a - b * x, "traced"),
+    ],
+)
+def test_a_pandas_column_keeps_its_own_meaning(model, evaluation, dtype):
+    x = pd.Series(np.arange(1, 13), np.arange(12)[::-1], dtype)
+    y = model(x.astype(float), 2, 3)
+    fitted, _, info, *_ = to.curve_fit(model, x, y, [1, 1], full_output=True)
+    assert fitted == pytest.approx([2, 3])
+    assert info["evaluation"] == evaluation
+
+
 def test_a_function_may_use_the_pandas_column_that_it_is_given():
     fitted, _ = to.curve_fit(lambda x, a: a * x.to_numpy(), pd.Series(X), 2 * X, [1])
     assert_allclose(fitted, 2)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import talweg._core as _core
-from talweg._data import Doubles, doubles, is_dated
+from talweg._data import Column, Doubles, doubles, is_dated
 from talweg._fit import run
+from talweg._labels import is_labelled
 from talweg._model import Function, signature
 from talweg.optimize._common import accuracy, warn
 from talweg.optimize._least_squares import (
@@ -69,7 +70,8 @@ def kept_rows(x: Any, y: Doubles, sigma: Any, drop: Any) -> tuple[Any, Doubles, 
         sigma = np.asarray(sigma)[keep]
     elif np.ndim(sigma) == 2:
         sigma = np.asarray(sigma)[np.ix_(keep, keep)]
-    return np.ascontiguousarray(np.asarray(x)[..., keep]), y[keep], sigma
+    column = is_labelled(x) and x.ndim == 1
+    return x[keep] if column else np.ascontiguousarray(np.asarray(x)[..., keep]), y[keep], sigma
 
 
 def any_in_row(marks: Any, y: Doubles) -> Any:
@@ -84,11 +86,11 @@ def clean_data(
     masked = hasattr(x, "_mask") or hasattr(y, "_mask")
     masks = [np.ma.getmask(each) for each in (x, y)] if masked else ()
     y = doubles(y, "ydata")
-    if is_dated(x):
-        # SciPy counts an array of dates in its own unit, and leaves a pandas column as it is.
-        x = x.astype(float) if isinstance(x, np.ndarray) else x
-    elif isinstance(x, (np.ndarray, list, tuple)) or (hasattr(x, "iloc") and x.ndim == 1):
-        x = doubles(x, "xdata")
+    # SciPy converts only these, and counts an array of dates in its own unit.
+    if isinstance(x, np.ndarray | list | tuple):
+        x = x.astype(float) if isinstance(x, np.ndarray) and is_dated(x) else doubles(x, "xdata")
+    elif is_labelled(x) and getattr(x, "dtype", None) in (np.float32, np.float16):
+        x = x.astype(float)  # Rounding would otherwise hide small steps of the parameters.
     if masks:
         x, y, sigma = kept_rows(
             x, y, sigma, any_in_row(masks[0], y) | np.broadcast_to(masks[1], y.shape)
@@ -103,7 +105,7 @@ def clean_data(
         by_rows = isinstance(x, np.ndarray) and x.shape[x.ndim - y.ndim :] == y.shape
         if by_rows and not _core.all_finite(y):
             x, y, sigma = kept_rows(x, y, sigma, ~np.isfinite(y))
-    elif (missing := any_in_row(np.isnan(x), y) | np.isnan(y)).any():
+    elif (missing := any_in_row(np.isnan(np.asarray(x, float)), y) | np.isnan(y)).any():
         if nan_policy == "raise":
             raise ValueError("The input contains nan values")
         x, y, sigma = kept_rows(x, y, sigma, missing)
@@ -158,10 +160,20 @@ def fit_options(problem: Problem, keywords: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
+def numbers_in(x: Any) -> Column | None:
+    """Those of an array of pandas or xarray, which the function is given as it is."""
+    if getattr(getattr(x, "dtype", None), "kind", "O") not in "iuf":
+        return None
+    try:
+        return Column("x", doubles(x)) if hasattr(x, "to_numpy") else None
+    except ValueError:
+        return None
+
+
 def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
-    curve = _core.Curve(
-        problem.function, problem.x, problem.y.size, problem.names, problem.jacobian
-    )
+    x = problem.x
+    axis = None if type(x) is np.ndarray else numbers_in(x)
+    curve = _core.Curve(problem.function, x, problem.y.size, problem.names, problem.jacobian, axis)
     by_differences = problem.jacobian is None and curve.evaluation == "callback"
     options: dict[str, Any] = {"start": problem.start}
     if by_differences:
@@ -307,13 +319,7 @@ def curve_fit(
         sized = start is None or start.all() or np.ndim(kwargs.get("x_scale", 1)) == 0
         by_rows = kwargs.keys() <= FIT_KEYWORDS and known_loss and sized
     solve = fit_rows if by_rows and not isinstance(jac, str) else fit_residuals
-    try:
-        found = solve(problem, kwargs)
-    except AttributeError:
-        if not hasattr(xdata, "iloc") or x is xdata:
-            raise
-        # The function wants the pandas column itself, as SciPy would give it, not its numbers.
-        found = solve(problem := problem._replace(x=xdata), kwargs)
+    found = solve(problem, kwargs)
     covariance = found[1]
     if covariance is None:
         warn("Covariance of the parameters could not be estimated", stacklevel=2)
