@@ -22,7 +22,7 @@ TALWEG_KERNEL Charge<Number> robust_charge(Loss loss, Number residual, Number sc
   const Number z = u * u;
   switch (loss) {
     case Loss::huber:
-      return {area * where(z <= one, z, Number(2) * abs(u) - one),
+      return {where(z <= one, residual * residual, scale * (Number(2) * abs(residual) - scale)),
               where(z <= one, one, one / abs(u))};
     case Loss::soft_l1:
       return {area * Number(2) * z / (sqrt(one + z) + one), one / sqrt(one + z)};

@@ -35,6 +35,10 @@ double covariance_factor(const Objective& objective, const Evaluation& at) {
   const In last_column = In(at.curvature).last(objective.size());
   const double inliers =
       at.detail == Detail::qr ? linalg::dot(last_column, last_column) : last_column.back();
+  // Under a small scale, only the rows that the fit passes through lie within it. They tell nothing
+  // of the scatter.
+  const auto rows = static_cast<double>(objective.store.rows());
+  if (!objective.store.weighted() && inliers * rows < rows - freedom + 0.5) return unknown;
   return at.means.slope_squares / inliers / freedom;
 }
 

@@ -2,10 +2,13 @@
 #include "talweg/train.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 
 #include "core/fail.hpp"
+#include "core/median.hpp"
 #include "problem/binding/rows.hpp"
+#include "problem/noise/deviation.hpp"
 #include "train/finish.hpp"
 #include "train/minibatch/minibatch.hpp"
 #include "train/newton/newton.hpp"
@@ -45,6 +48,22 @@ void check_held_out_labels(const Dataset& data, const Survey& trained,
   static_cast<void>(loss_for(names, both, options));
 }
 
+// Outliers beyond this leave no digits of the objective for the other rows.
+void check_outliers(const Dataset& data, Objective& objective) {
+  constexpr double most_deviations = 1e11;
+  Vector residuals = objective.residuals(objective.sample(2), Vector(objective.size()));
+  const double middle = -median(residuals);
+  for (double& residual : residuals) residual += middle;
+  const double deviation = median_deviation(residuals, 0);
+  for (const double end : {objective.survey.y_lowest, objective.survey.y_highest}) {
+    if (deviation == 0 || std::abs(end - middle) <= most_deviations * deviation) continue;
+    fail(
+        "{}{} holds {:.6g}, so far from its other values that rounding would hide them. If that "
+        "marks a missing value, name it with --missing or make it NaN",
+        data.place, data.response, end);
+  }
+}
+
 Outcome run_method(Objective& objective, Monitor& monitor, std::vector<Dependence>& dependences) {
   const TrainOptions& options = objective.options;
   Outcome outcome{.point = objective.null_point()};
@@ -62,8 +81,8 @@ Outcome run_method(Objective& objective, Monitor& monitor, std::vector<Dependenc
 }
 
 TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOptions& options) {
-  if (!found.usable) fail("{}the numbers are too large to be summed", data.place);
   Objective objective(data.rows, found, loss_for(data, found, options), options);
+  if (objective.is(TrainLoss::huber)) check_outliers(data, objective);
   Monitor monitor{objective};
   std::optional<Objective> held_out;
   if (data.held_out) {
@@ -99,6 +118,30 @@ TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOption
   return result;
 }
 
+// Far below the scatter, Huber's scale only multiplies the loss. So one that is too small to solve
+// for is raised, with the penalties, and the losses are scaled back.
+TrainResult train_at_solvable_scale(Dataset& data, const Survey& found,
+                                    const TrainOptions& options) {
+  if (!options.loss_scale || options.step) return train_surveyed(data, found, options);
+  const double given = *options.loss_scale;
+  Objective objective(data.rows, found, loss_for(data, found, options), options);
+  const double scale = solvable_huber_scale(objective);
+  if (scale == given) return train_surveyed(data, found, options);
+  TrainOptions raised = options;
+  raised.loss_scale = scale;
+  raised.l1 = options.l1 / given * scale;
+  raised.l2 = options.l2 / given * scale;
+  TrainResult result = train_surveyed(data, found, raised);
+  result.loss_scale = given;
+  result.l1 = options.l1;
+  result.l2 = options.l2;
+  const auto scale_back = [&](auto&... losses) { ((losses = losses / scale * given), ...); };
+  scale_back(result.objective, result.mean_loss, result.holdout_loss);
+  for (TrainStep& step : result.history) scale_back(step.objective, step.holdout_loss);
+  for (Estimate& parameter : result.parameters) parameter.error = unknown;
+  return result;
+}
+
 // `gather(copy)` gives the rows. It is asked for a copy if, as they lie, some must be left out.
 template <class Gather>
 TrainResult train_on(TrainOptions options, Gather gather) {
@@ -110,8 +153,9 @@ TrainResult train_on(TrainOptions options, Gather gather) {
       Dataset data = gather(copy);
       check_rows(data, options);
       const Survey found = survey(data.rows, options.intercept, options.threads);
-      if (found.usable || copy || !data.rows.borrowed())
-        return train_surveyed(data, found, options);
+      if (found.usable) return train_at_solvable_scale(data, found, options);
+      if (copy || !data.rows.borrowed())
+        fail("{}the numbers are too large to be summed", data.place);
     }
   } catch (const Interrupted&) {
     TrainResult result;

@@ -186,3 +186,40 @@ def check_training(seed):
 
 def test_no_trained_model_has_a_false_verdict():
     require_no_false_answer(check_training, 0.9)
+
+
+def test_minibatches_are_not_misled_by_the_curvature_of_a_few_rows():
+    check_training(500628)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e-10, 1e-14, 1e-50, 1e-300])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_a_tiny_scale_gives_least_absolute_deviations(scale, noise):
+    random = np.random.default_rng(3)
+    X = random.normal(size=(40, 2))
+    y = X @ [2, -1] + 1 + noise * random.standard_t(2, 40) + 30 * (np.arange(40) < 3)
+    design = np.c_[X, np.ones(40)]
+    least = -scipy.optimize.linprog(-y, A_eq=design.T, b_eq=np.zeros(3), bounds=(-1, 1)).fun
+    result = talweg.train(X, y, loss="huber", loss_scale=scale)
+    assert result.converged and result.loss_scale == scale
+    assert np.abs(design @ result.x - y).sum() == pytest.approx(least, rel=1e-6)
+    assert result.objective / scale == pytest.approx(least / 40, rel=1e-6)
+
+
+@pytest.mark.parametrize("scale", [None, 0.1])
+def test_an_outlier_is_discounted_or_refused_however_far(scale):
+    x = np.arange(30.0)
+    y = 2 * x + 0.01 * (-1) ** x
+    result = talweg.train(x, np.where(x == 7, 1e9, y), loss="huber", loss_scale=scale)
+    assert result.converged and result.x == pytest.approx([2, 0], abs=0.02)
+    with pytest.raises(talweg.InputError, match=r"1e\+20.*missing"):
+        talweg.train(x, np.where(x == 7, 1e20, y), loss="huber", loss_scale=scale)
+
+
+def test_a_vast_scale_gives_least_squares():
+    x = np.arange(9.0)
+    y = 2 * x + x % 2
+    trained = talweg.train(x, y, loss="huber", loss_scale=1e160)
+    fitted = talweg.fit("a*x + b", x, y, loss="huber", loss_scale=1e160)
+    for result in (trained, fitted):
+        assert result.converged and result.x == pytest.approx(np.polyfit(x, y, 1))

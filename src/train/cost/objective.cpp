@@ -151,8 +151,10 @@ double Objective::resolution(const Evaluation& at) const {
       few_roundings * (has_link() ? 1 : std::max(-survey.y_lowest, survey.y_highest));
   const double curvature = is(TrainLoss::poisson) ? survey.y_mean : has_link() ? 0 : 1;
   const double averaged = score_rounding / std::sqrt(static_cast<double>(store.rows()));
+  // Huber's loss grows more slowly beyond its scale.
+  const double reach = is(TrainLoss::huber) ? std::min(score_rounding, loss.scale) : score_rounding;
   return few_roundings * std::abs(at.value) + averaged * std::sqrt(at.means.slope_squares) +
-         curvature * score_rounding * score_rounding;
+         curvature * score_rounding * reach;
 }
 
 double Objective::penalty(In point) const {

@@ -196,9 +196,27 @@ class MinibatchRun {
         tolerance_ * std::max(at_.value, 1e-16 * first_value_) + objective_.resolution(at_);
     const double rough = preconditioner().rough_gap();
     if (!(rough * underestimate_ <= allowed)) return false;
-    const double gap = preconditioner().gap();
+    double gap = preconditioner().gap();
+    if (gap <= allowed && has_few_inliers()) gap = std::max(gap, measured_gap());
     if (gap > allowed) underestimate_ = gap / rough;
     return gap <= allowed;
+  }
+
+  // Huber's curvature comes from the rows within its scale. If they are few, it changes too much on
+  // the way to the optimum to tell how far that is.
+  bool has_few_inliers() {
+    constexpr double enough_for_each_variable = 100;
+    if (!objective_.is(TrainLoss::huber)) return false;
+    const double scale = objective_.loss.scale;
+    const double least_share = 1 - at_.means.slope_squares / scale / scale;
+    return least_share * rows_ < enough_for_each_variable * preconditioner().variables();
+  }
+
+  double measured_gap() {
+    constexpr std::size_t most_iterations = 50;
+    Outcome exact{.point = point_};
+    newton(objective_, objective_.all, {.most_iterations = most_iterations}, exact);
+    return at_.value - exact.at.value;
   }
 
   // Where the curvature here does not show that an optimum exists, the exact method decides.

@@ -165,7 +165,10 @@ class NewtonRun {
     const bool huber = objective_.is(TrainLoss::huber);
     if (huber && objective_.loss.outlier_share > negligible_outlier_share) return {};
     const bool inexact = matrix_free() || huber;
-    if (size <= tolerance() * (inexact ? inexact_tolerance_share : 1)) return take_last_step();
+    // Huber's tolerance shrinks with its scale, which may put it below the point's last digit.
+    const double rounding = huber ? 4 * linalg::epsilon * linalg::largest(point_) : 0;
+    if (size <= std::max(tolerance() * (inexact ? inexact_tolerance_share : 1), rounding))
+      return take_last_step();
     if (!shrinking && decrease_ <= objective_.resolution(at_)) ++idle_steps_;
     const int usual_idle_steps = inexact ? 2 : 1;
     const bool spent =

@@ -29,4 +29,8 @@ void solve_exactly(Objective& objective, NewtonSettings settings, Outcome& outco
 /// normal.
 void estimate_huber_scale(Objective& objective);
 
+/// The objective's own scale of Huber's loss; or if rounding would hide that, a larger one at which
+/// the loss is still all but a multiple of the absolute value.
+[[nodiscard]] double solvable_huber_scale(Objective& objective);
+
 }  // namespace talweg::training

@@ -154,4 +154,17 @@ void estimate_huber_scale(Objective& objective) {
   }
 }
 
+double solvable_huber_scale(Objective& objective) {
+  constexpr double share_of_scatter = 1e-7;
+  constexpr double share_of_response = 1e-13;
+  const double given = objective.loss.scale;
+  if (given >= share_of_scatter * std::max(-objective.survey.y_lowest, objective.survey.y_highest))
+    return given;
+  estimate_huber_scale(objective);
+  const double scatter = std::exchange(objective.loss.scale, given);
+  const Vector responses = objective.residuals(objective.sample(2), Vector(objective.size()));
+  return std::max(
+      {given, share_of_scatter * scatter, share_of_response * median_deviation(responses, 0)});
+}
+
 }  // namespace talweg::training

@@ -133,13 +133,11 @@ void project_rows(const DenseBlock& block, const double* coefficients, double* s
   }
 }
 
-// The kernel's cost is twice this loss. Within the scale it is not used, as it overflows for a vast
-// one.
+// The kernel's cost is twice this loss.
 HWY_INLINE ScoreLoss<Lanes> huber_loss(const LossShape& shape, Lanes residual) {
   const auto [cost, weight] = robust_charge(Loss::huber, residual, Lanes(shape.scale));
   const Lanes share = curvature_share(Loss::huber, residual, Lanes(shape.scale));
-  return {Lanes(0.5) * where(share > Lanes(0), residual * residual, cost), weight * residual,
-          weight * larger(share, Lanes(shape.outlier_share))};
+  return {Lanes(0.5) * cost, weight * residual, weight * larger(share, Lanes(shape.outlier_share))};
 }
 
 // Flattened, so that the kernels' choice among losses is made when compiling.
