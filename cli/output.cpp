@@ -1,9 +1,13 @@
 // What commands print and write.
 #include "output.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
+#include "core/interrupt.hpp"
 #include "core/printable.hpp"
 #include "io/csv_writer.hpp"
 
@@ -11,6 +15,19 @@ namespace talweg::cli {
 
 void print_report(const Arguments& arguments, std::string_view report) {
   write_file(arguments.prints_file() ? "/dev/stderr" : "-", printable_lines(report));
+}
+
+bool should_write(const Arguments& arguments, std::string_view option, bool failed) {
+  if (!arguments.has(option)) return false;
+  const std::string path = arguments.text(option);
+  // After an interruption, OutputFile itself keeps an older file.
+  if (!failed || interrupted() || descriptor_named(path)) return true;
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error) || std::filesystem::is_empty(path, error))
+    return true;
+  fmt::print(stderr, "talweg: the run did not converge, so the older {} is kept\n",
+             printable(path));
+  return false;
 }
 
 void write_table(const std::string& path, const Table& table, std::string_view comment) {

@@ -28,6 +28,10 @@ int print_result(const Arguments& arguments, const AnyResult& result) {
   return result.converged() ? exit_converged : exit_not_converged;
 }
 
+/// Whether to write a result to the file of an option. That of a run which `failed` does not
+/// replace an older file, and then this says so.
+[[nodiscard]] bool should_write(const Arguments& arguments, std::string_view option, bool failed);
+
 /// Writes a table as CSV, below a comment line if one is given.
 void write_table(const std::string& path, const Table& table, std::string_view comment = {});
 

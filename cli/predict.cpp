@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/printable.hpp"
 #include "core/text.hpp"
 #include "fit/predict/fitted.hpp"
 #include "input.hpp"
@@ -45,7 +46,9 @@ bool needs_its_spelling(const FitResult& member) {
   return !number || fmt::format("{}", *number) != member.group;
 }
 
-void predict_from_fit(const Arguments& arguments, const FitResult& saved, const std::string& out) {
+// Each of these two returns a warning if the model had failed.
+std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
+                             const std::string& out) {
   const FitResult& result =
       arguments.has("--group") ? saved.group_named(arguments.text("--group")) : saved;
   ReadOptions reading = read_options(arguments);
@@ -60,17 +63,23 @@ void predict_from_fit(const Arguments& arguments, const FitResult& saved, const 
   } else {
     write_table(out, prediction_table(result, data, level));
   }
-  if (!result.converged()) fmt::print(stderr, "talweg: warning: the saved fit did not converge\n");
+  return failure_behind(result, data);
 }
 
-void predict_from_trained(const Arguments& arguments, const TrainedModel& model,
-                          const std::string& out) {
+std::string predict_from_trained(const Arguments& arguments, const TrainResult& result,
+                                 const std::string& out) {
   for (const std::string_view option : {"--x", "--group", "--level"}) {
     if (arguments.has(option)) fail("{} is for a fit, and this is a trained model", option);
   }
   const std::string& path = arguments.words()[1];
-  if (!arguments.has("--json")) return predict_file(model, path, out, read_options(arguments));
-  write_file(out, predictions_json(model, path, read_options(arguments)));
+  if (arguments.has("--json")) {
+    write_file(out, predictions_json(result.model, path, read_options(arguments)));
+  } else {
+    predict_file(result.model, path, out, read_options(arguments));
+  }
+  if (result.converged()) return {};
+  return fmt::format("the training did not converge ({}), so its predictions may be wrong",
+                     to_string(result.status));
 }
 
 int run_predict(const Arguments& arguments) {
@@ -80,12 +89,13 @@ int run_predict(const Arguments& arguments) {
   if (words[0] == "-" && words[1] == "-") fail("only one of the two can be standard input");
   const std::string saved = report::read_saved(words[0]);
   const std::string out = arguments.has("--out") ? arguments.text("--out") : "-";
-  if (report::saved_kind(saved, words[0]) == "train") {
-    predict_from_trained(arguments, trained_model_from_json(saved, words[0]), out);
-  } else {
-    predict_from_fit(arguments, report::saved_fit(saved, words[0]), out);
-  }
-  return exit_converged;
+  const std::string failure =
+      report::saved_kind(saved, words[0]) == "train"
+          ? predict_from_trained(arguments, report::saved_training(saved, words[0]), out)
+          : predict_from_fit(arguments, report::saved_fit(saved, words[0]), out);
+  if (failure.empty()) return exit_converged;
+  fmt::print(stderr, "talweg: {}: {}\n", printable(words[0]), printable(failure));
+  return exit_not_converged;
 }
 
 const Registration predict_command({"predict", "RESULT.json FILE",

@@ -64,7 +64,10 @@ int run_train(const Arguments& arguments) {
     fail("train needs one file: talweg train data.csv --y COLUMN");
   const Pictures pictures(arguments);
   const TrainResult result = train_with_progress(arguments);
-  if (arguments.has("--out") && !result.parameters.empty())
+  const bool ran_its_epochs = result.status == Status::iteration_limit &&
+                              arguments.has("--epochs") && !arguments.has("--max-iter");
+  if (!result.parameters.empty() &&
+      should_write(arguments, "--out", !result.converged() && !ran_its_epochs))
     write_file(arguments.text("--out"), to_json(result));
   if (arguments.has("--trace"))
     write_table(arguments.text("--trace"), learning_curve_table(result));

@@ -45,6 +45,8 @@ INTERNAL_HEADERS = {
         *("core/random", "core/recent", "eval/evaluator", "eval/kernels"),
         *("expr/analysis", "expr/functions", "expr/graph", "expr/operations", "expr/print"),
         *("problem/curve/definition", "problem/objective/tape"),
+        # The units of a table that is trained on as one array.
+        "io/units",
         # Fits whose rows, or whose predictions, Python computes.
         *("fit/chunked", "fit/predict/predictor", "problem/curve/problem"),
         # SciPy's least_squares and root_scalar, which have no public counterpart.

@@ -64,6 +64,16 @@ struct Bands {
   std::vector<double> prediction_upper;
 };
 
+/// Where a predictor, sigma or the weights came from, for checking the columns of new data.
+struct InputColumn {
+  /// The column's other name, if the model took it as plain x.
+  std::string alias;
+  /// Empty for plain numbers, and nothing if it is not known.
+  std::optional<std::string> unit;
+  /// Whether it stood after the column that would be x by default.
+  bool displaced = false;
+};
+
 struct PreparedModel;
 
 struct FitResult : Result {
@@ -104,6 +114,10 @@ struct FitResult : Result {
   /// The column that `by` chose.
   std::string by;
   std::shared_ptr<const PreparedModel> prepared;
+  /// For each predictor, and then for sigma or the weights. Empty if nothing is known.
+  std::vector<InputColumn> inputs;
+  /// The text that it was loaded from, if it was. Saving keeps all that this holds.
+  std::shared_ptr<const std::string> loaded_json;
 
   [[nodiscard]] double correlation(std::size_t i, std::size_t j) const;
   [[nodiscard]] std::vector<ColumnUse> columns_used() const;

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -144,11 +145,18 @@ struct TrainedModel {
   std::size_t file_columns = 0;
   /// For `logistic`, the two labels in rising order. Probabilities are those of the second.
   std::vector<std::string> classes;
+  /// Whether those are text, even if they spell numbers.
+  bool text_classes = false;
+  /// Each feature's unit: empty for plain numbers, and nothing if it is not known. Arrays have
+  /// none.
+  std::vector<std::optional<std::string>> units;
 
   /// intercept + w·x for each row. NaN where a feature is missing.
   [[nodiscard]] std::vector<double> scores(const Features& x) const;
   /// The value, the probability of the second class, or the mean count.
   [[nodiscard]] std::vector<double> predict(const Features& x) const;
+  /// The same for a table, whose columns are found by name and must be in the model's units.
+  [[nodiscard]] std::vector<double> predict_table(const Data& data) const;
 };
 
 /// What `train_more` remembers of the rows so far: their loss, as a quadratic about the model.
@@ -184,6 +192,8 @@ struct TrainResult : Result {
   std::vector<TrainStep> history;
   /// For `train_more` to go on from.
   TrainMemory memory;
+  /// The text that it was loaded from, if it was. Saving keeps all that this holds.
+  std::shared_ptr<const std::string> loaded_json;
 };
 
 /// Each throws InputError for bad input. A run that fails is returned, with its status and its best
@@ -210,7 +220,8 @@ void predict_file(const TrainedModel& model, const std::string& path, const std:
 
 [[nodiscard]] std::string to_text(const TrainResult& result);
 [[nodiscard]] std::string to_json(const TrainResult& result);
-/// The model in what `to_json` wrote. `source` stands for the text in messages.
+/// The model in what `to_json` wrote. `source` stands for the text in messages. To save and load a
+/// whole result, see talweg/report.hpp.
 [[nodiscard]] TrainedModel trained_model_from_json(std::string_view json, std::string_view source);
 
 /// The names that `--loss` and `--schedule` take, and back.

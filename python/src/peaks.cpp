@@ -3,6 +3,7 @@
 
 #include "keywords.hpp"
 #include "peaks/curves.hpp"
+#include "report/saved.hpp"
 #include "results.hpp"
 
 namespace talweg::python {
@@ -42,6 +43,7 @@ const Bindings peaks_bindings([](nb::module_& module) {
       .def_ro("criterion", &PeaksResult::criterion)
       .def_ro("baseline_formula", &PeaksResult::baseline_formula);
 
+  module.def("saved_peaks", report::saved_peaks);
   module.def("term_values", [](const FitResult& result, const std::string& formula, nb::handle x) {
     const Array at(x, "x");
     return to_numpy(term_values(result, formula, at.values), at.shape);

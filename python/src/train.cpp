@@ -5,7 +5,9 @@
 
 #include <optional>
 
+#include "io/units.hpp"
 #include "keywords.hpp"
+#include "report/saved.hpp"
 #include "results.hpp"
 
 namespace talweg::python {
@@ -68,6 +70,7 @@ TrainResult train_arrays(nb::handle matrix, nb::handle response, const nb::dict&
   const Array y(response, "y");
   TrainResult result = keeping_the_best([&] { return train(x.view, y.values, call.options); });
   if (!classes.empty()) result.model.classes = classes;
+  result.model.text_classes = !classes.empty();
   return result;
 }
 
@@ -122,10 +125,19 @@ nb::object predict_trained(const std::string& loss, nb::handle coefficients, dou
   return to_numpy(without_gil([&] { return model.predict(x.view); }));
 }
 
-nb::tuple saved_model(std::string_view json, std::string_view source) {
-  const TrainedModel model = trained_model_from_json(json, source);
-  return nb::make_tuple(to_string(model.loss), to_numpy(model.coefficients), model.intercept,
-                        model.features);
+nb::object predict_from_table(const TrainResult& result, const std::string& loss,
+                              nb::handle table) {
+  TrainedModel model = result.model;
+  model.loss = train_loss_named(loss);
+  const Columns columns(table);
+  return to_numpy(without_gil([&] { return model.predict_table(columns.data()); }));
+}
+
+// For a model that was trained on a table's columns as one array.
+void note_units(TrainResult& result, nb::handle table) {
+  const Columns columns(table);
+  for (const ColumnView& column : columns.data().columns)
+    result.model.units.push_back(unit_to_keep(column, column.values.front()));
 }
 
 nb::list learning_curve(const TrainResult& result) {
@@ -143,6 +155,10 @@ const Bindings train_bindings([](nb::module_& module) {
       .def_prop_ro("loss", [](const TrainResult& result) { return to_string(result.model.loss); })
       .def_prop_ro("memory",
                    [](const TrainResult& result) { return memory_to_python(result.memory); })
+      .def_prop_ro("text_labels",
+                   [](const TrainResult& result) { return result.model.text_classes; })
+      .def("predict_table", predict_from_table)
+      .def("note_units", note_units)
       .def_prop_ro("history", learning_curve)
       .def_ro("points", &TrainResult::points)
       .def_ro("holdout_points", &TrainResult::holdout_points)
@@ -155,7 +171,7 @@ const Bindings train_bindings([](nb::module_& module) {
   module.def("train_table", train_table);
   module.def("train_path", train_path);
   module.def("train_more", train_on_batch);
-  module.def("saved_model", saved_model);
+  module.def("saved_training", report::saved_training);
   module.def("predict_trained", predict_trained);
 });
 

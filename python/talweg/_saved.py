@@ -17,11 +17,16 @@ def save(result: Result, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a fit or a trained model that was saved, or printed with `--json`, to `predict`."""
+    """Read the result of `fit`, `peaks` or `train` that was saved, or printed with `--json`."""
     source = os.fspath(path)
     text = _core.read_saved(source)
-    if _core.saved_kind(text, source) == "train":
-        from talweg._train import load_trained
+    kind = _core.saved_kind(text, source)
+    if kind == "train":
+        from talweg._train import TrainResult
 
-        return load_trained(text, source)
+        return TrainResult(_core.saved_training(text, source))
+    if kind == "peaks":
+        from talweg._peaks import PeaksResult
+
+        return PeaksResult(_core.saved_peaks(text, source), None)
     return FitResult(_core.saved_fit(text, source))

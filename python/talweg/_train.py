@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import json
+import os
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,16 @@ from numpy.typing import NDArray
 
 import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Doubles, as_column, as_table, data_path, doubles, is_path, is_table
+from talweg._data import (
+    Doubles,
+    as_column,
+    as_table,
+    data_path,
+    doubles,
+    is_path,
+    is_table,
+    output_path,
+)
 from talweg._docstrings import with_keywords
 from talweg._labels import is_labelled, is_xarray, paired, text_labels
 from talweg._result import Field, Result, each_as
@@ -55,50 +65,6 @@ def as_matrix(features: Any) -> Matrix:
     return Matrix(values, values.shape[1] if values.ndim == 2 else 1)
 
 
-class TrainedModel:
-    """Coefficients that predict. For the logistic loss, `classes` holds the two labels."""
-
-    loss: Any
-    coef: Any
-    intercept: Any
-    features: Any
-    classes: NDArray[Any] | None = None
-
-    def decision_function(self, X: Any) -> Doubles:
-        """The score `intercept + X @ coef` of each row."""
-        return self._apply("squares", X)
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's value, mean count, or likelier class."""
-        if self.classes is None:
-            return self._apply(self.loss, X)
-        scores = self.decision_function(X)
-        if np.isnan(scores).any():
-            row = np.flatnonzero(np.isnan(scores))[0]
-            raise InputError(f"the row at index {row} has a missing value, and so no class")
-        return np.take(self.classes, (scores > 0).astype(int))
-
-    def predict_proba(self, X: Any) -> Doubles:
-        """For the logistic loss: each row's probability of each of the two `classes`."""
-        if self.classes is None:
-            raise InputError(f"only the logistic loss gives probabilities, not {self.loss}")
-        return class_probabilities(self.decision_function(X))
-
-    def _apply(self, loss: str, X: Any) -> Doubles:
-        if np.ndim(X) == 1 and len(self.coef) > 1 and hasattr(X, "to_frame"):
-            X = X.to_frame().T.infer_objects()  # One row of a DataFrame keeps its names.
-        if is_table(X) and all(isinstance(name, str) for name in getattr(X, "columns", X)):
-            table = as_table(X)
-            absent = [name for name in self.features if name not in table]
-            if absent:
-                raise InputError(f"the model needs the columns {absent}, but has {list(table)}")
-            X = np.column_stack([table[name] for name in self.features])
-        elif np.ndim(X) == 1 and len(self.coef) > 1 and not hasattr(X, "tocsr"):
-            X = np.reshape(X, (1, -1))
-        found: Doubles = _core.predict_trained(loss, self.coef, self.intercept, as_matrix(X))
-        return found
-
-
 def class_probabilities(scores: Doubles) -> Doubles:
     """Both classes' probabilities, each to its last digit however small."""
     both = np.column_stack([-scores, scores])
@@ -106,16 +72,7 @@ def class_probabilities(scores: Doubles) -> Doubles:
     return chances.reshape(-1, 2)
 
 
-def load_trained(text: str, source: str = "the JSON") -> TrainedModel:
-    """The model in the JSON that `talweg train` wrote."""
-    model = TrainedModel()
-    model.loss, model.coef, model.intercept, model.features = _core.saved_model(text, source)
-    if model.loss == "logistic":
-        model.classes = np.array(json.loads(text)["classes"])
-    return model
-
-
-class TrainResult(Result, TrainedModel):
+class TrainResult(Result):
     """A trained model, with the verdict on its training."""
 
     loss = Field[str]('"squares", "huber", "logistic" or "poisson".')
@@ -131,6 +88,63 @@ class TrainResult(Result, TrainedModel):
     batch_size = Field[int]("The rows in a minibatch; 0 for Newton's method.")
     history = Field("The learning curve.", each_as(TrainStep))
 
+    def __init__(self, native: Any) -> None:
+        super().__init__(native)
+        #: For the logistic loss, the two labels.
+        self.classes: NDArray[Any] | None = None
+        if labels := native.labels:
+            self.classes = np.array(labels if native.text_labels else [*map(_number, labels)])
+
+    def decision_function(self, X: Any) -> Doubles:
+        """The score `intercept + X @ coef` of each row."""
+        return self._apply("squares", X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's value, mean count, or likelier class."""
+        if self.classes is None:
+            return self._apply(self.loss, X)
+        scores = self._apply("squares", X)
+        if np.isnan(scores).any():
+            row = np.flatnonzero(np.isnan(scores))[0]
+            raise InputError(f"the row at index {row} has a missing value, and so no class")
+        return np.take(self.classes, (scores > 0).astype(int))
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """For the logistic loss: each row's probability of each of the two `classes`."""
+        if self.classes is None:
+            raise InputError(f"only the logistic loss gives probabilities, not {self.loss}")
+        return class_probabilities(self._apply("squares", X))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
+        _core.write_file(output_path(path), self.json)
+
+    def _apply(self, loss: str, X: Any) -> Doubles:
+        if not self.converged:
+            message = (
+                f"the training did not converge ({self.status}), so its predictions may be wrong"
+            )
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        if not is_table(X) and np.ndim(X) == 1 and len(self.coef) > 1 and not hasattr(X, "tocsr"):
+            # One row of a DataFrame keeps its names.
+            X = X.to_frame().T.infer_objects() if hasattr(X, "to_frame") else np.reshape(X, (1, -1))
+        found: Doubles = (
+            self._compiled().predict_table(loss, X)
+            if is_table(X)
+            else _core.predict_trained(loss, self.coef, self.intercept, as_matrix(X))
+        )
+        return found
+
+    def _compiled(self) -> Any:
+        """The library's result, which after unpickling is read back from the JSON."""
+        if "_native" not in vars(self):
+            self._native = _core.saved_training(self.json, "the pickle")
+        return self._native
+
+
+def _number(label: str) -> float:
+    return int(label) if label.lstrip("-").isdigit() else float(label)
+
 
 def _two_classes(y: Any) -> tuple[Doubles, NDArray[Any]]:
     """Text labels as 0 and 1, in the labels' order, with NaN for a missing one."""
@@ -143,8 +157,8 @@ def _two_classes(y: Any) -> tuple[Doubles, NDArray[Any]]:
 
 
 def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
-    if is_table(X):
-        table = as_table(X)
+    table = as_table(X) if is_table(X) else None
+    if table is not None:
         if all(column.name for column in table.columns) and options.get("names") is None:
             options["names"] = [column.name for column in table.columns]
         for column in table.columns:
@@ -162,6 +176,8 @@ def _train_on_arrays(X: Any, y: Any, options: dict[str, Any]) -> TrainResult:
         y, classes = _two_classes(given)
         labels = classes.tolist()
     native = _core.train_arrays(as_matrix(X), y, options, labels)
+    if table is not None:
+        native.note_units(table)
     result = TrainResult(native)
     if native.labels and classes is None:
         classes = np.array(native.labels, float)
@@ -212,9 +228,4 @@ def train(X: Any, y: Any = None, **keywords: Unpack[TrainKeywords]) -> TrainResu
     else:
         table = as_table(X)
         native = _core.train_table(table, options)
-    result = TrainResult(native)
-    if native.labels:
-        saved = json.loads(result.json)
-        texts = () if from_file else [column.name for column in table.columns if column.levels]
-        result.classes = np.array(native.labels if saved["response"] in texts else saved["classes"])
-    return result
+    return TrainResult(native)

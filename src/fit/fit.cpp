@@ -9,6 +9,7 @@
 #include "core/threads.hpp"
 #include "fit/options.hpp"
 #include "fit/pipeline.hpp"
+#include "fit/predict/inputs.hpp"
 #include "fit/search/local.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
@@ -130,6 +131,7 @@ FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOp
     FitResult& part = whole.groups[k];
     part.model = whole.model;
     part.group = group.name;
+    note_inputs(group.data, part);
     for (Outlier& outlier : part.outliers) {
       if (!group.numbers.empty()) outlier.row = group.numbers[outlier.row];
     }
@@ -150,7 +152,9 @@ FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
   if (!options.by.empty()) return fit_groups(model, {&data, 1}, options);
   if (!options.share.empty())
     fail("parameters can be shared only between groups or several data sets");
-  return fit_single(model, data, options);
+  FitResult result = fit_single(model, data, options);
+  note_inputs(data, result);
+  return result;
 }
 
 FitResult fit_together(const Model& model, std::span<const Data> sets, const FitOptions& options) {

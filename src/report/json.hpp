@@ -1,9 +1,12 @@
 // The JSON that every result shares. Include <nlohmann/json.hpp> to add to it.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "talweg/result.hpp"
 
@@ -30,5 +33,22 @@ template <class Values, class Made = Json>
 
 /// Every digit is kept, what is not finite is null, and bytes that are not UTF-8 are replaced.
 [[nodiscard]] std::string dump(const Json& json);
+
+/// Runs `read`, which may parse `text`, and turns every complaint into one that names the source.
+void read_or_refuse(std::string_view text, std::string_view source,
+                    const std::function<void()>& read);
+
+[[nodiscard]] double number_or(const Json& json, double otherwise = unknown);
+[[nodiscard]] Estimate read_estimate(const std::string& name, const Json& json, Role usual);
+/// Reads back what `result_json` wrote.
+void read_result(const Json& json, Result& result);
+
+/// A copy of a saved result's text, for its `loaded_json`.
+[[nodiscard]] std::shared_ptr<const std::string> text_to_keep(std::string_view text);
+
+/// The text for a loaded result: `stored`, with whatever was changed since. That shows between the
+/// texts that this version writes for it `as_loaded` and `now`.
+[[nodiscard]] std::string with_changes(const std::string& stored, const std::string& as_loaded,
+                                       const std::string& now);
 
 }  // namespace talweg::report

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/fail.hpp"
+#include "core/output_file.hpp"
 #include "core/text.hpp"
 #include "peaks/family.hpp"
 #include "report/saved.hpp"
@@ -81,12 +83,44 @@ std::string option_words(const PeaksResult& result) {
 
 // `talweg fit` with the formula, the answer as its start, and the options, quoted for a shell.
 std::string refit_command(const PeaksResult& result) {
+  if (result.loaded_json) return report::Json::parse(*result.loaded_json).value("command", "");
   const std::string file = result.source == "standard input" ? "-" : result.source;
   std::string command = fmt::format("talweg fit {} {}", file.empty() ? "FILE" : shell_word(file),
                                     shell_word(result.model));
   for (const NamedValue& start : result.refit.start.named)
     command.append(" ").append(start_word(result[start.name], result.refit.bounds));
   return command + option_words(result);
+}
+
+std::string peaks_json(const PeaksResult& result) {
+  report::Json json = report::fit_json(result);
+  json["shape"] = to_string(result.shape);
+  json["baseline"] = to_string(result.baseline);
+  json["criterion"] = result.criterion;
+  json["peaks"] = report::Json::array();
+  for (const Peak& peak : result.peaks) {
+    report::Json entry;
+    for (const Estimate& measure : peak.estimates())
+      entry[measure.name] = report::estimate_json(measure);
+    entry["formula"] = peak.formula;
+    json["peaks"].push_back(std::move(entry));
+  }
+  json["baseline_formula"] = result.baseline_formula;
+  json["command"] = refit_command(result);
+  return report::dump(json);
+}
+
+Peak read_peak(const report::Json& json, PeakShape shape) {
+  const auto measure = [&](const std::string& name, Role role = Role::derived) {
+    return report::read_estimate(name, json.at(name), role);
+  };
+  Peak peak{measure("center"), measure("height"), measure("fwhm"), measure("area")};
+  peak.formula = json.at("formula");
+  for (const std::string_view name : peak_search::facts_of(shape).parameters) {
+    if (name == "center" || name == "height" || name == "fwhm" || !json.contains(name)) continue;
+    peak.details.push_back(measure(std::string(name), Role::free));
+  }
+  return peak;
 }
 
 }  // namespace
@@ -123,21 +157,31 @@ std::string to_text(const PeaksResult& result) {
 }
 
 std::string to_json(const PeaksResult& result) {
-  report::Json json = report::fit_json(result);
-  json["shape"] = to_string(result.shape);
-  json["baseline"] = to_string(result.baseline);
-  json["criterion"] = result.criterion;
-  json["peaks"] = report::Json::array();
-  for (const Peak& peak : result.peaks) {
-    report::Json entry;
-    for (const Estimate& measure : peak.estimates())
-      entry[measure.name] = report::estimate_json(measure);
-    entry["formula"] = peak.formula;
-    json["peaks"].push_back(std::move(entry));
-  }
-  json["baseline_formula"] = result.baseline_formula;
-  json["command"] = refit_command(result);
-  return report::dump(json);
+  if (!result.loaded_json) return peaks_json(result);
+  const std::string& stored = *result.loaded_json;
+  return report::with_changes(stored, peaks_json(peaks_from_json(stored)), peaks_json(result));
+}
+
+PeaksResult report::saved_peaks(std::string_view json, std::string_view source) {
+  PeaksResult result{saved_fit(json, source)};
+  read_or_refuse(json, source, [&] {
+    const Json saved = Json::parse(json);
+    if (!saved.contains("peaks")) fail("it is a fit, and not the result of peaks");
+    result.shape = shape_named(saved.at("shape").get<std::string>());
+    result.baseline = baseline_named(saved.at("baseline").get<std::string>());
+    result.criterion = saved.at("criterion");
+    result.baseline_formula = saved.at("baseline_formula");
+    for (const Json& peak : saved["peaks"]) result.peaks.push_back(read_peak(peak, result.shape));
+  });
+  return result;
+}
+
+PeaksResult peaks_from_json(std::string_view json) { return report::saved_peaks(json, "the text"); }
+
+void save(const PeaksResult& result, const std::string& path) { write_file(path, to_json(result)); }
+
+PeaksResult load_peaks(const std::string& path) {
+  return report::saved_peaks(report::read_saved(path), path);
 }
 
 }  // namespace talweg

@@ -17,6 +17,7 @@ namespace talweg {
 namespace {
 
 using report::Json;
+using report::number_or;
 
 // The numbers that every fit's JSON has, under their keys.
 constexpr auto fit_statistics = std::to_array<std::pair<const char*, double FitResult::*>>({
@@ -34,6 +35,14 @@ Json matrix_json(std::span<const double> entries, std::size_t rows) {
   return matrix;
 }
 
+void add_input(const FitResult& result, std::size_t index, Json& json) {
+  if (index >= result.inputs.size()) return;
+  const auto& [alias, unit, displaced] = result.inputs[index];
+  if (unit) json["unit"] = *unit;
+  if (!alias.empty()) json["alias"] = alias;
+  if (displaced) json["displaced"] = true;
+}
+
 Json inputs_json(const FitResult& result) {
   const PreparedModel& prepared = *result.prepared;
   const std::span<const std::vector<double>> series = held_series(prepared);
@@ -42,11 +51,15 @@ Json inputs_json(const FitResult& result) {
     Json predictor = {{"name", name}, {"column", prepared.column_labels[column]}};
     if (!prepared.levels.empty() && !prepared.levels[column].empty())
       predictor["levels"] = prepared.levels[column];
+    add_input(result, inputs["predictors"].size(), predictor);
     if (!series.empty()) predictor["values"] = series[inputs["predictors"].size()];
     inputs["predictors"].push_back(std::move(predictor));
   }
   if (prepared.noise.sigma) inputs["sigma"] = prepared.column_labels[*prepared.noise.sigma];
   if (prepared.noise.weights) inputs["weights"] = prepared.column_labels[*prepared.noise.weights];
+  const std::size_t noise = prepared.predictors.size();
+  if (noise < result.inputs.size() && !result.inputs[noise].unit.value_or("").empty())
+    inputs["noise_unit"] = result.inputs[noise].unit.value_or("");
   return inputs;
 }
 
@@ -90,42 +103,6 @@ Json part_json(const FitResult& result) {
   return json;
 }
 
-// Copying JSON is recursive, so its depth must be limited before it is parsed.
-void refuse_deep_nesting(std::string_view text) {
-  constexpr int deepest = 64;
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') quoted = !quoted;
-    if (!quoted) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
-    if (depth > deepest) fail("it is nested over {} deep", deepest);
-  }
-}
-
-// Runs `read` on the parsed text, and turns every complaint into one that names the source.
-template <class Parsed, class Read>
-auto read_json(std::string_view text, std::string_view source, Read read) {
-  const auto refuse = [&](std::string_view cause) {
-    return InputError(fmt::format("{} cannot be used as a saved result (the output of --json): {}",
-                                  source, cause));
-  };
-  try {
-    refuse_deep_nesting(text);
-    return read(Parsed::parse(text));
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw refuse(what.substr(what.find("] ") + 2, 200));
-  } catch (const InputError& error) {
-    throw refuse(error.what());
-  }
-}
-
-double number_or(const Json& json, double otherwise = unknown) {
-  return json.is_null() ? otherwise : json.get<double>();
-}
-
 std::vector<double> numbers_of(const Json& json) {
   std::vector<double> numbers;
   for (const Json& entry : json) numbers.push_back(number_or(entry));
@@ -143,42 +120,6 @@ std::vector<double> matrix_of(const Json& json, const char* key, std::size_t row
   }
   if (matrix.size() != rows) fail("\"{}\" does not have a row for each parameter", key);
   return entries;
-}
-
-std::vector<Estimate> saved_estimates(const Json& named, Role usual) {
-  std::vector<Estimate> estimates;
-  for (const auto& [name, json] : named.get_ref<const Json::object_t&>()) {
-    Estimate& estimate = estimates.emplace_back(
-        Estimate{name, number_or(json.at("value")), number_or(json.at("stderr"))});
-    estimate.role = json.contains("fixed")  ? Role::fixed
-                    : json.contains("tied") ? Role::tied
-                                            : usual;
-    if (!json.contains("interval")) continue;
-    estimate.interval = {number_or(json["interval"].at(0), -infinity),
-                         number_or(json["interval"].at(1), infinity)};
-  }
-  return estimates;
-}
-
-Status status_named(const std::string& name) {
-  for (int code = 0; code <= static_cast<int>(Status::interrupted); ++code) {
-    if (to_string(static_cast<Status>(code)) == name) return static_cast<Status>(code);
-  }
-  fail("there is no status '{}'", name);
-}
-
-void read_verdict(const Json& json, Result& result) {
-  result.status = status_named(json.at("status"));
-  result.message = json.at("message");
-  result.method = json.at("method");
-  result.objective = number_or(json.at("objective"));
-  result.iterations = json.at("iterations");
-  result.evaluations = json.at("evaluations");
-  result.parameters = saved_estimates(json.at("parameters"), Role::free);
-  result.derived = saved_estimates(json.at("derived"), Role::derived);
-  for (const Json& warning : json.at("warnings"))
-    result.warnings.push_back(
-        {warning.at("code"), warning.at("parameters"), warning.at("message")});
 }
 
 void read_findings(const Json& json, FitResult& result) {
@@ -222,6 +163,17 @@ void read_columns(const Json& json, PreparedModel& prepared) {
   for (const Json& label : json.at("unused_columns")) prepared.column_labels.push_back(label);
 }
 
+std::vector<InputColumn> read_inputs(const Json& inputs) {
+  std::vector<InputColumn> columns;
+  for (const Json& predictor : inputs.at("predictors")) {
+    columns.push_back({predictor.value("alias", ""), {}, predictor.value("displaced", false)});
+    if (predictor.contains("unit")) columns.back().unit = predictor["unit"].get<std::string>();
+  }
+  if (inputs.contains("noise_unit"))
+    columns.push_back({.unit = inputs["noise_unit"].get<std::string>()});
+  return columns;
+}
+
 // Every parameter is free in it, since a saved result has the values and errors of tied ones too.
 void read_curve(const FitResult& result, std::span<const Measured> measured,
                 PreparedModel& prepared) {
@@ -262,7 +214,7 @@ void read_series(const Json& json, PreparedModel& prepared) {
 // The model is rebuilt far enough to predict with. It has no programs, so it cannot be fitted.
 FitResult read_part(const Json& json, std::span<const Measured> measured, bool predicts) {
   FitResult result;
-  read_verdict(json, result);
+  report::read_result(json, result);
   read_findings(json, result);
   result.model = json.at("model");
   if (!predicts) return result;
@@ -272,6 +224,7 @@ FitResult read_part(const Json& json, std::span<const Measured> measured, bool p
   read_curve(result, measured, *prepared);
   read_series(json, *prepared);
   result.prepared = prepared;
+  result.inputs = read_inputs(json.at("inputs"));
   return result;
 }
 
@@ -309,7 +262,12 @@ report::Json report::fit_json(const FitResult& result) {
   return json;
 }
 
-std::string to_json(const FitResult& result) { return report::dump(report::fit_json(result)); }
+std::string to_json(const FitResult& result) {
+  const auto text_of = [](const FitResult& fit) { return report::dump(report::fit_json(fit)); };
+  if (!result.loaded_json) return text_of(result);
+  const std::string& stored = *result.loaded_json;
+  return report::with_changes(stored, text_of(fit_from_json(stored)), text_of(result));
+}
 
 std::string report::bands_json(const Bands& bands, double level) {
   Json json = {{"format", 1}, {"level", level}};
@@ -332,13 +290,20 @@ std::string report::read_saved(const std::string& path) {
 }
 
 std::string report::saved_kind(std::string_view json, std::string_view source) {
-  // The ordered kind of value would take quadratic time over a wide trained model.
-  return read_json<nlohmann::json>(json, source,
-                                   [](const auto& parsed) { return parsed.value("kind", ""); });
+  std::string kind;
+  read_or_refuse(json, source, [&] {
+    // The ordered kind of value would take quadratic time over a wide trained model.
+    const nlohmann::json parsed = nlohmann::json::parse(json);
+    kind = parsed.value("kind", parsed.contains("peaks") ? "peaks" : "");
+  });
+  return kind;
 }
 
 FitResult report::saved_fit(std::string_view json, std::string_view source) {
-  return read_json<Json>(json, source, read_fit);
+  FitResult result;
+  read_or_refuse(json, source, [&] { result = read_fit(Json::parse(json)); });
+  result.loaded_json = text_to_keep(json);
+  return result;
 }
 
 FitResult fit_from_json(std::string_view json) { return report::saved_fit(json, "the text"); }

@@ -1,11 +1,11 @@
-// The saved format of a fit, beyond what talweg/report.hpp offers.
+// The saved formats, beyond what talweg/report.hpp offers.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "report/json.hpp"
-#include "talweg/fit.hpp"
+#include "talweg/report.hpp"
 
 namespace talweg::report {
 
@@ -17,9 +17,11 @@ namespace talweg::report {
 /// The whole of a file, or of standard input for "-".
 [[nodiscard]] std::string read_saved(const std::string& path);
 
-/// Its "kind", which a fit does not have. `source` names it in a refusal.
+/// "train", "peaks", or nothing for a fit. `source` names it in a refusal.
 [[nodiscard]] std::string saved_kind(std::string_view json, std::string_view source);
 
 [[nodiscard]] FitResult saved_fit(std::string_view json, std::string_view source);
+[[nodiscard]] PeaksResult saved_peaks(std::string_view json, std::string_view source);
+[[nodiscard]] TrainResult saved_training(std::string_view json, std::string_view source);
 
 }  // namespace talweg::report

@@ -2,18 +2,30 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "core/fail.hpp"
+#include "core/output_file.hpp"
 #include "core/text.hpp"
-#include "report/json.hpp"
+#include "report/saved.hpp"
 #include "report/text.hpp"
 #include "talweg/train.hpp"
 #include "train/predict.hpp"
 
 namespace talweg {
 namespace {
+
+constexpr auto training_statistics = std::to_array<std::pair<const char*, double TrainResult::*>>({
+    {"loss_scale", &TrainResult::loss_scale},
+    {"l1", &TrainResult::l1},
+    {"l2", &TrainResult::l2},
+    {"mean_loss", &TrainResult::mean_loss},
+    {"holdout_loss", &TrainResult::holdout_loss},
+    {"accuracy", &TrainResult::accuracy},
+});
 
 std::string trained_model_text(const TrainResult& result) {
   const TrainedModel& model = result.model;
@@ -50,29 +62,99 @@ std::string coefficients_text(const TrainResult& result) {
                                              std::ranges::count(result.model.coefficients, 0.0));
 }
 
-// A label that spells a number is written as one.
-report::Json label_json(const std::string& label) {
+report::Json label_json(const TrainedModel& model, const std::string& label) {
   const report::Json number = report::Json::parse(label, nullptr, false);
-  return number.is_number() && number.dump() == label ? number : report::Json(label);
+  return number.is_number() && !model.text_classes ? number : report::Json(label);
 }
 
-// The plain kind of JSON value, since the ordered one takes quadratic time to read a large object.
-TrainedModel model_in(const nlohmann::json& json) {
-  TrainedModel model{.loss = train_loss_named(json.at("loss").get<std::string>()),
-                     .intercept = json.at("intercept")};
+std::string training_json(const TrainResult& result) {
+  const TrainedModel& model = result.model;
+  report::Json json = report::result_json(result);
+  json["kind"] = "train";
+  json["model"] =
+      fmt::format("{} ~ {}", result.response, count_of(model.features.size(), "feature"));
+  json["loss"] = to_string(model.loss);
+  json["points"] = result.points;
+  json["holdout_points"] = result.holdout_points;
+  for (const auto& [key, field] : training_statistics) json[key] = result.*field;
+  if (result.batch_size > 0) json["batch_size"] = result.batch_size;
+  json["response"] = result.response;
+  json["intercept"] = model.intercept;
+  json["features"] = model.features;
+  for (const std::string& label : model.classes)
+    json["classes"].push_back(label_json(model, label));
+  for (const std::optional<std::string>& unit : model.units)
+    json["units"].push_back(unit ? report::Json(*unit) : report::Json());
+  if (!model.columns.empty()) {
+    json["columns"] = model.columns;
+    json["file_columns"] = model.file_columns;
+  }
+  json["history"] = report::Json::array();
+  for (const auto& [iteration, objective, holdout_loss, rate] : result.history) {
+    json["history"].push_back({{"iteration", iteration},
+                               {"objective", objective},
+                               {"holdout_loss", holdout_loss},
+                               {"rate", rate}});
+  }
+  return report::dump(json);
+}
+
+// The ordered kind of JSON value takes quadratic time to read a large object, so the plain kind
+// reads the parameters, and they are then put in the features' order.
+report::Json parse_training(std::string_view text) {
+  nlohmann::json plain = nlohmann::json::parse(text);
+  if (plain.value("kind", "") != "train") fail("it is not a trained model");
+  nlohmann::json unordered = std::exchange(plain.at("parameters"), {});
+  report::Json::object_t ordered;
+  for (const nlohmann::json& feature : plain.at("features")) {
+    const std::string name = feature;
+    ordered.emplace_back(name, unordered.at(name));
+    unordered.erase(name);
+  }
+  for (const auto& [name, estimate] : unordered.items()) ordered.emplace_back(name, estimate);
+  report::Json json = plain;
+  json["parameters"] = std::move(ordered);
+  return json;
+}
+
+void read_model(const report::Json& json, TrainResult& result) {
+  TrainedModel& model = result.model;
+  model.loss = train_loss_named(json.at("loss").get<std::string>());
+  model.intercept = report::number_or(json.at("intercept"));
   json.at("features").get_to(model.features);
-  for (const std::string& name : model.features)
-    model.coefficients.push_back(json.at("parameters").at(name).at("value"));
+  const std::size_t count = model.features.size();
+  model.coefficients = result.values();
+  model.coefficients.resize(count);
+  for (const report::Json& unit : json.value("units", report::Json()))
+    model.units.push_back(unit.is_null() ? std::nullopt : std::optional(unit.get<std::string>()));
   if (json.contains("columns")) {
     json.at("columns").get_to(model.columns);
     json.at("file_columns").get_to(model.file_columns);
   }
-  if (model.loss != TrainLoss::logistic) return model;
-  for (const std::size_t k : {0, 1}) {
-    const nlohmann::json& label = json.at("classes").at(k);
+  const auto outside = [&](std::size_t column) {
+    return column < 1 || column > model.file_columns;
+  };
+  if (count == 0 || (!model.columns.empty() && model.columns.size() != count) ||
+      std::ranges::any_of(model.columns, outside))
+    fail("it is not a whole trained model: it has no features, or its columns do not match them");
+  for (std::size_t k = 0; k < 2 && model.loss == TrainLoss::logistic; ++k) {
+    const report::Json& label = json.at("classes").at(k);
+    model.text_classes = model.text_classes || label.is_string();
     model.classes.push_back(label.is_string() ? label.get<std::string>() : label.dump());
   }
-  return model;
+}
+
+void read_progress(const report::Json& json, TrainResult& result) {
+  using report::number_or;
+  for (const auto& [key, field] : training_statistics) result.*field = number_or(json.at(key));
+  result.points = json.at("points");
+  result.holdout_points = json.at("holdout_points");
+  result.batch_size = json.value("batch_size", std::size_t{0});
+  result.response = json.at("response");
+  for (const report::Json& step : json.at("history")) {
+    result.history.push_back({step.at("iteration"), number_or(step.at("objective")),
+                              number_or(step.at("holdout_loss")), number_or(step.at("rate"))});
+  }
 }
 
 }  // namespace
@@ -99,57 +181,36 @@ std::string to_text(const TrainResult& result) {
 }
 
 std::string to_json(const TrainResult& result) {
-  const TrainedModel& model = result.model;
-  report::Json json = report::result_json(result);
-  json["kind"] = "train";
-  json["model"] =
-      fmt::format("{} ~ {}", result.response, count_of(model.features.size(), "feature"));
-  json["loss"] = to_string(model.loss);
-  json["loss_scale"] = result.loss_scale;
-  json["l1"] = result.l1;
-  json["l2"] = result.l2;
-  json["points"] = result.points;
-  json["holdout_points"] = result.holdout_points;
-  json["mean_loss"] = result.mean_loss;
-  json["holdout_loss"] = result.holdout_loss;
-  json["accuracy"] = result.accuracy;
-  if (result.batch_size > 0) json["batch_size"] = result.batch_size;
-  json["response"] = result.response;
-  json["intercept"] = model.intercept;
-  json["features"] = model.features;
-  for (const std::string& label : model.classes) json["classes"].push_back(label_json(label));
-  if (!model.columns.empty()) {
-    json["columns"] = model.columns;
-    json["file_columns"] = model.file_columns;
-  }
-  json["history"] = report::Json::array();
-  for (const auto& [iteration, objective, holdout_loss, rate] : result.history) {
-    json["history"].push_back({{"iteration", iteration},
-                               {"objective", objective},
-                               {"holdout_loss", holdout_loss},
-                               {"rate", rate}});
-  }
-  return report::dump(json);
+  if (!result.loaded_json) return training_json(result);
+  const std::string& stored = *result.loaded_json;
+  return report::with_changes(stored, training_json(trained_from_json(stored)),
+                              training_json(result));
+}
+
+TrainResult report::saved_training(std::string_view json, std::string_view source) {
+  TrainResult result;
+  read_or_refuse(json, source, [&] {
+    const Json saved = parse_training(json);
+    read_result(saved, result);
+    read_model(saved, result);
+    read_progress(saved, result);
+  });
+  result.loaded_json = text_to_keep(json);
+  return result;
+}
+
+TrainResult trained_from_json(std::string_view json) {
+  return report::saved_training(json, "the text");
 }
 
 TrainedModel trained_model_from_json(std::string_view json, std::string_view source) {
-  try {
-    TrainedModel model = model_in(nlohmann::json::parse(json));
-    const auto outside = [&](std::size_t column) {
-      return column < 1 || column > model.file_columns;
-    };
-    if (model.features.empty() ||
-        (!model.columns.empty() && model.columns.size() != model.features.size()) ||
-        std::ranges::any_of(model.columns, outside)) {
-      fail(
-          "{} does not hold a whole trained model: it has no features, or its columns do not match "
-          "them",
-          source);
-    }
-    return model;
-  } catch (const nlohmann::json::exception& error) {
-    fail("{} does not hold a whole trained model: {}", source, report::printable(error.what()));
-  }
+  return report::saved_training(json, source).model;
+}
+
+void save(const TrainResult& result, const std::string& path) { write_file(path, to_json(result)); }
+
+TrainResult load_trained(const std::string& path) {
+  return report::saved_training(report::read_saved(path), path);
 }
 
 std::string predictions_json(const TrainedModel& model, const std::string& path,
@@ -161,7 +222,7 @@ std::string predictions_json(const TrainedModel& model, const std::string& path,
       means.push_back(value);
       if (model.loss == TrainLoss::logistic)
         classes.push_back(std::isnan(value) ? report::Json()
-                                            : label_json(training::class_for(model, value)));
+                                            : label_json(model, training::class_for(model, value)));
     }
   });
   report::Json json = {{"format", 1}, {"points", means.size()}, {"predictions", means}};

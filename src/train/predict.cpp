@@ -13,6 +13,7 @@
 #include "io/csv_writer.hpp"
 #include "io/libsvm.hpp"
 #include "io/row_source.hpp"
+#include "io/units.hpp"
 #include "kernel/link_loss.hpp"
 #include "train/rows/dataset.hpp"
 
@@ -56,21 +57,35 @@ Indices find_features(const TrainedModel& model, const Data& data) {
   return places;
 }
 
-void predict_table(const TrainedModel& model, io::RowSource& source, const Take& take) {
+// For rows of which `cell(row, column)` gives the values.
+template <class Cell>
+std::vector<double> predict_rows(const TrainedModel& model, const Data& data, const Indices& places,
+                                 std::size_t rows, Cell cell) {
+  std::vector<double> values;
+  for (std::size_t j = 0; j < places.size(); ++j) {
+    if (!holds_flags(data.columns[places[j]])) require_numbers(data, places[j]);
+    if (j >= model.units.size() || model.units[j] == data.columns[places[j]].unit) continue;
+    values.resize(rows);
+    for (std::size_t row = 0; row < rows; ++row) values[row] = cell(row, places[j]);
+    require_unit(data, places[j], values, model.units[j]);
+  }
+  pick_features(data, places, rows, cell, values);
+  return model.predict({values, places.size()});
+}
+
+void predict_source(const TrainedModel& model, io::RowSource& source, const Take& take) {
   const Indices places = find_features(model, source.description());
   std::vector<double> cells(std::max(numbers_per_prediction, source.width()));
-  std::vector<double> picked;
-  while (const std::size_t rows = source.next(cells)) {
-    const Data data = source.description();
-    for (const std::size_t place : places) {
-      if (!holds_flags(data.columns[place])) require_numbers(data, place);
-    }
-    const auto cell = [&](std::size_t row, std::size_t column) {
-      return cells[row * source.width() + column];
-    };
-    pick_features(data, places, rows, cell, picked);
-    take(model.predict({picked, places.size()}));
-  }
+  const auto cell = [&](std::size_t row, std::size_t column) {
+    return cells[row * source.width() + column];
+  };
+  while (const std::size_t rows = source.next(cells))
+    take(predict_rows(model, source.description(), places, rows, cell));
+}
+
+void require_names(const TrainedModel& model) {
+  if (model.coefficients.empty() || model.features.size() != model.coefficients.size())
+    fail("the model needs a name for each of at least one coefficient");
 }
 
 // An index that training never saw has the coefficient zero.
@@ -105,16 +120,15 @@ void predict_libsvm(const TrainedModel& model, io::Input input, const Take& take
 
 void predict_blocks(const TrainedModel& model, const std::string& path, const ReadOptions& reading,
                     const Take& take) {
-  if (model.coefficients.empty() || model.features.size() != model.coefficients.size())
-    fail("the model needs a name for each of at least one coefficient");
+  require_names(model);
   const Take take_unless_stopped = [&](std::span<const double> predictions) {
     if (interrupted()) fail("interrupted before every row was predicted");
     take(predictions);
   };
   io::Input input(path);
   if (io::is_libsvm(input)) return predict_libsvm(model, std::move(input), take_unless_stopped);
-  predict_table(model, *io::open_rows(std::move(input), reading, io::EmptyRows::keep),
-                take_unless_stopped);
+  predict_source(model, *io::open_rows(std::move(input), reading, io::EmptyRows::keep),
+                 take_unless_stopped);
 }
 
 const std::string& class_for(const TrainedModel& model, double probability) {
@@ -143,6 +157,18 @@ std::vector<double> TrainedModel::predict(const Features& x) const {
   return means;
 }
 
+std::vector<double> TrainedModel::predict_table(const Data& data) const {
+  training::require_names(*this);
+  const training::Indices places = training::find_features(*this, data);
+  for (const std::size_t place : places) {
+    if (data.columns[place].values.size() != data.rows()) fail("the columns differ in length");
+  }
+  const auto cell = [&](std::size_t row, std::size_t column) {
+    return data.columns[column].values[row];
+  };
+  return training::predict_rows(*this, data, places, data.rows(), cell);
+}
+
 void predict_file(const TrainedModel& model, const std::string& path, const std::string& out,
                   const ReadOptions& reading) {
   const bool classifies = model.loss == TrainLoss::logistic;
@@ -156,7 +182,10 @@ void predict_file(const TrainedModel& model, const std::string& path, const std:
       if (classifies) {
         const std::string& label = training::class_for(model, value);
         const std::optional<double> number = std::isnan(value) ? value : to_number(label);
-        number ? writer.number(*number) : writer.text(label);
+        // A label such as 01 keeps its spelling.
+        const bool plain = number && (std::isnan(value) || !model.text_classes ||
+                                      fmt::format("{}", *number) == label);
+        plain ? writer.number(*number) : writer.text(label);
       }
       writer.end_row();
     }

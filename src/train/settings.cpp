@@ -73,6 +73,7 @@ training::LossShape training::loss_for(Dataset& data, const Survey& survey,
   if (loss.kind == TrainLoss::poisson && survey.y_highest == 0)
     fail("{}every count in {} is 0", data.place, data.response);
   if (loss.kind != TrainLoss::logistic) return loss;
+  data.model.text_classes = text;
   std::vector<std::string>& classes = data.model.classes;
   for (const double label : survey.labels)
     classes.push_back(text ? data.levels.at(static_cast<std::size_t>(label))

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/print.hpp"
+#include "fit/predict/inputs.hpp"
 #include "problem/curve/problem.hpp"
 #include "problem/curve/split.hpp"
 
@@ -27,24 +28,38 @@ std::size_t group_column(const FitResult& result, const Data& data) {
        place_of(data), result.by.empty() ? "group" : result.by);
 }
 
-// Each row from the fit of its own group.
-Bands bands_by_group(const FitResult& result, const Data& data, double level) {
+// Calls `visit(fit, rows)` for each group that the data name.
+template <class Visit>
+void for_groups_named(const FitResult& result, const Data& data, Visit visit) {
   const ColumnView& column = data.columns[group_column(result, data)];
   std::unordered_map<std::string_view, const FitResult*> members;
   for (const FitResult& member : result.groups) members[member.group] = &member;
-  Bands all;
-  for (const auto& [name, field] : band_columns) (all.*field).assign(data.rows(), unknown);
   for (std::vector<std::size_t>& rows : rows_by_value(column.values)) {
     const std::string label = group_name(column, column.values[rows[0]]);
+    visit(members.contains(label) ? *members[label] : result.group_named(label), std::move(rows));
+  }
+}
+
+// Each row from the fit of its own group.
+Bands bands_by_group(const FitResult& result, const Data& data, double level) {
+  Bands all;
+  for (const auto& [name, field] : band_columns) (all.*field).assign(data.rows(), unknown);
+  for_groups_named(result, data, [&](const FitResult& member, std::vector<std::size_t> rows) {
     const Group group = take_rows(data, std::move(rows));
-    const FitResult& member = members.contains(label) ? *members[label] : result.group_named(label);
     const Bands own = member.bands(group.data, level);
     for (const auto& [name, field] : band_columns) {
       for (std::size_t k = 0; k < group.numbers.size(); ++k)
         (all.*field)[group.numbers[k]] = (own.*field)[k];
     }
-  }
+  });
   return all;
+}
+
+std::vector<const FitResult*> fits_used(const FitResult& result, const Data& data) {
+  if (result.groups.empty()) return {&result};
+  std::vector<const FitResult*> used;
+  for_groups_named(result, data, [&](const FitResult& fit, const auto&) { used.push_back(&fit); });
+  return used;
 }
 
 // `numbers` gives each row of `data` the number that the result's outliers know it by, or is empty.
@@ -170,6 +185,20 @@ Bands FitResult::bands(const Data& data, std::optional<double> at_level) const {
   return bands_by_group(*this, data, at_level.value_or(level));
 }
 
+std::string failure_behind(const FitResult& result, const Data& data) {
+  if (result.converged() && std::ranges::all_of(result.groups, &FitResult::converged)) return {};
+  std::vector<std::string> failed;
+  for (const FitResult* fit : fits_used(result, data)) {
+    if (fit->converged()) continue;
+    failed.push_back(
+        fmt::format("{}{}({})", fit->group, fit->group.empty() ? "" : " ", to_string(fit->status)));
+  }
+  if (failed.empty()) return {};
+  const bool grouped = !result.groups.empty() || !result.group.empty();
+  return fmt::format("the fit did not converge {}{}, so its predictions may be wrong",
+                     grouped ? "for " : "", list_in_words(failed));
+}
+
 Table prediction_table(const FitResult& result, const Data& data, double level) {
   Bands bands = result.bands(data, level);
   Table table;
@@ -179,8 +208,10 @@ Table prediction_table(const FitResult& result, const Data& data, double level) 
                              .values = {column.values.begin(), column.values.end()},
                              .levels = {column.levels.begin(), column.levels.end()}});
   };
-  for (const BoundName& predictor : result.prepared->predictors)
-    copy(predictor.name, predictor_column(*result.prepared, predictor, data));
+  const std::vector<const FitResult*> used = fits_used(result, data);
+  const FitResult& any = used.empty() ? result : *used[0];
+  for (std::size_t k = 0; k < any.prepared->predictors.size(); ++k)
+    copy(any.prepared->predictors[k].name, predictor_column(any, k, data));
   for (const auto& [name, field] : band_columns)
     table.columns.push_back({.name = name, .values = std::move(bands.*field)});
   if (!result.groups.empty()) copy("group", group_column(result, data));

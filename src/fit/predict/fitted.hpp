@@ -2,11 +2,15 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "fit/predict/predictor.hpp"
 
 namespace talweg {
+
+/// A warning if any fit that would predict these rows did not converge, and otherwise nothing.
+[[nodiscard]] std::string failure_behind(const FitResult& result, const Data& data);
 
 /// The columns that a prediction read from `data`, and then "fit", "error" and the bands.
 [[nodiscard]] Table prediction_table(const FitResult& result, const Data& data, double level);

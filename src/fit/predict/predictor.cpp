@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
+#include "fit/predict/inputs.hpp"
 #include "problem/curve/split.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "problem/noise/quantiles.hpp"
@@ -114,13 +115,12 @@ Predictor::Predictor(const FitResult& result, std::span<const double> x)
 
 Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(result, data.rows()) {
   require_equal_lengths(data);
-  if (const ColumnIndex noise = model_.noise.column()) {
-    const ColumnIndex found = labelled_column(data, model_.column_labels[*noise]);
-    if (found && data.columns[*found].levels.empty())
-      columns_[*noise] = data.columns[*found].values.data();
-  }
-  for (const BoundName& predictor : model_.predictors) {
-    const std::size_t index = predictor_column(model_, predictor, data);
+  const ColumnIndex noise = model_.noise.column();
+  if (const ColumnIndex found = noise_column(result, data); noise && found)
+    columns_[*noise] = data.columns[*found].values.data();
+  for (std::size_t k = 0; k < model_.predictors.size(); ++k) {
+    const BoundName& predictor = model_.predictors[k];
+    const std::size_t index = predictor_column(result, k, data);
     const ColumnView& given = data.columns[index];
     const bool text = !model_.levels.empty() && !model_.levels[predictor.column].empty();
     if (!text) require_numbers(data, index);
@@ -208,30 +208,6 @@ std::vector<double> slots_of(const FitResult& result) {
     if (parameter.role != Role::tied) slots[parameter.slot] = result.parameters[k].value;
   }
   return slots;
-}
-
-ColumnIndex labelled_column(const Data& data, const std::string& label) {
-  if (const ColumnIndex exact = column_named(data, label, false)) return exact;
-  for (std::size_t index = 0; index < data.columns.size(); ++index) {
-    if (column_label(data, index) == label) return index;
-  }
-  return {};
-}
-
-std::size_t predictor_column(const PreparedModel& prepared, const BoundName& predictor,
-                             const Data& data) {
-  const std::string& label = prepared.column_labels[predictor.column];
-  if (const ColumnIndex same = labelled_column(data, label)) return *same;
-  if (const ColumnIndex as_in_formula = column_named(data, predictor.name, false))
-    return *as_in_formula;
-  if (const ColumnIndex near = column_named(data, label, true)) return *near;
-  const bool unambiguous =
-      data.columns.size() == 1 || label.starts_with("column ") ||
-      std::ranges::all_of(data.columns, &std::string_view::empty, &ColumnView::name);
-  const Axes axes = default_axes(data, {});
-  if (prepared.predictors.size() == 1 && unambiguous && axes.y) return axes.x.value_or(*axes.y);
-  fail("{}there is no column '{}', which the model reads: {}", place_of(data), label,
-       describe_columns(data, label));
 }
 
 void require_equal_lengths(const Data& data) {

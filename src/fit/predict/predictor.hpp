@@ -69,11 +69,6 @@ inline constexpr auto band_columns =
 /// The values of the prepared model's slots.
 [[nodiscard]] std::vector<double> slots_of(const FitResult& result);
 
-/// The column that has a label of the fitted data. Without a header, that is a place.
-[[nodiscard]] ColumnIndex labelled_column(const Data& data, const std::string& label);
-/// The column of new data that holds a predictor. Throws InputError if there is none.
-[[nodiscard]] std::size_t predictor_column(const PreparedModel& prepared,
-                                           const BoundName& predictor, const Data& data);
 void require_equal_lengths(const Data& data);
 
 }  // namespace talweg

@@ -10,6 +10,7 @@
 #include "io/columns.hpp"
 #include "io/libsvm.hpp"
 #include "io/row_source.hpp"
+#include "io/units.hpp"
 
 namespace talweg::training {
 namespace {
@@ -133,8 +134,10 @@ struct ColumnRoles {
 
   /// Picks from rows of which `cell(row, column)` gives the values.
   template <class Cell>
-  void pick(const Data& data, std::size_t rows, Cell cell, RowBuffer& picked) const {
+  void pick(const Data& data, std::size_t rows, Cell cell, RowBuffer& picked) {
     pick_features(data, features, rows, cell, picked.values);
+    if (first_row.empty() && rows > 0)
+      first_row.assign(picked.values.data(), picked.values.data() + features.size());
     picked.y.resize(rows);
     picked.weights.resize(weights ? rows : 0);
     for (std::size_t row = 0; row < rows; ++row) {
@@ -154,6 +157,8 @@ struct ColumnRoles {
       model.features.push_back(name.empty() ? feature_name(index + 1) : std::string(name));
       if (name.empty()) model.columns.push_back(index + 1);
     }
+    for (std::size_t j = 0; j < first_row.size(); ++j)
+      model.units.push_back(unit_to_keep(data.columns[features[j]], first_row[j]));
     if (model.columns.size() < features.size()) model.columns.clear();
     if (!model.columns.empty()) model.file_columns = data.columns.size();
     return gathered;
@@ -162,6 +167,7 @@ struct ColumnRoles {
   ColumnIndex weights;
   std::size_t y = 0;
   Indices features;
+  Vector first_row;
 };
 
 // Stores one block while the next is parsed on another thread. `read` says whether it found rows.
@@ -187,7 +193,7 @@ Dataset gather_table(io::RowSource& source, const TrainOptions& options) {
   const std::size_t width = source.width();
   Vector cells(std::min(first_rows * width, numbers_per_block) + width);
   const std::size_t rows_read = source.next(cells);
-  const ColumnRoles roles(source.description(), options);
+  ColumnRoles roles(source.description(), options);
   const std::size_t features = roles.features.size();
   RowSplitter splitter(place_of(source.description()), features, false, roles.weights.has_value(),
                        options.memory, options);
@@ -206,8 +212,9 @@ Dataset gather_table(io::RowSource& source, const TrainOptions& options) {
       [&](RowBuffer& block) { return pick(source.next(cells), block); },
       [&](const RowBuffer& block) { return block.view(features); });
   // Choosing again refuses a column whose text began further down.
-  return ColumnRoles(source.description(), options)
-      .named(splitter.finish(features), source.description());
+  ColumnRoles final_roles(source.description(), options);
+  final_roles.first_row = std::move(roles.first_row);
+  return final_roles.named(splitter.finish(features), source.description());
 }
 
 Dataset gather_libsvm(io::Input input, const TrainOptions& options) {
@@ -317,7 +324,7 @@ Dataset gather(const Data& data, const TrainOptions& options) {
     fail("{}{} has {} values, but the first column has {}", place_of(data),
          column_label(data, index), data.columns[index].values.size(), data.rows());
   }
-  const ColumnRoles roles(data, options);
+  ColumnRoles roles(data, options);
   const std::size_t features = roles.features.size();
   RowSplitter splitter(place_of(data), features, false, roles.weights.has_value(), no_memory_limit,
                        options);
