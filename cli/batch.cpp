@@ -1,4 +1,6 @@
 // talweg batch: one fit for each spectrum or pixel.
+#include <algorithm>
+
 #include "batch/files.hpp"
 #include "core/fail.hpp"
 #include "input.hpp"
@@ -70,7 +72,8 @@ int run_batch(const Arguments& arguments) {
   if (out == "-" && arguments.has("--json")) fail("--out - and --json would both be printed");
   const Pictures pictures(arguments);
   const BatchResult result = fit_with_progress(arguments);
-  if (!out.empty()) report::write_maps(out, result);
+  const bool failed = std::ranges::count(result.status, Status::converged) == 0;
+  if (should_write(arguments, "--out", failed)) report::write_maps(out, result);
   if (out != "-") print_result(arguments, result);
   const int status = result.converged() ? exit_converged : exit_not_converged;
   return pictures.wanted() ? pictures.draw_after(status, album(result)) : status;

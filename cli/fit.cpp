@@ -59,7 +59,9 @@ int run_fit(const Arguments& arguments) {
   }
   const FitResult result =
       sets.size() == 1 ? fit(model, sets[0], options) : fit_together(model, sets, options);
-  if (arguments.has("--curve"))
+  const bool failed =
+      !result.converged() && std::ranges::none_of(result.groups, &Result::converged);
+  if (should_write(arguments, "--curve", failed))
     write_table(arguments.text("--curve"), curve_table(model, sets, options, result));
   const int status = print_result(arguments, result);
   return pictures.wanted() ? pictures.draw_after(status, album(model, sets, options, result))

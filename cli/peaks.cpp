@@ -34,7 +34,7 @@ int run_peaks(const Arguments& arguments) {
   const Pictures pictures(arguments);
   const Table table = read(words[0], read_options(arguments));
   const PeaksResult result = peaks(table, options);
-  if (arguments.has("--curve"))
+  if (should_write(arguments, "--curve", !result.converged()))
     write_table(arguments.text("--curve"), peak_curves_table(table, options, result));
   return pictures.draw_after(print_result(arguments, result), album(table, options.fit, result));
 }

@@ -201,6 +201,8 @@ void bind_fit_result(nb::module_& module) {
       .def_prop_ro(
           "covariance",
           [](Found fit) { return to_numpy(fit.covariance, Shape(2, fit.parameters.size())); })
+      .def("failure_behind",
+           [](Found fit, nb::handle table) { return failure_behind(fit, Columns(table).data()); })
       .def("bands", band_arrays, nb::arg(), nb::arg().none())
       .def("predict_table", [](const FitResult& result, nb::handle table) {
         const Columns columns(table);

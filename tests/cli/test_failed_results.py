@@ -30,6 +30,16 @@ def test_a_failed_training_keeps_the_older_model(talweg, tmp_path, rows, options
     assert done.returncode == 1 and status in done.stderr
 
 
+@pytest.mark.parametrize("command", [["fit", "--curve"], ["batch", "--by", "g", "--out"]])
+def test_a_failed_fit_keeps_an_older_table(talweg, tmp_path, command):
+    table = tmp_path / "table.csv"
+    table.write_text("older")
+    rows = "x,y,g\n" + "".join(f"{x},{x},p\n" for x in range(9))
+    done = talweg(command[0], "-", "a*log(-1 - x^2)", *command[1:], table, input=rows)
+    assert (done.returncode, table.read_text()) == (1, "older")
+    assert "table.csv is kept" in done.stderr
+
+
 def test_the_epochs_that_were_asked_for_replace_the_older_model(talweg, tmp_path):
     model = tmp_path / "model.json"
     model.write_text("older")

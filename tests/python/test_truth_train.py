@@ -185,7 +185,7 @@ def check_training(seed):
 
 
 def test_no_trained_model_has_a_false_verdict():
-    require_no_false_answer(check_training, 0.9)
+    require_no_false_answer(check_training, 0.95)
 
 
 def test_minibatches_are_not_misled_by_the_curvature_of_a_few_rows():
