@@ -93,6 +93,11 @@ def check(seed, opaque):
     return True
 
 
+@pytest.mark.parametrize(("seed", "opaque"), [(1101016, False), (1100407, True), (1100589, True)])
+def test_thin_ridges_and_vast_limits_get_no_false_verdict(seed, opaque):
+    check(seed, opaque)
+
+
 @pytest.mark.parametrize(("opaque", "count"), [(False, 3 * COUNT), (True, COUNT // 2)])
 def test_no_kinked_formula_gets_a_false_verdict(opaque, count):
     # Some 69% converge; most of the rest have no minimum. The margin is three deviations.

@@ -30,13 +30,18 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
   return descend(task, outcome.point.x, settings, progress);
 }
 
+Vector lower_by_values(const Task& task, const Point& point, In start, double first_value) {
+  Vector lower = lower_nearby(task, point, start, first_value);
+  return lower.empty() ? lower_along_ridge(task, point, start, first_value) : lower;
+}
+
 // Differences across a kink can pass for a minimum. So one that needed the full verdict is
 // checked by values too.
 bool hides_kink(const Task& task, const Outcome& outcome, In start) {
   return outcome.converged() && task.objective.care == Care::sharp &&
          !task.structure.exact_gradient && task.objective.precision == epsilon &&
          start.size() <= simplex_variables &&
-         !lower_nearby(task, outcome.point, start, outcome.first_value).empty();
+         !lower_by_values(task, outcome.point, start, outcome.first_value).empty();
 }
 
 // At a kink that only the values show, derivatives prove nothing. The point stands as a minimum
@@ -65,7 +70,7 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
       return outcome;
     }
     if (failures < enough) continue;
-    Point lower{lower_nearby(task, outcome.point, first, settings.first_value)};
+    Point lower{lower_by_values(task, outcome.point, first, settings.first_value)};
     if (lower.x.empty()) {
       outcome.end(Status::converged,
                   "The objective has a kink here, and repeated searches found nothing better.");
