@@ -36,13 +36,17 @@ class Contrast {
     const double after = left_share == 1 ? 0 : (1 - left_share) / weights_.over(right);
     const double contrast =
         inner * values_.over(rows) - before * values_.over(left) - after * values_.over(right);
+    // Nearly all runs are ruled out by the noise of their own rows.
+    const double least_square = least_score * least_score;
+    const double square = sign * contrast * std::abs(contrast);
+    if (!(square > least_square * inner * inner * variances_.over(rows))) return {};
     const auto spread = [&](const RunningSums& of) {
       return inner * inner * of.over(rows) + before * before * of.over(left) +
              after * after * of.over(right);
     };
     const double variance =
         spread(variances_) + (inflation > 1 ? (inflation - 1) * spread(correlated_variances_) : 0);
-    if (!(sign * contrast * std::abs(contrast) > least_score * least_score * variance)) return {};
+    if (!(square > least_square * variance)) return {};
     const double score = sign * contrast / std::sqrt(variance);
     constexpr double height_per_contrast = 1.35;
     return {.rows = rows,

@@ -139,6 +139,11 @@ struct Addition {
 void try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
   const double beneath = std::abs(whole.signal[(bump.rows.first + bump.rows.end) / 2]);
   if (!whole.noise.white() && std::abs(bump.height) < least_visible_share * beneath) return;
+  // Only what lies on another line, or has a partner, can be worth much more than its bump shows.
+  constexpr double least_share_of_score = 0.65;
+  if (beneath < std::abs(bump.height) && !whole.family.doublet &&
+      bump.score < least_share_of_score * std::sqrt(whole.line_penalty()))
+    return;
   const auto too_wide = [&](const Line& line) { return whole.family.too_wide(line); };
   Addition best;
   for (const Line& line : lines_for(whole, bump)) {
@@ -286,6 +291,7 @@ std::size_t prune(Decomposition& whole) {
   });
   for (std::size_t k = before; k-- > 0 && !interrupted();) {
     const Subproblem part(whole, whole.lines[k], true);
+    if (part.is_beyond_doubt()) continue;
     const LineFit without = part.fit_one_fewer();
     if (!part.justifies(part.fit(part.lines()), without, strictness))
       part.paste(without.lines, whole);

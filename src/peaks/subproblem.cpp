@@ -78,6 +78,31 @@ double Subproblem::present_cost() const {
   return linalg::dot(rows_.of(whole_.residual), rows_.of(whole_.residual));
 }
 
+bool Subproblem::is_beyond_doubt() const {
+  constexpr double clear_separation = 0.7;
+  constexpr double like_heights = 5;
+  constexpr std::size_t fewest_bodies = 6;
+  constexpr double many_penalties = 40;
+  const Spectrum& spectrum = *whole_.spectrum;
+  const RowRange body = spectrum.rows_in(family_.around(focus_, 0.5));
+  const auto leaves_clear = [&](const Line& line) {
+    return separation(family_, line, focus_) > clear_separation &&
+           std::abs(line[height]) < like_heights * std::abs(focus_[height]);
+  };
+  if (family_.doublet || family_.shape == PeakShape::emg ||
+      !std::all_of(lines_.begin() + 1, lines_.end(), leaves_clear) ||
+      fewest_bodies * body.size() > spectrum.size() || body.first <= body.size() ||
+      body.end + body.size() >= spectrum.size())
+    return false;
+  double chi_square = 0;
+  for (std::size_t row = body.first; row < body.end; ++row) {
+    const double top = focus_[height] * spectrum.precision[row];
+    chi_square += top * top / whole_.noise.variance[row];
+  }
+  return chi_square > many_penalties * whole_.line_penalty() *
+                          whole_.noise.inflation_at(static_cast<double>(body.size()));
+}
+
 LineFit Subproblem::fit(std::vector<Line> lines) const {
   const bool others_share = whole_.lines.size() > lines_.size();
   return refine({*whole_.spectrum, family_, basis_, rows_, target_, others_share}, std::move(lines),

@@ -17,6 +17,9 @@ class Subproblem {
   [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
   /// What its rows cost as they are.
   [[nodiscard]] double present_cost() const;
+  /// Whether the focus, which must be one of the lines, is so tall and so far from the others and
+  /// the ends that it needs no trial.
+  [[nodiscard]] bool is_beyond_doubt() const;
 
   [[nodiscard]] LineFit fit(std::vector<Line> lines) const;
   /// The best fit found with the focus added to `lines`, or with a line there split in two.
