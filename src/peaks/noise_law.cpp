@@ -250,6 +250,14 @@ VarianceLaw choose_variance(const Sample& sample, double step, double correlatio
   };
   const Term even(sample.size(), 1);
   offer(fit.best_sum({&even, 1}), 0, false);
+  const auto offer_quadratic = [&](const Term& level) {
+    const std::array terms = {even, level, squares_of(level)};
+    offer(fit.best_sum(std::span(terms).first(2)), two_term_penalty, true);
+    offer(fit.best_sum(terms), two_term_penalty + further_term_penalty, true);
+  };
+  offer_quadratic(sample.signal);
+  // Growth with a sloping baseline can pass for a trend, so only this is joined with one.
+  const VarianceLaw on_peaks = best;
 
   Term size = sample.curve;
   for (double& entry : size) entry = std::abs(entry);
@@ -261,23 +269,17 @@ VarianceLaw choose_variance(const Sample& sample, double step, double correlatio
   Term rise = sample.curve;
   const double lowest = std::ranges::min(rise);
   for (double& entry : rise) entry -= lowest;
-  for (const Term& level : {rise, sample.signal}) {
-    const std::array terms = {even, level, squares_of(level)};
-    offer(fit.best_sum(std::span(terms).first(2)), two_term_penalty, true);
-    offer(fit.best_sum(terms), two_term_penalty + further_term_penalty, true);
-  }
+  offer_quadratic(rise);
 
-  // A trend can pass for growth with a sloping baseline, so it is tried alone too.
-  const VarianceLaw level = best;
   constexpr std::size_t rows_in_interval = 30;
   for (std::size_t intervals = 1; intervals <= 8; intervals *= 2) {
     if (intervals > 1 && intervals * rows_in_interval > sample.size()) break;
     const double penalty =
-        trend_penalty + 2 * further_term_penalty * static_cast<double>(intervals - 1);
+        trend_penalty + further_term_penalty * static_cast<double>(intervals - 1);
     offer(fit.best_sum(trend_terms(even, intervals)), penalty, false, true);
-    if (level.grows)
-      offer(fit.best_sum(trend_terms(level.variance, intervals)), level.penalty + penalty, true,
-            true);
+    if (on_peaks.grows)
+      offer(fit.best_sum(trend_terms(on_peaks.variance, intervals)), on_peaks.penalty + penalty,
+            true, true);
   }
   return best;
 }

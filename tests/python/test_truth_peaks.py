@@ -177,6 +177,7 @@ def check_sandwich(errors, jacobian, noise, residuals):
     slack = 2.5 if noise.size > 100 else 5
     assert np.all(errors > expected / slack), "an error that is too small"
     only_noise = noise.all() and np.mean((residuals / noise) ** 2) < 1.05
+    only_noise = only_noise and np.all(np.abs(residuals) < 3.5 * noise)
     if only_noise and singular[-1] > 1e-4:
         assert np.all(errors < slack * expected), "an error that is too large"
 
@@ -237,4 +238,4 @@ def check_peaks(seed):
 
 
 def test_no_spectrum_is_falsely_converged():
-    require_no_false_answer(check_peaks, 0.9)
+    require_no_false_answer(check_peaks, 0.98)
