@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "core/median.hpp"
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "problem/curve/curve_values.hpp"
@@ -117,6 +118,27 @@ Sampler::Sampler(const FitProblem& problem)
 
 FitProblem Sampler::draw(std::size_t wanted) const {
   return divisible_ ? view_of(whole_, choose_rows(whole_, wanted, key_rows_)) : view_of(whole_);
+}
+
+std::optional<FitProblem> with_capped_weights(const FitProblem& sample) {
+  constexpr double uneven = 2;
+  const ColumnIndex column = sample.noise().column();
+  if (!column) return {};
+  std::vector<double> precisions(sample.rows.count);
+  for (std::size_t row = 0; row < precisions.size(); ++row)
+    precisions[row] = precision_at(sample, row);
+  const double typical = median(precisions);
+  if (!(typical > 0 && std::ranges::max(precisions) > uneven * typical)) return {};
+  const std::span<const double> given = sample.rows.column(*column);
+  const double cap = given[std::ranges::find(precisions, typical) - precisions.begin()];
+  FitProblem capped = view_of(sample);
+  std::vector<double>& values = capped.rows.storage.emplace_back(given.begin(), given.end());
+  for (std::size_t row = 0; row < values.size(); ++row) {
+    if (precisions[row] > typical) values[row] = cap;
+  }
+  capped.rows.columns[*column] = values.data();
+  measure_response(capped);
+  return capped;
 }
 
 bool take_curve_as_response(FitProblem& view, std::span<const double> point) {

@@ -1,6 +1,7 @@
 // The rows on which starts are sought.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,9 @@ class Sampler {
   std::vector<std::size_t> key_rows_;
   bool divisible_ = false;
 };
+
+/// A view in which no row weighs more than the median one; or nothing, if none weighs much more.
+[[nodiscard]] std::optional<FitProblem> with_capped_weights(const FitProblem& sample);
 
 /// Makes a view into a problem of least squares that `point` fits exactly. Returns false if the
 /// curve is not finite there.

@@ -6,6 +6,7 @@
 #include <cassert>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "core/interrupt.hpp"
@@ -61,7 +62,10 @@ class Multistart {
       // Now and then a minimum that is found again has every move tried on it again.
       record(greedy_.attempt(round, agreeing_ % 3 == 0 ? unknown : minima_[0].cost));
     }
-    if (!minima_.empty()) search_without_poles();
+    if (!minima_.empty()) {
+      search_without_poles();
+      search_with_even_weights();
+    }
     for (std::size_t i = 0; !minima_.empty() && i < minima_[0].point.size(); ++i) try_other_sign(i);
     minima_.resize(std::min(minima_.size(), most_minima));
   }
@@ -79,24 +83,42 @@ class Multistart {
            (trials_.is_determined(minima_[0].point) && is_convincing(minima_[0], trials_, model_));
   }
 
-  // Descents in which a pole can cross rows, each finished on the model itself.
-  void search_without_poles() {
+  // Attempts on an easier form of the sample, each finished on the sample itself, for as long as
+  // the lowest minimum is in doubt.
+  void search_easier(const FitProblem& easier, const FitProblem* with_poles,
+                     const auto& is_in_doubt) {
     constexpr std::size_t most_rounds = 24;
     constexpr std::size_t enough_agreeing = 6;
-    const FitProblem& sample = trials_.sample();
-    const std::vector<NodeId> poles = movable_poles(*sample.prepared);
-    if (poles.empty() || !may_miss_a_pole(minima_[0], trials_)) return;
-    record(greedy_.finished(past_extreme_rows(sample, minima_[0])));
-    const FitProblem cleared = cleared_of_poles(sample, poles);
-    Trials smooth(cleared);
-    GreedySearch search(smooth, model_, settings_, all_rows_,
-                        static_cast<double>(effort_) * work_limit(smooth, model_, false), &sample);
+    Trials trials(easier);
+    GreedySearch search(trials, model_, settings_, all_rows_,
+                        static_cast<double>(effort_) * work_limit(trials, model_, false),
+                        with_poles);
     agreeing_ = 0;
     for (std::size_t round = 0; round < most_rounds * effort_ && !search.is_spent(); ++round) {
       Candidate found = search.attempt(round, unknown);
       if (std::isfinite(found.cost)) record(greedy_.finished(std::move(found)));
-      if (agreeing_ >= enough_agreeing * effort_ || !may_miss_a_pole(minima_[0], trials_)) return;
+      if (agreeing_ >= enough_agreeing * effort_ || !is_in_doubt()) return;
     }
+  }
+
+  void search_without_poles() {
+    const FitProblem& sample = trials_.sample();
+    const std::vector<NodeId> poles = movable_poles(*sample.prepared);
+    const auto is_in_doubt = [&] { return may_miss_a_pole(minima_[0], trials_); };
+    if (poles.empty() || !is_in_doubt()) return;
+    record(greedy_.finished(past_extreme_rows(sample, minima_[0])));
+    search_easier(cleared_of_poles(sample, poles), &sample, is_in_doubt);
+  }
+
+  // A model that still lacks terms bends to meet a few heavy rows, and leads every attempt astray.
+  void search_with_even_weights() {
+    const FitProblem& sample = trials_.sample();
+    const auto is_in_doubt = [&] {
+      return misfit_at(sample, minima_[0].point, minima_[0].cost) != Misfit::none;
+    };
+    if (model_.terms.empty() || !sample.noise().column() || !is_in_doubt()) return;
+    if (const std::optional<FitProblem> even = with_capped_weights(sample))
+      search_easier(*even, nullptr, is_in_doubt);
   }
 
   // A divisor that has run off to infinity may fit best with the other sign, which no descent can
