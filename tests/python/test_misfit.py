@@ -96,3 +96,17 @@ def test_the_information_criteria_are_the_likelihoods_whatever_the_size_of_the_w
     deviations = np.sqrt(found[0].objective / rows / weights)
     likelihood = scipy.stats.norm.logpdf(data["y"], found[0].predict(data), deviations).sum()
     assert found[0].aic == approx(-2 * likelihood - rows * (1 + np.log(2 * np.pi)) + 2 * fitted)
+
+
+@pytest.mark.parametrize("shape", ["a*exp(-((x - m)/s)^2) + c", "lorentzian(x, a, m, s) + c"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_position_alone_picks_a_small_line_among_large_ones(seed, shape):
+    random, x = np.random.default_rng(seed), np.linspace(0, 100, 600)
+    centers = np.array([20, 45, 70]) + random.uniform(-5, 5, 3)
+    lines = zip([10, 2, 6], centers, random.uniform(0.8, 2, 3), strict=True)
+    y = sum(a * np.exp(-(((x - m) / s) ** 2)) for a, m, s in lines) + random.normal(0, 0.05, x.size)
+    assert talweg.fit(shape, x, y, {"m": centers[1] + 0.3}).values["m"] == approx(
+        centers[1], abs=0.1
+    )
+    beside = talweg.fit(shape, x, y, {"m": centers[0] + 3})
+    assert beside.values["m"] == approx(centers[0], abs=0.1)

@@ -2,9 +2,12 @@
 #include "fit/search/strategy.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/interrupt.hpp"
+#include "problem/curve/curve_values.hpp"
+#include "problem/noise/deviation.hpp"
 #include "start/starts.hpp"
 
 namespace talweg {
@@ -40,6 +43,64 @@ Solution follow_found(const FitProblem& problem, FitOptions options,
   return best;
 }
 
+// A point with each nonlinear value that had no start multiplied by a factor.
+std::vector<double> rescaled(const FitProblem& problem, std::vector<double> point, double factor) {
+  for (std::size_t i = 0; i < point.size(); ++i) {
+    if (std::isnan(problem.slots[i]) && problem.prepared->linear[i] == 0) point[i] *= factor;
+  }
+  return JointProblem(problem).inside_bounds(point);
+}
+
+// Whether halving or doubling those values clearly raises the cost, by the measure of the noise
+// from row to row, which a misfit does not swell.
+bool stands_out(const FitProblem& problem, const Solution& solution) {
+  constexpr double deviations = 5;
+  const std::vector<double> residuals = CurveValues(problem).residuals_at(solution.point);
+  std::vector<double> steps(residuals.size() - 1);
+  std::ranges::transform(std::span(residuals).subspan(1), residuals, steps.begin(), std::minus());
+  const double clear_rise = std::pow(deviations * median_deviation(steps, 0), 2) / 2;
+  std::vector<char> nonlinear(solution.point.size());
+  std::ranges::transform(problem.prepared->linear, nonlinear.begin(), std::logical_not());
+  const Posed posed(problem);
+  return std::ranges::all_of(std::array{0.5, 2.0}, [&](double factor) {
+    const std::vector<double> start = rescaled(problem, solution.point, factor);
+    return squares::descend(posed.problem, start, {.project_start = true}, nonlinear).cost >
+           solution.cost + clear_rise;
+  });
+}
+
+// The missing starts were chosen to fit best, so one line among many may have begun wide and left
+// for a larger one. This tries them at other scales, for a minimum much nearer the given starts.
+void keep_near_given(const FitProblem& problem, const FitOptions& options, Solution& best) {
+  constexpr double much_nearer = 0.25;
+  constexpr int widest = 2;
+  constexpr int narrowest = -8;
+  const auto is_given = [&](std::size_t i) {
+    return problem.prepared->linear[i] == 0 && !std::isnan(problem.slots[i]);
+  };
+  std::vector<double> start = best.point;
+  for (std::size_t i = 0; i < start.size(); ++i)
+    start[i] = is_given(i) ? problem.slots[i] : start[i];
+  for (int power = widest; power >= narrowest; --power) {
+    Solution other =
+        solve_from(problem, rescaled(problem, start, std::pow(4, power)), options, true);
+    // Some given value moves much less, and none much more.
+    bool nearer = false;
+    bool further = false;
+    for (std::size_t i = 0; i < start.size(); ++i) {
+      if (!is_given(i)) continue;
+      const double ratio = std::abs((other.point[i] - start[i]) / (best.point[i] - start[i]));
+      nearer = nearer || ratio < much_nearer;
+      further = further || ratio > 1 / much_nearer;
+    }
+    if ((squares::is_sound(best) && (!nearer || further)) || !squares::is_sound(other) ||
+        !stands_out(problem, other))
+      continue;
+    count_effort(best, other);
+    best = std::move(other);
+  }
+}
+
 }  // namespace
 
 bool justifies_restart(const Solution& found, const Solution& own) {
@@ -63,6 +124,9 @@ Found find_minimum(const FitProblem& problem, const FitOptions& options) {
     (std::isnan(problem.slots[i]) ? any_missing : any_given) = true;
   }
   Solution own = any_missing ? follow_found(problem, options, problem.start()) : Solution();
+  if (any_given && !own.point.empty() && std::isfinite(own.cost) && !options.global &&
+      misfit_at(problem, own.point, own.cost) != Misfit::none)
+    keep_near_given(problem, options, own);
   if (own.point.empty()) own = follow_given(problem, options);
   if (any_nonlinear && interrupted()) own.status = Status::interrupted;
 
