@@ -178,7 +178,8 @@ def check_sandwich(errors, jacobian, noise, residuals):
     assert np.all(errors > expected / slack), "an error that is too small"
     only_noise = noise.all() and np.mean((residuals / noise) ** 2) < 1.05
     only_noise = only_noise and np.all(np.abs(residuals) < 3.5 * noise)
-    if only_noise and singular[-1] > 1e-4:
+    # A row that a narrow peak fits all but exactly shows nothing of its own noise.
+    if only_noise and singular[-1] > 1e-4 and np.sum(rows**2, axis=1).max() < 0.9:
         assert np.all(errors < slack * expected), "an error that is too large"
 
 
