@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iterator>
 #include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "batch/examples.hpp"
@@ -14,6 +15,7 @@
 #include "batch/suspects.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/median.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
@@ -113,7 +115,10 @@ class Fitter {
     for_blocks(fits, 1, [&](std::span<std::size_t> one, Worker& worker) {
       fit_fully(std::exchange(one[0], finished), worker);
     });
+    retrying_ = true;
     if (plan_.retries) retry_misfits();
+    if (plan_.retries && plan_.has_start) retry_noisy_fits();
+    retrying_ = false;
     fitted_singly_ += std::ranges::count(outcomes_, true, &Outcome::is_single);
     offset_ += count;
     return offset_ < total_ && !interrupted();
@@ -190,23 +195,59 @@ class Fitter {
     }
   }
 
-  // Searches a few fits with a misfit, and more for as long as that cures some. Those cured are
-  // examples for the rest.
   void retry_misfits() {
     // So many false alarms are within chance. They wait until a cure shows that minima are missed.
     constexpr std::size_t fits_to_a_false_alarm = 100;
-    constexpr std::size_t searches_for_a_cure = 4;
     Fits clear;
     Fits faint;
     for (std::size_t fit = 0; fit < outcomes_.size(); ++fit) {
       if (const double evidence = outcomes_[fit].evidence; evidence > 0)
         (is_beyond_chance(evidence, total_) ? clear : faint).push_back(fit);
     }
-    retrying_ = true;
     Suspects suspects;
     suspects.add(weigh(clear));
     if (faint.size() * fits_to_a_false_alarm > outcomes_.size())
       suspects.add(weigh(std::exchange(faint, {})));
+    retry(suspects, faint);
+  }
+
+  // A missed peak of a few points, or a fast tone, passes for noise in its own curve. It does not
+  // beside the other curves, if it leaves much more than they do, both outright and as a share.
+  void retry_noisy_fits() {
+    constexpr std::size_t most_sampled = 128;
+    constexpr double excess = 2;
+    const auto variance = [&](std::size_t fit) {
+      const double freedom = maps_.freedom(offset_ + fit);
+      return freedom > 0 ? maps_.objective(offset_ + fit) / freedom : unknown;
+    };
+    Fits usual(outcomes_.size());
+    std::iota(usual.begin(), usual.end(), 0);
+    if (usual.size() > most_sampled) usual = take_sample(usual, most_sampled);
+    std::erase_if(usual, [&](std::size_t fit) { return !(variance(fit) > 0); });
+    if (usual.empty()) return;
+    std::vector<double> numbers(usual.size());
+    std::ranges::transform(usual, numbers.begin(), variance);
+    const double ceiling = noise_ceiling(numbers, maps_.freedom(offset_ + usual[0]));
+    Fits noisy;
+    for (std::size_t fit = 0; fit < outcomes_.size(); ++fit) {
+      if (variance(fit) > excess * ceiling && outcomes_[fit].evidence == 0) noisy.push_back(fit);
+    }
+    if (noisy.empty()) return;
+    std::erase_if(usual, [&](std::size_t fit) { return variance(fit) > ceiling; });
+    numbers.clear();
+    for (const Suspect& each : weigh(usual)) numbers.push_back(each.severity);
+    Suspects suspects;
+    suspects.add(weigh(noisy));
+    suspects.keep_worse_than(std::max(median(numbers) + std::log(excess), std::log(least_misfit)));
+    ceiling_ = ceiling;
+    retry(suspects, {});
+    ceiling_.reset();
+  }
+
+  // Searches a few suspects, and more for as long as that cures some. Those cured are examples for
+  // the rest. The `reserve` join them at the first cure.
+  void retry(Suspects& suspects, Fits reserve) {
+    constexpr std::size_t searches_for_a_cure = 4;
     std::size_t like_cured = 0;
     // After any cure, it takes two rounds in a row with none to end the search.
     for (int patience = 1; patience > 0 && !suspects.empty() && !interrupted();) {
@@ -219,11 +260,10 @@ class Fitter {
       for (const Suspect& suspect : drawn) {
         if (!std::ranges::binary_search(left, suspect.fit)) suspects.note_cure(suspect);
       }
-      if (cured > 0) suspects.add(weigh(std::exchange(faint, {})));
+      if (cured > 0) suspects.add(weigh(std::exchange(reserve, {})));
       const std::size_t served = serve(suspects, examples, drawn.size());
       like_cured = std::max(served < cured ? searches_for_a_cure * cured : 0, few_suspects);
     }
-    retrying_ = false;
   }
 
   std::vector<Suspect> weigh(Fits fits) {
@@ -263,7 +303,8 @@ class Fitter {
   [[nodiscard]] bool cures(std::size_t fit, double cost, bool has_misfit) const {
     constexpr double least_gain = 1e-5;
     return cost < (1 - least_gain) * maps_.objective(offset_ + fit) &&
-           !(has_misfit && plan_.has_start);
+           !(has_misfit && plan_.has_start) &&
+           (!ceiling_ || cost <= *ceiling_ * maps_.freedom(offset_ + fit));
   }
 
   // Searches each fit of the sample, and leaves in it those that a retry did not cure.
@@ -422,8 +463,10 @@ class Fitter {
       worker.slots[slot] = part_.own[slot] ? (*part_.own[slot])[fit] : plan_.slots[slot];
     // Outliers hide a robust fit's misfit from its warnings, so it cannot wait for a retry.
     const bool searches = retrying_ || plan_.prepared->noise.is_robust();
-    std::optional<FitResult> single = fit_one(fit, plan_.options_at(worker.slots),
-                                              searches ? OnMisfit::search : OnMisfit::keep, worker);
+    FitOptions options = plan_.options_at(worker.slots);
+    options.global = options.global || ceiling_;  // Alone, it would see no reason to search.
+    std::optional<FitResult> single =
+        fit_one(fit, options, searches ? OnMisfit::search : OnMisfit::keep, worker);
     if (!single || (retrying_ && !(single->converged() &&
                                    cures(fit, single->objective, single->warns("poor_fit")))))
       return std::nullopt;
@@ -476,6 +519,8 @@ class Fitter {
   std::vector<Outcome> outcomes_;
   // Whether the fits in hand are stored already, with a misfit, and are replaced only by a cure.
   bool retrying_ = false;
+  // Where they are retried for their variance, the most that a cure may leave.
+  std::optional<double> ceiling_;
   // The number of the part's first fit in the whole.
   std::size_t offset_ = 0;
   std::size_t done_ = 0;

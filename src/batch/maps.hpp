@@ -25,6 +25,10 @@ class Maps {
   void store_refusal(std::size_t fit, std::string_view reason);
 
   [[nodiscard]] double objective(std::size_t fit) const { return result_.objective[fit]; }
+  /// Negative for a fit that was not made.
+  [[nodiscard]] double freedom(std::size_t fit) const {
+    return result_.points[fit] - static_cast<double>(plan_.task.size());
+  }
 
   /// Adds the warnings, and gives the result away.
   [[nodiscard]] BatchResult finish();

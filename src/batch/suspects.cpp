@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/median.hpp"
 #include "fit/search/misfit.hpp"
 
 namespace talweg::batch {
@@ -13,6 +14,17 @@ bool is_beyond_chance(double evidence, std::size_t fits) {
   // Noise exceeds an evidence of 2·log(n) less than once in n times.
   constexpr double batches_to_a_false_alarm = 10;
   return evidence > 2 * std::log(batches_to_a_false_alarm * static_cast<double>(fits));
+}
+
+// The fifth percentile lies 1.6 deviations below the mean, and a start may suit few more than that.
+double noise_ceiling(std::vector<double> sample, double freedom) {
+  constexpr double deviations = 5;
+  return order_statistic(sample, sample.size() / 20) *
+         std::exp(deviations * std::sqrt(2 / freedom));
+}
+
+void Suspects::keep_worse_than(double severity) {
+  std::erase_if(waiting_, [&](const Suspect& each) { return each.severity <= severity; });
 }
 
 void Suspects::add(std::span<const Suspect> more) {

@@ -19,6 +19,10 @@ struct Suspect {
 /// SerialTest::evidence.
 [[nodiscard]] bool is_beyond_chance(double evidence, std::size_t fits);
 
+/// The largest variance that the noise of a batch's better fits could give. `sample` has the
+/// variances of some fits, each with about `freedom` degrees of freedom.
+[[nodiscard]] double noise_ceiling(std::vector<double> sample, double freedom);
+
 class Suspects {
  public:
   void add(std::span<const Suspect> more);
@@ -29,6 +33,8 @@ class Suspects {
   [[nodiscard]] std::vector<Suspect> draw(std::size_t like_cured);
   /// Takes out the `count` that are most like those cured, in rising order of fit.
   [[nodiscard]] std::vector<Suspect> draw_like_cured(std::size_t count);
+  /// Forgets those that are no worse than this.
+  void keep_worse_than(double severity);
   void note_cure(const Suspect& cured) { cured_.push_back(cured.severity); }
 
  private:

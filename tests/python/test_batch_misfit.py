@@ -41,6 +41,19 @@ def test_points_in_random_order_are_tested_by_ranges_of_x():
     assert result.values["m"] == pytest.approx(centres, abs=0.05)
 
 
+def test_a_missed_peak_that_passes_for_noise_is_found_by_the_noise_of_the_others():
+    centres = np.random.default_rng(4).uniform(3, 7, 300)
+    result = talweg.fit_batch(PEAK, X, noisy(bump(centres, 0.08)), {**PEAK_START, "s": 0.08})
+    assert result.values["m"] == pytest.approx(centres, abs=0.05)
+
+
+def test_a_spike_does_not_draw_a_fit_away_from_its_narrow_peak():
+    curves = noisy(bump([5] * 100, 0.08))
+    curves[::10] += 20 * bump(8, 0.05)
+    result = talweg.fit_batch(PEAK, X, curves, {**PEAK_START, "s": 0.08})
+    assert result.values["m"] == pytest.approx(5, abs=0.1)
+
+
 def test_the_threads_do_not_change_which_fits_are_cured():
     _, curves = tones(200)
     one, two = (talweg.fit_batch(TONE, X, curves, {"f": 1, "p": 0}, threads=n) for n in (1, 3))
