@@ -79,6 +79,7 @@ struct FitNote {
   /// Left out on request. The status is `not_finite`.
   static constexpr std::uint8_t masked = 32;
   static constexpr std::uint8_t poor_fit = 64;
+  static constexpr std::uint8_t equivalent = 128;
 };
 
 /// The names of the bits that are set, between spaces: "at_bound rows_skipped".

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "batch/branches.hpp"
 #include "batch/examples.hpp"
 #include "batch/gather.hpp"
 #include "batch/maps.hpp"
@@ -119,6 +120,8 @@ class Fitter {
     if (plan_.retries) retry_misfits();
     if (plan_.retries && plan_.has_start) retry_noisy_fits();
     retrying_ = false;
+    for (const std::size_t fit : branches_.align(part_, offset_, count))
+      outcomes_[fit].is_single = true;
     fitted_singly_ += std::ranges::count(outcomes_, true, &Outcome::is_single);
     offset_ += count;
     return offset_ < total_ && !interrupted();
@@ -459,8 +462,7 @@ class Fitter {
   // As a single fit, which searches for the starts that it lacks. A retry that does not cure the
   // fit returns nothing.
   std::optional<FitResult> fit_fully(std::size_t fit, Worker& worker) {
-    for (std::size_t slot = 0; slot < plan_.slots.size(); ++slot)
-      worker.slots[slot] = part_.own[slot] ? (*part_.own[slot])[fit] : plan_.slots[slot];
+    plan_.write_starts(part_, fit, worker.slots);
     // Outliers hide a robust fit's misfit from its warnings, so it cannot wait for a retry.
     const bool searches = retrying_ || plan_.prepared->noise.is_robust();
     FitOptions options = plan_.options_at(worker.slots);
@@ -509,6 +511,7 @@ class Fitter {
   int threads_;
   std::size_t total_;
   Maps maps_{plan_, total_, threads_};
+  Branches branches_{plan_, maps_, threads_};
   std::optional<Program> inspection_;
   std::vector<Worker> workers_;
   // Examples that served well, for the later parts.

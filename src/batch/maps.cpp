@@ -33,6 +33,9 @@ constexpr auto note_kinds = std::to_array<NoteKind>({
      "a parameter ended on a bound, so its error applies on one side only"},
     {FitNote::restarted, "restarted",
      "the given start led to no good minimum, and one was found from the data"},
+    {FitNote::equivalent, "equivalent",
+     "the same curve comes from other values, with two of them exchanged. A start or a bound "
+     "chooses the branch"},
     {FitNote::rows_skipped, "rows_skipped",
      "points with a missing or infinite value were left out"},
 });
@@ -132,6 +135,14 @@ void Maps::store_refusal(std::size_t fit, std::string_view reason) {
   if (fit > first_refused_) return;
   first_refused_ = fit;
   refusal_ = reason;
+}
+
+void Maps::read_free(std::size_t fit, std::span<double> slots) const {
+  const ParameterMap* map = result_.parameters.data();
+  for (const Parameter& parameter : plan_.prepared->parameters) {
+    if (parameter.role == Role::free) slots[parameter.slot] = map->values[fit];
+    ++map;
+  }
 }
 
 BatchResult Maps::finish() {

@@ -21,10 +21,18 @@ class Maps {
   void store(std::size_t fit, const double* record, std::span<const double> slots, double variance,
              std::uint8_t notes);
   void store(std::size_t fit, const FitResult& single, bool lacks_rows);
+  void add_notes(std::size_t fit, std::uint8_t notes) { result_.notes[fit] |= notes; }
   void store_masked(std::size_t fit);
   void store_refusal(std::size_t fit, std::string_view reason);
 
   [[nodiscard]] double objective(std::size_t fit) const { return result_.objective[fit]; }
+  [[nodiscard]] std::uint8_t notes(std::size_t fit) const { return result_.notes[fit]; }
+  /// Whether it converged, with every parameter determined.
+  [[nodiscard]] bool is_sound(std::size_t fit) const {
+    return result_.status[fit] == Status::converged && (notes(fit) & FitNote::undetermined) == 0;
+  }
+  /// Writes the values of the free parameters into their slots.
+  void read_free(std::size_t fit, std::span<double> slots) const;
   /// Negative for a fit that was not made.
   [[nodiscard]] double freedom(std::size_t fit) const {
     return result_.points[fit] - static_cast<double>(plan_.task.size());

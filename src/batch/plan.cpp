@@ -42,10 +42,6 @@ bool is_default_descent(const FitOptions& options) {
   return !uses_minibatches(options) && !uses_textbook_rules(options);
 }
 
-bool is_constrained(const FitOptions& options) {
-  return !options.subject_to.empty() || !options.penalty.empty();
-}
-
 // The name on the left of the model that is no predictor's; or y, or z if that is taken.
 std::string response_name(const ModelDefinition& definition, const BatchData& data) {
   const auto is_taken = [&](std::string_view name) {
@@ -285,6 +281,13 @@ Part Plan::part_of(const BatchData& data) const {
   }
   for (const auto& [name, values] : data.fix) part.own[prepared->find(name)->slot] = values;
   return part;
+}
+
+void Plan::write_starts(const Part& part, std::size_t fit, std::span<double> values) const {
+  for (std::size_t slot = 0; slot < slots.size(); ++slot) {
+    const std::optional<Numbers>& own = part.own[slot];
+    values[slot] = own ? (*own)[fit] : slots[slot];
+  }
 }
 
 FitOptions Plan::options_at(std::span<const double> values) const {

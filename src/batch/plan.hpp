@@ -28,6 +28,8 @@ struct Plan {
   Plan(Model fitted, const BatchData& first, FitOptions given);
 
   [[nodiscard]] Part part_of(const BatchData& data) const;
+  /// Writes the slots that a fit is given.
+  void write_starts(const Part& part, std::size_t fit, std::span<double> values) const;
   /// The options of a single fit whose slots have these values. NaN is no start.
   [[nodiscard]] FitOptions options_at(std::span<const double> values) const;
 
@@ -62,6 +64,10 @@ struct Plan {
   /// The free parameters, such as widths, whose sign seems not to matter to the model.
   std::vector<std::size_t> even_slots;
 };
+
+[[nodiscard]] inline bool is_constrained(const FitOptions& options) {
+  return !options.subject_to.empty() || !options.penalty.empty();
+}
 
 /// Refuses arrays of the wrong lengths.
 [[nodiscard]] std::size_t count_fits(const BatchData& data);

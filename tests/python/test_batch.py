@@ -158,3 +158,32 @@ def test_x_may_be_a_pandas_column():
     x = pytest.importorskip("pandas").Series([0.0, 1, 2, 3], index=[7, 8, 9, 10])
     result = talweg.fit_batch("a*x + c", x, np.array([[1.0, 3, 5, 7], [0, 3, 6, 9]]))
     assert result.values["a"] == pytest.approx([2, 3])
+
+
+@pytest.mark.parametrize("start", [None, {"ka": 0.51, "ke": 0.5}, {"ka": 0.05, "ke": 0.2}])
+def test_every_fit_takes_the_same_one_of_two_equally_good_branches(start):
+    random = np.random.default_rng(7)
+    t = np.linspace(0.2, 24, 40)
+    fast, slow = random.uniform(0.8, 3, (200, 1)), random.uniform(0.05, 0.3, (200, 1))
+    curves = random.normal(8 * fast / (fast - slow) * (np.exp(-slow * t) - np.exp(-fast * t)), 0.02)
+    model = "a*ka/(ka - ke)*(exp(-ke*x) - exp(-ka*x))"
+    result = talweg.fit_batch(model, t, curves, start)
+    flipped = start is not None and start["ka"] < start["ke"]
+    assert result.values["ke" if flipped else "ka"] == pytest.approx(fast[:, 0], rel=0.05)
+    assert result.warns("equivalent").all()
+    bounded = talweg.fit_batch(model, t, curves, bounds={"ke": (0, 0.5)})
+    assert not bounded.warns("equivalent").any()
+
+
+def test_rising_and_falling_sigmoids_take_the_same_branch():
+    random = np.random.default_rng(8)
+    x = np.linspace(-5, 5, 40)
+    slopes = random.choice([-1.5, 1.5], (100, 1))
+    curves = random.normal(1 + 3 / (1 + np.exp(-slopes * (x - 0.5))), 0.02)
+    model = "bottom + (top - bottom)/(1 + exp(-s*(x - m)))"
+    for start in (None, {"s": 1, "m": 0}, {"bottom": 1, "top": 4, "s": 1, "m": 0}):
+        result = talweg.fit_batch(model, x, curves, start)
+        for k in range(0, 100, 9):
+            single = talweg.fit(model, x, curves[k], start)
+            assert result.values["s"][k] == pytest.approx(single.values["s"], rel=1e-3)
+        assert result.warns("equivalent").all()
