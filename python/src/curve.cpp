@@ -194,8 +194,8 @@ std::string Curve::unused_name(std::string name) const {
 }
 
 // With x hidden in a tracer too, the graph is a formula in x. Where the function needs a real array
-// it is given one, and whatever it computes from x alone is captured. A tracer follows NumPy's
-// rules, so in place of a pandas column it must first agree with a real call.
+// it is given one, and whatever it computes from x alone is captured. So too where x is a pandas
+// column, and `confirm` finds that the tracer's rules, which are NumPy's, give other values.
 bool Curve::trace(bool hide_x) {
   const auto recording =
       std::make_shared<Recording>(code_->rows, std::vector<double>(parameters_.size(), 1));
@@ -226,8 +226,7 @@ bool Curve::trace(bool hide_x) {
   if (!parts.empty()) {
     adopt(*recording, parts[0].node);
     assumes_ndarray_ = hide_x && !code_->x_is_doubles();
-    return !assumes_ndarray_ || agrees(second_check_point(recording->point, true), 1, true) ||
-           trace(false);
+    return true;
   }
   reason_ = recording->refusal;
   return hide_x && !recording->needs_values && trace(false);

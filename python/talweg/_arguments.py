@@ -22,8 +22,11 @@ from talweg._data import (
     require_like_shapes,
 )
 from talweg._kept import MOST_COPIED, kept
-from talweg._labels import is_xarray, paired, unstacked, with_named_labels
+from talweg._labels import PLAIN, is_xarray, paired, unstacked, with_named_labels
 from talweg._model import Function, curve, signature
+
+#: The types of options that need no lining up.
+UNLABELLED = {*PLAIN, list, tuple, bool}
 
 
 def columns_for_function(
@@ -111,8 +114,8 @@ def prepare(
         data, x = x, None
     if data is not None and not (named_y and (x is None or isinstance(x, str))):
         raise TypeError("with a table of data, x and y name its columns")
-    plain = type(x) is type(y) is np.ndarray and y.ndim == 1 and len(options) == 1
-    if not plain or hasattr(options.get("start"), "coords"):
+    plain = type(x) is type(y) is np.ndarray and y.ndim == 1 and "range" not in options
+    if not (plain and UNLABELLED.issuperset(map(type, options.values()))):
         x, y, options, data = lined_up(model, x, y, options, data)
     by = options.get("by")
     table = None if data is None else as_table(data, by if isinstance(by, str) else None)

@@ -15,7 +15,7 @@ from talweg._batch_result import BatchResult, unlabelled
 from talweg._core import InputError
 from talweg._data import is_lazy
 from talweg._docstrings import with_keywords
-from talweg._labels import is_labelled, is_xarray, paired, unstacked
+from talweg._labels import any_labels, is_labelled, is_xarray, paired, unstacked
 from talweg._model import Function, is_named
 
 if TYPE_CHECKING:
@@ -136,7 +136,8 @@ def fit_batch(
         label = partial(sys.modules["xarray"].DataArray, dims=outer, coords=coords)
     elif is_named(y) and not hasattr(y, "__array__"):
         raise TypeError(f"y must be an array of curves, not {type(y).__name__}")
-    x, y = lined_up(x, y, options, curve_axes or 1)
+    if any_labels((x, y, *options.values())):
+        x, y = lined_up(x, y, options, curve_axes or 1)
     job, own = make_job(model, x, y, curve_axes, options)
     if any(map(is_lazy, own.values())):
         from talweg._dask import LazyBatchResult

@@ -32,6 +32,8 @@ FEWEST_STEPS = 1e4
 MOST_KEPT_BYTES = 2**20
 #: With more rows than this, only a column whose values repeat is likely to hold labels.
 FEW_ROWS = 256
+#: In a wide table, labels are likely to be among so many first columns.
+LEADING_COLUMNS = 16
 
 
 def doubles(numbers: Any, what: str = "the array") -> Doubles:
@@ -217,11 +219,16 @@ class Spellings:
     """
 
     def __init__(
-        self, table: Table, path: bytes, options: dict[str, Any], contents: bytes | None
+        self,
+        table: Table,
+        path: bytes,
+        options: dict[str, Any],
+        contents: bytes | None,
+        identity: Any,
     ) -> None:
-        self.path, self.options, self.contents = os.path.abspath(path), options, contents
+        self.path = os.path.abspath(path) if contents is None else path
+        self.options, self.contents, self.identity = options, contents, identity
         self.names = [column.name for column in table.columns]
-        self.identity = _identity(path)
         #: By column, and whether any spelling counts: its numbers, and its labels.
         self.found: dict[tuple[str, bool], tuple[Doubles, Column] | None] = {}
 
@@ -263,6 +270,11 @@ class Spellings:
 
 def spelled(table: Table, by: str | None, always: bool = False) -> Table:
     return table._spellings.labelled(table, by, always) if by and table._spellings else table
+
+
+def contents_of(path: bytes) -> bytes:
+    with open(0 if path == b"-" else path, "rb", buffering=0, closefd=path != b"-") as file:
+        return file.readall()
 
 
 def may_hold_labels(column: Column) -> bool:
@@ -372,15 +384,13 @@ def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table
     name, contents = data_path(path), None
     identity = _identity(name)
     if name == b"-" or (not identity and os.path.exists(name) and stat.S_ISFIFO(os.stat(name)[0])):
-        with open(0 if name == b"-" else name, "rb", closefd=name != b"-") as pipe:
-            contents = pipe.read()
+        contents = contents_of(name)
     table: Table = _core.read(name, options, "", contents)
     if "decimal" in table.format:  # Only delimited text spells its numbers.
-        small = identity is not None and identity[2] <= MOST_KEPT_BYTES
-        if contents is None and small and any(map(may_hold_labels, table.columns)):
-            with open(name, "rb") as file:
-                contents = file.read()
-        table._spellings = Spellings(table, name, dict(options), contents)
+        small = contents is None and identity and identity[2] <= MOST_KEPT_BYTES
+        if small and any(map(may_hold_labels, table.columns[:LEADING_COLUMNS])):
+            contents = contents_of(name)
+        table._spellings = Spellings(table, name, dict(options), contents, identity)
     return table
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -60,15 +60,31 @@ def with_named_labels(table: Any, texts: Collection[Any]) -> Any:
     return table.assign(**columns) if columns else table
 
 
+def holds_labels(value: Any) -> bool:
+    """Whether it is a tuple, a list or a dict, with a labelled array among its items."""
+    if type(value) in (list, tuple):
+        return (
+            bool(value)
+            and not isinstance(value[0], (float, int, str))
+            and any(map(is_labelled, value))
+        )
+    named = isinstance(value, Mapping) and not hasattr(value, "columns")
+    return named and any(map(is_labelled, value.values()))
+
+
+def any_labels(inputs: Iterable[Any]) -> bool:
+    return "pandas" in sys.modules and any(
+        type(each) not in PLAIN and (is_labelled(each) or holds_labels(each)) for each in inputs
+    )
+
+
 def each_array(name: str, value: Any, visit: Callable[[str, Any], Any]) -> Any:
     """Maps an input, or each array in it if some are labelled."""
-    nested = type(value) in (list, tuple) and value and not np.isscalar(value[0])
-    if nested and any(map(is_labelled, value)):
-        return type(value)(visit(f"{name}[{k}]", each) for k, each in enumerate(value))
-    named = isinstance(value, Mapping) and not hasattr(value, "columns")
-    if named and any(map(is_labelled, value.values())):
+    if type(value) in PLAIN or not holds_labels(value):
+        return visit(name, value)
+    if isinstance(value, Mapping):
         return {key: visit(f"{name}[{key!r}]", each) for key, each in value.items()}
-    return visit(name, value)
+    return type(value)(visit(f"{name}[{k}]", each) for k, each in enumerate(value))
 
 
 def input_of(name: str) -> str:
@@ -201,7 +217,7 @@ def paired(inputs: dict[str, Any], *, curves: bool = False, grid: bool = False) 
     curves: for a batch. A pandas column runs along the last axis, and nothing is stretched.
     grid: with no response, DataArrays broadcast against one another.
     """
-    if "pandas" not in sys.modules or PLAIN.issuperset(map(type, inputs.values())):
+    if not any_labels(inputs.values()):
         return inputs
     arrays: dict[str, Any] = {}
     for name, value in inputs.items():
