@@ -131,7 +131,7 @@ FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOp
     FitResult& part = whole.groups[k];
     part.model = whole.model;
     part.group = group.name;
-    note_inputs(group.data, part);
+    if (!options.share.empty()) note_inputs(group.data, part);
     for (Outlier& outlier : part.outliers) {
       if (!group.numbers.empty()) outlier.row = group.numbers[outlier.row];
     }
@@ -152,9 +152,7 @@ FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
   if (!options.by.empty()) return fit_groups(model, {&data, 1}, options);
   if (!options.share.empty())
     fail("parameters can be shared only between groups or several data sets");
-  FitResult result = fit_single(model, data, options);
-  note_inputs(data, result);
-  return result;
+  return fit_single(model, data, options);
 }
 
 FitResult fit_together(const Model& model, std::span<const Data> sets, const FitOptions& options) {

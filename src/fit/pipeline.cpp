@@ -10,6 +10,7 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
+#include "fit/predict/inputs.hpp"
 #include "fit/sandwich.hpp"
 #include "fit/search/far_rows.hpp"
 #include "fit/search/robust.hpp"
@@ -281,6 +282,7 @@ FitResult fit_single(const Model& model, const Data& data, const FitOptions& opt
   };
   FitResult result = fit_blocks({.set_up = whole, .on_misfit = on_misfit, .noise = noise}, options);
   result.model = model.formula();
+  note_inputs(data, result);
   return result;
 }
 

@@ -26,10 +26,10 @@ const ColumnView& source_of(const ColumnView& column, const Data& data) {
 InputColumn input_from(const Data& data, std::size_t index) {
   if (index >= data.columns.size() || data.rows() == 0) return {};
   const ColumnView& column = data.columns[index];
-  const ColumnView& source = column.unit.empty() ? source_of(column, data) : column;
+  const ColumnView& source = source_of(column, data);
   const auto is_numeric = [](const ColumnView& each) { return each.levels.empty(); };
   return {std::string(&source == &column ? "" : source.name),
-          unit_to_keep(source, column.values[0]),
+          unit_to_keep(column.unit.empty() ? source : column, column.values[0]),
           std::ranges::any_of(std::span(data.columns).first(index), is_numeric)};
 }
 
