@@ -113,6 +113,10 @@ def stacked(tables: Mapping[str, Table]) -> Table:
         as_column(column.name, np.concatenate([table[key] for table in tables.values()]))
         for key, column in zip(first, first.columns, strict=True)
     ]
+    for place, key in enumerate(first):
+        units = {table.columns[list(table).index(key)].unit for table in tables.values()} - {""}
+        if len(units) == 1:
+            columns[place] = columns[place]._replace(unit=units.pop())
     codes = np.repeat(np.arange(len(tables), dtype=float), [t.rows for t in tables.values()])
     unread = sum(table.unread_rows for table in tables.values())
     # The ending of the source's name can mark a column as sigma.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -101,6 +102,7 @@ class FitResult(Result):
     def predict(self, x: Any) -> Doubles:
         """The fitted model at new values of its predictors: an array, or a table of them."""
         x = self._lined_up(x)
+        self._warn_if_failed(x)
         if curve := self._function_at(x):
             return curve(self.x)
         table, shape = self._as_table(x)
@@ -110,6 +112,7 @@ class FitResult(Result):
     def bands(self, x: Any = None, level: float | None = None) -> Bands:
         """The fitted model with its uncertainty, at `x` or by default at the data's own rows."""
         x = self._lined_up(x)
+        self._warn_if_failed(x)
         if x is None and self._watch:
             self._watch.require_unchanged()
         rows = self._call if x is None else self._function_at(x) or self._as_table(x)[0]
@@ -120,6 +123,16 @@ class FitResult(Result):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, for `talweg.load` and `talweg predict`."""
         _core.write_file(output_path(path), self.json)
+
+    def _warn_if_failed(self, x: Any) -> None:
+        """With groups, only those that the rows name count."""
+        if self.converged:
+            return
+        message = f"the fit did not converge ({self.status}), so its predictions may be wrong"
+        if self.groups and is_table(x):
+            message = self._compiled().failure_behind(x)
+        if message:
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
 
     def _album(self, look: dict[str, Any]) -> Any:
         native, call = self._kept("_native"), self._kept("_call")

@@ -95,6 +95,23 @@ def test_the_errors_of_new_rows_are_in_the_fitted_unit(table, tmp_path):
             result.bands(table("x,sigma (mV)", [1], [100]))
 
 
+def test_several_data_sets_keep_their_unit(table):
+    result = talweg.fit_together("a*x", [table("time (s),U", T, k * T) for k in (1, 2)])
+    with pytest.raises(talweg.InputError, match="values in ms"):
+        result.groups["2"].predict(table("time (ms)", [500]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_a_group_that_failed_warns_when_it_predicts(tmp_path):
+    rows = {"x": np.r_[T, -T], "y": np.r_[np.log(T), U], "g": ["good"] * 41 + ["bad"] * 41}
+    for result in with_copies(talweg.fit("a*log(x)", rows, by="g"), tmp_path):
+        assert result.predict({"x": [np.e], "g": ["good"]}) == approx([1])
+        with pytest.warns(RuntimeWarning, match="for bad"):
+            result.predict({"x": [1, 1], "g": ["good", "bad"]})
+        with pytest.warns(RuntimeWarning, match="did not converge"):
+            result.groups["bad"].bands([1.0])
+
+
 def test_a_failed_training_warns_when_it_predicts(tmp_path):
     for result in with_copies(talweg.train(T, U, step=1e3), tmp_path):
         with pytest.warns(RuntimeWarning, match="diverged"):
