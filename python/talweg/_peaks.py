@@ -8,6 +8,8 @@ import talweg._core as _core
 from talweg._data import Doubles, as_table, doubles
 from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
+from talweg._kept import Watch, kept
+from talweg._labels import paired
 from talweg._result import Estimate, Field, estimates
 
 if TYPE_CHECKING:
@@ -75,7 +77,13 @@ def peaks(
             raise TypeError("give dips or direction, not both")
         options["direction"] = "down"
     if y is None or isinstance(y, str):
-        call = _core.PeaksCall(as_table(x), {**options, "y": y})
+        table, options["y"] = as_table(x), y
     else:
-        call = _core.PeaksCall({"x": doubles(x, "x"), "y": doubles(y, "y")}, options)
-    return PeaksResult(call.run(), call)
+        arrays = paired({"x": x, "y": y, **{k: options.get(k) for k in ("sigma", "weights")}})
+        table = as_table({name: doubles(arrays.pop(name), name) for name in ("x", "y")})
+        options.update(arrays)
+    large: list[Any] = []
+    call = _core.PeaksCall(kept(table, large), kept(options, large))
+    result = PeaksResult(call.run(), call)
+    result._watch = Watch(large) if large else None
+    return result

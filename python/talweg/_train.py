@@ -22,7 +22,7 @@ from talweg._data import (
     output_path,
 )
 from talweg._docstrings import with_keywords
-from talweg._labels import is_labelled, is_xarray, paired, text_labels
+from talweg._labels import is_labelled, is_xarray, paired, text_labels, unstacked
 from talweg._result import Field, Result, each_as
 
 if TYPE_CHECKING:
@@ -125,6 +125,9 @@ class TrainResult(Result):
                 f"the training did not converge ({self.status}), so its predictions may be wrong"
             )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
+        if is_xarray(X):
+            named = [d for d in X.dims if set(self.features) <= set(text_labels(X, d) or ())]
+            X = unstacked(X, set(X.dims) - {named[0]}) if named else X
         if not is_table(X) and np.ndim(X) == 1 and len(self.coef) > 1 and not hasattr(X, "tocsr"):
             # One row of a DataFrame keeps its names.
             X = X.to_frame().T.infer_objects() if hasattr(X, "to_frame") else np.reshape(X, (1, -1))

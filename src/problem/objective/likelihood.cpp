@@ -58,7 +58,7 @@ class Expansion {
   static constexpr int most_visits = 500;
 
   [[nodiscard]] std::optional<NodeId> lone_sum(const Monomial& term) const {
-    for (const auto [id, power] : term.powers) {
+    for (const auto& [id, power] : term.powers) {
       if (graph_[id].op == Op::sum && graph_[id].index == data_rows && power == 1) return id;
     }
     return std::nullopt;
