@@ -74,6 +74,15 @@ struct InputColumn {
   bool displaced = false;
 };
 
+/// Exponentials whose data lie far from the origin are fitted about references among the data:
+/// a*exp(-k*(x - x0)) for a*exp(-k*x). Predictions come from that form. Empty for other fits.
+struct CentredValues {
+  /// These two have an entry, or a row, for each of the result's parameters; 0 for a tied one.
+  std::vector<double> values;
+  std::vector<double> covariance_factor;
+  std::vector<double> references;
+};
+
 struct PreparedModel;
 
 struct FitResult : Result {
@@ -87,6 +96,7 @@ struct FitResult : Result {
   /// F, with a row for each parameter, such that F·Fᵀ is the covariance. Errors that are carried
   /// through it keep their digits when parameters are strongly correlated.
   std::vector<double> covariance_factor;
+  CentredValues centred;
   /// The part of the objective that is due to penalties.
   double penalty_value = 0;
   double reduced_chi_square = unknown;

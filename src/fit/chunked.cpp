@@ -8,9 +8,11 @@
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
 #include "fit/pipeline.hpp"
+#include "fit/predict/predictor.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
 #include "kernel/triangle.hpp"
+#include "problem/curve/centring.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "problem/curve/residuals.hpp"
 #include "start/sample.hpp"
@@ -97,13 +99,37 @@ bool chunks_show_structure(const Chunks& chunks, std::span<const double> point,
          std::ranges::any_of(test.sums, &SerialSums<double>::fails);
 }
 
+// The references of a centred fit travel to the chunks at the end of each point.
+Chunks with_references(const Chunks& chunks, std::span<const double> references) {
+  const auto extend = [references](const auto& pass) {
+    return [&pass, references](std::span<const double> point, auto argument) {
+      std::vector<double> extended(point.begin(), point.end());
+      extended.insert(extended.end(), references.begin(), references.end());
+      return pass(extended, argument);
+    };
+  };
+  return {.fold = extend(chunks.fold), .test = extend(chunks.test)};
+}
+
+// Takes those references off the point.
+FitProblem set_up_chunk(const Model& model, const Data& data, const FitOptions& options,
+                        std::span<const double>& point) {
+  FitProblem problem = set_up(model, data, options);
+  Centring(problem, options, point.subspan(problem.lower.size())).apply(0, problem);
+  point = point.first(problem.lower.size());
+  return problem;
+}
+
 // From a fit to the sample, which has done the search, to the minimum over all the rows.
 FitResult fit_onward(const Model& model, const Data& sample, const FitOptions& options,
-                     const FitResult& pilot, const Chunks& chunks) {
+                     const FitResult& pilot, const Chunks& plain_chunks) {
+  const Chunks chunks = with_references(plain_chunks, pilot.centred.references);
   Passes passes(chunks);
   const auto set_up_remote = [&](std::size_t, const FitOptions& given) {
     FitProblem problem = set_up(model, sample, given);
     require_separable(*problem.prepared, given);
+    Centring(problem, given, pilot.centred.references).apply(0, problem);
+    std::copy_n(slots_of(pilot).begin(), problem.lower.size(), problem.slots.begin());
     const ChunkFold& whole = passes.total(problem.start(), Fold::gram);
     problem.set_moments(whole.weight, whole.mean, whole.spread);
     problem.rows.skipped = whole.skipped;
@@ -118,7 +144,6 @@ FitResult fit_onward(const Model& model, const Data& sample, const FitOptions& o
     return problem;
   };
   FitOptions onward = options;
-  onward.start = pilot.values();
   onward.method = "lm";
   onward.global = false;
   FitResult result = fit_blocks({.set_up = set_up_remote}, onward);
@@ -131,7 +156,7 @@ FitResult fit_onward(const Model& model, const Data& sample, const FitOptions& o
 
 ChunkFold fold_chunk(const Model& model, const Data& data, const FitOptions& options,
                      std::span<const double> point, Fold kind, std::size_t padding) {
-  FitProblem problem = set_up(model, data, options);
+  FitProblem problem = set_up_chunk(model, data, options, point);
   problem.rows.count -= padding;
   ChunkFold chunk = {.rows = problem.rows.count, .skipped = problem.rows.skipped};
   if (chunk.rows == 0) return chunk;
@@ -155,7 +180,7 @@ ChunkSerial test_chunk(const Model& model, const Data& data, const FitOptions& o
                        std::span<const double> point, double unit, std::size_t padding) {
   // A whole number of the largest groups, which stays in the cache.
   constexpr std::size_t longest_run = 1 << 14;
-  const FitProblem problem = set_up(model, data, options);
+  const FitProblem problem = set_up_chunk(model, data, options, point);
   const std::size_t rows = problem.rows.count - padding;
   CurveValues curve(problem);
   SerialTest<double> test = {};

@@ -10,6 +10,7 @@
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
+#include "fit/centred.hpp"
 #include "fit/predict/inputs.hpp"
 #include "fit/sandwich.hpp"
 #include "fit/search/far_rows.hpp"
@@ -19,6 +20,7 @@
 #include "fit/twins.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/jumps.hpp"
+#include "problem/curve/centring.hpp"
 
 namespace talweg {
 namespace {
@@ -74,11 +76,13 @@ class Pipeline {
         options_(options),
         blocks_(set_up_blocks(source, options)),
         shared_(shared_slots(*blocks_[0].prepared, options)),
+        centring_(blocks_, options),
         joint_(blocks_, shared_, 1) {
     if (joint_.row_count() < joint_.layout.size()) {
       fail("too few rows: {} for {} in all", count_of(joint_.row_count(), "usable row"),
            count_of(joint_.layout.size(), "free parameter"));
     }
+    centre_blocks();
     assign_threads();
     // Formulas in the parameters are compiled only if there is need, and refused before any
     // fitting.
@@ -110,6 +114,10 @@ class Pipeline {
     return is_grouped() ? std::span(result.groups) : std::span(&result, 1);
   }
 
+  void centre_blocks() {
+    for (std::size_t k = 0; k < blocks_.size(); ++k) centring_.apply(k, blocks_[k]);
+  }
+
   // Threads work on different blocks if there are enough, and otherwise on the rows of each.
   void assign_threads() {
     constexpr std::size_t fewest_rows = 2000;
@@ -126,7 +134,12 @@ class Pipeline {
   }
 
   void find_minimum() {
-    found_ = search(joint_, blocks_, source_.set_up, options_, source_.on_misfit);
+    const auto set_up_again = [this](std::size_t k, const FitOptions& given) {
+      FitProblem block = source_.set_up(k, given);
+      centring_.apply(k, block);
+      return block;
+    };
+    found_ = search(joint_, blocks_, set_up_again, options_, source_.on_misfit);
     choose_branch(joint_, restrictions(), options_, found_.solution);
     if (!restrictions_ || restrictions_->empty()) return;
     Restricted restricted = restrictions_->impose(joint_, found_.solution);
@@ -150,6 +163,7 @@ class Pipeline {
   void refit_given_rows() {
     std::ranges::move(set_up_blocks(source_, options_), blocks_.begin());
     far_rows_.clear();
+    centre_blocks();
     assign_threads();
     find_minimum();
   }
@@ -201,6 +215,7 @@ class Pipeline {
         part.warnings.push_back(misfit_warning(found_.misfits[k]));
       whole.log_weight += log_weight_of(blocks_[k]);
       if (quantities_) add_derived(blocks_[k], solutions[k], scatter_, *quantities_, part);
+      add_centred(blocks_[k], solutions[k], scatter_, quantities_ ? &*quantities_ : nullptr, part);
     }
     if (is_grouped())
       state_outcome(blocks_[0], solution, found_.message, scatter_, options_, whole);
@@ -252,6 +267,7 @@ class Pipeline {
   std::vector<FitProblem> blocks_;
   /// Empty unless the options share parameters.
   std::vector<char> shared_;
+  Centring centring_;
   JointProblem joint_;
   std::optional<Quantities> quantities_;
   std::optional<Restrictions> restrictions_;

@@ -28,7 +28,7 @@ std::vector<double> whitened_rows(const PreparedModel& prepared, const Expansion
     for (std::size_t j = 0; j < found.rank && parameter.role != Role::fixed; ++j) {
       const double* column = &found.whitening[j * size];
       rows[k * found.rank + j] =
-          parameter.role == Role::free
+          parameter.is_free_slot()
               ? column[parameter.slot]
               : std::inner_product(column, column + size, &expansion.slopes[k * size], 0.0);
     }
@@ -47,7 +47,7 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
     const Parameter& parameter = prepared.parameters[k];
     const bool determined =
         found.complete() || parameter.role == Role::fixed ||
-        (parameter.role == Role::free
+        (parameter.is_free_slot()
              ? found.determines_parameter(parameter.slot)
              : found.determines(std::span(expansion.slopes)
                                     .subspan(k * prepared.free_count, prepared.free_count)));
@@ -160,8 +160,7 @@ std::string_view fit_verdict(Status status) {
              "nearer; if a value keeps growing, the data cannot pin it down, so bound or fix it.";
     case Status::flat:
       return "The fit does not respond to the nonlinear parameters here, so this is not shown to "
-             "be a minimum. Start them where the model overlaps the data, and measure x from near "
-             "the data if it is large.";
+             "be a minimum. Start them where the model overlaps the data.";
     case Status::not_finite:
       return "The model or its derivatives are not finite at the start. Look for a logarithm or "
              "root of a negative number, a division by zero or an overflow, and start elsewhere.";
@@ -176,8 +175,7 @@ std::string_view fit_verdict(Status status) {
       return "The objective falls without end. A penalty should have a lowest value.";
     default:
       return "No step lowers the misfit, yet this is not a minimum. The model may have a jump, or "
-             "end at the edge of its domain; try other starts, or bounds that keep it defined. If "
-             "a value is vast, measure x from near the data, as in exp(-k*(x - 2000)).";
+             "end at the edge of its domain; try other starts, or bounds that keep it defined.";
   }
 }
 

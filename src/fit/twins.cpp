@@ -112,10 +112,14 @@ Warning equivalent_warning(const FitProblem& problem, std::span<const double> po
   Warning warning = {"equivalent", {}, "The same curve comes from"};
   const char* separator = " ";
   for (const std::vector<double>& twin : twins) {
-    for (const Parameter& parameter : problem.prepared->parameters) {
+    const std::vector<double> values = expand(*problem.prepared, problem.slots_at(twin)).values;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      const Parameter& parameter = problem.prepared->parameters[k];
       if (parameter.role != Role::free || twin[parameter.slot] == point[parameter.slot]) continue;
+      const bool in_range = parameter.is_free_slot() || std::isnormal(values[k]);
       fmt::format_to(std::back_inserter(warning.message), "{}{} = {:.6g}",
-                     std::exchange(separator, ", "), parameter.name, twin[parameter.slot]);
+                     std::exchange(separator, ", "), parameter.name,
+                     in_range ? values[k] : unknown);
       if (std::ranges::count(warning.parameters, parameter.name) == 0)
         warning.parameters.push_back(parameter.name);
     }

@@ -9,6 +9,7 @@
 #include "core/output_file.hpp"
 #include "fit/predict/predictor.hpp"
 #include "io/input.hpp"
+#include "problem/curve/centring.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/series.hpp"
 #include "talweg/report.hpp"
@@ -97,6 +98,11 @@ Json part_json(const FitResult& result) {
   json["covariance"] = matrix_json(result.covariance, count);
   json["correlation"] = matrix_json(correlation, count);
   json["covariance_factor"] = matrix_json(result.covariance_factor, count);
+  if (const CentredValues& centred = result.centred; !centred.values.empty()) {
+    json["centred"] = {{"model", centred_formula(*result.prepared, centred.references)},
+                       {"values", centred.values},
+                       {"covariance_factor", matrix_json(centred.covariance_factor, count)}};
+  }
   add_optional_findings(result, json);
   if (const auto& grid = result.prepared->grid)
     json["series"] = {{"first", grid->first}, {"step", grid->step}};
@@ -144,6 +150,12 @@ void read_findings(const Json& json, FitResult& result) {
   }
   result.covariance = matrix_of(json, "covariance", result.parameters.size(), true);
   result.covariance_factor = matrix_of(json, "covariance_factor", result.parameters.size(), false);
+  if (const auto centred = json.find("centred"); centred != json.end()) {
+    result.centred = {numbers_of(centred->at("values")),
+                      matrix_of(*centred, "covariance_factor", result.parameters.size(), false)};
+    if (result.centred.values.size() != result.parameters.size())
+      fail("\"centred\" does not have a value for each parameter");
+  }
 }
 
 void read_columns(const Json& json, PreparedModel& prepared) {
@@ -175,16 +187,21 @@ std::vector<InputColumn> read_inputs(const Json& inputs) {
 }
 
 // Every parameter is free in it, since a saved result has the values and errors of tied ones too.
-void read_curve(const FitResult& result, std::span<const Measured> measured,
+void read_curve(const Json& json, const FitResult& result, std::span<const Measured> measured,
                 PreparedModel& prepared) {
   if (result.model == callback_formula)
     fail("its model was a function that could not be traced, so no formula was saved");
   Graph& graph = prepared.graph;
-  NodeId curve = parse_sides(graph, result.model).right;
+  // A centred formula has the codes of texts in their place.
+  const bool centred = json.contains("centred");
+  const std::string formula = (centred ? json["centred"] : json).at("model");
+  NodeId curve = parse_sides(graph, formula).right;
   if (!measured.empty()) curve = bind_measured(curve, measured, prepared);
   Data columns;
-  for (const auto& [name, column] : prepared.predictors)
-    columns.columns.push_back({.name = name, .levels = prepared.levels[column]});
+  for (const auto& [name, column] : prepared.predictors) {
+    columns.columns.push_back({.name = name});
+    if (!centred) columns.columns.back().levels = prepared.levels[column];
+  }
   Binder binder(graph, columns);
   for (const Estimate& parameter : result.parameters) {
     const std::size_t slot = binder.parameter(parameter.name);
@@ -221,7 +238,7 @@ FitResult read_part(const Json& json, std::span<const Measured> measured, bool p
   const auto prepared = std::make_shared<PreparedModel>();
   prepared->noise.loss = loss_named(json.at("loss").get<std::string>());
   read_columns(json, *prepared);
-  read_curve(result, measured, *prepared);
+  read_curve(json, result, measured, *prepared);
   read_series(json, *prepared);
   result.prepared = prepared;
   result.inputs = read_inputs(json.at("inputs"));

@@ -60,7 +60,12 @@ std::string with_error(const Estimate& estimate) {
 
 std::string interval_text(const Estimate& estimate, std::string_view between) {
   if (!estimate.interval) return "";
-  const auto end = [&](double at) { return round_by_error(at, estimate.error, 6).value; };
+  // An interval that keeps its sign over powers of ten would lose its smaller end to rounding.
+  const double ratio = estimate.interval->upper / estimate.interval->lower;
+  const bool spans_decades = std::isfinite(ratio) && ratio > 0 && std::abs(std::log10(ratio)) > 3;
+  const auto end = [&](double at) {
+    return spans_decades ? fmt::format("{:.3g}", at) : round_by_error(at, estimate.error, 6).value;
+  };
   return fmt::format("{}{}{}", end(estimate.interval->lower), between,
                      end(estimate.interval->upper));
 }

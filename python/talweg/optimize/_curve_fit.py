@@ -196,7 +196,12 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
     if result.status != "converged":
         raise RuntimeError(f"Optimal parameters not found: {result.message}")
     covariance = result.covariance
-    return result.x, covariance if _core.all_finite(covariance) else None, result, curve
+    if _core.all_finite(covariance):
+        return result.x, covariance, result, curve
+    if result.warns("undetermined") or not np.isfinite(covariance).any():
+        return result.x, None, result, curve
+    # Only the entries of a vast or tiny amplitude are out of range.
+    return result.x, np.where(np.isnan(covariance), np.inf, covariance), result, curve
 
 
 def whitened(problem: Problem) -> tuple[Function, Any]:

@@ -126,9 +126,10 @@ Restricted Restrictions::solve_single(const FitProblem& problem, std::span<const
         Function(as_code(quantities_.graph, relation.difference, problem)), relation.limits);
   }
   if (pin) {
-    options.subject_to.emplace_back(
-        Function(as_code(quantities_.graph, quantities_.nodes[pin->quantity], problem)),
-        Interval{pin->value, pin->value});
+    const NodeId node =
+        (pin->logarithmic ? quantities_.logarithms : quantities_.nodes)[pin->quantity];
+    options.subject_to.emplace_back(Function(as_code(quantities_.graph, node, problem)),
+                                    Interval{pin->value, pin->value});
   }
   options.tolerance = options_.tolerance;
   options.gtol = options_.gtol;

@@ -17,6 +17,8 @@ struct MinimizeResult;
 struct Pin {
   std::size_t quantity;
   double value;
+  /// Whether the value is that of its entry in `Quantities::logarithms`.
+  bool logarithmic = false;
 };
 
 struct Restricted {

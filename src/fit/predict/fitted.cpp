@@ -2,6 +2,7 @@
 #include "fit/predict/fitted.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <unordered_map>
 
@@ -132,6 +133,16 @@ void append_rows(const Table& part, Table& table) {
 }  // namespace
 
 double FitResult::correlation(std::size_t i, std::size_t j) const {
+  if (std::isnan(covariance.at(i * parameters.size() + j)) && !centred.values.empty()) {
+    // The covariance of two vast amplitudes is out of range, but their correlation is not.
+    const std::size_t rank = covariance_factor.size() / parameters.size();
+    double total = rank > 0 ? 0 : unknown;
+    for (std::size_t k = 0; k < rank; ++k) {
+      total += covariance_factor[i * rank + k] / parameters.at(i).error *
+               (covariance_factor[j * rank + k] / parameters.at(j).error);
+    }
+    return total;
+  }
   return covariance.at(i * parameters.size() + j) / parameters.at(i).error / parameters.at(j).error;
 }
 

@@ -30,14 +30,14 @@ std::vector<double> recoded(const ColumnView& column, std::span<const std::strin
 // By the first-order rule: the curve's variance is the sum of its squared rates of change along
 // the columns of the covariance's factor. `rates_along` gives those at each row.
 template <class Rates>
-std::vector<double> propagated_errors(const FitResult& result, std::size_t rows,
-                                      const Rates& rates_along) {
+std::vector<double> propagated_errors(const FitResult& result, std::span<const double> factor,
+                                      std::size_t rows, const Rates& rates_along) {
   std::vector<double> errors(rows, result.converged() ? 0 : unknown);
   const std::size_t count = result.parameters.size();
-  const std::size_t rank = count > 0 ? result.covariance_factor.size() / count : 0;
+  const std::size_t rank = count > 0 ? factor.size() / count : 0;
   std::vector<double> direction(count);
   for (std::size_t j = 0; j < rank; ++j) {
-    for (std::size_t k = 0; k < count; ++k) direction[k] = result.covariance_factor[k * rank + j];
+    for (std::size_t k = 0; k < count; ++k) direction[k] = factor[k * rank + j];
     const std::vector<double> rates = rates_along(direction);
     for (std::size_t row = 0; row < rows; ++row) errors[row] += rates[row] * rates[row];
   }
@@ -167,8 +167,11 @@ Bands Predictor::bands(double level) {
     return moves ? graph_.parameter(first + leaf.index) : Graph::zero;
   })[0];
   const Program program = compile(graph_, {.columns = {{rate}}});
+  const std::vector<double>& factor = result_.centred.values.empty()
+                                          ? result_.covariance_factor
+                                          : result_.centred.covariance_factor;
   std::vector<double> errors =
-      propagated_errors(result_, rows_, [&](std::span<const double> direction) {
+      propagated_errors(result_, factor, rows_, [&](std::span<const double> direction) {
         for (std::size_t k = 0; k < direction.size(); ++k) {
           const Parameter& parameter = model_.parameters[k];
           if (parameter.role == Role::free) slots[first + parameter.slot] = direction[k];
@@ -186,8 +189,8 @@ Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, const doub
   constexpr double step = 1e-3;  // Of a standard error.
   std::vector<double> values = curve(result.values());
   const std::size_t rows = values.size();
-  std::vector<double> errors =
-      propagated_errors(result, rows, [&](std::span<const double> direction) {
+  std::vector<double> errors = propagated_errors(
+      result, result.covariance_factor, rows, [&](std::span<const double> direction) {
         std::vector<double> rates(rows);
         for (const double side : {step, -step}) {
           std::vector<double> point = result.values();
@@ -205,8 +208,11 @@ std::vector<double> slots_of(const FitResult& result) {
   std::vector<double> slots(result.prepared->scale_slot() + 1, unknown);
   for (std::size_t k = 0; k < result.parameters.size(); ++k) {
     const Parameter& parameter = result.prepared->parameters[k];
-    if (parameter.role != Role::tied) slots[parameter.slot] = result.parameters[k].value;
+    if (parameter.role == Role::tied) continue;
+    slots[parameter.slot] =
+        result.centred.values.empty() ? result.parameters[k].value : result.centred.values[k];
   }
+  std::ranges::copy_backward(result.centred.references, slots.end() - 1);
   return slots;
 }
 

@@ -15,6 +15,7 @@
 #include "fit/search/minibatch_fit.hpp"
 #include "fit/search/plain_twin.hpp"
 #include "fit/search/robust.hpp"
+#include "problem/curve/centring.hpp"
 
 namespace talweg {
 namespace {
@@ -191,6 +192,8 @@ class SharedSearch {
     if (own == held_forms_.end()) held.rows.columns = free.rows.columns;
     held.rows.columns[held.prepared->response_column] = free.response().data();
     held.rows.count = free.rows.count;
+    // The references are the last slots but the scale, in both.
+    std::ranges::copy_backward(references_of(free), held.slots.end() - 1);
     held.set_loss_scale(free.loss_scale());
     held.data_squared = free.data_squared;
     held.data_spread = free.data_spread;

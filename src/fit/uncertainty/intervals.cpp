@@ -11,6 +11,7 @@
 #include "expr/analysis.hpp"
 #include "fit/search/counts.hpp"
 #include "fit/uncertainty/profile.hpp"
+#include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "problem/noise/quantiles.hpp"
 #include "problem/noise/resampling.hpp"
@@ -53,6 +54,45 @@ squares::Solution refit_freely(const JointProblem& joint, std::span<const double
                           held);
 }
 
+// Whether a quantity is the amplitude of a centred exponential, and its interval far from zero.
+bool keeps_sign(const Refittable& fit, std::size_t k, const FitResult& result) {
+  if (k >= result.parameters.size() || fit.quantities.logarithms[k] == Graph::zero ||
+      !(result.parameters[k].error > 0))
+    return false;
+  const std::size_t rank = result.centred.covariance_factor.size() / result.parameters.size();
+  const auto row = std::span(result.centred.covariance_factor).subspan(k * rank, rank);
+  return std::abs(result.centred.values[k]) >
+         two_sided_quantile(result.level, fit.scatter.freedom) * std::sqrt(linalg::dot(row, row));
+}
+
+// Such an amplitude may be uncertain by many powers of ten, so its profile follows its logarithm.
+void add_logarithmic_profile(const Refittable& fit, std::size_t k, FitResult& result) {
+  Estimate& estimate = result.parameters[k];
+  Estimate logarithm = {estimate.name, std::log(std::abs(estimate.value)),
+                        estimate.error / std::abs(estimate.value)};
+  const PinnedFit refit = [&](double value, std::span<const double> from) {
+    squares::Solution found =
+        fit.restrictions.solve(fit.joint, fit.joint.inside_bounds(from), Pin{k, value, true})
+            .solution;
+    if (found.status == Status::infeasible) found.cost = unknown;
+    return found;
+  };
+  const std::size_t before = result.profiles.size();
+  add_profile(logarithm, {}, fit.point, fit.scatter, refit, result);
+  const auto restored = [&](double value) {
+    return std::copysign(std::exp(value), estimate.value);
+  };
+  const Interval ends = logarithm.interval.value_or(Interval());
+  const auto [lower, upper] = std::minmax({restored(ends.lower), restored(ends.upper)});
+  estimate.interval = {lower, upper};
+  for (Profile& profile : std::span(result.profiles).subspan(before)) {
+    std::ranges::transform(profile.values, profile.values.begin(), restored);
+    if (estimate.value > 0) continue;
+    std::ranges::reverse(profile.values);
+    std::ranges::reverse(profile.objective);
+  }
+}
+
 }  // namespace
 
 void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatter,
@@ -76,7 +116,16 @@ void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, Fi
   const auto is_free = [&](std::size_t slot) { return slot < joint.layout.width(); };
   for (std::size_t k = 0; k < estimates.size(); ++k) {
     Estimate& estimate = *estimates[k];
-    const bool free = estimate.role == Role::free;
+    const bool free = estimate.role == Role::free && parameters[k].is_free_slot();
+    if (joint.is_single() && keeps_sign(fit, k, whole)) {
+      add_logarithmic_profile(fit, k, whole);
+      continue;
+    }
+    // A shared amplitude that was centred can be pinned only at its reference.
+    if (!joint.is_single() && estimate.role == Role::free && !free &&
+        joint.shared[parameters[k].slot] != 0) {
+      for (FitResult& part : parts) part.parameters[k].interval.reset();
+    }
     if (std::isnan(estimate.error) ||
         !(joint.is_single() || (free && joint.shared[parameters[k].slot] != 0)) ||
         std::ranges::none_of(

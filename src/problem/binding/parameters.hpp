@@ -19,6 +19,10 @@ struct Parameter {
   std::size_t slot = 0;
   /// Its value, in terms of the slots.
   NodeId node = Graph::zero;
+  /// In a centred model, the value of an amplitude is its slot times the exp of this.
+  NodeId exponent = Graph::zero;
+
+  [[nodiscard]] bool is_free_slot() const { return role == Role::free && exponent == Graph::zero; }
 };
 
 /// What the options of any job say of parameters.

@@ -13,6 +13,8 @@ namespace talweg {
 namespace {
 
 constexpr std::size_t most_fit_parameters = 2000;
+// The search for amplitudes takes up to cubic time.
+constexpr std::size_t most_centred_parameters = 200;
 
 // The data as the right side sees it. A chosen x takes that name from the column that has it,
 // unless the model also calls the chosen column by its own name.
@@ -175,6 +177,8 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   }
   prepared.unbroken_curve = prepared.curve;
   prepared.reads_across_rows = !rows_are_separable(prepared);
+  if (prepared.parameters.size() <= most_centred_parameters)
+    prepared.abscissas = abscissas_of(prepared.graph, prepared.curve, prepared.column_names());
   for (const auto& [name, column] : prepared.predictors) {
     const std::span<const std::string> levels = data.columns[column].levels;
     if (levels.empty()) continue;

@@ -69,7 +69,9 @@ void compile_moments(PreparedModel& prepared) {
 }
 
 void compile_ties(PreparedModel& prepared) {
-  if (std::ranges::count(prepared.parameters, Role::tied, &Parameter::role) == 0) return;
+  if (std::ranges::count(prepared.parameters, Role::tied, &Parameter::role) == 0 &&
+      prepared.reference_count == 0)
+    return;
   std::vector<NodeId> nodes(prepared.parameters.size());
   std::ranges::transform(prepared.parameters, nodes.begin(), &Parameter::node);
   prepared.ties = compile_with_slopes(prepared.graph, nodes, prepared.free_count);
@@ -115,6 +117,14 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
 }
 
 }  // namespace
+
+std::vector<std::string> PreparedModel::column_names() const {
+  std::vector<std::string> names(first_table());
+  for (const auto& [name, column] : predictors) names[column] = name;
+  for (const Measured& each : measured)
+    names.insert(names.end(), {each.name + ".x", each.name + ".y"});
+  return names;
+}
 
 WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
   return prepared.noise.weigh<Expr>(

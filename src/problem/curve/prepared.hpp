@@ -10,6 +10,7 @@
 #include "eval/program.hpp"
 #include "problem/binding/parameters.hpp"
 #include "problem/curve/exchanges.hpp"
+#include "problem/curve/exponentials.hpp"
 #include "problem/noise/noise_model.hpp"
 #include "talweg/fit.hpp"
 
@@ -41,6 +42,10 @@ struct PreparedModel : ParameterSpace {
   std::vector<std::string> column_labels;
   /// Whether the curve in one row depends on other rows of the data.
   bool reads_across_rows = false;
+  /// Of the curve's exponentials. In a centred model (see centring.hpp) each has a reference, and
+  /// those are the last of the `slot_count`.
+  std::vector<Abscissa> abscissas;
+  std::size_t reference_count = 0;
 
   /// For each free parameter.
   std::vector<char> linear;
@@ -53,7 +58,8 @@ struct PreparedModel : ParameterSpace {
   Program curve_values;
   /// With slot 0 as a centre c, the sums of w, w·(y - c) and w·(y - c)².
   Program moments;
-  /// If any parameter is tied: the value of each parameter, then its derivatives by the free ones.
+  /// If any parameter is tied or centred: the value of each parameter, then its derivatives by the
+  /// free ones.
   std::optional<Program> ties;
 
   /// For each column of the data, the texts that its codes stood for, if the curve tests them.
@@ -80,6 +86,9 @@ struct PreparedModel : ParameterSpace {
   [[nodiscard]] std::size_t weights_column() const { return column_labels.size() + 1; }
   [[nodiscard]] std::size_t place_column() const { return column_labels.size() + 2; }
   [[nodiscard]] std::size_t first_table() const { return column_labels.size() + 3; }
+
+  /// By column, as the formula calls them.
+  [[nodiscard]] std::vector<std::string> column_names() const;
 
   /// Marks the free parameters in which the curve is linear, whatever the loss.
   [[nodiscard]] std::span<const char> amplitudes() const { return plain ? plain->linear : linear; }

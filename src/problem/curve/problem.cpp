@@ -20,7 +20,7 @@ void set_slots(const FitOptions& options, FitProblem& problem) {
   problem.lower.assign(prepared.free_count, -infinity);
   problem.upper.assign(prepared.free_count, infinity);
   prepared.read_values(parameter_options(options), problem.slots, problem.lower, problem.upper);
-  for (const auto& [name, role, slot, node] : prepared.parameters) {
+  for (const auto& [name, role, slot, node, exponent] : prepared.parameters) {
     if (role != Role::free) continue;
     const double start = problem.slots[slot];
     const Interval side = {problem.lower[slot], problem.upper[slot]};

@@ -19,6 +19,12 @@ Quantities::Quantities(const PreparedModel& prepared, std::span<const Definition
     names.push_back(quantity.name);
     nodes.push_back(quantity.node);
   }
+  for (const Parameter& parameter : prepared.parameters) {
+    NodeId& logarithm = logarithms.emplace_back(Graph::zero);
+    if (parameter.exponent == Graph::zero) continue;
+    const Expr centred(graph, graph.parameter(parameter.slot));
+    logarithm = (log(abs(centred)) + Expr(graph, parameter.exponent)).node_in(graph);
+  }
   program_ = compile_with_slopes(graph, nodes, prepared.free_count);
 }
 

@@ -29,6 +29,8 @@ class Quantities {
   Graph graph;
   std::vector<std::string> names;
   std::vector<NodeId> nodes;
+  /// By parameter: for the amplitude of a centred exponential, the logarithm of its size.
+  std::vector<NodeId> logarithms;
 
  private:
   std::vector<Parameter> known_;

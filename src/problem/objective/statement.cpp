@@ -206,7 +206,7 @@ void Statement::complete_start(const std::function<bool(linalg::In)>& finite) {
 }
 
 Estimate Statement::estimate(const Parameter& parameter, linalg::In x) {
-  const auto& [label, role, slot, node] = parameter;
+  const auto& [label, role, slot, node, exponent] = parameter;
   if (role == Role::free)
     return {.name = label, .value = x[slot], .role = box.fixes(slot) ? Role::fixed : role};
   const double value = evaluate_values(tape.graph, {&node, 1}, x, tape.columns, tape.rows)[0];

@@ -61,10 +61,11 @@ std::string term_label(const PreparedModel& prepared, const Graph& graph, NodeId
   for (const auto& [name, column] : prepared.predictors) columns[column] = name;
   constexpr std::size_t longest = 24;
   std::string label = to_formula(graph, term, {slots, columns, 2 * longest});
-  if (label.size() <= longest) return label;
+  if (label.size() <= longest && prepared.reference_count == 0) return label;
   label.clear();
-  for (const std::size_t slot : leaves_used(graph, {&term, 1}, Op::parameter))
-    label += (label.empty() ? "" : ", ") + slots[slot];
+  for (const std::size_t slot : leaves_used(graph, {&term, 1}, Op::parameter)) {
+    if (!slots[slot].empty()) label += (label.empty() ? "" : ", ") + slots[slot];
+  }
   return label.empty() || label.size() > longest ? fmt::format("term {}", number)
                                                  : fmt::format("term in {}", label);
 }

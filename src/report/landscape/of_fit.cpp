@@ -26,8 +26,9 @@ class FitLandscape {
     // Threads take a line of the grid each.
     threads_ = problem_.prepared->callback ? 1 : options.threads;
     problem_.threads = 1;
-    best_ = slots_of(result_);
-    best_.resize(problem_.lower.size());
+    for (const Estimate& estimate : result_.parameters) {
+      if (estimate.role == Role::free) best_.push_back(estimate.value);
+    }
     choose_axes(view);
   }
 
