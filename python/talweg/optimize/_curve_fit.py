@@ -198,7 +198,8 @@ def fit_rows(problem: Problem, keywords: dict[str, Any]) -> Found:
     covariance = result.covariance
     if _core.all_finite(covariance):
         return result.x, covariance, result, curve
-    if result.warns("undetermined") or not np.isfinite(covariance).any():
+    undetermined = any(code == "undetermined" for code, *_ in result.warnings)
+    if undetermined or not np.isfinite(covariance).any():
         return result.x, None, result, curve
     # Only the entries of a vast or tiny amplitude are out of range.
     return result.x, np.where(np.isnan(covariance), np.inf, covariance), result, curve
