@@ -107,6 +107,10 @@ struct FitResult : Result {
   double bic = unknown;
   /// The standard deviation of a weighted residual, outliers aside; 1 where sigma or counts set it.
   double scatter = unknown;
+  /// Where the noise was found to vary, as by `peaks`: its standard deviation at rising values of
+  /// x.
+  std::vector<double> noise_x;
+  std::vector<double> noise_deviation;
   /// For a robust loss: its scale, as given or estimated, and the rows that it discounts.
   double loss_scale = unknown;
   std::vector<Outlier> outliers;

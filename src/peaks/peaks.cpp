@@ -204,7 +204,18 @@ void add_warnings(const Decomposition& found, const PeaksOptions& options, Peaks
   }
 }
 
-void describe_noise(const NoiseLaw& law, PeaksResult& result) {
+void describe_noise(const NoiseLaw& law, const Spectrum& spectrum, PeaksResult& result) {
+  // A row is listed before the variance moves by this factor from the last one listed.
+  constexpr double step = 1.1;
+  double listed = law.variance[0];
+  for (std::size_t row = 0; row < spectrum.size(); ++row) {
+    const double next = law.variance[std::min(row + 1, spectrum.size() - 1)];
+    if (row > 0 && row + 1 < spectrum.size() && next < step * listed && listed < step * next)
+      continue;
+    listed = law.variance[row];
+    result.noise_x.push_back(spectrum.x[row]);
+    result.noise_deviation.push_back(std::sqrt(listed) / spectrum.precision[row]);
+  }
   result.criterion += fmt::format(" The errors allow for noise that {}.", law.in_words);
   for (Warning& warning : result.warnings) {
     if (warning.code != "poor_fit" || law.correlation.coefficients.empty()) continue;
@@ -302,7 +313,7 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   result.baseline = found.baseline;
   result.baseline_formula = baseline_formula(found, "x");
   result.criterion = criterion_in_words(found, options);
-  if (law) describe_noise(*law, result);
+  if (law) describe_noise(*law, spectrum, result);
   result.peaks = measure_peaks(result.shape, peak_terms(found), result);
   add_warnings(found, options, result);
   std::ranges::move(artifacts.warnings(), std::back_inserter(result.warnings));

@@ -71,6 +71,8 @@ void add_optional_findings(const FitResult& result, Json& json) {
   }
   for (const auto& [row, residual] : result.outliers)
     json["outliers"].push_back({{"row", row + 1}, {"residual", residual}});
+  if (!result.noise_x.empty())
+    json["noise"] = {{"x", result.noise_x}, {"deviation", result.noise_deviation}};
   if (result.penalty_value != 0) json["penalty"] = result.penalty_value;
   for (const auto& [text, active] : result.constraints)
     json["constraints"].push_back({{"text", text}, {"active", active}});
@@ -137,6 +139,12 @@ void read_findings(const Json& json, FitResult& result) {
   result.loss_scale = number_or(json.value("loss_scale", Json()));
   result.penalty_value = json.value("penalty", 0.0);
   result.by = json.value("by", "");
+  if (json.contains("noise")) {
+    result.noise_x = numbers_of(json["noise"].at("x"));
+    result.noise_deviation = numbers_of(json["noise"].at("deviation"));
+    if (result.noise_x.size() != result.noise_deviation.size())
+      fail("the lists of \"noise\" differ in length");
+  }
   for (const Json& outlier : json.value("outliers", Json()))
     result.outliers.push_back(
         {outlier.at("row").get<std::size_t>() - 1, number_or(outlier.at("residual"), infinity)});

@@ -9,6 +9,7 @@
 
 #include "expr/analysis.hpp"
 #include "kernel/serial.hpp"
+#include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
 
 namespace talweg {
@@ -107,9 +108,12 @@ class StructureTests {
     }
   }
 
+  [[nodiscard]] bool is_rounding() const { return !(largest_ > least_misfit); }
+  [[nodiscard]] double sum_of_squares() const { return serial_[0].squares / (unit_ * unit_); }
+
   [[nodiscard]] bool fail() const {
-    return largest_ > least_misfit && (std::ranges::any_of(serial_, &SerialSums<double>::fails) ||
-                                       std::ranges::any_of(ranges_, &RangeTest::fails));
+    return !is_rounding() && (std::ranges::any_of(serial_, &SerialSums<double>::fails) ||
+                              std::ranges::any_of(ranges_, &RangeTest::fails));
   }
 
  private:
@@ -118,6 +122,34 @@ class StructureTests {
   std::array<SerialSums<double>, serial_levels> serial_ = {};
   std::vector<RangeTest> ranges_;
 };
+
+// A fast wave that the fit has missed keeps no sign for long, but it correlates each row with one
+// of the next two in x, in one sign or the other.
+bool oscillates(const FitProblem& problem, std::span<const double> residuals) {
+  constexpr double least_score = 3.7;
+  constexpr double least_correlation = 0.3;
+  std::vector<std::size_t> order(residuals.size());
+  std::iota(order.begin(), order.end(), 0);
+  const double* const x = problem.rows.columns[problem.prepared->predictors[0].column];
+  if (!std::is_sorted(x, x + order.size()))
+    std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
+  const double unit = 1 / linalg::largest(residuals);
+  return std::ranges::any_of(std::array<std::size_t, 2>{1, 2}, [&](std::size_t lag) {
+    SerialSums<double> sums = {};
+    for (std::size_t k = lag; k < order.size(); ++k)
+      sums.add(unit * residuals[order[k - lag]], unit * residuals[order[k]]);
+    return std::abs(sums.products) > std::max(least_correlation * sums.squares,
+                                              least_score * std::sqrt(sums.squared_products));
+  });
+}
+
+// Whether the mean square of the residuals is much of the response's own.
+bool explains_little(const FitProblem& problem, double mean_square) {
+  constexpr double much = 0.1;
+  const auto rows = static_cast<double>(problem.row_count());
+  const double variance_of_row = problem.noise().is_counting() ? problem.data_squared / rows : 1;
+  return mean_square * variance_of_row > much * problem.data_spread / rows;
+}
 
 }  // namespace
 
@@ -139,7 +171,13 @@ bool shows_structure(const FitProblem& problem, std::span<const double> point) {
     curve.loss_residuals(point, first, run);
     tests.add(first, run);
   }
-  return tests.fail();
+  if (tests.fail()) return true;
+  if (tests.is_rounding() || model.predictors.size() != 1 ||
+      !explains_little(problem,
+                       tests.sum_of_squares() / static_cast<double>(std::min(rows, runs * length))))
+    return false;
+  curve.loss_residuals(point, 0, residuals);
+  return oscillates(problem, residuals);
 }
 
 bool rules_out(double chi_square, double freedom) {

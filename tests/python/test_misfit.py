@@ -75,7 +75,7 @@ def test_a_shared_frequency_leaves_its_side_lobe():
 
 def test_a_chi_square_is_a_misfit_just_when_the_stated_errors_rule_it_out():
     x = np.arange(40.0)
-    noise = np.where(np.arange(40) % 4 < 2, 1.0, -1.0)
+    noise = np.random.default_rng(0).normal(size=40)
     for chance, poor in [(0.5, False), (0.003, False), (0.0003, True), (1e-12, True)]:
         cost = talweg.fit("a + b*x", x, x + noise).objective
         sigma = np.full(40, np.sqrt(cost / scipy.stats.chi2.isf(chance, 38)))
@@ -110,3 +110,13 @@ def test_a_position_alone_picks_a_small_line_among_large_ones(seed, shape):
     )
     beside = talweg.fit(shape, x, y, {"m": centers[0] + 3})
     assert beside.values["m"] == approx(centers[0], abs=0.1)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("frequency", [2.6, 4.1, 5.0, 6.7, 8.8])
+def test_a_fast_tone_is_a_misfit_in_any_order_of_the_rows(frequency, shuffled):
+    random = np.random.default_rng(6)
+    order = random.permutation(X.size) if shuffled else np.arange(X.size)
+    start = {**START, "f": frequency - 0.4}
+    result = talweg.fit(TONE, X[order], tone(frequency, random)[order], start)
+    assert result.values["f"] == approx(frequency, abs=0.005)

@@ -170,3 +170,14 @@ def test_a_numbered_name_means_that_peak_of_the_table(splitting):
         assert result.derived["gap"].value == pytest.approx(table[2][1] - table[1][1])
     with pytest.raises(talweg.InputError, match="belong to one doublet"):
         talweg.peaks(X, y, **options, fix={f"fwhm{k}": 2 for k in (1, 2, 3)})
+
+
+def test_prediction_bands_follow_the_noise_of_counts(tmp_path):
+    x = np.arange(2000.0)
+    mean = 20 + 3000 * np.exp(-0.5 * ((x - 900) / 60) ** 2)
+    found = talweg.peaks(x, np.random.default_rng(0).poisson(mean))
+    found.save(tmp_path / "peaks.json")
+    for result in (found, talweg.load(tmp_path / "peaks.json")):
+        bands = result.bands(x[[100, 800, 900]])
+        reach = (bands.prediction_upper - bands.prediction_lower) / 2
+        assert reach == pytest.approx(1.96 * np.sqrt(mean[[100, 800, 900]]), rel=0.15)

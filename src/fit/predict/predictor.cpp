@@ -59,9 +59,19 @@ double freedom_of_scatter(const FitResult& result) {
                                                     static_cast<double>(result.outliers.size());
 }
 
-// `noise` is the column of sigma or the weights, or null if it is not known.
+// Where the noise varies along x. It is level beyond the fitted rows.
+double deviation_at(const FitResult& result, double x) {
+  const std::vector<double>& places = result.noise_x;
+  const std::size_t above = std::ranges::upper_bound(places, x) - places.begin();
+  if (above == 0 || above == places.size())
+    return result.noise_deviation[above == 0 ? 0 : above - 1];
+  return std::lerp(result.noise_deviation[above - 1], result.noise_deviation[above],
+                   (x - places[above - 1]) / (places[above] - places[above - 1]));
+}
+
+// `noise` is the column of sigma or the weights, and `x` the first predictor's; either may be null.
 Bands bands_around(const FitResult& result, std::vector<double> values, std::vector<double> errors,
-                   const double* noise, double level) {
+                   const double* noise, const double* x, double level) {
   check_level(level);
   const PreparedModel& prepared = *result.prepared;
   const double quantile = two_sided_quantile(level, freedom_of_scatter(result));
@@ -71,7 +81,9 @@ Bands bands_around(const FitResult& result, std::vector<double> values, std::vec
     const double value = bands.value[row];
     const double error = bands.error[row];
     const double given = noise != nullptr ? noise[row] : by_default;
-    const double deviation = prepared.noise.sigma ? given : result.scatter / std::sqrt(given);
+    const double deviation = x != nullptr && !result.noise_x.empty() ? deviation_at(result, x[row])
+                             : prepared.noise.sigma                  ? given
+                                                    : result.scatter / std::sqrt(given);
     const double reach = quantile * std::hypot(error, deviation);
     Interval limits = {value - reach, value + reach};
     double lower = value - quantile * error;
@@ -181,7 +193,8 @@ Bands Predictor::bands(double level) {
         Evaluator(program, columns_, rows_).run(slots, {.columns = {&out, 1}, .zero_wins = true});
         return rates;
       });
-  return bands_around(result_, std::move(values), std::move(errors), noise_values, level);
+  const double* x = model_.predictors.empty() ? nullptr : columns_[model_.predictors[0].column];
+  return bands_around(result_, std::move(values), std::move(errors), noise_values, x, level);
 }
 
 Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, const double* noise,
@@ -201,7 +214,7 @@ Bands opaque_bands(const FitResult& result, const OpaqueCurve& curve, const doub
         }
         return rates;
       });
-  return bands_around(result, std::move(values), std::move(errors), noise, level);
+  return bands_around(result, std::move(values), std::move(errors), noise, nullptr, level);
 }
 
 std::vector<double> slots_of(const FitResult& result) {
