@@ -107,7 +107,8 @@ void interpolate(bool slope_wanted, std::span<const double> at, std::span<const 
       out[row] = slope_wanted ? 0 : y[next == 0 ? 0 : next - 1];
     } else {
       const double slope = (y[next] - y[next - 1]) / (x[next] - x[next - 1]);
-      out[row] = slope_wanted ? slope : y[next - 1] + slope * (at[row] - x[next - 1]);
+      const double along = at[row] - x[next - 1];
+      out[row] = slope_wanted ? slope : y[next - 1] + (along == 0 ? 0 : slope * along);
     }
   }
 }
