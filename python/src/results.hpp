@@ -12,7 +12,7 @@ namespace talweg::python {
 /// A field as Python takes it. Numbers are an ndarray.
 template <class Value>
 const Value& exposed(const Value& value) {
-  return value;
+  return value;  // NOLINT(bugprone-return-const-ref-from-parameter): it is a field of a result.
 }
 inline nb::object exposed(const std::vector<double>& values) { return to_numpy(values); }
 /// (points, objective, gradient norms), or None if no trace was kept.

@@ -19,7 +19,8 @@ bool is_beyond_chance(double evidence, std::size_t fits) {
 // The fifth percentile lies 1.6 deviations below the mean, and a start may suit few more than that.
 double noise_ceiling(std::vector<double> sample, double freedom) {
   constexpr double deviations = 5;
-  return order_statistic(sample, sample.size() / 20) *
+  const std::size_t fifth_percentile = sample.size() / 20;
+  return order_statistic(std::move(sample), fifth_percentile) *
          std::exp(deviations * std::sqrt(2 / freedom));
 }
 

@@ -106,8 +106,8 @@ class CurveFinder {
   // The numbers that name the last columns, if there are enough of them to be an axis.
   [[nodiscard]] std::vector<double> header_axis() const {
     std::vector<double> axis;
-    for (std::size_t k = width(); k-- > 0 && to_number(data_.columns[k].name);)
-      axis.push_back(*to_number(data_.columns[k].name));
+    for (std::size_t k = width(); k > 0 && to_number(data_.columns[k - 1].name); --k)
+      axis.push_back(*to_number(data_.columns[k - 1].name));
     std::ranges::reverse(axis);
     return axis.size() >= fewest_axis_points ? axis : std::vector<double>();
   }

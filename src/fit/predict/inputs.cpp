@@ -13,7 +13,8 @@ namespace talweg {
 namespace {
 
 // A function is given its predictor as x, beside the table that this came from.
-const ColumnView& source_of(const ColumnView& column, const Data& data) {
+const ColumnView& source_of(const Data& data, std::size_t index) {
+  const ColumnView& column = data.columns[index];
   if (column.name != "x" || column.values.empty()) return column;
   for (const ColumnView& other : data.columns) {
     if (other.name != "x" && other.name != "y" && other.values.size() == column.values.size() &&
@@ -26,7 +27,7 @@ const ColumnView& source_of(const ColumnView& column, const Data& data) {
 InputColumn input_from(const Data& data, std::size_t index) {
   if (index >= data.columns.size() || data.rows() == 0) return {};
   const ColumnView& column = data.columns[index];
-  const ColumnView& source = source_of(column, data);
+  const ColumnView& source = source_of(data, index);
   const auto is_numeric = [](const ColumnView& each) { return each.levels.empty(); };
   return {std::string(&source == &column ? "" : source.name),
           unit_to_keep(column.unit.empty() ? source : column, column.values[0]),

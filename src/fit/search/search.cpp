@@ -16,6 +16,7 @@
 #include "fit/search/plain_twin.hpp"
 #include "fit/search/robust.hpp"
 #include "problem/curve/centring.hpp"
+#include "start/sample.hpp"
 
 namespace talweg {
 namespace {
@@ -29,6 +30,22 @@ Found search_by_loss(FitProblem& problem, const FitOptions& options) {
                                        : find_minimum(problem, options);
 }
 
+Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_misfit);
+
+// Whether a sample of long data gives up the minimum at `point` for another. Short data have no
+// cheaper trial than the search itself.
+bool may_restart(const FitProblem& problem, const FitOptions& options,
+                 std::span<const double> point) {
+  constexpr std::size_t long_data = 16 * start::smallest_sample;
+  if (problem.rows.count <= long_data || problem.remote || uses_minibatches(options)) return true;
+  const start::Sampler sampler(problem);
+  FitProblem sample = sampler.draw(2 * start::smallest_sample);
+  if (sample.rows.count > long_data) return true;
+  std::ranges::copy(point, sample.slots.begin());
+  measure_response(sample);
+  return search_block(sample, options, OnMisfit::search).restarted;
+}
+
 // A start whose minimum has a misfit gives way to a lower minimum that has none.
 Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_misfit) {
   const double given_scale = problem.loss_scale();
@@ -37,7 +54,8 @@ Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_m
       own.solution.status != Status::converged || !has_nonlinear_start(problem))
     return own;
   own.misfits = misfits_of(problem, own.solution);
-  if (own.misfits[0] == Misfit::none) return own;
+  if (own.misfits[0] == Misfit::none || !may_restart(problem, options, own.solution.point))
+    return own;
 
   FitProblem unstarted = view_of(problem);
   std::fill_n(unstarted.slots.begin(), problem.lower.size(), unknown);

@@ -87,6 +87,7 @@ std::string numbered_name(std::size_t index) { return 'p' + std::to_string(index
 
 std::vector<std::string> ParameterOptions::names() const {
   std::vector<std::string> all;
+  all.reserve(start.named.size() + bounds.size() + fix.size() + ties.size());
   for (const NamedValue& each : start.named) all.push_back(each.name);
   for (const Bound& each : bounds) all.push_back(each.name);
   for (const NamedValue& each : fix) all.push_back(each.name);

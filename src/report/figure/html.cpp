@@ -47,8 +47,8 @@ footer { margin-top: 2rem }
 
 std::string base64(std::string_view bytes) {
   using namespace boost::archive::iterators;
-  using Digits = base64_from_binary<transform_width<const char*, 6, 8>>;
-  return std::string(Digits(bytes.data()), Digits(bytes.data() + bytes.size())) +
+  using Digits = base64_from_binary<transform_width<std::string_view::iterator, 6, 8>>;
+  return std::string(Digits(bytes.begin()), Digits(bytes.end())) +
          std::string((3 - bytes.size() % 3) % 3, '=');
 }
 
