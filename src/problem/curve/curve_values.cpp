@@ -41,10 +41,16 @@ void CurveValues::loss_residuals(std::span<const double> point, std::size_t firs
   if (squares && !noise.column()) return;
   for (std::size_t row = 0; row < residuals.size(); ++row) {
     const double precision = precision_at(problem_, first + row);
-    residuals[row] =
-        squares
-            ? residuals[row] * precision
-            : noise.weigh(residuals[row], response[row], precision, problem_.loss_scale()).residual;
+    const double scale = problem_.loss_scale();
+    double& value = residuals[row];
+    if (squares) {
+      value *= precision;
+    } else if (noise.is_robust()) {
+      value = (value - response[row]) * precision;
+      value *= robust_charge(noise.loss, value, scale).weight;
+    } else {
+      value = noise.weigh(value, response[row], precision, scale).residual;
+    }
   }
 }
 
