@@ -36,6 +36,25 @@ def test_a_start_in_a_side_lobe_gives_way(loss, frequency):
     assert not result.warns("poor_fit")
 
 
+@pytest.mark.parametrize("loss", ["squares", "huber"])
+def test_a_start_in_a_side_lobe_gives_way_on_long_data(loss):
+    x = np.linspace(0, 10, 40_000)
+    y = 3 + np.sin(2 * np.pi * 1.25 * x + 0.3) + np.random.default_rng(2).normal(0, 0.1, x.size)
+    assert talweg.fit(TONE, x, y, START, loss=loss).values["f"] == approx(1.25, abs=1e-3)
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft-l1", "cauchy"])
+def test_outliers_on_one_side_are_no_misfit(loss):
+    random = np.random.default_rng(3)
+    x = np.linspace(0, 10, 50_000)
+    y = 2 * np.exp(-0.4 * x) + 0.5 + random.normal(0, 0.01, x.size)
+    y[3::20] += random.uniform(0.2, 1, x.size // 20)
+    start = {"a": 1, "k": 1, "c": 0}
+    result = talweg.fit("a*exp(-k*x) + c", x, y, start, loss=loss, loss_scale=0.025)
+    assert result.values["k"] == approx(0.4, abs=1e-3)
+    assert not result.warns("poor_fit")
+
+
 def test_no_search_keeps_the_start_and_says_that_it_fits_poorly():
     y = tone(1.25, np.random.default_rng(1))
     assert talweg.fit(TONE, X, y, START).warns("restarted")

@@ -19,8 +19,9 @@ class CurveValues {
   [[nodiscard]] std::vector<double> at(std::span<const double> point);
   /// The response less the model, times the row's precision.
   [[nodiscard]] std::vector<double> residuals_at(std::span<const double> point);
-  /// Writes the residuals that the solver sees, from row `first` on: the model less the response,
-  /// weighted by the precision and the loss. Only a model that `is_row_by_row` can leave rows out.
+  /// Writes the model less the response, weighted by the precision and the loss, from row `first`
+  /// on. A robust loss gives each row's pull, which outliers on one side do not bias. Only a model
+  /// that `is_row_by_row` can leave rows out.
   void loss_residuals(std::span<const double> point, std::size_t first,
                       std::span<double> residuals);
 
