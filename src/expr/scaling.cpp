@@ -15,7 +15,8 @@ using LinearForm = std::map<std::size_t, double>;
 
 LinearForm plus_multiple(LinearForm form, double multiple, const LinearForm& other) {
   for (const auto& [index, coefficient] : other) {
-    if ((form[index] += multiple * coefficient) == 0) form.erase(index);
+    form[index] += multiple * coefficient;
+    if (form[index] == 0) form.erase(index);
   }
   return form;
 }

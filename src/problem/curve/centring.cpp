@@ -261,6 +261,7 @@ std::string centred_formula(const PreparedModel& prepared, std::span<const doubl
   Graph graph = prepared.graph;
   const std::size_t first = prepared.slot_count - references.size();
   std::vector<NodeId> slots;
+  slots.reserve(prepared.slot_count);
   for (std::size_t slot = 0; slot < prepared.slot_count; ++slot)
     slots.push_back(slot < first ? graph.parameter(slot)
                                  : graph.constant(references[slot - first]));

@@ -75,9 +75,8 @@ std::vector<Exponential> exponentials_of(const Graph& graph, NodeId curve) {
     if (node.op == Op::pow && graph[base].per_row()) {
       if (graph[power].per_row() || graph.is_constant(power) || !reader.is_abscissa(base)) continue;
       terms = {{.node = power, .abscissa = {base, true}}};
-    } else if (node.op == Op::pow && graph.is_constant(base) && graph[base].value <= 0) {
-      continue;
-    } else if (!reader.read_sum(node.op == Op::exp ? base : power, 1, terms)) {
+    } else if ((node.op == Op::pow && graph.is_constant(base) && graph[base].value <= 0) ||
+               !reader.read_sum(node.op == Op::exp ? base : power, 1, terms)) {
       continue;
     }
     found.push_back({id, std::move(terms)});
