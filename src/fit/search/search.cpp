@@ -42,7 +42,6 @@ bool may_restart(const FitProblem& problem, const FitOptions& options,
   FitProblem sample = sampler.draw(2 * start::smallest_sample);
   if (sample.rows.count > long_data) return true;
   std::ranges::copy(point, sample.slots.begin());
-  measure_response(sample);
   return search_block(sample, options, OnMisfit::search).restarted;
 }
 

@@ -47,9 +47,9 @@ std::vector<DrawnRows> groups_shown(const FitScene& scene, const FigureOptions& 
         has_curve(scene, *rows.result) ? std::move(rows.predictors[0].values) : rows.bands.value;
     if (rows.predictors.empty()) std::iota(x.begin(), x.end(), rows_before + 1);
     rows_before += static_cast<double>(x.size());
+    if (only != nullptr ? rows.result != only : shown.size() >= most_places) continue;
     if (!scene.x.empty()) x = scene.x;
-    if (only != nullptr ? rows.result == only : shown.size() < most_places)
-      shown.push_back({std::move(rows), std::move(x)});
+    shown.push_back({std::move(rows), std::move(x)});
   }
   return shown;
 }
