@@ -14,6 +14,10 @@ dependencies:
   - libboost-devel
   - fast_float
   - fmt
+  - xbyak
+  - libzip
+  - pugixml
+  - libtiff
   - nlohmann_json
   - gtest
   - rapidcheck

@@ -18,6 +18,7 @@ LAYERS = [
     ["expr"],
     ["eval", "cuda"],
     ["solve"],
+    ["ode"],
     ["problem"],
     ["start"],
     ["fit", "minimize", "train"],
