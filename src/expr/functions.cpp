@@ -30,6 +30,8 @@ constexpr auto other_spellings = std::to_array<NamedFormula>({
     {"sech", "x", "1/cosh(x)"},
     {"csch", "x", "1/sinh(x)"},
     {"coth", "x", "1/tanh(x)"},
+    {"angle", "z", "arg(z)"},
+    {"wofz", "z", "wofz_real(real(z), imag(z)) + 1j*wofz_imag(real(z), imag(z))"},
 });
 
 std::vector<Op> callable_operations() {
@@ -53,25 +55,48 @@ void require_arguments(std::string_view name, std::size_t given, std::size_t wan
        list.empty() ? "" : fmt::format(" ({})", list), given);
 }
 
-NodeId call_operation(Graph& graph, Op op, std::span<const NodeId> arguments) {
+ComplexNode call_operation(Graph& graph, Op op, std::span<const ComplexNode> arguments) {
   if ((op == Op::min || op == Op::max) && arguments.size() > 2) {
-    NodeId extreme = arguments[0];
-    for (const NodeId next : arguments.subspan(1)) extreme = graph.make(op, extreme, next);
+    ComplexNode extreme = arguments[0];
+    for (const ComplexNode& next : arguments.subspan(1))
+      extreme = make_complex(graph, op, extreme, next);
     return extreme;
   }
-  if (op == Op::interp && arguments.size() == 2 && graph[arguments[1]].op == Op::symbol) {
+  if (op == Op::interp && arguments.size() == 2 && graph[arguments[1].real].op == Op::symbol) {
     // A measured curve `irf` has its abscissae in `irf.x`.
-    const NodeId abscissae = graph.symbol({graph.symbols()[graph[arguments[1]].index].name + ".x"});
-    return graph.make(op, arguments[0], abscissae, arguments[1]);
+    const NodeId abscissae =
+        graph.symbol({graph.symbols()[graph[arguments[1].real].index].name + ".x"});
+    return make_complex(graph, op, arguments[0], {abscissae}, arguments[1]);
   }
   require_arguments(describe(op).name, arguments.size(), describe(op).arity);
-  std::array<NodeId, 3> in = {};
+  std::array<ComplexNode, 3> in = {};
   std::ranges::copy(arguments, in.begin());
-  return graph.make(op, in[0], in[1], in[2]);
+  return make_complex(graph, op, in[0], in[1], in[2]);
 }
 
+ComplexNode mean_of(Graph& graph, const ComplexNode& z) {
+  const auto part = [&](NodeId id) { return mean(Expr(graph, id)).node_in(graph); };
+  return {part(z.real), z.imag ? std::optional(part(*z.imag)) : std::nullopt};
+}
+
+/// A function of one argument that is neither an operation nor a formula.
+struct NamedRule {
+  std::string_view name;
+  ComplexNode (*apply)(Graph&, const ComplexNode&);
+};
+
+constexpr auto named_rules = std::to_array<NamedRule>({
+    {"mean", mean_of},
+    {"real", [](Graph&, const ComplexNode& z) { return ComplexNode{z.real}; }},
+    {"imag", [](Graph&, const ComplexNode& z) { return ComplexNode{z.imag_or_zero()}; }},
+    {"arg", [](Graph& graph, const ComplexNode& z) { return ComplexNode{argument_of(graph, z)}; }},
+    {"conj", conjugate_of},
+});
+
 [[noreturn]] void refuse_unknown_function(std::string_view name) {
-  std::vector<std::string> known = {"mean"};
+  std::vector<std::string> known;
+  known.reserve(named_rules.size());
+  for (const NamedRule& rule : named_rules) known.emplace_back(rule.name);
   for (const Op op : callable_operations()) known.emplace_back(describe(op).name);
   for (const auto table : formula_tables()) {
     for (const NamedFormula& function : table) known.emplace_back(function.name);
@@ -83,24 +108,30 @@ NodeId call_operation(Graph& graph, Op op, std::span<const NodeId> arguments) {
 
 }  // namespace
 
-NodeId call_function(Graph& graph, std::string_view name, std::span<const NodeId> arguments) {
+ComplexNode call_function(Graph& graph, std::string_view name,
+                          std::span<const ComplexNode> arguments) {
   static const std::vector<Op> operations = callable_operations();
   for (const Op op : operations) {
     if (equal_ignoring_case(name, describe(op).name)) return call_operation(graph, op, arguments);
   }
-  if (equal_ignoring_case(name, "mean")) {
+  for (const NamedRule& rule : named_rules) {
+    if (!equal_ignoring_case(name, rule.name)) continue;
     require_arguments(name, arguments.size(), 1);
-    return mean(Expr(graph, arguments[0])).node_in(graph);
+    return rule.apply(graph, arguments[0]);
   }
   for (const auto table : formula_tables()) {
     for (const NamedFormula& function : table) {
       if (!equal_ignoring_case(name, function.name)) continue;
       const std::vector<std::string> names = split(function.arguments, ',');
       require_arguments(name, arguments.size(), names.size(), function.arguments);
-      return parse_expression(graph, function.formula, names, arguments);
+      return parse_complex(graph, function.formula, names, arguments);
     }
   }
   refuse_unknown_function(name);
+}
+
+NodeId call_function(Graph& graph, std::string_view name, std::span<const NodeId> arguments) {
+  return real_value(call_function(graph, name, as_complex(arguments)));
 }
 
 Expr traced::call(std::string_view name, std::span<const Expr> arguments) {

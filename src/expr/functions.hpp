@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "expr/graph.hpp"
+#include "expr/complex.hpp"
 
 namespace talweg {
 
@@ -20,6 +20,9 @@ struct NamedFormula {
 [[nodiscard]] std::span<const NamedFormula> curve_formulas();
 
 /// Letter case does not matter. Refuses an unknown name, or the wrong number of arguments.
+[[nodiscard]] ComplexNode call_function(Graph& graph, std::string_view name,
+                                        std::span<const ComplexNode> arguments);
+/// The same for a function whose value is real.
 [[nodiscard]] NodeId call_function(Graph& graph, std::string_view name,
                                    std::span<const NodeId> arguments);
 

@@ -20,15 +20,16 @@ struct Mark {
 
 // Longer spellings come first. The last rows are what a formula pasted from a paper holds.
 constexpr auto marks = std::to_array<Mark>(
-    {{"**", "^"},  {"<=", "<="}, {">=", ">="}, {"==", "=="}, {"!=", "!="}, {"&&", "and"},
-     {"||", "or"}, {"+", "+"},   {"-", "-"},   {"*", "*"},   {"/", "/"},   {"^", "^"},
-     {"(", "("},   {")", ")"},   {",", ","},   {"<", "<"},   {">", ">"},   {"=", "="},
-     {"~", "~"},   {"−", "-"},   {"–", "-"},   {"×", "*"},   {"·", "*"},   {"⋅", "*"},
-     {"²", "²"},   {"³", "³"},   {"≤", "<="},  {"≥", ">="},  {"≠", "!="},  {"\u00a0", " "}});
+    {{"**", "^"},  {"<=", "<="},   {">=", ">="}, {"==", "=="}, {"!=", "!="}, {"&&", "and"},
+     {"||", "or"}, {":=", ":="},   {";", ";"},   {"+", "+"},   {"-", "-"},   {"*", "*"},
+     {"/", "/"},   {"^", "^"},     {"(", "("},   {")", ")"},   {",", ","},   {"<", "<"},
+     {">", ">"},   {"=", "="},     {"~", "~"},   {"−", "-"},   {"–", "-"},   {"×", "*"},
+     {"·", "*"},   {"⋅", "*"},     {"²", "²"},   {"³", "³"},   {"≤", "<="},  {"≥", ">="},
+     {"≠", "!="},  {"\u00a0", " "}});
 
 // These would otherwise pass for letters, and turn t⁴ into the name of a parameter.
 constexpr auto unread_signs = std::to_array<std::string_view>(
-    {"⁰", "¹", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹", "⁺", "⁻", "√", "÷", "½"});
+    {"⁰", "¹", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹", "⁺", "⁻", "√", "÷", "½", "′", "’"});
 
 bool at_unread_sign(std::string_view text) {
   return std::ranges::any_of(unread_signs,
@@ -53,7 +54,8 @@ std::size_t name_length(std::string_view text) {
                  : mark_at(text.substr(length)) == nullptr && !at_unread_sign(text.substr(length));
     if (!letter && (length == 0 || (!is_digit(text[length]) && c != '.'))) break;
   }
-  return length;
+  if (length == 0 || is_keyword(text.substr(0, length))) return length;
+  return std::min(text.find_first_not_of('\'', length), text.size());
 }
 
 bool starts_a_character(char byte) { return (byte & 0xc0) != 0x80; }
@@ -65,7 +67,7 @@ Token Lexer::next() {
     position_ = std::min(formula_.find_first_not_of(" \t\r\n", position_), formula_.size());
     const std::size_t start = position_;
     const std::string_view rest = formula_.substr(start);
-    if (rest.empty()) return {.position = start};
+    if (rest.empty() || start >= end_) return {.position = start};
     if (is_digit(rest[0]) || rest[0] == '.') return read_number();
     if (rest[0] == '`' || rest[0] == '"' || rest[0] == '\'') return read_quoted(rest[0]);
     if (const std::string_view name = rest.substr(0, name_length(rest)); !name.empty()) {
@@ -73,7 +75,7 @@ Token Lexer::next() {
       return {is_keyword(name) ? Token::mark : Token::name, name, 0, start};
     }
     if (at_unread_sign(rest))
-      refuse(start, "this sign is not read; write x^4, x^-1, sqrt(x) or a/b");
+      refuse(start, "this sign is not read; write x^4, x^-1, sqrt(x), a/b or A'");
     const Mark* mark = mark_at(rest);
     if (mark == nullptr) refuse(start, fmt::format("'{}' has no meaning in a formula", rest[0]));
     position_ += mark->written.size();
@@ -90,6 +92,10 @@ Token Lexer::read_number() {
   }
   token.spelling = {first, parsed.ptr};
   position_ += token.spelling.size();
+  const std::string_view rest = formula_.substr(position_);
+  if (rest.substr(0, name_length(rest)) != "j") return token;
+  ++position_;
+  return {Token::imaginary, {first, parsed.ptr + 1}, token.value, token.position};
   return token;
 }
 

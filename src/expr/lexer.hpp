@@ -8,10 +8,10 @@
 namespace talweg {
 
 struct Token {
-  enum Kind { end, number, name, quoted_name, text, mark };
+  enum Kind { end, number, imaginary, name, quoted_name, text, mark };
 
   Kind kind = end;
-  /// A name or text without its quotes; an operator in its usual spelling.
+  /// A name with its primes, or text without its quotes; an operator in its usual spelling.
   std::string_view spelling;
   double value = 0;
   std::size_t position = 0;
@@ -19,7 +19,10 @@ struct Token {
 
 class Lexer {
  public:
-  explicit Lexer(std::string_view formula) : formula_(formula) {}
+  /// It reads the tokens that start from `first` and before `end`.
+  explicit Lexer(std::string_view formula, std::size_t first = 0,
+                 std::size_t end = std::string_view::npos)
+      : formula_(formula), position_(first), end_(end) {}
 
   Token next();
 
@@ -31,7 +34,8 @@ class Lexer {
   Token read_quoted(char quote);
 
   std::string_view formula_;
-  std::size_t position_ = 0;
+  std::size_t position_;
+  std::size_t end_;
 };
 
 /// The name as a formula must spell it: in backticks, unless it is a plain name.

@@ -8,26 +8,20 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/functions.hpp"
-#include "expr/lexer.hpp"
 
 namespace talweg {
 namespace {
 
 class Parser {
  public:
-  Parser(Graph& graph, std::string_view formula, std::span<const std::string> names = {},
-         std::span<const NodeId> values = {})
-      : graph_(graph), lexer_(formula), names_(names), values_(values) {
-    if (formula.size() > longest_formula) {
-      fail("the formula has {} characters; the limit is {}", formula.size(), longest_formula);
-    }
-    if (trim(formula).empty()) fail("the formula is empty");
+  Parser(Graph& graph, Lexer lexer, NameLookup lookup = {})
+      : graph_(graph), lexer_(lexer), lookup_(std::move(lookup)) {
     advance();
   }
 
-  NodeId disjunction() {
-    NodeId left = conjunction();
-    while (accept("or")) left = graph_.make(Op::either, left, conjunction());
+  ComplexNode disjunction() {
+    ComplexNode left = conjunction();
+    while (accept("or")) left = make_complex(graph_, Op::either, left, conjunction());
     return left;
   }
 
@@ -55,102 +49,101 @@ class Parser {
     int& depth;
   };
 
-  NodeId conjunction() {
-    NodeId left = negation();
-    while (accept("and")) left = graph_.make(Op::both, left, negation());
+  ComplexNode conjunction() {
+    ComplexNode left = negation();
+    while (accept("and")) left = make_complex(graph_, Op::both, left, negation());
     return left;
   }
 
-  NodeId negation() {
+  ComplexNode negation() {
     if (!accept("not")) return comparison();
     const Nesting nesting(*this);
-    return graph_.make(Op::equal, negation(), Graph::zero);
+    return make_complex(graph_, Op::equal, negation(), {});
   }
 
   // As on paper, a < b < c means a < b and b < c.
-  NodeId comparison() {
-    NodeId left = terms();
-    std::optional<NodeId> all;
+  ComplexNode comparison() {
+    ComplexNode left = terms();
+    std::optional<ComplexNode> all;
     while (at("<") || at("<=") || at(">") || at(">=") || at("==") || at("!=")) {
       const std::string_view mark = advance().spelling;
-      const NodeId test =
+      const ComplexNode test =
           token_.kind == Token::text ? text_test(mark, left) : next_test(mark, left);
-      all = all ? graph_.make(Op::both, *all, test) : test;
+      all = all ? make_complex(graph_, Op::both, *all, test) : test;
     }
     return all.value_or(left);
   }
 
-  NodeId next_test(std::string_view mark, NodeId& left) {
-    NodeId a = left;
-    NodeId b = left = terms();
+  ComplexNode next_test(std::string_view mark, ComplexNode& left) {
+    ComplexNode a = left;
+    ComplexNode b = left = terms();
     if (mark == "==" || mark == "!=")
-      return graph_.make(mark == "==" ? Op::equal : Op::unequal, a, b);
+      return make_complex(graph_, mark == "==" ? Op::equal : Op::unequal, a, b);
     if (mark[0] == '>') std::swap(a, b);
-    return graph_.make(mark.size() == 1 ? Op::less : Op::at_most, a, b);
+    return make_complex(graph_, mark.size() == 1 ? Op::less : Op::at_most, a, b);
   }
 
-  NodeId text_test(std::string_view mark, NodeId column) {
-    if (graph_[column].op != Op::symbol || (mark != "==" && mark != "!=")) refuse_text();
-    const NodeId test = graph_.symbol({.name = graph_.symbols()[graph_[column].index].name,
-                                       .equals_text = std::string(advance().spelling)});
-    return mark == "==" ? test : graph_.make(Op::equal, test, Graph::zero);
+  ComplexNode text_test(std::string_view mark, const ComplexNode& column) {
+    if (column.imag || graph_[column.real].op != Op::symbol || (mark != "==" && mark != "!="))
+      refuse_text();
+    const ComplexNode test = {
+        graph_.symbol({.name = graph_.symbols()[graph_[column.real].index].name,
+                       .equals_text = std::string(advance().spelling)})};
+    return mark == "==" ? test : make_complex(graph_, Op::equal, test, {});
   }
 
-  NodeId terms() {
-    NodeId left = factors();
+  ComplexNode terms() {
+    ComplexNode left = factors();
     while (at("+") || at("-")) {
       const Op op = advance().spelling == "+" ? Op::add : Op::subtract;
-      left = graph_.make(op, left, factors());
+      left = make_complex(graph_, op, left, factors());
     }
     return left;
   }
 
-  NodeId factors() {
-    NodeId left = signed_power();
+  ComplexNode factors() {
+    ComplexNode left = signed_power();
     while (at("*") || at("/")) {
       const Op op = advance().spelling == "*" ? Op::multiply : Op::divide;
-      left = graph_.make(op, left, signed_power());
+      left = make_complex(graph_, op, left, signed_power());
     }
     return left;
   }
 
-  NodeId signed_power() {
+  ComplexNode signed_power() {
     const Nesting nesting(*this);
-    if (accept("-")) return graph_.make(Op::negate, signed_power());
+    if (accept("-")) return make_complex(graph_, Op::negate, signed_power());
     if (accept("+")) return signed_power();
-    const NodeId base = atom();
-    if (accept("²")) return graph_.make(Op::square, base);
-    if (accept("³")) return graph_.make(Op::pow, base, graph_.constant(3));
-    return accept("^") ? graph_.make(Op::pow, base, signed_power()) : base;
+    const ComplexNode base = atom();
+    if (accept("²")) return make_complex(graph_, Op::square, base);
+    if (accept("³")) return make_complex(graph_, Op::pow, base, {graph_.constant(3)});
+    return accept("^") ? make_complex(graph_, Op::pow, base, signed_power()) : base;
   }
 
-  NodeId atom() {
+  ComplexNode atom() {
     if (token_.kind == Token::text) refuse_text();
     if (token_.kind == Token::end) refuse("it ends where a value should follow");
     if (token_.kind == Token::mark && !at("("))
       refuse(fmt::format("a value is missing before '{}'", token_.spelling));
     const Token first = advance();
-    if (first.kind == Token::number) return graph_.constant(first.value);
+    if (first.kind == Token::number) return {graph_.constant(first.value)};
+    if (first.kind == Token::imaginary) return {Graph::zero, graph_.constant(first.value)};
     if (first.kind == Token::name && at("(")) return function_call(first);
-    if (first.kind != Token::mark) return named(first.spelling);
-    const NodeId inside = disjunction();
+    if (first.kind != Token::mark) return named(first);
+    const ComplexNode inside = disjunction();
     close(first);
     return inside;
   }
 
-  NodeId named(std::string_view name) {
-    if (names_.empty())
-      return graph_.symbol({.name = std::string(name), .is_base = name == "e" && at("^")});
-    if (name == "pi") return graph_.constant(std::numbers::pi);
-    const auto found = std::ranges::find(names_, name);
-    if (found == names_.end())
-      refuse(fmt::format("'{}' is not known here{}", name, suggestion(name, names_)));
-    return values_[found - names_.begin()];
+  ComplexNode named(const Token& name) {
+    if (const auto value = lookup_ ? lookup_(name) : std::nullopt) return *value;
+    return {graph_.symbol(
+        {.name = std::string(name.spelling), .is_base = name.spelling == "e" && at("^")})};
   }
 
-  NodeId function_call(const Token& name) {
+  ComplexNode function_call(const Token& name) {
     const Token open = advance();
-    std::vector<NodeId> arguments;
+    std::vector<ComplexNode> arguments;
     if (!at(")")) {
       do arguments.push_back(disjunction());
       while (accept(","));
@@ -190,8 +183,7 @@ class Parser {
 
   Graph& graph_;
   Lexer lexer_;
-  std::span<const std::string> names_;
-  std::span<const NodeId> values_;
+  NameLookup lookup_;
   Token token_;
   int depth_ = 0;
 };
@@ -199,19 +191,50 @@ class Parser {
 }  // namespace
 
 Sides parse_sides(Graph& graph, std::string_view formula) {
-  Parser parser(graph, formula);
-  Sides sides = {.right = parser.disjunction()};
-  if (parser.accept("~") || parser.accept("=")) sides = {sides.right, parser.disjunction()};
+  Parser parser(graph, lexer_for(formula));
+  Sides sides = {.right = real_value(parser.disjunction())};
+  if (parser.accept("~") || parser.accept("="))
+    sides = {sides.right, real_value(parser.disjunction())};
   parser.finish();
   return sides;
 }
 
 NodeId parse_expression(Graph& graph, std::string_view formula, std::span<const std::string> names,
                         std::span<const NodeId> values) {
-  Parser parser(graph, formula, names, values);
-  const NodeId root = parser.disjunction();
+  return real_value(parse_complex(graph, formula, names, as_complex(values)));
+}
+
+ComplexNode parse_complex(Graph& graph, std::string_view formula,
+                          std::span<const std::string> names, std::span<const ComplexNode> values) {
+  const Lexer lexer = lexer_for(formula);
+  if (names.empty()) return parse_value(graph, lexer, {});
+  return parse_value(graph, lexer, [&](const Token& name) -> ComplexNode {
+    if (name.spelling == "pi") return {graph.constant(std::numbers::pi)};
+    const auto found = std::ranges::find(names, name.spelling);
+    if (found != names.end()) return values[found - names.begin()];
+    lexer.refuse(name.position, fmt::format("'{}' is not known here{}", name.spelling,
+                                            suggestion(name.spelling, names)));
+  });
+}
+
+ComplexNode parse_value(Graph& graph, Lexer lexer, const NameLookup& lookup) {
+  Parser parser(graph, lexer, lookup);
+  const ComplexNode value = parser.disjunction();
   parser.finish();
-  return root;
+  return value;
+}
+
+Lexer lexer_for(std::string_view formula) {
+  if (formula.size() > longest_formula)
+    fail("the formula has {} characters; the limit is {}", formula.size(), longest_formula);
+  if (trim(formula).empty()) fail("the formula is empty");
+  return Lexer(formula);
+}
+
+NodeId real_value(const ComplexNode& value) {
+  if (value.imag)
+    fail("the formula's value is complex, where a real one is needed; use real, imag, abs or arg");
+  return value.real;
 }
 
 }  // namespace talweg
