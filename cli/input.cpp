@@ -32,7 +32,7 @@ struct TextConverter {
     } else if constexpr (std::integral<Value>) {
       const auto largest = static_cast<std::size_t>(std::numeric_limits<Value>::max());
       value = static_cast<Value>(std::min(count_in(text), largest));
-    } else if constexpr (std::same_as<Value, std::string> || std::same_as<Value, ColumnChoice>) {
+    } else if constexpr (std::same_as<Value, std::string>) {
       value = text;
     } else if constexpr (is_vector<Value> && requires { convert(text, value.emplace_back()); }) {
       const bool is_list = std::ranges::count(option.placeholder, ',') > 0;
@@ -52,6 +52,13 @@ struct TextConverter {
     }
     if (text != "yes" && text != "no") fail("{} takes yes or no, not '{}'", option.name, text);
     value = text == "yes";
+  }
+
+  // Several responses may each have their own: --sigma re=dre --sigma im=dim.
+  void convert(const std::string& text, ColumnChoice& choice) const {
+    if (choice.given() && text.find('=') == text.npos)
+      fail("{} is given more than once", option.name);
+    choice = choice.given() ? choice.name + ", " + text : text;
   }
 
   void convert(const std::string& text, double& value) const {
@@ -153,8 +160,9 @@ Options offer_rows(std::span<const OptionRow> rows, void* defaults, std::string_
     if (row.flag.empty() || row.also.find(command) == row.also.npos) continue;
     std::string name = fmt::format("--{}", row.flag);
     std::ranges::replace(name, '_', '-');
-    const bool many =
-        std::visit([]<class Value>(Value*) { return is_vector<Value>; }, row.field(defaults));
+    const bool many = std::visit(
+        []<class Value>(Value*) { return is_vector<Value> || std::same_as<Value, ColumnChoice>; },
+        row.field(defaults));
     const Takes takes = row.placeholder.empty() ? Takes::nothing : many ? Takes::many : Takes::one;
     options.push_back({std::move(name), takes, row.placeholder, row.plain_help(), &row});
   }

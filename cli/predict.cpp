@@ -29,8 +29,8 @@ Options predict_options() {
 // Gives the chosen column the label that the predictor had in the fitted data.
 void choose_predictor(const FitResult& result, const std::string& choice, Data& data) {
   const PreparedModel& prepared = *result.prepared;
-  if (prepared.predictors.size() != 1)
-    fail("--x needs a model with one predictor, but this has {}", prepared.predictors.size());
+  if (const std::size_t count = given_predictors(prepared).size(); count != 1)
+    fail("--x needs a model with one predictor, but this has {}", count);
   const std::size_t chosen = *chosen_column(data, choice, "x");
   const std::string& label = prepared.column_labels[prepared.predictors[0].column];
   for (ColumnView& column : data.columns) {

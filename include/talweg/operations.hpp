@@ -81,9 +81,6 @@ enum class Op : unsigned char {
   convolve,
   interp,
   interp_slope,
-  gather,
-  scatter,
-  call,
   // Leaves.
   constant,
   symbol,

@@ -179,7 +179,16 @@ void bind_fit_result(nb::module_& module) {
       .def_ro("aic", &FitResult::aic)
       .def_ro("bic", &FitResult::bic)
       .def_prop_ro("predictors",
-                   [](Found fit) { return list_of(fit.prepared->predictors, &BoundName::name); })
+                   [](Found fit) {
+                     const std::span given = given_predictors(*fit.prepared);
+                     return list_of(std::vector(given.begin(), given.end()), &BoundName::name);
+                   })
+      .def_prop_ro("responses",
+                   [](Found fit) {
+                     const std::span<const std::string> labels = response_labels(*fit.prepared);
+                     return labels.empty() ? std::vector{fit.columns_used()[0].column}
+                                           : std::vector(labels.begin(), labels.end());
+                   })
       .def_ro("scatter", &FitResult::scatter)
       .def_ro("loss_scale", &FitResult::loss_scale)
       .def_ro("level", &FitResult::level)

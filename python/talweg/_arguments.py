@@ -15,7 +15,9 @@ from talweg._data import (
     Table,
     as_labels,
     as_table,
+    complex_parts,
     doubles,
+    is_complex,
     is_path,
     is_table,
     range_along,
@@ -23,7 +25,7 @@ from talweg._data import (
 )
 from talweg._kept import MOST_COPIED, kept
 from talweg._labels import PLAIN, is_xarray, paired, unstacked, with_named_labels
-from talweg._model import Function, curve, signature
+from talweg._model import Function, curve, predictor_table, signature
 
 #: The types of options that need no lining up.
 UNLABELLED = {*PLAIN, list, tuple, bool}
@@ -95,6 +97,23 @@ def predictors_by_name(x: Any, rows: int) -> Mapping[Any, Any]:
     return {"x": x}
 
 
+def with_errors_by_response(table: Table, options: dict[str, Any]) -> tuple[Table, dict[str, Any]]:
+    """Turns `sigma={"re": ...}` into the text "re=..., im=...", and its arrays into columns."""
+    for name in ("sigma", "weights"):
+        if not isinstance(options.get(name), Mapping):
+            continue
+        parts = []
+        for response, errors in options[name].items():
+            if isinstance(errors, str) or np.ndim(errors) == 0:
+                parts.append(f"{response}={errors if isinstance(errors, str) else float(errors)}")
+                continue
+            column = Column(f"{name} of {response}", doubles(errors, name).reshape(-1))
+            table = table.with_columns([*table.columns, column])
+            parts.append(f"{response}={column.name}")
+        options = {**options, name: ", ".join(parts)}
+    return table, options
+
+
 def prepare(
     model: str | Function,
     x: Any,
@@ -119,6 +138,11 @@ def prepare(
         x, y, options, data = lined_up(model, x, y, options, data)
     by = options.get("by")
     table = None if data is None else as_table(data, by if isinstance(by, str) else None)
+    if table is None and isinstance(model, str) and is_complex(y):
+        given = as_table(x) if is_table(x) else predictor_table(x, np.size(y))
+        table, x, y = given.with_columns([*given.columns, *complex_parts("y", y)]), None, None
+    if table is not None:
+        table, options = with_errors_by_response(table, options)
     y = doubles(y, "y") if table is None else y
     rows = y.size if table is None else table.rows
     for name in ("sigma", "weights"):

@@ -339,6 +339,19 @@ def as_column(name: str, values: Any) -> Column:
     return as_text(name, items_of(values))
 
 
+def is_complex(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return any(issubclass(kind, complex | np.complexfloating) for kind in {*map(type, values)})
+    return getattr(getattr(values, "dtype", None), "kind", None) == "c"
+
+
+def complex_parts(name: str, values: Any) -> list[Column]:
+    """The columns that a complex response is fitted as. A value that lacks one part lacks both."""
+    numbers = np.ma.filled(np.asanyarray(values, complex), np.nan).reshape(-1)
+    numbers = np.where(np.isfinite(numbers), numbers, complex(np.nan, np.nan))
+    return [Column(f"{name}.{part}", doubles(getattr(numbers, part))) for part in ("real", "imag")]
+
+
 def as_labels(name: str, values: Any) -> Column:
     """A column that tells groups apart. Dates are text, and so are integers that would merge."""
     column = as_column(name, values)
@@ -374,7 +387,10 @@ def as_table(data: Any, by: str | None = None) -> Table:
     for number, key in enumerate(names, 1):
         name = key if isinstance(key, str) else ""
         is_by = by is not None and by.lower() in (name.lower(), str(number))
-        columns.append((as_labels if is_by else as_column)(name, data[key]))
+        if is_complex(data[key]):
+            columns += complex_parts(name, data[key])
+        else:
+            columns.append((as_labels if is_by else as_column)(name, data[key]))
     return Table(columns)
 
 

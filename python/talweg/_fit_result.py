@@ -11,12 +11,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import (
     Doubles,
     Table,
+    as_table,
     doubles,
     in_seconds,
     is_dated,
@@ -79,6 +81,7 @@ class FitResult(Result):
     outliers = Field[dict[int, float]]("After a robust fit: residuals in scatters, by row.", dict)
     constraints = Field[dict[str, bool]]("Whether each constraint is active.", dict)
     predictors = Field[list[str]]("The names in the model that are columns.")
+    responses = Field[list[str]]("What was fitted. A complex y is `y.real` and `y.imag`.")
     profiles = Field("A Profile for each quantity.", lambda rows: {r[0]: Profile(*r) for r in rows})
 
     def __init__(self, native: Any, call: Any = None, function: Function | None = None) -> None:
@@ -99,18 +102,29 @@ class FitResult(Result):
         with np.errstate(all="ignore"):
             return np.asarray(self.covariance / np.outer(errors, errors))
 
-    def predict(self, x: Any) -> Doubles:
-        """The fitted model at new values of its predictors: an array, or a table of them."""
+    def predict(self, x: Any) -> NDArray[Any]:
+        """The fitted model at new values of its predictors: an array, or a table of them.
+
+        Several `responses` lie along a first axis, unless they are the parts of a complex one.
+        """
         x = self._lined_up(x)
         self._warn_if_failed(x)
         if curve := self._function_at(x):
             return curve(self.x)
         table, shape = self._as_table(x)
         values: Doubles = self._compiled().predict_table(table)
+        if self._stacks(x):
+            parts = values.reshape(len(self.responses), *shape)
+            stem = self.responses[0].removesuffix(".real")
+            is_complex = self.responses == [f"{stem}.real", f"{stem}.imag"]
+            return parts[0] + 1j * parts[1] if is_complex else parts
         return values if self._flattens else values.reshape(shape)
 
     def bands(self, x: Any = None, level: float | None = None) -> Bands:
-        """The fitted model with its uncertainty, at `x` or by default at the data's own rows."""
+        """The fitted model with its uncertainty, at `x` or by default at the data's own rows.
+
+        Several `responses` lie along a first axis.
+        """
         x = self._lined_up(x)
         self._warn_if_failed(x)
         if x is None and self._watch:
@@ -118,11 +132,18 @@ class FitResult(Result):
         rows = self._call if x is None else self._function_at(x) or self._as_table(x)[0]
         if rows is None:
             raise InputError("this result no longer has its data, so x must be given")
-        return Bands(*self._compiled().bands(rows, level))
+        arrays = self._compiled().bands(rows, level)
+        if self._stacks(x):
+            arrays = [each.reshape(len(self.responses), -1) for each in arrays]
+        return Bands(*arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, for `talweg.load` and `talweg predict`."""
         _core.write_file(output_path(path), self.json)
+
+    def _stacks(self, x: Any) -> bool:
+        """Whether these rows get a value for each response, since they do not name their own."""
+        return len(self.responses) > 1 and not (is_table(x) and "response name" in as_table(x))
 
     def _warn_if_failed(self, x: Any) -> None:
         """With groups, only those that the rows name count."""

@@ -11,6 +11,7 @@
 #include "io/input.hpp"
 #include "problem/curve/centring.hpp"
 #include "problem/curve/definition.hpp"
+#include "problem/curve/responses.hpp"
 #include "problem/curve/series.hpp"
 #include "talweg/report.hpp"
 
@@ -203,7 +204,13 @@ void read_curve(const Json& json, const FitResult& result, std::span<const Measu
   // A centred formula has the codes of texts in their place.
   const bool centred = json.contains("centred");
   const std::string formula = (centred ? json["centred"] : json).at("model");
-  NodeId curve = parse_sides(graph, formula).right;
+  ModelDefinition definition;
+  parse_model(formula, definition);
+  graph = definition.graph;
+  std::span<const std::string> labels = response_labels(prepared);
+  if (labels.empty()) labels = {&prepared.column_labels[prepared.response_column], 1};
+  NodeId curve =
+      (definition.statements ? combined_sides(definition, graph, labels) : definition.sides).right;
   if (!measured.empty()) curve = bind_measured(curve, measured, prepared);
   Data columns;
   for (const auto& [name, column] : prepared.predictors) {

@@ -10,7 +10,6 @@
 #include "core/text.hpp"
 #include "expr/print.hpp"
 #include "fit/predict/inputs.hpp"
-#include "problem/curve/problem.hpp"
 #include "problem/curve/split.hpp"
 
 namespace talweg {
@@ -56,6 +55,28 @@ Bands bands_by_group(const FitResult& result, const Data& data, double level) {
   return all;
 }
 
+// New rows, once for each response; or null, if there is only one or the rows name their own.
+std::unique_ptr<StackedRows> for_each_response(const FitResult& result, const Data& data) {
+  const PreparedModel& prepared = *result.prepared;
+  const std::span<const std::string> labels = response_labels(prepared);
+  if (labels.empty() || column_named(data, response_names_column, false)) return {};
+  require_equal_lengths(data);
+  auto stacked = std::make_unique<StackedRows>(data, labels);
+  if (const ColumnIndex noise = prepared.noise.column())
+    stacked->add_errors(prepared.column_labels[*noise], {});
+  return stacked;
+}
+
+// Values of x as the one column of a model that has several responses.
+Data named_as_fitted(const PreparedModel& prepared, std::span<const double> x) {
+  if (given_predictors(prepared).size() > 1)
+    fail("the model has several predictors; give a column for each");
+  return {{given_predictors(prepared).empty()
+               ? "x"
+               : std::string_view(prepared.column_labels[prepared.predictors[0].column]),
+           x}};
+}
+
 std::vector<const FitResult*> fits_used(const FitResult& result, const Data& data) {
   if (result.groups.empty()) return {&result};
   std::vector<const FitResult*> used;
@@ -99,7 +120,8 @@ Table table_of(FittedRows rows) {
     if (!values.empty())
       table.columns.push_back({.name = std::move(name), .values = std::move(values)});
   };
-  add(response_label(*rows.result->prepared), rows.response);
+  const PreparedModel& prepared = *rows.result->prepared;
+  add(response_labels(prepared).empty() ? response_label(prepared) : "observed", rows.response);
   add("fit", rows.bands.value);
   add("residual", rows.residual);
   for (const auto& [name, field] : std::span(band_columns).subspan(2)) add(name, rows.bands.*field);
@@ -148,7 +170,7 @@ double FitResult::correlation(std::size_t i, std::size_t j) const {
 
 std::vector<ColumnUse> FitResult::columns_used() const {
   std::vector<ColumnUse> uses = {{"response", response_label(*prepared)}};
-  for (const auto& [name, column] : prepared->predictors)
+  for (const auto& [name, column] : given_predictors(*prepared))
     uses.push_back({name, prepared->column_labels[column]});
   if (prepared->noise.sigma)
     uses.push_back({"sigma", prepared->column_labels[*prepared->noise.sigma]});
@@ -161,6 +183,7 @@ std::vector<std::string> FitResult::columns_unused() const {
   std::vector<std::string> unused;
   for (std::size_t index = 0; index < prepared->column_labels.size(); ++index) {
     if (std::ranges::count(prepared->needed_columns, index) == 0 &&
+        std::ranges::count(prepared->other_columns, index) == 0 &&
         prepared->column_labels[index] != by)
       unused.push_back(prepared->column_labels[index]);
   }
@@ -179,18 +202,22 @@ const FitResult& FitResult::group_named(std::string_view name) const {
 }
 
 std::vector<double> FitResult::predict(std::span<const double> x) const {
+  if (!response_labels(*prepared).empty()) return predict(named_as_fitted(*prepared, x));
   return Predictor(*this, x).values();
 }
 
 std::vector<double> FitResult::predict(const Data& data) const {
+  if (const auto stacked = for_each_response(*this, data)) return predict(stacked->data);
   return groups.empty() ? Predictor(*this, data).values() : bands(data).value;
 }
 
 Bands FitResult::bands(std::span<const double> x, std::optional<double> at_level) const {
+  if (!response_labels(*prepared).empty()) return bands(named_as_fitted(*prepared, x), at_level);
   return Predictor(*this, x).bands(at_level.value_or(level));
 }
 
 Bands FitResult::bands(const Data& data, std::optional<double> at_level) const {
+  if (const auto stacked = for_each_response(*this, data)) return bands(stacked->data, at_level);
   if (groups.empty()) return Predictor(*this, data).bands(at_level.value_or(level));
   require_equal_lengths(data);
   return bands_by_group(*this, data, at_level.value_or(level));
@@ -211,6 +238,8 @@ std::string failure_behind(const FitResult& result, const Data& data) {
 }
 
 Table prediction_table(const FitResult& result, const Data& data, double level) {
+  if (const auto stacked = for_each_response(result, data))
+    return prediction_table(result, stacked->data, level);
   Bands bands = result.bands(data, level);
   Table table;
   const auto copy = [&](std::string name, std::size_t index) {

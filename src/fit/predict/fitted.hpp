@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fit/predict/predictor.hpp"
+#include "problem/curve/responses.hpp"
 
 namespace talweg {
 

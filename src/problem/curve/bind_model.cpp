@@ -7,6 +7,7 @@
 #include "problem/binding/axes.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/prepared.hpp"
+#include "problem/curve/responses.hpp"
 #include "problem/curve/series.hpp"
 
 namespace talweg {
@@ -48,15 +49,35 @@ void refuse_weights_as_x(const Data& data, const FitOptions& options,
        column_label(data, x->column));
 }
 
-void bind_response(const ModelDefinition& definition, const Data& data, const FitOptions& options,
+// The one response that stands for a model's statements. It leaves any x that they imply in `axes`.
+Sides choose_sides(const ModelDefinition& definition, const Data& data, const FitOptions& options,
                    PreparedModel& prepared) {
-  const Axes chosen = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
+  prepared.axes = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
+  if (!definition.statements) return definition.sides;
+  if (!definition.statements->equations.states.empty())
+    fail("differential equations cannot be fitted yet");
+  const Responses responses(definition, prepared.graph, data, options);
+  prepared.axes.x = responses.x;
+  if (responses.sides.size() == 1) return responses.sides[0];
+  const ColumnIndex names = column_named(data, response_names_column, false);
+  if (!names || data.columns[*names].levels.empty())
+    fail(
+        "the model has several responses, where only one can be fitted; use fit, with --by for "
+        "groups");
+  prepared.other_columns = responses.columns;
+  std::ranges::copy(columns_of_errors(data, options), std::back_inserter(prepared.other_columns));
+  return combined_sides(definition, prepared.graph, data.columns[*names].levels);
+}
+
+void bind_response(const Sides& sides, const Data& data, const FitOptions& options,
+                   PreparedModel& prepared) {
+  const Axes chosen = prepared.axes;
   prepared.axes = axes_beside_groups(data, chosen, options);
   if (!prepared.axes.y) fail("{}there is no column of numbers to fit", place_of(data));
   prepared.response = prepared.graph.column(*prepared.axes.y);
-  if (definition.sides.left) {
+  if (sides.left) {
     Binder binder(prepared.graph, data);
-    prepared.response = binder.bind(*definition.sides.left, {.axes = prepared.axes});
+    prepared.response = binder.bind(*sides.left, {.axes = prepared.axes});
     if (!binder.parameters.empty()) {
       const std::string& name = binder.parameters[0];
       fail("{}the response '{}' is not a column: {}", place_of(data), name,
@@ -72,7 +93,7 @@ void bind_response(const ModelDefinition& definition, const Data& data, const Fi
     prepared.axes =
         axes_beside_groups(data, {chosen.x, chosen.y.value_or(binder.columns[0].column)}, options);
   }
-  if (!definition.sides.left) refuse_doubtful_response(data, prepared.axes, options);
+  if (!sides.left) refuse_doubtful_response(data, prepared.axes, options);
   require_numbers(data, *prepared.axes.y);
   const Node& response = prepared.graph[prepared.response];
   prepared.response_column = response.op == Op::column ? response.index : data.columns.size();
@@ -105,9 +126,15 @@ void choose_errors(const Data& data, const FitOptions& options, PreparedModel& p
   }
 }
 
+bool is_stacked_response(const PreparedModel& prepared, const std::string& name) {
+  return std::ranges::count(response_labels(prepared), name) > 0;
+}
+
 void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
   for (const auto& [name, column] : prepared.predictors) {
-    if (column != prepared.axes.y && column != prepared.noise.sigma) continue;
+    if (column != prepared.axes.y && column != prepared.noise.sigma &&
+        !is_stacked_response(prepared, name))
+      continue;
     fail(
         "{}'{}' on the right of the model is the {} column. If it is a parameter, rename it or "
         "give it a start ({}=1); "
@@ -124,13 +151,12 @@ void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
   }
 }
 
-void bind_curve(const ModelDefinition& definition, const Data& data, const FitOptions& options,
-                PreparedModel& prepared) {
+void bind_curve(const ModelDefinition& definition, NodeId right, const Data& data,
+                const FitOptions& options, PreparedModel& prepared) {
   std::vector<std::string> declared = parameter_options(options).names();
   declared.insert(declared.end(), definition.parameters.begin(), definition.parameters.end());
   NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
   if (prepared.noise.sigma) rules.guarded.push_back(*prepared.noise.sigma);
-  NodeId right = definition.sides.right;
   if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
   const Data seen = with_chosen_x(data, prepared, right, options);
   Binder binder(prepared.graph, seen);
@@ -142,6 +168,15 @@ void bind_curve(const ModelDefinition& definition, const Data& data, const FitOp
          name.substr(0, name.size() - 2));
   }
   prepared.predictors = binder.columns;
+  std::ranges::stable_partition(prepared.predictors, [](const BoundName& predictor) {
+    return predictor.name != response_names_column;
+  });
+  for (const auto& [name, column] : prepared.predictors) {
+    const std::span<const std::string> levels = data.columns[column].levels;
+    if (levels.empty()) continue;
+    prepared.levels.resize(data.columns.size());
+    prepared.levels[column].assign(levels.begin(), levels.end());
+  }
   prepared.assign_roles(binder, rules, parameter_options(options), {&prepared.curve, 1});
   if (prepared.parameters.size() > most_fit_parameters)
     fail("the model has {} parameters; the limit is {}", prepared.parameters.size(),
@@ -157,16 +192,17 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   prepared.noise.loss = options.loss;
   for (std::size_t index = 0; index < data.columns.size(); ++index)
     prepared.column_labels.push_back(column_label(data, index));
-  bind_response(definition, data, options, prepared);
+  const Sides sides = choose_sides(definition, data, options, prepared);
+  bind_response(sides, data, options, prepared);
   choose_errors(data, options, prepared);
-  bind_curve(definition, data, options, prepared);
+  bind_curve(definition, sides.right, data, options, prepared);
   refuse_numbered_errors(data, options,
                          {leaves_used(prepared.graph, {&prepared.response, 1}, Op::column),
-                          prepared.predictors, definition.sides.left.has_value()});
+                          prepared.predictors, sides.left.has_value()});
   refuse_misuse_of_columns(data, prepared);
   refuse_doubtful_names(data, prepared.predictors, options);
   refuse_weights_as_x(data, options, prepared);
-  if (options.x.empty() && prepared.predictors.size() == 1)
+  if (options.x.empty() && given_predictors(prepared).size() == 1)
     prepared.axes.x = prepared.predictors[0].column;
 
   std::vector<std::size_t>& needed = prepared.needed_columns;
@@ -177,14 +213,12 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
   }
   prepared.unbroken_curve = prepared.curve;
   prepared.reads_across_rows = !rows_are_separable(prepared);
+  if (prepared.reads_across_rows && definition.statements)
+    fail(
+        "a model with several responses or with states cannot read across rows, as cumsum and "
+        "convolve do");
   if (prepared.parameters.size() <= most_centred_parameters)
     prepared.abscissas = abscissas_of(prepared.graph, prepared.curve, prepared.column_names());
-  for (const auto& [name, column] : prepared.predictors) {
-    const std::span<const std::string> levels = data.columns[column].levels;
-    if (levels.empty()) continue;
-    prepared.levels.resize(data.columns.size());
-    prepared.levels[column].assign(levels.begin(), levels.end());
-  }
 }
 
 }  // namespace talweg

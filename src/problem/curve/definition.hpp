@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/recent.hpp"
-#include "expr/parser.hpp"
+#include "expr/statements.hpp"
 #include "talweg/model.hpp"
 
 namespace talweg {
@@ -23,6 +23,8 @@ struct ModelDefinition {
   std::string formula;
   Graph graph;
   Sides sides;
+  /// In place of `sides`, if there are several responses or any states.
+  std::optional<Statements> statements;
   /// For a function: its parameters in order, which no column can be mistaken for.
   std::vector<std::string> parameters;
   std::optional<Callback> callback;
@@ -31,5 +33,8 @@ struct ModelDefinition {
   mutable Recent<std::pair<std::string, std::shared_ptr<const PreparedModel>>> prepared;
   mutable std::mutex prepared_mutex;
 };
+
+/// Gives a definition the graph and the statements of a formula.
+void parse_model(std::string_view formula, ModelDefinition& definition);
 
 }  // namespace talweg

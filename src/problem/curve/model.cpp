@@ -27,7 +27,7 @@ SharedDefinition define(std::string_view formula) {
     return *known;
   const auto definition = std::make_shared<ModelDefinition>();
   definition->formula = text;
-  definition->sides = parse_sides(definition->graph, formula);
+  parse_model(formula, *definition);
   return remember(recent, definition);
 }
 
@@ -54,6 +54,15 @@ SharedDefinition define(const Model::Traceable& function, std::size_t count) {
 }
 
 }  // namespace
+
+void parse_model(std::string_view formula, ModelDefinition& definition) {
+  Statements statements = parse_statements(definition.graph, formula);
+  if (statements.responses.size() == 1 && statements.equations.states.empty()) {
+    definition.sides = statements.responses[0];
+  } else {
+    definition.statements = std::move(statements);
+  }
+}
 
 std::vector<std::string> numbered_parameters(std::size_t count) {
   if (count == 0)

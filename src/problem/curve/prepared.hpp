@@ -39,6 +39,8 @@ struct PreparedModel : ParameterSpace {
   /// The columns that the curve reads, under their names in the formula.
   std::vector<BoundName> predictors;
   std::vector<std::size_t> needed_columns;
+  /// Those that the model uses, but not row by row: several responses and their errors.
+  std::vector<std::size_t> other_columns;
   std::vector<std::string> column_labels;
   /// Whether the curve in one row depends on other rows of the data.
   bool reads_across_rows = false;

@@ -9,7 +9,7 @@
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "fit/predict/fitted.hpp"
-#include "problem/curve/problem.hpp"
+#include "problem/curve/split.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/palette.hpp"
@@ -27,15 +27,39 @@ using Doubles = std::vector<double>;
 constexpr std::size_t most_dark_points = 400;
 constexpr Style curve_style = {.color = blue, .width = 1.6};
 
-// The fitted rows of one group, and where each is drawn along the x axis.
+// The fitted rows of one group and response, and where each is drawn along the x axis.
 struct DrawnRows : FittedRows {
   Doubles x;
+  /// The response's place among several.
+  std::size_t place = 0;
+
+  /// This response's part of a prediction for them all at `count` rows.
+  [[nodiscard]] Doubles own(const Doubles& values, std::size_t count) const {
+    const std::span part = std::span(values).subspan(place * count, count);
+    return {part.begin(), part.end()};
+  }
 };
 
 // A model with one predictor is drawn against it, and any other against its own values.
 bool has_curve(const FitScene& scene, const FitResult& result) {
-  const auto& predictors = result.prepared->predictors;
+  const std::span<const BoundName> predictors = given_predictors(*result.prepared);
   return predictors.size() == 1 && scene.sets[0].columns[predictors[0].column].levels.empty();
+}
+
+void add_each_response(DrawnRows all, std::vector<DrawnRows>& shown) {
+  if (response_labels(*all.result->prepared).empty()) return shown.push_back(std::move(all));
+  const Doubles codes = std::move(all.predictors.back().values);
+  all.predictors.pop_back();
+  for (const std::vector<std::size_t>& chosen : rows_by_value(codes)) {
+    if (shown.size() == most_places) return;
+    DrawnRows& rows = shown.emplace_back(all);
+    rows.place = static_cast<std::size_t>(codes[chosen[0]]);
+    for (Doubles* values :
+         {&rows.x, &rows.response, &rows.residual, &rows.sigma, &rows.weight, &rows.outlier,
+          &rows.bands.value, &rows.bands.lower, &rows.bands.upper}) {
+      if (!values->empty()) *values = projected(*values, chosen);
+    }
+  }
 }
 
 std::vector<DrawnRows> groups_shown(const FitScene& scene, const FigureOptions& look) {
@@ -45,17 +69,29 @@ std::vector<DrawnRows> groups_shown(const FitScene& scene, const FigureOptions& 
   for (FittedRows& rows : rows_by_group(scene.model, scene.sets, scene.options, scene.result)) {
     Doubles x =
         has_curve(scene, *rows.result) ? std::move(rows.predictors[0].values) : rows.bands.value;
-    if (rows.predictors.empty()) std::iota(x.begin(), x.end(), rows_before + 1);
+    if (given_predictors(*rows.result->prepared).empty())
+      std::iota(x.begin(), x.end(), rows_before + 1);
     rows_before += static_cast<double>(x.size());
     if (only != nullptr ? rows.result != only : shown.size() >= most_places) continue;
     if (!scene.x.empty()) x = scene.x;
-    shown.push_back({std::move(rows), std::move(x)});
+    add_each_response({std::move(rows), std::move(x)}, shown);
   }
   return shown;
 }
 
 Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column) {
   return column_axis(result.prepared->column_labels[column], scene.sets[0].columns[column].unit);
+}
+
+Axis response_axis(const FitScene& scene, const DrawnRows& rows) {
+  const PreparedModel& prepared = *rows.result->prepared;
+  if (const std::span<const std::string> labels = response_labels(prepared); !labels.empty()) {
+    const ColumnIndex column = column_named(scene.sets[0], labels[rows.place], false);
+    return column ? axis_for(scene, *rows.result, *column) : Axis{.label = labels[rows.place]};
+  }
+  return prepared.response_column < prepared.column_labels.size()
+             ? axis_for(scene, *rows.result, prepared.response_column)
+             : Axis{.label = rows.result->columns_used()[0].column};
 }
 
 // Where the curve is highest and lowest in each narrow strip: among the rows, so that no narrow
@@ -71,7 +107,8 @@ Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   for (std::size_t k = 0; k < probes; ++k)
     probed[k] = scale.value((static_cast<double>(k) + random.uniform()) / probes);
   Doubles x = projected(rows.x, extremes_by_strip(rows.x, rows.bands.value, scale, steps));
-  for (const std::size_t k : extremes_by_strip(probed, rows.result->predict(probed), scale, steps))
+  const Doubles predicted = rows.own(rows.result->predict(probed), probes);
+  for (const std::size_t k : extremes_by_strip(probed, predicted, scale, steps))
     x.push_back(probed[k]);
   x.insert(x.end(), {range.lower, range.upper});
   std::ranges::sort(x);
@@ -89,6 +126,8 @@ Curve curve_of(const DrawnRows& rows, bool log) {
   if (!prepared.callback && is_row_by_row(prepared.graph, {&prepared.curve, 1})) {
     Doubles x = curve_abscissae(rows, log);
     Bands bands = rows.result->bands(x);
+    for (Doubles* values : {&bands.value, &bands.lower, &bands.upper})
+      *values = rows.own(*values, x.size());
     return {std::move(x), std::move(bands)};
   }
   // Such a model is known only at the rows themselves.
@@ -247,16 +286,14 @@ Panel curve_panel(const FitScene& scene, const DrawnRows& rows, const FigureOpti
   if (!scene.result.by.empty() && scene.sets.size() == 1)
     panel.title = scene.result.by + " = " + result.group;
   if (!result.converged() && !result.group.empty()) panel.title += " (not converged)";
-  panel.y = prepared.response_column < prepared.column_labels.size()
-                ? axis_for(scene, result, prepared.response_column)
-                : Axis{.label = result.columns_used()[0].column};
+  panel.y = response_axis(scene, rows);
   const bool curved = has_curve(scene, result);
   if (curved) {
     panel.x = axis_for(scene, result, prepared.predictors[0].column);
   } else if (!scene.x.empty() && prepared.axes.x) {
     panel.x = axis_for(scene, result, *prepared.axes.x);
   } else {
-    panel.x.label = prepared.predictors.empty() ? "row" : "model's " + panel.y.label;
+    panel.x.label = rows.predictors.empty() ? "row" : "model's " + panel.y.label;
   }
   panel.x.log = look.log_x;
   panel.y.log = look.log_y;
@@ -293,8 +330,13 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   }
   if (look.guess) add_guesses(scene, look, figure);
   arrange(figure, 3.7, 3.5);
-  if (look.group.empty() && whole.groups.size() > most_places)
-    add_note(figure, fmt::format("The first {} of {} groups.", most_places, whole.groups.size()));
+  const std::size_t responses = std::max<std::size_t>(response_labels(*whole.prepared).size(), 1);
+  const std::size_t curves =
+      responses * (look.group.empty() ? std::max<std::size_t>(whole.groups.size(), 1) : 1);
+  if (curves > most_places) {
+    add_note(figure, fmt::format("The first {} of {} {}.", most_places, curves,
+                                 responses > 1 ? "curves" : "groups"));
+  }
   if (!whole.converged() && !scene.guess)
     add_note(figure, fmt::format("The fit did not converge{}.", failure_remark(whole.status)));
   return figure;

@@ -5,7 +5,7 @@
 
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
-#include "fit/predict/predictor.hpp"
+#include "fit/predict/fitted.hpp"
 #include "report/figure/fit_panels.hpp"
 
 namespace talweg::picture {
@@ -74,7 +74,7 @@ std::string term_label(const PreparedModel& prepared, const Graph& graph, NodeId
 
 Parts additive_parts(const FitResult& result, std::span<const double> x) {
   const PreparedModel& prepared = *result.prepared;
-  if (prepared.callback) return {};
+  if (prepared.callback || !response_labels(prepared).empty()) return {};
   Predictor predictor(result, x);
   Graph& graph = predictor.graph();
   const std::vector<char> linear = linear_parameters(graph, prepared.curve, prepared.scale_slot());
