@@ -81,6 +81,9 @@ enum class Op : unsigned char {
   convolve,
   interp,
   interp_slope,
+  gather,
+  scatter,
+  call,
   // Leaves.
   constant,
   symbol,

@@ -1,6 +1,7 @@
 // Everything in Talweg's C++ library.
 #pragma once
 
+#include "talweg/arrays.hpp"
 #include "talweg/batch.hpp"
 #include "talweg/curves.hpp"
 #include "talweg/derivatives.hpp"

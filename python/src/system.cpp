@@ -17,24 +17,20 @@ using sparse::Out;
 
 struct KnownSystem {
   Graph graph;
-  std::vector<ResidualRun> runs;
+  std::vector<Run> runs;
   std::size_t variables;
   std::unique_ptr<GraphSystem> system;
 };
 
-// Up to this many variables, sums over windows are written out, and a system is remembered.
-constexpr std::size_t most_unrolled = 2000;
+// Up to this many variables, a system is remembered.
+constexpr std::size_t most_remembered = 2000;
 
 // Nothing if the trace cannot serve.
 std::optional<KnownSystem> compiled_system(const Code& code, Recent<KnownSystem>& recent) {
   const Recording& recording = code.recording();
   Tape tape = {recording.graph, code.start().size(), recording.column_starts()};
-  std::vector<ResidualRun> runs;
+  std::vector<Run> runs;
   for (const auto [node, count] : code.parts()) runs.push_back({node, count});
-  if (!GraphSystem::accepts(tape.graph, runs) && tape.variables <= most_unrolled) {
-    for (ResidualRun& run : runs) run.node = unroll_windows(tape, run.node);
-  }
-  if (!GraphSystem::accepts(tape.graph, runs)) return {};
   std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
     return entry.runs == runs && entry.variables == tape.variables && entry.graph == tape.graph;
   });
@@ -152,7 +148,7 @@ std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& o
   if (!code.compare(first, options.first_residuals)) return {};
   sparse::Outcome outcome =
       without_gil([&] { return sparse::solve(system, code.start(), options); });
-  if (compiled->variables <= most_unrolled) recent.keep(std::move(*compiled));
+  if (compiled->variables <= most_remembered) recent.keep(std::move(*compiled));
   if (!code.confirm(outcome.x, outcome.residuals)) return {};
   return outcome;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cassert>
 
+#include "core/fail.hpp"
 #include "core/threads.hpp"
 #include "eval/crossing.hpp"
 #include "kernel/triangle.hpp"
@@ -30,6 +31,8 @@ Evaluator::Evaluator(const Program& program, std::span<const double* const> colu
 }
 
 void Evaluator::bind(std::span<const double* const> columns, std::size_t rows) {
+  if (program_.required_rows != 0 && program_.required_rows != rows)
+    fail("the model holds arrays of {} rows, so it cannot run on {}", program_.required_rows, rows);
   columns_ = columns;
   rows_ = rows;
   for (const Place place : program_.row_counts) machine_.set(place, static_cast<double>(rows));
@@ -45,16 +48,25 @@ void Evaluator::run(std::span<const double> parameters, const Destinations& to) 
   assert(to.folded.size() >= triangle_size(program_.fold_factors.size()));
   for (const auto [place, index] : program_.parameters) machine_.set(place, parameters[index]);
   const Arrays arrays = {columns_, parameters.data(), kept_starts_, to.columns, to.scatter};
+  for (const std::size_t column : program_.accumulated) std::ranges::fill(kept_[column], 0);
   for (const Stage& stage : program_.stages) {
     machine_.run(stage.uniform, 1, to.zero_wins);
     for (const Pass& pass : stage.passes) run_pass(pass, arrays, to);
-    for (const auto& [op, in, out] : stage.crossings) {
-      cross_rows(op, kept_[in[0]], kept_[in[1]], kept_[in[2]], kept_[out]);
-    }
+    for (const Crossing& crossing : stage.crossings) run_crossing(crossing, arrays);
   }
   for (std::size_t k = 0; k < to.values.size(); ++k)
     to.values[k] = *machine_.at(program_.values[k]);
   apply_fold_factors(to);
+}
+
+void Evaluator::run_crossing(const Crossing& crossing, const Arrays& arrays) {
+  Call::Operands in;
+  for (std::size_t k = 0; k < in.size(); ++k) {
+    const auto& [from, extent] = crossing.in[k];
+    if (extent != uniform) in[k] = {arrays.source_of(from), length_of(extent)};
+  }
+  if (crossing.call != nullptr) return crossing.call->run(in, kept_[crossing.out], threads_);
+  cross_rows(crossing.op, in[0], in[1], in[2], kept_[crossing.out]);
 }
 
 void Evaluator::run_pass(const Pass& pass, const Arrays& arrays, const Destinations& to) {
@@ -79,8 +91,9 @@ void Evaluator::run_chunk(const Machine& machine, const Pass& pass, const Arrays
 
 void Evaluator::run_in_chunks(const Pass& pass, const Arrays& arrays, const Destinations& to,
                               std::size_t chunks) {
-  // Windows can overlap, so a pass that scatters takes its chunks in turn.
-  const bool scatters = std::ranges::count(pass.stores, Transfer::scatter, &Transfer::array) > 0;
+  // Its rows can meet in one place, so a pass that scatters takes its chunks in turn.
+  const bool scatters = std::ranges::any_of(
+      pass.stores, [](const Transfer& store) { return store.array >= Transfer::scatter; });
   const int threads = scatters ? 1 : threads_;
   const std::size_t workers = std::min(worker_count(threads), chunks);
   while (workers_.size() < workers) workers_.emplace_back(program_);

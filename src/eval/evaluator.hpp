@@ -43,6 +43,7 @@ class Evaluator {
   [[nodiscard]] std::size_t length_of(Extent extent) const {
     return extent == data_rows ? rows_ : extent;
   }
+  void run_crossing(const Crossing& crossing, const Arrays& arrays);
   void run_pass(const Pass& pass, const Arrays& arrays, const Destinations& to);
   void run_chunk(const Machine& machine, const Pass& pass, const Arrays& arrays,
                  const Destinations& to, std::size_t first_row, std::size_t end_row,

@@ -8,14 +8,13 @@
 namespace talweg {
 namespace {
 
-const double* source_of(const Transfer& load, const Arrays& arrays) {
-  if (load.array == Transfer::parameters) return arrays.parameters + load.index;
-  return load.array == Transfer::column ? arrays.columns[load.index] : arrays.kept[load.index];
-}
-
 void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
                 std::ptrdiff_t first, std::size_t count) {
-  if (store.array == Transfer::scatter) {
+  if (store.map != nullptr) {
+    const bool is_output = store.array == Transfer::scatter;
+    store.map->scatter({slot, count}, first,
+                       is_output ? arrays.scatter + store.index : arrays.kept[store.index]);
+  } else if (store.array == Transfer::scatter) {
     transfers().scatter(slot, arrays.scatter + store.index + first * store.stride, store.stride,
                         count);
   } else {
@@ -43,10 +42,17 @@ void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_ro
     if (pass.folds && folder->gives_up()) return;
     const std::size_t count = std::min(block_rows, end_row - row);
     const auto first = static_cast<std::ptrdiff_t>(row);
-    for (const Transfer& in : pass.loads)
-      load(in.place, source_of(in, arrays) + first * in.stride, in.stride, count);
     const std::size_t vectors =
         count == block_rows ? block_vectors : (count + lanes() - 1) / lanes();
+    for (const Transfer& in : pass.loads) {
+      if (in.map == nullptr) {
+        load(in.place, arrays.source_of(in) + first * in.stride, in.stride, count);
+        continue;
+      }
+      double* slot = at(in.place);
+      in.map->gather(arrays.source_of(in), row, {slot, count});
+      std::fill(slot + count, slot + vectors * lanes(), slot[count - 1]);
+    }
     run(pass.instructions, vectors, zero_wins);
     for (const Transfer& out : pass.stores) store_rows(out, arrays, at(out.place), first, count);
     for (const RowSum& sum : pass.sums) reductions_->add_up(at(sum.term), count, at(sum.total));

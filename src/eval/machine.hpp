@@ -22,6 +22,11 @@ struct Arrays {
   std::span<double* const> kept;
   std::span<double* const> outputs;
   double* scatter = nullptr;
+
+  [[nodiscard]] const double* source_of(const Transfer& load) const {
+    if (load.array == Transfer::parameters) return parameters + load.index;
+    return load.array == Transfer::column ? columns[load.index] : kept[load.index];
+  }
 };
 
 class Machine {

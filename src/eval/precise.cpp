@@ -12,7 +12,7 @@ namespace talweg {
 bool can_run_precisely(const Program& program) {
   if (program.stages.size() != 1 || program.stages[0].passes.size() != 1) return false;
   const Pass& pass = program.stages[0].passes[0];
-  return pass.folds && program.row_counts.empty() &&
+  return pass.folds && program.row_counts.empty() && program.rules.empty() &&
          std::ranges::count(pass.loads, Transfer::column, &Transfer::array) ==
              std::ssize(pass.loads);
 }

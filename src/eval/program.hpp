@@ -7,16 +7,19 @@
 #include <vector>
 
 #include "eval/instruction.hpp"
-#include "expr/graph.hpp"
+#include "expr/call.hpp"
+#include "expr/row_map.hpp"
 
 namespace talweg {
 
-/// Adds row i of `node` to entry first + i·stride of an array: the gradient of a window.
+/// Adds row i of `node` to entry first + i·stride of an array, or to first + map[i]: the gradient
+/// of a window, or some entries of a Jacobian.
 struct Scatter {
   NodeId node;
   std::int32_t first;
   std::int32_t stride;
   Extent extent;
+  SharedMap map = {};
 };
 
 struct ColumnOutput {
@@ -39,13 +42,16 @@ struct Outputs {
 
 /// Moves rows between a slot and an array.
 struct Transfer {
-  enum Array : std::uint8_t { column, parameters, kept, output, scatter };
+  /// A store adds to the last two, of which `accumulated` is a kept column.
+  enum Array : std::uint8_t { column, parameters, kept, output, scatter, accumulated };
 
   Array array;
   /// Which column; or, in the parameters and the scatter array, where the first row lies.
   std::int32_t index;
   std::int32_t stride;
   Place place;
+  /// If set, it gives the rows in place of the stride. The program owns it.
+  const RowMap* map = nullptr;
 };
 
 struct RowSum {
@@ -64,10 +70,17 @@ struct Pass {
   bool folds = false;
 };
 
-/// An operation across rows, from kept columns to a kept column.
+/// An operation across rows, from whole arrays to a kept column.
 struct Crossing {
+  struct Operand {
+    Transfer from = {};
+    /// `uniform` if it is not used.
+    Extent extent = uniform;
+  };
+
   Op op;
-  std::array<std::size_t, 3> in;
+  const Call* call;
+  std::array<Operand, 3> in;
   std::size_t out;
 };
 
@@ -95,6 +108,11 @@ struct Program {
   std::vector<Stage> stages;
   /// The lengths of the columns that are kept between stages.
   std::vector<Extent> kept;
+  /// Those that start each run as zeros.
+  std::vector<std::size_t> accumulated;
+  /// The only number of data rows that it serves, or 0.
+  std::size_t required_rows = 0;
+  std::vector<std::shared_ptr<const Rule>> rules;
 
   std::vector<Place> values;
   /// Each folded column is computed without its uniform factor, which lies here.

@@ -48,7 +48,9 @@ class Scheduler {
 
  private:
   [[nodiscard]] bool is_computed(NodeId id) const {
-    return graph_[id].per_row() && is_elementwise(graph_[id].op);
+    const Kept& kept = layout_.kept[id];
+    return graph_[id].per_row() && is_elementwise(graph_[id].op) &&
+           !(kept.exists() && kept.from_stage <= layout_.stage);
   }
 
   // A sink's use is never given back, so its slot lasts to the end of the block.
@@ -73,7 +75,7 @@ class Scheduler {
   // Arithmetic on data alone is never fused, so that it is rounded as written.
   [[nodiscard]] std::optional<std::array<NodeId, 2>> absorb(NodeId id, Op op) const {
     const Node& node = graph_[id];
-    if (shared_[id] != 0 || !node.per_row() || !node.has_parameter) return {};
+    if (shared_[id] != 0 || !is_computed(id) || !node.has_parameter) return {};
     if (node.op == op) return std::array{node.in[0], node.in[1]};
     if (op == Op::multiply && node.op == Op::square) return std::array{node.in[0], node.in[0]};
     return {};
@@ -143,7 +145,7 @@ class Scheduler {
   // A square that was absorbed as a product names its operand twice, but used it once.
   [[nodiscard]] bool absorbs_square(NodeId id) const {
     return std::ranges::any_of(graph_[id].operands(), [&](NodeId operand) {
-      return graph_[operand].op == Op::square && graph_[operand].per_row() && done_[operand] == 0;
+      return graph_[operand].op == Op::square && is_computed(operand) && done_[operand] == 0;
     });
   }
 
@@ -166,7 +168,9 @@ class Scheduler {
     } else if (node.op == Op::column) {
       pass_.loads.push_back({Transfer::column, node.index, 1, place_[id]});
     } else {
-      pass_.loads.push_back({Transfer::kept, layout_.kept_column[id], 1, place_[id]});
+      const Kept& kept = layout_.kept[id];
+      pass_.loads.push_back(
+          {kept.array, kept.column, 1, place_[id], node.op == Op::gather ? &node.map() : nullptr});
     }
   }
 

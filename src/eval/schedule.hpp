@@ -20,12 +20,23 @@ struct Sink {
   Place total = 0;
 };
 
+/// The stored array that holds a node, or that a gather reads.
+struct Kept {
+  std::int32_t column = -1;
+  /// Earlier stages compute the node.
+  std::uint32_t from_stage = 0;
+  Transfer::Array array = Transfer::kept;
+
+  [[nodiscard]] bool exists() const { return column >= 0; }
+};
+
 /// Where things are that outlast a pass, by node.
 struct Layout {
   std::vector<Place> uniform_place;
-  /// The kept column that holds an operation across rows.
-  std::vector<std::int32_t> kept_column;
+  std::vector<Kept> kept;
   Place first_slot = 0;
+  /// That of the pass being scheduled.
+  std::size_t stage = 0;
 };
 
 /// The instruction for a uniform elementwise node.

@@ -9,8 +9,8 @@
 
 namespace talweg {
 
-/// The derivative of the root by a leaf: a parameter, or row by row a window. An entry of the
-/// parameter vector that several leaves show has the sum of their derivatives.
+/// The derivative of the root by a leaf: a parameter, or row by row a window or a gather of one. An
+/// entry of the parameter vector that several leaves show has the sum of their derivatives.
 struct Adjoint {
   NodeId leaf;
   NodeId derivative;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "expr/call.hpp"
 #include "expr/operations.hpp"
 
 namespace talweg {
@@ -12,8 +13,12 @@ constexpr int nonlinear = 2;
 
 // The degree of a node as a polynomial, from those of its operands; anything above 1 is
 // `nonlinear`.
-int degree_of(Op op, int a, int b, int c) {
-  switch (op) {
+int degree_of(const Node& node, int a, int b, int c) {
+  switch (node.op) {
+    case Op::call:
+      return node.call().degree(a, b, c);
+    case Op::gather:
+    case Op::scatter:
     case Op::add:
     case Op::subtract:
     case Op::negate:
@@ -47,7 +52,7 @@ std::vector<char> linear_parameters(const Graph& graph, NodeId root, std::size_t
       if (node.op == Op::parameter) {
         degree[id] = static_cast<std::size_t>(node.index) < count ? linear[node.index] : 0;
       } else {
-        degree[id] = degree_of(node.op, degree[node.in[0]], degree[node.in[1]], degree[node.in[2]]);
+        degree[id] = degree_of(node, degree[node.in[0]], degree[node.in[1]], degree[node.in[2]]);
       }
       if (degree[id] == nonlinear) return false;
     }

@@ -2,6 +2,7 @@
 #include "expr/derivative.hpp"
 
 #include "core/fail.hpp"
+#include "expr/call.hpp"
 #include "expr/operations.hpp"
 
 namespace talweg {
@@ -24,7 +25,8 @@ std::vector<NodeId> Differentiator::along(const std::function<NodeId(NodeId, con
     if (is_leaf(op)) {
       rate_[id] = seed(id, node);
     } else {
-      rate_[id] = is_elementwise(op) ? through_elementwise(id, node) : across_rows(node);
+      rate_[id] = is_elementwise(op) ? through_elementwise(id, node)
+                                     : rate_across_rows(graph_, id, {rate_[a], rate_[b], rate_[c]});
     }
   }
   std::vector<NodeId> rates;
@@ -52,29 +54,35 @@ NodeId Differentiator::through_elementwise(NodeId id, const Node& node) {
   return total;
 }
 
-NodeId Differentiator::across_rows(const Node& node) {
+NodeId rate_across_rows(Graph& graph, NodeId id, const std::array<NodeId, 3>& rates) {
+  const Node node = graph[id];
   const auto [a, b, c] = node.in;
   // A rate may be uniform where its operand is not; these operations need its length.
-  const auto rate_of = [&](NodeId operand) {
-    const NodeId rate = rate_[operand];
-    if (rate == Graph::zero || graph_[rate].per_row() || !graph_[operand].per_row()) return rate;
-    return graph_.make(Op::multiply, rate, graph_.make(Op::equal, operand, operand));
+  const auto rate_of = [&](std::size_t k) {
+    const NodeId operand = node.in[k];
+    if (rates[k] == Graph::zero || graph[rates[k]].per_row() || !graph[operand].per_row())
+      return rates[k];
+    return graph.make(Op::multiply, rates[k], graph.make(Op::equal, operand, operand));
   };
   switch (node.op) {
     case Op::sum:
-      return graph_.sum(rate_[a], node.index);
+    case Op::gather:
+    case Op::scatter:
+      return graph.remake(node, rates);
+    case Op::call:
+      return node.call().forward(graph, id, rates);
     case Op::cumsum:
-      return graph_.make(Op::cumsum, rate_of(a));
+      return graph.make(Op::cumsum, rate_of(0));
     case Op::convolve:
-      return graph_.make(Op::add, graph_.make(Op::convolve, rate_of(a), b),
-                         graph_.make(Op::convolve, a, rate_of(b)));
+      return graph.make(Op::add, graph.make(Op::convolve, rate_of(0), b),
+                        graph.make(Op::convolve, a, rate_of(1)));
     default:
-      if (rate_[b] != Graph::zero)
+      if (rates[1] != Graph::zero)
         fail("the second argument of interp cannot depend on a parameter");
       const NodeId slope =
-          node.op == Op::interp ? graph_.make(Op::interp_slope, a, b, c) : Graph::zero;
-      return graph_.make(Op::add, graph_.make(Op::multiply, slope, rate_[a]),
-                         graph_.make(node.op, a, b, rate_of(c)));
+          node.op == Op::interp ? graph.make(Op::interp_slope, a, b, c) : Graph::zero;
+      return graph.make(Op::add, graph.make(Op::multiply, slope, rates[0]),
+                        graph.make(node.op, a, b, rate_of(2)));
   }
 }
 

@@ -22,13 +22,15 @@ class Differentiator {
 
  private:
   NodeId through_elementwise(NodeId id, const Node& node);
-  NodeId across_rows(const Node& node);
 
   Graph& graph_;
   std::vector<NodeId> roots_;
   std::vector<NodeId> order_;
   std::vector<NodeId> rate_;
 };
+
+/// The rate of a node that is not elementwise, from those of its operands.
+[[nodiscard]] NodeId rate_across_rows(Graph& graph, NodeId id, const std::array<NodeId, 3>& rates);
 
 /// The derivatives of `root` by the parameters 0 to count - 1.
 [[nodiscard]] std::vector<NodeId> derivatives(Graph& graph, NodeId root, std::size_t count);

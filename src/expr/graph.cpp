@@ -4,10 +4,13 @@
 #include <algorithm>
 #include <bit>
 #include <cassert>
+#include <set>
 
 #include "core/fail.hpp"
 #include "core/random.hpp"
+#include "expr/call.hpp"
 #include "expr/operations.hpp"
+#include "expr/row_map.hpp"
 #include "expr/simplify.hpp"
 
 namespace talweg {
@@ -34,16 +37,19 @@ std::uint64_t hash_of(const Node& node) {
   return Random::mix(hash);
 }
 
-Extent common_extent(Extent a, Extent b) {
-  if (a == uniform || a == b) return b;
-  if (b == uniform) return a;
-  const auto name = [](Extent e) { return e == data_rows ? "the data's" : std::to_string(e); };
-  fail("columns of different lengths are combined: {} rows and {} rows", name(a), name(b));
-}
-
 }  // namespace
 
 std::span<const NodeId> Node::operands() const { return std::span(in).first(describe(op).arity); }
+
+const RowMap& Node::map() const {
+  assert(op == Op::gather || op == Op::scatter);
+  return static_cast<const RowMap&>(*rule);
+}
+
+const Call& Node::call() const {
+  assert(op == Op::call);
+  return static_cast<const Call&>(*rule);
+}
 
 Graph::Graph() : table_(first_table_size, vacant) {
   nodes_.reserve(first_table_size / 2);
@@ -59,12 +65,12 @@ NodeId Graph::symbol(const Symbol& symbol) {
   if (symbol.equals_text) key += "`=" + *symbol.equals_text;
   const auto [place, added] = symbol_numbers_.try_emplace(key, symbols_.size());
   if (added) symbols_.push_back(symbol);
-  return intern({.op = Op::symbol, .index = place->second, .has_symbol = true});
+  return intern({.op = Op::symbol, .has_symbol = true, .index = place->second});
 }
 
 NodeId Graph::parameter(std::size_t index) {
   return intern(
-      {.op = Op::parameter, .index = static_cast<std::int32_t>(index), .has_parameter = true});
+      {.op = Op::parameter, .has_parameter = true, .index = static_cast<std::int32_t>(index)});
 }
 
 NodeId Graph::column(std::size_t index, Extent extent) {
@@ -73,18 +79,26 @@ NodeId Graph::column(std::size_t index, Extent extent) {
 
 NodeId Graph::window(std::size_t first, std::ptrdiff_t stride, Extent count) {
   return intern({.op = Op::window,
+                 .has_parameter = true,
                  .index = static_cast<std::int32_t>(first),
                  .stride = static_cast<std::int32_t>(stride),
-                 .extent = count,
-                 .has_parameter = true});
+                 .extent = count});
 }
 
 NodeId Graph::row_count(Extent extent) {
   return extent > 0 ? constant(extent) : intern({.op = Op::row_count, .index = data_rows});
 }
 
+Extent Graph::common_extent(Extent a, Extent b) const {
+  if (a == uniform || a == b) return b;
+  if (b == uniform) return a;
+  if (length(a) == length(b)) return data_rows;
+  const auto name = [](Extent e) { return e == data_rows ? "the data's" : std::to_string(e); };
+  fail("columns of different lengths are combined: {} rows and {} rows", name(a), name(b));
+}
+
 NodeId Graph::make(Op op, NodeId a, NodeId b, NodeId c) {
-  assert(!is_leaf(op) && static_cast<std::size_t>(std::max({a, b, c})) < size());
+  assert(op < Op::gather && static_cast<std::size_t>(std::max({a, b, c})) < size());
   if (op == Op::sum) return sum(a, data_rows);
   if (const std::optional<NodeId> simpler = simplify(*this, op, a, b, c)) return *simpler;
   if ((op == Op::add || op == Op::multiply) && b < a) std::swap(a, b);
@@ -96,7 +110,7 @@ NodeId Graph::make(Op op, NodeId a, NodeId b, NodeId c) {
   }
   if (crosses_rows(op)) {
     if (op == Op::interp || op == Op::interp_slope)
-      common_extent(nodes_[b].extent, nodes_[c].extent);
+      static_cast<void>(common_extent(nodes_[b].extent, nodes_[c].extent));
     node.extent = nodes_[a].per_row() ? nodes_[a].extent : data_rows;
   }
   const auto nonnegative = [&](NodeId id) {
@@ -113,15 +127,56 @@ NodeId Graph::sum(NodeId a, Extent over) {
   const Node term = nodes_[a];
   if (!term.per_row() && !term.has_symbol) return make(Op::multiply, a, row_count(over));
   return intern({.op = Op::sum,
-                 .in = {a},
-                 .index = term.per_row() ? term.extent : over,
                  .has_parameter = term.has_parameter,
                  .has_symbol = term.has_symbol,
-                 .sum_of_squares = term.sum_of_squares});
+                 .sum_of_squares = term.sum_of_squares,
+                 .in = {a},
+                 .index = term.per_row() ? term.extent : over});
+}
+
+NodeId Graph::rearrange(Op op, NodeId a, const RowMap& map) {
+  if (a == zero) return a;
+  if (op == Op::scatter) return with_rule(op, {a}, map, map.range());
+  if (nodes_[a].per_row() || map.range() == 1) return with_rule(op, {a}, map, map.size());
+  if (map.gaps() == 0) return a;
+  const auto first_or_none = [&](std::size_t i) { return std::min(map.rows()[i], 0); };
+  return with_rule(op, {a}, *make_map(list_rows(map.size(), first_or_none), 1), map.size());
+}
+
+NodeId Graph::call(const Call& call, const std::array<NodeId, 3>& in) {
+  for (std::size_t k = 0; k < in.size(); ++k) {
+    const std::size_t given = length(nodes_[in[k]].extent);
+    if (nodes_[in[k]].per_row() && given != call.operand_lengths[k])
+      fail("{} needs an array of {}, not of {}", call.name(), call.operand_lengths[k], given);
+  }
+  return with_rule(Op::call, in, call, call.length);
+}
+
+NodeId Graph::spread(NodeId a, std::size_t count) {
+  return nodes_[a].per_row() ? a : with_rule(Op::gather, {a}, *make_map(RowList(count), 1), count);
+}
+
+NodeId Graph::with_rule(Op op, const std::array<NodeId, 3>& in, const Rule& rule,
+                        std::size_t count) {
+  if (count == 0 || count > static_cast<std::size_t>(std::numeric_limits<Extent>::max()))
+    fail("an array cannot have {} entries", count);
+  Node node = {.op = op, .in = in, .index = rules_.add(rule), .extent = extent_of(count)};
+  node.rule = &rules_[node.index];
+  for (const NodeId operand : in) {
+    node.has_parameter |= nodes_[operand].has_parameter;
+    node.has_symbol |= nodes_[operand].has_symbol;
+  }
+  node.sum_of_squares = op != Op::call && nodes_[in[0]].sum_of_squares;
+  return intern(node);
 }
 
 NodeId Graph::remake(const Node& node, const std::array<NodeId, 3>& in) {
-  return node.op == Op::sum ? sum(in[0], node.index) : make(node.op, in[0], in[1], in[2]);
+  if (node.op == Op::sum) return sum(in[0], node.index);
+  if (node.op == Op::call) return call(node.call(), in);
+  if (node.rule != nullptr) return rearrange(node.op, in[0], node.map());
+  const bool needs_rows = crosses_rows(node.op) && node.extent > 0;
+  const Op op = node.op;
+  return make(op, needs_rows ? spread(in[0], node.extent) : in[0], in[1], in[2]);
 }
 
 NodeId Graph::intern(const Node& node) {
@@ -153,12 +208,23 @@ void Graph::grow_table() {
 
 bool Graph::operator==(const Graph& other) const {
   return std::ranges::equal(nodes_, other.nodes_, {}, identity_of, identity_of) &&
-         symbol_numbers_ == other.symbol_numbers_;
+         symbol_numbers_ == other.symbol_numbers_ && rules_ == other.rules_ &&
+         data_length == other.data_length;
 }
 
 std::vector<NodeId> reachable(const Graph& graph, std::span<const NodeId> roots) {
   if (roots.empty()) return {};
-  std::vector<char> needed(std::ranges::max(roots) + 1);
+  // A small part of a large graph, such as one of many constraints, is found without a scan of it.
+  constexpr std::size_t scanned_nodes_per_visit = 256;
+  const std::size_t end = std::ranges::max(roots) + 1;
+  if (const std::size_t most_visits = end / scanned_nodes_per_visit;
+      most_visits > 8 * roots.size()) {
+    std::set<NodeId, std::greater<>> found(roots.begin(), roots.end());
+    for (auto id = found.begin(); id != found.end() && found.size() < most_visits; ++id)
+      found.insert(graph[*id].operands().begin(), graph[*id].operands().end());
+    if (found.size() < most_visits) return {found.rbegin(), found.rend()};
+  }
+  std::vector<char> needed(end);
   for (const NodeId root : roots) needed[root] = 1;
   std::vector<NodeId> order;
   order.reserve(std::min<std::size_t>(needed.size(), 1024));

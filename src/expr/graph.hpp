@@ -12,9 +12,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "expr/rule.hpp"
 #include "talweg/expression.hpp"
 
 namespace talweg {
+
+class Call;
+class RowMap;
 
 /// How many rows a node has: none, as many as the data, or a fixed positive number.
 using Extent = std::int32_t;
@@ -25,21 +29,24 @@ inline constexpr std::size_t most_nodes = 2'000'000;
 
 struct Node {
   Op op = Op::constant;
+  // These three follow from the rest.
+  bool has_parameter = false;
+  bool has_symbol = false;
+  bool sum_of_squares = false;
   /// Unused operands are Graph::zero.
   std::array<NodeId, 3> in = {};
   /// The number of a symbol, parameter or column; a window's first parameter; the Extent that a
-  /// sum or a row_count runs over.
+  /// sum or a row_count runs over; the number of its rule in the graph.
   std::int32_t index = 0;
   /// A window's step through the parameters.
   std::int32_t stride = 0;
   Extent extent = uniform;
   double value = 0;
+  /// Of a gather, a scatter or a call. The graph owns it.
+  const Rule* rule = nullptr;
 
-  // These follow from the above.
-  bool has_parameter = false;
-  bool has_symbol = false;
-  bool sum_of_squares = false;
-
+  [[nodiscard]] const RowMap& map() const;
+  [[nodiscard]] const Call& call() const;
   [[nodiscard]] bool per_row() const { return extent != uniform; }
   [[nodiscard]] std::span<const NodeId> operands() const;
 };
@@ -72,7 +79,13 @@ class Graph {
   NodeId make(Op op, NodeId a, NodeId b = zero, NodeId c = zero);
   /// `over` counts the rows where `a` is uniform.
   NodeId sum(NodeId a, Extent over);
-  /// The same operation as `node`, on other operands.
+  /// A gather or a scatter as it stands; those of expr/arrays.hpp also rewrite. A result of one row
+  /// has the extent 1, as it does from `call`.
+  NodeId rearrange(Op op, NodeId a, const RowMap& map);
+  NodeId call(const Call& call, const std::array<NodeId, 3>& in);
+  /// `a`, with `count` rows if it has none.
+  NodeId spread(NodeId a, std::size_t count);
+  /// The same operation as `node`, which may be another graph's, on other operands.
   NodeId remake(const Node& node, const std::array<NodeId, 3>& in);
 
   /// The reference lasts only until the next node is made.
@@ -85,15 +98,30 @@ class Graph {
   /// In order of first appearance.
   [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
 
+  [[nodiscard]] Extent extent_of(std::size_t count) const {
+    return count == data_length && count > 1 ? data_rows : static_cast<Extent>(count);
+  }
+  /// One for `uniform`, and 0 for the data's rows if their number is not known.
+  [[nodiscard]] std::size_t length(Extent extent) const {
+    return extent == data_rows ? data_length : std::max(extent, 1);
+  }
+
+  /// The number of the data's rows, if it is known. Arrays of that length can then be combined with
+  /// the data's columns, and a program that does so serves no other number of rows.
+  std::size_t data_length = 0;
+
   /// True for graphs that were built by the same steps.
   [[nodiscard]] bool operator==(const Graph& other) const;
 
  private:
   NodeId intern(const Node& node);
+  NodeId with_rule(Op op, const std::array<NodeId, 3>& in, const Rule& rule, std::size_t count);
+  [[nodiscard]] Extent common_extent(Extent a, Extent b) const;
   void grow_table();
 
   std::vector<Node> nodes_;
   std::vector<NodeId> table_;
+  RulePool rules_;
   std::vector<Symbol> symbols_;
   std::unordered_map<std::string, std::int32_t> symbol_numbers_;
 };

@@ -74,6 +74,8 @@ LinearForm power_of_node(const Node& node, std::span<const LinearForm> powers,
     case Op::abs:
     case Op::sum:
     case Op::cumsum:
+    case Op::gather:
+    case Op::scatter:
       return powers[a];
     case Op::multiply:
     case Op::convolve:

@@ -52,6 +52,9 @@ Simpler simplify_power(Graph& graph, NodeId a, NodeId b) {
   if (b == Graph::one) return a;
   if (graph.is(b, 2)) return graph.make(Op::square, a);
   if (graph.is(b, 0.5)) return graph.make(Op::sqrt, a);
+  // A norm has no derivatives at zero, but its higher powers do.
+  if (graph[a].op == Op::norm && graph.is_constant(b) && graph[b].value > 2)
+    return graph.make(Op::pow, inner(graph, a), graph.constant(graph[b].value / 2));
   if (graph.is(a, std::numbers::e)) return graph.make(Op::exp, b);
   return {};
 }
@@ -84,6 +87,7 @@ std::optional<NodeId> simplify(Graph& graph, Op op, NodeId a, NodeId b, NodeId c
     case Op::negate:
       return is_negation(graph, a) ? Simpler(inner(graph, a)) : Simpler();
     case Op::square:
+      if (graph[a].op == Op::norm) return inner(graph, a);
       if (!is_negation(graph, a) && graph[a].op != Op::abs) return {};
       return graph.make(op, inner(graph, a));
     case Op::where:

@@ -41,6 +41,17 @@ class Lu {
       x[k] = (x[k] - dot(factors_[k].subspan(k + 1), x.subspan(k + 1))) / factors_(k, k);
   }
 
+  /// The determinant's sign, and the logarithm of its size.
+  [[nodiscard]] std::pair<double, double> log_determinant() const {
+    double sign = 1;
+    double logarithm = 0;
+    for (std::size_t k = 0; k < swaps_.size(); ++k) {
+      if ((factors_(k, k) < 0) != (swaps_[k] != k)) sign = -sign;
+      logarithm += std::log(std::abs(factors_(k, k)));
+    }
+    return {sign, logarithm};
+  }
+
  private:
   Matrix factors_;
   Indices swaps_;

@@ -40,7 +40,10 @@ void add_formulas(ObjectiveProblem& problem, NodeId root, Derivatives& found) {
   Graph& graph = statement.tape.graph;
   const std::size_t size = statement.size();
   const std::size_t count = problem.options.hessian ? size * size : size;
-  if (count > most_formulas || !leaves_used(graph, {&root, 1}, Op::window).empty()) return;
+  const auto is_array = [&](NodeId id) {
+    return graph[id].op == Op::window || graph[id].rule != nullptr;
+  };
+  if (count > most_formulas || std::ranges::any_of(reachable(graph, {&root, 1}), is_array)) return;
   const PrintOptions print{found.names, statement.column_names,
                            most_formula_characters / (count + 100)};
   std::vector<NodeId> first = derivatives(graph, root, size);

@@ -6,13 +6,12 @@
 #include "expr/analysis.hpp"
 #include "expr/parser.hpp"
 #include "expr/relation.hpp"
+#include "problem/objective/unroll.hpp"
 #include "solve/differences/callbacks.hpp"
 
 namespace talweg {
 namespace {
 
-// Up to this many variables, writing windows out is quicker than passing over them.
-constexpr std::size_t unrolled_variables = 32;
 constexpr std::size_t largest_jacobian = 50'000'000;
 
 // J'J is written out entry by entry, which pays only while that stays small.
@@ -113,12 +112,13 @@ void ObjectiveProblem::build(const Function& objective, std::vector<Part>& parts
   }
   if (goal_ == Goal::maximize) lowered = graph.make(Op::negate, lowered);
   const bool lm = options.method == Method::lm;
-  if (tape.variables <= (lm ? descent::most_dense_variables : unrolled_variables)) {
-    lowered = unroll_windows(tape, lowered);
-  }
+  // The method `lm` must see each square, so its arrays are written out whatever that costs.
+  lowered = lm && tape.variables <= descent::most_dense_variables
+                ? unrolled(tape, {&lowered, 1}, most_nodes / 8)[0]
+                : unrolled_if_small(tape, {&lowered, 1})[0];
   std::vector<NodeId> roots = {lowered};
   for (Part& part : parts) {
-    part.roots = one_for_each_row(tape, part.roots);
+    part.roots = unrolled_if_small(tape, part.roots);
     roots.insert(roots.end(), part.roots.begin(), part.roots.end());
   }
   const Rounded rounded = round_kinks(graph, roots, tape.variables);
@@ -156,7 +156,9 @@ void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const
     roots = roots.subspan(std::exchange(waiting, 0));
   };
   for (Part& part : parts) {
-    const std::size_t count = part.code ? part.code->count : part.roots.size();
+    std::size_t count = part.code ? part.code->count : 0;
+    for (const NodeId root : part.roots)
+      count += statement.tape.length(statement.tape.graph[root].extent);
     if (part.limits.size() != 1 && part.limits.size() != count) {
       fail("{} has {} values, but limits for {}", part.text, count, part.limits.size());
     }

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "problem/objective/graph_evaluators.hpp"
+#include "problem/objective/smoothing.hpp"
 #include "problem/objective/statement.hpp"
 #include "solve/global/global.hpp"
 

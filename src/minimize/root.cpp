@@ -8,6 +8,7 @@
 #include "expr/relation.hpp"
 #include "problem/objective/compiled.hpp"
 #include "problem/objective/statement.hpp"
+#include "problem/objective/unroll.hpp"
 #include "solve/differences/callbacks.hpp"
 #include "solve/roots/roots.hpp"
 
@@ -57,7 +58,7 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
                  .opaque = true};
     return descent::make_evaluator(*code, statement.box, statement.start);
   }
-  roots = one_for_each_row(tape, roots);
+  roots = unrolled_if_small(tape, roots);
   structure.piecewise = round_kinks(tape.graph, roots, tape.variables).piecewise;
   structure.staircase = std::ranges::any_of(reachable(tape.graph, roots), [&](NodeId id) {
     return tape.graph[id].op == Op::floor && tape.graph[id].has_parameter;

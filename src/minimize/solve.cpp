@@ -3,6 +3,7 @@
 #include "core/options.hpp"
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
+#include "problem/objective/minibatches.hpp"
 #include "solve/local/local.hpp"
 #include "solve/methods/traits.hpp"
 #include "solve/methods/update_rule.hpp"

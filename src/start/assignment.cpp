@@ -122,6 +122,7 @@ Assignment::Values Assignment::evaluate(const Node& node) {
   const Values& a = values(node.in[0]);
   const Values& b = values(node.in[1]);
   const Values& c = values(node.in[2]);
+  if (node.op == Op::gather || node.op == Op::scatter) return a;
   if (node.op == Op::interp || node.op == Op::interp_slope) return c;
   for (std::size_t k = 0; k < (node.per_row() ? result.size() : 1); ++k) {
     result[k] = is_elementwise(node.op) ? value_of(node.op, a[k], b[k], c[k])

@@ -1,4 +1,5 @@
-// Compiling graph functions: gradients by reverse mode, second derivatives by forward mode over it.
+// Compiling graph functions: Jacobians and Hessians by their entries where the graph shows those,
+// and otherwise from their products with vectors.
 #include "problem/objective/compiled.hpp"
 
 #include <algorithm>
@@ -13,12 +14,20 @@
 namespace talweg {
 namespace {
 
-// Adds the derivative by a leaf at `first`, and for a window at every `stride` places from there.
-void add_adjoint(ArrayPlan& plan, const Node& leaf, NodeId derivative, std::size_t first,
-                 std::int32_t stride) {
-  if (leaf.op == Op::parameter || derivative == Graph::zero) return plan.add(first, derivative);
-  plan.outputs.scatters.push_back(
-      {derivative, static_cast<std::int32_t>(first), stride, leaf.extent});
+// The most steps spent on the places of a Jacobian's entries, and the most entries of a dense one.
+constexpr std::size_t most_index_steps = 100'000'000;
+constexpr std::size_t most_dense_entries = 50'000'000;
+
+// Each of `derivatives` goes to the variables of its leaf.
+std::vector<PlacedRun> at_leaves(const Graph& graph, std::span<const Adjoint> gradient,
+                                 std::span<const NodeId> derivatives) {
+  std::vector<PlacedRun> runs;
+  runs.reserve(gradient.size());
+  for (std::size_t k = 0; k < gradient.size(); ++k) {
+    const NodeId leaf = gradient[k].leaf;
+    runs.push_back({{derivatives[k], graph.length(graph[leaf].extent)}, variables_of(graph, leaf)});
+  }
+  return runs;
 }
 
 void add_symmetric(ArrayPlan& plan, std::size_t size, std::size_t i, std::size_t j, NodeId node) {
@@ -32,25 +41,12 @@ std::vector<NodeId> derivatives_of(std::span<const Adjoint> gradient) {
   return nodes;
 }
 
-// How far from its diagonal the Hessian can have an entry: the variables that each part of the
-// gradient reads must keep step with its own.
-std::size_t half_bandwidth(const Graph& graph, std::span<const Adjoint> gradient,
-                           std::size_t size) {
-  constexpr std::size_t most_leaves_examined = 64;
-  if (gradient.size() > most_leaves_examined) return size;
-  std::size_t band = 0;
-  for (const Adjoint& entry : gradient) {
-    const Node& own = graph[entry.leaf];
-    for (const NodeId id : reachable(graph, {&entry.derivative, 1})) {
-      const Node& node = graph[id];
-      if (!node.has_parameter) continue;
-      if (node.op == Op::sum || crosses_rows(node.op)) return size;
-      if (!is_leaf(node.op) || static_cast<std::size_t>(node.index) >= size) continue;
-      if (node.op != own.op || node.stride != own.stride) return size;
-      band = std::max<std::size_t>(band, std::abs(node.index - own.index));
-    }
-  }
-  return band;
+// How many numbers a run of these nodes computes.
+std::size_t work_of(const Graph& graph, std::span<const NodeId> roots) {
+  std::size_t work = 0;
+  for (const NodeId id : reachable(graph, roots))
+    work += graph[id].has_parameter ? graph.length(graph[id].extent) : 0;
+  return work;
 }
 
 ArrayPlan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::size_t size) {
@@ -86,8 +82,25 @@ CompiledFunctions::CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In w
       roots_(std::move(roots)),
       widths_(widths),
       threads_(threads),
-      squares_(std::move(squares)),
-      values_(tape, {{.values = roots_}}, threads) {}
+      squares_(std::move(squares)) {
+  if (tape.rows > 0) tape.graph.data_length = tape.rows;
+  for (const NodeId root : roots_) {
+    const std::size_t rows = tape.length(tape.graph[root].extent);
+    functions_.push_back({{root, rows}, {static_cast<std::int32_t>(count_), 1}});
+    count_ += rows;
+  }
+  if (count_ == 1) roots_[0] = squeezed(tape.graph, roots_[0]);
+  values_ = std::make_unique<Routine>(
+      tape, count_ == 1 ? ArrayPlan{{.values = roots_}} : plan_of(roots_), threads);
+}
+
+// The nodes go where the roots do.
+ArrayPlan CompiledFunctions::plan_of(std::span<const NodeId> nodes) const {
+  ArrayPlan plan;
+  for (std::size_t k = 0; k < nodes.size(); ++k)
+    plan.add(tape_.graph, {nodes[k], functions_[k].run.count}, functions_[k].rows);
+  return plan;
+}
 
 linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
   if (widths_.empty() && weights.empty() && direction.empty()) return x;
@@ -100,7 +113,7 @@ linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
 
 void CompiledFunctions::values(In x, Out values) {
   ++evaluations;
-  values_.run(parameters(x), values, {});
+  values_->run(parameters(x), count_ == 1 ? values : Out(), count_ == 1 ? Out() : values);
 }
 
 double CompiledFunctions::value(In x) {
@@ -122,7 +135,7 @@ void CompiledFunctions::values(const linalg::Matrix& points, Out values) {
     linalg::copy(parameters(points[k]), Out(scratch_).subspan(k * size));
   const In all = widths_.empty() ? points.values : scratch_;
   std::size_t work = size;
-  for (const Stage& stage : values_.program().stages) {
+  for (const Stage& stage : values_->program().stages) {
     work += stage.uniform.size();
     for (const Pass& pass : stage.passes)
       work += (pass.instructions.size() + 2) * (tape_.length(pass.extent) + rows_in_overhead);
@@ -137,113 +150,196 @@ void CompiledFunctions::values(const linalg::Matrix& points, Out values) {
     if (task > 0 && interrupted()) return;
     if (!workers_[worker])
       workers_[worker] =
-          std::make_unique<talweg::Evaluator>(values_.program(), tape_.columns, tape_.rows);
+          std::make_unique<talweg::Evaluator>(values_->program(), tape_.columns, tape_.rows);
     workers_[worker]->run_many(all.subspan(first * size), size, own);
   });
 }
 
-// By reverse mode for each root. It is stored by its entries if most of it is zero.
+// Uniform roots come from the same run as their derivatives, with which they share most work.
 void CompiledFunctions::compile_jacobian() {
   Graph& graph = tape_.graph;
-  const auto width = [&](const Node& leaf) { return leaf.op == Op::window ? leaf.extent : 1; };
-  std::vector<std::pair<std::size_t, Adjoint>> slopes;
+  linalg::Jacobian& shape = jacobian_shape_;
+  shape = {dense_form, count_, tape_.variables};
+  const auto slopes = sparse_jacobian(graph, functions_, tape_.variables, most_index_steps);
+  if (!slopes) return;
   std::size_t nonzero = 0;
-  for (std::size_t row = 0; row < count(); ++row) {
-    for (const Adjoint adjoint : adjoints(graph, roots_[row], tape_.variables)) {
-      slopes.emplace_back(row, adjoint);
-      nonzero += width(graph[adjoint.leaf]);
-    }
+  for (const Slopes& some : *slopes) nonzero += some.run.count;
+  ArrayPlan plan;
+  if (count_ == roots_.size()) {
+    for (const NodeId root : roots_) plan.outputs.values.push_back(squeezed(graph, root));
   }
-  const bool dense = count() == 1 || dense_suits(nonzero, count(), tape_.variables);
-  pattern_.form = dense ? linalg::Jacobian::Form::by_rows : linalg::Jacobian::Form::entries;
-  ArrayPlan plan{{.values = roots_}};
-  for (const auto& [row, adjoint] : slopes) {
-    const Node& leaf = graph[adjoint.leaf];
-    add_adjoint(plan, leaf, adjoint.derivative,
-                dense ? row * tape_.variables + leaf.index : pattern_.row.size(),
-                dense ? leaf.stride : 1);
-    for (Extent k = 0; !dense && k < width(leaf); ++k)
-      pattern_.add(row, leaf.index + k * leaf.stride, 0);
+  if (count_ == 1 || dense_suits(nonzero, count_, tape_.variables)) {
+    plan.add_dense(graph, *slopes, shape);
+  } else {
+    plan.add_sparse(graph, *slopes, false, shape);
   }
   jacobian_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
 }
 
 void CompiledFunctions::jacobian(In x, Out values, linalg::Jacobian& jacobian) {
-  ++evaluations;
-  if (!jacobian_) compile_jacobian();
-  jacobian.reset(pattern_.form, count(), x.size(), pattern_.row, pattern_.column);
-  jacobian_->differentiate(parameters(x), values, jacobian.values);
+  if (jacobian_shape_.rows == 0) compile_jacobian();
+  const bool together = jacobian_ && count_ == roots_.size();
+  if (together) ++evaluations;
+  if (!together && !values.empty()) this->values(x, values);
+  if (!jacobian_) return jacobian_from_products(x, jacobian);
+  const linalg::Jacobian& shape = jacobian_shape_;
+  jacobian.reset(shape.form, count_, x.size(), shape.row, shape.column);
+  scratch_.resize(together ? count_ : 0);
+  jacobian_->differentiate(parameters(x), scratch_, jacobian.values);
+  if (together && !values.empty()) linalg::copy(scratch_, values);
+}
+
+// By rows or by columns, whichever are fewer. One that is too large to store stays an operator.
+void CompiledFunctions::jacobian_from_products(In x, linalg::Jacobian& jacobian) {
+  using Form = linalg::Jacobian::Form;
+  const auto multiply = [this, at = linalg::Vector(x.begin(), x.end())](In v, bool transposed,
+                                                                        Out product) {
+    transposed ? transposed_times(at, v, {}, product) : times(at, v, product);
+  };
+  if (count_ * x.size() > most_dense_entries) {
+    jacobian = {.form = Form::products, .rows = count_, .columns = x.size(), .multiply = multiply};
+    return;
+  }
+  jacobian.reset(dense_form, count_, x.size());
+  const bool by_rows = count_ < x.size();
+  linalg::Vector seed(std::min(count_, x.size()));
+  linalg::Vector product(std::max(count_, x.size()));
+  const bool in_order = by_rows == (dense_form == Form::by_rows);
+  for (std::size_t i = 0; i < seed.size(); ++i) {
+    seed[i] = 1;
+    multiply(seed, by_rows, product);
+    seed[i] = 0;
+    for (std::size_t j = 0; j < product.size(); ++j)
+      jacobian.values[in_order ? i * product.size() + j : j * seed.size() + i] = product[j];
+  }
+}
+
+// Along a direction that lies among the parameters.
+std::vector<NodeId> CompiledFunctions::rates_of(std::span<const NodeId> nodes,
+                                                std::size_t first_direction) {
+  Graph& graph = tape_.graph;
+  return Differentiator(graph, nodes).along([&](NodeId, const Node& leaf) {
+    if (!leaf.has_parameter || static_cast<std::size_t>(leaf.index) >= tape_.variables)
+      return Graph::zero;
+    const std::size_t first = first_direction + leaf.index;
+    return leaf.op == Op::window ? graph.window(first, leaf.stride, leaf.extent)
+                                 : graph.parameter(first);
+  });
+}
+
+void CompiledFunctions::times(In x, In direction, Out product) {
+  if (!forward_)
+    forward_ =
+        std::make_unique<Routine>(tape_, plan_of(rates_of(roots_, first_weight())), threads_);
+  forward_->differentiate(parameters(x, {}, direction), {}, product);
+}
+
+// A single function is compiled without its weight, and gives its value too.
+void CompiledFunctions::transposed_times(In x, In weights, Out value, Out product) {
+  if (!reverse_) {
+    const std::vector<Adjoint>& gradient = weighted_gradient();
+    ArrayPlan plan;
+    if (count_ == 1) plan.outputs.values = roots_;
+    for (const auto& [run, places] : at_leaves(tape_.graph, gradient, derivatives_of(gradient)))
+      plan.add(tape_.graph, run, places);
+    reverse_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
+  }
+  if (count_ > 1) return reverse_->differentiate(parameters(x, weights), {}, product);
+  double found = 0;
+  reverse_->differentiate(parameters(x), {&found, 1}, product);
+  std::ranges::fill(value, found);
+  if (!weights.empty()) linalg::multiply(product, weights[0]);
 }
 
 double CompiledFunctions::gradient(In x, Out gradient) {
-  assert(count() == 1);
+  assert(count_ == 1);
   ++counts.values;
   ++counts.gradients;
-  if (!jacobian_) compile_jacobian();
   double found = 0;
-  jacobian_->differentiate(parameters(x), {&found, 1}, gradient);
+  transposed_times(x, {}, {&found, 1}, gradient);
   return found;
 }
 
 const std::vector<Adjoint>& CompiledFunctions::weighted_gradient() {
-  if (!gradient_.empty()) return gradient_;
+  if (adjoints_) return *adjoints_;
   Graph& graph = tape_.graph;
-  NodeId total = count() == 1 ? roots_[0] : Graph::zero;
-  for (std::size_t j = 0; j < count() && count() > 1; ++j) {
+  NodeId total = count_ == 1 ? roots_[0] : Graph::zero;
+  for (std::size_t k = 0; k < roots_.size() && count_ > 1; ++k) {
+    const std::size_t first = first_weight() + functions_[k].rows.first;
+    const Extent extent = graph[roots_[k]].extent;
+    const NodeId weight =
+        extent == uniform ? graph.parameter(first) : graph.window(first, 1, extent);
     // A function of weight zero is left out, even where its derivatives are NaN.
-    const NodeId weight = graph.parameter(first_weight() + j);
-    const NodeId term = graph.make(Op::multiply, weight, roots_[j]);
-    total = graph.make(Op::add, total, graph.make(Op::where, weight, term, Graph::zero));
+    const NodeId term =
+        graph.make(Op::where, weight, graph.make(Op::multiply, weight, roots_[k]), Graph::zero);
+    total = graph.make(Op::add, total, extent == uniform ? term : graph.sum(term, extent));
   }
-  return gradient_ = adjoints(graph, total, tape_.variables);
+  return adjoints_.emplace(adjoints(graph, total, tape_.variables));
 }
 
-// Returns nothing where the Hessian is better built from products: for windows, or a vast graph.
-std::unique_ptr<Routine> CompiledFunctions::compile_hessian() {
-  constexpr std::size_t most_added_nodes = 150'000;
+// The Hessian is the gradient's Jacobian. A budget that has failed is not tried again.
+bool CompiledFunctions::compile_hessian(std::size_t budget) {
+  if (hessian_ || budget <= hessian_budget_) return hessian_ != nullptr;
+  hessian_budget_ = budget;
   Graph& graph = tape_.graph;
   const std::vector<Adjoint>& gradient = weighted_gradient();
-  const auto is_window = [&](Adjoint entry) { return graph[entry.leaf].op == Op::window; };
-  if (std::ranges::any_of(gradient, is_window)) return nullptr;
-  Differentiator differentiator(graph, derivatives_of(gradient));
-  const std::size_t before = graph.size();
+  const auto slopes = sparse_jacobian(graph, at_leaves(graph, gradient, derivatives_of(gradient)),
+                                      tape_.variables, budget);
+  if (!slopes) return false;
   ArrayPlan plan;
-  for (std::size_t i = 0; i < gradient.size(); ++i) {
-    const std::vector<NodeId> row = differentiator.by(gradient[i].leaf);
-    if (graph.size() > before + most_added_nodes) return nullptr;
-    for (std::size_t j = 0; j <= i; ++j) {
-      add_symmetric(plan, tape_.variables, graph[gradient[i].leaf].index,
-                    graph[gradient[j].leaf].index, row[j]);
-    }
-  }
-  return std::make_unique<Routine>(tape_, std::move(plan), threads_);
+  hessian_shape_ = {.rows = tape_.variables, .columns = tape_.variables};
+  plan.add_sparse(graph, *slopes, true, hessian_shape_);
+  hessian_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
+  return true;
+}
+
+void CompiledFunctions::hessian_entries(In x, In weights, Out entries) {
+  hessian_->differentiate(parameters(x, count_ == 1 ? In() : weights), {}, entries);
+  if (count_ == 1 && weights[0] != 1) linalg::multiply(entries, weights[0]);
+}
+
+bool CompiledFunctions::sparse_hessian(In x, In weights, linalg::Jacobian& lower) {
+  if (!compile_hessian(most_index_steps)) return false;
+  lower.reset(hessian_shape_.form, x.size(), x.size(), hessian_shape_.row, hessian_shape_.column);
+  hessian_entries(x, weights, lower.values);
+  return true;
+}
+
+bool CompiledFunctions::sparse_hessian(In x, linalg::Jacobian& lower) {
+  ++counts.hessians;
+  return sparse_hessian(x, std::array{1.0}, lower);
 }
 
 void CompiledFunctions::add_hessian(In x, In weights, linalg::Matrix& hessian) {
   const std::size_t size = x.size();
-  // A single root is compiled without its weight.
-  const double factor = count() == 1 ? std::exchange(weights, {})[0] : 1;
-  if (!hessian_ && !band_) hessian_ = compile_hessian();
-  if (hessian_) {
-    scratch_.resize(size * size);
-    hessian_->differentiate(parameters(x, weights), {}, scratch_);
-    return linalg::move_along(hessian.values, factor, scratch_, hessian.values);
+  if (hessian_budget_ == 0) {
+    // A step on an index costs about as much as this many operations of a product.
+    constexpr std::size_t operations_per_step = 8;
+    constexpr std::size_t free_steps = 10'000;
+    const std::size_t work = work_of(tape_.graph, derivatives_of(weighted_gradient()));
+    const std::size_t fair = size * work / operations_per_step + size * size + free_steps;
+    compile_hessian(std::min(fair, most_index_steps / operations_per_step));
   }
-  if (!band_) band_ = half_bandwidth(tape_.graph, weighted_gradient(), size);
-  // Columns that share no row are found in one product (Curtis, Powell and Reid, 1974).
-  const std::size_t period = std::min(2 * *band_ + 1, size);
+  if (hessian_) {
+    scratch_.resize(hessian_shape_.row.size());
+    hessian_entries(x, weights, scratch_);
+    for (std::size_t k = 0; k < scratch_.size(); ++k) {
+      const std::size_t i = hessian_shape_.row[k];
+      const std::size_t j = hessian_shape_.column[k];
+      hessian(i, j) += scratch_[k];
+      if (i != j) hessian(j, i) += scratch_[k];
+    }
+    return;
+  }
   std::vector<double> seed(size);
   std::vector<double> product(size);
-  for (std::size_t first = 0; first < period; ++first) {
-    for (std::size_t i = first; i < size; i += period) seed[i] = factor;
-    weighted_times(x, weights, seed, product);
-    for (std::size_t i = first; i < size; i += period) {
-      seed[i] = 0;
-      hessian(i, i) += product[i];
-      for (std::size_t j = i - std::min(i, *band_); j < i; ++j) {
-        hessian(i, j) += product[j];
-        hessian(j, i) += product[j];
-      }
+  for (std::size_t i = 0; i < size; ++i) {
+    seed[i] = count_ == 1 ? weights[0] : 1;
+    weighted_times(x, count_ == 1 ? In() : weights, seed, product);
+    seed[i] = 0;
+    for (std::size_t j = 0; j <= i; ++j) {
+      hessian(i, j) += product[j];
+      if (i != j) hessian(j, i) += product[j];
     }
   }
 }
@@ -255,21 +351,12 @@ void CompiledFunctions::hessian(In x, linalg::Matrix& hessian) {
 
 void CompiledFunctions::weighted_times(In x, In weights, In direction, Out product) {
   if (!product_) {
-    Graph& graph = tape_.graph;
     const std::vector<Adjoint>& gradient = weighted_gradient();
-    const std::size_t offset = first_weight() + weights.size();
-    const auto seed = [&](NodeId, const Node& leaf) {
-      if (!leaf.has_parameter || static_cast<std::size_t>(leaf.index) >= x.size())
-        return Graph::zero;
-      return leaf.op == Op::window ? graph.window(offset + leaf.index, leaf.stride, leaf.extent)
-                                   : graph.parameter(offset + leaf.index);
-    };
-    const std::vector<NodeId> rates = Differentiator(graph, derivatives_of(gradient)).along(seed);
+    const std::vector<NodeId> rates =
+        rates_of(derivatives_of(gradient), first_weight() + weights.size());
     ArrayPlan plan;
-    for (std::size_t k = 0; k < rates.size(); ++k) {
-      const Node& leaf = graph[gradient[k].leaf];
-      add_adjoint(plan, leaf, rates[k], leaf.index, leaf.stride);
-    }
+    for (const auto& [run, places] : at_leaves(tape_.graph, gradient, rates))
+      plan.add(tape_.graph, run, places);
     product_ = std::make_unique<Routine>(tape_, std::move(plan), threads_);
   }
   product_->differentiate(parameters(x, weights, direction), {}, product);

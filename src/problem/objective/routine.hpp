@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "eval/evaluator.hpp"
-#include "linalg/vectors.hpp"
+#include "expr/sparse_jacobian.hpp"
+#include "linalg/jacobian.hpp"
 #include "problem/objective/tape.hpp"
 
 namespace talweg {
@@ -21,15 +22,20 @@ namespace talweg {
 struct ArrayPlan {
   Outputs outputs;
   std::vector<std::size_t> value_places;
-  std::vector<std::size_t> column_places;
 
-  /// A uniform node is added to its place. The `count` rows of any other overwrite as many places.
-  void add(std::size_t place, NodeId node, std::size_t count = 1) {
+  /// A uniform node is added to its place.
+  void add(std::size_t place, NodeId node) {
     if (node == Graph::zero) return;
-    (count == 1 ? value_places : column_places).push_back(place);
-    if (count == 1) return outputs.values.push_back(node);
-    outputs.columns.push_back({node, static_cast<Extent>(count)});
+    value_places.push_back(place);
+    outputs.values.push_back(node);
   }
+  /// Each value is added to its place.
+  void add(const Graph& graph, Run run, const Places& places);
+  /// For the values of a Jacobian of that form and size.
+  void add_dense(const Graph& graph, std::span<const Slopes> slopes, const linalg::Jacobian& shape);
+  /// The same, and gives `shape` its entries' places. `lower` leaves out those above the diagonal.
+  void add_sparse(const Graph& graph, std::span<const Slopes> slopes, bool lower,
+                  linalg::Jacobian& shape);
 };
 
 /// For one thread at a time. It follows changes of the tape's columns, and must not outlive it.
@@ -50,11 +56,7 @@ class Routine {
     const Binding wanted(tape_.columns.data(), tape_.rows);
     if (std::exchange(bound_, wanted) != wanted) evaluator_.bind(tape_.columns, tape_.rows);
     std::ranges::fill(array, 0);
-    starts_.clear();
-    for (const std::size_t place : plan_.column_places) starts_.push_back(&array[place]);
-    evaluator_.run(
-        parameters,
-        {.values = found_, .columns = starts_, .scatter = array.data(), .zero_wins = zero_wins});
+    evaluator_.run(parameters, {.values = found_, .scatter = array.data(), .zero_wins = zero_wins});
     for (std::size_t k = 0; k < results.size(); ++k) results[k] = found_[k];
     for (std::size_t k = 0; k < plan_.value_places.size(); ++k)
       array[plan_.value_places[k]] += found_[results.size() + k];
@@ -79,7 +81,6 @@ class Routine {
   Evaluator evaluator_;
   Binding bound_;
   std::vector<double> found_;
-  std::vector<double*> starts_;
 };
 
 }  // namespace talweg

@@ -81,6 +81,8 @@ double floor_from_operands(const Graph& graph, const Node& node, std::span<const
       return positive ? floors[a] * floors[b] : -infinity;
     case Op::divide:
     case Op::sum:
+    case Op::gather:
+    case Op::scatter:
       return positive ? 0 : -infinity;
     case Op::pow:
       return floors[a] >= 0 || (graph.is_constant(b) && std::fmod(floors[b], 2) == 0) ? 0

@@ -20,7 +20,7 @@ struct Tape {
   std::vector<std::vector<double>> captured;
 
   [[nodiscard]] std::size_t length(Extent extent) const {
-    return extent == data_rows ? rows : static_cast<std::size_t>(extent);
+    return extent == data_rows ? rows : graph.length(extent);
   }
 };
 
@@ -31,12 +31,5 @@ struct Tape {
 /// variables and whose column k is `columns[k]`. The columns are copied when it is recorded.
 [[nodiscard]] Traced replay(Graph graph, std::vector<NodeId> roots,
                             std::vector<std::span<const double>> columns);
-
-/// Each root, or each of its rows if it has rows, as a uniform node.
-[[nodiscard]] std::vector<NodeId> one_for_each_row(Tape& tape, std::span<const NodeId> roots);
-
-/// The same root with its sums over windows written out term by term, which is quicker for a few
-/// variables and shows each of them to the analysis.
-[[nodiscard]] NodeId unroll_windows(Tape& tape, NodeId root);
 
 }  // namespace talweg

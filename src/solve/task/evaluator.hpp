@@ -34,6 +34,9 @@ class Evaluator {
   virtual double gradient(In x, Out gradient) = 0;
   /// `hessian` arrives as n by n zeros.
   virtual void hessian(In x, Matrix& hessian) = 0;
+  /// The `entries` of the Hessian's lower triangle, in order of row and then of column, and always
+  /// in the same places. Returns false if those are not known, or are too many.
+  virtual bool sparse_hessian(In /*x*/, Jacobian& /*lower*/) { return false; }
   /// For a sum of squares, the Hessian without the residuals' own curvature.
   virtual void gauss_newton(In x, Matrix& hessian) { this->hessian(x, hessian); }
   /// `gradient` is the one at x.
@@ -74,6 +77,9 @@ class VectorEvaluator {
   virtual void jacobian(In x, Out values, Jacobian& jacobian) = 0;
   /// Adds the Hessian of the weighted sum of the functions.
   virtual void add_hessian(In x, In weights, Matrix& hessian) = 0;
+
+  /// The same Hessian, as Evaluator::sparse_hessian gives it.
+  virtual bool sparse_hessian(In /*x*/, In /*weights*/, Jacobian& /*lower*/) { return false; }
 
   /// For the dense solvers: the Jacobian in any form, as a matrix.
   void dense_jacobian(In x, Out values, Matrix& matrix) {

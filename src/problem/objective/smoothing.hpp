@@ -1,5 +1,4 @@
-// What some minimizers need of a graph beyond its derivatives: its kinks rounded off, or its sums
-// taken over a few rows at a time.
+// The widths over which a graph's kinks are rounded off.
 #pragma once
 
 #include <algorithm>
@@ -29,10 +28,5 @@ class GraphSmoothing final : public descent::Smoothing {
   linalg::Vector widths_;
   CompiledFunctions sizes_;
 };
-
-/// Each sum is multiplied up to the whole of the data, so that a minibatch's gradient estimates the
-/// full one. Refuses an objective that is not a sum over independent rows. The tape's columns must
-/// outlive the result.
-[[nodiscard]] std::unique_ptr<descent::Minibatches> make_minibatches(const Tape& tape, NodeId root);
 
 }  // namespace talweg
