@@ -32,7 +32,7 @@ target_include_directories(talweg_internal INTERFACE include src)
 target_compile_definitions(talweg_internal INTERFACE TALWEG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(talweg_internal INTERFACE
   Eigen3::Eigen Boost::headers nlohmann_json::nlohmann_json talweg_headers
-  fmt::fmt TBB::tbb PkgConfig::sleef)
+  fmt::fmt TBB::tbb PkgConfig::sleef pugixml::pugixml)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 set(simd_sources ${sources})
@@ -46,7 +46,14 @@ target_compile_features(talweg PUBLIC cxx_std_20)
 target_include_directories(talweg PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(talweg PRIVATE
-  $<BUILD_INTERFACE:talweg_internal> fmt::fmt TBB::tbb PkgConfig::sleef ${CMAKE_DL_LIBS})
+  $<BUILD_INTERFACE:talweg_internal> fmt::fmt TBB::tbb PkgConfig::sleef pugixml::pugixml
+  ${CMAKE_DL_LIBS})
+if(SKBUILD)
+  target_link_libraries(talweg PRIVATE ${zip_LIBRARY} ${tiff_LIBRARY})
+else()
+  set_source_files_properties(src/io/workbook.cpp src/io/tiff.cpp PROPERTIES COMPILE_DEFINITIONS
+    "TALWEG_ZIP_LIBRARY=\"${zip_LOADED}\";TALWEG_TIFF_LIBRARY=\"${tiff_LOADED}\"")
+endif()
 
 talweg_unite_by_folder(talweg)
 # These loop over a few parameters, where the compiler's vectors only stall on the stores before them.

@@ -6,7 +6,6 @@
 #include "input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
-#include "report/batch_report.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -28,7 +27,8 @@ Options batch_options() {
              {"--tolerance", Takes::one, "T",
               "The relative accuracy; by default, a thousandth of the standard errors"}} +
          offer<FitOptions>("batch") + offer<BatchOptions>() +
-         Options{{"--out", Takes::output, "FILE", "Write every fit, as .csv or .npy; - prints CSV"},
+         Options{{"--out", Takes::output, "FILE",
+                  "Write every fit, as .csv, .npy or .tif; - prints CSV"},
                  json_option} +
          picture_options("What --plot draws: maps (the default), errors or objective") +
          reading_options();
@@ -73,7 +73,7 @@ int run_batch(const Arguments& arguments) {
   const Pictures pictures(arguments);
   const BatchResult result = fit_with_progress(arguments);
   const bool failed = std::ranges::count(result.status, Status::converged) == 0;
-  if (should_write(arguments, "--out", failed)) report::write_maps(out, result);
+  if (should_write(arguments, "--out", failed)) write_maps(out, result);
   if (out != "-") print_result(arguments, result);
   const int status = result.converged() ? exit_converged : exit_not_converged;
   return pictures.wanted() ? pictures.draw_after(status, album(result)) : status;

@@ -4,7 +4,6 @@
 #include "core/fail.hpp"
 #include "fit/predict/fitted.hpp"
 #include "input.hpp"
-#include "io/read_grouped.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
 #include "talweg/report.hpp"
@@ -50,8 +49,7 @@ int run_fit(const Arguments& arguments) {
   const FitOptions options = fit_options(arguments);
   std::vector<Table> tables;
   tables.reserve(files.size());
-  for (const std::string& file : files)
-    tables.push_back(read_grouped(file, read_options(arguments), options.by));
+  for (const std::string& file : files) tables.push_back(read(file, read_options(arguments)));
   const std::vector<Data> sets(tables.begin(), tables.end());
   if (arguments.has("--guess-only")) {
     pictures.show(guess_figure(model, sets, options, pictures.look()));

@@ -65,6 +65,11 @@ struct TextConverter {
     value = number_in(option.name, text);
   }
 
+  void convert(const std::string& text, std::optional<int>& value) const {
+    const bool negative = text.starts_with('-');
+    value = (negative ? -1 : 1) * converted<int>(text.substr(negative ? 1 : 0));
+  }
+
   void convert(const std::string& text, Interval& interval) const {
     const std::vector<std::string> ends = split(text, ':');
     if (ends.size() != 2)
@@ -144,7 +149,6 @@ struct TextConverter {
 
   [[nodiscard]] std::size_t count_in(const std::string& text) const {
     constexpr double largest_exact = 0x1p53;
-    if (text == "all" && option.placeholder.ends_with("|all")) return ReadOptions::all_tables;
     const double value = number_in(option.name, text);
     if (value < 0 || value > largest_exact || value != std::floor(value))
       fail("{} needs a whole number, 0 or more, but got '{}'", option.name, text);
@@ -185,11 +189,7 @@ void read_field(const Arguments& arguments, std::string_view option, const Optio
   }
 }
 
-ReadOptions read_options(const Arguments& arguments) {
-  auto options = given<ReadOptions>(arguments);
-  if (arguments.has("--table") && options.table == 0) fail("--table counts from 1");
-  return options;
-}
+ReadOptions read_options(const Arguments& arguments) { return given<ReadOptions>(arguments); }
 
 // JSON always has intervals, so that a program need not work out the quantile.
 FitOptions fit_options(const Arguments& arguments) {

@@ -3,10 +3,9 @@
 
 #include "core/fail.hpp"
 #include "core/printable.hpp"
-#include "core/text.hpp"
 #include "fit/predict/fitted.hpp"
 #include "input.hpp"
-#include "io/cell_value.hpp"
+#include "io/spellings.hpp"
 #include "output.hpp"
 #include "report/saved.hpp"
 #include "talweg/train.hpp"
@@ -39,20 +38,14 @@ void choose_predictor(const FitResult& result, const std::string& choice, Data& 
   data.columns[chosen].name = label;
 }
 
-// A label such as 1.10 or Na, which would be lost if its column were read as numbers.
-bool needs_its_spelling(const FitResult& member) {
-  if (io::meaning_of(member.group) == io::Meaning::word) return false;
-  const std::optional<double> number = to_number(member.group);
-  return !number || fmt::format("{}", *number) != member.group;
-}
-
 // Each of these two returns a warning if the model had failed.
 std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
                              const std::string& out) {
   const FitResult& result =
       arguments.has("--group") ? saved.group_named(arguments.text("--group")) : saved;
   ReadOptions reading = read_options(arguments);
-  if (!result.by.empty() && std::ranges::any_of(result.groups, needs_its_spelling))
+  if (!result.by.empty() &&
+      std::ranges::any_of(result.groups, io::needs_its_spelling, &FitResult::group))
     reading.text.push_back(result.by.substr(result.by.starts_with("column ") ? 7 : 0));
   const Table table = read(arguments.words()[1], reading);
   Data data = table;

@@ -18,6 +18,22 @@ talweg_find(TBB libtbb-dev tbb-devel CONFIG)
 talweg_find(Boost libboost-dev libboost-devel CONFIG)
 talweg_find(fmt libfmt-dev fmt CONFIG)
 talweg_find(nlohmann_json nlohmann-json3-dev nlohmann_json CONFIG)
+talweg_find(pugixml libpugixml-dev pugixml CONFIG)
+
+# libzip and libtiff would add 1.5 ms to a start of 1.3 ms, so each is loaded when first needed, by
+# the path of its major version. A wheel links them instead, since only then can it bundle them.
+function(talweg_find_loaded name header debian conda)
+  find_path(${name}_INCLUDE_DIR ${header})
+  find_library(${name}_LIBRARY ${name})
+  if(NOT ${name}_INCLUDE_DIR OR NOT ${name}_LIBRARY)
+    talweg_missing(lib${name} ${debian} ${conda})
+  endif()
+  file(REAL_PATH ${${name}_LIBRARY} path)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" path ${path})
+  set(${name}_LOADED ${path} PARENT_SCOPE)
+endfunction()
+talweg_find_loaded(zip zip.h libzip-dev libzip)
+talweg_find_loaded(tiff tiffio.h libtiff-dev libtiff)
 
 pkg_check_modules(sleef QUIET IMPORTED_TARGET sleef)
 if(NOT sleef_FOUND)
@@ -39,4 +55,5 @@ if(NOT XBYAK_INCLUDE_DIR)
 endif()
 add_library(talweg_headers INTERFACE)
 target_include_directories(talweg_headers SYSTEM INTERFACE
-  ${HIGHWAY_INCLUDE_DIR} ${FAST_FLOAT_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR})
+  ${HIGHWAY_INCLUDE_DIR} ${FAST_FLOAT_INCLUDE_DIR} ${XBYAK_INCLUDE_DIR}
+  ${zip_INCLUDE_DIR} ${tiff_INCLUDE_DIR})

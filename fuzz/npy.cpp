@@ -1,5 +1,5 @@
 // Fuzzes the .npy reader, as a table and as an array of any shape.
-#include "io/npy.hpp"
+#include "io/array.hpp"
 
 #include <array>
 
@@ -8,11 +8,11 @@
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   const std::string_view text = talweg::fuzz::as_text(bytes, size);
   try {
-    talweg::io::NpyReader reader(talweg::io::Input(text, "input"));
+    talweg::io::ArrayReader reader(talweg::io::Input(text, "input"));
     std::array<double, 7> block{};
     std::size_t total = 0;
     while (const std::size_t count = reader.read(block)) total += count;
-    if (total != reader.header().count()) std::abort();
+    if (total != reader.layout().count()) std::abort();
   } catch (const talweg::InputError&) {
     return 0;
   }

@@ -29,7 +29,8 @@ RANK = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 # The command and the bindings use the public API, and these internal headers alone.
 FOR_INTERFACES = {
     *("core/fail", "core/interrupt", "core/options", "core/output_file", "core/text"),
-    *("fit/predict/fitted", "io/read_grouped", "peaks/curves", "report/saved", "report/text"),
+    "io/columns",
+    *("fit/predict/fitted", "io/spellings", "peaks/curves", "report/saved", "report/text"),
 }
 INTERNAL_HEADERS = {
     "cli": {
@@ -37,8 +38,8 @@ INTERNAL_HEADERS = {
         # Files that are safe to write, and text that is safe to show.
         *("core/partial_files", "core/printable", "core/reserved_outputs", "io/csv_writer"),
         # Jobs that only the command does on files.
-        *("batch/files", "io/cell_value", "io/columns"),
-        *("report/batch_report", "report/table_report"),
+        "batch/files",
+        "report/table_report",
     },
     "python": {
         *FOR_INTERFACES,

@@ -75,7 +75,7 @@ JOBS = {
     ),
     "minimize": Keywords("root", own=(("gradient", "Callable[..., Any]"),)),
     "landscape": Keywords("minimize"),
-    "read": Keywords(own=(("table", 'int | Literal["all"]'),)),
+    "read": Keywords(own=(("table", "int | str"),)),
     "train": Keywords("read", arguments=("y",)),
     "simulate": Keywords(arguments=("values",)),
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,7 @@
 #include "talweg/fit.hpp"
 #include "talweg/numbers.hpp"
 #include "talweg/options.hpp"
+#include "talweg/read.hpp"
 
 namespace talweg {
 
@@ -42,7 +44,8 @@ struct BatchData {
   std::vector<NamedNumbers> starts;
   std::vector<NamedNumbers> fix;
 
-  /// How the fits are arranged, with the last index varying fastest. Empty means in one row.
+  /// How the fits are arranged, with the last index varying fastest. Empty means in one row. The
+  /// option `axis` puts the points among these axes, in place of after them.
   std::vector<std::size_t> shape;
 };
 
@@ -52,6 +55,8 @@ enum class Device { cpu, cuda };
 #define TALWEG_BATCH_OPTIONS(X)                                                                    \
   X(Device, device, Device::cpu, "cpu|cuda", "Where the fits run")                                 \
   X(bool, float32, false, "", "Compute in single precision on the GPU")                            \
+  X(std::optional<int>, axis, {}, "N", "The axis of an array along which the curves run, from 0 "  \
+    "or back from -1. By default the last, or the pages of a TIFF stack")                          \
   X(std::function<void(std::size_t, std::size_t)>, progress, {}, "", "Is told now and then, on "   \
     "the calling thread, how many fits are done and how many there are", .flag = none)
 // clang-format on
@@ -128,6 +133,12 @@ struct BatchResult {
 [[nodiscard]] BatchResult fit_batch(const Model& model, std::span<const double> x, Numbers curves,
                                     const FitOptions& options = {}, const BatchOptions& batch = {});
 
+/// Reads the curves from a file as the command does: an array or a TIFF stack in parts, or a table.
+/// The options' x, sigma and weights may name files, and x may be "FIRST:LAST".
+[[nodiscard]] BatchResult fit_batch(const Model& model, const std::string& path,
+                                    const FitOptions& options = {}, const BatchOptions& batch = {},
+                                    const ReadOptions& reading = {});
+
 template <CurveFunction Function>
 [[nodiscard]] BatchResult fit_batch(const Function& function, std::span<const double> x,
                                     Numbers curves, const FitOptions& options,
@@ -137,6 +148,9 @@ template <CurveFunction Function>
 
 [[nodiscard]] std::string to_text(const BatchResult& result);
 [[nodiscard]] std::string to_json(const BatchResult& result);
+
+/// By the name's ending: an array of records for .npy, a page for each map for .tif, or else CSV.
+void write_maps(const std::string& path, const BatchResult& result);
 
 /// "cpu" or "cuda".
 [[nodiscard]] Device device_named(std::string_view name);

@@ -3,12 +3,17 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace talweg {
+
+namespace io {
+class Spellings;
+}
 
 struct Column {
   /// The name that formulas use. Empty where the file has no header.
@@ -36,6 +41,8 @@ struct Table {
   /// How the file was understood, in words: "comma-separated, decimal point".
   std::string format;
   std::vector<PassedLines> passed;
+  /// How the file spelled its numbers. It keeps 1.1 and 1.10 apart where they serve as labels.
+  std::shared_ptr<const io::Spellings> spellings;
 
   [[nodiscard]] std::size_t rows() const { return columns.empty() ? 0 : columns[0].values.size(); }
 };
@@ -57,6 +64,7 @@ struct Data {
   std::string_view source;
   /// Rows that the reader had to leave out.
   std::size_t unread_rows = 0;
+  const io::Spellings* spellings = nullptr;
 
   [[nodiscard]] std::size_t rows() const { return columns.empty() ? 0 : columns[0].values.size(); }
 };

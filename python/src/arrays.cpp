@@ -10,7 +10,6 @@
 #include <string_view>
 
 namespace talweg::python {
-namespace {
 
 nb::object adopt(std::vector<double> values) {
   auto* held = new std::vector<double>(std::move(values));
@@ -18,8 +17,6 @@ nb::object adopt(std::vector<double> values) {
                           [](void* p) noexcept { delete static_cast<std::vector<double>*>(p); });
   return nb::cast(nb::ndarray<nb::numpy, double>(held->data(), {held->size()}, owner));
 }
-
-}  // namespace
 
 std::size_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::size_t{1}, std::multiplies());
@@ -92,6 +89,9 @@ Columns::Columns(nb::handle table) {
   }
   data_.source = held_.emplace_back(Held{nb::cast<std::string>(whole.attr("source"))}).name;
   data_.unread_rows = nb::cast<std::size_t>(whole.attr("unread_rows"));
+  if (const nb::object kept = whole.attr("_spellings"); !kept.is_none())
+    spellings_ = nb::cast<const FileSpellings&>(kept).file;
+  data_.spellings = spellings_.get();
 }
 
 void Columns::add(std::string name, Array numbers, std::string unit,

@@ -57,6 +57,12 @@ struct NewArray {
 /// From an array with a row (lower, upper) for each.
 [[nodiscard]] std::vector<Interval> intervals_of(nb::handle pairs);
 
+/// What a `talweg.Table` keeps of its file. The keywords are those of `read`, for a pickle.
+struct FileSpellings {
+  std::shared_ptr<const io::Spellings> file;
+  nb::dict keywords;
+};
+
 /// A Data, and the Python objects that it looks at.
 class Columns {
  public:
@@ -84,8 +90,12 @@ class Columns {
 
   // A deque never moves what it holds, so the views stay good.
   std::deque<Held> held_;
+  std::shared_ptr<const io::Spellings> spellings_;
   Data data_;
 };
+
+/// An array that takes over the numbers.
+[[nodiscard]] nb::object adopt(std::vector<double> values);
 
 /// A `talweg.Table`, which takes over the numbers.
 [[nodiscard]] nb::object to_python(Table table);

@@ -129,6 +129,8 @@ const Bindings batch_bindings([](nb::module_& module) {
       .def_prop_ro("warnings", getter(&BatchResult::warnings))
       .def("with_keys", with_keys)
       .def("maps", maps_of)
+      .def("write_maps",
+           [](const BatchResult& result, const std::string& path) { write_maps(path, result); })
       .def("with_maps", with_maps);
   module.def("fit_batch", run_batch);
   module.def("note_names", note_names);

@@ -39,8 +39,10 @@ struct FitCall {
   [[nodiscard]] Data data() const {
     Data all = curve.data();
     if (response) all.columns.push_back({"y", response->values});
-    if (other_columns)
+    if (other_columns) {
       std::ranges::copy(other_columns->data().columns, std::back_inserter(all.columns));
+      if (all.spellings == nullptr) all.spellings = other_columns->data().spellings;
+    }
     return all;
   }
 

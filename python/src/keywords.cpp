@@ -90,12 +90,15 @@ struct Keywords::Converter {
   // A whole number may be written 1e4.
   [[nodiscard]] std::size_t count_in(nb::handle value) const {
     constexpr double largest = 1e18;
-    if (std::string_view(name) == "table" && value.equal(nb::str("all")))
-      return ReadOptions::all_tables;
     double number = 0;
     if (!nb::try_cast(value, number) || !(number >= 0) || number != std::floor(number))
       refuse(value, "a whole number that is not negative");
     return static_cast<std::size_t>(std::min(number, largest));
+  }
+
+  void convert(nb::handle value, TableChoice& choice) const {
+    choice = nb::isinstance<nb::str>(value) ? TableChoice(converted<std::string>(value))
+                                            : TableChoice(count_in(value));
   }
 
   void convert(nb::handle value, Interval& interval) const {

@@ -7,28 +7,69 @@
 #include <numeric>
 
 #include "eval/kernels.hpp"
-#include "io/read_grouped.hpp"
+#include "io/columns.hpp"
+#include "io/spellings.hpp"
 #include "keywords.hpp"
 
 namespace talweg::python {
 namespace {
 
-// `contents` are the file's, if they are already in memory.
-nb::object read_table(const nb::bytes& path, const nb::dict& given, const std::string& by,
-                      const std::optional<nb::bytes>& contents) {
+std::string as_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+ReadOptions reading_options(const nb::dict& given) {
   Keywords keywords("read", given);
   ReadOptions options;
   keywords.finish(options);
-  const std::string name(path.c_str(), path.size());
-  std::optional<std::string_view> bytes;
-  if (contents) bytes.emplace(contents->c_str(), contents->size());
-  return to_python(without_gil([&] {
-    return read_grouped(bytes ? io::Input(*bytes, name) : io::Input(name), options, by);
-  }));
+  return options;
 }
 
-ColumnIndex grouping_column(nb::handle table, const std::string& by) {
-  return chosen_column(Columns(table).data(), by, "by");
+nb::object read_table(const nb::bytes& path, const nb::dict& given) {
+  const ReadOptions options = reading_options(given);
+  const std::string name = as_string(path);
+  Table table = without_gil([&] { return read(name, options); });
+  FileSpellings spellings = {table.spellings, given};
+  nb::object made = to_python(std::move(table));
+  if (spellings.file) made.attr("_spellings") = std::move(spellings);
+  return made;
+}
+
+// The numbers in one row, their shape, and the axis of the curves.
+nb::tuple read_whole_array(const nb::bytes& path) {
+  const std::string name = as_string(path);
+  NumberArray array = without_gil([&] { return read_array(name); });
+  return nb::make_tuple(adopt(std::move(array.values)), array.shape, array.curve_axis);
+}
+
+// The place of the column `by`, and its values and levels as labels; or None if its numbers serve.
+nb::object restored_labels(nb::handle table, const std::string& by) {
+  const Columns columns(table);
+  Data data = columns.data();
+  const std::size_t place = *chosen_column(data, by, "by");
+  if (!without_gil([&] { return io::restore_labels(data, place); })) return nb::none();
+  const ColumnView& labels = data.columns[place];
+  return nb::make_tuple(place, to_numpy(labels.values),
+                        std::vector(labels.levels.begin(), labels.levels.end()));
+}
+
+nb::tuple state_of(const FileSpellings& kept) {
+  const io::Replay& replay = kept.file->replay;
+  return nb::make_tuple(
+      as_bytes(replay.name), replay.bytes ? nb::object(as_bytes(*replay.bytes)) : nb::none(),
+      as_bytes(replay.path), replay.stamp, kept.keywords, kept.file->names, kept.file->rows);
+}
+
+void restore_state(FileSpellings& kept, const nb::tuple& state) {
+  const auto text = [&](int k) { return as_string(nb::cast<nb::bytes>(state[k])); };
+  const io::Replay replay = {text(0),
+                             state[1].is_none() ? nullptr : std::make_shared<std::string>(text(1)),
+                             text(2), nb::cast<std::string>(state[3])};
+  const auto keywords = nb::cast<nb::dict>(state[4]);
+  new (&kept)
+      FileSpellings{std::make_shared<io::Spellings>(replay, reading_options(keywords),
+                                                    nb::cast<std::vector<std::string>>(state[5]),
+                                                    nb::cast<std::size_t>(state[6])),
+                    keywords};
 }
 
 nb::object simulate_table(const std::string& formula, const nb::dict& given) {
@@ -75,8 +116,12 @@ const Bindings table_bindings([](nb::module_& module) {
       nb::arg().none());
   module.def("checksum", checksum);
   module.attr("most_copied") = most_copied;
-  module.def("read", read_table, nb::arg(), nb::arg(), nb::arg(), nb::arg("contents") = nb::none());
-  module.def("grouping_column", grouping_column);
+  nb::class_<FileSpellings>(module, "Spellings")
+      .def("__getstate__", state_of)
+      .def("__setstate__", restore_state);
+  module.def("read", read_table);
+  module.def("read_array", read_whole_array);
+  module.def("restored_labels", restored_labels);
   module.def("simulate", simulate_table);
 });
 

@@ -12,7 +12,7 @@ import importlib
 _NAMES = {
     "_batch": ["fit_batch"],
     "_core": ["InputError"],
-    "_data": ["Table", "read", "simulate"],
+    "_data": ["Table", "read", "read_array", "simulate"],
     "_derivatives": ["grad", "hessian"],
     "_draw": ["plot", "report"],
     "_fit": ["fit", "fit_together"],

@@ -6,6 +6,7 @@ from talweg._batch import fit_batch as fit_batch
 from talweg._core import InputError as InputError
 from talweg._data import Table as Table
 from talweg._data import read as read
+from talweg._data import read_array as read_array
 from talweg._data import simulate as simulate
 from talweg._derivatives import grad as grad
 from talweg._derivatives import hessian as hessian

@@ -58,7 +58,7 @@ def columns_for_function(
     others = [column for column in table.columns if column.name not in ("x", "y", "")]
     if by:
         options["by"] = by.name if any(by is each for each in others) else by
-    return predictor, response.values, Table(others), options
+    return predictor, response.values, table.with_columns(others), options
 
 
 def lined_up(
@@ -162,7 +162,8 @@ def prepare(
         name = "by"
         while name in taken:
             name += "_"
-        others = Table([*(others.columns if others else ()), labels._replace(name=name)])
+        others = others or Table([])
+        others = others.with_columns([*others.columns, labels._replace(name=name)])
         options = {**options, "by": name}
     if large is not None:
         # The first way is the quicker, which counts in a fit of 20 µs.

@@ -13,7 +13,7 @@ import talweg._core as _core
 from talweg._batch_job import RESPONSE, as_array, fits_into, make_job
 from talweg._batch_result import BatchResult, unlabelled
 from talweg._core import InputError
-from talweg._data import is_lazy
+from talweg._data import array_in, is_lazy, is_path
 from talweg._docstrings import with_keywords
 from talweg._labels import any_labels, is_labelled, is_xarray, paired, unstacked
 from talweg._model import Function, is_named
@@ -40,8 +40,7 @@ def curve_dimensions(x: Any, data: Any, count: int | None) -> tuple[Any, list[An
     several = isinstance(x, Mapping) or (isinstance(x, tuple) and np.ndim(x[0]) > 0)
     predictors = list(x.values() if isinstance(x, Mapping) else x if several else [x])
     if count is None:
-        image = len(predictors) > 1 and all(np.ndim(each) == 2 for each in predictors)
-        count = 2 if image and data.ndim > 2 else 1
+        count = 2 if holds_grids(x) and data.ndim > 2 else 1
     # The last dimensions along which some predictor varies. A plain one runs along the last of all.
     used = {
         dim
@@ -91,8 +90,31 @@ def lined_up(x: Any, y: Any, options: dict[str, Any], axes: int) -> tuple[Any, A
     return options.pop("x"), options.pop("y")
 
 
+def holds_grids(x: Any) -> bool:
+    """Whether it is several predictors that each cover an image."""
+    parts = list(x.values()) if isinstance(x, Mapping) else x if isinstance(x, tuple) else []
+    return len(parts) > 1 and all(np.ndim(each) == 2 for each in parts)
+
+
 def is_frame(value: Any) -> bool:
     return hasattr(value, "iloc") and value.ndim == 2
+
+
+def with_axis_last(x: Any, y: Any, axis: int, options: dict[str, Any]) -> tuple[Any, Any]:
+    """Moves the curves' axis to the end, in y and in the arrays like it. The options change."""
+    y = y if hasattr(y, "shape") else as_array(y)
+    order = list(range(y.ndim))
+    if not -y.ndim <= axis < y.ndim:
+        raise InputError(f"there is no axis {axis}: the data have {y.ndim}, counted from 0")
+    order.append(order.pop(axis))
+    if order == sorted(order):
+        return x, y
+    for name in {"sigma", "weights", "mask"} & set(options):
+        options[name] = turned(options[name], order, y.shape)
+    x = turned(x, order, y.shape)
+    if is_xarray(y):
+        return x, y.transpose(*(y.dims[k] for k in order))
+    return x, y.T if is_frame(y) else np.transpose(y, order)
 
 
 @with_keywords(_core.batch_keywords())
@@ -111,6 +133,7 @@ def fit_batch(
     The last axis of `y` is the curve, and each array of the result has the shape of the others.
     `x`, `sigma` and `weights` broadcast against `y`. Several predictors are a dict by name, or a
     tuple; if they are 2-D grids, the last two axes are an image. `curve_axes` overrides that.
+    `y` may be the path of an `.npy` array or of a TIFF stack, whose pages are the curve.
     If `x` is None it counts from 0, or is the numbers or times that label a DataFrame's columns.
 
     start, fix: as for `fit`, and any value may be an array with a number for each fit.
@@ -125,6 +148,17 @@ def fit_batch(
     options: dict[str, Any] = {**keywords, "start": start, "mask": mask}
     label = unlabelled
     x = dict(x.items()) if is_frame(x) else x
+    axis = options.pop("axis", None)
+    if axis is not None and curve_axes not in (None, 1):
+        raise InputError("axis is for curves; an image lies in the last two axes")
+    if is_path(y):
+        y, own_axis = array_in(y)
+        is_image = curve_axes == 2 or (curve_axes is None and holds_grids(x))
+        axis = own_axis if axis is None and not is_image else axis
+        if axis is None and not is_image:
+            raise InputError(f"the data have the shape {y.shape}; give the curves' axis as axis")
+    if axis is not None:
+        (x, y), curve_axes = with_axis_last(x, y, axis, options), 1
     if is_xarray(y):
         x, dims = curve_dimensions(x, y, curve_axes)
         given, y, curve_axes = y, y.transpose(..., *dims), len(dims)

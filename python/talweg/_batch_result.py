@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import talweg._core as _core
 from talweg._batch_job import Key
 from talweg._core import InputError
+from talweg._data import output_path
 from talweg._result import Caveat, Field, Report, each_as
 
 
@@ -84,6 +86,10 @@ class BatchResult(Maps, Report):
         """The JSON that the command prints. It is large, so a pickle does not keep it."""
         text: str = self._native.json
         return text
+
+    def write_maps(self, path: str | os.PathLike[str]) -> None:
+        """Write every fit as `--out` does: records for `.npy`, pages for `.tif`, or else CSV."""
+        self._kept("_native").write_maps(output_path(path))
 
     def _album(self, look: dict[str, Any]) -> Any:
         """An xarray map's coordinates are the fits' keys, the last axis first."""

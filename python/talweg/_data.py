@@ -28,12 +28,6 @@ Doubles = NDArray[np.float64]
 EXACT_INTEGERS = 2**53
 #: Larger ones must span this many doubles, so that their differences keep four digits.
 FEWEST_STEPS = 1e4
-#: A table that may hold labels keeps its file's text, up to so many bytes.
-MOST_KEPT_BYTES = 2**20
-#: With more rows than this, only a column whose values repeat is likely to hold labels.
-FEW_ROWS = 256
-#: In a wide table, labels are likely to be among so many first columns.
-LEADING_COLUMNS = 16
 
 
 def doubles(numbers: Any, what: str = "the array") -> Doubles:
@@ -119,8 +113,8 @@ class Table(Mapping[Any, NDArray[Any]]):
     A column that has no name goes by its place, from 0.
     """
 
-    #: Set by `read`.
-    _spellings: Spellings | None = None
+    #: How the file spelled its numbers. Set by `read`.
+    _spellings: Any = None
 
     def __init__(
         self, columns: Sequence[Column], source: str = "", format: str = "", unread_rows: int = 0
@@ -212,76 +206,15 @@ def output_path(path: str | os.PathLike[str]) -> str:
     return os.fspath(path)
 
 
-class Spellings:
-    """How a file spelled its numbers, which matters only once a column labels groups.
-
-    So as to cost other columns nothing, they are found by reading the text a second time.
-    """
-
-    def __init__(
-        self,
-        table: Table,
-        path: bytes,
-        options: dict[str, Any],
-        contents: bytes | None,
-        identity: Any,
-    ) -> None:
-        self.path = os.path.abspath(path) if contents is None else path
-        self.options, self.contents, self.identity = options, contents, identity
-        self.names = [column.name for column in table.columns]
-        #: By column, and whether any spelling counts: its numbers, and its labels.
-        self.found: dict[tuple[str, bool], tuple[Doubles, Column] | None] = {}
-
-    def reread(self, by: str, always: bool) -> tuple[Doubles, Column] | None:
-        texts = self.options.get("text")
-        texts = [texts] if isinstance(texts, str) else [] if texts is None else list(texts)
-        options = {**self.options, "text": [*texts, by]} if always else self.options
-        table = _core.read(self.path, options, "" if always else by, self.contents)
-        place = _core.grouping_column(table, by)
-        if not table.columns[place].levels:
-            return None
-        plain = _core.read(self.path, self.options, "", self.contents)
-        if plain.rows != table.rows:
-            raise InputError(
-                f"{table.source} has other rows if {by} is text; read it with text={by!r}"
-            )
-        return plain.columns[place].values, table.columns[place]
-
-    def labelled(self, table: Table, by: str, always: bool) -> Table:
-        """The table with `by` as text: `always`, or if its numbers would merge groups."""
-        place = _core.grouping_column(table, by)
-        column = table.columns[place]
-        choice = column.name or str(place + 1)
-        if column.levels or column.name not in self.names:
-            return table
-        if (choice, always) not in self.found:
-            if self.contents is None and _identity(self.path) != self.identity:
-                raise InputError(
-                    f"{table.source} has changed since it was read, so it cannot tell whether {by} "
-                    f"holds labels such as 1.1 and 1.10; read it with text={by!r}"
-                )
-            self.found[choice, always] = self.reread(choice, always)
-        found = self.found[choice, always]
-        # A column that was changed in Python is no longer the file's.
-        if found is None or not np.array_equal(found[0], column.values, equal_nan=True):
-            return table
-        return table.with_columns([found[1] if each is column else each for each in table.columns])
-
-
-def spelled(table: Table, by: str | None, always: bool = False) -> Table:
-    return table._spellings.labelled(table, by, always) if by and table._spellings else table
-
-
-def contents_of(path: bytes) -> bytes:
-    with open(0 if path == b"-" else path, "rb", buffering=0, closefd=path != b"-") as file:
-        return file.readall()
-
-
-def may_hold_labels(column: Column) -> bool:
-    values = column.values
-    if column.levels or values.size <= FEW_ROWS:
-        return not column.levels
-    return any(np.count_nonzero(values == values[row]) > 1 for row in (0, values.size // 2))
+def spelled(table: Table, by: str | None) -> Table:
+    """The table with `by` as the file's text, if its numbers would make two groups into one."""
+    found = _core.restored_labels(table, by) if by and table._spellings else None
+    if found is None:
+        return table
+    place, values, levels = found
+    columns = list(table.columns)
+    columns[place] = Column(columns[place].name, values, "", levels)
+    return table.with_columns(columns)
 
 
 def is_lazy(array: Any) -> bool:
@@ -372,8 +305,7 @@ def as_table(data: Any, by: str | None = None) -> Table:
     if isinstance(data, Table):
         return spelled(data, by)
     if is_path(data):
-        found: Table = _core.read(data_path(data), {}, by or "")
-        return found
+        return spelled(read(data), by)
     if not is_table(data):
         raise TypeError(f"the data must be a table, a dict or a DataFrame, not {type(data)}")
     if isinstance(data, np.ndarray):
@@ -396,18 +328,20 @@ def as_table(data: Any, by: str | None = None) -> Table:
 
 @with_keywords(_core.read_keywords())
 def read(path: str | os.PathLike[str], **options: Unpack[ReadKeywords]) -> Table:
-    """Read delimited text, JCAMP-DX or `.npy`. Everything is found from the file by default."""
-    name, contents = data_path(path), None
-    identity = _identity(name)
-    if name == b"-" or (not identity and os.path.exists(name) and stat.S_ISFIFO(os.stat(name)[0])):
-        contents = contents_of(name)
-    table: Table = _core.read(name, options, "", contents)
-    if "decimal" in table.format:  # Only delimited text spells its numbers.
-        small = contents is None and identity and identity[2] <= MOST_KEPT_BYTES
-        if small and any(map(may_hold_labels, table.columns[:LEADING_COLUMNS])):
-            contents = contents_of(name)
-        table._spellings = Spellings(table, name, dict(options), contents, identity)
+    """Read delimited text, `.xlsx`, JCAMP-DX or `.npy`. All is found from the file by default."""
+    table: Table = _core.read(data_path(path), dict(options))
     return table
+
+
+def read_array(path: str | os.PathLike[str]) -> Doubles:
+    """Read an `.npy` array, or a TIFF stack, whose axes are its pages, rows and columns."""
+    return array_in(path)[0]
+
+
+def array_in(path: str | os.PathLike[str]) -> tuple[Doubles, int | None]:
+    """With the axis along which curves run, unless the file suggests several."""
+    values, shape, axis = _core.read_array(data_path(path))
+    return values.reshape(shape), axis
 
 
 @with_keywords(_core.simulate_keywords())

@@ -24,7 +24,6 @@ from talweg._data import (
     is_dated,
     is_table,
     output_path,
-    spelled,
 )
 from talweg._kept import Watch
 from talweg._labels import paired, with_named_labels
@@ -54,14 +53,6 @@ class Bands(NamedTuple):
     upper: Doubles
     prediction_lower: Doubles
     prediction_upper: Doubles
-
-
-def needs_its_spelling(label: str) -> bool:
-    """Whether a label, such as 1.10 or Na, is lost if its column is read as numbers."""
-    try:
-        return repr(float(label)).removesuffix(".0") != label or label == "nan"
-    except ValueError:
-        return True
 
 
 class FitResult(Result):
@@ -174,10 +165,8 @@ class FitResult(Result):
         """New rows, read as the data were: their dates, their labels and those of their groups."""
         if is_dated(x) and self._function is not None and not self._takes_dates:
             return in_seconds("x", x).values.reshape(np.shape(x))
-        if x is None or type(x) is np.ndarray:
+        if x is None or type(x) is np.ndarray or isinstance(x, Table):
             return x
-        if isinstance(x, Table):
-            return spelled(x, self._by, True) if any(map(needs_its_spelling, self.groups)) else x
         if is_table(x) and self.evaluation == "formula":
             x = with_named_labels(x, [*self.predictors, self._by])
         return paired({"x": x}, grid=True)["x"]

@@ -47,6 +47,7 @@ class FitKeywords(TypedDict, total=False):
 class BatchKeywords(FitKeywords, total=False):
     device: Literal["cpu", "cuda"] | None
     float32: bool | None
+    axis: int | None
     progress: Callable[[int, int], object] | None
 
 class PeaksKeywords(FitKeywords, total=False):
@@ -110,10 +111,11 @@ class ReadKeywords(TypedDict, total=False):
     decimal: str | None
     header: bool | None
     skip: int | None
-    table: int | Literal["all"] | None
+    table: int | str | None
     missing: str | Sequence[str] | None
     text: str | Sequence[str] | None
     skip_bad_rows: bool | None
+    encoding: str | None
 
 class TrainKeywords(ReadKeywords, total=False):
     loss: str | None

@@ -11,8 +11,9 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
-#include "io/npy.hpp"
+#include "io/array.hpp"
 #include "io/row_source.hpp"
+#include "io/tiff.hpp"
 #include "problem/binding/rows.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/prepared.hpp"
@@ -34,13 +35,14 @@ Shape joined(Shape first, const Shape& second) {
 class ArrayFile {
  public:
   ArrayFile(io::Input input, const ReadOptions& options) : name_(input.name()) {
-    if (io::is_npy(input)) {
-      shape_ = reader_.emplace(std::move(input), options.missing).header().shape;
+    if (io::is_array(input)) {
+      shape_ = reader_.emplace(std::move(input), options.missing).layout().shape;
+      reader_->verify_size();
       return;
     }
     Table table = io::open_rows(std::move(input), options)->collect();
     if (table.columns.size() != 1 || !table.columns[0].levels.empty())
-      fail("{}: this must be an .npy array, or one column of numbers", name_);
+      fail("{}: this must be an .npy array, a TIFF image, or one column of numbers", name_);
     values_ = std::move(table.columns[0].values);
     shape_ = {values_.size()};
   }
@@ -48,24 +50,25 @@ class ArrayFile {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
 
+  // These two are for an array, not a column.
+  [[nodiscard]] std::optional<int> curve_axis() const { return reader_->layout().curve_axis; }
+  void move_last(std::size_t axis) {
+    reader_->move_last(axis);
+    std::rotate(shape_.begin() + axis, shape_.begin() + axis + 1, shape_.end());
+  }
+
   /// The numbers last until the next call.
   Numbers next(std::size_t count) {
     if (!reader_) return Numbers(values_).part(std::exchange(used_, used_ + count), count);
-    // It grows with what has arrived, since a pipe may not hold what its header claims.
-    for (std::size_t done = 0; done < count;) {
-      const std::size_t end =
-          std::min(count, std::max({values_.size(), 2 * done, numbers_in_part / 2}));
-      values_.resize(std::max(values_.size(), end));
-      reader_->read(std::span(values_).subspan(done, end - done));
-      done = end;
-    }
+    values_.resize(std::max(values_.size(), count));
+    reader_->read(std::span(values_).first(count));
     return Numbers(values_).part(0, count);
   }
 
  private:
   std::string name_;
   Shape shape_;
-  std::optional<io::NpyReader> reader_;
+  std::optional<io::ArrayReader> reader_;
   std::vector<double> values_;
   std::size_t used_ = 0;
 };
@@ -83,6 +86,10 @@ bool is_image_model(const Model& model, const Files& files, const FitOptions& op
   };
   return uses("x") && uses("y") && !has_column(files, "y") &&
          std::ranges::count(options.start.named, "y", &NamedValue::name) == 0;
+}
+
+bool names_an_array(std::string_view choice) {
+  return choice.ends_with(".npy") || io::has_tiff_ending(choice);
 }
 
 // As in FIRST:LAST.
@@ -130,13 +137,15 @@ io::CurveRequest request_for(const Model& model, const Files& files, FitOptions 
 // Opens the files of a batch, and keeps a BatchData that looks at the present part of each.
 class FileBatch {
  public:
-  FileBatch(const Model& model, const Files& files, FitOptions options)
+  FileBatch(const Model& model, const Files& files, FitOptions options, std::optional<int> axis)
       : model_(model), files_(files), options_(std::move(options)) {
     io::Input input(files.path);
     name_ = input.name();
-    const bool is_array = io::is_npy(input);
+    const bool is_array = io::is_array(input);
+    if (axis && !is_array)
+      fail("{} is a table, so it has no --axis; say where its curves lie with --layout", name_);
     const auto take_unless_column = [&](std::string& choice) {
-      const bool is_column = choice == "none" || (!is_array && !choice.ends_with(".npy"));
+      const bool is_column = choice == "none" || (!is_array && !names_an_array(choice));
       return is_column ? std::string() : std::exchange(choice, {});
     };
     const std::string x =
@@ -144,7 +153,7 @@ class FileBatch {
     const std::string sigma = take_unless_column(options_.sigma.name);
     const std::string weights = take_unless_column(options_.weights.name);
     if (is_array) {
-      open_array(std::move(input));
+      open_array(std::move(input), axis);
     } else {
       read_table(std::move(input), !x.empty() || has_column(files, "x"));
     }
@@ -173,6 +182,7 @@ class FileBatch {
     BatchResult result = fit_parts(model_, fits_, next_part, options_, batch);
     result.source = fmt::format("{}: {} {}", name_, layout_, axis_);
     result.keys = std::move(table_.keys);
+    if (table_.encoding) result.warnings.push_back(*table_.encoding);
     if (table_.unread_rows == 0) return result;
     const std::string rows = count_of(table_.unread_rows, "row");
     result.warnings.push_back(
@@ -188,7 +198,7 @@ class FileBatch {
     std::size_t each;
   };
 
-  void open_array(io::Input input) {
+  void open_array(io::Input input, std::optional<int> axis) {
     ArrayFile& array = opened_.emplace_back(std::move(input), files_.read);
     const bool image = is_image_model(model_, files_, options_);
     const auto axes = std::ptrdiff_t{image ? 2 : 1};
@@ -197,14 +207,29 @@ class FileBatch {
       fail("{}: an array of shape {} holds no {}", array.name(), shape_text(shape),
            image ? "images" : "curves");
     if (!options_.y.empty() || !options_.by.empty() || files_.layout > io::CurveLayout::rows)
-      fail("{}: an array's last axis is the curve; --y, --by and --layout are for text",
-           array.name());
+      fail("{}: --y, --by and --layout are for tables; an array takes --axis", array.name());
+    if (image && axis)
+      fail("{}: a model in x and y takes the last two axes as an image, and no --axis", name_);
+    layout_ = image ? "an image in the last two axes, with y counting from 0 and"
+                    : "a curve in the last axis, with";
+    if (!image) move_curves_last(array, axis ? axis : array.curve_axis());
     fits_.assign(shape.begin(), shape.end() - axes);
     curve_.assign(shape.end() - axes, shape.end());
     data_.points = product(curve_);
     streams_.push_back({&array, &data_.response, data_.points});
-    layout_ = image ? "an image in the last two axes, with y counting from 0 and"
-                    : "a curve in the last axis, with";
+  }
+
+  void move_curves_last(ArrayFile& array, std::optional<int> axis) {
+    if (!axis) {
+      fail("{} has the shape {}; say with --axis along which axis the curves run, from 0", name_,
+           shape_text(array.shape()));
+    }
+    curve_axis_ = io::axis_among(*axis, array.shape().size());
+    if (curve_axis_ + 1 == array.shape().size()) return;
+    shape_in_file_ = array.shape();
+    array.move_last(curve_axis_);
+    layout_ =
+        fmt::format("a curve along axis {} of {}, with", curve_axis_, shape_text(shape_in_file_));
   }
 
   void read_table(io::Input input, bool x_elsewhere) {
@@ -275,13 +300,15 @@ class FileBatch {
   }
 
   void add_points(ArrayFile& file, Numbers& into) {
+    if (!shape_in_file_.empty() && file.shape() == shape_in_file_) file.move_last(curve_axis_);
     if (is_curve(file.shape())) {
       into = file.next(data_.points);
     } else if (file.shape() == joined(fits_, curve_)) {
       streams_.push_back({&file, &into, data_.points});
     } else {
       fail("{}: its shape is {}, but a curve's is {} and that of all the data is {}", file.name(),
-           shape_text(file.shape()), shape_text(curve_), shape_text(joined(fits_, curve_)));
+           shape_text(file.shape()), shape_text(curve_),
+           shape_text(shape_in_file_.empty() ? joined(fits_, curve_) : shape_in_file_));
     }
   }
 
@@ -337,6 +364,9 @@ class FileBatch {
   BatchData data_;
   Shape fits_;
   Shape curve_;
+  // Of an array whose curves do not run along its last axis; otherwise empty.
+  Shape shape_in_file_;
+  std::size_t curve_axis_ = 0;
   std::deque<ArrayFile> opened_;
   std::deque<std::vector<double>> computed_;
   std::vector<Stream> streams_;
@@ -356,7 +386,15 @@ BatchResult fit_files(const Model& model, const Files& files, FitOptions options
                       const BatchOptions& batch) {
   if (has_column(files, "x") && !options.x.empty())
     fail("x is given twice, by --x and by --column");
-  return FileBatch(model, files, std::move(options)).fit(batch);
+  return FileBatch(model, files, std::move(options), batch.axis).fit(batch);
 }
 
 }  // namespace talweg::batch
+
+talweg::BatchResult talweg::fit_batch(const Model& model, const std::string& path,
+                                      const FitOptions& options, const BatchOptions& batch,
+                                      const ReadOptions& reading) {
+  if (options.sigma.values || options.weights.values)
+    fail("for a batch in a file, sigma and the weights are a column, a file or a number as text");
+  return batch::fit_files(model, {.path = path, .read = reading}, options, batch);
+}

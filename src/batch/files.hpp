@@ -1,4 +1,4 @@
-// Fitting a batch that lies in files. An .npy array is read a part at a time.
+// Fitting a batch that lies in files. An array or a TIFF stack is read a part at a time.
 #pragma once
 
 #include <string>
@@ -16,7 +16,7 @@ struct NamedFile {
 };
 
 struct Files {
-  /// A table, or an array whose last axis is the curve. If the model has both x and y, and no
+  /// A table, or an array with the curves along one axis. If the model has both x and y, and no
   /// `columns` are given, an array's last two axes are an image.
   std::string path;
   ReadOptions read;

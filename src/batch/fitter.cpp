@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "batch/axis.hpp"
 #include "batch/branches.hpp"
 #include "batch/examples.hpp"
 #include "batch/gather.hpp"
@@ -552,6 +553,7 @@ BatchResult fit_batch(const Model& model, const BatchData& data, const FitOption
   BatchData whole = data;
   if (options.sigma.values) whole.sigma = *options.sigma.values;
   if (options.weights.values) whole.weights = *options.weights.values;
+  if (batch.axis) return batch::fit_along_axis(model, whole, options, batch);
   const std::size_t fits = batch::count_fits(whole);
   const batch::Shape shape = data.shape.empty() ? batch::Shape{fits} : data.shape;
   if (const std::size_t room = batch::product(shape); room != fits)

@@ -19,8 +19,8 @@ namespace talweg {
 using OptionField = std::variant<
     bool*, int*, unsigned long*, unsigned long long*, double*, std::string*, Interval*, Range*,
     Values*, ColumnChoice*, Data*, FitOptions*, std::span<const double>*, Device*, Goal*,
-    Intervals*, Loss*, Method*, RateSchedule*, RootMethod*, std::optional<bool>*,
-    std::optional<char>*, std::optional<std::size_t>*, std::optional<double>*,
+    Intervals*, Loss*, Method*, RateSchedule*, RootMethod*, TableChoice*, std::optional<int>*,
+    std::optional<bool>*, std::optional<char>*, std::optional<std::size_t>*, std::optional<double>*,
     std::optional<Baseline>*, std::optional<Doublet>*, std::optional<PeakDirection>*,
     std::optional<PeakShape>*, std::optional<TrainLoss>*, std::vector<std::size_t>*,
     std::vector<std::string>*, std::vector<Bound>*, std::vector<Constraint>*,
@@ -85,6 +85,7 @@ inline void read_name(std::string_view name, PeakDirection& way) { way = directi
 inline void read_name(std::string_view name, PeakShape& value) { value = shape_named(name); }
 inline void read_name(std::string_view name, RateSchedule& value) { value = schedule_named(name); }
 inline void read_name(std::string_view name, RootMethod& value) { value = root_method_named(name); }
+inline void read_name(std::string_view name, TableChoice& value) { value = TableChoice(name); }
 inline void read_name(std::string_view name, TrainLoss& value) { value = train_loss_named(name); }
 
 /// "auto" leaves the choice to the job.

@@ -107,6 +107,17 @@ void OutputFile::refuse() {
   fail("cannot write {}: {}", path_ == "-" ? "to standard output" : path_, cause);
 }
 
+std::FILE* temporary_file() {
+  std::error_code missing;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(missing);
+  errno = missing.value();
+  std::string path = (folder / "talweg-XXXXXX").string();
+  const int descriptor = missing ? -1 : mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) return nullptr;
+  unlink(path.c_str());
+  return fdopen(descriptor, "w+");
+}
+
 void write_file(const std::string& path, std::string_view bytes) {
   OutputFile file(path);
   file.write(bytes);

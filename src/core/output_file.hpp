@@ -46,6 +46,9 @@ class OutputFile {
 /// Writes a whole file through an OutputFile.
 void write_file(const std::string& path, std::string_view bytes);
 
+/// A file in TMPDIR that has no name, and so goes when it is closed. Null on failure, with `errno`.
+[[nodiscard]] std::FILE* temporary_file();
+
 /// The open descriptor that a name such as "-", /dev/stderr or /dev/fd/3 stands for.
 [[nodiscard]] std::optional<int> descriptor_named(std::string_view path);
 

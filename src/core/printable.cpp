@@ -1,6 +1,8 @@
 // Making text from a file or a user safe to show.
 #include "core/printable.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <boost/locale/utf.hpp>
 #include <cstdint>
@@ -28,9 +30,7 @@ std::string made_printable(std::string_view bytes, bool keep_lines) {
     } else if (length > 1) {
       text += bytes.substr(0, length);
     } else {
-      // Latin-1's control codes become Latin letters, so that different texts stay different.
-      text += static_cast<char>(byte < 0xA0 ? 0xC4 : 0xC0 | byte >> 6);
-      text += static_cast<char>(0x80 | (byte & 0x3F));
+      text += fmt::format("\\x{:02X}", byte);
     }
     bytes.remove_prefix(std::max<std::size_t>(length, 1));
   }
@@ -42,5 +42,12 @@ std::string made_printable(std::string_view bytes, bool keep_lines) {
 std::string printable(std::string_view bytes) { return made_printable(bytes, false); }
 
 std::string printable_lines(std::string_view bytes) { return made_printable(bytes, true); }
+
+bool has_escape(std::string_view text) {
+  for (std::size_t at = text.find("\\x"); at != text.npos; at = text.find("\\x", at + 1)) {
+    if (text.find_first_of("89ABCDEF", at) == at + 2) return true;
+  }
+  return false;
+}
 
 }  // namespace talweg

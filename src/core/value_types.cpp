@@ -8,7 +8,7 @@
 
 namespace talweg {
 
-Data::Data(const Table& table) : source(table.source) {
+Data::Data(const Table& table) : source(table.source), spellings(table.spellings.get()) {
   for (const Column& column : table.columns) {
     columns.push_back({column.name, column.values, column.unit, column.levels});
   }

@@ -11,8 +11,8 @@
 #include <optional>
 #include <vector>
 
+#include "core/library.hpp"
 #include "core/output_file.hpp"
-#include "cuda/library.hpp"
 
 namespace talweg::cuda {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "cuda/library.hpp"
+#include "core/library.hpp"
 
 namespace talweg::cuda {
 namespace {

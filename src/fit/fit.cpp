@@ -145,19 +145,27 @@ FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOp
   return whole;
 }
 
+FitResult with_encoding_warning(FitResult result, std::span<const Data> sets) {
+  for (const Data& data : sets) {
+    const std::optional<Warning> warning = encoding_warning(data);
+    if (warning && !result.warns(warning->code)) result.warnings.push_back(*warning);
+  }
+  return result;
+}
+
 }  // namespace
 
 FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
   check_options(options);
-  if (!options.by.empty()) return fit_groups(model, {&data, 1}, options);
+  if (!options.by.empty()) return fit_together(model, {&data, 1}, options);
   if (!options.share.empty())
     fail("parameters can be shared only between groups or several data sets");
-  return fit_single(model, data, options);
+  return with_encoding_warning(fit_single(model, data, options), {&data, 1});
 }
 
 FitResult fit_together(const Model& model, std::span<const Data> sets, const FitOptions& options) {
   check_options(options);
-  return fit_groups(model, sets, options);
+  return with_encoding_warning(fit_groups(model, sets, options), sets);
 }
 
 FitResult fit(const Model& model, std::span<const double> x, std::span<const double> y,

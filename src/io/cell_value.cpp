@@ -67,8 +67,20 @@ std::string_view group_mark(std::string_view text, char decimal) {
   return found != marks.end() ? *found : std::string_view();
 }
 
+// "-$5" and "-5 €" as "-5".
+std::string without_currency(std::string_view text) {
+  const std::string_view sign = currency_in(text);
+  const std::string_view before = without_blanks(text.substr(0, text.find(sign)));
+  const std::string_view after = without_blanks(text.substr(text.find(sign) + sign.size()));
+  const std::string amount = std::string(before).append(after);
+  const bool at_an_end = before.empty() || before == "-" || after.empty();
+  return at_an_end && currency_in(amount).empty() ? amount : std::string(text);
+}
+
 // Rewrites the less usual spellings as one that fast_float reads.
 std::optional<double> unusual_number_in(std::string_view text, char decimal) {
+  const std::string amount = without_currency(text);
+  text = amount;
   // Cells copied from a web page end in a space that does not break.
   if (text.ends_with("\u00A0")) text.remove_suffix(2);
   take_prefix(text, "\u00A0");
@@ -117,6 +129,13 @@ std::optional<Meaning> meaning_of_digits(std::string_view text) {
 std::optional<double> number_in(std::string_view text, char decimal) {
   if (const std::optional<double> value = plain_number_in(text, decimal)) return value;
   return unusual_number_in(text, decimal);
+}
+
+std::string_view currency_in(std::string_view text) {
+  for (const std::string_view sign : {"$", "€", "£", "¥", "₹"}) {
+    if (text.find(sign) != text.npos) return sign;
+  }
+  return {};
 }
 
 bool is_missing(std::string_view text) {
@@ -174,7 +193,8 @@ Meaning meaning_of(std::string_view text, std::span<const std::string> missing) 
   const bool as_point = number_in(text, '.').has_value();
   if (as_point && !has_point && !has_comma) return Meaning::whole;
   // Only a mark before exactly three digits can be read both ways.
-  const char mark = text.size() > 4 ? text[text.size() - 4] : '0';
+  const std::size_t last_digit = text.find_last_of("0123456789");
+  const char mark = last_digit > 3 && last_digit != text.npos ? text[last_digit - 3] : '0';
   if (as_point && mark != '.' && mark != ',') return Meaning::point;
   const bool as_comma = (has_point || has_comma) && number_in(text, ',').has_value();
   if (as_point && as_comma) return has_point ? Meaning::by_point : Meaning::by_comma;

@@ -23,9 +23,12 @@ inline std::string_view stretch(std::string_view first, std::string_view last) {
   return {first.begin(), last.end()};
 }
 
-/// The number that the text spells with this decimal mark. Thousands may be grouped, and the
-/// exponent may be written as Fortran does.
+/// The number that the text spells with this decimal mark. Thousands may be grouped, the exponent
+/// may be written as Fortran does, and a currency's sign may stand at either end.
 [[nodiscard]] std::optional<double> number_in(std::string_view text, char decimal);
+
+/// The currency's sign in the text, if it has one.
+[[nodiscard]] std::string_view currency_in(std::string_view text);
 
 /// Seconds since 1970 in UTC for a date, with or without a time; seconds for a time alone.
 [[nodiscard]] std::optional<double> seconds_in(std::string_view text);

@@ -13,6 +13,7 @@ struct Tally {
     const auto is_capital = [](char c) { return c >= 'A' && c <= 'Z'; };
     if (meaning == Meaning::word)
       only_codes &= text.size() == 2 && std::ranges::all_of(text, is_capital);
+    if (is_number(meaning) && currency.empty()) currency = currency_in(text);
     // A round number is written without decimals in any column.
     has_hundreds |=
         meaning == Meaning::whole && text.size() == 3 && is_digit(text[0]) && !text.ends_with("00");
@@ -42,10 +43,12 @@ struct Tally {
     const std::size_t points = (*this)[Meaning::point];
     const std::size_t commas = (*this)[Meaning::comma];
     const char decimal = points + commas == 0 ? '\0' : commas > points ? ',' : '.';
-    return {ColumnStyle::number, decimal, grouped};
+    return {
+        .kind = ColumnStyle::number, .decimal = decimal, .grouped = grouped, .currency = currency};
   }
 
   std::array<std::size_t, 8> counts{};
+  std::string_view currency;
   bool grouped = false;
   bool only_codes = true;
   /// It has such a number as 987, which is as large as 1.234 if points group thousands.

@@ -6,11 +6,15 @@
 #include <functional>
 
 #include "core/fail.hpp"
+#include "core/printable.hpp"
 #include "core/text.hpp"
 #include "io/cell_value.hpp"
 
 namespace talweg {
 namespace {
+
+constexpr std::string_view encoding_advice =
+    "give the file's encoding, such as --encoding windows-1252";
 
 // It opens with a number, perhaps behind a sign or a currency, or has a date's many digits.
 bool is_like_a_value(std::string_view text) {
@@ -72,6 +76,8 @@ std::string describe_columns(const Data& data, std::string_view wanted) {
   }
   if (names.empty())
     return fmt::format("it has {} and no header", count_of(data.columns.size(), "column"));
+  if (std::ranges::any_of(names, has_escape))
+    return fmt::format("the columns are {}; {}", list_in_words(names), encoding_advice);
   return fmt::format("the columns are {}{}", list_in_words(names), suggestion(wanted, names));
 }
 
@@ -89,6 +95,18 @@ void require_numbers(const Data& data, std::size_t index) {
   }
   fail("{}{} holds text such as \"{}\", where numbers are needed", place_of(data),
        column_label(data, index), column.levels[0]);
+}
+
+std::optional<Warning> encoding_warning(const Data& data) {
+  const auto is_garbled = [](const ColumnView& column) {
+    return has_escape(column.name) || has_escape(column.unit) ||
+           std::ranges::any_of(column.levels, has_escape);
+  };
+  if (std::ranges::none_of(data.columns, is_garbled)) return {};
+  return Warning{"encoding",
+                 {},
+                 fmt::format("Bytes that are not UTF-8 are shown as escapes such as \\xB5; {}.",
+                             encoding_advice)};
 }
 
 RowIndex row_index_in(const Data& data) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "talweg/result.hpp"
 #include "talweg/table.hpp"
 
 namespace talweg {
@@ -30,6 +31,9 @@ using ColumnIndex = std::optional<std::size_t>;
 [[nodiscard]] std::string describe_columns(const Data& data, std::string_view wanted);
 
 void require_numbers(const Data& data, std::size_t index);
+
+/// The warning `encoding`, if a name, a unit or a label holds a byte that is not UTF-8.
+[[nodiscard]] std::optional<Warning> encoding_warning(const Data& data);
 
 enum class RowIndex : char {
   none,

@@ -8,7 +8,8 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "io/columns.hpp"
-#include "io/read_grouped.hpp"
+#include "io/row_source.hpp"
+#include "io/spellings.hpp"
 #include "io/trend.hpp"
 
 namespace talweg::io {
@@ -59,6 +60,12 @@ std::vector<double> regrouped(std::span<const double> values, std::span<const In
   return padded;
 }
 
+// If so, no two labels such as 1.1 and 1.10 were read as one key, since a point would come twice.
+bool share_one_axis(const Curves& found) {
+  return !found.predictors.empty() && found.predictors[0].values.size() < found.response.size() &&
+         is_monotonic(found.predictors[0].values);
+}
+
 class CurveFinder {
  public:
   CurveFinder(const Table& table, const CurveRequest& request) : data_(table), request_(request) {}
@@ -74,21 +81,12 @@ class CurveFinder {
     Curves found = layout_ == CurveLayout::points ? from_points()
                    : layout_ == CurveLayout::rows ? from_rows()
                                                   : from_columns();
+    if (layout_ == CurveLayout::points && !share_one_axis(found) && restore_keys())
+      found = from_points();
     if (found.response.empty()) fail("{}there is no curve of numbers to fit", place_of(data_));
     found.unread_rows = data_.unread_rows;
+    found.encoding = encoding_warning(data_);
     return found;
-  }
-
-  // The keys that are numbers, in which two labels such as 1.1 and 1.10 may have been read as one.
-  // They were not, if several curves have the same points and none of them twice.
-  [[nodiscard]] Indices doubtful_keys(const Curves& found) const {
-    if (layout_ != CurveLayout::points) return {};
-    if (!found.predictors.empty() && found.predictors[0].values.size() < found.response.size() &&
-        is_monotonic(found.predictors[0].values))
-      return {};
-    Indices numeric = keys_;
-    std::erase_if(numeric, [&](std::size_t key) { return is_text(key); });
-    return numeric;
   }
 
  private:
@@ -101,6 +99,13 @@ class CurveFinder {
   [[nodiscard]] bool is_axis(std::size_t k) const { return !is_text(k) && is_monotonic(values(k)); }
   [[nodiscard]] bool is_in_model(std::size_t k) const {
     return std::ranges::count(request_.names, data_.columns[k].name) > 0;
+  }
+
+  // Returns whether any key turned from numbers into labels.
+  bool restore_keys() {
+    bool any = false;
+    for (const std::size_t key : keys_) any |= restore_labels(data_, key);
+    return any;
   }
 
   // The numbers that name the last columns, if there are enough of them to be an axis.
@@ -424,16 +429,8 @@ class CurveFinder {
 }  // namespace
 
 Curves read_curves(Input input, const ReadOptions& options, const CurveRequest& request) {
-  Curves found;
-  Indices doubtful;
-  const Table table = read_grouped(std::move(input), options, [&](const Table& first_reading) {
-    CurveFinder finder(first_reading, request);
-    found = finder.find();
-    return doubtful = finder.doubtful_keys(found);
-  });
-  const auto became_text = [&](std::size_t key) { return !table.columns[key].levels.empty(); };
-  if (std::ranges::any_of(doubtful, became_text)) found = CurveFinder(table, request).find();
-  return found;
+  const Table table = read_table(std::move(input), options);
+  return CurveFinder(table, request).find();
 }
 
 }  // namespace talweg::io

@@ -66,6 +66,7 @@ struct Curves {
 
   std::vector<Column> keys;
   std::size_t unread_rows = 0;
+  std::optional<Warning> encoding;
   /// In words: how the curves lie, and where x is.
   std::string layout;
   std::string axis;

@@ -37,9 +37,16 @@ bool has_only_empty_cells(std::string_view line, const RowStyle& style) {
   return !line.empty() && cells.size() >= style.columns.size() && filled_width(cells) == 0;
 }
 
+// Of "# Scan: B", "Scan".
+std::string first_word_of(std::string_view comment) {
+  comment.remove_prefix(std::min(comment.find_first_not_of(" \t#%!;/"), comment.size()));
+  return std::string(comment.substr(0, comment.find_first_of(" \t:=0123456789")));
+}
+
 // The lines from one that is not a row up to the next that is, or as far as is worth looking.
 struct Gap {
   std::vector<LineReading> lines;
+  std::vector<std::string> texts;
   bool row_follows = false;
   bool restarts = false;
   bool continues = false;
@@ -70,6 +77,7 @@ Gap look_ahead(Input& input, RowParser& parser, const Trend& trend) {
       first_word = word;
     }
     gap.lines.push_back(reading);
+    gap.texts.emplace_back(line->text);
     gap.has_header |= reading.like_header && parser.style().columns.size() > 1;
     misfits += reading.misfit() ? 1 : 0;
     offset = line->end;
@@ -99,8 +107,11 @@ std::size_t closing_summaries(Input& input, RowParser& parser, std::span<const C
 
 class DelimitedSource final : public RowSource {
  public:
-  DelimitedSource(Input input, ReadOptions options, EmptyRows empty_rows)
-      : input_(std::move(input)), options_(std::move(options)), empty_rows_(empty_rows) {
+  DelimitedSource(Input input, ReadOptions options, EmptyRows empty_rows, std::string sheet)
+      : input_(std::move(input)),
+        options_(std::move(options)),
+        empty_rows_(empty_rows),
+        sheet_(std::move(sheet)) {
     table_.source = input_.name();
     for (std::size_t i = 0; i < options_.skip && line_at(input_, 0); ++i) {
       pass_line("skipped as asked");
@@ -113,7 +124,9 @@ class DelimitedSource final : public RowSource {
     const std::optional<Layout> layout = seek_table(nullptr);
     if (!layout) {
       fail(
-          "{} has no rows of numbers; if its cells are parted by an unusual mark, give --separator",
+          "{} has no rows of numbers; if its cells are parted by an unusual mark, give "
+          "--separator, "
+          "and put quotes round a label that starts with a comment's mark, such as #",
           table_.source);
     }
     start_table(*layout);
@@ -199,6 +212,7 @@ class DelimitedSource final : public RowSource {
   void pass_outside(std::string_view reason) {
     const LineReading reading = examine_next();
     const bool could_be_row = reading.is_row && reading.values > 0 && reading.cells >= width() &&
+                              (reading.words == 0 || !layout_.has(ColumnStyle::unknown)) &&
                               (layout_.value_columns() > 1 || !layout_.has(ColumnStyle::text));
     if (could_be_row && (options_.table == 0 || joins_tables())) {
       pass_line("like a row, but apart from the table", true);
@@ -229,9 +243,12 @@ class DelimitedSource final : public RowSource {
     layout_ = std::move(layout);
     parser_ = RowParser(layout_.style);
     table_.columns = layout_.columns;
-    table_.format = describe_style(layout_.style);
+    describe_format();
     for (std::size_t line = 0; line < layout_.first_row; ++line) {
+      const LineReading reading = examine_next();
+      if (reading.kind == LineKind::comment) opening_words_.insert(first_word_of(next_line().text));
       if (line >= layout_.top) {
+        titled_ |= line > layout_.top && reading.like_title && reading.words == 1;
         line == layout_.top ? pass_line("header") : pass_inside("header");
       } else if (line + 1 == layout_.first_row && is_short_row()) {
         pass_line("not a whole row", true);
@@ -246,9 +263,13 @@ class DelimitedSource final : public RowSource {
     }
     first_line_ = line_;
     trend_ = {};
-    rows_ = 0;
+    rows_ = rows_above_gap_ = 0;
     ended_ = false;
     in_table_ = true;
+  }
+
+  void describe_format() {
+    table_.format = sheet_.empty() ? describe_style(parser_.style()) : "workbook, sheet " + sheet_;
   }
 
   void label_times() {
@@ -268,8 +289,11 @@ class DelimitedSource final : public RowSource {
       while (next(block) > 0) {
       }
       in_earlier_table_ = false;
-      const std::optional<Layout> layout = seek_table(&layout_);
+      std::optional<Layout> layout = seek_table(&layout_);
       if (!layout) fail("{} has only {}", table_.source, count_of(table, "table"));
+      // The segments of one record share the header above the first.
+      if (!layout->has_header() && layout->columns.size() == width())
+        layout->columns = layout_.columns;
       table_.passed = {{1, line_ - 1, "above the table"}};
       overflow_ = 0;
       start_table(*layout);
@@ -310,17 +334,73 @@ class DelimitedSource final : public RowSource {
     return 1;
   }
 
+  // The names in a gap that are a header, and not a remark that has a word for each column.
+  [[nodiscard]] std::vector<Column> columns_named_in(const Gap& gap) const {
+    RowStyle style = parser_.style();
+    style.columns.insert(style.columns.begin(), style.margin, {});
+    const std::vector<std::string_view> lines(gap.texts.begin(), gap.texts.end());
+    const std::optional<Header> header =
+        layout_.has_header() ? find_header(lines, style) : std::nullopt;
+    if (!header || header->names.size() <= style.margin) return {};
+    std::vector<Column> named = named_columns(*header);
+    named.erase(named.begin(), named.begin() + style.margin);
+    const auto shared =
+        static_cast<std::size_t>(std::ranges::count_if(named, [&](const Column& column) {
+          return !column.name.empty() &&
+                 std::ranges::count(layout_.columns, column.name, &Column::name) > 0;
+        }));
+    const LineReading& line = gap.lines[header->line];
+    const bool sure =
+        line.kind == LineKind::comment
+            ? shared == width() || (shared > 0 && gap.lines[0].kind == LineKind::empty)
+            : shared > 0 || (style.separator != ' ' && line.values == 0);
+    return sure ? named : std::vector<Column>();
+  }
+
+  // Whether the rows below a gap are introduced as the table's first rows were: by a header, by a
+  // title, or after an empty line by the same kind of comment.
+  [[nodiscard]] bool opens_table(const Gap& gap) const {
+    for (std::size_t k = 0; k < gap.lines.size(); ++k) {
+      const bool set_apart = k > 0 && gap.lines[k - 1].kind == LineKind::empty;
+      if ((titled_ && gap.lines[k].like_title) ||
+          (set_apart && gap.lines[k].kind == LineKind::comment &&
+           opening_words_.contains(first_word_of(gap.texts[k]))))
+        return true;
+    }
+    return !columns_named_in(gap).empty();
+  }
+
+  void require_same_columns(const Gap& gap) const {
+    const std::vector<Column> named = columns_named_in(gap);
+    const auto same = [](const Column& theirs, const Column& ours) {
+      return theirs.name == ours.name &&
+             (theirs.unit.empty() || ours.unit.empty() || theirs.unit == ours.unit);
+    };
+    if (named.empty() || std::ranges::equal(named, layout_.columns, same)) return;
+    fail(
+        "{}: the header above line {} has other columns than the first, so the tables cannot be "
+        "joined; choose one with --table, or join them by place with --header no",
+        table_.source, line_ + gap.lines.size());
+  }
+
   // A gap is harmless, or holds a damaged row, or ends the table.
   void pass_gap(const Gap& gap) {
+    // It comes here again after each misfit, and is judged as a whole only the first time.
+    const auto is_empty = [](const LineReading& line) { return line.kind == LineKind::empty; };
+    if (gap.row_follows && !std::ranges::all_of(gap.lines, is_empty) &&
+        rows_ > std::exchange(rows_above_gap_, rows_)) {
+      if (joins_tables()) require_same_columns(gap);
+      if (!joins_tables() && opens_table(gap)) return end_table();
+    }
     const auto misfit = std::ranges::find_if(gap.lines, &LineReading::misfit);
     const bool touches_rows = misfit == gap.lines.begin();
     const bool same_table = gap.row_follows && !gap.restarts && !gap.has_header;
     const bool harmless = misfit == gap.lines.end() && !gap.restarts;
-    const bool damaged =
-        misfit != gap.lines.end() && (rows_ == 0 ||
-                                      (touches_rows && (same_table || misfit->like_row ||
-                                                        (gap.holds_rows && options_.table == 0))) ||
-                                      (same_table && (misfit->like_row || gap.continues)));
+    const bool damaged = misfit != gap.lines.end() && !(joins_tables() && misfit->like_title) &&
+                         (rows_ == 0 ||
+                          (touches_rows && (same_table || misfit->like_row ||
+                                            (gap.holds_rows && options_.table == 0))) ||
+                          (same_table && (misfit->like_row || gap.continues)));
     if (!harmless && !damaged && !joins_tables()) {
       if (touches_rows && misfit->values > 0 && !gap.row_follows) pass_last_rows();
       end_table();
@@ -352,19 +432,21 @@ class DelimitedSource final : public RowSource {
   }
 
   [[noreturn]] void refuse_line() {
-    examine_next();
+    const bool may_be_title = examine_next().like_title && rows_ > 0;
     const bool may_be_header =
         line_ == first_line_ && !layout_.has_header() &&
         !(parser_.cells().empty() || is_value(meaning_of(parser_.cells()[0].text)));
     fail("{}: line {} {} --skip-bad-rows to leave such lines out{}", table_.source, line_,
          parser_.complaint(table_.columns),
-         may_be_header ? "; if the line names the columns, use --header yes" : "");
+         may_be_header  ? "; if the line names the columns, use --header yes"
+         : may_be_title ? "; if it is a title between segments, join them with --table all"
+                        : "");
   }
 
   void end_table() {
     ended_ = true;
     in_table_ = false;
-    table_.format = describe_style(parser_.style());
+    describe_format();
     layout_.run.weight *= static_cast<double>(rows_) / static_cast<double>(layout_.rows + 1);
     if (in_earlier_table_) return;
     if (rows_ == 0) fail("{} has no readable rows of numbers", table_.source);
@@ -376,14 +458,18 @@ class DelimitedSource final : public RowSource {
     if (!other) return;
     for (std::size_t line = 0; line < other->first_row; ++line) pass_line("");
     fail(
-        "{} holds several tables: one of {} starts on line {}, and another on line {}; choose with "
-        "--table 1, --table 2 and so on, or join those with the same columns by --table all",
-        table_.source, count_of(rows_, "row"), first_line_, line_);
+        "{0} holds several tables: one of {1} starts on line {2}, and another on line {3}; choose "
+        "with "
+        "--table {4}1, --table {4}2 and so on, or join those with the same columns by --table "
+        "{4}all",
+        table_.source, count_of(rows_, "row"), first_line_, line_,
+        sheet_.empty() ? "" : shell_word(sheet_) + ":");
   }
 
   Input input_;
   ReadOptions options_;
   EmptyRows empty_rows_;
+  std::string sheet_;
   std::size_t empty_rows_due_ = 0;
   Layout layout_;
   RowParser parser_;
@@ -394,7 +480,12 @@ class DelimitedSource final : public RowSource {
   std::size_t line_ = 1;
   std::size_t first_line_ = 1;
   std::size_t rows_ = 0;
+  std::size_t rows_above_gap_ = 0;
   std::size_t row_bytes_ = 1;
+  /// Those of the comments above the table.
+  std::set<std::string> opening_words_;
+  /// A title stands between the header and the first row.
+  bool titled_ = false;
   /// The entry of `passed` that stands for all the later empty lines and comments.
   std::size_t overflow_ = 0;
   bool in_table_ = false;
@@ -405,7 +496,7 @@ class DelimitedSource final : public RowSource {
 }  // namespace
 
 std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options,
-                                          EmptyRows empty_rows) {
+                                          EmptyRows empty_rows, std::string sheet) {
   if (options.decimal && options.decimal != '.' && options.decimal != ',') {
     fail("the decimal mark must be a point or a comma");
   }
@@ -414,7 +505,7 @@ std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& option
        std::string_view("\r\n\".+-eE").find(*options.separator) != std::string_view::npos)) {
     fail("{} cannot separate cells", excerpt({&*options.separator, 1}));
   }
-  return std::make_unique<DelimitedSource>(std::move(input), options, empty_rows);
+  return std::make_unique<DelimitedSource>(std::move(input), options, empty_rows, std::move(sheet));
 }
 
 }  // namespace talweg::io

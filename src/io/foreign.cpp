@@ -17,18 +17,14 @@ struct Signature {
   std::string_view description;
 };
 
-constexpr std::string_view workbook_advice =
-    "a workbook; in the spreadsheet, save the sheet as CSV";
-constexpr std::string_view utf16_advice =
-    "UTF-16 text; save it as UTF-8 (\"CSV UTF-8\" in Excel), or pipe it through "
-    "'iconv -f UTF-16 -t UTF-8' and give - as the file";
+constexpr std::string_view utf16_advice = "UTF-16 text, not UTF-8; give --encoding utf-16";
+constexpr std::string_view utf32_advice = "UTF-32 text, not UTF-8; give --encoding utf-32";
 constexpr std::string_view markup_advice = "XML or HTML; export its table as CSV";
-constexpr std::string_view json_advice = "JSON; export its table as CSV";
 
 constexpr std::array<Signature, 18> signatures = {{
-    {"\xD0\xCF\x11\xE0", workbook_advice},
-    {"\xFF\xFE\0\0"sv, "UTF-32 text; save it as UTF-8"},
-    {"\0\0\xFE\xFF"sv, "UTF-32 text; save it as UTF-8"},
+    {"\xD0\xCF\x11\xE0", "an old or a locked workbook; save it as .xlsx or CSV, with no password"},
+    {"\xFF\xFE\0\0"sv, utf32_advice},
+    {"\0\0\xFE\xFF"sv, utf32_advice},
     {"\xFF\xFE", utf16_advice},
     {"\xFE\xFF", utf16_advice},
     {"\x1F\x8B", "compressed with gzip; pipe it through zcat and give - as the file"},
@@ -48,17 +44,6 @@ constexpr std::array<Signature, 18> signatures = {{
     {"<html", markup_advice},
 }};
 
-std::string_view zip_advice(std::string_view start) {
-  if (start.find(".npy") != std::string_view::npos) {
-    return "an .npz archive; save one array with numpy.save";
-  }
-  for (const std::string_view part :
-       {"[Content_Types]", "xl/", "docProps/", "_rels/", "mimetype"}) {
-    if (start.find(part) != std::string_view::npos) return workbook_advice;
-  }
-  return "a ZIP archive or a workbook; unpack it, or save the sheet as CSV";
-}
-
 std::string_view binary_advice(std::string_view start) {
   std::array<std::size_t, 2> zeros{};
   std::size_t controls = 0;
@@ -69,7 +54,8 @@ std::string_view binary_advice(std::string_view start) {
     controls += byte >= 0 && byte < ' ' && (byte < '\t' || byte > '\r') ? 1 : 0;
   }
   const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
-  if (fewer == 0 && 3 * more > unpadded.size()) return utf16_advice;
+  if (fewer == 0 && 3 * more > unpadded.size())
+    return zeros[0] == 0 ? utf16_advice : "UTF-16 text, not UTF-8; give --encoding utf-16be";
   if (30 * controls <= unpadded.size() && !unpadded.empty()) return {};
   return "a binary file; export it as text or CSV from the program that made it";
 }
@@ -94,8 +80,7 @@ std::string_view foreign_description(std::string_view start) {
   for (const Signature& signature : signatures) {
     if (start.starts_with(signature.start)) return signature.description;
   }
-  if (start.starts_with("PK\x03\x04")) return zip_advice(start);
-  if (starts_like_json(start)) return json_advice;
+  if (starts_like_json(start)) return "JSON; export its table as CSV";
   if (starts_like_libsvm(start)) return "in LIBSVM's sparse format, which only train reads";
   return binary_advice(start);
 }

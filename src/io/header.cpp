@@ -34,7 +34,8 @@ bool is_unit_symbol(std::string_view word) {
   constexpr std::string_view words =
       " % \u00B0 \u00B0c \u00B0f \u00C5 \u212B a.u. au arb arb. unit units min h hr d sec day days "
       "hours minutes seconds deg degc degree degrees count counts cts cps ppm ppb db dbm rpm psi "
-      "atm mmhg od abs mau rfu volt volts amps kelvin celsius pixel pixels px in ft lb lbf ";
+      "atm mmhg od abs mau rfu volt volts amps kelvin celsius pixel pixels px in ft lb lbf "
+      "$ € £ ¥ usd eur gbp ";
   if (listed_in(symbols, word) || listed_in(words, lower_case(word)) || listed_in(words, word)) {
     return true;
   }
@@ -60,17 +61,25 @@ bool is_unit(std::string_view text) {
   return any;
 }
 
+bool repeats_a_label(Labels labels) {
+  std::erase(labels, "");
+  return std::set<std::string>(labels.begin(), labels.end()).size() < labels.size();
+}
+
 bool are_units(const Labels& labels) {
-  // Names do not repeat, so "CCD cts" twice is a unit.
+  // Names do not repeat, so "CCD cts" twice is a unit. Nor is a dash a name.
   const auto repeated = std::ranges::adjacent_find(labels);
   if (repeated != labels.end() && is_unit(repeated->substr(repeated->rfind(' ') + 1))) return true;
+  const auto is_dash = [](std::string_view label) {
+    return listed_in(" - -- --- \u2013 \u2014 ", label);
+  };
   const auto units = std::ranges::count_if(labels, is_unit);
   const auto others = std::ranges::count_if(labels, [](const std::string& label) {
     return !is_missing(label) && label != "1" && !is_unit(label);
   });
-  return units > 0 && units >= others && std::ranges::none_of(labels, [](const auto& label) {
-           return label != "1" && is_value(meaning_of(label));
-         });
+  return (std::ranges::any_of(labels, is_dash) || (units > 0 && units >= others)) &&
+         std::ranges::none_of(
+             labels, [](const auto& label) { return label != "1" && is_value(meaning_of(label)); });
 }
 
 // Between spaces, "Time (s)" and "Voltage / mV" are each one label.
@@ -142,20 +151,16 @@ Labels labels_of(std::string_view line, const RowStyle& style) {
   return found != others.end() ? *found : usual;
 }
 
-std::size_t count_words(const Labels& labels) {
+using LabelSpan = std::span<const std::string>;
+
+std::size_t count_words(LabelSpan labels) {
   return std::ranges::count_if(labels, [](const std::string& label) {
     return !label.empty() && !is_value(meaning_of(label));
   });
 }
 
-bool holds_numbers(const Labels& labels) {
+bool holds_numbers(LabelSpan labels) {
   return count_words(labels) + std::ranges::count(labels, "") < labels.size();
-}
-
-bool are_distinct_names(const Labels& labels, std::size_t width) {
-  return labels.size() == width && !holds_numbers(labels) &&
-         std::count(labels.begin() + 1, labels.end(), "") == 0 &&
-         std::set<std::string>(labels.begin(), labels.end()).size() == width;
 }
 
 // A `step` counts the lines that are not empty, from 0 for the one just above the rows.
@@ -169,29 +174,20 @@ class HeaderSearch {
     }
   }
 
+  // Comments, or a title such as "[Data]", may come between the names and the rows.
   [[nodiscard]] std::optional<Header> find() const {
-    for (std::size_t units = 0; units < 2 && units + 1 < near_.size(); ++units) {
-      if (units == 1 && holds_numbers(labels(0))) break;
-      Labels below = labels(units);
-      if (below.size() > width_ || !are_units(below)) continue;
-      Labels names = labels(units + 1);
-      if (!are_distinct_names(names, width_) || (width_ > 1 && !has_separator(units + 1))) continue;
-      if (below.size() < width_ && (style_.separator == ' ' || !has_separator(units)))
-        below.clear();
-      return Header{near_[units + 1], names, below};
-    }
-    // Comments, or a marker such as "[Data]", may come between the names and the rows.
     if (near_.empty()) return std::nullopt;
-    std::optional<Header> nearest = names_at(0);
-    const bool marker = !nearest && width_ > 1 && labels(0).size() == 1;
-    if ((!is_comment(0) && !marker) ||
-        (nearest && has_separator(0) && !holds_numbers(nearest->names)))
-      return nearest;
+    std::optional<Header> nearest = header_at(0);
+    const bool title = !nearest && width_ > 1 && count_words(labels(0)) == 1;
+    const bool sure = nearest && (nearest->line < near_[0] ||
+                                  (has_separator(0) && !holds_numbers(nearest->names)));
+    if (sure || (!is_comment(0) && !title)) return nearest;
     std::size_t step = 1;
     while (step < near_.size() && is_comment(step)) ++step;
-    std::optional<Header> above_comments = step < near_.size() ? names_at(step) : std::nullopt;
-    if (!above_comments || !are_distinct_names(labels(step), width_)) return nearest;
-    return above_comments;
+    std::optional<Header> farther = step < near_.size() ? header_at(step) : std::nullopt;
+    return farther && names_every_column(farther->names) && !repeats_a_label(farther->names)
+               ? farther
+               : nearest;
   }
 
  private:
@@ -208,11 +204,89 @@ class HeaderSearch {
     return line_kind(above_[near_[step]], style_.separator) == LineKind::comment;
   }
 
+  // The first column may be row numbers, and an empty column needs no name.
+  [[nodiscard]] bool names_every_column(const Labels& names) const {
+    if (names.size() < width_ || (names.size() > width_ && style_.separator == ' ')) return false;
+    for (std::size_t column = 1; column < width_; ++column) {
+      if (names[column].empty() && style_.columns[column].kind != ColumnStyle::unknown)
+        return false;
+    }
+    return !holds_numbers(names);
+  }
+
+  // Words over the columns, and numbers to the right of them.
+  [[nodiscard]] bool has_settings_beside(LabelSpan words) const {
+    return style_.separator != ' ' && words.size() > width_ &&
+           !holds_numbers(words.first(width_)) && holds_numbers(words);
+  }
+
+  // Such as "# Laser power=5 mW". But "t,T=300,T=310" names columns.
+  [[nodiscard]] bool is_setting(std::size_t step, const Labels& words) const {
+    const auto assigns = [](const std::string& word) {
+      return word.ends_with(':') || word.find('=') < word.find_first_of("([");
+    };
+    if (words[0].ends_with(':') || words[0].ends_with('=')) return true;
+    if (style_.separator != ' ' && has_separator(step) && !is_comment(step)) return false;
+    return assigns(words[0]) || std::ranges::count_if(words, assigns) == 1;
+  }
+
+  // A few phrases with commas between them, and not one for each column.
+  [[nodiscard]] bool is_sentence(std::size_t step, const Labels& words) const {
+    constexpr std::size_t most_phrases = 4;
+    const auto is_long = [](const std::string& word) { return std::ranges::count(word, ' ') > 2; };
+    return words.size() != width_ && words.size() <= most_phrases &&
+           above_[near_[step]].find(", ") != std::string_view::npos &&
+           (words.size() > width_ || std::ranges::any_of(words, is_long));
+  }
+
+  // The header whose last line is at this step: names, perhaps above units and then descriptions.
+  [[nodiscard]] std::optional<Header> header_at(std::size_t step) const {
+    if (std::optional<Header> header = two_lines_at(step)) return header;
+    if (!holds_numbers(labels(step))) {
+      std::optional<Header> header = two_lines_at(step + 1);
+      if (header && !header->units.empty() && header->names.size() == width_) return header;
+    }
+    return names_at(step);
+  }
+
+  // The lower line has units, or else the ends of names that it leaves out or repeats by itself.
+  [[nodiscard]] std::optional<Header> two_lines_at(std::size_t step) const {
+    if (step + 1 >= near_.size() || (width_ > 1 && !has_separator(step + 1))) return std::nullopt;
+    Labels lower = labels(step);
+    Header header{near_[step + 1], labels(step + 1)};
+    Labels& names = header.names;
+    if (!names_every_column(names) || lower.size() > names.size() || is_setting(step + 1, names) ||
+        is_sentence(step + 1, names))
+      return std::nullopt;
+    const bool beside = has_settings_beside(lower);
+    if (beside) names.resize(width_);
+    if (beside || (are_units(lower) && (!repeats_a_label(names) || repeats_a_label(lower)))) {
+      const bool in_place =
+          lower.size() >= width_ || (style_.separator != ' ' && has_separator(step));
+      if (in_place) header.units = lower;
+      return header;
+    }
+    if (names.size() != width_ || lower.size() != width_ || holds_numbers(lower) ||
+        header.line + 1 != near_[step] || is_comment(step) != is_comment(step + 1))
+      return std::nullopt;
+    bool gaps = false;
+    for (std::size_t k = 0; k < width_; ++k) gaps |= lower[k].empty() && !names[k].empty();
+    if (!gaps && !repeats_a_label(lower)) return std::nullopt;
+    std::map<std::string, std::size_t> uses;
+    for (const std::string& end : lower) ++uses[end];
+    for (std::size_t k = 0; k < width_; ++k) {
+      const bool joins = gaps || uses[lower[k]] > 1;
+      names[k] = joins ? std::string(trim(names[k] + " " + lower[k])) : lower[k];
+    }
+    return repeats_a_label(names) ? std::nullopt : std::optional(header);
+  }
+
   [[nodiscard]] std::optional<Header> names_at(std::size_t step) const {
     Header header{near_[step], labels(step)};
     Labels& names = header.names;
+    if (has_settings_beside(names)) names.resize(width_);
     const std::size_t words = count_words(names);
-    if (words == 0 || names[0].ends_with(':') || names[0].ends_with('=')) return std::nullopt;
+    if (words == 0 || is_setting(step, names)) return std::nullopt;
     // "y vs x" is a title, though it may have a word for each column.
     if (names.size() == 3 && listed_in(" vs vs. versus against ", names[1]) &&
         (style_.separator == ' ' || !has_separator(step)))
@@ -232,11 +306,8 @@ class HeaderSearch {
       names.insert(names.begin(), "");
       return header;
     }
-    const bool prose = std::ranges::any_of(
-        names, [](const std::string& name) { return std::ranges::count(name, ' ') > 2; });
-    const bool spaced = above_[header.line].find(", ") != std::string_view::npos;
-    if (style_.separator == ' ' || width_ < 2 || prose || (spaced && names.size() > width_) ||
-        2 * names.size() < width_ || header.line + 1 < above_.size()) {
+    if (style_.separator == ' ' || width_ < 2 || is_sentence(step, names) ||
+        2 * names.size() < width_ || (names.size() < width_ && header.line + 1 < above_.size())) {
       return std::nullopt;
     }
     header.partial = names.size() < width_;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <filesystem>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -16,7 +17,23 @@
 
 namespace talweg::io {
 
-Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : path) {
+namespace {
+
+// A file up to the first size is kept, since to copy it is quick. A pipe has to be.
+constexpr std::size_t largest_kept_file = 1 << 20;
+constexpr std::size_t largest_kept_pipe = 1 << 30;
+
+std::string stamp_of(const std::string& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) return {};
+  return fmt::format("{} {} {} {}.{}", status.st_dev, status.st_ino, status.st_size,
+                     status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+Input::Input(const std::string& path)
+    : name_(path == "-" ? "standard input" : path), path_(path == "-" ? "/dev/stdin" : path) {
   const int descriptor = path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                      : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor >= 0) file_.reset(fdopen(descriptor, "r"));
@@ -31,6 +48,21 @@ Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : p
 
 Input::Input(std::string_view bytes, std::string name)
     : name_(std::move(name)), window_(bytes), size_(bytes.size()), ended_(true) {}
+
+std::optional<Input> Input::again(const Replay& replay) {
+  if (replay.bytes && !replay.bytes->empty()) return Input(*replay.bytes, replay.name);
+  if (replay.stamp.empty() || stamp_of(replay.path) != replay.stamp) return std::nullopt;
+  return Input(replay.path);
+}
+
+Replay Input::replay() {
+  if (file_ && size_ > largest_kept_file) {
+    std::error_code no_folder;
+    return {name_, nullptr, std::filesystem::absolute(path_, no_folder), stamp_of(path_)};
+  }
+  if (!kept_) kept_ = std::make_shared<std::string>(size_ ? peek(*size_) : peek(1));
+  return {name_, kept_};
+}
 
 std::size_t Input::read_some(std::span<char> bytes, std::optional<std::size_t> offset) {
   while (true) {
@@ -59,23 +91,13 @@ void Input::fill(std::size_t count) {
     std::size_t filled = held;
     while (filled < std::min(count, capacity_) && !ended_) {
       const std::size_t added = read_some({buffer_.get() + filled, capacity_ - filled});
+      if (kept_) kept_->append(buffer_.get() + filled, added);
+      if (kept_ && kept_->size() > largest_kept_pipe) std::string().swap(*std::exchange(kept_, {}));
       ended_ = added == 0;
       filled += added;
     }
     window_ = {buffer_.get(), filled};
   }
-}
-
-std::size_t Input::read(std::span<char> bytes) {
-  std::size_t done = window_.copy(bytes.data(), bytes.size());
-  window_.remove_prefix(done);
-  while (done < bytes.size() && !ended_) {
-    const std::size_t added = read_some(bytes.subspan(done));
-    ended_ = added == 0;
-    done += added;
-  }
-  position_ += done;
-  return done;
 }
 
 void Input::read_at(std::size_t offset, std::span<char> bytes) {

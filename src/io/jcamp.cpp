@@ -24,29 +24,42 @@ std::string plain_label(std::string_view label) {
 
 struct DataRecord {
   std::map<std::string, std::string> labels;
+  std::string label;
   /// "(X++(Y..Y))" or "(XY..XY)", as a plain label.
   std::string form;
   std::size_t line = 0;
   std::vector<std::pair<std::size_t, std::string>> lines;
 };
 
-// An NTUPLES block lists each property for all its variables at once. This picks out those of the
-// page's two variables, under the labels that a simple spectrum uses.
-void select_variables(DataRecord& record) {
-  const std::size_t second = record.form.find_first_not_of("+(", 2);
-  if (second == std::string::npos) return;
-  const std::vector<std::string> symbols = split(lower_case(record.labels["symbol"]), ',');
-  for (const auto& [axis, symbol] : {std::pair{"x", record.form[1]}, {"y", record.form[second]}}) {
-    const std::size_t place = std::ranges::find(symbols, std::string(1, symbol)) - symbols.begin();
-    const auto copy = [&](const char* from, const std::string& to) {
-      const std::vector<std::string> entries = split(record.labels[from], ',');
-      if (place < entries.size() && !entries[place].empty()) record.labels[to] = entries[place];
+// The symbols of a form's two variables: "t2" and "r" for (T2++(R..R)), "x" and "y" for (XY..XY).
+std::array<std::string, 2> symbols_in(std::string_view form) {
+  const std::size_t steps = form.find("++(");
+  if (form.size() < 3) return {};
+  if (steps == form.npos) return {std::string(1, form[1]), std::string(1, form[2])};
+  const std::string_view ordinates = form.substr(steps + 3);
+  return {std::string(form.substr(1, steps - 1)),
+          std::string(ordinates.substr(0, ordinates.find('.')))};
+}
+
+// Gives the properties of a table's two variables the labels that they have in a simple spectrum.
+// NTUPLES list each property for all variables at once, and RADATA has R and A for X and Y.
+void select_variables(DataRecord& record, bool is_page) {
+  auto& labels = record.labels;
+  const std::vector<std::string> symbols = split(lower_case(labels["symbol"]), ',');
+  const std::array<std::string, 2> own = symbols_in(record.form);
+  for (const auto& [axis, symbol] : {std::pair{"x", own[0]}, {"y", own[1]}}) {
+    const std::size_t place = std::ranges::find(symbols, symbol) - symbols.begin();
+    const auto copy = [&](const std::string& from, const std::string& to) {
+      const std::vector<std::string> entries = split(labels[from], ',');
+      const std::size_t entry = is_page ? place : 0;
+      if (entry < entries.size() && !entries[entry].empty()) labels[to] = entries[entry];
     };
-    copy("units", fmt::format("{}units", axis));
-    copy("factor", fmt::format("{}factor", axis));
-    copy("last", fmt::format("last{}", axis));
-    if (axis[0] == 'x') copy("first", "firstx");
-    if (axis[0] == 'x' && !record.labels.contains("npoints")) copy("vardim", "npoints");
+    const std::string own_letter = is_page ? "" : symbol;
+    for (const std::string property : {"units", "factor"})
+      copy(own_letter + property, axis + property);
+    if (axis[0] == 'y') continue;
+    for (const std::string end : {"first", "last"}) copy(end + own_letter, end + axis);
+    if (!labels.contains("npoints")) copy("vardim", "npoints");
   }
 }
 
@@ -58,37 +71,43 @@ struct JcampRecords {
   bool closed = false;
 };
 
+// A record runs on to the next label, over any number of lines.
 JcampRecords read_records(Input& input, std::size_t wanted) {
+  constexpr std::array data_labels = {"xydata", "xypoints", "peaktable", "datatable", "radata"};
   JcampRecords records;
   std::map<std::string, std::string> labels;
+  std::string label;
   bool in_chosen = false;
   while (const std::optional<Line> line = line_at(input, 0, false)) {
     ++records.lines;
-    const std::string_view text = trim(line->text.substr(0, line->text.find("$$")));
+    std::string_view text = trim(line->text.substr(0, line->text.find("$$")));
     if (text.starts_with("##")) {
       const std::size_t equals = std::min(text.find('='), text.size() - 1);
-      const std::string label = plain_label(text.substr(2, equals - 2));
-      const std::string_view value = trim(text.substr(equals + 1));
-      records.closed |= in_chosen;
-      in_chosen = false;
+      label = plain_label(text.substr(2, equals - 2));
+      text = trim(text.substr(equals + 1));
       if (label == "title") labels.clear();
-      if (label == "xydata" || label == "xypoints" || label == "peaktable" ||
-          label == "datatable") {
-        records.starts.push_back(records.lines);
-        in_chosen = records.starts.size() == wanted;
-        if (in_chosen) records.chosen = DataRecord{labels, plain_label(value), records.lines};
-        if (in_chosen && label == "datatable") select_variables(*records.chosen);
-      } else if (!label.starts_with('$')) {
-        labels[label] = value;
-      }
+      labels.erase(label);
+      const bool holds_data = std::ranges::count(data_labels, label) > 0;
+      if (holds_data) records.starts.push_back(records.lines);
+      records.closed |= in_chosen;
+      in_chosen = holds_data && records.starts.size() == wanted;
+      if (in_chosen) records.chosen = DataRecord{labels, label, "", records.lines};
+      // Nothing reads the other tables, or a maker's private records.
+      if (holds_data || label.starts_with('$')) label.clear();
+    }
+    if (in_chosen && records.chosen->form.empty() && text.starts_with('(')) {
+      records.chosen->form = plain_label(text);
     } else if (in_chosen && !text.empty()) {
       records.chosen->lines.emplace_back(records.lines, text);
+    } else if (!label.empty() && !text.empty()) {
+      labels[label].append(text).append(1, '\n');
     }
     input.consume(line->end);
   }
   return records;
 }
 
+constexpr double most_points = 1 << 22;
 constexpr std::string_view token_breaks = " \t,;";
 
 std::size_t end_of_digits(std::string_view text, std::size_t from) {
@@ -125,10 +144,11 @@ struct AbscissaCheck {
   double precision = 0;
 };
 
-// Decodes up to `points` values from (X++(Y..Y)) lines, in the forms AFFN, PAC, SQZ, DIF and DUP.
+// Decodes up to `most` values from (X++(Y..Y)) lines, in the forms AFFN, PAC, SQZ, DIF and DUP.
 class OrdinateDecoder {
  public:
-  OrdinateDecoder(std::string_view source, std::size_t points) : source_(source), points_(points) {}
+  OrdinateDecoder(std::string_view source, std::size_t points, std::size_t most)
+      : source_(source), points_(points), most_(most) {}
 
   void add_line(std::string_view text, std::size_t line) {
     line_ = line;
@@ -150,7 +170,7 @@ class OrdinateDecoder {
       if (!previous && token.form != Form::value) refuse("does not start with a whole y value");
       if (token.form == Form::repeat) {
         const double step = previous->form == Form::difference ? previous->number : 0;
-        const double times = std::min(token.number, static_cast<double>(points_) + 2);
+        const double times = std::min(token.number, static_cast<double>(most_) + 2);
         for (auto left = static_cast<std::size_t>(times); left > 1; --left)
           append(values.back() + step);
         continue;
@@ -213,8 +233,7 @@ class OrdinateDecoder {
   }
 
   void append(double value) {
-    if (values.size() == points_)
-      refuse(fmt::format("goes past the {} points of NPOINTS", points_));
+    if (values.size() == most_) refuse(fmt::format("goes past the {} points of NPOINTS", points_));
     values.push_back(value);
   }
 
@@ -230,6 +249,7 @@ class OrdinateDecoder {
 
   std::string_view source_;
   std::size_t points_;
+  std::size_t most_;
   std::size_t line_ = 0;
   bool compressed_ = false;
   bool ended_in_difference_ = false;
@@ -241,7 +261,8 @@ class JcampSource final : public RowSource {
     table_.source = input.name();
     JcampRecords records = read_records(input, std::max<std::size_t>(options.table, 1));
     const std::vector<std::size_t>& starts = records.starts;
-    if (starts.empty()) fail("{} is JCAMP-DX, but has no XYDATA, XYPOINTS or PEAK TABLE", name());
+    if (starts.empty())
+      fail("{} is JCAMP-DX, but has no XYDATA, XYPOINTS, RADATA or PEAK TABLE", name());
     if (starts.size() > 1 && options.table == 0) {
       fail("{} holds {} tables, the first two on lines {} and {}; choose with --table 1 to {}",
            name(), starts.size(), starts[0], starts[1], starts.size());
@@ -250,12 +271,14 @@ class JcampSource final : public RowSource {
       fail("{} has {}; --table takes the number of one", name(), count_of(starts.size(), "table"));
     }
     record_ = std::move(*records.chosen);
-    table_.columns = {{"x", printable(record_.labels["xunits"])},
-                      {"y", printable(record_.labels["yunits"])}};
+    if (record_.label == "datatable" || record_.label == "radata")
+      select_variables(record_, record_.label == "datatable");
+    table_.format = "JCAMP-DX";
+    table_.columns = {{"x", printable(trim(record_.labels["xunits"]))},
+                      {"y", printable(trim(record_.labels["yunits"]))}};
     record_.form.find("++") != std::string::npos ? decode_ordinates() : decode_points();
     if (!records.closed) fail("{} is cut short: no ##END follows its data", name());
     MissingNumbers(options.missing).blank(values_);
-    table_.format = "JCAMP-DX";
     table_.passed.push_back({1, record_.line, "labelled records"});
     const std::size_t last = record_.lines.back().first;
     table_.passed.push_back({last + 1, records.lines, "labelled records"});
@@ -273,18 +296,24 @@ class JcampSource final : public RowSource {
  private:
   [[nodiscard]] const std::string& name() const { return table_.source; }
 
+  // NaN unless the record's first line is a number.
+  [[nodiscard]] double claim(const std::string& label) const {
+    const auto found = record_.labels.find(lower_case(label));
+    if (found == record_.labels.end()) return NAN;
+    // Some instruments write their header in the local style, with a decimal comma.
+    std::string text = found->second.substr(0, found->second.find('\n'));
+    std::ranges::replace(text, ',', '.');
+    std::erase(text, ' ');
+    return number_in(text, '.').value_or(NAN);
+  }
+
+  // For a record on which the values depend.
   [[nodiscard]] std::optional<double> number(const std::string& label) const {
     const auto found = record_.labels.find(lower_case(label));
     if (found == record_.labels.end() || found->second.empty()) return std::nullopt;
-    // Some instruments write their header in the local style, with a decimal comma.
-    std::string text = found->second;
-    std::ranges::replace(text, ',', '.');
-    std::erase(text, ' ');
-    const std::optional<double> value = number_in(text, '.');
-    if (!value || !std::isfinite(*value)) {
-      fail("{}: ##{} is {}, which is not a number", name(), label, excerpt(found->second));
-    }
-    return value;
+    if (!std::isfinite(claim(label)))
+      fail("{}: ##{} is {}, which is not a number", name(), label, excerpt(trim(found->second)));
+    return claim(label);
   }
 
   [[nodiscard]] double required(const std::string& label) const {
@@ -294,7 +323,6 @@ class JcampSource final : public RowSource {
   }
 
   [[nodiscard]] std::size_t point_count() const {
-    constexpr double most_points = 1 << 22;
     const double points = required("NPOINTS");
     if (points < 1 || points > most_points || points != std::trunc(points)) {
       fail("{}: ##NPOINTS claims {} points, but it must be from 1 to {}", name(), points,
@@ -304,16 +332,21 @@ class JcampSource final : public RowSource {
   }
 
   void decode_ordinates() {
-    const std::size_t points = point_count();
+    const std::size_t claimed = point_count();
     const double first = required("FIRSTX");
     const double last = required("LASTX");
     const double factor = number("YFACTOR").value_or(1);
-    OrdinateDecoder decoder(name(), points);
+    // DELTAX gives the count a second time, so that one wrong record condemns no sound data.
+    const double steps = std::round(std::abs((last - first) / claim("DELTAX")));
+    const std::size_t implied = steps < most_points ? static_cast<std::size_t>(steps) + 1 : claimed;
+    OrdinateDecoder decoder(name(), claimed, std::max(claimed, implied));
     for (const auto& [line, text] : record_.lines) decoder.add_line(text, line);
-    if (decoder.values.size() != points) {
-      fail("{} is damaged or cut short: NPOINTS is {}, but the data hold {}", name(), points,
-           count_of(decoder.values.size(), "point"));
+    const std::size_t points = decoder.values.size();
+    if (points != claimed && (points != implied || decoder.checks.size() < 2)) {
+      fail("{} is damaged or cut short: NPOINTS is {}, but the data hold {}", name(), claimed,
+           count_of(points, "point"));
     }
+    if (points != claimed) table_.format += ", whose NPOINTS is wrong";
 
     const double intervals = std::max(1.0, static_cast<double>(points - 1));
     verify_abscissas(decoder.checks, first, (last - first) / intervals);
@@ -322,7 +355,7 @@ class JcampSource final : public RowSource {
       values_.push_back(std::lerp(first, last, static_cast<double>(i) / intervals));
       values_.push_back(decoder.values[i] * factor);
     }
-    verify_first_y(factor);
+    verify_scale(factor);
   }
 
   // Writers round x, and some are a point out, so only a larger slip counts.
@@ -340,27 +373,27 @@ class JcampSource final : public RowSource {
     }
   }
 
-  // FIRSTY shows a wrong YFACTOR. But writers round it, leave it at 0 or get it wrong, so data that
-  // agree with MAXY pass, even if that has changed places with MINY.
-  void verify_first_y(double factor) const {
-    double highest = NAN;
-    double largest = 0;
-    for (std::size_t i = 1; i < values_.size(); i += 2) {
-      highest = std::fmax(highest, values_[i]);
-      largest = std::fmax(largest, std::abs(values_[i]));
+  // FIRSTY, MINY and MAXY show a wrong YFACTOR. But writers round them, leave them at 0, get one
+  // wrong or exchange them, so the data are refused only if two are given and none is theirs.
+  void verify_scale(double factor) {
+    std::array<double, 3> found = {values_[1], NAN, NAN};
+    for (std::size_t i = 1; i < values_.size(); i += 2)
+      found = {found[0], std::fmin(found[1], values_[i]), std::fmax(found[2], values_[i])};
+    std::vector<std::string> wrong;
+    for (const char* label : {"FIRSTY", "MINY", "MAXY"}) {
+      const double claimed = claim(label);
+      const auto is_near = [&](double value) {
+        return std::abs(claimed - value) <= 0.05 * std::abs(claimed) + 1.5 * std::abs(factor);
+      };
+      if (claimed == 0 || !std::isfinite(claimed)) continue;
+      if (std::ranges::any_of(found, is_near)) return;
+      wrong.emplace_back(label);
     }
-    const auto near = [&](double claimed, double found) {
-      return std::abs(claimed - found) <=
-             0.05 * std::abs(claimed) + 1e-3 * largest + 1.5 * std::abs(factor);
-    };
-    const double claimed = number("FIRSTY").value_or(0);
-    if (claimed == 0 || std::isnan(values_[1]) || near(claimed, values_[1]) ||
-        near(number("MAXY").value_or(NAN), highest) ||
-        near(number("MINY").value_or(NAN), highest)) {
-      return;
-    }
-    fail("{} is damaged: ##FIRSTY is {:g}, but its data start at {:g} on line {}", name(), claimed,
-         values_[1], record_.lines[0].first);
+    if (wrong.size() == 1)
+      table_.format += fmt::format(", whose {} does not match its data", wrong[0]);
+    if (wrong.size() < 2) return;
+    fail("{} is damaged: {} do not match its data, which start at {:g} and span {:g} to {:g}",
+         name(), list_in_words(wrong), found[0], found[1], found[2]);
   }
 
   // Leaves only blanks between numbers. A file with decimal commas shows them in its header too.
@@ -420,7 +453,7 @@ bool is_jcamp(Input& input) {
   if (start.find("##") == std::string_view::npos) return false;
   const std::string plain = plain_label(start);
   return std::ranges::any_of(
-      std::array{"##jcampdx=", "##xydata=(", "##xypoints=(", "##peaktable=("},
+      std::array{"##jcampdx=", "##xydata=(", "##xypoints=(", "##radata=(", "##peaktable=("},
       [&](const char* label) { return plain.find(label) != std::string::npos; });
 }
 

@@ -45,7 +45,7 @@ void doubt_commas(Lines rows, bool partial_header, bool only_whole, Layout& layo
 }
 
 Layout lay_out(Lines lines, const Run& run, const Survey& survey, const ReadOptions& options) {
-  Layout layout{.style = survey.style, .run = run, .undecided = survey.undecided};
+  Layout layout{.style = survey.style, .run = run, .undecided = survey.undecided || run.numbered};
   layout.columns.resize(layout.style.columns.size());
   const std::optional<Header> header = find_first_row(lines, options, layout);
   layout.top = header ? header->line : layout.first_row;
@@ -57,6 +57,9 @@ Layout lay_out(Lines lines, const Run& run, const Survey& survey, const ReadOpti
     doubt_commas(content_lines(lines, layout.first_row, run), header.has_value(), survey.only_whole,
                  layout);
   layout.rows = content_lines(lines, std::max(run.first, layout.first_row), run).size();
+  for (std::size_t k = 0; k < layout.columns.size(); ++k) {
+    if (layout.columns[k].unit.empty()) layout.columns[k].unit = layout.style.columns[k].currency;
+  }
   drop_margin(layout);
   return layout;
 }
@@ -181,7 +184,7 @@ void require_few_columns(std::string_view line, const Input& input, const ReadOp
 std::vector<std::string_view> content_lines(Lines lines, std::size_t first, const Run& run) {
   std::vector<std::string_view> content;
   for (std::size_t line = first; line < run.end; ++line) {
-    if (line_kind(lines[line], run.separator) == LineKind::content) content.push_back(lines[line]);
+    if (run.counts(lines[line])) content.push_back(lines[line]);
   }
   return content;
 }

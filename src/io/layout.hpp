@@ -26,6 +26,12 @@ struct Run {
   std::size_t end = 0;
   /// About how many numbers it holds, with less credit for those that look like settings.
   double weight = 0;
+  /// Lines that start as "#2" does are rows.
+  bool numbered = false;
+
+  [[nodiscard]] bool counts(std::string_view line) const {
+    return line_kind(line, separator) == LineKind::content || (numbered && is_numbered(line));
+  }
 };
 
 struct Survey {

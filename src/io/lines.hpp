@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "io/cell_value.hpp"
 #include "io/input.hpp"
 
 namespace talweg::io {
@@ -53,6 +54,11 @@ enum class LineKind {
 };
 
 [[nodiscard]] LineKind line_kind(std::string_view line, char separator);
+
+/// Whether it starts as "#2" does, which among labels is a label, and among numbers a comment.
+[[nodiscard]] inline bool is_numbered(std::string_view line) {
+  return line.size() > 1 && line[0] == '#' && is_digit(line[1]);
+}
 
 /// A cell's own text, printable.
 [[nodiscard]] std::string text_of(const Cell& cell);

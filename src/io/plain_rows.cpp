@@ -95,26 +95,6 @@ const char* past_row_end(const char* stop, const char* end, CellEnds& ends, char
   return at + 1;
 }
 
-// "12,345.6". False for anything else.
-bool take_grouped_number(std::string_view text, char decimal, double& value) {
-  const char mark = decimal == '.' ? ',' : '.';
-  const bool negative = text.starts_with('-');
-  text.remove_prefix(negative ? 1 : 0);
-  const std::size_t whole = std::ranges::find(text, decimal) - text.begin();
-  if (text.size() > 19 || whole < 5 || whole % 4 == 0 || text[0] == '0') return false;
-  std::uint64_t digits = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (at <= whole && (whole - at) % 4 == 0) {
-      if (at < whole && text[at] != mark) return false;
-    } else {
-      if (!is_digit(text[at])) return false;
-      digits = 10 * digits + (text[at] - '0');
-    }
-  }
-  const int places = whole < text.size() ? static_cast<int>(text.size() - whole - 1) : 0;
-  return scale_digits(negative, digits, -places, value);
-}
-
 // Any cell among values but a short number. False if it might change what is known of its column.
 [[gnu::noinline]] bool take_other_value(std::string_view text, const ColumnStyle& style,
                                         double& value) {
@@ -123,10 +103,12 @@ bool take_grouped_number(std::string_view text, char decimal, double& value) {
   if (style.kind == ColumnStyle::time) {
     value = seconds_in(text).value_or(NAN);
   } else if (style.kind == ColumnStyle::number) {
-    if (style.grouped && style.decimal != 0 && take_grouped_number(text, style.decimal, value))
-      return true;
-    const auto is_other_mark = [&](char c) { return (c == '.' || c == ',') && c != style.decimal; };
-    if (std::ranges::none_of(text, is_other_mark) && !text.ends_with(','))
+    const bool knows_marks = style.grouped && style.decimal != 0;
+    const auto is_doubtful = [&](unsigned char c) {
+      return c == '$' || c >= 0x80 ||
+             ((c == '.' || c == ',') && c != style.decimal && !knows_marks);
+    };
+    if (std::ranges::none_of(text, is_doubtful) && !text.ends_with(','))
       value = number_in(text, style.decimal == ',' ? ',' : '.').value_or(NAN);
   }
   return !std::isnan(value) || is_missing(text);

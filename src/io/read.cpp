@@ -3,13 +3,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <unordered_map>
+#include <charconv>
 #include <utility>
 
 #include "core/fail.hpp"
-#include "io/read_grouped.hpp"
+#include "io/array.hpp"
 #include "io/row_source.hpp"
+#include "io/spellings.hpp"
 
 namespace talweg {
 namespace {
@@ -29,65 +29,30 @@ Table unless_size_line(Table table, const ReadOptions& options) {
       table.source, x[0]);
 }
 
-// Whether reading the labels as numbers loses them all, or makes two into one, as 1.1 and 1.10.
-bool loses_labels(const Column& numbers, const Column& labels) {
-  std::unordered_map<double, double> label_of;
-  for (std::size_t row = 0; row < std::min(numbers.values.size(), labels.values.size()); ++row) {
-    if (std::isnan(numbers.values[row])) continue;
-    const double label = labels.values[row];
-    if (label_of.try_emplace(numbers.values[row], label).first->second != label) return true;
-  }
-  return label_of.empty();
-}
-
-Table read_all(io::Input file, const ReadOptions& options) {
-  return unless_size_line(io::open_rows(std::move(file), options)->collect(), options);
-}
-
 }  // namespace
 
+Table io::read_table(Input input, const ReadOptions& options) {
+  if (is_array(input)) return open_rows(std::move(input), options)->collect();
+  const Replay replay = input.replay();
+  Table table = unless_size_line(open_rows(std::move(input), options)->collect(), options);
+  std::vector<std::string> names(table.columns.size());
+  std::ranges::transform(table.columns, names.begin(), &Column::name);
+  table.spellings = std::make_shared<Spellings>(replay, options, std::move(names), table.rows());
+  return table;
+}
+
 Table read(const std::string& path, const ReadOptions& options) {
-  return read_all(io::Input(path), options);
+  return io::read_table(io::Input(path), options);
 }
 
 Table read_bytes(std::string_view bytes, const std::string& source, const ReadOptions& options) {
-  return read_all(io::Input(bytes, source), options);
+  return io::read_table(io::Input(bytes, source), options);
 }
 
-Table read_grouped(const std::string& path, ReadOptions options, std::string_view by) {
-  return read_grouped(io::Input(path), std::move(options), by);
-}
-
-Table read_grouped(io::Input file, ReadOptions options, std::string_view by) {
-  if (by.empty()) return read_all(std::move(file), options);
-  return read_grouped(std::move(file), std::move(options), [&](const Table& table) {
-    return std::vector{*chosen_column(table, by, "by")};
-  });
-}
-
-Table read_grouped(io::Input file, ReadOptions options,
-                   const std::function<std::vector<std::size_t>(const Table&)>& labels_in) {
-  std::size_t room = file.size().value_or(0) + 1;
-  while (file.peek(room).size() >= room) room *= 2;
-  const std::string_view bytes = file.peek(room);
-  Table table = read_bytes(bytes, file.name(), options);
-  std::vector<std::size_t> numeric = labels_in(table);
-  std::erase_if(numeric, [&](std::size_t index) { return !table.columns[index].levels.empty(); });
-  if (numeric.empty()) return table;
-  for (const std::size_t index : numeric) {
-    const std::string& name = table.columns[index].name;
-    options.text.push_back(name.empty() ? std::to_string(index + 1) : name);
-  }
-  Table labelled = read_bytes(bytes, file.name(), options);
-  const auto keeps_labels = [&](std::size_t index) {
-    return !loses_labels(table.columns[index], labelled.columns.at(index));
-  };
-  if (std::ranges::all_of(numeric, keeps_labels)) return table;
-  for (const std::size_t index : numeric) {
-    if (keeps_labels(index) && table.rows() == labelled.rows())
-      labelled.columns[index] = std::move(table.columns[index]);
-  }
-  return labelled;
+TableChoice::TableChoice(std::string_view text) : name(text) {
+  if (text == "0") fail("--table counts from 1");
+  if (text == "all") number = ReadOptions::all_tables;
+  if (std::ranges::all_of(text, io::is_digit)) std::from_chars(text.begin(), text.end(), number);
 }
 
 char mark_named(std::string_view name) {

@@ -14,9 +14,14 @@ namespace {
 
 constexpr std::size_t no_offender = -1;
 
-bool suits(const ColumnStyle& style, Meaning meaning) {
+bool has_other_currency(const ColumnStyle& style, Meaning meaning, std::string_view text) {
+  return is_number(meaning) && !currency_in(text).empty() && currency_in(text) != style.currency;
+}
+
+bool suits(const ColumnStyle& style, Meaning meaning, std::string_view text) {
   if (meaning == Meaning::missing || style.kind == ColumnStyle::text) return true;
   if (style.kind == ColumnStyle::time) return meaning == Meaning::time;
+  if (has_other_currency(style, meaning, text)) return false;
   switch (meaning) {
     case Meaning::point:
       return style.decimal != ',';
@@ -92,9 +97,7 @@ bool RowParser::width_fits() const {
 
 LineReading RowParser::examine(std::string_view line) {
   const LineKind kind = line_kind(line, style_.separator);
-  // "#2" among labels is a label.
-  const bool label = line.size() > 1 && line[0] == '#' && is_digit(line[1]) &&
-                     style_.columns[0].kind == ColumnStyle::text;
+  const bool label = is_numbered(line) && style_.columns[0].kind == ColumnStyle::text;
   return kind == LineKind::content || label ? judge(line) : LineReading{.kind = kind};
 }
 
@@ -126,6 +129,7 @@ LineReading RowParser::judge(std::string_view line) {
   const std::size_t width = style_.columns.size();
   LineReading reading{.cells = cells_.size()};
   std::size_t column_values = 0;
+  std::size_t column_words = 0;
   std::size_t offenders = 0;
   meanings_.clear();
   offender_ = no_offender;
@@ -135,8 +139,9 @@ LineReading RowParser::judge(std::string_view line) {
     reading.values += is_value(meaning) ? 1 : 0;
     reading.words += meaning == Meaning::word ? 1 : 0;
     if (column >= width) continue;
-    if (!suits(style_.columns[column], meaning) && offenders++ == 0) offender_ = column;
+    if (!suits(style_.columns[column], meaning, cell.text) && offenders++ == 0) offender_ = column;
     if (is_value(meaning) && style_.columns[column].kind != ColumnStyle::text) ++column_values;
+    column_words += meaning == Meaning::word ? 1 : 0;
   }
   const bool shaped = margin_clear && width_fits();
   const bool full = reading.cells >= width;
@@ -146,8 +151,10 @@ LineReading RowParser::judge(std::string_view line) {
   reading.is_row = shaped && offenders == 0 && (column_values > 0 || full);
   reading.like_row = !reading.is_row && shaped && full && has_key;
   reading.near_row = shaped && full && offenders == 1 && reading.values > 0;
-  reading.like_header = !reading.is_row && reading.values == 0 && full &&
-                        filled_width(cells_) <= width && 2 * reading.words > width;
+  reading.like_header = !reading.is_row && column_values == 0 && full && 2 * column_words > width &&
+                        (style_.separator != ' ' || reading.cells == width);
+  reading.like_title = !reading.is_row && !reading.like_header && !has_key && reading.words > 0 &&
+                       (reading.values == 0 || reading.cells != width);
   return reading;
 }
 
@@ -168,6 +175,8 @@ std::string RowParser::complaint(std::span<const Column> columns) const {
         "column is text, or",
         place, style.kind == ColumnStyle::time ? "date" : "number", cell, offender_ + 1);
   }
+  if (has_other_currency(style, meaning, cells_[offender_].text))
+    return place + ", in a currency that the rows above do not have; correct it, or use";
   if (meaning == Meaning::by_comma || meaning == Meaning::by_point) {
     return place + ", which is ambiguous: the mark may be decimal or may group thousands; use " +
            "--decimal comma or --decimal point to say which mark is decimal, or";

@@ -30,6 +30,8 @@ struct ColumnStyle {
   bool point_in_doubt = false;
   /// The labels are codes of two capitals, so NA is one of them.
   bool holds_codes = false;
+  /// The one sign that its numbers may have.
+  std::string_view currency;
 
   [[nodiscard]] bool holds_values() const { return kind == number || kind == time; }
 };
@@ -56,8 +58,10 @@ struct LineReading {
   bool like_row = false;
   /// Not a row, but it has a row's cells, a value, and only one cell out of place.
   bool near_row = false;
-  /// Only words, one for most columns.
+  /// Only words over the columns, one for most of them.
   bool like_header = false;
+  /// Words, in no shape that a row or a header has.
+  bool like_title = false;
 
   [[nodiscard]] bool misfit() const { return kind == LineKind::content && !is_row; }
 };

@@ -9,20 +9,21 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "io/array.hpp"
 #include "io/lines.hpp"
-#include "io/npy.hpp"
 
 namespace talweg::io {
 namespace {
 
-class NpySource final : public RowSource {
+class ArraySource final : public RowSource {
  public:
-  NpySource(Input input, const ReadOptions& options)
+  ArraySource(Input input, const ReadOptions& options)
       : sized_(input.size()), reader_(std::move(input), options.missing) {
-    const NpyHeader& header = reader_.header();
+    const ArrayLayout& header = reader_.layout();
     table_.source = reader_.name();
     if (header.shape.empty() || header.shape.size() > 2) {
-      fail("{} has {} dimensions, but a table has one or two", table_.source, header.shape.size());
+      fail("{} has {} dimensions, but a table has one or two; batch reads any number",
+           table_.source, header.shape.size());
     }
     if (header.count() == 0) fail("{} holds an empty array", table_.source);
     const std::size_t columns = header.count() / header.shape[0];
@@ -31,7 +32,7 @@ class NpySource final : public RowSource {
            table_.source, columns, most_columns);
     }
     table_.columns.resize(columns);
-    table_.format = "NumPy array of " + header.type_name();
+    table_.format = fmt::format("{} of {}", header.format, header.type_name());
   }
 
   std::size_t next(std::span<double> block) override {
@@ -40,12 +41,12 @@ class NpySource final : public RowSource {
 
   // A header that came through a pipe has not been checked against the data.
   [[nodiscard]] std::size_t expected_rows() const override {
-    return sized_ ? reader_.header().shape[0] : 0;
+    return sized_ ? reader_.layout().shape[0] : 0;
   }
 
  private:
   bool sized_;
-  NpyReader reader_;
+  ArrayReader reader_;
 };
 
 // Advice on the whole pages within the values.
@@ -105,12 +106,17 @@ Table RowSource::collect() {
 
 std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options,
                                      EmptyRows empty_rows) {
-  if (is_npy(input)) {
+  if (is_zip(input)) return open_workbook(std::move(input), options, empty_rows);
+  if (options.table.number == 0 && !options.table.name.empty())
+    fail("{} is no workbook, so it has no sheet {}; --table takes a number or all", input.name(),
+         excerpt(options.table.name));
+  if (is_array(input)) {
     if (options.skip > 0)
       fail("{} is an array, with no lines to skip; choose its rows with --range or --where",
            input.name());
-    return std::make_unique<NpySource>(std::move(input), options);
+    return std::make_unique<ArraySource>(std::move(input), options);
   }
+  input = decoded(std::move(input), options.encoding);
   require_plain_text(input);
   if (is_jcamp(input)) return open_jcamp(std::move(input), options);
   return open_delimited(std::move(input), options, empty_rows);

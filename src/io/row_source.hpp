@@ -40,9 +40,12 @@ class RowSource {
 /// What becomes of a line such as ",," above a row. Predictions keep it, to stay in line with rows.
 enum class EmptyRows { pass, keep };
 
-/// Opens delimited text, JCAMP-DX, or an .npy array of one or two dimensions.
+/// Opens delimited text, a workbook, JCAMP-DX, or an array of one or two dimensions.
 [[nodiscard]] std::unique_ptr<RowSource> open_rows(Input input, const ReadOptions& options = {},
                                                    EmptyRows empty_rows = EmptyRows::pass);
+
+/// All the rows, with a way back to how their numbers were spelled.
+[[nodiscard]] Table read_table(Input input, const ReadOptions& options);
 
 // What `open_rows` chooses among. Tests of a format consume nothing.
 
@@ -51,7 +54,13 @@ void require_plain_text(Input& input);
 [[nodiscard]] bool is_jcamp(Input& input);
 /// Decodes the whole spectrum, and verifies it against the checks that the file carries.
 [[nodiscard]] std::unique_ptr<RowSource> open_jcamp(Input input, const ReadOptions& options);
+/// In advice on choosing a table, `sheet` stands before its number.
 [[nodiscard]] std::unique_ptr<RowSource> open_delimited(Input input, const ReadOptions& options,
-                                                        EmptyRows empty_rows);
+                                                        EmptyRows empty_rows,
+                                                        std::string sheet = {});
+[[nodiscard]] inline bool is_zip(Input& input) { return input.peek(4).starts_with("PK\x03\x04"); }
+/// Turns a sheet into delimited text, with a line for each of its rows.
+[[nodiscard]] std::unique_ptr<RowSource> open_workbook(Input input, const ReadOptions& options,
+                                                       EmptyRows empty_rows);
 
 }  // namespace talweg::io

@@ -67,7 +67,7 @@ bool same_shape(const LineShape& above, const LineShape& below, char separator) 
 // Weighs lines of one shape below a line of `header_cells` words. Settings such as "Gain,10" may
 // touch rows of two numbers. They show as a change in how the lines start, which parts two runs,
 // while a column of mixed labels changes back and forth.
-void weigh_runs(std::span<const LineShape> shapes, std::size_t header_cells, char separator,
+void weigh_runs(std::span<const LineShape> shapes, std::size_t header_cells, Run run,
                 std::optional<Run>& best) {
   std::vector<std::size_t> ends;
   std::optional<bool> before;
@@ -79,7 +79,7 @@ void weigh_runs(std::span<const LineShape> shapes, std::size_t header_cells, cha
   if (ends.size() > 2) ends.clear();
   if (!shapes.empty()) ends.push_back(shapes.size());
   for (std::size_t start = 0; const std::size_t end : ends) {
-    Run run{separator, shapes[start].line, shapes[end - 1].line + 1};
+    run = {run.separator, shapes[start].line, shapes[end - 1].line + 1, 0, run.numbered};
     for (std::size_t i = start; i < end; ++i) run.weight += shapes[i].weight;
     const bool headed = start == 0 && header_cells == shapes[0].filled;
     run.weight *= headed ? header_factor : end - start == 1 ? lone_line_factor : 1;
@@ -90,16 +90,24 @@ void weigh_runs(std::span<const LineShape> shapes, std::size_t header_cells, cha
 
 void search_runs(Lines lines, char separator, const ReadOptions& options,
                  std::optional<Run>& best) {
+  // Beside rows that start with a number, "#2,5" is one of them that was made a comment.
+  const auto starts_with_number = [](std::string_view line) {
+    const std::size_t start = line.find_first_not_of(" \t,;|\"+-.");
+    return start != line.npos && is_digit(line[start]);
+  };
+  const Run kind = {.separator = separator,
+                    .numbered = std::ranges::none_of(lines, starts_with_number) &&
+                                std::ranges::any_of(lines, is_numbered)};
   std::vector<LineShape> shapes;
   std::size_t header_cells = 0;
   std::vector<Cell> cells;
   for (std::size_t line = 0; line < lines.size(); ++line) {
-    if (line_kind(lines[line], separator) != LineKind::content) continue;
+    if (!kind.counts(lines[line])) continue;
     LineShape shape = shape_of(lines[line], separator, options, cells);
     shape.line = line;
     if (shape.values == 0 && shape.words == 0) continue;
     if (shape.values == 0 || (!shapes.empty() && !same_shape(shapes.back(), shape, separator))) {
-      weigh_runs(shapes, header_cells, separator, best);
+      weigh_runs(shapes, header_cells, kind, best);
       shapes.clear();
       // A title with a word for each column is no sign that spaces, not tabs, part them.
       const bool title = separator == ' ' && line + 1 < lines.size() && has_tab(lines[line + 1]) &&
@@ -108,7 +116,7 @@ void search_runs(Lines lines, char separator, const ReadOptions& options,
     }
     if (shape.values > 0) shapes.push_back(shape);
   }
-  weigh_runs(shapes, header_cells, separator, best);
+  weigh_runs(shapes, header_cells, kind, best);
 }
 
 }  // namespace

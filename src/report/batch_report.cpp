@@ -1,6 +1,4 @@
 // A batch's result as text, as JSON, and as a file with a row or a record for each fit.
-#include "report/batch_report.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,8 +13,10 @@
 #include "core/median.hpp"
 #include "core/text.hpp"
 #include "io/csv_writer.hpp"
+#include "io/tiff.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
+#include "talweg/batch.hpp"
 
 namespace talweg {
 namespace report {
@@ -140,6 +140,17 @@ void write_records(OutputFile& file, const BatchResult& result) {
   file.commit();
 }
 
+void write_pages(OutputFile& file, const BatchResult& result) {
+  std::vector<io::NamedMap> maps;
+  for (const MapField& field : map_fields(result, {})) {
+    if (field.number) maps.push_back({field.name, field.number});
+  }
+  maps.push_back(
+      {"converged", [&](std::size_t fit) { return result.status[fit] == Status::converged; }});
+  maps.push_back({"notes", [&](std::size_t fit) { return result.notes[fit]; }});
+  io::write_tiff(file, maps, result.shape);
+}
+
 std::map<std::string_view, std::size_t> count_statuses(const BatchResult& result) {
   std::map<std::string_view, std::size_t> counts;
   std::size_t converged = 0;
@@ -209,12 +220,14 @@ TextRows summary_rows(const BatchResult& result) {
   return rows;
 }
 
+}  // namespace report
+
 void write_maps(const std::string& path, const BatchResult& result) {
+  using namespace report;
   OutputFile file(path);
+  if (io::has_tiff_ending(path)) return write_pages(file, result);
   (lower_case(path).ends_with(".npy") ? write_records : write_csv)(file, result);
 }
-
-}  // namespace report
 
 std::string to_text(const BatchResult& result) {
   using namespace report;

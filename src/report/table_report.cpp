@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
+#include "io/columns.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
 
@@ -116,6 +117,7 @@ std::string table_text(const Table& table) {
   if (const std::size_t unread = Data(table).unread_rows; unread > 0) {
     text += fmt::format("{} left out\n", count_of(unread, "row"));
   }
+  if (const auto warning = encoding_warning(table)) text += report::wrapped(warning->message, 0);
   return text + "\n" + columns_text(table) + passed_text(table);
 }
 
@@ -133,6 +135,9 @@ std::string table_json(const Table& table) {
     json["passed"].push_back(
         {{"first", first}, {"last", last}, {"reason", reason}, {"among_rows", among_rows}});
   }
+  json["warnings"] = report::Json::array();
+  if (const auto warning = encoding_warning(table))
+    json["warnings"] = report::warnings_json(std::vector{*warning});
   return report::dump(json);
 }
 

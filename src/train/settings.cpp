@@ -83,6 +83,10 @@ training::LossShape training::loss_for(Dataset& data, const Survey& survey,
         "{}the logistic loss needs two classes, but the training rows of {} have only one class, "
         "{}{}",
         data.place, data.response, classes[0], data.skipped > 0 ? "; " + why_skipped(data) : "");
+  if (classes.size() > 2 && !options.loss) {
+    fail("{}{} holds text such as {}; write it as numbers, or as two classes for the logistic loss",
+         data.place, data.response, list_in_words(classes));
+  }
   if (classes.size() > 2) {
     fail("{}the logistic loss needs two classes, but {} has {}{}", data.place, data.response,
          classes.size() > 3 ? "more, such as " : "three: ", list_in_words(classes));

@@ -111,6 +111,7 @@ TrainResult train_surveyed(Dataset& data, const Survey& found, const TrainOption
   } catch (const Interrupted&) {
     result.memory = {};  // The model itself is complete.
   }
+  if (data.encoding) result.warnings.push_back(*data.encoding);
   Rows counted;
   counted.skipped = data.skipped;
   if (const std::optional<Warning> warning = skipped_rows_warning(counted))

@@ -32,11 +32,21 @@ def test_text_lists_columns_units_and_passed_lines(talweg):
     assert ["1", "above", "the", "table"] in lines
 
 
-def test_json_survives_bytes_that_are_not_utf8(talweg, tmp_path):
-    answer = talweg.json("show", saved(tmp_path, b"T (\xb0C),farbe\n1,gr\xfcn\n2,\x81\n"))
-    assert answer["rows"] == 2
-    assert answer["columns"][0]["unit"] == "°C"
-    assert answer["columns"][1]["first"] == "grün"
+def test_bytes_that_are_not_utf8_are_escapes_and_the_report_names_the_option(talweg, tmp_path):
+    path = saved(tmp_path, b"T (\xb0C),y,g\n1,2,\xe4\n2,4,\xe4\n1,3,\xf6\n2,6,\xf6\n")
+    assert talweg.json("show", path)["columns"][0]["unit"] == r"\xB0C"
+    assert list(talweg.json("fit", path, "a*x", "--by", "g")["groups"]) == [r"\xE4", r"\xF6"]
+    for job in (["show"], ["fit", "a*x"], ["batch", "a*x"], ["train", "--y", "y", "--x", "T"]):
+        assert "--encoding" in talweg(job[0], path, *job[1:]).stdout
+        assert "--encoding" not in talweg(job[0], path, *job[1:], "--encoding", "cp1252").stdout
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16be", "utf-32", "shift_jis", "gb18030"])
+def test_a_long_text_is_decoded_as_python_encoded_it(talweg, tmp_path, encoding):
+    text = "温度,y\n" + "".join(f"試料{row % 3},{row}\n" for row in range(20_000))
+    answer = talweg.json("show", saved(tmp_path, text.encode(encoding)), "--encoding", encoding)
+    labels, numbers = answer["columns"]
+    assert (labels["name"], labels["distinct"], numbers["last"]) == ("温度", 3, 19_999)
 
 
 @pytest.mark.parametrize(

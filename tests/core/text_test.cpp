@@ -7,13 +7,13 @@
 
 namespace talweg {
 
-TEST(Text, IsPrintableAsUtf8OrElseAsLatin1) {
+TEST(Text, IsPrintableAsUtf8OrElseAsEscapes) {
   EXPECT_EQ(printable("µ€𝄞"), "µ€𝄞");
-  EXPECT_EQ(printable("\xB5m\x1B"), "µm ");
-  EXPECT_EQ(printable("\xE2\x82"), "âĂ");            // Cut short.
-  EXPECT_EQ(printable("\xC0\xAF"), "À¯");            // Longer than it need be.
-  EXPECT_EQ(printable("\xED\xA0\x80"), "í\u00A0Ā");  // A surrogate.
-  EXPECT_EQ(printable("\xC2\x9B"), "Âě");            // A control code.
+  EXPECT_EQ(printable("\xB5m\x1B"), R"(\xB5m )");
+  EXPECT_EQ(printable("\xE2\x82"), R"(\xE2\x82)");          // Cut short.
+  EXPECT_EQ(printable("\xC0\xAF"), R"(\xC0\xAF)");          // Longer than it need be.
+  EXPECT_EQ(printable("\xED\xA0\x80"), R"(\xED\xA0\x80)");  // A surrogate.
+  EXPECT_EQ(printable("\xC2\x9B"), R"(\xC2\x9B)");          // A control code.
 }
 
 TEST(Text, ANumberMustFillTheWholeText) {

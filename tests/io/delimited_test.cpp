@@ -109,8 +109,37 @@ TEST(Header, NamesAColumnWithNoValues) {
   EXPECT_EQ(table.columns.back().name, "signal");
 }
 
-TEST(Header, ThatIsNotUtf8IsReadAsLatin1) {
-  EXPECT_EQ(parsed("t (\xB5s),y\n1,2\n").columns[0].unit, "\u00B5s");
+TEST(Text, ThatIsNotUtf8HasEscapesUnlessItsEncodingIsGiven) {
+  const std::string text = "t (\xB5s),y (\x89)\n1,2\n";
+  EXPECT_EQ(parsed(text).columns[0].unit, "\\xB5s");
+  EXPECT_EQ(parsed(text, {.encoding = "latin-1"}).columns[0].unit, "µs");
+  EXPECT_EQ(parsed(text, {.encoding = "windows-1252"}).columns[1].unit, "‰");
+  EXPECT_TRUE(refused(text, {"byte 4", "ascii"}, {.encoding = "ascii"}));
+}
+
+TEST(Header, IsFoundBesideWhatSurroundsIt) {
+  const std::string rows = "1,2.5,7\n2,3.5,8\n3,4.5,9\n4,5.5,9\n";
+  for (const auto& [above, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"t,Probe A Resistance (Ohm),n,Aux 1,Aux 2\n", "t Probe A Resistance|Ohm n Aux 1 Aux 2"},
+           {"t,U,n,Note\ns,V\n", "t|s U|V n Note"},
+           {"Step,0.1,0.1\nX0,0,0\nEnd of header\nt,U,n,Note\n", "t U n Note"},
+           {"t,U,n,Start,Step\nCount,Volts peak,,0.0,2e-6\n", "t|Count U|Volts peak n"},
+           {"t,U,n,Gain,10\n", "t U n"},
+           {"n,rooms,price\n-,-,krona\n", "n rooms price|krona"},
+           {"t,U,U\ns,V,V\n", "t|s U|V U_2|V"},
+           {"Time,Sample,Sample\n,Weight,Heat\n", "Time Sample Weight Sample Heat"},
+           {"Run,Cell,Oven\nTime,Heat,Heat\n", "Time Cell Heat Oven Heat"},
+           {"t,U,n\ns,V,-\n1) Hold\n", "t|s U|V n"},
+           {"t,T=300,T=310\n", "t T=300 T=310"},
+           {"# laser power=5 mW\n", "  "},
+           {"# a=1, b=2, c=3\n", "  "},
+           {"# Exposure time: long\n", "  "},
+           {"Taken on the third of March, by day\n", "  "}}) {
+    std::string found;
+    for (const Column& column : parsed(above + rows).columns)
+      found += column.name + (column.unit.empty() ? "" : "|" + column.unit) + " ";
+    EXPECT_EQ(found, expected + " ") << above;
+  }
 }
 
 TEST(Header, OfRLeavesOutTheRowLabels) {
@@ -155,8 +184,22 @@ TEST(Cells, ThatLookMissingMayBeLabels) {
 }
 
 TEST(Cells, ThatAreShownAlikeAreOneLevel) {
-  EXPECT_EQ(parsed("g,y\ncaf\xE9,1\ncaf\u00E9,2\n'+a,3\n+a,4\n''+a,5\n'+a,6\n").columns[0].values,
+  EXPECT_EQ(parsed("g,y\na\x01z,1\na z,2\n'+a,3\n+a,4\n''+a,5\n'+a,6\n").columns[0].values,
             (Values{0, 0, 1, 1, 2, 1}));
+}
+
+TEST(Cells, OfMoneyAreNumbersInOneCurrency) {
+  const Table table = parsed("n,price\n1,$208\n2,\"$1,206.50\"\n3,-$5\n4,7\n");
+  EXPECT_EQ(table.columns[1].values, (Values{208, 1206.5, -5, 7}));
+  EXPECT_EQ(table.columns[1].unit, "$");
+  EXPECT_EQ(parsed("n;p\n1;2,5 €\n2;1.300,25 €\n").columns[1].values, (Values{2.5, 1300.25}));
+  EXPECT_TRUE(refused("n;p\n1;1,234 €\n2;2,345 €\n", {"ambiguous"}));
+  EXPECT_TRUE(refused("n,p\n1,$2\n2,$3\n3,£4\n4,$5\n", {"line 4", "currency"}));
+}
+
+TEST(Cells, ThatAreNumberedAreLabelsUnlessOtherRowsHaveNumbers) {
+  EXPECT_EQ(parsed("id,x,y\n#1,1,2\n#2,2,3\n#3,3,5\n").columns[0].levels.size(), 3U);
+  EXPECT_EQ(parsed("x,y\n#1,2\n#2,3\n#3,5\n4,6\n5,7\n").columns[0].values, (Values{4, 5}));
 }
 
 TEST(Cells, OfTextMayHoldTheMarkOfARemark) {
@@ -349,12 +392,36 @@ TEST(SeveralTables, NeedAChoice) {
             12U);
 }
 
+TEST(SeveralTables, AreToldApartByHowTheyAreIntroduced) {
+  const std::string later = "7.5 1\n8.5 2\n9.5 3\n";
+  for (const auto& [first, second] : {std::pair{"# x y\n", "\n# x y\n"},
+                                      {"# x y\n", "# x y\n"},
+                                      {"# Scan: A\n", "\n# Scan: B\n"},
+                                      {"x y\nHold\n", "Ramp\n"}}) {
+    const std::string text = first + space_rows + second + later;
+    EXPECT_TRUE(refused(text, {"several tables"})) << text;
+    EXPECT_EQ(parsed(text, {.table = 2}).columns[1].values, (Values{1, 2, 3})) << text;
+    EXPECT_EQ(parsed(text, {.table = 2}).columns[1].name,
+              parsed(text, {.table = 1}).columns[1].name);
+    EXPECT_EQ(parsed(text, {.table = "all"}).rows(), 7U) << text;
+  }
+  EXPECT_EQ(parsed("# x y\n" + space_rows + "\n# lamp changed\n" + later).rows(), 7U);
+}
+
+TEST(SeveralTables, AreJoinedOnlyIfTheyHaveTheSameColumns) {
+  for (const std::string header : {"y,x\n", "t,U\n", "x (ms),y\n"}) {
+    const std::string text = "x (s),y\n" + comma_rows + "\n" + header + comma_rows;
+    EXPECT_TRUE(refused(text, {"line 8", "other columns"}, {.table = "all"})) << header;
+    EXPECT_EQ(parsed(text, {.header = false, .table = "all"}).rows(), 8U);
+  }
+}
+
 TEST(OtherFiles, AreNamedForWhatTheyAre) {
   using namespace std::string_literals;
   EXPECT_TRUE(refused("", {"empty"}));
   EXPECT_TRUE(refused("x,y\n", {"no rows"}));
   EXPECT_TRUE(refused("PK\x03\x04....[Content_Types].xml", {"workbook", "CSV"}));
-  EXPECT_TRUE(refused("\xFF\xFEx\0,\0y\0"s, {"UTF-16", "UTF-8"}));
+  EXPECT_TRUE(refused("\xFF\xFEx\0,\0y\0"s, {"UTF-16", "--encoding"}));
   EXPECT_TRUE(refused("x\0,\0y\0\n\0"s, {"UTF-16"}));
   EXPECT_TRUE(refused("\x01\x02\0\0\x7F\x03 1,2\n"s, {"binary"}));
   EXPECT_TRUE(refused("\x1F\x8B\x08", {"gzip"}));

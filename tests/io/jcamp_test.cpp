@@ -31,9 +31,34 @@ TEST(Jcamp, EnforcesItsChecks) {
   EXPECT_TRUE(refused(spectrum("200 50 52 54 56\n340 56 56 -5 0\n"), {"line 12", "X check"}));
   EXPECT_TRUE(refused(spectrum("200 50 52 54 56\n"), {"NPOINTS is 8", "4 points"}));
   EXPECT_TRUE(refused(spectrum("200E0s999999999\n"), {"line 11", "NPOINTS"}));
-  EXPECT_TRUE(refused(spectrum("200 500 52 54 56 56 56 -5 0\n"), {"FIRSTY"}));
   const std::string whole = spectrum("200 50 52 54 56 56 56 -5 10\n");
   EXPECT_TRUE(refused(whole.substr(0, whole.size() - 9), {"cut short"}));
+}
+
+TEST(Jcamp, RefusesDataOnlyIfSeveralSummariesContradictThem) {
+  const auto with_record = [](std::string text, const char* record) {
+    return text.insert(text.find("##XYDATA"), record);
+  };
+  const std::string scaled = spectrum("200 500 520 540 560 560 560 -50 0\n");
+  EXPECT_NE(parsed(scaled).format.find("FIRSTY"), std::string::npos);
+  EXPECT_EQ(parsed(with_record(scaled, "##MINY=140\n##MAXY=?\n")).format, "JCAMP-DX");
+  EXPECT_TRUE(refused(with_record(scaled, "##MAXY=14\n"), {"FIRSTY and MAXY"}));
+  const std::string lines = "200 50 52 54 56\n280 56 56 -5 0\n";
+  for (const char* points : {"7", "9"})
+    EXPECT_EQ(parsed(with_record(spectrum(lines, points), "##DELTAX=10\n")).rows(), 8U);
+}
+
+TEST(Jcamp, ReadsRecordsThatRunOverSeveralLines) {
+  const Table page = parsed(
+      "##TITLE=t\n##JCAMP-DX=6\n##SYMBOL=T1,\n T2,R\n##VAR_DIM=1,2,2\n##FIRST=0,\n$$ remark\n5,1\n"
+      "##LAST=0,6,2\n##FACTOR=1,1, $$ remark\n 0.5\n##= a comment\nof two lines\n"
+      "##DATA TABLE=\n(T2++(R..R)),XYDATA\n5 2 4\n##END=\n");
+  EXPECT_EQ(page.columns[0].values, (Values{5, 6}));
+  EXPECT_EQ(page.columns[1].values, (Values{1, 2}));
+  const Table interferogram = parsed(
+      "##TITLE=t\n##JCAMP-DX=4.24\n##FIRSTR=0\n##LASTR=1\n##NPOINTS=2\n##AFACTOR=\n3\n"
+      "##RADATA=(R++(A..A))\n0 1 2\n##END=\n");
+  EXPECT_EQ(interferogram.columns[1].values, (Values{3, 6}));
 }
 
 TEST(Jcamp, RefusesABillionPoints) {

@@ -7,8 +7,8 @@
 #include <cstdio>
 
 #include "core/random.hpp"
+#include "io/array.hpp"
 #include "io/csv_writer.hpp"
-#include "io/npy.hpp"
 #include "io/reading.hpp"
 #include "io/row_source.hpp"
 
@@ -154,7 +154,7 @@ TEST_F(ScratchFile, InFortranOrderIsYieldedInCOrder) {
   file.write({reinterpret_cast<const char*>(items.data()), 2 * items.size()});
   file.commit();
 
-  NpyReader reader{Input(path)};
+  ArrayReader reader{Input(path)};
   Values block(1000);
   std::size_t seen = 0;
   std::size_t wrong = 0;

@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "expr/print.hpp"
 #include "fit/predict/inputs.hpp"
+#include "io/spellings.hpp"
 #include "problem/curve/split.hpp"
 
 namespace talweg {
@@ -31,7 +32,11 @@ std::size_t group_column(const FitResult& result, const Data& data) {
 // Calls `visit(fit, rows)` for each group that the data name.
 template <class Visit>
 void for_groups_named(const FitResult& result, const Data& data, Visit visit) {
-  const ColumnView& column = data.columns[group_column(result, data)];
+  const std::size_t index = group_column(result, data);
+  Data labelled = data;
+  if (std::ranges::any_of(result.groups, io::needs_its_spelling, &FitResult::group))
+    io::restore_labels(labelled, index, true);
+  const ColumnView& column = labelled.columns[index];
   std::unordered_map<std::string_view, const FitResult*> members;
   for (const FitResult& member : result.groups) members[member.group] = &member;
   for (std::vector<std::size_t>& rows : rows_by_value(column.values)) {

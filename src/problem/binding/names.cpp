@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
+#include "io/spellings.hpp"
 
 namespace talweg {
 namespace {
@@ -20,6 +21,10 @@ bool is_declared(const NameRules& rules, const std::string& name) {
 // The number that stands for `text` in a column.
 double code_of(const Data& data, std::size_t index, const std::string& text) {
   const std::span<const std::string> levels = data.columns[index].levels;
+  if (data.spellings != nullptr && data.spellings->labels(data, index, false) != nullptr) {
+    fail("{}{} has labels such as 1.1 and 1.10, which are one number; read it with --text {}",
+         place_of(data), column_label(data, index), index + 1);
+  }
   if (const std::optional<double> number = to_number(text); number && levels.empty())
     return *number;
   if (levels.empty())

@@ -9,6 +9,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
 #include "io/cell_value.hpp"
+#include "io/spellings.hpp"
 #include "problem/binding/names.hpp"
 
 namespace talweg {
@@ -127,7 +128,7 @@ void apply_condition(const Data& data, const RowChoice& choice, std::vector<char
 std::vector<char> statuses_of_rows(const Data& data, const RowChoice& choice) {
   std::vector<char> statuses(data.rows(), kept);
   if (choice.range) apply_range(data, choice, statuses);
-  if (!choice.where.empty()) apply_condition(data, choice, statuses);
+  if (!choice.where.empty()) apply_condition(with_labels(data, choice.where), choice, statuses);
   for (std::size_t row = 0; choice.weights && row < statuses.size(); ++row) {
     if (data.columns[*choice.weights].values[row] == 0) statuses[row] = unwanted;
   }
@@ -183,6 +184,19 @@ NodeId bind_condition(Binder& binder, const Data& data, std::string_view where, 
   }
   if (!written.moment.empty()) require_column_of_moments(data, binder, written.moment);
   return condition;
+}
+
+Data with_labels(Data data, std::string_view where) {
+  if (data.spellings == nullptr || where.find_first_of("\"'") == where.npos) return data;
+  Graph graph;
+  static_cast<void>(parse_expression(graph, with_dates_as_seconds(data, where).formula));
+  for (const Symbol& symbol : graph.symbols()) {
+    if (!symbol.equals_text) continue;
+    const ColumnIndex exact = column_named(data, symbol.name, false);
+    if (const ColumnIndex index = exact ? exact : column_named(data, symbol.name, true))
+      io::restore_labels(data, *index);
+  }
+  return data;
 }
 
 Rows select_rows(const Data& data, const RowChoice& choice) {

@@ -53,6 +53,10 @@ struct Rows {
 [[nodiscard]] NodeId bind_condition(Binder& binder, const Data& data, std::string_view where,
                                     Axes axes);
 
+/// The same data, but a column that the condition compares with text is the file's text, if its
+/// numbers would make two labels into one.
+[[nodiscard]] Data with_labels(Data data, std::string_view where);
+
 [[nodiscard]] Rows select_rows(const Data& data, const RowChoice& choice);
 
 /// A copy of the values in those rows.

@@ -6,6 +6,7 @@
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "io/columns.hpp"
+#include "io/spellings.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/quantities.hpp"
 
@@ -99,6 +100,13 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
     if (!column.unit.empty()) add('u', column.unit);
     for (const std::string& level : tests_text ? column.levels : column.levels.first(0))
       add('l', level);
+  }
+  for (const Symbol& symbol : definition.graph.symbols()) {
+    const ColumnIndex tested =
+        symbol.equals_text ? column_named(data, symbol.name, false) : ColumnIndex();
+    if (tested && data.spellings != nullptr &&
+        data.spellings->labels(data, *tested, false) != nullptr)
+      add('m', symbol.name);
   }
   if (const RowIndex index = row_index_in(data, options.by); index != RowIndex::none)
     add('i', index == RowIndex::certain ? "certain" : "possible");

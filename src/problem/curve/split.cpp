@@ -1,5 +1,6 @@
 // Dividing data into the groups that are fitted.
 #include "problem/curve/split.hpp"
+#include "io/spellings.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -137,13 +138,15 @@ Groups split_into_groups(const Model& model, std::span<const Data> sets,
   Groups groups;
   Axes first_axes;
   for (std::size_t k = 0; k < sets.size(); ++k) {
-    const FitProblem whole = set_up(model, sets[k], options);
+    Data data = with_labels(sets[k], options.where);
+    if (const ColumnIndex by = chosen_column(data, options.by, "by")) io::restore_labels(data, *by);
+    const FitProblem whole = set_up(model, data, options);
     if (k == 0) first_axes = whole.prepared->axes;
     require_like_axes(sets[0], first_axes, sets[k], whole.prepared->axes, options);
     groups.skipped_rows += whole.rows.skipped;
     groups.free_count = whole.prepared->free_count;
     if (!options.by.empty()) {
-      split_by_column(sets[k], options, whole.rows, sets.size() > 1 ? names[k] + "/" : "", groups);
+      split_by_column(data, options, whole.rows, sets.size() > 1 ? names[k] + "/" : "", groups);
       continue;
     }
     Group& group = groups.members.emplace_back();

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/locale/utf.hpp>
 
+#include "core/printable.hpp"
 #include "core/text.hpp"
 
 namespace talweg::picture {
@@ -16,16 +17,11 @@ struct Character {
   std::size_t bytes;
 };
 
-constexpr char32_t replacement = 0xfffd;
-
 Character first_character(std::string_view text) {
   using Utf8 = boost::locale::utf::utf_traits<char>;
   auto next = text.begin();
   const char32_t code = Utf8::decode(next, text.end());
-  const bool allowed = boost::locale::utf::is_valid_codepoint(code) && (code | 1U) != 0xffff;
-  // The byte that cuts a character short may begin the next one.
-  const std::size_t bytes = Utf8::is_trail(*(next - 1)) ? next - text.begin() : 1;
-  return {allowed ? code : replacement, bytes};
+  return {code, static_cast<std::size_t>(next - text.begin())};
 }
 
 // In ems, for the widest of the common sans-serif fonts.
@@ -55,18 +51,11 @@ std::size_t line_end(std::string_view text, double room) {
 }  // namespace
 
 std::string legible(std::string_view text) {
-  std::string shown;
-  while (!text.empty()) {
-    const auto [code, bytes] = first_character(text);
-    if (code == replacement) {
-      shown += "�";
-    } else if ((code < ' ' && code != '\n') || (code >= 0x7f && code < 0xa0) || code == 0x2028 ||
-               code == 0x2029) {
-      shown += ' ';
-    } else {
-      shown += text.substr(0, bytes);
-    }
-    text.remove_prefix(bytes);
+  std::string shown = printable_lines(text);
+  // XML forbids the first two, and the others break lines.
+  for (const std::string_view odd : {"\uFFFE", "\uFFFF", "\u2028", "\u2029"}) {
+    for (std::size_t at = shown.find(odd); at != shown.npos; at = shown.find(odd, at))
+      shown.replace(at, odd.size(), " ");
   }
   return shown;
 }

@@ -56,7 +56,7 @@ std::string drawn_by(pid_t child, int pipe) {
   try {
     for (pollfd waiting = {pipe, POLLIN, 0};; abandon_if_interrupted()) {
       if (poll(&waiting, 1, milliseconds_between_checks) <= 0) continue;
-      const ssize_t count = read(pipe, bytes.data(), bytes.size());
+      const ssize_t count = ::read(pipe, bytes.data(), bytes.size());
       if (count <= 0) return image;
       image.append(bytes.data(), count);
     }

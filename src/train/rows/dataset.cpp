@@ -151,6 +151,7 @@ struct ColumnRoles {
     gathered.response = column_label(data, y);
     gathered.levels.assign(data.columns[y].levels.begin(), data.columns[y].levels.end());
     gathered.skipped += data.unread_rows;
+    gathered.encoding = encoding_warning(data);
     TrainedModel& model = gathered.model;
     for (const std::size_t index : features) {
       const std::string_view name = data.columns[index].name;

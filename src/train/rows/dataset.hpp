@@ -26,6 +26,7 @@ struct Dataset {
   std::string response = "y";
   /// The texts that the response's numbers stand for, if it is text.
   std::vector<std::string> levels;
+  std::optional<Warning> encoding;
 };
 
 /// "3 rows had a missing or infinite value, the first in age".

@@ -8,10 +8,10 @@
 #include <cassert>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/output_file.hpp"
 #include "core/random.hpp"
 #include "core/threads.hpp"
 
@@ -29,16 +29,10 @@ constexpr std::size_t bytes_per_write = std::size_t{1} << 21;
       std::strerror(errno));
 }
 
-// It has no name, so it goes when the program does.
 std::FILE* open_temporary_file() {
-  std::error_code missing;
-  const std::filesystem::path folder = std::filesystem::temp_directory_path(missing);
-  errno = missing.value();
-  std::string path = (folder / "talweg-XXXXXX").string();
-  const int descriptor = missing ? -1 : mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) refuse_temporary_file();
-  unlink(path.c_str());
-  return fdopen(descriptor, "w+");
+  std::FILE* file = temporary_file();
+  if (file == nullptr) refuse_temporary_file();
+  return file;
 }
 
 }  // namespace

@@ -211,8 +211,8 @@ TEST(Layout, NoTextOverlapsAnotherOrLeavesThePage) {
 }
 
 TEST(Lettering, BrokenBytesAndControlCharactersAreReplaced) {
-  EXPECT_EQ(legible("a\xff\x1b[2Jµ\xc2\x9b\xed\xa0\x80"), "a� [2Jµ �");
-  EXPECT_EQ(legible("\xe2<\xe2\x82"), "�<�");
+  EXPECT_EQ(legible("a\xff\x1b[2Jµ\xc2\x9b\xed\xa0\x80"), R"(a\xFF [2Jµ\xC2\x9B\xED\xA0\x80)");
+  EXPECT_EQ(legible("\xe2<\xe2\x82"), R"(\xE2<\xE2\x82)");
   EXPECT_EQ(markup_text("<b>&'"), "&#x3c;b&#x3e;&#x26;&#x27;");
 }
 
