@@ -51,9 +51,10 @@ INTERNAL_HEADERS = {
         "io/units",
         # Fits whose rows, or whose predictions, Python computes.
         *("fit/chunked", "fit/predict/predictor", "problem/curve/problem"),
-        # SciPy's least_squares and root_scalar, which have no public counterpart.
+        # SciPy's least squares and its solvers in one unknown, which have no public counterpart.
         *("problem/objective/graph_system", "solve/sparse/differences"),
         *("solve/differences/callbacks", "solve/roots/roots"),
+        *("linalg/bounded_squares", "solve/local/scalar", "solve/roots/elementwise"),
     },
 }
 PRIVATE_LIBRARIES = ("hwy/", "oneapi/", "tbb/", "Eigen/", "fmt/", "nlohmann/", "cuda", "nvrtc")

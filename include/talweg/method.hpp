@@ -19,8 +19,10 @@
   X(adam,        "adam",        .rule = Rule::update)                                              \
   X(sgd,         "sgd",         .rule = Rule::update)                                              \
   X(nelder_mead, "nelder-mead", .rule = Rule::simplex, .most = 1000, .most_compared = 20)          \
+  X(quadratic,   "quadratic",   .rule = Rule::interpolation, .most = 100, .most_compared = 20)     \
   X(de,          "de",          .rule = Rule::search, .most = 1000, .most_compared = 50)           \
-  X(grid,        "grid",        .rule = Rule::search, .most = 1000, .most_compared = 4)
+  X(grid,        "grid",        .rule = Rule::search, .most = 1000, .most_compared = 4)           \
+  X(hopping,     "hopping",     .rule = Rule::search, .most_compared = 0)
 // clang-format on
 
 namespace talweg {

@@ -24,6 +24,7 @@
 #include "talweg/options.hpp"
 #include "talweg/parameters.hpp"
 #include "talweg/result.hpp"
+#include "talweg/search_rules.hpp"
 #include "talweg/table.hpp"
 
 namespace talweg {
@@ -83,8 +84,8 @@ struct Iterate {
   X(std::string, where, {}, "CONDITION",                                                           \
     "Use the rows that meet it", .also = "compare grad landscape")                                 \
   X(Method, method, Method::automatic, "NAME", "One of the [methods](#methods) `lm`, `newton`, "   \
-    "`bfgs`, `lbfgs`, `cg`, `gd`, `momentum`, `nesterov`, `adam`, `sgd`, `nelder-mead`, `de` and " \
-    "`grid`. By default it is chosen from the problem")                                            \
+    "`bfgs`, `lbfgs`, `cg`, `gd`, `momentum`, `nesterov`, `adam`, `sgd`, `nelder-mead`, "         \
+    "`quadratic`, `de`, `grid` and `hopping`. By default it is chosen from the problem")           \
   X(bool, global, false, "", "[Search](#global-search) the bounds for the best of many optima",    \
     .keyword = "global_search", .flag = "global")                                                  \
   X(std::optional<double>, step, {}, "H", "A fixed step (learning rate), in place of a line "      \
@@ -102,6 +103,14 @@ struct Iterate {
     .also = "compare landscape", .check = not_negative("ftol"))                                    \
   X(std::optional<std::size_t>, max_iterations, {}, "N",                                           \
     "Stop after this many iterations", .keyword = "max_iter", .also = "compare landscape")         \
+  X(std::optional<std::size_t>, max_evaluations, {}, "N", "Stop at the best point so far after "   \
+    "this many evaluations, which is a [budget](#budgets) for the whole run", .also = "compare",   \
+    .check = at_least_one("max-evaluations"))                                                      \
+  X(std::optional<double>, max_seconds, {}, "S", "The same for the time", .also = "compare",       \
+    .check = not_negative("max-seconds"))                                                          \
+  X(std::optional<double>, radius, {}, "R", "How far from the start `quadratic` and "              \
+    "`nelder-mead` first look; by default a share of each variable", .also = "compare",            \
+    .check = positive("the radius"))                                                               \
   X(std::optional<std::size_t>, batch_size, {}, "N", "Rows in a minibatch of a `sum` or `mean`; "  \
     "32 by default", .also = "compare landscape", .check = at_least_one("the batch size"))         \
   X(std::optional<std::size_t>, epochs, {}, "N",                                                   \
@@ -110,7 +119,15 @@ struct Iterate {
     "The seed of whatever is drawn at random", .also = "compare landscape")                        \
   X(std::vector<std::size_t>, grid, {}, "N", "The points along an axis of a grid search: one "     \
     "count for each variable, or one for all", .also = "compare landscape")                        \
-  X(bool, polish, true, "", "Refine the best point of `grid` or `de` locally", .flag = none)       \
+  X(std::optional<std::size_t>, population, {}, "N", "The members of `de`; by default 16 for "     \
+    "each variable, from 48 to 256", .check = {"the population", 4, 1e6, "be from 4 to 1000000"})  \
+  X(std::optional<std::size_t>, hops, {}, "N", "Make this many [hops](#basin-hopping), in place "  \
+    "of going on while they gain. With it, `--method` chooses the descents")                       \
+  X(std::optional<double>, hop_size, {}, "D", "The most that the first hop moves each variable",   \
+    .check = positive("the hop size"))                                                             \
+  X(std::optional<double>, temperature, {}, "T", "The rise that a hop is likely to accept; by "    \
+    "default it follows the rises that are met", .check = not_negative("the temperature"))         \
+  X(bool, polish, true, "", "Refine the best point of a search locally", .flag = none)             \
   X(std::optional<bool>, errors, {}, "",                                                           \
     "Take the objective for ln L or -ln L, and give standard errors: an errordef of 0.5")          \
   X(std::optional<double>, errordef, {}, "D", "Give [standard errors](#standard-errors), each "    \
@@ -126,6 +143,7 @@ struct Iterate {
 
 struct MinimizeOptions {
   TALWEG_MINIMIZE_OPTIONS(TALWEG_OPTION_FIELD)
+  SearchRules rules;
 };
 
 /// Every iterate of a run, from the start on.

@@ -76,6 +76,10 @@ enum class RootMethod {
     "Stop when the residuals' norm is this small", .check = not_negative("ftol"))                  \
   X(std::optional<std::size_t>, max_iterations, {}, "N",                                           \
     "Stop after this many iterations", .keyword = "max_iter")                                      \
+  X(std::optional<std::size_t>, max_evaluations, {}, "N", "Stop at the best point so far after "   \
+    "this many evaluations", .check = at_least_one("max-evaluations"))                             \
+  X(std::optional<double>, max_seconds, {}, "S", "The same for the time",                          \
+    .check = not_negative("max-seconds"))                                                          \
   X(bool, trace, false, "", "Keep every iterate in the result", .flag = none)                      \
   X(std::function<bool(const Iterate&)>, callback, {}, "",                                         \
     "Is given the start and each iterate, and may return false to stop the run", .flag = none)

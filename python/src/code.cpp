@@ -32,22 +32,22 @@ Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::str
       reason_(std::move(reason)) {
   if (recording_->point.empty()) fail("the start has no values");
   if (!reason_.empty()) return;
-  const auto trace = [&](const auto& callee) {
+  const auto trace = [&](const auto& target) {
     parts_ = record(recording_,
-                    [&] { return parts_of(recording_, callee()(parameter_vector(recording_))); });
+                    [&] { return parts_of(recording_, target()(parameter_vector(recording_))); });
   };
   recording_->stops_at_dot = true;
-  trace([&] { return function_; });
+  trace([&] { return callee(); });
   if (recording_->refusal == calls_dot) {
     recording_ = std::make_shared<Recording>(0, recording_->point);
-    trace([&] { return nb::module_::import_("talweg._dot").attr("dispatching")(function_); });
+    trace([&] { return nb::module_::import_("talweg._dot").attr("dispatching")(callee()); });
   }
   std::erase_if(parts_, [](const Part& part) { return part.count == 0; });
   reason_ = recording_->refusal;
   const std::vector<double> point = second_check_point(this->start(), recording_->wrote_in_place);
   if (!traced() || point.empty()) return;
   const std::vector<double> values = traced_values(point);
-  const nb::object called = tracing("attempt")(function_, to_numpy(point));
+  const nb::object called = tracing("attempt")(callee(), to_numpy(point));
   if (!called.is_none()) compare(values, Array(called).values);
 }
 
@@ -79,6 +79,7 @@ Callbacks Code::callbacks() const {
   if (derivatives_.contains("value_and_gradient")) {
     found.value_and_gradient = [this](In x, Out gradient) {
       const HeldGil held;
+      ++calls_;
       const nb::object both = derivatives_["value_and_gradient"](to_numpy(x));
       double value = 0;
       fill_from(both[0], {&value, 1}, "the function's result");
@@ -109,7 +110,7 @@ Callbacks Code::callbacks() const {
 
 VectorCallbacks Code::vector_callbacks() const {
   VectorCallbacks found = {
-      .count = Array(function_(to_numpy(start())), "the function's result").size(),
+      .count = Array(callee()(to_numpy(start())), "the function's result").size(),
       .values = [this](std::span<const double> x, std::span<double> values) { call(x, values); }};
   if (derivatives_.contains("jacobian"))
     found.jacobian = [code = nb::handle(derivatives_["jacobian"])](auto x, auto jacobian) {
@@ -120,7 +121,7 @@ VectorCallbacks Code::vector_callbacks() const {
 
 bool Code::confirm(std::span<const double> x, std::span<const double> values) {
   if (!traced()) return true;
-  const nb::object result = function_(to_numpy(x));
+  const nb::object result = callee()(to_numpy(x));
   if (!PyFloat_Check(result.ptr()))
     return compare(values, Array(result, "the function's result").values);
   const double number = PyFloat_AS_DOUBLE(result.ptr());
@@ -172,6 +173,7 @@ const Bindings code_bindings([](nb::module_& module) {
       .def(nb::init<nb::object, nb::handle, nb::dict, std::string>())
       .def_prop_ro("evaluation",
                    [](const Code& code) { return code.traced() ? "traced" : "callback"; })
+      .def_prop_ro("calls", &Code::calls)
       .def_prop_ro("reason", &Code::reason);
   module.def("same_values", [](nb::handle a, nb::handle b) {
     return same_values(Array(a).values, Array(b).values);

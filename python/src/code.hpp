@@ -29,6 +29,9 @@ class Code {
   [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
   [[nodiscard]] std::span<const double> start() const { return recording_->point; }
 
+  /// How many times the function has been called, to trace it or for its values.
+  [[nodiscard]] std::size_t calls() const { return calls_; }
+
   [[nodiscard]] Traced replayed() const;
   [[nodiscard]] Callbacks callbacks() const;
   [[nodiscard]] VectorCallbacks vector_callbacks() const;
@@ -46,14 +49,19 @@ class Code {
   void use_callback(std::string reason);
 
   /// Calls it, or another function, with the GIL, and fills `out`, which must be the right size.
-  void call(std::span<const double> x, std::span<double> out) const { call(function_, x, out); }
+  void call(std::span<const double> x, std::span<double> out) const { call(callee(), x, out); }
   static void call(nb::handle function, std::span<const double> x, std::span<double> out,
                    const char* what = "the function's result");
 
  private:
+  [[nodiscard]] nb::handle callee() const {
+    ++calls_;
+    return function_;
+  }
   [[nodiscard]] std::vector<double> traced_values(std::span<const double> x) const;
 
   nb::object function_;
+  mutable std::size_t calls_ = 0;
   nb::dict derivatives_;
   std::shared_ptr<Recording> recording_;
   std::vector<Part> parts_;

@@ -6,6 +6,7 @@
 #include "core/recent.hpp"
 #include "keywords.hpp"
 #include "results.hpp"
+#include "search_rules.hpp"
 
 namespace talweg::python {
 namespace {
@@ -36,6 +37,8 @@ class ObjectiveCall {
     if (nb::isinstance<Code>(objective_)) code_ = nb::inst_ptr<Code>(objective_);
     if (const nb::handle constraints = keywords_.take("subject_to"); constraints.is_valid())
       read_constraints(constraints);
+    if (const nb::handle rules = keywords_.take("rules"); rules.is_valid())
+      options_.rules = search_rules_of(rules);
     keywords_.finish(options_);
     if (code_ != nullptr)
       options_.start.ordered.assign(code_->start().begin(), code_->start().end());

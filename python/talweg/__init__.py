@@ -3,7 +3,7 @@
 >>> result = talweg.fit("a*exp(-k*x) + c", x, y)    # or f(x, a, k, c), written with NumPy
 >>> result.values["k"], result.stderr["k"]
 
-`talweg.optimize` has SciPy's `curve_fit`, `least_squares`, `minimize`, `root_scalar` and `brute`.
+`talweg.optimize` takes the place of `scipy.optimize`.
 """
 
 import importlib

@@ -68,6 +68,8 @@ class RootKeywords(TypedDict, total=False):
     xtol: float | None
     ftol: float | None
     max_iter: int | None
+    max_evaluations: int | None
+    max_seconds: float | None
     trace: bool | None
     callback: Callable[[Any], bool | None] | None
     args: Any
@@ -85,10 +87,15 @@ class MinimizeKeywords(RootKeywords, total=False):
     momentum: float | None
     tolerance: float | None
     gtol: float | None
+    radius: float | None
     batch_size: int | None
     epochs: int | None
     seed: int | None
     grid: int | Sequence[int] | None
+    population: int | None
+    hops: int | None
+    hop_size: float | None
+    temperature: float | None
     polish: bool | None
     errors: bool | None
     errordef: float | None

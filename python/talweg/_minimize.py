@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from numbers import Real
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -27,6 +29,8 @@ AnyReport = TypeVar("AnyReport", bound=Report)
 
 #: Problems with more variables than this are not kept for reuse, since they hold much memory.
 MOST_KEPT_VARIABLES = 1000
+#: A trace is checked against real calls at the start and at the answer; and it takes some to make.
+CALLS_TO_CHECK_TRACE, MOST_CALLS_TO_TRACE = 2, 6
 
 
 class Iterate(NamedTuple):
@@ -127,7 +131,10 @@ def limits(lower: Any, upper: Any) -> Doubles:
     def side(ends: Any, default: float) -> Doubles:
         ends = np.ravel(ends)
         return np.array(
-            [default if e is None else e for e in ends] if ends.dtype == object else ends, float
+            [default if e is None else np.squeeze(e) for e in ends]
+            if ends.dtype == object
+            else ends,
+            float,
         )
 
     return np.column_stack(np.broadcast_arrays(side(lower, -np.inf), side(upper, np.inf)))
@@ -211,6 +218,24 @@ def shared_options(given: Mapping[str, Any], x0: Any) -> tuple[dict[str, Any], A
     return options, options.pop("start", x0), as_tuple(options.pop("args", ()))
 
 
+def charged_code(
+    function: Function, start: Doubles, derivatives: dict[str, Function], options: dict[str, Any]
+) -> Any:
+    """A `_core.Code`. What the attempt to trace it takes is deducted from the options' budget."""
+    if "max_evaluations" not in options and "max_seconds" not in options:
+        return _core.Code(function, start, derivatives, "")
+    calls, seconds = options.get("max_evaluations"), options.get("max_seconds")
+    scant = isinstance(calls, Real) and calls <= MOST_CALLS_TO_TRACE
+    began = perf_counter()
+    code = _core.Code(function, start, derivatives, "the budget is too small" if scant else "")
+    if isinstance(calls, Real) and not scant:
+        checks = CALLS_TO_CHECK_TRACE if code.evaluation == "traced" else 0
+        options["max_evaluations"] = calls - code.calls - checks
+    if isinstance(seconds, Real) and seconds >= 0:
+        options["max_seconds"] = max(float(seconds) - (perf_counter() - began), 0)
+    return code
+
+
 def prepare(
     objective: str | Function, x0: Any, given: Mapping[str, Any], maximize: bool
 ) -> tuple[Any, list[Any]]:
@@ -227,7 +252,7 @@ def prepare(
     function, derivatives = variables.bind(objective, args), {}
     if "gradient" in options:
         derivatives["gradient"] = variables.bind(options.pop("gradient"), args)
-    codes = [_core.Code(function, variables.start, derivatives, "")]
+    codes = [charged_code(function, variables.start, derivatives, options)]
     if constraints:
         options["subject_to"] = [each for each in constraints if isinstance(each, str)]
         for code, lower, upper in (each for each in constraints if not isinstance(each, str)):
@@ -318,7 +343,7 @@ def root(
     codes = []
     if callable(equations):
         variables = variables_of(equations, start, len(args), settings.get("box"))
-        codes.append(_core.Code(variables.bind(equations, args), variables.start, {}, ""))
+        codes.append(charged_code(variables.bind(equations, args), variables.start, {}, settings))
         settings.update(names=variables.names, start=None if start is None else variables.start)
         native = _core.root(codes[0], settings)
     else:

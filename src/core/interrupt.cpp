@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "core/budget.hpp"
 #include "talweg/error.hpp"
 
 namespace talweg {
@@ -23,7 +24,7 @@ bool requested() {
 void set_interrupt_check(InterruptCheck check) { interrupt_check = check; }
 
 bool interrupted() {
-  if (!requested()) return false;
+  if (!requested()) return Budget::current() != nullptr && Budget::current()->runs_out();
   answered = true;
   return true;
 }

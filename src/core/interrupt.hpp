@@ -10,6 +10,7 @@ using InterruptCheck = bool (*)();
 /// must be quick.
 void set_interrupt_check(InterruptCheck check);
 
+/// Whether there is such a request, or the run's `Budget` is used up.
 [[nodiscard]] bool interrupted();
 
 /// Throws InputError on a request to stop, unless a solver has answered it already: what that

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "core/budget.hpp"
 #include "core/fail.hpp"
 
 namespace talweg {
@@ -51,7 +52,9 @@ void parallel_for(std::size_t count, int threads,
   }
   guard_against_fork();
   std::atomic<std::size_t> next = 0;
+  Budget* const budget = Budget::current();
   tbb::parallel_for(std::size_t{0}, workers, [&](std::size_t worker) {
+    const Budget::Scope scope(budget);
     try {
       for (std::size_t index = next++; index < count; index = next++) task(index, worker);
     } catch (...) {

@@ -46,6 +46,8 @@ class ObjectiveProblem {
                                                descent::Progress& progress) const;
   [[nodiscard]] descent::GlobalOutcome search(In start, descent::Settings settings,
                                               descent::Progress& progress) const;
+  [[nodiscard]] MinimizeResult cut_short(const descent::Meter& meter, descent::Outcome outcome,
+                                         MinimizeResult result);
 
   // findings.cpp
   void describe(descent::Outcome outcome, MinimizeResult& result);

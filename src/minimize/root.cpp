@@ -120,8 +120,13 @@ RootResult root(const Equations& equations, const RootOptions& options) {
 
   RootResult result;
   descent::Progress progress(options.callback, options.trace ? &result.trace : nullptr, 1);
+  descent::Meter meter(evaluator->root_meter, options.max_evaluations, options.max_seconds);
   descent::RootOutcome outcome = descent::find_root({*evaluator, statement.box, structure},
                                                     statement.start, settings, progress);
+  if (meter.budget.ran_out() && !meter.best_x.empty()) {
+    outcome.x = meter.best_x;
+    outcome.residuals = meter.best_values;
+  }
   result.status = outcome.status;
   result.message = std::move(outcome.message);
   result.method = root_method_names.at(static_cast<std::size_t>(outcome.method));
@@ -135,6 +140,7 @@ RootResult root(const Equations& equations, const RootOptions& options) {
   }
   result.x = std::move(outcome.x);
   result.residuals = std::move(outcome.residuals);
+  meter.budget.conclude(result);
   return result;
 }
 

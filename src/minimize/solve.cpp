@@ -17,6 +17,10 @@ constexpr std::size_t most_plain_newton_variables = 1000;
 
 bool searches(Method method) { return descent::traits_of(method).rule == descent::Rule::search; }
 
+bool hops(const MinimizeOptions& options) {
+  return options.method == Method::hopping || (options.hops && !searches(options.method));
+}
+
 void check_method(const descent::Settings& settings, const descent::Task& task, std::size_t size) {
   const Method method = settings.method;
   const descent::MethodTraits& traits = descent::traits_of(method);
@@ -71,6 +75,8 @@ descent::Settings ObjectiveProblem::settings() {
                              .xtol = options.xtol,
                              .ftol = options.ftol,
                              .max_iterations = options.max_iterations,
+                             .max_evaluations = options.max_evaluations,
+                             .radius = options.radius,
                              .seed = options.seed};
   const bool batches = options.method == Method::sgd || options.batch_size || options.epochs;
   if (settings.method == Method::automatic && (batches || options.step)) {
@@ -93,6 +99,15 @@ descent::Settings ObjectiveProblem::settings() {
         options.epochs.value_or(options.max_iterations.value_or(options.step ? 100 : 1000));
     settings.max_iterations = std::min(epochs, options.max_iterations.value_or(epochs));
   }
+  if (options.hops && (options.global || (searches(settings.method) && !hops(options))))
+    fail("hops cannot be combined with another global search");
+  if ((options.hop_size || options.temperature) && !hops(options) && !options.global)
+    fail("a hop size or a temperature needs the method hopping");
+  if (const std::size_t given = options.rules.first_members.size();
+      given > 0 && (given % statement.size() != 0 || given < 4 * statement.size()))
+    fail("the first population must be four or more whole points");
+  if (options.population.value_or(0) * statement.size() > most_grid_points)
+    fail("the population times the variables must be at most {}", most_grid_points);
   check_method(settings, task(), statement.size());
   return settings;
 }
@@ -121,11 +136,13 @@ descent::Outcome ObjectiveProblem::solve_locally(In start, const descent::Settin
 descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings settings,
                                                 descent::Progress& progress) const {
   const std::size_t size = statement.size();
-  if (const std::vector<std::string> open = lacking_bounds(); !open.empty()) {
-    fail("a global search needs both bounds of every variable; give them for {}",
-         list_in_words(open));
+  if (const std::vector<std::string> open = lacking_bounds(); !open.empty() && !hops(options)) {
+    fail(
+        "a global search needs both bounds of every variable; give them for {}, or use the method "
+        "hopping",
+        list_in_words(open));
   }
-  if (size > most_searched_variables)
+  if (size > most_searched_variables && !hops(options))
     fail("a global search takes at most {} variables, not {}", most_searched_variables, size);
   descent::Settings local = settings;
   if (searches(settings.method)) {
@@ -133,8 +150,8 @@ descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings sett
     local.named = false;
   }
   const descent::Task whole = task();
-  descent::GlobalTask global{whole, start, settings};
-  if (options.polish || !searches(settings.method)) {
+  descent::GlobalTask global{whole, start, settings, {}, local, options};
+  if (options.polish || hops(options) || !searches(settings.method)) {
     global.polish = [&](In from, descent::Progress& own) {
       return solve_locally(from, local, own);
     };
@@ -145,7 +162,28 @@ descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings sett
   if (settings.method == Method::de) return descent::evolve(global, progress);
   // The limit is on each start's iterations.
   settings.max_iterations.reset();
+  if (hops(options)) return descent::hop_basins(global, progress);
   return descent::search_globally(global, progress);
+}
+
+// The last calls were refused, so the method's own point may have no value, or not be the best.
+MinimizeResult ObjectiveProblem::cut_short(const descent::Meter& meter, descent::Outcome outcome,
+                                           MinimizeResult result) {
+  descent::Point point = std::move(outcome.point);
+  const bool kept = !limits_.empty() && std::isfinite(point.value);
+  if (!kept && !meter.best_x.empty()) point = {meter.best_x, meter.best_values[0]};
+  // A graph's kinks may have been rounded off, and it can be evaluated at no cost to the user.
+  if (root_) {
+    objective_->meter = nullptr;
+    point = task().point_at(std::move(point.x));
+  }
+  const double value = point.value;
+  describe({.status = Status::iteration_limit, .method = outcome.method, .point = std::move(point)},
+           result);
+  if (!root_) result.gradient.clear();
+  result.objective = sign() * value;
+  meter.budget.conclude(result);
+  return result;
 }
 
 MinimizeResult ObjectiveProblem::solve(In start) {
@@ -159,8 +197,9 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   objective_->begin(descent::Care::close);
 
   descent::Progress progress(options.callback, options.trace ? &result.trace : nullptr, sign());
+  descent::Meter meter(objective_->meter, options.max_evaluations, options.max_seconds);
   descent::GlobalOutcome found;
-  if (options.global || searches(chosen.method)) {
+  if (options.global || options.hops || searches(chosen.method)) {
     found = search(start, chosen, progress);
   } else {
     found.outcome = solve_locally(start, chosen, progress);
@@ -173,7 +212,9 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   for (LocalMinimum& minimum : result.minima) minimum.objective *= sign();
   result.surface = std::move(found.surface);
   linalg::multiply(result.surface.values, sign());
+  if (meter.budget.ran_out()) return cut_short(meter, std::move(found.outcome), std::move(result));
   describe(std::move(found.outcome), result);
+  meter.budget.conclude(result);
   return result;
 }
 

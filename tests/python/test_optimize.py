@@ -49,7 +49,7 @@ def test_signatures_are_scipys(name):
 def test_each_of_scipys_methods_finds_the_minimum(method, wrap):
     result = to.minimize(wrap(rosen), START, method=method)
     assert result.success and isinstance(result, so.OptimizeResult)
-    assert result.method in ("lm", "newton", "bfgs", "lbfgs", "cg", "nelder-mead")
+    assert result.method in ("lm", "newton", "bfgs", "lbfgs", "cg", "nelder-mead", "quadratic")
     assert_allclose(result.x, 1, atol=1e-5)
 
 
@@ -119,9 +119,9 @@ def test_limits_and_callbacks_stop_a_run(wrap):
     assert not limited.success and limited.nfev < 45
 
 
-def test_options_never_pass_in_silence():
-    with pytest.raises(ValueError, match="initial_simplex"):
-        to.minimize(rosen, [0, 0], method="Nelder-Mead", options={"initial_simplex": np.eye(3, 2)})
+def test_an_option_that_is_unknown_or_changes_the_meaning_does_not_pass_in_silence():
+    with pytest.raises(ValueError, match="keep_feasible"):
+        to.minimize(rosen, [0, 0], constraints=to.LinearConstraint([1, 1], 0, 1, True))
     with pytest.warns(so.OptimizeWarning, match="maxitre"):
         to.minimize(rosen, START, options={"maxitre": 5})
     with pytest.raises(ValueError, match="Unknown solver"):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import sys
+import importlib
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ TIGHTEST_TOLERANCE, LOOSEST_TOLERANCE = 1e-14, 0.01
 
 
 class OptimizeWarning(UserWarning):
-    """Once SciPy is imported, a filter for its warning of this name catches these too."""
+    """Stands in for SciPy's warning of this name, where SciPy is not installed."""
 
 
 class OptimizeResult(dict[str, Any]):
@@ -51,24 +51,52 @@ class OptimizeResult(dict[str, Any]):
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
         printer.text(repr(self))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        own = next(kind for kind in type(self).__mro__ if "_joint" not in vars(kind))
-        return own, (dict(self),)
+
+@functools.cache
+def scipy_optimize() -> Any:
+    """The module, or None if SciPy is not installed."""
+    try:
+        return importlib.import_module("scipy.optimize")
+    except ImportError:
+        return None
 
 
 @functools.cache
-def joint_class(ours: type, theirs: type) -> type:
-    return type(ours.__name__, (ours, theirs), {"_joint": True, "__module__": "talweg.optimize"})
+def scipys(stand_in: type) -> Any:
+    """SciPy's class of the same name, or without SciPy this one."""
+    return getattr(scipy_optimize(), stand_in.__name__, stand_in)
 
 
-def with_scipys(ours: type) -> Any:
-    """The class, made a subclass of SciPy's too if the program uses that, for `isinstance`."""
-    theirs = getattr(sys.modules.get("scipy.optimize"), ours.__name__, ours)
-    return ours if theirs is ours else joint_class(ours, theirs)
+def result_with(**fields: Any) -> OptimizeResult:
+    return scipys(OptimizeResult)(fields)  # type: ignore[no-any-return]
+
+
+@functools.cache
+def deferred_class() -> Any:
+    class Deferred(scipys(OptimizeResult)):  # type: ignore[misc]
+        def __missing__(self, name: str) -> Any:
+            return self.setdefault(name, vars(self)["late"][name]())
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return scipys(OptimizeResult), ({k: self[k] for k in (*self, *vars(self)["late"])},)
+
+    return Deferred
+
+
+def deferred(late: Mapping[str, Callable[[], Any]], **fields: Any) -> OptimizeResult:
+    """A result with further fields that cost calls, and so are computed when first read."""
+    result: OptimizeResult = deferred_class()(fields)
+    vars(result)["late"] = late
+    return result
 
 
 def warn(message: str, stacklevel: int) -> None:
-    warnings.warn(message, with_scipys(OptimizeWarning), stacklevel + 1)
+    warnings.warn(message, scipys(OptimizeWarning), stacklevel + 1)
+
+
+def evaluations_of(native: Any, code: Any) -> int:
+    """SciPy's `nfev`: the calls of the function, and the evaluations of its trace."""
+    return int(code.calls + (native.evaluations if code.evaluation == "traced" else 0))
 
 
 def call_with(function: Function, args: Iterable[Any], kwargs: dict[str, Any], x: Any) -> Any:
@@ -85,11 +113,15 @@ def with_arguments(
     )
 
 
-def watcher(callback: Function, with_state: bool = False) -> Callable[[OptimizeResult], bool]:
-    """Calls SciPy's kind of callback with a state. The result is false if it asks to stop."""
+def takes_result(callback: Function) -> bool:
     names, _, rest = signature(callback)
     # With no positional argument at all, it must take that one by keyword.
-    by_name = names == ("intermediate_result",) or not (names or rest)
+    return names == ("intermediate_result",) or not (names or rest)
+
+
+def watcher(callback: Function, with_state: bool = False) -> Callable[[OptimizeResult], bool]:
+    """Calls SciPy's kind of callback with a state. The result is false if it asks to stop."""
+    by_name = takes_result(callback)
 
     def watch(state: OptimizeResult) -> bool:
         try:

@@ -1,7 +1,8 @@
-"""Bounds and constraints. SciPy's own objects of these names are accepted too."""
+"""Bounds and constraints. The classes stand in for SciPy's, where it is not installed."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -104,23 +105,44 @@ def from_dict(given: dict[str, Any], number: int) -> NonlinearConstraint:
     )
 
 
-def constraint_code(given: Any, number: int, start: Doubles) -> tuple[Any, Doubles]:
-    """A `_core.Code` for one constraint, and its limits."""
-    if isinstance(given, dict):
-        given = from_dict(given, number)
-    if not hasattr(given, "lb"):
-        raise TypeError("Constraints must be dicts, LinearConstraints or NonlinearConstraints.")
-    if np.any(given.keep_feasible):
-        raise ValueError("keep_feasible cannot be honoured: only bounds hold at every iterate")
+def listed(constraints: Any) -> list[Any]:
+    """One constraint or several, each as a LinearConstraint or a NonlinearConstraint."""
+    alone = isinstance(constraints, dict) or hasattr(constraints, "lb")
+    found = []
+    for number, given in enumerate([constraints] if alone and constraints else constraints or ()):
+        if not isinstance(given, dict) and not hasattr(given, "lb"):
+            raise TypeError("Constraints must be dicts, LinearConstraints or NonlinearConstraints.")
+        if isinstance(given, dict):
+            found.append(from_dict(given, number))
+        elif np.any(given.keep_feasible):
+            raise ValueError("keep_feasible cannot be honoured: only bounds hold at every iterate")
+        elif hasattr(given, "A") or hasattr(given, "fun"):
+            found.append(given)
+        else:
+            found.append(NonlinearConstraint(lambda x: x, given.lb, given.ub))
+    return found
+
+
+def values_of(constraint: Any, x: Doubles) -> Doubles:
+    return np.ravel(constraint.A @ x if hasattr(constraint, "A") else constraint.fun(x.copy()))
+
+
+def violations(constraints: list[Any], x: Doubles) -> list[Doubles]:
+    """How far each value of each constraint lies outside its limits."""
+    sides = ((each, values_of(each, x)) for each in constraints)
+    return [np.maximum(np.maximum(each.lb - at, at - each.ub), 0) for each, at in sides]
+
+
+def constraint_code(
+    given: Any, start: Doubles, adapted: Callable[[Function], Function] = lambda each: each
+) -> tuple[Any, Doubles]:
+    """A `_core.Code` for one of the `listed` constraints, and its limits."""
     if not hasattr(given, "A"):
         derivatives = {"jacobian": lambda x: dense(given.jac(x))} if callable(given.jac) else {}
-        code = _core.Code(given.fun, start, derivatives, "")
-        if given.finite_diff_rel_step is not None and code.evaluation == "callback":
-            raise ValueError("a constraint's finite_diff_rel_step cannot be honoured; leave it out")
-        return code, limits(given.lb, given.ub)
+        return _core.Code(adapted(given.fun), start, derivatives, ""), limits(given.lb, given.ub)
     matrix = np.asarray(dense(given.A), float)
     if matrix.shape[1] != start.size:
         raise ValueError(f"`A` has {matrix.shape[1]} columns, but `x0` has {start.size} values.")
     reason = "" if matrix.size <= MOST_TRACED_COEFFICIENTS else "it is a large matrix"
-    code = _core.Code(lambda x: matrix @ x, start, {"jacobian": lambda _: matrix}, reason)
+    code = _core.Code(adapted(lambda x: matrix @ x), start, {"jacobian": lambda _: matrix}, reason)
     return code, limits(given.lb, given.ub)

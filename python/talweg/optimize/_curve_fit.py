@@ -21,6 +21,7 @@ from talweg.optimize._least_squares import (
     check_x_scale,
     least_squares,
     require_inside,
+    triangular_factors,
 )
 
 UNBOUNDED = (-math.inf, math.inf)
@@ -132,8 +133,7 @@ def translated(keywords: dict[str, Any], method: str, jac: Any) -> tuple[dict[st
         raise ValueError("'args' is not a supported keyword argument.")
     keywords.setdefault("max_nfev", keywords.pop("maxfev", None) or None)
     if method == "lm":
-        if keywords.pop("factor", 100) != 100:
-            raise ValueError("`factor` cannot be honoured: the first step is set by its damping")
+        keywords.pop("factor", None)
         if (scales := keywords.pop("diag", None)) is not None:
             keywords["x_scale"] = 1 / np.asarray(scales)
         if noise := keywords.pop("epsfcn", None):
@@ -264,9 +264,7 @@ def details(problem: Problem, found: Found, method: str) -> tuple[dict[str, Any]
         message = " ".join([source.message, *(each[2] for each in source.warnings)])
     info = {"nfev": calls, "fvec": at.fun}
     if method == "lm":
-        orthogonal, triangle = np.linalg.qr(at.jac)
-        info["fjac"] = np.pad(triangle, ((0, at.fun.size - len(triangle)), (0, 0))).T
-        info.update(ipvt=np.arange(x.size), qtf=orthogonal.T @ at.fun)
+        info.update(triangular_factors(at.jac, at.fun))
     info.update(method="lm", evaluation=model.evaluation, reason=model.reason)
     return info, message, 1
 

@@ -16,9 +16,9 @@ from talweg.optimize._common import (
     OptimizeResult,
     accuracy,
     mapper,
+    result_with,
     watcher,
     with_arguments,
-    with_scipys,
 )
 
 EPSILON = float(np.finfo(float).eps)
@@ -215,15 +215,15 @@ def progress_watcher(callback: Function | None, verbose: int) -> Function | None
     def on_step(x: Doubles, residuals: Doubles, cost: float, steps: int, calls: int) -> bool:
         if verbose == 2:
             print(f"Iteration {steps}: cost {cost / 2:.4e} after {calls} evaluations")
-        return watch(
-            with_scipys(OptimizeResult)(x=x, fun=residuals, cost=cost / 2, nit=steps, nfev=calls)
-        )
+        return watch(result_with(x=x, fun=residuals, cost=cost / 2, nit=steps, nfev=calls))
 
     return on_step
 
 
 def solve(code: Any, function: Function, size: int, options: dict[str, Any], workers: Any) -> Any:
-    with mapper(workers if code.evaluation == "callback" else None) as parallel, quiet_trials():
+    if code.evaluation == "traced":
+        return _core.solve_system(code, options)
+    with mapper(workers) as parallel, quiet_trials():
         if parallel:
             options["evaluate_many"] = lambda points: list(
                 parallel(function, points.reshape(-1, size))
@@ -323,7 +323,7 @@ def least_squares(
     status, message = ENDINGS[ending]
     if undetermined and status > 0:
         message += " Some variables are undetermined: they can move without changing the residuals."
-    result: OptimizeResult = with_scipys(OptimizeResult)(
+    result = result_with(
         message=message, success=status > 0, status=status, fun=residuals, x=x, cost=cost / 2
     )
     sparse = isinstance(written, tuple) if callable(jac) else hasattr(jac_sparsity, "tocoo")
@@ -338,3 +338,14 @@ def least_squares(
             f"first-order optimality {result.optimality:.2e}."
         )
     return result
+
+
+def jacobian_at(function: Function, x: Doubles) -> Any:
+    return least_squares(function, x, max_nfev=1).jac
+
+
+def triangular_factors(jacobian: Doubles, residuals: Doubles) -> dict[str, Any]:
+    """The QR factors of a Jacobian, as MINPACK reports them."""
+    orthogonal, triangle = np.linalg.qr(jacobian)
+    padded = np.pad(triangle, ((0, residuals.size - len(triangle)), (0, 0))).T
+    return {"fjac": padded, "ipvt": np.arange(len(padded)), "qtf": orthogonal.T @ residuals}

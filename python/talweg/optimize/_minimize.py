@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
+import time
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,18 +13,30 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._data import Doubles
-from talweg._minimize import as_tuple, evaluation_of, reuse_key
+from talweg._minimize import as_tuple, charged_code, evaluation_of, reuse_key
 from talweg._model import Function
 from talweg.optimize._common import (
     OptimizeResult,
     accuracy,
+    deferred,
+    evaluations_of,
+    result_with,
+    scipy_optimize,
     warn,
     watcher,
     with_arguments,
-    with_scipys,
 )
-from talweg.optimize._constraints import box_for, constraint_code, dense
+from talweg.optimize._constraints import (
+    box_for,
+    constraint_code,
+    dense,
+    listed,
+    values_of,
+    violations,
+)
+from talweg.optimize._least_squares import jacobian_at
 
+DERIVATIVE_FREE = ("powell", "cobyla", "cobyqa")
 #: Talweg's nearest method to each of SciPy's. "auto" chooses from the problem.
 METHODS = {
     "nelder-mead": "nelder-mead",
@@ -32,9 +46,13 @@ METHODS = {
     **dict.fromkeys(
         ("newton-cg", "tnc", "dogleg", "trust-ncg", "trust-krylov", "trust-exact"), "newton"
     ),
-    **dict.fromkeys(("slsqp", "trust-constr", "powell", "cobyla", "cobyqa"), "auto"),
+    **dict.fromkeys(("slsqp", "trust-constr"), "auto"),
+    **dict.fromkeys(DERIVATIVE_FREE, "quadratic"),
 }
-DERIVATIVE_FREE = ("powell", "cobyla", "cobyqa")
+#: The most variables that "quadratic" takes.
+MOST_INTERPOLATED = 100
+#: A breach of a constraint that still lets `f_target` end a run.
+FEASIBLE = 1e-8
 TOLERANCES = {
     "tol",
     "ftol",
@@ -50,24 +68,32 @@ TOLERANCES = {
 HONOURED = {
     *TOLERANCES,
     *("gtol", "maxiter", "maxfev", "maxfun", "disp", "iprint", "verbose", "return_all"),
-    *("eps", "finite_diff_rel_step"),
+    *("eps", "finite_diff_rel_step", "initial_simplex", "rhobeg", "initial_tr_radius", "f_target"),
 }
-#: Settings inside SciPy's own algorithms, with their defaults. No other value can be honoured.
-INTERNAL: dict[str, Any] = {
-    **dict.fromkeys(("initial_simplex", "direc", "hess_inv0", "offset", "workers", "mesg_num")),
-    **dict.fromkeys(("subproblem_maxiter", "sparse_jacobian", "factorization_method")),
-    **dict.fromkeys(("adaptive", "scale", "stepmx", "accuracy", "minfev"), 0),
-    **dict.fromkeys(("rhobeg", "initial_trust_radius", "initial_tr_radius", "inexact"), 1),
-    **dict.fromkeys(("initial_barrier_parameter", "initial_barrier_tolerance"), 0.1),
-    **dict.fromkeys(("maxCGit", "rescale"), -1),
-    **{"maxcor": 10, "maxls": 20, "c1": 1e-4, "c2": 0.9, "norm": math.inf, "eta": 0.15},
-    **{"max_trust_radius": 1000, "initial_constr_penalty": 1, "f_target": -math.inf},
+#: Settings inside SciPy's own algorithms. They do not change what is asked for, and have no effect.
+TUNING = {
+    *("direc", "hess_inv0", "offset", "workers", "mesg_num", "subproblem_maxiter", "adaptive"),
+    *("sparse_jacobian", "factorization_method", "scale", "stepmx", "accuracy", "minfev", "norm"),
+    *("initial_trust_radius", "inexact", "initial_barrier_parameter", "initial_barrier_tolerance"),
+    *("maxCGit", "rescale", "maxcor", "maxls", "c1", "c2", "eta", "max_trust_radius"),
+    "initial_constr_penalty",
 }
-#: SciPy's status for each of Talweg's, and where a method of SciPy's numbers them otherwise.
-STATUS = {"converged": 0, "iteration_limit": 1, "not_finite": 3, "infeasible": 4, "interrupted": 99}
+#: The endings that the library words as `iteration_limit` and `interrupted`.
+MESSAGES = {
+    "iteration_limit": "Maximum number of iterations has been exceeded.",
+    "evaluation_limit": "Maximum number of function evaluations has been exceeded.",
+    "target": "The target objective function value has been reached.",
+    "interrupted": "`callback` raised `StopIteration`.",
+}
+#: SciPy's status for each ending, and where a method of SciPy's numbers them otherwise.
+STATUS = {"converged": 0, "iteration_limit": 1, "evaluation_limit": 1, "target": 1}
+STATUS.update(not_finite=3, infeasible=4, interrupted=99)
 OWN_STATUS = {
     "nelder-mead": {"iteration_limit": 2},
     "powell": {"iteration_limit": 2},
+    "cobyla": {"evaluation_limit": 3},
+    "cobyqa": {"evaluation_limit": 5, "iteration_limit": 6, "infeasible": -1},
+    "tnc": {"evaluation_limit": 3, "iteration_limit": 3, "stalled": 4},
     "slsqp": {"iteration_limit": 9},
     "trust-constr": {"converged": 1, "iteration_limit": 0, "interrupted": 3},
 }
@@ -114,14 +140,53 @@ class InverseHessian(np.lib.mixins.NDArrayOperatorsMixin):
         return InverseHessian, (self.todense().copy, self.shape[0])
 
 
-def check_options(options: dict[str, Any]) -> None:
-    for name in options.keys() & INTERNAL.keys():
-        if options[name] is not None and not np.array_equal(options[name], INTERNAL[name]):
-            raise ValueError(
-                f"the option {name!r} tunes SciPy's own algorithm, and cannot be honoured"
-            )
-    if unknown := options.keys() - HONOURED - INTERNAL.keys():
+@functools.cache
+def operator_class() -> Any:
+    """That of L-BFGS-B's `hess_inv`, for which `*` is the matrix product."""
+
+    class InverseHessianOperator(scipy_optimize().LbfgsInvHessProduct):  # type: ignore[misc]
+        def __init__(self, matrix: InverseHessian) -> None:
+            self.matrix, self.shape, self.dtype = matrix, matrix.shape, np.dtype(float)
+
+        def todense(self) -> Doubles:
+            return np.array(self.matrix)
+
+        def _matvec(self, vectors: Any) -> Doubles:
+            return self.matrix.matvec(vectors)
+
+        _matmat = _rmatvec = _rmatmat = _matvec
+
+        def __array__(self, dtype: Any = None, copy: bool | None = None) -> Doubles:
+            return np.array(self.matrix, dtype)
+
+        def __getitem__(self, key: Any) -> Any:
+            return self.matrix[key]
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return as_operator, (self.matrix,)
+
+    return InverseHessianOperator
+
+
+def as_operator(matrix: InverseHessian | None) -> Any:
+    return operator_class()(matrix) if matrix is not None and scipy_optimize() else matrix
+
+
+def checked_options(given: dict[str, Any]) -> dict[str, Any]:
+    if unknown := given.keys() - HONOURED - TUNING:
         warn(f"Unknown solver options: {', '.join(sorted(unknown))}", stacklevel=3)
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def first_vertex(options: dict[str, Any], size: int) -> Doubles:
+    """The start that `initial_simplex` sets. Extents that are alike set `rhobeg` too."""
+    simplex = np.array(options["initial_simplex"], float)
+    if simplex.shape != (size + 1, size):
+        raise ValueError("`initial_simplex` should be an array of shape (N+1,N), for N in `x0`")
+    extents = np.ptp(simplex, axis=0)
+    if 0 < extents.max() <= 10 * extents.min():
+        options["rhobeg"] = float(extents.mean())
+    return np.array(simplex[0])
 
 
 def stepped_gradient(value: Function, options: dict[str, Any], box: Doubles | None) -> Function:
@@ -158,21 +223,30 @@ def objective_of(
     return Objective(value, derivatives)
 
 
-def library_options(name: str | None, traced: bool, options: dict[str, Any]) -> dict[str, Any]:
+def limit_in(options: dict[str, Any], *names: str) -> int | None:
+    limit = min((options[name] for name in names if name in options), default=math.inf)
+    return max(int(limit), 0) if limit < math.inf else None
+
+
+def suited_method(method: str, code: Any, size: int, constrained: bool) -> str:
+    """Models of the values lead only where there are no exact derivatives, and they can serve."""
+    needless = code.evaluation == "traced" or constrained or size > MOST_INTERPOLATED
+    return "auto" if method == "quadratic" and needless else method
+
+
+def library_options(name: str | None, options: dict[str, Any]) -> dict[str, Any]:
     chosen: dict[str, Any] = {"method": METHODS[name] if name else "auto"}
-    if name in DERIVATIVE_FREE and not traced:
-        chosen["method"] = "nelder-mead"
     if not options:
         return chosen
-    tolerance = accuracy(options[key] for key in options.keys() & TOLERANCES)
-    gtol = options.get("gtol") if chosen["method"] != "nelder-mead" else None
-    limits = [
-        options[key] for key in ("maxiter", "maxfev", "maxfun") if options.get(key) is not None
-    ]
+    gtol = options.get("gtol") if name not in ("nelder-mead", *DERIVATIVE_FREE) else None
+    # COBYLA counts its calls as iterations.
+    calls = limit_in(options, "maxfev", "maxfun", *["maxiter"] * (name == "cobyla"))
     settings = {
-        "tolerance": tolerance,
+        "tolerance": accuracy(options[key] for key in options.keys() & TOLERANCES),
         "gtol": float(gtol) if gtol and gtol > 0 else None,
-        "max_iter": int(min(*limits, 1e18)) if limits else None,
+        "max_iter": None if name == "cobyla" else limit_in(options, "maxiter"),
+        "max_evaluations": calls if calls is None else max(calls, 1),
+        "radius": options.get("rhobeg", options.get("initial_tr_radius")),
         "trace": bool(options.get("return_all")) or None,
     }
     return chosen | {key: value for key, value in settings.items() if value is not None}
@@ -180,40 +254,63 @@ def library_options(name: str | None, traced: bool, options: dict[str, Any]) -> 
 
 def solve(code: Any, chosen: dict[str, Any], size: int) -> Any:
     native = _core.ObjectiveCall(code, chosen, False, reuse_key(chosen, size)).solve()
-    if "gtol" in chosen and native.status == "stalled":
-        # Rounding keeps the gradient above gtol. Whether this is a minimum is then the question.
-        return solve(code, {key: value for key, value in chosen.items() if key != "gtol"}, size)
-    return native
+    if "gtol" not in chosen or native.status != "stalled":
+        return native
+    # Rounding or noise keeps the gradient above gtol. The question is then the verdict.
+    again = {key: value for key, value in chosen.items() if key != "gtol"}
+    if "max_evaluations" in again:
+        again["max_evaluations"] -= native.evaluations
+    return solve(code, again, size) if again.get("max_evaluations", 1) > 0 else native
 
 
-def solve_within_calls(
-    objective: Objective, start: Doubles, chosen: dict[str, Any], limit: float
-) -> tuple[Any, Any, bool]:
-    """Runs as a callback, and stops at the first iteration that ends past the limit."""
-    calls, watch = 0, chosen.get("callback", lambda *_: True)
+class Iterations:
+    """Shows each iteration to SciPy's kind of callback, and stops at `f_target`."""
 
-    def counted(function: Function, x: Any) -> Any:
-        nonlocal calls
-        calls += 1
-        return function(x)
+    def __init__(
+        self, callback: Function | None, name: str | None, target: float, constraints: list[Any]
+    ) -> None:
+        self.watch = watcher(callback, name == "trust-constr") if callback else lambda _: True
+        self.target, self.reached, self.constraints = target, False, constraints
+        self.optimality, self.began = math.nan, time.perf_counter()
+        #: For trust-constr: the objective and its code.
+        self.problem: tuple[Objective, Any] | None = None
 
-    value, derivatives = functools.partial(counted, objective.value), dict(objective.derivatives)
-    if both := derivatives.get("value_and_gradient"):
-        derivatives["value_and_gradient"] = functools.partial(counted, both)
-    code = _core.Code(value, start, derivatives, "its calls are limited")
-    limited = {**chosen, "callback": lambda *at: watch(*at) and calls < limit}
-    native = solve(code, limited, start.size)
-    return code, native, native.status == "interrupted" and calls >= limit
+    def __call__(self, iteration: int, x: Doubles, value: float, slope: float) -> bool:
+        self.optimality = slope
+        self.reached = value <= self.target and self.violation(x) <= FEASIBLE
+        if iteration == 0:
+            self.before = x
+            return not self.reached
+        fields = {"x": x.copy(), "fun": value, "nit": iteration, "optimality": slope}
+        state = self.full_state(x, fields) if self.problem else result_with(**fields)
+        self.before = x
+        return self.watch(state) and not self.reached
 
+    def violation(self, x: Doubles) -> float:
+        return max((each.max() for each in violations(self.constraints, x)), default=0.0)
 
-def iteration_watcher(callback: Function, name: str | None) -> Function:
-    watch = watcher(callback, with_state=name == "trust-constr")
+    def full_state(self, x: Doubles, fields: dict[str, Any]) -> OptimizeResult:
+        assert self.problem
+        objective, code = self.problem
+        late = {
+            "grad": lambda: derivatives_at(objective, x, False),
+            "constr": lambda: [values_of(each, x) for each in self.constraints],
+            "constr_violation": lambda: self.violation(x),
+            "jac": lambda: [
+                jacobian_at(functools.partial(values_of, each), x) for each in self.constraints
+            ],
+        }
+        fields.update(
+            niter=fields["nit"], nfev=code.calls, tr_radius=np.linalg.norm(x - self.before)
+        )
+        return deferred(late, **fields, **self.accounts())
 
-    def on_iteration(iteration: int, x: Doubles, value: float, slope: float) -> bool:
-        state = with_scipys(OptimizeResult)(x=x, fun=value, nit=iteration, optimality=slope)
-        return iteration == 0 or watch(state)
-
-    return on_iteration
+    def accounts(self) -> dict[str, Any]:
+        """The fields of trust-constr's that describe its own workings."""
+        fields = dict.fromkeys(
+            ("cg_niter", "cg_stop_cond", "barrier_parameter", "constr_penalty"), 0
+        )
+        return {**fields, "execution_time": time.perf_counter() - self.began}
 
 
 def inverted(hessian: Doubles) -> Doubles:
@@ -223,31 +320,36 @@ def inverted(hessian: Doubles) -> Doubles:
         return np.full(hessian.shape, np.inf)
 
 
+def derivatives_at(objective: Objective, x: Doubles, second: bool) -> Doubles:
+    code = _core.Code(objective.value, x, objective.derivatives, "")
+    return np.asarray(_core.ObjectiveCall(code, {}, False, "").derivatives(second))
+
+
 def inverse_hessian(objective: Objective, x: Doubles, value: float) -> Doubles:
     """It is computed late, when the function may have come to read other data."""
     if not np.allclose(objective.value(x.copy()), value, rtol=1e-6, atol=1e-12, equal_nan=True):
         raise ValueError("the function has changed since it was minimized; read hess_inv before")
-    code = _core.Code(objective.value, x, objective.derivatives, "")
-    return inverted(_core.ObjectiveCall(code, {}, False, "").derivatives(True).reshape(x.size, -1))
+    return inverted(derivatives_at(objective, x, True).reshape(x.size, -1))
 
 
-def inverse_of(native: Any, objective: Objective, as_operator: bool) -> Doubles | InverseHessian:
+def inverse_of(native: Any, objective: Objective, operator: bool) -> Any:
     """SciPy's `hess_inv`: an array, or as L-BFGS-B has it, an operator."""
     if native.inverse_hessian is not None:
         return np.asarray(native.inverse_hessian)
     checked = native.checked_hessian
-    if checked is not None and not as_operator:
+    if checked is not None and not operator:
         return inverted(checked)
     late = functools.partial(inverse_hessian, objective, native.x, native.objective)
     compute = late if checked is None else functools.partial(inverted, checked)
-    return InverseHessian(compute, native.x.size)
+    matrix = InverseHessian(compute, native.x.size)
+    return as_operator(matrix) if operator else matrix
 
 
 def add_constraint_fields(
     result: OptimizeResult, native: Any, name: str | None, limits: list[Doubles]
 ) -> None:
-    _, values, multipliers, _, violations = map(np.array, zip(*native.constraints, strict=True))
-    result.maxcv = result.constr_violation = float(violations.max())
+    _, values, multipliers, _, breaches = map(np.array, zip(*native.constraints, strict=True))
+    result.maxcv = result.constr_violation = float(breaches.max())
     numbers = [int(text.split()[1]) - 1 for text, *_ in native.constraints]
     if name == "trust-constr":
         cuts = [k for k in range(1, len(numbers)) if numbers[k] != numbers[k - 1]]
@@ -259,23 +361,30 @@ def add_constraint_fields(
     result.multipliers = np.concatenate([multipliers[equal], abs(multipliers[~equal])])
 
 
-def result_of(native: Any, name: str | None, ending: str) -> OptimizeResult:
+def ending_of(native: Any, chosen: dict[str, Any]) -> str:
+    if native.status == "interrupted" and getattr(chosen.get("callback"), "reached", False):
+        return "target"
+    spent = native.evaluations >= chosen.get("max_evaluations", math.inf)
+    return (
+        "evaluation_limit" if spent and native.status == "iteration_limit" else str(native.status)
+    )
+
+
+def result_of(native: Any, name: str | None, ending: str, calls: int) -> OptimizeResult:
     status = OWN_STATUS.get(name or "", STATUS).get(ending, STATUS.get(ending, 2))
-    result: OptimizeResult = with_scipys(OptimizeResult)(
-        message=native.message if status != 99 else "`callback` raised `StopIteration`.",
-        success=ending == "converged",
+    result = result_with(
+        message=MESSAGES.get(ending, native.message),
+        success=ending in ("converged", "target"),
         status=status,
         fun=native.objective,
         x=native.x,
         nit=native.iterations,
         jac=native.gradient,
-        nfev=native.evaluations,
+        nfev=calls,
         njev=native.gradient_evaluations,
         nhev=native.hessian_evaluations,
         method=native.method,
     )
-    if ending != native.status:
-        result.message = "Maximum number of function evaluations has been exceeded."
     if name == "trust-constr":
         result.update(grad=result.jac, niter=result.nit, constr_violation=0.0, constr=[], v=[])
     elif name in DERIVATIVE_FREE:
@@ -316,51 +425,53 @@ def minimize(
     name = method and method.lower()
     if name is not None and name not in METHODS:
         raise ValueError(f"Unknown solver {method}")
-    if options:
-        check_options(options)
+    options = options and checked_options(options)
+    if "initial_simplex" in options:
+        start = first_vertex(options, start.size)
 
     objective = objective_of(fun, args, jac, hess, hessp)
     box = None if bounds is None else box_for(bounds, start.size)
     if box is not None:
         start = np.clip(start, box[:, 0], box[:, 1])
-    has_steps = options.get("eps") is not None or options.get("finite_diff_rel_step") is not None
+    has_steps = "eps" in options or "finite_diff_rel_step" in options
     if has_steps and "gradient" not in objective.derivatives:
         both = stepped_gradient(objective.value, options, box)
         objective.derivatives["value_and_gradient"] = both
-    code = _core.Code(objective.value, start, objective.derivatives, "")
-    traced = code.evaluation == "traced"
-    chosen = library_options(name, traced, options)
+    chosen, constraints = library_options(name, options), listed(constraints)
+    code = charged_code(objective.value, start, objective.derivatives, chosen)
+    chosen["method"] = suited_method(chosen["method"], code, start.size, bool(constraints))
     if box is not None:
         chosen["box"] = box
-    if callback is not None:
-        chosen["callback"] = iteration_watcher(callback, name)
-    codes = [code]
+    if callback is not None or "f_target" in options or name == "trust-constr":
+        target = options.get("f_target", -math.inf)
+        chosen["callback"] = iterations = Iterations(callback, name, target, constraints)
+        iterations.problem = (objective, code) if callback and name == "trust-constr" else None
     if constraints:
-        alone = isinstance(constraints, dict) or hasattr(constraints, "lb")
-        listed = [constraints] if alone else constraints
-        chosen["subject_to"] = [constraint_code(each, k, start) for k, each in enumerate(listed)]
-        codes += [each for each, _ in chosen["subject_to"]]
+        chosen["subject_to"] = [constraint_code(each, start) for each in constraints]
     wants_inverse = name in (None, "bfgs", "l-bfgs-b") and not constraints
-    as_operator = name == "l-bfgs-b" or box is not None
-    if wants_inverse and not as_operator and traced and start.size <= LARGEST_EAGER_INVERSE:
+    operator = name == "l-bfgs-b" or (name is None and box is not None)
+    eager = code.evaluation == "traced" and start.size <= LARGEST_EAGER_INVERSE
+    if wants_inverse and not operator and box is None and eager:
         chosen["hessian"] = True
 
-    limit = options.get("maxfev") or options.get("maxfun")
-    native, cut_short = solve(code, chosen, start.size) if traced or not limit else None, False
-    if native is None or (limit and native.evaluations > limit):
-        codes[0], native, cut_short = solve_within_calls(objective, start, chosen, limit or 0)
+    native = solve(code, chosen, start.size)
     for word, _, message in native.warnings:
         if word == "wrong_gradient":
             warn(message, stacklevel=2)
 
-    result = result_of(native, name, "iteration_limit" if cut_short else native.status)
-    if chosen.get("subject_to"):
+    result = result_of(native, name, ending_of(native, chosen), evaluations_of(native, code))
+    if name == "trust-constr":
+        result.update(optimality=iterations.optimality, **iterations.accounts())
+    if constraints:
         add_constraint_fields(result, native, name, [ends for _, ends in chosen["subject_to"]])
     if wants_inverse:
-        result["hess_inv"] = inverse_of(native, objective, as_operator)
+        result["hess_inv"] = inverse_of(native, objective, operator)
+    codes = [code, *(each for each, _ in chosen.get("subject_to", ()))]
     if "trace" in chosen:
         result.allvecs = list(native.trace[0])
     result["evaluation"], result["reason"] = evaluation_of(codes)
     if options.get("disp") or options.get("verbose") or options.get("iprint", 0) > 1:
         print(native.text)
+        if result.status and native.status == "iteration_limit":
+            warnings.warn(result.message, RuntimeWarning, stacklevel=2)
     return result

@@ -1,19 +1,18 @@
-"""SciPy's `root_scalar` and `brute`."""
+"""SciPy's searches for the root of one equation: `root_scalar`, `brentq`, `bisect`, `newton`."""
 
 from __future__ import annotations
 
 import warnings
-from operator import itemgetter
-from typing import Any
+from operator import index
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import talweg._core as _core
-from talweg._data import Doubles, doubles
+from talweg._data import doubles
 from talweg._minimize import as_tuple
-from talweg._model import Function, signature
-from talweg.optimize._common import OptimizeResult, mapper, with_arguments
-from talweg.optimize._minimize import minimize
+from talweg._model import Function, quiet_trials
+from talweg.optimize._common import OptimizeResult, scipys, with_arguments
 
 BRACKETING = {
     "bisect": "bisection",
@@ -21,14 +20,32 @@ BRACKETING = {
 }
 #: Relative to the start, as in SciPy.
 FIRST_SECANT_STEP = 1e-4
+#: SciPy's defaults and limits.
+NEWTON_TOLERANCE, MAXITER, LEAST_RTOL = 1.48e-8, 50, 4 * float(np.finfo(float).eps)
+#: The evaluation of a function in a bracket, and its reason.
+BRACKETED = ("callback", "a bracket needs no derivatives")
 FLAGS = {"converged": "converged", "iteration_limit": "convergence error"}
 
 
 class RootResults(OptimizeResult):
     """Has `root`, `iterations`, `function_calls`, `converged`, `flag` and `method`."""
 
-    # Quicker than `__getattr__`, by a tenth of a whole solve.
-    root = property(itemgetter("root"))
+
+def root_results(found: tuple[Any, ...], method: str, evaluation: str, reason: str) -> RootResults:
+    """`found` is what `_core.root_between` returns."""
+    status, message, root, iterations, calls = found
+    result: RootResults = dict.__new__(scipys(RootResults))
+    result.update(
+        converged=status == "converged",
+        flag=FLAGS.get(status, message),
+        function_calls=calls,
+        iterations=iterations,
+        root=root,
+        method=method,
+        evaluation=evaluation,
+        reason=reason,
+    )
+    return result
 
 
 def chosen_method(method: str | None, bracket: Any, x0: Any, fprime: Any, fprime2: Any) -> str:
@@ -56,7 +73,7 @@ def stopping_rules(
     """`xtol` and `maxiter`. With no xtol a root has every digit, which meets any rtol."""
     rules = {"xtol": xtol, "rtol": rtol, "maxiter": maxiter, **options}
     xtol = rules.pop("tol", rules.pop("xtol"))
-    if unknown := rules.keys() - {"rtol", "maxiter"}:
+    if unknown := rules.keys() - {"rtol", "maxiter", "k"}:
         raise TypeError(f"the options {sorted(unknown)} cannot be honoured")
     if (xtol is not None and xtol <= 0) or (rules["rtol"] or 0) < 0:
         raise ValueError("xtol must be positive, and rtol must not be negative")
@@ -114,84 +131,143 @@ def root_scalar(
         f = lambda x: together(x)[0]  # noqa: E731
         fprime = fprime if callable(fprime) else lambda x: together(x)[1]
     if name in BRACKETING:
-        method, evaluation, reason = BRACKETING[name], "callback", "a bracket needs no derivatives"
-        found = _core.root_between(f, bracket[0], bracket[1], name == "bisect", xtol, maxiter)
+        method, (evaluation, reason) = BRACKETING[name], BRACKETED
+        found = _core.root_between(f, bracket[0], bracket[1], name == "bisect", xtol, maxiter, True)
     else:
         found, method, evaluation, reason = from_a_start(f, fprime, x0, x1, xtol, maxiter)
-    status, message, root, iterations, calls = found
-    return RootResults(
-        converged=status == "converged",
-        flag=FLAGS.get(status, message),
-        function_calls=calls,
-        iterations=iterations,
-        root=root,
-        method=method,
-        evaluation=evaluation,
-        reason=reason,
-    )
+    return root_results(found, method, evaluation, reason)
 
 
-def grid_values(function: Function, points: Doubles, workers: Any) -> Doubles:
-    code = _core.Code(function, points[0], {}, "")
-    if code.evaluation == "traced":
-        call = _core.ObjectiveCall(code, {}, False, "")
-        values: Doubles = call.values(points)
-        best = points[np.argmin(np.nan_to_num(values, nan=np.inf))]
-        if code.evaluation == "callback" or call.confirm(best):
-            return values
-    with mapper(workers) as parallel:
-        return np.array(list((parallel or map)(function, points.copy())), float).ravel()
+def in_bracket(name: str, f: Function, a: Any, b: Any, args: Any, rules: Any, disp: bool) -> Any:
+    """`rules` are xtol, rtol and maxiter. Returns the root, and what `root_results` takes."""
+    xtol, rtol, maxiter = rules
+    if xtol is not None and xtol <= 0:
+        raise ValueError(f"xtol too small ({xtol:g} <= 0)")
+    if rtol is not None and rtol < LEAST_RTOL:
+        raise ValueError(f"rtol too small ({rtol:g} < {LEAST_RTOL:g})")
+    if maxiter is not None and index(maxiter) < 0:
+        raise ValueError("maxiter must be >= 0")
+    f = f if args == () else with_arguments(f, as_tuple(args))
+    found = _core.root_between(f, a, b, name == "bisect", xtol, maxiter, False)
+    if found[0] == "iteration_limit" and disp:
+        raise RuntimeError(f"Failed to converge after {found[3]} iterations, value is {found[2]}")
+    if found[0] == "no_root":
+        warnings.warn(found[1], RuntimeWarning, stacklevel=3)
+    return found
 
 
-def finished(finish: Function, func: Function, x: Any, args: Any, disp: bool) -> tuple[Any, float]:
-    takes = signature(finish)[0]
-    keywords: dict[str, Any] = {"full_output": 1} if "full_output" in takes else {}
-    if "disp" in takes:
-        keywords["disp"] = disp
-    elif "options" in takes:
-        keywords["options"] = {"disp": disp}
-    found = finish(func, x, args=args, **keywords)
-    x, value, success = (
-        (found["x"], found["fun"], found["success"])
-        if isinstance(found, dict)
-        else (found[0], found[1], found[-1] == 0)
-    )
-    if disp and not success:
-        warnings.warn("The final optimization did not succeed.", RuntimeWarning, stacklevel=3)
-    return x, value
-
-
-def brute(
-    func: Function,
-    ranges: Any,
+def brentq(
+    f: Function,
+    a: float,
+    b: float,
     args: Any = (),
-    Ns: int = 20,
-    full_output: bool | int = 0,
-    finish: Function | None = minimize,
-    disp: bool = False,
-    workers: Any = 1,
+    xtol: float | None = None,
+    rtol: float | None = None,
+    maxiter: int | None = None,
+    full_output: bool = False,
+    disp: bool = True,
 ) -> Any:
-    """Minimize `func(x, *args)` over a grid, as `scipy.optimize.brute` does.
+    """A root of `f(x, *args)` between a and b, as `scipy.optimize.brentq` finds it.
 
-    Each range is a slice, or (lower, upper) for `Ns` points. `finish` refines the best point, and
-    may leave the grid. Returns that point, and with `full_output` also its value, the grid, and the
-    values on it. A point where the function is NaN is never the best.
+    By default it has every digit. If the sign changes at a pole or a jump, that place is returned
+    with a warning, and is not `converged`.
     """
-    if len(ranges) > 40:
-        raise ValueError("Brute Force not possible with more than 40 variables.")
-    slices = tuple(
-        r if isinstance(r, slice) else slice(*r, *[complex(Ns)] * (len(r) < 3)) for r in ranges
-    )
-    grid = np.mgrid[slices]
-    if grid.size == 0:
-        raise ValueError("the grid has no points")
-    args = tuple(args) if np.iterable(args) else (args,)
-    points = np.ascontiguousarray(grid.reshape(len(slices), -1).T, float)
-    values = grid_values(with_arguments(func, args), points, workers)
-    best = np.nanargmin(values)
-    x, value = points[best].copy() if len(slices) > 1 else points[best, 0], values[best]
-    if callable(finish):
-        x, value = finished(finish, func, x, args, disp)
-    if not full_output:
-        return x
-    return x, value, grid if len(slices) > 1 else grid[0], values.reshape(grid.shape[1:])
+    found = in_bracket("brentq", f, a, b, args, (xtol, rtol, maxiter), disp)
+    return (found[2], root_results(found, "brentq", *BRACKETED)) if full_output else found[2]
+
+
+def bisect(
+    f: Function,
+    a: float,
+    b: float,
+    args: Any = (),
+    xtol: float | None = None,
+    rtol: float | None = None,
+    maxiter: int | None = None,
+    full_output: bool = False,
+    disp: bool = True,
+) -> Any:
+    """As `brentq`, by halving."""
+    found = in_bracket("bisect", f, a, b, args, (xtol, rtol, maxiter), disp)
+    return (found[2], root_results(found, "bisect", *BRACKETED)) if full_output else found[2]
+
+
+class ArrayRoots(NamedTuple):
+    root: Any
+    converged: Any
+    zero_der: Any
+
+
+def elementwise(
+    f: Function, fprime: Any, start: Any, x1: Any, tol: Any, rtol: float, maxiter: int
+) -> tuple[ArrayRoots, int]:
+    """The roots for an array of starts, or for a complex one; and the iterations."""
+    kind = complex if np.iscomplexobj(start) or np.iscomplexobj(f(start.copy()[()])) else float
+
+    def as_doubles(values: Any) -> Any:
+        return np.array(np.broadcast_to(values, start.shape), kind, order="C").ravel().view(float)
+
+    def of_doubles(function: Function) -> Function:
+        return lambda x: as_doubles(function(x.view(kind).reshape(start.shape)[()]))
+
+    second = start + FIRST_SECANT_STEP * np.where(start == 0, 1, start) if x1 is None else x1
+    tolerances = (NEWTON_TOLERANCE, rtol, NEWTON_TOLERANCE) if tol is None else (tol, rtol, 1)
+    with quiet_trials():
+        x, states, iterations = (_core.complex_roots if kind is complex else _core.real_roots)(
+            of_doubles(f),
+            fprime and of_doubles(fprime),
+            as_doubles(start),
+            as_doubles(second),
+            tolerances,
+            maxiter,
+        )
+    x, states = x.view(kind).reshape(start.shape), states.reshape(start.shape)
+    return ArrayRoots(x, states == 1, states == 2), iterations
+
+
+def newton(
+    func: Function,
+    x0: Any,
+    fprime: Function | None = None,
+    args: Any = (),
+    tol: float | None = None,
+    maxiter: int | None = None,
+    fprime2: Function | None = None,
+    x1: Any = None,
+    rtol: float = 0.0,
+    full_output: bool = False,
+    disp: bool = True,
+) -> Any:
+    """A root of `func(x, *args)` near `x0`, as `scipy.optimize.newton` finds it.
+
+    One real start runs as in `root_scalar`. An array of starts, or a complex one, takes Newton's or
+    secant steps for each element. `fprime2` is not needed.
+    """
+    if tol is not None and tol <= 0:
+        raise ValueError(f"tol too small ({tol:g} <= 0)")
+    if maxiter is not None and index(maxiter) < 1:
+        raise ValueError("maxiter must be greater than 0")
+    f, slope = with_arguments(func, args), fprime and with_arguments(fprime, args)
+    name = "secant" if fprime is None else "newton" if fprime2 is None else "halley"
+    if isinstance(x0, float | int | np.floating | np.integer):
+        found, _, *how = from_a_start(f, slope, x0, x1, tol, maxiter)
+    else:
+        start = np.asarray(x0) * np.ones((), float)
+        roots, steps = elementwise(f, slope, np.asarray(start), x1, tol, rtol, maxiter or MAXITER)
+        if np.size(x0) > 1:
+            if not (roots.converged | roots.zero_der).any():
+                raise RuntimeError(f"all failed to converge after {steps} iterations")
+            if not roots.converged.all():
+                warnings.warn("some failed to converge", RuntimeWarning, stacklevel=2)
+            return roots if full_output else roots.root
+        ending = "converged" if roots.converged.all() else "iteration_limit"
+        found, how = (ending, "", roots.root[()], steps, steps + 2), ["callback", "it is an array"]
+    if found[0] != "converged":
+        message = f"Failed to converge after {found[3]} iterations, value is {found[2]}."
+        if disp:
+            raise RuntimeError(f"{message} {found[1]}".strip())
+        if found[0] != "iteration_limit":
+            warnings.warn(f"{message} {found[1]}", RuntimeWarning, stacklevel=2)
+    root = found[2] if np.ndim(found[2]) or isinstance(found[2], complex) else np.float64(found[2])
+    found = (*found[:2], root, *found[3:])
+    return (root, root_results(found, name, *how)) if full_output else root

@@ -112,15 +112,17 @@ linalg::In CompiledFunctions::parameters(In x, In weights, In direction) {
 }
 
 void CompiledFunctions::values(In x, Out values) {
-  ++evaluations;
-  values_->run(parameters(x), count_ == 1 ? values : Out(), count_ == 1 ? Out() : values);
+  counted_values(x, values, [&] {
+    values_->run(parameters(x), count_ == 1 ? values : Out(), count_ == 1 ? Out() : values);
+  });
 }
 
 double CompiledFunctions::value(In x) {
-  ++counts.values;
-  double found = 0;
-  values(x, {&found, 1});
-  return found;
+  return counted(x, [&] {
+    double found = 0;
+    values(x, {&found, 1});
+    return found;
+  });
 }
 
 // Points are shared between threads once that repays it.
@@ -128,6 +130,7 @@ void CompiledFunctions::values(const linalg::Matrix& points, Out values) {
   constexpr std::size_t work_in_task = 160'000;
   constexpr std::size_t rows_in_overhead = 64;
   constexpr std::size_t most_lanes = 8;
+  if (meter != nullptr) return descent::Evaluator::values(points, values);
   counts.values += points.rows;
   const std::size_t size = first_weight();
   scratch_.resize(widths_.empty() ? 0 : points.rows * size);
@@ -179,14 +182,14 @@ void CompiledFunctions::compile_jacobian() {
 void CompiledFunctions::jacobian(In x, Out values, linalg::Jacobian& jacobian) {
   if (jacobian_shape_.rows == 0) compile_jacobian();
   const bool together = jacobian_ && count_ == roots_.size();
-  if (together) ++evaluations;
   if (!together && !values.empty()) this->values(x, values);
   if (!jacobian_) return jacobian_from_products(x, jacobian);
   const linalg::Jacobian& shape = jacobian_shape_;
   jacobian.reset(shape.form, count_, x.size(), shape.row, shape.column);
   scratch_.resize(together ? count_ : 0);
   jacobian_->differentiate(parameters(x), scratch_, jacobian.values);
-  if (together && !values.empty()) linalg::copy(scratch_, values);
+  if (together && !values.empty())
+    counted_values(x, values, [&] { linalg::copy(scratch_, values); });
 }
 
 // By rows or by columns, whichever are fewer. One that is too large to store stays an operator.
@@ -253,11 +256,12 @@ void CompiledFunctions::transposed_times(In x, In weights, Out value, Out produc
 
 double CompiledFunctions::gradient(In x, Out gradient) {
   assert(count_ == 1);
-  ++counts.values;
-  ++counts.gradients;
-  double found = 0;
-  transposed_times(x, {}, {&found, 1}, gradient);
-  return found;
+  return counted(x, [&] {
+    ++counts.gradients;
+    double found = 0;
+    transposed_times(x, {}, {&found, 1}, gradient);
+    return found;
+  });
 }
 
 const std::vector<Adjoint>& CompiledFunctions::weighted_gradient() {

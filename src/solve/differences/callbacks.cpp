@@ -36,6 +36,7 @@ class CodeEvaluator final : public Evaluator {
 
   void begin(Care wanted) override {
     precision = epsilon;
+    noise = 0;
     singles_ = 0;
     latest_ = lowest_ = {};
     stencil_ = {};
@@ -123,20 +124,19 @@ class CodeEvaluator final : public Evaluator {
   [[nodiscard]] bool has_gradient() const { return static_cast<bool>(code_.value_and_gradient); }
 
   double call(In x) {
-    if (code_.value) return note(code_.value(x));
+    if (code_.value) return counted(x, [&] { return note(code_.value(x)); });
     scratch_.resize(x.size());
-    return note(code_.value_and_gradient(x, scratch_));
+    return call(x, scratch_);
   }
 
   double call(In x, Out gradient) {
-    const double found = note(code_.value_and_gradient(x, gradient));
+    const double found = counted(x, [&] { return note(code_.value_and_gradient(x, gradient)); });
     if (sign_ != 1) multiply(gradient, sign_);
     return found;
   }
 
   // Code whose every value fits in a float is taken to compute in floats.
   double note(double value) {
-    ++counts.values;
     if (singles_ >= 0 && std::abs(value) <= std::numeric_limits<float>::max()) {
       singles_ = value == static_cast<float>(value) ? std::min(singles_ + 1, 2) : -1;
       precision = singles_ == 2 ? std::numeric_limits<float>::epsilon() : epsilon;
@@ -264,8 +264,7 @@ class VectorCodeEvaluator final : public VectorEvaluator {
   [[nodiscard]] std::size_t count() const override { return code_.count; }
 
   void values(In x, Out values) override {
-    ++evaluations;
-    code_.values(x, values);
+    counted_values(x, values, [&] { code_.values(x, values); });
   }
 
   void jacobian(In x, Out values, Jacobian& jacobian) override {
@@ -273,7 +272,8 @@ class VectorCodeEvaluator final : public VectorEvaluator {
     jacobian.reset(code_.jacobian ? Jacobian::Form::by_rows : Jacobian::Form::dense, count(),
                    x.size());
     if (code_.jacobian) return code_.jacobian(x, jacobian.values);
-    differencer_.jacobian(code_.values, x, values, {}, jacobian.values);
+    const auto code = [this](In at, Out out) { this->values(at, out); };
+    differencer_.jacobian(code, x, values, {}, jacobian.values);
   }
 
   void add_hessian(In x, In weights, Matrix& hessian) override {

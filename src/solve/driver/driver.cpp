@@ -8,7 +8,7 @@
 
 #include "solve/driver/watch.hpp"
 #include "solve/methods/stepper.hpp"
-#include "solve/optimality/verdict.hpp"
+#include "solve/optimality/noisy.hpp"
 #include "solve/task/linearization.hpp"
 
 namespace talweg::descent {
@@ -189,7 +189,9 @@ class Run {
   bool ends_here(bool stuck) {
     if (progress_.stopped()) return ends(Status::interrupted);
     if (settings_.textbook()) return ends_by_rule(stuck);
-    if (on_forward_differences() && ends_from_forward_differences(stuck)) return true;
+    if (!is_noisy() && on_forward_differences() && ends_from_forward_differences(stuck))
+      return true;
+    if (is_noisy()) return ends_in_noise(stuck);
     if (on_forward_differences()) return false;
     constexpr double vanished = 1e-13;
     const bool settled =
@@ -242,6 +244,7 @@ class Run {
   bool ends_by_rule(bool stuck) {
     const std::string rule = rule_met(stuck);
     if (rule.empty() && !stuck) return false;
+    if (!settings_.verified) return ends(Status::converged);
     if (on_forward_differences()) {
       // Such a gradient may meet gtol, or stop the steps, by its own error.
       set_care(stuck ? Care::close : Care::brief);
@@ -354,6 +357,27 @@ class Run {
     return ends_at_minimum(std::move(verdict));
   }
 
+  [[nodiscard]] bool is_noisy() const { return task_.objective.noise > 0; }
+
+  // Only a method that sees through the noise goes on, and it is judged once it has stopped
+  // gaining.
+  bool ends_in_noise(bool stuck) {
+    if (traits_.rule != Rule::interpolation || task_.constrained()) {
+      return ends(Status::stalled,
+                  fmt::format("The objective has noise of about {:.1g}, which differences cannot "
+                              "see through.",
+                              task_.objective.noise));
+    }
+    if (!stuck) return false;
+    Verdict verdict = judge_in_noise(task_, current_, *stepper_->axes());
+    if (move_to(std::move(verdict.lower))) return false;
+    if (verdict.finding == Finding::flat) return ends(Status::flat);
+    if (verdict.finding != Finding::minimum)
+      return ends(Status::stalled, why_stalled(verdict.finding));
+    outcome_.undetermined = std::move(verdict.undetermined);
+    return ends(Status::converged, as_good_as_noise_allows(task_.objective.noise));
+  }
+
   [[nodiscard]] bool on_forward_differences() const { return task_.objective.care == Care::quick; }
 
   void set_care(Care care) {
@@ -371,14 +395,15 @@ class Run {
     // Above this, products with the Hessian cost fewer calls than its entries.
     constexpr std::size_t most_variables = 150;
     const double nearness = (task_.constrained() ? 3e-3 : 1e-3) * std::pow(0.03, attempts_);
-    const bool near = has_stepped_ && current_.violation <= 10 * rough_feasibility &&
+    const bool near = has_stepped_ && traits_.rule != Rule::interpolation &&
+                      current_.violation <= 10 * rough_feasibility &&
                       moved_less_than(nearness / watch_->contraction, 1.0 / 16);
     if (!stuck && !near) return false;
     if (largest_.size() <= most_variables && ends_by_newton_steps()) return true;
     has_stepped_ = false;
     task_.objective.care = Care::quick;
-    if (finds_low_precision(task_, current_.x)) {
-      set_care(Care::quick);
+    if (finds_low_precision(task_, current_.x, magnitudes(current_.x))) {
+      if (!is_noisy()) set_care(Care::quick);
       restart();
       stuck = false;
     } else if (stuck || ++attempts_ == most_attempts) {

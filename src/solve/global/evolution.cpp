@@ -17,10 +17,27 @@ struct Rates {
 class Evolution {
  public:
   explicit Evolution(const GlobalTask& global)
-      : box_(global.task.box), random_(global.settings.seed, 1), sampler_(global.task) {
-    const std::size_t members = std::clamp<std::size_t>(16 * global.start.size(), 48, 256);
-    population_ = sampler_.draw(global.start, members, random_);
-    rates_.resize(members);
+      : box_(global.task.box),
+        rules_(global.options.rules),
+        random_(global.settings.seed, 1),
+        sampler_(global) {
+    const std::size_t size = global.start.size();
+    if (rules_.first_members.empty()) {
+      const std::size_t usual = std::clamp<std::size_t>(16 * size, 48, 256);
+      population_ = sampler_.draw(global.start, global.options.population.value_or(usual), random_);
+    } else {
+      Matrix points(rules_.first_members.size() / size, size);
+      copy(rules_.first_members, points.values);
+      for (std::size_t k = 0; k < points.rows; ++k) box_.clamp(points[k]);
+      population_ = sampler_.evaluate(std::move(points));
+    }
+    rates_.resize(population_.size());
+  }
+
+  /// Shows the population to the user's rule. Returns whether to go on.
+  [[nodiscard]] bool observe() const {
+    return !rules_.observe ||
+           rules_.observe({population_.points.values, population_.values, population_.violations});
   }
 
   [[nodiscard]] Point best() const { return population_.point(population_.best()); }
@@ -29,10 +46,19 @@ class Evolution {
     constexpr double renewal = 0.1;  // The chance of trying another rate.
     Matrix children = population_.points;
     std::vector<Rates> tried = rates_;
+    const std::size_t best = population_.best();
     for (std::size_t k = 0; k < children.rows; ++k) {
+      if (rules_.breed) {
+        rules_.breed(k, children[k]);
+        box_.clamp(children[k]);
+        continue;
+      }
       if (random_.uniform() < renewal) tried[k].mutation = random_.uniform(0.1, 1);
       if (random_.uniform() < renewal) tried[k].crossover = random_.uniform();
-      mutate(k, tried[k], children[k]);
+      if (rules_.mutation)
+        tried[k].mutation = random_.uniform(rules_.mutation->lower, rules_.mutation->upper);
+      tried[k].crossover = rules_.crossover.value_or(tried[k].crossover);
+      mutate(k, best, tried[k], children[k]);
     }
     const Population next = sampler_.evaluate(std::move(children));
     for (std::size_t k = 0; k < next.size(); ++k) {
@@ -65,13 +91,14 @@ class Evolution {
   }
 
  private:
-  void mutate(std::size_t member, Rates rates, Out child) {
+  void mutate(std::size_t member, std::size_t best, Rates rates, Out child) {
     std::array<std::size_t, 4> chosen{member};
     for (std::size_t k = 1; k < chosen.size(); ++k) {
       do {
         chosen[k] = random_.below(population_.size());
       } while (std::count(chosen.begin(), chosen.begin() + k, chosen[k]) > 0);
     }
+    if (rules_.from_best) chosen[1] = best;
     const Matrix& points = population_.points;
     const std::size_t certain = random_.below(child.size());
     for (std::size_t i = 0; i < child.size(); ++i) {
@@ -84,6 +111,7 @@ class Evolution {
   }
 
   const Box& box_;
+  const SearchRules& rules_;
   Random random_;
   Sampler sampler_;
   Population population_;
@@ -98,7 +126,8 @@ GlobalOutcome evolve(const GlobalTask& global, Progress& progress) {
   Point best = evolution.best();
   progress.begin(best.x, best.value, unknown);
   const double least_spread = global.polish ? 1e-4 : std::max(settings.tolerance, 1e-14);
-  const std::size_t limit = settings.budget.value_or(1000 + 100 * global.start.size());
+  const std::size_t limit =
+      settings.budget.value_or(settings.max_iterations.value_or(1000 + 100 * global.start.size()));
   // Values that agree this closely, after so many generations, show a level minimum.
   constexpr double level = 1e-13;
   constexpr std::size_t patience = 100;
@@ -109,7 +138,8 @@ GlobalOutcome evolve(const GlobalTask& global, Progress& progress) {
            (range <= level * std::abs(best.value) && progress.iterations() > patience);
   };
   std::size_t generation = 0;
-  for (; generation < limit && !settled() && !settings.must_stop(progress); ++generation) {
+  for (; evolution.observe() && generation < limit && !settled() && !settings.must_stop(progress);
+       ++generation) {
     evolution.breed();
     best = evolution.best();
     progress.advance(best.x, best.value, unknown);

@@ -1,4 +1,4 @@
-// Searching the whole of a bounded box.
+// Searching for the best of many minima.
 #pragma once
 
 #include <functional>
@@ -10,7 +10,7 @@ namespace talweg::descent {
 /// Finds the minimum that a start leads to.
 using LocalSolver = std::function<Outcome(In start, Progress& progress)>;
 
-/// The variables that are not fixed must have both bounds.
+/// Except for basin hopping, the variables that are not fixed must have both bounds.
 struct GlobalTask {
   const Task& task;
   /// The user's start, which is one of the candidates.
@@ -18,6 +18,10 @@ struct GlobalTask {
   const Settings& settings;
   /// Refines candidates. If it is empty, the best candidate is the answer.
   LocalSolver polish;
+  /// The settings under which it does so.
+  const Settings& local;
+  /// For the options that only searches read.
+  const MinimizeOptions& options;
 };
 
 struct GlobalOutcome {
@@ -33,7 +37,11 @@ struct GlobalOutcome {
 /// Differential evolution.
 [[nodiscard]] GlobalOutcome evolve(const GlobalTask& global, Progress& progress);
 
+/// Basin hopping from the start. It needs `polish`.
+[[nodiscard]] GlobalOutcome hop_basins(const GlobalTask& global, Progress& progress);
+
 /// Refines the best candidate of each basin that a large sample shows, then that of an evolution.
+/// In many variables, it hops from the best of those.
 [[nodiscard]] GlobalOutcome search_globally(const GlobalTask& global, Progress& progress);
 
 }  // namespace talweg::descent

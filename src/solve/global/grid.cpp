@@ -21,7 +21,7 @@ GlobalOutcome search_grid(const GlobalTask& global, const Indices& counts, Progr
   surface.values.assign(total, unknown);
 
   constexpr std::size_t batch = 8192;
-  Sampler sampler(global.task);
+  Sampler sampler(global);
   Point best;
   Indices place(counts.size());
   for (std::size_t first = 0; first < total && (first == 0 || !interrupted()); first += batch) {

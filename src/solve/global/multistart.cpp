@@ -16,7 +16,7 @@ constexpr double same_value = 1e-9;
 class Multistart {
  public:
   Multistart(const GlobalTask& global, Progress& progress)
-      : global_(global), box_(global.task.box), progress_(progress), sampler_(global.task) {}
+      : global_(global), box_(global.task.box), progress_(progress), sampler_(global) {}
 
   GlobalOutcome run() {
     const std::size_t size = global_.start.size();
@@ -31,6 +31,7 @@ class Multistart {
     for (const std::size_t k : basin_leaders(sample)) refine(sample.points[k]);
     refine(sample.points[0]);
     refine_evolved();
+    refine_by_hops();
     return finish();
   }
 
@@ -120,7 +121,18 @@ class Multistart {
                             .budget = 200 + 60 * global_.start.size(),
                             .seed = global_.settings.seed};
     Progress quiet;
-    refine(evolve({global_.task, global_.start, settings, {}}, quiet).outcome.point.x);
+    refine(evolve({global_.task, global_.start, settings, {}, settings, global_.options}, quiet)
+               .outcome.point.x);
+  }
+
+  // A sample shows little of a box in many dimensions.
+  void refine_by_hops() {
+    constexpr std::size_t few_variables = 20;
+    if (over() || global_.start.size() <= few_variables) return;
+    GlobalTask from_best = global_;
+    from_best.start = best_.point.x;
+    Progress quiet;
+    refine(hop_basins(from_best, quiet).outcome.point.x);
   }
 
   GlobalOutcome finish() {

@@ -41,7 +41,11 @@ Population Sampler::draw(In start, std::size_t count, Random& random) {
 Population Sampler::evaluate(Matrix points) {
   const std::size_t count = points.rows;
   Population population{std::move(points), Vector(count), Vector(count)};
-  task_.objective.values(population.points, population.values);
+  if (rules_.evaluate) {
+    rules_.evaluate(population.points.values, population.values);
+  } else {
+    task_.objective.values(population.points, population.values);
+  }
   for (double& value : population.values) value = std::isnan(value) ? infinity : value;
   if (!task_.constrained()) return population;
 

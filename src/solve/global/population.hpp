@@ -23,7 +23,7 @@ struct Population {
 
 class Sampler {
  public:
-  explicit Sampler(const Task& task) : task_(task) {}
+  explicit Sampler(const GlobalTask& global) : task_(global.task), rules_(global.options.rules) {}
 
   /// A Latin hypercube of `count` points, the first of which is `start`. Along a side that spans
   /// decades, half of them are spread evenly in the logarithm.
@@ -34,6 +34,7 @@ class Sampler {
 
  private:
   const Task& task_;
+  const SearchRules& rules_;
   Vector units_;
 };
 

@@ -3,7 +3,8 @@
 
 #include "core/random.hpp"
 #include "solve/driver/driver.hpp"
-#include "solve/optimality/verdict.hpp"
+#include "solve/methods/traits.hpp"
+#include "solve/optimality/noisy.hpp"
 #include "solve/task/curvature.hpp"
 
 namespace talweg::descent {
@@ -20,7 +21,7 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
   Outcome outcome = descend(task, start, settings, progress);
   settings.budget.reset();
   settings.first_value = outcome.first_value;
-  if (is_final(outcome, settings, progress)) return outcome;
+  if (is_final(outcome, settings, progress) || task.objective.noise > 0) return outcome;
   if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
       !Curvature(task, outcome.point, magnitudes(outcome.point.x)).uneven()) {
     outcome = descend(task, outcome.point.x, settings, progress);
@@ -83,27 +84,32 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
   return outcome;
 }
 
-}  // namespace
-
-Method local_method(const Task& task, std::size_t size) {
-  if (size > dense_variables || !task.structure.exact_hessian) return Method::lbfgs;
-  return task.structure.squares ? Method::lm : Method::newton;
+// Quadratic models take fewer calls than differences do, and far more work for each. So they lead
+// where a tight limit shows that calls are costly.
+bool calls_are_costly(const Task& task, const Settings& settings, std::size_t size) {
+  constexpr std::size_t most_variables = 30;
+  constexpr std::size_t ample_gradients = 500;
+  return !task.structure.exact_gradient && size <= most_variables && !settings.textbook() &&
+         settings.max_evaluations && *settings.max_evaluations <= ample_gradients * (size + 1);
 }
 
-Outcome minimize_locally(const Task& task, In start, Settings settings, Progress& progress) {
-  if (task.constrained()) return minimize_constrained(task, start, settings, progress);
-  if (settings.method == Method::automatic) settings.method = local_method(task, start.size());
+Outcome minimize_unconstrained(const Task& task, In start, Settings settings, Progress& progress) {
+  if (settings.method == Method::automatic) {
+    settings.method = calls_are_costly(task, settings, start.size())
+                          ? Method::quadratic
+                          : local_method(task, start.size());
+  }
+  const bool by_values = !traits_of(settings.method).uses_gradient();
 
   const bool helped = !settings.named && !settings.textbook();
-  Outcome outcome = helped ? then_newton(task, start, settings, progress)
-                           : descend(task, start, settings, progress);
-  if (!settings.retries || settings.textbook()) return outcome;
+  Outcome outcome = helped && !by_values ? then_newton(task, start, settings, progress)
+                                         : descend(task, start, settings, progress);
+  if (!settings.retries || settings.textbook() || task.objective.noise > 0) return outcome;
   if (hides_kink(task, outcome, start)) outcome.end(Status::stalled);
   if (is_final(outcome, settings, progress)) return outcome;
   settings.first_value = outcome.first_value;
 
-  const bool simplex = settings.method == Method::nelder_mead;
-  if (outcome.status == Status::stalled && task.structure.opaque && (helped || simplex) &&
+  if (outcome.status == Status::stalled && task.structure.opaque && (helped || by_values) &&
       start.size() <= simplex_variables) {
     return settle_by_simplex(task, start, std::move(outcome), settings, progress);
   }
@@ -118,6 +124,36 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
     }
   }
   return outcome;
+}
+
+Outcome minimize_in_noise(const Task& task, In start, Settings settings, Progress& progress) {
+  settings.method = Method::quadratic;
+  settings.named = true;
+  if (!task.constrained()) return descend(task, start, settings, progress);
+  Outcome outcome = augmented_lagrangian(task, start, settings, rough_feasibility, progress);
+  if (outcome.converged()) outcome.message = as_good_as_noise_allows(task.objective.noise);
+  return outcome;
+}
+
+}  // namespace
+
+Method local_method(const Task& task, std::size_t size) {
+  if (size > dense_variables || !task.structure.exact_hessian) return Method::lbfgs;
+  return task.structure.squares ? Method::lm : Method::newton;
+}
+
+Outcome minimize_locally(const Task& task, In start, Settings settings, Progress& progress) {
+  const bool by_differences = task.objective.care == Care::quick && !settings.textbook();
+  const bool may_switch = by_differences && start.size() <= traits_of(Method::quadratic).most;
+  if (by_differences) screen_for_noise(task, start);
+  if (may_switch && task.objective.noise > 0)
+    return minimize_in_noise(task, start, settings, progress);
+  Outcome outcome = task.constrained() ? minimize_constrained(task, start, settings, progress)
+                                       : minimize_unconstrained(task, start, settings, progress);
+  const bool judged = outcome.method == Method::quadratic && !task.constrained();
+  if (!may_switch || task.objective.noise == 0 || judged || settings.must_stop(progress))
+    return outcome;
+  return minimize_in_noise(task, outcome.point.x, settings, progress);
 }
 
 }  // namespace talweg::descent

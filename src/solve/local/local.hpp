@@ -10,7 +10,8 @@ namespace talweg::descent {
 /// The method for `Method::automatic`: LM or Newton's if Hessians are exact and small, else L-BFGS.
 [[nodiscard]] Method local_method(const Task& task, std::size_t size);
 
-/// Runs the method of the settings. If none was named, others take over where it fails.
+/// Runs the method of the settings. If none was named, others take over where it fails. Where
+/// the objective proves too noisy for differences, `quadratic` takes over from any.
 [[nodiscard]] Outcome minimize_locally(const Task& task, In start, Settings settings,
                                        Progress& progress);
 

@@ -8,7 +8,7 @@ namespace {
 
 class Simplex final : public Stepper {
  public:
-  explicit Simplex(const Task& task) : task_(task) {}
+  Simplex(const Task& task, std::optional<double> radius) : task_(task), radius_(radius) {}
 
   bool advance(const Point& from, Point& to) override {
     if (vertices_.empty()) build_around(from);
@@ -22,6 +22,7 @@ class Simplex final : public Stepper {
 
   void restart() override {
     vertices_.clear();
+    radius_.reset();
     first_edge_ *= -0.7;  // So that the next simplex is not the same.
   }
   [[nodiscard]] const Point* reference() const override { return &extent_; }
@@ -49,7 +50,7 @@ class Simplex final : public Stepper {
     for (std::size_t i = 0; i < centre.x.size(); ++i) {
       if (task_.box.fixes(i)) continue;
       const Interval side = task_.box[i];
-      double edge = first_edge_ * (centre.x[i] == 0 ? 1 : centre.x[i]);
+      double edge = radius_.value_or(first_edge_ * (centre.x[i] == 0 ? 1 : centre.x[i]));
       Point vertex;
       do {
         Vector x = centre.x;
@@ -128,7 +129,8 @@ class Simplex final : public Stepper {
   }
 
   const Task& task_;
-  std::vector<Point> vertices_;  // Best first.
+  std::optional<double> radius_;  // The first edges, as the user gave them.
+  std::vector<Point> vertices_;   // Best first.
   Point extent_;
   Vector centroid_;
   Vector away_;               // From the worst vertex to the centroid of the others.
@@ -138,6 +140,8 @@ class Simplex final : public Stepper {
 
 }  // namespace
 
-std::unique_ptr<Stepper> make_simplex(const Task& task) { return std::make_unique<Simplex>(task); }
+std::unique_ptr<Stepper> make_simplex(const Task& task, const Settings& settings) {
+  return std::make_unique<Simplex>(task, settings.radius);
+}
 
 }  // namespace talweg::descent

@@ -25,6 +25,8 @@ class Stepper {
   [[nodiscard]] virtual const Point* reference() const { return nullptr; }
   /// The norm of the gradient of the Lagrangian, for a method that keeps multipliers.
   [[nodiscard]] virtual std::optional<double> stationarity() const { return std::nullopt; }
+  /// Conjugate directions, each as long as noise requires, for a method that keeps such.
+  [[nodiscard]] virtual const Matrix* axes() const { return nullptr; }
 };
 
 class Direction {
@@ -51,7 +53,9 @@ class Direction {
                                                     std::size_t size);
 [[nodiscard]] std::unique_ptr<Stepper> make_trust_region(const Task& task, const Settings& settings,
                                                          std::size_t size);
-[[nodiscard]] std::unique_ptr<Stepper> make_simplex(const Task& task);
+[[nodiscard]] std::unique_ptr<Stepper> make_simplex(const Task& task, const Settings& settings);
+[[nodiscard]] std::unique_ptr<Stepper> make_quadratic_models(const Task& task,
+                                                             const Settings& settings);
 [[nodiscard]] std::unique_ptr<Stepper> make_sqp(const Task& task);
 
 /// The stepper for `settings.method`; under constraints, SQP.

@@ -19,7 +19,8 @@ enum class Rule {
   trust_region,
   update,  ///< An UpdateRule with a step that adapts; or a line search, if there is a direction.
   simplex,
-  search,  ///< It takes no steps, but searches the whole of the bounds.
+  interpolation,  ///< A trust region on models that are fitted to values.
+  search,         ///< It looks for the best of many minima.
 };
 
 struct MethodTraits {
@@ -34,7 +35,9 @@ struct MethodTraits {
   std::size_t most = std::numeric_limits<std::size_t>::max();
   std::size_t most_compared = most;
 
-  [[nodiscard]] bool uses_gradient() const { return rule != Rule::simplex && rule != Rule::search; }
+  [[nodiscard]] bool uses_gradient() const {
+    return rule != Rule::simplex && rule != Rule::interpolation && rule != Rule::search;
+  }
   [[nodiscard]] bool takes_step() const { return direction != nullptr || rule == Rule::update; }
   [[nodiscard]] bool has_momentum() const {
     return rule == Rule::update && method != Method::gd && method != Method::sgd;

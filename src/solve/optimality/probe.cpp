@@ -2,7 +2,7 @@
 #include "solve/optimality/probe.hpp"
 
 #include "core/random.hpp"
-#include "solve/differences/noise.hpp"
+#include "solve/optimality/noisy.hpp"
 #include "solve/task/linearization.hpp"
 
 namespace talweg::descent {
@@ -13,21 +13,6 @@ constexpr double clear_fall = 8;
 constexpr double clear_rise = 32;
 // A model is tested where it predicts a change of this many times the rounding error.
 constexpr double testable = 1000;
-
-// The noise in the objective at x + t direction, for the seven whole t from `first` on; and the
-// size of its terms, if the direction is `spacing` times the size of x.
-std::pair<double, double> noise_along(const Task& task, In x, In direction, double spacing,
-                                      double first) {
-  Vector trial(x.size());
-  std::array<double, 7> samples{};
-  for (std::size_t k = 0; k < samples.size(); ++k) {
-    move_along(x, spacing * (first + static_cast<double>(k)), direction, trial);
-    task.box.clamp(trial);
-    samples[k] = task.objective.value(trial);
-  }
-  const double slope = (samples.back() - samples[0]) / (spacing * (samples.size() - 1));
-  return {noise_level(samples), std::abs(samples[0]) + std::abs(slope)};
-}
 
 }  // namespace
 
@@ -63,7 +48,7 @@ bool Probe::measure_noise() {
     if (task_.box.blocks(i, at_.x[i], 1) || task_.box.blocks(i, at_.x[i], -1)) direction[i] = 0;
   }
   const double before = noise_;
-  noise_ = std::max(noise_, noise_along(task_, at_.x, direction, spacing, 1).first);
+  noise_ = std::max(noise_, noise_along(task_, at_.x, direction, spacing, 1).deviation);
   return noise_ > before;
 }
 
@@ -306,25 +291,6 @@ Vector lower_nearby(const Task& task, const Point& point, In start, double first
   if (!(decrease > margin) || value_at(best, radius / 8) > point.value + decrease) return {};
   value_at(best, radius);
   return x;
-}
-
-// The noise must be there along two lines, since one kink or jump is no noise.
-bool finds_low_precision(const Task& task, In x) {
-  constexpr double spacing = 1.37e-6;
-  constexpr double noisiest = 1e-6;
-  Vector direction(x.size());
-  double precision = infinity;
-  for (const double sign : {1.0, -1.0}) {
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      const double length = magnitude(x[i]) / (1 + i % 3) * (i % 2 == 0 ? sign : -sign);
-      direction[i] = excess(x[i] + 20 * spacing * length, task.box[i]) == 0 ? length : -length;
-    }
-    const auto [noise, terms] = noise_along(task, x, direction, spacing, 10);
-    precision = std::min(precision, 4 * noise / terms);
-    if (!(precision > 300 * task.objective.precision && precision < noisiest)) return false;
-  }
-  task.objective.precision = precision;
-  return true;
 }
 
 }  // namespace talweg::descent

@@ -10,6 +10,9 @@
 namespace talweg::descent {
 namespace {
 
+// A share of the variables' sizes, or of the largest move, that counts.
+constexpr double appreciable = 1e-4;
+
 // The Hessian, reduced to the face that the point rests on, gives a set of axes. Along a curved one
 // the Newton step must be negligible and the values must fit the model. Along a singular one the
 // valley is followed until it rises or falls.
@@ -43,6 +46,7 @@ class DenseCheck {
       if (const double base = direct_.at(step_); std::isfinite(base)) direct_.base = base;
     }
     find_axes();
+    if (allows_symmetry()) find_level_axes();
     verdict_.decrease = newton_step(face_.gradient);
     const bool stationary = probe_.is_stationary(step_, verdict_.decrease);
     if (settings_.effort == Effort::brief) return examine_briefly(stationary && feasible());
@@ -59,7 +63,8 @@ class DenseCheck {
   }
 
   Finding examine_briefly(bool settled) {
-    if (singular_ > 0 || std::isnan(verdict_.decrease)) return Finding::unfinished;
+    if ((singular_ > 0 && !allows_symmetry()) || std::isnan(verdict_.decrease))
+      return Finding::unfinished;
     if (!settled) {
       Vector x = at_.x;
       move_along(x, 1, step_, x);
@@ -73,9 +78,43 @@ class DenseCheck {
       if (!verdict_.lower.empty() || !short_step || !feasible()) return Finding::unfinished;
     }
     for (std::size_t k = 0; k < axes_.rows; ++k) {
-      if (!probe_.fits_model(axis(k))) return Finding::unfinished;
+      if (k < singular_ ? !is_symmetry(axis(k)) : !probe_.fits_model(axis(k)))
+        return Finding::unfinished;
     }
-    return falls_off_face() ? Finding::saddle : Finding::minimum;
+    if (falls_between_axes() || falls_off_face()) return Finding::saddle;
+    verdict_.level = !verdict_.undetermined.empty();
+    return Finding::minimum;
+  }
+
+  // From values alone, the full check of a singular Hessian takes some tens of n² calls. In many
+  // variables the brief one therefore passes directions of symmetry, such as a cluster's rotations.
+  [[nodiscard]] bool allows_symmetry() const {
+    constexpr std::size_t few_variables = 12;
+    return settings_.effort == Effort::brief && !task_.constrained() &&
+           at_.x.size() > few_variables &&
+           std::ranges::none_of(face_.free, [&](auto i) { return has_negligible_derivatives(i); });
+  }
+
+  // A slight curvature may be only the error of the differences, so the values must bear it out.
+  void find_level_axes() {
+    constexpr double slight = 1e-3;
+    for (std::size_t k = singular_; k < axes_.rows && curvatures_[k] < slight; ++k) {
+      if (!probe_.fits_model(axis(k))) singular_ = k + 1;
+    }
+    std::fill_n(curvatures_.begin(), singular_, 0);
+  }
+
+  // Whether the objective falls on neither side, and behaves alike on both.
+  bool is_symmetry(const Axis& axis) {
+    constexpr double stride = 1e-2;  // Of the variables' sizes.
+    const std::optional<Sides> sides = probe_.scan_both(axis, direct_);
+    if (!sides || (*sides)[0].trend != (*sides)[1].trend) return false;
+    Vector x = at_.x;
+    move_along(x, stride / relative_size(axis.direction, settings_.lengths), axis.direction, x);
+    const double rise = valley_value(x) - direct_.base;
+    const double margin = 1e3 * probe_.noise();
+    if (rise <= margin) note_undetermined(axis);
+    return rise >= -margin;
   }
 
   // A well-conditioned Hessian needs no eigenvectors: any conjugate axes will do.
@@ -143,8 +182,6 @@ class DenseCheck {
 
   // If it is level instead, notes the variables that move along the axis.
   bool falls_along(const Axis& axis, bool singular) {
-    // A share of the variables' sizes, or of the largest move, that counts.
-    constexpr double appreciable = 1e-4;
     scanned_ = true;
     probe_.measure_noise();
     Profile profile = direct_;
@@ -162,6 +199,11 @@ class DenseCheck {
     if (std::ranges::none_of(*sides, level)) return false;
     const auto has = [&](Trend trend) { return std::ranges::count(*sides, trend, &Side::trend); };
     one_sided_ = one_sided_ || (has(Trend::level) == 1 && has(Trend::rises) == 1);
+    note_undetermined(axis);
+    return false;
+  }
+
+  void note_undetermined(const Axis& axis) {
     const double most = relative_size(axis.direction, settings_.lengths);
     Indices& undetermined = verdict_.undetermined;
     for (const std::size_t i : face_.free) {
@@ -169,7 +211,6 @@ class DenseCheck {
       if (moves && std::ranges::count(undetermined, i) == 0) undetermined.push_back(i);
     }
     std::ranges::sort(undetermined);
-    return false;
   }
 
   // A fall that the slope accounts for only means that the method has further to go.

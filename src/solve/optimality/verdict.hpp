@@ -60,8 +60,4 @@ struct Verdict {
 [[nodiscard]] Vector lower_along_ridge(const Task& task, const Point& point, In start,
                                        double first_value);
 
-/// Code that solves equations to a tolerance, or rounds its arguments, is less precise than double
-/// arithmetic. If the noise around x says so, raises the objective's `precision` and returns true.
-bool finds_low_precision(const Task& task, In x);
-
 }  // namespace talweg::descent

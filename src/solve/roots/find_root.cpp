@@ -55,7 +55,7 @@ class RootSearch {
   // Returns whether the search is over.
   bool keep(RootOutcome outcome) {
     const bool over = outcome.converged() || outcome.status == Status::interrupted ||
-                      outcome.status == Status::iteration_limit;
+                      outcome.status == Status::iteration_limit || progress_.stopped();
     if (over || best_.x.empty() || outcome.size() < best_.size()) best_ = std::move(outcome);
     return over;
   }
@@ -128,7 +128,7 @@ class RootSearch {
     constexpr std::size_t few_unknowns =
         30;  // With more, further starts are costly and seldom help.
     const std::uint64_t tries = start_.size() <= few_unknowns ? 40 : 2;
-    for (std::uint64_t attempt = 0; attempt < tries; ++attempt) {
+    for (std::uint64_t attempt = 0; attempt < tries && !progress_.stopped(); ++attempt) {
       const Vector from = attempt == 0 ? start_ : scattered(task_.box, start_, 0, attempt);
       if (try_newton(least_violation(task, from, from).point.x)) return true;
       if (attempt > 0 && try_newton(from)) return true;

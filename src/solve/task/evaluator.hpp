@@ -5,6 +5,7 @@
 
 #include "linalg/dense.hpp"
 #include "linalg/jacobian.hpp"
+#include "solve/task/meter.hpp"
 
 namespace talweg::descent {
 
@@ -52,7 +53,24 @@ class Evaluator {
   Care care = Care::close;
   /// The relative error of the function's arithmetic: more than epsilon for code in float32.
   double precision = epsilon;
+  /// The standard deviation of its values, once that has proved too great for differences.
+  double noise = 0;
   Counts counts;
+  /// Set while a run has a budget.
+  Meter* meter = nullptr;
+
+ protected:
+  /// Returns `evaluate()`, the value at x; or NaN, if the budget is spent.
+  template <class Evaluate>
+  double counted(In x, const Evaluate& evaluate) {
+    double found = unknown;
+    const auto once = [&] {
+      ++counts.values;
+      found = evaluate();
+    };
+    meter == nullptr ? once() : meter->charge(x, {&found, 1}, once, [&] { return found; });
+    return found;
+  }
 };
 
 /// An objective that is a sum over rows, estimated from a few of them.
@@ -91,6 +109,20 @@ class VectorEvaluator {
 
   /// Of the values, with or without the Jacobian.
   std::size_t evaluations = 0;
+  /// Set while a search for roots has a budget.
+  Meter* root_meter = nullptr;
+
+ protected:
+  /// Calls `evaluate`, which fills `values`; or makes them NaN, if the budget is spent.
+  template <class Evaluate>
+  void counted_values(In x, Out values, const Evaluate& evaluate) {
+    const auto once = [&] {
+      ++evaluations;
+      evaluate();
+    };
+    root_meter == nullptr ? once()
+                          : root_meter->charge(x, values, once, [&] { return norm(values); });
+  }
 
  private:
   Jacobian stored_;

@@ -1,6 +1,7 @@
 // Evaluating a task at a point, following its progress, and saying how it ended.
 #include "solve/task/task.hpp"
 
+#include "core/budget.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "solve/task/linearization.hpp"
@@ -65,6 +66,10 @@ double Task::gradient_norm(const Point& point) const {
   Vector free = point.gradient;
   box.drop_held(point.x, point.gradient, free);
   return norm(free);
+}
+
+bool Progress::stopped() const {
+  return stopped_ || (Budget::current() != nullptr && Budget::current()->ran_out());
 }
 
 void Progress::begin(In x, double value, double gradient_norm) {

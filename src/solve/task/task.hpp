@@ -87,8 +87,8 @@ class Progress {
 
   [[nodiscard]] bool watched() const { return callback_ != nullptr || trace_ != nullptr; }
   [[nodiscard]] std::size_t iterations() const { return iterations_; }
-  /// Whether the callback or Ctrl-C has asked for a stop.
-  [[nodiscard]] bool stopped() const { return stopped_; }
+  /// Whether the callback, Ctrl-C or the budget has asked for a stop.
+  [[nodiscard]] bool stopped() const;
 
   /// Shows the start, unless an earlier stage has.
   void begin(In x, double value, double gradient_norm);
@@ -124,6 +124,8 @@ struct Settings {
   bool named = false;
   /// Whether other methods may start afresh if it fails.
   bool retries = true;
+  /// If not, a textbook rule ends the run with no verdict.
+  bool verified = true;
   std::optional<double> step;
   double momentum = 0.9;
   double tolerance = default_tolerance;
@@ -132,10 +134,14 @@ struct Settings {
   std::optional<double> ftol;
   /// The user's limit, on the iterations of all stages together.
   std::optional<std::size_t> max_iterations;
+  /// The user's limit on evaluations, which shows that they are costly. A `Meter` enforces it.
+  std::optional<std::size_t> max_evaluations;
   /// A limit on this stage alone, in place of the method's own.
   std::optional<std::size_t> budget;
   /// The objective where the first stage began, if this is a later one.
   double first_value = unknown;
+  /// The size of the first simplex, or of the first region of `quadratic`.
+  std::optional<double> radius;
   std::uint64_t seed = 0;
   /// If set, each iteration is an epoch of minibatches.
   Minibatches* minibatches = nullptr;

@@ -1,0 +1,43 @@
+// A limit on the evaluations and the time of one run.
+#include "core/budget.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+namespace talweg {
+namespace {
+
+thread_local Budget* current_budget = nullptr;
+
+}  // namespace
+
+Budget::Scope::Scope(Budget* budget)
+    : outer_(std::exchange(current_budget,
+                           budget != nullptr && budget->limited() ? budget : nullptr)) {}
+Budget::Scope::~Scope() { current_budget = outer_; }
+
+Budget* Budget::current() { return current_budget; }
+
+bool Budget::spend() {
+  if (spent_ == evaluations_) ran_out_ = true;
+  if (spent_ > 0 && runs_out()) return false;
+  ++spent_;
+  return true;
+}
+
+bool Budget::runs_out() {
+  if (ran_out_ || !seconds_ || spent_ == 0) return ran_out_;
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun_;
+  if (taken.count() >= *seconds_) ran_out_ = true;
+  return ran_out_;
+}
+
+void Budget::conclude(Result& result) const {
+  if (!ran_out_) return;
+  result.status = Status::iteration_limit;
+  result.message = fmt::format("The limit on {} came first. These are the best values so far.",
+                               spent_ == evaluations_ ? "evaluations" : "time");
+}
+
+}  // namespace talweg
