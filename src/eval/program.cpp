@@ -135,6 +135,7 @@ class Compiler {
 
   void note_required_rows(const Node& node) {
     if (graph_.data_length == 0 || (node.rule == nullptr && !is_elementwise(node.op))) return;
+    if (node.op == Op::call && node.call().length == any_rows) return;
     bool any_length = node.extent == data_rows;
     bool one_length = node.rule != nullptr;
     for (const NodeId operand : node.operands()) {

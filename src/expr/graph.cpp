@@ -145,6 +145,7 @@ NodeId Graph::rearrange(Op op, NodeId a, const RowMap& map) {
 
 NodeId Graph::call(const Call& call, const std::array<NodeId, 3>& in) {
   for (std::size_t k = 0; k < in.size(); ++k) {
+    if (nodes_[in[k]].extent == data_rows && call.operand_lengths[k] == any_rows) continue;
     const std::size_t given = length(nodes_[in[k]].extent);
     if (nodes_[in[k]].per_row() && given != call.operand_lengths[k])
       fail("{} needs an array of {}, not of {}", call.name(), call.operand_lengths[k], given);
@@ -158,7 +159,8 @@ NodeId Graph::spread(NodeId a, std::size_t count) {
 
 NodeId Graph::with_rule(Op op, const std::array<NodeId, 3>& in, const Rule& rule,
                         std::size_t count) {
-  if (count == 0 || count > static_cast<std::size_t>(std::numeric_limits<Extent>::max()))
+  if (count == 0 ||
+      (count != any_rows && count > static_cast<std::size_t>(std::numeric_limits<Extent>::max())))
     fail("an array cannot have {} entries", count);
   Node node = {.op = op, .in = in, .index = rules_.add(rule), .extent = extent_of(count)};
   node.rule = &rules_[node.index];

@@ -24,6 +24,8 @@ class RowMap;
 using Extent = std::int32_t;
 inline constexpr Extent uniform = 0;
 inline constexpr Extent data_rows = -1;
+/// As a length in a Call: that of the data's rows, whatever it is.
+inline constexpr std::size_t any_rows = SIZE_MAX;
 
 inline constexpr std::size_t most_nodes = 2'000'000;
 
@@ -99,7 +101,8 @@ class Graph {
   [[nodiscard]] const std::vector<Symbol>& symbols() const { return symbols_; }
 
   [[nodiscard]] Extent extent_of(std::size_t count) const {
-    return count == data_length && count > 1 ? data_rows : static_cast<Extent>(count);
+    const bool of_data = count == any_rows || (count == data_length && count > 1);
+    return of_data ? data_rows : static_cast<Extent>(count);
   }
   /// One for `uniform`, and 0 for the data's rows if their number is not known.
   [[nodiscard]] std::size_t length(Extent extent) const {

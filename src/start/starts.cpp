@@ -15,6 +15,7 @@
 #include "start/poles.hpp"
 #include "start/sample.hpp"
 #include "start/structure.hpp"
+#include "start/trajectories.hpp"
 
 namespace talweg::start {
 namespace {
@@ -201,6 +202,7 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
 
 std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
   assert(settings.given.size() == problem.lower.size() && settings.effort > 0);
+  if (problem.prepared->dynamics) return find_trajectory_starts(problem, settings);
   const std::size_t all_rows = problem.rows.count;
   std::size_t wanted = std::max(smallest_sample, rows_per_parameter * problem.lower.size());
   const Sampler sampler(problem);

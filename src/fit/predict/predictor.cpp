@@ -9,6 +9,7 @@
 #include "eval/evaluator.hpp"
 #include "expr/derivative.hpp"
 #include "fit/predict/inputs.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/split.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "problem/noise/quantiles.hpp"
@@ -110,6 +111,7 @@ Predictor::Predictor(const FitResult& result, std::size_t rows)
       rows_(rows) {
   if (!result.groups.empty()) fail("the fit has a curve for each group; choose one of them");
   attach_tables(model_, columns_);
+  slots_ = slots_of(result);
 }
 
 Predictor::Predictor(const FitResult& result, const Rows& fitted)
@@ -127,6 +129,7 @@ Predictor::Predictor(const FitResult& result, std::span<const double> x)
 
 Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(result, data.rows()) {
   require_equal_lengths(data);
+  if (model_.dynamics) take_constants(data);
   const ColumnIndex noise = model_.noise.column();
   if (const ColumnIndex found = noise_column(result, data); noise && found)
     columns_[*noise] = data.columns[*found].values.data();
@@ -139,6 +142,24 @@ Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(resu
     columns_[predictor.column] =
         text ? codes_.emplace_back(recoded(given, model_.levels[predictor.column])).data()
              : given.values.data();
+  }
+}
+
+// New rows may bring another dose than the one that was fitted.
+void Predictor::take_constants(const Data& data) {
+  Rows all;
+  all.count = rows_;
+  for (std::size_t k = 0; const auto& [name, column] : model_.dynamics->constants) {
+    double& slot = slots_[model_.dynamics->constant_slot(k++)];
+    const ColumnIndex found = labelled_column(data, model_.column_labels[column]);
+    const double value =
+        found ? sole_value(data, *found, all, "Predict for one of its values at a time") : unknown;
+    if (!found || std::isnan(value)) continue;
+    const bool text = column < model_.levels.size() && !model_.levels[column].empty();
+    if (!text) require_numbers(data, *found);
+    slot = text ? recoded({.values = {&value, 1}, .levels = data.columns[*found].levels},
+                          model_.levels[column])[0]
+                : value;
   }
 }
 
@@ -158,7 +179,7 @@ std::vector<double> Predictor::values() {
 }
 
 std::vector<double> Predictor::values_of(NodeId node) {
-  return evaluate_rows(graph_, node, slots_of(result_), columns_, rows_);
+  return evaluate_rows(graph_, node, slots_, columns_, rows_);
 }
 
 Bands Predictor::bands(double level) {
@@ -169,7 +190,7 @@ Bands Predictor::bands(double level) {
         result_, [&](std::span<const double> point) { return call(point); }, noise_values, level);
   }
   // The direction to differentiate along is a further slot for each free parameter.
-  std::vector<double> slots = slots_of(result_);
+  std::vector<double> slots = slots_;
   const std::size_t first = slots.size();
   slots.resize(first + model_.free_count);
   const NodeId root = curve();
@@ -226,6 +247,8 @@ std::vector<double> slots_of(const FitResult& result) {
         result.centred.values.empty() ? result.parameters[k].value : result.centred.values[k];
   }
   std::ranges::copy_backward(result.centred.references, slots.end() - 1);
+  if (const auto& dynamics = result.prepared->dynamics)
+    std::ranges::copy_backward(dynamics->held, slots.end() - 1);
   return slots;
 }
 

@@ -35,12 +35,14 @@ class Predictor {
 
  private:
   Predictor(const FitResult& result, std::size_t rows);
+  void take_constants(const Data& data);
   NodeId curve();
   [[nodiscard]] std::vector<double> call(std::span<const double> parameters) const;
 
   const FitResult& result_;
   const PreparedModel& model_;
   Graph graph_;
+  std::vector<double> slots_;
   std::optional<NodeId> curve_;
   /// Indexed as in the data that was fitted, and followed by the model's tables.
   std::vector<const double*> columns_;

@@ -6,6 +6,7 @@
 #include "expr/analysis.hpp"
 #include "problem/binding/axes.hpp"
 #include "problem/curve/definition.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/prepared.hpp"
 #include "problem/curve/responses.hpp"
 #include "problem/curve/series.hpp"
@@ -54,8 +55,6 @@ Sides choose_sides(const ModelDefinition& definition, const Data& data, const Fi
                    PreparedModel& prepared) {
   prepared.axes = {chosen_column(data, options.x, "x"), chosen_column(data, options.y, "y")};
   if (!definition.statements) return definition.sides;
-  if (!definition.statements->equations.states.empty())
-    fail("differential equations cannot be fitted yet");
   const Responses responses(definition, prepared.graph, data, options);
   prepared.axes.x = responses.x;
   if (responses.sides.size() == 1) return responses.sides[0];
@@ -158,10 +157,13 @@ void bind_curve(const ModelDefinition& definition, NodeId right, const Data& dat
   NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
   if (prepared.noise.sigma) rules.guarded.push_back(*prepared.noise.sigma);
   if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
-  const Data seen = with_chosen_x(data, prepared, right, options);
+  const DifferentialEquations* equations = definition.equations();
+  const Data seen = equations != nullptr ? data : with_chosen_x(data, prepared, right, options);
   Binder binder(prepared.graph, seen);
   for (const std::string& name : definition.parameters) binder.parameter(name);
-  prepared.curve = binder.bind(right, rules);
+  std::vector<NodeId> roots = equations != nullptr
+                                  ? bind_equations(*equations, right, binder, rules, prepared)
+                                  : std::vector{binder.bind(right, rules)};
   for (const std::string& name : binder.parameters) {
     if (!name.ends_with(".x") && !name.ends_with(".y")) continue;
     fail("'{}' is part of a measured curve, but none named '{}' was given", name,
@@ -177,10 +179,12 @@ void bind_curve(const ModelDefinition& definition, NodeId right, const Data& dat
     prepared.levels.resize(data.columns.size());
     prepared.levels[column].assign(levels.begin(), levels.end());
   }
-  prepared.assign_roles(binder, rules, parameter_options(options), {&prepared.curve, 1});
+  prepared.assign_roles(binder, rules, parameter_options(options), roots);
   if (prepared.parameters.size() > most_fit_parameters)
     fail("the model has {} parameters; the limit is {}", prepared.parameters.size(),
          most_fit_parameters);
+  prepared.curve = roots[0];
+  if (equations != nullptr) solve_equations(*equations, std::move(roots), prepared);
 }
 
 }  // namespace
@@ -206,7 +210,11 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
     prepared.axes.x = prepared.predictors[0].column;
 
   std::vector<std::size_t>& needed = prepared.needed_columns;
-  needed = leaves_used(prepared.graph, std::array{prepared.curve, prepared.response}, Op::column);
+  needed =
+      leaves_used(prepared.graph,
+                  std::array{prepared.curve, prepared.response,
+                             prepared.dynamics ? prepared.dynamics->equations.time : Graph::zero},
+                  Op::column);
   std::erase_if(needed, [&](std::size_t column) { return column >= prepared.first_table(); });
   for (const ColumnIndex column : {prepared.noise.sigma, prepared.noise.weights}) {
     if (column && std::ranges::count(needed, *column) == 0) needed.push_back(*column);
@@ -217,7 +225,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
     fail(
         "a model with several responses or with states cannot read across rows, as cumsum and "
         "convolve do");
-  if (prepared.parameters.size() <= most_centred_parameters)
+  if (prepared.parameters.size() <= most_centred_parameters && !prepared.dynamics)
     prepared.abscissas = abscissas_of(prepared.graph, prepared.curve, prepared.column_names());
 }
 

@@ -29,6 +29,11 @@ struct ModelDefinition {
   std::vector<std::string> parameters;
   std::optional<Callback> callback;
 
+  /// Null if it has no states.
+  [[nodiscard]] const DifferentialEquations* equations() const {
+    return statements && !statements->equations.states.empty() ? &statements->equations : nullptr;
+  }
+
   /// The latest preparations, each under a key that spells out all that it depends on.
   mutable Recent<std::pair<std::string, std::shared_ptr<const PreparedModel>>> prepared;
   mutable std::mutex prepared_mutex;

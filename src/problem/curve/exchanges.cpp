@@ -12,7 +12,7 @@
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
 #include "linalg/vectors.hpp"
-#include "problem/curve/prepared.hpp"
+#include "problem/curve/dynamics.hpp"
 
 namespace talweg {
 namespace {
@@ -245,6 +245,7 @@ class ExchangeFinder {
 }  // namespace
 
 std::vector<Exchange> find_exchanges(const PreparedModel& model) {
+  if (model.dynamics) return exchanges_of_rates(model);
   // The work grows as the cube of the parameters, times the nodes.
   constexpr std::size_t most_parameters = 16;
   constexpr NodeId most_curve_nodes = 1000;

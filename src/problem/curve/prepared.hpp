@@ -16,6 +16,8 @@
 
 namespace talweg {
 
+struct Dynamics;
+
 /// The even steps of the predictor along which a convolution was fitted.
 struct SeriesGrid {
   double first = 0;
@@ -42,6 +44,8 @@ struct PreparedModel : ParameterSpace {
   /// Those that the model uses, but not row by row: several responses and their errors.
   std::vector<std::size_t> other_columns;
   std::vector<std::string> column_labels;
+  /// If the model has differential equations.
+  std::shared_ptr<const Dynamics> dynamics;
   /// Whether the curve in one row depends on other rows of the data.
   bool reads_across_rows = false;
   /// Of the curve's exponentials. In a centred model (see centring.hpp) each has a reference, and

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "expr/operations.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/series_rows.hpp"
 
 namespace talweg {
@@ -176,6 +177,7 @@ NodeId curve_at_places(PreparedModel& prepared) {
 }
 
 void run_over_series(const Data& data, const FitOptions& options, FitProblem& problem) {
+  if (problem.prepared->dynamics) return read_constants(data, options, problem);
   Rows& rows = problem.rows;
   if (!problem.prepared->reads_across_rows || problem.prepared->predictors.empty()) return;
   const bool has_grid = convolves_along_predictor(*problem.prepared);
@@ -204,6 +206,7 @@ void run_over_series(const Data& data, const FitOptions& options, FitProblem& pr
 
 std::shared_ptr<const PreparedModel> with_fitted_rows(const FitProblem& problem) {
   const PreparedModel& fitted = *problem.prepared;
+  if (fitted.dynamics) return with_held_constants(problem);
   if (!fitted.reads_across_rows || !held_series(fitted).empty() ||
       !(curve_has(fitted, is_total) || curve_has(fitted, is_running))) {
     return problem.prepared;

@@ -123,7 +123,8 @@ struct Curve {
 
 Curve curve_of(const DrawnRows& rows, bool log) {
   const PreparedModel& prepared = *rows.result->prepared;
-  if (!prepared.callback && is_row_by_row(prepared.graph, {&prepared.curve, 1})) {
+  if (prepared.dynamics ||
+      (!prepared.callback && is_row_by_row(prepared.graph, {&prepared.curve, 1}))) {
     Doubles x = curve_abscissae(rows, log);
     Bands bands = rows.result->bands(x);
     for (Doubles* values : {&bands.value, &bands.lower, &bands.upper})

@@ -74,7 +74,7 @@ std::string term_label(const PreparedModel& prepared, const Graph& graph, NodeId
 
 Parts additive_parts(const FitResult& result, std::span<const double> x) {
   const PreparedModel& prepared = *result.prepared;
-  if (prepared.callback || !response_labels(prepared).empty()) return {};
+  if (prepared.callback || prepared.dynamics || !response_labels(prepared).empty()) return {};
   Predictor predictor(result, x);
   Graph& graph = predictor.graph();
   const std::vector<char> linear = linear_parameters(graph, prepared.curve, prepared.scale_slot());

@@ -1,0 +1,300 @@
+// The call nodes of a solution. Each is one column: a state, or one of its sensitivities. They all
+// have the same operands, and each thread remembers its last solutions, so the first to run
+// integrates and the rest copy.
+#include "ode/solution.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "expr/arrays.hpp"
+#include "expr/call.hpp"
+#include "expr/operations.hpp"
+#include "ode/integrator.hpp"
+#include "talweg/result.hpp"
+
+namespace talweg::ode {
+namespace {
+
+using SharedSystem = std::shared_ptr<const System>;
+/// The varying inputs, the times, and the other inputs.
+using OperandNodes = std::array<NodeId, 3>;
+
+bool has_same_bits(std::span<const double> a, std::span<const double> b) {
+  return a.size() == b.size() &&
+         (a.empty() || std::memcmp(a.data(), b.data(), a.size_bytes()) == 0);
+}
+
+class LastSolution {
+ public:
+  explicit LastSolution(SharedSystem given) : system(std::move(given)), integrator_(*system) {}
+
+  void write(const Call::Operands& in, std::size_t component, std::span<double> out) {
+    const auto& [varying, times, others] = in;
+    if (!has_same_bits(times, given_times_)) sort_times(times);
+    if (inputs_.empty() || !has_same_bits(varying, std::span(inputs_).first(varying.size())) ||
+        !has_same_bits(others, std::span(inputs_).last(others.size()))) {
+      inputs_.assign(varying.begin(), varying.end());
+      inputs_.insert(inputs_.end(), others.begin(), others.end());
+      const std::span<double> known =
+          std::span(values_).first(times_.size() * system->components());
+      if (!integrator_.solve(inputs_, times_, known)) inputs_.clear();
+    }
+    for (std::size_t row = 0; row < out.size(); ++row) out[row] = values_[places_[row] + component];
+  }
+
+  const SharedSystem system;
+
+ private:
+  // A time that is not finite gets the values after the last, which are NaN.
+  void sort_times(std::span<const double> times) {
+    given_times_.assign(times.begin(), times.end());
+    times_ = given_times_;
+    std::erase_if(times_, [](double time) { return !std::isfinite(time); });
+    std::ranges::sort(times_);
+    times_.erase(std::ranges::unique(times_).begin(), times_.end());
+    // This many numbers take 4 GB.
+    constexpr std::size_t most_values = 500'000'000;
+    inputs_.clear();
+    if (times_.size() * system->components() > most_values) {
+      given_times_.clear();
+      fail("the states and their derivatives at {} times are over {} numbers", times_.size(),
+           most_values);
+    }
+    values_.assign((times_.size() + 1) * system->components(), unknown);
+    places_.resize(times.size());
+    std::ranges::transform(times, places_.begin(), [&](double time) {
+      const auto found =
+          std::isfinite(time) ? std::ranges::lower_bound(times_, time) : times_.end();
+      return (found - times_.begin()) * system->components();
+    });
+  }
+
+  Integrator integrator_;
+  std::vector<double> inputs_;
+  std::vector<double> given_times_;
+  std::vector<double> times_;
+  std::vector<std::size_t> places_;
+  std::vector<double> values_;
+};
+
+LastSolution& last_solution(const SharedSystem& system) {
+  // A model may have several systems, and each has another for its second derivatives.
+  constexpr std::size_t most_kept = 8;
+  thread_local std::vector<std::unique_ptr<LastSolution>> kept;
+  for (const auto& each : kept) {
+    if (each->system == system) return *each;
+  }
+  std::erase_if(kept, [](const auto& each) { return each->system.use_count() == 1; });
+  if (kept.size() == most_kept) kept.erase(kept.begin());
+  return *kept.emplace_back(std::make_unique<LastSolution>(system));
+}
+
+// Rebuilds nodes of one graph in another.
+std::vector<NodeId> copied(const Graph& from, std::span<const NodeId> roots, Graph& to,
+                           const std::function<NodeId(const Node&)>& parameter) {
+  std::vector<NodeId> image(from.size());
+  for (const NodeId id : reachable(from, roots)) {
+    const Node& node = from[id];
+    const auto [a, b, c] = node.in;
+    image[id] = node.op == Op::constant    ? to.constant(node.value)
+                : node.op == Op::column    ? to.column(node.index, node.extent)
+                : node.op == Op::parameter ? parameter(node)
+                                           : to.remake(node, {image[a], image[b], image[c]});
+  }
+  std::vector<NodeId> copies(roots.size());
+  std::ranges::transform(roots, copies.begin(), [&](NodeId id) { return image[id]; });
+  return copies;
+}
+
+class Component final : public Call {
+ public:
+  Component(SharedSystem system, std::size_t index, std::size_t rows)
+      : Call({system->problem.varying, rows, system->problem.inputs - system->problem.varying},
+             rows),
+        system_(std::move(system)),
+        index_(index) {}
+
+  static NodeId node(Graph& graph, const SharedSystem& system, std::size_t index, std::size_t rows,
+                     const OperandNodes& in) {
+    return squeezed(graph, graph.call(*std::make_shared<Component>(system, index, rows), in));
+  }
+
+  [[nodiscard]] std::string_view name() const override { return "odeint"; }
+
+  void run(const Operands& in, std::span<double> out, int /*threads*/) const override {
+    last_solution(system_).write(in, index_, out);
+  }
+
+  NodeId forward(Graph& graph, NodeId self, const OperandNodes& rates) const override {
+    const OperandNodes in = graph[self].in;
+    if (rates[2] != Graph::zero) refuse_other_inputs();
+    Expr total = rates[1] == Graph::zero ? Expr() : slope(graph, in) * Expr(graph, rates[1]);
+    for (std::size_t j = 0; j < operand_lengths[0]; ++j) {
+      const NodeId rate = slice(graph, {rates[0], operand_lengths[0]}, j, 1);
+      if (rate != Graph::zero) total += sensitivity(graph, in, j) * Expr(graph, rate);
+    }
+    return total.node_in(graph);
+  }
+
+  NodeId reverse(Graph& graph, NodeId self, NodeId adjoint, std::size_t operand) const override {
+    const OperandNodes in = graph[self].in;
+    if (operand == 2) refuse_other_inputs();
+    if (operand == 1) return (slope(graph, in) * Expr(graph, adjoint)).node_in(graph);
+    std::vector<Run> totals;
+    for (std::size_t j = 0; j < operand_lengths[0]; ++j) {
+      const NodeId terms = (sensitivity(graph, in, j) * Expr(graph, adjoint)).node_in(graph);
+      totals.push_back({graph.sum(terms, graph.extent_of(length)), 1});
+    }
+    return concatenate(graph, totals);
+  }
+
+  [[nodiscard]] bool equals(const Rule& other) const override {
+    const auto* same = dynamic_cast<const Component*>(&other);
+    return same != nullptr && same->system_ == system_ && same->index_ == index_ &&
+           same->length == length;
+  }
+  [[nodiscard]] std::uint64_t hash() const override { return index_; }
+
+ private:
+  [[noreturn]] static void refuse_other_inputs() {
+    fail("the solution of a differential equation has no derivative by a value that is held");
+  }
+
+  // The system of which this is a state.
+  [[nodiscard]] SharedSystem owner() const {
+    return index_ < system_->size() ? system_ : system_->augmented();
+  }
+
+  [[nodiscard]] Expr sensitivity(Graph& graph, const OperandNodes& in, std::size_t input) const {
+    const SharedSystem system = owner();
+    return {graph, node(graph, system, (input + 1) * system->size() + index_, length, in)};
+  }
+
+  [[nodiscard]] Expr slope(Graph& graph, const OperandNodes& in) const {
+    const SharedSystem system = owner();
+    const Problem& problem = system->problem;
+    const auto value_of_leaf = [&](const Node& leaf) {
+      const auto k = static_cast<std::size_t>(leaf.index);
+      if (k < problem.varying) return slice(graph, {in[0], operand_lengths[0]}, k, 1);
+      if (k < problem.inputs)
+        return slice(graph, {in[2], operand_lengths[2]}, k - problem.varying, 1);
+      return k == problem.time() ? in[1] : node(graph, system, k - problem.state(0), length, in);
+    };
+    return {graph, copied(problem.graph, {&problem.slopes[index_], 1}, graph, value_of_leaf)[0]};
+  }
+
+  SharedSystem system_;
+  std::size_t index_;
+};
+
+// Cuts the equations out of the caller's graph. What reads neither the time nor a state is computed
+// there, once, and is an input.
+class Excerpt {
+ public:
+  Excerpt(const Graph& graph, const Equations& equations, std::size_t varying_below)
+      : graph_(graph), equations_(equations), roots_(equations.slopes), marks_(graph.size()) {
+    roots_.insert(roots_.end(), equations.initial.begin(), equations.initial.end());
+    roots_.push_back(equations.initial_time);
+    order_ = reachable(graph, roots_);
+    marks_[equations.time].moves = true;
+    for (const NodeId state : equations.states) marks_[state].moves = true;
+    for (const NodeId id : order_) {
+      const Node& node = graph[id];
+      Marks& own = marks_[id];
+      own.varies = is_leaf(node.op) && node.has_parameter &&
+                   static_cast<std::size_t>(node.index) < varying_below;
+      for (const NodeId operand : node.operands())
+        own = {own.moves || marks_[operand].moves, own.varies || marks_[operand].varies};
+    }
+    choose_inputs();
+  }
+
+  [[nodiscard]] Problem problem(const TableLookup& tables) const {
+    Problem made = {.inputs = varying.size() + others.size(), .varying = varying.size()};
+    Graph& own = made.graph;
+    std::vector<NodeId> image(graph_.size());
+    std::size_t next = 0;
+    for (const std::vector<Run>* list : {&varying, &others}) {
+      for (const Run input : *list) image[input.node] = own.parameter(next++);
+    }
+    image[equations_.time] = own.parameter(made.time());
+    for (std::size_t i = 0; i < equations_.states.size(); ++i)
+      image[equations_.states[i]] = own.parameter(made.state(i));
+    for (const NodeId id : order_) {
+      const Node& node = graph_[id];
+      if (!marks_[id].needed || (image[id] != Graph::zero && node.op != Op::constant)) continue;
+      if (node.op == Op::constant) {
+        image[id] = own.constant(node.value);
+      } else if (node.op == Op::column && node.extent > 0 && tables) {
+        const std::span<const double> table = tables(node.index);
+        made.tables[node.index].assign(table.begin(), table.end());
+        image[id] = own.column(node.index, node.extent);
+      } else if (is_elementwise(node.op) || node.op == Op::interp) {
+        image[id] = own.remake(node, {image[node.in[0]], image[node.in[1]], image[node.in[2]]});
+      } else {
+        fail("a differential equation cannot use {}",
+             is_leaf(node.op) ? "an array" : describe(node.op).name);
+      }
+    }
+    for (const NodeId slope : equations_.slopes) made.slopes.push_back(image[slope]);
+    for (const NodeId value : equations_.initial) made.initial.push_back(image[value]);
+    made.initial_time = image[equations_.initial_time];
+    return made;
+  }
+
+  std::vector<Run> varying;
+  std::vector<Run> others;
+
+ private:
+  struct Marks {
+    bool moves = false;
+    bool varies = false;
+    bool needed = false;
+  };
+
+  // Sums stay inside, so that k1, k2 and k1 + k2 need two sensitivities and not three.
+  void choose_inputs() {
+    for (const NodeId root : roots_) marks_[root].needed = true;
+    for (auto id = order_.rbegin(); id != order_.rend(); ++id) {
+      const Node& node = graph_[*id];
+      if (!marks_[*id].needed || node.op == Op::constant) continue;
+      const bool is_cheap = node.op == Op::add || node.op == Op::subtract ||
+                            node.op == Op::negate ||
+                            (node.op == Op::multiply &&
+                             (graph_.is_constant(node.in[0]) || graph_.is_constant(node.in[1])));
+      if (marks_[*id].moves || node.per_row() || is_cheap) {
+        for (const NodeId operand : node.operands()) marks_[operand].needed = true;
+      } else {
+        (marks_[*id].varies ? varying : others).push_back({*id, 1});
+      }
+    }
+    others.push_back({equations_.tolerance, 1});
+  }
+
+  const Graph& graph_;
+  const Equations& equations_;
+  std::vector<NodeId> roots_;
+  std::vector<NodeId> order_;
+  std::vector<Marks> marks_;
+};
+
+}  // namespace
+
+std::vector<NodeId> solution(Graph& graph, const Equations& equations, NodeId times,
+                             std::size_t varying, const TableLookup& tables) {
+  const Excerpt excerpt(graph, equations, varying);
+  const auto system = std::make_shared<const System>(excerpt.problem(tables));
+  const OperandNodes in = {concatenate(graph, excerpt.varying), times,
+                           concatenate(graph, excerpt.others)};
+  const Extent extent = graph[times].extent;
+  const std::size_t rows = extent == data_rows ? any_rows : graph.length(extent);
+  std::vector<NodeId> states(system->size());
+  for (std::size_t i = 0; i < states.size(); ++i)
+    states[i] = Component::node(graph, system, i, rows, in);
+  return states;
+}
+
+}  // namespace talweg::ode
