@@ -31,8 +31,11 @@ const Option& option_named(const Command& command, const Options& options, std::
 }  // namespace
 
 std::optional<Definition> as_definition(std::string_view text) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string_view::npos || !is_name(trim(text.substr(0, equals)))) return {};
+  // The group in name[GROUP] may have any label.
+  const std::size_t name_end = std::min(text.find_first_of("=["), text.size());
+  const bool grouped = text.substr(name_end).starts_with('[');
+  const std::size_t equals = text.find('=', grouped ? text.find(']') : name_end);
+  if (equals == std::string_view::npos || !is_name(trim(text.substr(0, name_end)))) return {};
   return Definition{std::string(trim(text.substr(0, equals))),
                     std::string(text.substr(equals + 1))};
 }

@@ -15,6 +15,7 @@ Options fit_command_options() {
   return offer<FitOptions>() +
          Options{{"--curve", Takes::output, "FILE.csv",
                   "Write the data, the fit, the residuals and the bands"},
+                 {"--out", Takes::output, "FILE.csv", "Write a row of estimates for each group"},
                  json_option} +
          picture_options("What --plot draws: fit (the default), profiles or correlation") +
          Options{{"--group", Takes::one, "NAME", "Draw only this group"},
@@ -61,6 +62,8 @@ int run_fit(const Arguments& arguments) {
       !result.converged() && std::ranges::none_of(result.groups, &Result::converged);
   if (should_write(arguments, "--curve", failed))
     write_table(arguments.text("--curve"), curve_table(model, sets, options, result));
+  if (should_write(arguments, "--out", failed))
+    write_table(arguments.text("--out"), result.table());
   const int status = print_result(arguments, result);
   return pictures.wanted() ? pictures.draw_after(status, album(model, sets, options, result))
                            : status;

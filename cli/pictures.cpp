@@ -58,7 +58,7 @@ Pictures::Pictures(const Arguments& arguments)
   if (arguments.text("--report") == "-") fail("--report needs a file's name, such as fit.html");
   if (arguments.has("--guess") && arguments.starts().empty())
     fail("--guess needs starting values, such as a=1");
-  for (const std::string_view option : {"--report", "--json", "--curve", "--picture"}) {
+  for (const std::string_view option : {"--report", "--json", "--curve", "--out", "--picture"}) {
     if (arguments.has("--guess-only") && arguments.has(option))
       fail("--guess-only makes no fit, so there is nothing for {}", option);
   }

@@ -17,6 +17,11 @@ Options predict_options() {
   return Options{
              {"--x", Takes::one, "COLUMN",
               "The column of the model's one predictor, if it has another name here"},
+             {"--inverse", Takes::nothing, "",
+              "The file holds responses: find the x of each, with its interval"},
+             {"--y", Takes::one, "COLUMN",
+              "With --inverse: their column, if it has another name here"},
+             {"--range", Takes::one, "LO:HI", "With --inverse: look for x only here"},
              {"--group", Takes::one, "NAME", "Use the fit of this group for every row"},
              {"--level", Takes::one, "P",
               "The probability that the bands hold; by default the fit's"},
@@ -38,6 +43,19 @@ void choose_predictor(const FitResult& result, const std::string& choice, Data& 
   data.columns[chosen].name = label;
 }
 
+void predict_inversely(const Arguments& arguments, const FitResult& result, const Data& data,
+                       double level, const std::string& out) {
+  InversePredictions found =
+      result.inverse(data, {level, given<Range>(arguments, "--range"), arguments.text("--y")});
+  for (const Warning& warning : found.warnings)
+    fmt::print(stderr, "talweg: {}\n", printable(warning.message));
+  if (arguments.has("--json")) {
+    write_file(out, report::inverse_json(found, level));
+  } else {
+    write_table(out, inverse_table(result, data, std::move(found)));
+  }
+}
+
 // Each of these two returns a warning if the model had failed.
 std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
                              const std::string& out) {
@@ -51,7 +69,9 @@ std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
   Data data = table;
   if (arguments.has("--x")) choose_predictor(result, arguments.text("--x"), data);
   const double level = arguments.number("--level").value_or(result.level);
-  if (arguments.has("--json")) {
+  if (arguments.has("--inverse")) {
+    predict_inversely(arguments, result, data, level, out);
+  } else if (arguments.has("--json")) {
     write_file(out, report::bands_json(result.bands(data, level), level));
   } else {
     write_table(out, prediction_table(result, data, level));
@@ -61,7 +81,7 @@ std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
 
 std::string predict_from_trained(const Arguments& arguments, const TrainResult& result,
                                  const std::string& out) {
-  for (const std::string_view option : {"--x", "--group", "--level"}) {
+  for (const std::string_view option : {"--x", "--group", "--level", "--inverse"}) {
     if (arguments.has(option)) fail("{} is for a fit, and this is a trained model", option);
   }
   const std::string& path = arguments.words()[1];
@@ -80,6 +100,11 @@ int run_predict(const Arguments& arguments) {
   if (words.size() != 2 || !arguments.starts().empty())
     fail("predict needs a saved result and a file: talweg predict fit.json new.csv");
   if (words[0] == "-" && words[1] == "-") fail("only one of the two can be standard input");
+  for (const std::string_view option : {"--y", "--range"}) {
+    if (arguments.has(option) && !arguments.has("--inverse")) fail("{} needs --inverse", option);
+  }
+  if (arguments.has("--inverse") && arguments.has("--x"))
+    fail("--inverse finds x; to choose the column of responses, use --y");
   const std::string saved = report::read_saved(words[0]);
   const std::string out = arguments.has("--out") ? arguments.text("--out") : "-";
   const std::string failure =

@@ -57,6 +57,10 @@ struct Measured {
     "Add this function of the parameters to the objective", .also = "batch")                       \
   X(std::vector<Definition>, derive, {}, "name=FORMULA",                                           \
     "Report a function of the parameters, with its error", .also = "batch peaks")                  \
+  X(std::vector<std::string>, test, {}, "'L == R'", "Refit under a "                               \
+    "[hypothesis](statistics.md#tests), and give its p-value; `and` joins several equations")      \
+  X(std::vector<std::string>, versus, {}, "MODEL",                                                 \
+    "Fit another model to the same rows, and [rank them](statistics.md#comparing-models) by AICc") \
   X(std::vector<Measured>, measured, {}, "name=FILE[:X,Y]",                                        \
     "A [measured curve](#measured-curves-and-instrument-responses), for `interp` and `convolve`")  \
   X(ColumnChoice, sigma, {}, "COLUMN", "Absolute standard deviations; errors are not rescaled. "   \

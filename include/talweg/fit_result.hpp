@@ -51,6 +51,59 @@ struct FitConstraint {
   bool active = false;
 };
 
+/// How unlikely the data would be if a hypothesis were true.
+struct HypothesisTest {
+  std::string hypothesis;
+  /// F; or chi-square, where `residual_degrees_of_freedom` is infinite. NaN if the refit failed.
+  double statistic = unknown;
+  /// How many fewer values the data determine under the hypothesis.
+  std::size_t degrees_of_freedom = 0;
+  /// Those of the scatter.
+  double residual_degrees_of_freedom = infinity;
+  double p_value = unknown;
+};
+
+/// One of several models that were fitted to the same rows.
+struct ComparedModel {
+  std::string model;
+  Status status = Status::stalled;
+  double objective = unknown;
+  /// The values that the data determine, and the variance if that was estimated.
+  std::size_t parameters = 0;
+  double aicc = unknown;
+  /// Above the lowest of them all.
+  double delta_aicc = unknown;
+  /// Akaike's: the model's share of the evidence.
+  double weight = unknown;
+};
+
+/// The values of a sole predictor at which the curve has some responses. What is not known is NaN.
+struct InversePredictions {
+  enum class Note {
+    none,
+    extrapolated,  ///< The value lies beyond those that were fitted.
+    out_of_range,  ///< The curve never has this response.
+    ambiguous,     ///< The curve has it more than once.
+  };
+
+  std::vector<double> value;
+  /// Between these, the prediction band holds the response. An end is infinite if it always does.
+  std::vector<double> prediction_lower;
+  std::vector<double> prediction_upper;
+  std::vector<Note> notes;
+  /// One for each kind of note, whose name is its code.
+  std::vector<Warning> warnings;
+};
+
+struct InverseOptions {
+  /// By default the fit's.
+  std::optional<double> level;
+  /// Look only here, as on one side of a peak.
+  std::optional<Interval> range;
+  /// The column of the responses, if it has another name than in the fit.
+  std::string y;
+};
+
 /// The model at some rows, and its uncertainty. What is not known is NaN.
 struct Bands {
   std::vector<double> value;
@@ -119,9 +172,17 @@ struct FitResult : Result {
   Intervals intervals = Intervals::none;
   double level = 0.95;
   std::vector<Profile> profiles;
+  /// One for each of `FitOptions::test`.
+  std::vector<HypothesisTest> tests;
+  /// With `FitOptions::versus`: this model, and then each of those.
+  std::vector<ComparedModel> comparison;
+  /// Where rows repeat an x: whether the curve misses their means by more than they scatter.
+  std::optional<HypothesisTest> lack_of_fit;
+  /// The least and the greatest value of a sole predictor that were fitted.
+  std::optional<Interval> fitted_range;
 
-  /// With `by` or several data sets: a whole result for each. `parameters` then holds only those
-  /// that are shared, and the objective and the points are totals.
+  /// With `by` or several data sets: a whole result for each. `parameters` and `derived` then hold
+  /// only what is the same for all, and the objective and the points are totals.
   std::vector<FitResult> groups;
   /// In a member of `groups`: the value of `by`, or the data's source, or "source/value".
   std::string group;
@@ -146,8 +207,22 @@ struct FitResult : Result {
   [[nodiscard]] Bands bands(std::span<const double> x, std::optional<double> at_level = {}) const;
   [[nodiscard]] Bands bands(const Data& data, std::optional<double> at_level = {}) const;
 
+  /// Reads unknowns off the curve. `data` has the responses, and any column of sigma or weights.
+  [[nodiscard]] InversePredictions inverse(std::span<const double> y,
+                                           const InverseOptions& options = {}) const;
+  [[nodiscard]] InversePredictions inverse(const Data& data,
+                                           const InverseOptions& options = {}) const;
+
   /// Throws InputError if there is none.
   [[nodiscard]] const FitResult& group_named(std::string_view name) const;
+  /// A row for each group, or one for a fit that has none: its values, errors and intervals.
+  [[nodiscard]] Table table() const;
 };
+
+/// Ranks fits to the same rows by AICc, in the order given. Throws InputError if they cannot be.
+[[nodiscard]] std::vector<ComparedModel> compare_fits(std::span<const FitResult> fits);
+
+/// "extrapolated", ...; empty for `none`.
+[[nodiscard]] std::string_view to_string(InversePredictions::Note note);
 
 }  // namespace talweg

@@ -19,6 +19,7 @@
 #include <variant>
 #include <vector>
 
+#include "talweg/fit_result.hpp"
 #include "talweg/function.hpp"
 #include "talweg/method.hpp"
 #include "talweg/options.hpp"
@@ -133,6 +134,9 @@ struct Iterate {
   X(std::optional<double>, errordef, {}, "D", "Give [standard errors](#standard-errors), each "    \
     "marked by this change in the objective: 0.5 for -ln L, and 1 for chi-square or -2 ln L",      \
     .check = positive("errordef"))                                                                 \
+  X(Intervals, intervals, Intervals::none, "symmetric|profile", "Confidence intervals, for a "     \
+    "likelihood or a chi-square whose errordef is given or shown by its formula")                  \
+  X(double, level, 0.95, "P", "The probability of intervals", .check = probability("the level"))   \
   X(bool, hessian, false, "", "Give the Hessian too", .also = "grad")                              \
   X(bool, trace, false, "", "Keep every iterate in the result", .flag = none)                      \
   X(std::function<bool(const Iterate&)>, callback, {}, "",                                         \
@@ -214,6 +218,11 @@ struct MinimizeResult : Result {
   /// For a callback without constraints, the Hessian that the verdict formed, if any. It costs no
   /// further calls, and from values alone is good to about three digits.
   std::vector<double> checked_hessian;
+
+  /// How each `Estimate::interval` was found.
+  Intervals intervals = Intervals::none;
+  double level = 0.95;
+  std::vector<Profile> profiles;
 
   std::vector<ConstraintState> constraints;
   /// Best first.

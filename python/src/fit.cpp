@@ -170,6 +170,35 @@ nb::list band_arrays(const FitResult& result, nb::handle rows, std::optional<dou
   return arrays;
 }
 
+nb::tuple test_fields(const HypothesisTest& test) {
+  return nb::make_tuple(test.hypothesis, test.statistic, test.degrees_of_freedom,
+                        test.residual_degrees_of_freedom, test.p_value);
+}
+
+nb::list comparison_fields(const std::vector<ComparedModel>& models) {
+  return list_of(models, [](const ComparedModel& each) {
+    return nb::make_tuple(each.model, to_string(each.status), each.objective, each.parameters,
+                          each.aicc, each.delta_aicc, each.weight);
+  });
+}
+
+nb::tuple inverse_arrays(const FitResult& result, nb::handle table, const nb::dict& given) {
+  Keywords keywords("inverse", given);
+  InverseOptions options;
+  Range range;
+  keywords.read("level", options.level);
+  keywords.read("range", range);
+  keywords.read("y", options.y);
+  keywords.finish();
+  options.range = range;
+  const Columns columns(table);
+  const InversePredictions found =
+      without_gil([&] { return result.inverse(columns.data(), options); });
+  return nb::make_tuple(
+      to_numpy(found.value), to_numpy(found.prediction_lower), to_numpy(found.prediction_upper),
+      list_of(found.notes, [](auto note) { return to_string(note); }), exposed(found.warnings));
+}
+
 void bind_fit_result(nb::module_& module) {
   using Found = const FitResult&;
   bind_report<FitResult, Result>(module, "FitResult")
@@ -204,11 +233,20 @@ void bind_fit_result(nb::module_& module) {
                      return tuples_of(fit.constraints, &FitConstraint::text,
                                       &FitConstraint::active);
                    })
-      .def_prop_ro("profiles",
-                   [](Found fit) {
-                     return tuples_of(fit.profiles, &Profile::name, &Profile::values,
-                                      &Profile::objective, &Profile::threshold);
+      .def_prop_ro("profiles", getter(&FitResult::profiles))
+      .def_prop_ro("tests", [](Found fit) { return list_of(fit.tests, test_fields); })
+      .def_prop_ro("comparison", [](Found fit) { return comparison_fields(fit.comparison); })
+      .def_prop_ro("lack_of_fit",
+                   [](Found fit) -> nb::object {
+                     if (!fit.lack_of_fit) return nb::none();
+                     return test_fields(*fit.lack_of_fit);
                    })
+      .def("inverse", inverse_arrays)
+      .def("table",
+           [](Found fit) {
+             return tuples_of(fit.table().columns, &Column::name, &Column::values, &Column::unit,
+                              &Column::levels);
+           })
       .def_prop_ro(
           "covariance",
           [](Found fit) { return to_numpy(fit.covariance, Shape(2, fit.parameters.size())); })
@@ -219,6 +257,9 @@ void bind_fit_result(nb::module_& module) {
         const Columns columns(table);
         return to_numpy(without_gil([&] { return result.predict(columns.data()); }));
       });
+  module.def("compare_fits", [](const std::vector<FitResult>& fits) {
+    return comparison_fields(compare_fits(fits));
+  });
   module.def("fit_from_json", fit_from_json);
   module.def("saved_fit", report::saved_fit);
   module.def("saved_kind", report::saved_kind);

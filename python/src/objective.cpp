@@ -241,6 +241,8 @@ void bind_minimize_result(nb::module_& module) {
       .def_prop_ro("hessian", square(&MinimizeResult::hessian))
       .def_prop_ro("inverse_hessian", square(&MinimizeResult::inverse_hessian))
       .def_prop_ro("checked_hessian", square(&MinimizeResult::checked_hessian))
+      .def_ro("level", &MinimizeResult::level)
+      .def_prop_ro("profiles", getter(&MinimizeResult::profiles))
       .def_prop_ro("trace", getter(&MinimizeResult::trace))
       .def_prop_ro("surface", getter(&MinimizeResult::surface))
       .def_prop_ro("minima", getter(&MinimizeResult::minima))

@@ -26,6 +26,11 @@ nb::list exposed(const std::vector<Warning>& warnings) {
   return tuples_of(warnings, &Warning::code, &Warning::parameters, &Warning::message);
 }
 
+nb::list exposed(const std::vector<Profile>& profiles) {
+  return tuples_of(profiles, &Profile::name, &Profile::values, &Profile::objective,
+                   &Profile::threshold);
+}
+
 nb::list exposed(const std::vector<LocalMinimum>& minima) {
   return tuples_of(minima, &LocalMinimum::x, &LocalMinimum::objective, &LocalMinimum::hits);
 }

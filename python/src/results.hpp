@@ -17,9 +17,10 @@ const Value& exposed(const Value& value) {
 inline nb::object exposed(const std::vector<double>& values) { return to_numpy(values); }
 /// (points, objective, gradient norms), or None if no trace was kept.
 [[nodiscard]] nb::object exposed(const Trace& trace);
-/// The fields of `talweg.Estimate`, `Caveat` and `LocalMinimum`, for each item.
+/// The fields of `talweg.Estimate`, `Caveat`, `Profile` and `LocalMinimum`, for each item.
 [[nodiscard]] nb::list exposed(const std::vector<Estimate>& estimates);
 [[nodiscard]] nb::list exposed(const std::vector<Warning>& warnings);
+[[nodiscard]] nb::list exposed(const std::vector<Profile>& profiles);
 [[nodiscard]] nb::list exposed(const std::vector<LocalMinimum>& minima);
 /// (axes, values), or None if it is empty.
 [[nodiscard]] nb::object exposed(const Surface& surface);

@@ -16,7 +16,7 @@ _NAMES = {
     "_derivatives": ["grad", "hessian"],
     "_draw": ["plot", "report"],
     "_fit": ["fit", "fit_together"],
-    "_fit_result": ["FitResult"],
+    "_fit_result": ["FitResult", "compare_fits"],
     "_minimize": [
         "Comparison",
         "MinimizeResult",

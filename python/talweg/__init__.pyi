@@ -15,6 +15,7 @@ from talweg._draw import report as report
 from talweg._fit import fit as fit
 from talweg._fit import fit_together as fit_together
 from talweg._fit_result import FitResult as FitResult
+from talweg._fit_result import compare_fits as compare_fits
 from talweg._minimize import Comparison as Comparison
 from talweg._minimize import MinimizeResult as MinimizeResult
 from talweg._minimize import RootResult as RootResult

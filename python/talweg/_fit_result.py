@@ -16,32 +16,25 @@ from numpy.typing import NDArray
 import talweg._core as _core
 from talweg._core import InputError
 from talweg._data import (
+    Column,
     Doubles,
     Table,
     as_table,
     doubles,
     in_seconds,
     is_dated,
+    is_path,
     is_table,
     output_path,
 )
 from talweg._kept import Watch
 from talweg._labels import paired, with_named_labels
 from talweg._model import Function, function_argument
-from talweg._result import Field, Result
+from talweg._result import Caveat, Field, Result, each_as, profiles_by_name
 
 #: Rows depend on one another if leaving some out moves the rest by this share of their range. It
 #: lies above the error of an adaptive integrator.
 COUPLING = 0.01
-
-
-class Profile(NamedTuple):
-    """The best objective at each value of one quantity. Its interval ends at `threshold`."""
-
-    name: str
-    values: Doubles
-    objective: Doubles
-    threshold: float
 
 
 class Bands(NamedTuple):
@@ -53,6 +46,43 @@ class Bands(NamedTuple):
     upper: Doubles
     prediction_lower: Doubles
     prediction_upper: Doubles
+
+
+class HypothesisTest(NamedTuple):
+    """`statistic` is F; or chi-square, where `residual_degrees_of_freedom` is infinite."""
+
+    hypothesis: str
+    statistic: float
+    degrees_of_freedom: int
+    residual_degrees_of_freedom: float
+    p_value: float
+
+
+class ComparedModel(NamedTuple):
+    """`parameters` counts an estimated variance too, and `weight` is the share of the evidence."""
+
+    model: str
+    status: str
+    objective: float
+    parameters: int
+    aicc: float
+    delta_aicc: float
+    weight: float
+
+
+class InversePredictions(NamedTuple):
+    """The x of each response. A note is "", "extrapolated", "out_of_range" or "ambiguous"."""
+
+    value: Doubles
+    prediction_lower: Doubles
+    prediction_upper: Doubles
+    notes: list[str]
+    warnings: list[Caveat]
+
+
+def compare_fits(*fits: FitResult) -> list[ComparedModel]:
+    """Rank fits to the same rows by AICc, as `versus` does. Their models may be functions."""
+    return each_as(ComparedModel)(_core.compare_fits([fit._compiled() for fit in fits]))
 
 
 class FitResult(Result):
@@ -73,7 +103,13 @@ class FitResult(Result):
     constraints = Field[dict[str, bool]]("Whether each constraint is active.", dict)
     predictors = Field[list[str]]("The names in the model that are columns.")
     responses = Field[list[str]]("What was fitted. A complex y is `y.real` and `y.imag`.")
-    profiles = Field("A Profile for each quantity.", lambda rows: {r[0]: Profile(*r) for r in rows})
+    profiles = Field("A Profile for each quantity.", profiles_by_name)
+    tests = Field("A HypothesisTest for each of `test`.", each_as(HypothesisTest))
+    comparison = Field("With `versus`: a ComparedModel for this and each.", each_as(ComparedModel))
+    lack_of_fit = Field[HypothesisTest | None](
+        "Where rows repeat an x: the F test against pure error.",
+        lambda fields: fields and HypothesisTest(*fields),
+    )
 
     def __init__(self, native: Any, call: Any = None, function: Function | None = None) -> None:
         super().__init__(native)
@@ -93,11 +129,17 @@ class FitResult(Result):
         with np.errstate(all="ignore"):
             return np.asarray(self.covariance / np.outer(errors, errors))
 
-    def predict(self, x: Any) -> NDArray[Any]:
+    def predict(self, x: Any, *, inverse: bool = False) -> NDArray[Any]:
         """The fitted model at new values of its predictors: an array, or a table of them.
 
         Several `responses` lie along a first axis, unless they are the parts of a complex one.
+        With `inverse`, x holds responses, and this is the `value` of the method `inverse`.
         """
+        if inverse:
+            found = self.inverse(x)
+            for caveat in found.warnings:
+                warnings.warn(caveat.message, RuntimeWarning, stacklevel=2)
+            return found.value
         x = self._lined_up(x)
         self._warn_if_failed(x)
         if curve := self._function_at(x):
@@ -127,6 +169,37 @@ class FitResult(Result):
         if self._stacks(x):
             arrays = [each.reshape(len(self.responses), -1) for each in arrays]
         return Bands(*arrays)
+
+    def inverse(
+        self,
+        responses: Any,
+        level: float | None = None,
+        *,
+        range: tuple[Any, Any] | None = None,
+        y: str | None = None,
+    ) -> InversePredictions:
+        """Read unknowns off the curve, with intervals that include their own noise.
+
+        `responses` is an array; or a table, which may have the columns of sigma, the weights and
+        the groups too, and in which `y` names theirs if need be. x is looked for in `range`.
+        """
+        if not self._reads_only_x():
+            raise InputError("this function reads other arrays than x, so it cannot be inverted")
+        table = as_table(responses) if is_path(responses) else responses
+        if is_table(table):
+            table, shape = self._lined_up(table), (-1,)
+        else:
+            values = doubles(responses, "the responses")
+            table, shape = Table([Column("", values.reshape(-1))]), np.shape(responses)
+        self._warn_if_failed(table)
+        options = {"level": level, "range": range, "y": y}
+        *arrays, notes, caveats = self._compiled().inverse(table, options)
+        value, lower, upper = (each.reshape(shape) for each in arrays)
+        return InversePredictions(value, lower, upper, notes, each_as(Caveat)(caveats))
+
+    def table(self) -> Table:
+        """A row of estimates for each group, as `talweg fit --out` writes."""
+        return Table([Column(*fields) for fields in self._compiled().table()])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result as JSON, for `talweg.load` and `talweg predict`."""

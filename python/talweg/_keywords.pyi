@@ -18,6 +18,8 @@ class FitKeywords(TypedDict, total=False):
     subject_to: str | Sequence[str] | None
     penalty: str | Sequence[str] | None
     derive: Mapping[str, str] | None
+    test: str | Sequence[str] | None
+    versus: str | Sequence[str] | None
     measured: Mapping[str, ArrayLike] | None
     sigma: ArrayLike | None
     weights: ArrayLike | None
@@ -99,6 +101,8 @@ class MinimizeKeywords(RootKeywords, total=False):
     polish: bool | None
     errors: bool | None
     errordef: float | None
+    intervals: Literal["symmetric", "profile"] | None
+    level: float | None
     hessian: bool | None
     threads: int | None
     gradient: Callable[..., Any] | None

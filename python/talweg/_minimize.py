@@ -15,7 +15,7 @@ from talweg._data import Doubles, doubles
 from talweg._docstrings import with_keywords
 from talweg._kept import Watch, kept
 from talweg._model import Function, is_named, signature
-from talweg._result import Field, Report, Result, each_as
+from talweg._result import Field, Report, Result, each_as, profiles_by_name
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -80,6 +80,8 @@ class MinimizeResult(Result):
     hessian = Field[Doubles | None]("With `hessian=True`.")
     inverse_hessian = Field[Doubles | None]("Along the directions that constraints leave free.")
     constraints = Field("The state of each.", each_as(ConstraintState))
+    level = Field[float]("The confidence level of intervals.")
+    profiles = Field("A Profile for each quantity.", profiles_by_name)
     minima = Field("After a global search, best first.", each_as(LocalMinimum))
     surface = Field[tuple[list[Doubles], Doubles] | None]("After a grid search: axes and values.")
     trace = Field("With `trace=True`.", optional_trace)

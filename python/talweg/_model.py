@@ -68,7 +68,7 @@ def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Funct
             return lambda x, *values: function(x, np.array(values)), vector
         raise InputError(f"the start has {count} values, but the function's parameters are {names}")
     mentioned = {
-        name: None
+        str(name).partition("[")[0]: None
         for key in ("start", "bounds", "fix", "tie")
         if is_named(options.get(key))
         for name in options[key].keys()  # noqa: SIM118 - a pandas Series iterates over values.

@@ -30,6 +30,15 @@ class Caveat(NamedTuple):
     message: str
 
 
+class Profile(NamedTuple):
+    """The best objective at each value of one quantity. Its interval ends at `threshold`."""
+
+    name: str
+    values: Doubles
+    objective: Doubles
+    threshold: float
+
+
 class Field(Generic[T]):
     """An attribute that is fetched from the library's result when first read, or when pickled."""
 
@@ -54,6 +63,10 @@ class Field(Generic[T]):
 
 def estimates(rows: list[Any]) -> dict[str, Estimate]:
     return {row[0]: Estimate(*row) for row in rows}
+
+
+def profiles_by_name(rows: list[Any]) -> dict[str, Profile]:
+    return {row[0]: Profile(*row) for row in rows}
 
 
 def each_as(kind: Callable[..., T]) -> Callable[[list[Any]], list[T]]:

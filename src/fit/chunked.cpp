@@ -77,6 +77,8 @@ void require_separable(const PreparedModel& prepared, const FitOptions& options)
     fail("a fit over chunks cannot use an operation across rows, such as sum or convolve");
   if (!prepared.tables.empty()) fail("a fit over chunks cannot use a measured curve");
   if (is_robust(options.loss)) fail("a fit over chunks takes the loss 'squares' or 'poisson'");
+  if (!options.test.empty() || !options.versus.empty())
+    fail("a fit over chunks tests no hypothesis, and compares no models");
   if (!options.by.empty() || !options.subject_to.empty() || !options.penalty.empty() ||
       options.intervals > Intervals::symmetric) {
     fail(

@@ -5,8 +5,12 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
+#include "fit/inference/comparison.hpp"
+#include "fit/inference/inference.hpp"
+#include "fit/inference/replicates.hpp"
 #include "fit/options.hpp"
 #include "fit/pipeline.hpp"
 #include "fit/predict/inputs.hpp"
@@ -14,6 +18,7 @@
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
 #include "fit/twins.hpp"
+#include "problem/binding/group_names.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/split.hpp"
 
@@ -57,18 +62,21 @@ std::vector<std::size_t> worst_first(std::span<const FitResult> groups) {
   return suspects;
 }
 
-FitResult fit_each(const Model& model, std::span<const Group> groups, const FitOptions& options) {
+// Here and in `fit_shared`, each fit is left in `kept`, unless that is empty.
+FitResult fit_each(const Model& model, std::span<const Group> groups, const FitOptions& options,
+                   std::span<FinishedFit> kept) {
   FitResult whole;
   whole.groups.resize(groups.size());
   const int threads = model.definition()->callback ? 1 : options.threads;
   const bool across = groups.size() >= worker_count(threads);
   FitOptions each = options;
   if (across) each.threads = 1;
-  const bool has_numbers = options.sigma.values || options.weights.values;
   const auto fit_group = [&](std::size_t k, OnMisfit on_misfit) {
-    whole.groups[k] = has_numbers
-                          ? fit_single(model, groups[k].data, groups[k].own(each), on_misfit)
-                          : fit_single(model, groups[k].data, each, on_misfit);
+    FinishedFit unwanted;
+    FinishedFit& finished = kept.empty() ? unwanted : kept[k];
+    whole.groups[k] =
+        fit_single(model, groups[k].data, groups[k].own(each), on_misfit, nullptr, &finished);
+    examine_predictors(finished, whole.groups[k]);
     return whole.groups[k].warns("restarted");
   };
   const bool many = groups.size() > few_suspects && !follows_start_only(options) &&
@@ -108,19 +116,41 @@ FitResult fit_each(const Model& model, std::span<const Group> groups, const FitO
   return whole;
 }
 
-FitResult fit_shared(const Model& model, std::span<const Group> groups, const FitOptions& options) {
+FitResult fit_shared(const Model& model, std::span<const Group> groups, const FitOptions& options,
+                     std::span<FinishedFit> kept) {
+  FinishedFit unwanted;
+  FinishedFit& finished = kept.empty() ? unwanted : kept[0];
   const auto set_up_group = [&](std::size_t k, const FitOptions& given) {
     return set_up(model, groups[k].data, groups[k].own(given));
   };
-  return fit_blocks({groups.size(), set_up_group, [&](std::size_t k) { return groups[k].name; }},
-                    options);
+  FitResult whole = fit_blocks({.count = groups.size(),
+                                .set_up = set_up_group,
+                                .name = [&](std::size_t k) { return groups[k].name; },
+                                .finished = &finished},
+                               options);
+  examine_predictors(finished, whole);
+  return whole;
+}
+
+// Room for the fits, if there are questions to put to them.
+std::vector<FinishedFit> fits_to_keep(std::size_t groups, const FitOptions& options) {
+  std::vector<FinishedFit> kept(!has_questions(options) ? 0 : options.share.empty() ? groups : 1);
+  if (options.intervals != Intervals::bootstrap) return kept;
+  for (std::size_t k = 0; k < kept.size(); ++k) kept[k].resampled = {k * options.resamples};
+  return kept;
 }
 
 FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOptions& options) {
   Groups groups = split_into_groups(model, sets, options);
   const std::optional<Warning> dropped = drop_small_groups(groups, options);
-  FitResult whole = options.share.empty() ? fit_each(model, groups.members, options)
-                                          : fit_shared(model, groups.members, options);
+  std::vector<std::string> names(groups.members.size());
+  std::ranges::transform(groups.members, names.begin(), &Group::name);
+  check_group_names(options, names);
+  FitOptions within = options;
+  within.derive = derived_within_groups(options);
+  std::vector<FinishedFit> kept = fits_to_keep(names.size(), options);
+  FitResult whole = options.share.empty() ? fit_each(model, groups.members, within, kept)
+                                          : fit_shared(model, groups.members, within, kept);
   whole.model = model.formula();
   whole.method = whole.groups[0].method;
   whole.by = groups.by;
@@ -142,10 +172,28 @@ FitResult fit_groups(const Model& model, std::span<const Data> sets, const FitOp
   rows.skipped = groups.skipped_rows;
   if (const std::optional<Warning> skipped = skipped_rows_warning(rows))
     whole.warnings.push_back(*skipped);
+  if (!kept.empty()) answer_questions(std::move(kept), options, whole);
   return whole;
 }
 
-FitResult with_encoding_warning(FitResult result, std::span<const Data> sets) {
+FitResult fit_whole(const Model& model, const Data& data, const FitOptions& options) {
+  if (!options.by.empty()) return fit_groups(model, {&data, 1}, options);
+  if (!options.share.empty())
+    fail("parameters can be shared only between groups or several data sets");
+  check_group_names(options, {});
+  std::vector<FinishedFit> kept(1);
+  FitResult result = fit_single(model, data, options, OnMisfit::search, nullptr, kept.data());
+  examine_predictors(kept[0], result);
+  if (!options.test.empty()) answer_questions(std::move(kept), options, result);
+  return result;
+}
+
+FitResult fit_all_models(const Model& model, std::span<const Data> sets, const FitOptions& options,
+                         const FitModel& fit_model) {
+  check_options(options);
+  FitResult result = fit_and_compare(model, sets[0], options, fit_model);
+  if ((!options.versus.empty() || has_questions(options)) && interrupted())
+    mark_interrupted(result);
   for (const Data& data : sets) {
     const std::optional<Warning> warning = encoding_warning(data);
     if (warning && !result.warns(warning->code)) result.warnings.push_back(*warning);
@@ -156,16 +204,16 @@ FitResult with_encoding_warning(FitResult result, std::span<const Data> sets) {
 }  // namespace
 
 FitResult fit(const Model& model, const Data& data, const FitOptions& options) {
-  check_options(options);
-  if (!options.by.empty()) return fit_together(model, {&data, 1}, options);
-  if (!options.share.empty())
-    fail("parameters can be shared only between groups or several data sets");
-  return with_encoding_warning(fit_single(model, data, options), {&data, 1});
+  return fit_all_models(model, {&data, 1}, options, [&](const Model& each, const FitOptions& own) {
+    return fit_whole(each, data, own);
+  });
 }
 
 FitResult fit_together(const Model& model, std::span<const Data> sets, const FitOptions& options) {
-  check_options(options);
-  return with_encoding_warning(fit_groups(model, sets, options), sets);
+  if (sets.empty()) fail("there are no data sets to fit");
+  return fit_all_models(model, sets, options, [&](const Model& each, const FitOptions& own) {
+    return fit_groups(each, sets, own);
+  });
 }
 
 FitResult fit(const Model& model, std::span<const double> x, std::span<const double> y,

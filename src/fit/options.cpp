@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/text.hpp"
+#include "fit/inference/inference.hpp"
 #include "fit/search/local.hpp"
 
 namespace talweg {
@@ -47,6 +49,12 @@ void check_rules(const FitOptions& options) {
 void check_options(const FitOptions& options) {
   check_ranges(options);
   if (options.global && !options.search) fail("a global search cannot be combined with no search");
+  for (const auto& [name, lower, upper] : options.bounds) {
+    if (lower == upper && std::isfinite(lower) &&
+        std::ranges::count(options.fix, name, &NamedValue::name) == 0)
+      fail("both bounds of '{}' are {}; fix it instead", name, lower);
+  }
+  for (const std::string& hypothesis : options.test) (void)equations_of(hypothesis);
   check_method(options);
   check_rules(options);
 }

@@ -102,6 +102,7 @@ class Pipeline {
     if (result.converged()) add_intervals(result);
     restore_far_rows(result);
     if (is_grouped()) gather_shared(*quantities_, shared_, result);
+    if (source_.finished != nullptr) hand_over(*source_.finished);
     return result;
   }
 
@@ -244,8 +245,9 @@ class Pipeline {
         add_symmetric_intervals(blocks_[k], scatter_, parts[k]);
     }
     if (kind > Intervals::symmetric) {
-      const Refittable fit = {joint_, found_.solution.point, scatter_, *quantities_,
-                              *restrictions_};
+      Refittable fit = {joint_, found_.solution.point, scatter_, *quantities_, *restrictions_};
+      if (source_.finished != nullptr && source_.finished->resampled)
+        fit.resampled = &*source_.finished->resampled;
       if (kind == Intervals::profile && sandwich_) sandwich_->add_profile_intervals(fit, whole);
       if (kind == Intervals::profile && !sandwich_) add_profile_intervals(fit, parts, whole);
       if (kind == Intervals::bootstrap) add_bootstrap_intervals(fit, options_, parts, whole);
@@ -260,6 +262,14 @@ class Pipeline {
       whole.objective += distance;
       if (is_grouped()) whole.groups[k].objective += distance;
     }
+  }
+
+  void hand_over(FinishedFit& finished) {
+    finished.blocks = std::move(blocks_);
+    finished.shared = std::move(shared_);
+    finished.solution = std::move(found_.solution);
+    finished.solution.cost += total_state_.penalty;
+    finished.scatter = scatter_;
   }
 
   const BlockSource& source_;
@@ -291,12 +301,13 @@ FitResult fit_blocks(const BlockSource& source, const FitOptions& options) {
 }
 
 FitResult fit_single(const Model& model, const Data& data, const FitOptions& options,
-                     OnMisfit on_misfit, const RowNoise* noise) {
+                     OnMisfit on_misfit, const RowNoise* noise, FinishedFit* finished) {
   assert(options.share.empty());
   const auto whole = [&](std::size_t, const FitOptions& given) {
     return set_up(model, data, given);
   };
-  FitResult result = fit_blocks({.set_up = whole, .on_misfit = on_misfit, .noise = noise}, options);
+  FitResult result = fit_blocks(
+      {.set_up = whole, .on_misfit = on_misfit, .noise = noise, .finished = finished}, options);
   result.model = model.formula();
   note_inputs(data, result);
   return result;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fit/search/search.hpp"
+#include "problem/curve/finished.hpp"
 #include "problem/noise/scatter.hpp"
 
 namespace talweg {
@@ -18,6 +19,8 @@ struct BlockSource {
   OnMisfit on_misfit = OnMisfit::search;
   /// For one block under least squares: the noise of its rows, if that is not white.
   const RowNoise* noise = nullptr;
+  /// Is given the blocks and their solution at the end, unless it is null.
+  FinishedFit* finished = nullptr;
 };
 
 /// With `options.share`, the result has one of `groups` for each block. Without it there must be

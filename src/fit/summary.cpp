@@ -61,7 +61,7 @@ void add_errors(const PreparedModel& prepared, const Expansion& expansion,
       result.covariance[k * count + j] = result.covariance[j * count + k] =
           variance * products[packed(j, k)];
     }
-    if (parameter.role != Role::fixed)
+    if (result.parameters[k].role != Role::fixed)
       result.parameters[k].error = std::sqrt(result.covariance[k * count + k]);
   }
   const double deviation = std::sqrt(variance);
@@ -84,7 +84,7 @@ void warn_of_bounds(const FitProblem& problem, std::span<const double> point, Fi
   std::vector<std::string> names;
   for (const Parameter& parameter : problem.prepared->parameters) {
     const std::size_t slot = parameter.slot;
-    if (parameter.role == Role::free &&
+    if (parameter.role == Role::free && !problem.pins(slot) &&
         (point[slot] == problem.lower[slot] || point[slot] == problem.upper[slot]))
       names.push_back(parameter.name);
   }
@@ -132,23 +132,6 @@ void warn_of_zero_scale(const FitProblem& problem, FitResult& result) {
        {},
        "Over half of the rows fit exactly, so all others count as outliers and the errors mean "
        "nothing. If the data are rounded, give a scale (--loss-scale) of about their last digit."});
-}
-
-// The standard error of a quantity with this gradient, where the variance is 1.
-double unit_error(const squares::Determination& found, std::span<const double> gradient) {
-  if (!found.determines(gradient)) return unknown;
-  double error = 0;
-  double uncancelled = 0;
-  for (std::size_t k = 0; k < found.rank; ++k) {
-    double change = 0;
-    for (std::size_t i = 0; i < gradient.size(); ++i) {
-      const double term = found.whitening[k * gradient.size() + i] * gradient[i];
-      change += term;
-      uncancelled = std::max(uncancelled, std::abs(term));
-    }
-    error = std::hypot(error, change);
-  }
-  return error < 1e-14 * uncancelled ? 0 : error;
 }
 
 std::string_view fit_verdict(Status status) {
@@ -275,9 +258,11 @@ void add_estimates(const FitProblem& problem, const squares::Solution& solution,
   const std::size_t count = prepared.parameters.size();
   result.parameters.reserve(count);
   for (std::size_t k = 0; k < count; ++k) {
-    result.parameters.push_back({.name = prepared.parameters[k].name,
+    const Parameter& parameter = prepared.parameters[k];
+    const bool pinned = parameter.role == Role::free && problem.pins(parameter.slot);
+    result.parameters.push_back({.name = parameter.name,
                                  .value = expansion.values[k],
-                                 .role = prepared.parameters[k].role});
+                                 .role = pinned ? Role::fixed : parameter.role});
   }
   result.covariance.assign(count * count, unknown);
   if (prepared.noise.loss == Loss::squares && problem.data_spread > 0)

@@ -42,7 +42,8 @@ class ObjectiveProblem {
 
   // solve.cpp
   [[nodiscard]] descent::Settings settings();
-  [[nodiscard]] descent::Outcome solve_locally(In start, const descent::Settings& settings,
+  [[nodiscard]] descent::Outcome solve_locally(const descent::Task& whole, In start,
+                                               const descent::Settings& settings,
                                                descent::Progress& progress) const;
   [[nodiscard]] descent::GlobalOutcome search(In start, descent::Settings settings,
                                               descent::Progress& progress) const;
@@ -57,6 +58,11 @@ class ObjectiveProblem {
   void add_errors(In inverse, double errordef, const descent::Outcome& outcome,
                   MinimizeResult& result);
   [[nodiscard]] std::optional<double> choose_errordef(MinimizeResult& result) const;
+
+  // intervals.cpp
+  void add_intervals(MinimizeResult& result);
+  void add_interval(const Parameter& quantity, double errordef, Estimate& estimate,
+                    MinimizeResult& result);
 
   Goal goal_;
   std::string formula_;

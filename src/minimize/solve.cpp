@@ -112,7 +112,8 @@ descent::Settings ObjectiveProblem::settings() {
   return settings;
 }
 
-descent::Outcome ObjectiveProblem::solve_locally(In start, const descent::Settings& settings,
+descent::Outcome ObjectiveProblem::solve_locally(const descent::Task& whole, In start,
+                                                 const descent::Settings& settings,
                                                  descent::Progress& progress) const {
   const auto solve = [&](const descent::Task& task, In from) {
     if (!settings.step) objective_->begin(descent::Care::quick);
@@ -121,7 +122,6 @@ descent::Outcome ObjectiveProblem::solve_locally(In start, const descent::Settin
     }
     return descent::minimize_locally(task, from, settings, progress);
   };
-  const descent::Task whole = task();
   descent::Outcome outcome = solve(whole, start);
   const bool stuck = outcome.status == Status::stalled ||
                      outcome.status == Status::iteration_limit ||
@@ -153,7 +153,7 @@ descent::GlobalOutcome ObjectiveProblem::search(In start, descent::Settings sett
   descent::GlobalTask global{whole, start, settings, {}, local, options};
   if (options.polish || hops(options) || !searches(settings.method)) {
     global.polish = [&](In from, descent::Progress& own) {
-      return solve_locally(from, local, own);
+      return solve_locally(task(), from, local, own);
     };
   }
   if (settings.method == Method::grid) {
@@ -202,7 +202,7 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   if (options.global || options.hops || searches(chosen.method)) {
     found = search(start, chosen, progress);
   } else {
-    found.outcome = solve_locally(start, chosen, progress);
+    found.outcome = solve_locally(task(), start, chosen, progress);
   }
   result.iterations = progress.iterations();
   result.evaluations = objective_->counts.values;
@@ -214,6 +214,7 @@ MinimizeResult ObjectiveProblem::solve(In start) {
   linalg::multiply(result.surface.values, sign());
   if (meter.budget.ran_out()) return cut_short(meter, std::move(found.outcome), std::move(result));
   describe(std::move(found.outcome), result);
+  if (options.intervals != Intervals::none) add_intervals(result);
   meter.budget.conclude(result);
   return result;
 }

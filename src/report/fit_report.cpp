@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "problem/curve/prepared.hpp"
+#include "report/inference_report.hpp"
 #include "report/text.hpp"
 #include "talweg/report.hpp"
 
@@ -37,9 +38,9 @@ std::string intervals_text(const FitResult& result) {
   if (result.intervals == Intervals::none) return "";
   const bool partly = result.intervals == Intervals::profile && !result.groups.empty() &&
                       result.groups[0].intervals == Intervals::symmetric;
-  return fmt::format("In brackets: {:g}% {} intervals{}.\n", 100 * result.level,
-                     to_string(result.intervals),
-                     partly ? " for the shared parameters, and symmetric ones for the rest" : "");
+  return fmt::format(
+      "In brackets: {:g}% {} intervals{}.\n", 100 * result.level, to_string(result.intervals),
+      partly ? " for what the groups have in common, and symmetric ones for the rest" : "");
 }
 
 std::string constraints_text(const FitResult& result) {
@@ -69,6 +70,13 @@ std::string outliers_text(const FitResult& result) {
              2);
 }
 
+std::string findings_text(const FitResult& result, std::string_view indent) {
+  std::string text;
+  for (const std::string& sentence : report::findings_in_words(result))
+    text += std::string(indent) + report::wrapped(sentence, indent.size() + 2, indent.size());
+  return text.empty() ? text : "\n" + text;
+}
+
 // What a group has of its own: the whole has shown the rest.
 std::string group_text(const FitResult& whole, const FitResult& member) {
   Result own = member;
@@ -84,11 +92,11 @@ std::string group_text(const FitResult& whole, const FitResult& member) {
            (!warning.parameters.empty() && std::ranges::all_of(warning.parameters, is_common));
   });
   return fmt::format(
-      "\n{}: {}, {} {:.7g}\n{}{}{}{}", report::printable(member.group),
+      "\n{}: {}, {} {:.7g}\n{}{}{}{}{}", report::printable(member.group),
       count_of(member.points, "row"), member.prepared->noise.cost_name(), member.objective,
       member.converged() || member.message == whole.message ? "" : report::wrapped(member.message),
       report::estimates_text(own), member.outliers.empty() ? "" : outliers_text(member),
-      report::warnings_text(own));
+      findings_text(member, "  "), report::warnings_text(own));
 }
 
 }  // namespace
@@ -131,12 +139,14 @@ std::string to_text(const FitResult& result) {
                   report::wrapped(fmt::format("{} ({})", result.message,
                                               count_of(result.iterations, "iteration"))),
                   intervals_text(result));
-  if (!result.parameters.empty())
+  if (!result.parameters.empty() || !result.derived.empty())
     text += (result.groups.empty() ? "\n" : "\nIn common:\n") + report::estimates_text(result);
   for (const FitResult& member : result.groups) text += group_text(result, member);
   return text + (result.groups.empty() ? "\n" : "\nIn all:\n") +
          report::aligned(report::quality_rows(result), "<<") + correlations_text(result) +
-         constraints_text(result) + outliers_text(result) + report::warnings_text(result);
+         constraints_text(result) + outliers_text(result) +
+         report::section("Models", report::comparison_rows(result), "<>>>>") +
+         findings_text(result, "") + report::warnings_text(result);
 }
 
 }  // namespace talweg

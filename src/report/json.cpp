@@ -22,13 +22,6 @@ void refuse_deep_nesting(std::string_view text) {
   }
 }
 
-Status status_named(const std::string& name) {
-  for (int code = 0; code <= static_cast<int>(Status::interrupted); ++code) {
-    if (to_string(static_cast<Status>(code)) == name) return static_cast<Status>(code);
-  }
-  fail("there is no status '{}'", name);
-}
-
 void restore_unread(const Json& stored, const Json& as_loaded, Json& now) {
   if (now == as_loaded) {
     now = stored;
@@ -81,6 +74,13 @@ Json result_json(const Result& result) {
           {"warnings", warnings_json(result.warnings)}};
 }
 
+void add_profiles(std::span<const Profile> profiles, Json& json) {
+  for (const auto& [name, values, objective, threshold] : profiles) {
+    json["profiles"][name] = {
+        {"values", values}, {"objective", objective}, {"threshold", threshold}};
+  }
+}
+
 std::string dump(const Json& json) {
   std::string text = json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
   // Some terminals obey U+0080 to U+009F, which JSON lets stand.
@@ -110,6 +110,13 @@ void read_or_refuse(std::string_view text, std::string_view source,
 
 double number_or(const Json& json, double otherwise) {
   return json.is_null() ? otherwise : json.get<double>();
+}
+
+Status status_named(const std::string& name) {
+  for (int code = 0; code <= static_cast<int>(Status::interrupted); ++code) {
+    if (to_string(static_cast<Status>(code)) == name) return static_cast<Status>(code);
+  }
+  fail("there is no status '{}'", name);
 }
 
 Estimate read_estimate(const std::string& name, const Json& json, Role usual) {

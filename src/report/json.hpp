@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "talweg/result.hpp"
+#include "talweg/fit_result.hpp"
 
 namespace talweg::report {
 
@@ -21,6 +21,9 @@ using Json = nlohmann::ordered_json;
 
 /// The format number, verdict, objective, counts, parameters, derived quantities and warnings.
 [[nodiscard]] Json result_json(const Result& result);
+
+/// Under "profiles", if there are any.
+void add_profiles(std::span<const Profile> profiles, Json& json);
 
 /// An object with a value for each name, as far as both go. The names must be distinct.
 template <class Values, class Made = Json>
@@ -39,6 +42,7 @@ void read_or_refuse(std::string_view text, std::string_view source,
                     const std::function<void()>& read);
 
 [[nodiscard]] double number_or(const Json& json, double otherwise = unknown);
+[[nodiscard]] Status status_named(const std::string& name);
 [[nodiscard]] Estimate read_estimate(const std::string& name, const Json& json, Role usual);
 /// Reads back what `result_json` wrote.
 void read_result(const Json& json, Result& result);

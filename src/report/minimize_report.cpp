@@ -9,6 +9,7 @@
 #include "report/json.hpp"
 #include "report/text.hpp"
 #include "talweg/derivatives.hpp"
+#include "talweg/fit.hpp"
 #include "talweg/minimize.hpp"
 #include "talweg/root.hpp"
 
@@ -149,6 +150,11 @@ Json minimize_json(const MinimizeResult& result) {
                               {"parameters", by_name(names, minimum.x)},
                               {"starts", minimum.hits}});
   }
+  if (result.intervals != Intervals::none) {
+    json["intervals"] = to_string(result.intervals);
+    json["level"] = result.level;
+  }
+  report::add_profiles(result.profiles, json);
   if (!result.notes.empty()) json["notes"] = result.notes;
   return json;
 }
@@ -158,7 +164,12 @@ Json minimize_json(const MinimizeResult& result) {
 std::string to_text(const MinimizeResult& result) {
   constexpr std::size_t most_variables_shown = 2000;
   const std::vector<std::string> names = variable_names(result);
-  std::string text = fmt::format("{}{}\n", heading(result), verdict_text(result));
+  std::string text = heading(result) + verdict_text(result);
+  if (result.intervals != Intervals::none) {
+    text += fmt::format("In brackets: {:g}% {} intervals.\n", 100 * result.level,
+                        to_string(result.intervals));
+  }
+  text += "\n";
   text += result.parameters.size() <= most_variables_shown
               ? report::estimates_text(result)
               : fmt::format("  {}\n", count_of(result.parameters.size(), "variable"));

@@ -13,6 +13,7 @@
 #include "problem/curve/definition.hpp"
 #include "problem/curve/responses.hpp"
 #include "problem/curve/series.hpp"
+#include "report/inference_report.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg {
@@ -77,9 +78,8 @@ void add_optional_findings(const FitResult& result, Json& json) {
   if (result.penalty_value != 0) json["penalty"] = result.penalty_value;
   for (const auto& [text, active] : result.constraints)
     json["constraints"].push_back({{"text", text}, {"active", active}});
-  for (const auto& [name, values, objective, threshold] : result.profiles)
-    json["profiles"][name] = {
-        {"values", values}, {"objective", objective}, {"threshold", threshold}};
+  report::add_profiles(result.profiles, json);
+  report::add_inference(result, json);
 }
 
 Json part_json(const FitResult& result) {
@@ -248,6 +248,7 @@ FitResult read_part(const Json& json, std::span<const Measured> measured, bool p
   FitResult result;
   report::read_result(json, result);
   read_findings(json, result);
+  report::read_inference(json, result);
   result.model = json.at("model");
   if (!predicts) return result;
   const auto prepared = std::make_shared<PreparedModel>();

@@ -13,6 +13,8 @@ namespace talweg::report {
 
 /// What `talweg predict --json` prints for a fit.
 [[nodiscard]] std::string bands_json(const Bands& bands, double level);
+/// The same with `--inverse`.
+[[nodiscard]] std::string inverse_json(const InversePredictions& found, double level);
 
 /// The whole of a file, or of standard input for "-".
 [[nodiscard]] std::string read_saved(const std::string& path);

@@ -29,8 +29,6 @@ Conditions::Conditions(Quantities& quantities, const FitOptions& options,
       relation.difference =
           quantities.bind(relation.difference, fmt::format("the constraint '{}'", text));
       terms.push_back(relation.difference);
-      common.push_back(
-          static_cast<char>(blocks > 1 && quantities.reads_only(relation.difference, shared)));
       relations.push_back(std::move(relation));
     }
   }

@@ -39,8 +39,6 @@ class Conditions {
                                                const ConditionState& state) const;
 
   std::vector<Relation> relations;
-  /// For each relation: whether it reads only shared parameters, and so is the same in every block.
-  std::vector<char> common;
   NodeId penalty = Graph::zero;
 
  private:

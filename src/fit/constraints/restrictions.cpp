@@ -244,7 +244,7 @@ Restricted Restrictions::impose(const JointProblem& joint, const squares::Soluti
     return lower;
   };
   const bool small = first.rows.count < many_rows;
-  if (has_whole_start(first) && (small || best.solution.status != Status::converged))
+  if (has_whole_start(joint) && (small || best.solution.status != Status::converged))
     try_from(joint.start());
   const std::size_t rounds = follows_start_only(options_) ? 0 : conditions_.relations.size();
   if (!joint.is_single() && rounds > 0) try_from(restricted_apart(joint, free));
@@ -270,9 +270,13 @@ Restricted Restrictions::impose(const JointProblem& joint, const squares::Soluti
   if (best.solution.status != Status::converged) return best;
   if (joint.is_single()) {
     const std::vector<double> slots = first.slots_at(best.solution.point);
-    best.solution.determination = determine_restricted(
-        *make_residuals(first), best.solution.point, conditions_.normals_at(slots, best.states[0]),
-        conditions_.curvature_at(slots));
+    std::vector<double> normals = conditions_.normals_at(slots, best.states[0]);
+    for (std::size_t slot = 0; slot < first.lower.size(); ++slot) {
+      for (std::size_t i = 0; first.pins(slot) && i < first.lower.size(); ++i)
+        normals.push_back(i == slot ? 1 : 0);
+    }
+    best.solution.determination = determine_restricted(*make_residuals(first), best.solution.point,
+                                                       normals, conditions_.curvature_at(slots));
   }
   // A value that no condition holds can still run off.
   if (free.status != Status::converged && !conditions_.has_penalty() &&

@@ -30,12 +30,36 @@ struct Restricted {
   std::string message;
 };
 
+/// Lets the conditions of every block read some own values of particular blocks. The joint problem
+/// is then a wider one, in which each of those values is a further shared parameter.
+struct Coupling {
+  struct Link {
+    std::size_t block;
+    std::size_t slot;
+    /// The norm of that parameter's column of the block's Jacobian.
+    double norm = 1;
+  };
+
+  /// The blocks at their true width.
+  std::span<const FitProblem> blocks;
+  /// For each parameter beyond that width.
+  std::span<const Link> links;
+  /// A factor on each block's cost; or empty.
+  std::span<const double> weights;
+
+  [[nodiscard]] double weight(std::size_t block) const {
+    return weights.empty() ? 1 : weights[block];
+  }
+  /// Moves the entries of a block's gradient from its linked slots to their shared parameters.
+  void redirect(std::size_t block, std::span<double> gradient) const;
+};
+
 /// In multipliers.cpp. The minimum that a start leads to, for several blocks, with its
-/// determination.
+/// determination. The coupling's blocks are by default those of the joint problem.
 [[nodiscard]] Restricted solve_by_multipliers(const JointProblem& joint,
                                               const Conditions& conditions,
                                               std::span<const double> start,
-                                              const FitOptions& options);
+                                              const FitOptions& options, Coupling coupling = {});
 
 /// Constraints hold in every block.
 class Restrictions {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 #include <unordered_map>
 
 #include "core/fail.hpp"
@@ -29,27 +30,11 @@ std::size_t group_column(const FitResult& result, const Data& data) {
        place_of(data), result.by.empty() ? "group" : result.by);
 }
 
-// Calls `visit(fit, rows)` for each group that the data name.
-template <class Visit>
-void for_groups_named(const FitResult& result, const Data& data, Visit visit) {
-  const std::size_t index = group_column(result, data);
-  Data labelled = data;
-  if (std::ranges::any_of(result.groups, io::needs_its_spelling, &FitResult::group))
-    io::restore_labels(labelled, index, true);
-  const ColumnView& column = labelled.columns[index];
-  std::unordered_map<std::string_view, const FitResult*> members;
-  for (const FitResult& member : result.groups) members[member.group] = &member;
-  for (std::vector<std::size_t>& rows : rows_by_value(column.values)) {
-    const std::string label = group_name(column, column.values[rows[0]]);
-    visit(members.contains(label) ? *members[label] : result.group_named(label), std::move(rows));
-  }
-}
-
 // Each row from the fit of its own group.
 Bands bands_by_group(const FitResult& result, const Data& data, double level) {
   Bands all;
   for (const auto& [name, field] : band_columns) (all.*field).assign(data.rows(), unknown);
-  for_groups_named(result, data, [&](const FitResult& member, std::vector<std::size_t> rows) {
+  for_each_fit(result, data, [&](const FitResult& member, std::vector<std::size_t> rows) {
     const Group group = take_rows(data, std::move(rows));
     const Bands own = member.bands(group.data, level);
     for (const auto& [name, field] : band_columns) {
@@ -85,7 +70,7 @@ Data named_as_fitted(const PreparedModel& prepared, std::span<const double> x) {
 std::vector<const FitResult*> fits_used(const FitResult& result, const Data& data) {
   if (result.groups.empty()) return {&result};
   std::vector<const FitResult*> used;
-  for_groups_named(result, data, [&](const FitResult& fit, const auto&) { used.push_back(&fit); });
+  for_each_fit(result, data, [&](const FitResult& fit, const auto&) { used.push_back(&fit); });
   return used;
 }
 
@@ -158,6 +143,25 @@ void append_rows(const Table& part, Table& table) {
 }
 
 }  // namespace
+
+void for_each_fit(const FitResult& result, const Data& data, const VisitRows& visit) {
+  if (result.groups.empty()) {
+    std::vector<std::size_t> all(data.rows());
+    std::iota(all.begin(), all.end(), 0);
+    return visit(result, std::move(all));
+  }
+  const std::size_t index = group_column(result, data);
+  Data labelled = data;
+  if (std::ranges::any_of(result.groups, io::needs_its_spelling, &FitResult::group))
+    io::restore_labels(labelled, index, true);
+  const ColumnView& column = labelled.columns[index];
+  std::unordered_map<std::string_view, const FitResult*> members;
+  for (const FitResult& member : result.groups) members[member.group] = &member;
+  for (std::vector<std::size_t>& rows : rows_by_value(column.values)) {
+    const std::string label = group_name(column, column.values[rows[0]]);
+    visit(members.contains(label) ? *members[label] : result.group_named(label), std::move(rows));
+  }
+}
 
 double FitResult::correlation(std::size_t i, std::size_t j) const {
   if (std::isnan(covariance.at(i * parameters.size() + j)) && !centred.values.empty()) {

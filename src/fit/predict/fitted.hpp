@@ -1,6 +1,7 @@
 // The tables of a finished fit: at new rows, and at those that were fitted.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,11 +11,20 @@
 
 namespace talweg {
 
+using VisitRows = std::function<void(const FitResult& fit, std::vector<std::size_t> rows)>;
+
+/// Visits each group that the data name, with its rows; or the result, if it has no groups.
+void for_each_fit(const FitResult& result, const Data& data, const VisitRows& visit);
+
 /// A warning if any fit that would predict these rows did not converge, and otherwise nothing.
 [[nodiscard]] std::string failure_behind(const FitResult& result, const Data& data);
 
 /// The columns that a prediction read from `data`, and then "fit", "error" and the bands.
 [[nodiscard]] Table prediction_table(const FitResult& result, const Data& data, double level);
+
+/// In unknowns.cpp. The columns of `data`, and then what was read off the curve for them.
+[[nodiscard]] Table inverse_table(const FitResult& result, const Data& data,
+                                  InversePredictions found);
 
 /// The rows that one group was fitted to. What the fit lacks is empty.
 struct FittedRows {

@@ -18,7 +18,7 @@ void determine_by_weights(const FitProblem& problem, squares::Solution& solution
   const squares::Determination& curved = solution.determination;
   std::vector<char> held(solution.point.size());
   for (std::size_t i = 0; i < held.size(); ++i) {
-    held[i] = 1;
+    held[i] = problem.pins(i) ? squares::held_by_bounds : char{1};
     for (std::size_t k = 0; k < curved.rank; ++k) {
       if (curved.whitening[k * held.size() + i] != 0) held[i] = 0;
     }
@@ -60,14 +60,16 @@ void negate(squares::Determination& found, std::size_t slot) {
 
 }  // namespace
 
-bool has_whole_start(const FitProblem& problem) {
-  return std::ranges::none_of(problem.start(), [](double value) { return std::isnan(value); });
+bool has_whole_start(const JointProblem& joint) {
+  return std::ranges::all_of(joint.blocks, [](const FitProblem& block) {
+    return std::ranges::none_of(block.start(), [](double value) { return std::isnan(value); });
+  });
 }
 
 bool has_nonlinear_start(const FitProblem& problem) {
   const std::span<const char> amplitudes = problem.prepared->amplitudes();
   for (std::size_t i = 0; i < amplitudes.size(); ++i) {
-    if (amplitudes[i] == 0 && !std::isnan(problem.slots[i])) return true;
+    if (amplitudes[i] == 0 && !std::isnan(problem.slots[i]) && !problem.pins(i)) return true;
   }
   return false;
 }
@@ -121,13 +123,13 @@ std::vector<Misfit> misfits_of(const JointProblem& joint, const squares::Solutio
 }
 
 void restore_signs(const JointProblem& joint, squares::Solution& solution) {
-  const FitProblem& first = joint.blocks[0];
   for (std::size_t slot = 0; slot < joint.layout.width() && solution.status == Status::converged;
        ++slot) {
     // The blocks that have one value of this parameter.
     const std::size_t together =
         joint.is_single() || joint.shared[slot] == 0 ? 1 : joint.blocks.size();
     for (std::size_t block = 0; block < joint.blocks.size(); block += together) {
+      const FitProblem& first = joint.blocks[block];
       double& value = solution.point[joint.layout.place(block, slot)];
       bool mirrors = value * first.slots[slot] < 0 && first.prepared->linear[slot] == 0 &&
                      -value >= first.lower[slot] && -value <= first.upper[slot];

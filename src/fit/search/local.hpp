@@ -35,7 +35,7 @@ struct Found {
   return options.gtol || options.xtol || options.ftol;
 }
 
-[[nodiscard]] bool has_whole_start(const FitProblem& problem);
+[[nodiscard]] bool has_whole_start(const JointProblem& joint);
 [[nodiscard]] bool has_nonlinear_start(const FitProblem& problem);
 
 /// The minimum that a start leads to, with its whole verdict, to the tolerance and the iteration

@@ -75,6 +75,13 @@ Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_m
   return {std::move(restarted), true};
 }
 
+// Whether two blocks have one model, and the same starts and bounds.
+bool has_same_form(const FitProblem& a, const FitProblem& b) {
+  const auto same = [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+  return a.prepared == b.prepared && a.lower == b.lower && a.upper == b.upper &&
+         std::ranges::equal(a.start(), b.start(), same);
+}
+
 class SharedSearch {
  public:
   SharedSearch(const JointProblem& joint, std::span<FitProblem> blocks, const SetUpBlock& set_up,
@@ -88,8 +95,7 @@ class SharedSearch {
       fixed.fix.push_back({name, std::clamp(0.0, blocks[0].lower[slot], blocks[0].upper[slot])});
     }
     for (const std::size_t k : all_) {
-      if (k == 0 || blocks[k].prepared != blocks[0].prepared)
-        held_forms_.emplace(k, set_up(k, fixed));
+      if (k == 0 || !has_same_form(blocks[k], blocks[0])) held_forms_.emplace(k, set_up(k, fixed));
       if (is_robust(options.loss)) discount_outliers(blocks[k]);
     }
   }
@@ -102,8 +108,8 @@ class SharedSearch {
     for (std::size_t i = 0; i < given.size(); ++i)
       started &= joint_.shared[i] == 0 || !std::isnan(given[i]);
     if (!started) return search_all();
-    Found own = {has_whole_start(first) ? solve_within_domain(joint_, joint_.start(), options_)
-                                        : complete(all_, given)};
+    Found own = {has_whole_start(joint_) ? solve_within_domain(joint_, joint_.start(), options_)
+                                         : complete(all_, given)};
     if (follows_start_only(options_)) return own;
     const bool trusted =
         squares::is_sound(own.solution) && !options_.global && !is_robust(options_.loss);
@@ -231,7 +237,7 @@ class SharedSearch {
     }
     Solution best = search_block(given, options_, on_misfit).solution;
     if (std::ranges::none_of(start, [](double value) { return std::isnan(value); })) {
-      Solution near = solve_from(given, start, options_);
+      Solution near = solve_from(given, JointProblem(given).inside_bounds(start), options_);
       if (squares::is_better(near, best)) {
         best = std::move(near);
         best.point = canonical(given, best.point);
@@ -317,7 +323,7 @@ class SharedSearch {
   const FitOptions& options_;
   Members all_;
   Members sample_;
-  /// See `held_form`. A block that has the model of the first has no entry of its own.
+  /// See `held_form`. A block that has the form of the first has no entry of its own.
   std::map<std::size_t, FitProblem> held_forms_;
   std::vector<Point> proposals_;
 };
@@ -330,7 +336,7 @@ Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetU
   // The textbook rules descend from the user's start if it is whole, or else from the minimum
   // found.
   const bool by_rules = uses_textbook_rules(options);
-  const bool from_start = by_rules && has_whole_start(blocks[0]) && !options.global;
+  const bool from_start = by_rules && has_whole_start(joint) && !options.global;
   Found found;
   if (!from_start || (is_robust(options.loss) && !options.loss_scale)) {
     found = joint.is_single() ? search_block(blocks[0], options, on_misfit)

@@ -10,9 +10,9 @@
 #include "core/threads.hpp"
 #include "expr/analysis.hpp"
 #include "fit/search/counts.hpp"
-#include "fit/uncertainty/profile.hpp"
 #include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
+#include "problem/noise/profile.hpp"
 #include "problem/noise/quantiles.hpp"
 #include "problem/noise/resampling.hpp"
 
@@ -78,7 +78,8 @@ void add_logarithmic_profile(const Refittable& fit, std::size_t k, FitResult& re
     return found;
   };
   const std::size_t before = result.profiles.size();
-  add_profile(logarithm, {}, fit.point, fit.scatter, refit, result);
+  add_profile(logarithm, {}, {fit.point, result.objective, fit.scatter, result.level}, refit,
+              result.profiles, result.warnings);
   const auto restored = [&](double value) {
     return std::copysign(std::exp(value), estimate.value);
   };
@@ -145,9 +146,21 @@ void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, Fi
         found.cost = unknown;
       return found;
     };
-    add_profile(estimate, bounds_of(joint.blocks[0], k), fit.point, fit.scatter, refit, whole);
+    add_profile(estimate, bounds_of(joint.blocks[0], k),
+                {fit.point, whole.objective, fit.scatter, whole.level}, refit, whole.profiles,
+                whole.warnings);
     for (FitResult& part : parts.subspan(1)) part.parameters[k].interval = estimate.interval;
   }
+}
+
+// Resamples take the scatter as known, so the percentiles are widened as t is (Hesterberg, 2015).
+std::optional<Interval> percentile_interval(std::vector<double> values, double level,
+                                            double freedom) {
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (values.empty()) return {};
+  std::ranges::sort(values);
+  const double tail = std::erfc(two_sided_quantile(level, freedom) / std::numbers::sqrt2) / 2;
+  return Interval{percentile(values, tail), percentile(values, 1 - tail)};
 }
 
 void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
@@ -176,10 +189,12 @@ void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
   const Resampler resampler(responses, fit.scatter);
   std::vector<double> values(count * width, unknown);
   std::vector<char> converged(count);
+  const std::uint64_t first_stream = 2 + (fit.resampled ? fit.resampled->first_stream : 0);
+  if (fit.resampled) fit.resampled->points.resize(count);
   parallel_for(
       count, whole.prepared->callback ? 1 : options.threads, [&](std::size_t draw, std::size_t) {
         if (interrupted()) return;
-        Random random(options.seed, draw + 2);
+        Random random(options.seed, first_stream + draw);
         const std::vector<FitProblem> blocks = joint.map([&](std::size_t k) {
           FitProblem block = view_of(joint.blocks[k]);
           std::vector<double>& response = block.rows.storage.emplace_back(curves[k]);
@@ -194,6 +209,7 @@ void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
                                             : fit.restrictions.solve(drawn, fit.point).solution;
         converged[draw] =
             static_cast<char>(found.status == Status::converged || found.status == Status::stalled);
+        if (fit.resampled && !std::isnan(found.cost)) fit.resampled->points[draw] = found.point;
         for (std::size_t k = 0; k < blocks.size() && !std::isnan(found.cost); ++k) {
           std::ranges::copy(fit.quantities.at(drawn.slots_at(found.point, k)).values,
                             &values[draw * width + k * fit.quantities.size()]);
@@ -201,17 +217,11 @@ void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
       });
   if (interrupted()) return;
 
-  // Resamples take the scatter as known, so the percentiles are widened as t is (Hesterberg, 2015).
-  const double tail =
-      std::erfc(two_sided_quantile(whole.level, fit.scatter.freedom) / std::numbers::sqrt2) / 2;
   for (std::size_t j = 0; j < width; ++j) {
-    std::vector<double> sorted;
-    for (std::size_t k = 0; k < count; ++k) {
-      if (!std::isnan(values[k * width + j])) sorted.push_back(values[k * width + j]);
-    }
-    if (std::isnan(estimates[j]->error) || sorted.empty()) continue;
-    std::ranges::sort(sorted);
-    estimates[j]->interval = {percentile(sorted, tail), percentile(sorted, 1 - tail)};
+    if (std::isnan(estimates[j]->error)) continue;
+    std::vector<double> own(count);
+    for (std::size_t k = 0; k < count; ++k) own[k] = values[k * width + j];
+    estimates[j]->interval = percentile_interval(std::move(own), whole.level, fit.scatter.freedom);
   }
   const auto failures = static_cast<std::size_t>(std::ranges::count(converged, 0));
   if (100 * failures <= count) return;

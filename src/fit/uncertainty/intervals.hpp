@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fit/constraints/restrictions.hpp"
+#include "problem/curve/finished.hpp"
 #include "problem/noise/scatter.hpp"
 
 namespace talweg {
@@ -13,6 +14,8 @@ struct Refittable {
   const Dispersion& scatter;
   const Quantities& quantities;
   const Restrictions& restrictions;
+  /// Unless it is null, a bootstrap keeps its refits here.
+  Resampled* resampled = nullptr;
 };
 
 void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatter,
@@ -28,5 +31,9 @@ void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, Fi
 /// Percentiles of fits to responses that are drawn about the fitted curves.
 void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
                              std::span<FitResult> parts, FitResult& whole);
+
+/// The interval from the values that a quantity had in the refits, of which some may be NaN.
+[[nodiscard]] std::optional<Interval> percentile_interval(std::vector<double> values, double level,
+                                                          double freedom);
 
 }  // namespace talweg

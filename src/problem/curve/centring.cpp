@@ -207,7 +207,7 @@ Centring::Centring(std::span<const FitProblem> blocks, const FitOptions& options
     for (std::size_t block = 0; block < blocks.size(); ++block) references_[block][k] = own[block];
   }
   if (references_.empty()) return;
-  choose_form(blocks[0], options);
+  choose_form(blocks, options);
   const std::shared_ptr<const PreparedModel> centred =
       remembered_centred_model(blocks[0].prepared, form_);
   // A shared amplitude needs one reference for all.
@@ -226,17 +226,20 @@ Centring::Centring(const FitProblem& block, const FitOptions& options,
                    std::span<const double> references) {
   if (references.empty()) return;
   references_.emplace_back(references.begin(), references.end());
-  choose_form(block, options);
+  choose_form({&block, 1}, options);
 }
 
-void Centring::choose_form(const FitProblem& first, const FitOptions& options) {
+void Centring::choose_form(std::span<const FitProblem> blocks, const FitOptions& options) {
   const auto keeps_meaning = [](double bound) { return bound == 0 || std::isinf(bound); };
-  for (const Parameter& parameter : first.prepared->parameters) {
+  for (const Parameter& parameter : blocks[0].prepared->parameters) {
+    const auto is_scalable = [&](const FitProblem& block) {
+      return keeps_meaning(block.lower[parameter.slot]) &&
+             keeps_meaning(block.upper[parameter.slot]);
+    };
     int flags = 0;
     if (parameter.role == Role::free) {
       flags = std::ranges::count(options.share, parameter.name) > 0 ? is_shared : is_own;
-      if (keeps_meaning(first.lower[parameter.slot]) &&
-          keeps_meaning(first.upper[parameter.slot]) && !is_restricted(options, parameter.name))
+      if (std::ranges::all_of(blocks, is_scalable) && !is_restricted(options, parameter.name))
         flags |= can_absorb;
     }
     form_ += static_cast<char>(flags);

@@ -26,7 +26,7 @@ class Centring {
   void apply(std::size_t block, FitProblem& problem) const;
 
  private:
-  void choose_form(const FitProblem& first, const FitOptions& options);
+  void choose_form(std::span<const FitProblem> blocks, const FitOptions& options);
 
   /// By block and abscissa; NaN for one that is left as it is. Empty if all are.
   std::vector<std::vector<double>> references_;

@@ -45,6 +45,14 @@ std::vector<Value> in_every_block(const squares::Layout& layout, std::span<const
   return joint;
 }
 
+std::vector<double> from_each_block(const JointProblem& joint,
+                                    std::vector<double> FitProblem::* values) {
+  std::vector<double> all(joint.layout.size());
+  for (std::size_t k = 0; k < joint.blocks.size(); ++k)
+    joint.layout.set_part(joint.blocks[k].*values, k, all);
+  return all;
+}
+
 }  // namespace
 
 std::size_t JointProblem::row_count() const {
@@ -54,7 +62,7 @@ std::size_t JointProblem::row_count() const {
 }
 
 std::vector<double> JointProblem::start() const {
-  return in_every_block(layout, blocks[0].start());
+  return from_each_block(*this, &FitProblem::slots);
 }
 
 std::vector<double> JointProblem::inside_bounds(std::span<const double> point) const {
@@ -62,7 +70,7 @@ std::vector<double> JointProblem::inside_bounds(std::span<const double> point) c
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     for (std::size_t k = 0; k < layout.width(); ++k) {
       const std::size_t i = layout.place(block, k);
-      inside[i] = std::clamp(point[i], blocks[0].lower[k], blocks[0].upper[k]);
+      inside[i] = std::clamp(point[i], blocks[block].lower[k], blocks[block].upper[k]);
     }
   }
   return inside;
@@ -102,8 +110,8 @@ Posed::Posed(const JointProblem& joint, std::vector<std::unique_ptr<squares::Res
 Posed::Posed(const JointProblem& joint, std::unique_ptr<squares::CostFunction> cost)
     : cost_(std::move(cost)), problem(joint.blocks[0].with(*cost_)) {
   if (joint.is_single()) return;
-  problem.lower = lower_ = in_every_block(joint.layout, problem.lower);
-  problem.upper = upper_ = in_every_block(joint.layout, problem.upper);
+  problem.lower = lower_ = from_each_block(joint, &FitProblem::lower);
+  problem.upper = upper_ = from_each_block(joint, &FitProblem::upper);
   problem.linear = linear_ = in_every_block(joint.layout, problem.linear);
   problem.amplitudes = amplitudes_ = in_every_block(joint.layout, problem.amplitudes);
   problem.rows = joint.row_count();

@@ -11,7 +11,7 @@
 
 namespace talweg {
 
-/// It looks at the blocks, which have the same free parameters, bounds and loss.
+/// It looks at the blocks, which have the same free parameters and loss.
 struct JointProblem {
   JointProblem(const FitProblem& single) : JointProblem({&single, 1}, {}, 1) {}
   /// `shared` marks the free parameters that have one value in all blocks. `threads` work on

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "problem/curve/quantities.hpp"
+#include "problem/curve/rivals.hpp"
 #include "problem/curve/series_rows.hpp"
 #include "problem/curve/whole_series.hpp"
 
@@ -22,10 +23,9 @@ void set_slots(const FitOptions& options, FitProblem& problem) {
   prepared.read_values(parameter_options(options), problem.slots, problem.lower, problem.upper);
   for (const auto& [name, role, slot, node, exponent] : prepared.parameters) {
     if (role != Role::free) continue;
-    const double start = problem.slots[slot];
+    double& start = problem.slots[slot];
     const Interval side = {problem.lower[slot], problem.upper[slot]};
-    if (side.lower == side.upper)
-      fail("both bounds of '{}' are {}; fix it instead", name, side.lower);
+    if (problem.pins(slot)) start = side.lower;
     if (start < side.lower || start > side.upper)
       fail("the start {}={} lies outside its bounds {}:{}", name, start, side.lower, side.upper);
   }
@@ -88,6 +88,7 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
 }  // namespace
 
 FitProblem set_up(const Model& model, const Data& data, const FitOptions& options) {
+  if (!options.versus.empty()) return set_up(model, data, without_rivals(model, options));
   const auto& numbers = options.sigma.values ? options.sigma.values : options.weights.values;
   if (!numbers) return set_up_columns(model, data, options);
   Data extended = data;

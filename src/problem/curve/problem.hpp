@@ -38,6 +38,8 @@ struct FitProblem {
   /// Of a robust loss; NaN until it is given or estimated, and for other losses.
   [[nodiscard]] double loss_scale() const { return slots[prepared->scale_slot()]; }
   void set_loss_scale(double scale) { slots[prepared->scale_slot()] = scale; }
+  /// Whether a free parameter's bounds are equal, as for a value that only some groups fix.
+  [[nodiscard]] bool pins(std::size_t slot) const { return lower[slot] == upper[slot]; }
   [[nodiscard]] std::span<const double> start() const {
     return std::span(slots).first(lower.size());
   }

@@ -2,6 +2,7 @@
 #include "problem/curve/quantities.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "eval/evaluator.hpp"
@@ -65,6 +66,22 @@ Expansion run_with_slopes(const Program& program, std::size_t nodes,
                           expansion.values.end());
   expansion.values.resize(nodes);
   return expansion;
+}
+
+double unit_error(const squares::Determination& found, std::span<const double> gradient) {
+  if (!found.determines(gradient)) return unknown;
+  double error = 0;
+  double uncancelled = 0;
+  for (std::size_t k = 0; k < found.rank; ++k) {
+    double change = 0;
+    for (std::size_t i = 0; i < gradient.size(); ++i) {
+      const double term = found.whitening[k * gradient.size() + i] * gradient[i];
+      change += term;
+      uncancelled = std::max(uncancelled, std::abs(term));
+    }
+    error = std::hypot(error, change);
+  }
+  return error < 1e-14 * uncancelled ? 0 : error;
 }
 
 std::vector<Estimate*> estimates_of(FitResult& result) {

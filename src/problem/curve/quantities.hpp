@@ -38,6 +38,10 @@ class Quantities {
   Program program_;
 };
 
+/// The standard error of a quantity with this gradient, where the variance is 1.
+[[nodiscard]] double unit_error(const squares::Determination& found,
+                                std::span<const double> gradient);
+
 /// The parameters, and then the derived quantities.
 [[nodiscard]] std::vector<Estimate*> estimates_of(FitResult& result);
 

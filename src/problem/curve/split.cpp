@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "core/fail.hpp"
+#include "problem/binding/group_names.hpp"
 #include "problem/curve/problem.hpp"
 
 namespace talweg {
@@ -91,7 +92,7 @@ FitOptions Group::own(FitOptions options) const {
   for (ColumnChoice* choice : {&options.sigma, &options.weights}) {
     if (choice->values && !numbers.empty()) choice->values = storage.back();
   }
-  return options;
+  return options_of_group(std::move(options), name);
 }
 
 std::string group_name(const ColumnView& column, double value) {
@@ -137,10 +138,11 @@ Groups split_into_groups(const Model& model, std::span<const Data> sets,
   const std::vector<std::string> names = names_of_sets(sets);
   Groups groups;
   Axes first_axes;
+  const FitOptions for_all = options_of_group(options, {});
   for (std::size_t k = 0; k < sets.size(); ++k) {
     Data data = with_labels(sets[k], options.where);
     if (const ColumnIndex by = chosen_column(data, options.by, "by")) io::restore_labels(data, *by);
-    const FitProblem whole = set_up(model, data, options);
+    const FitProblem whole = set_up(model, data, for_all);
     if (k == 0) first_axes = whole.prepared->axes;
     require_like_axes(sets[0], first_axes, sets[k], whole.prepared->axes, options);
     groups.skipped_rows += whole.rows.skipped;

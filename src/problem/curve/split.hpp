@@ -24,7 +24,7 @@ struct Group {
   /// A copy of each column, and last of any sigma or weights that were given as numbers.
   std::vector<std::vector<double>> storage;
 
-  /// The options, with any such numbers cut down to this group's.
+  /// The options, with any such numbers and each `name[GROUP]` cut down to this group's.
   [[nodiscard]] FitOptions own(FitOptions options) const;
 };
 

@@ -18,6 +18,16 @@ double two_sided_quantile(double level, double freedom) {
   return -quantile(boost::math::students_t_distribution<double, Doubles>(freedom), tail);
 }
 
+double chance_above(double ratio, double freedom, double scatter_freedom) {
+  using Doubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  if (!(ratio >= 0 && freedom > 0 && scatter_freedom > 0)) return unknown;
+  if (std::isinf(ratio * freedom)) return 0;
+  if (std::isinf(scatter_freedom))
+    return boost::math::gamma_q(freedom / 2, ratio * freedom / 2, Doubles());
+  return boost::math::ibeta(scatter_freedom / 2, freedom / 2,
+                            scatter_freedom / (scatter_freedom + freedom * ratio), Doubles());
+}
+
 double draw_poisson(Random& random, double mean) {
   if (!(mean > 0)) return 0;
   if (mean > 1e12) return std::round(mean + std::sqrt(mean) * random.normal());

@@ -9,6 +9,10 @@ namespace talweg {
 /// probability. NaN with no freedom.
 [[nodiscard]] double two_sided_quantile(double level, double freedom);
 
+/// The chance of an F above `ratio`. With infinite `scatter_freedom`, that is the chance of a
+/// chi-square above `ratio` times `freedom`.
+[[nodiscard]] double chance_above(double ratio, double freedom, double scatter_freedom);
+
 [[nodiscard]] double draw_poisson(Random& random, double mean);
 
 /// Refuses a level that is not a probability.

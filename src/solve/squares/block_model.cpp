@@ -87,12 +87,14 @@ class BlockModel final : public LinearModel {
     Determination found = {.rank = rank_, .blocks = std::vector<Determination>(blocks_)};
     parallel_for(blocks_, source_.threads, [&](std::size_t block, std::size_t) {
       std::vector<double> rows(width_ * width_);
+      std::vector<char> own_held(width_);
       for (std::size_t i = 0; i < width_; ++i) {
+        own_held[parameters_[i]] = held[place(block, i)];
         for (std::size_t j = i; j < width_; ++j) {
           if (held[place(block, j)] == 0) rows[i * width_ + parameters_[j]] = row_of(block, i)[j];
         }
       }
-      found.blocks[block] = determine_from_rows(rows, width_, source_.resolution());
+      found.blocks[block] = determine_from_rows(rows, width_, source_.resolution(), own_held);
     });
     return found;
   }

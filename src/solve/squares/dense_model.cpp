@@ -57,18 +57,22 @@ std::unique_ptr<LinearModel> Residuals::make_model(std::size_t size) {
   return std::make_unique<DenseModel>(*this, size);
 }
 
-Determination determine_at(CostFunction& evaluator, std::span<const double> point) {
+Determination determine_at(CostFunction& evaluator, std::span<const double> point,
+                           std::span<const char> held) {
   const std::unique_ptr<LinearModel> model = evaluator.make_model(point.size());
   if (std::isnan(model->evaluate(point, Fold::qr))) return {};
   std::vector<char> zero(point.size());
-  for (int i = 0; i < model->size(); ++i) zero[i] = model->diagonal(i) > 0 ? 0 : 1;
+  for (int i = 0; i < model->size(); ++i) {
+    zero[i] = model->diagonal(i) > 0 ? 0 : 1;
+    if (!held.empty() && held[i] != 0) zero[i] = held[i];
+  }
   return model->determine(zero);
 }
 
 Determination determine_from_rows(std::span<const double> rows, std::size_t width,
-                                  double resolution) {
+                                  double resolution, std::span<const char> held) {
   GivenRows given(rows, resolution);
-  return determine_at(given, std::vector<double>(width));
+  return determine_at(given, std::vector<double>(width), held);
 }
 
 DenseModel::DenseModel(Residuals& residuals, std::size_t size)
@@ -144,7 +148,7 @@ Determination DenseModel::determine(std::span<const char> held) {
   }
   for (int i = 0; i < size(); ++i) {
     found.inflation = std::max(found.inflation, variances[i] * diagonal(i));
-    if (held[i] == 0) continue;
+    if (held[i] == 0 || held[i] == held_by_bounds) continue;
     found.null_directions.resize(found.null_directions.size() + size());
     found.null_directions.end()[i - size()] = 1 / found.column_norms[i];
   }

@@ -33,10 +33,11 @@ class DenseModel final : public LinearModel {
 
 /// With no verdict on the point. A column of zeros is undetermined. Empty if the residuals are not
 /// finite.
-[[nodiscard]] Determination determine_at(CostFunction& evaluator, std::span<const double> point);
+[[nodiscard]] Determination determine_at(CostFunction& evaluator, std::span<const double> point,
+                                         std::span<const char> held = {});
 
 /// The same for rows of a Jacobian that are in memory, each `width` long.
 [[nodiscard]] Determination determine_from_rows(std::span<const double> rows, std::size_t width,
-                                                double resolution);
+                                                double resolution, std::span<const char> held = {});
 
 }  // namespace talweg::squares

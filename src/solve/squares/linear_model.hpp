@@ -16,6 +16,9 @@ inline constexpr double most_gram_inflation = 1e8;
 /// A column of J whose squared norm is below this has underflowed, and gives no direction.
 inline constexpr double least_column_square = 1e-290;
 
+/// In a list of held parameters, marks one whose bounds are equal: it is known, not undetermined.
+inline constexpr char held_by_bounds = 2;
+
 /// What the data determine at a point. Matrices are stored by columns, each as long as the point.
 struct Determination {
   /// W, such that W·Wᵀ is the inverse of JᵀJ (a generalized one, if there are null directions).

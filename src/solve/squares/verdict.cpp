@@ -117,9 +117,13 @@ Verdict find_effects(Iterate& at, bool resume) {
   const double visible = visible_cost_of(at);
   Group doubtful;
   for (int i = 0; i < at.model->size(); ++i) {
-    if (!(at.model->diagonal(i) > 0 &&
-          (problem.linear[i] != 0 || visible_change(at, i, visible) <= std::abs(at.point[i]))))
+    if (problem.lower[i] == problem.upper[i]) {
+      verdict.held[i] = held_by_bounds;
+    } else if (!(at.model->diagonal(i) > 0 &&
+                 (problem.linear[i] != 0 ||
+                  visible_change(at, i, visible) <= std::abs(at.point[i])))) {
       doubtful.push_back(i);
+    }
   }
   if (doubtful.size() > std::max<std::size_t>(2, problem.evaluator.calls_in_fold()))
     clear_steady(at, doubtful);

@@ -1,11 +1,12 @@
 // Profile intervals. Distances are measured by τ, the root of the objective's rise in units of that
 // for one standard error: it is linear in the quantity wherever the symmetric interval is right.
-#include "fit/uncertainty/profile.hpp"
+#include "problem/noise/profile.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/interrupt.hpp"
 #include "problem/noise/quantiles.hpp"
@@ -104,9 +105,11 @@ class ProfileWalk {
 
 }  // namespace
 
-void add_profile(Estimate& estimate, Interval bounds, std::span<const double> optimum,
-                 const Dispersion& scatter, const PinnedFit& refit, FitResult& result) {
-  const double target = two_sided_quantile(result.level, scatter.freedom);
+void add_profile(Estimate& estimate, Interval bounds, const ProfileOrigin& origin,
+                 const PinnedFit& refit, std::vector<Profile>& profiles,
+                 std::vector<Warning>& warnings) {
+  const Dispersion& scatter = origin.scatter;
+  const double target = two_sided_quantile(origin.level, scatter.freedom);
   // Where the errors are only rounding, the objective cannot show them.
   if (!(scatter.cost_unit > 0) ||
       (estimate.error > 0 && estimate.error < 1e-12 * std::abs(estimate.value))) {
@@ -114,34 +117,34 @@ void add_profile(Estimate& estimate, Interval bounds, std::span<const double> op
                          estimate.value + target * estimate.error};
     return;
   }
-  ProfileWalk walk({estimate.value, result.objective, 0, {optimum.begin(), optimum.end()}},
+  ProfileWalk walk({estimate.value, origin.cost, 0, {origin.point.begin(), origin.point.end()}},
                    estimate.error, scatter.cost_unit, target, refit);
   estimate.interval = {walk.end_towards(bounds.lower), walk.end_towards(bounds.upper)};
 
   std::ranges::sort(walk.seen);
   Profile profile = {.name = estimate.name,
-                     .threshold = result.objective + target * target * scatter.cost_unit};
+                     .threshold = origin.cost + target * target * scatter.cost_unit};
   for (const auto& [value, cost] : walk.seen) {
     profile.values.push_back(value);
     profile.objective.push_back(cost);
   }
   const auto [where, lowest] = std::ranges::min(walk.seen, {}, &std::pair<double, double>::second);
-  if (lowest < result.objective - 0.01 * scatter.cost_unit) {
-    result.warnings.push_back(
+  if (lowest < origin.cost - 0.01 * scatter.cost_unit) {
+    warnings.push_back(
         {"lower_minimum",
          {estimate.name},
          fmt::format(
-             "The profile met a lower objective, {:.7g}, at {}={:.6g}. Start the fit there.",
-             lowest, estimate.name, where)});
+             "The profile met an objective that is better by {:.3g}, at {}={:.6g}. Start there.",
+             origin.cost - lowest, estimate.name, where)});
   }
   if (std::isinf(estimate.interval->lower) || std::isinf(estimate.interval->upper)) {
-    result.warnings.push_back(
+    warnings.push_back(
         {"open_interval",
          {estimate.name},
          fmt::format("The data do not limit {} on both sides, so its standard error misleads.",
                      estimate.name)});
   }
-  result.profiles.push_back(std::move(profile));
+  profiles.push_back(std::move(profile));
 }
 
 }  // namespace talweg
