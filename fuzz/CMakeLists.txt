@@ -34,12 +34,14 @@ function(talweg_fuzzer name library)
 endfunction()
 
 talweg_fuzz_library(fuzz_core core/text.cpp core/printable.cpp core/interrupt.cpp
-  core/output_file.cpp core/partial_files.cpp core/reserved_outputs.cpp)
+  core/value_types.cpp  core/output_file.cpp core/partial_files.cpp core/reserved_outputs.cpp)
 talweg_fuzz_library(fuzz_io io/*.cpp)
+target_link_libraries(fuzz_io PUBLIC ${zip_LIBRARY} ${tiff_LIBRARY})
 talweg_fuzz_library(fuzz_expr expr/*.cpp)
 
 talweg_fuzzer(delimited fuzz_io)
 talweg_fuzzer(jcamp fuzz_io)
-talweg_fuzzer(npy fuzz_io)
+talweg_fuzzer(array fuzz_io)
+talweg_fuzzer(workbook fuzz_io)
 talweg_fuzzer(libsvm fuzz_io)
 talweg_fuzzer(formula fuzz_expr)

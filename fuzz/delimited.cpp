@@ -16,6 +16,7 @@ talweg::ReadOptions draw_options(talweg::Random random) {
   if (sometimes()) options.table = sometimes() ? options.all_tables : random.below(4);
   if (sometimes()) options.missing = {"x", "-1"};
   if (sometimes()) options.text = {sometimes() ? "y" : "1"};
+  if (sometimes()) options.encoding = sometimes() ? "shift_jis" : "windows-1252";
   options.skip_bad_rows = sometimes();
   return options;
 }

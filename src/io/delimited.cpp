@@ -344,11 +344,10 @@ class DelimitedSource final : public RowSource {
     if (!header || header->names.size() <= style.margin) return {};
     std::vector<Column> named = named_columns(*header);
     named.erase(named.begin(), named.begin() + style.margin);
-    const auto shared =
-        static_cast<std::size_t>(std::ranges::count_if(named, [&](const Column& column) {
-          return !column.name.empty() &&
-                 std::ranges::count(layout_.columns, column.name, &Column::name) > 0;
-        }));
+    std::set<std::string_view> ours;
+    for (const Column& column : layout_.columns) ours.insert(column.name);
+    std::size_t shared = 0;
+    for (const Column& column : named) shared += column.name.empty() ? 0 : ours.count(column.name);
     const LineReading& line = gap.lines[header->line];
     const bool sure =
         line.kind == LineKind::comment

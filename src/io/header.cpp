@@ -178,7 +178,8 @@ class HeaderSearch {
   [[nodiscard]] std::optional<Header> find() const {
     if (near_.empty()) return std::nullopt;
     std::optional<Header> nearest = header_at(0);
-    const bool title = !nearest && width_ > 1 && count_words(labels(0)) == 1;
+    const bool title =
+        !nearest && width_ > 1 && count_words(labels(0)) == 1 && !holds_numbers(labels(0));
     const bool sure = nearest && (nearest->line < near_[0] ||
                                   (has_separator(0) && !holds_numbers(nearest->names)));
     if (sure || (!is_comment(0) && !title)) return nearest;
@@ -249,7 +250,7 @@ class HeaderSearch {
     return names_at(step);
   }
 
-  // The lower line has units, or else the ends of names that it leaves out or repeats by itself.
+  // The lower line has units; or else the ends of the names, if by itself it leaves some out.
   [[nodiscard]] std::optional<Header> two_lines_at(std::size_t step) const {
     if (step + 1 >= near_.size() || (width_ > 1 && !has_separator(step + 1))) return std::nullopt;
     Labels lower = labels(step);
@@ -271,14 +272,9 @@ class HeaderSearch {
       return std::nullopt;
     bool gaps = false;
     for (std::size_t k = 0; k < width_; ++k) gaps |= lower[k].empty() && !names[k].empty();
-    if (!gaps && !repeats_a_label(lower)) return std::nullopt;
-    std::map<std::string, std::size_t> uses;
-    for (const std::string& end : lower) ++uses[end];
-    for (std::size_t k = 0; k < width_; ++k) {
-      const bool joins = gaps || uses[lower[k]] > 1;
-      names[k] = joins ? std::string(trim(names[k] + " " + lower[k])) : lower[k];
-    }
-    return repeats_a_label(names) ? std::nullopt : std::optional(header);
+    for (std::size_t k = 0; k < width_; ++k)
+      names[k] = std::string(trim(names[k] + " " + lower[k]));
+    return gaps && !repeats_a_label(names) ? std::optional(header) : std::nullopt;
   }
 
   [[nodiscard]] std::optional<Header> names_at(std::size_t step) const {
@@ -368,7 +364,7 @@ std::vector<Column> named_columns(const Header& header) {
   std::map<std::string, std::size_t> repeats;
   for (std::size_t i = 0; i < columns.size(); ++i) {
     Column& column = columns[i];
-    if (i < header.units.size() && !is_missing(header.units[i])) {
+    if (i < header.units.size() && !is_missing(without_brackets(header.units[i]))) {
       column.unit = without_brackets(header.units[i]);
     }
     if (column.name.empty()) continue;

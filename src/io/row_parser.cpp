@@ -153,8 +153,9 @@ LineReading RowParser::judge(std::string_view line) {
   reading.near_row = shaped && full && offenders == 1 && reading.values > 0;
   reading.like_header = !reading.is_row && column_values == 0 && full && 2 * column_words > width &&
                         (style_.separator != ' ' || reading.cells == width);
-  reading.like_title = !reading.is_row && !reading.like_header && !has_key && reading.words > 0 &&
-                       (reading.values == 0 || reading.cells != width);
+  reading.like_title = !reading.is_row && !reading.like_header && !has_key &&
+                       reading.words > reading.values &&
+                       (reading.values == 0 || (style_.separator == ' ' && reading.cells != width));
   return reading;
 }
 

@@ -286,7 +286,7 @@ FitProblem set_up_stacked(const Model& model, const Data& data, FitOptions optio
         observed_values(graph, sides.left.value_or(Graph::zero), data, options, responses.x);
     observed.insert(observed.end(), own.begin(), own.end());
   }
-  StackedRows stacked(data, labels);
+  StackedRows stacked(with_labels(data, options.where), labels);
   stacked.add(joined(labels), std::move(observed));
   const std::size_t y = stacked.data.columns.size() - 1;
   for (ColumnChoice* choice : {&options.sigma, &options.weights})
