@@ -259,6 +259,8 @@ class HeaderSearch {
     if (!names_every_column(names) || lower.size() > names.size() || is_setting(step + 1, names) ||
         is_sentence(step + 1, names))
       return std::nullopt;
+    const bool touching = header.line + 1 == near_[step];
+    if (names.size() > width_ && !touching) return std::nullopt;
     const bool beside = has_settings_beside(lower);
     if (beside) names.resize(width_);
     if (beside || (are_units(lower) && (!repeats_a_label(names) || repeats_a_label(lower)))) {
@@ -267,8 +269,8 @@ class HeaderSearch {
       if (in_place) header.units = lower;
       return header;
     }
-    if (names.size() != width_ || lower.size() != width_ || holds_numbers(lower) ||
-        header.line + 1 != near_[step] || is_comment(step) != is_comment(step + 1))
+    if (names.size() != width_ || lower.size() != width_ || holds_numbers(lower) || !touching ||
+        is_comment(step) != is_comment(step + 1))
       return std::nullopt;
     bool gaps = false;
     for (std::size_t k = 0; k < width_; ++k) gaps |= lower[k].empty() && !names[k].empty();
@@ -280,7 +282,8 @@ class HeaderSearch {
   [[nodiscard]] std::optional<Header> names_at(std::size_t step) const {
     Header header{near_[step], labels(step)};
     Labels& names = header.names;
-    if (has_settings_beside(names)) names.resize(width_);
+    // A setting beside the names has a name of its own.
+    if (has_settings_beside(names) && !is_value(meaning_of(names[width_]))) names.resize(width_);
     const std::size_t words = count_words(names);
     if (words == 0 || is_setting(step, names)) return std::nullopt;
     // "y vs x" is a title, though it may have a word for each column.
@@ -303,7 +306,7 @@ class HeaderSearch {
       return header;
     }
     if (style_.separator == ' ' || width_ < 2 || is_sentence(step, names) ||
-        2 * names.size() < width_ || (names.size() < width_ && header.line + 1 < above_.size())) {
+        2 * names.size() < width_ || header.line + 1 < above_.size()) {
       return std::nullopt;
     }
     header.partial = names.size() < width_;

@@ -132,6 +132,8 @@ TEST(Header, IsFoundBesideWhatSurroundsIt) {
            {"t,U,n\ns,V,-\n1) Hold\n", "t|s U|V n"},
            {"t,T=300,T=310\n", "t T=300 T=310"},
            {"Sample,ruby,red\nGain,10\n", "  "},
+           {"Operator,Bob,Gain,10\n", "  "},
+           {"Date,Monday,noon,lab\n\n", "  "},
            {"# laser power=5 mW\n", "  "},
            {"# a=1, b=2, c=3\n", "  "},
            {"# Exposure time: long\n", "  "},
