@@ -104,8 +104,8 @@ const char* past_row_end(const char* stop, const char* end, CellEnds& ends, char
     value = seconds_in(text).value_or(NAN);
   } else if (style.kind == ColumnStyle::number) {
     const bool knows_marks = style.grouped && style.decimal != 0;
-    const auto is_doubtful = [&](unsigned char c) {
-      return c == '$' || c >= 0x80 ||
+    const auto is_doubtful = [&](char c) {
+      return c == '$' || (c & 0x80) != 0 ||
              ((c == '.' || c == ',') && c != style.decimal && !knows_marks);
     };
     if (std::ranges::none_of(text, is_doubtful) && !text.ends_with(','))

@@ -401,7 +401,7 @@ TEST(SeveralTables, AreToldApartByHowTheyAreIntroduced) {
                                       {"# x y\n", "# x y\n"},
                                       {"# Scan: A\n", "\n# Scan: B\n"},
                                       {"x y\nHold\n", "Ramp\n"}}) {
-    const std::string text = first + space_rows + second + later;
+    const std::string text = (first + space_rows).append(second).append(later);
     EXPECT_TRUE(refused(text, {"several tables"})) << text;
     EXPECT_EQ(parsed(text, {.table = 2}).columns[1].values, (Values{1, 2, 3})) << text;
     EXPECT_EQ(parsed(text, {.table = 2}).columns[1].name,
@@ -413,7 +413,7 @@ TEST(SeveralTables, AreToldApartByHowTheyAreIntroduced) {
 
 TEST(SeveralTables, AreJoinedOnlyIfTheyHaveTheSameColumns) {
   for (const std::string header : {"y,x\n", "t,U\n", "x (ms),y\n"}) {
-    const std::string text = "x (s),y\n" + comma_rows + "\n" + header + comma_rows;
+    const std::string text = ("x (s),y\n" + comma_rows + "\n").append(header).append(comma_rows);
     EXPECT_TRUE(refused(text, {"line 8", "other columns"}, {.table = "all"})) << header;
     EXPECT_EQ(parsed(text, {.header = false, .table = "all"}).rows(), 8U);
   }
