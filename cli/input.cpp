@@ -130,6 +130,25 @@ struct TextConverter {
     curves.push_back({name, numbers(axes.x), numbers(axes.y)});
   }
 
+  // A square matrix, row by row. Its rows may each begin with a name.
+  void convert(const std::string& path, std::span<const double>& matrix) const {
+    const Table table = read(path);
+    const std::size_t rows = table.rows();
+    const bool labelled = table.columns.size() == rows + 1 && !table.columns[0].levels.empty();
+    const std::size_t first = labelled ? 1 : 0;
+    if (table.columns.size() - first != rows) {
+      fail("{}: {} needs a square matrix, but this has {} and {}", table.source, option.name,
+           count_of(rows, "row"), count_of(table.columns.size(), "column"));
+    }
+    Table flat = {.columns = {{.values = std::vector<double>(rows * rows)}}};
+    for (std::size_t column = 0; column < rows; ++column) {
+      if (!table.columns[first + column].levels.empty()) require_numbers(table, first + column);
+      for (std::size_t row = 0; row < rows; ++row)
+        flat.columns[0].values[row * rows + column] = table.columns[first + column].values[row];
+    }
+    matrix = arguments.keep(std::move(flat)).columns[0].values;
+  }
+
   void convert(const std::string& path, Data& data) const {
     data = arguments.keep(read(path, read_options(arguments)));
   }

@@ -25,8 +25,8 @@ const Registration show_command({"show", "FILE", "Show how a file is read",
 Options simulate_options() {
   return offer<SimulateOptions>() +
          Options{
-             {"--noise", Takes::one, "S|poisson",
-              "Gaussian noise of this standard deviation, or counts"},
+             {"--noise", Takes::one, "S|poisson|events",
+              "Gaussian noise of this standard deviation; counts; or events of that density"},
              {"--out", Takes::output, "FILE.csv", "Where to write; standard output by default"}};
 }
 
@@ -36,7 +36,8 @@ int run_simulate(const Arguments& arguments) {
   auto options = given<SimulateOptions>(arguments);
   options.values = arguments.starts();
   options.poisson = equal_ignoring_case(arguments.text("--noise"), "poisson");
-  if (!options.poisson) options.noise = arguments.number("--noise").value_or(0);
+  options.events = equal_ignoring_case(arguments.text("--noise"), "events");
+  if (!options.poisson && !options.events) options.noise = arguments.number("--noise").value_or(0);
   write_table(arguments.has("--out") ? arguments.text("--out") : "-",
               simulate(arguments.words()[0], options), "Synthetic data made by talweg simulate");
   return exit_converged;

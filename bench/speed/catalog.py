@@ -8,6 +8,7 @@ import batches
 import curves
 import fits
 import minima
+from noise import ErrorsInX, UnbinnedEvents
 from pictures import Contours, FitPicture
 from race import COMMAND, CPP, INTERFACES, PYTHON
 from reading import Reading
@@ -105,6 +106,8 @@ def wide_fits() -> Iterator[Row]:
     yield from pair("fit with no start", fits.drawn, rows, "no start")
     for kind in ("profile", "bootstrap"):
         yield from pair(f"{kind} intervals", fits.drawn, (100, 2000), kind)
+    for feature, draw in (("errors in x", ErrorsInX), ("unbinned events", UnbinnedEvents)):
+        yield from pair(feature, draw, (100, 1_000_000), interfaces=(PYTHON, COMMAND))
     yield from pair("groups", batches.Groups, (4, 1000), False)
     yield from pair("shared fit", batches.Groups, (4, 1000), True)
 

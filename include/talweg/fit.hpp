@@ -19,11 +19,13 @@
 
 namespace talweg {
 
-/// A column of the data, by name or by its number from 1 ("3"); or the numbers themselves.
+/// A column of the data, by name or by its number from 1 ("3"); a formula of columns; one number
+/// for all rows; or a number for each.
 struct ColumnChoice {
   ColumnChoice() = default;
   ColumnChoice(const char* column) : name(column) {}
   ColumnChoice(std::string column) : name(std::move(column)) {}
+  ColumnChoice(double constant);
   ColumnChoice(std::span<const double> numbers) : values(numbers) {}
   ColumnChoice(const std::vector<double>& numbers) : values(numbers) {}
 
@@ -63,11 +65,20 @@ struct Measured {
     "Fit another model to the same rows, and [rank them](statistics.md#comparing-models) by AICc") \
   X(std::vector<Measured>, measured, {}, "name=FILE[:X,Y]",                                        \
     "A [measured curve](#measured-curves-and-instrument-responses), for `interp` and `convolve`")  \
-  X(ColumnChoice, sigma, {}, "COLUMN", "Absolute standard deviations; errors are not rescaled. "   \
-    "By default the third column of a `.xye` file, or one named `sigma`, `dy` or `yerr`; `none` "  \
-    "turns that off", .also = "batch peaks landscape")                                             \
-  X(ColumnChoice, weights, {}, "COLUMN", "Relative weights on the squared residuals; errors are "  \
-    "rescaled by the scatter. Rows of weight 0 are left out", .also = "batch peaks landscape")     \
+  X(ColumnChoice, sigma, {}, "FORMULA", "Absolute [standard deviations](noise.md#sigma-and-"       \
+    "weights): a column, a constant such as `2.0`, or a formula of columns and `fit`. By default " \
+    "the third column of a `.xye` file, or one named `sigma`, `dy` or `yerr`; `none` turns that "  \
+    "off", .also = "batch peaks landscape")                                                        \
+  X(ColumnChoice, weights, {}, "FORMULA", "Relative weights on the squared residuals, such as "    \
+    "`1/fit^2`; errors are rescaled by the scatter. Rows of weight 0 are left out",                \
+    .also = "batch peaks landscape")                                                               \
+  X(ColumnChoice, sigma_x, {}, "FORMULA", "The [errors in x](noise.md#errors-in-x). By default a " \
+    "column named `xerr` or `sigma_x`, or `dx` beside `dy`; `none` turns that off",                \
+    .also = "batch landscape")                                                                     \
+  X(std::span<const double>, covariance, {}, "FILE",                                               \
+    "The rows' [covariance matrix](noise.md#correlated-rows)", .also = "batch landscape")          \
+  X(ColumnChoice, trials, {}, "FORMULA", "For the loss `binomial`: the number of trials, of "      \
+    "which the response counts the successes", .also = "batch landscape")                          \
   X(std::string, x, {}, "COLUMN",                                                                  \
     "The column that x stands for, by name or by number from 1", .also = "batch peaks landscape")  \
   X(std::string, y, {}, "COLUMN", "The column to fit. By default the model's response, or else "   \
@@ -80,8 +91,10 @@ struct Measured {
     "One fit for each [group](#groups-and-shared-parameters) that it labels", .also = "batch")     \
   X(std::vector<std::string>, share, {}, "a,b", "The parameters that all groups have in common")   \
   X(Loss, loss, Loss::squares, "NAME",                                                             \
-    "`squares`; the [robust](#robust-fits) `huber`, `soft-l1`, `cauchy`, `arctan`, `tukey` or "    \
-    "`welsch`; or [`poisson`](#counts)", .also = "batch peaks")                                    \
+    "`squares`; the [robust](noise.md#robust-fits) `huber`, `soft-l1`, `cauchy`, `arctan`, "       \
+    "`tukey` or `welsch`; [`poisson`](noise.md#counts); "                                          \
+    "[`binomial`](noise.md#successes-out-of-trials); or [`events`](noise.md#unbinned-events)",     \
+    .also = "batch peaks")                                                                         \
   X(std::optional<double>, loss_scale, {}, "S", "The weighted residual at which a robust loss "    \
     "gives way. By default it follows from the scatter", .also = "batch peaks landscape")          \
   X(Intervals, intervals, Intervals::none, "symmetric|profile|bootstrap",                          \

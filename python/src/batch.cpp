@@ -45,7 +45,8 @@ BatchData batch_data(const Curve& curve, std::size_t points, const nb::dict& arr
     }
     if (kind == "response") data.response = named.values;
     if (kind == "sigma") data.sigma = named.values;
-    if (kind == "weights") data.weights = named.values;
+    if (kind == "weights" || kind == "trials") data.weights = named.values;
+    if (kind == "sigma_x") data.columns.push_back({kind, named.values});
     if (kind == "mask") data.mask = named.values;
     if (kind == "skip") data.skip = named.values;
     if (kind == "start") data.starts.push_back(named);

@@ -100,7 +100,7 @@ nb::tuple columns_taken(const std::string& formula, nb::handle table, const nb::
   const PreparedModel& bound = *problem.prepared;
   const ColumnIndex x = bound.predictors.empty() ? ColumnIndex() : bound.predictors[0].column;
   return nb::make_tuple(x, bound.axes.y, bound.noise.sigma, bound.noise.weights,
-                        chosen_column(columns.data(), options.by, "by"));
+                        chosen_column(columns.data(), options.by, "by"), bound.noise.sigma_x);
 }
 
 // A ChunkFold that can be pickled.

@@ -151,7 +151,9 @@ struct Keywords::Converter {
   }
 
   void convert(nb::handle value, ColumnChoice& choice) const {
-    nb::isinstance<nb::str>(value) ? convert(value, choice.name) : convert(value, choice.values);
+    if (nb::isinstance<nb::str>(value)) return convert(value, choice.name);
+    if (nb::hasattr(value, "__len__")) return convert(value, choice.values);
+    choice = converted<double>(value);
   }
 
   void convert(nb::handle value, Data& data) const { data = keywords.table_.emplace(value).data(); }

@@ -30,10 +30,29 @@ from talweg._model import Function, curve, predictor_table, signature
 #: The types of options that need no lining up.
 UNLABELLED = {*PLAIN, list, tuple, bool}
 
+#: The options that describe the noise row by row: an array, a number, a column or a formula.
+NOISE = ("sigma", "weights", "sigma_x", "trials")
+
+
+def covariance_matrix(covariance: Any) -> Doubles:
+    """From an array or a file."""
+    if is_path(covariance):
+        covariance = np.column_stack(list(as_table(covariance).values()))
+    matrix = doubles(covariance, "covariance")
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"the covariance must be a square matrix, but has the shape {matrix.shape}"
+        )
+    return matrix
+
+
+def is_of_events(options: Mapping[str, Any]) -> bool:
+    return str(options.get("loss")).lower() == "events"
+
 
 def columns_for_function(
     function: Function, table: Table, x: str | None, y: str | None, options: dict[str, Any]
-) -> tuple[Column, Doubles, Table, dict[str, Any]]:
+) -> tuple[Column, Doubles | None, Table, dict[str, Any]]:
     """The predictor and response that a formula would take from a table, the columns that a
     condition may name, and the options with their columns as arrays."""
     names = [column.name for column in table.columns]
@@ -41,33 +60,34 @@ def columns_for_function(
     variable = (
         argument if x is None and "x" not in names and argument in filter(None, names) else "x"
     )
-    chosen = {name: options.get(name) for name in ("sigma", "weights", "by", "loss")}
+    chosen = {name: options.get(name) for name in (*NOISE, "by", "loss")}
+    chosen["range"] = options.get("range") if is_of_events(options) else None
     places = _core.columns_taken(
         f"slope_ * `{variable}`", table, {**chosen, "x": x, "y": y, "start": {"slope_": 1}}
     )
-    predictor, response, sigma, weights, by = (
+    predictor, response, sigma, weights, by, sigma_x = (
         table.columns[k] if k is not None and k < len(names) else None for k in places
     )
-    if predictor is None or response is None:
+    if predictor is None or (response is None and not is_of_events(options)):
         raise InputError(f"the data need two columns of numbers; the columns are {list(table)}")
-    options = {**options, "sigma": sigma.values if sigma else chosen["sigma"]}
-    if options["sigma"] is None:
-        options["sigma"] = "none"
+    options = {**options}
+    for name, column in (("sigma", sigma), ("sigma_x", sigma_x)):
+        options[name] = (
+            column.values if column else "none" if chosen[name] is None else chosen[name]
+        )
     if weights:
-        options["weights"] = weights.values
+        options["weights" if chosen["trials"] is None else "trials"] = weights.values
     others = [column for column in table.columns if column.name not in ("x", "y", "")]
     if by:
         options["by"] = by.name if any(by is each for each in others) else by
-    return predictor, response.values, table.with_columns(others), options
+    return predictor, response.values if response else None, table.with_columns(others), options
 
 
 def lined_up(
     model: str | Function, x: Any, y: Any, options: dict[str, Any], data: Any
 ) -> tuple[Any, Any, dict[str, Any], Any]:
     """The same arguments, with each element of an array beside the response that it belongs to."""
-    by_row: dict[str, Any] = {
-        name: options[name] for name in ("sigma", "weights", "by") if name in options
-    }
+    by_row: dict[str, Any] = {name: options[name] for name in (*NOISE, "by") if name in options}
     if data is not None:
         variable = "".join(signature(model)[0][:1]) if callable(model) else model
         data = with_named_labels(data, [variable, x, y, options.get("where"), *by_row.values()])
@@ -114,6 +134,23 @@ def with_errors_by_response(table: Table, options: dict[str, Any]) -> tuple[Tabl
     return table, options
 
 
+def moves_x(options: Mapping[str, Any]) -> bool:
+    """Whether the model is wanted at other values of x than the data's."""
+    errors = options.get("sigma_x")
+    turned_off = errors is None or (isinstance(errors, str) and errors.lower() == "none")
+    return not turned_off or is_of_events(options)
+
+
+def call_at_any_x(prepared: Any) -> None:
+    """What a trace captured from x alone would not follow it to other values."""
+    if (
+        prepared.evaluation == "traced"
+        and prepared.series is not None
+        and len(prepared.columns) > 1
+    ):
+        prepared.use_callback("it computes with x alone, and is wanted between the rows")
+
+
 def prepare(
     model: str | Function,
     x: Any,
@@ -128,6 +165,8 @@ def prepare(
     """
     named_y = y is None or isinstance(y, str)
     if data is None and named_y:
+        if is_of_events(options) and not (is_table(x) or is_path(x)):
+            x = {"x": x}
         if not (is_table(x) or is_path(x)):
             raise TypeError("give x and y as arrays, or give a table in place of x")
         data, x = x, None
@@ -145,9 +184,8 @@ def prepare(
         table, options = with_errors_by_response(table, options)
     y = doubles(y, "y") if table is None else y
     rows = y.size if table is None else table.rows
-    for name in ("sigma", "weights"):
-        if name in options and np.isscalar(options[name]) and not isinstance(options[name], str):
-            options = {**options, name: np.full(rows, options[name], float)}
+    if options.get("covariance") is not None:
+        options = {**options, "covariance": covariance_matrix(options["covariance"])}
     labels = None if by is None or isinstance(by, str) else as_labels("by", by)
     others = None
     if table is not None and isinstance(model, str):
@@ -169,7 +207,10 @@ def prepare(
         # The first way is the quicker, which counts in a fit of 20 µs.
         y = y.copy() if type(y) is np.ndarray and rows <= MOST_COPIED else kept(y, large)
         others = others and kept(others, large)
-        for name in ("sigma", "weights") if len(options) > 1 else ():
-            if not isinstance(errors := options.get(name), str | None):
+        for name in (*NOISE, "covariance") if len(options) > 1 else ():
+            if not ((errors := options.get(name)) is None or np.isscalar(errors)):
                 options[name] = kept(doubles(errors, name), large)
-    return _core.FitCall(curve(model, x, rows, options, large), y, options, others)
+    prepared = curve(model, x, rows, options, large)
+    if not isinstance(model, str) and len(options) > 1 and moves_x(options):
+        call_at_any_x(prepared)
+    return _core.FitCall(prepared, y, options, others)

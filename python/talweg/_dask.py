@@ -149,7 +149,7 @@ def chunks_of(x: Any, y: Any, options: dict[str, Any]) -> list[Any]:
         )
     columns = {("column", name): each for name, each in predictors_of(x, response.shape).items()}
     for kind in ("sigma", "weights"):
-        if options.get(kind) is not None:
+        if not isinstance(options.get(kind), str | None):
             columns[kind, ""] = as_array(options.pop(kind))
     flat = response.reshape(-1)
     pieces = {RESPONSE: flat.to_delayed()}

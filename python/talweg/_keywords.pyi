@@ -23,6 +23,9 @@ class FitKeywords(TypedDict, total=False):
     measured: Mapping[str, ArrayLike] | None
     sigma: ArrayLike | None
     weights: ArrayLike | None
+    sigma_x: ArrayLike | None
+    covariance: ArrayLike | None
+    trials: ArrayLike | None
     range: tuple[Moment, Moment] | None
     where: str | None
     by: ArrayLike | None
@@ -160,4 +163,9 @@ class SimulateKeywords(TypedDict, total=False):
     points: int | None
     noise: float | None
     poisson: bool | None
+    events: bool | None
+    sigma: str | None
+    sigma_x: str | None
+    covariance: ArrayLike | None
+    trials: int | None
     seed: int | None

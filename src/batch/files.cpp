@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <filesystem>
 #include <utility>
 
 #include "batch/fitter.hpp"
@@ -14,6 +15,7 @@
 #include "io/array.hpp"
 #include "io/row_source.hpp"
 #include "io/tiff.hpp"
+#include "problem/binding/axes.hpp"
 #include "problem/binding/rows.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/prepared.hpp"
@@ -98,14 +100,36 @@ bool is_span(const std::string& choice) {
   return ends.size() == 2 && to_number(ends[0]) && to_number(ends[1]);
 }
 
+// Whether a choice of errors is to be computed, and is not read from a column or a file.
+bool is_formula(const std::string& choice) {
+  std::error_code unreachable;
+  if (is_whole_number(choice) || std::filesystem::exists(choice, unreachable)) return false;
+  try {
+    Graph graph;
+    const NodeId root = parse_expression(graph, choice);
+    return graph[root].op != Op::symbol || choice == "fit";
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+// The trials of a binomial fit are its weights.
+std::string& weights_of(FitOptions& options) {
+  return (options.loss == Loss::binomial ? options.trials : options.weights).name;
+}
+
 // What the reader of a table needs to know of the model and the options.
 io::CurveRequest request_for(const Model& model, const Files& files, FitOptions options) {
   const ModelDefinition& definition = *model.definition();
+  const bool computes_sigma = is_formula(options.sigma.name);
+  const bool computes_weights = is_formula(weights_of(options));
   io::CurveRequest request = {
       .layout = files.layout,
       .by = std::exchange(options.by, {}),
-      .chosen = {options.x, options.y, options.sigma.name, options.weights.name},
-      .counts = options.loss == Loss::poisson,
+      .chosen = {options.x, options.y,
+                 computes_sigma || computes_weights ? "none" : options.sigma.name,
+                 computes_weights ? "" : weights_of(options)},
+      .counts = is_counting(options.loss),
       .names_response = definition.sides.left.has_value(),
       .where = options.where};
   for (const Symbol& symbol : definition.graph.symbols()) request.names.push_back(symbol.name);
@@ -113,16 +137,24 @@ io::CurveRequest request_for(const Model& model, const Files& files, FitOptions 
   for (const auto* maps : {&files.starts, &files.fix}) {
     for (const NamedFile& map : *maps) options.bounds.push_back({map.name});
   }
-  request.columns_read = [&model, options](const Data& data,
-                                           const io::ColumnChoices& chosen) mutable {
+  request.columns_read = [=, &model](const Data& data, const io::ColumnChoices& chosen) mutable {
     options.x = chosen.x;
     options.y = chosen.y;
-    options.sigma = chosen.sigma;
-    options.weights = chosen.weights;
+    if (!computes_sigma) options.sigma = chosen.sigma;
+    if (!computes_weights) weights_of(options) = chosen.weights;
     const std::shared_ptr<const PreparedModel> bound = prepare(model, data, options);
-    io::ColumnsRead read = {
-        bound->axes, bound->noise.sigma, bound->noise.weights, {}, bound->needed_columns};
+    const auto unless_computed = [&](ColumnIndex column) {
+      return column < data.columns.size() ? column : ColumnIndex();
+    };
+    io::ColumnsRead read = {bound->axes,
+                            unless_computed(bound->noise.sigma),
+                            unless_computed(bound->noise.weights),
+                            {},
+                            bound->needed_columns};
     for (const auto& [name, column] : bound->predictors) read.predictors.emplace_back(name, column);
+    // Under this name it is found again, without a dy beside it.
+    if (bound->noise.sigma_x && !options.sigma_x.given())
+      read.predictors.emplace_back("sigma_x", *bound->noise.sigma_x);
     return read;
   };
   request.rows_wanted = [where = options.where](const Data& data, Axes axes) {
@@ -150,8 +182,13 @@ class FileBatch {
     };
     const std::string x =
         is_span(options_.x) ? std::exchange(options_.x, {}) : take_unless_column(options_.x);
-    const std::string sigma = take_unless_column(options_.sigma.name);
-    const std::string weights = take_unless_column(options_.weights.name);
+    const auto take_unless_formula = [&](std::string& choice) {
+      if (!is_formula(choice)) return take_unless_column(choice);
+      return to_number(choice) ? std::exchange(choice, {}) : std::string();
+    };
+    const std::string sigma = take_unless_formula(options_.sigma.name);
+    const std::string weights = take_unless_formula(weights_of(options_));
+    if (to_number(sigma + weights) && !options_.sigma.given()) options_.sigma = "none";
     if (is_array) {
       open_array(std::move(input), axis);
     } else {
@@ -249,8 +286,9 @@ class FileBatch {
     axis_ = table_.axis;
     // The options that chose among the table's columns are used up.
     options_.x = table_.predictors.empty() ? "" : table_.predictors[0].name;
-    options_.y = options_.by = options_.weights.name = "";
-    options_.sigma = "none";
+    options_.y = options_.by = "";
+    if (!table_.weights.empty() || !is_formula(weights_of(options_))) weights_of(options_) = "";
+    if (!table_.sigma.empty() || !is_formula(options_.sigma.name)) options_.sigma = "none";
     options_.where = table_.where;
   }
 

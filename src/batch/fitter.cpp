@@ -553,6 +553,13 @@ BatchResult fit_batch(const Model& model, const BatchData& data, const FitOption
   BatchData whole = data;
   if (options.sigma.values) whole.sigma = *options.sigma.values;
   if (options.weights.values) whole.weights = *options.weights.values;
+  if (options.trials.values) whole.weights = *options.trials.values;
+  if (options.sigma_x.values) {
+    FitOptions named = options;
+    named.sigma_x =
+        whole.columns.emplace_back(NamedNumbers{"the given sigma_x", *options.sigma_x.values}).name;
+    return fit_batch(model, whole, named, batch);
+  }
   if (batch.axis) return batch::fit_along_axis(model, whole, options, batch);
   const std::size_t fits = batch::count_fits(whole);
   const batch::Shape shape = data.shape.empty() ? batch::Shape{fits} : data.shape;

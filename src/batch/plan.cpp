@@ -66,7 +66,13 @@ void name_arrays(const BatchData& data, Plan& plan) {
   options.y = plan.names.emplace_back(response_name(*plan.model.definition(), data));
   if (!data.sigma.empty() && !data.weights.empty()) fail("give sigma or weights, not both");
   if (!data.sigma.empty()) options.sigma = plan.names.emplace_back("the given sigma");
-  if (!data.weights.empty()) options.weights = plan.names.emplace_back("the given weights");
+  if (options.loss == Loss::events) fail("a batch takes no events; fit them in groups");
+  // The weights of a binomial fit are its trials.
+  if (!data.weights.empty() && options.loss == Loss::binomial) {
+    options.trials = plan.names.emplace_back("the given trials");
+  } else if (!data.weights.empty()) {
+    options.weights = plan.names.emplace_back("the given weights");
+  }
   for (const NamedNumbers& start : data.starts) {
     std::erase_if(options.start.named, [&](const NamedValue& v) { return v.name == start.name; });
     options.bounds.push_back({start.name});  // An open bound gives it no value.
@@ -169,6 +175,8 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   if (!is_row_by_row(prepared.graph, prepared.folded))
     return "the model has an operation across rows, such as convolve";
   if (!prepared.tables.empty()) return "the model uses a measured curve";
+  if (!prepared.noise.is_per_row()) return "there are errors in x, or a covariance";
+  if (!prepared.noise_formulas.empty()) return "the noise is given by a formula";
   if (prepared.noise.is_robust() && !plan.options.loss_scale)
     return "the robust loss is given no scale";
   if (is_constrained(plan.options)) return "there are constraints or penalties";

@@ -76,7 +76,10 @@ void require_separable(const PreparedModel& prepared, const FitOptions& options)
   if (!is_row_by_row(prepared.graph, {&prepared.curve, 1}) && prepared.measured.empty())
     fail("a fit over chunks cannot use an operation across rows, such as sum or convolve");
   if (!prepared.tables.empty()) fail("a fit over chunks cannot use a measured curve");
-  if (is_robust(options.loss)) fail("a fit over chunks takes the loss 'squares' or 'poisson'");
+  if (options.loss != Loss::squares && options.loss != Loss::poisson)
+    fail("a fit over chunks takes the loss 'squares' or 'poisson'");
+  if (!prepared.noise.is_per_row() || prepared.noise.follows_fit)
+    fail("a fit over chunks takes no errors in x, covariance, or noise that follows the fit");
   if (!options.test.empty() || !options.versus.empty())
     fail("a fit over chunks tests no hypothesis, and compares no models");
   if (!options.by.empty() || !options.subject_to.empty() || !options.penalty.empty() ||

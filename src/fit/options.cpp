@@ -14,8 +14,9 @@
 namespace talweg {
 namespace {
 
-constexpr std::array<std::string_view, 8> loss_names = {"squares", "huber", "soft-l1", "cauchy",
-                                                        "arctan",  "tukey", "welsch",  "poisson"};
+constexpr auto loss_names =
+    std::to_array<std::string_view>({"squares", "huber", "soft-l1", "cauchy", "arctan", "tukey",
+                                     "welsch", "poisson", "binomial", "events"});
 constexpr std::array<std::string_view, 4> interval_names = {"none", "symmetric", "profile",
                                                             "bootstrap"};
 

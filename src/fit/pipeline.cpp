@@ -14,10 +14,12 @@
 #include "fit/predict/inputs.hpp"
 #include "fit/sandwich.hpp"
 #include "fit/search/far_rows.hpp"
+#include "fit/search/reweighting.hpp"
 #include "fit/search/robust.hpp"
 #include "fit/single.hpp"
 #include "fit/summary.hpp"
 #include "fit/twins.hpp"
+#include "fit/unbinned.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/jumps.hpp"
 #include "problem/curve/centring.hpp"
@@ -97,10 +99,12 @@ class Pipeline {
     find_minimum();
     if (!far_rows_stay_far()) refit_given_rows();
     review_verdict();
+    if (!is_restricted()) determine_by_hessian(joint_, found_.solution);
     FitResult result = summarize_blocks();
     warn_of_twins(joint_, restrictions(), found_.solution, parts_of(result));
     if (result.converged()) add_intervals(result);
     restore_far_rows(result);
+    state_likelihood_of_events(blocks_, result);
     if (is_grouped()) gather_shared(*quantities_, shared_, result);
     if (source_.finished != nullptr) hand_over(*source_.finished);
     return result;
@@ -110,6 +114,10 @@ class Pipeline {
   [[nodiscard]] bool is_grouped() const { return !shared_.empty(); }
   [[nodiscard]] const Restrictions* restrictions() const {
     return restrictions_ ? &*restrictions_ : nullptr;
+  }
+  [[nodiscard]] bool is_restricted() const {
+    return total_state_.penalty != 0 ||
+           std::ranges::any_of(total_state_.constraints, &FitConstraint::active);
   }
   [[nodiscard]] std::span<FitResult> parts_of(FitResult& result) const {
     return is_grouped() ? std::span(result.groups) : std::span(&result, 1);
@@ -142,6 +150,18 @@ class Pipeline {
     };
     found_ = search(joint_, blocks_, set_up_again, options_, source_.on_misfit);
     choose_branch(joint_, restrictions(), options_, found_.solution);
+    if (!Reweighting::is_needed(blocks_, options_)) return impose_restrictions();
+    Reweighting reweighting(joint_, blocks_, options_);
+    for (squares::Solution free = found_.solution;;) {
+      impose_restrictions();
+      if (!reweighting.revise(found_)) return;
+      free = solve_from(joint_, free.point, options_);
+      count_effort(found_.solution, free);
+      found_ = {free, found_.restarted};
+    }
+  }
+
+  void impose_restrictions() {
     if (!restrictions_ || restrictions_->empty()) return;
     Restricted restricted = restrictions_->impose(joint_, found_.solution);
     found_.solution = std::move(restricted.solution);

@@ -134,6 +134,12 @@ void warn_of_zero_scale(const FitProblem& problem, FitResult& result) {
        "nothing. If the data are rounded, give a scale (--loss-scale) of about their last digit."});
 }
 
+std::string_view edge_in_words(Loss loss) {
+  if (loss == Loss::binomial) return "The model reaches 0 or 1, and a probability goes no further";
+  if (loss == Loss::events) return "The density reaches zero, and cannot be lower";
+  return "The model reaches zero in an empty bin, and a count's mean cannot be lower";
+}
+
 std::string_view fit_verdict(Status status) {
   switch (status) {
     case Status::converged:
@@ -202,7 +208,7 @@ void add_statistics(std::size_t fitted, FitResult& result) {
   const auto points = static_cast<double>(result.points);
   result.degrees_of_freedom = result.points - std::min(fitted, result.points);
   if (prepared.noise.is_robust()) return;
-  if (result.degrees_of_freedom > 0)
+  if (result.degrees_of_freedom > 0 && prepared.noise.loss != Loss::events)
     result.reduced_chi_square = result.objective / static_cast<double>(result.degrees_of_freedom);
   const double deviance =
       prepared.noise.deviance(result.objective, result.points, result.log_weight);
@@ -265,7 +271,7 @@ void add_estimates(const FitProblem& problem, const squares::Solution& solution,
                                  .role = pinned ? Role::fixed : parameter.role});
   }
   result.covariance.assign(count * count, unknown);
-  if (prepared.noise.loss == Loss::squares && problem.data_spread > 0)
+  if (prepared.noise.is_plain() && problem.data_spread > 0)
     result.r_squared = 1 - solution.cost / problem.data_spread;
   if (prepared.noise.is_robust()) {
     result.outliers = find_outliers(problem, solution.point, scatter);
@@ -279,15 +285,19 @@ void add_estimates(const FitProblem& problem, const squares::Solution& solution,
     result.warnings.push_back(
         {"at_constraint",
          {},
-         "The model reaches zero in an empty bin, and a count's mean cannot be lower, so the "
-         "errors apply on one side only. Profile intervals allow for that."});
+         fmt::format("{}, so the errors apply on one side only. Profile intervals allow for that.",
+                     edge_in_words(prepared.noise.loss))});
   }
+  if (!prepared.noise_caution.empty())
+    result.warnings.push_back({"sigma_x_unused", {}, prepared.noise_caution});
   if (std::optional<Warning> skipped = skipped_rows_warning(problem.rows))
     result.warnings.push_back(std::move(*skipped));
 }
 
 double log_weight_of(const FitProblem& problem) {
   const NoiseModel& noise = problem.noise();
+  if (noise.sigma && noise.follows_fit)
+    return -2 * sum_of_logarithms(problem.rows.column(*noise.sigma));
   if (!noise.weights || noise.loss != Loss::squares) return 0;
   return problem.remote ? problem.remote_log_weight
                         : sum_of_logarithms(problem.rows.column(*noise.weights));

@@ -79,4 +79,15 @@ TALWEG_KERNEL Charge<Number> poisson_charge(Number model, Number count) {
           where(model > Number(1e-300), Number(1) / model, zero)};
 }
 
+/// For one trial, of which the proportion `successes` succeeded. The cost is not finite where that
+/// exceeds 1, nor where the successes or the failures could not be counts about the model.
+template <class Number>
+TALWEG_KERNEL Charge<Number> binomial_charge(Number model, Number successes) {
+  const Number one(1);
+  const Charge<Number> won = poisson_charge(model, successes);
+  const Charge<Number> lost = poisson_charge(one - model, one - successes);
+  return {where(successes > one, sqrt(one - successes), won.cost + lost.cost),
+          won.weight + lost.weight};
+}
+
 }  // namespace talweg

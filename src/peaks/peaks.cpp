@@ -52,6 +52,7 @@ FitProblem rows_of(const Data& data, const FitOptions& options, const std::strin
                 {.start = std::vector<NamedValue>{{"slope", 0}},
                  .sigma = options.sigma,
                  .weights = options.weights,
+                 .sigma_x = "none",
                  .x = options.x,
                  .y = options.y,
                  .range = options.range,
@@ -282,6 +283,11 @@ Table peak_curves_table(const Data& data, const PeaksOptions& options, const Pea
 }
 
 PeaksResult peaks(const Data& data, const PeaksOptions& options) {
+  const FitOptions& fit = options.fit;
+  if (fit.loss > Loss::poisson || fit.trials.given() || !fit.covariance.empty() ||
+      (fit.sigma_x.given() && fit.sigma_x.name != "none"))
+    fail(
+        "peaks takes no successes, events, covariance or errors in x; fit the model that it finds");
   const AxisNames names = axis_names(data, options.fit);
   const FitProblem given = rows_of(data, options.fit, names.x);
   Spectrum spectrum = spectrum_of(data, given);
@@ -293,6 +299,7 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
 
   PeaksResult result;
   result.refit = options.fit;
+  result.refit.sigma_x = "none";
   result.refit.where = artifacts.added_to(options.fit.where, names.x, names.y);
   add_starts(found, result.refit);
   const std::optional<NoiseLaw> law =

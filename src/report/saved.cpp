@@ -7,8 +7,10 @@
 
 #include "core/fail.hpp"
 #include "core/output_file.hpp"
+#include "expr/print.hpp"
 #include "fit/predict/predictor.hpp"
 #include "io/input.hpp"
+#include "problem/curve/bind_noise.hpp"
 #include "problem/curve/centring.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/responses.hpp"
@@ -46,6 +48,17 @@ void add_input(const FitResult& result, std::size_t index, Json& json) {
   if (displaced) json["displaced"] = true;
 }
 
+// A formula is written again in the columns' own labels, by which a prediction finds them.
+void add_noise(const PreparedModel& prepared, Json& inputs) {
+  for (const auto& [role, column] : noise_used(prepared)) inputs[role] = column;
+  const NoiseFormula* formula = prepared.formula_for(prepared.noise.column());
+  if (formula == nullptr) return;
+  std::vector<std::string> labels = prepared.column_labels;
+  labels.resize(prepared.fit_column());
+  labels.emplace_back("fit");
+  inputs["noise_formula"] = to_formula(prepared.graph, formula->node, {.columns = labels});
+}
+
 Json inputs_json(const FitResult& result) {
   const PreparedModel& prepared = *result.prepared;
   const std::span<const std::vector<double>> series = held_series(prepared);
@@ -58,8 +71,7 @@ Json inputs_json(const FitResult& result) {
     if (!series.empty()) predictor["values"] = series[inputs["predictors"].size()];
     inputs["predictors"].push_back(std::move(predictor));
   }
-  if (prepared.noise.sigma) inputs["sigma"] = prepared.column_labels[*prepared.noise.sigma];
-  if (prepared.noise.weights) inputs["weights"] = prepared.column_labels[*prepared.noise.weights];
+  add_noise(prepared, inputs);
   const std::size_t noise = prepared.predictors.size();
   if (noise < result.inputs.size() && !result.inputs[noise].unit.value_or("").empty())
     inputs["noise_unit"] = result.inputs[noise].unit.value_or("");
@@ -179,9 +191,35 @@ void read_columns(const Json& json, PreparedModel& prepared) {
     prepared.levels.push_back(predictor.value("levels", std::vector<std::string>()));
   }
   prepared.response_column = add(inputs.at("response"));
-  if (inputs.contains("sigma")) prepared.noise.sigma = add(inputs["sigma"]);
-  if (inputs.contains("weights")) prepared.noise.weights = add(inputs["weights"]);
+  NoiseModel& noise = prepared.noise;
+  noise.correlated = inputs.contains("covariance");
+  for (const auto& [key, column] : {std::pair{"sigma", &noise.sigma},
+                                    {"covariance", &noise.sigma},
+                                    {"weights", &noise.weights},
+                                    {"trials", &noise.weights},
+                                    {"sigma_x", &noise.sigma_x}}) {
+    if (inputs.contains(key)) *column = add(inputs[key]);
+  }
+  const std::string formula = inputs.value("noise_formula", "");
+  Graph parsed;
+  if (!formula.empty()) (void)parse_expression(parsed, formula);
+  for (const Symbol& symbol : parsed.symbols()) {
+    if (symbol.name != "fit" && std::ranges::count(prepared.column_labels, symbol.name) == 0)
+      add(symbol.name);
+  }
   for (const Json& label : json.at("unused_columns")) prepared.column_labels.push_back(label);
+}
+
+void read_noise_formula(const Json& inputs, PreparedModel& prepared) {
+  if (!inputs.contains("noise_formula") || !prepared.noise.column()) return;
+  Data columns;
+  for (const std::string& label : prepared.column_labels) {
+    const bool repeated = std::ranges::count(columns.columns, label, &ColumnView::name) > 0;
+    columns.columns.push_back({.name = repeated ? std::string_view() : label});
+  }
+  prepared.noise.follows_fit = add_noise_formula(columns, inputs["noise_formula"], "the noise",
+                                                 *prepared.noise.column(), prepared)
+                                   .reads_fit;
 }
 
 std::vector<InputColumn> read_inputs(const Json& inputs) {
@@ -256,6 +294,7 @@ FitResult read_part(const Json& json, std::span<const Measured> measured, bool p
   read_columns(json, *prepared);
   read_curve(json, result, measured, *prepared);
   read_series(json, *prepared);
+  read_noise_formula(json.at("inputs"), *prepared);
   result.prepared = prepared;
   result.inputs = read_inputs(json.at("inputs"));
   return result;

@@ -62,8 +62,8 @@ Restrictions::Restrictions(const JointProblem& joint, Quantities& quantities,
       conditions_(quantities, options, joint.shared, joint.blocks.size()) {}
 
 bool Restrictions::has_quick_curvature(const FitProblem& problem) const {
-  return problem.prepared->noise.loss == Loss::squares && !problem.prepared->callback &&
-         !conditions_.has_penalty() && !options_.max_iterations;
+  return problem.noise().is_plain() && !problem.prepared->callback && !conditions_.has_penalty() &&
+         !options_.max_iterations;
 }
 
 // The graph gives exact second derivatives and shows kinks, but must be compiled. For smooth least
@@ -88,7 +88,7 @@ MinimizeResult Restrictions::minimize_cost(const FitProblem& problem,
           2 * triangle[packed(i, size)] + terms.slopes[conditions_.relations.size() * size + i];
     return cost + terms.values.back();
   };
-  if (problem.prepared->callback) return minimize(code, options);
+  if (problem.prepared->callback || !problem.noise().is_per_row()) return minimize(code, options);
   if (has_quick_curvature(problem)) {
     const auto gauss_newton = [&](std::span<const double> point, std::span<double> hessian) {
       fold(point);
@@ -275,8 +275,9 @@ Restricted Restrictions::impose(const JointProblem& joint, const squares::Soluti
       for (std::size_t i = 0; first.pins(slot) && i < first.lower.size(); ++i)
         normals.push_back(i == slot ? 1 : 0);
     }
-    best.solution.determination = determine_restricted(*make_residuals(first), best.solution.point,
-                                                       normals, conditions_.curvature_at(slots));
+    best.solution.determination =
+        determine_restricted(*make_error_residuals(first), best.solution.point, normals,
+                             conditions_.curvature_at(slots));
   }
   // A value that no condition holds can still run off.
   if (free.status != Status::converged && !conditions_.has_penalty() &&

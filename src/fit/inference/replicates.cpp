@@ -167,7 +167,9 @@ void examine_predictors(const FinishedFit& fit, FitResult& result) {
     FitResult& part = result.groups.empty() ? result : result.groups[k];
     part.fitted_range = range_of_sole_predictor(fit.blocks[k]);
   }
-  if (result.converged()) result.lack_of_fit = lack_of_fit(fit);
+  // With errors in x, equal values of x are no replicates, and correlated rows no independent ones.
+  if (result.converged() && fit.blocks[0].noise().is_per_row())
+    result.lack_of_fit = lack_of_fit(fit);
 }
 
 }  // namespace talweg

@@ -12,12 +12,15 @@
 #include "expr/print.hpp"
 #include "fit/predict/inputs.hpp"
 #include "io/spellings.hpp"
+#include "problem/curve/bind_noise.hpp"
+#include "problem/curve/noise_columns.hpp"
 #include "problem/curve/split.hpp"
 
 namespace talweg {
 namespace {
 
 std::string response_label(const PreparedModel& prepared) {
+  if (prepared.noise.loss == Loss::events) return "density of events";
   if (prepared.response_column < prepared.column_labels.size())
     return prepared.column_labels[prepared.response_column];
   return to_formula(prepared.graph, prepared.response, {.columns = prepared.column_labels});
@@ -53,7 +56,7 @@ std::unique_ptr<StackedRows> for_each_response(const FitResult& result, const Da
   require_equal_lengths(data);
   auto stacked = std::make_unique<StackedRows>(data, labels);
   if (const ColumnIndex noise = prepared.noise.column())
-    stacked->add_errors(prepared.column_labels[*noise], {});
+    stacked->add_errors(prepared.label_of(*noise), {});
   return stacked;
 }
 
@@ -89,7 +92,12 @@ FittedRows rows_of_one(const Model& model, const Data& data, const FitOptions& o
                        .bands = Predictor(result, rows).bands(result.level),
                        .residual = std::vector<double>(rows.count),
                        .sigma = copy(prepared.noise.sigma),
-                       .weight = copy(prepared.noise.weights)};
+                       .weight = copy(prepared.noise.weights),
+                       .sigma_x = copy(prepared.noise.sigma_x)};
+  if (prepared.noise.follows_fit) {
+    (prepared.noise.sigma ? fitted.sigma : fitted.weight) = noise_values(
+        *prepared.formula_for(prepared.noise.column()), prepared, rows.columns, fitted.bands.value);
+  }
   std::ranges::transform(fitted.response, fitted.bands.value, fitted.residual.begin(),
                          std::minus());
   for (const auto& [name, column] : prepared.predictors) {
@@ -116,7 +124,9 @@ Table table_of(FittedRows rows) {
   add("residual", rows.residual);
   for (const auto& [name, field] : std::span(band_columns).subspan(2)) add(name, rows.bands.*field);
   add("sigma", rows.sigma);
-  add("weight", rows.weight);
+  const Loss loss = prepared.noise.loss;
+  add(loss == Loss::binomial ? "trials" : loss == Loss::events ? "width" : "weight", rows.weight);
+  add("sigma_x", rows.sigma_x);
   add("outlier", rows.outlier);
   return table;
 }
@@ -181,10 +191,7 @@ std::vector<ColumnUse> FitResult::columns_used() const {
   std::vector<ColumnUse> uses = {{"response", response_label(*prepared)}};
   for (const auto& [name, column] : given_predictors(*prepared))
     uses.push_back({name, prepared->column_labels[column]});
-  if (prepared->noise.sigma)
-    uses.push_back({"sigma", prepared->column_labels[*prepared->noise.sigma]});
-  if (prepared->noise.weights)
-    uses.push_back({"weights", prepared->column_labels[*prepared->noise.weights]});
+  std::ranges::move(noise_used(*prepared), std::back_inserter(uses));
   return uses;
 }
 

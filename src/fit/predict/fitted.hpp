@@ -34,7 +34,9 @@ struct FittedRows {
   Bands bands;
   std::vector<double> residual;
   std::vector<double> sigma;
+  /// For successes it is the trials, and for events the width of a bin.
   std::vector<double> weight;
+  std::vector<double> sigma_x;
   /// 0 or 1, under a robust loss.
   std::vector<double> outlier;
 };

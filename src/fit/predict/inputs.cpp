@@ -123,7 +123,7 @@ std::size_t predictor_column(const FitResult& result, std::size_t predictor, con
 ColumnIndex noise_column(const FitResult& result, const Data& data) {
   const PreparedModel& prepared = *result.prepared;
   const ColumnIndex noise = prepared.noise.column();
-  const ColumnIndex found = noise ? labelled_column(data, prepared.column_labels[*noise]) : noise;
+  const ColumnIndex found = noise ? labelled_column(data, prepared.label_of(*noise)) : noise;
   if (!found || !data.columns[*found].levels.empty()) return {};
   require_unit(data, *found, {}, input_at(result, prepared.predictors.size()).unit);
   return found;

@@ -1,6 +1,6 @@
-// Fitting counts by their Poisson likelihood. It exists only where the model is positive, so the
-// starts come from least squares, lifted until it is. With empty bins, the best fit is often on the
-// edge of that region.
+// Fitting counts, successes and events by their likelihood. It exists only where the model is
+// positive, and for successes below 1, so the starts come from least squares, lifted until it is.
+// With empty bins, the best fit is often on the edge of that region.
 #include "fit/search/counts.hpp"
 
 #include <algorithm>
@@ -9,6 +9,7 @@
 #include "fit/search/plain_twin.hpp"
 #include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
+#include "problem/curve/events.hpp"
 #include "solve/squares/dense_model.hpp"
 
 namespace talweg {
@@ -26,30 +27,90 @@ FitProblem with_counts(const FitProblem& problem, Alter alter) {
   return view;
 }
 
-// Under least squares, with about the variance that each count suggests.
-FitProblem weighted_by_counts(const FitProblem& problem) {
-  return plain_twin(problem, [&](std::size_t row) { return 1 / (problem.response()[row] + 1); });
+// A view that has a small count in each empty bin, and a failure in each row that has none.
+FitProblem with_barrier(const FitProblem& problem, double least) {
+  const bool binomial = problem.noise().loss == Loss::binomial;
+  FitProblem barred = with_counts(problem, [&](double count) {
+    return count == 0 ? least : binomial && count == 1 ? 1 - least : count;
+  });
+  barred.noise_data.barrier = least;
+  return barred;
 }
 
-// Refits the twins to counts that are raised ever further, until the likelihood exists.
-std::vector<double> lifted_start(const JointProblem& twins, std::vector<double> point) {
+// The mean of a typical row, for thresholds on the model's value.
+double unit_of_mean(const FitProblem& problem) {
+  return problem.is_unbinned() ? problem.noise_data.events->mean_density() : 1;
+}
+
+std::size_t empty_bins(const FitProblem& problem) {
+  return std::ranges::count_if(problem.response(),
+                               [&](double count) { return problem.noise().room(count) == 0; });
+}
+
+// Between its events, a density may reach zero anywhere.
+bool can_reach_edge(const FitProblem& problem) {
+  return problem.noise().is_counting() && !problem.remote &&
+         (problem.is_unbinned() || empty_bins(problem) > 0);
+}
+
+// The information in a bin, 1/f, has no limit as f goes to 0. But n empty bins cannot tell a rate
+// of 1/n from none, so the errors take f as at least that.
+squares::Determination determine_at_edge(const JointProblem& joint, std::span<const double> point) {
+  if (joint.blocks[0].is_unbinned())
+    return squares::determine_at(Posed(joint).problem.evaluator, point);
+  const std::vector<FitProblem> twins = joint.map([&](std::size_t k) {
+    const FitProblem& block = joint.blocks[k];
+    const std::vector<double> values = CurveValues(block).at(joint.layout.part_of(point, k));
+    const auto empty = static_cast<double>(empty_bins(block));
+    return plain_twin(block, [&](std::size_t row) {
+      const double least = 1 / (empty * std::pow(precision_at(block, row), 2) + 1);
+      return 1 / std::max(block.noise().variance(values[row]), least);
+    });
+  });
+  return squares::determine_at(Posed(joint.on(twins)).problem.evaluator, point);
+}
+
+// How far outside its domain the model lies, or -1 if it has a likelihood.
+double deficit_at(const JointProblem& joint, std::span<const double> point) {
+  double deficit = -1;
+  for (std::size_t k = 0; k < joint.blocks.size(); ++k) {
+    const FitProblem& block = joint.blocks[k];
+    const std::vector<double> values = CurveValues(block).at(joint.layout.part_of(point, k));
+    for (std::size_t row = 0; row < values.size(); ++row) {
+      const double room = block.noise().room(values[row]);
+      if (room < 0 || (room == 0 && block.response()[row] != values[row]))
+        deficit = std::max(deficit, -room);
+    }
+  }
+  const bool unseen = deficit < 0 && joint.blocks[0].is_unbinned();
+  return unseen && std::isnan(Posed(joint).cost_at(point)) ? 0 : deficit;
+}
+
+}  // namespace
+
+FitProblem weighted_by_counts(const FitProblem& problem) {
+  return plain_twin(problem, [&](std::size_t row) {
+    const double one = 1 / std::pow(precision_at(problem, row), 2);
+    const double more = problem.response()[row] + one;
+    const bool binomial = problem.noise().loss == Loss::binomial;
+    return 1 / problem.noise().variance(binomial ? more / (1 + 2 * one) : more);
+  });
+}
+
+std::vector<double> lifted_start(const JointProblem& joint, const JointProblem& twins,
+                                 std::vector<double> point) {
   constexpr int most_lifts = 12;
   constexpr double least_lift = 0.01;
+  const bool binomial = joint.blocks[0].noise().loss == Loss::binomial;
   double lift = 0;
   for (int round = 0; round < most_lifts; ++round) {
-    double deficit = -1;
-    for (std::size_t k = 0; k < twins.blocks.size(); ++k) {
-      const FitProblem& twin = twins.blocks[k];
-      const std::vector<double> values = CurveValues(twin).at(twins.layout.part_of(point, k));
-      for (std::size_t row = 0; row < values.size(); ++row) {
-        if (values[row] < 0 || (values[row] == 0 && twin.response()[row] > 0))
-          deficit = std::max(deficit, -values[row]);
-      }
-    }
+    const double deficit = deficit_at(joint, point);
     if (deficit < 0) break;
-    lift = 2 * (lift + deficit) + least_lift;
+    lift = 2 * (lift + deficit) + least_lift * unit_of_mean(joint.blocks[0]);
     const std::vector<FitProblem> lifted = twins.map([&](std::size_t k) {
-      FitProblem raised = with_counts(twins.blocks[k], [&](double count) { return count + lift; });
+      FitProblem raised = with_counts(twins.blocks[k], [&](double count) {
+        return (count + lift) / (binomial ? 1 + 2 * lift : 1);
+      });
       measure_response(raised);
       return raised;
     });
@@ -58,32 +119,12 @@ std::vector<double> lifted_start(const JointProblem& twins, std::vector<double> 
   return point;
 }
 
-bool has_empty_bin(const FitProblem& problem) {
-  return problem.noise().is_counting() && !problem.remote &&
-         std::ranges::find(problem.response(), 0.0) != problem.response().end();
-}
-
-// The information in a bin, 1/f, has no limit as f goes to 0. But n empty bins cannot tell a rate
-// of 1/n from none, so the errors take f as at least that.
-squares::Determination determine_at_edge(const JointProblem& joint, std::span<const double> point) {
-  const std::vector<FitProblem> twins = joint.map([&](std::size_t k) {
-    const FitProblem& block = joint.blocks[k];
-    const std::vector<double> values = CurveValues(block).at(joint.layout.part_of(point, k));
-    const auto empty = static_cast<double>(std::ranges::count(block.response(), 0.0));
-    return plain_twin(block,
-                      [&](std::size_t row) { return 1 / std::max(values[row], 1 / (empty + 1)); });
-  });
-  return squares::determine_at(Posed(joint.on(twins)).problem.evaluator, point);
-}
-
-}  // namespace
-
 squares::Solution solve_within_domain(const JointProblem& joint, std::span<const double> start,
                                       const FitOptions& options) {
   // A descent towards the edge only crawls, so it gets few iterations.
   constexpr std::size_t first_iterations = 50;
   constexpr double negligible_deviance = 1e-6;
-  if (std::ranges::none_of(joint.blocks, has_empty_bin) || options.max_iterations)
+  if (std::ranges::none_of(joint.blocks, can_reach_edge) || options.max_iterations)
     return solve_from(joint, start, options);
   squares::Solution first = solve_from(
       joint, start, {.tolerance = options.tolerance, .max_iterations = first_iterations});
@@ -111,21 +152,19 @@ squares::Solution descend_to_edge(const JointProblem& joint, std::span<const dou
   constexpr int judged_decade = 4;
   constexpr int last_decade = 10;
   constexpr squares::Settings settings = {.tolerance = 1e-6, .max_iterations = 100};
-  const auto with_barrier = [&](int decade) {
-    const double least = std::pow(10.0, -decade);
-    return joint.map([&](std::size_t k) {
-      return with_counts(joint.blocks[k], [&](double count) { return count == 0 ? least : count; });
-    });
+  const auto barred_at = [&](int decade) {
+    return joint.map(
+        [&](std::size_t k) { return with_barrier(joint.blocks[k], std::pow(10.0, -decade)); });
   };
   // Least squares moves the start away from the edge, where the barrier would be too steep.
-  const std::vector<FitProblem> highest = with_barrier(first_decade);
+  const std::vector<FitProblem> highest = barred_at(first_decade);
   const std::vector<FitProblem> twins =
       joint.map([&](std::size_t k) { return weighted_by_counts(highest[k]); });
   squares::Solution solution = squares::descend(Posed(joint.on(twins)).problem, start, rough);
-  solution.point = lifted_start(joint.on(twins), solution.point);
+  solution.point = lifted_start(joint.on(highest), joint.on(twins), solution.point);
   const Posed unbarred(joint);
   for (int decade = first_decade; decade <= last_decade; ++decade) {
-    const std::vector<FitProblem> blocks = with_barrier(decade);
+    const std::vector<FitProblem> blocks = barred_at(decade);
     const Posed barred(joint.on(blocks), true);
     squares::Solution next = decade == judged_decade
                                  ? squares::solve_once(barred.problem, solution.point, settings)
@@ -144,40 +183,28 @@ bool is_at_edge(const JointProblem& joint, const squares::Solution& solution) {
   constexpr double clear_of_zero = 1e-3;
   constexpr double share_of_error = 0.03;
   for (std::size_t block = 0; block < joint.blocks.size(); ++block) {
-    if (!has_empty_bin(joint.blocks[block])) continue;
-    CurveValues curve(joint.blocks[block]);
+    const FitProblem& problem = joint.blocks[block];
+    if (!can_reach_edge(problem)) continue;
+    std::vector<double> x;
+    if (problem.is_unbinned()) x = problem.noise_data.events->barrier_points();
+    const FitProblem watched = x.empty() ? view_of(problem) : rows_at(problem, problem.prepared, x);
+    CurveValues curve(watched);
+    const auto room_at = [&](std::span<const double> at) {
+      const auto [least, most] = std::ranges::minmax(curve.at(at));
+      return std::min(problem.noise().room(least), problem.noise().room(most));
+    };
     const std::vector<double> point = joint.layout.part_of(solution.point, block);
-    if (std::ranges::min(curve.at(point)) > clear_of_zero) continue;
+    if (room_at(point) > clear_of_zero * unit_of_mean(problem)) continue;
     const squares::Determination& found = solution.determination.of_block(block);
     std::vector<double> moved(point.size());
     for (std::size_t k = 0; k < found.rank; ++k) {
       for (const double step : {share_of_error, -share_of_error}) {
         linalg::move_along(point, step, {&found.whitening[k * point.size()], point.size()}, moved);
-        if (std::ranges::min(curve.at(moved)) < 0) return true;
+        if (room_at(moved) < 0) return true;
       }
     }
   }
   return false;
-}
-
-Found fit_counts(const FitProblem& problem, const FitOptions& options) {
-  Found found;
-  const bool started = has_whole_start(problem);
-  if (started) {
-    found.solution = solve_within_domain(problem, problem.start(), options);
-    if (follows_start_only(options) || (squares::is_sound(found.solution) && !options.global))
-      return found;
-  }
-  // Equal weights see a weak peak best; those of the counts see a faint tail.
-  for (const FitProblem& twin : {plain_twin(problem), weighted_by_counts(problem)}) {
-    const Found plain = find_plain_minimum(twin, options);
-    squares::Solution solution =
-        solve_within_domain(problem, lifted_start(twin, plain.solution.point), options);
-    count_effort(plain.solution, solution);
-    if (squares::keep_better(found.solution, std::move(solution)))
-      found.restarted = started || plain.restarted;
-  }
-  return found;
 }
 
 }  // namespace talweg

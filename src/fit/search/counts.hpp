@@ -1,11 +1,17 @@
-// Fitting counts by their Poisson likelihood.
+// Keeping a fit of counts, successes or events where its likelihood exists.
 #pragma once
 
 #include "fit/search/local.hpp"
 
 namespace talweg {
 
-[[nodiscard]] Found fit_counts(const FitProblem& problem, const FitOptions& options);
+/// Under least squares, with about the variance that each count suggests.
+[[nodiscard]] FitProblem weighted_by_counts(const FitProblem& problem);
+
+/// Refits the plain twins of the blocks to counts that are raised ever further, until the
+/// likelihood exists.
+[[nodiscard]] std::vector<double> lifted_start(const JointProblem& joint, const JointProblem& twins,
+                                               std::vector<double> point);
 
 /// As `solve_from`, but counts can also end where the model is zero in an empty bin.
 [[nodiscard]] squares::Solution solve_within_domain(const JointProblem& joint,
@@ -16,7 +22,7 @@ namespace talweg {
 [[nodiscard]] squares::Solution descend_to_edge(const JointProblem& joint,
                                                 std::span<const double> start);
 
-/// Whether a small part of a standard error would make the model of counts negative.
+/// Whether a small part of a standard error would carry the model out of its domain.
 [[nodiscard]] bool is_at_edge(const JointProblem& joint, const squares::Solution& solution);
 
 }  // namespace talweg

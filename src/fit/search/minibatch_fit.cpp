@@ -114,6 +114,9 @@ Found find_by_minibatches(const FitProblem& problem, const FitOptions& options) 
   constexpr std::size_t most_epochs = 10'000;
   constexpr std::size_t most_fixed_epochs = 100;
   const PreparedModel& prepared = *problem.prepared;
+  if (!prepared.noise.is_per_row() || prepared.noise.follows_fit)
+    fail(
+        "minibatch methods take no errors in x, covariance, events, or noise that follows the fit");
   if (prepared.callback || !is_row_by_row(prepared.graph, prepared.folded))
     fail("minibatches need a formula whose rows are independent, without cumsum or convolve");
   FitCost cost(problem);

@@ -19,7 +19,7 @@ void reweigh(FitProblem& twin, const FitProblem& original, Factor factor) {
   measure_response(twin);
 }
 
-/// The original must outlive it, and have a loss other than `squares`.
+/// The original must outlive it, and have noise that is not plain.
 template <class Factor>
 [[nodiscard]] FitProblem plain_twin(const FitProblem& original, Factor factor) {
   FitProblem twin = view_of(original);
@@ -40,8 +40,7 @@ template <class Factor>
 /// ones.
 [[nodiscard]] inline std::vector<double> canonical(const FitProblem& problem,
                                                    std::span<const double> point) {
-  const FitProblem plain =
-      problem.noise().loss == Loss::squares ? view_of(problem) : plain_twin(problem);
+  const FitProblem plain = problem.noise().is_plain() ? view_of(problem) : plain_twin(problem);
   return start::canonical_point(plain, point, std::vector<char>(point.size(), 1));
 }
 

@@ -12,6 +12,7 @@
 #include "core/median.hpp"
 #include "core/threads.hpp"
 #include "fit/search/counts.hpp"
+#include "fit/search/from_twins.hpp"
 #include "fit/search/minibatch_fit.hpp"
 #include "fit/search/plain_twin.hpp"
 #include "fit/search/robust.hpp"
@@ -26,8 +27,8 @@ using squares::Solution;
 Found search_by_loss(FitProblem& problem, const FitOptions& options) {
   if (uses_minibatches(options)) return find_by_minibatches(problem, options);
   if (problem.noise().is_robust()) return fit_robustly(problem, options);
-  return problem.noise().is_counting() ? fit_counts(problem, options)
-                                       : find_minimum(problem, options);
+  return problem.noise().is_plain() ? find_minimum(problem, options)
+                                    : fit_from_twins(problem, options);
 }
 
 Found search_block(FitProblem& problem, const FitOptions& options, OnMisfit on_misfit);
@@ -215,6 +216,7 @@ class SharedSearch {
     if (own == held_forms_.end()) held.rows.columns = free.rows.columns;
     held.rows.columns[held.prepared->response_column] = free.response().data();
     held.rows.count = free.rows.count;
+    held.noise_data = free.noise_data;
     // The references are the last slots but the scale, in both.
     std::ranges::copy_backward(references_of(free), held.slots.end() - 1);
     held.set_loss_scale(free.loss_scale());

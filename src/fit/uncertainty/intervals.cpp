@@ -11,10 +11,9 @@
 #include "expr/analysis.hpp"
 #include "fit/search/counts.hpp"
 #include "linalg/vectors.hpp"
-#include "problem/curve/curve_values.hpp"
+#include "problem/curve/replicas.hpp"
 #include "problem/noise/profile.hpp"
 #include "problem/noise/quantiles.hpp"
-#include "problem/noise/resampling.hpp"
 
 namespace talweg {
 namespace {
@@ -170,15 +169,8 @@ void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
   if (std::isnan(fit.scatter.variance)) return;
   const JointProblem& joint = fit.joint;
   std::vector<Estimate*> estimates;
-  std::vector<std::vector<double>> curves;
-  std::vector<FittedResponse> responses;
-  for (std::size_t k = 0; k < parts.size(); ++k) {
-    std::ranges::copy(estimates_of(parts[k]), std::back_inserter(estimates));
-    CurveValues curve(joint.blocks[k]);
-    const std::vector<double> point = joint.layout.part_of(fit.point, k);
-    curves.push_back(curve.at(point));
-    responses.push_back({.noise = joint.blocks[k].noise(), .residuals = curve.residuals_at(point)});
-  }
+  for (FitResult& part : parts)
+    std::ranges::copy(estimates_of(part), std::back_inserter(estimates));
   const std::size_t count = options.resamples;
   const std::size_t width = estimates.size();
   if (count * width > most_values) {
@@ -186,7 +178,7 @@ void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
          most_values);
   }
 
-  const Resampler resampler(responses, fit.scatter);
+  const Replicas replicas(joint, fit.point, fit.scatter);
   std::vector<double> values(count * width, unknown);
   std::vector<char> converged(count);
   const std::uint64_t first_stream = 2 + (fit.resampled ? fit.resampled->first_stream : 0);
@@ -195,14 +187,7 @@ void add_bootstrap_intervals(const Refittable& fit, const FitOptions& options,
       count, whole.prepared->callback ? 1 : options.threads, [&](std::size_t draw, std::size_t) {
         if (interrupted()) return;
         Random random(options.seed, first_stream + draw);
-        const std::vector<FitProblem> blocks = joint.map([&](std::size_t k) {
-          FitProblem block = view_of(joint.blocks[k]);
-          std::vector<double>& response = block.rows.storage.emplace_back(curves[k]);
-          resampler.draw(block.noise(), block.rows.columns, random, response);
-          block.rows.columns[block.prepared->response_column] = response.data();
-          block.threads = 1;
-          return block;
-        });
+        const std::vector<FitProblem> blocks = replicas.draw(random);
         const JointProblem drawn(blocks, joint.shared, 1);
         const squares::Solution found = fit.restrictions.empty()
                                             ? refit_freely(drawn, fit.point, tolerance)

@@ -13,10 +13,10 @@ namespace {
 
 // The column that was chosen as sigma or weights, or else the one whose name says so.
 ColumnIndex errors_column(const Data& data, const FitOptions& options) {
-  if (!options.weights.name.empty()) return chosen_column(data, options.weights.name, "weights");
+  if (!options.weights.name.empty()) return column_unless_formula(data, options.weights.name);
   if (!options.sigma.given()) return default_sigma(data);
   if (equal_ignoring_case(options.sigma.name, "none")) return {};
-  return chosen_column(data, options.sigma.name, "sigma");
+  return column_unless_formula(data, options.sigma.name);
 }
 
 bool is_named_as_errors(const ColumnView& column) {
@@ -51,6 +51,26 @@ void refuse_clashes(const Data& data, const BoundName& axis, std::span<const Bou
 
 }  // namespace
 
+bool is_whole_number(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == text.npos;
+}
+
+ColumnIndex column_unless_formula(const Data& data, std::string_view choice) {
+  if (to_number(choice) && !is_whole_number(choice)) return column_named(data, choice, false);
+  try {
+    return chosen_column(data, choice, "errors");
+  } catch (const InputError&) {
+    return {};  // Where it is no formula either, binding it as one says what is wrong.
+  }
+}
+
+ColumnIndex default_sigma_x(const Data& data) {
+  for (const std::string_view name : {"xerr", "sigma_x"}) {
+    if (const ColumnIndex found = column_named(data, name, true)) return found;
+  }
+  return column_named(data, "dy", true) ? column_named(data, "dx", true) : ColumnIndex();
+}
+
 Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options) {
   const std::array<std::string, 1> as_text;
   Data others = data;
@@ -59,6 +79,12 @@ Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options
   if (row_index_in(others) == RowIndex::possible &&
       row_index_in(data, options.by) == RowIndex::certain)
     others.columns[0].levels = as_text;
+  const ColumnIndex sigma_x = options.sigma_x.name.empty()
+                                  ? default_sigma_x(data)
+                                  : column_unless_formula(data, options.sigma_x.name);
+  for (const ColumnIndex beside : {sigma_x, column_unless_formula(data, options.trials.name)}) {
+    if (beside && data.columns.size() > 2) others.columns[*beside].levels = as_text;
+  }
   const Axes axes = default_axes(others, chosen);
   if (chosen.y || !axes.y || axes.y != errors_column(data, options)) return axes;
   others.columns[*axes.y].levels = as_text;
@@ -84,11 +110,12 @@ void refuse_doubtful_response(const Data& data, Axes axes, const FitOptions& opt
 void refuse_numbered_errors(const Data& data, const FitOptions& options, const ColumnsRead& read) {
   const bool sigma = options.weights.name.empty();
   const std::string& choice = sigma ? options.sigma.name : options.weights.name;
-  if (!to_number(choice) || column_named(data, choice, false)) return;
+  if (!is_whole_number(choice) || column_named(data, choice, false)) return;
   const std::size_t column = *errors_column(data, options);
   const auto refuse = [&](std::string_view role, std::string_view cure) {
-    fail("{}{} {} means the column of that number, {}, which {}; {}", place_of(data),
-         sigma ? "sigma" : "weights", choice, column_label(data, column), role, cure);
+    fail("{0}{1} {2} means the column of that number, {3}, which {4}; {5}. The constant is {2}.0",
+         place_of(data), sigma ? "sigma" : "weights", choice, column_label(data, column), role,
+         cure);
   };
   const std::string_view cure =
       "choose the column of errors, or give this one by name if it is meant";

@@ -9,6 +9,16 @@
 
 namespace talweg {
 
+/// Whether it is digits alone.
+[[nodiscard]] bool is_whole_number(std::string_view text);
+
+/// The column that a choice of sigma, weights or the like names, if any. Only a bare whole number
+/// is a column's: `2.0` is a formula.
+[[nodiscard]] ColumnIndex column_unless_formula(const Data& data, std::string_view choice);
+
+/// A column named xerr or sigma_x, or dx beside dy.
+[[nodiscard]] ColumnIndex default_sigma_x(const Data& data);
+
 /// Fills in what was not chosen. The column that forms groups is never a default axis, nor are the
 /// errors the default response while another column is left.
 [[nodiscard]] Axes axes_beside_groups(const Data& data, Axes chosen, const FitOptions& options);

@@ -219,7 +219,8 @@ Rows select_rows(const Data& data, const RowChoice& choice) {
       if (statuses[row] == kept) rows.numbers.push_back(row);
     }
   }
-  rows.columns.reserve(data.columns.size() + 1);
+  constexpr std::size_t computed_columns = 5;  // A fit adds so many.
+  rows.columns.reserve(data.columns.size() + computed_columns);
   rows.columns.resize(data.columns.size());
   for (const std::size_t index : choice.needed) {
     const double* whole = data.columns[index].values.data();
@@ -228,6 +229,29 @@ Rows select_rows(const Data& data, const RowChoice& choice) {
                               : rows.storage.emplace_back(gather(whole, rows.numbers)).data();
   }
   return rows;
+}
+
+void keep_rows(std::span<const std::size_t> kept, Rows& rows) {
+  std::vector<std::size_t> numbers(kept.size());
+  std::ranges::transform(kept, numbers.begin(),
+                         [&](std::size_t row) { return rows.number_of(row); });
+  std::vector<std::vector<double>> storage;
+  for (const double*& column : rows.columns) {
+    if (column != nullptr) column = storage.emplace_back(gather(column, kept)).data();
+  }
+  rows.storage = std::move(storage);
+  rows.numbers = std::move(numbers);
+  rows.count = kept.size();
+}
+
+void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
+                   std::string_view what, std::string_view rule) {
+  const std::span<const double> values = rows.column(column);
+  if (reductions().all_above(values.data(), values.size(), floor)) return;
+  const auto bad = std::ranges::find_if(
+      values, [&](double value) { return !(value > floor && value < infinity); });
+  fail("{}{} is {} in data row {}; it must be {}", place_of(data), what, *bad,
+       rows.number_of(bad - values.begin()) + 1, rule);
 }
 
 std::vector<double> gather(const double* column, std::span<const std::size_t> rows) {

@@ -59,6 +59,14 @@ struct Rows {
 
 [[nodiscard]] Rows select_rows(const Data& data, const RowChoice& choice);
 
+/// Leaves only some of the rows, which are given by their places in rising order.
+void keep_rows(std::span<const std::size_t> kept, Rows& rows);
+
+/// Refuses a column unless all its values are finite and above `floor`: "`what` is ... in data row
+/// ...; it must be `rule`".
+void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
+                   std::string_view what, std::string_view rule);
+
 /// A copy of the values in those rows.
 [[nodiscard]] std::vector<double> gather(const double* column, std::span<const std::size_t> rows);
 

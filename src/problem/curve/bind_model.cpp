@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "problem/binding/axes.hpp"
+#include "problem/curve/bind_noise.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/dynamics.hpp"
 #include "problem/curve/prepared.hpp"
@@ -70,6 +71,7 @@ Sides choose_sides(const ModelDefinition& definition, const Data& data, const Fi
 
 void bind_response(const Sides& sides, const Data& data, const FitOptions& options,
                    PreparedModel& prepared) {
+  if (options.loss == Loss::events) return bind_events(sides, data, options, prepared);
   const Axes chosen = prepared.axes;
   prepared.axes = axes_beside_groups(data, chosen, options);
   if (!prepared.axes.y) fail("{}there is no column of numbers to fit", place_of(data));
@@ -96,33 +98,6 @@ void bind_response(const Sides& sides, const Data& data, const FitOptions& optio
   require_numbers(data, *prepared.axes.y);
   const Node& response = prepared.graph[prepared.response];
   prepared.response_column = response.op == Op::column ? response.index : data.columns.size();
-}
-
-void choose_errors(const Data& data, const FitOptions& options, PreparedModel& prepared) {
-  const auto column_for = [&](const ColumnChoice& choice, std::string_view purpose) {
-    return choice.values ? data.columns.size() - 1 : chosen_column(data, choice.name, purpose);
-  };
-  if (!equal_ignoring_case(options.sigma.name, "none"))
-    prepared.noise.sigma = column_for(options.sigma, "sigma");
-  prepared.noise.weights = column_for(options.weights, "weights");
-  if (prepared.noise.sigma && prepared.noise.weights) fail("give sigma or weights, not both");
-  if (prepared.noise.sigma && options.loss == Loss::poisson)
-    fail("a Poisson fit takes its errors from the counts, and no sigma");
-  if (!options.sigma.given() && !prepared.noise.weights && options.loss != Loss::poisson) {
-    prepared.noise.sigma = default_sigma(data);
-    if (prepared.noise.sigma == prepared.axes.y || prepared.noise.sigma == prepared.axes.x)
-      prepared.noise.sigma.reset();
-    if (prepared.noise.sigma && prepared.response_column == data.columns.size()) {
-      fail(
-          "{}{} looks like the errors of {}, but the response is a formula; choose sigma yourself, "
-          "or set it to none",
-          place_of(data), column_label(data, *prepared.noise.sigma),
-          column_label(data, *prepared.axes.y));
-    }
-  }
-  for (const ColumnIndex column : {prepared.noise.sigma, prepared.noise.weights}) {
-    if (column) require_numbers(data, *column);
-  }
 }
 
 bool is_stacked_response(const PreparedModel& prepared, const std::string& name) {
@@ -154,8 +129,10 @@ void bind_curve(const ModelDefinition& definition, NodeId right, const Data& dat
                 const FitOptions& options, PreparedModel& prepared) {
   std::vector<std::string> declared = parameter_options(options).names();
   declared.insert(declared.end(), definition.parameters.begin(), definition.parameters.end());
-  NameRules rules = {.declared = declared, .axes = prepared.axes, .guarded = {*prepared.axes.y}};
-  if (prepared.noise.sigma) rules.guarded.push_back(*prepared.noise.sigma);
+  NameRules rules = {.declared = declared, .axes = prepared.axes};
+  for (const ColumnIndex column : {prepared.axes.y, prepared.noise.sigma}) {
+    if (column) rules.guarded.push_back(*column);
+  }
   if (!options.measured.empty()) right = bind_measured(right, options.measured, prepared);
   const DifferentialEquations* equations = definition.equations();
   const Data seen = equations != nullptr ? data : with_chosen_x(data, prepared, right, options);
@@ -198,7 +175,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
     prepared.column_labels.push_back(column_label(data, index));
   const Sides sides = choose_sides(definition, data, options, prepared);
   bind_response(sides, data, options, prepared);
-  choose_errors(data, options, prepared);
+  bind_noise_of_response(data, options, prepared);
   bind_curve(definition, sides.right, data, options, prepared);
   refuse_numbered_errors(data, options,
                          {leaves_used(prepared.graph, {&prepared.response, 1}, Op::column),
@@ -216,15 +193,13 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
                              prepared.dynamics ? prepared.dynamics->equations.time : Graph::zero},
                   Op::column);
   std::erase_if(needed, [&](std::size_t column) { return column >= prepared.first_table(); });
-  for (const ColumnIndex column : {prepared.noise.sigma, prepared.noise.weights}) {
-    if (column && std::ranges::count(needed, *column) == 0) needed.push_back(*column);
-  }
   prepared.unbroken_curve = prepared.curve;
   prepared.reads_across_rows = !rows_are_separable(prepared);
   if (prepared.reads_across_rows && definition.statements)
     fail(
         "a model with several responses or with states cannot read across rows, as cumsum and "
         "convolve do");
+  bind_noise_of_curve(data, options, prepared);
   if (prepared.parameters.size() <= most_centred_parameters && !prepared.dynamics)
     prepared.abscissas = abscissas_of(prepared.graph, prepared.curve, prepared.column_names());
 }

@@ -43,16 +43,22 @@ class CallbackResiduals final : public squares::Residuals {
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
     if (std::isnan(cost(point))) return unknown;
-    if (prepared_.callback->jacobian) {
-      take_jacobian();
-    } else {
-      take_differences(point, kind == Fold::qr ? Scheme::central : Scheme::forward);
-    }
+    differentiate(point, kind);
     weigh(column(size_), other_);
     for (std::size_t slot = 0; slot < size_ && !plain(); ++slot)
       std::ranges::transform(column(slot), other_, column(slot).begin(), std::multiplies());
     table_.fold(point, kind, triangle);
     return latest_.cost;
+  }
+
+  void write_slopes(std::span<const double> point, Fold kind, std::span<double> table) {
+    if (std::isnan(cost(point))) {
+      std::ranges::fill(table, unknown);
+      return;
+    }
+    differentiate(point, kind);
+    linalg::copy(latest_.values, column(size_));
+    linalg::copy(table_.entries(), table);
   }
 
   [[nodiscard]] std::size_t calls_in_fold() const override {
@@ -97,6 +103,11 @@ class CallbackResiduals final : public squares::Residuals {
   std::span<double> column(std::size_t k) { return table_.column(k); }
   [[nodiscard]] bool plain() const {
     return prepared_.noise.loss == Loss::squares && !prepared_.noise.column();
+  }
+
+  void differentiate(In point, Fold kind) {
+    if (prepared_.callback->jacobian) return take_jacobian();
+    take_differences(point, kind == Fold::qr ? Scheme::central : Scheme::forward);
   }
 
   void take_jacobian() {
@@ -179,6 +190,14 @@ class CallbackResiduals final : public squares::Residuals {
 
 std::unique_ptr<squares::Residuals> make_callback_residuals(const FitProblem& problem) {
   return std::make_unique<CallbackResiduals>(problem);
+}
+
+void write_callback_slopes(const FitProblem& problem, std::span<const double> x,
+                           std::span<const double> point, Fold kind, std::span<double> table) {
+  FitProblem bare = rows_at(problem, problem.prepared->plain, x);
+  bare.rows.columns[bare.prepared->weights_column()] =
+      bare.rows.storage.emplace_back(x.size(), 1.0).data();
+  CallbackResiduals(bare).write_slopes(point, kind, table);
 }
 
 }  // namespace talweg

@@ -2,8 +2,10 @@
 #include "problem/curve/curve_values.hpp"
 
 #include <algorithm>
+#include <numeric>
 
-#include "linalg/vectors.hpp"
+#include "linalg/dense.hpp"
+#include "problem/curve/orthogonal.hpp"
 
 namespace talweg {
 
@@ -33,8 +35,20 @@ std::vector<double> CurveValues::at(std::span<const double> point) {
 
 void CurveValues::loss_residuals(std::span<const double> point, std::size_t first,
                                  std::span<double> residuals) {
-  write(point, first, residuals);
   const NoiseModel& noise = problem_.noise();
+  if (noise.sigma_x) {
+    std::vector<std::size_t> run(residuals.size());
+    std::iota(run.begin(), run.end(), first);
+    const FitProblem part = view_of(problem_, run);
+    return CurveValues(NearestPoints(part).at(point)).loss_residuals(point, 0, residuals);
+  }
+  if (problem_.is_correlated()) {
+    std::vector<double> all = at(point);
+    linalg::subtract(all, problem_.response(), all);
+    linalg::solve_lower(*problem_.noise_data.covariance_factor, all);
+    return linalg::copy(std::span(all).subspan(first, residuals.size()), residuals);
+  }
+  write(point, first, residuals);
   const std::span<const double> response = problem_.response().subspan(first, residuals.size());
   const bool squares = noise.loss == Loss::squares;
   if (squares) linalg::subtract(residuals, response, residuals);
@@ -55,6 +69,8 @@ void CurveValues::loss_residuals(std::span<const double> point, std::size_t firs
 }
 
 std::vector<double> CurveValues::residuals_at(std::span<const double> point) {
+  if (problem_.noise().sigma_x)
+    return CurveValues(NearestPoints(problem_).at(point)).residuals_at(point);
   std::vector<double> residuals = at(point);
   const std::span<const double> response = problem_.response();
   for (std::size_t row = 0; row < residuals.size(); ++row)

@@ -17,7 +17,8 @@ class CurveValues {
   explicit CurveValues(const FitProblem& problem);
 
   [[nodiscard]] std::vector<double> at(std::span<const double> point);
-  /// The response less the model, times the row's precision.
+  /// The response less the model, times the row's precision. With errors in x it is the row's
+  /// distance from the curve.
   [[nodiscard]] std::vector<double> residuals_at(std::span<const double> point);
   /// Writes the model less the response, weighted by the precision and the loss, from row `first`
   /// on. A robust loss gives each row's pull, which outliers on one side do not bias. Only a model

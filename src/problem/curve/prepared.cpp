@@ -7,17 +7,14 @@
 #include "expr/derivative.hpp"
 #include "io/columns.hpp"
 #include "io/spellings.hpp"
+#include "problem/curve/curve_slopes.hpp"
 #include "problem/curve/definition.hpp"
+#include "problem/curve/events.hpp"
+#include "problem/curve/orthogonal.hpp"
 #include "problem/curve/quantities.hpp"
 
 namespace talweg {
 namespace {
-
-Expr precision_of(const PreparedModel& prepared, Graph& graph) {
-  const ColumnIndex column = prepared.noise.column();
-  return column ? prepared.noise.precision(Expr(graph, graph.column(*column)))
-                : Expr(graph, Graph::one);
-}
 
 Outputs folded_outputs(PreparedModel& prepared, const WeightedRow<Expr>& row) {
   Graph& graph = prepared.graph;
@@ -49,13 +46,39 @@ void compile_newton(PreparedModel& prepared) {
       compile(graph, folded_outputs(prepared, {row.factor * root, row.residual / root, row.cost}));
 }
 
+std::shared_ptr<PreparedModel> under_noise(const PreparedModel& prepared, const NoiseModel& noise) {
+  const auto twin = std::make_shared<PreparedModel>(prepared);
+  twin->noise = noise;
+  twin->newton.reset();
+  twin->plain.reset();
+  twin->per_row.reset();
+  return twin;
+}
+
 std::shared_ptr<const PreparedModel> plain_twin(const PreparedModel& prepared) {
-  const auto plain = std::make_shared<PreparedModel>(prepared);
-  plain->noise = {.weights = prepared.weights_column()};
-  plain->newton.reset();
-  plain->plain.reset();
+  const auto plain = under_noise(prepared, {.weights = prepared.weights_column()});
   compile_programs(*plain);
   return plain;
+}
+
+std::shared_ptr<const PreparedModel> per_row_twin(const PreparedModel& prepared) {
+  const auto twin = under_noise(prepared, {.loss = prepared.noise.loss});
+  if (prepared.noise.sigma_x) twin->noise.weights = prepared.weights_column();
+  if (!twin->callback) compile_linearization(*twin);
+  return twin;
+}
+
+// What the cost needs where it is no plain sum over the rows.
+void compile_coupled_noise(PreparedModel& prepared) {
+  const NoiseModel& noise = prepared.noise;
+  if (!noise.correlated) prepared.per_row = per_row_twin(prepared);
+  if (prepared.callback) return;
+  if (noise.sigma_x) {
+    prepared.nearest_step = compile_nearest_step(prepared);
+  } else {
+    prepared.slopes = compile_slopes(prepared);
+  }
+  if (noise.loss == Loss::events) prepared.breakpoints = compile_breakpoints(prepared);
 }
 
 void compile_moments(PreparedModel& prepared) {
@@ -116,6 +139,9 @@ std::string preparation_key(const ModelDefinition& definition, const Data& data,
   for (const Definition& tie : options.ties) add('=', tie.name + '\0' + tie.formula);
   if (options.sigma.given()) add('e', options.sigma.name);
   if (options.weights.given()) add('w', options.weights.name);
+  if (options.sigma_x.given()) add('d', options.sigma_x.name);
+  if (options.trials.given()) add('r', options.trials.name);
+  if (!options.covariance.empty()) add('c', {});
   if (!options.x.empty()) add('x', options.x);
   if (!options.y.empty()) add('y', options.y);
   if (!options.by.empty()) add('b', options.by);
@@ -134,6 +160,24 @@ std::vector<std::string> PreparedModel::column_names() const {
   return names;
 }
 
+const NoiseFormula* PreparedModel::formula_for(ColumnIndex column) const {
+  const auto found = std::ranges::find_if(
+      noise_formulas, [&](const NoiseFormula& formula) { return formula.column == column; });
+  return found != noise_formulas.end() ? &*found : nullptr;
+}
+
+std::string PreparedModel::label_of(std::size_t column) const {
+  if (column < column_labels.size()) return column_labels[column];
+  const NoiseFormula* formula = formula_for(column);
+  return formula != nullptr ? formula->text : "";
+}
+
+Expr precision_of(const PreparedModel& prepared, Graph& graph) {
+  const ColumnIndex column = prepared.noise.column();
+  return column ? prepared.noise.precision(Expr(graph, graph.column(*column)))
+                : Expr(graph, Graph::one);
+}
+
 WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
   return prepared.noise.weigh<Expr>(
       {graph, prepared.curve}, {graph, graph.column(prepared.response_column)},
@@ -141,19 +185,23 @@ WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph) {
 }
 
 void compile_programs(PreparedModel& prepared) {
-  const bool squares = prepared.noise.loss == Loss::squares;
+  const NoiseModel& noise = prepared.noise;
+  const bool squares = noise.is_plain();
   if (!squares) prepared.plain = plain_twin(prepared);
-  // Under another loss the weights move with the model, so no parameter is linear.
+  // Under other noise the weights move with the model, so no parameter is linear.
   prepared.linear = squares && !prepared.callback
                         ? linear_parameters(prepared.graph, prepared.curve, prepared.free_count)
                         : std::vector<char>(prepared.free_count);
   if (!prepared.callback) compile_linearization(prepared);
-  if (!prepared.callback && !squares) compile_newton(prepared);
+  // For a logistic curve the weights of successes are the true curvature already.
+  if (!prepared.callback && noise.is_per_row() && !squares && noise.loss != Loss::binomial)
+    compile_newton(prepared);
   prepared.exchanges = squares ? find_exchanges(prepared) : prepared.plain->exchanges;
   compile_moments(prepared);
   compile_ties(prepared);
   if (!prepared.callback)
     prepared.curve_values = compile(prepared.graph, {.columns = {{prepared.curve}}});
+  if (!noise.is_per_row()) compile_coupled_noise(prepared);
 }
 
 void attach_tables(const PreparedModel& prepared, std::vector<const double*>& columns) {

@@ -24,6 +24,17 @@ struct SeriesGrid {
   double step = 0;
 };
 
+/// Sigma, weights, trials or the errors of x, where they are a formula and not a column.
+struct NoiseFormula {
+  std::string text;
+  /// The column that it fills.
+  std::size_t column = 0;
+  /// In terms of the data's columns, and of `fit_column()` if it `reads_fit`.
+  NodeId node = Graph::zero;
+  bool reads_fit = false;
+  Program program;
+};
+
 /// The slots are the free parameters and then the fixed ones, `slot_count` in all. The scale of the
 /// loss follows them, at `scale_slot()`. The graph's columns are those of the data, one for a
 /// response that is a formula, and those from `weights_column()` on.
@@ -31,6 +42,9 @@ struct PreparedModel : ParameterSpace {
   Graph graph;
   std::optional<Callback> callback;
   NoiseModel noise;
+  std::vector<NoiseFormula> noise_formulas;
+  /// A warning, if a column is named as the errors of x but this fit cannot use it.
+  std::string noise_caution;
 
   /// The model's value. For a callback, only its predictor.
   NodeId curve = Graph::zero;
@@ -79,11 +93,20 @@ struct PreparedModel : ParameterSpace {
   NodeId unbroken_curve = Graph::zero;
   std::optional<SeriesGrid> grid;
 
-  /// These two exist unless the loss is `squares`. `newton` is `linearization` with the loss's own
-  /// curvature, down to the share of the weight that is in the slot after the scale. `plain` is
-  /// this model under least squares, with the weights of `weights_column()`.
+  /// Under a robust loss or Poisson's: `linearization` with the loss's own curvature, down to the
+  /// share of the weight that is in the slot after the scale.
   std::optional<Program> newton;
+  /// Unless the noise `is_plain`: this model under least squares, with the weights of
+  /// `weights_column()`.
   std::shared_ptr<const PreparedModel> plain;
+
+  /// These serve noise that is not `is_per_row`. `per_row` is this model on the rows that stand for
+  /// the data's: those at the nearest points of the curve, or the events themselves. See
+  /// orthogonal.hpp, curve_slopes.hpp and events.hpp for the programs.
+  std::shared_ptr<const PreparedModel> per_row;
+  Program nearest_step;
+  Program slopes;
+  Program breakpoints;
 
   /// The slot after the parameters' holds the scale of a robust loss.
   [[nodiscard]] std::size_t scale_slot() const { return slot_count; }
@@ -91,7 +114,14 @@ struct PreparedModel : ParameterSpace {
   /// The columns after those of the data and the response. A row's place is in the whole series.
   [[nodiscard]] std::size_t weights_column() const { return column_labels.size() + 1; }
   [[nodiscard]] std::size_t place_column() const { return column_labels.size() + 2; }
-  [[nodiscard]] std::size_t first_table() const { return column_labels.size() + 3; }
+  [[nodiscard]] std::size_t sigma_x_column() const { return column_labels.size() + 3; }
+  [[nodiscard]] std::size_t fit_column() const { return column_labels.size() + 4; }
+  [[nodiscard]] std::size_t first_table() const { return column_labels.size() + 5; }
+
+  /// The formula that fills a column, or null.
+  [[nodiscard]] const NoiseFormula* formula_for(ColumnIndex column) const;
+  /// A column's label in the data, or the text of its formula, or else nothing.
+  [[nodiscard]] std::string label_of(std::size_t column) const;
 
   /// By column, as the formula calls them.
   [[nodiscard]] std::vector<std::string> column_names() const;
@@ -100,8 +130,8 @@ struct PreparedModel : ParameterSpace {
   [[nodiscard]] std::span<const char> amplitudes() const { return plain ? plain->linear : linear; }
 };
 
-/// Returns the model's earlier preparation, if it has one that fits. Where `options` gives sigma or
-/// weights as numbers, they must be the last column of `data`.
+/// Returns the model's earlier preparation, if it has one that fits. Where `options` gives noise as
+/// numbers, `data` must hold them too: see `with_given_noise`.
 [[nodiscard]] std::shared_ptr<const PreparedModel> prepare(const Model& model, const Data& data,
                                                            const FitOptions& options);
 
@@ -110,6 +140,7 @@ void bind_model(const ModelDefinition& definition, const Data& data, const FitOp
                 PreparedModel& prepared);
 
 /// A row of a bound model, in its own graph or a copy of that.
+[[nodiscard]] Expr precision_of(const PreparedModel& prepared, Graph& graph);
 [[nodiscard]] WeightedRow<Expr> weighted_row(const PreparedModel& prepared, Graph& graph);
 
 /// Compiles a model that has been bound.

@@ -7,6 +7,9 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
+#include "problem/curve/bind_noise.hpp"
+#include "problem/curve/events.hpp"
+#include "problem/curve/noise_columns.hpp"
 #include "problem/curve/quantities.hpp"
 #include "problem/curve/rivals.hpp"
 #include "problem/curve/series_rows.hpp"
@@ -31,46 +34,38 @@ void set_slots(const FitOptions& options, FitProblem& problem) {
   }
 
   if (options.loss_scale) {
-    if (options.loss == Loss::squares || options.loss == Loss::poisson)
-      fail("the loss '{}' has no scale", to_string(options.loss));
+    if (!is_robust(options.loss)) fail("the loss '{}' has no scale", to_string(options.loss));
     if (!(*options.loss_scale > 0 && *options.loss_scale < infinity))
       fail("the scale of the loss must be positive, but is {}", *options.loss_scale);
     problem.slots[prepared.scale_slot()] = *options.loss_scale;
   }
 }
 
-void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
-                   std::string_view what, std::string_view rule) {
-  const std::span<const double> values = rows.column(column);
-  if (reductions().all_above(values.data(), values.size(), floor)) return;
-  const auto bad = std::ranges::find_if(
-      values, [&](double value) { return !(value > floor && value < infinity); });
-  fail("{}{} is {} in data row {}; it must be {}", place_of(data), what, *bad,
-       rows.number_of(bad - values.begin()) + 1, rule);
-}
-
 void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) {
   const PreparedModel& prepared = *problem.prepared;
   Rows& rows = problem.rows;
+  if (prepared.noise.loss == Loss::events) require_range_of_events(options);
+  const ColumnIndex weights = prepared.noise.weights;
   rows = select_rows(data, {prepared.needed_columns, prepared.axes, options.range, options.where,
-                            prepared.noise.weights});
+                            weights < data.columns.size() ? weights : ColumnIndex()});
+  rows.columns.resize(prepared.first_table());
+  compute_weights_of_data(data, problem);
   if (rows.count + options.share.size() < prepared.free_count || rows.count == 0) {
     fail("{}too few rows: {} for {}{}", place_of(data), count_of(rows.count, "usable row"),
          count_of(prepared.free_count, "free parameter"),
          rows.skipped > 0 ? fmt::format(" ({} more have a missing value)", rows.skipped) : "");
   }
+  if (prepared.noise.loss == Loss::events) {
+    const auto [lower, upper] = std::minmax(options.range->lower, options.range->upper);
+    return bin_events({lower, upper}, problem);
+  }
   if (prepared.response_column == data.columns.size()) {
-    rows.storage.push_back(computed_response(data, options, problem));
-    rows.columns.push_back(rows.storage.back().data());
+    rows.columns[prepared.response_column] =
+        rows.storage.emplace_back(computed_response(data, options, problem)).data();
     require_above(data, rows, prepared.response_column, -infinity, "the response",
                   "finite; leave such rows out with a condition");
   }
-  if (prepared.noise.sigma)
-    require_above(data, rows, *prepared.noise.sigma, 0, "sigma", "positive");
-  if (prepared.noise.weights)
-    require_above(data, rows, *prepared.noise.weights, 0, "the weight", "0 or more");
-  if (prepared.noise.is_counting())
-    require_above(data, rows, prepared.response_column, -1e-300, "the count", "0 or more");
+  complete_noise(data, options, problem);
 }
 
 FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions& options) {
@@ -89,12 +84,12 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
 
 FitProblem set_up(const Model& model, const Data& data, const FitOptions& options) {
   if (!options.versus.empty()) return set_up(model, data, without_rivals(model, options));
-  const auto& numbers = options.sigma.values ? options.sigma.values : options.weights.values;
-  if (!numbers) return set_up_columns(model, data, options);
-  Data extended = data;
-  extended.columns.push_back(
-      {options.sigma.values ? "the given sigma" : "the given weights", *numbers});
-  return set_up_columns(model, extended, options);
+  return has_given_noise(options) ? set_up_columns(model, with_given_noise(data, options), options)
+                                  : set_up_columns(model, data, options);
+}
+
+const Rows& FitProblem::chosen_rows() const {
+  return is_unbinned() ? noise_data.events->rows : rows;
 }
 
 FitProblem view_of(const FitProblem& problem) {
@@ -104,7 +99,8 @@ FitProblem view_of(const FitProblem& problem) {
                      .upper = problem.upper,
                      .data_squared = problem.data_squared,
                      .data_spread = problem.data_spread,
-                     .threads = problem.threads};
+                     .threads = problem.threads,
+                     .noise_data = problem.noise_data};
   view.rows.columns = problem.rows.columns;
   view.rows.count = problem.rows.count;
   return view;
@@ -113,11 +109,30 @@ FitProblem view_of(const FitProblem& problem) {
 FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows) {
   FitProblem view = view_of(problem);
   view.rows.count = rows.size();
+  view.noise_data = {.sigma_x_factor = problem.noise_data.sigma_x_factor};
   const std::size_t count = std::min(view.rows.columns.size(), problem.prepared->first_table());
   for (const double*& column : std::span(view.rows.columns).first(count)) {
     if (column != nullptr) column = view.rows.storage.emplace_back(gather(column, rows)).data();
   }
   measure_response(view);
+  return view;
+}
+
+FitProblem rows_at(const FitProblem& problem, std::shared_ptr<const PreparedModel> prepared,
+                   std::span<const double> x) {
+  FitProblem view = {.prepared = std::move(prepared),
+                     .slots = problem.slots,
+                     .lower = problem.lower,
+                     .upper = problem.upper,
+                     .threads = problem.threads};
+  const PreparedModel& model = *view.prepared;
+  Rows& rows = view.rows;
+  rows.count = x.size();
+  rows.columns.resize(model.first_table());
+  attach_tables(model, rows.columns);
+  rows.columns[model.callback ? model.predictors.at(0).column : *model.axes.x] = x.data();
+  if (model.callback)
+    rows.columns[model.response_column] = rows.storage.emplace_back(x.size()).data();
   return view;
 }
 

@@ -12,6 +12,22 @@
 
 namespace talweg {
 
+struct Events;
+namespace linalg {
+struct Matrix;
+}
+
+/// What the noise needs besides columns. A view of only some rows has no events or covariance.
+struct NoiseData {
+  std::shared_ptr<const Events> events;
+  /// Cholesky's, of the rows' covariance.
+  std::shared_ptr<const linalg::Matrix> covariance_factor;
+  /// The share of an event at each of `Events::barrier_points`.
+  double barrier = 0;
+  /// On the errors of x. Where those of y are only relative, it is 1 over their estimated scale.
+  double sigma_x_factor = 1;
+};
+
 /// It looks at the data that it was made from, which must outlive it.
 struct FitProblem {
   std::shared_ptr<const PreparedModel> prepared;
@@ -25,6 +41,7 @@ struct FitProblem {
   double data_squared = 0;
   double data_spread = 0;
   int threads = 0;
+  NoiseData noise_data;
   /// Where the rows lie elsewhere, as on a cluster, and `rows` is only a sample: the residuals of
   /// them all, and their number. A view has only the sample.
   std::function<std::unique_ptr<squares::Residuals>()> remote;
@@ -33,7 +50,13 @@ struct FitProblem {
   /// Whether the residuals of them all are serially correlated. It may be unset.
   std::function<bool(std::span<const double> point)> remote_structure;
 
-  [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : rows.count; }
+  /// The chosen rows of the data: `rows`, unless those are a histogram of events.
+  [[nodiscard]] const Rows& chosen_rows() const;
+  [[nodiscard]] std::size_t row_count() const { return remote ? remote_rows : chosen_rows().count; }
+  [[nodiscard]] bool is_unbinned() const { return noise_data.events && noise().is_counting(); }
+  [[nodiscard]] bool is_correlated() const {
+    return noise_data.covariance_factor && noise().correlated;
+  }
   [[nodiscard]] const NoiseModel& noise() const { return prepared->noise; }
   /// Of a robust loss; NaN until it is given or estimated, and for other losses.
   [[nodiscard]] double loss_scale() const { return slots[prepared->scale_slot()]; }
@@ -78,6 +101,11 @@ struct FitProblem {
 [[nodiscard]] FitProblem view_of(const FitProblem& problem);
 /// The same for some of its rows, which are copied. Not for a model with `cumsum` or `convolve`.
 [[nodiscard]] FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows);
+/// A view with another model of the same curve, and other values of its one predictor. Only a
+/// callback is given a response, which is 0.
+[[nodiscard]] FitProblem rows_at(const FitProblem& problem,
+                                 std::shared_ptr<const PreparedModel> prepared,
+                                 std::span<const double> x);
 /// Brings `data_squared` and `data_spread` up to date, after the response or weights were changed.
 void measure_response(FitProblem& problem);
 

@@ -8,6 +8,10 @@
 #include "eval/evaluator.hpp"
 #include "eval/precise.hpp"
 #include "kernel/triangle.hpp"
+#include "problem/curve/curve_slopes.hpp"
+#include "problem/curve/events.hpp"
+#include "problem/curve/orthogonal.hpp"
+#include "problem/noise/observed_curvature.hpp"
 
 namespace talweg {
 namespace {
@@ -103,6 +107,9 @@ class NewtonResiduals final : public GraphResiduals {
 
 std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem) {
   if (problem.remote) return problem.remote();
+  if (problem.is_unbinned()) return make_event_residuals(problem);
+  if (problem.is_correlated()) return make_correlated_residuals(problem);
+  if (problem.noise().sigma_x) return make_orthogonal_residuals(problem);
   if (problem.prepared->callback) return make_callback_residuals(problem);
   return std::make_unique<GraphResiduals>(problem, problem.prepared->linearization);
 }
@@ -111,6 +118,11 @@ std::unique_ptr<squares::Residuals> make_quickest_residuals(const FitProblem& pr
   if (problem.prepared->newton && !problem.remote)
     return std::make_unique<NewtonResiduals>(problem);
   return make_residuals(problem);
+}
+
+std::unique_ptr<squares::Residuals> make_error_residuals(const FitProblem& problem) {
+  return problem.is_unbinned() ? with_observed_curvature(make_residuals(problem))
+                               : make_residuals(problem);
 }
 
 }  // namespace talweg

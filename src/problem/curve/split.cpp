@@ -10,7 +10,9 @@
 
 #include "core/fail.hpp"
 #include "problem/binding/group_names.hpp"
+#include "problem/curve/bind_noise.hpp"
 #include "problem/curve/problem.hpp"
+#include "problem/noise/covariance.hpp"
 
 namespace talweg {
 namespace {
@@ -59,6 +61,17 @@ void require_like_axes(const Data& first, Axes first_axes, const Data& data, Axe
   }
 }
 
+void take_given_noise(const Data& data, const FitOptions& options, Group& group) {
+  for (const NoiseOption& option : noise_options) {
+    if (const auto& numbers = (options.*option.choice).values)
+      group.given_noise.push_back(gather(numbers->data(), group.numbers));
+  }
+  if (options.covariance.empty()) return;
+  if (!options.share.empty()) require_uncorrelated(options.covariance, data.rows(), group.numbers);
+  group.given_noise.push_back(
+      covariance_among(options.covariance, data.rows(), group.numbers).values);
+}
+
 void split_by_column(const Data& data, const FitOptions& options, const Rows& chosen,
                      const std::string& prefix, Groups& groups) {
   const std::size_t index = *chosen_column(data, options.by, "by");
@@ -80,18 +93,19 @@ void split_by_column(const Data& data, const FitOptions& options, const Rows& ch
     Group& group = groups.members.emplace_back(take_rows(data, std::move(rows)));
     group.name = prefix + group_name(column, column.values[group.numbers[0]]);
     group.usable_rows = count;
-    for (const ColumnChoice* choice : {&options.sigma, &options.weights}) {
-      if (choice->values) group.storage.push_back(gather(choice->values->data(), group.numbers));
-    }
+    take_given_noise(data, options, group);
   }
 }
 
 }  // namespace
 
 FitOptions Group::own(FitOptions options) const {
-  for (ColumnChoice* choice : {&options.sigma, &options.weights}) {
-    if (choice->values && !numbers.empty()) choice->values = storage.back();
+  auto own_numbers = given_noise.begin();
+  for (const NoiseOption& option : noise_options) {
+    ColumnChoice& choice = options.*option.choice;
+    if (choice.values && !numbers.empty()) choice.values = *own_numbers++;
   }
+  if (own_numbers != given_noise.end()) options.covariance = *own_numbers;
   return options_of_group(std::move(options), name);
 }
 
@@ -133,8 +147,10 @@ Group take_rows(const Data& data, std::vector<std::size_t> rows) {
 Groups split_into_groups(const Model& model, std::span<const Data> sets,
                          const FitOptions& options) {
   if (sets.empty()) fail("there are no data sets to fit");
-  if (sets.size() > 1 && (options.sigma.values || options.weights.values))
+  if (sets.size() > 1 && has_given_noise(options))
     fail("with several data sets, sigma or the weights must be a column of each");
+  if (sets.size() > 1 && !options.covariance.empty())
+    fail("a covariance is for one data set; put the rows in one, with a column that groups them");
   const std::vector<std::string> names = names_of_sets(sets);
   Groups groups;
   Axes first_axes;
@@ -148,13 +164,14 @@ Groups split_into_groups(const Model& model, std::span<const Data> sets,
     groups.skipped_rows += whole.rows.skipped;
     groups.free_count = whole.prepared->free_count;
     if (!options.by.empty()) {
-      split_by_column(data, options, whole.rows, sets.size() > 1 ? names[k] + "/" : "", groups);
+      split_by_column(data, options, whole.chosen_rows(), sets.size() > 1 ? names[k] + "/" : "",
+                      groups);
       continue;
     }
     Group& group = groups.members.emplace_back();
     group.name = names[k];
     group.data = sets[k];
-    group.usable_rows = whole.rows.count;
+    group.usable_rows = whole.row_count();
   }
   return groups;
 }

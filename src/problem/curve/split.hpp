@@ -21,8 +21,10 @@ struct Group {
   std::vector<std::size_t> numbers;
   /// How many of its rows the options choose.
   std::size_t usable_rows = 0;
-  /// A copy of each column, and last of any sigma or weights that were given as numbers.
+  /// A copy of each column.
   std::vector<std::vector<double>> storage;
+  /// Its part of any sigma or the like that was given as numbers, and last of any covariance.
+  std::vector<std::vector<double>> given_noise;
 
   /// The options, with any such numbers and each `name[GROUP]` cut down to this group's.
   [[nodiscard]] FitOptions own(FitOptions options) const;

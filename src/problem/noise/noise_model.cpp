@@ -31,10 +31,11 @@ double efficient_tuning(Loss loss) {
 double NoiseModel::deviance(double cost, std::size_t rows, double log_weight) const {
   if (is_robust()) return unknown;
   const auto count = static_cast<double>(rows);
-  return is_absolute() ? cost : count * std::log(cost / count) - log_weight;
+  return (is_absolute() ? cost : count * std::log(cost / count)) - log_weight;
 }
 
 std::string NoiseModel::cost_name() const {
+  if (loss == Loss::events) return "-2 ln L";
   if (is_counting()) return "deviance";
   if (is_robust()) return fmt::format("{} loss", to_string(loss));
   return sigma ? "chi-square" : weights ? "weighted sum of squares" : "sum of squares";

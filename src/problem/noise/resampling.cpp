@@ -2,6 +2,7 @@
 #include "problem/noise/resampling.hpp"
 
 #include <algorithm>
+#include <boost/random/binomial_distribution.hpp>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -21,6 +22,12 @@ double rough_normal(Random& random) {
 }
 
 }  // namespace
+
+double draw_binomial(Random& random, double trials, double probability) {
+  using Binomial = boost::random::binomial_distribution<std::int64_t>;
+  return static_cast<double>(
+      Binomial(static_cast<std::int64_t>(trials), std::clamp(probability, 0.0, 1.0))(random));
+}
 
 Resampler::Resampler(std::span<const FittedResponse> responses, const Dispersion& scatter)
     : rows_(scatter.rows) {
@@ -47,7 +54,10 @@ void Resampler::draw(const NoiseModel& noise, std::span<const double* const> col
       rows_ != nullptr ? rows_->draw(random) : std::vector<double>();
   for (std::size_t row = 0; row < response.size(); ++row) {
     const double precision = noise.precision_at(columns, row);
-    if (noise.is_counting()) {
+    if (noise.loss == Loss::binomial) {
+      const double trials = std::max(std::round(precision * precision), 1.0);
+      response[row] = draw_binomial(random, trials, response[row]) / trials;
+    } else if (noise.is_counting()) {
       const double weight = precision * precision;
       response[row] = draw_poisson(random, weight * response[row]) / weight;
     } else if (rows_ != nullptr) {

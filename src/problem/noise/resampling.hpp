@@ -9,9 +9,12 @@
 
 namespace talweg {
 
-/// Counts are drawn from Poisson's law, and rows with a sigma from the normal one. Otherwise, and
-/// under every robust loss, the weighted residuals are drawn again with replacement, and
-/// (but for a robust loss) blurred a little, since a few residuals have shorter tails than the
+/// The successes in so many trials.
+[[nodiscard]] double draw_binomial(Random& random, double trials, double probability);
+
+/// Counts and successes are drawn from their own laws, and rows with a sigma from the normal one.
+/// Otherwise, and under every robust loss, the weighted residuals are drawn again with replacement,
+/// and (but for a robust loss) blurred a little, since a few residuals have shorter tails than the
 /// errors behind them. Noise that was measured row by row is drawn as it was measured.
 class Resampler {
  public:

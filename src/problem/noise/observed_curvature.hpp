@@ -1,0 +1,15 @@
+// The observed information: the cost's own Hessian, in place of JᵀJ.
+#pragma once
+
+#include <memory>
+
+#include "solve/squares/problem.hpp"
+
+namespace talweg {
+
+/// Residuals whose JᵀJ is half of the cost's Hessian, wherever that is positive definite. They
+/// serve for errors alone: their gradient is zero.
+[[nodiscard]] std::unique_ptr<squares::Residuals> with_observed_curvature(
+    std::unique_ptr<squares::Residuals> residuals);
+
+}  // namespace talweg
