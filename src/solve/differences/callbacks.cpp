@@ -38,6 +38,8 @@ class CodeEvaluator final : public Evaluator {
     precision = epsilon;
     noise = 0;
     singles_ = 0;
+    counts.idle = 0;
+    first_value_ = record_ = unknown;
     latest_ = lowest_ = {};
     stencil_ = {};
     care = has_gradient() ? Care::close : wanted;
@@ -137,11 +139,22 @@ class CodeEvaluator final : public Evaluator {
 
   // Code whose every value fits in a float is taken to compute in floats.
   double note(double value) {
-    if (singles_ >= 0 && std::abs(value) <= std::numeric_limits<float>::max()) {
+    if (singles_ >= 0 && noise == 0 && std::abs(value) <= std::numeric_limits<float>::max()) {
       singles_ = value == static_cast<float>(value) ? std::min(singles_ + 1, 2) : -1;
       precision = singles_ == 2 ? std::numeric_limits<float>::epsilon() : epsilon;
     }
+    if (!has_gradient()) note_gain(sign_ * value);
     return sign_ * value;
+  }
+
+  // A gain is measured against the value, or against the whole decrease if an offset swells that.
+  void note_gain(double value) {
+    constexpr double appreciable = 1e-6;
+    if (!std::isfinite(first_value_)) first_value_ = record_ = value;
+    ++counts.idle;
+    if (!(record_ - value > appreciable * std::min(std::abs(value), first_value_ - value))) return;
+    record_ = std::min(record_, value);
+    if (record_ == value) counts.idle = 0;
   }
 
   // A gradient is as a rule wanted where a search by values has just been.
@@ -252,6 +265,8 @@ class CodeEvaluator final : public Evaluator {
   Stencil stencil_;
   Known latest_;
   Known lowest_;
+  double first_value_ = unknown;
+  double record_ = unknown;  // The value at the last appreciable gain.
   int singles_ = 0;  // How many values have fitted in a float, up to 2; -1 once one has not.
   Vector scratch_;
 };

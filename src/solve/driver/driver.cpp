@@ -189,6 +189,7 @@ class Run {
   bool ends_here(bool stuck) {
     if (progress_.stopped()) return ends(Status::interrupted);
     if (settings_.textbook()) return ends_by_rule(stuck);
+    stuck = stuck || gives_up();
     if (!is_noisy() && on_forward_differences() && ends_from_forward_differences(stuck))
       return true;
     if (is_noisy()) return ends_in_noise(stuck);
@@ -201,6 +202,10 @@ class Run {
     // Near a degenerate minimum at zero even Newton's steps shrink slowly, and never seem settled.
     return may_be_moved() && iterations_ > 0 && iterations_ % 32 == 0 &&
            largest_.size() <= dense_variables && ends_at_zero(false);
+  }
+
+  [[nodiscard]] bool gives_up() const {
+    return settings_.impatient && task_.has_stopped_gaining(largest_.size());
   }
 
   // Whether the run may end at a point that the method did not choose.
@@ -301,11 +306,13 @@ class Run {
       trigger_ /= 10;
       return false;
     }
-    if ((saddle ? !settings_.step : !settings_.named) && move_to(std::move(verdict.lower))) {
+    if ((saddle ? !settings_.step : !settings_.named && !gives_up()) &&
+        move_to(std::move(verdict.lower))) {
       outcome_.left_saddle = outcome_.left_saddle || saddle;
       return false;
     }
-    if (!settings_.step && current_.value < restart_value_ && ++restarts_ < most_restarts) {
+    if (!settings_.step && !gives_up() && current_.value < restart_value_ &&
+        ++restarts_ < most_restarts) {
       restart_value_ = current_.value - rounding_in(current_.value);
       restart();
       return false;
@@ -363,12 +370,13 @@ class Run {
   // gaining.
   bool ends_in_noise(bool stuck) {
     if (traits_.rule != Rule::interpolation || task_.constrained()) {
+      outcome_.too_noisy = true;
       return ends(Status::stalled,
                   fmt::format("The objective has noise of about {:.1g}, which differences cannot "
                               "see through.",
                               task_.objective.noise));
     }
-    if (!stuck) return false;
+    if (!stuck || stepper_->axes() == nullptr) return false;
     Verdict verdict = judge_in_noise(task_, current_, *stepper_->axes());
     if (move_to(std::move(verdict.lower))) return false;
     if (verdict.finding == Finding::flat) return ends(Status::flat);

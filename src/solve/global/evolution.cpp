@@ -131,17 +131,22 @@ GlobalOutcome evolve(const GlobalTask& global, Progress& progress) {
   // Values that agree this closely, after so many generations, show a level minimum.
   constexpr double level = 1e-13;
   constexpr std::size_t patience = 100;
+  std::size_t generation = 0;
+  std::size_t last_gain = 0;
   const auto settled = [&] {
     const double range = evolution.value_range();
     if (settings.ftol && range <= *settings.ftol) return true;
+    // Noise keeps a population apart for ever.
+    const std::size_t idle = generation - last_gain;
+    if (global.task.structure.opaque && idle > std::max(patience, last_gain)) return true;
     return evolution.spread() <= least_spread ||
            (range <= level * std::abs(best.value) && progress.iterations() > patience);
   };
-  std::size_t generation = 0;
   for (; evolution.observe() && generation < limit && !settled() && !settings.must_stop(progress);
        ++generation) {
     evolution.breed();
-    best = evolution.best();
+    const Point before = std::exchange(best, evolution.best());
+    if (better(best, before)) last_gain = generation;
     progress.advance(best.x, best.value, unknown);
   }
   const Status status = settled() ? Status::converged : Status::iteration_limit;

@@ -13,21 +13,29 @@ namespace {
 // A simplex search shows something about a point only in this many variables or fewer.
 constexpr std::size_t simplex_variables = 12;
 
+// In more variables, quadratic models are no more frugal than L-BFGS on differences.
+bool suits_models(const Task& task, std::size_t size) {
+  constexpr std::size_t most_variables = 30;
+  return !task.structure.exact_gradient && size <= most_variables;
+}
+
 // L-BFGS depends on the variables' units, and LM on small residuals, so Newton's method takes over
-// if either struggles.
+// if either struggles. From values alone a Hessian costs 4n² calls, and quadratic models do
+// instead.
 Outcome then_newton(const Task& task, In start, Settings settings, Progress& progress) {
   if (settings.method == Method::newton) return descend(task, start, settings, progress);
-  settings.budget = std::min<std::size_t>(100 + 20 * start.size(), 1000);
+  const bool models = suits_models(task, start.size());
+  settings.budget = std::min<std::size_t>((models ? 10 : 20) * (start.size() + 5), 1000);
   Outcome outcome = descend(task, start, settings, progress);
   settings.budget.reset();
   settings.first_value = outcome.first_value;
-  if (is_final(outcome, settings, progress) || task.objective.noise > 0) return outcome;
+  if (is_final(outcome, settings, progress)) return outcome;
   if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
       !Curvature(task, outcome.point, magnitudes(outcome.point.x)).uneven()) {
     outcome = descend(task, outcome.point.x, settings, progress);
   }
   if (is_final(outcome, settings, progress) || outcome.status == Status::flat) return outcome;
-  settings.method = Method::newton;
+  settings.method = models ? Method::quadratic : Method::newton;
   return descend(task, outcome.point.x, settings, progress);
 }
 
@@ -50,7 +58,7 @@ bool hides_kink(const Task& task, const Outcome& outcome, In start) {
 Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings settings,
                           Progress& progress) {
   settings.method = Method::nelder_mead;
-  settings.named = true;
+  settings.named = settings.impatient = true;
   constexpr int enough = 3;
   constexpr double least_gain = 1e-13;  // As a share of the whole decrease.
   int failures = 0;
@@ -59,6 +67,7 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
     Vector start = outcome.point.x;
     const double spread = round == 0 ? 0 : std::pow(0.03, 1 + round % 3);
     for (double& x : start) x += spread * magnitude(x) * random.normal();
+    task.objective.counts.idle = 0;
     Outcome next = descend(task, start, settings, progress);
     if (next.status == Status::not_finite) continue;
     const double gain = outcome.point.value - next.point.value;
@@ -87,10 +96,9 @@ Outcome settle_by_simplex(const Task& task, In first, Outcome outcome, Settings 
 // Quadratic models take fewer calls than differences do, and far more work for each. So they lead
 // where a tight limit shows that calls are costly.
 bool calls_are_costly(const Task& task, const Settings& settings, std::size_t size) {
-  constexpr std::size_t most_variables = 30;
   constexpr std::size_t ample_gradients = 500;
-  return !task.structure.exact_gradient && size <= most_variables && !settings.textbook() &&
-         settings.max_evaluations && *settings.max_evaluations <= ample_gradients * (size + 1);
+  return suits_models(task, size) && !settings.textbook() && settings.max_evaluations &&
+         *settings.max_evaluations <= ample_gradients * (size + 1);
 }
 
 Outcome minimize_unconstrained(const Task& task, In start, Settings settings, Progress& progress) {
@@ -102,6 +110,7 @@ Outcome minimize_unconstrained(const Task& task, In start, Settings settings, Pr
   const bool by_values = !traits_of(settings.method).uses_gradient();
 
   const bool helped = !settings.named && !settings.textbook();
+  settings.impatient = helped;
   Outcome outcome = helped && !by_values ? then_newton(task, start, settings, progress)
                                          : descend(task, start, settings, progress);
   if (!settings.retries || settings.textbook() || task.objective.noise > 0) return outcome;
@@ -117,7 +126,9 @@ Outcome minimize_unconstrained(const Task& task, In start, Settings settings, Pr
   if (helped && start.size() <= dense_variables && !std::ranges::equal(start, outcome.point.x)) {
     const Method tried = settings.method;
     for (const Method method : {Method::newton, Method::lbfgs}) {
-      if (method == tried || is_final(outcome, settings, progress)) continue;
+      if (method == tried || is_final(outcome, settings, progress) ||
+          task.has_stopped_gaining(start.size()))
+        continue;
       settings.method = method;
       Outcome other = then_newton(task, start, settings, progress);
       if (other.converged() || other.point.value < outcome.point.value) outcome = std::move(other);
@@ -130,6 +141,10 @@ Outcome minimize_in_noise(const Task& task, In start, Settings settings, Progres
   settings.method = Method::quadratic;
   settings.named = true;
   if (!task.constrained()) return descend(task, start, settings, progress);
+  // The first penalty comes from a gradient, whose steps must be wide enough for the noise.
+  constexpr double coarsest = 1e-2;
+  task.objective.precision =
+      std::min(task.objective.noise / magnitude(task.objective.value(start)), coarsest);
   Outcome outcome = augmented_lagrangian(task, start, settings, rough_feasibility, progress);
   if (outcome.converged()) outcome.message = as_good_as_noise_allows(task.objective.noise);
   return outcome;
@@ -150,9 +165,7 @@ Outcome minimize_locally(const Task& task, In start, Settings settings, Progress
     return minimize_in_noise(task, start, settings, progress);
   Outcome outcome = task.constrained() ? minimize_constrained(task, start, settings, progress)
                                        : minimize_unconstrained(task, start, settings, progress);
-  const bool judged = outcome.method == Method::quadratic && !task.constrained();
-  if (!may_switch || task.objective.noise == 0 || judged || settings.must_stop(progress))
-    return outcome;
+  if (!may_switch || !outcome.too_noisy || settings.must_stop(progress)) return outcome;
   return minimize_in_noise(task, outcome.point.x, settings, progress);
 }
 

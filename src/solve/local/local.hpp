@@ -62,7 +62,7 @@ class Smoothing {
 [[nodiscard]] inline bool is_final(const Outcome& outcome, const Settings& settings,
                                    const Progress& progress) {
   return outcome.converged() || outcome.status == Status::unbounded ||
-         outcome.status == Status::not_finite || settings.must_stop(progress);
+         outcome.status == Status::not_finite || outcome.too_noisy || settings.must_stop(progress);
 }
 
 }  // namespace talweg::descent

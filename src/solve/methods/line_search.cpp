@@ -93,10 +93,14 @@ class LineSearch final : public Stepper {
     if (task_.objective.care == Care::quick) step = search_by_values(from, origin, step, to.x);
     if (step == 0) return false;
 
+    // Once a trial has gained, each further gradient from differences is better spent on a new
+    // line.
     constexpr int most_trials = 60;
+    const int enough_trials = task_.structure.exact_gradient ? most_trials : 4;
     LineSample low = origin;
     std::optional<LineSample> high;
     for (int trial = 0; trial < most_trials; ++trial) {
+      if (trial >= enough_trials && high && low.value < origin.value) break;
       const LineSample next = sample(from, step, origin.slope, to);
       if (to.value == -infinity) return true;
       if (!sufficient(next, origin, low)) {

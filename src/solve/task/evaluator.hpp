@@ -15,6 +15,8 @@ struct Counts {
   std::size_t values = 0;  ///< With or without the gradient.
   std::size_t gradients = 0;
   std::size_t hessians = 0;
+  /// For code that gives only values: how many have passed since the last appreciable gain.
+  std::size_t idle = 0;
 };
 
 /// How many calls go into derivatives that come from differences.

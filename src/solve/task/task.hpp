@@ -64,6 +64,11 @@ struct Task {
 
   [[nodiscard]] bool constrained() const { return !limits.empty(); }
 
+  /// Whether calls have long brought no gain: for as many as a few full verdicts take.
+  [[nodiscard]] bool has_stopped_gaining(std::size_t size) const {
+    return !constrained() && objective.counts.idle > 1000 + std::min(10 * size * size, 1000 * size);
+  }
+
   /// Fills in the value and gradient at `point.x`, and says whether both can be used. A slope that
   /// is infinite where it presses on a bound is usable, and becomes `huge_slope`.
   bool evaluate(Point& point) const;
@@ -124,6 +129,8 @@ struct Settings {
   bool named = false;
   /// Whether other methods may start afresh if it fails.
   bool retries = true;
+  /// Whether to give up once `Task::has_stopped_gaining`. A named method does not.
+  bool impatient = false;
   /// If not, a textbook rule ends the run with no verdict.
   bool verified = true;
   std::optional<double> step;
@@ -170,6 +177,8 @@ struct Outcome {
   /// The objective where the first stage began.
   double first_value = unknown;
   bool left_saddle = false;
+  /// Whether it ended on finding the objective too noisy for its method.
+  bool too_noisy = false;
 
   [[nodiscard]] bool converged() const { return status == Status::converged; }
   /// Sets the status and the message; by default, the status's own, which says what to try.
