@@ -137,19 +137,6 @@ Outcome minimize_unconstrained(const Task& task, In start, Settings settings, Pr
   return outcome;
 }
 
-Outcome minimize_in_noise(const Task& task, In start, Settings settings, Progress& progress) {
-  settings.method = Method::quadratic;
-  settings.named = true;
-  if (!task.constrained()) return descend(task, start, settings, progress);
-  // The first penalty comes from a gradient, whose steps must be wide enough for the noise.
-  constexpr double coarsest = 1e-2;
-  task.objective.precision =
-      std::min(task.objective.noise / magnitude(task.objective.value(start)), coarsest);
-  Outcome outcome = augmented_lagrangian(task, start, settings, rough_feasibility, progress);
-  if (outcome.converged()) outcome.message = as_good_as_noise_allows(task.objective.noise);
-  return outcome;
-}
-
 }  // namespace
 
 Method local_method(const Task& task, std::size_t size) {

@@ -19,6 +19,10 @@ namespace talweg::descent {
 [[nodiscard]] Outcome minimize_constrained(const Task& task, In start, const Settings& settings,
                                            Progress& progress);
 
+/// By `quadratic`, for an objective whose `noise` has been measured.
+[[nodiscard]] Outcome minimize_in_noise(const Task& task, In start, Settings settings,
+                                        Progress& progress);
+
 /// The method of multipliers, around the unconstrained method of the settings. It ends when the
 /// constraints are met to `accuracy`.
 [[nodiscard]] Outcome augmented_lagrangian(const Task& task, In start, const Settings& settings,

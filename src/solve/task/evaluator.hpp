@@ -15,7 +15,7 @@ struct Counts {
   std::size_t values = 0;  ///< With or without the gradient.
   std::size_t gradients = 0;
   std::size_t hessians = 0;
-  /// For code that gives only values: how many have passed since the last appreciable gain.
+  /// For code that gives only values: how many there have been since the last appreciable gain.
   std::size_t idle = 0;
 };
 
