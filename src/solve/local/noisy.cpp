@@ -27,14 +27,15 @@ Outcome by_soft_penalties(const Task& task, In start, const Settings& settings,
 // Under constraints, an answer stands once a fresh run from it ends at the same value.
 Outcome minimize_in_noise(const Task& task, In start, Settings settings, Progress& progress) {
   constexpr int most_runs = 5;
-  constexpr double coarsest = 1e-2;
+  constexpr double widest = 1e-2;
   constexpr double same_value = 5;  // In deviations of the noise.
   settings.method = Method::quadratic;
   settings.named = true;
   if (!task.constrained()) return descend(task, start, settings, progress);
   // The first penalty comes from a gradient, whose steps must be wide enough for the noise.
   const double noise = task.objective.noise;
-  task.objective.precision = std::min(noise / magnitude(task.objective.value(start)), coarsest);
+  task.objective.precision =
+      std::clamp(noise / magnitude(task.objective.value(start)), coarsest_precision, widest);
   Outcome best = by_soft_penalties(task, start, settings, progress);
   for (int run = 1; run < most_runs; ++run) {
     if (best.status == Status::unbounded || settings.must_stop(progress)) return best;

@@ -45,6 +45,8 @@ class QuadraticModels final : public Stepper {
  private:
   void begin(const Point& from) {
     first_lengths_ = magnitudes(from.x);
+    if (noise_ == 0 && task_.objective.precision >= coarsest_precision)
+      noise_ = measure_noise(task_, from.x, first_lengths_).deviation;
     for (std::size_t i = 0; i < from.x.size(); ++i) {
       const double width = task_.box[i].upper - task_.box[i].lower;
       first_lengths_[i] = std::min(radius_.value_or(first_share * first_lengths_[i]), width / 4);
@@ -130,7 +132,8 @@ class QuadraticModels final : public Stepper {
 
   // Noise often shrinks with the value. If it has not, it is soon measured again.
   [[nodiscard]] double noise() const {
-    return noise_ * std::min(1.0, std::abs(model_->centre().value) / magnitude(noisy_value_));
+    const double value = std::abs(model_->centre().value);
+    return value == 0 ? noise_ : noise_ * std::min(1.0, value / magnitude(noisy_value_));
   }
 
   // Evaluates x, and gives it to the model. Returns the decrease, or NaN if the value is of no use.

@@ -34,8 +34,8 @@ class NoisyCheck {
     const Noise noise = measure_noise(task_, at_.x, magnitudes(at_.x));
     // Two estimates are averaged, unless the noise has shrunk on the way.
     double& deviation = task_.objective.noise;
-    const double measured = std::max(noise.deviation, rounding_in(at_.value) + tiny);
-    deviation = measured < deviation / 5 ? measured : (deviation + measured) / 2;
+    const double measured = noise.deviation > 0 ? noise.deviation : deviation;
+    deviation = measured < deviation / 10 ? measured : (deviation + measured) / 2;
     margin_ = clear_change * deviation;
     // The point's own value may owe its place to luck.
     base_ = std::abs(noise.mean - at_.value) < margin_ ? noise.mean : at_.value;
@@ -196,11 +196,10 @@ Noise measure_noise(const Task& task, In x, In lengths) {
 }
 
 bool finds_low_precision(const Task& task, In x, In lengths) {
-  constexpr double noisiest = 1e-6;  // Differences then have three digits.
   const Noise noise = measure_noise(task, x, lengths);
   const double precision = 4 * noise.deviation / noise.terms;
   const double excess = precision / task.objective.precision;
-  if (precision >= noisiest && excess > 8) {
+  if (precision >= coarsest_precision && excess > 8) {
     task.objective.noise = noise.deviation;
     return true;
   }

@@ -5,6 +5,9 @@
 
 namespace talweg::descent {
 
+/// Differences of values with this relative error have only three digits.
+inline constexpr double coarsest_precision = 1e-6;
+
 struct Noise {
   double deviation = 0;
   /// The mean of the values that it was measured from.
