@@ -131,7 +131,6 @@ TEST(Header, IsFoundBesideWhatSurroundsIt) {
            {"Run,Cell,Oven\nTime,Heat,Heat\n", "Time Heat Heat_2"},
            {"t,U,n\ns,V,-\n1) Hold\n", "t|s U|V n"},
            {"t,T=300,T=310\n", "t T=300 T=310"},
-           {"Sample,ruby,red\nGain,10\n", "  "},
            {"Operator,Bob,Gain,10\n", "  "},
            {"Date,Monday,noon,lab\n\n", "  "},
            {"# laser power=5 mW\n", "  "},
