@@ -45,7 +45,8 @@ INTERNAL_HEADERS = {
         *FOR_INTERFACES,
         # The tracer builds graphs, and checks them against the function.
         *("core/random", "core/recent", "eval/evaluator", "eval/kernels"),
-        *("expr/analysis", "expr/functions", "expr/graph", "expr/operations", "expr/print"),
+        *("expr/arrays", "expr/call", "expr/complex", "expr/derivative", "expr/matrices"),
+        *("expr/analysis", "expr/functions", "expr/operations", "expr/print"),
         *("problem/curve/definition", "problem/objective/tape"),
         # The units of a table that is trained on as one array.
         "io/units",

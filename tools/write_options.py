@@ -66,12 +66,17 @@ class Keywords(NamedTuple):
     own: tuple[tuple[str, str], ...] = ()
 
 
+REQUIRE = 'Literal["require"]'
 JOBS = {
-    "fit": Keywords(arguments=("start", "x", "y"), own=(("by", "ArrayLike"),)),
+    "fit": Keywords(arguments=("start", "x", "y"), own=(("by", "ArrayLike"), ("trace", REQUIRE))),
     "batch": Keywords("fit"),
     "peaks": Keywords("fit"),
     "root": Keywords(
-        own=(("bounds", "Mapping[str, Ends] | Sequence[Ends] | Ends"), ("args", "Any"))
+        own=(
+            ("bounds", "Mapping[str, Ends] | Sequence[Ends] | Ends"),
+            ("args", "Any"),
+            ("trace", f"bool | {REQUIRE}"),
+        )
     ),
     "minimize": Keywords("root", own=(("gradient", "Callable[..., Any]"),)),
     "landscape": Keywords("minimize"),

@@ -32,6 +32,7 @@
   X(abs,         1, "",    abs(a),                                   sign(a))                    \
   X(sign,        1, "",    where(a > N(0), N(1), where(a < N(0), N(-1), a)), 0)                  \
   X(floor,       1, "",    floor(a),                                 0)                          \
+  X(mod,         2, "",    modulo(a, b),                             1, floor(0.5 + (v - a) / b)) \
   X(sqrt,        1, "",    sqrt(a),                                  0.5 / v)                    \
   X(norm,        1, "",    sqrt(a),                                  where(v == 0, 0, 0.5 / v))  \
   X(cbrt,        1, "",    cbrt(a),                                  1 / (3 * v * v))            \

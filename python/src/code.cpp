@@ -28,27 +28,30 @@ void fill_from(nb::handle numbers, std::span<double> out, const char* what) {
 Code::Code(nb::object function, nb::handle start, nb::dict derivatives, std::string reason)
     : function_(std::move(function)),
       derivatives_(std::move(derivatives)),
-      recording_(std::make_shared<Recording>(0, Array(start, "the start").copy())),
+      recording_(std::make_shared<Recording>(0, Array(start, "the start").copy(), false)),
       reason_(std::move(reason)) {
   if (recording_->point.empty()) fail("the start has no values");
   if (!reason_.empty()) return;
-  const auto trace = [&](const auto& target) {
-    parts_ = record(recording_,
-                    [&] { return parts_of(recording_, target()(parameter_vector(recording_))); });
-  };
-  recording_->stops_at_dot = true;
-  trace([&] { return callee(); });
-  if (recording_->refusal == calls_dot) {
-    recording_ = std::make_shared<Recording>(0, recording_->point);
-    trace([&] { return nb::module_::import_("talweg._dot").attr("dispatching")(callee()); });
-  }
-  std::erase_if(parts_, [](const Part& part) { return part.count == 0; });
-  reason_ = recording_->refusal;
-  const std::vector<double> point = second_check_point(this->start(), recording_->wrote_in_place);
-  if (!traced() || point.empty()) return;
+  trace(false);
+  if (!traced() || !needs_second_check(this->start())) return;
+  const std::vector<double> point = nearby_point(this->start());
   const std::vector<double> values = traced_values(point);
   const nb::object called = tracing("attempt")(callee(), to_numpy(point));
-  if (!called.is_none()) compare(values, Array(called).values);
+  if (!called.is_none()) compare(point, values, Array(called).values);
+}
+
+void Code::trace(bool mirrored) {
+  if (mirrored) recording_ = std::make_shared<Recording>(0, recording_->point, true);
+  const auto arguments = [&] {
+    Graph& graph = recording_->graph;
+    const std::size_t size = start().size();
+    const NodeId all = size == 1 ? graph.parameter(0) : graph.window(0, 1, graph.extent_of(size));
+    return nb::make_tuple(to_python(Tracer(recording_, {all}, {size})));
+  };
+  const auto finish = [&](const Tracer& result) { parts_ = runs_of(result); };
+  if (record(recording_, callee(), arguments, finish)) return;
+  if (recording_->remedy == Remedy::mirror) return trace(true);
+  use_callback(recording_->refusal);
 }
 
 void Code::call(nb::handle function, std::span<const double> x, std::span<double> out,
@@ -70,6 +73,7 @@ Traced Code::replayed() const {
 Callbacks Code::callbacks() const {
   using In = std::span<const double>;
   using Out = std::span<double>;
+  if (!has_gradient() && !derivatives_.contains("value_and_gradient")) warn_if_slow();
   Callbacks found;
   found.value = [this](In x) {
     double value = 0;
@@ -109,6 +113,7 @@ Callbacks Code::callbacks() const {
 }
 
 VectorCallbacks Code::vector_callbacks() const {
+  if (!derivatives_.contains("jacobian")) warn_if_slow();
   VectorCallbacks found = {
       .count = Array(callee()(to_numpy(start())), "the function's result").size(),
       .values = [this](std::span<const double> x, std::span<double> values) { call(x, values); }};
@@ -123,12 +128,13 @@ bool Code::confirm(std::span<const double> x, std::span<const double> values) {
   if (!traced()) return true;
   const nb::object result = callee()(to_numpy(x));
   if (!PyFloat_Check(result.ptr()))
-    return compare(values, Array(result, "the function's result").values);
+    return compare(x, values, Array(result, "the function's result").values);
   const double number = PyFloat_AS_DOUBLE(result.ptr());
-  return compare(values, {&number, 1});
+  return compare(x, values, {&number, 1});
 }
 
-bool Code::compare(std::span<const double> values, std::span<const double> called) {
+bool Code::compare(std::span<const double> x, std::span<const double> values,
+                   std::span<const double> called) {
   double size = 0;
   for (const double value : called)
     size = std::isfinite(value) ? std::max(size, std::abs(value)) : size;
@@ -136,9 +142,18 @@ bool Code::compare(std::span<const double> values, std::span<const double> calle
   // A sum of squared residuals has far fewer good digits than the numbers that went into it.
   constexpr double rounding_of_size = 1e-8;
   constexpr double rounding_of_largest = 1e-12;
-  if (same_values(values, called, rounding_of_size * size + rounding_of_largest * largest_))
-    return true;
-  use_callback(false_trace);
+  const double slack = rounding_of_size * size + rounding_of_largest * largest_;
+  if (same_values(values, called, slack)) return true;
+  // Where its terms cancel, as those of sum(w) - 1 do, their size shows only at a point nearby.
+  constexpr double rounding_of_change = 1e-7;
+  const std::vector<double> nearby = traced_values(nearby_point(x));
+  double change = 0;
+  for (std::size_t k = 0; k < std::min(nearby.size(), values.size()); ++k) {
+    if (std::isfinite(nearby[k] - values[k]))
+      change = std::max(change, std::abs(nearby[k] - values[k]));
+  }
+  if (same_values(values, called, slack + rounding_of_change * change)) return true;
+  use_callback(false_trace(function_));
   return false;
 }
 
@@ -155,8 +170,18 @@ bool Code::gradient_matches(std::span<const double> x, std::span<const double> e
 }
 
 void Code::use_callback(std::string reason) {
+  untraced("fall_back")(reason);
   parts_.clear();
   reason_ = std::move(reason);
+  refused_ = true;
+}
+
+void Code::warn_if_slow() const {
+  // A hundred times the calls is more than anyone would overlook.
+  constexpr std::size_t many_variables = 100;
+  if (!refused_ || start().size() <= many_variables) return;
+  untraced("warn_of_slowness")(reason_,
+                               fmt::format("each step takes {} calls", start().size() + 1));
 }
 
 std::vector<double> Code::traced_values(std::span<const double> x) const {

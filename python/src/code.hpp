@@ -26,7 +26,7 @@ class Code {
   /// Why it is not.
   [[nodiscard]] const std::string& reason() const { return reason_; }
   [[nodiscard]] const Recording& recording() const { return *recording_; }
-  [[nodiscard]] const std::vector<Part>& parts() const { return parts_; }
+  [[nodiscard]] const std::vector<Run>& parts() const { return parts_; }
   [[nodiscard]] std::span<const double> start() const { return recording_->point; }
 
   /// How many times the function has been called, to trace it or for its values.
@@ -41,12 +41,16 @@ class Code {
   bool confirm(std::span<const double> x, std::span<const double> values);
   bool confirm(std::span<const double> x) { return confirm(x, traced_values(x)); }
   /// The same, with the values of a real call that was made already.
-  bool compare(std::span<const double> values, std::span<const double> called);
+  bool compare(std::span<const double> x, std::span<const double> values,
+               std::span<const double> called);
   [[nodiscard]] bool has_gradient() const;
   /// Whether the user's gradient at x is this one.
   [[nodiscard]] bool gradient_matches(std::span<const double> x,
                                       std::span<const double> exact) const;
   void use_callback(std::string reason);
+  /// For a function whose derivatives are about to come from differences, each of which takes a
+  /// call.
+  void warn_if_slow() const;
 
   /// Calls it, or another function, with the GIL, and fills `out`, which must be the right size.
   void call(std::span<const double> x, std::span<double> out) const { call(callee(), x, out); }
@@ -58,14 +62,17 @@ class Code {
     ++calls_;
     return function_;
   }
+  void trace(bool mirrored);
   [[nodiscard]] std::vector<double> traced_values(std::span<const double> x) const;
 
   nb::object function_;
   mutable std::size_t calls_ = 0;
   nb::dict derivatives_;
   std::shared_ptr<Recording> recording_;
-  std::vector<Part> parts_;
+  std::vector<Run> parts_;
   std::string reason_;
+  /// Whether it was to be traced, and could not be.
+  bool refused_ = false;
   /// The largest value seen, which bounds the terms that cancel near a minimum or a root.
   double largest_ = 0;
 };

@@ -7,7 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/recent.hpp"
-#include "eval/evaluator.hpp"
+#include "curve_trace.hpp"
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
 #include "problem/curve/definition.hpp"
@@ -51,10 +51,32 @@ struct CurveFunction {
   bool asked_other_rows = false;
   bool gave_other_rows = false;
 
+  /// Set if the trace is no formula for one row. It then stands in for the function at the data's
+  /// rows, and for the Jacobian. For that, the function is traced again at any other rows.
+  std::shared_ptr<ArrayCurve> arrays;
+  Recent<std::shared_ptr<ArrayCurve>> arrays_at_other_rows;
+  std::vector<std::string> names;
+
+  ArrayCurve& arrays_at(std::span<const double> column) {
+    const auto* known = arrays_at_other_rows.find(
+        [&](const auto& entry) { return std::ranges::equal(entry->x(), column); });
+    if (known != nullptr) return **known;
+    const Array other(to_numpy(column));
+    CurveTrace trace = trace_curve({function, other.owner, &other, other.size(), names}, {});
+    if (!trace.root) fail("the model cannot be traced at other rows: {}", trace.recording->refusal);
+    const auto made = std::make_shared<ArrayCurve>(std::move(trace));
+    arrays_at_other_rows.keep(made);
+    return *made;
+  }
+
   [[nodiscard]] bool x_is_doubles() const { return flat_x && flat_x->owner.is(x); }
   [[nodiscard]] bool x_is_vector() const { return x_is_doubles() && flat_x->shape.size() == 1; }
   /// Whether the function can be asked for other rows than the data's.
   [[nodiscard]] bool takes_any_rows() const { return x_is_vector() && !by_row.is_valid(); }
+  [[nodiscard]] bool is_all_of_x(std::span<const double> column) const {
+    return column.size() == rows && (column.data() == flat_x->values.data() ||
+                                     (arrays && std::ranges::equal(column, flat_x->values)));
+  }
 
   /// Values are paired with the response's in C order, which for a transposed table is nonsense.
   void require_shape(const Array& values) const {
@@ -70,13 +92,14 @@ struct CurveFunction {
   /// `column` holds values of x if it `takes_any_rows`, and otherwise the numbers of rows.
   void call(bool differentiate, std::span<const double> column, std::span<const double> parameters,
             std::span<double> out) {
-    const nb::handle code = differentiate ? jacobian : by_row.is_valid() ? by_row : function;
-    const bool own_rows =
-        by_row.is_valid() ||
-        (takes_any_rows() && (column.data() != flat_x->values.data() || column.size() != rows));
+    const bool own_rows = by_row.is_valid() || (takes_any_rows() && !is_all_of_x(column));
     asked_other_rows = asked_other_rows || own_rows;
-    const Array result(call_with(code, own_rows ? to_numpy(column) : x, parameters),
-                       "the model's value");
+    const nb::handle code = differentiate ? jacobian : by_row.is_valid() ? by_row : function;
+    const Array result(
+        arrays && (differentiate || !own_rows)
+            ? to_numpy((own_rows ? arrays_at(column) : *arrays).run(differentiate, parameters))
+            : call_with(code, own_rows ? to_numpy(column) : x, parameters),
+        "the model's value");
     const std::size_t width = differentiate ? parameters.size() : 1;
     const std::size_t count = own_rows ? column.size() : rows;
     if (!differentiate) require_shape(result);
@@ -138,29 +161,34 @@ void compile_trace(TracedCurve& traced, std::size_t count) {
 }
 
 // The graph is the key, since a closure's numbers are constants in it.
-std::shared_ptr<const TracedCurve> compiled_trace(const Graph& graph, NodeId root,
+std::shared_ptr<const TracedCurve> compiled_trace(RowFormula formula,
                                                   std::vector<std::string> names,
                                                   std::size_t count) {
   static Recent<std::shared_ptr<TracedCurve>> recent;  // The GIL guards it.
   const auto* known = recent.find([&](const auto& entry) {
-    return entry->root == root && entry->names == names && entry->graph == graph;
+    return entry->root == formula.root && entry->names == names && entry->graph == formula.graph;
   });
   if (known != nullptr) return *known;
-  const auto traced = std::make_shared<TracedCurve>(TracedCurve{graph, root, std::move(names)});
+  const auto traced = std::make_shared<TracedCurve>(
+      TracedCurve{std::move(formula.graph), formula.root, std::move(names)});
   compile_trace(*traced, count);
   recent.keep(traced);
   return traced;
 }
 
-// A fit's columns all have the data's rows, and it needs at least one.
-void require_data_rows(Recording& recording, NodeId root) {
-  bool has_column = false;
-  for (const NodeId id : reachable(recording.graph, {&root, 1})) {
-    const Node& node = recording.graph[id];
-    if (node.extent > 0) recording.refuse("it uses an array of another length than the data's");
-    has_column = has_column || node.op == Op::column;
-  }
-  if (!has_column) recording.refuse("its value is the same for every row");
+// At `count` rows. If there is a sample, it takes the place of the first column.
+std::vector<double> formula_values(const TracedCurve& traced, const Data& data,
+                                   std::span<const double> parameters,
+                                   std::span<const double> sample, std::size_t count) {
+  std::vector<const double*> starts;
+  auto column = data.columns.begin();
+  for (const std::string& name : std::span(traced.names).subspan(parameters.size()))
+    starts.push_back(name.empty() ? nullptr : (column++)->values.data());
+  if (!sample.empty()) starts[0] = sample.data();
+  std::vector<double> values(count);
+  double* const destination = values.data();
+  Evaluator(traced.values, starts, count).run(parameters, {.columns = {&destination, 1}});
+  return values;
 }
 
 }  // namespace
@@ -182,60 +210,45 @@ Curve::Curve(nb::object function, nb::object x, std::size_t rows,
   }
   const bool dates = !unit_.empty() && !code_->x_is_doubles();
   if (!code_->jacobian.is_none()) {
-    use_callback("its own Jacobian was given");
-  } else if (!trace(code_->flat_x && !dates)) {
+    reason_ = "its own Jacobian was given";
+    bind_callback();
+  } else if (!trace({.hides_x = code_->flat_x && !dates})) {
     use_callback(reason_);
+    // A Jacobian by differences then takes about a tenth of a second.
+    constexpr std::size_t slow_jacobian_size = 10'000'000;
+    if (rows * parameters_.size() >= slow_jacobian_size)
+      untraced("warn_of_slowness")(reason_, "each step takes a call for each parameter");
   }
 }
 
 std::string Curve::unused_name(std::string name) const {
-  while (std::ranges::count(parameters_, name) > 0) name += '_';
-  return name;
+  return python::unused_name(std::move(name), parameters_);
 }
 
-// With x hidden in a tracer too, the graph is a formula in x. Where the function needs a real array
-// it is given one, and whatever it computes from x alone is captured. So too where x is a pandas
-// column, and `confirm` finds that the tracer's rules, which are NumPy's, give other values.
-bool Curve::trace(bool hide_x) {
-  const auto recording =
-      std::make_shared<Recording>(code_->rows, std::vector<double>(parameters_.size(), 1));
-  const std::vector<Part> parts = record(recording, [&] {
-    nb::list arguments;
-    const NodeId x =
-        code_->flat_x ? recording->capture(code_->flat_x->owner, unused_name("x")) : Graph::zero;
-    arguments.append(hide_x ? nb::cast(Tracer(recording, x, code_->flat_x->shape))
-                            : tracing("read_only")(code_->x));
-    for (std::size_t k = 0; k < parameters_.size(); ++k)
-      arguments.append(Tracer(recording, recording->graph.parameter(k)));
-    if (!code_->flat_x) {
-      std::size_t number = 0;
-      for (const nb::handle each : tracing("predictors")(arguments[0], code_->rows))
-        recording->capture(each, unused_name(fmt::format("x{}", ++number)));
-    }
-    nb::object result = code_->function(*arguments);
-    if (!nb::isinstance<Tracer>(result) || nb::cast<Tracer&>(result).blocks.is_valid())
-      result = tracing("as_one_node")(arguments[1], result);
-    std::vector<Part> found = parts_of(recording, result);
-    if (found[0].count != code_->rows) recording->refuse("it does not give a value for each row");
-    require_data_rows(*recording, found[0].node);
-    flattens_ =
-        nb::isinstance<Tracer>(result) &&
-        nb::cast<Tracer&>(result).shape.size() < recording->columns().front().numbers.shape.size();
-    return found;
-  });
-  if (!parts.empty()) {
-    adopt(*recording, parts[0].node);
-    assumes_ndarray_ = hide_x && !code_->x_is_doubles();
-    return true;
+bool Curve::trace(TraceWay way) {
+  const Array* flat_x = code_->flat_x ? &*code_->flat_x : nullptr;
+  CurveTrace made = trace_curve({code_->function, code_->x, flat_x, code_->rows, parameters_}, way);
+  reason_ = made.recording->refusal;
+  if (!made.root) return false;
+  adopt(std::move(made));
+  return true;
+}
+
+void Curve::adopt(CurveTrace trace) {
+  Recording& recording = *trace.recording;
+  std::optional<RowFormula> formula = row_formula(recording, trace.root.value_or(Graph::zero));
+  assumes_ndarray_ = trace.hid_x && code_->flat_x && !code_->x_is_doubles();
+  flattens_ = trace.flattens;
+  froze_predictors_ = recording.froze_predictors;
+  std::vector<std::size_t> used;
+  if (formula) used = leaves_used(formula->graph, {&formula->root, 1}, Op::column);
+  if (!formula || used.empty()) {
+    code_->names = parameters_;
+    code_->arrays = std::make_shared<ArrayCurve>(std::move(trace));
+    return bind_callback();
   }
-  reason_ = recording->refusal;
-  return hide_x && !recording->needs_values && trace(false);
-}
-
-void Curve::adopt(const Recording& recording, NodeId root) {
-  const std::vector<std::size_t> used = leaves_used(recording.graph, {&root, 1}, Op::column);
   std::vector<std::string> names = parameters_;
-  if (traced_) columns_ = {};
+  if (model_) columns_ = {};
   for (std::size_t k = 0; k < recording.columns().size(); ++k) {
     const Recording::Captured& column = recording.columns()[k];
     std::string& name = names.emplace_back(column.name);
@@ -243,14 +256,25 @@ void Curve::adopt(const Recording& recording, NodeId root) {
       name = unused_name(fmt::format("array{}", data().columns.size()));
     if (!name.empty()) columns_.add(name, column.numbers, k == 0 ? unit_ : "");
   }
-  traced_ = compiled_trace(recording.graph, root, std::move(names), parameters_.size());
+  traced_ = compiled_trace(std::move(*formula), std::move(names), parameters_.size());
   model_ = traced_->model;
-  wrote_in_place_ = recording.wrote_in_place;
-  reason_.clear();
+  code_->arrays.reset();
+}
+
+// A mirror keeps x a symbol where NumPy would ask for its numbers, as in np.asarray(x).
+bool Curve::holds_for_any_predictors() {
+  if (traced_ && froze_predictors_ && !trace({.mirrored = true})) reason_.clear();
+  return traced_ && !froze_predictors_;
 }
 
 void Curve::use_callback(std::string reason) {
+  untraced("fall_back")(reason);
   reason_ = std::move(reason);
+  code_->arrays.reset();
+  bind_callback();
+}
+
+void Curve::bind_callback() {
   traced_.reset();
   columns_ = {};
   if (code_->flat_x) {
@@ -283,28 +307,22 @@ void Curve::use_callback(std::string reason) {
   definition->parameters = parameters_;
   definition->sides.right = definition->graph.symbol({predictor});
   definition->callback = Callback{.parameters = parameters_, .values = calling(false)};
-  if (!code_->jacobian.is_none()) definition->callback->jacobian = calling(true);
+  if (!code_->jacobian.is_none() || code_->arrays) definition->callback->jacobian = calling(true);
   model_.emplace(definition);
 }
 
 // Compares every `step`th row. A step above 1 is for a model whose only column is x.
 bool Curve::agrees(std::span<const double> values, std::size_t step, bool may_fail) const {
   const std::size_t count = code_->rows / step;
-  std::vector<const double*> starts;
-  auto column = data().columns.begin();
-  for (const std::string& name : std::span(traced_->names).subspan(parameters_.size()))
-    starts.push_back(name.empty() ? nullptr : (column++)->values.data());
   // The function gets a copy of x, which it is free to change.
   std::vector<double> sample;
   if (code_->takes_any_rows()) {
     sample.resize(count);
     for (std::size_t k = 0; k < count; ++k) sample[k] = code_->flat_x->values[k * step];
-    starts[0] = sample.data();
   }
-  // The trace goes first, since the call may refill an array that it captured.
-  std::vector<double> traced(count);
-  double* const destination = traced.data();
-  Evaluator(traced_->values, starts, count).run(values, {.columns = {&destination, 1}});
+  const std::vector<double> traced = traced_
+                                         ? formula_values(*traced_, data(), values, sample, count)
+                                         : code_->arrays->run(false, values);
   const nb::object x = sample.empty() ? tracing("private_copy")(code_->x) : to_numpy(sample);
   const nb::object result = may_fail ? tracing("attempt")(code_->function, x, *to_numpy(values))
                                      : call_with(code_->function, x, values);
@@ -316,24 +334,27 @@ bool Curve::agrees(std::span<const double> values, std::size_t step, bool may_fa
 
 bool Curve::confirm(std::span<const double> values) {
   constexpr std::size_t sampled_rows = 256;
-  if (!traced_ || kept_) return true;
+  if (!(traced_ || (code_ && code_->arrays)) || kept_) return true;
   const std::size_t step = code_->rows / sampled_rows;
-  const bool sampled = step > 1 && code_->takes_any_rows() && traced_->row_by_row &&
-                       data().columns.size() == 1 && !wrote_in_place_;
+  const bool sampled = step > 1 && code_->takes_any_rows() && traced_ && traced_->row_by_row &&
+                       data().columns.size() == 1 && !froze_predictors_;
   // The function may insist on the data's length, so a sample can only pass it.
   const auto holds_at = [&](std::span<const double> point, bool may_fail) {
     return (sampled && agrees(point, step, true)) || agrees(point, 1, may_fail);
   };
-  const std::vector<double> second = second_check_point(values, wrote_in_place_);
-  if (holds_at(values, false) && (second.empty() || holds_at(second, true))) return true;
-  if (!assumes_ndarray_ || !trace(false)) use_callback(false_trace);
+  if (holds_at(values, false) &&
+      (!needs_second_check(values) || holds_at(nearby_point(values), true)))
+    return true;
+  // If x is a pandas column, NumPy's rules may be the cause.
+  if (!assumes_ndarray_ || !trace({.hides_x = false})) use_callback(false_trace(code_->function));
   return false;
 }
 
 void Curve::call_on_whole_series(nb::handle labels) {
   if (code_->takes_any_rows())
     code_->by_row = rows_helper("WholeSeries")(code_->function, code_->x, labels);
-  use_callback(traced_ ? "its rows depend on one another, and only some are fitted" : reason_);
+  use_callback(reason_.empty() ? "its rows depend on one another, and only some are fitted"
+                               : reason_);
 }
 
 bool Curve::confirm_apart(std::span<const double> values, std::span<const double> labels) {
@@ -377,7 +398,7 @@ void Curve::expect_shape(const Shape& shape) {
 
 const char* Curve::evaluation() const {
   if (!code_) return "formula";
-  return traced_ ? "traced" : "callback";
+  return traced_ || code_->arrays ? "traced" : "callback";
 }
 
 nb::object Curve::argument() const { return code_ ? code_->x : nb::none(); }
@@ -411,6 +432,7 @@ const Bindings curve_bindings([](nb::module_& module) {
            nb::arg("axis") = nb::none())
       .def("keep", &Curve::keep)
       .def_prop_ro("argument", &Curve::argument)
+      .def("holds_for_any_predictors", &Curve::holds_for_any_predictors)
       .def("use_callback", &Curve::use_callback)
       .def_prop_ro("formula", [](const Curve& curve) { return curve.model().formula(); })
       .def_prop_ro(

@@ -13,9 +13,10 @@
 
 namespace talweg::python {
 
-class Recording;
 struct CurveFunction;
+struct CurveTrace;
 struct TracedCurve;
+struct TraceWay;
 
 /// Made by `talweg._model.curve`.
 class Curve {
@@ -43,6 +44,8 @@ class Curve {
   /// After a failed fit: whether the function failed on every subset of the rows. If so, it is from
   /// now on called with them all.
   bool retry_with_all_rows();
+  /// Whether the model is a formula of the predictors, with none of their present values in it.
+  bool holds_for_any_predictors();
   void use_callback(std::string reason);
   /// After the fit: the model is final, and small arrays are copied. Returns the large ones.
   nb::list keep();
@@ -64,8 +67,9 @@ class Curve {
   [[nodiscard]] std::vector<nb::handle> references() const;
 
  private:
-  bool trace(bool hide_x);
-  void adopt(const Recording& recording, NodeId root);
+  bool trace(TraceWay way);
+  void adopt(CurveTrace trace);
+  void bind_callback();
   [[nodiscard]] std::string unused_name(std::string name) const;
   [[nodiscard]] bool agrees(std::span<const double> values, std::size_t step, bool may_fail) const;
   void call_on_whole_series(nb::handle labels);
@@ -80,7 +84,7 @@ class Curve {
   /// Whether the trace took x for an ndarray, which it is not.
   bool assumes_ndarray_ = false;
   bool kept_ = false;
-  bool wrote_in_place_ = false;
+  bool froze_predictors_ = false;
   bool flattens_ = false;
 };
 

@@ -2,69 +2,76 @@
 #include "recording.hpp"
 
 #include <algorithm>
-#include <cassert>
+#include <bit>
 #include <cmath>
 #include <limits>
-#include <set>
 
 #include "core/random.hpp"
 #include "eval/evaluator.hpp"
-#include "expr/operations.hpp"
+#include "expr/analysis.hpp"
 #include "talweg/result.hpp"
 
 namespace talweg::python {
 namespace {
 
-// A sum this short is written out, so that a fit can add up a few amplitudes.
-constexpr std::size_t longest_written_sum = 32;
-
 // Rounding error in a trace: as a share of the values' range, and of each value's size.
 constexpr double rounding_of_range = 1e-8;
 constexpr double rounding_of_value = 1e-11;
-// The second check point is between once and twice this far away, relative to each value.
+// A nearby point is between once and twice this far away, relative to each value.
 constexpr double check_distance = 1e-3;
 
-std::vector<std::ptrdiff_t> memory_identity(nb::handle array) {
-  Py_buffer view;
-  if (!is_ndarray(array)) return {reinterpret_cast<std::ptrdiff_t>(array.ptr())};
-  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_RECORDS_RO) != 0) throw nb::python_error();
-  std::vector<std::ptrdiff_t> identity = {reinterpret_cast<std::ptrdiff_t>(view.buf), view.len,
-                                          view.format[0]};
-  if (PyBuffer_IsContiguous(&view, 'C') == 0) {
-    identity.insert(identity.end(), view.shape, view.shape + view.ndim);
-    identity.insert(identity.end(), view.strides, view.strides + view.ndim);
-  }
-  PyBuffer_Release(&view);
-  return identity;
+std::size_t hash_of_sample(std::span<const double> values) {
+  constexpr std::size_t sampled = 64;
+  std::uint64_t hash = values.size();
+  for (std::size_t k = 0; k < values.size(); k += values.size() / sampled + 1)
+    hash = Random::mix(hash + std::bit_cast<std::uint64_t>(values[k]));
+  return hash;
 }
 
 }  // namespace
 
-void Recording::refuse(const std::string& reason) {
-  if (refusal.empty()) refusal = reason;
+Recording::Recording(std::size_t rows, std::vector<double> point, bool mirrored)
+    : rows(rows), point(std::move(point)), mirrored(mirrored) {
+  graph.data_length = rows;
+}
+
+void Recording::refuse(const std::string& reason, Remedy other_way) {
+  if (refusal.empty()) {
+    remedy = other_way == Remedy::mirror && mirrored ? Remedy::none : other_way;
+    // Nobody reads the reason if the function is traced again.
+    const bool is_last = remedy != Remedy::mirror;
+    refusal = running && is_last ? nb::cast<std::string>(untraced("located")(reason)) : reason;
+    refusal_has_place = running || !is_last;
+  }
   throw Untraceable(reason);
 }
 
-Extent Recording::extent_of(std::size_t count) const {
-  if (count > static_cast<std::size_t>(std::numeric_limits<Extent>::max()) && count != rows)
-    throw Untraceable("it uses too long an array");
-  return count == rows ? data_rows : static_cast<Extent>(count);
+NodeId Recording::add_predictor(Array numbers, std::string name) {
+  columns_.push_back({std::move(numbers), std::move(name)});
+  return graph.column(columns_.size() - 1);
 }
 
-NodeId Recording::capture(nb::handle array, std::string name) {
-  std::vector<std::ptrdiff_t> identity = memory_identity(array);
-  const std::size_t index =
-      std::ranges::find(columns_, identity, &Captured::identity) - columns_.begin();
-  if (index == columns_.size()) {
-    Array numbers(array);
-    if (numbers.size() == 0) return Graph::zero;
-    if (name.empty() &&
-        std::ranges::adjacent_find(numbers.values, std::not_equal_to()) == numbers.values.end())
-      return graph.constant(numbers.values[0]);
-    columns_.push_back(
-        {std::move(numbers), nb::borrow(array), std::move(identity), std::move(name)});
+NodeId Recording::capture(const Array& numbers) {
+  const std::span<const double> values = numbers.values;
+  if (values.empty()) return Graph::zero;
+  if (values.size() > static_cast<std::size_t>(std::numeric_limits<Extent>::max()))
+    refuse("it uses too long an array");
+  for (std::size_t k = 0; k < columns_.size() && !columns_[k].name.empty(); ++k) {
+    if (values.data() == columns_[k].numbers.values.data() && values.size() == rows)
+      return graph.column(k);
   }
-  return graph.column(index, extent_of(columns_[index].numbers.size()));
+  if (std::ranges::adjacent_find(values, std::not_equal_to()) == values.end())
+    return graph.constant(values[0]);
+  const std::size_t hash = hash_of_sample(values);
+  const Extent extent = graph.extent_of(values.size());
+  for (auto [entry, end] = columns_by_hash_.equal_range(hash); entry != end; ++entry) {
+    if (std::ranges::equal(columns_[entry->second].numbers.values, values))
+      return graph.column(entry->second, extent);
+  }
+  // The function may change the array afterwards.
+  columns_by_hash_.emplace(hash, columns_.size());
+  columns_.push_back({Array(to_numpy(values)), {}});
+  return graph.column(columns_.size() - 1, extent);
 }
 
 std::vector<const double*> Recording::column_starts() const {
@@ -74,81 +81,32 @@ std::vector<const double*> Recording::column_starts() const {
   return starts;
 }
 
-// The nodes whose rows are the root's own, operands first. The table of an `interp` has other rows.
-std::vector<NodeId> Recording::row_nodes(NodeId root) const {
-  std::vector<NodeId> order;
-  for (std::set<NodeId> pending = {root}; !pending.empty();) {
-    const NodeId id = pending.extract(std::prev(pending.end())).value();
-    const Node& node = graph[id];
-    if (!node.per_row()) continue;
-    order.push_back(id);
-    const std::span<const NodeId> operands =
-        node.op == Op::interp ? node.operands().first(1) : node.operands();
-    pending.insert(operands.begin(), operands.end());
-  }
-  std::ranges::reverse(order);
-  return order;
+Array Recording::column_rows(std::size_t column, const RowList& picked, double filler) {
+  froze_predictors = froze_predictors || !columns_[column].name.empty();
+  const std::span<const double> values = columns_[column].numbers.values;
+  const NewArray taken({picked.size()});
+  std::ranges::transform(picked, taken.values.begin(),
+                         [&](std::int32_t row) { return row == no_row ? filler : values[row]; });
+  return Array(taken.array);
 }
 
-NodeId Recording::with_leaves(NodeId root, const std::function<NodeId(const Node&)>& replace) {
-  if (!graph[root].per_row()) return root;
-  const std::vector<NodeId> order = row_nodes(root);
-  std::vector<NodeId> images;
-  images.reserve(order.size());
-  for (const NodeId id : order) {
-    const Node node = graph[id];
-    std::array<NodeId, 3> in = node.in;
-    for (NodeId& operand : std::span(in).first(node.op == Op::interp ? 1 : 3)) {
-      if (graph[operand].per_row())
-        operand = images[std::ranges::lower_bound(order, operand) - order.begin()];
-    }
-    if (crosses_rows(node.op) && !(node.op == Op::interp && graph[in[0]].per_row()))
-      refuse("it takes part of a running sum or an interpolation");
-    images.push_back(is_leaf(node.op) ? replace(node) : graph.remake(node, in));
-  }
-  return images.back();
+NodeId Recording::take(NodeId node, RowList picked) {
+  const Node source = graph[node];
+  if (picked.empty()) return Graph::zero;
+  if (source.op == Op::column && columns_[source.index].name.empty() &&
+      picked.size() <= graph.length(source.extent))
+    return capture(column_rows(source.index, picked, 0));
+  return gather(graph, {node, graph.length(source.extent)}, std::move(picked));
 }
 
-NodeId Recording::slice(NodeId node, std::size_t first, std::ptrdiff_t step, std::size_t count) {
-  if (count == 0) return Graph::zero;
-  return with_leaves(node, [&](const Node& leaf) {
-    if (leaf.op == Op::window) {
-      const std::size_t start = leaf.index + static_cast<std::ptrdiff_t>(first) * leaf.stride;
-      return count == 1 ? graph.parameter(start)
-                        : graph.window(start, step * leaf.stride, extent_of(count));
-    }
-    const Array& numbers = columns_[leaf.index].numbers;
-    if (count == 1) return graph.constant(numbers.values[first]);
-    const nb::object onward =
-        numbers.owner.attr("reshape")(-1)[nb::slice(nb::int_(first), nb::none(), nb::int_(step))];
-    return capture(nb::object(onward[nb::slice(count)]));
-  });
-}
-
-NodeId Recording::gather(NodeId node, nb::handle indices) {
-  return with_leaves(node, [&](const Node& leaf) {
-    if (leaf.op == Op::window) refuse("it rearranges a long vector of parameters");
-    return capture(columns_[leaf.index].numbers.owner.attr("take")(indices));
-  });
-}
-
-NodeId Recording::sum(NodeId node, std::size_t length, std::size_t first, std::size_t count) {
-  assert(first + count <= length);
-  if (!graph[node].per_row())
+NodeId Recording::sum(NodeId node, std::size_t first, std::size_t count) {
+  const Node source = graph[node];
+  if (!source.per_row())
     return graph.make(Op::multiply, node, graph.constant(static_cast<double>(count)));
-  if (count == 1 || (rows > 0 && count != rows && count <= longest_written_sum)) {
-    NodeId total = Graph::zero;
-    for (std::size_t row = first; row < first + count; ++row)
-      total = graph.make(Op::add, total, slice(node, row, 1, 1));
-    return total;
-  }
-  if (count < length) return sum(slice(node, first, 1, count), count, 0, count);
-  return graph.sum(node, extent_of(count));
-}
-
-bool Recording::has_window(NodeId node) const {
-  return std::ranges::any_of(row_nodes(node),
-                             [&](NodeId id) { return graph[id].op == Op::window; });
+  if (count == 1 && source.op == Op::window)
+    return graph.parameter(source.index + static_cast<std::ptrdiff_t>(first) * source.stride);
+  if (count == graph.length(source.extent)) return graph.sum(node, source.extent);
+  return sum(take(node, list_rows(count, [&](std::size_t i) { return first + i; })), 0, count);
 }
 
 std::vector<double> Recording::evaluate(NodeId node, std::size_t count,
@@ -161,13 +119,50 @@ std::vector<double> Recording::evaluate(NodeId node, std::size_t count,
   return values;
 }
 
-std::vector<double> second_check_point(std::span<const double> x, bool wrote_in_place) {
-  if (!wrote_in_place && std::ranges::count(x, 0.0) == 0) return {};
+const Array& Recording::numbers(NodeId node) {
+  ++reads_across_rows;
+  const auto [place, added] = numbers_.try_emplace(node);
+  if (!added) return place->second;
+  for (const std::size_t column : leaves_used(graph, {&node, 1}, Op::column))
+    froze_predictors = froze_predictors || !columns_[column].name.empty();
+  const Node source = graph[node];
+  if (source.op == Op::column) return place->second = columns_[source.index].numbers;
+  if (source.op == Op::constant) return place->second = Array(to_numpy({&source.value, 1}));
+  return place->second = Array(to_numpy(evaluate(node, 1, point)));
+}
+
+nb::handle Recording::counting(std::size_t count) {
+  constexpr std::size_t shared_count = 4096;
+  const auto up_to = [](std::size_t end) {
+    return nb::module_::import_("numpy").attr("arange")(end, nb::arg("dtype") = "int32");
+  };
+  static PyObject* shared_counting = nullptr;
+  if (shared_counting == nullptr) shared_counting = up_to(shared_count).release().ptr();
+  if (count > static_cast<std::size_t>(std::numeric_limits<Extent>::max()))
+    refuse("it uses too long an array");
+  if (count > std::max(counted_, shared_count)) counting_ = up_to(counted_ = count);
+  return counted_ > 0 ? nb::handle(counting_) : nb::handle(shared_counting);
+}
+
+std::vector<double> nearby_point(std::span<const double> x) {
   std::vector<double> point(x.begin(), x.end());
   Random random(0);
   for (double& value : point)
     value += random.uniform(check_distance, 2 * check_distance) * (value == 0 ? 1 : -value);
   return point;
+}
+
+bool needs_second_check(std::span<const double> x) { return std::ranges::count(x, 0.0) > 0; }
+
+nb::object untraced(const char* name) {
+  return nb::module_::import_("talweg._untraced").attr(name);
+}
+
+std::string false_trace(nb::handle function) {
+  return nb::cast<std::string>(untraced("at_definition")(
+      "a real call gives other values than its trace, so it is random, keeps state between calls, "
+      "or depends on the types of its values",
+      function));
 }
 
 bool same_values(std::span<const double> traced, std::span<const double> called, double slack) {

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "arrays.hpp"
-#include "expr/graph.hpp"
+#include "expr/arrays.hpp"
 
 namespace talweg::python {
 
@@ -18,85 +20,105 @@ struct Untraceable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-inline constexpr const char* calls_dot = "it calls an array's dot";
+/// Which other way of tracing may succeed where one was refused.
+enum class Remedy : std::uint8_t {
+  none,
+  /// A mirrored copy of the function: see talweg/_tracing/mirror.py.
+  mirror,
+  /// An ndarray for x, in place of a tracer.
+  plain_x,
+};
 
 /// The graph's parameters are the function's, and its column k is `columns()[k]`.
 class Recording {
  public:
   struct Captured {
     Array numbers;
-    /// What was captured. Holding it keeps its memory from being reused for other numbers.
-    nb::object source;
-    /// Where its memory lies and how it is laid out.
-    std::vector<std::ptrdiff_t> identity;
     /// Empty unless it is a predictor.
     std::string name;
   };
 
   /// Arrays of `rows` values have the extent `data_rows`. At `point`, a tracer that outlives the
   /// call takes its value.
-  Recording(std::size_t rows, std::vector<double> point) : rows(rows), point(std::move(point)) {}
+  Recording(std::size_t rows, std::vector<double> point, bool mirrored);
 
   /// Throws Untraceable. The first reason is kept, even if the user's code catches the exception.
-  [[noreturn]] void refuse(const std::string& reason);
+  [[noreturn]] void refuse(const std::string& reason, Remedy other_way = Remedy::none);
 
-  [[nodiscard]] Extent extent_of(std::size_t count) const;
-  /// An array as a column, or as a constant if it has no name and its values are all the same.
-  NodeId capture(nb::handle array, std::string name = {});
+  /// A column that is not copied. The predictors come before any other.
+  NodeId add_predictor(Array numbers, std::string name);
+  /// A copy of an array as a column; or a constant if its values are all the same.
+  NodeId capture(const Array& numbers);
   [[nodiscard]] const std::vector<Captured>& columns() const { return columns_; }
   [[nodiscard]] std::vector<const double*> column_starts() const;
 
-  /// Rows first, first + step, ... of a node. One row is uniform.
-  NodeId slice(NodeId node, std::size_t first, std::ptrdiff_t step, std::size_t count);
-  /// The rows that an ndarray of indices names. Only columns can be taken so, not windows.
-  NodeId gather(NodeId node, nb::handle indices);
-  /// The sum of rows first to first + count - 1 of a node that has `length` of them.
-  NodeId sum(NodeId node, std::size_t length, std::size_t first, std::size_t count);
-  /// Whether the node's own rows run through the parameter vector.
-  [[nodiscard]] bool has_window(NodeId node) const;
+  /// As `gather`, but a column that is no predictor is rearranged at once.
+  NodeId take(NodeId node, RowList picked);
+  /// A column's values at some rows, with `filler` for `no_row`.
+  [[nodiscard]] Array column_rows(std::size_t column, const RowList& picked, double filler);
+  /// The sum of `count` of a node's rows, from `first` on.
+  NodeId sum(NodeId node, std::size_t first, std::size_t count);
 
   /// The node's `count` values. It leaves the graph as it is.
   [[nodiscard]] std::vector<double> evaluate(NodeId node, std::size_t count,
                                              std::span<const double> at) const;
+  /// The values at `point` of a node that has rows, or the one of a uniform node.
+  const Array& numbers(NodeId node);
+  /// 0, 1, 2, ... as an ndarray of at least `count` 32-bit integers.
+  nb::handle counting(std::size_t count);
 
   Graph graph;
   std::size_t rows;
   std::vector<double> point;
+  bool mirrored;
   /// False once the call has returned.
   bool open = true;
-  /// Whether an array was changed in place, which in a trace its views and other names do not see.
-  bool wrote_in_place = false;
-  /// Whether to end the trace, with the reason `calls_dot`, at what looks like `ndarray.dot`.
-  bool stops_at_dot = false;
+  /// Whether the user's code is running, so that the stack shows where a refusal comes from.
+  bool running = false;
   std::string refusal;
-  /// Whether the refusal was of a parameter's value, which no other way of tracing would avoid.
-  bool needs_values = false;
+  bool refusal_has_place = false;
+  Remedy remedy = Remedy::none;
+  /// Whether some values of a predictor were taken as numbers, so that the graph serves no others.
+  bool froze_predictors = false;
+  /// Counts the operations so far that were not elementwise.
+  std::size_t reads_across_rows = 0;
+  /// For talweg/_tracing/values.py: the tracers that wrap ndarrays. Null until there is one.
+  nb::object wrappers;
 
  private:
-  [[nodiscard]] std::vector<NodeId> row_nodes(NodeId root) const;
-  NodeId with_leaves(NodeId root, const std::function<NodeId(const Node&)>& replace);
-
   std::vector<Captured> columns_;
+  std::unordered_multimap<std::size_t, std::size_t> columns_by_hash_;
+  std::unordered_map<NodeId, Array> numbers_;
+  nb::object counting_;
+  std::size_t counted_ = 0;
 };
 
 /// A node whose rows are these uniform nodes, if they are a few formulas that differ in their
-/// constants. Those constants become columns.
+/// constants and variables. Those constants become columns.
 [[nodiscard]] std::optional<NodeId> vectorized(Recording& recording,
                                                const std::vector<NodeId>& scalars);
+
+struct RowFormula {
+  Graph graph;
+  NodeId root;
+};
+/// A model's value as a formula of its parameters and of columns that have the data's rows, with no
+/// gathers or calls, if it can be so written. It may add columns to the recording.
+[[nodiscard]] std::optional<RowFormula> row_formula(Recording& recording, NodeId root);
 
 /// Whether a trace's values are those of a real call, to rounding error. `slack` is a further
 /// difference to allow.
 [[nodiscard]] bool same_values(std::span<const double> traced, std::span<const double> called,
                                double slack = 0);
 
-/// A trace that lacks a term is still right where that term is zero. Returns a point near x at
-/// which nothing vanishes by chance, or none if x is such a point already.
-[[nodiscard]] std::vector<double> second_check_point(std::span<const double> x,
-                                                     bool wrote_in_place);
+/// A point near x at which nothing vanishes by chance.
+[[nodiscard]] std::vector<double> nearby_point(std::span<const double> x);
+/// Whether x is not such a point. A trace that lacks a term is still right where that term is zero.
+[[nodiscard]] bool needs_second_check(std::span<const double> x);
 
+/// An attribute of `talweg._untraced`, which words and reports the reasons.
+[[nodiscard]] nb::object untraced(const char* name);
 /// The reason to give if a check fails.
-inline constexpr const char* false_trace =
-    "a real call gives other values than its trace, so it may be random, have side effects, or "
-    "change an array in place under another name";
+[[nodiscard]] std::string false_trace(nb::handle function);
 
 }  // namespace talweg::python

@@ -29,8 +29,7 @@ constexpr std::size_t most_remembered = 2000;
 std::optional<KnownSystem> compiled_system(const Code& code, Recent<KnownSystem>& recent) {
   const Recording& recording = code.recording();
   Tape tape = {recording.graph, code.start().size(), recording.column_starts()};
-  std::vector<Run> runs;
-  for (const auto [node, count] : code.parts()) runs.push_back({node, count});
+  std::vector<Run> runs = code.parts();
   std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
     return entry.runs == runs && entry.variables == tape.variables && entry.graph == tape.graph;
   });
@@ -121,6 +120,8 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
   if (const nb::handle places = keywords.take("sparsity"); places.is_valid()) {
     differences.row = indices_of(places[0]);
     differences.column = indices_of(places[1]);
+  } else {
+    code.warn_if_slow();
   }
   if (const nb::handle steps = keywords.take("steps"); steps.is_valid())
     differences.relative_steps = Array(steps).copy();
@@ -145,7 +146,7 @@ std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& o
   const sparse::System system = compiled->system->bind(code.recording().column_starts());
   std::vector<double> first(system.rows);
   system.residuals(code.start(), first);
-  if (!code.compare(first, options.first_residuals)) return {};
+  if (!code.compare(code.start(), first, options.first_residuals)) return {};
   sparse::Outcome outcome =
       without_gil([&] { return sparse::solve(system, code.start(), options); });
   if (compiled->variables <= most_remembered) recent.keep(std::move(*compiled));

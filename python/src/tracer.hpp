@@ -1,72 +1,82 @@
 // The value that a NumPy function is called with, so that what it computes is recorded.
 //
-// The common cases are here, for speed: scalars, and arrays of one shape. Everything else goes to
-// talweg/_tracing.py, which takes it apart into those.
+// Arithmetic on doubles of one shape is here, for speed. The rest of NumPy is in talweg/_tracing,
+// which builds it from the pieces in tracer_arrays.cpp.
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "recording.hpp"
+#include "expr/complex.hpp"
+#include "storage.hpp"
 
 namespace talweg::python {
 
-class Tracer {
- public:
-  /// The array's elements are the node's rows, in C order. A uniform node fills any shape.
-  Tracer(std::shared_ptr<Recording> recording, NodeId node, Shape shape = {})
-      : recording(std::move(recording)), shape(std::move(shape)), node_(node) {}
+/// An ndarray or one of NumPy's scalars. See talweg/_tracing/values.py for the terms.
+struct Tracer {
+  /// A new array whose elements are the value's rows, in C order; or with no shape, a scalar.
+  Tracer(std::shared_ptr<Recording> recording, ComplexNode value, Shape shape = {});
+  /// The same, for the storages of the real and perhaps the imaginary parts.
+  Tracer(std::shared_ptr<Recording> recording, std::array<std::shared_ptr<Storage>, 2> parts,
+         Shape shape, char kind);
 
-  [[nodiscard]] NodeId node();
+  [[nodiscard]] std::size_t size() const { return element_count(shape); }
+  [[nodiscard]] bool is_symbolic() const { return !wrapped.is_valid() && recording->open; }
   /// Whether it depends on a parameter.
-  [[nodiscard]] bool varies() const {
-    return blocks.is_valid() || recording->graph[node_].has_parameter;
-  }
-  /// Element `index` of a vector.
-  [[nodiscard]] Tracer element(std::size_t index);
-  /// Python's `sum` adds elements one by one. While they are neighbours, that stays one node.
-  [[nodiscard]] std::optional<Tracer> plus_next_elements(const Tracer& next) const;
-  [[nodiscard]] bool is_elements() const { return elements_.count > 0; }
-  /// The long vector that this is one element of, and its index there.
-  [[nodiscard]] std::optional<std::pair<Tracer, std::size_t>> origin() const;
+  [[nodiscard]] bool varies() const;
+  /// Whether it is all of a storage, in the order in which NumPy would hold it.
+  [[nodiscard]] bool is_in_order() const { return !places.is_valid() && parts[0]->ordered; }
 
+  /// Its elements in C order, as the rows of a node or as a uniform node.
+  [[nodiscard]] ComplexNode value() const;
+  [[nodiscard]] NodeId node() const { return value().real; }
+  [[nodiscard]] std::vector<Element> elements(std::size_t part) const;
+  /// The ndarray of its elements' places in the storage.
+  [[nodiscard]] nb::object place_array() const;
+
+  /// Each takes places that NumPy chose from `place_array()`.
+  [[nodiscard]] Tracer element(std::int32_t place) const;
+  [[nodiscard]] Tracer view(nb::object chosen) const;
+
+  /// Null for one that wraps an ndarray outside any trace.
   std::shared_ptr<Recording> recording;
+  std::array<std::shared_ptr<Storage>, 2> parts;
   Shape shape;
-  /// Whether NumPy would hold it as bool.
-  bool logical = false;
-  /// A `talweg._blocks.Blocks`, for an array that is not one node.
-  nb::object blocks;
-
- private:
-  NodeId node_;
-  /// If there are any, the tracer is the sum of these rows of `node_`, not yet taken.
-  struct {
-    std::size_t length = 0;
-    std::size_t first = 0;
-    std::size_t count = 0;
-  } elements_;
+  /// NumPy's letter for its type: b, i, f or c.
+  char kind;
+  bool is_scalar = false;
+  /// Null if it is all of the storage, in C order.
+  nb::object places;
+  /// If set, it is only this ndarray, and has no storage.
+  nb::object wrapped;
 };
 
-/// `count` values of a traced result.
-struct Part {
-  NodeId node;
-  std::size_t count;
-};
+/// Null if the value is not one.
+[[nodiscard]] Tracer* as_tracer(nb::handle value);
+[[nodiscard]] nb::object to_python(Tracer tracer);
+/// An ndarray of whole numbers, flattened.
+[[nodiscard]] RowList rows_of(nb::handle places);
 
-/// Runs `call`, which passes tracers to a function and returns the parts of its result, and closes
-/// the recording. If the function cannot be traced there are no parts, and the recording says why.
-[[nodiscard]] std::vector<Part> record(const std::shared_ptr<Recording>& recording,
-                                       const std::function<std::vector<Part>()>& call);
+/// The trace that this thread is making, or null.
+[[nodiscard]] const std::shared_ptr<Recording>& current_recording();
+/// The same, for an operation on this tracer. Refuses one that belongs to another trace.
+Recording& recording_of(const Tracer& tracer);
 
-/// What a traced function returned, flattened.
-[[nodiscard]] std::vector<Part> parts_of(const std::shared_ptr<Recording>& recording,
-                                         nb::handle result);
+/// Calls the function with `arguments()`, hands its result to `finish`, and closes the recording.
+/// If it cannot be traced the result is false, and the recording says why.
+[[nodiscard]] bool record(const std::shared_ptr<Recording>& recording, nb::handle function,
+                          const std::function<nb::tuple()>& arguments,
+                          const std::function<void(const Tracer&)>& finish);
 
-/// The whole parameter vector.
-[[nodiscard]] nb::object parameter_vector(const std::shared_ptr<Recording>& recording);
+/// A result as a few nodes that follow one another: one for each array that it was joined from.
+[[nodiscard]] std::vector<Run> runs_of(const Tracer& result);
 
 /// An attribute of `talweg._tracing`, whose import gives Tracer its remaining methods.
 [[nodiscard]] nb::object tracing(const char* name);
+
+/// The operation that a ufunc of this name is, and whether that takes its operands in reverse.
+[[nodiscard]] std::optional<std::pair<Op, bool>> operation_named(std::string_view name);
+void bind_array_pieces(nb::module_& module, nb::class_<Tracer>& type);
 
 }  // namespace talweg::python

@@ -40,14 +40,16 @@ class Vectorizer {
 
   [[nodiscard]] bool same_step(NodeId a, NodeId b) const {
     const Op op = graph_[a].op;
-    return a == b || (op == graph_[b].op && (op == Op::constant || is_elementwise(op)));
+    // A fit has too few parameters to gather from.
+    const bool differs_by_row = op == Op::constant || (op == Op::parameter && recording_.rows == 0);
+    return a == b || (op == graph_[b].op && (differs_by_row || is_elementwise(op)));
   }
 
   template <class Value>
   NodeId column_of(const Rows& rows, const Value& value) {
     const NewArray column({rows.size()});
     std::ranges::transform(rows, column.values.begin(), value);
-    return recording_.capture(column.array);
+    return recording_.capture(Array(column.array));
   }
 
   std::optional<NodeId> choose(const Rows& some, const Rows& others) {
@@ -61,6 +63,14 @@ class Vectorizer {
     const Op op = graph_[first].op;
     if (op == Op::constant)
       return column_of(rows, [&](NodeId id) { return graph_[id == any ? first : id].value; });
+    if (op == Op::parameter) {
+      const std::size_t count = recording_.point.size();
+      const auto variable = [&](std::size_t i) {
+        return graph_[rows[i] == any ? first : rows[i]].index;
+      };
+      return recording_.take(graph_.window(0, 1, graph_.extent_of(count)),
+                             list_rows(rows.size(), variable));
+    }
     std::array<NodeId, 3> in = {};
     for (int k = 0; k < describe(op).arity; ++k) {
       Rows operands(rows.size());

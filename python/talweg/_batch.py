@@ -17,6 +17,7 @@ from talweg._data import array_in, is_lazy, is_path
 from talweg._docstrings import with_keywords
 from talweg._labels import any_labels, is_labelled, is_xarray, paired, unstacked
 from talweg._model import Function, is_named
+from talweg._untraced import accepts_require
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -117,6 +118,7 @@ def with_axis_last(x: Any, y: Any, axis: int, options: dict[str, Any]) -> tuple[
     return x, y.T if is_frame(y) else np.transpose(y, order)
 
 
+@accepts_require
 @with_keywords(_core.batch_keywords())
 def fit_batch(
     model: str | Function,

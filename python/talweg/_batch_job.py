@@ -14,6 +14,7 @@ from talweg import _data
 from talweg._core import InputError
 from talweg._data import doubles, in_seconds, is_dated, is_lazy, range_along
 from talweg._model import Function, curve, is_named, parameters_of
+from talweg._untraced import warn_of_slowness
 
 #: An array's kind, and its name where there can be several of that kind.
 Key = tuple[str, str]
@@ -21,6 +22,8 @@ Shape = tuple[int, ...]
 
 RESPONSE: Key = ("response", "")
 FOR_EACH_FIT = ("start", "fix", "skip")
+#: A callback takes about a millisecond for each fit, which from here on is worth a warning.
+MANY_FITS = 1000
 
 
 def as_array(numbers: Any) -> Any:
@@ -95,6 +98,8 @@ class Job:
         arrays = {key: flat(array, key[1] or f"the {key[0]}") for key, array in arrays.items()}
         prepared = self.curve(arrays)
         shape = response.shape[:-1] or (1,)
+        if prepared.evaluation == "callback" and math.prod(shape) >= MANY_FITS:
+            warn_of_slowness(prepared.reason, "the curves are fitted one at a time")
         native = _core.fit_batch(prepared, shape, self.points, arrays, {**self.options, **options})
         return native, prepared
 
@@ -111,15 +116,12 @@ class Job:
     def curve(self, arrays: Mapping[Key, Any]) -> Any:
         """A function is traced on one fit's predictors, so the trace must hold for the others."""
         first = self.curve_of_fit(arrays, 0)
-        fits = arrays[RESPONSE].size // self.points
         if isinstance(self.model, str) or all(
             ("column", n) in self.shared for n in self.predictors
         ):
             return first
-        if first.evaluation == "traced" and set(first.columns) <= set(self.predictors):
-            others = {self.curve_of_fit(arrays, k).formula for k in (fits // 2, fits - 1)}
-            if others == {first.formula}:
-                return first
+        if first.holds_for_any_predictors():
+            return first
         if len(self.predictors) > 1 or len(self.curve_shape) > 1:
             raise InputError("with several predictors that differ between fits, give a formula")
         first.use_callback(first.reason or "it computes with x alone, which differs between fits")

@@ -27,6 +27,7 @@ from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
 from talweg._labels import paired
 from talweg._model import Function, parameters_of, quiet_trials
+from talweg._untraced import accepts_require
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -43,6 +44,7 @@ def run(call: Any) -> Any:
         return call.run()
 
 
+@accepts_require
 @with_keywords(_core.fit_keywords())
 def fit(
     model: str | Function,

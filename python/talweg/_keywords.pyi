@@ -48,6 +48,7 @@ class FitKeywords(TypedDict, total=False):
     seed: int | None
     search: bool | None
     threads: int | None
+    trace: Literal["require"] | None
 
 class BatchKeywords(FitKeywords, total=False):
     device: Literal["cpu", "cuda"] | None
@@ -75,7 +76,7 @@ class RootKeywords(TypedDict, total=False):
     max_iter: int | None
     max_evaluations: int | None
     max_seconds: float | None
-    trace: bool | None
+    trace: bool | Literal["require"] | None
     callback: Callable[[Any], bool | None] | None
     args: Any
 

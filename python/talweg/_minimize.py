@@ -16,6 +16,7 @@ from talweg._docstrings import with_keywords
 from talweg._kept import Watch, kept
 from talweg._model import Function, is_named, signature
 from talweg._result import Field, Report, Result, each_as, profiles_by_name
+from talweg._untraced import accepts_require
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -286,6 +287,7 @@ def finished(result: AnyReport, codes: Sequence[Any], arguments: tuple[Any, ...]
     return result
 
 
+@accepts_require
 @with_keywords(_core.minimize_keywords())
 def minimize(
     objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]
@@ -306,6 +308,7 @@ def minimize(
     return finished(MinimizeResult(call.solve()), codes, (objective, x0, options, False))
 
 
+@accepts_require
 def maximize(
     objective: str | Function, x0: Start = None, **options: Unpack[MinimizeKeywords]
 ) -> MinimizeResult:
@@ -314,6 +317,7 @@ def maximize(
     return finished(MinimizeResult(call.solve()), codes, (objective, x0, options, True))
 
 
+@accepts_require
 def compare(
     objective: str | Function,
     x0: Start = None,
@@ -329,6 +333,7 @@ def compare(
     return finished(Comparison(native, codes, arguments), codes, arguments)
 
 
+@accepts_require
 @with_keywords(_core.root_keywords())
 def root(
     equations: str | Sequence[str] | Function, x0: Start = None, **options: Unpack[RootKeywords]

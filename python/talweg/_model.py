@@ -65,7 +65,7 @@ def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Funct
             return function, names + [f"{rest}{k}" for k in range(count - len(names))]
         if required == 1 and count > 1:
             vector = [f"{names[0]}{k}" for k in range(count)]
-            return lambda x, *values: function(x, np.array(values)), vector
+            return lambda x, *values: function(x, _core.vector_of(values)), vector
         raise InputError(f"the start has {count} values, but the function's parameters are {names}")
     mentioned = {
         str(name).partition("[")[0]: None

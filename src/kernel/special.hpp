@@ -13,6 +13,14 @@ TALWEG_KERNEL Number power_from_log(Number base, Number exponent, Number log_bas
   return any(special) ? where(special, pow(base, exponent), exp(log_power)) : exp(log_power);
 }
 
+/// The exact remainder of a/b, with the sign of b, as Python's `%` gives it.
+template <class Number>
+TALWEG_KERNEL Number modulo(Number a, Number b) {
+  const Number rest = each([](auto x, auto y) { return decltype(x)(fmod(x, y)); }, a, b);
+  const Number zero(0);
+  return where((rest < zero && b > zero) || (rest > zero && b < zero), rest + b, rest);
+}
+
 /// exp(x²)·erfc(x), which stays finite where its two factors overflow and underflow.
 template <class Number>
 TALWEG_KERNEL Number scaled_erfc(Number x) {

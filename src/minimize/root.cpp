@@ -61,7 +61,8 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
   roots = unrolled_if_small(tape, roots);
   structure.piecewise = round_kinks(tape.graph, roots, tape.variables).piecewise;
   structure.staircase = std::ranges::any_of(reachable(tape.graph, roots), [&](NodeId id) {
-    return tape.graph[id].op == Op::floor && tape.graph[id].has_parameter;
+    const Node& node = tape.graph[id];
+    return (node.op == Op::floor || node.op == Op::mod) && node.has_parameter;
   });
   return std::make_unique<CompiledFunctions>(tape, std::move(roots), linalg::In(), 0);
 }

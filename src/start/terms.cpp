@@ -136,8 +136,8 @@ Indices jump_parameters(const PreparedModel& model) {
   std::vector<NodeId> jumps = reachable(model.graph, {&model.curve, 1});
   std::erase_if(jumps, [&](NodeId id) {
     const Op op = model.graph[id].op;
-    return !model.graph[id].per_row() ||
-           (op != Op::less && op != Op::at_most && op != Op::sign && op != Op::floor);
+    return !model.graph[id].per_row() || (op != Op::less && op != Op::at_most && op != Op::sign &&
+                                          op != Op::floor && op != Op::mod);
   });
   return nonlinear_in(model, jumps);
 }

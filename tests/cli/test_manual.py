@@ -56,6 +56,14 @@ def prose(page):
     return FENCED.sub("", page.read_text())
 
 
+def pictures(page):
+    return re.findall(r"\]\(images/([^)]+)\)", page.read_text())
+
+
+def is_drawn_in_python(picture, page):
+    return any(f'"{picture}"' in example.code for example in examples(page, "python"))
+
+
 def assert_shows(example, printed):
     def plain(line):
         # The count of iterations follows the rounding of the instruction set.
@@ -93,8 +101,8 @@ def test_commands_run_and_make_the_pictures_shown(talweg, folder, page):
         errors = "" if re.search(r"--(trace|curve|out) - ", example.code) else done.stderr
         assert (done.returncode, errors) == (status, ""), example.code + done.stdout
         assert_shows(example, done.stdout)
-    for picture in re.findall(r"\]\(images/([^)]+)\)", page.read_text()):
-        assert (folder / picture).exists()
+    for picture in pictures(page):
+        assert (folder / picture).exists() or is_drawn_in_python(picture, page)
 
 
 @each_page_with("python")
@@ -107,6 +115,8 @@ def test_python_examples_run(folder, capsys, page):
         exec(compile(example.code, page.name, "exec"), names)
         assert_shows(example, capsys.readouterr().out)
     pyplot.close("all")
+    for picture in pictures(page):
+        assert (folder / picture).exists() or not is_drawn_in_python(picture, page)
 
 
 def test_cpp_examples_compile_and_run(talweg, folder):

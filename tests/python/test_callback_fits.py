@@ -65,7 +65,7 @@ def test_a_fit_takes_fewer_calls_than_scipys_and_ends_as_low():
 @pytest.mark.parametrize("place", [0, -1])
 def test_a_saddle_is_left(size, place):
     def residuals(p):
-        p = np.array(p, float)
+        p = np.fromiter(map(float, p), float)
         return np.append(p, 1 - 0.6 * p[place] ** 2)
 
     # Along one variable the cost is t² + (1 - 0.6 t²)², which is least at t² = 5/18.

@@ -25,7 +25,7 @@ def rosen(x):
 
 
 def opaque(function):
-    return lambda x, *rest: function(np.array(x, float), *map(float, rest))
+    return lambda x, *rest: function(np.fromiter(map(float, x), float), *map(float, rest))
 
 
 def decay(x, a, k, c):

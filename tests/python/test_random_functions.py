@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.special as sp
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import talweg
@@ -48,9 +48,7 @@ def test_an_objective_has_the_same_value_and_slope_traced(expression):
     function = eval(f"lambda p: np.sum(data[1] * {expression}) + p[0]", dict(NAMES))
     point, direction = np.random.default_rng(1).normal(size=(2, SIZE))
     result = talweg.minimize(function, point, max_iter=0)
-    # NumPy has no rule for most ufuncs on an array of objects. Nothing else may end a trace.
-    assert result.evaluation == "traced" or "asarray" in expression or "np.sum([" in expression
-    assert "real call" not in result.reason
+    assert result.evaluation == "traced"
     np.testing.assert_allclose(result.objective, function(result.x), rtol=1e-11, atol=1e-11)
     slope = (function(point + 1e-6 * direction) - function(point - 1e-6 * direction)) / 2e-6
     np.testing.assert_allclose(talweg.grad(function)(point) @ direction, slope, 1e-4, 1e-5)
@@ -62,6 +60,5 @@ def test_a_model_has_the_same_values_traced(expression):
     model = eval(f"lambda x, a, b: {expression} + a + b * x", dict(NAMES))
     x = np.linspace(-2, 2, SIZE)
     result = talweg.fit(model, x, DATA[1], [0.7, -0.4], max_iter=0)
-    assert "real call" not in result.reason
-    assume(result.evaluation == "traced")
+    assert result.evaluation == "traced"
     np.testing.assert_allclose(result.objective, np.sum((result.predict(x) - DATA[1]) ** 2), 1e-10)

@@ -83,6 +83,30 @@ def updates_in_place(x, a, b):
     return total
 
 
+def adds_through_a_helper(x, a, b):
+    def add(total):
+        total += b * x
+
+    total = np.ones(len(x))
+    add(total)
+    return a * total + x
+
+
+def breaks_at_a_parameter(x, a, b):
+    y = np.zeros(len(x))
+    late = x > b
+    y[late] = a * (x[late] - b) ** 2
+    return y
+
+
+def steps_in_time(x, a, b):
+    y = np.empty(len(x))
+    y[0] = a
+    for k in range(1, len(x)):
+        y[k] = y[k - 1] + (x[k] - x[k - 1]) * b * np.sin(y[k - 1])
+    return y
+
+
 PEAKS = [2, 1.5, 0.4, 1, 3.5, 0.6]
 TRACED = {
     "loop": (loop_over_peaks, PEAKS),
@@ -120,6 +144,16 @@ TRACED = {
     "voigt": (lambda x, a, b: 9 * sp.voigt_profile(x - 2, a, b), [0.5, 0.3]),
     "wofz": (lambda x, a, b: 9 * np.real(sp.wofz((x - 2 + 1j * b) / a / 2**0.5)), [0.5, 0.3]),
     "impedance": (lambda x, a, b, c: abs(a / (1 + (1j * x * b) ** c)), [2, 0.7, 0.8]),
+    "stats": (lambda x, a, b: 9 * scipy.stats.norm.pdf(x, a, b), [2, 0.7]),
+    "frozen": (lambda x, a, b: 9 * scipy.stats.gamma(a, scale=b).cdf(x), [2, 0.7]),
+    "complex": (lambda x, a, b: np.abs(a * np.tanh(1 + 1j * b * x)), [2, 0.7]),
+    "alias": (adds_through_a_helper, [2, 0.7]),
+    "type test": (lambda x, a, b: a * x + (b * x * x if isinstance(b, float) else b), [2, 0.7]),
+    "moving mask": (breaks_at_a_parameter, [2, 2.7]),
+    "recurrence": (steps_in_time, [0.3, 0.7]),
+    "convolution": (lambda x, a, b: np.convolve(a * np.exp(-b * x), BASE[:9], "same"), [2, 0.7]),
+    "template": (lambda x, a, b: a * np.interp(x * b, X[::7], BASE[::7]), [2, 0.7]),
+    "polynomial": (lambda x, *p: np.polynomial.chebyshev.chebval(x, p), [0.2, -1, 3]),
     "sinc": (lambda x, a, b: a * np.sinc(b * x) + np.hypot(a, x), [2, 0.7]),
 }
 
@@ -136,13 +170,12 @@ def hides_its_branch(x, a, b):
     return a * np.exp(-rate * x)
 
 
-def adds_through_a_helper(x, a, b):
-    def add(total):
-        total += b * x
+WORK = np.zeros(X.size)
 
-    total = np.ones(len(x))
-    add(total)
-    return a * total + x
+
+def fills_a_kept_array(x, a, b):
+    WORK[:] = a * np.exp(-b * x)
+    return WORK.copy()
 
 
 CALLED = {
@@ -151,10 +184,11 @@ CALLED = {
     "max": (lambda x, a, b: max(a, 0) * np.exp(-b * x), "branches"),
     "math": (lambda x, a, b: math.exp(a) * np.exp(-b * x), "math"),
     "foreign": (lambda x, a, b: a * sp.j0(b * x), "j0"),
-    "stats": (lambda x, a, b: scipy.stats.norm.pdf(x, a, b), ""),
-    "complex": (lambda x, a, b: np.abs(a * np.tanh(1 + 1j * b * x)), "complex"),
-    "alias": (adds_through_a_helper, "in place"),
-    "type test": (lambda x, a, b: a * x + (b * x * x if isinstance(b, float) else b), "real call"),
+    "solver": (lambda x, a, b: a * x + scipy.optimize.brentq(lambda t: t - b, -9, 9), "brentq"),
+    "sorted": (lambda x, a, b: np.sort(a * x + b), "numpy.sort"),
+    "single": (lambda x, a, b: a * x + b * (x * b).astype(np.float16).astype(bool), "float16"),
+    "outer array": (fills_a_kept_array, "exists outside the call"),
+    "type test": (lambda x, a, b: a * x + (b * x * x if type(b) is np.float64 else b), "real call"),
 }
 
 
@@ -183,6 +217,7 @@ def test_other_code_runs_as_a_callback_and_says_why(name):
     result = assert_fits_as_scipy(function, [2, 0.7])
     assert result.evaluation == "callback"
     assert reason in result.reason
+    assert "(test_tracing.py, line " in result.reason
     assert result.reason in repr(result)
 
 

@@ -70,7 +70,9 @@ def check(seed, opaque):
             limits = []
             code = eval(f"lambda {', '.join(names)}: {formula}", NAMES)
             with np.errstate(all="ignore"):
-                result = talweg.minimize(lambda x: code(*np.array(x, float)), [*start.values()])
+                result = talweg.minimize(
+                    lambda x: code(*np.array([*map(float, x)])), [*start.values()]
+                )
         else:
             result = talweg.minimize(formula, start, subject_to=[f"{c} <= 0" for c in limits])
     except talweg.InputError:  # Every variable cancelled.

@@ -14,9 +14,6 @@ from talweg._minimize import box_of, limits
 from talweg._model import Function
 from talweg.optimize._common import with_arguments
 
-#: A larger matrix is quicker to multiply by than to trace.
-MOST_TRACED_COEFFICIENTS = 2000
-
 
 class Bounds:
     """`lb <= x <= ub`. Every point that is evaluated keeps to them."""
@@ -140,9 +137,10 @@ def constraint_code(
     if not hasattr(given, "A"):
         derivatives = {"jacobian": lambda x: dense(given.jac(x))} if callable(given.jac) else {}
         return _core.Code(adapted(given.fun), start, derivatives, ""), limits(given.lb, given.ub)
-    matrix = np.asarray(dense(given.A), float)
+    matrix = given.A if hasattr(given.A, "tocoo") else np.asarray(given.A, float)
     if matrix.shape[1] != start.size:
         raise ValueError(f"`A` has {matrix.shape[1]} columns, but `x0` has {start.size} values.")
-    reason = "" if matrix.size <= MOST_TRACED_COEFFICIENTS else "it is a large matrix"
-    code = _core.Code(adapted(lambda x: matrix @ x), start, {"jacobian": lambda _: matrix}, reason)
+    code = _core.Code(
+        adapted(lambda x: matrix @ x), start, {"jacobian": lambda _: dense(matrix)}, ""
+    )
     return code, limits(given.lb, given.ub)

@@ -13,6 +13,7 @@ from talweg._data import Column, Doubles, doubles, is_dated
 from talweg._fit import run
 from talweg._labels import is_labelled
 from talweg._model import Function, signature
+from talweg._untraced import accepts_require
 from talweg.optimize._common import accuracy, warn
 from talweg.optimize._least_squares import (
     DIFFERENCES_TOLERANCE,
@@ -25,7 +26,6 @@ from talweg.optimize._least_squares import (
 )
 
 UNBOUNDED = (-math.inf, math.inf)
-MOST_TRACED_CORRELATED = 100
 SCIPY_DEFAULT_STEPS = 100
 TOLERANCES = ("ftol", "xtol", "gtol")
 #: The keywords that a fit to rows of data takes. Any other needs `least_squares`.
@@ -220,8 +220,7 @@ def whitened(problem: Problem) -> tuple[Function, Any]:
             return rows
         if inverse is None:
             return (rows.T / sigma).T
-        # Asking for plain numbers ends a trace, which for a large matrix would be the slower way.
-        return inverse @ (rows if y.size <= MOST_TRACED_CORRELATED else np.asarray(rows, float))
+        return inverse @ rows
 
     def residuals(p: Any) -> Any:
         return whiten(np.ravel(problem.function(problem.x, *p)) - y)
@@ -269,6 +268,7 @@ def details(problem: Problem, found: Found, method: str) -> tuple[dict[str, Any]
     return info, message, 1
 
 
+@accepts_require
 def curve_fit(
     f: Function,
     xdata: Any,
@@ -326,7 +326,7 @@ def curve_fit(
     found = solve(problem, kwargs)
     covariance = found[1]
     if covariance is None:
-        warn("Covariance of the parameters could not be estimated", stacklevel=2)
+        warn("Covariance of the parameters could not be estimated", stacklevel=3)
         covariance = np.full((len(names), len(names)), np.inf)
     more = details(problem, found, method) if full_output else ()
     return found[0], covariance, *more

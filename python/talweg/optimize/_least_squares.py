@@ -12,6 +12,7 @@ import numpy as np
 import talweg._core as _core
 from talweg._data import Doubles, doubles
 from talweg._model import Function, quiet_trials
+from talweg._untraced import accepts_require
 from talweg.optimize._common import (
     OptimizeResult,
     accuracy,
@@ -231,6 +232,7 @@ def solve(code: Any, function: Function, size: int, options: dict[str, Any], wor
         return _core.solve_system(code, options)
 
 
+@accepts_require
 def least_squares(
     fun: Function,
     x0: Any,
@@ -280,7 +282,7 @@ def least_squares(
     tolerance = tolerance_for(method, ftol, xtol, gtol)
     if method == "lm" and callback is not None:
         warnings.warn(
-            "Callback function specified, but not supported with `lm` method.", stacklevel=2
+            "Callback function specified, but not supported with `lm` method.", stacklevel=3
         )
         callback = None
 

@@ -15,6 +15,7 @@ import talweg._core as _core
 from talweg._data import Doubles
 from talweg._minimize import as_tuple, charged_code, evaluation_of, reuse_key
 from talweg._model import Function
+from talweg._untraced import accepts_require
 from talweg.optimize._common import (
     OptimizeResult,
     accuracy,
@@ -174,7 +175,7 @@ def as_operator(matrix: InverseHessian | None) -> Any:
 
 def checked_options(given: dict[str, Any]) -> dict[str, Any]:
     if unknown := given.keys() - HONOURED - TUNING:
-        warn(f"Unknown solver options: {', '.join(sorted(unknown))}", stacklevel=3)
+        warn(f"Unknown solver options: {', '.join(sorted(unknown))}", stacklevel=4)
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -394,6 +395,7 @@ def result_of(native: Any, name: str | None, ending: str, calls: int) -> Optimiz
     return result
 
 
+@accepts_require
 def minimize(
     fun: Function,
     x0: Any,
@@ -457,7 +459,7 @@ def minimize(
     native = solve(code, chosen, start.size)
     for word, _, message in native.warnings:
         if word == "wrong_gradient":
-            warn(message, stacklevel=2)
+            warn(message, stacklevel=3)
 
     result = result_of(native, name, ending_of(native, chosen), evaluations_of(native, code))
     if name == "trust-constr":
@@ -473,5 +475,5 @@ def minimize(
     if options.get("disp") or options.get("verbose") or options.get("iprint", 0) > 1:
         print(native.text)
         if result.status and native.status == "iteration_limit":
-            warnings.warn(result.message, RuntimeWarning, stacklevel=2)
+            warnings.warn(result.message, RuntimeWarning, stacklevel=3)
     return result

@@ -99,7 +99,7 @@ double floor_from_operands(const Graph& graph, const Node& node, std::span<const
 bool is_piecewise(Op op) {
   const bool compares = op >= Op::less && op <= Op::either;
   return compares || op == Op::min || op == Op::max || op == Op::abs || op == Op::norm ||
-         op == Op::sign || op == Op::floor || op == Op::interp;
+         op == Op::sign || op == Op::floor || op == Op::mod || op == Op::interp;
 }
 
 // Marks the nodes whose kinks show in the roots. That of max(0, u) does not where it is only
