@@ -50,7 +50,7 @@ void Evaluator::run(std::span<const double> parameters, const Destinations& to) 
   const Arrays arrays = {columns_, parameters.data(), kept_starts_, to.columns, to.scatter};
   for (const std::size_t column : program_.accumulated) std::ranges::fill(kept_[column], 0);
   for (const Stage& stage : program_.stages) {
-    machine_.run(stage.uniform, 1, to.zero_wins);
+    machine_.run(stage, to.zero_wins);
     for (const Pass& pass : stage.passes) run_pass(pass, arrays, to);
     for (const Crossing& crossing : stage.crossings) run_crossing(crossing, arrays);
   }
@@ -158,7 +158,7 @@ void Evaluator::run_many(std::span<const double> points, std::size_t size,
     const std::size_t lanes = std::min(machine_.lanes(), total - first);
     for (const auto [place, index] : program_.parameters)
       machine_.load(place, &points[first * size + index], static_cast<std::ptrdiff_t>(size), lanes);
-    machine_.run(program_.stages[0].uniform, 1, false);
+    machine_.run(program_.stages[0], false);
     for (std::size_t k = 0; k < count; ++k) {
       const double* found = machine_.at(program_.values[k]);
       for (std::size_t lane = 0; lane < lanes; ++lane)

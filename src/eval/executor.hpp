@@ -8,7 +8,7 @@
 
 namespace talweg {
 
-/// A Machine chooses one for its program, and nothing else runs instructions. Threads share it.
+/// A Machine runs this until its program has native code (native.hpp). Threads share it.
 class Executor {
  public:
   /// The number of doubles in each vector of the memory.

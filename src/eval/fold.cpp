@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "core/interrupt.hpp"
@@ -12,8 +13,8 @@
 namespace talweg {
 namespace {
 
-// With so few, the edges are no quicker than the whole.
-constexpr std::size_t most_columns_folded_whole = 12;
+// With more, the tiles of `fold_gram` leave little to gain, and their code is far shorter.
+constexpr std::size_t most_native_columns = 20;
 
 // So few take less time than setting up a block.
 constexpr std::size_t most_plain_products = 400;
@@ -36,31 +37,45 @@ Folder::Folder(Fold kind, std::size_t columns, double* accumulators)
     : kind_(kind),
       columns_(columns),
       accumulators_(accumulators),
-      in_vectors_(kind == Fold::edges ? columns <= most_columns_folded_whole
-                                      : kind == Fold::gram && !is_wide(columns)) {
-  if (!in_vectors_) std::fill_n(accumulators, triangle_size(columns), 0.0);
+      in_vectors_(kind == Fold::edges || (kind == Fold::gram && !is_wide(columns))) {
   if (kind == Fold::gram && is_wide(columns)) room_.resize(columns);
+}
+
+std::size_t Folder::accumulated() const {
+  return kind_ == Fold::edges ? 2 * columns_ - 1 : triangle_size(columns_);
+}
+
+Products Folder::products() const {
+  if (kind_ == Fold::edges) return is_wide(columns_) ? Products::none : Products::edges;
+  return kind_ == Fold::gram && columns_ <= most_native_columns ? Products::all : Products::none;
+}
+
+void Folder::open() {
+  if (std::exchange(empty_, false))
+    std::fill_n(accumulators_, accumulated() * (in_vectors_ ? lanes_ : 1), 0.0);
 }
 
 void Folder::add(double* block, std::size_t rows) {
   const std::size_t vectors = (rows + lanes_ - 1) / lanes_;
   reductions_.clear_tail(block, columns_, rows);
-  if (in_vectors_) {
-    reductions_.fold_gram(block, columns_, vectors, accumulators_, empty_);
-  } else if (kind_ == Fold::edges) {
+  if (in_vectors_ && kind_ == Fold::gram) {
+    reductions_.fold_gram(block, columns_, vectors, accumulators_, std::exchange(empty_, false));
+    return;
+  }
+  open();
+  if (kind_ == Fold::edges) {
     reductions_.fold_edges(block, columns_, vectors, accumulators_);
   } else if (kind_ == Fold::gram) {
     reductions_.fold_wide_gram(block, columns_, vectors, accumulators_, room_.data());
   } else {
     reductions_.fold_qr(block, columns_, vectors, accumulators_);
   }
-  empty_ = false;
 }
 
 bool Folder::gives_up() {
   if (!is_wide(columns_) || !interrupted()) return false;
-  std::fill_n(accumulators_, triangle_size(columns_), NAN);
-  empty_ = false;
+  open();
+  std::fill_n(accumulators_, accumulated() * (in_vectors_ ? lanes_ : 1), NAN);
   return true;
 }
 
@@ -68,6 +83,13 @@ void Folder::finish(double* triangle) const {
   const std::size_t size = triangle_size(columns_);
   if (empty_) {
     std::fill_n(triangle, size, 0.0);
+  } else if (kind_ == Fold::edges) {
+    std::fill_n(triangle, size, 0.0);
+    reductions_.sum_lanes(accumulators_, accumulated(), accumulators_);
+    for (std::size_t j = 0; j < columns_; ++j) {
+      triangle[packed(j, j)] = accumulators_[2 * j];
+      if (j + 1 < columns_) triangle[packed(j, columns_ - 1)] = accumulators_[2 * j + 1];
+    }
   } else if (in_vectors_) {
     reductions_.sum_lanes(accumulators_, size, triangle);
   } else {

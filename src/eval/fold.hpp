@@ -7,6 +7,7 @@
 
 #include "eval/executor.hpp"
 #include "eval/kernels.hpp"
+#include "eval/native.hpp"
 
 namespace talweg {
 
@@ -27,12 +28,17 @@ class Folder {
 
   /// Takes in the first `rows` of a block, which it may overwrite.
   void add(double* block, std::size_t rows);
+  /// Those that native code can add to the accumulators in place of `add`, once they are `open`.
+  [[nodiscard]] Products products() const;
+  void open();
   /// A wide fold can take minutes, so it answers a request to stop. Its triangle is then NaN.
   [[nodiscard]] bool gives_up();
   /// Writes the triangle of all that was added.
   void finish(double* triangle) const;
 
  private:
+  [[nodiscard]] std::size_t accumulated() const;
+
   const Reductions& reductions_ = reductions();
   std::size_t lanes_ = interpreter().lanes;
   Fold kind_;

@@ -23,6 +23,8 @@ struct Reductions {
   void (*add_up)(const double* slot, std::size_t count, double* accumulator);
   /// Zeroes the rows from `count` to the end of their vector.
   void (*clear_tail)(double* block, std::size_t columns, std::size_t count);
+  /// Zeroes the entries of some vectors where those of `presence` are negative.
+  void (*leave_out)(double* slot, const double* presence, std::size_t vectors);
   /// Adds the columns' products, lane by lane, to a triangle of accumulator vectors. If `first`, it
   /// starts them from zero.
   void (*fold_gram)(const double* block, std::size_t columns, std::size_t vectors,
@@ -31,13 +33,14 @@ struct Reductions {
   /// those of a distant peak, cost nothing. `room` is as long as there are columns.
   void (*fold_wide_gram)(const double* block, std::size_t columns, std::size_t vectors,
                          double* triangle, std::size_t* room);
-  /// The same, for only the diagonal and the last column.
+  /// Adds each column's square, and then its product with the last, to the next accumulator
+  /// vectors. The last column has only the one.
   void (*fold_edges)(const double* block, std::size_t columns, std::size_t vectors,
-                     double* triangle);
+                     double* accumulators);
   /// Updates the triangle R of plain numbers so that RᵀR grows by the columns' Gram matrix.
   /// Overwrites the block.
   void (*fold_qr)(double* block, std::size_t columns, std::size_t vectors, double* triangle);
-  /// Sums each of `count` accumulators across its lanes.
+  /// Sums each of `count` accumulators across its lanes. The totals may take their place.
   void (*sum_lanes)(const double* accumulators, std::size_t count, double* totals);
   /// Whether every number is finite and above `floor`. Needs no alignment.
   bool (*all_above)(const double* values, std::size_t count, double floor);

@@ -64,10 +64,8 @@ struct LaneKernels {
   void (*copy)(double* slot, const double* vectors, std::size_t count);
   /// Fills a vector of `slot` from each of `count` numbers.
   void (*spread)(double* slot, const double* numbers, std::size_t count);
-  /// Zeroes the entries of `count` vectors where those of `squares` are negative.
-  void (*leave_out)(double* slot, const double* squares, std::size_t count);
   /// Adds the residuals of `count` rows, from row `first`, to the SerialTest, if any lane is
-  /// probing. `squares` are as for `leave_out`, or null if no lane has gaps.
+  /// probing. `squares` are negative in the rows that are left out, or null if there are none.
   void (*test_serial)(const LanePorts& ports, const double* residuals, const double* squares,
                       int first, int count);
   /// Reads the machine's Gram matrix and cost. Returns whether some busy lane has a finite cost and

@@ -54,7 +54,7 @@ class LaneSolver final : public BlockSolver {
     /// One fit's rows, as doubles.
     const double* rows = nullptr;
     std::vector<double> widened;
-    /// A vector for each row, where the fits do not share the column.
+    /// A vector for each row.
     AlignedDoubles interleaved;
     bool varies = false;
     bool may_have_gaps = false;
@@ -76,9 +76,11 @@ class LaneSolver final : public BlockSolver {
       const Numbers& numbers = block.columns[index];
       LaneColumn& column = columns_[index];
       column.may_have_gaps = column.varies = block.varies(numbers);
-      if (column.varies && column.interleaved.data() == nullptr) column.interleaved = zeros();
-      if (column.varies || numbers.empty()) continue;
+      if (numbers.empty()) continue;
+      if (column.interleaved.data() == nullptr) column.interleaved = zeros();
+      if (column.varies) continue;
       column.rows = as_doubles(numbers, column.widened);
+      kernels_.spread(column.interleaved.data(), column.rows, points_);
       column.may_have_gaps =
           index == task_.response || !reductions_.all_above(column.rows, points_, -HUGE_VAL);
     }
@@ -145,44 +147,28 @@ class LaneSolver final : public BlockSolver {
       if (slot < task_.size()) kernels_.copy(machine_.at(place), ports_.trial + slot * lanes_, 1);
     }
     for (const Stage& stage : program_.stages) {
-      machine_.run(stage.uniform, 1, zero_wins);
-      for (const Pass& pass : stage.passes) {
-        for (const RowSum& sum : pass.sums) machine_.set(sum.total, 0);
-        for (std::size_t first = 0; first < points_;) {
-          // The slots' spare vector takes a last odd row, which would cost as much as a block.
-          const std::size_t count =
-              points_ - first > slot_vectors ? block_vectors : points_ - first;
-          run_rows(pass, first, count, zero_wins);
-          first += count;
-        }
-      }
+      machine_.run(stage, zero_wins);
+      for (const Pass& pass : stage.passes) run_pass(pass, zero_wins);
     }
   }
 
-  void run_rows(const Pass& pass, std::size_t first, std::size_t count, bool zero_wins) {
-    for (const Transfer& load : pass.loads) {
-      const LaneColumn& column = columns_[load.index];
-      if (column.varies) {
-        kernels_.copy(machine_.at(load.place), column.interleaved.data() + first * lanes_, count);
-      } else {
-        kernels_.spread(machine_.at(load.place), column.rows + first, count);
-      }
+  void run_pass(const Pass& pass, bool zero_wins) {
+    for (const RowSum& sum : pass.sums) machine_.set(sum.total, 0);
+    Folder folder(Fold::gram, task_.size() + 1, machine_.accumulators());
+    const NativeCode code =
+        zero_wins ? nullptr : machine_.code_for(pass, &folder, gaps_ != 0, points_);
+    for (std::size_t first = 0, count = 0; first < points_; first += count) {
+      // The slots' spare vector takes a last odd row, which would cost as much as a block.
+      count = points_ - first > slot_vectors ? block_vectors : points_ - first;
+      for (std::size_t k = 0; k < pass.loads.size(); ++k)
+        machine_.set_source(k, columns_[pass.loads[k].index].interleaved.data() + first * lanes_);
+      const double* presence = gaps_ != 0 ? lane_squares_.data() + first * lanes_ : nullptr;
+      if (machine_.run_block(pass, code, count * lanes_, presence, &folder, zero_wins))
+        folder.add(machine_.slot(0), count * lanes_);
+      if (!pass.folds) continue;
+      kernels_.test_serial(ports_, machine_.slot(task_.size()), presence, static_cast<int>(first),
+                           static_cast<int>(count));
     }
-    machine_.run(pass.instructions, count, zero_wins);
-    const auto without_gaps = [&](Place slot) {
-      if (gaps_ != 0)
-        kernels_.leave_out(machine_.at(slot), lane_squares_.data() + first * lanes_, count);
-      return machine_.at(slot);
-    };
-    for (const RowSum& sum : pass.sums)
-      reductions_.add_up(without_gaps(sum.term), count * lanes_, machine_.at(sum.total));
-    if (!pass.folds) return;
-    for (std::size_t k = 0; gaps_ != 0 && k <= task_.size(); ++k) without_gaps(program_.slot(k));
-    reductions_.fold_gram(machine_.slot(0), task_.size() + 1, count, machine_.accumulators(),
-                          first == 0);
-    kernels_.test_serial(ports_, machine_.slot(task_.size()),
-                         gaps_ != 0 ? lane_squares_.data() + first * lanes_ : nullptr,
-                         static_cast<int>(first), static_cast<int>(count));
   }
 
   const BlockTask& task_;

@@ -13,12 +13,15 @@ namespace {
 constexpr double largest_expanded_power = 16;
 
 // Whole and half powers cost a few multiplications, where pow costs dozens.
-NodeId expanded_power(Graph& graph, NodeId base, NodeId exponent) {
+bool is_expandable(const Graph& graph, NodeId exponent) {
   const double size = std::abs(graph[exponent].value);
-  if (!graph.is_constant(exponent) || !(size <= largest_expanded_power) ||
-      2 * size != std::floor(2 * size)) {
-    return graph.make(Op::pow, base, exponent);
-  }
+  return graph.is_constant(exponent) && size <= largest_expanded_power &&
+         2 * size == std::floor(2 * size);
+}
+
+NodeId expanded_power(Graph& graph, NodeId base, NodeId exponent) {
+  if (!is_expandable(graph, exponent)) return graph.make(Op::pow, base, exponent);
+  const double size = std::abs(graph[exponent].value);
   NodeId power = size == std::floor(size) ? Graph::one : graph.make(Op::sqrt, base);
   for (auto bits = static_cast<unsigned>(size); bits != 0; bits >>= 1) {
     if ((bits & 1) != 0) power = graph.make(Op::multiply, power, base);
@@ -98,7 +101,9 @@ std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots, bool ja
                            product(graph, image[c])};
     if (node.op != Op::pow) {
       image[id] = whole(graph, graph.remake(node, in));
-    } else if (jacobian && node.per_row() && graph[b].has_parameter && has_log(a)) {
+    } else if (jacobian && node.per_row() &&
+               (graph[b].has_parameter ? has_log(a) || graph[a].has_parameter
+                                       : graph[a].has_parameter && !is_expandable(graph, in[1]))) {
       image[id] = {.rows = graph.make(Op::pow_by_log, in[0], in[1], graph.make(Op::log, in[0]))};
     } else {
       image[id] = whole(graph, expanded_power(graph, in[0], in[1]));

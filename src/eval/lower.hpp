@@ -16,7 +16,7 @@ struct Factored {
 
 /// Gathers uniform factors out of products and sums, shares reciprocals, and expands small powers.
 /// Arithmetic on data alone keeps its order, so that a test such as `x/10 <= 0.3` is exact. For a
-/// `jacobian`, a power whose exponent varies is computed from the logarithm that its slope needs.
+/// `jacobian`, other powers that vary are computed from a logarithm, which their slopes share.
 [[nodiscard]] std::vector<Factored> lower(Graph& graph, std::span<const NodeId> roots,
                                           bool jacobian);
 

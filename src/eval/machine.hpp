@@ -48,6 +48,21 @@ class Machine {
     executor_->run(instructions.data(), instructions.size(), memory_.data(), vectors, zero_wins);
   }
 
+  /// Runs the uniform instructions of one of the program's stages.
+  void run(const Stage& stage, bool zero_wins) const;
+
+  /// Says where the next block finds the rows of a pass's k-th load, as whole vectors.
+  void set_source(std::size_t k, const double* rows) const { sources_[k] = rows; }
+  /// The code for so many further vectors of a pass, if it has any. See `run_block`.
+  [[nodiscard]] NativeCode code_for(const Pass& pass, const Folder* folder, bool masked,
+                                    std::size_t vectors) const;
+  /// Runs a pass over one block of its sources, but for its stores. It leaves out the rows beyond
+  /// `count`, and those that are negative in `presence`, which may be null. With either of those,
+  /// the `code` is masked; with no code, the interpreter runs. Returns whether the columns have yet
+  /// to be given to the folder.
+  bool run_block(const Pass& pass, NativeCode code, std::size_t count, const double* presence,
+                 Folder* folder, bool zero_wins) const;
+
   /// Runs a pass over some rows. Each sum is left at its place, still spread across the lanes.
   void sweep(const Pass& pass, const Arrays& arrays, std::size_t first_row, std::size_t end_row,
              Folder* folder, bool zero_wins) const;
@@ -61,6 +76,8 @@ class Machine {
   const Transfers* transfers_ = &transfers();
   const Reductions* reductions_ = &reductions();
   AlignedDoubles memory_;
+  /// In `memory_`, after the accumulators.
+  const double** sources_;
 };
 
 }  // namespace talweg

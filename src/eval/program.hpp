@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "eval/instruction.hpp"
+#include "eval/native.hpp"
 #include "expr/call.hpp"
 #include "expr/row_map.hpp"
 
@@ -68,6 +69,7 @@ struct Pass {
   std::vector<RowSum> sums;
   /// If so, the folded columns lie in the first slots, in order.
   bool folds = false;
+  std::shared_ptr<NativeCache> native = make_native_cache();
 };
 
 /// An operation across rows, from whole arrays to a kept column.
@@ -89,6 +91,7 @@ struct Stage {
   std::vector<Instruction> uniform;
   std::vector<Pass> passes;
   std::vector<Crossing> crossings;
+  std::shared_ptr<NativeCache> native = make_native_cache();
 };
 
 struct Program {

@@ -72,9 +72,11 @@ template <class Number>
 TALWEG_KERNEL Charge<Number> poisson_charge(Number model, Number count) {
   const Number zero(0);
   const Number excess = model - count;
-  const Number ratio_log =
-      where(model < Number(0.5) * count, log(model / count), log1p(excess / count));
-  const Number empty = where(model < zero, sqrt(model), model);
+  const Number ratio = model / count;
+  // Near 1, what rounding took from the ratio is put back, as in log1p.
+  const Number lost = (excess / count - (ratio - Number(1))) * (count / model);
+  const Number ratio_log = log(ratio) + where(ratio < Number(0.5), zero, lost);
+  const Number empty = where(model < zero, sqrt(Number(-1)), model);
   return {Number(2) * where(count > zero, excess - count * ratio_log, empty),
           where(model > Number(1e-300), Number(1) / model, zero)};
 }

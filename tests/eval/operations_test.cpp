@@ -109,6 +109,20 @@ TEST_P(OnEachTarget, ExpIsWithinOneUnitOverItsWholeRange) {
     ASSERT_TRUE(agree(found[row], std::exp(x[row]), 1)) << x[row];
 }
 
+TEST_P(OnEachTarget, InlineFunctionsAreWithinTwoUnits) {
+  Random random(3);
+  std::vector<double> x(20'000);
+  for (double& value : x) value = random.uniform(-1, 1) * std::exp(random.uniform(-4, 6));
+  for (int k = 1; k < 1000; ++k) x.insert(x.end(), {k * k * M_PI_2, 1 + 1.0 / (k * k)});
+  for (const Op op : {Op::expm1, Op::tanh, Op::log, Op::log1p, Op::atan, Op::sin, Op::cos}) {
+    const std::vector<double> found = run(op, x, x);
+    for (std::size_t row = 0; row < x.size(); ++row) {
+      const auto exact = static_cast<double>(value_of<long double>(op, x[row], 0, 0));
+      ASSERT_TRUE(agree(found[row], exact, 2)) << describe(op).name << " " << x[row];
+    }
+  }
+}
+
 TEST_P(OnEachTarget, ErfcxAgreesWithItsDefinitionInExtendedPrecision) {
   const std::vector<double> x = {-30, -20, -1, 0, 0.3, 4, 7.99, 8.01, 26, 30, 100};
   const std::vector<double> found = run(Op::erfcx, x, x);

@@ -130,12 +130,6 @@ void spread(double* slot, const double* numbers, std::size_t count) {
   for (std::size_t k = 0; k < count; ++k) Lanes(numbers[k]).store(slot + k * lane_count);
 }
 
-void leave_out(double* slot, const double* squares, std::size_t count) {
-  for (std::size_t at = 0; at < count * lane_count; at += lane_count) {
-    where(Lanes::load(squares + at) < Lanes(0), Lanes(0), Lanes::load(slot + at)).store(slot + at);
-  }
-}
-
 // A row that is left out is zero, and its neighbours are taken as each other's.
 template <bool has_gaps>
 [[gnu::flatten]] void add_serial(SerialTest<Lanes>& __restrict test, Lanes unit,
@@ -214,9 +208,8 @@ bool advance_lanes(const LaneTask& task, double* memory) {
 }  // namespace
 
 const LaneKernels& lane_kernels() {
-  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit,
-                                        copy_vectors,  spread,        leave_out,
-                                        test_serial,   collect,       advance_lanes};
+  static constexpr LaneKernels table = {state_vectors, prepare_lanes, survey_fit, copy_vectors,
+                                        spread,        test_serial,   collect,    advance_lanes};
   return table;
 }
 

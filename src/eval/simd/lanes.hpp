@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "eval/elementary.hpp"
+
 namespace talweg::TALWEG_TARGET {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -89,74 +91,50 @@ HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
 
 HWY_INLINE Lanes floor(Lanes a) { return hn::Floor(a.raw); }
 
-/// x = k·log(2) + r, where k is a whole number of the units that the last bit of `shifter` is
-/// worth.
-struct ReducedExponent {
-  HWY_INLINE ReducedExponent(Lanes x, double shifter) {
-    // Max and Min return their second operand for NaN.
-    x = hn::Min(Lanes(710).raw, hn::Max(Lanes(-746).raw, x.raw));
-    const Lanes shifted = fma(x, Lanes(1.4426950408889634074), Lanes(shifter));
-    bits = hn::BitCast(hn::RebindToUnsigned<Tag>(), shifted.raw);
-    k = shifted - Lanes(shifter);
-    r = fma(k, Lanes(-2.3190468138462996e-17), fma(k, Lanes(-0.6931471805599453), x));
-  }
-
-  /// exp(r) - 1, from the terms of Taylor's series up to r^degree, which is odd.
-  template <int degree>
-  [[nodiscard]] HWY_INLINE Lanes series() const {
-    constexpr double factorial[] = {1,    1,     2,      6,       24,       120,       720,
-                                    5040, 40320, 362880, 3628800, 39916800, 479001600, 6227020800};
-    const Lanes r2 = r * r;
-    Lanes even(1 / factorial[degree - 1]);
-    Lanes odd(1 / factorial[degree]);
-#pragma GCC unroll 8
-    for (int n = degree - 2; n > 1; n -= 2) {
-      even = fma(even, r2, Lanes(1 / factorial[n - 1]));
-      odd = fma(odd, r2, Lanes(1 / factorial[n]));
-    }
-    return fma(fma(odd, r, even), r2, r);
-  }
-
-  /// Those of k + shifter.
-  hn::Vec<hn::RebindToUnsigned<Tag>> bits;
-  Lanes k;
-  Lanes r;
-};
-
-/// Most models spend most of their time here, and inline this is several times as fast as SLEEF's.
-/// Either series is within 5e-18.
-HWY_INLINE Lanes exp(Lanes x) {
-#if defined(__AVX512F__)
-  // k counts sixteenths, and the powers of two for its fraction fit in two registers.
-  alignas(64) static constexpr double powers[] = {1.0,
-                                                  1.0442737824274138,
-                                                  1.0905077326652577,
-                                                  1.1387886347566916,
-                                                  1.189207115002721,
-                                                  1.241857812073484,
-                                                  1.2968395546510096,
-                                                  1.3542555469368927,
-                                                  1.4142135623730951,
-                                                  1.4768261459394993,
-                                                  1.5422108254079407,
-                                                  1.6104903319492543,
-                                                  1.681792830507429,
-                                                  1.7562521603732995,
-                                                  1.8340080864093424,
-                                                  1.9152065613971474};
-  const ReducedExponent reduced(x, 0x1.8p48);
-  const Lanes power = hn::Vec<Tag>{
-      _mm512_permutex2var_pd(_mm512_load_pd(powers), reduced.bits.raw, _mm512_load_pd(powers + 8))};
-  return hn::Vec<Tag>{
-      _mm512_scalef_pd(fma(power, reduced.series<7>(), power).raw.raw, reduced.k.raw.raw)};
-#else
-  // 2^k in two halves, since it may lie outside the range of doubles when the result does not.
-  const ReducedExponent reduced(x, 0x1.8p52 + 2 * 1023);
-  const auto half = hn::ShiftRight<1>(reduced.bits);
-  const auto power = [](auto biased) { return Lanes(hn::BitCast(tag, hn::ShiftLeft<52>(biased))); };
-  return (reduced.series<13>() + Lanes(1)) * power(half) * power(hn::Sub(reduced.bits, half));
-#endif
+// The words of eval/elementary.hpp. Max and Min return their second operand for NaN.
+HWY_INLINE Lanes clamped(Lanes x, Lanes lower, Lanes upper) {
+  return hn::Min(upper.raw, hn::Max(lower.raw, x.raw));
 }
+HWY_INLINE auto bits_of(Lanes a) { return hn::BitCast(hn::RebindToUnsigned<Tag>(), a.raw); }
+HWY_INLINE Lanes bits_and(Lanes a, Lanes b) { return hn::And(a.raw, b.raw); }
+HWY_INLINE Lanes bits_xor(Lanes a, Lanes b) { return hn::Xor(a.raw, b.raw); }
+HWY_INLINE Lanes bits_shifted_left(Lanes a, int count) {
+  return hn::BitCast(tag, hn::ShiftLeftSame(bits_of(a), count));
+}
+HWY_INLINE Lanes bits_shifted_right(Lanes a, int count) {
+  return hn::BitCast(tag, hn::ShiftRightSame(bits_of(a), count));
+}
+HWY_INLINE Lanes bits_subtracted(Lanes a, Lanes b) {
+  return hn::BitCast(tag, hn::Sub(bits_of(a), bits_of(b)));
+}
+#if defined(__AVX512F__)
+HWY_INLINE Lanes entry_at_last_bits(const double (&table)[16], Lanes index) {
+  return hn::Vec<Tag>{
+      _mm512_permutex2var_pd(_mm512_load_pd(table), bits_of(index).raw, _mm512_load_pd(table + 8))};
+}
+HWY_INLINE Lanes times_two_to_floor(Lanes a, Lanes exponent) {
+  return hn::Vec<Tag>{_mm512_scalef_pd(a.raw.raw, exponent.raw.raw)};
+}
+HWY_INLINE Lanes exp(Lanes x) { return elementary::exp_by_table(x); }
+#else
+HWY_INLINE Lanes exp(Lanes x) { return elementary::exp_by_series(x); }
+#endif
+HWY_INLINE Lanes expm1(Lanes x) { return elementary::expm1_of(x); }
+HWY_INLINE Lanes tanh(Lanes x) { return elementary::tanh_of(x); }
+HWY_INLINE Lanes log(Lanes x) { return elementary::log_plus(x, Lanes(0)); }
+HWY_INLINE Lanes log1p(Lanes x) { return elementary::log1p_of(x); }
+HWY_INLINE Lanes atan(Lanes x) { return elementary::atan_of(x); }
+
+#define TALWEG_SINE(name, quarters)                                                          \
+  HWY_INLINE Lanes name(Lanes x) {                                                           \
+    const Lanes ordinary = elementary::sine_of(x, quarters);                                 \
+    const Mask far = abs(x) > Lanes(elementary::largest_angle);                              \
+    return any(far) ? where(far, hn::Vec<Tag>{TALWEG_SLEEF(name, u10)(x.raw.raw)}, ordinary) \
+                    : ordinary;                                                              \
+  }
+TALWEG_SINE(sin, 0)
+TALWEG_SINE(cos, 1)
+#undef TALWEG_SINE
 #else
 #define TALWEG_UNARY(name, accuracy) TALWEG_FROM_LIBM(name)
 #define TALWEG_BINARY(name)                                             \
@@ -165,20 +143,21 @@ HWY_INLINE Lanes exp(Lanes x) {
   }
 TALWEG_FROM_LIBM(floor)
 TALWEG_FROM_LIBM(exp)
+TALWEG_FROM_LIBM(expm1)
+TALWEG_FROM_LIBM(tanh)
+TALWEG_FROM_LIBM(log)
+TALWEG_FROM_LIBM(log1p)
+TALWEG_FROM_LIBM(atan)
+TALWEG_FROM_LIBM(sin)
+TALWEG_FROM_LIBM(cos)
 #endif
 
 TALWEG_UNARY(cbrt, u10)
-TALWEG_UNARY(expm1, u10)
-TALWEG_UNARY(log, u10)
 TALWEG_UNARY(log2, u10)
 TALWEG_UNARY(log10, u10)
-TALWEG_UNARY(sin, u10)
-TALWEG_UNARY(cos, u10)
 TALWEG_UNARY(tan, u10)
 TALWEG_UNARY(asin, u10)
 TALWEG_UNARY(acos, u10)
-TALWEG_UNARY(atan, u10)
-TALWEG_UNARY(tanh, u10)
 TALWEG_UNARY(atanh, u10)
 TALWEG_UNARY(erf, u10)
 TALWEG_UNARY(erfc, u15)
@@ -198,7 +177,6 @@ TALWEG_UNARY_WITHIN(sinh, 700)
 TALWEG_UNARY_WITHIN(cosh, 700)
 TALWEG_UNARY_WITHIN(asinh, 1e150)
 TALWEG_UNARY_WITHIN(acosh, 1e150)
-TALWEG_UNARY_WITHIN(log1p, 1e300)
 
 namespace near {
 TALWEG_BINARY(pow)

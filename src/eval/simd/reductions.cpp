@@ -31,6 +31,11 @@ void clear_tail(double* block, std::size_t columns, std::size_t count) {
   }
 }
 
+void leave_out(double* slot, const double* presence, std::size_t vectors) {
+  for (std::size_t at = 0; at < vectors * lane_count; at += lane_count)
+    where(Lanes::load(presence + at) < Lanes(0), Lanes(0), Lanes::load(slot + at)).store(slot + at);
+}
+
 HWY_INLINE double dot(const double* a, const double* b, std::size_t vectors) {
   Lanes total(0);
   for (std::size_t row = 0; row < vectors * lane_count; row += lane_count) {
@@ -141,12 +146,36 @@ void fold_wide_gram(const double* block, std::size_t columns, std::size_t vector
   fold_tiles(block, listed, vectors, IntoNumbers{triangle, room});
 }
 
-void fold_edges(const double* block, std::size_t columns, std::size_t vectors, double* triangle) {
-  const std::size_t last = columns - 1;
-  for (std::size_t j = 0; j < columns; ++j) {
-    const double* column = block + j * column_step;
-    triangle[packed(j, last)] += dot(column, block + last * column_step, vectors);
-    if (j < last) triangle[packed(j, j)] += dot(column, column, vectors);
+// Several columns at a time, so that their sums do not wait for one another.
+template <int width>
+void fold_some_edges(const double* block, const double* last, std::size_t vectors,
+                     double* accumulators) {
+  Lanes sums[2 * width];
+  for (Lanes& sum : sums) sum = Lanes(0);
+  for (std::size_t row = 0; row < vectors * lane_count; row += lane_count) {
+#pragma GCC unroll 8
+    for (int j = 0; j < width; ++j) {
+      const Lanes entry = Lanes::load(block + j * column_step + row);
+      sums[2 * j] = fma(entry, entry, sums[2 * j]);
+      sums[2 * j + 1] = fma(entry, Lanes::load(last + row), sums[2 * j + 1]);
+    }
+  }
+  const bool has_last = block + (width - 1) * column_step == last;
+#pragma GCC unroll 8
+  for (int k = 0; k < 2 * width; ++k) {
+    if (k + 1 < 2 * width || !has_last) IntoVectors<false>{accumulators}.add(k, sums[k]);
+  }
+}
+
+void fold_edges(const double* block, std::size_t columns, std::size_t vectors,
+                double* accumulators) {
+  constexpr std::size_t widest = 4;
+  constexpr decltype(&fold_some_edges<1>) by_width[] = {fold_some_edges<1>, fold_some_edges<2>,
+                                                        fold_some_edges<3>, fold_some_edges<4>};
+  for (std::size_t j = 0; j < columns; j += widest) {
+    by_width[columns - j < widest ? columns - j - 1 : widest - 1](
+        block + j * column_step, block + (columns - 1) * column_step, vectors,
+        accumulators + 2 * j * lane_count);
   }
 }
 
@@ -206,7 +235,7 @@ bool all_above(const double* values, std::size_t count, double floor) {
 }  // namespace
 
 const Reductions& reductions() {
-  static constexpr Reductions table = {add_up,     clear_tail, fold_gram, fold_wide_gram,
+  static constexpr Reductions table = {add_up,     clear_tail, leave_out, fold_gram, fold_wide_gram,
                                        fold_edges, fold_qr,    sum_lanes, all_above};
   return table;
 }
