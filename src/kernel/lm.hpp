@@ -177,6 +177,19 @@ TALWEG_KERNEL Number lm_solve(LmState<Number, Vector>& state, Model& model, cons
   }
 }
 
+template <class Number>
+TALWEG_KERNEL auto is_slight(Number step, Number value, Number tolerance) {
+  return abs(step) <= Number(10) * tolerance * abs(value);
+}
+
+/// Whether an undamped step is within the tolerance. It may promise more if it is `slight` in every
+/// parameter.
+template <class Number, class Condition>
+TALWEG_KERNEL auto is_settled(Number promised, Condition slight, Number cost, Number tolerance) {
+  const Number allowed = tolerance * cost;
+  return promised <= tolerance * allowed || (slight && promised <= Number(0.01) * allowed);
+}
+
 /// Names the next trial, or ends the run. `model` is the linear model at `point`.
 template <class Number, class Vector, class Model, class Limits>
 TALWEG_KERNEL void lm_propose(LmState<Number, Vector>& state, Model& model, const Limits& limits,
@@ -195,7 +208,7 @@ TALWEG_KERNEL void lm_propose(LmState<Number, Vector>& state, Model& model, cons
     length = length + limits.damped(i) * state.scale[i] * step * step;
     undamped = undamped && (state.penalty[i] <= Number(0.05) * weakest * model.diagonal(i) ||
                             model.diagonal(i) == zero);
-    slight = slight && abs(step) <= Number(10) * settings.tolerance * abs(state.point[i]);
+    slight = slight && is_slight(step, state.point[i], settings.tolerance);
     state.trial[i] = smaller(larger(state.point[i] + step, limits.lower(i)), limits.upper(i));
     state.step[i] = state.trial[i] - state.point[i];
     unmoved = unmoved && state.step[i] == zero;
@@ -207,10 +220,8 @@ TALWEG_KERNEL void lm_propose(LmState<Number, Vector>& state, Model& model, cons
       settings.epsilon);
 
   // The last digits come from blind Gauss-Newton steps, taken for as long as they keep shrinking.
-  const Number allowed = settings.tolerance * state.cost;
   const auto blind = undamped && promised <= state.noise;
-  const auto settled = undamped && (promised <= settings.tolerance * allowed ||
-                                    (slight && promised <= Number(0.01) * allowed));
+  const auto settled = undamped && is_settled(promised, slight, state.cost, settings.tolerance);
   const auto stuck =
       (undamped && unmoved) || state.setbacks >= Number(2) || state.growth > Number(1e12) ||
       (blind && state.blind_decrease >= zero && promised >= Number(0.95) * state.blind_decrease);

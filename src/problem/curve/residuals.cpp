@@ -7,6 +7,7 @@
 
 #include "eval/evaluator.hpp"
 #include "eval/precise.hpp"
+#include "expr/analysis.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/curve_slopes.hpp"
 #include "problem/curve/events.hpp"
@@ -20,6 +21,7 @@ class GraphResiduals : public squares::Residuals {
  public:
   GraphResiduals(const FitProblem& problem, const Program& program)
       : slots_(problem.slots),
+        problem_(problem),
         prepared_(*problem.prepared),
         rows_(problem.rows),
         evaluator_(program, rows_.columns, rows_.count, problem.threads) {}
@@ -50,7 +52,22 @@ class GraphResiduals : public squares::Residuals {
     return true;
   }
 
+  [[nodiscard]] std::unique_ptr<Residuals> sample(std::size_t stride) final {
+    if (!is_row_by_row(prepared_.graph, {&prepared_.curve, 1})) return {};
+    std::vector<std::size_t> rows(rows_.count / stride);
+    for (std::size_t k = 0; k < rows.size(); ++k) rows[k] = k * stride + stride / 2;
+    auto view = std::make_unique<FitProblem>(view_of(problem_, rows));
+    std::copy_n(slots_.begin(), view->slots.size(), view->slots.begin());
+    std::unique_ptr<GraphResiduals> part = of_sample(*view);
+    part->sampled_ = std::move(view);
+    return part;
+  }
+
  protected:
+  [[nodiscard]] virtual std::unique_ptr<GraphResiduals> of_sample(const FitProblem& view) {
+    return std::make_unique<GraphResiduals>(view, prepared_.linearization);
+  }
+
   std::vector<double> slots_;
 
   // The columns of a linear model carry little more than the rounding of the data.
@@ -74,6 +91,9 @@ class GraphResiduals : public squares::Residuals {
     return std::isfinite(to.folded[packed(size, size)]);
   }
 
+  const FitProblem& problem_;
+  /// The problem, if it is a sample.
+  std::unique_ptr<FitProblem> sampled_;
   const PreparedModel& prepared_;
   const Rows& rows_;
   Evaluator evaluator_;
@@ -83,23 +103,34 @@ class GraphResiduals : public squares::Residuals {
 // settles, each row's curvature is let down from its weight to the loss's own: Newton's method.
 class NewtonResiduals final : public GraphResiduals {
  public:
-  explicit NewtonResiduals(const FitProblem& problem)
-      : GraphResiduals(problem, *problem.prepared->newton), floor_slot_(slots_.size()) {
-    slots_.push_back(1);
+  /// A sample shares the floor of the `whole`, and moves it only until that is first folded.
+  explicit NewtonResiduals(const FitProblem& problem, NewtonResiduals* whole = nullptr)
+      : GraphResiduals(problem, *problem.prepared->newton),
+        whole_(whole),
+        floor_(whole != nullptr ? whole->floor_ : own_floor_) {
+    slots_.push_back(floor_);
   }
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    slots_.back() = floor_;
     const double cost = GraphResiduals::fold(point, kind, triangle);
+    if (whole_ != nullptr && whole_->lowest_ < infinity) return cost;
     const double gain = (lowest_ - cost) / cost;
-    double& floor = slots_[floor_slot_];
-    if (gain >= 0) floor = std::clamp(gain, std::max(floor / 30, 1e-3), 1.0);
-    if (gain < -1e-6 || std::isnan(cost)) floor = std::min(4 * floor, 1.0);
+    if (gain >= 0 && lowest_ < infinity)
+      floor_ = std::clamp(gain, std::max(floor_ / 30, 1e-3), 1.0);
+    if (gain < -1e-6 || std::isnan(cost)) floor_ = std::min(4 * floor_, 1.0);
     lowest_ = std::fmin(lowest_, cost);
     return cost;
   }
 
  private:
-  std::size_t floor_slot_;
+  [[nodiscard]] std::unique_ptr<GraphResiduals> of_sample(const FitProblem& view) override {
+    return std::make_unique<NewtonResiduals>(view, this);
+  }
+
+  const NewtonResiduals* whole_;
+  double own_floor_ = 1;
+  double& floor_;
   double lowest_ = infinity;
 };
 

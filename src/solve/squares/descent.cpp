@@ -54,8 +54,10 @@ int Descent::iterate(Fold kind, double damping) {
     settings.tolerance = settings_.tolerance * at_.inlier_share();
     settings.least_pivot = at_.model->kind() == Fold::gram ? least_gram_pivot : 0;
     lm_propose(state_, *at_.model, *this, settings);
-    if (rule_ != nullptr && rule_->is_met(at_, {accepted, length, before - at_.cost,
-                                                state_.predicted_decrease, state_.damping}))
+    if (trials == 1) first_decrease_ = state_.predicted_decrease;
+    if (rule_ != nullptr &&
+        rule_->is_met(at_, {accepted, length, before - at_.cost, state_.predicted_decrease,
+                            state_.damping, state_.step}))
       state_.outcome = LmOutcome::settled;
   }
   iterations_ += static_cast<std::size_t>(std::max(state_.iterations, 0.0));
@@ -76,8 +78,9 @@ double Descent::evaluate_trial(Fold kind) {
   }
   const double cost = at_.linearize(state_.trial, kind);
   if (first) at_.first_cost = cost;
-  const bool considered = asked || (first && !settings_.undamped_linear &&
-                                    std::ranges::count(at_.problem.linear, 1) > 0);
+  const bool considered =
+      asked || (first && !settings_.undamped_linear && !settings_.displacement &&
+                std::ranges::count(at_.problem.linear, 1) > 0);
   if (!considered || std::isnan(cost)) return cost;
   solve_linear_part();
   if (!(asked || starts_too_small()) ||
@@ -136,12 +139,22 @@ bool Descent::starts_too_small() const {
   return too_small;
 }
 
+bool Descent::shows_convexity() const {
+  // A random direction has a smaller share along a given one about once in a thousand.
+  constexpr double least_share = 1e-3;
+  return settings_.displacement &&
+         state_.predicted_decrease * at_.model->size() <
+             least_share * least_share * std::max(*settings_.displacement, first_decrease_);
+}
+
 // Where the model barely responds, as on a sharp step, a step that promises nothing can be long.
 void Descent::take_last_step() {
   const double short_step = std::max(1e-6, 10 * settings_.tolerance);
-  const bool is_short = std::ranges::equal(state_.step, state_.point, [&](double step, double at) {
-    return std::abs(step) <= short_step * std::abs(at);
-  });
+  bool is_short = true;
+  for (int i = 0; i < at_.model->size(); ++i) {
+    is_short = is_short && (at_.problem.linear[i] != 0 ||
+                            std::abs(state_.step[i]) <= short_step * std::abs(state_.point[i]));
+  }
   if (!is_short && !(at_.cost_at(state_.trial) <= at_.cost + clear_of_rounding * state_.noise))
     return;
   std::ranges::copy(state_.trial, at_.point.begin());

@@ -19,6 +19,7 @@ struct Trial {
   double decrease = unknown;
   double next_decrease = unknown;
   double damping = 0;
+  std::span<const double> next_step;
 };
 
 /// A caller's own reason to end a descent.
@@ -42,6 +43,10 @@ class Descent {
           std::span<const char> held = {});
 
   [[nodiscard]] std::size_t iterations() const { return iterations_; }
+  [[nodiscard]] std::span<const double> next_trial() const { return state_.trial; }
+  /// Whether the run has shrunk the settings' displacement to almost nothing. Gauss-Newton steps
+  /// grow along a direction that curves downward, so there is then none.
+  [[nodiscard]] bool shows_convexity() const;
   /// After `settled`: takes the step that was too small to be worth an evaluation.
   void take_last_step();
 
@@ -73,6 +78,7 @@ class Descent {
   LmState<double, std::span<double>> state_ = {};
   std::size_t iterations_ = 0;
   bool at_start_ = true;
+  double first_decrease_ = 0;
 };
 
 /// The status of a run that has ended so, before any verdict.

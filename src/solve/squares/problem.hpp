@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -54,6 +55,10 @@ class Residuals : public CostFunction {
   /// Whether `fold` takes Fold::edges, beside the other two kinds.
   [[nodiscard]] virtual bool folds_edges() const { return false; }
 
+  /// The residuals of the middle row of each whole run of `stride` rows; or null, if rows cannot be
+  /// left out. They must not outlive these.
+  [[nodiscard]] virtual std::unique_ptr<Residuals> sample(std::size_t /*stride*/) { return {}; }
+
   /// As `fold`, at the point of the last `cost`, with no call: J is that of the last fold,
   /// corrected along the step since. NaN if it cannot.
   virtual double fold_by_secant(std::span<const double> /*point*/, Fold /*kind*/,
@@ -76,6 +81,9 @@ struct Problem {
   /// Of a robust loss, or NaN. Outliers add to such a cost, but not to its scale.
   double loss_scale = unknown;
 
+  [[nodiscard]] Problem with(CostFunction& other) const {
+    return {other, rows, lower, upper, linear, data_squared, amplitudes, loss_scale};
+  }
   [[nodiscard]] std::size_t size() const { return lower.size(); }
   [[nodiscard]] bool is_linear() const { return std::ranges::count(linear, 0) == 0; }
 };
@@ -92,6 +100,9 @@ struct Settings {
   bool project_start = false;
   /// Leave the linear parameters undamped, as projection does, but with no exact solve.
   bool undamped_linear = false;
+  /// Set if the start comes from a verified minimum of a sample, which lies in a random direction
+  /// from that of all the rows: what the first step from there promised, or 0 if none was taken.
+  std::optional<double> displacement;
 };
 
 struct Solution {

@@ -9,6 +9,7 @@
 #include "core/interrupt.hpp"
 #include "core/random.hpp"
 #include "solve/squares/descent.hpp"
+#include "solve/squares/sampled.hpp"
 #include "solve/squares/verdict.hpp"
 
 namespace talweg::squares {
@@ -19,14 +20,14 @@ Status descend_to_verdict(Iterate& at, Descent& descent, const Settings& setting
                           Verdict& verdict) {
   constexpr int most_rounds = 12;
   Fold kind = Fold::gram;
-  double damping = at.problem.is_linear() ? 0 : initial_damping;
+  double damping = at.problem.is_linear() || settings.displacement ? 0 : initial_damping;
   std::vector<char> held;
   for (int round = 0; round < most_rounds; ++round) {
     const int outcome = descent.run(kind, damping, held);
     if (interrupted()) return Status::interrupted;
     if (outcome != LmOutcome::settled && outcome != LmOutcome::stuck) return status_after(outcome);
     kind = at.model->kind();
-    verdict = examine(at, settings.tolerance);
+    verdict = examine(at, settings.tolerance, round == 0 && descent.shows_convexity());
     if (interrupted()) return Status::interrupted;
     const NoiseFinding noise = check_noise(at, verdict);
     if (noise == NoiseFinding::swollen_jacobian && verdict.finding == Verdict::minimum)
@@ -216,6 +217,8 @@ Solution solve_by_rules(Problem problem, std::span<const double> start, std::siz
 }
 
 Solution solve(const Problem& problem, std::span<const double> start, const Settings& settings) {
+  if (std::optional<Solution> found = solve_by_sample(problem, start, settings))
+    return std::move(*found);
   Solution best = solve_once(problem, start, settings);
   if (is_sound(best) || best.status == Status::not_finite || best.status == Status::interrupted ||
       problem.is_linear()) {

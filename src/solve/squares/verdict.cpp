@@ -204,7 +204,7 @@ Verdict examine_effects(Iterate& at) {
   return verdict;
 }
 
-Verdict examine(Iterate& at, double tolerance) {
+Verdict examine(Iterate& at, double tolerance, bool is_convex) {
   Verdict verdict = find_effects(at, true);
   const auto conclude = [&](Verdict::Finding finding) {
     verdict.finding = finding;
@@ -217,7 +217,7 @@ Verdict examine(Iterate& at, double tolerance) {
   if (!smooth && !(hold_kinks(at, verdict.held) && is_stationary(at, verdict.held, tolerance)))
     return conclude(Verdict::slope);
   if (is_exact(at)) return conclude(Verdict::minimum);
-  if (verdict.finding == Verdict::minimum && smooth && !at.problem.is_linear() &&
+  if (verdict.finding == Verdict::minimum && smooth && !is_convex && !at.problem.is_linear() &&
       finds_way_down(at, verdict))
     return conclude(Verdict::lower_nearby);
   return verdict;

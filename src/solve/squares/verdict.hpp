@@ -27,7 +27,8 @@ struct Verdict {
   Determination determination;
 };
 
-[[nodiscard]] Verdict examine(Iterate& at, double tolerance);
+/// `is_convex` says that the point is known to be no saddle.
+[[nodiscard]] Verdict examine(Iterate& at, double tolerance, bool is_convex = false);
 
 /// Only the first part of that: `flat` or `minimum`, by whether the parameters have any effect.
 [[nodiscard]] Verdict examine_effects(Iterate& at);
