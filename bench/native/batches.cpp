@@ -61,10 +61,20 @@ double curve_loop(const Squares& all, std::size_t points, const auto& start, dou
   return total;
 }
 
+talweg::BatchData batch_of(const Job& job, bool with_starts) {
+  const auto& x = job.numbers("x");
+  talweg::BatchData data = {
+      .points = x.size(), .columns = {{"x", x}}, .response = job.numbers("curves")};
+  if (!job.numbers("y").empty()) data.columns.push_back({"y", job.numbers("y")});
+  for (const auto& name : with_starts ? job.words("names") : std::vector<std::string>())
+    data.starts.push_back({name, job.numbers("start_" + name)});
+  return data;
+}
+
 Contender talweg_batch(const char* name, const talweg::Model& model, const talweg::BatchData& data,
-                       const talweg::BatchOptions& options = {}) {
+                       const talweg::BatchOptions& options = {}, talweg::Loss loss = {}) {
   return {name, [=](double) {
-            const auto result = talweg::fit_batch(model, data, {}, options);
+            const auto result = talweg::fit_batch(model, data, {.loss = loss}, options);
             return result.converged()
                        ? std::reduce(result.objective.begin(), result.objective.end())
                        : talweg::infinity;
@@ -105,20 +115,21 @@ double dense_shared(const Squares& all, std::size_t groups, std::span<const doub
 
 }  // namespace
 
+Contender talweg_batch(const Job& job) {
+  return talweg_batch("Talweg", talweg::Model(job.text("formula")),
+                      batch_of(job, job.count("no_start") == 0), {},
+                      talweg::loss_named(job.text("loss")));
+}
+
 Contenders for_batch(const Job& job) {
-  const talweg::Model model(job.text("formula"));
   const auto& x = job.numbers("x");
   const auto& curves = job.numbers("curves");
   const bool spots = !job.numbers("y").empty();
-  talweg::BatchData bare = {.points = x.size(), .columns = {{"x", x}}, .response = curves};
-  if (spots) bare.columns.push_back({"y", job.numbers("y")});
-  talweg::BatchData data = bare;
-  for (const auto& name : job.words("names"))
-    data.starts.push_back({name, job.numbers("start_" + name)});
-  if (job.count("gpu") > 0) return on_gpu(model, data, curves);
+  const talweg::BatchData data = batch_of(job, true);
+  if (job.count("gpu") > 0) return on_gpu(talweg::Model(job.text("formula")), data, curves);
 
   const double variance = std::pow(job.number("noise"), 2);
-  const Contender ours = talweg_batch("Talweg", model, job.count("no_start") > 0 ? bare : data);
+  const Contender ours = talweg_batch(job);
   if (spots) return {ours, {"TinySolver", [=](double t) { return spot_loop(data, t * variance); }}};
   const Squares all = {family_named(job.text("family")), x, curves};
   const auto start = [data](std::size_t fit, std::size_t j) { return data.starts[j].values[fit]; };

@@ -41,6 +41,10 @@ inline double verified(const talweg::Result& result) {
   return result.converged() ? result.objective : talweg::infinity;
 }
 
+/// The batch of a job, from its starts.
+Contender talweg_batch(const Job& job);
+
+Contenders for_shapes(const Job& job);
 Contenders for_fit(const Job& job);
 Contenders for_groups(const Job& job);
 Contenders for_batch(const Job& job);

@@ -15,9 +15,10 @@ int main(int count, char** words) {  // NOLINT(bugprone-exception-escape)
   if (count != 2) return 2;
   gsl_set_error_handler_off();
   const std::map<std::string, Contenders (*)(const Job&)> kinds = {
-      {"fit", for_fit},     {"groups", for_groups},     {"batch", for_batch},
-      {"peaks", for_peaks}, {"picture", for_picture},   {"minimum", for_minimum},
-      {"root", for_root},   {"training", for_training}, {"reading", for_reading}};
+      {"fit", for_fit},         {"shapes", for_shapes}, {"groups", for_groups},
+      {"batch", for_batch},     {"peaks", for_peaks},   {"picture", for_picture},
+      {"minimum", for_minimum}, {"root", for_root},     {"training", for_training},
+      {"reading", for_reading}};
   const Job job(words[1]);
   const Contenders contenders = kinds.at(job.text("kind"))(job);
   for (const Contender& contender : contenders) std::cout << contender.name << '\t';

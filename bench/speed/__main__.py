@@ -3,6 +3,7 @@
 A name is a set of rows, or else a part of the names of some: "huber", "batch", "lbfgs, large".
 
   standard  fixed models and sizes
+  families  sums of twelve shapes, as small fits, spectra, long fits and batches
   drawn     fits of 10 to 10,000,000 rows, as the seed decides
   wide      every feature, small and large, on models that change with the seed
   gpu       a batch on a GPU
@@ -41,6 +42,7 @@ def main() -> None:
     add("--markdown", action="store_true", help="also print the ratios as a Markdown table")
     modes = parser.add_mutually_exclusive_group().add_argument
     modes("--growth", action="store_true", help="time Talweg alone at one and ten times the size")
+    modes("--costs", action="store_true", help="time Talweg alone on plain and harder batches")
     modes("--threads", action="store_true", help="time Talweg alone on one core and on two")
     modes("--profile", action="store_true", help="run only Talweg, 2 s a row, as for perf")
     options = parser.parse_args()

@@ -57,6 +57,7 @@ class Batch(Workload):
     noise: float
     # "no start": Talweg has none. "curve_fit": the peer has its defaults. "gpu": see native/.
     form: str = ""
+    loss: str = "squares"
     # As a share of the noise's variance: a step of a thousandth of the errors gains this much.
     tolerance = 1e-6
 
@@ -71,7 +72,9 @@ class Batch(Workload):
         start = None if self.form == "no start" else self.starts()
         return Call(
             "Talweg",
-            lambda _: talweg.fit_batch(self.curve.function, self.x, self.data["curves"], start),
+            lambda _: talweg.fit_batch(
+                self.curve.function, self.x, self.data["curves"], start, loss=self.loss
+            ),
             lambda result: result.objective.sum() if np.all(result.converged) else np.inf,
         )
 
@@ -96,7 +99,7 @@ class Batch(Workload):
             **self.data,
             **dict(zip("xy", np.atleast_2d(self.x), strict=False)),
             **{"kind": "batch", "family": self.curve.name, "formula": self.curve.formula},
-            **{"names": " ".join(self.curve.names), "noise": self.noise},
+            **{"names": " ".join(self.curve.names), "noise": self.noise, "loss": self.loss},
             **{"no_start": self.form == "no start", "gpu": self.form == "gpu"},
         }
 
@@ -138,6 +141,15 @@ def spots(random: Generator, fits: int, form: str = "") -> Batch:
     truth = random.uniform([500, 2.5, 2.5, 1.2, 10], [500, 3.5, 3.5, 1.2, 10], (fits, 5))
     starts = truth * random.uniform(0.9, 1.1, truth.shape)
     return Batch(Spot(), grid, stacked(random, Spot(), grid, truth, starts, 10), 10, form)
+
+
+def counted_spots(random: Generator, fits: int, height: float, loss: str) -> Batch:
+    """Counts on a background of 10. They have no peer."""
+    grid = np.indices((7, 7), float)[::-1].reshape(2, -1)
+    truth = random.uniform([height, 2.5, 2.5, 1.2, 10], [height, 3.5, 3.5, 1.2, 10], (fits, 5))
+    data = stacked(random, Spot(), grid, truth, truth * random.uniform(0.9, 1.1, truth.shape), 0)
+    data["curves"] = random.poisson(data["curves"]).astype(float)
+    return Batch(Spot(), grid, data, 1, loss=loss)
 
 
 def spectra(random: Generator, fits: int, form: str = "") -> Batch:

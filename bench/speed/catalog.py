@@ -1,6 +1,6 @@
 """Every row: its name, how its workload is drawn, and the interfaces that it suits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import curves
 import fits
 import minima
 from noise import ErrorsInX, UnbinnedEvents
+import shapes
 from pictures import Contours, FitPicture
 from race import COMMAND, CPP, INTERFACES, PYTHON
 from reading import Reading
@@ -18,6 +19,7 @@ from training import Training
 from workload import Workload
 
 LIBRARIES = (CPP, PYTHON)
+LOSSES = ("squares", "poisson")
 
 
 @dataclass
@@ -39,7 +41,7 @@ class Row:
 def pair(
     feature: str,
     draw: Callable[..., Workload],
-    sizes: tuple[Any, Any],
+    sizes: Sequence[Any],
     *options: Any,
     interfaces: tuple[str, ...] = INTERFACES,
 ) -> Iterator[Row]:
@@ -74,6 +76,14 @@ def drawn() -> Iterator[Row]:
     """Fits whose size, weights, bounds and loss all change with the seed."""
     for curve in curves.FAMILIES:
         yield Row(f"drawn {curve.name}", "", fits.any_size, (curve,), (CPP,))
+
+
+def families() -> Iterator[Row]:
+    """Each shape in each size, beside TinySolver; and the small ones beside `curve_fit`."""
+    for size, numbers in shapes.SIZES.items():
+        for shape in shapes.SHAPES:
+            interfaces = LIBRARIES if size == "small" else (CPP,)
+            yield Row(f"sum of {shape}", size, shapes.drawn, (shape, *numbers), interfaces)
 
 
 def wide() -> Iterator[Row]:
@@ -155,6 +165,17 @@ def growth() -> Iterator[Row]:
     yield from pair("rows to read", Reading, (500_000, 5_000_000), 6)
 
 
+def costs() -> Iterator[Row]:
+    """Pairs, of which the first is a plain batch and the second has what the name says."""
+    yield from pair("Poisson spots", batches.counted_spots, [(20_000, 500, s) for s in LOSSES])
+    yield from pair("faint Poisson spots", batches.counted_spots, [(20_000, 20, s) for s in LOSSES])
+    yield from pair(
+        "robust spots", batches.counted_spots, [(2000, 500, s) for s in ("squares", "cauchy")]
+    )
+    yield from pair("spots with no start", batches.spots, ((20_000, ""), (20_000, "no start")))
+    yield from pair("spectra with no start", batches.spectra, ((4000, ""), (4000, "no start")))
+
+
 def threads() -> Iterator[Row]:
     """Pairs, of which the second has two cores."""
     for name, draw, arguments in (
@@ -166,4 +187,4 @@ def threads() -> Iterator[Row]:
             yield Row(name, size, draw, arguments, LIBRARIES, cores)
 
 
-SETS = {"standard": standard, "drawn": drawn, "wide": wide, "gpu": gpu}
+SETS = {"standard": standard, "families": families, "drawn": drawn, "wide": wide, "gpu": gpu}

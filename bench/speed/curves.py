@@ -60,7 +60,8 @@ def ringing_slopes(x, a, g, w, phase):
 class Term:
     # `#` stands for the term's number.
     formula: str
-    slopes: Callable[..., tuple[np.ndarray, ...]]
+    # Only a Python peer that takes a Jacobian needs these.
+    slopes: Callable[..., tuple[np.ndarray, ...]] | None = None
 
 
 GAUSSIAN = Term("h#*exp(-(x - c#)^2/(2*s#^2))", gaussian_slopes)
@@ -73,7 +74,8 @@ RINGING = Term("a#*exp(-g#*x)*sin(w#*x + phase#)", ringing_slopes)
 
 def as_function(arguments: list[str], formula: str) -> Callable[..., Any]:
     """The NumPy function that a user would write for a formula."""
-    known = {"exp": np.exp, "sin": np.sin, "pseudo_voigt": pseudo_voigt}
+    known = {name: getattr(np, name) for name in ("exp", "sin", "cos", "sqrt", "tanh")}
+    known |= {"atan": np.arctan, "pseudo_voigt": pseudo_voigt}
     return eval(f"lambda {', '.join(arguments)}: {formula.replace('^', '**')}", known)
 
 

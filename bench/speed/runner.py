@@ -9,6 +9,7 @@ import tempfile
 import time
 import traceback
 import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 
 import catalog
@@ -24,11 +25,16 @@ import talweg.optimize  # noqa: F401
 PROFILE_SECONDS = 2
 
 
+def chosen_pairs(options: argparse.Namespace) -> Callable[[], Iterator[Row]] | None:
+    modes = [mode for mode in ("growth", "costs", "threads") if getattr(options, mode)]
+    return getattr(catalog, modes[0]) if modes else None
+
+
 def chosen_rows(options: argparse.Namespace) -> list[Row]:
-    if options.growth or options.threads:
-        rows = catalog.growth() if options.growth else catalog.threads()
+    if pairs := chosen_pairs(options):
+        rows = pairs()
         return [row for row in rows if any(name in row.feature for name in options.names or [""])]
-    every = [*catalog.standard(), *catalog.drawn(), *catalog.wide()]
+    every = [*catalog.standard(), *catalog.families(), *catalog.drawn(), *catalog.wide()]
     chosen = {}
     for name in options.names or ["standard" if options.seed is None else "drawn", "wide"]:
         rows = (
@@ -48,7 +54,7 @@ def measure(row: Row, interfaces: list[str], options: argparse.Namespace) -> lis
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         workload = row.draw(random, *row.arguments)
-        arena = Arena(workload, alone=options.growth or options.threads or options.profile)
+        arena = Arena(workload, alone=bool(chosen_pairs(options)) or options.profile)
         if not options.profile:
             return [Outcome(row, each, workload.about, arena.measures(each)) for each in interfaces]
         for interface in interfaces:
@@ -89,7 +95,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def report(outcomes: list[Outcome], options: argparse.Namespace) -> None:
-    if options.growth or options.threads:
+    if chosen_pairs(options):
         printing.print_pairs(outcomes)
     elif outcomes:
         printing.print_ranking(outcomes, options.peers)
