@@ -3,7 +3,8 @@
     starts.py TALWEG [--count N] [--seed N] [--set NAME] [--family NAME] [--no-peer]
 
 Each problem has its own size, noise and spacing, and its own units for x and y. The reference is
-the lower of Talweg's and SciPy's fits from the truth. SciPy with no start begins at ones.
+the lower of Talweg's and SciPy's fits from the truth. SciPy with no start
+takes the best of several: ones, and random ones on the scales of the data.
 """
 
 import argparse
@@ -88,6 +89,23 @@ def scipy_cost(problem: Problem, start: Sequence[float]) -> float:
     return float(np.nan_to_num(residuals @ residuals, nan=np.inf))
 
 
+def blind_starts(problem: Problem, seed: int, count: int = 20) -> np.ndarray:
+    """Each value is 1, a response, a predictor, or a part of its span or the inverse of that."""
+    random, x = np.random.default_rng(seed), next(iter(problem.predictors.values()))
+    shape = count, len(problem.truth)
+    width = np.ptp(x) * 10 ** random.uniform(-2, 0, shape)
+    kinds = (
+        np.ones(shape),
+        random.choice(problem.y, shape),
+        random.choice(x, shape),
+        width,
+        1 / width,
+    )
+    starts = np.choose(random.integers(len(kinds), size=shape), kinds)
+    starts[0] = 1
+    return starts
+
+
 def score(name: str, families: Sequence[Family], count: int, options: argparse.Namespace) -> None:
     tally: Counter[str] = Counter()
     seconds = []
@@ -102,7 +120,8 @@ def score(name: str, families: Sequence[Family], count: int, options: argparse.N
         seconds.append(time.perf_counter() - began)
         if options.peer:
             reference = min(reference, scipy_cost(problem, list(problem.truth.values())))
-            tally["scipy"] += scipy_cost(problem, [1.0] * len(problem.truth)) <= reference * 1.0001
+            costs = (scipy_cost(problem, start) for start in blind_starts(problem, number))
+            tally["scipy"] += any(each <= reference * 1.0001 for each in costs)
         if cost <= reference * 1.0001 and (converged or not has_minimum):
             tally["talweg"] += 1
         else:

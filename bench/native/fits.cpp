@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <memory>
 
 #include "core/random.hpp"
 #include "job.hpp"
@@ -46,15 +47,15 @@ Squares squares_of(const Job& job) {
           job.number("loss_scale")};
 }
 
+// It has the loops that the peers have.
 talweg::Model opaque_model(const Job& job) {
   const Family family = family_named(job.text("family"));
-  const auto values = [family](auto x, auto p, std::span<double> out) {
-    for (std::size_t row = 0; row < x.size(); ++row)
-      out[row] = family.at(x[row], p.data(), nullptr);
+  const auto zeros = std::make_shared<std::vector<double>>(job.numbers("x").size());
+  const auto values = [=](auto x, auto p, std::span<double> out) {
+    family.residuals({family, x, *zeros}, p.data(), out.data(), nullptr, 0, 0);
   };
-  const auto jacobian = [family](auto x, auto p, std::span<double> out) {
-    for (std::size_t row = 0; row < x.size(); ++row)
-      family.at(x[row], p.data(), &out[row * p.size()]);
+  const auto jacobian = [=](auto x, auto p, std::span<double> out) {
+    family.residuals({family, x, *zeros}, p.data(), nullptr, out.data(), p.size(), 1);
   };
   return talweg::Model(talweg::Callback{job.words("names"), values, jacobian});
 }
@@ -150,13 +151,33 @@ double bootstrap(Squares squares, std::vector<double> best, std::size_t resample
   return least;
 }
 
+// A rough plain fit, and the median size of its residuals, from which a robust scale would follow.
+std::vector<double> estimate_scale(Squares squares, std::vector<double> p) {
+  constexpr double rough_change = 1e-3;
+  squares.loss = talweg::Loss::squares;
+  const double unit = squares.scale * squares.scale * double(squares.x.size());
+  squares.family.tiny_solver(squares, p.data(), rough_change * unit);
+  std::vector<double> sizes(squares.x.size());
+  squares.family.residuals(squares, p.data(), sizes.data(), nullptr, 0, 0);
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2, {},
+                           [](double r) { return std::abs(r); });
+  return p;
+}
+
 }  // namespace
 
 Contenders for_fit(const Job& job) {
   Contenders all = {talweg_fit(job)};
   if (job.count("alone") > 0) return all;
-  const Squares squares = squares_of(job);
+  Squares squares = squares_of(job);
   const auto& start = job.numbers("start");
+  // Objectives compare only at one scale, so peers that have estimated theirs take Talweg's.
+  const bool lacks_scale = squares.scale == 0 && squares.loss != talweg::Loss::squares &&
+                           squares.loss != talweg::Loss::poisson;
+  if (lacks_scale)
+    squares.scale =
+        talweg::fit(job.text("formula"), squares.x, squares.y, options_of(job)).loss_scale;
+  const auto begin = [=] { return lacks_scale ? estimate_scale(squares, start) : start; };
   const double expected = all[0].run(0);
   const Limits limits = limits_of(job);
   const auto add = [&](const char* name, const auto& run) { all.push_back({name, run}); };
@@ -172,18 +193,18 @@ Contenders for_fit(const Job& job) {
     return all;
   }
   if (!limits.constraint)
-    add("Ceres", [=](double t) { return by_ceres(squares, start, limits.lower, limits.upper, t); });
+    add("Ceres",
+        [=](double t) { return by_ceres(squares, begin(), limits.lower, limits.upper, t); });
   if (limits.constraint || !limits.lower.empty()) {
     add("NLopt SLSQP", [=](double t) { return by_slsqp(squares, start, limits, expected, t); });
     return all;
   }
-  add("TinySolver", [=](double t) {
-    return squares.family.tiny_solver(squares, std::vector(start).data(), t * expected);
-  });
-  add("cminpack", [=](double t) { return by_minpack(squares, start, t); });
-  add("GSL", [=](double t) { return by_gsl(squares, start, t); });
+  add("TinySolver",
+      [=](double t) { return squares.family.tiny_solver(squares, begin().data(), t * expected); });
+  add("cminpack", [=](double t) { return by_minpack(squares, begin(), t); });
+  add("GSL", [=](double t) { return by_gsl(squares, begin(), t); });
   if (squares.scale > 0 && squares.loss != talweg::Loss::welsch)
-    add("Ceres's loss", [=](double t) { return by_ceres_loss(squares, start, t); });
+    add("Ceres's loss", [=](double t) { return by_ceres_loss(squares, begin(), t); });
   return all;
 }
 

@@ -8,8 +8,8 @@ import batches
 import curves
 import fits
 import minima
-from noise import ErrorsInX, UnbinnedEvents
 import shapes
+from noise import ErrorsInX, UnbinnedEvents
 from pictures import Contours, FitPicture
 from race import COMMAND, CPP, INTERFACES, PYTHON
 from reading import Reading
@@ -112,6 +112,8 @@ def wide_fits() -> Iterator[Row]:
     yield from pair("fit from a formula", fits.drawn, rows, "text", interfaces=LIBRARIES)
     yield from pair("fit untraceable", fits.drawn, rows, "opaque", interfaces=LIBRARIES)
     for feature in ("weighted", "bounded", "tied", "constrained", *fits.ROBUST, "poisson"):
+        yield from pair(f"fit {feature}", fits.drawn, rows, feature)
+    for feature in ("huber" + fits.SCALED, "tukey" + fits.SCALED):
         yield from pair(f"fit {feature}", fits.drawn, rows, feature)
     yield from pair("fit with no start", fits.drawn, rows, "no start")
     for kind in ("profile", "bootstrap"):

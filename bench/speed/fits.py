@@ -1,5 +1,7 @@
 """Fits of one curve: weighted, bounded, tied, constrained, under each loss, with intervals."""
 
+import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +17,7 @@ from workload import Workload, assignments, verified
 import talweg
 
 RESAMPLES = 200
+SCALED = " at a given scale"
 # With z the square of the residual over the scale: the loss, and its derivative by z.
 ROBUST = {
     "huber": lambda z: (np.where(z > 1, 2 * np.sqrt(z) - 1, z), np.maximum(z, 1) ** -0.5),
@@ -36,6 +39,7 @@ class Fit(Workload):
     # "curve_fit", "least_squares": the call of that name. Otherwise a prepared or traced model.
     form: str = ""
     loss: str = "squares"
+    # If it is None, a robust fit has to find one, and so have its peers.
     loss_scale: float | None = None
     bounds: tuple[np.ndarray, np.ndarray] | None = None
     # The last parameter is a tenth of the first, and has no start.
@@ -72,6 +76,14 @@ class Fit(Workload):
             "resamples": self.intervals == "bootstrap" and RESAMPLES,
         }
         return {name: value for name, value in options.items() if value}
+
+    @functools.cached_property
+    def scale(self) -> float | None:
+        """Objectives compare only at one scale, so peers that have estimated theirs take this."""
+        if self.loss_scale or self.loss not in ROBUST:
+            return self.loss_scale
+        x, y = self.data["x"], self.data["y"]
+        return talweg.fit(self.curve.formula, x, y, self.start, loss=self.loss).loss_scale
 
     def talweg(self) -> Call:
         if self.form in ("opaque", "curve_fit", "least_squares"):
@@ -149,7 +161,7 @@ class Fit(Workload):
 
 
 class Peer:
-    """SciPy and lmfit on one fit, with a hand-written Jacobian."""
+    """SciPy on one fit, with a hand-written Jacobian."""
 
     def __init__(self, fit: Fit) -> None:
         self.fit, self.function = fit, fit.curve.function
@@ -185,11 +197,19 @@ class Peer:
 
         problem = (
             lambda p: roots(p)[0],
-            self.fit.start,
+            self.robust_start(),
             (),
             lambda p: self.jacobian(p) * roots(p)[1],
         )
         return self.minpack(tolerance, *problem)[1]
+
+    def robust_start(self) -> np.ndarray:
+        """With no scale given: a rough plain fit, whose residuals' median size would give one."""
+        if self.fit.loss_scale or self.fit.loss not in ROBUST:
+            return self.fit.start
+        plain = self.minpack(1e-3, self.residuals, self.fit.start, (), self.jacobian)[0]
+        np.median(np.abs(self.residuals(plain)))
+        return plain
 
     def roots_of_loss(self, r: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With their derivatives by the residuals."""
@@ -197,21 +217,22 @@ class Peer:
             loss = 2 * (r - scipy.special.xlog1py(self.y, r / np.maximum(self.y, 1)))
             weight = 1 / (r + self.y)
         else:
-            loss, weight = ROBUST[self.fit.loss]((r / self.fit.loss_scale) ** 2)
-            loss *= self.fit.loss_scale**2
+            loss, weight = ROBUST[self.fit.loss]((r / self.fit.scale) ** 2)
+            loss *= self.fit.scale**2
         root = np.copysign(np.sqrt(np.abs(loss)) + 1e-300, r)
         return root, weight * r / root
 
     def least_squares(self, method: str) -> Call:
         fit = self.fit
         options = {"method": method, "x_scale": "jac", "bounds": fit.bounds or (-np.inf, np.inf)}
-        if fit.loss_scale:
-            options |= {"loss": fit.loss.replace("-", "_"), "f_scale": fit.loss_scale}
-        problem = self.residuals, fit.start, lambda p: self.jacobian(p).T
-        return Call(
-            f"least_squares {method}",
-            lambda ftol: 2 * scipy.optimize.least_squares(*problem, ftol=ftol, **options).cost,
-        )
+        if fit.scale:
+            options |= {"loss": fit.loss.replace("-", "_"), "f_scale": fit.scale}
+
+        def run(ftol: float) -> float:
+            problem = self.residuals, self.robust_start(), lambda p: self.jacobian(p).T
+            return 2 * scipy.optimize.least_squares(*problem, ftol=ftol, **options).cost
+
+        return Call(f"least_squares {method}", run)
 
     def slsqp(self, tolerance: float) -> float:
         def mean_square(p: np.ndarray) -> tuple[float, np.ndarray]:
@@ -224,18 +245,32 @@ class Peer:
         return len(self.x) * scipy.optimize.minimize(mean_square, fit.start, **options).fun
 
     def profile(self) -> Call:
-        import lmfit
+        """Both ends of each 95% interval, by secant steps on the root of the objective's rise."""
 
-        def run(_: float) -> float:
-            start = dict(zip(self.fit.curve.names, self.fit.start, strict=True))
-            fitter = lmfit.Minimizer(
-                lambda p: self.residuals([*p.valuesdict().values()]), lmfit.create_params(**start)
-            )
-            result = fitter.minimize()
-            lmfit.conf_interval(fitter, result, sigmas=[0.95])
-            return result.chisqr
+        def held_at(j: int, value: float, rest: np.ndarray, tolerance: float) -> Any:
+            others, p = np.arange(len(rest) + 1) != j, np.insert(rest, j, value)
 
-        return Call("lmfit", run)
+            def whole(q: np.ndarray) -> np.ndarray:
+                p[others] = q
+                return p
+
+            problem = lambda q: self.residuals(whole(q)), rest, ()
+            return self.minpack(tolerance, *problem, lambda q: self.jacobian(whole(q))[others])
+
+        def run(tolerance: float) -> float:
+            best, least = self.minpack(tolerance, self.residuals, self.fit.start, (), self.jacobian)
+            wanted = 1.96 * np.sqrt(least / (len(self.x) - len(best)))
+            for j, side in itertools.product(range(len(best)), (-1e-3, 1e-3)):
+                rest, offset = np.delete(best, j), side * best[j]
+                for _ in range(20):
+                    rest, objective = held_at(j, best[j] + offset, rest, tolerance)
+                    rise = np.sqrt(objective - least)
+                    if not abs(rise - wanted) > 1e-4 * wanted:
+                        break
+                    offset *= wanted / rise
+            return least
+
+        return Call("leastsq loop", run)
 
     def bootstrap(self) -> Call:
         def run(tolerance: float) -> float:
@@ -299,9 +334,11 @@ def drawn(random: Generator, rows: int, feature: str = "", curve: Curve | None =
         fit.limit = float(0.98 * (truth[0] + truth[-1]))
     elif feature == "no start":
         fit.no_start = True
-    elif feature in ROBUST:
+    elif feature.removesuffix(SCALED) in ROBUST:
         fit.data["y"][3::20] += random.uniform(0.2, 1, len(x[3::20]))
-        fit.loss, fit.loss_scale = feature, noise * (2.5 if feature != "tukey" else 4.7)
+        fit.loss = feature.removesuffix(SCALED)
+        if feature.endswith(SCALED):
+            fit.loss_scale = noise * (2.5 if fit.loss != "tukey" else 4.7)
     elif feature == "poisson":
         linear = [name[0] in "abhv" for name in curve.names]
         fit.data["y"] = random.poisson(50 * curve.function(x, *truth)).astype(float)
