@@ -14,6 +14,7 @@
 #include "batch/examples.hpp"
 #include "batch/gather.hpp"
 #include "batch/maps.hpp"
+#include "batch/scales.hpp"
 #include "batch/suspects.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
@@ -90,6 +91,7 @@ class Fitter {
       if (!plan.obstacle.empty()) continue;
       worker.solver =
           on_gpu ? cuda::make_gpu_solver(plan.task, batch.float32) : make_lane_solver(plan.task);
+      if (plan.lacks_scale) worker.scaled.emplace(plan);
     }
     if (plan.follows_examples) prepare_inspectors();
   }
@@ -146,8 +148,12 @@ class Fitter {
     // Those of the fit in hand.
     std::vector<double> slots;
     std::unique_ptr<BlockSolver> solver;
+    std::optional<ScaledSolver> scaled;
     std::optional<Inspector> inspector;
 
+    std::span<const double> solve(FitBlock& block) {
+      return scaled ? scaled->solve(*solver, block, gatherer) : solver->solve(block);
+    }
     void take_slots(const FitBlock& block, std::size_t place, std::span<const double> point) {
       for (std::size_t k = 0; k < point.size(); ++k) slots[k] = point[k];
       for (std::size_t k = point.size(); k < slots.size(); ++k) slots[k] = block.slot(k, place);
@@ -347,7 +353,7 @@ class Fitter {
         if (attempt_singly(some[0], *followed[0], worker)) some[0] = finished;
         return;
       }
-      const double* records = worker.solver->solve(block).data();
+      const double* records = worker.solve(block).data();
       for (std::size_t place = 0; place < some.size(); ++place) {
         if (accept(some[place], records + place * width, followed[place], block, place, worker))
           some[place] = finished;
@@ -392,6 +398,8 @@ class Fitter {
           !followed->accepts(plan_.task, worker.slots, worker.quality_at(block, place)))
         return false;
       const double evidence = evidence_of_misfit(fit, record, place, worker);
+      // A misfit swells the scale, and costs at two scales cannot be compared.
+      if (plan_.lacks_scale && (evidence > 0 || retrying_)) return false;
       if (retrying_ && !cures(fit, record[FitRecord::cost], evidence > 0)) return false;
       const FittedResponse fitted = {plan_.prepared->noise, rows, record[FitRecord::cost]};
       bool has_outliers = false;
@@ -487,6 +495,7 @@ class Fitter {
         if (parameter.role == Role::free)
           worker.slots[parameter.slot] = single[parameter.name].value;
       }
+      worker.slots[plan_.prepared->scale_slot()] = single.loss_scale;
       return single;
     } catch (const InputError& error) {
       if (!retrying_) maps_.store_refusal(offset_ + fit, error.what());

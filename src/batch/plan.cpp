@@ -153,12 +153,12 @@ void prepare_and_check(const BatchData& data, Plan& plan) {
   }
 }
 
-// Other methods follow their own starts, and a robust fit with no scale searches whatever its
-// start.
+// Other methods follow their own starts, and a single robust fit with no scale searches whatever
+// its start.
 bool needs_examples(const Plan& plan, const Part& part) {
   const FitOptions& options = plan.options;
   if (!is_default_descent(options) || options.global ||
-      (is_robust(options.loss) && !options.loss_scale))
+      (plan.lacks_scale && !plan.obstacle.empty()))
     return false;
   for (std::size_t i = 0; i < plan.task.size(); ++i) {
     if (std::isnan(plan.slots[i]) && !part.own[i] && plan.prepared->linear[i] == 0) return true;
@@ -177,8 +177,6 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   if (!prepared.tables.empty()) return "the model uses a measured curve";
   if (!prepared.noise.is_per_row()) return "there are errors in x, or a covariance";
   if (!prepared.noise_formulas.empty()) return "the noise is given by a formula";
-  if (prepared.noise.is_robust() && !plan.options.loss_scale)
-    return "the robust loss is given no scale";
   if (is_constrained(plan.options)) return "there are constraints or penalties";
   if (!is_default_descent(plan.options)) return "another method or rule for stopping is asked for";
   if (plan.options.global) return "a global search is asked for";
@@ -268,13 +266,14 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
   }
   if (prepared->ties || !options.derive.empty()) quantities.emplace(*prepared, options.derive);
   const Part part = part_of(first);
+  lacks_scale = prepared->noise.is_robust() && !options.loss_scale;
+  obstacle = obstacle_to_blocks(first, *this);
   follows_examples = needs_examples(*this, part);
   for (std::size_t i = 0; i < task.size(); ++i) {
     if (prepared->amplitudes()[i] != 0) continue;
     has_start = has_start || part.own[i] || !std::isnan(slots[i]);
     retries = !follows_start_only(options) && !options.global;
   }
-  obstacle = obstacle_to_blocks(first, *this);
   describe_task(*this);
   if (obstacle.empty()) even_slots = even_slots_of(*prepared);
 }
@@ -301,6 +300,8 @@ void Plan::write_starts(const Part& part, std::size_t fit, std::span<double> val
 FitOptions Plan::options_at(std::span<const double> values) const {
   FitOptions single = options;
   single.start = Values();
+  if (const double scale = values[prepared->scale_slot()]; lacks_scale && scale > 0)
+    single.loss_scale = scale;
   for (NamedValue& fixed : single.fix) fixed.value = values[prepared->find(fixed.name)->slot];
   for (const Parameter& parameter : prepared->parameters) {
     if (parameter.role == Role::free && !std::isnan(values[parameter.slot]))

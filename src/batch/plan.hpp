@@ -30,7 +30,7 @@ struct Plan {
   [[nodiscard]] Part part_of(const BatchData& data) const;
   /// Writes the slots that a fit is given.
   void write_starts(const Part& part, std::size_t fit, std::span<double> values) const;
-  /// The options of a single fit whose slots have these values. NaN is no start.
+  /// The options of a single fit whose slots have these values. NaN is no start, or no scale.
   [[nodiscard]] FitOptions options_at(std::span<const double> values) const;
 
   Model model;
@@ -51,6 +51,8 @@ struct Plan {
   /// Set if any quantity is tied or derived.
   std::optional<Quantities> quantities;
 
+  /// Whether the loss is robust, and each fit has to find its scale.
+  bool lacks_scale = false;
   /// Whether starts are missing, and are to come from examples.
   bool follows_examples = false;
   /// Whether a parameter that is not linear is given a start, which a fit then gives up only for a

@@ -122,10 +122,30 @@ TEST(Batch, AgreesWithSingleFitsUnderEveryLoss) {
         .start = decay.typical, .loss = loss, .loss_scale = loss == Loss::tukey ? 8 : 4};
     EXPECT_LT(expect_as_singles(decay.formula, stack, options).fitted_singly, 6);
   }
-  expect_as_singles(decay.formula, stack, {.start = decay.typical, .loss = Loss::cauchy});
   for (double& count : stack.curves) count = std::max(std::round(count) - 3, 0.0);
   const FitOptions counting = {.start = decay.typical, .loss = Loss::poisson};
   EXPECT_LE(expect_as_singles(decay.formula, stack, counting).fitted_singly, 2);
+}
+
+TEST(Batch, FindsEachFitsOwnRobustScaleInLanes) {
+  Stack stack(decay, 40, 60, 1, 3);
+  for (std::size_t k = 7; k < stack.curves.size(); k += 23) stack.curves[k] += 15;
+  for (std::size_t k = 0; k < 60; ++k) stack.curves[k] *= 1.1;
+  for (const Loss loss : {Loss::huber, Loss::cauchy, Loss::tukey}) {
+    for (const FitOptions& options :
+         {FitOptions{.start = decay.typical, .loss = loss}, FitOptions{.loss = loss}}) {
+      const BatchResult batch = fit_batch(decay.formula, stack.x, stack.curves, options);
+      EXPECT_LT(batch.fitted_singly, 20) << to_string(loss);
+      for (std::size_t k = 0; k < 10; ++k) {
+        const FitResult single =
+            fit(decay.formula, stack.x, std::span(stack.curves).subspan(60 * k, 60), options);
+        for (const Estimate& each : single.parameters) {
+          EXPECT_NEAR(batch[each.name].values[k], each.value, 0.2 * each.error);
+          EXPECT_NEAR(batch[each.name].errors[k], each.error, 0.1 * each.error);
+        }
+      }
+    }
+  }
 }
 
 TEST(Batch, TakesSigmaWeightsRangesAndResponseFormulas) {
