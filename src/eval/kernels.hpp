@@ -8,6 +8,9 @@
 
 namespace talweg {
 
+template <class Number>
+struct SerialSums;
+
 struct Transfers {
   /// Copies `count` numbers into a slot, and fills the last vector with the last of them.
   void (*load)(double* slot, const double* source, std::ptrdiff_t stride, std::size_t count);
@@ -16,6 +19,12 @@ struct Transfers {
   void (*broadcast)(double* vector, double value);
 };
 TALWEG_DECLARE_SIMD(Transfers, transfers)
+
+struct Extremes {
+  double least;
+  double most;
+  double sum;
+};
 
 /// A block's columns lie `slot_vectors` apart. A triangle is packed by columns: see `packed`.
 struct Reductions {
@@ -44,6 +53,11 @@ struct Reductions {
   void (*sum_lanes)(const double* accumulators, std::size_t count, double* totals);
   /// Whether every number is finite and above `floor`. Needs no alignment.
   bool (*all_above)(const double* values, std::size_t count, double floor);
+  /// Adds numbers, times `unit`, to the levels of a test for serial correlation, and returns the
+  /// largest of their sizes. It overwrites them. Needs no alignment.
+  double (*add_serial)(double* values, std::size_t count, double unit, SerialSums<double>* levels);
+  /// Of at least one number, and no NaN. Needs no alignment.
+  Extremes (*extremes)(const double* values, std::size_t count);
 };
 TALWEG_DECLARE_SIMD(Reductions, reductions)
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <utility>
 
 #include "eval/block_solver.hpp"
 #include "eval/lane_kernels.hpp"
@@ -27,22 +28,25 @@ class LaneSolver final : public BlockSolver {
 
   std::span<const double> solve(const FitBlock& block) override {
     take_block(block);
+    // Lanes in the same phase share its arithmetic, so those that are done wait a little for the
+    // rest.
+    constexpr int most_waits = 3;
     std::size_t busy = 0;
-    for (std::size_t lane = 0; lane < lanes_; ++lane)
-      busy += static_cast<std::size_t>(refill(lane));
-    while (busy > 0) {
+    for (int waits = 0; busy > 0 || next_fit_ < block.fits;) {
+      if (busy == 0 || (busy < lanes_ && ++waits > most_waits)) {
+        for (std::size_t lane = 0; lane < lanes_ && next_fit_ < block.fits; ++lane) {
+          if (fit_in_[lane] != idle) continue;
+          refill(lane);
+          ++busy;
+        }
+        waits = 0;
+      }
       evaluate(false);
       if (kernels_.collect(lane_task_, state_.data(), false)) {
         evaluate(true);
         kernels_.collect(lane_task_, state_.data(), true);
       }
-      if (!kernels_.advance(lane_task_, state_.data())) continue;
-      for (std::size_t lane = 0; lane < lanes_; ++lane) {
-        if (fit_in_[lane] == idle || ports_.phase[lane] < FitPhase::verified) continue;
-        double* record = &records_[fit_in_[lane] * width_];
-        for (std::size_t k = 0; k < width_; ++k) record[k] = ports_.record[k * lanes_ + lane];
-        busy -= static_cast<std::size_t>(!refill(lane));
-      }
+      if (kernels_.advance(lane_task_, state_.data())) busy -= take_records();
     }
     return std::span(records_).first(block.fits * width_);
   }
@@ -100,11 +104,21 @@ class LaneSolver final : public BlockSolver {
     for (double* entry = vectors + lane; rows != end; entry += step) *entry = *rows++;
   }
 
-  // Returns false if no fit is left.
-  bool refill(std::size_t lane) {
+  // Returns how many lanes have just finished.
+  std::size_t take_records() {
+    std::size_t count = 0;
+    for (std::size_t lane = 0; lane < lanes_; ++lane) {
+      if (fit_in_[lane] == idle || ports_.phase[lane] < FitPhase::verified) continue;
+      double* record = &records_[std::exchange(fit_in_[lane], idle) * width_];
+      for (std::size_t k = 0; k < width_; ++k) record[k] = ports_.record[k * lanes_ + lane];
+      ++count;
+    }
+    return count;
+  }
+
+  void refill(std::size_t lane) {
     const FitBlock& block = *block_;
-    const std::size_t fit = fit_in_[lane] = next_fit_ < block.fits ? next_fit_++ : idle;
-    if (fit == idle) return false;
+    const std::size_t fit = fit_in_[lane] = next_fit_++;
     surveyed_.clear();
     for (std::size_t index = 0; index < columns_.size(); ++index) {
       const Numbers& numbers = block.columns[index];
@@ -132,7 +146,6 @@ class LaneSolver final : public BlockSolver {
     for (const auto [place, slot] : program_.parameters) {
       if (slot >= task_.size()) machine_.at(place)[lane] = block.slot(slot, fit);
     }
-    return true;
   }
 
   static void prefetch(const Numbers& numbers) {

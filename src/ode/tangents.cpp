@@ -58,7 +58,7 @@ void Tangents::run(double time, const double* in, double* out) {
 
 // Returns the sum of the results.
 double Tangents::run_machines(bool zero_wins, double* out) {
-  for (const Machine& machine : machines_) machine.run(program_.stages[0].uniform, 1, zero_wins);
+  for (const Machine& machine : machines_) machine.run(program_.stages[0], zero_wins);
   double total = 0;
   for (const double* const result : results_) total += * out++ = *result;
   return total;

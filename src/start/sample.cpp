@@ -28,9 +28,9 @@ void add_sharp_features(const FitProblem& problem, std::vector<std::size_t>& cho
   for (std::size_t k = 0; k < strata; ++k) {
     const auto first = y.begin() + std::ssize(y) * k / strata;
     const auto last = y.begin() + std::ssize(y) * (k + 1) / strata;
-    const double mean = std::reduce(first, last) / static_cast<double>(last - first);
-    const auto furthest = std::ranges::max_element(
-        first, last, {}, [&](double value) { return std::abs(value - mean); });
+    const auto [least, most, sum] = reductions().extremes(&*first, last - first);
+    const double mean = sum / static_cast<double>(last - first);
+    const auto furthest = std::find(first, last - 1, most - mean < mean - least ? least : most);
     const auto row = static_cast<std::size_t>(furthest - y.begin());
     deviations.emplace_back(std::abs(*furthest - mean) * precision_at(problem, row), row);
   }
@@ -93,8 +93,9 @@ std::vector<std::size_t> find_key_rows(const FitProblem& problem) {
   // The ends decide where a logarithm or a root is finite.
   for (const BoundName& predictor : problem.prepared->predictors) {
     const std::span<const double> x = problem.rows.column(predictor.column);
-    const auto [least, most] = std::ranges::minmax_element(x);
-    for (const auto end : {least, most}) rows.push_back(end - x.begin());
+    const auto ends = reductions().extremes(x.data(), x.size());
+    rows.push_back(std::find(x.begin(), x.end() - 1, ends.least) - x.begin());
+    rows.push_back(x.rend() - std::find(x.rbegin(), x.rend() - 1, ends.most) - 1);
   }
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());

@@ -21,12 +21,6 @@ double normal_score(double chi_square, double freedom) {
   return (std::cbrt(chi_square / freedom) - 1 + variance) / std::sqrt(variance);
 }
 
-// The sums are passed by value, to stay in registers.
-SerialSums<double> with_run(SerialSums<double> sums, std::span<const double> run) {
-  for (std::size_t row = 1; row < run.size(); ++row) sums.add(run[row - 1], run[row]);
-  return sums;
-}
-
 // The mean residual in ranges of one predictor, for rows that are not in its order.
 class RangeTest {
  public:
@@ -40,12 +34,13 @@ class RangeTest {
     density_ = static_cast<double>(count_) / (greatest - least_);
   }
 
-  void add(std::size_t first, std::span<const double> run) {
+  void add(std::size_t first, std::span<const double> run, double unit) {
     const auto last = static_cast<double>(count_ - 1);
     for (std::size_t row = 0; row < run.size(); ++row) {
       const double place = (predictor_[first + row] - least_) * density_;
       Range& range = ranges_[static_cast<std::size_t>(place > 0 ? std::min(place, last) : 0)];
-      range = {range.rows + 1, range.sum + run[row], range.squares + run[row] * run[row]};
+      const double residual = run[row] * unit;
+      range = {range.rows + 1, range.sum + residual, range.squares + residual * residual};
     }
   }
 
@@ -93,19 +88,9 @@ class StructureTests {
   }
 
   void add(std::size_t first, std::span<double> run) {
-    constexpr std::size_t group = serial_group;
-    for (double& residual : run) {
-      residual *= unit_;
-      largest_ = std::max(largest_, std::abs(residual));
-    }
-    for (RangeTest& test : ranges_) test.add(first, run);
-    for (SerialSums<double>& level : serial_) {
-      level = with_run(level, run);
-      const std::span<double> sums = run.first(run.size() / group);
-      for (std::size_t k = 0; k < sums.size(); ++k)
-        sums[k] = std::reduce(&run[k * group], &run[k * group] + group);
-      run = sums;
-    }
+    for (RangeTest& test : ranges_) test.add(first, run, unit_);
+    largest_ =
+        std::max(largest_, reductions().add_serial(run.data(), run.size(), unit_, serial_.data()));
   }
 
   [[nodiscard]] bool is_rounding() const { return !(largest_ > least_misfit); }

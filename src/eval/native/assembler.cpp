@@ -40,18 +40,18 @@ class LoopWriter {
         listing_(listing),
         steps_(loop.steps),
         accumulators_(static_cast<int>(std::ranges::count_if(steps_, &Step::accumulates))),
-        order_(order_steps(steps_, listing.registers() - accumulators_ - operand_registers)),
         values_(steps_.size()),
-        next_uses_(order_.size()) {
+        next_uses_(steps_.size()) {
     int live = 0;
-    for (std::size_t at = order_.size(); at-- > 0;) {
-      const Step& step = steps_[order_[at]];
+    for (auto index = static_cast<int>(steps_.size()); index-- > 0;) {
+      if (!is_written(index)) continue;
+      const Step& step = steps_[index];
       live -= step.has_value() ? 1 : 0;
-      for (int k = 0; k < step.arity; ++k) next_uses_[at][k] = values_[step.in[k]].next_use;
+      for (int k = 0; k < step.arity; ++k) next_uses_[index][k] = values_[step.in[k]].next_use;
       for (const int operand : step.operands()) {
         Value& value = values_[operand];
         live += value.uses++ == 0 && !steps_[operand].is_in_memory() ? 1 : 0;
-        value.next_use = static_cast<int>(at);
+        value.next_use = index;
       }
       most_live_ = std::max(most_live_, live);
     }
@@ -61,17 +61,19 @@ class LoopWriter {
   [[nodiscard]] int stack_room() const { return most_live_ + 1; }
 
   void write() {
-    if (order_.empty()) return;
+    if (std::ranges::all_of(steps_, &Step::has_value)) return;
     pin_registers();
     code_.mov(memory_row, memory_start);
     code_.xor_(row_offset.cvt32(), row_offset.cvt32());
     const void* const again = code_.getCurr();
-    for (std::size_t at = 0; at < order_.size(); ++at) write_step(at);
+    for (int index = 0; index < std::ssize(steps_); ++index) {
+      if (is_written(index)) write_step(index);
+    }
     code_.add(memory_row, vector_bytes());
     code_.add(row_offset, vector_bytes());
     code_.cmp(row_offset, end_offset);
     code_.jb(again);
-    for (const int index : order_) {
+    for (int index = 0; index < std::ssize(steps_); ++index) {
       if (!steps_[index].accumulates()) continue;
       const Xmm sum = vector(values_[index].in_register);
       const Xbyak::Address total = vector_at(memory_start, steps_[index].detail);
@@ -83,8 +85,8 @@ class LoopWriter {
  private:
   static constexpr int none = -1;
   static constexpr int no_use = std::numeric_limits<int>::max();
-  // Room for operands that come from memory.
-  static constexpr int operand_registers = 3;
+  // Room for a result, and for operands that come from memory.
+  static constexpr int operand_registers = 5;
 
   struct Value {
     int uses = 0;
@@ -109,6 +111,9 @@ class LoopWriter {
   [[nodiscard]] Xbyak::Address vector_at(const Xbyak::Reg64& start, std::size_t index) const {
     return code_.ptr[start + index * vector_bytes()];
   }
+  [[nodiscard]] bool is_written(int index) const {
+    return !steps_[index].is_in_memory() && (values_[index].uses > 0 || !steps_[index].has_value());
+  }
   [[nodiscard]] bool is_held(int value) const { return values_[value].in_register != none; }
   [[nodiscard]] bool is_spent(int value) const {
     return is_held(value) && values_[value].next_use == no_use &&
@@ -124,7 +129,7 @@ class LoopWriter {
       code_.vxorpd(sum, sum, sum);
     }
     std::ranges::stable_sort(invariants, std::greater(), [&](int k) { return values_[k].uses; });
-    const int spare = listing_.registers() - accumulators_ - most_live_ - 2 - operand_registers;
+    const int spare = listing_.registers() - accumulators_ - most_live_ - operand_registers;
     invariants.resize(std::clamp<std::ptrdiff_t>(spare, 0, std::ssize(invariants)));
     for (const int index : invariants) held(index);
     for (Register& each : registers_) each = {each.value, each.value != none};
@@ -213,12 +218,11 @@ class LoopWriter {
     return copy;
   }
 
-  void write_step(std::size_t at) {
-    const int index = order_[at];
+  void write_step(int index) {
     const Step& step = steps_[index];
     for (int k = 0; k < step.arity; ++k) {
       Value& value = values_[step.in[k]];
-      value.next_use = next_uses_[at][k];
+      value.next_use = next_uses_[index][k];
       if (value.in_register != none) registers_[value.in_register].is_needed = true;
     }
     for (const int value : step.operands()) {
@@ -343,9 +347,8 @@ class LoopWriter {
   const Listing& listing_;
   std::span<const Step> steps_;
   int accumulators_;
-  std::vector<int> order_;
   std::vector<Value> values_;
-  /// For each place in the order, where each operand is used again.
+  /// For each step, where each operand is used again.
   std::vector<std::array<int, 4>> next_uses_;
   int most_live_ = 0;
   std::vector<Register> registers_ = std::vector<Register>(listing_.registers());

@@ -26,6 +26,12 @@ constexpr bool is_recordable(Opcode opcode) {
   return opcode >= copy || std::ranges::count(listed, opcode) > 0;
 }
 
+// Such a function is a long chain of steps that wait for one another. A processor overlaps the
+// chains of several vectors only if it can see them at once, so the loop ends there.
+constexpr bool is_long(Opcode opcode) {
+  return (opcode >= Opcode::exp && opcode < Opcode::copy) || opcode == Opcode::exp_of_product;
+}
+
 template <class N>
 N recorded_value(Opcode opcode, N a, N b, N c) {
 #define TALWEG_CASE(name, arity, symbol, value, ...) \
@@ -131,8 +137,10 @@ class Lister {
       return at;
     };
     for (std::size_t first = 0, begin = 0;; begin = end_of_run(first, false, count)) {
-      const std::size_t end =
-          end_of_run(begin, true, std::min(count, begin + most_loop_instructions));
+      std::size_t end = end_of_run(begin, true, std::min(count, begin + most_loop_instructions));
+      for (std::size_t at = begin; at < end; ++at) {
+        if (is_long(instructions_[at].opcode)) end = at + 1;
+      }
       begin_loop(instructions_.subspan(first, begin - first));
       next_loops_reader_ = end < count ? end : count + 1;
       for (std::size_t k = 0; listing_.loops.size() == 1 && k < loads_.size(); ++k)

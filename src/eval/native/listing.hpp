@@ -85,7 +85,4 @@ struct Listing {
                                 std::size_t lanes);
 [[nodiscard]] Listing list_uniform(const Stage& stage, std::size_t lanes);
 
-/// In order.cpp. The steps that compute something needed, in the order in which to run them.
-[[nodiscard]] std::vector<int> order_steps(std::span<const Step> steps, int registers);
-
 }  // namespace talweg::native

@@ -89,7 +89,7 @@ LanePorts prepare_lanes(const LaneTask& task, double* memory) {
 // Rows beyond the end are NaN, and so are left out.
 HWY_INLINE Lanes rows_from(const double* column, std::size_t first, std::size_t rows) {
   if (first + lane_count <= rows) return Lanes::load_unaligned(column + first);
-#if defined(__AVX512F__)
+#if defined(__AVX2__)
   const Mask inside = Mask::first(rows - first);
   return where(inside, hn::MaskedLoad(inside.raw, tag, column + first), Lanes(NAN));
 #else

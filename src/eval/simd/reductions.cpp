@@ -2,6 +2,7 @@
 #include "eval/instruction.hpp"
 #include "eval/kernels.hpp"
 #include "eval/simd/lanes.hpp"
+#include "kernel/serial.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg::TALWEG_TARGET {
@@ -220,11 +221,69 @@ void sum_lanes(const double* accumulators, std::size_t count, double* totals) {
   for (; k < count; ++k) totals[k] = at(k).sum();
 }
 
+// Those beyond `count` are zeros.
+HWY_INLINE Lanes load_padded(const double* values, std::size_t count) {
+  if (count >= lane_count) return Lanes::load_unaligned(values);
+#if defined(__AVX2__)
+  return hn::MaskedLoad(Mask::first(count).raw, tag, values);
+#else
+  HWY_ALIGN double padded[lane_count];
+  for (std::size_t k = 0; k < lane_count; ++k) padded[k] = k < count ? values[k] : 0;
+  return Lanes::load(padded);
+#endif
+}
+
+double add_serial(double* values, std::size_t count, double unit, SerialSums<double>* levels) {
+  static_assert(serial_group == 8);
+  Lanes largest(count > 0 ? ::fabs(values[0] * unit) : 0);
+  for (int level = 0; level < serial_levels; ++level, count /= serial_group) {
+    SerialSums<Lanes> sums = {Lanes(0), Lanes(0), Lanes(0)};
+    for (std::size_t row = 1; row < count; row += lane_count) {
+      const Lanes next = load_padded(values + row, count - row) * Lanes(unit);
+      sums.add(load_padded(values + row - 1, count - row) * Lanes(unit), next);
+      if (level == 0) largest = larger(largest, abs(next));
+    }
+    levels[level].products += sums.products.sum();
+    levels[level].squared_products += sums.squared_products.sum();
+    levels[level].squares += sums.squares.sum();
+    for (std::size_t k = 0; k < count / serial_group; ++k) {
+      const double* v = values + k * serial_group;
+      values[k] = ((v[0] + v[4]) + (v[2] + v[6])) + ((v[1] + v[5]) + (v[3] + v[7]));
+    }
+  }
+  return hn::GetLane(hn::MaxOfLanes(tag, largest.raw));
+}
+
+Extremes extremes(const double* values, std::size_t count) {
+  Lanes least(values[0]);
+  Lanes most(values[0]);
+  Lanes sum(0);
+  for (std::size_t row = 0; row < count; row += lane_count) {
+    const Lanes next = load_padded(values + row, count - row);
+    const Lanes seen =
+        count - row < lane_count ? where(Mask::first(count - row), next, most) : next;
+    least = hn::Min(least.raw, seen.raw);
+    most = hn::Max(most.raw, seen.raw);
+    sum = sum + next;
+  }
+  return {hn::GetLane(hn::MinOfLanes(tag, least.raw)), hn::GetLane(hn::MaxOfLanes(tag, most.raw)),
+          sum.sum()};
+}
+
 bool all_above(const double* values, std::size_t count, double floor) {
-  std::size_t row = 0;
-  for (; row + lane_count <= count; row += lane_count) {
+  constexpr std::size_t together = 4 * lane_count;
+  const auto is_good = [&](std::size_t row) {
     const Lanes next = Lanes::load_unaligned(values + row);
-    if (any(!(next > Lanes(floor) && next < Lanes(HUGE_VAL)))) return false;
+    return next > Lanes(floor) && next < Lanes(HUGE_VAL);
+  };
+  std::size_t row = 0;
+  for (; row + together <= count; row += together) {
+    if (any(!(is_good(row) && is_good(row + lane_count) && is_good(row + 2 * lane_count) &&
+              is_good(row + 3 * lane_count))))
+      return false;
+  }
+  for (; row + lane_count <= count; row += lane_count) {
+    if (any(!is_good(row))) return false;
   }
   for (; row < count; ++row) {
     if (!(values[row] > floor && values[row] < HUGE_VAL)) return false;
@@ -235,8 +294,9 @@ bool all_above(const double* values, std::size_t count, double floor) {
 }  // namespace
 
 const Reductions& reductions() {
-  static constexpr Reductions table = {add_up,     clear_tail, leave_out, fold_gram, fold_wide_gram,
-                                       fold_edges, fold_qr,    sum_lanes, all_above};
+  static constexpr Reductions table = {add_up,         clear_tail, leave_out, fold_gram,
+                                       fold_wide_gram, fold_edges, fold_qr,   sum_lanes,
+                                       all_above,      add_serial, extremes};
   return table;
 }
 

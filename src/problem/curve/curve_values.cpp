@@ -50,16 +50,21 @@ void CurveValues::loss_residuals(std::span<const double> point, std::size_t firs
   }
   write(point, first, residuals);
   const std::span<const double> response = problem_.response().subspan(first, residuals.size());
-  const bool squares = noise.loss == Loss::squares;
-  if (squares) linalg::subtract(residuals, response, residuals);
-  if (squares && !noise.column()) return;
+  if (noise.loss == Loss::squares) {
+    linalg::subtract(residuals, response, residuals);
+    const ColumnIndex column = noise.column();
+    if (!column) return;
+    std::transform(residuals.begin(), residuals.end(), problem_.rows.columns[*column] + first,
+                   residuals.begin(), [plain = noise](double residual, double entry) {
+                     return residual * plain.precision(entry);
+                   });
+    return;
+  }
   for (std::size_t row = 0; row < residuals.size(); ++row) {
     const double precision = precision_at(problem_, first + row);
     const double scale = problem_.loss_scale();
     double& value = residuals[row];
-    if (squares) {
-      value *= precision;
-    } else if (noise.is_robust()) {
+    if (noise.is_robust()) {
       value = (value - response[row]) * precision;
       value *= robust_charge(noise.loss, value, scale).weight;
     } else {
