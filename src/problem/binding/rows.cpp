@@ -2,10 +2,12 @@
 #include "problem/binding/rows.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/threads.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
 #include "io/cell_value.hpp"
@@ -136,11 +138,23 @@ std::vector<char> statuses_of_rows(const Data& data, const RowChoice& choice) {
   return statuses;
 }
 
+// On long data this reads memory for as long as a pass of the fit takes, so threads share it too.
+bool all_above(std::span<const double> values, double floor, int threads) {
+  constexpr std::size_t part = 1 << 18;
+  if (values.size() <= part) return reductions().all_above(values.data(), values.size(), floor);
+  std::atomic<bool> all = true;
+  parallel_for((values.size() + part - 1) / part, threads, [&](std::size_t k, std::size_t) {
+    const std::size_t count = std::min(part, values.size() - k * part);
+    if (all && !reductions().all_above(&values[k * part], count, floor)) all = false;
+  });
+  return all;
+}
+
 bool wants_every_row(const Data& data, const RowChoice& choice) {
   return !choice.range && choice.where.empty() &&
          std::ranges::all_of(choice.needed, [&](std::size_t index) {
-           return reductions().all_above(data.columns[index].values.data(), data.rows(),
-                                         index == choice.weights ? 0 : -infinity);
+           return all_above(data.columns[index].values, index == choice.weights ? 0 : -infinity,
+                            choice.threads);
          });
 }
 
@@ -245,9 +259,9 @@ void keep_rows(std::span<const std::size_t> kept, Rows& rows) {
 }
 
 void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
-                   std::string_view what, std::string_view rule) {
+                   std::string_view what, std::string_view rule, int threads) {
   const std::span<const double> values = rows.column(column);
-  if (reductions().all_above(values.data(), values.size(), floor)) return;
+  if (all_above(values, floor, threads)) return;
   const auto bad = std::ranges::find_if(
       values, [&](double value) { return !(value > floor && value < infinity); });
   fail("{}{} is {} in data row {}; it must be {}", place_of(data), what, *bad,

@@ -23,6 +23,7 @@ struct RowChoice {
   std::string_view where;
   /// A row is left out where this column is 0.
   ColumnIndex weights;
+  int threads = 1;
 };
 
 /// The chosen rows. They are copied only if they are not one unbroken run.
@@ -65,7 +66,7 @@ void keep_rows(std::span<const std::size_t> kept, Rows& rows);
 /// Refuses a column unless all its values are finite and above `floor`: "`what` is ... in data row
 /// ...; it must be `rule`".
 void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
-                   std::string_view what, std::string_view rule);
+                   std::string_view what, std::string_view rule, int threads = 1);
 
 /// A copy of the values in those rows.
 [[nodiscard]] std::vector<double> gather(const double* column, std::span<const std::size_t> rows);

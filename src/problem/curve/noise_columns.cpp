@@ -119,8 +119,9 @@ void complete_noise(const Data& data, const FitOptions& options, FitProblem& pro
       fill_column(formula.column, first_noise(formula, problem), rows);
   }
   if (noise.correlated) factor_covariance(data, options, problem);
-  if (noise.sigma) require_above(data, rows, *noise.sigma, 0, "sigma", "positive");
-  if (noise.weights) require_above(data, rows, *noise.weights, 0, "the weight", "0 or more");
+  if (noise.sigma) require_above(data, rows, *noise.sigma, 0, "sigma", "positive", problem.threads);
+  if (noise.weights)
+    require_above(data, rows, *noise.weights, 0, "the weight", "0 or more", problem.threads);
   if (noise.sigma_x)
     require_above(data, rows, *noise.sigma_x, just_below_zero, "sigma_x", "0 or more");
   // Until the scatter of y is estimated, x is taken as exact.

@@ -46,8 +46,9 @@ void set_rows(const Data& data, const FitOptions& options, FitProblem& problem) 
   Rows& rows = problem.rows;
   if (prepared.noise.loss == Loss::events) require_range_of_events(options);
   const ColumnIndex weights = prepared.noise.weights;
-  rows = select_rows(data, {prepared.needed_columns, prepared.axes, options.range, options.where,
-                            weights < data.columns.size() ? weights : ColumnIndex()});
+  rows =
+      select_rows(data, {prepared.needed_columns, prepared.axes, options.range, options.where,
+                         weights < data.columns.size() ? weights : ColumnIndex(), options.threads});
   rows.columns.resize(prepared.first_table());
   compute_weights_of_data(data, problem);
   if (rows.count + options.share.size() < prepared.free_count || rows.count == 0) {

@@ -11,6 +11,9 @@
 namespace talweg::squares {
 namespace {
 
+// With fewer, the gradient and the diagonal cost about as much as the whole of JᵀJ.
+constexpr std::size_t fewest_parameters_for_edges = 6;
+
 // A sample is every so many rows, or there is none if this is 0. On a smooth curve in order, that
 // gives JᵀJ as the midpoint rule gives an integral. It is prime, to keep out of step with grids.
 std::size_t sample_stride(const Problem& problem) {
@@ -19,7 +22,8 @@ std::size_t sample_stride(const Problem& problem) {
   constexpr std::size_t rows_for_parameter = 12;
   constexpr std::size_t most_rows = 1 << 17;
   constexpr std::size_t least_stride = 5;
-  constexpr std::size_t usual_stride = 23;
+  // A rougher sample may take a pass more, which matters less if that is a cheap one.
+  const std::size_t usual_stride = problem.size() < fewest_parameters_for_edges ? 23 : 47;
   if (problem.rows * problem.size() < least_entries || problem.is_linear()) return 0;
   const std::size_t longest =
       problem.rows / std::max(fewest_rows, rows_for_parameter * problem.size());
@@ -63,8 +67,9 @@ class BeforeLastStep final : public StopRule {
 
   bool is_met(const Iterate& at, const Trial& trial) override {
     constexpr double slow_rate = 0.2;
-    // The steps shrink a little less as they turn towards the slowest direction.
-    constexpr double caution = 2;
+    // The steps shrink less as they turn towards the slowest direction. The more parameters, the
+    // more that shows, and the more an exact JᵀJ costs if it comes too early.
+    const double caution = std::max(2.0, static_cast<double>(at.point.size()) / 8);
     const double before = std::exchange(last_decrease_, trial.next_decrease);
     converges = true;
     if (std::isnan(before)) {
@@ -116,11 +121,10 @@ Solution solve_roughly(const Problem& sample, std::span<const double> start, Set
   return found ? std::move(*found) : solve_once(sample, start, settings);
 }
 
-// Whether the gradient and the diagonal cost enough less than the whole of JᵀJ, and are needed.
+// A loose tolerance is met by the one exact pass.
 bool gains_by_edges(const Problem& problem, const Settings& settings) {
-  constexpr std::size_t fewest_parameters = 6;
   constexpr double loose_tolerance = 1e-5;
-  return problem.size() >= fewest_parameters && settings.tolerance < loose_tolerance;
+  return problem.size() >= fewest_parameters_for_edges && settings.tolerance < loose_tolerance;
 }
 
 }  // namespace
