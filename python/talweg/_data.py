@@ -38,6 +38,8 @@ def doubles(numbers: Any, what: str = "the array") -> Doubles:
         return np.array(numbers, float)
     if numbers is None:
         raise InputError(f"{what} is None, where numbers are needed")
+    if hasattr(numbers, "iloc") and numbers.ndim == 1 and _core.holds_doubles(numbers.values):
+        return numbers.values  # type: ignore[no-any-return]
     array = as_array(numbers)
     if array.dtype.kind not in "biufO":
         raise InputError(f"{what} holds {array.dtype.name}, where real numbers are needed")

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
@@ -44,12 +45,26 @@ Indices find_features(const TrainedModel& model, const Data& data) {
     fail("{}it has {} and no header, but the model has {}", place_of(data),
          count_of(data.columns.size(), "column"), count_of(places.size(), "feature"));
   }
+  // These are filled in only if some name is not found as it is spelled.
+  std::unordered_multimap<std::string, std::size_t> spellings;
+  std::unordered_set<std::string_view> own;
   for (std::size_t j = 0; j < places.size() && !headless; ++j) {
     const std::string& name = model.features[j];
     const auto exact = named.find(name);
-    const ColumnIndex place = exact != named.end() ? exact->second : column_named(data, name, true);
-    if (!place ||
-        (exact == named.end() && std::ranges::count(model.features, data.columns[*place].name) > 0))
+    if (exact == named.end() && spellings.empty()) {
+      for (std::size_t index = 0; index < data.columns.size(); ++index)
+        spellings.emplace(lower_case(data.columns[index].name), index);
+      own.insert(model.features.begin(), model.features.end());
+    }
+    ColumnIndex place;
+    if (exact != named.end()) {
+      place = exact->second;
+    } else if (const std::string lower = lower_case(name); spellings.count(lower) == 1) {
+      place = spellings.find(lower)->second;
+    } else {
+      place = column_named(data, name, true);
+    }
+    if (!place || (exact == named.end() && own.contains(data.columns[*place].name)))
       fail("{}the model needs a column '{}': {}", place_of(data), name,
            describe_columns(data, name));
     places[j] = *place;

@@ -120,3 +120,11 @@ def test_a_terminal_shows_progress_and_ctrl_c_gives_the_best_model(talweg, house
     os.close(screen)
     assert b"Epoch" in shown
     assert run.returncode == 1 and "best model so far" in report and "area" in report
+
+
+def test_vast_libsvm_indices_become_features_only_where_they_are_used(talweg, tmp_path):
+    path = tmp_path / "hashed.svm"
+    path.write_text("3 1:1 16777215:2\n1 1:1\n5 16777215:5\n2 1:2\n")
+    result = talweg.json("train", path, "--no-intercept")
+    assert result["features"] == ["x1", "x16777215"]
+    np.testing.assert_allclose(values_of(result), [1, 1])

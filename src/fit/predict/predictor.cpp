@@ -7,8 +7,10 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
+#include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/predict/inputs.hpp"
+#include "linalg/dense.hpp"
 #include "problem/curve/dynamics.hpp"
 #include "problem/curve/split.hpp"
 #include "problem/curve/whole_series.hpp"
@@ -44,6 +46,38 @@ std::vector<double> propagated_errors(const FitResult& result, std::span<const d
   }
   for (double& error : errors) error = std::sqrt(error);
   return errors;
+}
+
+// The columns of the covariance's factor as rows, by the slots of the free parameters.
+linalg::Matrix free_directions(const FitResult& result) {
+  const std::vector<double>& factor =
+      result.centred.values.empty() ? result.covariance_factor : result.centred.covariance_factor;
+  const std::size_t count = result.parameters.size();
+  linalg::Matrix directions(count > 0 ? factor.size() / count : 0, result.prepared->free_count);
+  for (std::size_t k = 0; k < count; ++k) {
+    const Parameter& parameter = result.prepared->parameters[k];
+    for (std::size_t j = 0; parameter.role == Role::free && j < directions.rows; ++j)
+      directions(j, parameter.slot) = factor[k * directions.rows + j];
+  }
+  return directions;
+}
+
+// A derivative that is zero in all these rows, as most of a spline's are, costs nothing.
+void add_squared_rates(const linalg::Matrix& slopes, const linalg::Matrix& directions,
+                       std::span<double> variances) {
+  std::vector<std::size_t> acting;
+  for (std::size_t i = 0; i < slopes.rows; ++i) {
+    if (std::ranges::any_of(slopes[i], [](double slope) { return slope != 0; }))
+      acting.push_back(i);
+  }
+  std::vector<double> rates(variances.size());
+  for (std::size_t j = 0; j < directions.rows; ++j) {
+    std::ranges::fill(rates, 0);
+    for (const std::size_t i : acting) {
+      if (directions(j, i) != 0) linalg::move_along(rates, directions(j, i), slopes[i], rates);
+    }
+    for (std::size_t row = 0; row < rates.size(); ++row) variances[row] += rates[row] * rates[row];
+  }
 }
 
 // Counts are nearly normal, with a variance of 1/4, on the scale of sqrt(count + 3/8) (Anscombe).
@@ -182,6 +216,36 @@ std::vector<double> Predictor::values_of(NodeId node) {
   return evaluate_rows(graph_, node, slots_, columns_, rows_);
 }
 
+// As `propagated_errors`, from the derivatives of a run of rows at a time.
+std::vector<double> Predictor::errors_of(NodeId node) {
+  constexpr std::size_t cached_rows = 256;
+  const std::size_t size = model_.free_count;
+  const linalg::Matrix directions = free_directions(result_);
+  Outputs outputs;
+  for (const NodeId slope : derivatives(graph_, node, size)) outputs.columns.push_back({slope});
+  const Program program = compile(graph_, outputs);
+  const std::size_t run = is_row_by_row(graph_, {&node, 1}) ? std::min(cached_rows, rows_) : rows_;
+  std::vector<const double*> columns = columns_;
+  Evaluator evaluator(program, columns, run);
+  linalg::Matrix slopes;
+  std::vector<double*> starts(size);
+  std::vector<double> errors(rows_);
+  for (std::size_t first = 0; first < rows_; first += run) {
+    const std::size_t count = std::min(run, rows_ - first);
+    for (std::size_t k = 0; k < columns.size(); ++k)
+      columns[k] = columns_[k] != nullptr ? columns_[k] + first : nullptr;
+    slopes.reset(size, count);
+    for (std::size_t i = 0; i < size; ++i) starts[i] = slopes[i].data();
+    evaluator.bind(columns, count);
+    evaluator.run(slots_, {.columns = starts});
+    if (!linalg::all_finite(slopes.values))
+      evaluator.run(slots_, {.columns = starts, .zero_wins = true});
+    add_squared_rates(slopes, directions, std::span(errors).subspan(first, count));
+  }
+  for (double& error : errors) error = std::sqrt(error);
+  return errors;
+}
+
 Bands Predictor::bands(double level) {
   const ColumnIndex noise = model_.noise.column();
   const double* noise_values = noise ? columns_[*noise] : nullptr;
@@ -189,31 +253,9 @@ Bands Predictor::bands(double level) {
     return opaque_bands(
         result_, [&](std::span<const double> point) { return call(point); }, noise_values, level);
   }
-  // The direction to differentiate along is a further slot for each free parameter.
-  std::vector<double> slots = slots_;
-  const std::size_t first = slots.size();
-  slots.resize(first + model_.free_count);
-  const NodeId root = curve();
-  std::vector<double> values = values_of(root);
-  const NodeId rate = Differentiator(graph_, {&root, 1}).along([&](NodeId, const Node& leaf) {
-    const bool moves = leaf.op == Op::parameter && leaf.index < static_cast<int>(model_.free_count);
-    return moves ? graph_.parameter(first + leaf.index) : Graph::zero;
-  })[0];
-  const Program program = compile(graph_, {.columns = {{rate}}});
-  const std::vector<double>& factor = result_.centred.values.empty()
-                                          ? result_.covariance_factor
-                                          : result_.centred.covariance_factor;
+  std::vector<double> values = values_of(curve());
   std::vector<double> errors =
-      propagated_errors(result_, factor, rows_, [&](std::span<const double> direction) {
-        for (std::size_t k = 0; k < direction.size(); ++k) {
-          const Parameter& parameter = model_.parameters[k];
-          if (parameter.role == Role::free) slots[first + parameter.slot] = direction[k];
-        }
-        std::vector<double> rates(rows_);
-        double* const out = rates.data();
-        Evaluator(program, columns_, rows_).run(slots, {.columns = {&out, 1}, .zero_wins = true});
-        return rates;
-      });
+      result_.converged() ? errors_of(curve()) : std::vector(rows_, unknown);
   const double* x = model_.predictors.empty() ? nullptr : columns_[model_.predictors[0].column];
   return bands_around(result_, std::move(values), std::move(errors), noise_values, x, level);
 }

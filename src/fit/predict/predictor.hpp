@@ -34,6 +34,7 @@ class Predictor {
   [[nodiscard]] std::vector<double> values_of(NodeId node);
 
  private:
+  [[nodiscard]] std::vector<double> errors_of(NodeId node);
   Predictor(const FitResult& result, std::size_t rows);
   void take_constants(const Data& data);
   NodeId curve();

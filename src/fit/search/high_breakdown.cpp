@@ -98,8 +98,10 @@ class SubsetSearch {
   /// Best first.
   std::vector<Contender> run(const std::vector<Point>& bases) {
     constexpr std::size_t finalists = 5;
+    // With more, no subset is free of outliers, and few determine the parameters.
+    constexpr std::size_t most_for_subsets = 100;
     for (const Point& base : bases) enter(base);
-    if (problem_.rows.count > size_ + 1 && size_ > 0) {
+    if (problem_.rows.count > size_ + 1 && size_ > 0 && size_ <= most_for_subsets) {
       try_stretches(bases);
       try_random_subsets(bases);
     }

@@ -2,6 +2,7 @@
 #include "train/rows/dataset.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "core/fail.hpp"
@@ -218,6 +219,29 @@ Dataset gather_table(io::RowSource& source, const TrainOptions& options) {
   return final_roles.named(splitter.finish(features), source.description());
 }
 
+// Where vast indices are nearly all unused, as hashed ones are, only those in use become features.
+// Returns the columns that are kept.
+Indices keep_columns(Dataset& data) {
+  constexpr std::size_t most_always_kept = std::size_t{1} << 20;
+  constexpr std::size_t most_for_each_entry = 16;
+  const std::size_t width = data.rows.width();
+  if (width <= std::max(most_always_kept, most_for_each_entry * data.rows.entries()) ||
+      data.rows.entries() == 0) {
+    Indices all(width);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  Indices used;
+  data.rows.for_pages(data.rows.pages(), 1, 1, [&](const Page& page, std::size_t, std::size_t) {
+    used.insert(used.end(), page.indices + page.start(0), page.indices + page.start(page.rows));
+  });
+  std::ranges::sort(used);
+  used.erase(std::unique(used.begin(), used.end()), used.end());
+  data.rows = data.rows.with_columns(used);
+  if (data.held_out) data.held_out = data.held_out->with_columns(used);
+  return used;
+}
+
 Dataset gather_libsvm(io::Input input, const TrainOptions& options) {
   RowSplitter splitter(input.name() + ": ", 0, true, false, options.memory, options);
   splitter.data.response = "label";
@@ -238,9 +262,10 @@ Dataset gather_libsvm(io::Input input, const TrainOptions& options) {
       });
   if (reader.highest_index() < 0) fail("{}there are no features", splitter.data.place);
   const std::int32_t first = reader.has_index_zero() ? 0 : 1;
-  for (std::int32_t index = first; index <= reader.highest_index(); ++index)
-    splitter.data.model.features.push_back(feature_name(index));
-  return splitter.finish(splitter.data.model.features.size(), first);
+  Dataset data = splitter.finish(reader.highest_index() + 1 - first, first);
+  for (const std::size_t column : keep_columns(data))
+    data.model.features.push_back(feature_name(first + column));
+  return data;
 }
 
 }  // namespace
