@@ -94,6 +94,11 @@ def check_batch(seed):
     return result.converged.sum(), faults
 
 
+@pytest.mark.parametrize("seed", [3300148, 3300200, 3300278])
+def test_a_cost_that_underflows_on_a_dead_pixel_is_not_taken_for_a_step(seed):
+    assert check_batch(seed)[1] == []
+
+
 def test_no_fit_of_a_batch_is_falsely_converged():
     outcomes = [check_batch(seed) for seed in range(FIRST_SEED, FIRST_SEED + BATCHES)]
     converged = sum(count for count, _ in outcomes)

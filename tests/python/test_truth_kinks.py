@@ -85,7 +85,9 @@ def check(seed, opaque):
     for limit in limits:
         # A limit whose terms are vast is met if the last digits of x are worth its breach.
         breach, *beside = values_at(limit, names, x * (1 + 1e-14 * nudges))
-        assert breach <= 1e-7 * (1 + abs(x).max()) or min(beside) <= 0, story
+        # Under abs they step over the zero, which shows as a steep rise on both sides.
+        in_a_notch = (np.reshape(beside, (2, -1)).min(axis=0) > 2 * breach).any()
+        assert breach <= 1e-7 * (1 + abs(x).max()) or min(beside) <= 0 or in_a_notch, story
     here = values_at(formula, names, x[None])[0]
     falls = [
         (here - lowest_on_sphere(formula, limits, names, x, radius, random)) / (1 + abs(here))
@@ -95,7 +97,10 @@ def check(seed, opaque):
     return True
 
 
-@pytest.mark.parametrize(("seed", "opaque"), [(1101016, False), (1100407, True), (1100589, True)])
+@pytest.mark.parametrize(
+    ("seed", "opaque"),
+    [(1101016, False), (3302693, False), (3300179, False), (1100407, True), (1100589, True)],
+)
 def test_thin_ridges_and_vast_limits_get_no_false_verdict(seed, opaque):
     check(seed, opaque)
 

@@ -14,6 +14,9 @@ namespace {
 
 // The 95% point of the likelihood ratio for the position of a step (Hansen, 2000).
 constexpr double step_threshold = 7.35;
+// Errors are multiples of the scatter, so that of exact data must not be quite zero. A cost that
+// rises by less has only ceased to underflow.
+constexpr double least_variance = 1e-200;
 
 // The cost of some blocks, as one parameter that they share moves alone.
 class Slice {
@@ -87,7 +90,8 @@ std::optional<Jump> find_jump(const Slice& slice, std::size_t slot, double cost_
   const auto below = slice.edge(-1, {cost, cost});
   const auto above = below ? slice.edge(1, {cost, cost}) : std::nullopt;
   // At the end of a tail the cost leaves its level by a rounding error, not by a jump.
-  const double least_jump = cost + 1e-6 * cost_unit;
+  constexpr double least_share_of_unit = 1e-6;
+  const double least_jump = cost + std::max(least_share_of_unit * cost_unit, least_variance);
   if (!above || !(below->cost_outside > least_jump && above->cost_outside > least_jump)) return {};
   const Interval allowed = {-infinity, cost + step_threshold * cost_unit};
   const auto lowest = below->cost_outside > allowed.upper ? below : slice.edge(-1, allowed);
@@ -142,8 +146,7 @@ void determine_jumps(const JointProblem& joint, std::span<squares::Solution> par
       jumps.push_back(*jump);
     }
     if (jumps.empty() || jumps.size() < slots.size()) continue;
-    // Errors are multiples of the scatter, so that of exact data must not be quite zero.
-    scatter.variance = std::max(scatter.variance, 1e-200);
+    scatter.variance = std::max(scatter.variance, least_variance);
     const double reach_of_unit_error =
         two_sided_quantile(0.95, scatter.freedom) * std::sqrt(scatter.variance);
     found.null_directions.clear();

@@ -12,6 +12,13 @@ namespace {
 constexpr double narrowing = 0.1;
 // Above this width, rounding error plays no part in a stage's verdict.
 constexpr double fair_width = 5e-4;
+// Below this one, only the value of the limit can still be seen to settle.
+constexpr double noisy_width = 1e-11;
+// Relative to its first size: a change that is only rounding, and a growth or fall that is vast.
+constexpr double rounding_share = 1e-15;
+constexpr double vast_growth = 1e6;
+// Sampling gradients solves a small quadratic program for each sample.
+constexpr std::size_t most_sampled_variables = 8;
 
 class Continuation {
  public:
@@ -77,8 +84,9 @@ class Continuation {
 
   // A smoothed abs is never zero, so x*abs(y) falls without end even where y is held at 0.
   [[nodiscard]] bool falls_only_when_smoothed(const Point& point) const {
+    constexpr double nearly_all = 0.9;
     const double decrease = settings_.first_value - point.value;
-    return decrease > 0 && value(point.x) - point.value > 0.9 * decrease;
+    return decrease > 0 && value(point.x) - point.value > nearly_all * decrease;
   }
 
   // Where one side of a kink has no slope, the minimum lies so near the edge of a narrow band that
@@ -89,10 +97,13 @@ class Continuation {
     Vector move(before_.size());
     subtract(point.x, before_, move);
     const double moved = norm(move);
-    const bool steady = moved_ > 0 ? moved <= 3 * narrowing * moved_ : moved > 0;
+    // Each move should be `narrowing` times the last, to within this factor.
+    constexpr double leeway = 3;
+    constexpr double unsmoothed_share = 1e-9;
+    const bool steady = moved_ > 0 ? moved <= leeway * narrowing * moved_ : moved > 0;
     const double here = value(point.x);
-    const bool at_edge = moved >= 0.3 * narrowing * moved_ &&
-                         std::abs(here - point.value) <= 1e-9 * std::abs(point.value);
+    const bool at_edge = leeway * moved >= narrowing * moved_ &&
+                         std::abs(here - point.value) <= unsmoothed_share * std::abs(point.value);
     if (!steady || (width_ > fair_width && !at_edge) || point.violation > feasibility_tolerance)
       return false;
     const double was = value(before_);
@@ -125,11 +136,16 @@ class Continuation {
       change = extrapolate(outcome, exact, move);
     }
     const double scale = std::abs(point.value) + std::abs(settings_.first_value);
+    constexpr double settled_change = 1e-7;
+    constexpr double narrow_width = 1e-6;
+    constexpr double unsmoothed_share = 1e-10;
     near_limit_ =
-        change <= 1e-7 || (width_ < 1e-6 && std::abs(exact - point.value) <= 1e-10 * scale);
+        change <= settled_change ||
+        (width_ < narrow_width && std::abs(exact - point.value) <= unsmoothed_share * scale);
     before_ = point.x;
     last_ = std::move(outcome);
-    return change <= std::max(1e-4 * settings_.tolerance, 1e-15);
+    constexpr double share_of_tolerance = 1e-4;
+    return change <= std::max(share_of_tolerance * settings_.tolerance, rounding_share);
   }
 
   // Sets `limit_`, and returns its relative change since the last stage. `exact` is the true
@@ -146,7 +162,7 @@ class Continuation {
       const double size = std::abs(limit_.x[i]) + std::abs(move[i]);
       if (size > 0) change = std::max(change, std::abs(limit_.x[i] - before.x[i]) / size);
     }
-    if (!outcome.undetermined.empty() || width_ < 1e-11) {
+    if (!outcome.undetermined.empty() || width_ < noisy_width) {
       const double size = std::abs(found) + std::abs(exact - found) + tiny;
       change = std::min(change, std::abs(found - before.value) / size);
     }
@@ -154,7 +170,8 @@ class Continuation {
     const double smoothed = outcome.point.value;
     const double predicted = smoothed + remaining * (smoothed - last_.point.value);
     const double size = std::abs(found) + std::abs(smoothed) + tiny;
-    return std::max(change, 0.01 * std::abs(found - predicted) / size);
+    constexpr double weight_of_value = 0.01;
+    return std::max(change, weight_of_value * std::abs(found - predicted) / size);
   }
 
   Outcome finish(Outcome outcome, bool on_kink) {
@@ -162,7 +179,7 @@ class Continuation {
     if (!on_kink || limit_.x.empty()) return outcome;
     for (std::size_t i = 0; i < limit_.x.size(); ++i) {
       // What is left of an answer of zero is rounding error in the extrapolation.
-      if (std::abs(limit_.x[i]) < 1e-6 * std::abs(outcome.point.x[i])) limit_.x[i] = 0;
+      if (vast_growth * std::abs(limit_.x[i]) < std::abs(outcome.point.x[i])) limit_.x[i] = 0;
     }
     task_.box.clamp(limit_.x);
     Point limit = task_.point_at(limit_.x);
@@ -210,7 +227,7 @@ Outcome by_stages(const Task& task, Smoothing& smoothing, In start, const Settin
     // At the least value that the formula can take, nothing more needs showing.
     const bool unfinished = outcome.status == Status::stalled ||
                             (outcome.status == Status::iteration_limit && !settings.max_iterations);
-    if (unfinished && height < infinity && outcome.point.value - floor <= 1e-15 * height &&
+    if (unfinished && height < infinity && outcome.point.value - floor <= rounding_share * height &&
         outcome.point.violation <= feasibility_tolerance) {
       outcome.end(Status::converged);
     }
@@ -239,14 +256,15 @@ bool lies_on_endless_ridge(const Task& task, Smoothing& smoothing, const Point& 
                            const Settings& settings, const Progress& progress) {
   const double size = norm(point.x);
   const double growth = size / std::max(norm(start), 1.0);
-  if (growth <= 1e6 && !progress.has_drifted_to(point)) return false;
+  if (growth <= vast_growth && !progress.has_drifted_to(point)) return false;
   Vector further = point.x;
   multiply(further, 4);
   Progress quiet;
   const Outcome other = by_stages(task, smoothing, further, settings, quiet);
   // So far out that the start is lost in rounding, only a return to the same point vouches for it.
-  if (growth > 1e14 && point.value < 0)
-    return !other.converged() || std::abs(norm(other.point.x) - size) > 1e-6 * size;
+  constexpr double growth_past_rounding = 1e14;
+  if (growth > growth_past_rounding && point.value < 0)
+    return !other.converged() || vast_growth * std::abs(norm(other.point.x) - size) > size;
   return norm(other.point.x) > 2 * size && other.point.violation <= feasibility_tolerance &&
          other.point.value < point.value - rounding_in(point.value);
 }
@@ -257,11 +275,18 @@ Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, const 
                         Progress& progress) {
   Outcome outcome = by_stages(task, smoothing, start, settings, progress);
   if (settings.textbook()) return outcome;
-  const double first_value = outcome.first_value;
+  constexpr int most_restarts = 4;
+  // It gives the scale of rounding, which a stage that began far out would overstate.
+  constexpr double most_from_smoothing = 1e3;
+  const double first_value =
+      std::fmin(outcome.first_value, most_from_smoothing * magnitude(task.objective.value(start)));
   for (int round = 0; outcome.converged(); ++round) {
-    const Vector lower = lower_nearby(task, outcome.point, start, first_value);
+    Vector lower = lower_nearby(task, outcome.point, start, first_value);
+    // Under constraints the path of smoothed minima can end on a ridge that still falls.
+    if (lower.empty() && task.constrained() && start.size() <= most_sampled_variables)
+      lower = lower_along_ridge(task, outcome.point, start, first_value);
     if (lower.empty()) break;
-    if (round == 4 || settings.step) {
+    if (round == most_restarts || settings.step) {
       outcome.end(Status::stalled);
     } else {
       outcome = by_stages(task, smoothing, lower, settings, progress);
@@ -269,7 +294,7 @@ Outcome minimize_kinked(const Task& task, Smoothing& smoothing, In start, const 
   }
   if (outcome.converged() && !settings.step &&
       lies_on_endless_ridge(task, smoothing, outcome.point, start, settings, progress)) {
-    const bool plunged = outcome.point.value < -1e6 * magnitude(first_value);
+    const bool plunged = outcome.point.value < -vast_growth * magnitude(first_value);
     outcome.end(plunged ? Status::unbounded : Status::flat, plunged ? "" : never_reached);
   }
   return outcome;

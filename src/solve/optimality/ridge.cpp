@@ -3,6 +3,7 @@
 // or none can.
 #include "core/random.hpp"
 #include "solve/optimality/verdict.hpp"
+#include "solve/task/linearization.hpp"
 #include "solve/task/quadratic_program.hpp"
 
 namespace talweg::descent {
@@ -33,7 +34,8 @@ class GradientSampling {
       if (!shortest) return {};
       direction = shortest->step;
       multiply(direction, 1 / norm(direction));
-      if (value_at(direction, radius) < at_.value - margin_) return follow(direction, radius);
+      if (feasible_value_at(direction, radius) < at_.value - margin_)
+        return follow(direction, radius);
     }
     return {};
   }
@@ -44,6 +46,11 @@ class GradientSampling {
       x_[i] = at_.x[i] + distance * lengths_[i] * direction[i];
     task_.box.clamp(x_);
     return task_.objective.value(x_);
+  }
+
+  double feasible_value_at(In direction, double distance) {
+    const double value = value_at(direction, distance);
+    return violation_at(task_, x_) > 0 ? infinity : value;
   }
 
   // Of unit length, or false. The differences are so short that they seldom cross a kink.
@@ -66,7 +73,7 @@ class GradientSampling {
   Vector follow(In direction, double distance) {
     double lowest = value_at(direction, distance);
     for (; distance < 1; distance *= 2) {
-      const double further = value_at(direction, 2 * distance);
+      const double further = feasible_value_at(direction, 2 * distance);
       if (!(further < lowest)) break;
       lowest = further;
     }
