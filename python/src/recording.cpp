@@ -35,14 +35,17 @@ Recording::Recording(std::size_t rows, std::vector<double> point, bool mirrored)
   graph.data_length = rows;
 }
 
+void Recording::note_refusal(const std::string& reason, Remedy other_way) {
+  if (!refusal.empty()) return;
+  remedy = other_way == Remedy::mirror && mirrored ? Remedy::none : other_way;
+  // Nobody reads the reason if the function is traced again.
+  const bool is_last = remedy != Remedy::mirror;
+  refusal = running && is_last ? nb::cast<std::string>(untraced("located")(reason)) : reason;
+  refusal_has_place = running || !is_last;
+}
+
 void Recording::refuse(const std::string& reason, Remedy other_way) {
-  if (refusal.empty()) {
-    remedy = other_way == Remedy::mirror && mirrored ? Remedy::none : other_way;
-    // Nobody reads the reason if the function is traced again.
-    const bool is_last = remedy != Remedy::mirror;
-    refusal = running && is_last ? nb::cast<std::string>(untraced("located")(reason)) : reason;
-    refusal_has_place = running || !is_last;
-  }
+  note_refusal(reason, other_way);
   throw Untraceable(reason);
 }
 

@@ -44,6 +44,8 @@ class Recording {
 
   /// Throws Untraceable. The first reason is kept, even if the user's code catches the exception.
   [[noreturn]] void refuse(const std::string& reason, Remedy other_way = Remedy::none);
+  /// The same for Python, which raises the exception itself in a tenth of the time.
+  void note_refusal(const std::string& reason, Remedy other_way);
 
   /// A column that is not copied. The predictors come before any other.
   NodeId add_predictor(Array numbers, std::string name);
@@ -103,7 +105,8 @@ struct RowFormula {
   NodeId root;
 };
 /// A model's value as a formula of its parameters and of columns that have the data's rows, with no
-/// gathers or calls, if it can be so written. It may add columns to the recording.
+/// gathers or calls, if it can be so written. It may add columns to the recording, and take its
+/// graph.
 [[nodiscard]] std::optional<RowFormula> row_formula(Recording& recording, NodeId root);
 
 /// Whether a trace's values are those of a real call, to rounding error. `slack` is a further

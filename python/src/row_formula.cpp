@@ -172,7 +172,7 @@ std::optional<RowFormula> row_formula(Recording& recording, NodeId root) {
     return recording.graph[id].extent <= 0 && recording.graph[id].rule == nullptr;
   };
   if (std::ranges::all_of(reachable(recording.graph, {&root, 1}), is_plain)) {
-    RowFormula same = {recording.graph, root};
+    RowFormula same = {std::move(recording.graph), root};
     same.graph.data_length = 0;
     return same;
   }

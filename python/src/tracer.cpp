@@ -60,6 +60,8 @@ void call_and_finish(Recording& recording, nb::handle function, const nb::tuple&
   recording.running = true;
   auto result = nb::steal(PyObject_Call(callee.ptr(), arguments.ptr(), nullptr));
   recording.running = false;
+  if (!recording.refusal.empty() && PyErr_ExceptionMatches(PyExc_Exception) != 0)
+    return PyErr_Clear();
   if (!result.is_valid()) throw nb::python_error();
   if (as_tracer(result) == nullptr || !as_tracer(result)->is_symbolic())
     result = tracing("returned")(result);
@@ -153,8 +155,8 @@ RowList rows_of(nb::handle places) {
       return list_rows(count, [&](std::ptrdiff_t i) { return first[i * step]; });
     }
   }
-  return rows_of(
-      nb::module_::import_("numpy").attr("array")(places, "intc", nb::arg("order") = "C"));
+  static const nb::handle array = imported("numpy", "array");
+  return rows_of(array(places, "intc", nb::arg("order") = "C"));
 }
 
 nb::object tracing(const char* name) { return tracing_module().attr(name); }

@@ -234,8 +234,8 @@ void bind_recording(nb::module_& module) {
       .value("none", Remedy::none)
       .value("mirror", Remedy::mirror)
       .value("plain_x", Remedy::plain_x);
-  module.def("refuse", [](const std::string& reason, Remedy remedy) {
-    open_recording()->refuse(reason, remedy);
+  module.def("note_refusal", [](const std::string& reason, Remedy remedy) {
+    open_recording()->note_refusal(reason, remedy);
   });
   module.def("is_tracing", [] { return current_recording() != nullptr; });
   module.def("is_mirrored", [] { return current_recording() && current_recording()->mirrored; });

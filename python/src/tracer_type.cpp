@@ -72,10 +72,12 @@ struct QuickOperands {
     if (tracer != nullptr && !tracer->wrapped.is_valid()) {
       if (tracer->recording != recording || !takes_shape(tracer->shape)) return false;
       has_double = has_double || (!is_condition && (tracer->kind == 'f' || tracer->kind == 'c'));
+      are_conditions = are_conditions && tracer->kind == 'b';
       ordered = ordered && (tracer->shape.empty() || tracer->is_in_order());
       values[count++] = tracer->value();
       return true;
     }
+    are_conditions = false;
     Graph& graph = recording->graph;
     const bool is_whole = PyLong_CheckExact(value.ptr());
     has_double = has_double || !(is_condition || is_whole);
@@ -104,6 +106,7 @@ struct QuickOperands {
   std::size_t count = 0;
   Shape shape = {};
   bool has_double = false;
+  bool are_conditions = true;
   bool ordered = true;
 };
 
@@ -122,7 +125,10 @@ std::optional<Tracer> apply_quickly(Op op, std::span<const nb::handle> operands)
   }
   const auto& [a, b, c] = in.values;
   const bool always_has_rule = op <= Op::pow || op == Op::exp || op == Op::sqrt || op == Op::abs;
-  if (!in.has_double || ((a.imag || b.imag || c.imag) && !always_has_rule)) return {};
+  const bool is_logic = op == Op::both || op == Op::either;
+  if (!(is_logic ? in.are_conditions : in.has_double) ||
+      ((a.imag || b.imag || c.imag) && !always_has_rule))
+    return {};
   Tracer result(recording, make_complex(recording->graph, op, a, b, c), std::move(in.shape));
   if (op >= Op::less && op <= Op::either) result.kind = 'b';
   result.parts[0]->ordered = result.parts[0]->ordered || in.ordered;
@@ -159,8 +165,8 @@ nb::object operate(const Ufunc& ufunc, std::span<const nb::handle> operands) {
   if (result) return to_python(std::move(*result));
   const nb::object inputs =
       operands.size() == 1 ? nb::make_tuple(operands[0]) : nb::make_tuple(operands[0], operands[1]);
-  return tracing("array_ufunc")(nb::module_::import_("numpy").attr(ufunc.name), "__call__", inputs,
-                                nb::dict());
+  static const nb::handle numpy_names = imported("numpy", "__dict__");
+  return tracing("array_ufunc")(numpy_names[ufunc.name], "__call__", inputs, nb::dict());
 }
 
 nb::object array_ufunc(nb::handle /*self*/, nb::handle ufunc, nb::handle method,
@@ -192,6 +198,10 @@ nb::object get_item(nb::handle object, nb::handle key) {
                                        : (index + length) % length;
       Tracer element = self.element(static_cast<std::int32_t>(place));
       if (element.varies()) return to_python(std::move(element));
+      if (self.kind == 'f') {
+        const auto [node, row] = element.parts[0]->at(*self.recording, 0);
+        return to_numpy(self.recording->numbers(node).values.subspan(row, 1))[0];
+      }
     }
   }
   return tracing("get_item")(object, key);
@@ -231,17 +241,19 @@ const std::array<PyType_Slot, 7> tracer_slots = {
      {Py_tp_getset, class_attribute.data()}}};
 
 void bind_operators(nb::class_<Tracer>& type) {
-  const auto comparison = [&](const char* name, Ufunc ufunc) {
+  const auto binary = [&](const char* name, Ufunc ufunc) {
     type.def(
         name, [ufunc](nb::handle a, nb::handle b) { return operate(ufunc, std::array{a, b}); },
         nb::arg().none());
   };
-  comparison("__lt__", {"less", Op::less});
-  comparison("__le__", {"less_equal", Op::at_most});
-  comparison("__gt__", {"greater", Op::less, true});
-  comparison("__ge__", {"greater_equal", Op::at_most, true});
-  comparison("__eq__", {"equal", Op::equal});
-  comparison("__ne__", {"not_equal", Op::unequal});
+  binary("__lt__", {"less", Op::less});
+  binary("__le__", {"less_equal", Op::at_most});
+  binary("__gt__", {"greater", Op::less, true});
+  binary("__ge__", {"greater_equal", Op::at_most, true});
+  binary("__eq__", {"equal", Op::equal});
+  binary("__ne__", {"not_equal", Op::unequal});
+  binary("__and__", {"bitwise_and", Op::both});
+  binary("__or__", {"bitwise_or", Op::either});
   type.def("__neg__", [](nb::handle a) { return operate({"negative", Op::negate}, {&a, 1}); });
   type.def("__abs__", [](nb::handle a) { return operate({"absolute", Op::abs}, {&a, 1}); });
   type.def("__array_ufunc__", array_ufunc);

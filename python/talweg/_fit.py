@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import lined_up, prepare
+from talweg._complex_parts import parts_of, stacked_parts
 from talweg._core import InputError
 from talweg._data import (
     Column,
@@ -18,6 +20,7 @@ from talweg._data import (
     as_column,
     as_table,
     doubles,
+    is_complex,
     is_lazy,
     is_path,
     is_table,
@@ -74,10 +77,16 @@ def fit(
 
         return fit_chunks(model, *lined_up(model, x, y, given, None)[:3])
     large: list[Any] = []
-    call = prepare(model, x, y, given, data, large)
+    fitted, by_parts = model, False
+    if callable(model) and is_complex(y):
+        (fitted, x, y, given), by_parts = stacked_parts(model, x, y, given), True
+    call = prepare(fitted, x, y, given, data, large)
     function = None if isinstance(model, str) else parameters_of(model, given)[0]
     began = perf_counter()
     result = FitResult(run(call), call, function)
+    if by_parts and function:
+        result._function = partial(parts_of, function)
+        vars(result)["responses"] = ["y.real", "y.imag"]
     large += call.curve.keep()
     if large:
         result._watch_over(large, perf_counter() - began)

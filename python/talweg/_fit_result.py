@@ -143,9 +143,13 @@ class FitResult(Result):
         x = self._lined_up(x)
         self._warn_if_failed(x)
         if curve := self._function_at(x):
-            return curve(self.x)
-        table, shape = self._as_table(x)
-        values: Doubles = self._compiled().predict_table(table)
+            values = curve(self.x)
+            if not self._stacks(x):
+                return values
+            shape: tuple[int, ...] = (-1,)
+        else:
+            table, shape = self._as_table(x)
+            values = self._compiled().predict_table(table)
         if self._stacks(x):
             parts = values.reshape(len(self.responses), *shape)
             stem = self.responses[0].removesuffix(".real")

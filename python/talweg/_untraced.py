@@ -39,7 +39,9 @@ def among_frames(reason: str, frames: Iterable[tuple[FrameType, int]]) -> str | 
     for frame, line in frames:
         package = package_of(frame)
         if package in LIBRARIES:
-            called = public_name(frame.f_globals["__name__"], frame.f_code.co_name)
+            name = public_name(frame.f_globals["__name__"], frame.f_code.co_name)
+            # An operator has no name there that a user would know.
+            called = "" if ".mixins." in name else name.replace("numpy.lib.", "numpy.")
         elif package != "talweg":
             inside = f", inside {called}" if called else ""
             return at_line(reason + inside, frame.f_code.co_filename, line)

@@ -284,7 +284,7 @@ def objective_pairs(program, points):
 
 
 def model_pairs(model, points):
-    """The same. A formula that is said to hold for any x, as a batch needs, must not change with x."""
+    """The same. A formula that is said to hold for any x must not change with x."""
     pairs, formulas = [], set()
     for x, a, b in [(points[0], 1.0, 0.0), (points[0], 0.7, 0.4), (points[1], 1.0, 0.1)]:
         curve = _core.Curve(model, x, SIZE, ["a", "b"], None)

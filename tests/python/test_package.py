@@ -129,7 +129,7 @@ def test_a_functions_parameters_go_by_their_names():
     [
         ((MODEL, X, Y[1:]), {}, talweg.InputError, "39 rows"),
         ((decay, X, Y[1:]), {}, talweg.InputError, "39"),
-        ((MODEL, X, Y + 1j), {}, talweg.InputError, "complex"),
+        ((MODEL, X + 1j, Y), {}, talweg.InputError, "complex"),
         (("a*exp(-k*x", X, Y), {}, ValueError, "never closed"),
         ((decay, X, Y, [1, 2]), {}, talweg.InputError, "2 values"),
         ((MODEL, X, Y), {"bound": {}}, TypeError, "did you mean 'bounds'"),

@@ -233,6 +233,20 @@ def test_other_threads_see_their_own_numpy_during_a_trace():
     assert found == [(True, np.ndarray)]
 
 
+def test_a_cache_that_a_mirrored_function_fills_holds_plain_arrays():
+    cache = {}
+
+    def function(p):
+        p = np.asarray(p)
+        if "weights" not in cache:
+            cache["weights"] = np.arange(2.0) + 1
+        return cache["weights"].dot(p)
+
+    slope = talweg.grad(function)
+    assert slope([1, 2]) == approx([1, 2])
+    assert (slope.evaluation, type(cache["weights"])) == ("traced", np.ndarray)
+
+
 CALLS = 0
 
 

@@ -299,3 +299,20 @@ def test_an_object_that_holds_its_own_fit_is_freed(function):
     del experiment
     gc.collect()
     assert reference() is None
+
+
+@pytest.mark.parametrize("number", [lambda a: a, float], ids=["traced", "callback"])
+def test_a_function_is_fitted_to_complex_y(number):
+    def impedance(f, series, parallel, time):
+        return series + number(parallel) / (1 + 1j * f * time)
+
+    y, sigma = impedance(X, 1, 5, 0.7) + NOISE + 1j * NOISE[::-1], 0.01 + X / 100
+
+    def residuals(p):
+        return ((impedance(X, *p) - y) / sigma)[X <= 4].view(float)
+
+    result = talweg.fit(impedance, X, y, [2, 4, 1], sigma=sigma, range=(0, 4))
+    assert result.evaluation == ("callback" if number is float else "traced")
+    assert result.x == pytest.approx(scipy.optimize.least_squares(residuals, [2, 4, 1]).x, rel=1e-5)
+    assert result.predict([0.5, 9]) == pytest.approx(impedance(np.array([0.5, 9]), *result.x))
+    assert result.bands([0.5, 9, 3]).upper.shape == (2, 3)

@@ -44,19 +44,26 @@ from talweg._untraced import public_name
 
 #: Of a container or an object, only so many items are looked at to tell what it holds.
 SAMPLED_ITEMS = 100
-PLAIN = (*NUMBERS, str, type(None), Tracer, np.float64, slice, np.dtype)
+PLAIN = frozenset((*NUMBERS, str, type(None), Tracer, np.float64, slice))
 #: One for each object, so that `is` holds between them.
 PROXIES: weakref.WeakValueDictionary[int, Proxy] = weakref.WeakValueDictionary()
+#: Those of modules and of NumPy's functions, which would otherwise be made again at each use.
+LASTING_PROXIES: dict[int, Proxy] = {}
 
 
 def package_of(value: Any) -> str:
     return str(getattr(value, "__module__", "")).partition(".")[0]
 
 
+def is_numpys(function: Any) -> bool:
+    return callable(function) and vars(np).get(getattr(function, "__name__", "")) is function
+
+
 def needs_proxy(value: Any) -> bool:
-    if isinstance(value, (list, dict)):
-        items = value.values() if isinstance(value, dict) else value
-        return any(type(each) not in PLAIN for each in itertools.islice(items, SAMPLED_ITEMS))
+    if isinstance(value, dict):  # It may be a cache, in which no wrapper must be left.
+        return True
+    if isinstance(value, list):
+        return not value or not PLAIN.issuperset(map(type, value[:SAMPLED_ITEMS]))
     if isinstance(value, type):  # A proxy would not do for `except`, or as a dtype.
         return value.__module__.startswith("scipy.sparse.") and not issubclass(value, Exception)
     if isinstance(value, (ModuleType, SimpleNamespace)) or callable(value):
@@ -74,14 +81,17 @@ def seen(value: Any) -> Any:
     if kind is np.ndarray:
         return wrapped(value)
     if kind is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
-        if all(type(each) in PLAIN for each in value[:SAMPLED_ITEMS]):
+        if PLAIN.issuperset(map(type, value[:SAMPLED_ITEMS])):
             return value
         return getattr(value, "_make", tuple)(map(seen, value))
+    if (proxy := LASTING_PROXIES.get(id(value))) is not None:
+        return proxy
     if (proxy := PROXIES.get(id(value))) is not None:
         return proxy
     if not needs_proxy(value):
         return value
-    proxy = PROXIES[id(value)] = Mirror()
+    lasts = isinstance(value, (ModuleType, np.ufunc)) or is_numpys(value)
+    proxy = (LASTING_PROXIES if lasts else PROXIES)[id(value)] = Mirror()
     object.__setattr__(proxy, "_target", value)
     return proxy
 
@@ -152,9 +162,10 @@ def name_of(function: Any) -> str:
 
 def rule_name(function: Any) -> str | None:
     """A method's rule may be for one class, or for all of a package's."""
-    name = name_of(function)
+    if (name := name_of(function)) in RULES:
+        return name
     general = public_name(getattr(function, "__module__", ""), name.rpartition(".")[2])
-    return name if name in RULES else general if general in RULES else None
+    return general if general in RULES else None
 
 
 def call_numpy(function: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
@@ -240,7 +251,10 @@ class Mirror(Proxy):
         setattr(self._target, name, unseen(value))
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        return seen(call(self._target, arguments, keywords))
+        target = object.__getattribute__(self, "_target")
+        if type(target) is np.ufunc and not keywords and PLAIN.issuperset(map(type, arguments)):
+            return target(*arguments)
+        return seen(call(target, arguments, keywords))
 
     def __iter__(self) -> Iterator[Any]:
         return map(seen, self._target)
@@ -249,6 +263,8 @@ class Mirror(Proxy):
 def special_method(name: str) -> Rule:
     def method(self: Mirror, *arguments: Any) -> Any:
         bound = getattr(self._target, name, None)
+        if bound is None and name == "__radd__":  # As for a list, which has only `__add__`.
+            return unproxied(arguments[0]) + self._target
         return NotImplemented if bound is None else seen(call(bound, arguments, {}))
 
     return method

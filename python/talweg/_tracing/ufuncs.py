@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import sys
 from typing import Any
@@ -91,10 +92,11 @@ COMPLEX_COMPOSITES: dict[str, Rule] = {
 GENERALIZED: dict[str, Rule] = {}
 
 
+@functools.lru_cache(maxsize=512)
 def is_standard(ufunc: Any) -> bool:
     """Whether its name can be trusted."""
-    homes = (np, sys.modules.get("scipy.special._ufuncs"), sys.modules.get("scipy.special"))
     name = ufunc.__name__
+    homes = (np, sys.modules.get("scipy.special._ufuncs"), sys.modules.get("scipy.special"))
     return any(getattr(home, name, None) is ufunc for home in homes)
 
 

@@ -45,8 +45,8 @@ def unproxied(value: Any) -> Any:
 
 
 def refuse(reason: str, remedy: Any = Remedy.none) -> NoReturn:
-    _core.refuse(reason, remedy)
-    raise AssertionError
+    _core.note_refusal(reason, remedy)
+    raise _core.Untraceable(reason)
 
 
 def is_symbolic(value: Any) -> bool:
