@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import arrays
 import batches
 import curves
 import fits
@@ -90,6 +91,7 @@ def wide() -> Iterator[Row]:
     """Every feature, small and large, on a model that changes with the seed."""
     yield from wide_fits()
     yield from wide_minima()
+    yield from large_arrays()
     yield from pair("peaks", Peaks, ((3, 300), (20, 5000)), False)
     yield from pair("peaks of a given shape", Peaks, ((3, 300), (20, 5000)), True)
     yield from pair("batch of spots", batches.spots, (50, 3000))
@@ -142,6 +144,12 @@ def wide_minima() -> Iterator[Row]:
     yield Row("root in a bracket", "small", Kepler, (True,))
     yield Row("root from a start", "small", Kepler, (False,))
     yield from pair("root of a system", Broyden, (3, 200))
+
+
+def large_arrays() -> Iterator[Row]:
+    yield Row("NumPy obstacle", "", arrays.Obstacle, (100,), (PYTHON,))
+    yield Row("NumPy completion", "", arrays.Completion, (1000, 800), (PYTHON,))
+    yield Row("NumPy network", "", arrays.Network, (4000, 128), (PYTHON,))
 
 
 def gpu() -> Iterator[Row]:

@@ -50,7 +50,8 @@ class Buffer {
 // Each tracer shares the recording. Those in a reference cycle, such as a recursive closure's, are
 // garbage that was not yet collected.
 bool tracers_survive(const std::shared_ptr<Recording>& recording) {
-  if (recording.use_count() > 1) nb::module_::import_("gc").attr("collect")(1);
+  for (int generation = 1; generation <= 2 && recording.use_count() > 1; ++generation)
+    nb::module_::import_("gc").attr("collect")(generation);
   return recording.use_count() > 1;
 }
 

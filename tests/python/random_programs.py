@@ -10,6 +10,7 @@ import collections
 import random
 import re
 import sys
+import traceback
 import warnings
 from functools import partial
 
@@ -73,6 +74,7 @@ np.linalg.norm(A + 3, {norm}, {axes}); np.linalg.solve(A @ A.T + np.eye(len(A)),
 np.linalg.det(A); np.linalg.inv(np.outer(A, A) + np.eye(np.size(A))); A + 1j * B; np.exp(1j * A)
 np.angle(A + 3); len(A) * A; A if isinstance(A, np.ndarray) else -A
 """
+# NumPy 2.4 crashes if the `out` of cumsum has no axes, which the slice rules out.
 STATEMENTS = """
 W[{key}] = A; W[{key}] = A; W[{key}] = P; W[{key}] = {number}; W[{key}] += A; W[{key}] *= P
 W[...] = A; W[M] = {number}; W[W > 0] = A; W[M] += 1; W[M] = np.sin(A[M]) * B[M]; W += A; W -= P
@@ -80,7 +82,7 @@ W *= A; W /= 2; W **= 2; W %= {divisor}; W &= M; A += B; A *= {number}; W.fill(A
 W.ravel()[0] = A; W.reshape(-1)[::2] += 1; W.real = A; W.flat[0] = +A; W.sort(); np.add(A, B, out=W)
 np.multiply(A, 2, W); np.sin(A, out=W, where=M); np.add(A, 1, out=W, casting='unsafe')
 np.less(A, B, out=W); np.clip(W, -1, 1, out=W); np.clip(A, 0, 1, W); np.sum(A, 0, out=W)
-np.cumsum(A, 0, out=W); np.dot(A, B, out=W); np.take(A, [1, 0], out=W)
+np.cumsum(2*W, 0, out=W[:]); np.dot(A, B, out=W); np.take(A, [1, 0], out=W)
 np.concatenate([A, B], out=W); np.nan_to_num(W, copy=False); np.copyto(W, A)
 np.copyto(W, A, where=M); np.putmask(W, M, A); np.putmask(W, W > 0, [1, 2]); np.put(W, [0, -1], +A)
 np.place(W, {data} > 0, +A); np.fill_diagonal(W, +A); np.add.at(W, {indices}, A)
@@ -118,7 +120,7 @@ WORDS = {
     ],
 }
 #: These end most traces, and with them the test of the other lines, so they are kept rare.
-UNTRACED = ("sort(", "median", "view()", "copy=False)", "t.sum()", "np.mean(")
+UNTRACED = ("sort(", "median", "view()", "copy=False)", "t.sum()", "item(", "np.mean(")
 SLICES = [
     ":",
     "1:",
@@ -311,8 +313,10 @@ def judge(seed):
         pairs = (model_pairs if as_model else objective_pairs)(
             scope["model" if as_model else "program"], points
         )
-    except FloatingPointError as error:
-        pairs = repr(error)
+    except Exception as error:
+        if all(frame.filename != "<string>" for frame in traceback.extract_tb(error.__traceback__)):
+            return "wrong", f"{source}\n# {error!r}"
+        pairs = f"the program itself raises {error!r}"
     if isinstance(pairs, str) and "real call" not in pairs:
         return "refused", f"{source}\n# {pairs}"
     for point, value, real_call in (

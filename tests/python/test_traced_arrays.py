@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import random_programs
 from pytest import approx
-from scipy import linalg, optimize, signal, sparse, spatial, special, stats
+from scipy import integrate, linalg, optimize, signal, sparse, spatial, special, stats
 
 import talweg
 import talweg.optimize
@@ -30,7 +30,7 @@ def assert_traced_rightly(function):
     gradient = talweg.grad(weighed)
     slope = (weighed(POINT + 1e-6 * DIRECTION) - weighed(POINT - 1e-6 * DIRECTION)) / 2e-6
     assert gradient(POINT) @ DIRECTION == approx(slope, rel=2e-5, abs=1e-7)
-    assert (gradient.evaluation, gradient.reason) == ("traced", "")
+    assert gradient.evaluation == "traced", gradient.reason
 
 
 def test_random_programs_are_traced_rightly_or_not_at_all():
@@ -128,6 +128,28 @@ IDIOMS = {
 @pytest.mark.parametrize("name", IDIOMS)
 def test_an_idiom_is_traced_rightly(name):
     assert_traced_rightly(IDIOMS[name])
+
+
+# A small array could get by as an array of objects, so these are tried on a long one.
+LONG = {
+    "cross": lambda p: np.cross(p.reshape(-1, 3), p[::-1].reshape(-1, 3) ** 2),
+    "trapezoid": lambda p: np.trapezoid(p, p**2),
+    "gradient": lambda p: np.gradient(p.reshape(-1, 6), 0.1, np.cumsum(DATA[:6]))[1],
+    "tensordot": lambda p: np.tensordot(p.reshape(-1, 6), SQUARE, 1),
+    "r_ and c_": lambda p: np.c_[np.r_[0, p], np.append(p, 1)],
+    "full": lambda p: np.full((2, p.size), p),
+    "outer": lambda p: np.outer(np.atleast_2d(p), DATA),
+    "block": lambda p: np.block([[p, p[:2]], [p[:2], p]]),
+    "vander": lambda p: np.vander(p, 4),
+    "cov": lambda p: np.cov(p.reshape(3, -1)),
+    "integral": lambda p: integrate.cumulative_trapezoid(p, initial=0),
+    "series": lambda p: np.polynomial.polynomial.polyval(p, p[:3]),
+}
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_numpys_own_code_is_traced_on_long_arrays(name):
+    assert_traced_rightly(lambda p: LONG[name](np.sin(np.resize(p, 9000) * np.arange(9000) / 999)))
 
 
 CONTINUOUS = {

@@ -109,16 +109,30 @@ def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Value:
 
 @rule("average")
 def average(
-    a: Any, axis: int | None = None, weights: Any = None, *, keepdims: bool = False
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
 ) -> Value:
     a = inexact(a)
-    if weights is None:
-        return mean(a, axis, keepdims=keepdims)
-    weights = inexact(weights)
+    weights = inexact(np.ones(a.shape) if weights is None else weights)
     if weights.shape != a.shape:
-        along = range(a.ndim)[axis]  # type: ignore[index]
+        along = range(a.ndim)[axis]
         weights = reshaped(weights, [-1 if k == along else 1 for k in range(a.ndim)])
-    return total(a * weights, axis, keepdims=keepdims) / total(weights, axis, keepdims=keepdims)
+    weight = total(weights, axis, keepdims=keepdims)
+    result = total(a * weights, axis, keepdims=keepdims) / weight
+    return (result, weight * np.ones(result.shape)) if returned else result
+
+
+@rule("diff")
+def diff(a: Any, n: int = 1, axis: int = -1, *, prepend: Any = None, append: Any = None) -> Value:
+    a = lifted(a)
+    before = (slice(None),) * range(a.ndim)[axis]
+    if n > 0 and not (prepend is None and append is None):
+        edge = (*a.shape[: len(before)], 1, *a.shape[len(before) + 1 :])
+        parts = [operand(each) for each in (prepend, a, append) if each is not None]
+        a = np.concatenate([t if np.ndim(t) else np.broadcast_to(t, edge) for t in parts], axis)
+    for _ in range(n):
+        later, earlier = a[(*before, slice(1, None))], a[(*before, slice(-1))]
+        a = later != earlier if a.dtype.kind == "b" else later - earlier
+    return a
 
 
 @rule("trace")

@@ -109,6 +109,17 @@ def dot(a: Any, b: Any) -> Value:
     return matmul(a, b) if b.ndim <= 2 else np.tensordot(a, b, (-1, -2))
 
 
+@rule("cross")
+def cross(a: Any, b: Any, *, axis: int = -1) -> Value:
+    a, b = (np.moveaxis(operand(each), axis, -1) for each in (a, b))
+    if a.shape[-1] == b.shape[-1] == 2:
+        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    if not a.shape[-1] == b.shape[-1] == 3:
+        raise NotImplementedError("vectors of different lengths")
+    after, before = (..., [1, 2, 0]), (..., [2, 0, 1])
+    return np.moveaxis(a[after] * b[before] - a[before] * b[after], -1, axis)
+
+
 @rule("inner")
 def inner(a: Any, b: Any) -> Value:
     return dot(a, b if np.ndim(a) == 0 or np.ndim(b) < 2 else transposed(lifted(b)))

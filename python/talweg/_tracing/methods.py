@@ -223,19 +223,6 @@ class Methods:
         result = array(self, dtype, copy=copy)
         return result[()] if self._scalar else result
 
-    @method
-    def item(self: Value, *index: Any) -> Value:
-        """Python's own truth values and whole numbers differ from NumPy's."""
-        if self._kind != "f" or (not index and self.size != 1):
-            raise NotImplementedError(f"the type {self.dtype}")
-        return self[index] if len(index) > 1 else reshaped(self, -1)[index[0] if index else 0]
-
-    @method
-    def tolist(self: Value) -> Any:
-        if not self._varies:
-            raise NotImplementedError
-        return [each.tolist() for each in self] if self.shape else self.item()
-
 
 def in_place(ufunc: Any) -> Rule:
     """Only an array is changed in place. A number's name is bound to the result."""

@@ -162,7 +162,7 @@ def array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Value:
-    given = operand(object)
+    given, copy = operand(object), copy == 1 or getattr(copy, "name", "") == "ALWAYS"
     if not is_symbolic(given):
         make = np.array if copy else np.asarray
         return wrapped(make(given, dtype, order=order)[(*[None] * (ndmin - np.ndim(given)), ...)])

@@ -258,23 +258,23 @@ def outer(ufunc: Any, a: Any, b: Any) -> Value:
 
 
 def at(ufunc: Any, a: Value, key: Any, b: Any) -> None:
-    """It reads and writes only the elements that the key names."""
     if ufunc not in (np.add, np.subtract, np.maximum, np.minimum) or a.dtype.kind not in "fc":
         raise NotImplementedError
-    places = np.asarray(np.arange(a.size).reshape(a.shape)[known(key, PICKS)])
+    places = np.asarray(np.arange(a.size, dtype=np.int32).reshape(a.shape)[known(key, PICKS)])
     if places.size == 0:
         return
     if a.ndim == np.ndim(b) == 1 < places.ndim:  # NumPy 2.4 reads past the end of b.
         raise NotImplementedError("values that are broadcast over an index")
-    distinct, groups = np.unique(places, return_inverse=True)
+    named = np.zeros(a.shape, bool)
+    np.put(named, places, True)
+    groups, shape = (np.cumsum(named, dtype=np.int32) - 1)[places], (np.count_nonzero(named),)
     b = spread(lifted(b, a.dtype), places.shape)
     if ufunc in (np.add, np.subtract):
-        change = by_parts(_core.scatter, b, groups, distinct.shape)
+        change = by_parts(_core.scatter, b, np.asarray(groups), shape)
     else:
         sign = 1 if ufunc is np.maximum else -1
-        change = sign * _core.largest(sign * b, groups, distinct.shape)
-    key = np.unravel_index(distinct, a.shape)
-    assign(a, key, ufunc(a[key], change))
+        change = sign * _core.largest(sign * b, np.asarray(groups), shape)
+    assign(a, named, ufunc(a[named], change))
 
 
 def with_out(function: Rule) -> Rule:
