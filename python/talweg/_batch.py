@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import talweg._core as _core
+from talweg._arguments import NOISE
 from talweg._batch_job import RESPONSE, as_array, fits_into, make_job
 from talweg._batch_result import BatchResult, unlabelled
 from talweg._core import InputError
@@ -82,7 +83,7 @@ def lined_up(x: Any, y: Any, options: dict[str, Any], axes: int) -> tuple[Any, A
         for_fits[name] = dict(value.items()) if is_frame(value) else value
         if hasattr(for_fits[name], "iloc"):
             for_fits[name] = value.to_dict()  # Its labels are the parameters' names.
-    for_points = {name: options.get(name) for name in ("sigma", "weights")}
+    for_points = {name: options.get(name) for name in NOISE}
     (for_fits if masks_fits else for_points)["mask"] = mask
     options.update(paired({"y": fits, **for_fits}))
     options.update(paired({"y": y, "x": x, **for_points}, curves=True))
@@ -110,7 +111,7 @@ def with_axis_last(x: Any, y: Any, axis: int, options: dict[str, Any]) -> tuple[
     order.append(order.pop(axis))
     if order == sorted(order):
         return x, y
-    for name in {"sigma", "weights", "mask"} & set(options):
+    for name in {*NOISE, "mask"} & set(options):
         options[name] = turned(options[name], order, y.shape)
     x = turned(x, order, y.shape)
     if is_xarray(y):
@@ -166,7 +167,7 @@ def fit_batch(
         given, y, curve_axes = y, y.transpose(..., *dims), len(dims)
         order, outer = given.get_axis_num(y.dims), y.dims[:-curve_axes]
         x = turned(x, order, given.shape)
-        for name in {"sigma", "weights", "mask"} & set(options):
+        for name in {*NOISE, "mask"} & set(options):
             options[name] = turned(options[name], order, given.shape)
         coords = {name: c.variable for name, c in y.coords.items() if set(c.dims) <= set(outer)}
         label = partial(sys.modules["xarray"].DataArray, dims=outer, coords=coords)

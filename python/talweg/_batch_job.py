@@ -11,6 +11,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg import _data
+from talweg._arguments import NOISE, covariance_matrix
 from talweg._core import InputError
 from talweg._data import doubles, in_seconds, is_dated, is_lazy, range_along
 from talweg._model import Function, curve, is_named, parameters_of
@@ -246,8 +247,10 @@ def make_job(
     )
     for name, values in predictors.items():
         builder.add_points(("column", name), values)
-    for kind in ("sigma", "weights"):
-        if kind in given:
+    if "covariance" in given:
+        given["covariance"] = covariance_matrix(given["covariance"])
+    for kind in NOISE:
+        if not isinstance(given.get(kind, ""), str):
             builder.add_points((kind, ""), given.pop(kind))
     if mask is not None:
         builder.add_mask(mask)

@@ -26,6 +26,12 @@ std::vector<char> points_wanted(const Plan& plan, const Part& part, std::size_t 
   return wanted;
 }
 
+// Without a sigma or weights that only a single fit computes.
+NoiseModel given_noise(const Plan& plan) {
+  const NoiseModel& noise = plan.prepared->noise;
+  return noise.column() < plan.names.size() ? noise : NoiseModel{.loss = noise.loss};
+}
+
 }  // namespace
 
 Curve::Curve(const Plan& plan, const Part& part, std::size_t fit)
@@ -136,7 +142,7 @@ std::span<const double* const> Gatherer::columns_at(std::size_t place) {
 
 bool Gatherer::lacks_rows(std::size_t place, std::size_t rows) const {
   std::size_t wanted = block_.points - (unwanted_.empty() ? 0 : unwanted_[place]);
-  if (const ColumnIndex column = plan_.prepared->noise.weights; column && rows < wanted) {
+  if (const ColumnIndex column = given_noise(plan_).weights; column && rows < wanted) {
     const Numbers weights = points_of(block_.columns[*column], block_.points, place);
     for (std::size_t row = 0; row < block_.points && wanted > 0; ++row)
       wanted -= static_cast<std::size_t>(weights[row] == 0);
@@ -160,7 +166,7 @@ bool Gatherer::any_scattered(std::size_t place) const {
 }
 
 double Gatherer::spread_at(std::size_t place) {
-  const NoiseModel& noise = plan_.prepared->noise;
+  const NoiseModel noise = given_noise(plan_);
   const std::span<const double* const> columns = columns_at(place);
   const std::span<const double> response(columns[plan_.task.response], block_.points);
   const auto first = std::ranges::find_if(response, [](double y) { return std::isfinite(y); });

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "fit/search/counts.hpp"
 #include "problem/curve/events.hpp"
 #include "problem/curve/residuals.hpp"
 #include "solve/squares/dense_model.hpp"
@@ -21,7 +22,8 @@ void lower_objective(double offset, FitResult& result) {
 }  // namespace
 
 void determine_by_hessian(const JointProblem& joint, squares::Solution& solution) {
-  if (!joint.blocks[0].is_unbinned() || !squares::is_sound(solution)) return;
+  if (!joint.blocks[0].is_unbinned() || !squares::is_sound(solution) || is_at_edge(joint, solution))
+    return;
   std::vector<std::unique_ptr<squares::Residuals>> residuals;
   for (const FitProblem& block : joint.blocks) residuals.push_back(make_error_residuals(block));
   squares::Determination found =

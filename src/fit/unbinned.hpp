@@ -7,7 +7,8 @@
 
 namespace talweg {
 
-/// Takes the errors of a minimum from the Hessian of the cost, as Minuit does.
+/// Takes the errors of a minimum from the Hessian of the cost, as Minuit does. Where the density
+/// reaches zero the Hessian does not see that edge, and the errors stay those of the histogram.
 void determine_by_hessian(const JointProblem& joint, squares::Solution& solution);
 
 /// Makes each objective of the result -2 ln L. See `Events::cost_offset`.

@@ -259,6 +259,10 @@ class HeaderSearch {
     if (!names_every_column(names) || lower.size() > names.size() || is_setting(step + 1, names) ||
         is_sentence(step + 1, names))
       return std::nullopt;
+    // A remark above one column, whose name may be a unit's too, as "m" is.
+    if (width_ == 1 && is_comment(step + 1) && !is_comment(step) &&
+        names[0].find(' ') != names[0].npos)
+      return std::nullopt;
     const bool touching = header.line + 1 == near_[step];
     if (names.size() > width_ && !touching) return std::nullopt;
     const bool beside = has_settings_beside(lower);

@@ -206,6 +206,17 @@ def test_the_objective_is_the_distance_from_a_peak_whose_width_is_near_the_error
     assert result.objective == pytest.approx(distances.min(axis=0).sum(), rel=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_row_on_a_level_stretch_is_measured_from_the_slope_beside_it(seed):
+    model, truth = "a + b*max(x - c, 0)", {"a": 1, "b": 4, "c": 5}
+    data = talweg.simulate(model, truth, range=(0, 10), sigma="0.2", sigma_x="0.3", seed=seed)
+    result = talweg.fit(model, data)
+    shifts = np.linspace(-6, 6, 6001)[:, None]
+    distances = ((result.predict(data["x"] + 0.3 * shifts) - data["y"]) / 0.2) ** 2 + shifts**2
+    assert result.converged
+    assert result.objective == pytest.approx(distances.min(axis=0).sum(), abs=1)
+
+
 def test_a_robust_loss_measures_outliers_by_their_distance():
     data = both_errors(rows=60)
     clean = talweg.fit(DECAY, data)
@@ -267,7 +278,9 @@ def test_a_probability_can_end_at_either_edge():
 
 def test_successes_that_a_step_separates_have_no_best_fit():
     result = talweg.fit("1/(1 + exp(-a - b*x))", X, X > 3, loss="binomial")
-    assert not result.converged or "undetermined" in codes(result)
+    assert not result.converged
+    nearly = talweg.fit("1/(1 + exp(-a - b*x))", X[:5], [0, 0, 4, 9, 9], loss="binomial", trials=9)
+    assert not nearly.converged
 
 
 # Events.

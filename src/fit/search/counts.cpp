@@ -56,18 +56,25 @@ bool can_reach_edge(const FitProblem& problem) {
 // The information in a bin, 1/f, has no limit as f goes to 0. But n empty bins cannot tell a rate
 // of 1/n from none, so the errors take f as at least that.
 squares::Determination determine_at_edge(const JointProblem& joint, std::span<const double> point) {
-  if (joint.blocks[0].is_unbinned())
-    return squares::determine_at(Posed(joint).problem.evaluator, point);
   const std::vector<FitProblem> twins = joint.map([&](std::size_t k) {
     const FitProblem& block = joint.blocks[k];
     const std::vector<double> values = CurveValues(block).at(joint.layout.part_of(point, k));
     const auto empty = static_cast<double>(empty_bins(block));
     return plain_twin(block, [&](std::size_t row) {
-      const double least = 1 / (empty * std::pow(precision_at(block, row), 2) + 1);
+      const double least = 1 / ((empty + 1) * std::pow(precision_at(block, row), 2));
       return 1 / std::max(block.noise().variance(values[row]), least);
     });
   });
   return squares::determine_at(Posed(joint.on(twins)).problem.evaluator, point);
+}
+
+// Successes that a step separates are fitted ever better as the curve steepens, until rounding
+// makes the fit exact.
+void note_separation(const JointProblem& joint, squares::Solution& solution) {
+  constexpr double rounding = 1e-12;
+  if (joint.blocks[0].noise().loss == Loss::binomial && solution.status == Status::converged &&
+      solution.cost < rounding && !solution.determination.complete())
+    solution.status = Status::flat;
 }
 
 // How far outside its domain the model lies, or -1 if it has a likelihood.
@@ -141,6 +148,7 @@ squares::Solution solve_within_domain(const JointProblem& joint, std::span<const
   } else if (!runaways(joint, Posed(joint), solution).empty()) {
     solution.status = Status::flat;
   }
+  note_separation(joint, solution);
   count_effort(first, solution);
   return solution;
 }

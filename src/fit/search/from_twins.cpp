@@ -3,20 +3,26 @@
 
 #include "fit/search/counts.hpp"
 #include "fit/search/plain_twin.hpp"
+#include "start/sample.hpp"
 
 namespace talweg {
 namespace {
 
-// The histogram of many events leads nearly to their minimum, for a small part of the work.
-std::vector<double> rehearsed(const FitProblem& problem, std::vector<double> start,
+// The histogram of many events, or a sample of many rows with errors in x, leads nearly to their
+// minimum for a small part of the work.
+std::vector<double> rehearsed(const FitProblem& problem, std::vector<double> point,
                               const FitOptions& options) {
   constexpr std::size_t many_events = 5000;
-  if (!problem.is_unbinned() || problem.row_count() < many_events || options.max_iterations)
-    return start;
-  FitProblem binned = view_of(problem);
-  binned.noise_data.events.reset();
-  squares::Solution found = squares::descend(Posed(binned).problem, start, {.tolerance = 1e-3});
-  return found.status == Status::converged ? std::move(found.point) : std::move(start);
+  constexpr std::size_t many_rows = 100'000;
+  constexpr std::size_t rows_for_one = 64;
+  const bool binned = problem.is_unbinned() && problem.row_count() >= many_events;
+  const bool sampled = problem.noise().sigma_x && problem.row_count() >= many_rows;
+  if (!(binned || sampled) || options.max_iterations) return point;
+  FitProblem proxy =
+      binned ? view_of(problem) : start::Sampler(problem).draw(problem.row_count() / rows_for_one);
+  proxy.noise_data.events.reset();
+  squares::Solution found = squares::descend(Posed(proxy).problem, point, {.tolerance = 1e-3});
+  return found.status == Status::converged ? std::move(found.point) : std::move(point);
 }
 
 std::vector<FitProblem> twins_of(const FitProblem& problem) {
@@ -43,9 +49,8 @@ Found fit_from_twins(const FitProblem& problem, const FitOptions& options) {
   }
   for (const FitProblem& twin : twins_of(problem)) {
     const Found plain = find_plain_minimum(twin, options);
-    std::vector<double> start = plain.solution.point;
-    if (problem.noise().is_counting())
-      start = lifted_start(problem, twin, rehearsed(problem, std::move(start), options));
+    std::vector<double> start = rehearsed(problem, plain.solution.point, options);
+    if (problem.noise().is_counting()) start = lifted_start(problem, twin, std::move(start));
     squares::Solution solution = solve_within_domain(problem, start, options);
     count_effort(plain.solution, solution);
     if (squares::keep_better(found.solution, std::move(solution)))

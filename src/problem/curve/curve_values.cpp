@@ -40,7 +40,8 @@ void CurveValues::loss_residuals(std::span<const double> point, std::size_t firs
     std::vector<std::size_t> run(residuals.size());
     std::iota(run.begin(), run.end(), first);
     const FitProblem part = view_of(problem_, run);
-    return CurveValues(NearestPoints(part).at(point)).loss_residuals(point, 0, residuals);
+    constexpr double rough = 1e-2;  // They serve only to look for structure.
+    return CurveValues(NearestPoints(part, rough).at(point)).loss_residuals(point, 0, residuals);
   }
   if (problem_.is_correlated()) {
     std::vector<double> all = at(point);

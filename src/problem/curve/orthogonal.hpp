@@ -17,34 +17,41 @@
 
 namespace talweg {
 
-/// One step of each row towards its nearest point.
-[[nodiscard]] Program compile_nearest_step(PreparedModel& prepared);
+/// Compiles `nearest_guess`, a first guess at each row's nearest point, and `nearest_step`.
+void compile_nearest_points(PreparedModel& prepared);
 
 /// For one thread. The problem must outlive it.
 class NearestPoints {
  public:
-  explicit NearestPoints(const FitProblem& problem);
+  /// The tolerance is on the squares of the last steps, as a share of the cost. The error that is
+  /// left is of that size in the gradient, and of its square in the cost.
+  explicit NearestPoints(const FitProblem& problem, double tolerance = 1e-8);
 
   /// Finds the nearest points of the curve, and returns the ordinary rows there. They are always
   /// the same object, and last as long as this does.
-  const FitProblem& at(std::span<const double> point);
+  const FitProblem& at(std::span<const double> point, bool from_memory = false);
   [[nodiscard]] const FitProblem& rows() const { return ordinary_; }
 
-  /// Begins each later search from the points that were last found, and not from the rows' own x.
+  /// Keeps the points that were last found, for searches `from_memory` to begin at.
   void remember() { std::swap(shifts_, remembered_); }
 
  private:
   struct Worker {
-    std::optional<Evaluator> evaluator;
+    std::optional<Evaluator> guess;
+    std::optional<Evaluator> step;
     std::vector<const double*> columns;
     std::vector<double> memory;
   };
 
-  void settle(std::size_t first, std::size_t count, Worker& worker);
+  void settle(std::size_t first, std::size_t count, bool from_memory, Worker& worker);
+  void guess(std::span<double> trials, Worker& worker) const;
+  [[nodiscard]] std::vector<double> misses_by_call(std::span<const double> shifts,
+                                                   double offset) const;
   std::array<double, 2> step_by_calls(std::span<const double* const> columns,
                                       std::span<double* const> outputs, std::size_t count) const;
 
   const FitProblem& problem_;
+  double tolerance_;
   FitProblem ordinary_;
   std::vector<double> slots_;
   /// δ/σx, for each row.

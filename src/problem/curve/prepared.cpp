@@ -74,7 +74,7 @@ void compile_coupled_noise(PreparedModel& prepared) {
   if (!noise.correlated) prepared.per_row = per_row_twin(prepared);
   if (prepared.callback) return;
   if (noise.sigma_x) {
-    prepared.nearest_step = compile_nearest_step(prepared);
+    compile_nearest_points(prepared);
   } else {
     prepared.slopes = compile_slopes(prepared);
   }

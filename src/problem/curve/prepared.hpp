@@ -104,6 +104,7 @@ struct PreparedModel : ParameterSpace {
   /// the data's: those at the nearest points of the curve, or the events themselves. See
   /// orthogonal.hpp, curve_slopes.hpp and events.hpp for the programs.
   std::shared_ptr<const PreparedModel> per_row;
+  Program nearest_guess;
   Program nearest_step;
   Program slopes;
   Program breakpoints;

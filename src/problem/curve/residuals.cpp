@@ -146,6 +146,7 @@ std::unique_ptr<squares::Residuals> make_residuals(const FitProblem& problem) {
 }
 
 std::unique_ptr<squares::Residuals> make_quickest_residuals(const FitProblem& problem) {
+  if (problem.is_unbinned()) return with_learnt_curvature(make_residuals(problem));
   if (problem.prepared->newton && !problem.remote)
     return std::make_unique<NewtonResiduals>(problem);
   return make_residuals(problem);

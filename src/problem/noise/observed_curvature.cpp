@@ -1,7 +1,7 @@
-// With JᵀJ = L·Lᵀ, the Hessian H is measured by differences of the gradient along the columns of
-// L⁻ᵀ. Each is one standard error long, so that L⁻¹·H·L⁻ᵀ is near the identity in any units.
+// The Hessian of a cost, measured or learnt from its gradients.
 #include "problem/noise/observed_curvature.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -13,6 +13,8 @@
 namespace talweg {
 namespace {
 
+// With JᵀJ = L·Lᵀ, the Hessian H is measured by differences of the gradient along the columns of
+// L⁻ᵀ. Each is one standard error long, so that L⁻¹·H·L⁻ᵀ is near the identity in any units.
 class ObservedCurvature final : public squares::Residuals {
  public:
   explicit ObservedCurvature(std::unique_ptr<squares::Residuals> inner)
@@ -75,7 +77,78 @@ class ObservedCurvature final : public squares::Residuals {
   std::unique_ptr<squares::Residuals> inner_;
 };
 
+// Adds a correction to JᵀJ, which the BFGS formula keeps true to the last step (Dennis, Martínez
+// and Tapia, 1989).
+class LearntCurvature final : public squares::Residuals {
+ public:
+  explicit LearntCurvature(std::unique_ptr<squares::Residuals> inner) : inner_(std::move(inner)) {}
+
+  double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
+    const double cost = inner_->fold(point, kind, triangle);
+    if (kind == Fold::qr || !std::isfinite(cost)) return cost;
+    const std::span<double> gram = triangle.first(triangle_size(point.size()));
+    const std::span<const double> gradient = triangle.subspan(gram.size(), point.size());
+    correction_.resize(gram.size());
+    if (kind == Fold::gram && cost < lowest_) {
+      if (!point_.empty()) learn(point, gram, gradient, lowest_ - cost);
+      point_.assign(point.begin(), point.end());
+      gradient_.assign(gradient.begin(), gradient.end());
+      lowest_ = cost;
+    }
+    linalg::move_along(gram, 1, correction_, gram);
+    return cost;
+  }
+
+  [[nodiscard]] bool folds_edges() const override { return inner_->folds_edges(); }
+  [[nodiscard]] double resolution() const override { return inner_->resolution(); }
+
+ private:
+  // Turns `point_` and `gradient_` into the step and the gradient's change over it.
+  void learn(linalg::In point, linalg::In gram, linalg::In gradient, double fall) {
+    // Over a step of more than a standard error or so, the Hessian changes as much as JᵀJ errs.
+    constexpr double most_fall = 2;
+    constexpr double least_square = 1e-14;  // Of a step that shows more than rounding.
+    constexpr double least_ratio = 0.05;    // Of the curvature found to that expected.
+    if (fall > most_fall) {
+      std::ranges::fill(correction_, 0.0);
+      return;
+    }
+    const linalg::Out step = point_;
+    const linalg::Out change = gradient_;
+    linalg::subtract(point, step, step);
+    linalg::subtract(gradient, change, change);
+    std::vector<double> expected(step.size());
+    for (std::size_t i = 0; i < step.size(); ++i) {
+      for (std::size_t j = 0; j < step.size(); ++j) {
+        const auto entry = packed(std::min(i, j), std::max(i, j));
+        expected[i] += (gram[entry] + correction_[entry]) * step[j];
+      }
+    }
+    const double square = linalg::dot(step, expected);
+    const double found = linalg::dot(step, change);
+    if (!(square > least_square && found > least_ratio * square)) return;
+    for (std::size_t j = 0; j < step.size(); ++j) {
+      for (std::size_t i = 0; i <= j; ++i) {
+        correction_[packed(i, j)] +=
+            change[i] * change[j] / found - expected[i] * expected[j] / square;
+      }
+    }
+  }
+
+  std::unique_ptr<squares::Residuals> inner_;
+  std::vector<double> correction_;
+  /// At the lowest cost so far.
+  std::vector<double> point_;
+  std::vector<double> gradient_;
+  double lowest_ = infinity;
+};
+
 }  // namespace
+
+std::unique_ptr<squares::Residuals> with_learnt_curvature(
+    std::unique_ptr<squares::Residuals> residuals) {
+  return std::make_unique<LearntCurvature>(std::move(residuals));
+}
 
 std::unique_ptr<squares::Residuals> with_observed_curvature(
     std::unique_ptr<squares::Residuals> residuals) {

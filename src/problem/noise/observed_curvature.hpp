@@ -12,4 +12,9 @@ namespace talweg {
 [[nodiscard]] std::unique_ptr<squares::Residuals> with_observed_curvature(
     std::unique_ptr<squares::Residuals> residuals);
 
+/// The same cost and gradient. Near a minimum their Gram matrix learns the Hessian from the steps
+/// that are taken, which hastens a descent where JᵀJ is far from that.
+[[nodiscard]] std::unique_ptr<squares::Residuals> with_learnt_curvature(
+    std::unique_ptr<squares::Residuals> residuals);
+
 }  // namespace talweg

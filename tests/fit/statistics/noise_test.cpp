@@ -38,13 +38,13 @@ void expect_cover(NoisyExperiment experiment, Intervals intervals, std::size_t t
       covered[k] += ends.lower <= truth[k].value && truth[k].value <= ends.upper ? 1 : 0;
     }
   }
-  // Three standard deviations of the share: 2 points in 1,000 trials.
-  const double allowed = 0.02 * std::sqrt(1000 / static_cast<double>(trials));
+  // Three standard deviations of the count: 20 in 1,000 trials.
+  const auto count = static_cast<double>(trials);
+  const double allowed = 20 * std::sqrt(count / 1000);
   for (std::size_t k = 0; k < truth.size(); ++k) {
-    const double share = covered[k] / static_cast<double>(trials);
     const std::string name = fmt::format("{}_{}", to_string(intervals), truth[k].name);
-    testing::Test::RecordProperty(name, std::to_string(share));
-    EXPECT_NEAR(share, 0.95, allowed) << name;
+    testing::Test::RecordProperty(name, std::to_string(covered[k] / count));
+    EXPECT_NEAR(covered[k], 0.95 * count, allowed) << name;
   }
 }
 
