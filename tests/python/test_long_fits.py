@@ -73,6 +73,13 @@ def test_rows_that_a_sample_never_meets_count_in_full():
     assert_as_with_every_row(x, y, truth * 1.02, weights=sigma**-2)
 
 
+def test_exact_data_are_fitted_where_a_sample_is_too_small_to_square():
+    x = np.arange(float(ROWS))
+    y = 2 * np.exp(-(((x - 2300) / 0.6) ** 2))
+    found = talweg.fit("h*exp(-((x - c)/w)^2)", x, y, {"h": 1.8, "c": 2300.1, "w": 0.65})
+    np.testing.assert_allclose(found.x, [2, 2300, 0.6], rtol=1e-7)
+
+
 def test_a_long_fit_has_the_same_bits_on_any_number_of_threads():
     x = np.linspace(0, 30, 600_000)
     truth = drawn(4, False)[2]

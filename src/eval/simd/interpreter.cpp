@@ -131,6 +131,13 @@ void load(double* slot, const double* source, std::ptrdiff_t stride, std::size_t
   if (stride == 1) {
     for (; row + lane_count <= count; row += lane_count)
       Lanes::load_unaligned(source + row).store(slot + row);
+#if defined(__AVX2__)
+    if (row == count) return;
+    const Mask inside = Mask::first(count - row);
+    where(inside, hn::MaskedLoad(inside.raw, tag, source + row), Lanes(source[count - 1]))
+        .store(slot + row);
+    return;
+#endif
   }
   for (; row < count; ++row) slot[row] = source[static_cast<std::ptrdiff_t>(row) * stride];
   for (; row % lane_count != 0; ++row) slot[row] = slot[count - 1];

@@ -46,7 +46,8 @@ class SampledCurvature final : public Residuals {
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
     if (kind == Fold::qr) return unknown;
     rough_.resize(triangle.size());
-    sample_.fold(point, Fold::gram, rough_);
+    // After the first step the point hardly moves.
+    if (++folds_ <= 2) sample_.fold(point, Fold::gram, rough_);
     const double cost = whole_.fold(point, Fold::edges, triangle);
     for (std::size_t k = 0; k < triangle_size(point.size()); ++k) triangle[k] = ratio_ * rough_[k];
     return cost;
@@ -57,6 +58,7 @@ class SampledCurvature final : public Residuals {
   Residuals& sample_;
   double ratio_;
   std::vector<double> rough_;
+  int folds_ = 0;
 };
 
 // Ends the steps on sampled curvature where the next point should be the last, or they shrink
@@ -69,7 +71,7 @@ class BeforeLastStep final : public StopRule {
     constexpr double slow_rate = 0.2;
     // The steps shrink less as they turn towards the slowest direction. The more parameters, the
     // more that shows, and the more an exact JᵀJ costs if it comes too early.
-    const double caution = std::max(2.0, static_cast<double>(at.point.size()) / 8);
+    const double caution = std::max(2.0, static_cast<double>(at.point.size()) / 4);
     const double before = std::exchange(last_decrease_, trial.next_decrease);
     converges = true;
     if (std::isnan(before)) {
