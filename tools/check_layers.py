@@ -47,7 +47,7 @@ INTERNAL_HEADERS = {
         *("core/random", "core/recent", "eval/evaluator", "eval/kernels"),
         *("expr/arrays", "expr/call", "expr/complex", "expr/derivative", "expr/matrices"),
         *("expr/analysis", "expr/functions", "expr/operations", "expr/print"),
-        *("problem/curve/definition", "problem/objective/tape"),
+        *("problem/curve/definition", "problem/objective/tape", "ode/solution"),
         # The units of a table that is trained on as one array.
         "io/units",
         # Fits whose rows, or whose predictions, Python computes.

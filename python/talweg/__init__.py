@@ -26,6 +26,7 @@ _NAMES = {
         "minimize",
         "root",
     ],
+    "_odeint": ["odeint"],
     "_peaks": ["Peak", "PeaksResult", "peaks"],
     "_plot": ["Landscape", "landscape", "plot_guess"],
     "_result": ["Estimate", "Result"],

@@ -23,6 +23,7 @@ from talweg._minimize import compare as compare
 from talweg._minimize import maximize as maximize
 from talweg._minimize import minimize as minimize
 from talweg._minimize import root as root
+from talweg._odeint import odeint as odeint
 from talweg._peaks import Peak as Peak
 from talweg._peaks import PeaksResult as PeaksResult
 from talweg._peaks import peaks as peaks
