@@ -5,6 +5,7 @@
 #include "talweg/batch.hpp"
 #include "talweg/curves.hpp"
 #include "talweg/derivatives.hpp"
+#include "talweg/dynamics.hpp"
 #include "talweg/error.hpp"
 #include "talweg/expression.hpp"
 #include "talweg/figure.hpp"

@@ -29,7 +29,7 @@ from talweg._data import (
 from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
 from talweg._labels import paired
-from talweg._model import Function, parameters_of, quiet_trials
+from talweg._model import Function, complex_formula, parameters_of, quiet_trials
 from talweg._untraced import accepts_require
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ def fit(
         from talweg._dask import fit_chunks
 
         return fit_chunks(model, *lined_up(model, x, y, given, None)[:3])
+    if callable(model) and is_complex(y):
+        model = complex_formula(model, x, given)
     large: list[Any] = []
     fitted, by_parts = model, False
     if callable(model) and is_complex(y):

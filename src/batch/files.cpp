@@ -152,6 +152,7 @@ io::CurveRequest request_for(const Model& model, const Files& files, FitOptions 
                             {},
                             bound->needed_columns};
     for (const auto& [name, column] : bound->predictors) read.predictors.emplace_back(name, column);
+    read.all.insert(read.all.end(), bound->other_columns.begin(), bound->other_columns.end());
     // Under this name it is found again, without a dy beside it.
     if (bound->noise.sigma_x && !options.sigma_x.given())
       read.predictors.emplace_back("sigma_x", *bound->noise.sigma_x);

@@ -10,7 +10,9 @@
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
-#include "expr/parser.hpp"
+#include "problem/curve/curve_values.hpp"
+#include "problem/curve/definition.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/events.hpp"
 #include "problem/noise/covariance.hpp"
 #include "problem/noise/resampling.hpp"
@@ -58,6 +60,59 @@ NodeId with_values(Graph& graph, NodeId root, std::span<const NamedValue> values
   std::vector<NodeId> slots(space.slot_count, graph.column(0));
   for (const auto& [name, value] : values) slots[space.find(name)->slot] = graph.constant(value);
   return with_parameters(graph, {&root, 1}, slots)[0];
+}
+
+std::string response_name(const Graph& graph, const Sides& sides) {
+  if (sides.left && graph[*sides.left].op != Op::symbol)
+    fail("to simulate, the left side of the model must be one name");
+  return sides.left ? graph.symbols()[graph[*sides.left].index].name : "y";
+}
+
+// It and `curves_of_statements` give x the name that the model has for it.
+Column sole_curve(const ModelDefinition& definition, const SimulateOptions& options, Column& x) {
+  Graph graph = definition.graph;
+  const NodeId root = with_values(graph, definition.sides.right, options.values, x.name);
+  Column y = {.name = response_name(graph, definition.sides)};
+  if (!options.events)
+    y.values = evaluate_rows(graph, root, {}, std::array<const double*, 1>{x.values.data()},
+                             options.points);
+  return y;
+}
+
+// From a fit with every value fixed, to responses of zero. With none written, they are the states.
+std::vector<Column> curves_of_statements(const Model& model, const SimulateOptions& options,
+                                         Column& x) {
+  const ModelDefinition& definition = *model.definition();
+  const auto& [responses, equations] = *definition.statements;
+  Graph graph = definition.graph;
+  std::vector<Column> curves;
+  NodeId all = Graph::zero;
+  for (const Sides& sides : responses) {
+    curves.push_back({.name = response_name(graph, sides)});
+    all = graph.make(Op::add, all, sides.right);
+  }
+  for (std::size_t k = 0; responses.empty() && k < equations.states.size(); ++k)
+    curves.push_back({.name = equations.states[k].name});
+  if (equations.states.empty()) {
+    (void)with_values(graph, all, options.values, x.name);
+  } else {
+    x.name = "t";
+  }
+  const std::vector<double> zeros(options.points);
+  Data data = {{x.name, x.values}};
+  for (const Column& curve : curves) data.columns.push_back({curve.name, zeros});
+  FitProblem problem = set_up(model, data, {.fix = options.values, .sigma = "none", .x = x.name});
+  for (const Parameter& parameter : problem.prepared->parameters) {
+    if (parameter.role == Role::free) fail("'{}' has no value", parameter.name);
+  }
+  if (const auto& dynamics = problem.prepared->dynamics)
+    problem.slots[dynamics->tolerance_slot] = ode::fine_tolerance;
+  const std::vector<double> values = CurveValues(problem).at({});
+  for (std::size_t k = 0; k < curves.size(); ++k) {
+    const std::span own = std::span(values).subspan(k * options.points, options.points);
+    curves[k].values.assign(own.begin(), own.end());
+  }
+  return curves;
 }
 
 void check_noise(const SimulateOptions& options) {
@@ -129,39 +184,42 @@ double noisy(double mean, const SimulateOptions& options, Random& random) {
 
 Table simulate(std::string_view formula, const SimulateOptions& options) {
   check_noise(options);
-  Graph graph;
-  const Sides sides = parse_sides(graph, formula);
-  if (sides.left && graph[*sides.left].op != Op::symbol)
-    fail("to simulate, the left side of the model must be one name");
+  const Model model(formula);
   Table table = {.source = "synthetic data"};
   Column x = even_steps(options);
-  const NodeId root = with_values(graph, sides.right, options.values, x.name);
+  std::vector<Column> curves = model.definition()->statements
+                                   ? curves_of_statements(model, options, x)
+                                   : std::vector{sole_curve(*model.definition(), options, x)};
   if (options.events) {
     table.columns = {draw_events(formula, x.name, options)};
     return table;
   }
-  Column y = {.name = sides.left ? graph.symbols()[graph[*sides.left].index].name : "y",
-              .values = evaluate_rows(
-                  graph, root, {}, std::array<const double*, 1>{x.values.data()}, options.points)};
-  for (std::size_t row = 0; row < options.points; ++row) {
-    if (!std::isfinite(y.values[row]))
-      fail("the model is {} at {} = {}", y.values[row], x.name, x.values[row]);
+  std::vector<Column> errors;
+  for (const Column& y : curves) {
+    for (std::size_t row = 0; row < options.points; ++row) {
+      if (!std::isfinite(y.values[row]))
+        fail("the model is {} at {} = {}", y.values[row], x.name, x.values[row]);
+    }
+    if (!options.sigma.empty())
+      errors.push_back(
+          deviations(curves.size() > 1 ? "sigma_" + y.name : "sigma", options.sigma, x, y));
   }
-  std::vector<Column>& columns = table.columns;
-  columns.resize(2);
-  if (!options.sigma.empty()) columns.push_back(deviations("sigma", options.sigma, x, y));
   if (options.trials > 0) {
-    columns.push_back({.name = "trials",
-                       .values = std::vector(options.points, static_cast<double>(options.trials))});
+    errors.push_back({.name = "trials",
+                      .values = std::vector(options.points, static_cast<double>(options.trials))});
   }
-  if (!options.sigma_x.empty()) columns.push_back(deviations("sigma_x", options.sigma_x, x, y));
+  if (!options.sigma_x.empty())
+    errors.push_back(deviations("sigma_x", options.sigma_x, x, curves[0]));
   Random random(options.seed);
-  for (double& value : y.values) value = noisy(value, options, random);
-  if (!options.sigma.empty()) add_normal_noise(columns[2], random, y);
-  if (!options.covariance.empty()) add_correlated_noise(options.covariance, random, y);
-  if (!options.sigma_x.empty()) add_normal_noise(columns.back(), random, x);
-  columns[0] = std::move(x);
-  columns[1] = std::move(y);
+  for (std::size_t k = 0; k < curves.size(); ++k) {
+    for (double& value : curves[k].values) value = noisy(value, options, random);
+    if (!options.sigma.empty()) add_normal_noise(errors[k], random, curves[k]);
+    if (!options.covariance.empty()) add_correlated_noise(options.covariance, random, curves[k]);
+  }
+  if (!options.sigma_x.empty()) add_normal_noise(errors.back(), random, x);
+  table.columns.push_back(std::move(x));
+  std::ranges::move(curves, std::back_inserter(table.columns));
+  std::ranges::move(errors, std::back_inserter(table.columns));
   return table;
 }
 

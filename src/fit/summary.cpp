@@ -11,6 +11,7 @@
 #include "fit/search/counts.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/curve_values.hpp"
+#include "problem/curve/responses.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "problem/noise/deviation.hpp"
 #include "start/structure.hpp"
@@ -101,11 +102,19 @@ void name_undefined_row(const FitProblem& problem, std::vector<double> point, Fi
   std::ranges::replace_if(point, undefined, 1.0);
   const std::vector<double> curve = CurveValues(problem).at(point);
   const auto count = static_cast<std::size_t>(std::ranges::count_if(curve, undefined));
-  if (count == 0 || count == curve.size()) return;
+  if (count == 0 || (count == curve.size() && !problem.prepared->dynamics)) return;
   const std::size_t row = std::ranges::find_if(curve, undefined) - curve.begin();
   std::string place = fmt::format("data row {}", problem.rows.number_of(row) + 1);
-  for (const auto& [name, column] : problem.prepared->predictors)
+  for (const auto& [name, column] : given_predictors(*problem.prepared))
     place += fmt::format(", {} = {}", name, problem.rows.columns[column][row]);
+  if (problem.prepared->dynamics) {
+    result.message = fmt::format(
+        "The model is not finite from the start, first in {}. The solution of the equations may "
+        "blow up, leave the domain of a root or a logarithm, switch without end, or need too many "
+        "steps. Start elsewhere, or give bounds.",
+        place);
+    return;
+  }
   result.message = fmt::format(
       "The model is not finite at the start in {}, first in {}. Look for a logarithm, a root, a "
       "division by zero or an overflow. Leave such rows out with a range or a condition (--range, "
@@ -122,6 +131,7 @@ std::vector<Outlier> find_outliers(const FitProblem& problem, std::span<const do
     if (std::abs(residuals[row]) > limit)
       outliers.push_back({problem.rows.number_of(row), residuals[row] / scatter.deviation});
   }
+  std::ranges::stable_sort(outliers, {}, &Outlier::row);
   return outliers;
 }
 

@@ -66,7 +66,7 @@ class ImplicitStepper final : public Stepper {
 
   double attempt(Step& step) override {
     // A correction this far within the allowance leaves the error estimate as it is.
-    constexpr double settled = 0.05;
+    constexpr double settled = 0.03;
     constexpr int most_corrections = 8;
     predict(step);
     if (!factor(step)) return unknown;
@@ -97,6 +97,14 @@ class ImplicitStepper final : public Stepper {
   [[nodiscard]] double error_order() const override { return 4; }
 
  private:
+  // The estimated error is that of interpolating, which does not add up from step to step. That at
+  // the steps' ends is of a higher order, and far smaller unless the tolerance is loose.
+  [[nodiscard]] double measure(const Step& step) const {
+    constexpr double most_slack = 20;
+    constexpr double loosest = 3e-5;
+    return step.measure(errors_) / std::clamp(loosest / step.tolerance, 1.0, most_slack);
+  }
+
   // By carrying on the last step's polynomial.
   void predict(const Step& step) {
     for (std::size_t stage = 0; stage < 3; ++stage) {
@@ -158,7 +166,7 @@ class ImplicitStepper final : public Stepper {
         step.next[k] = step.values[k] + increments_[k][2];
       }
     }
-    return step.measure(errors_);
+    return measure(step);
   }
 
   // The usual estimate takes the polynomial's defect at the start of the step, and does not see
@@ -176,7 +184,7 @@ class ImplicitStepper final : public Stepper {
     }
     for (std::size_t first = 0; first < errors_.size(); first += size_)
       real_.solve(std::span(errors_).subspan(first, size_));
-    return step.measure(errors_);
+    return measure(step);
   }
 
   Tangents& slopes_;

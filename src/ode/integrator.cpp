@@ -28,6 +28,15 @@ double growth_after(double error, double order) {
   return std::clamp(safety * std::exp(-std::log(error) / order), least, most);
 }
 
+// Enough steps for a cycle between each two times; and for some hundreds more, unless it is a
+// trial.
+std::size_t usual_budget(double tolerance, std::size_t times) {
+  constexpr double steps_in_trial_cycle = 30;
+  const double cycles = static_cast<double>(times) + (tolerance >= trial_tolerance ? 50 : 500);
+  return static_cast<std::size_t>(cycles * steps_in_trial_cycle *
+                                  std::pow(trial_tolerance / tolerance, 0.2));
+}
+
 }  // namespace
 
 double work_of_thread() { return work_done; }
@@ -87,9 +96,8 @@ bool Integrator::solve(std::span<const double> inputs, std::span<const double> t
                                 : std::clamp(std::abs(states[i]), rounding * largest,
                                              presumed_share * largest);
   }
-  // Enough for a cycle between each two times; and for hundreds, unless this is a trial.
-  most_steps_ =
-      step_.tolerance >= trial_tolerance ? 1500 + 20 * times.size() : 100'000 + 200 * times.size();
+  most_steps_ = system_.problem.most_steps > 0 ? system_.problem.most_steps
+                                               : usual_budget(step_.tolerance, times.size());
   if (!solve_both_legs()) return !interrupted();
 
   // A state that stayed below its floor has another unit, and is solved for again at its own scale.

@@ -214,6 +214,7 @@ class Excerpt {
 
   [[nodiscard]] Problem problem(const TableLookup& tables) const {
     Problem made = {.inputs = varying.size() + others.size(), .varying = varying.size()};
+    made.most_steps = equations_.most_steps;
     Graph& own = made.graph;
     std::vector<NodeId> image(graph_.size());
     std::size_t next = 0;

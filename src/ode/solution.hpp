@@ -22,6 +22,8 @@ struct Equations {
   std::vector<NodeId> initial;
   NodeId initial_time = Graph::zero;
   NodeId tolerance = Graph::zero;
+  /// For one solution; 0 leaves that to the tolerance.
+  std::size_t most_steps = 0;
 };
 
 /// The values of the column of that index, if it is a table that `interp` may read.

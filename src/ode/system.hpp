@@ -20,6 +20,8 @@ struct Problem {
   std::vector<NodeId> slopes;
   std::vector<NodeId> initial;
   NodeId initial_time = Graph::zero;
+  /// For one solution; 0 leaves that to the tolerance.
+  std::size_t most_steps = 0;
   /// The columns that `interp` reads, by their index.
   std::map<std::int32_t, std::vector<double>> tables;
 

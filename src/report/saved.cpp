@@ -13,6 +13,7 @@
 #include "problem/curve/bind_noise.hpp"
 #include "problem/curve/centring.hpp"
 #include "problem/curve/definition.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/responses.hpp"
 #include "problem/curve/series.hpp"
 #include "report/inference_report.hpp"
@@ -59,6 +60,21 @@ void add_noise(const PreparedModel& prepared, Json& inputs) {
   inputs["noise_formula"] = to_formula(prepared.graph, formula->node, {.columns = labels});
 }
 
+// What differential equations took from the fitted rows.
+void add_constants(const PreparedModel& prepared, Json& inputs) {
+  const Dynamics& dynamics = *prepared.dynamics;
+  inputs["first_time"] = dynamics.held_at(dynamics.first_time_slot());
+  inputs["constants"] = Json::array();
+  for (std::size_t k = 0; const auto& [name, column] : dynamics.constants) {
+    Json constant = {{"name", name},
+                     {"column", prepared.column_labels[column]},
+                     {"value", dynamics.held_at(dynamics.constant_slot(k++))}};
+    if (column < prepared.levels.size() && !prepared.levels[column].empty())
+      constant["levels"] = prepared.levels[column];
+    inputs["constants"].push_back(std::move(constant));
+  }
+}
+
 Json inputs_json(const FitResult& result) {
   const PreparedModel& prepared = *result.prepared;
   const std::span<const std::vector<double>> series = held_series(prepared);
@@ -71,6 +87,7 @@ Json inputs_json(const FitResult& result) {
     if (!series.empty()) predictor["values"] = series[inputs["predictors"].size()];
     inputs["predictors"].push_back(std::move(predictor));
   }
+  if (prepared.dynamics) add_constants(prepared, inputs);
   add_noise(prepared, inputs);
   const std::size_t noise = prepared.predictors.size();
   if (noise < result.inputs.size() && !result.inputs[noise].unit.value_or("").empty())
@@ -190,6 +207,10 @@ void read_columns(const Json& json, PreparedModel& prepared) {
     prepared.predictors.push_back({predictor.at("name"), add(predictor.at("column"))});
     prepared.levels.push_back(predictor.value("levels", std::vector<std::string>()));
   }
+  for (const Json& constant : inputs.value("constants", Json())) {
+    prepared.predictors.push_back({constant.at("name"), add(constant.at("column"))});
+    prepared.levels.push_back(constant.value("levels", std::vector<std::string>()));
+  }
   prepared.response_column = add(inputs.at("response"));
   NoiseModel& noise = prepared.noise;
   noise.correlated = inputs.contains("covariance");
@@ -233,6 +254,20 @@ std::vector<InputColumn> read_inputs(const Json& inputs) {
   return columns;
 }
 
+// The constants were read as predictors, which is what they are until the equations are solved.
+void read_dynamics(const Json& inputs, const DifferentialEquations& equations,
+                   std::vector<NodeId> roots, PreparedModel& prepared) {
+  prepared.axes.x = 0;
+  solve_equations(equations, std::move(roots), prepared);
+  const auto dynamics = std::make_shared<Dynamics>(*prepared.dynamics);
+  dynamics->held = {ode::fine_tolerance, inputs.at("first_time").get<double>()};
+  for (const Json& constant : inputs.at("constants"))
+    dynamics->held.push_back(constant.at("value"));
+  if (inputs["constants"].size() != dynamics->constants.size())
+    fail("its \"constants\" are not those of its equations");
+  prepared.dynamics = dynamics;
+}
+
 // Every parameter is free in it, since a saved result has the values and errors of tied ones too.
 void read_curve(const Json& json, const FitResult& result, std::span<const Measured> measured,
                 PreparedModel& prepared) {
@@ -245,8 +280,11 @@ void read_curve(const Json& json, const FitResult& result, std::span<const Measu
   ModelDefinition definition;
   parse_model(formula, definition);
   graph = definition.graph;
-  std::span<const std::string> labels = response_labels(prepared);
-  if (labels.empty()) labels = {&prepared.column_labels[prepared.response_column], 1};
+  const auto names =
+      std::ranges::find(prepared.predictors, response_names_column, &BoundName::name);
+  std::span<const std::string> labels = {&prepared.column_labels[prepared.response_column], 1};
+  if (names != prepared.predictors.end()) labels = prepared.levels[names->column];
+  if (labels.empty()) fail("it does not name its responses");
   NodeId curve =
       (definition.statements ? combined_sides(definition, graph, labels) : definition.sides).right;
   if (!measured.empty()) curve = bind_measured(curve, measured, prepared);
@@ -263,9 +301,17 @@ void read_curve(const Json& json, const FitResult& result, std::span<const Measu
   }
   const std::vector<std::string> saved = binder.parameters;
   prepared.free_count = prepared.slot_count = saved.size();
-  prepared.curve = prepared.unbroken_curve = binder.bind(curve, {.declared = saved});
+  const DifferentialEquations* equations = definition.equations();
+  std::vector<NodeId> roots = equations != nullptr
+                                  ? bind_equations(*equations, curve, binder,
+                                                   {.declared = saved, .axes = {.x = 0}}, prepared)
+                                  : std::vector{binder.bind(curve, {.declared = saved})};
   if (binder.parameters.size() > saved.size())
     fail("it has no value for '{}'", binder.parameters[saved.size()]);
+  prepared.curve = roots[0];
+  if (equations != nullptr)
+    read_dynamics(json.at("inputs"), *equations, std::move(roots), prepared);
+  prepared.unbroken_curve = prepared.curve;
 }
 
 void read_series(const Json& json, PreparedModel& prepared) {

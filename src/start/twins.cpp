@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/residuals.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "solve/squares/solve.hpp"
@@ -50,6 +51,8 @@ bool refit(const Exchange& exchange, const FitProblem& problem, std::span<const 
   constexpr std::size_t enough_rows = 64;
   constexpr double rounding = 1e-18;
   FitProblem exact = sample_of(problem, enough_rows, 0);
+  if (const auto& dynamics = problem.prepared->dynamics)
+    exact.slots[dynamics->tolerance_slot] = ode::fine_tolerance;
   if (!take_curve_as_response(exact, point)) return false;
   std::vector<char> held(point.size());
   for (const NodeId rate : {exchange.first, exchange.second}) {

@@ -67,7 +67,8 @@ FitResult fit_rival(const Model& rival, const FitResult& first, const Data& data
   options.intervals = Intervals::none;
   if (options.x.empty() && prepared.axes.x && !column_named(data, "x", true))
     options.x = choice_of(data, *prepared.axes.x);
-  if (rival.definition()->sides.left || !prepared.axes.y) return fit_model(rival, options);
+  if (rival.definition()->sides.left || rival.definition()->statements || !prepared.axes.y)
+    return fit_model(rival, options);
   if (prepared.response_column < data.columns.size() || options.trials.given()) {
     options.y = choice_of(data, *prepared.axes.y);
     return fit_model(rival, options);

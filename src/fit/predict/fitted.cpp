@@ -13,6 +13,7 @@
 #include "fit/predict/inputs.hpp"
 #include "io/spellings.hpp"
 #include "problem/curve/bind_noise.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/noise_columns.hpp"
 #include "problem/curve/split.hpp"
 
@@ -106,8 +107,15 @@ FittedRows rows_of_one(const Model& model, const Data& data, const FitOptions& o
   }
   for (std::size_t row = 0; prepared.noise.is_robust() && row < rows.count; ++row) {
     const std::size_t number = numbers.empty() ? rows.number_of(row) : numbers[rows.number_of(row)];
-    fitted.outlier.push_back(
-        std::ranges::binary_search(result.outliers, number, {}, &Outlier::row) ? 1 : 0);
+    // Of a row's several responses, the outliers are those that lie as far out as the listed ones.
+    const auto is_own = [&](const Outlier& outlier) {
+      constexpr double slack = 0.999;
+      return response_labels(prepared).empty() ||
+             std::abs(fitted.residual[row]) * precision_at(problem, row) >=
+                 slack * std::abs(outlier.residual) * result.scatter;
+    };
+    const auto listed = std::ranges::equal_range(result.outliers, number, {}, &Outlier::row);
+    fitted.outlier.push_back(std::ranges::any_of(listed, is_own) ? 1 : 0);
   }
   return fitted;
 }
@@ -191,6 +199,10 @@ std::vector<ColumnUse> FitResult::columns_used() const {
   std::vector<ColumnUse> uses = {{"response", response_label(*prepared)}};
   for (const auto& [name, column] : given_predictors(*prepared))
     uses.push_back({name, prepared->column_labels[column]});
+  for (std::size_t k = 0; prepared->dynamics && k < prepared->dynamics->constants.size(); ++k) {
+    const auto& [name, column] = prepared->dynamics->constants[k];
+    uses.push_back({name, prepared->column_labels[column]});
+  }
   std::ranges::move(noise_used(*prepared), std::back_inserter(uses));
   return uses;
 }

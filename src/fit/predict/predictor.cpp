@@ -161,6 +161,12 @@ Predictor::Predictor(const FitResult& result, std::span<const double> x)
   for (const BoundName& predictor : model_.predictors) columns_[predictor.column] = x.data();
 }
 
+Predictor::Predictor(const FitResult& result, std::span<const double> x, NodeId node)
+    : Predictor(result, x.size()) {
+  columns_[model_.predictors[0].column] = x.data();
+  curve_ = node;
+}
+
 Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(result, data.rows()) {
   require_equal_lengths(data);
   if (model_.dynamics) take_constants(data);

@@ -21,6 +21,8 @@ class Predictor {
  public:
   /// At new values of a sole predictor.
   Predictor(const FitResult& result, std::span<const double> x);
+  /// Of a node that reads only the first predictor, in place of the curve.
+  Predictor(const FitResult& result, std::span<const double> x, NodeId node);
   /// At new rows, whose columns are found by the names that they had.
   Predictor(const FitResult& result, const Data& data);
   /// At the rows of the problem that was fitted.

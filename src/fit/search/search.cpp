@@ -17,6 +17,7 @@
 #include "fit/search/plain_twin.hpp"
 #include "fit/search/robust.hpp"
 #include "problem/curve/centring.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "start/sample.hpp"
 
 namespace talweg {
@@ -217,7 +218,8 @@ class SharedSearch {
     held.rows.columns[held.prepared->response_column] = free.response().data();
     held.rows.count = free.rows.count;
     held.noise_data = free.noise_data;
-    // The references are the last slots but the scale, in both.
+    // The references, or else what dynamics take from the rows, are the last slots but the scale.
+    std::ranges::copy_backward(slots_of_dynamics(free), held.slots.end() - 1);
     std::ranges::copy_backward(references_of(free), held.slots.end() - 1);
     held.set_loss_scale(free.loss_scale());
     held.data_squared = free.data_squared;
@@ -330,6 +332,30 @@ class SharedSearch {
   std::vector<Point> proposals_;
 };
 
+// The errors of an integration must be far below those of the estimates, which only the residuals
+// show. Precise data are fitted again from their minimum, under a tighter tolerance.
+void match_precision_of_data(const JointProblem& joint, std::span<FitProblem> blocks,
+                             const FitOptions& options, Found& found) {
+  constexpr double share_of_errors = 1e-4;
+  constexpr double tightest = 1e-12;
+  if (!blocks[0].prepared->dynamics || options.max_iterations) return;
+  double data_squared = 0;
+  for (const FitProblem& block : blocks) data_squared += block.data_squared;
+  const double wanted = share_of_errors * std::sqrt(found.solution.cost / data_squared /
+                                                    static_cast<double>(joint.row_count()));
+  if (!(wanted < usual_tolerance / 10)) return;
+  const auto use = [&](double tolerance) {
+    for (FitProblem& block : blocks)
+      block.slots[block.prepared->dynamics->tolerance_slot] = tolerance;
+  };
+  use(std::max(wanted, tightest));
+  Solution refined = solve_within_domain(joint, found.solution.point, options);
+  if (refined.status != Status::converged) return use(usual_tolerance);
+  count_effort(found.solution, refined);
+  found.solution = std::move(refined);
+  found.misfits.clear();
+}
+
 }  // namespace
 
 Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetUpBlock& set_up,
@@ -343,6 +369,7 @@ Found search(const JointProblem& joint, std::span<FitProblem> blocks, const SetU
   if (!from_start || (is_robust(options.loss) && !options.loss_scale)) {
     found = joint.is_single() ? search_block(blocks[0], options, on_misfit)
                               : SharedSearch(joint, blocks, set_up, options).run();
+    match_precision_of_data(joint, blocks, options, found);
     restore_signs(joint, found.solution);
   }
   if (!by_rules) return found;

@@ -23,7 +23,7 @@ struct ModelDefinition {
   std::string formula;
   Graph graph;
   Sides sides;
-  /// In place of `sides`, if there are several responses or any states.
+  /// If there are several responses or any states. `sides` are then those of the first response.
   std::optional<Statements> statements;
   /// For a function: its parameters in order, which no column can be mistaken for.
   std::vector<std::string> parameters;

@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
+#include "expr/derivative.hpp"
 
 namespace talweg {
 namespace {
@@ -59,6 +60,43 @@ void require_fixed_start(const Graph& graph, const Dynamics& dynamics) {
         "constant; not the time or a state",
         dynamics.names[k]);
   }
+}
+
+// A state that is not seen, and that drains into another at a constant rate, shapes that one just
+// as the other's own constant rate of loss does.
+std::vector<Exchange> exchanges_of_rates(const Dynamics& dynamics, PreparedModel& prepared) {
+  const ode::Equations& equations = dynamics.equations;
+  Graph& graph = prepared.graph;
+  const auto loss_rate = [&](std::size_t i) {
+    const NodeId slope =
+        Differentiator(graph, {&equations.slopes[i], 1}).by(equations.states[i])[0];
+    return graph[slope].per_row() ? Graph::zero : graph.make(Op::negate, slope);
+  };
+  const auto own_slot = [&](NodeId rate, NodeId other) -> std::optional<std::size_t> {
+    const std::vector<std::size_t> theirs = leaves_used(graph, {&other, 1}, Op::parameter);
+    for (const std::size_t slot : leaves_used(graph, {&rate, 1}, Op::parameter)) {
+      if (slot < prepared.free_count && std::ranges::count(theirs, slot) == 0) return slot;
+    }
+    return {};
+  };
+  // Each pair costs a fit to try.
+  constexpr std::size_t most_exchanges = 4;
+  std::vector<Exchange> exchanges;
+  for (std::size_t i = 0; i < equations.states.size(); ++i) {
+    if (reads(graph, dynamics.observed, equations.states[i])) continue;
+    const NodeId inflow = loss_rate(i);
+    for (std::size_t j = 0; inflow != Graph::zero && j < equations.states.size(); ++j) {
+      if (!reads(graph, equations.slopes[j], equations.states[i]) ||
+          reads(graph, equations.slopes[i], equations.states[j]))
+        continue;
+      const NodeId outflow = loss_rate(j);
+      const std::optional first = own_slot(outflow, inflow);
+      const std::optional second = own_slot(inflow, outflow);
+      if (first && second && exchanges.size() < most_exchanges)
+        exchanges.push_back({outflow, inflow, *first, *second});
+    }
+  }
+  return exchanges;
 }
 
 }  // namespace
@@ -138,6 +176,7 @@ void solve_equations(const DifferentialEquations& written, std::vector<NodeId> r
     return state != equations.states.end() ? dynamics->solution[state - equations.states.begin()]
                                            : id;
   })[0];
+  dynamics->exchanges = exchanges_of_rates(*dynamics, prepared);
   prepared.dynamics = dynamics;
 }
 
@@ -184,60 +223,22 @@ void read_constants(const Data& data, const FitOptions& options, FitProblem& pro
   }
 }
 
+std::span<const double> slots_of_dynamics(const FitProblem& problem) {
+  const PreparedModel& prepared = *problem.prepared;
+  if (!prepared.dynamics) return {};
+  return std::span(problem.slots)
+      .first(prepared.slot_count)
+      .subspan(prepared.dynamics->tolerance_slot);
+}
+
 std::shared_ptr<const PreparedModel> with_held_constants(const FitProblem& problem) {
   const auto prepared = std::make_shared<PreparedModel>(*problem.prepared);
   const auto dynamics = std::make_shared<Dynamics>(*prepared->dynamics);
-  const std::span held =
-      std::span(problem.slots).first(prepared->slot_count).subspan(dynamics->tolerance_slot);
+  const std::span held = slots_of_dynamics(problem);
   dynamics->held.assign(held.begin(), held.end());
   dynamics->held[0] = ode::fine_tolerance;
   prepared->dynamics = dynamics;
   return prepared;
-}
-
-// A state that is not seen, and that drains into another at a constant rate, shapes that one just
-// as the other's own constant rate of loss does.
-std::vector<Exchange> exchanges_of_rates(const PreparedModel& prepared) {
-  const Dynamics& dynamics = *prepared.dynamics;
-  const ode::Equations& equations = dynamics.equations;
-  const Graph& graph = prepared.graph;
-  // The node that a state is multiplied by in its own slope, if that is its only part in it.
-  const auto rate_of = [&](std::size_t i) {
-    NodeId rate = Graph::zero;
-    int uses = 0;
-    for (const NodeId id : reachable(graph, {&equations.slopes[i], 1})) {
-      const auto [a, b, unused] = graph[id].in;
-      if (a != equations.states[i] && b != equations.states[i]) continue;
-      ++uses;
-      if (graph[id].op == Op::multiply || (graph[id].op == Op::divide && a == equations.states[i]))
-        rate = a == equations.states[i] ? b : a;
-    }
-    while (graph[rate].op == Op::negate) rate = graph[rate].in[0];
-    return uses == 1 && !graph[rate].per_row() ? rate : Graph::zero;
-  };
-  const auto own_slot = [&](NodeId rate, NodeId other) -> std::optional<std::size_t> {
-    const std::vector<std::size_t> theirs = leaves_used(graph, {&other, 1}, Op::parameter);
-    for (const std::size_t slot : leaves_used(graph, {&rate, 1}, Op::parameter)) {
-      if (slot < prepared.free_count && std::ranges::count(theirs, slot) == 0) return slot;
-    }
-    return {};
-  };
-  std::vector<Exchange> exchanges;
-  for (std::size_t i = 0; i < equations.states.size(); ++i) {
-    if (reads(graph, dynamics.observed, equations.states[i])) continue;
-    const NodeId first = rate_of(i);
-    for (std::size_t j = 0; first != Graph::zero && j < equations.states.size(); ++j) {
-      if (!reads(graph, equations.slopes[j], equations.states[i]) ||
-          reads(graph, equations.slopes[i], equations.states[j]))
-        continue;
-      const NodeId second = rate_of(j);
-      const std::optional first_slot = own_slot(first, second);
-      const std::optional second_slot = own_slot(second, first);
-      if (first_slot && second_slot)
-        exchanges.push_back({first, second, *first_slot, *second_slot});
-    }
-  }
-  return exchanges;
 }
 
 }  // namespace talweg

@@ -21,6 +21,8 @@ struct Dynamics {
   /// The curve in terms of `equations.states`, and the nodes that take their places in it.
   NodeId observed = Graph::zero;
   std::vector<NodeId> solution;
+  /// The rates that may trade places, as those of absorption and elimination can.
+  std::vector<Exchange> exchanges;
 
   /// The columns that the equations read. Each has one value in all of a group's rows.
   std::vector<BoundName> constants;
@@ -31,6 +33,7 @@ struct Dynamics {
   /// In a result, the values of those slots.
   std::vector<double> held;
 
+  [[nodiscard]] double held_at(std::size_t slot) const { return held.at(slot - tolerance_slot); }
   [[nodiscard]] std::size_t first_time_slot() const { return tolerance_slot + 1; }
   [[nodiscard]] std::size_t constant_slot(std::size_t k) const { return tolerance_slot + 2 + k; }
 };
@@ -50,6 +53,9 @@ void solve_equations(const DifferentialEquations& written, std::vector<NodeId> r
 /// Fills the slots of the dynamics from the fitted rows. Refuses a constant that varies.
 void read_constants(const Data& data, const FitOptions& options, FitProblem& problem);
 
+/// The values of those slots; none if the model has no dynamics.
+[[nodiscard]] std::span<const double> slots_of_dynamics(const FitProblem& problem);
+
 /// A copy of the problem's model that holds the values of those slots.
 [[nodiscard]] std::shared_ptr<const PreparedModel> with_held_constants(const FitProblem& problem);
 
@@ -57,8 +63,5 @@ void read_constants(const Data& data, const FitOptions& options, FitProblem& pro
 /// are. `cure` ends the refusal if it has several.
 [[nodiscard]] double sole_value(const Data& data, std::size_t column, const Rows& rows,
                                 std::string_view cure);
-
-/// The rates that may trade places, as those of absorption and elimination can.
-[[nodiscard]] std::vector<Exchange> exchanges_of_rates(const PreparedModel& prepared);
 
 }  // namespace talweg

@@ -245,7 +245,7 @@ class ExchangeFinder {
 }  // namespace
 
 std::vector<Exchange> find_exchanges(const PreparedModel& model) {
-  if (model.dynamics) return exchanges_of_rates(model);
+  if (model.dynamics) return model.dynamics->exchanges;
   // The work grows as the cube of the parameters, times the nodes.
   constexpr std::size_t most_parameters = 16;
   constexpr NodeId most_curve_nodes = 1000;

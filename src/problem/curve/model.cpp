@@ -7,6 +7,7 @@
 #include "expr/print.hpp"
 #include "problem/binding/parameters.hpp"
 #include "problem/curve/definition.hpp"
+#include "talweg/dynamics.hpp"
 
 namespace talweg {
 namespace {
@@ -57,11 +58,9 @@ SharedDefinition define(const Model::Traceable& function, std::size_t count) {
 
 void parse_model(std::string_view formula, ModelDefinition& definition) {
   Statements statements = parse_statements(definition.graph, formula);
-  if (statements.responses.size() == 1 && statements.equations.states.empty()) {
-    definition.sides = statements.responses[0];
-  } else {
+  if (!statements.responses.empty()) definition.sides = statements.responses[0];
+  if (statements.responses.size() > 1 || !statements.equations.states.empty())
     definition.statements = std::move(statements);
-  }
 }
 
 std::vector<std::string> numbered_parameters(std::size_t count) {
@@ -90,6 +89,34 @@ Model::Model(Callback callback) {
   definition->sides.right = definition->graph.symbol({"x"});
   definition->callback = std::move(callback);
   definition_ = definition;
+}
+
+Model differential_model(const Slopes& slopes, const std::vector<std::string>& states,
+                         const std::vector<std::string>& parameters, std::string_view statements) {
+  Graph graph;
+  const auto symbols = [&](const std::vector<std::string>& names) {
+    std::vector<Expr> values;
+    for (const std::string& name : names) {
+      const std::size_t known = graph.symbols().size();
+      values.emplace_back(graph, graph.symbol({name}));
+      if (graph.symbols().size() == known)
+        fail("the name '{}' is taken, by the time, a state or a parameter", name);
+    }
+    return values;
+  };
+  const Expr time = symbols({"t"})[0];
+  const std::vector<Expr> y = symbols(states);
+  const std::vector<Expr> p = symbols(parameters);
+  const std::vector<Expr> rates = slopes(time, {y.data(), y.size()}, {p.data(), p.size()});
+  if (rates.size() != states.size())
+    fail("the function gives {} for {}", count_of(rates.size(), "slope"),
+         count_of(states.size(), "state"));
+  std::string text;
+  for (std::size_t i = 0; i < states.size(); ++i) {
+    text += fmt::format("{}{}' = {}", i > 0 ? "; " : "", states[i],
+                        to_formula(graph, rates[i].node_in(graph), {.longest = longest_formula}));
+  }
+  return statements.empty() ? text : fmt::format("{}; {}", text, statements);
 }
 
 const std::string& Model::formula() const { return definition_->formula; }

@@ -11,6 +11,7 @@
 #include "problem/curve/events.hpp"
 #include "problem/curve/noise_columns.hpp"
 #include "problem/curve/quantities.hpp"
+#include "problem/curve/responses.hpp"
 #include "problem/curve/rivals.hpp"
 #include "problem/curve/series_rows.hpp"
 #include "problem/curve/whole_series.hpp"
@@ -85,6 +86,7 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
 
 FitProblem set_up(const Model& model, const Data& data, const FitOptions& options) {
   if (!options.versus.empty()) return set_up(model, data, without_rivals(model, options));
+  if (needs_stacking(model, data, options)) return set_up_stacked(model, data, options);
   return has_given_noise(options) ? set_up_columns(model, with_given_noise(data, options), options)
                                   : set_up_columns(model, data, options);
 }

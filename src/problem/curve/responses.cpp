@@ -11,6 +11,7 @@
 #include "expr/analysis.hpp"
 #include "expr/print.hpp"
 #include "problem/binding/axes.hpp"
+#include "problem/curve/bind_noise.hpp"
 #include "problem/curve/split.hpp"
 
 namespace talweg {
@@ -170,7 +171,8 @@ Responses::Responses(const ModelDefinition& definition, Graph& graph, const Data
   if (!x) x = named_time(equations, data);
   const ColumnIndex y = chosen_column(data, options.y, "y");
   if (sides.empty()) sides = observed_states(equations, graph, data, {x, y});
-  if (sides.size() > 1 && y) fail("the model names its responses, so y cannot be chosen");
+  if (sides.size() > 1 && y)
+    fail("the model has several responses, so y cannot be chosen. For a batch, use fit with --by");
   Binder binder(graph, data);
   for (const Sides& each : sides) {
     if (each.left) (void)binder.bind(*each.left, {});
@@ -219,8 +221,8 @@ std::span<const BoundName> given_predictors(const PreparedModel& prepared) {
 std::vector<std::size_t> columns_of_errors(const Data& data, const FitOptions& options) {
   Graph graph;
   Binder binder(graph, data);
-  for (const ColumnChoice* choice : {&options.sigma, &options.weights}) {
-    for (const Definition& part : errors_by_response(choice->name))
+  for (const NoiseOption& option : noise_options) {
+    for (const Definition& part : errors_by_response((options.*option.choice).name))
       (void)binder.bind(parse_expression(graph, as_formula(data, part.formula)), {});
   }
   std::vector<std::size_t> columns(binder.columns.size());
@@ -259,8 +261,13 @@ bool StackedRows::add_errors(const std::string& choice, ColumnIndex y) {
   if (errors_by_response(choice).empty()) return false;
   Graph graph;
   Binder binder(graph, data);
-  const NodeId root = binder.bind(parse_expression(graph, selecting_formula(data, labels_, choice)),
-                                  {.axes = {.y = y}});
+  NodeId root = Graph::zero;
+  try {
+    root = binder.bind(parse_expression(graph, selecting_formula(data, labels_, choice)),
+                       {.axes = {.y = y}});
+  } catch (const InputError&) {
+    return false;  // A column's name need not be a formula.
+  }
   if (!binder.parameters.empty()) return false;
   add(choice, values_in_all_rows(graph, root, data));
   return true;
@@ -289,8 +296,8 @@ FitProblem set_up_stacked(const Model& model, const Data& data, FitOptions optio
   StackedRows stacked(with_labels(data, options.where), labels);
   stacked.add(joined(labels), std::move(observed));
   const std::size_t y = stacked.data.columns.size() - 1;
-  for (ColumnChoice* choice : {&options.sigma, &options.weights})
-    stack_errors(data, labels, stacked, y, *choice);
+  for (const NoiseOption& option : noise_options)
+    stack_errors(data, labels, stacked, y, options.*option.choice);
   const ColumnIndex usual = default_sigma(data);
   if (!options.sigma.given() && usual && std::ranges::count(responses.columns, *usual) > 0)
     options.sigma = "none";
@@ -302,15 +309,8 @@ FitProblem set_up_stacked(const Model& model, const Data& data, FitOptions optio
   for (std::size_t row = 0; row < rows.count; ++row)
     numbers[row] = rows.number_of(row) % data.rows();
   rows.numbers = std::move(numbers);
-  problem.data_spread = spread_within_responses(problem);
+  if (problem.noise().is_plain()) problem.data_spread = spread_within_responses(problem);
   return problem;
-}
-
-std::string response_at(const FitProblem& problem, std::size_t row) {
-  const std::span<const std::string> labels = response_labels(*problem.prepared);
-  if (labels.empty()) return {};
-  const double code = problem.rows.columns[problem.prepared->predictors.back().column][row];
-  return labels[static_cast<std::size_t>(code)];
 }
 
 }  // namespace talweg

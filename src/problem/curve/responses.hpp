@@ -70,7 +70,4 @@ class StackedRows {
 /// `set_up`, for such data. Its rows have the numbers that they had before they were stacked.
 [[nodiscard]] FitProblem set_up_stacked(const Model& model, const Data& data, FitOptions options);
 
-/// The label of a row's response; empty if the model has only one.
-[[nodiscard]] std::string response_at(const FitProblem& problem, std::size_t row);
-
 }  // namespace talweg

@@ -43,7 +43,9 @@ void require_like_axes(const Data& first, Axes first_axes, const Data& data, Axe
   for (const auto axis : {&Axes::x, &Axes::y}) {
     const ColumnIndex wanted = first_axes.*axis;
     const ColumnIndex taken = axes.*axis;
-    if (!wanted || !taken) continue;
+    // Several responses are stacked in a column that the data do not have.
+    if (!wanted || !taken || *wanted >= first.columns.size() || *taken >= data.columns.size())
+      continue;
     const ColumnView& before = first.columns[*wanted];
     const ColumnView& now = data.columns[*taken];
     if (!before.name.empty() && before.name != now.name &&
@@ -77,9 +79,10 @@ void split_by_column(const Data& data, const FitOptions& options, const Rows& ch
   const std::size_t index = *chosen_column(data, options.by, "by");
   const ColumnView& column = data.columns[index];
   groups.by = column_label(data, index);
-  std::vector<char> usable(data.rows());
+  // A row serves once for each response.
+  std::vector<unsigned char> usable(data.rows());
   for (std::size_t row = 0; row < chosen.count; ++row) {
-    usable[chosen.number_of(row)] = 1;
+    ++usable[chosen.number_of(row)];
     groups.skipped_rows += std::isnan(column.values[chosen.number_of(row)]) ? 1 : 0;
   }
   std::vector<std::vector<std::size_t>> all = rows_by_value(column.values);
@@ -87,8 +90,8 @@ void split_by_column(const Data& data, const FitOptions& options, const Rows& ch
     fail("{}{} makes over {} groups", place_of(data), groups.by, most_groups);
   groups.members.reserve(all.size());
   for (std::vector<std::size_t>& rows : all) {
-    const auto count =
-        std::ranges::count_if(rows, [&](std::size_t row) { return usable[row] != 0; });
+    std::size_t count = 0;
+    for (const std::size_t row : rows) count += usable[row];
     if (count == 0) continue;
     Group& group = groups.members.emplace_back(take_rows(data, std::move(rows)));
     group.name = prefix + group_name(column, column.values[group.numbers[0]]);

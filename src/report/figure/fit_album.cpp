@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "peaks/curves.hpp"
+#include "problem/curve/prepared.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/fit_panels.hpp"
 #include "report/figure/layout.hpp"
@@ -245,6 +246,12 @@ Album album(const Model& model, std::span<const Data> sets, const FitOptions& op
     return picture::fit_page(result, source.empty() ? "Fit" : "Fit to " + source, to_text(result));
   };
   Album pictures = {{{"fit", draw}}, page};
+  if (result.prepared->dynamics) {
+    pictures.entries.push_back(
+        {"states", [model, views, options, &result](const FigureOptions& look) {
+           return picture::states_figure({model, views, options, result}, look);
+         }});
+  }
   picture::add_uncertainty(pictures, result, [model, views, options] {
     FitOptions profiling = options;
     profiling.intervals = Intervals::profile;

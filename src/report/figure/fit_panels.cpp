@@ -9,6 +9,7 @@
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "fit/predict/fitted.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/split.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/layout.hpp"
@@ -246,19 +247,22 @@ bool fills_panel(const Doubles& curve) {
   return travel > most_crossings * (range.upper - range.lower);
 }
 
+void add_band(const FitResult& result, const Doubles& x, const Bands& bands, Panel& panel) {
+  const Interval spread = extent_of(bands.lower, false);
+  if (!(spread.lower <= spread.upper)) return;
+  panel.series.push_back({.mark = Mark::band,
+                          .label = fmt::format("{:g}% confidence band", 100 * result.level),
+                          .style = {.color = sky, .opacity = 0.4},
+                          .x = x,
+                          .y = bands.lower,
+                          .y_end = bands.upper,
+                          .framed = false});
+}
+
 // For a model of one predictor.
 void add_data_and_curve(const FitScene& scene, const DrawnRows& rows, Panel& panel) {
   auto [x, bands] = curve_of(rows, panel.x.log);
-  const Interval spread = extent_of(bands.lower, false);
-  if (!scene.guess && spread.lower <= spread.upper) {
-    panel.series.push_back({.mark = Mark::band,
-                            .label = fmt::format("{:g}% confidence band", 100 * rows.result->level),
-                            .style = {.color = sky, .opacity = 0.4},
-                            .x = x,
-                            .y = std::move(bands.lower),
-                            .y_end = std::move(bands.upper),
-                            .framed = false});
-  }
+  if (!scene.guess) add_band(*rows.result, x, bands, panel);
   add_points(rows, rows.response, true, panel);
   add_parts(scene.parts(*rows.result, x), x, bands.value, panel);
   Series curve = {.label = scene.curve_name(), .style = curve_style, .x = x, .y = bands.value};
@@ -280,13 +284,16 @@ void add_data_and_line(const FitScene& scene, const DrawnRows& rows, Panel& pane
                           .framed = false});
 }
 
+std::string title_of(const FitScene& scene, const FitResult& result) {
+  const bool by_column = !scene.result.by.empty() && scene.sets.size() == 1;
+  return (by_column ? scene.result.by + " = " : "") + result.group +
+         (result.converged() || result.group.empty() ? "" : " (not converged)");
+}
+
 Panel curve_panel(const FitScene& scene, const DrawnRows& rows, const FigureOptions& look) {
   const FitResult& result = *rows.result;
   const PreparedModel& prepared = *result.prepared;
-  Panel panel = {.title = result.group};
-  if (!scene.result.by.empty() && scene.sets.size() == 1)
-    panel.title = scene.result.by + " = " + result.group;
-  if (!result.converged() && !result.group.empty()) panel.title += " (not converged)";
+  Panel panel = {.title = title_of(scene, result)};
   panel.y = response_axis(scene, rows);
   const bool curved = has_curve(scene, result);
   if (curved) {
@@ -340,6 +347,39 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look) {
   }
   if (!whole.converged() && !scene.guess)
     add_note(figure, fmt::format("The fit did not converge{}.", failure_remark(whole.status)));
+  return figure;
+}
+
+Figure states_figure(const FitScene& scene, const FigureOptions& look) {
+  constexpr std::size_t points = 1000;
+  Figure figure = {.caption =
+                       "Each state of the fitted equations, whether it was measured or not."};
+  std::size_t count = 0;
+  for (const FittedRows& rows :
+       rows_by_group(scene.model, scene.sets, scene.options, scene.result)) {
+    const FitResult& result = *rows.result;
+    if (!look.group.empty() && &result != &scene.result.group_named(look.group)) continue;
+    const Dynamics& dynamics = *result.prepared->dynamics;
+    const Scale scale(
+        {.limits = extent_of(rows.predictors[0].values, look.log_x), .log = look.log_x});
+    Doubles times(points);
+    for (std::size_t k = 0; k < points; ++k)
+      times[k] = scale.value(static_cast<double>(k) / (points - 1));
+    for (std::size_t i = 0; i < dynamics.names.size(); ++i) {
+      if (++count > most_places) continue;
+      Panel panel = {.title = title_of(scene, result),
+                     .x = axis_for(scene, result, result.prepared->predictors[0].column),
+                     .y = {.label = dynamics.names[i], .log = look.log_y}};
+      panel.x.log = look.log_x;
+      const Bands bands = Predictor(result, times, dynamics.solution[i]).bands(result.level);
+      add_band(result, times, bands, panel);
+      panel.series.push_back({.label = "fit", .style = curve_style, .x = times, .y = bands.value});
+      figure.panels.push_back(std::move(panel));
+    }
+  }
+  arrange(figure, 3.3, 2.5);
+  if (count > most_places)
+    add_note(figure, fmt::format("The first {} of {} curves.", most_places, count));
   return figure;
 }
 

@@ -46,6 +46,9 @@ struct FitScene {
 /// Not yet finished.
 [[nodiscard]] Figure fit_figure(const FitScene& scene, const FigureOptions& look);
 
+/// Each state of a model with differential equations against time, whether it was measured or not.
+[[nodiscard]] Figure states_figure(const FitScene& scene, const FigureOptions& look);
+
 /// `fit` for one set of data, and `fit_together` for several.
 [[nodiscard]] FitResult fit_sets(const Model& model, std::span<const Data> sets,
                                  const FitOptions& options);
