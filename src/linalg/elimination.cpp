@@ -1,0 +1,215 @@
+// Planning a sparse factorization: Eigen's approximate minimum degree order, the elimination tree
+// (Liu, 1990), and supernodes that take in some zeros for the sake of longer loops.
+#include "linalg/elimination.hpp"
+
+#include <Eigen/OrderingMethods>
+#include <Eigen/SparseCore>
+#include <numeric>
+
+namespace talweg::linalg {
+namespace {
+
+using Numbers = std::vector<std::int32_t>;
+
+// Up to this many pivots share a front whatever zeros that takes in; beyond, only this share.
+constexpr std::int32_t few_pivots = 6;
+constexpr double most_zeros = 0.15;
+
+// The numbers of the entries, grouped by a key.
+class Buckets {
+ public:
+  template <class Key>
+  Buckets(std::size_t keys, std::size_t count, const Key& key) : ends_(keys + 1), members_(count) {
+    for (std::size_t k = 0; k < count; ++k) ++ends_[key(k) + 1];
+    std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
+    for (std::size_t k = 0; k < count; ++k) members_[ends_[key(k)]++] = static_cast<std::int32_t>(k);
+  }
+
+  [[nodiscard]] std::span<const std::int32_t> operator[](std::size_t key) const {
+    return {members_.data() + (key == 0 ? 0 : ends_[key - 1]), members_.data() + ends_[key]};
+  }
+
+ private:
+  Numbers ends_;
+  Numbers members_;
+};
+
+Numbers inverse_order(const Numbers& order) {
+  Numbers rank(order.size());
+  for (std::size_t k = 0; k < order.size(); ++k) rank[order[k]] = static_cast<std::int32_t>(k);
+  return rank;
+}
+
+// Each variable's neighbours and itself, once each.
+Eigen::SparseMatrix<char> adjacency_of(const Jacobian& matrix) {
+  const auto size = static_cast<std::int32_t>(matrix.rows);
+  const auto end_of = [&](std::size_t k) { return (k % 2 == 0 ? matrix.row : matrix.column)[k / 2]; };
+  const Buckets ends(size, 2 * matrix.row.size(), end_of);
+  Eigen::SparseMatrix<char> graph(size, size);
+  graph.resizeNonZeros(static_cast<Eigen::Index>(2 * matrix.row.size()) + size);
+  Numbers seen_by(size, -1);
+  std::int32_t count = 0;
+  for (std::int32_t j = 0; j < size; ++j) {
+    graph.innerIndexPtr()[count++] = seen_by[j] = j;
+    for (const std::int32_t k : ends[j]) {
+      const std::int32_t i = end_of(k ^ 1);
+      if (std::exchange(seen_by[i], j) != j) graph.innerIndexPtr()[count++] = i;
+    }
+    graph.outerIndexPtr()[j + 1] = count;
+  }
+  graph.resizeNonZeros(count);
+  return graph;
+}
+
+// The variables in order of elimination, each subtree together. A root's parent is the size.
+struct Tree {
+  Numbers order;
+  Numbers parent;
+  Numbers subtree_size;
+};
+
+Tree elimination_tree(const Jacobian& matrix) {
+  const auto size = static_cast<std::int32_t>(matrix.rows);
+  const Eigen::SparseMatrix<char> graph = adjacency_of(matrix);
+  Eigen::SparseMatrix<char> consumed = graph;
+  Eigen::PermutationMatrix<Eigen::Dynamic> permutation;
+  Eigen::internal::minimum_degree_ordering(consumed, permutation);
+  const Numbers order(permutation.indices().begin(), permutation.indices().end());
+  const Numbers rank = inverse_order(order);
+
+  Numbers parent(size, size);
+  Numbers ancestor(size, size);
+  for (std::int32_t j = 0; j < size; ++j) {
+    for (Eigen::SparseMatrix<char>::InnerIterator entry(graph, order[j]); entry; ++entry) {
+      for (std::int32_t i = rank[entry.index()]; i < j; i = std::exchange(ancestor[i], j)) {
+        if (ancestor[i] == size) parent[i] = j;
+      }
+    }
+  }
+  Numbers counts(size + 1, 1);
+  for (std::int32_t j = 0; j < size; ++j) counts[parent[j]] += counts[j];
+  Tree tree{Numbers(size), Numbers(size), Numbers(size + 1, size + few_pivots)};
+  Numbers place(size + 1, size);
+  Numbers free_end(size + 1, size);  // Of the places that are left for each one's descendants.
+  for (std::int32_t j = size; j-- > 0;) {
+    free_end[j] = place[j] = free_end[parent[j]] - 1;
+    free_end[parent[j]] -= counts[j];
+    tree.order[place[j]] = order[j];
+    tree.parent[place[j]] = place[parent[j]];
+    tree.subtree_size[place[j]] = counts[j];
+  }
+  return tree;
+}
+
+// Goes through the columns, and adds each to the open supernode or begins another. Variables are
+// numbered by their rank.
+class Planner {
+ public:
+  explicit Planner(const Jacobian& matrix)
+      : matrix_(matrix),
+        tree_(elimination_tree(matrix)),
+        rank_(inverse_order(tree_.order)),
+        columns_(matrix.rows, matrix.row.size(), [this](auto k) { return place_of(k).first; }),
+        held_by_(matrix.rows, -1),
+        position_(matrix.rows) {
+    plan_.entries.reserve(matrix.row.size());
+  }
+
+  std::optional<Elimination> run(double most_operations) {
+    const auto size = static_cast<std::int32_t>(matrix_.rows);
+    for (std::int32_t j = 0; j <= size; ++j) {
+      const bool follows = j > 0 && j < size && tree_.parent[j - 1] == j;
+      const bool in_small_subtree = j > 0 && tree_.subtree_size[tree_.parent[j - 1]] <= few_pivots;
+      if (follows || in_small_subtree) {
+        const std::size_t before = rows_.size();
+        const std::int32_t children = take_rows(j);
+        const double pivots = j - first_;
+        zeros_ += pivots * static_cast<double>(rows_.size() - before);
+        if (in_small_subtree || pivots < few_pivots || rows_.size() == before ||
+            zeros_ <= most_zeros * pivots * (static_cast<double>(rows_.size()) - pivots / 2)) {
+          adopt(children);
+          continue;
+        }
+        rows_.resize(before);
+      }
+      if (j > 0) close(j);
+      if (plan_.factor_entries > most_factor_entries || plan_.operations > most_operations)
+        return std::nullopt;
+      first_ = j;
+      if (j < size) adopt(take_rows(j));
+    }
+    for (std::int32_t& variable : plan_.variables) variable = tree_.order[variable];
+    return std::move(plan_);
+  }
+
+ private:
+  // The column, and the row at or below it.
+  [[nodiscard]] std::pair<std::int32_t, std::int32_t> place_of(std::size_t entry) const {
+    return std::minmax(rank_[matrix_.row[entry]], rank_[matrix_.column[entry]]);
+  }
+
+  // Adds the rows of column j, and of the closed supernodes that are its children. Returns how
+  // many of those there are.
+  std::int32_t take_rows(std::int32_t j) {
+    const auto take = [&](std::int32_t i) {
+      if (std::exchange(held_by_[i], first_) != first_) rows_.push_back(i);
+    };
+    take(j);
+    for (const std::int32_t entry : columns_[j]) take(place_of(entry).second);
+    std::int32_t children = 0;
+    for (auto child = waiting_.rbegin();
+         child != waiting_.rend() && plan_.variables[child->first] == j; ++child, ++children) {
+      for (std::size_t k = child->first; k < child->second; ++k) take(plan_.variables[k]);
+    }
+    return children;
+  }
+
+  void adopt(std::int32_t children) {
+    children_ += children;
+    waiting_.resize(waiting_.size() - children);
+  }
+
+  void close(std::int32_t end) {
+    std::ranges::sort(rows_);
+    for (std::size_t k = 0; k < rows_.size(); ++k) position_[rows_[k]] = static_cast<std::int32_t>(k);
+    for (std::int32_t j = first_; j < end; ++j) {
+      for (const std::int32_t entry : columns_[j])
+        plan_.entries.push_back({entry, position_[place_of(entry).second], j - first_});
+      const std::size_t height = rows_.size() - (j - first_);
+      plan_.operations += static_cast<double>(height * height);
+    }
+    const std::size_t pivots = end - first_;
+    const std::size_t rest = plan_.variables.size() + pivots;
+    plan_.factor_entries += pivots * rows_.size();
+    plan_.variables.insert(plan_.variables.end(), rows_.begin(), rows_.end());
+    if (rest < plan_.variables.size()) waiting_.emplace_back(rest, plan_.variables.size());
+    plan_.supernodes.push_back(
+        {end - first_, std::exchange(children_, 0), plan_.variables.size(), plan_.entries.size()});
+    rows_.clear();
+    zeros_ = 0;
+  }
+
+  const Jacobian& matrix_;
+  Tree tree_;
+  Numbers rank_;
+  Buckets columns_;
+  Numbers held_by_;  // For each row, the first pivot of the last supernode that took it.
+  Numbers position_;
+  // The rows below the pivots of each supernode that has no parent yet, as a range of `variables`.
+  std::vector<std::pair<std::size_t, std::size_t>> waiting_;
+  Elimination plan_;
+
+  // The open supernode.
+  std::int32_t first_ = 0;
+  std::int32_t children_ = 0;
+  Numbers rows_;
+  double zeros_ = 0;
+};
+
+}  // namespace
+
+std::optional<Elimination> plan_elimination(const Jacobian& symmetric, double most_operations) {
+  return Planner(symmetric).run(most_operations);
+}
+
+}  // namespace talweg::linalg

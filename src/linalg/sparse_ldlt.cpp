@@ -1,0 +1,190 @@
+// The multifrontal method of Duff and Reid (1983). Each supernode's entries and its children's
+// Schur complements are added into a dense front. A pivot that is too small there is delayed to the
+// parent, which keeps the factor stable and its inertia true.
+#include "linalg/sparse_ldlt.hpp"
+
+#include <cassert>
+
+#include "core/interrupt.hpp"
+
+namespace talweg::linalg {
+namespace {
+
+// A front may grow by its own size and this many rows, through delayed pivots.
+constexpr std::size_t most_delayed = 300;
+
+template <class Value>
+void make_room(std::vector<Value>& values, std::size_t size) {
+  if (values.size() < size) values.resize(size);
+}
+
+}  // namespace
+
+void symmetric_times(const Jacobian& symmetric, In v, Out out) {
+  std::ranges::fill(out, 0);
+  symmetric.for_each([&](std::size_t i, std::size_t j, double value) {
+    out[i] += value * v[j];
+    if (i != j) out[j] += value * v[i];
+  });
+}
+
+// Two of Ruiz's passes (2001) bring the largest entry of each row near to 1.
+void SparseLdlt::equilibrate(const Jacobian& symmetric) {
+  scales_.assign(symmetric.rows, 1);
+  Vector& sizes = residual_;
+  for (int pass = 0; pass < 2; ++pass) {
+    sizes.assign(symmetric.rows, 0);
+    symmetric.for_each([&](std::size_t i, std::size_t j, double value) {
+      const double size = std::abs(value) * scales_[i] * scales_[j];
+      sizes[i] = std::max(sizes[i], size);
+      sizes[j] = std::max(sizes[j], size);
+    });
+    for (std::size_t i = 0; i < sizes.size(); ++i)
+      scales_[i] /= sizes[i] > 0 ? std::sqrt(sizes[i]) : 1;
+  }
+}
+
+std::optional<Inertia> SparseLdlt::factor(const Jacobian& symmetric) {
+  assert(symmetric.values.size() == plan_.entries.size());
+  if (!all_finite(symmetric.values)) return std::nullopt;
+  equilibrate(symmetric);
+  position_.resize(symmetric.rows);
+  make_room(inverse_, 2 * symmetric.rows);
+  values_.reserve(2 * plan_.factor_entries);
+  const std::optional<Inertia> inertia = factor_fronts(symmetric, threshold_);
+  // With no threshold, only pivots that are exactly zero are delayed.
+  return inertia || interrupted() ? inertia : factor_fronts(symmetric, 0);
+}
+
+bool SparseLdlt::raise_threshold() {
+  constexpr double highest = 0.005;
+  if (threshold_ > highest) return false;
+  threshold_ *= 100;
+  return true;
+}
+
+std::optional<Inertia> SparseLdlt::factor_fronts(const Jacobian& symmetric, double threshold) {
+  const FrontKernels& kernels = front_kernels();
+  fronts_.clear();
+  variables_.clear();
+  waiting_.clear();
+  stack_end_ = 0;
+  Inertia inertia;
+  Elimination::Supernode last;
+  for (const Elimination::Supernode& node : plan_.supernodes) {
+    const std::span own(&plan_.variables[last.variables_end], node.variables_end - last.variables_end);
+    const auto children = std::span(waiting_).last(node.children);
+    std::size_t delayed = 0;
+    for (const Complement& child : children) delayed += child.delayed;
+    if (delayed > most_delayed + own.size()) return std::nullopt;
+
+    const Front front = begin_front(own, node.pivots + delayed, children);
+    double* corner = front.values + delayed * (front.stride + 1);
+    for (std::size_t k = last.entries_end; k < node.entries_end; ++k) {
+      const auto [source, row, column] = plan_.entries[k];
+      corner[column * front.stride + row] +=
+          symmetric.values[source] * scales_[own[row]] * scales_[own[column]];
+    }
+    for (const Complement& child : children) add_complement(child, front);
+    if (!children.empty()) stack_end_ = children.front().values;
+    waiting_.resize(waiting_.size() - children.size());
+
+    const std::size_t taken = kernels.eliminate(front, threshold, room_.data(), inertia);
+    fronts_.back().pivots = taken;
+    if (front.pivots < front.size) {
+      keep_complement(front, taken);
+    } else if (taken < front.size) {
+      return std::nullopt;
+    }
+    last = node;
+  }
+  return inertia;
+}
+
+// A front of zeros, which begins where the last one's columns of L end.
+Front SparseLdlt::begin_front(std::span<const std::int32_t> own, std::size_t pivots,
+                              std::span<const Complement> children) {
+  const Stored last = fronts_.empty() ? Stored() : fronts_.back();
+  Stored next{last.values + last.pivots * last.stride, variables_.size(),
+              last.inverse + 2 * last.pivots};
+  for (const Complement& child : children) {
+    const std::size_t first = fronts_[child.front].variables + fronts_[child.front].pivots;
+    for (std::size_t k = 0; k < child.delayed; ++k) variables_.push_back(variables_[first + k]);
+  }
+  variables_.insert(variables_.end(), own.begin(), own.end());
+  const std::size_t lanes = front_kernels().lanes;
+  next.size = variables_.size() - next.variables;
+  next.stride = (next.size + lanes - 1) & ~(lanes - 1);
+  next.pivots = pivots;
+  make_room(values_, next.values + next.size * next.stride);
+  make_room(room_, 2 * FrontKernels::panel * next.stride);
+  make_room(targets_, next.size);
+  const Front front = view(fronts_.emplace_back(next));
+  std::fill_n(front.values, front.size * front.stride, 0.0);
+  for (std::size_t k = 0; k < front.size; ++k)
+    position_[front.variables[k]] = static_cast<std::int32_t>(k);
+  return front;
+}
+
+// The child's rows come in the same order in the parent, so the triangle stays the lower one.
+void SparseLdlt::add_complement(const Complement& child, const Front& front) {
+  const Stored& from = fronts_[child.front];
+  const std::size_t size = from.size - from.pivots;
+  std::int32_t* targets = targets_.data();
+  for (std::size_t k = 0; k < size; ++k)
+    targets[k] = position_[variables_[from.variables + from.pivots + k]];
+  const double* value = &stack_[child.values];
+  for (std::size_t j = 0; j < size; ++j) {
+    double* column = front.values + targets[j] * front.stride;
+    for (std::size_t i = j; i < size; ++i) column[targets[i]] += *value++;
+  }
+}
+
+void SparseLdlt::keep_complement(const Front& front, std::size_t taken) {
+  const std::size_t size = front.size - taken;
+  waiting_.push_back({fronts_.size() - 1, stack_end_, front.pivots - taken});
+  make_room(stack_, stack_end_ + size * (size + 1) / 2);
+  for (std::size_t j = taken; j < front.size; ++j) {
+    std::copy_n(front.values + j * (front.stride + 1), front.size - j, &stack_[stack_end_]);
+    stack_end_ += front.size - j;
+  }
+}
+
+Front SparseLdlt::view(const Stored& front) {
+  return {&values_[front.values],       front.size, front.stride, front.pivots,
+          &variables_[front.variables], inverse_.data() + front.inverse};
+}
+
+void SparseLdlt::solve(Out x) {
+  const FrontKernels& kernels = front_kernels();
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] *= scales_[i];
+  for (const Stored& front : fronts_) kernels.forward(view(front), x.data(), room_.data());
+  for (auto front = fronts_.rbegin(); front != fronts_.rend(); ++front)
+    kernels.backward(view(*front), x.data(), room_.data());
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] *= scales_[i];
+}
+
+double SparseLdlt::solve_refined(const Jacobian& symmetric, Out x) {
+  constexpr double accurate = 1e-14;
+  constexpr int most_rounds = 6;
+  right_side_.assign(x.begin(), x.end());
+  solve(x);
+  double error = std::numeric_limits<double>::infinity();
+  for (int round = 0; all_finite(x); ++round) {
+    symmetric_times(symmetric, x, residual_);
+    subtract(right_side_, residual_, residual_);
+    double left = 0;
+    double size = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      left = std::max(left, std::abs(residual_[i]) * scales_[i]);
+      size = std::max(size, std::abs(x[i]) / scales_[i] + std::abs(right_side_[i]) * scales_[i]);
+    }
+    const double before = std::exchange(error, size > 0 ? left / size : 0);
+    if (error <= accurate || error > before / 2 || round == most_rounds) return error;
+    solve(residual_);
+    move_along(x, 1, residual_, x);
+  }
+  return std::numeric_limits<double>::infinity();
+}
+
+}  // namespace talweg::linalg
