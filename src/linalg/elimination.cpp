@@ -4,7 +4,8 @@
 
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
-#include <numeric>
+
+#include "linalg/buckets.hpp"
 
 namespace talweg::linalg {
 namespace {
@@ -14,25 +15,6 @@ using Numbers = std::vector<std::int32_t>;
 // Up to this many pivots share a front whatever zeros that takes in; beyond, only this share.
 constexpr std::int32_t few_pivots = 6;
 constexpr double most_zeros = 0.15;
-
-// The numbers of the entries, grouped by a key.
-class Buckets {
- public:
-  template <class Key>
-  Buckets(std::size_t keys, std::size_t count, const Key& key) : ends_(keys + 1), members_(count) {
-    for (std::size_t k = 0; k < count; ++k) ++ends_[key(k) + 1];
-    std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
-    for (std::size_t k = 0; k < count; ++k) members_[ends_[key(k)]++] = static_cast<std::int32_t>(k);
-  }
-
-  [[nodiscard]] std::span<const std::int32_t> operator[](std::size_t key) const {
-    return {members_.data() + (key == 0 ? 0 : ends_[key - 1]), members_.data() + ends_[key]};
-  }
-
- private:
-  Numbers ends_;
-  Numbers members_;
-};
 
 Numbers inverse_order(const Numbers& order) {
   Numbers rank(order.size());

@@ -50,8 +50,10 @@ struct Jacobian {
     if (form == Form::entries) {
       for (std::size_t k = 0; k < values.size(); ++k) visit(row[k], column[k], values[k]);
     } else if (form == Form::by_rows) {
-      for (std::size_t k = 0; k < values.size(); ++k) visit(k / columns, k % columns, values[k]);
-    } else {
+      for (std::size_t i = 0; i < rows; ++i) {
+        for (std::size_t j = 0; j < columns; ++j) visit(i, j, values[i * columns + j]);
+      }
+    } else if (form == Form::dense) {
       for (std::size_t j = 0; j < columns; ++j) {
         for (std::size_t i = 0; i < rows; ++i) visit(i, j, values[j * rows + i]);
       }

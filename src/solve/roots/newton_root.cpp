@@ -1,7 +1,6 @@
 // Newton's method for equations. A step is shortened until it passes Deuflhard's natural
 // monotonicity test, which no rescaling of the equations can change.
-#include "linalg/lu.hpp"
-#include "solve/roots/roots.hpp"
+#include "solve/roots/newton_system.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -18,8 +17,9 @@ class NewtonRoot {
         settings_(settings),
         progress_(progress),
         x_(start.begin(), start.end()),
-        residuals_(task.equations.count()) {
-    for (Vector* each : {&reach_, &lengths_, &columns_, &factors_, &step_, &next_, &next_step_})
+        residuals_(task.equations.count()),
+ system_(task.box, {.least_pivot = 1e-8, .rank_cutoff = 4 * epsilon, .small_column = 1e-4}) {
+    for (Vector* each : {&reach_, &lengths_, &columns_, &step_, &next_, &next_step_})
       each->resize(x_.size());
   }
 
@@ -34,11 +34,12 @@ class NewtonRoot {
     const std::size_t limit = settings_.max_iterations.value_or(settings_.step ? 100'000 : 1000);
     double moved = infinity;
     for (std::size_t iteration = 0;; ++iteration) {
-      const In step = correction(residuals_, step_);
+      system_.solve(residuals_, step_);
+      const In step = step_;
       // Small steps also lead away from a pole, but there they grow.
       const double settled = norm(step) <= moved ? moved : infinity;
       std::optional<RootOutcome> stop = stop_by_rule(x_, residuals_, settled, settings_, progress_);
-      const bool arrived = relative_size(step, lengths_) <= epsilon || has_vanished();
+      const bool arrived = relative_size(step, lengths_) <= epsilon || has_vanished() || is_rounding_error();
       if (stop && (stop->converged() || !arrived)) return *stop;
       if (arrived || iteration == limit) break;
       if (!(settings_.step ? try_step(*settings_.step) : find_safe_step())) break;
@@ -57,7 +58,7 @@ class NewtonRoot {
 
  private:
   bool linearize() {
-    task_.equations.dense_jacobian(x_, residuals_, jacobian_);
+    task_.equations.jacobian(x_, residuals_, jacobian_);
     if (!all_finite(residuals_) || !all_finite(x_)) return false;
     if (norm(residuals_) < best_.size()) {
       best_.x = x_;
@@ -68,41 +69,15 @@ class NewtonRoot {
       reach_[i] = std::max(reach_[i], lengths_[i]);
       columns_[i] = magnitude(reach_[i]);
     }
-    equilibrate(jacobian_, columns_, task_.box, rows_);
-    rescale_small_columns();
-    constexpr double least_pivot = 1e-8;  // Below it, the rank is worked out with more care.
-    regular_ = lu_.factor(jacobian_, least_pivot);
-    if (!regular_) inverse_ = row_space_of(jacobian_, 4 * epsilon).inverse;
+    system_.factor(jacobian_, columns_);
     return true;
   }
 
-  // An unknown that has only been near zero has shown nothing of its units, so its column does.
-  void rescale_small_columns() {
-    constexpr double small = 1e-4;
-    std::ranges::fill(factors_, 0);
-    for (std::size_t j = 0; j < rows_.size(); ++j) {
-      for (std::size_t i = 0; i < x_.size(); ++i)
-        factors_[i] = std::max(factors_[i], std::abs(jacobian_(j, i)));
-    }
-    for (std::size_t i = 0; i < x_.size(); ++i) {
-      if (factors_[i] < least_divisor || factors_[i] > small) continue;
-      columns_[i] /= factors_[i];
-      for (std::size_t j = 0; j < rows_.size(); ++j) jacobian_(j, i) /= factors_[i];
-    }
-  }
-
-  // Writes and returns -inverse(J) residuals, with the Jacobian of the current point.
-  In correction(In residuals, Vector& step) {
-    scaled_.resize(residuals.size());
-    for (std::size_t j = 0; j < residuals.size(); ++j) scaled_[j] = -rows_[j] * residuals[j];
-    if (regular_) {
-      lu_.solve(step = scaled_);
-    } else {
-      std::ranges::fill(step, 0);
-      inverse_.add_rows(scaled_, step);
-    }
-    for (std::size_t i = 0; i < step.size(); ++i) step[i] *= columns_[i];
-    return step;
+  // Among many unknowns, some step always moves by more than its last digit.
+  [[nodiscard]] bool is_rounding_error() const {
+    const auto within = [](double residual, double error) { return std::abs(residual) <= error; };
+    return x_.size() > dense_variables &&
+           std::ranges::equal(residuals_, rounding_errors(jacobian_, x_), within);
   }
 
   // Sets `next_`, and returns whether it is another point.
@@ -125,8 +100,8 @@ class NewtonRoot {
       if (!try_step(factor) || (cuts > 0 && factor * size < shortest)) break;
       task_.equations.values(next_, next_residuals_);
       if (!all_finite(next_residuals_)) continue;
-      const In left = correction(next_residuals_, next_step_);
-      if (relative_size(left, columns_) < (1 - sufficient_decrease * factor) * size) return true;
+      system_.solve(next_residuals_, next_step_);
+      if (relative_size(next_step_, columns_) < (1 - sufficient_decrease * factor) * size) return true;
     }
     return false;
   }
@@ -158,14 +133,9 @@ class NewtonRoot {
   Vector reach_;
   Vector lengths_;
   Vector residuals_;
-  Matrix jacobian_;  // With its rows multiplied by `rows_`, and its columns by `columns_`.
-  Vector rows_;
-  Vector columns_;
-  Vector factors_;
-  bool regular_ = false;  // Whether `lu_` serves; otherwise `inverse_` does.
-  Lu lu_;
-  Matrix inverse_;
-  Vector scaled_;
+  Jacobian jacobian_;
+  Vector columns_;  // The lengths in which steps are measured.
+  NewtonSystem system_;
   Vector step_;
   Vector next_;
   Vector next_residuals_;
@@ -174,18 +144,6 @@ class NewtonRoot {
 };
 
 }  // namespace
-
-void equilibrate(Matrix& jacobian, In lengths, const Box& box, Vector& row_factors) {
-  if (!all_finite(jacobian.values)) zero_if_not_finite(jacobian.values);
-  row_factors.resize(jacobian.rows);
-  for (std::size_t j = 0; j < jacobian.rows; ++j) {
-    for (std::size_t i = 0; i < lengths.size(); ++i)
-      jacobian(j, i) *= box.fixes(i) ? 0 : lengths[i];
-    const double size = largest(jacobian[j]);
-    row_factors[j] = size > least_divisor ? 1 / size : 1;
-    multiply(jacobian[j], row_factors[j]);
-  }
-}
 
 RootOutcome newton_root(const RootTask& task, In start, const RootSettings& settings,
                         Progress& progress) {

@@ -4,11 +4,11 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <map>
 
 #include "core/random.hpp"
-#include "linalg/lu.hpp"
 #include "solve/differences/noise.hpp"
-#include "solve/roots/roots.hpp"
+#include "solve/roots/newton_system.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -24,7 +24,8 @@ class RootCheck {
  public:
   RootCheck(const RootTask& task, In x, In reach)
       : task_(task), x_(x), residuals_(task.equations.count()) {
-    task.equations.dense_jacobian(x, residuals_, jacobian_);
+    task.equations.jacobian(x, residuals_, jacobian_);
+    rounding_ = rounding_errors(jacobian_, x);
     for (std::size_t i = 0; i < x.size(); ++i) {
       lengths_.push_back(magnitude(std::max(std::abs(x[i]), 1e-3 * reach[i])));
     }
@@ -73,75 +74,61 @@ class RootCheck {
     return values;
   }
 
-  // The change in residual j that the last digits of a point are worth.
-  [[nodiscard]] double rounding_error(std::size_t j, In x) const {
-    double total = 0;
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      if (std::isfinite(jacobian_(j, i))) total += epsilon * std::abs(jacobian_(j, i) * x[i]);
-    }
-    return total;
-  }
-
   // Curves that never meet may draw together far out, until rounding hides the gap. The Jacobian is
   // then singular, and along its null space the equations seem to hold further out but not nearer
   // in.
   [[nodiscard]] bool fades_outward() const {
-    Matrix scaled = jacobian_;
-    Vector row_factors;
-    equilibrate(scaled, lengths_, task_.box, row_factors);
-    constexpr double surely_regular = 1e-5;
-    constexpr double rank_cutoff = 1e-7;
-    if (Lu().factor(scaled, surely_regular)) return false;
-    const RowSpace space = row_space_of(scaled, rank_cutoff);
+    Jacobian slopes = jacobian_;
+    Vector lengths = lengths_;
+    NewtonSystem system(task_.box, {.least_pivot = 1e-5, .rank_cutoff = 1e-7});
+    if (system.factor(slopes, lengths)) return false;
     Vector outward(x_.size());
-    for (std::size_t k = 0; k < space.null.rows; ++k) {
-      double share = 0;
-      for (std::size_t i = 0; i < x_.size(); ++i)
-        share += task_.box.fixes(i) ? 0 : space.null(k, i) * x_[i] / lengths_[i];
-      for (std::size_t i = 0; i < x_.size(); ++i)
-        outward[i] += share * space.null(k, i) * lengths_[i];
-    }
+    Vector values(residuals_.size());
+    Vector step(x_.size());
+    for (std::size_t i = 0; i < x_.size(); ++i) outward[i] = task_.box.fixes(i) ? 0 : x_[i];
+    slopes.times(outward, values);
+    system.solve(values, step);
+    move_along(outward, 1, step, outward);
     if (relative_size(outward, lengths_) < 0.1) return false;
     const auto holds = [&](double distance) {
       Vector x(x_.size());
-      Vector values(residuals_.size());
       move_along(x_, distance, outward, x);
       for (std::size_t i = 0; i < x.size(); ++i)
         x[i] *= std::abs(x[i]) < 1e-9 * lengths_[i] ? 0 : 1;
       for (int corrections = 0; corrections < 4; ++corrections) {
         task_.box.clamp(x);
         task_.equations.values(x, values);
+        const Vector errors = rounding_errors(slopes, x);
         bool met = true;
         for (std::size_t j = 0; j < values.size(); ++j) {
-          met = met && !(std::abs(values[j]) > clear_growth * rounding_error(j, x) +
-                                                   1e-6 * rounding_error(j, x_) + 1e-300);
-          values[j] *= -row_factors[j];
+          met = met &&
+                !(std::abs(values[j]) > clear_growth * errors[j] + 1e-6 * rounding_[j] + 1e-300);
         }
         if (met) return true;
-        Vector step(x.size());
-        space.inverse.add_rows(values, step);
-        for (std::size_t i = 0; i < x.size(); ++i) x[i] += step[i] * lengths_[i];
+        system.solve(values, step);
+        move_along(x, 1, step, x);
       }
       return false;
     };
     return holds(1) && !(holds(-0.9) && holds(-1));
   }
 
-  // Residual j at x + t * direction; NaN outside the bounds.
-  [[nodiscard]] double residual_at(std::size_t j, In direction, double t) const {
+  // At x + t * direction; NaN outside the bounds.
+  [[nodiscard]] Vector residuals_at(In direction, double t) const {
     Vector x(x_.size());
     move_along(x_, t, direction, x);
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      if (excess(x[i], task_.box[i]) != 0) return unknown;
-    }
-    Vector values(residuals_.size());
-    task_.equations.values(x, values);
-    return values[j];
+    Vector values(residuals_.size(), unknown);
+    if (task_.box.contains(x)) task_.equations.values(x, values);
+    return values;
+  }
+
+  [[nodiscard]] double residual_at(std::size_t j, In direction, double t) const {
+    return residuals_at(direction, t)[j];
   }
 
   [[nodiscard]] bool within_rounding(std::size_t j) const {
     const double size = std::abs(residuals_[j]);
-    if (size <= rounding_margin * rounding_error(j, x_)) return true;
+    if (size <= rounding_margin * rounding_[j]) return true;
     // A jump disturbs the samples on one side at most.
     return size <= rounding_margin * std::fmin(noise(j, 1), noise(j, -1)) || steep_crossing(j);
   }
@@ -157,36 +144,62 @@ class RootCheck {
            std::abs(residual_at(j, x_, -beyond)) > 2 * near;
   }
 
-  // The spacing grows until the values differ, since they may move in coarse steps.
-  [[nodiscard]] double noise(std::size_t j, double side) const {
+  // The residuals at even steps along a line, and the change over those that the slopes predict.
+  struct Line {
+    std::array<Vector, 12> samples;
+    Vector predicted;
+  };
+
+  // All the residuals share it.
+  [[nodiscard]] const Line& line(double spacing) const {
+    Line& line = lines_[spacing];
+    if (!line.predicted.empty()) return line;
     Random random(4);
     Vector direction = lengths_;
-    for (std::size_t i = 0; i < direction.size(); ++i) {
-      direction[i] *= task_.box.fixes(i) ? 0 : side * random.uniform(0.5, 1);
-    }
+    for (std::size_t i = 0; i < direction.size(); ++i)
+      direction[i] *= task_.box.fixes(i) ? 0 : random.uniform(0.5, 1);
+    for (std::size_t k = 0; k < line.samples.size(); ++k)
+      line.samples[k] = residuals_at(direction, static_cast<double>(k + 1) * spacing);
+    line.predicted.resize(residuals_.size());
+    jacobian_.times(direction, line.predicted);
+    multiply(line.predicted, static_cast<double>(line.samples.size() - 1) * spacing);
+    return line;
+  }
+
+  // The spacing grows until the values differ, since they may move in coarse steps.
+  [[nodiscard]] double noise(std::size_t j, double side) const {
     for (int power = -14; power <= -6; ++power) {
-      Vector samples(12);
+      const Line& along = line(side * std::pow(10.0, power));
+      Vector samples(along.samples.size());
       int changes = 0;
       for (std::size_t k = 0; k < samples.size(); ++k) {
-        samples[k] = residual_at(j, direction, static_cast<double>(k + 1) * std::pow(10.0, power));
+        samples[k] = along.samples[k][j];
         changes += k > 0 && samples[k] != samples[k - 1] ? 1 : 0;
       }
       if (!all_finite(samples)) return unknown;
       if (changes < 3) continue;
       // The steps of rounding follow the slope on average, and those of a staircase do not.
-      const double span = static_cast<double>(samples.size() - 1) * std::pow(10.0, power);
-      const double predicted = span * dot(jacobian_[j], direction);
+      const double predicted = along.predicted[j];
       const bool follows = std::abs(samples.back() - samples[0] - predicted) < std::abs(predicted);
       return follows || !task_.structure.staircase ? noise_level(samples) : 0;
     }
     return 0;
   }
 
+  // Those that equation j may depend on, from unknown j onwards.
+  [[nodiscard]] Indices unknowns_of(std::size_t j) const {
+    Indices found;
+    jacobian_.for_each([&](std::size_t row, std::size_t i, double /*slope*/) {
+      if (row == j) found.push_back(i);
+    });
+    std::ranges::rotate(found, std::ranges::lower_bound(found, j));
+    return found;
+  }
+
   [[nodiscard]] bool grows(std::size_t j) const {
     if (residuals_[j] == 0 && task_.structure.piecewise) return true;
     Vector direction(x_.size());
-    for (std::size_t k = 0; k < x_.size(); ++k) {
-      const std::size_t i = (j + k) % x_.size();
+    for (const std::size_t i : unknowns_of(j)) {
       direction[i] = lengths_[i];
       const std::optional<bool> up = grows_along(j, direction, 1);
       const std::optional<bool> down = grows_along(j, direction, -1);
@@ -223,8 +236,10 @@ class RootCheck {
   const RootTask& task_;
   In x_;
   Vector residuals_;
-  Matrix jacobian_;
+  Jacobian jacobian_;
+  Vector rounding_;
   Vector lengths_;
+  mutable std::map<double, Line> lines_;
 };
 
 }  // namespace

@@ -54,9 +54,8 @@ struct RootOutcome {
 /// A number below this may have no finite reciprocal.
 inline constexpr double least_divisor = 1e-300;
 
-/// Measures each free unknown in its length, and then brings each row's largest entry to 1, so that
-/// rank can be judged. Slopes that are not finite become 0.
-void equilibrate(Matrix& jacobian, In lengths, const Box& box, Vector& row_factors);
+/// Beyond this, a Jacobian must be sparse.
+inline constexpr std::size_t most_dense_unknowns = 2000;
 
 inline constexpr const char* pole_or_jump =
     "The sign changes at a pole or a jump, not at a root. Try other bounds.";

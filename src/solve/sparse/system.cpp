@@ -1,10 +1,10 @@
-// Solving a system: with a dense linear model while that is cheap, or else an iterative one.
+// Solving a system: with a dense linear model while that is cheap, or else a sparse one.
 #include "solve/sparse/system.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "solve/sparse/iterative.hpp"
+#include "solve/sparse/sparse_model.hpp"
 #include "solve/squares/solve.hpp"
 #include "solve/squares/stored_table.hpp"
 
@@ -38,14 +38,17 @@ class Tracked : public Base {
   Tracker& tracker_;
 };
 
-class IterativeCost final : public Tracked<squares::CostFunction> {
+class SparseCost final : public Tracked<squares::CostFunction> {
  public:
   using Tracked::Tracked;
 
   std::unique_ptr<squares::LinearModel> make_model(std::size_t /*size*/) override {
-    return make_iterative_model(tracker_, resolution());
+    return make_sparse_model(tracker_, factor_, resolution());
   }
   [[nodiscard]] bool has_cheap_cost() const override { return true; }
+
+ private:
+  SharedFactor factor_;
 };
 
 class StoredResiduals final : public Tracked<squares::Residuals> {
@@ -92,7 +95,7 @@ std::unique_ptr<squares::CostFunction> evaluator_for(Tracker& tracker) {
                          : jacobian.columns <= most_filled_columns &&
                                jacobian.rows * jacobian.columns <= most_filled_entries;
   if (dense) return std::make_unique<StoredResiduals>(tracker);
-  return std::make_unique<IterativeCost>(tracker);
+  return std::make_unique<SparseCost>(tracker);
 }
 
 std::vector<double> inverse_of(const squares::Determination& found, std::size_t size) {

@@ -1,6 +1,8 @@
-// The linear model of a Jacobian that is too large to factor. It solves by conjugate gradients on
-// the normal equations, scaled by their diagonal.
-#include "solve/sparse/iterative.hpp"
+// The linear model of a Jacobian that is too large for a dense factor. It solves the normal
+// equations by conjugate gradients. With their sparse factor as the preconditioner that takes one
+// step, or a few where rounding has spoilt the factor. If the factor costs too much, or the Jacobian
+// is known only by its products, the preconditioner is the diagonal.
+#include "solve/sparse/sparse_model.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -17,13 +19,14 @@ namespace {
 constexpr double least_curvature = 1e-15;
 constexpr double null_curvature = 1e-13;
 
-class IterativeModel final : public squares::LinearModel {
+class SparseModel final : public squares::LinearModel {
  public:
-  IterativeModel(Tracker& tracker, double resolution)
-      : LinearModel(tracker.here().x.size()), tracker_(tracker), resolution_(resolution) {}
+  SparseModel(Tracker& tracker, SharedFactor& factor, double resolution)
+      : LinearModel(tracker.here().x.size()), tracker_(tracker), factor_(factor), resolution_(resolution) {}
 
   double evaluate(In point, Fold kind) override {
     kind_ = kind;
+    evaluation_ = ++factor_.evaluations;
     std::ranges::fill(diagonals(), unknown);
     cost_ = tracker_.move_to(point);
     if (std::isnan(cost_)) return unknown;
@@ -69,7 +72,7 @@ class IterativeModel final : public squares::LinearModel {
     Vector product(size());
     Vector shortest(size());
     normal_times(direction, product);
-    solve_normal(penalty, product, reduction, 0, shortest);
+    solve_normal(penalty, product, reduction, std::pow(epsilon, 2) * scaled_square(direction), shortest);
     subtract(direction, shortest, direction);
     normal_times(direction, product);
     const double length = scaled_square(direction);
@@ -113,22 +116,46 @@ class IterativeModel final : public squares::LinearModel {
     return total;
   }
 
+  // Returns whether the shared factor is now that of this model. A shift at the resolution keeps it
+  // definite, and keeps the gradient's own error from asking for a long step in a null direction.
+  bool factor_with(In penalty) {
+    if (std::exchange(factor_.formed, evaluation_) != evaluation_) {
+      factor_.affordable = factor_.normal.form(jacobian_, weights_);
+      factor_.shifts.clear();
+    }
+    if (!factor_.affordable) return false;
+    Vector shifts(size());
+    for (int j = 0; j < size(); ++j) {
+      const bool held = penalty[j] < 0 || diagonal(j) == 0;
+      shifts[j] = held ? -1 : std::max(penalty[j], 10 * resolution_ * diagonal(j));
+    }
+    if (shifts != factor_.shifts)
+      factor_.shifts = factor_.normal.factor(shifts) ? std::move(shifts) : Vector();
+    return !factor_.shifts.empty();
+  }
+
+  // `floor` is the squared error of the right side, relative to the diagonal.
   double solve_normal(In penalty, Vector right_side, double reduction, double floor, Out solution) {
     Vector inverse(size());
     for (int j = 0; j < size(); ++j)
       inverse[j] = penalty[j] < 0 || diagonal(j) == 0 ? 0 : 1 / (diagonal(j) + penalty[j]);
+    const bool factored = factor_with(penalty);
+    bool above_floor = true;
     ConjugateGradients solver(std::move(right_side), [&](In v, Out scaled) {
       std::ranges::transform(v, inverse, scaled.begin(), std::multiplies());
+      above_floor = dot(v, scaled) > floor;
+      if (factored) factor_.normal.solve(v, scaled);
     });
-    const double goal = std::max(reduction * solver.left(), floor);
+    const double goal = reduction * solver.left();
+    const double least = factored ? 10 * resolution_ * resolution_ : least_curvature;
     double weakest = 1;
-    for (int round = 0; solver.left() > goal && round < 4 * size() + 20 && !interrupted();
-         ++round) {
+    for (int round = 0;
+         solver.left() > goal && above_floor && round < 4 * size() + 20 && !interrupted(); ++round) {
       normal_times(solver.direction, solver.product);
       for (int j = 0; j < size(); ++j)
         solver.product[j] += std::max(penalty[j], 0.0) * solver.direction[j];
       const double curvature = solver.curvature() / scaled_square(solver.direction);
-      if (!(curvature > least_curvature)) break;
+      if (!(curvature > least)) break;
       weakest = std::min(weakest, curvature);
       solver.advance();
     }
@@ -137,6 +164,8 @@ class IterativeModel final : public squares::LinearModel {
   }
 
   Tracker& tracker_;
+  SharedFactor& factor_;
+  std::size_t evaluation_ = 0;
   double resolution_;
   double cost_ = unknown;
   Jacobian jacobian_;
@@ -149,8 +178,8 @@ class IterativeModel final : public squares::LinearModel {
 
 }  // namespace
 
-std::unique_ptr<squares::LinearModel> make_iterative_model(Tracker& tracker, double resolution) {
-  return std::make_unique<IterativeModel>(tracker, resolution);
+std::unique_ptr<squares::LinearModel> make_sparse_model(Tracker& tracker, SharedFactor& factor, double resolution) {
+  return std::make_unique<SparseModel>(tracker, factor, resolution);
 }
 
 }  // namespace talweg::sparse
