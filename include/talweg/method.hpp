@@ -10,6 +10,7 @@
 #define TALWEG_METHODS(X)                                                                          \
   X(lm,          "lm",          .rule = Rule::trust_region)                                        \
   X(newton,      "newton",      .rule = Rule::trust_region, .direction = make<PlainNewton>)        \
+  X(interior_point, "interior-point", .rule = Rule::interior, .most_compared = 0)                  \
   X(bfgs,        "bfgs",        .direction = make<Bfgs>, .most = 5000, .most_compared = 1000)      \
   X(lbfgs,       "lbfgs",       .direction = make_lbfgs)                                           \
   X(cg,          "cg",          .direction = make<ConjugateGradient>, .flatness = 0.1)             \

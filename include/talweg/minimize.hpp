@@ -85,8 +85,9 @@ struct Iterate {
   X(std::string, where, {}, "CONDITION",                                                           \
     "Use the rows that meet it", .also = "compare grad landscape")                                 \
   X(Method, method, Method::automatic, "NAME", "One of the [methods](#methods) `lm`, `newton`, "   \
-    "`bfgs`, `lbfgs`, `cg`, `gd`, `momentum`, `nesterov`, `adam`, `sgd`, `nelder-mead`, "         \
-    "`quadratic`, `de`, `grid` and `hopping`. By default it is chosen from the problem")           \
+    "`interior-point`, `bfgs`, `lbfgs`, `cg`, `gd`, `momentum`, `nesterov`, `adam`, `sgd`, "       \
+    "`nelder-mead`, `quadratic`, `de`, `grid` and `hopping`. By default it is chosen from the "    \
+    "problem")                                                                                     \
   X(bool, global, false, "", "[Search](#global-search) the bounds for the best of many optima",    \
     .keyword = "global_search", .flag = "global")                                                  \
   X(std::optional<double>, step, {}, "H", "A fixed step (learning rate), in place of a line "      \

@@ -102,18 +102,21 @@ void ObjectiveProblem::add_constraint_states(const descent::Outcome& outcome,
   descent::Linearization at;
   at.update(task(), outcome.point.x);
   const double typical = linalg::largest(outcome.point.x);
+  Vector lengths = outcome.point.x;
+  for (double& length : lengths)
+    length = descent::feasibility_tolerance * std::abs(length) + 1e-15 * typical;
+  const Vector near = at.sizes(lengths);
+  result.constraints.reserve(limits_.size());
   for (std::size_t j = 0; j < limits_.size(); ++j) {
     const double value = at.values[j];
     const double multiplier =
         outcome.converged() && j < outcome.multipliers.size() ? outcome.multipliers[j] : 0;
     const double gap =
         std::min(std::abs(value - limits_[j].lower), std::abs(value - limits_[j].upper));
-    const double near = descent::feasibility_tolerance * at.size(j, outcome.point.x) +
-                        1e-15 * typical * linalg::largest(at.jacobian[j]);
     result.constraints.push_back({.text = constraint_texts_[j],
                                   .value = value,
                                   .multiplier = -sign() * multiplier + 0.0,
-                                  .active = multiplier != 0 || gap <= near,
+                                  .active = multiplier != 0 || gap <= near[j],
                                   .violation = std::abs(descent::excess(value, limits_[j]))});
   }
 }

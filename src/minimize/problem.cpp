@@ -148,6 +148,7 @@ void ObjectiveProblem::build(const Function& objective, std::vector<Part>& parts
 void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const NodeId> roots) {
   std::vector<std::unique_ptr<descent::VectorEvaluator>> evaluators;
   std::size_t waiting = 0;
+  std::size_t opaque_rows = 0;
   const auto flush = [&] {
     if (waiting == 0) return;
     evaluators.push_back(std::make_unique<CompiledFunctions>(
@@ -175,15 +176,15 @@ void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const
     waiting += part.roots.size();
     if (!part.code) continue;
     if (!part.code->values) fail("{} has no code for its values", part.text);
+    if ((opaque_rows += count) * statement.size() > largest_jacobian) {
+      fail("{} constraints on {} variables are too many for callbacks, whose Jacobian is dense: the limit on their product is {}",
+           opaque_rows, statement.size(), largest_jacobian);
+    }
     flush();
     structure_.opaque = true;
     structure_.exact_hessian = false;
     structure_.exact_gradient = structure_.exact_gradient && part.code->jacobian;
     evaluators.push_back(descent::make_evaluator(*part.code, statement.box, statement.start));
-  }
-  if (limits_.size() * statement.size() > largest_jacobian) {
-    fail("{} constraints on {} variables are too many: the limit on their product is {}",
-         limits_.size(), statement.size(), largest_jacobian);
   }
   flush();
   if (!evaluators.empty()) constraints_ = descent::stack(std::move(evaluators));

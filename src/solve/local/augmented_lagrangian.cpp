@@ -1,5 +1,5 @@
 // The method of multipliers of Powell, Hestenes and Rockafellar. It is slower than SQP, but needs
-// no independent constraint gradients, serves many variables, and runs around any unconstrained
+// no independent constraint gradients, no Hessian and no factor, and runs around any unconstrained
 // method.
 #include "solve/driver/driver.hpp"
 #include "solve/local/local.hpp"
@@ -16,10 +16,11 @@ class Penalized final : public Evaluator {
       : task_(task), with_objective_(with_objective), estimates_(task.limits.size()) {
     at_.update(task, reference);
     Vector lengths = magnitudes(reference);
+    const Vector sizes = at_.sizes(lengths);
     for (std::size_t j = 0; j < estimates_.size(); ++j) {
       const double breach = std::abs(excess(at_.values[j], task.limits[j]));
       const double spread = std::sqrt(static_cast<double>(lengths.size()));
-      units_.push_back(magnitude(at_.size(j, lengths) / spread + breach));
+      units_.push_back(magnitude(sizes[j] / spread + breach));
       terms_.push_back({task.limits[j], 0.5 / units_[j] / units_[j]});
     }
     if (!with_objective) return;
@@ -41,18 +42,20 @@ class Penalized final : public Evaluator {
     const double value = with_objective_ ? task_.objective.gradient(x, gradient) : 0;
     at_.update(task_, x);
     const double extra = penalize();
-    at_.jacobian.add_rows(estimates_, gradient);
+    add_rows(at_, estimates_, 1, gradient);
     return value + extra;
   }
 
   void hessian(In x, Matrix& hessian) override {
     if (with_objective_) task_.objective.hessian(x, hessian);
-    at_.update(task_, x);
+    DenseLinearization dense;
+    dense.update(task_, x);
+    at_.values = dense.values;
     penalize();
     if (largest(estimates_) > 0) task_.constraints->add_hessian(x, estimates_, hessian);
     for (std::size_t j = 0; j < estimates_.size(); ++j) {
       if (terms_[j].is_active(at_.values[j]))
-        hessian.add_outer(2 * terms_[j].weight, at_.jacobian[j], at_.jacobian[j]);
+        hessian.add_outer(2 * terms_[j].weight, dense.jacobian[j], dense.jacobian[j]);
     }
   }
 
@@ -70,13 +73,15 @@ class Penalized final : public Evaluator {
     move_along(x, step, direction, scratch);
     task_.box.clamp(scratch);
     beside_.update(task_, scratch);
-    for (std::size_t j = 0; j < estimates_.size(); ++j) {
-      if (!terms_[j].is_active(at_.values[j])) continue;
-      subtract(beside_.jacobian[j], at_.jacobian[j], scratch);
-      move_along(product, estimates_[j] / step, scratch, product);
-      move_along(product, 2 * terms_[j].weight * dot(at_.jacobian[j], direction), at_.jacobian[j],
-                 product);
-    }
+    Vector rates(estimates_.size());
+    at_.slopes.times(direction, rates);
+    for (std::size_t j = 0; j < rates.size(); ++j)
+      rates[j] *= terms_[j].is_active(at_.values[j]) ? 2 * terms_[j].weight : 0;
+    std::ranges::fill(scratch, 0);
+    add_rows(beside_, estimates_, 1, scratch);
+    add_rows(at_, estimates_, -1, scratch);
+    move_along(product, 1 / step, scratch, product);
+    add_rows(at_, rates, 1, product);
   }
 
   /// Moves the multipliers to their estimates at x. Returns how far x is from feasibility and
@@ -102,6 +107,13 @@ class Penalized final : public Evaluator {
   }
 
  private:
+  // out += sign * J' weights
+  void add_rows(const Linearization& at, In weights, double sign, Out out) {
+    rows_.resize(out.size());
+    at.slopes.transposed_times(weights, rows_);
+    move_along(out, sign, rows_, out);
+  }
+
   // The sum of the terms at `at_`. Sets `estimates_`.
   double penalize() {
     double sum = 0;
@@ -117,6 +129,7 @@ class Penalized final : public Evaluator {
   std::vector<Multiplier> terms_;
   Vector units_;
   Vector estimates_;
+  Vector rows_;
   Linearization at_;
   Linearization beside_;
 };

@@ -1,7 +1,9 @@
-// Finding a minimum under constraints. SQP goes first. Where it fails, the method of multipliers
-// finds it a better start; where that finds no feasible point, other starts look for one.
+// Finding a minimum under constraints. Many variables go to the interior-point method, if their
+// derivatives allow it, and few to SQP. Where that fails, the method of multipliers finds it a better
+// start; where that finds no feasible point, other starts look for one.
 #include "core/random.hpp"
 #include "solve/driver/driver.hpp"
+#include "solve/local/interior.hpp"
 #include "solve/local/local.hpp"
 #include "solve/task/linearization.hpp"
 
@@ -20,6 +22,7 @@ class ConstrainedSearch {
   }
 
   Outcome run() {
+    if (suits_interior_point() && ends_by_interior_point()) return std::move(best_);
     const bool sqp_first = dense_ && (!settings_.named || settings_.method == Method::newton);
     if (sqp_first && keep(sqp(start_))) return std::move(best_);
     if (by_multipliers(start_)) return std::move(best_);
@@ -41,6 +44,24 @@ class ConstrainedSearch {
 
  private:
   static bool feasible(const Point& point) { return point.violation <= rough_feasibility; }
+
+  [[nodiscard]] bool suits_interior_point() const {
+    if (!settings_.named) return start_.size() > dense_variables;
+    return settings_.method == Method::interior_point || (settings_.method == Method::newton && !dense_);
+  }
+
+  bool ends_by_interior_point() {
+    std::optional<Outcome> outcome = by_interior_point(task_, start_, settings_, progress_);
+    if (!outcome) return false;
+    if (keep(std::move(*outcome))) return true;
+    if (dense_ && !settings_.named) return false;
+    if (feasible(best_.point)) {
+      ends_far_out();
+    } else if (best_.status == Status::stalled) {
+      best_.end(Status::infeasible);
+    }
+    return true;
+  }
 
   Outcome sqp(In start) {
     Settings settings = settings_;
@@ -67,13 +88,14 @@ class ConstrainedSearch {
     for (std::size_t i = 0; i < x.size(); ++i) {
       lengths[i] = std::abs(x[i]) + 1e-7 * std::min(magnitude(start_[i]), 1.0);
     }
+    const Vector sizes = at.sizes(lengths);
     for (std::size_t j = 0; j < at.values.size(); ++j) {
       const auto [lower, upper] = task_.limits[j];
       const double multiplier = j < outcome.multipliers.size() ? outcome.multipliers[j] : 0;
       const Interval held = multiplier > 0   ? Interval{upper, upper}
                             : multiplier < 0 ? Interval{lower, lower}
                                              : task_.limits[j];
-      const double allowed = 1e-8 * at.size(j, lengths) + 4 * epsilon * std::abs(at.values[j]);
+      const double allowed = 1e-8 * sizes[j] + 4 * epsilon * std::abs(at.values[j]);
       if (std::abs(excess(at.values[j], held)) > allowed) return false;
     }
     return true;

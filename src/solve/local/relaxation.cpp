@@ -28,8 +28,8 @@ Vector spreads_around(const Task& task, Vector x, In lengths) {
 
 // Whether the step from a relaxed minimum to the extrapolated one all but removes each breach.
 bool removes_violation(const Task& task, In relaxed, In limit) {
-  Linearization before;
-  Linearization after;
+  DenseLinearization before;
+  DenseLinearization after;
   if (!before.update(task, relaxed) || !after.update(task, limit)) return false;
   for (std::size_t j = 0; j < task.limits.size(); ++j) {
     const double allowed = 1e-3 * std::abs(excess(before.values[j], task.limits[j])) +

@@ -27,6 +27,7 @@ namespace descent {
 std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings,
                                       std::size_t size) {
   const MethodTraits& traits = traits_of(settings.method);
+  if (traits.rule == Rule::interior) return make_interior_point(task);
   if (task.constrained()) return make_sqp(task);
   if (traits.rule == Rule::simplex) return make_simplex(task, settings);
   if (traits.rule == Rule::interpolation) return make_quadratic_models(task, settings);

@@ -259,8 +259,8 @@ class Sqp final : public Stepper {
 
   const Task& task_;
   std::size_t count_;
-  Linearization here_;
-  Linearization there_;
+  DenseLinearization here_;
+  DenseLinearization there_;
   Vector typical_;
   Vector lengths_;
   Vector multipliers_;

@@ -57,6 +57,8 @@ class Direction {
 [[nodiscard]] std::unique_ptr<Stepper> make_quadratic_models(const Task& task,
                                                              const Settings& settings);
 [[nodiscard]] std::unique_ptr<Stepper> make_sqp(const Task& task);
+/// In solve/interior. The task must have its `kkt`.
+[[nodiscard]] std::unique_ptr<Stepper> make_interior_point(const Task& task);
 
 /// The stepper for `settings.method`; under constraints, SQP.
 [[nodiscard]] std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings,

@@ -17,6 +17,7 @@ struct Task;
 enum class Rule {
   line_search,
   trust_region,
+  interior,
   update,  ///< An UpdateRule with a step that adapts; or a line search, if there is a direction.
   simplex,
   interpolation,  ///< A trust region on models that are fitted to values.

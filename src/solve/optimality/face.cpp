@@ -6,11 +6,15 @@ namespace {
 
 // A breach is measured against the constraint's slope, and that of sin(exp(x)) can be huge while
 // its values never come near the limit. So the values must confirm the slope.
-bool breaches_are_slight(const Task& task, const Linearization& constraints, In x, In lengths) {
+bool breaches_are_slight(const Task& task, const DenseLinearization& constraints, In x, In lengths) {
   Vector moved(x.size());
   Vector values(task.limits.size());
-  for (std::size_t j = 0; j < values.size(); ++j) {
+  // Many constraints are rows of a few formulas, so some stand for the rest.
+  constexpr int most_checked = 100;
+  int checked = 0;
+  for (std::size_t j = 0; j < values.size() && checked < most_checked; ++j) {
     const double breach = std::abs(excess(constraints.values[j], task.limits[j]));
+    checked += breach > 0 ? 1 : 0;
     const auto changes_more = [&](double share) {
       for (std::size_t i = 0; i < x.size(); ++i) {
         moved[i] = x[i] + share * std::copysign(lengths[i], constraints.jacobian(j, i));
@@ -165,7 +169,7 @@ double Face::restore(Out x) const {
 void Face::slope_at(In x, Out slope) const {
   task_.objective.gradient(x, slope);
   if (active_.empty()) return;
-  Linearization there;
+  DenseLinearization there;
   there.update(task_, x);
   there.jacobian.add_rows(multipliers, slope);
 }

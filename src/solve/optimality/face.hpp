@@ -36,7 +36,7 @@ class Face {
   void span_tangents(In units);
 
   const Task& task_;
-  Linearization constraints_;
+  DenseLinearization constraints_;
   Vector sizes_;
   Indices active_;
   Vector targets_;

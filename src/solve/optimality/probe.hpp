@@ -51,6 +51,8 @@ class Probe {
 
   /// The rounding error in the objective, as far as it is known.
   [[nodiscard]] double noise() const { return noise_; }
+  /// Adds an error that is known in another way.
+  void expect_noise(double more) { noise_ += more; }
   /// The objective inside the bounds; NaN where it overflows.
   [[nodiscard]] double value_at(Out x) const;
 

@@ -6,6 +6,7 @@
 #include "solve/optimality/face.hpp"
 #include "solve/optimality/probe.hpp"
 #include "solve/task/curvature.hpp"
+#include "solve/task/kkt.hpp"
 
 namespace talweg::descent {
 namespace {
@@ -369,6 +370,11 @@ Finding examine_large(const Task& task, const Point& at, In lengths, Probe& prob
 }  // namespace
 
 Verdict judge(const Task& task, const Point& point, const VerdictSettings& settings) {
+  if (task.kkt != nullptr) return judge_sparse(task, point, settings);
+  if (task.constrained() && point.x.size() > dense_variables) {
+    const std::unique_ptr<Kkt> kkt = Kkt::of(task, point.x);
+    if (kkt) return judge_sparse(task.with(*kkt), point, settings);
+  }
   const std::size_t limit = task.structure.exact_gradient ? dense_variables : dense_variables / 2;
   if (task.constrained() || settings.effort == Effort::brief || point.x.size() <= limit)
     return DenseCheck(task, point, settings).run();

@@ -51,6 +51,10 @@ struct Verdict {
 /// `point` holds its gradient.
 [[nodiscard]] Verdict judge(const Task& task, const Point& point, const VerdictSettings& settings);
 
+/// In sparse_verdict.cpp: what `judge` does for a task that has its `kkt`.
+[[nodiscard]] Verdict judge_sparse(const Task& task, const Point& point,
+                                   const VerdictSettings& settings);
+
 /// A clearly lower feasible point close by, with no hill between; empty if none was found. It takes
 /// values alone, so it serves at a kink, where derivatives show nothing.
 [[nodiscard]] Vector lower_nearby(const Task& task, const Point& point, In start,

@@ -52,7 +52,11 @@ struct Point {
   Vector gradient;
   /// The largest breach of a constraint, relative to the size of its terms.
   double violation = 0;
+  /// Estimates, from a method that keeps them. The verdict on a large problem begins from these.
+  Vector multipliers;
 };
+
+class Kkt;
 
 /// Minimize `objective` inside `box`, with each of `constraints` inside its `limits`.
 struct Task {
@@ -61,7 +65,12 @@ struct Task {
   Structure structure;
   VectorEvaluator* constraints = nullptr;
   std::span<const Interval> limits;
+  /// If set, the method and the verdict work with its sparse factor.
+  Kkt* kkt = nullptr;
 
+  [[nodiscard]] Task with(Kkt& sparse) const {
+    return {objective, box, structure, constraints, limits, &sparse};
+  }
   [[nodiscard]] bool constrained() const { return !limits.empty(); }
 
   /// Whether calls have long brought no gain: for as many as a few full verdicts take.
