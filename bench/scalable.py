@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import time
+import warnings
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -58,14 +59,19 @@ def by_talweg(problem: Problem) -> tuple[Answer, Any]:
 
 def by_ipopt(problem: Problem, start: Any, **settings: Any) -> Answer:
     begin = time.process_time()
-    z = casadi.SX.sym("z", problem.start.size)
+    z = (casadi.SX if problem.hessian is None else casadi.MX).sym("z", problem.start.size)
     zero, negative = (
         casadi.vcat(parts(z, casadi.sum1) if parts else [])
         for parts in (problem.zero, problem.negative)
     )
     settings |= {"print_level": 0, "sb": "yes", "max_cpu_time": MOST_SECONDS}
     program = {"x": z, "f": problem.cost(z, casadi.sum1), "g": casadi.vcat([zero, negative])}
-    solver = casadi.nlpsol("peer", "ipopt", program, {"print_time": 0, "ipopt": settings})
+    options = {"print_time": 0, "ipopt": settings}
+    if problem.hessian is not None:
+        given = [z, casadi.MX(0, 1), casadi.MX.sym("weight"), casadi.MX.sym("y", zero.numel())]
+        upper = given[2] * casadi.triu(casadi.DM(problem.hessian))
+        options["hess_lag"] = casadi.Function("hessian", given, [upper])
+    solver = casadi.nlpsol("peer", "ipopt", program, options)
     lower = np.r_[np.zeros(zero.numel()), np.full(negative.numel(), -np.inf)]
     built = time.process_time()
     found = solver(x0=start, lbx=problem.lower, ubx=problem.upper, lbg=lower, ubg=0)
@@ -118,6 +124,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="problems, or the sets tuned, fresh and quadratic")
     parser.add_argument("--keep", type=Path, help="a file that keeps Ipopt's results between runs")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     kept = arguments.keep
     known = json.loads(kept.read_text()) if kept and kept.exists() else {}

@@ -24,6 +24,8 @@ class Problem:
     negative: Callable[[Array, Callable[[Array], Any]], list[Array]] | None = None
     lower: Array = field(default=-INF)
     upper: Array = field(default=INF)
+    #: A constant dense Hessian, for Ipopt alone: CasADi would take minutes to derive it.
+    hessian: Array | None = None
 
 
 def blocks(z: Array, count: int, length: int) -> list[Array]:
@@ -340,6 +342,7 @@ def portfolio(n: int = 1000) -> Problem:
         np.full(n, 1 / n),
         lambda w, total: [total(w) - 1],
         lower=0,
+        hessian=2 * covariance,
     )
 
 

@@ -36,16 +36,15 @@ Barrier::Barrier(Kkt& kkt, In x, double mu, double push)
 }
 
 void Barrier::add_bounds(std::size_t row, double push) {
-  // Constraints that leave no interior between them would send their multipliers to infinity.
-  constexpr double relaxation = 1e-9;
   const auto [lower, upper] = kkt_->limits(row);
   if (kkt_->is_fixed(row)) point_[row] = lower;
   for (const double sign : {1.0, -1.0}) {
     double limit = sign > 0 ? lower : upper;
     if (std::isinf(limit) || kkt_->is_fixed(row)) continue;
     const double length = std::min(std::max(1.0, std::abs(limit)), upper - lower);
-    if (row >= variables_) limit -= sign * relaxation * length;
-    const Bound& bound = bounds_.emplace_back(Bound{row, sign, limit, std::isinf(upper - lower)});
+    const double reach = row < variables_ ? 0 : length;
+    limit -= sign * relaxation() * reach;
+    const Bound& bound = bounds_.emplace_back(Bound{row, sign, limit, reach, std::isinf(upper - lower)});
     if (bound.gap(point_) < push * length) point_[row] = limit + sign * push * length;
   }
 }
@@ -62,7 +61,7 @@ void Barrier::estimate_multipliers() {
   kkt_->set_hessian(0, multipliers_);
   if (kkt_->factor(diagonal_) != Kkt::Factor::convex || !kkt_->solve(solution)) return;
   const In found = In(solution).subspan(variables_);
-  if (largest(found) <= largest_estimate) copy(found, multipliers_);
+  if (largest(found) <= largest_estimate * std::max(1.0, kkt_->objective_scale())) copy(found, multipliers_);
 }
 
 void Barrier::seek_feasibility(double weight) {
@@ -94,25 +93,40 @@ bool Barrier::linearize() {
   for (std::size_t i = 0; i < point_.size(); ++i) trial_[i] = kkt_->is_fixed(i) ? 0 : gradient_[i];
   for (const Bound& bound : bounds_) trial_[bound.row] -= bound.sign * bound.multiplier;
   stationarity_ = largest(trial_);
+  // An entry is taken relative to its own terms once they are large. Against the mean multiplier, as
+  // in (6), one that is huge would excuse all the rest.
+  constexpr double large_terms = 100;
+  Vector terms(point_.size(), large_terms);
+  kkt_->constraints.slopes.for_each([&](std::size_t j, std::size_t i, double slope) {
+    terms[i] += std::abs(multipliers_[j] * slope);
+  });
+  for (const Bound& bound : bounds_) terms[bound.row] += bound.multiplier;
+  relative_stationarity_ = large_terms * relative_size(trial_, terms);
   return true;
 }
 
 double Barrier::error() const {
-  // Errors are taken relative to the mean multiplier, once that exceeds this.
-  constexpr double large_multiplier = 100;
-  double complementarity = 0;
-  double total = sum_of_sizes(multipliers_);
+  double error = std::max(relative_stationarity_, weight_ > 0 ? 0 : largest(residuals_));
   for (const Bound& bound : bounds_) {
-    complementarity = std::max(complementarity, std::abs(bound.gap(point_) * bound.multiplier - mu_));
-    total += bound.multiplier;
+    const double rounding = rounding_in(bound.limit) * bound.multiplier;
+    error = std::max(error, std::abs(bound.gap(point_) * bound.multiplier - mu_) - rounding);
   }
-  const double mean = total / static_cast<double>(multipliers_.size() + bounds_.size() + 1);
-  return std::max(std::max(stationarity_, complementarity) / std::max(1.0, mean / large_multiplier),
-                  weight_ > 0 ? 0 : largest(residuals_));
+  return error;
 }
 
 void Barrier::set_mu(double mu) {
+  const double before = relaxation();
   mu_ = mu;
+  // A slack moves with a limit that it is near. While feasibility is sought, the limits stay.
+  for (Bound& bound : bounds_) {
+    const double move = weight_ > 0 ? 0 : bound.sign * (before - relaxation()) * bound.reach;
+    if (move == 0) continue;
+    const double gap = bound.gap(point_);
+    bound.limit += move;
+    if (gap > 100 * std::abs(move)) continue;
+    point_[bound.row] = bound.limit + bound.sign * std::max(gap, epsilon * std::abs(bound.limit));
+    residuals_[bound.row - variables_] -= move;
+  }
   if (!std::exchange(has_moved_, false)) return;
   for (Bound& bound : bounds_) bound.former_ratio = bound.gap(point_) / bound.multiplier;
 }
@@ -261,6 +275,7 @@ bool Barrier::accept(const Step& step, double share) {
   }
   move_along(multipliers_, share, step.multipliers, multipliers_);
   std::swap(point_, trial_);
+  dbg=share; //DBG
   has_moved_ = true;
   return linearize();
 }

@@ -69,6 +69,8 @@ class Barrier {
     /// 1 for a lower bound, and -1 for an upper one.
     double sign;
     double limit;
+    /// The distance by which `limit` has been moved outwards, over `relaxation()`.
+    double reach;
     bool alone;
     double multiplier = 1;
     /// The gap over the multiplier, when mu last fell.
@@ -80,9 +82,13 @@ class Barrier {
   void add_bounds(std::size_t row, double push);
   void estimate_multipliers();
   [[nodiscard]] Merit merit_of(In point, double objective, In residuals) const;
+  /// Constraints that leave no interior between them would send their multipliers to infinity. So
+  /// their limits are widened by this share.
+  [[nodiscard]] double relaxation() const { return std::min(1e-8, 1e-2 * mu_); }
   [[nodiscard]] double kept_share() const { return std::max(0.99, 1 - mu_); }
   Kkt::Factor factor(double shift, double stabilization);
 
+  public: double dbg=0; //DBG
   Kkt* kkt_;
   std::size_t variables_;
   double mu_;
@@ -96,6 +102,7 @@ class Barrier {
   /// Of the Lagrangian, without the bounds' terms.
   Vector gradient_;
   double stationarity_ = 0;
+  double relative_stationarity_ = 0;
   /// The slope and the primal-dual curvature of the logarithms.
   Vector barrier_slopes_;
   Vector barrier_curvatures_;

@@ -96,7 +96,8 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
   slope_ = barrier.slope_along(step);
   // Rounding errors add up as the root of the number of terms.
   const double terms = std::sqrt(static_cast<double>(step.primal.size()));
-  noise_ = (10 + terms) * epsilon * std::abs(here_.objective);
+  noise_ = epsilon * ((10 + terms) * std::abs(here_.objective) +
+ 10 * norm(barrier.multipliers()) * largest(barrier.x()));
   const double longest = barrier.longest(step);
   const In move = In(step.primal).first(barrier.x().size());
   const bool unmoved = largest(move) <= 100 * epsilon * largest(barrier.x());

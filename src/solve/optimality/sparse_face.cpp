@@ -5,6 +5,12 @@
 #include "core/random.hpp"
 
 namespace talweg::descent {
+namespace {
+
+// E, as a share of each constraint's diagonal entry in the Schur complement.
+constexpr Interval stabilizations{1e-13, 1e-8};
+
+}  // namespace
 
 SparseFace::SparseFace(Kkt& kkt, Vector targets, Vector multipliers)
     : multipliers(std::move(multipliers)),
@@ -47,22 +53,33 @@ void SparseFace::measure(In lengths) {
 // those that were given, which have the right signs (Wright's stabilized SQP, 1998).
 bool SparseFace::factor(double most_shift) {
   constexpr double least_shift = 1e-11;
-  constexpr double stabilization = 1e-10;
   // A variable with no terms of its own still needs a pivot.
   double least = 0;
   for (std::size_t i = 0; i < variables_; ++i) least = std::max(least, holds(i) ? 0 : curvatures_[i]);
   least = 1e-20 * magnitude(least);
+  Vector compliances(multipliers.size());
+  kkt_.constraints.slopes.for_each([&](std::size_t j, std::size_t i, double slope) {
+    if (!holds(i) && curvatures_[i] > least) compliances[j] += slope * slope / curvatures_[i];
+  });
   Vector diagonal(kkt_.size());
   for (shift_ = least_shift; shift_ <= most_shift && !interrupted();) {
     for (std::size_t i = 0; i < variables_; ++i)
       diagonal[i] = holds(i) ? infinity : shift_ * (curvatures_[i] + least);
-    for (std::size_t i = variables_; i < diagonal.size(); ++i)
-      diagonal[i] = !holds(i) ? infinity : dependent_ || !kkt_.is_fixed(i) ? stabilization : 0;
+    for (std::size_t i = variables_; i < diagonal.size(); ++i) {
+      const double share = std::max(stabilization_, kkt_.is_fixed(i) ? 0 : stabilizations.lower);
+      diagonal[i] = holds(i) ? share * magnitude(compliances[i - variables_]) : infinity;
+    }
     const Kkt::Factor found = kkt_.factor(diagonal);
     if (found == Kkt::Factor::convex) return true;
-    if (found == Kkt::Factor::indefinite || std::exchange(dependent_, true)) shift_ *= 10;
+    if (found == Kkt::Factor::indefinite || !stabilize()) shift_ *= 10;
   }
   return false;
+}
+
+bool SparseFace::stabilize() {
+  if (multipliers.empty() || stabilization_ >= stabilizations.upper) return false;
+  stabilization_ = 100 * std::max(stabilization_, stabilizations.lower / 10);
+  return true;
 }
 
 bool SparseFace::find_step(In lengths, double most_shift) {
@@ -73,7 +90,7 @@ bool SparseFace::find_step(In lengths, double most_shift) {
   step.resize(kkt_.size());
   for (std::size_t i = 0; i < step.size(); ++i)
     step[i] = i < variables_ ? -gradient[i] : targets_[i] - kkt_.constraints.values[i - variables_];
-  if (!kkt_.solve(step)) return !std::exchange(dependent_, true) && find_step(lengths, most_shift);
+  if (!kkt_.solve(step)) return stabilize() && find_step(lengths, most_shift);
   move_along(multipliers, 1, In(step).subspan(variables_), multipliers);
   step.resize(variables_);
   kkt_.lagrangian_gradient(1, multipliers, gradient);

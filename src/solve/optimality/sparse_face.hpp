@@ -49,6 +49,7 @@ class SparseFace {
  private:
   void measure(In lengths);
   bool factor(double most_shift);
+  bool stabilize();
 
   Kkt& kkt_;
   std::size_t variables_;
@@ -59,7 +60,7 @@ class SparseFace {
   Vector curvatures_;
   Vector reaches_;
   double shift_ = 0;
-  bool dependent_ = false;  // Whether the equalities were found to depend on each other.
+  double stabilization_ = 0;  // Not zero once the matrix has been found singular.
 };
 
 }  // namespace talweg::descent

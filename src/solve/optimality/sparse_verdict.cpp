@@ -8,9 +8,11 @@ namespace talweg::descent {
 namespace {
 
 // The limits that the point touches, apart from those that its multipliers are known to leave free.
-Vector touched_limits(const Kkt& kkt, const Point& at, In lengths) {
+// Until the method can do no better, it must lie exactly on a bound.
+Vector touched_limits(const Kkt& kkt, const Point& at, const VerdictSettings& settings) {
   constexpr double touching = 1e-8;
-  const Vector sizes = kkt.constraints.sizes(lengths);
+  const Vector sizes = kkt.constraints.sizes(settings.lengths);
+  const double beside_bound = settings.effort == Effort::thorough ? touching : 0;
   Vector targets(kkt.size(), unknown);
   for (std::size_t i = 0; i < kkt.size(); ++i) {
     const bool bound = i < kkt.variables();
@@ -19,7 +21,7 @@ Vector touched_limits(const Kkt& kkt, const Point& at, In lengths) {
     const double value = bound ? at.x[i] : kkt.constraints.values[j];
     const auto [lower, upper] = kkt.limits(i);
     const double nearer = value - lower < upper - value ? lower : upper;
-    if (std::abs(value - nearer) <= (bound ? 0 : touching * sizes[j])) targets[i] = nearer;
+    if (std::abs(value - nearer) <= (bound ? beside_bound * settings.lengths[i] : touching * sizes[j])) targets[i] = nearer;
   }
   return targets;
 }
@@ -33,12 +35,13 @@ class SparseCheck {
         lengths_(resolved_lengths(settings.lengths, at.x)),
         settings_{lengths_, settings.first_value, settings.tolerance, settings.effort},
         probe_(task, at, settings_),
-        face_(kkt_, touched_limits(kkt_, at, lengths_), kkt_.scaled_multipliers(at.multipliers)) {}
+        face_(kkt_, touched_limits(kkt_, at, settings_), kkt_.scaled_multipliers(at.multipliers)) {}
 
   Verdict run() {
     verdict_.violation = kkt_.violation(lengths_);
     if (verdict_.violation <= feasibility_tolerance && find_face()) verdict_.finding = examine();
     verdict_.multipliers = kkt_.point_with(face_.multipliers).multipliers;
+    if (getenv("D")) printf("verdict %d effort %d viol %g dec %g step %g lower %d noise %g\n",(int)verdict_.finding,(int)settings_.effort,verdict_.violation,verdict_.decrease,relative_size(face_.step,lengths_),(int)verdict_.lower.size(),probe_.noise()); //DBG
     return std::move(verdict_);
   }
 
@@ -65,7 +68,8 @@ class SparseCheck {
     Vector x = at_.x;
     if (const double base = probe_.direct.at(x); std::isfinite(base)) probe_.direct.base = base;
     verdict_.decrease = unit * face_.decrease;
-    if (!probe_.is_stationary(face_.step, verdict_.decrease)) return Finding::unfinished;
+    if (is_far_from_stationary()) return Finding::unfinished;
+    if (!probe_.is_stationary(face_.step, verdict_.decrease) && fall_counts()) return Finding::unfinished;
     if (falls_along(face_.weakest_direction())) return Finding::saddle;
     if (falls_along(face_.step)) return Finding::unfinished;
     if (probe_.at_edge) return Finding::edge;
@@ -76,6 +80,27 @@ class SparseCheck {
       return one_sided_ && !task_.structure.piecewise ? Finding::flat : Finding::minimum;
     note_undetermined(idle);
     return probe_.judge_idle(idle, idle.size() < at_.x.size() || task_.constrained());
+  }
+
+  // Limits that lie close by can block a long step, so that its values would show nothing.
+  [[nodiscard]] bool is_far_from_stationary() const {
+    constexpr double short_step = 1e-6;
+    constexpr double slight_share = 1e-10;
+    constexpr double margin = 1e3;
+    const double rounding = probe_.noise() + face_.least_decrease / kkt_.objective_scale();
+    return relative_size(face_.step, lengths_) > short_step &&
+           !(verdict_.decrease <= slight_share * std::abs(at_.value) + margin * rounding);
+  }
+
+  // A finely divided problem can have countless stationary points whose values differ by less than
+  // the tolerance, as on a singular arc. A lower point is forgotten unless it gains more.
+  bool fall_counts() {
+    const double scale = std::fmin(std::abs(at_.value), std::abs(settings_.first_value - at_.value));
+    Vector lower = verdict_.lower;
+    if (probe_.direct.base - probe_.direct.at(lower) > settings_.tolerance * scale) return true;
+    verdict_.lower.clear();
+    verdict_.across_plateau = false;
+    return false;
   }
 
   // If it is level instead, notes the variables that move along the direction.
@@ -92,7 +117,7 @@ class SparseCheck {
                     face_.curvature_along(direction) / kkt_.objective_scale()};
     if (probe_.fits_model(axis)) return false;
     const std::optional<Sides> sides = probe_.scan_both(axis, probe_.direct);
-    if (!sides) return true;
+    if (!sides) return fall_counts();
     const auto has = [&](Trend trend) { return std::ranges::count(*sides, trend, &Side::trend); };
     const auto level = [&](Side side) {
       return side.trend != Trend::rises && side.level_for > appreciable;

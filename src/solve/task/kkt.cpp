@@ -38,6 +38,7 @@ std::unique_ptr<Kkt> Kkt::of(const Task& task, In start) {
   std::optional<Elimination> plan = plan_elimination(matrix, most_operations);
   if (!plan) return nullptr;
   kkt->factor_.emplace(std::move(*plan));
+  kkt->pin_at_bounds();
   kkt->choose_scales();
   return kkt;
 }
@@ -59,6 +60,40 @@ bool Kkt::find_hessians() {
   }
   set_hessian(1, none);
   return true;
+}
+
+// An equality that holds one variable on its bound, as an initial condition may, leaves no interior.
+// So the variable is fixed there instead.
+void Kkt::pin_at_bounds() {
+  const Jacobian& slopes = constraints.slopes;
+  std::vector<int> counts(scales_.size());
+  for (const std::int32_t j : slopes.row) ++counts[j];
+  Vector x = point_.x;
+  for (std::size_t k = 0; k < slopes.row.size(); ++k) {
+    const std::size_t j = slopes.row[k];
+    const std::size_t i = slopes.column[k];
+    if (counts[j] > 1 || !is_fixed(variables_ + j)) continue;
+    const double move = (limits_[variables_ + j].lower - constraints.values[j]) / slopes.values[k];
+    for (const double bound : {limits_[i].lower, limits_[i].upper}) {
+      const double miss = std::abs(point_.x[i] + move - bound);
+      if (!(miss < infinity && miss <= rounding_in(std::abs(point_.x[i]) + std::abs(bound)))) continue;
+      x[i] = bound;
+      pins_.push_back(k);
+      break;
+    }
+  }
+  if (pins_.empty()) return;
+  Vector found(scales_.size());
+  values(x, found);
+  std::erase_if(pins_, [&](std::size_t k) {
+    const std::size_t i = slopes.column[k];
+    Interval& limits = limits_[variables_ + slopes.row[k]];
+    const double miss = std::abs(found[slopes.row[k]] - limits.lower);
+    if (!(miss <= rounding_in(slopes.values[k] * x[i]))) return true;
+    limits = {};
+    limits_[i] = {x[i], x[i]};
+    return false;
+  });
 }
 
 void Kkt::choose_scales() {
@@ -105,9 +140,14 @@ bool Kkt::linearize(In x) {
 Point Kkt::point_with(In multipliers) const {
   Point point = point_;
   point.violation = violation(resolved_lengths(point.x, point.x));
-  point.multipliers.resize(multipliers.size());
+  point.multipliers.assign(multipliers.begin(), multipliers.end());
+  Vector unbalanced(pins_.empty() ? 0 : variables_);
+  if (!pins_.empty()) lagrangian_gradient(1, multipliers, unbalanced);
+  const Jacobian& slopes = constraints.slopes;
+  for (const std::size_t k : pins_)
+    point.multipliers[slopes.row[k]] -= std::exchange(unbalanced[slopes.column[k]], 0) / slopes.values[k];
   for (std::size_t j = 0; j < multipliers.size(); ++j)
-    point.multipliers[j] = multipliers[j] * scales_[j] / objective_scale_;
+    point.multipliers[j] *= scales_[j] / objective_scale_;
   return point;
 }
 

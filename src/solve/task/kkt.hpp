@@ -67,12 +67,15 @@ class Kkt {
   Kkt(const Task& task, std::size_t variables);
   bool find_hessians();
   void choose_scales();
+  void pin_at_bounds();
 
   const Task task_;
   std::size_t variables_;
   std::vector<Interval> limits_;
   double objective_scale_ = 1;
   Vector scales_;
+  /// The Jacobian's entries whose constraint is met by fixing their variable.
+  Indices pins_;
   Point point_;
   bool usable_ = false;
   /// Whether the Hessian is formed whole, since the places of its entries are not known.
