@@ -114,7 +114,9 @@ def particle_steering(n: int = 2000) -> Problem:
         return trapezoids(z[5 * n] / (n - 1), states, rates) + ends
 
     limits = with_time(box(n, *[FREE] * 4, (-np.pi / 2, np.pi / 2)), 0)
-    return Problem(lambda z, _: z[5 * n], np.r_[0 * t, 5 * t, 45 * t, 0 * t, 0 * t, 1], zero, **limits)
+    return Problem(
+        lambda z, _: z[5 * n], np.r_[0 * t, 5 * t, 45 * t, 0 * t, 0 * t, 1], zero, **limits
+    )
 
 
 def goddard_rocket(n: int = 1000) -> Problem:
@@ -139,7 +141,9 @@ def catalyst_mixing(n: int = 2000) -> Problem:
         return [*trapezoids(1 / (n - 1), [a, b], rates), a[0] - 1, b[0]]
 
     start = np.r_[np.ones(n), np.zeros(2 * n)]
-    return Problem(lambda z, _: z[n - 1] + z[2 * n - 1] - 1, start, zero, **box(n, FREE, FREE, (0, 1)))
+    return Problem(
+        lambda z, _: z[n - 1] + z[2 * n - 1] - 1, start, zero, **box(n, FREE, FREE, (0, 1))
+    )
 
 
 class Grid:
@@ -192,7 +196,9 @@ def as_inequalities(problem: Problem) -> Problem:
 def chained_rosenbrock(n: int = 100_000) -> Problem:
     def zero(x: Array, _: Any) -> list[Array]:
         a, b, c = windows(x, 3)
-        return [3 * b**3 + 2 * c - 5 + np.sin(b - c) * np.sin(b + c) + 4 * b - a * np.exp(a - b) - 3]
+        return [
+            3 * b**3 + 2 * c - 5 + np.sin(b - c) * np.sin(b + c) + 4 * b - a * np.exp(a - b) - 3
+        ]
 
     def cost(x: Array, total: Any) -> Any:
         return total(100 * (x[:-1] ** 2 - x[1:]) ** 2 + (x[:-1] - 1) ** 2)
@@ -349,7 +355,9 @@ def portfolio(n: int = 1000) -> Problem:
 def ordered(n: int = 10_001) -> Problem:
     """The nearest rising sequence to a noisy one."""
     y = np.linspace(0, 3, n) ** 2 + np.random.default_rng(0).normal(0, 0.5, n)
-    return Problem(lambda x, total: total((x - y) ** 2), np.zeros(n), None, lambda x, _: [x[:-1] - x[1:]])
+    return Problem(
+        lambda x, total: total((x - y) ** 2), np.zeros(n), None, lambda x, _: [x[:-1] - x[1:]]
+    )
 
 
 Makers = dict[str, Callable[[], Problem]]

@@ -55,14 +55,21 @@ int optimize(const Arguments& arguments, Goal goal) {
   }
   options.trace = pictures.wanted();
   std::optional<TraceFile> trace;
-  if (arguments.has("--trace"))
-    options.callback = [&](const Iterate& iterate) { return trace->add(iterate); };
+  std::optional<ProgressLine> line(std::in_place);
+  if (arguments.has("--trace") || line->on_terminal()) {
+    options.callback = [&](const Iterate& iterate) {
+      line->show_if_due(iterate, "objective");
+      return !trace || trace->add(iterate);
+    };
+  }
   Problem problem(formula, options, goal);
   std::vector<std::string> names(problem.size());
   for (std::size_t i = 0; i < names.size(); ++i) names[i] = problem.name(i);
   names.emplace_back("objective");
-  if (options.callback) trace.emplace(arguments.text("--trace"), names);
+  if (arguments.has("--trace")) trace.emplace(arguments.text("--trace"), names);
   const MinimizeResult result = problem.solve();
+  line.reset();
+  options.callback = {};
   if (trace) trace->commit();
   if (arguments.has("--out")) write_surfaces(arguments.text("--out"), names, {&result.surface, 1});
   return pictures.draw_after(print_result(arguments, result), album(formula, options, result));

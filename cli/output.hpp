@@ -1,6 +1,7 @@
 // What commands print and write.
 #pragma once
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -50,6 +51,7 @@ class ProgressLine {
     if (shown_) show("");
   }
 
+  [[nodiscard]] bool on_terminal() const { return on_terminal_; }
   /// Whether it is time to `show` it.
   [[nodiscard]] bool is_due() const { return on_terminal_ && Clock::now() >= next_; }
 
@@ -57,6 +59,11 @@ class ProgressLine {
     next_ = Clock::now() + interval;
     shown_ = true;
     std::fprintf(stderr, "\r%.*s\033[K", static_cast<int>(text.size()), text.data());
+  }
+
+  void show_if_due(const Iterate& iterate, std::string_view quantity) {
+    if (!is_due()) return;
+    show(fmt::format("Iteration {}: {} {:.8g}", iterate.iteration, quantity, iterate.objective));
   }
 
  private:

@@ -29,12 +29,21 @@ Table trace_table(const RootResult& result) {
   return table;
 }
 
+RootResult root_with_progress(const Equations& equations, RootOptions options) {
+  ProgressLine line;
+  options.callback = [&](const Iterate& iterate) {
+    line.show_if_due(iterate, "residual");
+    return true;
+  };
+  return root(equations, options);
+}
+
 int run_root(const Arguments& arguments) {
   if (arguments.words().empty()) fail("root needs an equation, as in: talweg root 'x^2 == 2' x=1");
   const Pictures pictures(arguments);
   auto options = given<RootOptions>(arguments);
   options.trace = arguments.has("--trace") || pictures.wanted();
-  const RootResult result = root(arguments.words(), options);
+  const RootResult result = root_with_progress(arguments.words(), std::move(options));
   if (arguments.has("--trace")) write_table(arguments.text("--trace"), trace_table(result));
   return pictures.draw_after(print_result(arguments, result), album(result));
 }

@@ -16,7 +16,8 @@ class Buckets {
   Buckets(std::size_t keys, std::size_t count, const Key& key) : ends_(keys + 1), members_(count) {
     for (std::size_t k = 0; k < count; ++k) ++ends_[key(k) + 1];
     std::partial_sum(ends_.begin(), ends_.end(), ends_.begin());
-    for (std::size_t k = 0; k < count; ++k) members_[ends_[key(k)]++] = static_cast<std::int32_t>(k);
+    for (std::size_t k = 0; k < count; ++k)
+      members_[ends_[key(k)]++] = static_cast<std::int32_t>(k);
   }
 
   /// In rising order.

@@ -25,7 +25,9 @@ Numbers inverse_order(const Numbers& order) {
 // Each variable's neighbours and itself, once each.
 Eigen::SparseMatrix<char> adjacency_of(const Jacobian& matrix) {
   const auto size = static_cast<std::int32_t>(matrix.rows);
-  const auto end_of = [&](std::size_t k) { return (k % 2 == 0 ? matrix.row : matrix.column)[k / 2]; };
+  const auto end_of = [&](std::size_t k) {
+    return (k % 2 == 0 ? matrix.row : matrix.column)[k / 2];
+  };
   const Buckets ends(size, 2 * matrix.row.size(), end_of);
   Eigen::SparseMatrix<char> graph(size, size);
   graph.resizeNonZeros(static_cast<Eigen::Index>(2 * matrix.row.size()) + size);
@@ -153,7 +155,8 @@ class Planner {
 
   void close(std::int32_t end) {
     std::ranges::sort(rows_);
-    for (std::size_t k = 0; k < rows_.size(); ++k) position_[rows_[k]] = static_cast<std::int32_t>(k);
+    for (std::size_t k = 0; k < rows_.size(); ++k)
+      position_[rows_[k]] = static_cast<std::int32_t>(k);
     for (std::int32_t j = first_; j < end; ++j) {
       for (const std::int32_t entry : columns_[j])
         plan_.entries.push_back({entry, position_[place_of(entry).second], j - first_});

@@ -62,7 +62,8 @@ void NormalFactor::plan(const Jacobian& jacobian) {
     ++border;
   }
   const double allowed = operations_per_entry * static_cast<double>(rows_.size() + size);
-  if (auto elimination = plan_elimination(matrix_, allowed)) factor_.emplace(std::move(*elimination));
+  if (auto elimination = plan_elimination(matrix_, allowed))
+    factor_.emplace(std::move(*elimination));
 }
 
 bool NormalFactor::form(const Jacobian& jacobian, In weights) {
@@ -91,7 +92,8 @@ bool NormalFactor::form(const Jacobian& jacobian, In weights) {
       unshifted_[next] = std::exchange(sums[matrix_.row[next]], 0);
   }
   for (const std::int32_t row : dense_rows_) {
-    for (std::int32_t k = row_ends_[row]; k < row_ends_[row + 1]; ++k) unshifted_[next++] = values[k];
+    for (std::int32_t k = row_ends_[row]; k < row_ends_[row + 1]; ++k)
+      unshifted_[next++] = values[k];
     unshifted_[next++] = -1;
   }
   return true;

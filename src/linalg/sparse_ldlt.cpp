@@ -72,7 +72,8 @@ std::optional<Inertia> SparseLdlt::factor_fronts(const Jacobian& symmetric, doub
   Inertia inertia;
   Elimination::Supernode last;
   for (const Elimination::Supernode& node : plan_.supernodes) {
-    const std::span own(&plan_.variables[last.variables_end], node.variables_end - last.variables_end);
+    const std::span own(&plan_.variables[last.variables_end],
+                        node.variables_end - last.variables_end);
     const auto children = std::span(waiting_).last(node.children);
     std::size_t delayed = 0;
     for (const Complement& child : children) delayed += child.delayed;
@@ -151,8 +152,12 @@ void SparseLdlt::keep_complement(const Front& front, std::size_t taken) {
 }
 
 Front SparseLdlt::view(const Stored& front) {
-  return {&values_[front.values],       front.size, front.stride, front.pivots,
-          &variables_[front.variables], inverse_.data() + front.inverse};
+  return {&values_[front.values],
+          front.size,
+          front.stride,
+          front.pivots,
+          &variables_[front.variables],
+          inverse_.data() + front.inverse};
 }
 
 void SparseLdlt::solve(Out x) {

@@ -36,7 +36,8 @@ SparseSolver::SparseSolver(const Jacobian& matrix) : scaled_(matrix) {
                           [&](std::size_t k) { return matrix.column[k]; });
   const std::span<const std::int32_t> order = by_column.all();
   for (std::size_t k = 0; k < order.size(); ++k) {
-    if (matrix.row[k] != matrix.column[order[k]] || matrix.column[k] != matrix.row[order[k]]) return;
+    if (matrix.row[k] != matrix.column[order[k]] || matrix.column[k] != matrix.row[order[k]])
+      return;
   }
   mirrors_.assign(order.begin(), order.end());
 }
@@ -54,7 +55,8 @@ bool SparseSolver::factor(const Jacobian& matrix, In rows, In columns) {
     symmetric = std::abs(value - matrix.values[mirrors_[k]]) <= 4 * epsilon * std::abs(value);
   }
   kind_ = symmetric ? Kind::symmetric : Kind::unsymmetric;
-  if (matrix.rows == matrix.columns && (symmetric ? factor_symmetric(matrix) : factor_unsymmetric())) {
+  if (matrix.rows == matrix.columns &&
+      (symmetric ? factor_symmetric(matrix) : factor_unsymmetric())) {
     // A pivot that is only rounding error shows in the solution for a random right side.
     constexpr double most_growth = 1e13;
     Random random(0);
@@ -103,8 +105,9 @@ void SparseSolver::factor_singular() {
   const std::size_t size = scaled_.columns + scaled_.rows;
   lower_.reset(Jacobian::Form::entries, size, size);
   for (std::size_t i = 0; i < size; ++i) lower_.add(i, i, i < scaled_.columns ? damping : -damping);
-  scaled_.for_each(
-      [&](std::size_t i, std::size_t j, double value) { lower_.add(scaled_.columns + i, j, value); });
+  scaled_.for_each([&](std::size_t i, std::size_t j, double value) {
+    lower_.add(scaled_.columns + i, j, value);
+  });
   if (!augmented_) augmented_.emplace(plan_or_refuse(lower_));
   if (!augmented_->factor(lower_)) augmented_.reset();
 }

@@ -17,7 +17,6 @@ namespace {
 
 constexpr std::array<std::string_view, 4> root_method_names = {"auto", "newton", "brent",
                                                                "bisection"};
-constexpr std::size_t most_unknowns = 2000;
 
 void parse_equation(Graph& graph, const std::string& text, std::vector<NodeId>& roots) {
   const std::vector<Relation> relations = parse_relations(graph, text);
@@ -48,11 +47,14 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
   }
   if (const auto* code = std::get_if<Traced>(&equations.form())) roots = record(tape, *code);
   statement.bind(roots, shared);
-  if (statement.size() > most_unknowns) {
-    fail("there are {} unknowns; the limit is {}", statement.size(), most_unknowns);
-  }
   if (const auto* code = std::get_if<VectorCallbacks>(&equations.form())) {
     if (!code->values) fail("the equations have no code for their values");
+    if (statement.size() > descent::most_dense_unknowns) {
+      fail(
+          "there are {} unknowns; the limit is {} for a callback, whose Jacobian is dense. "
+          "least_squares takes its sparsity pattern",
+          statement.size(), descent::most_dense_unknowns);
+    }
     structure = {.exact_gradient = static_cast<bool>(code->jacobian),
                  .exact_hessian = false,
                  .opaque = true};

@@ -273,11 +273,16 @@ class Iterations:
         self.watch = watcher(callback, name == "trust-constr") if callback else lambda _: True
         self.target, self.reached, self.constraints = target, False, constraints
         self.optimality, self.began = math.nan, time.perf_counter()
+        self.verbose = False
         #: For trust-constr: the objective and its code.
         self.problem: tuple[Objective, Any] | None = None
 
     def __call__(self, iteration: int, x: Doubles, value: float, slope: float) -> bool:
         self.optimality = slope
+        if self.verbose:
+            breach = f", violation {self.violation(x):.2e}" if self.constraints else ""
+            line = f"Iteration {iteration}: objective {value:.8e}, optimality {slope:.2e}{breach}"
+            print(line, flush=True)
         self.reached = value <= self.target and self.violation(x) <= FEASIBLE
         if iteration == 0:
             self.before = x
@@ -444,9 +449,11 @@ def minimize(
     chosen["method"] = suited_method(chosen["method"], code, start.size, bool(constraints))
     if box is not None:
         chosen["box"] = box
-    if callback is not None or "f_target" in options or name == "trust-constr":
+    verbose = options.get("verbose", 0) > 1 or options.get("iprint", 0) > 1
+    if callback is not None or "f_target" in options or name == "trust-constr" or verbose:
         target = options.get("f_target", -math.inf)
         chosen["callback"] = iterations = Iterations(callback, name, target, constraints)
+        iterations.verbose = verbose
         iterations.problem = (objective, code) if callback and name == "trust-constr" else None
     if constraints:
         chosen["subject_to"] = [constraint_code(each, start) for each in constraints]

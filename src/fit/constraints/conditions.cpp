@@ -27,7 +27,13 @@ Conditions::Conditions(Quantities& quantities, const FitOptions& options,
     if (chain.empty()) fail("the constraint '{}' has no <=, >= or ==", text);
     for (Relation relation : chain) {
       relation.difference =
-          quantities.bind(relation.difference, fmt::format("the constraint '{}'", text));
+          quantities.bind_in_rows(relation.difference, fmt::format("the constraint '{}'", text));
+      if (graph[relation.difference].per_row()) {
+        if (blocks > 1)
+          fail("the constraint '{}' holds in each row, so the groups must share nothing", text);
+        row_relations.push_back(std::move(relation));
+        continue;
+      }
       terms.push_back(relation.difference);
       relations.push_back(std::move(relation));
     }
@@ -57,7 +63,7 @@ std::vector<double> Conditions::curvature_at(std::span<const double> slots) cons
 }
 
 bool Conditions::leave_alone(std::span<const double> slots) const {
-  if (relations.empty() || has_penalty()) return empty();
+  if (relations.empty() || !row_relations.empty() || has_penalty()) return empty();
   const Expansion terms = at(slots);
   for (std::size_t k = 0; k < relations.size(); ++k) {
     const auto [lower, upper] = relations[k].limits;
@@ -68,14 +74,16 @@ bool Conditions::leave_alone(std::span<const double> slots) const {
 
 ConditionState Conditions::slack() const {
   ConditionState state;
-  for (const Relation& relation : relations) state.constraints.push_back({relation.text});
+  for (const auto* list : {&relations, &row_relations}) {
+    for (const Relation& relation : *list) state.constraints.push_back({relation.text});
+  }
   return state;
 }
 
 std::vector<double> Conditions::normals_at(std::span<const double> slots,
                                            const ConditionState& state) const {
   const Expansion terms = at(slots);
-  std::vector<double> normals;
+  std::vector<double> normals = state.row_normals;
   for (std::size_t k = 0; k < relations.size(); ++k) {
     if (!state.constraints[k].active) continue;
     std::ranges::copy(std::span(terms.slopes).subspan(k * free_count_, free_count_),
@@ -86,7 +94,7 @@ std::vector<double> Conditions::normals_at(std::span<const double> slots,
 
 ConditionState combined(std::span<const ConditionState> states) {
   ConditionState total = {0, states[0].constraints};
-  for (const auto& [penalty, constraints] : states) {
+  for (const auto& [penalty, constraints, normals] : states) {
     total.penalty += penalty;
     for (std::size_t i = 0; i < constraints.size(); ++i)
       total.constraints[i].active |= constraints[i].active;

@@ -13,6 +13,8 @@ namespace talweg {
 struct ConditionState {
   double penalty = 0;
   std::vector<FitConstraint> constraints;
+  /// The gradient of each row's constraint that is active, in turn.
+  std::vector<double> row_normals;
 };
 
 class Conditions {
@@ -23,7 +25,9 @@ class Conditions {
   Conditions(Quantities& quantities, const FitOptions& options, std::span<const char> shared,
              std::size_t blocks);
 
-  [[nodiscard]] bool empty() const { return relations.empty() && !has_penalty(); }
+  [[nodiscard]] bool empty() const {
+    return relations.empty() && row_relations.empty() && !has_penalty();
+  }
   [[nodiscard]] bool has_penalty() const { return penalty != Graph::zero; }
 
   /// Each relation's difference, and then the penalty.
@@ -39,6 +43,8 @@ class Conditions {
                                                const ConditionState& state) const;
 
   std::vector<Relation> relations;
+  /// Those that hold in each row. In a state they follow the others.
+  std::vector<Relation> row_relations;
   NodeId penalty = Graph::zero;
 
  private:

@@ -12,7 +12,7 @@
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
 #include "problem/curve/whole_series.hpp"
-#include "problem/objective/tape.hpp"
+#include "problem/objective/compiled.hpp"
 #include "solve/squares/solve.hpp"
 #include "talweg/minimize.hpp"
 
@@ -43,6 +43,21 @@ Traced cost_as_code(Graph graph, NodeId penalty, const FitProblem& problem) {
   const NodeId cost = sum(weighted_row(*problem.prepared, graph).cost).node_in(graph);
   const NodeId root = graph.make(Op::add, cost, penalty);
   return as_code(std::move(graph), root, problem);
+}
+
+// The gradients of the code's rows that are active. Their states are taken off the front of `rows`.
+std::vector<double> active_normals(const Traced& code, std::span<const double> point,
+                                   std::span<const ConstraintState>& rows) {
+  Tape tape{.variables = point.size()};
+  CompiledFunctions functions(tape, record(tape, code), {}, 1);
+  linalg::Matrix slopes;
+  functions.dense_jacobian(point, {}, slopes);
+  std::vector<double> normals;
+  for (std::size_t row = 0; row < slopes.rows; ++row) {
+    if (rows[row].active) normals.insert(normals.end(), slopes[row].begin(), slopes[row].end());
+  }
+  rows = rows.subspan(slopes.rows);
+  return normals;
 }
 
 bool is_clearly_lower(const squares::Solution& one, const squares::Solution& other) {
@@ -121,9 +136,11 @@ Restricted Restrictions::solve_single(const FitProblem& problem, std::span<const
   options.start = std::vector(start.begin(), start.end());
   for (std::size_t i = 0; i < size; ++i)
     options.box.push_back({problem.lower[i], problem.upper[i]});
-  for (const Relation& relation : conditions_.relations) {
-    options.subject_to.emplace_back(
-        Function(as_code(quantities_.graph, relation.difference, problem)), relation.limits);
+  for (const auto* list : {&conditions_.relations, &conditions_.row_relations}) {
+    for (const Relation& relation : *list) {
+      options.subject_to.emplace_back(
+          Function(as_code(quantities_.graph, relation.difference, problem)), relation.limits);
+    }
   }
   if (pin) {
     const NodeId node =
@@ -150,6 +167,16 @@ Restricted Restrictions::solve_single(const FitProblem& problem, std::span<const
   state.penalty = conditions_.at(problem.slots_at(restricted.solution.point)).values.back();
   for (std::size_t k = 0; k < conditions_.relations.size(); ++k)
     state.constraints[k].active = found.constraints[k].active;
+  std::span<const ConstraintState> rows = found.constraints;
+  rows = rows.subspan(conditions_.relations.size());
+  for (std::size_t k = conditions_.relations.size(); k < state.constraints.size(); ++k) {
+    const std::vector<double> normals = active_normals(
+        as_code(quantities_.graph,
+                conditions_.row_relations[k - conditions_.relations.size()].difference, problem),
+        restricted.solution.point, rows);
+    state.constraints[k].active = !normals.empty();
+    state.row_normals.insert(state.row_normals.end(), normals.begin(), normals.end());
+  }
   return restricted;
 }
 

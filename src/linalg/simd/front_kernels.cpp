@@ -56,7 +56,8 @@ class FrontElimination {
     constexpr std::size_t large = 256;
     while (next_ < front_.pivots && !(front_.size > large && interrupted())) {
       first_ = next_;
-      end_ = end_ + FrontKernels::panel < front_.pivots ? end_ + FrontKernels::panel : front_.pivots;
+      end_ =
+          end_ + FrontKernels::panel < front_.pivots ? end_ + FrontKernels::panel : front_.pivots;
       for (std::size_t j = next_; j < end_ && next_ + 2 <= first_ + 2 * FrontKernels::panel;) {
         try_pivot(j);
         j = j + 1 > next_ ? j + 1 : next_;
@@ -104,7 +105,8 @@ class FrontElimination {
     auto sizes = hn::Set(front_tag, most);
     for (std::size_t i = vector_start(end_); i < front_.stride; i += front_lanes) {
       const auto values = hn::Abs(hn::LoadU(front_tag, column(j) + i));
-      sizes = hn::Max(sizes, hn::IfThenZeroElse(hn::FirstN(front_tag, i < end_ ? end_ - i : 0), values));
+      sizes = hn::Max(sizes,
+                      hn::IfThenZeroElse(hn::FirstN(front_tag, i < end_ ? end_ - i : 0), values));
     }
     return hn::GetLane(hn::MaxOfLanes(front_tag, sizes));
   }
@@ -195,7 +197,8 @@ class FrontElimination {
   double threshold_;
   double* room_;
   Inertia& inertia_;
-  // The panel began at `first_` and stops before `end_`. Its columns from `next_` on are up to date.
+  // The panel began at `first_` and stops before `end_`. Its columns from `next_` on are up to
+  // date.
   std::size_t first_ = 0;
   std::size_t next_ = 0;
   std::size_t end_ = 0;

@@ -26,6 +26,22 @@ Quantities::Quantities(const PreparedModel& prepared, std::span<const Definition
     const Expr centred(graph, graph.parameter(parameter.slot));
     logarithm = (log(abs(centred)) + Expr(graph, parameter.exponent)).node_in(graph);
   }
+  known_in_rows_ = known_;
+  const auto add = [&](const std::string& name, NodeId node) {
+    if (std::ranges::count(known_in_rows_, name, &Parameter::name) == 0)
+      known_in_rows_.push_back({.name = name, .node = node});
+  };
+  if (!prepared.callback) {
+    for (const auto& [name, column] : prepared.predictors) add(name, graph.column(column));
+    const std::vector<std::string>& labels = prepared.column_labels;
+    if (prepared.response_column < labels.size()) {
+      const bool y_is_taken = std::ranges::count(labels, "y") > 0;
+      if (!y_is_taken) add("y", prepared.response);
+      if (labels[prepared.response_column].find(' ') == std::string::npos)
+        add(labels[prepared.response_column], prepared.response);
+    }
+    add("fit", prepared.curve);
+  }
   program_ = compile_with_slopes(graph, nodes, prepared.free_count);
 }
 
@@ -34,6 +50,13 @@ NodeId Quantities::bind(NodeId parsed, std::string_view what) {
   const Data no_data;
   Binder binder(graph, no_data);
   return bind_among(binder, {}, parsed, known_, what);
+}
+
+NodeId Quantities::bind_in_rows(NodeId parsed, std::string_view what) {
+  if (!is_row_by_row(graph, {&parsed, 1})) fail("{} may not read across rows", what);
+  const Data no_data;
+  Binder binder(graph, no_data);
+  return bind_among(binder, {}, parsed, known_in_rows_, what);
 }
 
 bool Quantities::reads_only(NodeId node, std::span<const char> marked) const {

@@ -17,6 +17,9 @@ class Quantities {
 
   /// A formula that was parsed into `graph`, in terms of the slots. `what` names it in a refusal.
   [[nodiscard]] NodeId bind(NodeId parsed, std::string_view what);
+  /// The same for one that may have a value in each row: it may also name the model's predictors,
+  /// its response, and `fit`, the model's value.
+  [[nodiscard]] NodeId bind_in_rows(NodeId parsed, std::string_view what);
 
   /// Whether the node depends on no free slot but those that are marked.
   [[nodiscard]] bool reads_only(NodeId node, std::span<const char> marked) const;
@@ -34,6 +37,7 @@ class Quantities {
 
  private:
   std::vector<Parameter> known_;
+  std::vector<Parameter> known_in_rows_;
   std::size_t free_count_;
   Program program_;
 };

@@ -44,7 +44,8 @@ void Barrier::add_bounds(std::size_t row, double push) {
     const double length = std::min(std::max(1.0, std::abs(limit)), upper - lower);
     const double reach = row < variables_ ? 0 : length;
     limit -= sign * relaxation() * reach;
-    const Bound& bound = bounds_.emplace_back(Bound{row, sign, limit, reach, std::isinf(upper - lower)});
+    const Bound& bound =
+        bounds_.emplace_back(Bound{row, sign, limit, reach, std::isinf(upper - lower)});
     if (bound.gap(point_) < push * length) point_[row] = limit + sign * push * length;
   }
 }
@@ -61,7 +62,8 @@ void Barrier::estimate_multipliers() {
   kkt_->set_hessian(0, multipliers_);
   if (kkt_->factor(diagonal_) != Kkt::Factor::convex || !kkt_->solve(solution)) return;
   const In found = In(solution).subspan(variables_);
-  if (largest(found) <= largest_estimate * std::max(1.0, kkt_->objective_scale())) copy(found, multipliers_);
+  if (largest(found) <= largest_estimate * std::max(1.0, kkt_->objective_scale()))
+    copy(found, multipliers_);
 }
 
 void Barrier::seek_feasibility(double weight) {
@@ -78,7 +80,8 @@ void Barrier::move_to(const Barrier& other) {
 
 void Barrier::reset_multipliers() {
   for (Bound& bound : bounds_)
-    bound.multiplier = std::min(mu_ / bound.gap(point_), largest_estimate);
+    bound.multiplier =
+        std::min(std::max(bound.multiplier, mu_ / bound.gap(point_)), largest_estimate);
   estimate_multipliers();
 }
 
@@ -93,8 +96,8 @@ bool Barrier::linearize() {
   for (std::size_t i = 0; i < point_.size(); ++i) trial_[i] = kkt_->is_fixed(i) ? 0 : gradient_[i];
   for (const Bound& bound : bounds_) trial_[bound.row] -= bound.sign * bound.multiplier;
   stationarity_ = largest(trial_);
-  // An entry is taken relative to its own terms once they are large. Against the mean multiplier, as
-  // in (6), one that is huge would excuse all the rest.
+  // An entry is taken relative to its own terms once they are large. Against the mean multiplier,
+  // as in (6), one that is huge would excuse all the rest.
   constexpr double large_terms = 100;
   Vector terms(point_.size(), large_terms);
   kkt_->constraints.slopes.for_each([&](std::size_t j, std::size_t i, double slope) {
@@ -174,18 +177,22 @@ bool Barrier::find_step(double damping, Step& step) {
   barrier_curvatures_.assign(point_.size(), 0);
   for (const Bound& bound : bounds_) {
     const double inverse = 1 / bound.gap(point_);
-    barrier_slopes_[bound.row] += bound.sign * mu_ * ((bound.alone ? lone_bound_damping : 0) - inverse);
+    barrier_slopes_[bound.row] +=
+        bound.sign * mu_ * ((bound.alone ? lone_bound_damping : 0) - inverse);
     barrier_curvatures_[bound.row] += bound.multiplier * inverse;
   }
-  kkt_->set_hessian(weight_ > 0 ? 0 : 1, multipliers_);
+  // Feasibility is sought by Gauss-Newton steps, which need no Hessian.
   const Vector none(weight_ > 0 ? residuals_.size() : 0);
+  kkt_->set_hessian(weight_ > 0 ? 0 : 1, weight_ > 0 ? none : multipliers_);
   const double stabilization = 1e-8 * std::pow(mu_, 0.25);
   bool singular = singular_steps_ >= habitual;
   for (double shift = 0; shift < shifts.upper && !interrupted();) {
     Kkt::Factor found = factor(damping + shift, singular ? stabilization : 0);
     if (found == Kkt::Factor::convex) {
       if (solve(weight_ > 0 ? none : residuals_, step)) {
-        singular_steps_ = singular && shift == 0 ? singular_steps_ + 1 : singular ? singular_steps_ : 0;
+        singular_steps_ = singular && shift == 0 ? singular_steps_ + 1
+                          : singular             ? singular_steps_
+                                                 : 0;
         if (shift > 0) last_shift_ = shift;
         return true;
       }
@@ -275,7 +282,7 @@ bool Barrier::accept(const Step& step, double share) {
   }
   move_along(multipliers_, share, step.multipliers, multipliers_);
   std::swap(point_, trial_);
-  dbg=share; //DBG
+  dbg = share;  // DBG
   has_moved_ = true;
   return linearize();
 }

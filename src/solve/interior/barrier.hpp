@@ -88,7 +88,8 @@ class Barrier {
   [[nodiscard]] double kept_share() const { return std::max(0.99, 1 - mu_); }
   Kkt::Factor factor(double shift, double stabilization);
 
-  public: double dbg=0; //DBG
+ public:
+  double dbg = 0;  // DBG
   Kkt* kkt_;
   std::size_t variables_;
   double mu_;
@@ -109,7 +110,7 @@ class Barrier {
   Vector diagonal_;
   double shift_ = 0;
   double stabilization_ = 0;
-  double last_shift_ = 0;  // The last that was not zero.
+  double last_shift_ = 0;   // The last that was not zero.
   int singular_steps_ = 0;  // In a row.
   Vector trial_;
 };

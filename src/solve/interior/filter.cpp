@@ -74,7 +74,8 @@ bool FilterSearch::takes(Barrier& barrier, const Barrier::Step& step, double sha
 bool FilterSearch::takes_correction(Barrier& barrier, double share) {
   constexpr int most_corrections = 4;
   constexpr double least_progress = 0.99;
-  if (!(trial_.violation >= here_.violation) || here_.violation + trial_.violation == 0) return false;
+  if (!(trial_.violation >= here_.violation) || here_.violation + trial_.violation == 0)
+    return false;
   Vector residuals(barrier.residuals().begin(), barrier.residuals().end());
   double taken = share;
   for (int round = 0; round < most_corrections; ++round) {
@@ -89,7 +90,8 @@ bool FilterSearch::takes_correction(Barrier& barrier, double share) {
 }
 
 FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step& step) {
-  // A filter that keeps cutting steps short is emptied, a few times at most (section 3.2).
+  // A filter that keeps cutting steps short, or bars them all, is emptied, a few times at most
+  // (section 3.2).
   constexpr int most_barred = 5;
   constexpr int most_resets = 5;
   here_ = barrier.merit();
@@ -97,7 +99,7 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
   // Rounding errors add up as the root of the number of terms.
   const double terms = std::sqrt(static_cast<double>(step.primal.size()));
   noise_ = epsilon * ((10 + terms) * std::abs(here_.objective) +
- 10 * norm(barrier.multipliers()) * largest(barrier.x()));
+                      10 * norm(barrier.multipliers()) * largest(barrier.x()));
   const double longest = barrier.longest(step);
   const In move = In(step.primal).first(barrier.x().size());
   const bool unmoved = largest(move) <= 100 * epsilon * largest(barrier.x());
@@ -108,11 +110,14 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
     return Result::negligible;
   }
   barred_ = false;
+  bool was_barred = false;
   const double shortest = std::min(shortest_share(), longest);
   for (int cuts = 0; std::ldexp(longest, -cuts) >= shortest; ++cuts) {
     const double share = std::ldexp(longest, -cuts);
-    if (!takes(barrier, step, share, share) && !(cuts == 0 && takes_correction(barrier, share)))
+    if (!takes(barrier, step, share, share) && !(cuts == 0 && takes_correction(barrier, share))) {
+      was_barred = was_barred || barred_;
       continue;
+    }
     barred_searches_ = barred_ ? barred_searches_ + 1 : 0;
     if (barred_searches_ >= most_barred && resets_++ < most_resets) {
       barred_searches_ = 0;
@@ -120,7 +125,9 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
     }
     return Result::moved;
   }
-  return Result::failed;
+  if (!was_barred || resets_++ >= most_resets) return Result::failed;
+  clear();
+  return search(barrier, step);
 }
 
 }  // namespace talweg::descent

@@ -1,6 +1,6 @@
 // Finding a minimum under constraints. Many variables go to the interior-point method, if their
-// derivatives allow it, and few to SQP. Where that fails, the method of multipliers finds it a better
-// start; where that finds no feasible point, other starts look for one.
+// derivatives allow it, and few to SQP. Where that fails, the method of multipliers finds it a
+// better start; where that finds no feasible point, other starts look for one.
 #include "core/random.hpp"
 #include "solve/driver/driver.hpp"
 #include "solve/local/interior.hpp"
@@ -47,7 +47,8 @@ class ConstrainedSearch {
 
   [[nodiscard]] bool suits_interior_point() const {
     if (!settings_.named) return start_.size() > dense_variables;
-    return settings_.method == Method::interior_point || (settings_.method == Method::newton && !dense_);
+    return settings_.method == Method::interior_point ||
+           (settings_.method == Method::newton && !dense_);
   }
 
   bool ends_by_interior_point() {

@@ -16,7 +16,8 @@ std::optional<Outcome> by_interior_point(const Task& task, In start, Settings se
   if (!kkt && settings.method == Method::interior_point) {
     fail("interior-point needs {}; leave the method to be chosen",
          task.structure.exact_hessian && task.structure.exact_gradient
-             ? "to factor the Hessian and the constraints' Jacobian, which are too dense for their size"
+             ? "to factor the Hessian and the constraints' Jacobian, which are too dense for their "
+               "size"
              : "second derivatives, which a callback does not give");
   }
   if (!kkt) return std::nullopt;

@@ -3,6 +3,7 @@
 
 #include "core/random.hpp"
 #include "solve/driver/driver.hpp"
+#include "solve/local/interior.hpp"
 #include "solve/methods/traits.hpp"
 #include "solve/optimality/noisy.hpp"
 #include "solve/task/curvature.hpp"
@@ -30,6 +31,10 @@ Outcome then_newton(const Task& task, In start, Settings settings, Progress& pro
   settings.budget.reset();
   settings.first_value = outcome.first_value;
   if (is_final(outcome, settings, progress)) return outcome;
+  if (start.size() > dense_variables && !task.structure.opaque && outcome.status != Status::flat) {
+    std::optional<Outcome> found = by_interior_point(task, outcome.point.x, settings, progress);
+    if (found && is_final(*found, settings, progress)) return std::move(*found);
+  }
   if (outcome.status == Status::iteration_limit && start.size() > dense_variables &&
       !Curvature(task, outcome.point, magnitudes(outcome.point.x)).uneven()) {
     outcome = descend(task, outcome.point.x, settings, progress);
@@ -102,6 +107,8 @@ bool calls_are_costly(const Task& task, const Settings& settings, std::size_t si
 }
 
 Outcome minimize_unconstrained(const Task& task, In start, Settings settings, Progress& progress) {
+  if (settings.method == Method::interior_point)
+    return by_interior_point(task, start, settings, progress).value_or(Outcome());
   if (settings.method == Method::automatic) {
     settings.method = calls_are_costly(task, settings, start.size())
                           ? Method::quadratic

@@ -6,7 +6,8 @@ namespace {
 
 // A breach is measured against the constraint's slope, and that of sin(exp(x)) can be huge while
 // its values never come near the limit. So the values must confirm the slope.
-bool breaches_are_slight(const Task& task, const DenseLinearization& constraints, In x, In lengths) {
+bool breaches_are_slight(const Task& task, const DenseLinearization& constraints, In x,
+                         In lengths) {
   Vector moved(x.size());
   Vector values(task.limits.size());
   // Many constraints are rows of a few formulas, so some stand for the rest.

@@ -55,7 +55,8 @@ bool SparseFace::factor(double most_shift) {
   constexpr double least_shift = 1e-11;
   // A variable with no terms of its own still needs a pivot.
   double least = 0;
-  for (std::size_t i = 0; i < variables_; ++i) least = std::max(least, holds(i) ? 0 : curvatures_[i]);
+  for (std::size_t i = 0; i < variables_; ++i)
+    least = std::max(least, holds(i) ? 0 : curvatures_[i]);
   least = 1e-20 * magnitude(least);
   Vector compliances(multipliers.size());
   kkt_.constraints.slopes.for_each([&](std::size_t j, std::size_t i, double slope) {
@@ -171,7 +172,8 @@ Vector SparseFace::weakest_direction() const {
   Vector direction(kkt_.size());
   const Out move = Out(direction).first(variables_);
   for (std::size_t i = 0; i < variables_; ++i)
-    move[i] = holds(i) || !(curvatures_[i] > tiny) ? 0 : random.normal() / std::sqrt(curvatures_[i]);
+    move[i] =
+        holds(i) || !(curvatures_[i] > tiny) ? 0 : random.normal() / std::sqrt(curvatures_[i]);
   double growth = 0;
   for (int round = 0; round < (convex ? 2 : 100); ++round) {
     for (std::size_t i = 0; i < direction.size(); ++i)

@@ -21,7 +21,9 @@ Vector touched_limits(const Kkt& kkt, const Point& at, const VerdictSettings& se
     const double value = bound ? at.x[i] : kkt.constraints.values[j];
     const auto [lower, upper] = kkt.limits(i);
     const double nearer = value - lower < upper - value ? lower : upper;
-    if (std::abs(value - nearer) <= (bound ? beside_bound * settings.lengths[i] : touching * sizes[j])) targets[i] = nearer;
+    if (std::abs(value - nearer) <=
+        (bound ? beside_bound * settings.lengths[i] : touching * sizes[j]))
+      targets[i] = nearer;
   }
   return targets;
 }
@@ -41,7 +43,11 @@ class SparseCheck {
     verdict_.violation = kkt_.violation(lengths_);
     if (verdict_.violation <= feasibility_tolerance && find_face()) verdict_.finding = examine();
     verdict_.multipliers = kkt_.point_with(face_.multipliers).multipliers;
-    if (getenv("D")) printf("verdict %d effort %d viol %g dec %g step %g lower %d noise %g\n",(int)verdict_.finding,(int)settings_.effort,verdict_.violation,verdict_.decrease,relative_size(face_.step,lengths_),(int)verdict_.lower.size(),probe_.noise()); //DBG
+    if (getenv("D"))
+      printf("verdict %d effort %d viol %g dec %g step %g lower %d noise %g\n",
+             (int)verdict_.finding, (int)settings_.effort, verdict_.violation, verdict_.decrease,
+             relative_size(face_.step, lengths_), (int)verdict_.lower.size(),
+             probe_.noise());  // DBG
     return std::move(verdict_);
   }
 
@@ -69,7 +75,8 @@ class SparseCheck {
     if (const double base = probe_.direct.at(x); std::isfinite(base)) probe_.direct.base = base;
     verdict_.decrease = unit * face_.decrease;
     if (is_far_from_stationary()) return Finding::unfinished;
-    if (!probe_.is_stationary(face_.step, verdict_.decrease) && fall_counts()) return Finding::unfinished;
+    if (!probe_.is_stationary(face_.step, verdict_.decrease) && fall_counts())
+      return Finding::unfinished;
     if (falls_along(face_.weakest_direction())) return Finding::saddle;
     if (falls_along(face_.step)) return Finding::unfinished;
     if (probe_.at_edge) return Finding::edge;
@@ -95,9 +102,12 @@ class SparseCheck {
   // A finely divided problem can have countless stationary points whose values differ by less than
   // the tolerance, as on a singular arc. A lower point is forgotten unless it gains more.
   bool fall_counts() {
-    const double scale = std::fmin(std::abs(at_.value), std::abs(settings_.first_value - at_.value));
+    const double scale =
+        std::fmin(std::abs(at_.value), std::abs(settings_.first_value - at_.value));
     Vector lower = verdict_.lower;
-    if (probe_.direct.base - probe_.direct.at(lower) > settings_.tolerance * scale) return true;
+    const double slight =
+        settings_.tolerance * scale + 10 * face_.least_decrease / kkt_.objective_scale();
+    if (lower.empty() || probe_.direct.base - probe_.direct.at(lower) > slight) return true;
     verdict_.lower.clear();
     verdict_.across_plateau = false;
     return false;

@@ -18,7 +18,7 @@ class NewtonRoot {
         progress_(progress),
         x_(start.begin(), start.end()),
         residuals_(task.equations.count()),
- system_(task.box, {.least_pivot = 1e-8, .rank_cutoff = 4 * epsilon, .small_column = 1e-4}) {
+        system_(task.box, {.least_pivot = 1e-8, .rank_cutoff = 4 * epsilon, .small_column = 1e-4}) {
     for (Vector* each : {&reach_, &lengths_, &columns_, &step_, &next_, &next_step_})
       each->resize(x_.size());
   }
@@ -39,7 +39,8 @@ class NewtonRoot {
       // Small steps also lead away from a pole, but there they grow.
       const double settled = norm(step) <= moved ? moved : infinity;
       std::optional<RootOutcome> stop = stop_by_rule(x_, residuals_, settled, settings_, progress_);
-      const bool arrived = relative_size(step, lengths_) <= epsilon || has_vanished() || is_rounding_error();
+      const bool arrived =
+          relative_size(step, lengths_) <= epsilon || has_vanished() || is_rounding_error();
       if (stop && (stop->converged() || !arrived)) return *stop;
       if (arrived || iteration == limit) break;
       if (!(settings_.step ? try_step(*settings_.step) : find_safe_step())) break;
@@ -101,7 +102,8 @@ class NewtonRoot {
       task_.equations.values(next_, next_residuals_);
       if (!all_finite(next_residuals_)) continue;
       system_.solve(next_residuals_, next_step_);
-      if (relative_size(next_step_, columns_) < (1 - sufficient_decrease * factor) * size) return true;
+      if (relative_size(next_step_, columns_) < (1 - sufficient_decrease * factor) * size)
+        return true;
     }
     return false;
   }

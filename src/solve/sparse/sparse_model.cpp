@@ -1,7 +1,7 @@
 // The linear model of a Jacobian that is too large for a dense factor. It solves the normal
 // equations by conjugate gradients. With their sparse factor as the preconditioner that takes one
-// step, or a few where rounding has spoilt the factor. If the factor costs too much, or the Jacobian
-// is known only by its products, the preconditioner is the diagonal.
+// step, or a few where rounding has spoilt the factor. If the factor costs too much, or the
+// Jacobian is known only by its products, the preconditioner is the diagonal.
 #include "solve/sparse/sparse_model.hpp"
 
 #include <algorithm>
@@ -22,7 +22,10 @@ constexpr double null_curvature = 1e-13;
 class SparseModel final : public squares::LinearModel {
  public:
   SparseModel(Tracker& tracker, SharedFactor& factor, double resolution)
-      : LinearModel(tracker.here().x.size()), tracker_(tracker), factor_(factor), resolution_(resolution) {}
+      : LinearModel(tracker.here().x.size()),
+        tracker_(tracker),
+        factor_(factor),
+        resolution_(resolution) {}
 
   double evaluate(In point, Fold kind) override {
     kind_ = kind;
@@ -72,7 +75,8 @@ class SparseModel final : public squares::LinearModel {
     Vector product(size());
     Vector shortest(size());
     normal_times(direction, product);
-    solve_normal(penalty, product, reduction, std::pow(epsilon, 2) * scaled_square(direction), shortest);
+    solve_normal(penalty, product, reduction, std::pow(epsilon, 2) * scaled_square(direction),
+                 shortest);
     subtract(direction, shortest, direction);
     normal_times(direction, product);
     const double length = scaled_square(direction);
@@ -150,7 +154,8 @@ class SparseModel final : public squares::LinearModel {
     const double least = factored ? 10 * resolution_ * resolution_ : least_curvature;
     double weakest = 1;
     for (int round = 0;
-         solver.left() > goal && above_floor && round < 4 * size() + 20 && !interrupted(); ++round) {
+         solver.left() > goal && above_floor && round < 4 * size() + 20 && !interrupted();
+         ++round) {
       normal_times(solver.direction, solver.product);
       for (int j = 0; j < size(); ++j)
         solver.product[j] += std::max(penalty[j], 0.0) * solver.direction[j];
@@ -178,7 +183,8 @@ class SparseModel final : public squares::LinearModel {
 
 }  // namespace
 
-std::unique_ptr<squares::LinearModel> make_sparse_model(Tracker& tracker, SharedFactor& factor, double resolution) {
+std::unique_ptr<squares::LinearModel> make_sparse_model(Tracker& tracker, SharedFactor& factor,
+                                                        double resolution) {
   return std::make_unique<SparseModel>(tracker, factor, resolution);
 }
 

@@ -62,8 +62,8 @@ bool Kkt::find_hessians() {
   return true;
 }
 
-// An equality that holds one variable on its bound, as an initial condition may, leaves no interior.
-// So the variable is fixed there instead.
+// An equality that holds one variable on its bound, as an initial condition may, leaves no
+// interior. So the variable is fixed there instead.
 void Kkt::pin_at_bounds() {
   const Jacobian& slopes = constraints.slopes;
   std::vector<int> counts(scales_.size());
@@ -76,7 +76,8 @@ void Kkt::pin_at_bounds() {
     const double move = (limits_[variables_ + j].lower - constraints.values[j]) / slopes.values[k];
     for (const double bound : {limits_[i].lower, limits_[i].upper}) {
       const double miss = std::abs(point_.x[i] + move - bound);
-      if (!(miss < infinity && miss <= rounding_in(std::abs(point_.x[i]) + std::abs(bound)))) continue;
+      if (!(miss < infinity && miss <= rounding_in(std::abs(point_.x[i]) + std::abs(bound))))
+        continue;
       x[i] = bound;
       pins_.push_back(k);
       break;
@@ -145,7 +146,8 @@ Point Kkt::point_with(In multipliers) const {
   if (!pins_.empty()) lagrangian_gradient(1, multipliers, unbalanced);
   const Jacobian& slopes = constraints.slopes;
   for (const std::size_t k : pins_)
-    point.multipliers[slopes.row[k]] -= std::exchange(unbalanced[slopes.column[k]], 0) / slopes.values[k];
+    point.multipliers[slopes.row[k]] -=
+        std::exchange(unbalanced[slopes.column[k]], 0) / slopes.values[k];
   for (std::size_t j = 0; j < multipliers.size(); ++j)
     point.multipliers[j] *= scales_[j] / objective_scale_;
   return point;

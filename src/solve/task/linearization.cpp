@@ -90,7 +90,8 @@ Vector resolved_lengths(In lengths, In x) {
   constexpr double least_share = 1e-4;
   const double least = least_share * norm(x) / std::sqrt(static_cast<double>(x.size()));
   Vector resolved(lengths.size());
-  for (std::size_t i = 0; i < resolved.size(); ++i) resolved[i] = std::max(std::abs(lengths[i]), least);
+  for (std::size_t i = 0; i < resolved.size(); ++i)
+    resolved[i] = std::max(std::abs(lengths[i]), least);
   return resolved;
 }
 
@@ -98,7 +99,8 @@ double violation_at(const Task& task, In x) {
   if (!task.constrained()) return 0;
   Linearization constraints;
   constraints.update(task, x);
-  if (x.size() <= dense_variables && task.kkt == nullptr) return constraints.violation(task.limits, x);
+  if (x.size() <= dense_variables && task.kkt == nullptr)
+    return constraints.violation(task.limits, x);
   return constraints.violation(task.limits, resolved_lengths(x, x));
 }
 

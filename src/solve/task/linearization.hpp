@@ -13,7 +13,8 @@ struct Linearization {
   /// Returns whether the values are finite. A slope that is not finite is taken as zero.
   bool update(const Task& task, In x);
 
-  /// How much each constraint changes when each variable moves by its length: the size of its terms.
+  /// How much each constraint changes when each variable moves by its length: the size of its
+  /// terms.
   [[nodiscard]] Vector sizes(In lengths) const;
 
   /// The largest breach of a limit, relative to the size of that constraint's terms.
