@@ -12,3 +12,6 @@ endfunction()
 
 talweg_add_contenders(bench_native native)
 talweg_add_contenders(bench_avx2 x86-64-v3)
+
+add_executable(bench_bundle EXCLUDE_FROM_ALL bundle.cpp)
+target_link_libraries(bench_bundle PRIVATE Ceres::ceres)

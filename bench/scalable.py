@@ -114,8 +114,8 @@ def race(title: str, makers: Makers, known: dict[str, Any]) -> None:
         whole = median(peer.seconds / own.seconds for own, peer in both)
         alone = median(peer.solver_seconds / own.seconds for own, peer in both)
         print(
-            f"{title} ({len(rows)}): Talweg solves {counts[0]} with {false} false, Ipopt {counts[1]};"
-            f" median speed {whole:.1f}x, or {alone:.1f}x of Ipopt's solver alone\n"
+            f"{title} ({len(rows)}): Talweg solves {counts[0]} with {false} false,"
+            f" Ipopt {counts[1]}; median speed {whole:.1f}x, or {alone:.1f}x of its solver alone\n"
         )
 
 

@@ -16,7 +16,7 @@ Array = Any
 
 @dataclass
 class Problem:
-    """`cost` is given the variables and a function that sums. The constraints give lists of parts."""
+    """Each function is given the variables and a function that sums. Constraints give lists."""
 
     cost: Callable[[Array, Callable[[Array], Any]], Any]
     start: Array

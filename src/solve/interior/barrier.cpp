@@ -282,7 +282,6 @@ bool Barrier::accept(const Step& step, double share) {
   }
   move_along(multipliers_, share, step.multipliers, multipliers_);
   std::swap(point_, trial_);
-  dbg = share;  // DBG
   has_moved_ = true;
   return linearize();
 }

@@ -88,8 +88,6 @@ class Barrier {
   [[nodiscard]] double kept_share() const { return std::max(0.99, 1 - mu_); }
   Kkt::Factor factor(double shift, double stabilization);
 
- public:
-  double dbg = 0;  // DBG
   Kkt* kkt_;
   std::size_t variables_;
   double mu_;

@@ -36,9 +36,6 @@ std::optional<Point> solve_on_face(Kkt& kkt, In start, Vector targets, In multip
     const double size = relative_size(face.step, lengths);
     const std::size_t released = face.release();
     const std::size_t changed = released + face.hold_broken(x);
-    if (getenv("D"))
-      printf("  face size %g dec %g least %g rel %zu add %zu\n", size, face.decrease,
-             face.least_decrease, released, changed - released);  // DBG
     if (changed > 0) {
       if (changed > 4 * fewest_changed + 4) break;
       fewest_changed = std::min(fewest_changed, changed);
@@ -70,12 +67,6 @@ class InteriorPoint final : public Stepper {
     if (finished_ && !interrupted()) return false;
     const Barrier& last = restoration_ ? *restoration_ : *barrier_;
     to = kkt_.point_with(barrier_->multipliers());
-    if (getenv("D"))
-      printf(
-          "%c f %.12g mu %.1e err %.1e pr %.1e du %.1e |d| %.1e sh %.1e st %.0e a %.1e solved %d\n",
-          restoration_ ? 'r' : ' ', to.value, last.mu(), last.error(), largest(last.residuals()),
-          last.stationarity(), largest(step_.primal), last.shift_, last.stabilization_, last.dbg,
-          solved_);  // DBG
     stationarity_ = last.stationarity() / kkt_.objective_scale();
     return true;
   }
@@ -123,8 +114,6 @@ class InteriorPoint final : public Stepper {
                          2 * norm(barrier.multipliers()) * norm(barrier.residuals());
     std::optional<Point> found =
         solve_on_face(kkt_, barrier.x(), barrier.active_limits(), barrier.multipliers());
-    if (getenv("D"))
-      printf("  finish %d %g slack %g\n", (int)found.has_value(), kkt_.value - value, slack);  // DBG
     if (!found || !(kkt_.value <= value + slack)) {
       barrier_->linearize();
       return false;

@@ -43,11 +43,6 @@ class SparseCheck {
     verdict_.violation = kkt_.violation(lengths_);
     if (verdict_.violation <= feasibility_tolerance && find_face()) verdict_.finding = examine();
     verdict_.multipliers = kkt_.point_with(face_.multipliers).multipliers;
-    if (getenv("D"))
-      printf("verdict %d effort %d viol %g dec %g step %g lower %d noise %g\n",
-             (int)verdict_.finding, (int)settings_.effort, verdict_.violation, verdict_.decrease,
-             relative_size(face_.step, lengths_), (int)verdict_.lower.size(),
-             probe_.noise());  // DBG
     return std::move(verdict_);
   }
 
