@@ -337,6 +337,123 @@ def chained_hs52(n: int = 5000) -> Problem:
     return chained(n, 4, terms, hs52_conditions, (2,))
 
 
+def journal_bearing(n: int = 100) -> Problem:
+    grid = Grid(n)
+    angle = 2 * np.pi * grid.x
+    weights = ((1 + 0.1 * np.cos(angle + np.pi * grid.h)) ** 3)[grid.corner]
+
+    def cost(v: Array, total: Any) -> Any:
+        flows = [(p / (2 * np.pi)) ** 2 + (q / 20) ** 2 for p, q in grid.slopes(v)]
+        work = total(weights * (flows[0] + flows[1])) / 4 - total(0.1 * np.sin(angle) * v)
+        return 40 * np.pi * grid.h**2 * work
+
+    start = np.where(grid.edge, 0, np.maximum(np.sin(angle), 0))
+    return Problem(cost, start, lower=0, upper=np.where(grid.edge, 0, INF))
+
+
+def hang_glider(n: int = 400) -> Problem:
+    t = np.linspace(0, 1, n)
+
+    def zero(z: Array, _: Any) -> list[Array]:
+        x, y, vx, vy, lift = blocks(z, 5, n)
+        offset = (x / 100 - 2.5) ** 2
+        rise = vy - 2.5 * (1 - offset) * np.exp(-offset)
+        force = 1.13 * 14 / 2 / 100 * np.sqrt(vx**2 + rise**2)
+        drag = 0.034 + 0.069662 * lift**2
+        pushes = [-force * (lift * rise + drag * vx), force * (lift * vx - drag * rise) - 9.81]
+        ends = [x[0], y[0] - 1000, y[n - 1] - 900]
+        ends += [part for k in (0, n - 1) for part in (vx[k] - 13.23, vy[k] + 1.288)]
+        return trapezoids(z[5 * n] / (n - 1), [x, y, vx, vy], [vx, vy, *pushes]) + ends
+
+    start = np.r_[13.23 * t, 1000 - 100 * t, np.repeat([13.23, -1.288, 0.7], n), 1]
+    limits = with_time(box(n, (0, INF), FREE, (0, INF), FREE, (0, 1.4)), 0.1)
+    return Problem(lambda z, _: -z[n - 1], start, zero, **limits)
+
+
+def gas_oil(n: int = 2001) -> Problem:
+    """Three rate constants from noisy concentrations, which are simulated here."""
+    t = np.linspace(0, 1, n)
+    oil = 1 / (1 + 13 * t)
+    gas = np.zeros(n)
+    for k in range(1, n):
+        gas[k] = gas[k - 1] + (12 * oil[k] ** 2 - 8 * gas[k - 1]) / (n - 1)
+    seen = np.random.default_rng(0).normal([oil[::100], gas[::100]], 0.01)
+
+    def cost(z: Array, total: Any) -> Any:
+        return sum(
+            total((y[::100] - data) ** 2) for y, data in zip(blocks(z, 2, n), seen, strict=True)
+        )
+
+    def zero(z: Array, _: Any) -> list[Array]:
+        a, b = blocks(z, 2, n)
+        rates = [-(z[2 * n] + z[2 * n + 2]) * a**2, z[2 * n] * a**2 - z[2 * n + 1] * b]
+        return [*trapezoids(1 / (n - 1), [a, b], rates), a[0] - 1, b[0]]
+
+    start = np.r_[np.repeat(seen, 100, axis=1)[:, :n].ravel(), 0, 0, 0]
+    return Problem(cost, start, zero, lower=np.r_[np.full(2 * n, -INF), 0, 0, 0])
+
+
+def broyden_banded(n: int = 4999) -> Problem:
+    def cost(x: Array, total: Any) -> Any:
+        band = windows(x, 7)
+        terms = (2 + 5 * band[5] ** 2) * band[5] + 1 + sum(y * (1 + y) for y in band)
+        return total(np.fabs(terms) ** (7 / 3))
+
+    def zero(x: Array, _: Any) -> list[Array]:
+        a, b, c = windows(x, 3, 2)
+        return [4 * b - (a - c) * np.exp(a - b - c) - 3]
+
+    return Problem(cost, np.full(n, 3.0), zero)
+
+
+def trigonometric(n: int = 5000) -> Problem:
+    def cost(x: Array, total: Any) -> Any:
+        a, b, c = windows(x, 3)
+        return total(np.arange(1, n - 1) * (1 - np.cos(b) + np.sin(a) - np.sin(c)))
+
+    def zero(x: Array, _: Any) -> list[Array]:
+        a, b, c, d = (x[k] for k in range(4))
+        w, v, y, z = (x[k] for k in range(n - 4, n))
+        return [
+            4 * (a - b**2) + b - c**2,
+            8 * b * (b**2 - a) - 2 * (1 - b) + 4 * (b - c**2) + c - d**2,
+            8 * y * (y**2 - v) - 2 * (1 - y) + 4 * (y - z**2) + v**2 - w,
+            8 * z * (z**2 - y) - 2 * (1 - z) + y**2 - v,
+        ]
+
+    return Problem(cost, np.ones(n), zero)
+
+
+def generalized_brown(n: int = 10_000) -> Problem:
+    def cost(x: Array, total: Any) -> Any:
+        a, b = windows(x, 2, 2)
+        return total((a**2) ** (b**2 + 1) + (b**2) ** (a**2 + 1))
+
+    def zero(x: Array, _: Any) -> list[Array]:
+        a, b, c = windows(x, 3)
+        return [(3 - 2 * b) * b + 1 - a - 2 * c]
+
+    return Problem(cost, repeated(n, -1, 1), zero)
+
+
+def chained_hs49(n: int = 10_000) -> Problem:
+    def conditions(a: Array, b: Array, c: Array, d: Array, e: Array) -> list[Array]:
+        return [a**2 + b + c + 4 * d - 7, c**2 - 5 * e - 6]
+
+    return chained(n, 3, hs46_terms, conditions, (10, 7, -3))
+
+
+def chained_hs50(n: int = 5000) -> Problem:
+    def conditions(*x: Array) -> list[Array]:
+        return [x[k] ** 2 + 2 * x[k + 1] + 3 * x[k + 2] - 6 for k in range(3)]
+
+    return chained(n, 4, hs47_terms, conditions, (35, 11, 5, -5))
+
+
+def chained_hs53(n: int = 100_000) -> Problem:
+    return chained(n, 4, hs51_terms, hs52_conditions, (2,))
+
+
 def portfolio(n: int = 1000) -> Problem:
     """Long only, with a dense covariance."""
     random = np.random.default_rng(0)
@@ -374,5 +491,12 @@ TUNED: Makers = {
     "rosenbrock_inequalities": lambda: as_inequalities(chained_rosenbrock(2000)),
     "hs48_inequalities": lambda: as_inequalities(chained_hs48()),
 }
-FRESH: Makers = {}
+# These were written afterwards.
+FRESH: Makers = {
+    make.__name__: make
+    for make in (
+        *(journal_bearing, hang_glider, gas_oil, broyden_banded, trigonometric, generalized_brown),
+        *(chained_hs49, chained_hs50, chained_hs53),
+    )
+} | {"hs47_inequalities": lambda: as_inequalities(chained_hs47(5000))}
 QUADRATIC: Makers = {"portfolio": portfolio, "ordered": ordered}

@@ -11,7 +11,7 @@ namespace talweg::linalg {
 namespace {
 
 // A front may grow by its own size and this many rows, through delayed pivots.
-constexpr std::size_t most_delayed = 300;
+constexpr std::size_t most_delayed = 64;
 
 template <class Value>
 void make_room(std::vector<Value>& values, std::size_t size) {
@@ -36,8 +36,9 @@ void SparseLdlt::equilibrate(const Jacobian& symmetric) {
     sizes.assign(symmetric.rows, 0);
     symmetric.for_each([&](std::size_t i, std::size_t j, double value) {
       const double size = std::abs(value) * scales_[i] * scales_[j];
-      sizes[i] = std::max(sizes[i], size);
-      sizes[j] = std::max(sizes[j], size);
+      // A store for every entry would make each wait for the last in its row.
+      if (size > sizes[i]) sizes[i] = size;
+      if (size > sizes[j]) sizes[j] = size;
     });
     for (std::size_t i = 0; i < sizes.size(); ++i)
       scales_[i] /= sizes[i] > 0 ? std::sqrt(sizes[i]) : 1;
@@ -51,9 +52,12 @@ std::optional<Inertia> SparseLdlt::factor(const Jacobian& symmetric) {
   position_.resize(symmetric.rows);
   make_room(inverse_, 2 * symmetric.rows);
   values_.reserve(2 * plan_.factor_entries);
-  const std::optional<Inertia> inertia = factor_fronts(symmetric, threshold_);
-  // With no threshold, only pivots that are exactly zero are delayed.
-  return inertia || interrupted() ? inertia : factor_fronts(symmetric, 0);
+  // Lower thresholds delay fewer pivots. With none, only those that are exactly zero are delayed.
+  for (const double threshold : {threshold_, 1e-4 * threshold_, 0.0}) {
+    const std::optional<Inertia> inertia = factor_fronts(symmetric, threshold);
+    if (inertia || interrupted()) return inertia;
+  }
+  return std::nullopt;
 }
 
 bool SparseLdlt::raise_threshold() {

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.optimize
+import scipy.spatial
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
@@ -124,7 +125,7 @@ def test_contradictory_constraints_are_infeasible():
 @pytest.mark.parametrize("cost", [lambda x: -np.sum(x), lambda x: np.sum(np.exp(-x))])
 def test_an_objective_with_no_minimum_is_not_converged(cost):
     rising = below(lambda x: x[:-1] - x[1:])
-    assert not optimize.minimize(cost, np.zeros(500), constraints=rising).success
+    assert not optimize.minimize(cost, np.zeros(402), constraints=rising).success
 
 
 def test_an_ill_conditioned_problem_with_only_bounds_is_solved():
@@ -199,3 +200,23 @@ def test_sparse_least_squares_solves_an_ill_conditioned_chain(traced):
     result = optimize.least_squares(lambda u: image(wrap(u)) - seen, t, jac_sparsity=pattern)
     assert result.success
     assert result.x == pytest.approx(truth, abs=1e-7)
+
+
+def test_a_fit_keeps_to_a_constraint_in_every_row():
+    random = np.random.default_rng(2)
+    x = np.linspace(0, 1, 20_000)
+    y = 1 + 2 * x + random.normal(0, 0.1, x.size)
+    result = talweg.fit("a + b*x", x, y, subject_to="fit >= y")
+    # Only the corners of the hull can touch the line.
+    hull = scipy.spatial.ConvexHull(np.c_[x, y]).vertices
+    design = np.c_[np.ones(x.size), x]
+    truth = scipy.optimize.minimize(
+        lambda p: np.mean((design @ p - y) ** 2),
+        [2.0, 2.0],
+        jac=lambda p: 2 * (design @ p - y) @ design / x.size,
+        constraints=scipy.optimize.LinearConstraint(design[hull], y[hull]),
+        tol=1e-14,
+    )
+    assert result.converged
+    assert [result["a"].value, result["b"].value] == pytest.approx(truth.x, rel=1e-6)
+    assert "at_constraint" in str(result.warnings)

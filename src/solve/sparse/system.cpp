@@ -85,17 +85,31 @@ class StoredResiduals final : public Tracked<squares::Residuals> {
   squares::StoredTable table_;
 };
 
-std::unique_ptr<squares::CostFunction> evaluator_for(Tracker& tracker) {
+bool suits_dense_model(const Jacobian& jacobian) {
   constexpr std::size_t most_dense_columns = 2000;
   constexpr std::size_t most_filled_columns = 128;
   constexpr std::size_t most_filled_entries = 4'000'000;
-  const Jacobian& jacobian = tracker.jacobian();
-  const bool dense = jacobian.form == Jacobian::Form::dense
-                         ? jacobian.columns <= most_dense_columns
-                         : jacobian.columns <= most_filled_columns &&
-                               jacobian.rows * jacobian.columns <= most_filled_entries;
-  if (dense) return std::make_unique<StoredResiduals>(tracker);
-  return std::make_unique<SparseCost>(tracker);
+  if (jacobian.form == Jacobian::Form::dense) return jacobian.columns <= most_dense_columns;
+  return jacobian.columns <= most_filled_columns &&
+         jacobian.rows * jacobian.columns <= most_filled_entries;
+}
+
+squares::Solution solve_tracked(Tracker& tracker, In start) {
+  const Options& options = tracker.options;
+  const std::vector<char> linear(start.size());
+  const auto problem_of = [&](squares::CostFunction& cost) {
+    return squares::Problem{cost,   tracker.system.rows,   options.lower, options.upper,
+                            linear, tracker.data_squared()};
+  };
+  if (suits_dense_model(tracker.jacobian())) {
+    StoredResiduals residuals(tracker);
+    return squares::solve(problem_of(residuals), start, {.tolerance = options.tolerance});
+  }
+  // This model's test for a saddle takes in the null directions, so no second run need explore
+  // them.
+  constexpr std::size_t most_iterations = 2000;
+  SparseCost cost(tracker);
+  return squares::solve_once(problem_of(cost), start, {options.tolerance, most_iterations});
 }
 
 std::vector<double> inverse_of(const squares::Determination& found, std::size_t size) {
@@ -119,11 +133,7 @@ Outcome solve(const System& system, In start, const Options& options) {
   if (std::isnan(tracker.here().cost)) return {tracker.here()};
   squares::Solution solution;
   try {
-    const std::vector<char> linear(start.size());
-    const std::unique_ptr<squares::CostFunction> evaluator = evaluator_for(tracker);
-    solution = squares::solve(
-        {*evaluator, system.rows, options.lower, options.upper, linear, tracker.data_squared()},
-        start, {.tolerance = options.tolerance});
+    solution = solve_tracked(tracker, start);
     outcome.status = solution.status;
     tracker.move_to(solution.point);
     tracker.try_zeros();
