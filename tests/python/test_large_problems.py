@@ -218,5 +218,5 @@ def test_a_fit_keeps_to_a_constraint_in_every_row():
         tol=1e-14,
     )
     assert result.converged
-    assert [result["a"].value, result["b"].value] == pytest.approx(truth.x, rel=1e-6)
-    assert "at_constraint" in str(result.warnings)
+    assert list(result.values.values()) == pytest.approx(truth.x, rel=1e-6)
+    assert result.warns("at_constraint")
