@@ -33,6 +33,20 @@ RowNumbers rows_in_order_of_x(const FitProblem& problem) {
   return order;
 }
 
+// A bubble sort has no branch to mispredict, and is several times as quick as a selection here.
+template <std::size_t size>
+void sort_upper_half(std::array<double, size>& values) {
+#pragma GCC unroll 16
+  for (std::size_t last = size - 1; last >= size / 2; --last) {
+#pragma GCC unroll 16
+    for (std::size_t k = 0; k < last; ++k) {
+      const double low = std::min(values[k], values[k + 1]);
+      values[k + 1] = std::max(values[k], values[k + 1]);
+      values[k] = low;
+    }
+  }
+}
+
 // The rows that lie near the median of their neighbours in x (Hampel's filter).
 RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& order) {
   constexpr std::size_t width = 9;
@@ -46,7 +60,7 @@ RowNumbers rows_without_spikes(const FitProblem& problem, const RowNumbers& orde
     const std::size_t half = window.size() / 2;
     const std::size_t first = std::clamp(k, half, order.size() - half - 1) - half;
     for (std::size_t j = 0; j < window.size(); ++j) window[j] = y[order[first + j]];
-    std::ranges::nth_element(window, window.begin() + half);
+    sort_upper_half(window);
     const double precision = precision_at(problem, order[k]);
     gaps[k] = (y[order[k]] - window[half]) * precision;
     if (k > 0) steps[k - 1] = (y[order[k]] - y[order[k - 1]]) * precision;
