@@ -125,6 +125,11 @@ def make_symbolic(wrapper: Value) -> bool:
     return True
 
 
+def is_one_mask(key: Any) -> bool:
+    keys = key if type(key) is tuple else (key,)
+    return len(keys) == 1 and np.asarray(keys[0]).dtype.kind == "b"
+
+
 def assign(target: Any, key: Any, value: Any) -> None:
     """`target[key] = value`, for a key that holds no tracer."""
     value = operand(value)
@@ -136,6 +141,8 @@ def assign(target: Any, key: Any, value: Any) -> None:
         known(target)[key] = known(value)
         return
     value = lifted(value, target.dtype)
+    if value._shares_storage(target) and is_one_mask(key):
+        refuse("it assigns under a mask from the same array, which NumPy overwrites as it reads")
     target._prepare_write()
     if key is ... and value.shape == target.shape:
         target._put(None, value)

@@ -98,7 +98,9 @@ def matmul(a: Any, b: Any) -> Value:
 
 rule("scipy.sparse.__rmatmul__", "scipy.sparse.spmatrix.__rmul__")(lambda a, b: matmul(b, a))
 GENERALIZED["matmul"] = matmul
-GENERALIZED["vecdot"] = lambda a, b: total(np.conj(lifted(a, None)) * inexact(b), -1)
+GENERALIZED["vecdot"] = lambda a, b: matmul(lifted(a).conj()[..., None, :], lifted(b)[..., None])[
+    ..., 0, 0
+][()]
 
 
 @rule("dot")
@@ -125,7 +127,7 @@ def inner(a: Any, b: Any) -> Value:
     return dot(a, b if np.ndim(a) == 0 or np.ndim(b) < 2 else transposed(lifted(b)))
 
 
-rule("vdot")(lambda a, b: matmul(np.conj(reshaped(inexact(a), -1)), reshaped(lifted(b), -1)))
+rule("vdot")(lambda a, b: matmul(np.ravel(operand(a)).conj(), np.ravel(operand(b))))
 
 
 def explicit_labels(subscripts: str, arrays: Sequence[Value]) -> tuple[list[str], str]:

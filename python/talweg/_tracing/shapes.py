@@ -215,6 +215,9 @@ def filled_like(fill_value: float) -> Rule:
 
 rule("zeros_like", "empty_like", symbolic=True)(filled_like(0))
 rule("ones_like", symbolic=True)(filled_like(1))
+# SciPy asks these of an array in the code that it writes for any array library.
+rule("scipy.device", symbolic=True)(lambda _: "cpu")
+rule("scipy.array_namespace", symbolic=True)(lambda *_, **__: np)
 rule("real", symbolic=True)(lambda val: lifted(val).real)
 rule("imag", symbolic=True)(lambda val: lifted(val).imag)
 
