@@ -119,6 +119,10 @@ struct TrainProgress {
     "Newton: the last step's size in standardised units", .check = amount("the tolerance"))        \
   X(std::optional<std::size_t>, max_iter, {}, "N",                                                 \
     "The most Newton steps or epochs", .check = at_least_one("the limit on iterations"))           \
+  X(std::optional<std::size_t>, max_evaluations, {}, "N", "A [budget](minimizing.md#budgets) of "  \
+    "passes over the rows, once they are read", .check = at_least_one("max-evaluations"))          \
+  X(std::optional<double>, max_seconds, {}, "S", "The same for the time",                          \
+    .check = not_negative("max-seconds"))                                                          \
   X(std::size_t, memory, std::size_t{48} << 20, "MB", "Megabytes (in C++, bytes) of a file's "     \
     "rows to keep in memory; 48 MB by default. The rest go to a temporary file")                   \
   X(int, threads, 0, "N", "Use at most this many, not every core; the result is the same",         \

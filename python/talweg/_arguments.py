@@ -25,7 +25,7 @@ from talweg._data import (
 )
 from talweg._kept import MOST_COPIED, kept
 from talweg._labels import PLAIN, is_xarray, paired, unstacked, with_named_labels
-from talweg._model import Function, curve, predictor_table, signature
+from talweg._model import Function, curve, fix_defaults, predictor_table, signature
 
 #: The types of options that need no lining up.
 UNLABELLED = {*PLAIN, list, tuple, bool}
@@ -163,6 +163,8 @@ def prepare(
 
     With `large`, the arrays besides the curve's own columns are `kept`.
     """
+    if callable(model):
+        fix_defaults(model, options)
     named_y = y is None or isinstance(y, str)
     if data is None and named_y:
         if is_of_events(options) and not (is_table(x) or is_path(x)):

@@ -45,6 +45,8 @@ class FitKeywords(TypedDict, total=False):
     xtol: float | None
     ftol: float | None
     max_iter: int | None
+    max_evaluations: int | None
+    max_seconds: float | None
     seed: int | None
     search: bool | None
     threads: int | None
@@ -155,6 +157,8 @@ class TrainKeywords(ReadKeywords, total=False):
     patience: int | None
     tolerance: float | None
     max_iter: int | None
+    max_evaluations: int | None
+    max_seconds: float | None
     memory: int | None
     threads: int | None
     callback: Callable[[Any], bool | None] | None

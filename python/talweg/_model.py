@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections.abc import Callable, Mapping
+from numbers import Real
 from types import FunctionType
 from typing import Any
 
@@ -49,10 +52,49 @@ def is_named(start: Any) -> bool:
     return hasattr(start, "keys")
 
 
+class Default(float):
+    """The fixed value of an argument that the function is left to fill in itself."""
+
+
+def numeric_defaults(function: Function) -> dict[str, float]:
+    """Of the arguments after x."""
+    arguments, required, _ = signature(function)
+    if required == len(arguments):
+        return {}
+    import inspect
+
+    known = inspect.signature(function).parameters
+    defaults = {name: known[name].default for name in arguments[max(required, 1) :]}
+    return {k: v for k, v in defaults.items() if isinstance(v, Real) and not isinstance(v, bool)}
+
+
+def names_in(options: Mapping[str, Any], *keys: str) -> set[str]:
+    return {
+        str(name).partition("[")[0]
+        for key in keys
+        if is_named(options.get(key))
+        for name in options[key].keys()  # noqa: SIM118 - a pandas Series iterates over values.
+    }
+
+
+def fix_defaults(function: Function, options: dict[str, Any]) -> None:
+    """Adds to the options, so that each number that keeps its default is reported as fixed."""
+    if not (defaults := numeric_defaults(function)):
+        return
+    chosen, start = parameters_of(function, options)[1], options.get("start")
+    left = {k: Default(v) for k, v in defaults.items() if k not in chosen and math.isfinite(v)}
+    if not left or not set(chosen) <= set(signature(function)[0]):
+        return
+    if start is not None and not is_named(start):
+        options["start"] = dict(zip(chosen, np.ravel(start), strict=True))
+    options["fix"] = {**left, **dict({} if options.get("fix") is None else options["fix"])}
+
+
 def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Function, list[str]]:
     """The names of a model's parameters, and a function that takes x and then just those.
 
-    An argument that has a default keeps it, unless it is given a start, bound, fix or tie.
+    An argument that has a default keeps it, unless it is given a start, bound, fix or tie. If all
+    have defaults and none has a start, each whose default is a number is a parameter.
     """
     arguments, required, rest = signature(function)
     names, required = list(arguments[1:]), max(required - 1, 0)
@@ -67,21 +109,24 @@ def parameters_of(function: Function, options: Mapping[str, Any]) -> tuple[Funct
             vector = [f"{names[0]}{k}" for k in range(count)]
             return lambda x, *values: function(x, _core.vector_of(values)), vector
         raise InputError(f"the start has {count} values, but the function's parameters are {names}")
-    mentioned = {
-        str(name).partition("[")[0]: None
-        for key in ("start", "bounds", "fix", "tie")
-        if is_named(options.get(key))
-        for name in options[key].keys()  # noqa: SIM118 - a pandas Series iterates over values.
-    }
+    mentioned = names_in(options, "start", "bounds", "fix", "tie")
+    if required == 0 and not names_in(options, "start"):
+        mentioned.update(numeric_defaults(function))
     chosen = [name for k, name in enumerate(names) if k < required or name in mentioned]
     if not chosen:
         raise InputError("the function names no parameters after x, so give a start for each")
-    if chosen == names[: len(chosen)]:
+    fixed = options["fix"] if type(options.get("fix")) is dict else {}
+    passed = [name for name in chosen if not isinstance(fixed.get(name), Default)]
+    if passed == chosen == names[: len(chosen)]:
         return function, chosen
-    keywords = chosen[required:]
-    return (
-        lambda x, *p: function(x, *p[:required], **dict(zip(keywords, p[required:], strict=True)))
-    ), chosen
+    return functools.partial(call_by_names, function, required, chosen, passed), chosen
+
+
+def call_by_names(
+    function: Function, required: int, names: list[str], passed: list[str], x: Any, *values: Any
+) -> Any:
+    keywords = {name: values[names.index(name)] for name in passed[required:]}
+    return function(x, *values[:required], **keywords)
 
 
 def predictor_table(x: Any, rows: int) -> Table:

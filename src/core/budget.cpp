@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdint>
 #include <utility>
 
 namespace talweg {
@@ -20,14 +21,14 @@ Budget::Scope::~Scope() { current_budget = outer_; }
 Budget* Budget::current() { return current_budget; }
 
 bool Budget::spend() {
-  if (spent_ == evaluations_) ran_out_ = true;
+  if (spent_ >= evaluations_.value_or(SIZE_MAX)) ran_out_ = true;
   if (spent_ > 0 && runs_out()) return false;
   ++spent_;
   return true;
 }
 
 bool Budget::runs_out() {
-  if (ran_out_ || !seconds_ || spent_ == 0) return ran_out_;
+  if (ran_out_ || !seconds_) return ran_out_;
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - begun_;
   if (taken.count() >= *seconds_) ran_out_ = true;
   return ran_out_;
@@ -37,7 +38,7 @@ void Budget::conclude(Result& result) const {
   if (!ran_out_) return;
   result.status = Status::iteration_limit;
   result.message = fmt::format("The limit on {} came first. These are the best values so far.",
-                               spent_ == evaluations_ ? "evaluations" : "time");
+                               spent_ >= evaluations_.value_or(SIZE_MAX) ? "evaluations" : "time");
 }
 
 }  // namespace talweg

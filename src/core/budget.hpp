@@ -36,7 +36,6 @@ class Budget {
   [[nodiscard]] static Budget* current();
 
   [[nodiscard]] bool limited() const { return evaluations_ || seconds_; }
-  [[nodiscard]] std::size_t spent() const { return spent_; }
   /// Counts an evaluation, or refuses it. The first is never refused, so there is a point to
   /// report.
   [[nodiscard]] bool spend();
@@ -47,6 +46,13 @@ class Budget {
   /// If it ran out, ends the result with `iteration_limit`, and says which limit came first.
   void conclude(Result& result) const;
 
+  /// Counts a pass over a model's rows against this thread's budget, if it has one. A callback's
+  /// calls are counted in place of its passes.
+  [[nodiscard]] static bool spend_pass() {
+    return current() == nullptr || current()->counts_calls || current()->spend();
+  }
+  bool counts_calls = false;
+
  private:
   std::optional<std::size_t> evaluations_;
   std::optional<double> seconds_;
@@ -54,5 +60,22 @@ class Budget {
   std::atomic<std::size_t> spent_ = 0;
   std::atomic<bool> ran_out_ = false;
 };
+
+/// Returns `run()`, under the budget of the options. A part of a larger run shares that run's.
+template <class Options, class Run>
+auto within_budget(const Options& options, const Run& run) {
+  if (Budget::current() != nullptr || !(options.max_evaluations || options.max_seconds))
+    return run();
+  Budget budget(options.max_evaluations, options.max_seconds);
+  const Budget::Scope scope(&budget);
+  auto result = run();
+  budget.conclude(result);
+  if constexpr (requires { result.groups; }) {
+    for (Result& group : result.groups) {
+      if (group.status == Status::interrupted) budget.conclude(group);
+    }
+  }
+  return result;
+}
 
 }  // namespace talweg

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/budget.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
@@ -188,10 +189,26 @@ FitResult fit_whole(const Model& model, const Data& data, const FitOptions& opti
   return result;
 }
 
+// A refused call gives NaN, which the solvers take for a step outside the domain.
+static Model charged_for_calls(const Model& model) {
+  if (!model.definition()->callback || Budget::current() == nullptr) return model;
+  Budget::current()->counts_calls = true;
+  Callback callback = *model.definition()->callback;
+  callback.values = [inner = callback.values](auto x, auto parameters, std::span<double> out) {
+    if (Budget::current() != nullptr && !Budget::current()->spend())
+      return std::fill(out.begin(), out.end(), unknown);
+    const Budget::Scope outside(nullptr);
+    inner(x, parameters, out);
+  };
+  return Model(std::move(callback));
+}
+
 FitResult fit_all_models(const Model& model, std::span<const Data> sets, const FitOptions& options,
                          const FitModel& fit_model) {
   check_options(options);
-  FitResult result = fit_and_compare(model, sets[0], options, fit_model);
+  FitResult result = within_budget(options, [&] {
+    return fit_and_compare(charged_for_calls(model), sets[0], options, fit_model);
+  });
   if ((!options.versus.empty() || has_questions(options)) && interrupted())
     mark_interrupted(result);
   for (const Data& data : sets) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "core/budget.hpp"
 #include "core/fail.hpp"
 #include "core/median.hpp"
 #include "problem/binding/rows.hpp"
@@ -154,7 +155,9 @@ TrainResult train_on(TrainOptions options, Gather gather) {
       Dataset data = gather(copy);
       check_rows(data, options);
       const Survey found = survey(data.rows, options.intercept, options.threads);
-      if (found.usable) return train_at_solvable_scale(data, found, options);
+      if (found.usable)
+        return within_budget(options,
+                             [&] { return train_at_solvable_scale(data, found, options); });
       if (copy || !data.rows.borrowed())
         fail("{}the numbers are too large to be summed", data.place);
     }

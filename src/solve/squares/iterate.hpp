@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "core/budget.hpp"
 #include "kernel/lm.hpp"
 #include "solve/squares/problem.hpp"
 
@@ -26,12 +27,14 @@ struct Iterate {
 
   /// Moves `trial_model` to a point, and returns the cost: NaN if it or a derivative is not finite.
   double linearize(std::span<const double> other, Fold kind) {
+    if (!Budget::spend_pass()) return unknown;
     ++evaluations;
     return trial_model->evaluate(other, kind);
   }
   /// The cost alone, which may leave `trial_model` as it was.
   double cost_at(std::span<const double> other) {
     if (!problem.evaluator.has_cheap_cost()) return linearize(other, Fold::edges);
+    if (!Budget::spend_pass()) return unknown;
     ++evaluations;
     return problem.evaluator.cost(other);
   }

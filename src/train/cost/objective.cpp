@@ -5,12 +5,18 @@
 #include <cmath>
 #include <utility>
 
+#include "core/budget.hpp"
 #include "core/threads.hpp"
 #include "eval/fold.hpp"
 #include "kernel/link_loss.hpp"
 
 namespace talweg::training {
 namespace {
+
+void count_pass(std::size_t& passes) {
+  if (!Budget::spend_pass()) throw Interrupted();
+  ++passes;
+}
 
 using linalg::move_along;
 
@@ -185,7 +191,7 @@ void Objective::for_blocks(const Page& page, std::size_t worker, Detail detail, 
 
 template <class Visit>
 void Objective::for_blocks(const Pages& pages, std::size_t parts, Detail detail, Visit visit) {
-  if (pages.size() == all.size()) ++passes;
+  if (pages.size() == all.size()) count_pass(passes);
   store.for_pages(pages, parts, options.threads,
                   [&](const Page& page, std::size_t part, std::size_t worker) {
                     for_blocks(page, worker, detail, [&](RowBlock& block) { visit(block, part); });
@@ -346,7 +352,7 @@ void Hessian::times(In direction, Out product) {
     part.rows_done = 0;
     part.product.assign(direction.size(), 0);
   }
-  if (pages_.size() == objective_.all.size()) ++objective_.passes;
+  if (pages_.size() == objective_.all.size()) count_pass(objective_.passes);
   objective_.store.for_pages(pages_, parts_.size(), objective_.options.threads,
                              [&](const Page& page, std::size_t part, std::size_t worker) {
                                add_page(page, unscaled, worker, parts_[part]);
