@@ -27,6 +27,8 @@ from talweg._kept import MOST_COPIED, kept
 from talweg._labels import PLAIN, is_xarray, paired, unstacked, with_named_labels
 from talweg._model import Function, curve, fix_defaults, predictor_table, signature
 
+#: The most calls that an attempt to trace takes, which a budget counts.
+TRACE_CALLS = 3
 #: The types of options that need no lining up.
 UNLABELLED = {*PLAIN, list, tuple, bool}
 
@@ -215,4 +217,6 @@ def prepare(
     prepared = curve(model, x, rows, options, large)
     if not isinstance(model, str) and len(options) > 1 and moves_x(options):
         call_at_any_x(prepared)
+    if (options.get("max_evaluations") or 0) > 0 and prepared.evaluation == "callback":
+        options = {**options, "max_evaluations": max(options["max_evaluations"] - TRACE_CALLS, 1)}
     return _core.FitCall(prepared, y, options, others)

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -18,13 +19,21 @@ Budget::Scope::Scope(Budget* budget)
                            budget != nullptr && budget->limited() ? budget : nullptr)) {}
 Budget::Scope::~Scope() { current_budget = outer_; }
 
+Budget::Budget(Budget& whole) : counts_calls(whole.counts_calls), whole_(&whole) {
+  if (whole.evaluations_)
+    evaluations_ =
+        (*whole.evaluations_ - std::min<std::size_t>(whole.spent_, *whole.evaluations_)) / 2;
+  const std::chrono::duration<double> taken = begun_ - whole.begun_;
+  if (whole.seconds_) seconds_ = (*whole.seconds_ - taken.count()) / 2;
+}
+
 Budget* Budget::current() { return current_budget; }
 
 bool Budget::spend() {
   if (spent_ >= evaluations_.value_or(SIZE_MAX)) ran_out_ = true;
   if (spent_ > 0 && runs_out()) return false;
   ++spent_;
-  return true;
+  return whole_ == nullptr || whole_->spend();
 }
 
 bool Budget::runs_out() {

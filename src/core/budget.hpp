@@ -32,6 +32,9 @@ class Budget {
   Budget(std::optional<std::size_t> evaluations, std::optional<double> seconds)
       : evaluations_(evaluations), seconds_(seconds) {}
 
+  /// Half of what is left of another, which is charged for it too.
+  explicit Budget(Budget& whole);
+
   /// This thread's, or null.
   [[nodiscard]] static Budget* current();
 
@@ -54,6 +57,7 @@ class Budget {
   bool counts_calls = false;
 
  private:
+  Budget* whole_ = nullptr;
   std::optional<std::size_t> evaluations_;
   std::optional<double> seconds_;
   std::chrono::steady_clock::time_point begun_ = std::chrono::steady_clock::now();
@@ -76,6 +80,15 @@ auto within_budget(const Options& options, const Run& run) {
     }
   }
   return result;
+}
+
+/// For a search for starts, which must leave something for the descent.
+template <class Run>
+auto within_half_of_budget(const Run& run) {
+  if (Budget::current() == nullptr) return run();
+  Budget half(*Budget::current());
+  const Budget::Scope scope(&half);
+  return run();
 }
 
 }  // namespace talweg

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/budget.hpp"
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
 #include "fit/pipeline.hpp"
@@ -217,7 +218,7 @@ std::vector<std::size_t> key_rows_of_chunk(const Model& model, const Data& data,
 FitResult fit_chunks(const Model& model, const Data& sample, const FitOptions& options,
                      const FitResult& pilot, const Chunks& chunks) {
   const auto go_on = [&](const FitResult& from) {
-    return fit_onward(model, sample, options, from, chunks);
+    return within_budget(options, [&] { return fit_onward(model, sample, options, from, chunks); });
   };
   FitResult result = go_on(pilot);
   if (!result.warns("poor_fit") || follows_start_only(options)) return result;

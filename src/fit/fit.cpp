@@ -190,7 +190,7 @@ FitResult fit_whole(const Model& model, const Data& data, const FitOptions& opti
 }
 
 // A refused call gives NaN, which the solvers take for a step outside the domain.
-static Model charged_for_calls(const Model& model) {
+Model charged_for_calls(const Model& model) {
   if (!model.definition()->callback || Budget::current() == nullptr) return model;
   Budget::current()->counts_calls = true;
   Callback callback = *model.definition()->callback;

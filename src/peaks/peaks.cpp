@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/budget.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/text.hpp"
@@ -282,7 +283,9 @@ Table peak_curves_table(const Data& data, const PeaksOptions& options, const Pea
   return table;
 }
 
-PeaksResult peaks(const Data& data, const PeaksOptions& options) {
+namespace {
+
+PeaksResult find_and_fit(const Data& data, const PeaksOptions& options) {
   const FitOptions& fit = options.fit;
   if (fit.loss > Loss::poisson || fit.trials.given() || !fit.covariance.empty() ||
       (fit.sigma_x.given() && fit.sigma_x.name != "none"))
@@ -325,6 +328,12 @@ PeaksResult peaks(const Data& data, const PeaksOptions& options) {
   add_warnings(found, options, result);
   std::ranges::move(artifacts.warnings(), std::back_inserter(result.warnings));
   return result;
+}
+
+}  // namespace
+
+PeaksResult peaks(const Data& data, const PeaksOptions& options) {
+  return within_budget(options.fit, [&] { return find_and_fit(data, options); });
 }
 
 PeaksResult peaks(std::span<const double> x, std::span<const double> y,

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/budget.hpp"
 #include "core/interrupt.hpp"
 #include "start/canonical.hpp"
 #include "start/greedy.hpp"
@@ -198,9 +199,8 @@ void carry_over(std::vector<Candidate>& minima, Trials& trials, const Indices& j
   std::ranges::stable_sort(minima, {}, &Candidate::cost);
 }
 
-}  // namespace
-
-std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
+std::vector<std::vector<double>> search_samples(const FitProblem& problem,
+                                                const SearchSettings& settings) {
   assert(settings.given.size() == problem.lower.size() && settings.effort > 0);
   if (problem.prepared->dynamics) return find_trajectory_starts(problem, settings);
   const std::size_t all_rows = problem.rows.count;
@@ -228,6 +228,12 @@ std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSe
       starts.push_back(canonical_minimum(std::move(minimum), trials, model.terms));
     return starts;
   }
+}
+
+}  // namespace
+
+std::vector<std::vector<double>> find_starts(const FitProblem& problem, SearchSettings settings) {
+  return within_half_of_budget([&] { return search_samples(problem, settings); });
 }
 
 }  // namespace talweg::start

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/budget.hpp"
 #include "core/median.hpp"
 #include "fit/search/high_breakdown.hpp"
 #include "fit/search/local.hpp"
@@ -107,7 +108,7 @@ Found fit_robustly(FitProblem& problem, const FitOptions& options) {
   discount_outliers(problem);
   std::optional<RobustStarts> starts;
   if (std::isnan(problem.loss_scale())) {
-    starts = high_breakdown_starts(problem, options);
+    starts = within_half_of_budget([&] { return high_breakdown_starts(problem, options); });
     problem.set_loss_scale(efficient_scale(loss, problem, *starts));
   }
 
@@ -120,7 +121,8 @@ Found fit_robustly(FitProblem& problem, const FitOptions& options) {
         (!redescends(loss) || (!starts && fits_most_rows(problem, found.solution.point)));
     if (enough || follows_start_only(options)) return found;
   }
-  if (!starts) starts = high_breakdown_starts(problem, options);
+  if (!starts)
+    starts = within_half_of_budget([&] { return high_breakdown_starts(problem, options); });
   found.restarted = !started && starts->restarted;
   Ranking ranking(problem, *starts);
   for (const std::vector<double>& start : most_promising(ranking, *starts)) {

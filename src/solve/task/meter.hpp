@@ -9,9 +9,14 @@ namespace talweg::descent {
 /// While it lives, its budget is the thread's, and an evaluator's `slot` points to it if it is
 /// limited.
 class Meter {
+  Budget own_;
+
  public:
   Meter(Meter*& slot, std::optional<std::size_t> evaluations, std::optional<double> seconds)
-      : budget(evaluations, seconds), scope_(&budget), slot_(slot) {
+      : own_(evaluations, seconds),
+        budget(Budget::current() != nullptr ? *Budget::current() : own_),
+        scope_(&budget),
+        slot_(slot) {
     if (budget.limited()) slot = this;
   }
   Meter(const Meter&) = delete;
@@ -32,7 +37,8 @@ class Meter {
     }
   }
 
-  Budget budget;
+  /// That of the larger run, if this is a part of one.
+  Budget& budget;
   /// Empty until some point has finite values.
   linalg::Vector best_x;
   linalg::Vector best_values;
