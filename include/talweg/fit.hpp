@@ -126,7 +126,7 @@ struct Measured {
   X(std::optional<std::size_t>, max_evaluations, {}, "N", "A [budget](minimizing.md#budgets) of "  \
     "passes over the rows, or calls of a callback, for the whole run", .also = "peaks",            \
     .check = at_least_one("max-evaluations"))                                                      \
-  X(std::optional<double>, max_seconds, {}, "S", "The same for the time", .also = "batch peaks",   \
+  X(std::optional<double>, max_seconds, {}, "S", "The same for the time", .also = "peaks",         \
     .check = not_negative("max-seconds"))                                                          \
   X(std::uint64_t, seed, 0, "N",                                                                   \
     "The seed of whatever is drawn at random", .also = "batch landscape")                          \

@@ -297,7 +297,12 @@ PeaksResult find_and_fit(const Data& data, const PeaksOptions& options) {
   check_options(options, spectrum);
   PeaksOptions directed = options;
   Artifacts artifacts;
-  Decomposition found = search(spectrum, directed, artifacts);
+  bool cut_short = false;
+  Decomposition found = within_half_of_budget([&] {
+    Decomposition so_far = search(spectrum, directed, artifacts);
+    cut_short = Budget::current() != nullptr && Budget::current()->ran_out();
+    return so_far;
+  });
   if (options.fit.loss == Loss::poisson) lift_above_zero(found);
 
   PeaksResult result;
@@ -311,6 +316,10 @@ PeaksResult find_and_fit(const Data& data, const PeaksOptions& options) {
       law ? noise_of_rows(*law, spectrum, rows_of(data, result.refit, names.x)) : RowNoise();
   static_cast<FitResult&>(result) =
       fit_found(model_formula(found, names.x), data, result.refit, law ? &noise : nullptr);
+  if (cut_short) {
+    result.status = Status::iteration_limit;
+    result.message = "The budget ended the search, so there may be more peaks than these.";
+  }
   if (interrupted()) result.status = Status::interrupted;
   result.refit.start.named.clear();
   for (const Estimate& parameter : result.parameters) {

@@ -192,6 +192,7 @@ class Run {
     stuck = stuck || gives_up();
     if (!is_noisy() && on_forward_differences() && ends_from_forward_differences(stuck))
       return true;
+    if (stuck && finds_noise_late()) stuck = false;
     if (is_noisy()) return ends_in_noise(stuck);
     if (on_forward_differences()) return false;
     constexpr double vanished = 1e-13;
@@ -365,6 +366,16 @@ class Run {
   }
 
   [[nodiscard]] bool is_noisy() const { return task_.objective.noise > 0; }
+
+  // The verdict allows for rounding error, and must not take noise for that.
+  bool finds_noise_late() {
+    const Structure& structure = task_.structure;
+    if (is_noisy() || structure.exact_gradient || structure.piecewise || task_.constrained())
+      return false;
+    if (!finds_low_precision(task_, current_.x, magnitudes(current_.x))) return false;
+    restart();
+    return true;
+  }
 
   // Only a method that sees through the noise goes on, and it is judged once it has stopped
   // gaining.

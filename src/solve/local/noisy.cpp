@@ -1,12 +1,27 @@
 // Finding the minimum of an objective that is too noisy for differences.
 #include "solve/optimality/noisy.hpp"
 
+#include <numeric>
+
 #include "solve/driver/driver.hpp"
 #include "solve/local/local.hpp"
 #include "solve/task/linearization.hpp"
 
 namespace talweg::descent {
 namespace {
+
+// The search for a feasible point may overshoot an inequality, so the way back is bisected.
+Vector nearest_feasible(const Task& task, In x) {
+  constexpr int halvings = 30;
+  Vector inside = least_violation(task, x, x).point.x;
+  Vector outside(x.begin(), x.end());
+  Vector middle(x.size());
+  for (int round = 0; round < halvings && inside != outside; ++round) {
+    for (std::size_t i = 0; i < x.size(); ++i) middle[i] = std::midpoint(inside[i], outside[i]);
+    (violation_at(task, middle) == 0 ? inside : outside) = middle;
+  }
+  return inside;
+}
 
 // A stiff penalty makes a valley too narrow to follow in noise. So the method of multipliers ends
 // early, and its answer is moved onto the constraints, which takes no value of the objective.
@@ -15,7 +30,7 @@ Outcome by_soft_penalties(const Task& task, In start, const Settings& settings,
   constexpr double accuracy = 1e-3;
   Outcome outcome = augmented_lagrangian(task, start, settings, accuracy, progress);
   if (outcome.status == Status::unbounded || progress.stopped()) return outcome;
-  Point point{least_violation(task, outcome.point.x, outcome.point.x).point.x};
+  Point point{nearest_feasible(task, outcome.point.x)};
   point.value = task.objective.value(point.x);
   point.violation = violation_at(task, point.x);
   outcome.point = std::move(point);

@@ -199,7 +199,10 @@ bool finds_low_precision(const Task& task, In x, In lengths) {
   const Noise noise = measure_noise(task, x, lengths);
   const double precision = 4 * noise.deviation / noise.terms;
   const double excess = precision / task.objective.precision;
-  if (precision >= coarsest_precision && excess > 8) {
+  // Where quadratic models are at their best, they take over from differences sooner.
+  constexpr std::size_t few_variables = 30;
+  const bool sooner = !task.constrained() && x.size() <= few_variables;
+  if (precision >= coarsest_precision / (sooner ? 100 : 1) && excess > 8) {
     task.objective.noise = noise.deviation;
     return true;
   }
