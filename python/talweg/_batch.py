@@ -149,6 +149,8 @@ def fit_batch(
     A curve that cannot be fitted gets its own status. The keywords are those of `fit`, and:
     """
     options: dict[str, Any] = {**keywords, "start": start, "mask": mask}
+    if options.get("max_evaluations") is not None or options.get("max_seconds") is not None:
+        raise InputError("a batch takes no budget; limit each fit with max_iter")
     label = unlabelled
     x = dict(x.items()) if is_frame(x) else x
     axis = options.pop("axis", None)

@@ -231,7 +231,9 @@ void screen_for_noise(const Task& task, In start) {
   }
   const double bend = std::abs(values[2] - 2 * values[1] + values[0]);
   const double rounding = 1e3 * task.objective.precision * std::abs(values[0]);
-  if (bend > negligible * std::abs(values[2] - values[0]) + rounding)
+  // No change at all may be the rounding of the values to a few digits.
+  const bool level = values[2] == values[0] && largest(direction) > 0;
+  if (level || bend > negligible * std::abs(values[2] - values[0]) + rounding)
     finds_low_precision(task, x, lengths);
 }
 
