@@ -17,8 +17,11 @@ Options fit_command_options() {
                   "Write the data, the fit, the residuals and the bands"},
                  {"--out", Takes::output, "FILE.csv", "Write a row of estimates for each group"},
                  json_option} +
-         picture_options("What --plot draws: fit (the default), profiles or correlation") +
+         picture_options(
+             "What --plot draws: fit (the default), responses, image, plane, profiles or "
+             "correlation") +
          Options{{"--group", Takes::one, "NAME", "Draw only this group"},
+                 {"--overlay", Takes::nothing, "", "Draw all groups in one panel"},
                  {"--guess", Takes::nothing, "", "Draw the model at its starting values too"},
                  {"--guess-only", Takes::nothing, "",
                   "Draw it at its starting values, and do not fit"}} +

@@ -19,9 +19,12 @@ FigureOptions figure_options(const Arguments& arguments) {
                         .y_label = text("--y-label"),
                         .log_x = arguments.has("--log-x"),
                         .log_y = arguments.has("--log-y"),
+                        .reverse_x = arguments.has("--reverse-x"),
+                        .reverse_y = arguments.has("--reverse-y"),
                         .dpi = arguments.number("--dpi"),
                         .guess = arguments.has("--guess"),
-                        .group = arguments.text("--group")};
+                        .group = arguments.text("--group"),
+                        .overlay = arguments.has("--overlay")};
   if (const auto size = text("--size")) {
     const std::vector<std::string> sides = split(*size, 'x');
     if (sides.size() == 2) {
@@ -47,6 +50,8 @@ Options picture_options(std::string_view choices) {
       {"--y-label", Takes::one, "TEXT", "The label of its vertical axis"},
       {"--log-x", Takes::nothing, "", "A logarithmic horizontal axis"},
       {"--log-y", Takes::nothing, "", "A logarithmic vertical axis"},
+      {"--reverse-x", Takes::nothing, "", "Let the horizontal axis run from high to low"},
+      {"--reverse-y", Takes::nothing, "", "Let the vertical axis run from high to low"},
       {"--size", Takes::one, "WxH", "Its size in inches"},
       {"--dpi", Takes::one, "N", "Dots an inch in a PNG; 200 by default"},
   };
@@ -65,10 +70,10 @@ Pictures::Pictures(const Arguments& arguments)
   if (arguments.has("--size") || arguments.has("--dpi")) (void)finished({.panels = {{}}}, look_);
 }
 
-// Naming a picture, or asking for the guess, is asking to see it.
+// Naming a picture, or asking for the guess or an overlay, is asking to see it.
 bool Pictures::wanted() const {
   return arguments_.has("--plot") || arguments_.has("--report") || arguments_.has("--picture") ||
-         look_.guess;
+         look_.guess || look_.overlay;
 }
 
 int Pictures::draw_after(int status, const Album& album, bool anyway) const {

@@ -78,6 +78,7 @@ struct Axis {
   std::string label;
   /// An end that is not finite is set from the series. A lower end above the upper reverses it.
   Interval limits;
+  /// On a logarithmic x axis, points at 0 are drawn left of a break, unless any are negative.
   bool log = false;
   /// Whether only whole numbers are marked.
   bool whole = false;
@@ -146,6 +147,9 @@ struct FigureOptions {
   std::optional<std::string> y_label;
   bool log_x = false;
   bool log_y = false;
+  /// Values fall along the axis, as binding energies and wavenumbers do.
+  bool reverse_x = false;
+  bool reverse_y = false;
   /// In inches.
   std::optional<double> width;
   std::optional<double> height;
@@ -154,6 +158,8 @@ struct FigureOptions {
   bool guess = false;
   /// Of a fit with groups, draw only this one.
   std::string group;
+  /// Draw all groups in one panel.
+  bool overlay = false;
 };
 
 /// Readies a description for drawing: applies the options, sets the axes' limits, breaks long text

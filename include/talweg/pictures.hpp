@@ -70,14 +70,14 @@ struct Album {
   [[nodiscard]] std::vector<Figure> report_figures(const FigureOptions& options = {}) const;
 };
 
-/// "fit", "profiles" and "correlation".
+/// "fit", "responses", "image", "plane", "profiles" and "correlation".
 [[nodiscard]] Album album(const Model& model, std::span<const Data> sets, const FitOptions& options,
                           const FitResult& result);
 [[nodiscard]] Album album(const Model& model, const Data& data, const FitOptions& options,
                           const FitResult& result);
 /// The same. `options` are those of `PeaksOptions::fit`.
 [[nodiscard]] Album album(const Data& data, const FitOptions& options, const PeaksResult& result);
-/// "convergence" and "landscape". A run that kept no trace is made again.
+/// "convergence", "landscape" and "profiles". A run that kept no trace is made again.
 [[nodiscard]] Album album(const Function& objective, const MinimizeOptions& options,
                           const MinimizeResult& result);
 [[nodiscard]] Album album(const Function& objective, const MinimizeOptions& options,

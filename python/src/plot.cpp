@@ -76,6 +76,9 @@ FigureOptions read_look(const nb::dict& given) {
   keywords.read("y_label", look.y_label);
   keywords.read("log_x", look.log_x);
   keywords.read("log_y", look.log_y);
+  keywords.read("reverse_x", look.reverse_x);
+  keywords.read("reverse_y", look.reverse_y);
+  keywords.read("overlay", look.overlay);
   keywords.read("guess", look.guess);
   keywords.read("group", look.group);
   if (Interval size; keywords.read("size", size)) {

@@ -20,9 +20,12 @@ if TYPE_CHECKING:
         y_label: str
         log_x: bool
         log_y: bool
+        reverse_x: bool
+        reverse_y: bool
         size: tuple[float, float]
         guess: bool
         group: str
+        overlay: bool
         levels: str | Sequence[float]
 
 
@@ -58,12 +61,14 @@ def plot(result: Any, picture: str = "", *, ax: Any = None, **look: Unpack[Look]
     """Draw a result with Matplotlib, and return the main axes. `ax.figure.axes` has the rest.
 
     picture: by default the first of these.
-        A fit or peaks: "fit", "profiles", "correlation".
-        `minimize` or `compare`: "convergence", "landscape". `root`: "convergence".
+        A fit: "fit", "responses", "image", "plane", "profiles", "correlation".
+        Peaks: "fit", "profiles", "correlation". `root`: "convergence".
+        `minimize`: "convergence", "landscape", "profiles". `compare`: the first two.
         A landscape: "contours", "surface", "gradient". A batch: "maps", "errors", "objective".
         A trained model: "learning", "coefficients".
     ax: axes to draw on. Give two for a fit and its residuals, or one for the fit alone.
-    title, x_label, y_label, log_x, log_y, size: the size is (width, height) in inches.
+    title, x_label, y_label, log_x, log_y, reverse_x, reverse_y: of the axes.
+    size: (width, height) in inches. overlay: draw all groups in one panel.
     guess: draw the model at its starting values too. group: draw only this group.
     levels: of a landscape's contours: "auto", "linear", "log", or a list.
     """

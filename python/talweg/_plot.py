@@ -104,8 +104,8 @@ def plot_guess(
 ) -> Axes:
     """Draw the data and the model at its start. It takes the arguments of `fit` and `plot`."""
     back_end()
+    of_axes = ("x_label", "y_label", "log_x", "log_y", "reverse_x", "reverse_y")
     look = {
-        name: options.pop(name, None)
-        for name in ("title", "x_label", "y_label", "log_x", "log_y", "size", "group")
+        name: options.pop(name, None) for name in ("title", *of_axes, "size", "group", "overlay")
     }
     return draw(prepare(model, x, y, {**options, "start": start}, data).guess_figure(look), ax)

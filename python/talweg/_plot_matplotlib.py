@@ -100,8 +100,11 @@ def draw_series(ax: Any, series: Any) -> Any:
 def label_axis(axis: Any, description: Any) -> None:
     axis.set_label_text(description.label, **PLAIN)
     if description.ticks:
-        places, texts = zip(*description.ticks, strict=True)
-        axis.set_ticks(places, texts, rotation=90 if description.turned else 0, **PLAIN)
+        named = dict(tick for tick in description.ticks if tick[1])
+        rotation = 90 if description.turned else 0
+        axis.set_ticks(list(named), list(named.values()), rotation=rotation, **PLAIN)
+        unnamed = [place for place, text in description.ticks if not text]
+        axis.set_ticks(unnamed, [""] * len(unnamed), minor=True)
     elif not description.log or max(description.limits) < 8 * min(description.limits):
         # The axes of a surface meet at corners, where their last ticks would collide.
         solid = axis.axes.name == "3d"

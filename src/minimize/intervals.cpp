@@ -9,6 +9,7 @@
 #include "problem/noise/profile.hpp"
 #include "problem/noise/quantiles.hpp"
 #include "solve/differences/callbacks.hpp"
+#include "solve/task/meter.hpp"
 
 namespace talweg {
 namespace {
@@ -96,6 +97,14 @@ void ObjectiveProblem::add_intervals(MinimizeResult& result) {
                  result);
   for (std::size_t k = 0; k < result.derived.size(); ++k)
     add_interval(statement.derived[k], *errordef, result.derived[k], result);
+  // A budget that ran out has cut the profiles short.
+  if (objective_->meter != nullptr && objective_->meter->budget.ran_out()) {
+    for (auto* list : {&result.parameters, &result.derived}) {
+      for (Estimate& estimate : *list) estimate.interval.reset();
+    }
+    result.intervals = Intervals::none;
+    result.profiles.clear();
+  }
   for (Profile& profile : result.profiles) {
     linalg::multiply(profile.objective, sign());
     profile.threshold *= sign();

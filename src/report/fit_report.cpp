@@ -40,7 +40,7 @@ std::string intervals_text(const FitResult& result) {
                       result.groups[0].intervals == Intervals::symmetric;
   return fmt::format(
       "In brackets: {:g}% {} intervals{}.\n", 100 * result.level, to_string(result.intervals),
-      partly ? " for what the groups have in common, and symmetric ones for the rest" : "");
+      partly ? " for what the groups have in common, and symmetric ones for the rest" : ""));
 }
 
 std::string constraints_text(const FitResult& result) {

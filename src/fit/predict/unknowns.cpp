@@ -21,6 +21,8 @@ constexpr std::array inverse_fields = {&InversePredictions::value,
                                        &InversePredictions::prediction_upper};
 
 void require_invertible(const PreparedModel& prepared) {
+  if (!response_labels(prepared).empty())
+    fail("an inverse prediction needs a model of one response, but this has several");
   if (prepared.predictors.size() != 1) {
     fail("an inverse prediction needs a model with one predictor, but this has {}",
          prepared.predictors.size());

@@ -7,6 +7,7 @@
 #include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/thinning.hpp"
+#include "report/figure/zero_break.hpp"
 #include "report/landscape/survey.hpp"
 
 namespace talweg {
@@ -162,6 +163,12 @@ void apply_options(const FigureOptions& options, Figure& figure) {
   }
 }
 
+// Residuals keep their direction.
+void reverse_axes(const FigureOptions& options, Panel& panel) {
+  if (options.reverse_x) std::swap(panel.x.limits.lower, panel.x.limits.upper);
+  if (options.reverse_y && !panel.attached) std::swap(panel.y.limits.lower, panel.y.limits.upper);
+}
+
 std::size_t hidden_points(const Panel& panel) {
   std::size_t hidden = 0;
   if (panel.attached || (!panel.x.log && !panel.y.log)) return hidden;
@@ -226,10 +233,13 @@ Figure finished(Figure figure, const FigureOptions& options) {
       check_lengths(panel);
       weights += panel.weight;
     }
+    const std::optional<ZeroBreak> zero_break = move_zeros(place);
     frame(place);
     for (Panel& panel : place) {
       hidden += hidden_points(panel);
       thin(panel);
+      if (zero_break) mark_break(*zero_break, width / columns - side_room, panel);
+      reverse_axes(options, panel);
       fit_texts(panel, width / columns - side_room, place_height * panel.weight / weights);
     }
   }
