@@ -75,8 +75,23 @@ def clicks(random):
     write("clicks.csv", "position,seconds,clicked", position, seconds, clicked.astype(int))
 
 
+def inhibitors(random):
+    dose = np.tile(np.repeat([0, 1, 3, 10, 30, 100, 300, 1000], 3), 2)
+    drug = np.repeat(["A", "B"], 24)
+    activity = 5 + 95 / (1 + (dose / np.where(drug == "A", 20, 55)) ** 1.1)
+    noisy = (activity + random.normal(0, 3.5, 48)).round(1)
+    write("inhibitors.csv", "drug,dose (nM),activity (%)", drug, dose, noisy)
+
+
+def standards(random):
+    conc = np.repeat([0, 0.25, 0.5, 1, 2, 4, 8, 16], 2)
+    od = 2.4 - 2.35 / (1 + (conc / 4) ** 1.05) + random.normal(0, 0.02, 16)
+    write("standards.csv", "conc (ng/mL),od", conc, od.round(3))
+    write("samples.csv", "sample,od", ["serum 1", "serum 2", "serum 3"], [0.412, 1.35, 0.904])
+
+
 if __name__ == "__main__":
     for seed, make in enumerate(
-        [decay, kinetics, fluorescence, raman, doublet, cube, houses, clicks]
+        [decay, kinetics, fluorescence, raman, doublet, cube, houses, clicks, inhibitors, standards]
     ):
         make(np.random.default_rng(seed))

@@ -38,8 +38,8 @@ std::string intervals_text(const FitResult& result) {
   if (result.intervals == Intervals::none) return "";
   const bool partly = result.intervals == Intervals::profile && !result.groups.empty() &&
                       result.groups[0].intervals == Intervals::symmetric;
-  return fmt::format(
-      "In brackets: {:g}% {} intervals{}.\n", 100 * result.level, to_string(result.intervals),
+  return report::wrapped(fmt::format(
+      "In brackets: {:g}% {} intervals{}.", 100 * result.level, to_string(result.intervals),
       partly ? " for what the groups have in common, and symmetric ones for the rest" : ""));
 }
 
