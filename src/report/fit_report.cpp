@@ -40,7 +40,7 @@ std::string intervals_text(const FitResult& result) {
                       result.groups[0].intervals == Intervals::symmetric;
   return report::wrapped(fmt::format(
       "In brackets: {:g}% {} intervals{}.", 100 * result.level, to_string(result.intervals),
-      partly ? " for what the groups have in common, and symmetric ones for the rest" : ""));
+      partly ? "; each group's own parameters have symmetric ones" : ""));
 }
 
 std::string constraints_text(const FitResult& result) {

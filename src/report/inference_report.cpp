@@ -7,35 +7,30 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/text.hpp"
-
 namespace talweg::report {
 namespace {
 
-// "F = 21.26 on 1 and 31 degrees of freedom, p = 6.5e-05".
+// "F(1, 31) = 21.26, p = 6.53e-05".
 std::string evidence_of(const HypothesisTest& test) {
   constexpr double least_p_shown = 1e-300;
   const std::string p =
       test.p_value < least_p_shown ? "p < 1e-300" : fmt::format("p = {:.3g}", test.p_value);
-  if (std::isinf(test.residual_degrees_of_freedom)) {
-    return fmt::format("chi-square = {:.4g} on {} of freedom, {}", test.statistic,
-                       count_of(test.degrees_of_freedom, "degree"), p);
-  }
-  return fmt::format("F = {:.4g} on {} and {} degrees of freedom, {}", test.statistic,
-                     test.degrees_of_freedom,
-                     std::round(10 * test.residual_degrees_of_freedom) / 10, p);
+  if (std::isinf(test.residual_degrees_of_freedom))
+    return fmt::format("χ²({}) = {:.4g}, {}", test.degrees_of_freedom, test.statistic, p);
+  return fmt::format("F({}, {}) = {:.4g}, {}", test.degrees_of_freedom,
+                     std::round(10 * test.residual_degrees_of_freedom) / 10, test.statistic, p);
 }
 
 std::string test_sentence(const HypothesisTest& test, double level) {
-  return fmt::format("The data {} {} at the {:g}% level ({}).",
+  return fmt::format("The data {} {} at the {:g}% level: {}.",
                      test.p_value < 1 - level ? "reject" : "do not reject", test.hypothesis,
                      100 * (1 - level), evidence_of(test));
 }
 
 std::string lack_of_fit_sentence(const HypothesisTest& test, double level) {
-  return fmt::format("The replicates show {} ({}).",
+  return fmt::format("The replicates show {}: {}.",
                      test.p_value < 1 - level
-                         ? "a lack of fit: the curve misses them by more than they scatter"
+                         ? "a lack of fit, since the curve misses them by more than they scatter"
                          : "no lack of fit",
                      evidence_of(test));
 }

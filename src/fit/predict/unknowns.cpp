@@ -21,6 +21,8 @@ constexpr std::array inverse_fields = {&InversePredictions::value,
                                        &InversePredictions::prediction_upper};
 
 void require_invertible(const PreparedModel& prepared) {
+  if (prepared.noise.loss == Loss::events)
+    fail("a fit to events has no response, so there is nothing to invert");
   if (!response_labels(prepared).empty())
     fail("an inverse prediction needs a model of one response, but this has several");
   if (prepared.predictors.size() != 1) {
