@@ -90,8 +90,21 @@ def standards(random):
     write("samples.csv", "sample,od", ["serum 1", "serum 2", "serum 3"], [0.412, 1.35, 0.904])
 
 
+def spot(random):
+    row, column = (each.ravel() for each in np.mgrid[:20, :26])
+    counts = 5 + 50 * np.exp(-((column - 14) ** 2) / 24 - (row - 9) ** 2 / 14)
+    write("spot.csv", "column,row,counts", column, row, random.normal(counts, 1.5).round())
+
+
+def impedance(random):
+    frequency = np.geomspace(2, 2e4, 25)
+    z = 15 + 1 / (1 / 180 + 2j * np.pi * frequency * 5e-6)
+    parts = (random.normal(part, 1.5).round(1) for part in (z.real, z.imag))
+    write("impedance.csv", "f (Hz),re (Ω),im (Ω)", frequency, *parts)
+
+
 if __name__ == "__main__":
     for seed, make in enumerate(
-        [decay, kinetics, fluorescence, raman, doublet, cube, houses, clicks, inhibitors, standards]
+        [decay, kinetics, fluorescence, raman, doublet, cube, houses, clicks, inhibitors, standards, spot, impedance]
     ):
         make(np.random.default_rng(seed))

@@ -112,6 +112,16 @@ def test_groups_fitted_apart_are_tested_against_their_pooled_scatter():
     assert_f_test(result.tests[1], result.objective, fit_assay(data, fix={"c": 1}).objective, 3, 51)
 
 
+def test_a_term_can_be_tested_away_in_one_group():
+    x, y = decay()
+    y = np.r_[y, decay(1)[1]] + 2 * np.exp(-9 * np.r_[x, x]) - 0.1
+    data = {"x": np.r_[x, x], "y": y, "g": ["A"] * 30 + ["B"] * 30}
+    model, options = "a*exp(-k*x) + b*exp(-m*x)", {"by": "g", "share": "k", "start": [5, 1, 2, 9]}
+    result = talweg.fit(model, data, test="b[B] == 0", **options)
+    smaller = talweg.fit(model, data, fix={"b[B]": 0, "m[B]": 1}, **options)
+    assert_f_test(result.tests[0], result.objective, smaller.objective, 2, 53)
+
+
 def test_groups_of_very_different_scatter_get_the_test_of_welch():
     random = np.random.default_rng(1)
     first, second = random.normal(0, 1, 30), random.normal(5, 20, 8)

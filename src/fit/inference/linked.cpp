@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "expr/analysis.hpp"
 #include "problem/binding/group_names.hpp"
 #include "problem/curve/residuals.hpp"
 
@@ -26,6 +27,28 @@ double norm_of_column(const FitProblem& block, std::span<const double> point, st
   model->evaluate(point, Fold::edges);
   const double square = model->diagonal(static_cast<int>(slot));
   return square > 0 ? std::sqrt(square) : 1;
+}
+
+// An equation such as b == 0 is met at once, by equal bounds. On a gradual way there, the
+// parameters that it deprives of their effect would run off.
+void pin_plain_equations(const Graph& graph, const Conditions& conditions,
+                         std::span<FitProblem> blocks) {
+  const std::size_t width = blocks[0].lower.size();
+  for (std::size_t k = 0; k < conditions.relations.size(); ++k) {
+    const Relation& relation = conditions.relations[k];
+    const std::vector<std::size_t> read =
+        leaves_used(graph, {&relation.difference, 1}, Op::parameter);
+    if (relation.limits.lower != relation.limits.upper || read.size() != 1 || read[0] >= width ||
+        linear_parameters(graph, relation.difference, width)[read[0]] == 0)
+      continue;
+    const std::size_t slot = read[0];
+    const Expansion at_zero = conditions.at(blocks[0].slots_at(std::vector<double>(width)));
+    const double value = -at_zero.values[k] / at_zero.slopes[k * width + slot] + 0.0;
+    for (FitProblem& block : blocks) {
+      if (value >= block.lower[slot] && value <= block.upper[slot])
+        block.lower[slot] = block.upper[slot] = value;
+    }
+  }
 }
 
 }  // namespace
@@ -166,8 +189,11 @@ squares::Solution LinkedFit::solve(std::span<const std::string> equations,
     const JointProblem single = fit_.joint();
     return Restrictions(single, *quantities_, options).impose(single, from).solution;
   }
-  const JointProblem wide = joint();
   const Conditions conditions(*quantities_, options, shared_, wide_blocks_.size());
+  std::vector<FitProblem> views =
+      joint().map([&](std::size_t k) { return view_of(wide_blocks_[k]); });
+  pin_plain_equations(quantities_->graph, conditions, views);
+  const JointProblem wide = joint().on(views);
   return solve_by_multipliers(wide, conditions, wide.inside_bounds(start), options,
                               coupling(weights))
       .solution;

@@ -40,6 +40,11 @@ Page::Section headed(std::string title, std::vector<std::string> heading, report
   return {std::move(title), std::move(rows)};
 }
 
+std::string interval_heading(Intervals kind, double level) {
+  if (kind == Intervals::none) return "Interval";
+  return fmt::format("{:g}% {} interval", 100 * level, to_string(kind));
+}
+
 Series error_bars(const std::vector<double>& x, const std::vector<double>& y,
                   std::span<const double> errors, Color color) {
   Series bars = {Mark::error_bars, "", {.color = color, .width = 0.7}, x, y, {}, y};

@@ -15,6 +15,10 @@ inline constexpr std::size_t most_table_rows = 500;
 /// The verdict, the warnings and the table of parameters, whose intervals have this heading.
 [[nodiscard]] Page page_of(const Result& result, std::string title, std::string subject,
                            std::string text, std::string of_intervals = "Interval");
+/// "95% profile interval".
+[[nodiscard]] std::string interval_heading(Intervals kind, double level);
+/// In fit_album.cpp. Not yet finished.
+[[nodiscard]] Figure profiles_of(const MinimizeResult& result);
 /// Rows of a text report, under a heading.
 [[nodiscard]] Page::Section headed(std::string title, std::vector<std::string> heading,
                                    report::TextRows rows);

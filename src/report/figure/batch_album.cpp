@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
+#include "report/figure/cells.hpp"
 #include "report/figure/layout.hpp"
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
@@ -74,41 +75,6 @@ Axis scale_of(const Measure& measure) {
           .log = measure.errors.empty() && limits.lower > 0 && limits.upper > 30 * limits.lower};
 }
 
-// One side of a map: evenly spaced cells.
-struct MapSide {
-  Axis axis;
-  double first = 0;
-  double step = 1;
-  std::size_t cells = 0;
-
-  [[nodiscard]] double centre(double cell) const { return first + step * cell; }
-  [[nodiscard]] std::size_t cell_at(double value) const {
-    return std::lround((value - first) / step);
-  }
-};
-
-// No cells, unless the key's values lie on an even lattice.
-MapSide side_for(const Column& key) {
-  std::vector<double> distinct = key.values;
-  const auto finite = [](double value) { return std::isfinite(value); };
-  if (!key.levels.empty() || !std::ranges::all_of(distinct, finite)) return {};
-  std::ranges::sort(distinct);
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
-  if (distinct.size() < 2) return {};
-  std::vector<double> gaps(distinct.size() - 1);
-  std::transform(distinct.begin() + 1, distinct.end(), distinct.begin(), gaps.begin(),
-                 std::minus());
-  const double span = distinct.back() - distinct[0];
-  const double steps = std::round(span / quantile_of(gaps, 0.5));
-  if (steps > 4 * static_cast<double>(distinct.size())) return {};
-  const MapSide side = {column_axis(key.name, key.unit), distinct[0], span / steps,
-                        static_cast<std::size_t>(steps) + 1};
-  const auto on_lattice = [&](double value) {
-    return std::abs(side.centre(static_cast<double>(side.cell_at(value))) - value) < side.step / 4;
-  };
-  return std::ranges::all_of(distinct, on_lattice) ? side : MapSide();
-}
-
 // Which fit each cell of a map shows, row by row.
 struct MapPlan {
   MapSide across;
@@ -148,7 +114,6 @@ MapPlan map_plan(const BatchResult& result) {
 }
 
 Panel map_panel(const MapPlan& plan, const Measure& measure) {
-  static constexpr std::size_t most_cells = 512;
   Grid grid = {.scale = scale_of(measure), .colors = rising_colors()};
   // Fills in the cells' centres, and returns the axis.
   const auto lay = [](const MapSide& side, std::vector<double>& centres) {

@@ -12,6 +12,7 @@
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
+#include "report/inference_report.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg {
@@ -173,7 +174,7 @@ void add_uncertainty(Album& album, const FitResult& result,
 }
 
 // A row for each group, and a column for each quantity that is not shared.
-Page::Section groups_table(const FitResult& result, const std::string& of_intervals) {
+Page::Section groups_table(const FitResult& result) {
   const std::span<const FitResult> groups = result.groups;
   Page::Section table = {"Groups", {{"Group"}}};
   if (groups.size() > most_table_rows)
@@ -185,8 +186,14 @@ Page::Section groups_table(const FitResult& result, const std::string& of_interv
         if (std::ranges::count(result.parameters, estimate.name, &Estimate::name) > 0) continue;
         row.insert(row.end(),
                    {report::with_error(estimate), report::interval_text(estimate, " to ")});
-        if (table.rows.size() == 1)
-          table.rows[0].insert(table.rows[0].end(), {estimate.name, of_intervals});
+        if (table.rows.size() > 1) continue;
+        const bool profiled = std::ranges::any_of(members_of(result), [&](const FitResult* member) {
+          return std::ranges::count(member->profiles, estimate.name, &Profile::name) > 0;
+        });
+        table.rows[0].insert(
+            table.rows[0].end(),
+            {estimate.name,
+             interval_heading(profiled ? Intervals::profile : group.intervals, result.level)});
       }
     }
     table.rows.push_back(std::move(row));
@@ -195,13 +202,17 @@ Page::Section groups_table(const FitResult& result, const std::string& of_interv
 }
 
 Page fit_page(const FitResult& result, std::string title, std::string text) {
-  const std::string of_intervals = fmt::format("{:g}% interval", 100 * result.level);
-  Page page = page_of(result, std::move(title), result.model, std::move(text), of_intervals);
+  Page page = page_of(result, std::move(title), result.model, std::move(text),
+                      interval_heading(result.intervals, result.level));
+  for (const std::string& sentence : report::findings_in_words(result))
+    page.verdict += " " + sentence;
   if (!result.groups.empty()) page.tables[0].title.replace(0, 1, "Shared p");
   Page::Section constraints = {"Constraints", {{"Constraint", "At the answer"}}};
   for (const auto& [relation, active] : result.constraints)
     constraints.rows.push_back({relation, active ? "active" : "not active"});
-  page.tables.insert(page.tables.end(), {groups_table(result, of_intervals), constraints,
+  page.tables.insert(page.tables.end(), {groups_table(result),
+                                         constraints,
+                                         {"Models", report::comparison_rows(result)},
                                          headed("Quality of the fit", {"Measure", "Value"},
                                                 report::quality_rows(result))});
   for (const FitResult& group : result.groups) {
@@ -239,13 +250,20 @@ Parts peak_parts(const PeaksResult& result, std::span<const double> x) {
 Album album(const Model& model, std::span<const Data> sets, const FitOptions& options,
             const FitResult& result) {
   const std::vector<Data> views(sets.begin(), sets.end());
-  const auto draw = [model, views, options, &result](const FigureOptions& look) {
-    return picture::fit_figure({model, views, options, result}, look);
+  const auto drawn_as = [&](picture::FitView view) {
+    return [model, views, options, &result, view](const FigureOptions& look) {
+      return picture::fit_figure({model, views, options, result}, look, view);
+    };
   };
   const auto page = [source = std::string(sets.size() == 1 ? sets[0].source : ""), &result] {
     return picture::fit_page(result, source.empty() ? "Fit" : "Fit to " + source, to_text(result));
   };
-  Album pictures = {{{"fit", draw}}, page};
+  using enum picture::FitView;
+  Album pictures = {{{"fit", drawn_as(best)},
+                     {"responses", drawn_as(responses), picture::is_complex(result)},
+                     {"image", drawn_as(image), false},
+                     {"plane", drawn_as(plane), false}},
+                    page};
   if (result.prepared->dynamics) {
     pictures.entries.push_back(
         {"states", [model, views, options, &result](const FigureOptions& look) {
@@ -282,6 +300,25 @@ Album album(const Data& data, const FitOptions& options, const PeaksResult& resu
   picture::add_uncertainty(pictures, result,
                            [data, refit, &result] { return fit(result.model, data, refit); });
   return pictures;
+}
+
+Figure picture::profiles_of(const MinimizeResult& result) {
+  FitResult same;
+  same.parameters = result.parameters;
+  same.derived = result.derived;
+  same.level = result.level;
+  same.profiles = result.profiles;
+  if (same.profiles.empty()) fail("there are no profiles to draw: they need profile intervals");
+  for (Profile& profile : same.profiles) {
+    if (!result.maximized) continue;
+    for (double& objective : profile.objective) objective = -objective;
+    profile.threshold = -profile.threshold;
+  }
+  Figure figure = profile_figure(same);
+  for (Panel& panel : figure.panels) {
+    if (result.maximized) panel.y.label = "fall in the objective";
+  }
+  return figure;
 }
 
 Figure guess_figure(const Model& model, std::span<const Data> sets, const FitOptions& options,

@@ -1,50 +1,44 @@
-// The picture of a fit: the data and the curve, with the residuals beneath.
+// The pictures of a fit's data beside its model. None of these figures is finished yet.
 #pragma once
 
-#include <functional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "talweg/figure.hpp"
-#include "talweg/fit.hpp"
+#include "report/figure/drawn_rows.hpp"
+#include "report/figure/palette.hpp"
 
 namespace talweg::picture {
 
-/// A model taken apart at some values of x.
-struct Parts {
-  struct Term {
-    std::string label;
-    std::vector<double> values;
-  };
+/// More points than this are drawn paler, so that the curve shows over them.
+inline constexpr std::size_t most_dark_points = 400;
+inline constexpr Style curve_style = {.color = blue, .width = 1.6};
+[[nodiscard]] Style points_style(std::size_t count);
 
-  std::vector<Term> terms;
-  /// Whether the rest of the model is drawn as a baseline, with the terms standing on it.
-  bool has_baseline = false;
-  /// Whether the terms are drawn. A sole one on its baseline would only repeat the curve.
-  bool shows_terms = true;
+enum class FitView {
+  /// The plane for complex data, images for data on a grid, and otherwise the responses.
+  best,
+  /// Each response and its curve, with the residuals beneath.
+  responses,
+  image,
+  plane,
 };
 
-/// The additive terms in a model's graph. Those that are linear in all their parameters, such as a
-/// constant or a slope, are its baseline.
-[[nodiscard]] Parts additive_parts(const FitResult& result, std::span<const double> x);
+[[nodiscard]] Figure fit_figure(const FitScene& scene, const FigureOptions& look,
+                                FitView view = FitView::best);
 
-struct FitScene {
-  const Model& model;
-  std::span<const Data> sets;
-  const FitOptions& options;
-  const FitResult& result;
-  /// Whether the result is the model at its start, rather than a fit.
-  bool guess = false;
-  std::function<Parts(const FitResult&, std::span<const double> x)> parts = additive_parts;
-  /// For a model that reads no column: the x of each row, if it is known.
-  std::vector<double> x;
+// In fit_image.cpp.
+[[nodiscard]] bool suits_image(std::span<const DrawnRows> shown);
+[[nodiscard]] Figure image_figure(const FitScene& scene, std::span<const DrawnRows> shown);
 
-  [[nodiscard]] const char* curve_name() const { return guess ? "guess" : "fit"; }
-};
+// In fit_plane.cpp.
+[[nodiscard]] bool is_complex(const FitResult& result);
+[[nodiscard]] Figure plane_figure(const FitScene& scene, std::span<const DrawnRows> shown,
+                                  const FigureOptions& look);
 
-/// Not yet finished.
-[[nodiscard]] Figure fit_figure(const FitScene& scene, const FigureOptions& look);
+/// In overlay.cpp. The series of several panels in one, under these names. It adds to the figure's
+/// note.
+[[nodiscard]] Panel overlaid(std::span<const Panel> panels, std::span<const std::string> names,
+                             Figure& figure);
 
 /// Each state of a model with differential equations against time, whether it was measured or not.
 [[nodiscard]] Figure states_figure(const FitScene& scene, const FigureOptions& look);

@@ -254,8 +254,9 @@ class ImageScript {
     say("set object 1 rectangle from graph 0,0 to graph 1,1 behind fc {} fs solid 1 noborder",
         color_of(grid.missing));
     // Viewers blur a small bitmap, so a few sharp cells are drawn one by one.
-    constexpr std::size_t most_cells = 2500;
-    if ((grid.smooth || grid.values.size() > most_cells) && grid.x.size() > 1 && grid.y.size() > 1)
+    constexpr std::size_t most_sharp_cells = 2500;
+    if ((grid.smooth || grid.values.size() > most_sharp_cells) && grid.x.size() > 1 &&
+        grid.y.size() > 1)
       return add("1:2:4 with image");
     add(fmt::format("($1+$3):2:({}):({}):4 with boxxyerror lc palette lw {:.2f} fs solid 1 border",
                     0.5 / static_cast<double>(grid.x.size()),

@@ -132,8 +132,8 @@ Album::Entry landscape_entry(const Function& objective, const MinimizeOptions& o
 }
 
 Page optimum_page(const MinimizeResult& result) {
-  Page page =
-      page_of(result, result.maximized ? "Maximum" : "Minimum", result.model, to_text(result));
+  Page page = page_of(result, result.maximized ? "Maximum" : "Minimum", result.model,
+                      to_text(result), interval_heading(result.intervals, result.level));
   Page::Section constraints = {"Constraints", {{"Constraint", "At the answer", "Multiplier"}}};
   for (const ConstraintState& state : result.constraints) {
     constraints.rows.push_back({state.text,
@@ -171,6 +171,9 @@ Album album(const Function& objective, const MinimizeOptions& options,
   Album pictures = {
       {{"convergence", draw}, landscape_entry(objective, options, result, {options.method})},
       [&result] { return optimum_page(result); }};
+  pictures.entries.push_back({"profiles",
+                              [&result](const FigureOptions&) { return profiles_of(result); },
+                              !result.profiles.empty()});
   // The best so far of a search says less than the landscape does.
   const bool searched = options.global || options.method == Method::grid;
   if (searched && pictures.entries[1].in_report)
