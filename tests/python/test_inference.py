@@ -116,10 +116,10 @@ def test_a_term_can_be_tested_away_in_one_group():
     x, y = decay()
     y = np.r_[y, decay(1)[1]] + 2 * np.exp(-9 * np.r_[x, x]) - 0.1
     data = {"x": np.r_[x, x], "y": y, "g": ["A"] * 30 + ["B"] * 30}
-    model, options = "a*exp(-k*x) + b*exp(-m*x)", {"by": "g", "share": "k", "start": [5, 1, 2, 9]}
+    model, options = "a*exp(-k*x) + b*exp(-m*x)", {"by": "g", "start": [5, 1, 2, 9]}
     result = talweg.fit(model, data, test="b[B] == 0", **options)
     smaller = talweg.fit(model, data, fix={"b[B]": 0, "m[B]": 1}, **options)
-    assert_f_test(result.tests[0], result.objective, smaller.objective, 2, 53)
+    assert_f_test(result.tests[0], result.objective, smaller.objective, 2, 52)
 
 
 def test_groups_of_very_different_scatter_get_the_test_of_welch():

@@ -63,11 +63,11 @@ struct Replicated {
   std::vector<double> group;
 };
 
-double with_normal_noise(double mean, int /*group*/, Random& random) {
+double plus_normal_noise(double mean, int /*group*/, Random& random) {
   return mean + 0.2 * random.normal();
 }
 
-double with_unequal_noise(double mean, int group, Random& random) {
+double plus_unequal_noise(double mean, int group, Random& random) {
   return mean + (group == 0 ? 0.03 : 0.3) * random.normal();
 }
 
@@ -82,8 +82,8 @@ TEST(Inference, TestsOfOneFitHaveTheirSize) {
     FitOptions options;
   };
   for (Case each :
-       {Case{"squares", with_normal_noise}, Case{"sigma", with_normal_noise, {.sigma = sigma}},
-        Case{"huber", with_normal_noise, {.loss = Loss::huber}},
+       {Case{"squares", plus_normal_noise}, Case{"sigma", plus_normal_noise, {.sigma = sigma}},
+        Case{"huber", plus_normal_noise, {.loss = Loss::huber}},
         Case{"poisson", counted, {.start = {50, 1.3, 5}, .loss = Loss::poisson}}}) {
     expect_five_percent(each.name + "_lack_of_fit", [&](Random& random) {
       return rejects(Replicated(1, each.draw, random).fitted(each.options).lack_of_fit);
@@ -103,27 +103,27 @@ TEST(Inference, TestsBetweenGroupsHaveTheirSize) {
       return rejects(Replicated(groups, draw, random).fitted(options).tests.at(0));
     });
   };
-  expect_size("shared", 3, with_normal_noise, {"c"});
-  expect_size("apart", 2, with_normal_noise, {});
-  expect_size("unequal", 2, with_unequal_noise, {});
+  expect_size("shared", 3, plus_normal_noise, {"c"});
+  expect_size("apart", 2, plus_normal_noise, {});
+  expect_size("unequal", 2, plus_unequal_noise, {});
 }
 
 TEST(Inference, IntervalsBetweenGroupsCover) {
   FitOptions options = {.derive = {{"ratio", "k[1]/k[0]"}}, .intervals = Intervals::symmetric};
   expect_five_percent("apart", [&](Random& random) {
-    return misses(Replicated(2, with_unequal_noise, random).fitted(options)["ratio"], 1);
+    return misses(Replicated(2, plus_unequal_noise, random).fitted(options)["ratio"], 1);
   });
   options.share = {"a", "c"};
   expect_five_percent("shared", [&](Random& random) {
-    return misses(Replicated(2, with_normal_noise, random).fitted(options)["ratio"], 1);
+    return misses(Replicated(2, plus_normal_noise, random).fitted(options)["ratio"], 1);
   });
 }
 
 TEST(Inference, IntervalsOfUnknownsCover) {
   expect_five_percent("inverse", [](Random& random) {
-    const FitResult curve = Replicated(1, with_normal_noise, random).fitted({});
+    const FitResult curve = Replicated(1, plus_normal_noise, random).fitted({});
     const double x = random.uniform(0.2, 1.2);
-    const std::array y = {with_normal_noise(simulated::decay(x), 0, random)};
+    const std::array y = {plus_normal_noise(simulated::decay(x), 0, random)};
     const InversePredictions found = curve.inverse(y);
     return !(found.prediction_lower[0] <= x && x <= found.prediction_upper[0]);
   });
