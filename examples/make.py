@@ -105,6 +105,19 @@ def impedance(random):
 
 if __name__ == "__main__":
     for seed, make in enumerate(
-        [decay, kinetics, fluorescence, raman, doublet, cube, houses, clicks, inhibitors, standards, spot, impedance]
+        [
+            decay,
+            kinetics,
+            fluorescence,
+            raman,
+            doublet,
+            cube,
+            houses,
+            clicks,
+            inhibitors,
+            standards,
+            spot,
+            impedance,
+        ]
     ):
         make(np.random.default_rng(seed))

@@ -79,7 +79,9 @@ def test_rows_on_a_grid_are_images_in_any_order():
 
 
 def test_complex_data_are_paired_in_a_plane_of_equal_units():
-    data = {name: np.array(values) for name, values in talweg.read(EXAMPLES / "impedance.csv").items()}
+    data = {
+        name: np.array(values) for name, values in talweg.read(EXAMPLES / "impedance.csv").items()
+    }
     data["im"][3] = np.nan
     (plane,) = described(talweg.fit(CIRCUIT, data)).panels
     points = labelled(plane)["data"]

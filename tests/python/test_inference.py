@@ -248,6 +248,14 @@ def test_models_are_ranked_by_aicc_with_the_options_that_name_them(sigma):
         assert [each.weight for each in ranking] == pytest.approx(weights / weights.sum())
 
 
+def test_models_of_several_responses_are_tested_and_ranked():
+    x, y = decay()
+    data = {"x": x, "u": y, "v": decay(1)[1] / 2}
+    model = "u ~ a*exp(-k*x); v ~ b*exp(-{}*x)"
+    result = talweg.fit(model.format("m"), data, test="k == m", versus=model.format("k"))
+    assert_f_test(result.tests[0], result.objective, result.comparison[1].objective, 1, 56)
+
+
 def test_a_rival_takes_the_response_and_the_predictor_of_the_first_model():
     x, y = decay()
     data = {"well": np.arange(30.0) ** 2, "signal": y + 1, "t": x}

@@ -9,6 +9,7 @@
 #include "fit/inference/inference.hpp"
 #include "problem/curve/definition.hpp"
 #include "problem/curve/prepared.hpp"
+#include "problem/curve/responses.hpp"
 #include "problem/curve/rivals.hpp"
 
 namespace talweg {
@@ -67,7 +68,9 @@ FitResult fit_rival(const Model& rival, const FitResult& first, const Data& data
   options.intervals = Intervals::none;
   if (options.x.empty() && prepared.axes.x && !column_named(data, "x", true))
     options.x = choice_of(data, *prepared.axes.x);
-  if (rival.definition()->sides.left || rival.definition()->statements || !prepared.axes.y)
+  const ModelDefinition& definition = *rival.definition();
+  if (definition.sides.left || definition.statements || !prepared.axes.y ||
+      !response_labels(prepared).empty())
     return fit_model(rival, options);
   if (prepared.response_column < data.columns.size() || options.trials.given()) {
     options.y = choice_of(data, *prepared.axes.y);
