@@ -127,6 +127,7 @@ void LinkedFit::make_room_for_links(PreparedModel& space) const {
   const std::size_t width = model_.free_count;
   std::vector<NodeId> places;
   const std::size_t slot_count = slots_of_block(0).size();
+  places.reserve(slot_count + links_.size());
   for (std::size_t slot = 0; slot < slot_count; ++slot)
     places.push_back(space.graph.parameter(slot < width ? slot : slot + links_.size()));
   for (std::size_t link = 0; link < links_.size(); ++link)

@@ -123,7 +123,7 @@ void CurveInverter::find_stretches(bool anywhere) {
 Note CurveInverter::choose_cell(double response, std::size_t& cell) const {
   std::size_t among = 0;
   std::size_t beyond = 0;
-  for (const auto [first, last] : stretches_) {
+  for (const auto& [first, last] : stretches_) {
     const double sign = curve_[last] > curve_[first] ? 1 : -1;
     if (!(sign * response >= sign * curve_[first] && sign * response <= sign * curve_[last]))
       continue;

@@ -91,7 +91,7 @@ Panel plane_panel(const FitScene& scene, const DrawnRows& across, const DrawnRow
   Series misses = {.label = "residuals", .style = {.color = grey, .width = 0.7}};
   Series points = {Mark::points, "data"};
   Series curve = {.label = scene.curve_name(), .style = curve_style};
-  for (const auto [i, j] : paired_rows(across, up)) {
+  for (const auto& [i, j] : paired_rows(across, up)) {
     points.x.push_back(across.response[i]);
     points.y.push_back(up.response[j]);
     curve.x.push_back(across.bands.value[i]);

@@ -1,4 +1,6 @@
 // Several panels of data and curves as one, in which each has its own colour, marker and dashes.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
