@@ -90,6 +90,7 @@ std::vector<double> ArrayCurve::run(bool differentiate, std::span<const double> 
   const std::size_t width = differentiate ? parameters.size() : 1;
   std::vector<double> by_column(rows * width);
   std::vector<double*> columns;
+  columns.reserve(width);
   for (std::size_t k = 0; k < width; ++k) columns.push_back(&by_column[k * rows]);
   const std::vector<const double*> starts = recording_->column_starts();
   Evaluator evaluator(differentiate ? slopes_ : values_, starts, rows);

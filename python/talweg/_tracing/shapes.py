@@ -294,6 +294,8 @@ for name, position in {"put": 2, "put_along_axis": 2, "place": 2, "fill_diagonal
 @rule("putmask", symbolic=True)
 def putmask(a: Any, mask: Any, values: Any) -> None:
     values = lifted(values)
+    if values.size == 0:
+        return
     repeated = values._view(np.resize(values._places, a.shape))
     assign_where(a, reshaped(lifted(mask), a.shape), repeated)
 
