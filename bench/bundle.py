@@ -28,9 +28,7 @@ def race(program: str, cameras: int, points: int, seed: int) -> None:
         angle = np.sqrt(np.sum(lens[:, :3] ** 2, axis=1, keepdims=True))
         axis = lens[:, :3] / angle
         along = np.sum(axis * place, axis=1, keepdims=True) * axis
-        ahead, behind = [1, 2, 0], [2, 0, 1]
-        across = axis[:, ahead] * place[:, behind] - axis[:, behind] * place[:, ahead]
-        moved = along + np.cos(angle) * (place - along) + np.sin(angle) * across
+        moved = along + np.cos(angle) * (place - along) + np.sin(angle) * np.cross(axis, place)
         moved = moved + lens[:, 3:6]
         flat = -moved[:, :2] / moved[:, 2:]
         radius = np.sum(flat**2, axis=1, keepdims=True)

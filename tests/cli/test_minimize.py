@@ -48,6 +48,13 @@ def test_the_published_problems_end_at_a_published_minimum(talweg):
         assert problem.is_published(result["objective"]), problem.name
 
 
+def test_the_interior_point_method_solves_the_published_constrained_problems(talweg):
+    for problem in (each for each in HS if each.constraints):
+        result = talweg.json("minimize", *problem.arguments(), "--method", "interior-point")
+        assert result["status"] == "converged", problem.name
+        assert problem.is_published(result["objective"]), problem.name
+
+
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12, 1e30])
 def test_a_saddle_is_left_whatever_the_units_and_offset(talweg, unit):
     formula = f"(u/1e7)^2 - (v/{unit})^2 + (v/{unit})^4 + 1000"

@@ -106,6 +106,39 @@ def test_a_minimax_with_many_equal_terms_converges_at_every_size(n):
     assert result.x == pytest.approx(np.r_[np.zeros(n), 1], abs=1e-8)
 
 
+@pytest.mark.parametrize("n", [9, 14, 30])
+def test_a_power_flow_with_redundant_limits_converges_at_every_size(n):
+    """Every line is doubled and limited twice, no angle is fixed, and many costs are equal."""
+    random = np.random.default_rng(n)
+    i = np.r_[np.arange(n), random.integers(0, n, n // 3)]
+    j = (i + np.r_[np.ones(n, int), random.integers(2, 5, n // 3)]) % n
+    lines = np.tile(np.eye(n)[:, i] - np.eye(n)[:, j], 2)
+    demand, cost = random.uniform(0.2, 0.6, n), random.integers(1, 4, n)
+
+    def flows(z):
+        return 5 * np.sin(z[:n] @ lines)
+
+    constraints = [
+        equal(lambda z: lines @ flows(z) - z[n:] + demand),
+        equal(lambda z: np.sum(z[n:]) - demand.sum()),
+        optimize.NonlinearConstraint(flows, -0.1, 0.1),
+        below(lambda z: flows(z) ** 2, 0.01),
+    ]
+    bounds = [(None, None)] * n + [(0, 1)] * n
+    result = optimize.minimize(
+        lambda z: cost @ z[n:], np.zeros(2 * n), bounds=bounds, constraints=constraints
+    )
+    # The angles are so small that the flows are nearly linear in them.
+    linear = np.c_[5 * lines.T, np.zeros(lines.T.shape)]
+    balance = lines @ linear - np.eye(n, 2 * n, n)
+    limits = np.full(2 * len(linear), 0.1)
+    truth = scipy.optimize.linprog(
+        np.r_[np.zeros(n), cost], np.r_[linear, -linear], limits, balance, -demand, bounds
+    )
+    assert result.success, result.message
+    assert result.fun == pytest.approx(truth.fun, rel=1e-4)
+
+
 def test_a_saddle_is_left():
     """The start is stationary on the sphere: it is the second eigenvector."""
     weights = np.arange(1.0, 301)
@@ -152,6 +185,19 @@ def test_a_callback_stops_the_interior_point_method():
     y = np.sin(np.arange(500.0))
     result = optimize.minimize(lambda x: np.sum((x - y) ** 2), y, constraints=rising, callback=stop)
     assert (result.success, result.nit) == (False, 3)
+
+
+def test_gtol_is_not_met_at_a_minimum_of_the_barrier():
+    y = np.linspace(-1, 1, 300)
+    result = talweg.minimize(
+        lambda x: np.sum((x - y) ** 2),
+        y**2,
+        bounds=[(0, 1)] * 300,
+        method="interior-point",
+        gtol=1e-6,
+    )
+    assert result.converged
+    assert result.x == pytest.approx(np.maximum(y, 0), abs=1e-6)
 
 
 def test_the_method_is_refused_for_a_callback():

@@ -67,7 +67,8 @@ class InteriorPoint final : public Stepper {
     if (finished_ && !interrupted()) return false;
     const Barrier& last = restoration_ ? *restoration_ : *barrier_;
     to = kkt_.point_with(barrier_->multipliers());
-    stationarity_ = last.stationarity() / kkt_.objective_scale();
+    // The barrier pulls on an inactive bound with up to the root of mu, which gtol must not excuse.
+    stationarity_ = std::max(last.stationarity(), std::sqrt(last.mu())) / kkt_.objective_scale();
     return true;
   }
 

@@ -27,12 +27,13 @@ namespace descent {
 std::unique_ptr<Stepper> make_stepper(const Task& task, const Settings& settings,
                                       std::size_t size) {
   const MethodTraits& traits = traits_of(settings.method);
-  if (traits.rule == Rule::interior) return make_interior_point(task);
+  if (task.kkt != nullptr) return make_interior_point(task);
   if (task.constrained()) return make_sqp(task);
   if (traits.rule == Rule::simplex) return make_simplex(task, settings);
   if (traits.rule == Rule::interpolation) return make_quadratic_models(task, settings);
   if (settings.step || settings.minibatches != nullptr) return make_updates(task, settings, size);
-  if (traits.rule == Rule::trust_region) return make_trust_region(task, settings, size);
+  if (traits.rule == Rule::trust_region || traits.rule == Rule::interior)
+    return make_trust_region(task, settings, size);
   if (traits.direction == nullptr) return make_updates(task, settings, size);
   return make_line_search(task, traits.direction(task, size), traits.flatness);
 }

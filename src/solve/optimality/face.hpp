@@ -16,6 +16,11 @@ class Face {
   /// there to make up for what is still missed, or NaN if x could not be made feasible.
   [[nodiscard]] double restore(Out x) const;
 
+  /// Whether variable i is in an active constraint.
+  [[nodiscard]] bool ties(std::size_t i) const {
+    return std::ranges::any_of(active_, [&](auto j) { return constraints_.jacobian(j, i) != 0; });
+  }
+
   /// The gradient of the Lagrangian.
   void slope_at(In x, Out slope) const;
 

@@ -197,6 +197,16 @@ std::optional<Sides> Probe::scan_both(const Axis& axis, const Profile& profile) 
   return Sides{first, second};
 }
 
+bool Probe::is_tail(const Axis& axis, const Sides& sides, const Profile& profile) {
+  const auto has = [&](Trend trend) { return std::ranges::count(sides, trend, &Side::trend) == 1; };
+  if (!has(Trend::level) || !has(Trend::rises)) return false;
+  if (!task_.constrained()) return true;
+  constexpr double beyond = 4;
+  const double sign = (axis.slope > 0) == (sides[0].trend == Trend::level) ? -1 : 1;
+  const double t = sign * beyond / relative_size(axis.direction, settings_.lengths);
+  return value_along(axis.direction, t, profile) <= profile.base + clear_rise * noise_;
+}
+
 Trend Probe::scan_far(In direction, double sign) {
   // A tiny variable may only have meant zero, so the scan goes well beyond 1 as well. One that is
   // exactly zero may be in any units.

@@ -68,6 +68,9 @@ class Probe {
   [[nodiscard]] Side scan(const Axis& axis, double sign, const Profile& profile);
   /// Both sides, downhill first; or nothing, if either falls.
   [[nodiscard]] std::optional<Sides> scan_both(const Axis& axis, const Profile& profile);
+  /// Whether the sides are those of a tail: one rises, and the other stays level. Under constraints
+  /// it must stay so well beyond the scan, as a face of equally good points would not.
+  [[nodiscard]] bool is_tail(const Axis& axis, const Sides& sides, const Profile& profile);
   /// The first change, going out from a quarter of `direction` to a million times it, or further
   /// along variables that are zero.
   [[nodiscard]] Trend scan_far(In direction, double sign);

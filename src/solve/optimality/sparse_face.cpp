@@ -205,8 +205,9 @@ double SparseFace::noise() const {
 
 Indices SparseFace::idle(double noise) const {
   std::vector<char> tied(variables_);
+  const bool sloped = largest(kkt_.gradient) > 0;
   kkt_.constraints.slopes.for_each([&](std::size_t j, std::size_t i, double slope) {
-    if (slope != 0 && holds(variables_ + j)) tied[i] = 1;
+    if (sloped && slope != 0 && holds(variables_ + j)) tied[i] = 1;
   });
   Indices found;
   for (std::size_t i = 0; i < variables_; ++i) {

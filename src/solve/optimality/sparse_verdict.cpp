@@ -123,12 +123,11 @@ class SparseCheck {
     if (probe_.fits_model(axis)) return false;
     const std::optional<Sides> sides = probe_.scan_both(axis, probe_.direct);
     if (!sides) return fall_counts();
-    const auto has = [&](Trend trend) { return std::ranges::count(*sides, trend, &Side::trend); };
     const auto level = [&](Side side) {
       return side.trend != Trend::rises && side.level_for > appreciable;
     };
     if (std::ranges::none_of(*sides, level)) return false;
-    one_sided_ = one_sided_ || (has(Trend::level) == 1 && has(Trend::rises) == 1);
+    one_sided_ = one_sided_ || probe_.is_tail(axis, *sides, probe_.direct);
     Indices moving;
     for (std::size_t i = 0; i < direction.size(); ++i) {
       if (std::abs(direction[i]) > appreciable * lengths_[i]) moving.push_back(i);

@@ -198,8 +198,7 @@ class DenseCheck {
              (singular && side.trend != Trend::rises && side.level_for > appreciable);
     };
     if (std::ranges::none_of(*sides, level)) return false;
-    const auto has = [&](Trend trend) { return std::ranges::count(*sides, trend, &Side::trend); };
-    one_sided_ = one_sided_ || (has(Trend::level) == 1 && has(Trend::rises) == 1);
+    one_sided_ = one_sided_ || probe_.is_tail(axis, *sides, profile);
     note_undetermined(axis);
     return false;
   }
@@ -277,6 +276,8 @@ class DenseCheck {
   }
 
   [[nodiscard]] bool has_negligible_derivatives(std::size_t i) const {
+    // It acts through a constraint, unless the objective has no slope at all.
+    if (face_.ties(i) && largest(at_.gradient) > 0) return false;
     double effect = std::abs(at_.gradient[i]);
     for (const std::size_t j : face_.free)
       effect += std::abs(face_.hessian(i, j)) * settings_.lengths[j];

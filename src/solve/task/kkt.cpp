@@ -53,7 +53,8 @@ bool Kkt::find_hessians() {
     part_.for_each([&](std::size_t i, std::size_t j, double) { hessian.add(i, j, 0); });
     return true;
   }
-  if (variables_ > most_dense) return false;
+  // Without constraints, products with such a Hessian serve better.
+  if (variables_ > (task_.constrained() ? most_dense : dense_variables)) return false;
   hessian.reset(Jacobian::Form::entries, variables_, variables_);
   for (std::size_t i = 0; i < variables_; ++i) {
     for (std::size_t j = 0; j <= i; ++j) hessian.add(i, j, 0);
