@@ -190,9 +190,8 @@ bool Barrier::find_step(double damping, Step& step) {
     Kkt::Factor found = factor(damping + shift, singular ? stabilization : 0);
     if (found == Kkt::Factor::convex) {
       if (solve(weight_ > 0 ? none : residuals_, step)) {
-        singular_steps_ = singular && shift == 0 ? singular_steps_ + 1
-                          : singular             ? singular_steps_
-                                                 : 0;
+        if (!singular) singular_steps_ = 0;
+        if (singular && shift == 0) ++singular_steps_;
         if (shift > 0) last_shift_ = shift;
         return true;
       }

@@ -123,7 +123,10 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
       barred_searches_ = 0;
       clear();
     }
-    return Result::moved;
+    // Among equally good points, rounding error alone makes long steps.
+    const bool idle =
+        std::abs(slope_) <= 100 * noise_ && largest(barrier.residuals()) <= feasibility_tolerance;
+    return idle ? Result::negligible : Result::moved;
   }
   if (!was_barred || resets_++ >= most_resets) return Result::failed;
   clear();

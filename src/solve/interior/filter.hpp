@@ -14,7 +14,7 @@ class FilterSearch {
 
   enum class Result {
     moved,
-    /// The step promised no more than rounding error, and was taken untested.
+    /// The step promised no more than rounding error.
     negligible,
     failed,
   };
