@@ -106,7 +106,7 @@ def test_a_minimax_with_many_equal_terms_converges_at_every_size(n):
     assert result.x == pytest.approx(np.r_[np.zeros(n), 1], abs=1e-8)
 
 
-@pytest.mark.parametrize("n", [9, 14, 30])
+@pytest.mark.parametrize("n", [9, 14, 30, 51])
 def test_a_power_flow_with_redundant_limits_converges_at_every_size(n):
     """Every line is doubled and limited twice, no angle is fixed, and many costs are equal."""
     random = np.random.default_rng(n)

@@ -90,6 +90,7 @@ class InteriorPoint final : public Stepper {
     finished_ = !barrier_->linearize();
     filter_ = FilterSearch(finished_ ? 0 : barrier_->merit().violation);
     solved_ = has_stepped_ = false;
+    idle_steps_ = 0;
   }
 
   // Returns whether `to` is the answer.
@@ -124,12 +125,25 @@ class InteriorPoint final : public Stepper {
     return true;
   }
 
+  // On a face of equally good points, a faint barrier leaves the steps to rounding error. So once
+  // the objective has stood still for a while, they are damped more and more.
+  [[nodiscard]] double idle_damping() const {
+    constexpr int patience = 8;
+    constexpr double first = 1e-8;
+    return idle_steps_ < patience ? 0 : std::min(first * std::pow(10, idle_steps_ - patience), 1.0);
+  }
+
   // Returns false if feasibility must be restored.
   bool step() {
     Barrier& barrier = *barrier_;
-    const auto result =
-        barrier.find_step(0, step_) ? filter_.search(barrier, step_) : FilterSearch::Result::failed;
+    const double before = kkt_.value;
+    const auto result = barrier.find_step(idle_damping(), step_) ? filter_.search(barrier, step_)
+                                                                 : FilterSearch::Result::failed;
     has_stepped_ = true;
+    constexpr double slight_change = 1e-9;
+    const bool idle = barrier.mu() <= last_mus.upper &&
+                      std::abs(kkt_.value - before) <= slight_change * std::abs(before);
+    idle_steps_ = idle ? idle_steps_ + 1 : 0;
     const bool failed = result == FilterSearch::Result::failed;
     if (failed && largest(barrier.residuals()) > feasibility_tolerance) return false;
     solved_ = result != FilterSearch::Result::moved;
@@ -191,6 +205,7 @@ class InteriorPoint final : public Stepper {
   FilterSearch filter_{0};
   Barrier::Step step_;
   int starts_ = 0;
+  int idle_steps_ = 0;        // In a row.
   bool solved_ = false;       // Whether steps can do no more for this barrier problem.
   bool has_stepped_ = false;  // Since the active set was last tried.
   bool finished_ = false;
