@@ -22,6 +22,10 @@ class ExplicitStepper final : public Stepper {
   void restart(const Step& step) override {
     slopes_.run(step.origin + step.time, step.values.data(), slope_.data());
     held_back_ = 0;
+    // A step that follows a mode to this tolerance has a |hλ| of about 4·tolerance^(1/5).
+    constexpr double well_beyond = 20;
+    constexpr double near_instability = 1.25;
+    beyond_accuracy_ = std::min(well_beyond * std::pow(step.tolerance, 0.2), near_instability);
   }
 
   double attempt(Step& step) override {
@@ -44,8 +48,6 @@ class ExplicitStepper final : public Stepper {
   // The last two stages are at one time, so their difference shows the largest eigenvalue λ (Hairer
   // and Wanner, Solving Ordinary Differential Equations II, IV.2).
   void accept(const Step& step) override {
-    // An accurate step can have so large a |hλ| only if that mode has died out.
-    constexpr double beyond_accuracy = 1.25;
     double distance = 0;
     double change = 0;
     for (std::size_t i = 0; i < size_; ++i) {
@@ -53,7 +55,7 @@ class ExplicitStepper final : public Stepper {
       distance = std::max(distance, std::abs(step.next[i] - stage_[i]) * unit);
       change = std::max(change, std::abs(next_slope_[i] - stage_slope_[i]) * unit);
     }
-    const bool stiff = std::abs(step.length) * change > beyond_accuracy * distance;
+    const bool stiff = std::abs(step.length) * change > beyond_accuracy_ * distance;
     held_back_ = std::max(held_back_ + (stiff ? 1 : -1), 0);
     std::swap(slope_, next_slope_);
   }
@@ -74,6 +76,8 @@ class ExplicitStepper final : public Stepper {
   /// The last stage but one, in the method's own memory.
   const double* stage_ = nullptr;
   const double* stage_slope_ = nullptr;
+  /// An accurate step can have so large a |hλ| only if that mode has died out.
+  double beyond_accuracy_ = 0;
   int held_back_ = 0;
 };
 
