@@ -20,7 +20,7 @@ HINTS = {
 }
 #: The steps that a solution may take, at least and for each time. A trial in a search is given up
 #: after the first kind of allowance, and a solution on numbers after the second.
-TRACED_STEPS, PLAIN_STEPS = (10_000, 100), (1_000_000, 500)
+TRACED_STEPS, PLAIN_STEPS = (5000, 100), (1_000_000, 500)
 
 
 def traced_solution(slopes: Callable[..., Any], y0: Any, t: Any, steps: tuple[int, int]) -> Any:

@@ -11,6 +11,7 @@
 #include "kernel/serial.hpp"
 #include "linalg/vectors.hpp"
 #include "problem/curve/curve_values.hpp"
+#include "problem/curve/dynamics.hpp"
 
 namespace talweg {
 namespace {
@@ -79,6 +80,9 @@ class StructureTests {
  public:
   StructureTests(const FitProblem& problem, std::size_t rows_seen)
       : unit_(1 / std::sqrt(problem.data_squared > 0 ? problem.data_squared : 1)) {
+    // The errors of an integration add up to some hundred times its tolerance.
+    if (const auto& dynamics = problem.prepared->dynamics)
+      rounding_ = std::max(rounding_, 100 * problem.slots[dynamics->tolerance_slot]);
     for (const BoundName& predictor : problem.prepared->predictors) {
       const std::span<const double> values = problem.rows.column(predictor.column);
       const std::span<const double> head = values.first(std::min<std::size_t>(values.size(), 1024));
@@ -93,7 +97,7 @@ class StructureTests {
         std::max(largest_, reductions().add_serial(run.data(), run.size(), unit_, serial_.data()));
   }
 
-  [[nodiscard]] bool is_rounding() const { return !(largest_ > least_misfit); }
+  [[nodiscard]] bool is_rounding() const { return !(largest_ > rounding_); }
   [[nodiscard]] double sum_of_squares() const { return serial_[0].squares / (unit_ * unit_); }
 
   [[nodiscard]] bool fail() const {
@@ -103,6 +107,7 @@ class StructureTests {
 
  private:
   double unit_;
+  double rounding_ = least_misfit;
   double largest_ = 0;
   std::array<SerialSums<double>, serial_levels> serial_ = {};
   std::vector<RangeTest> ranges_;

@@ -7,6 +7,7 @@
 
 #include "core/interrupt.hpp"
 #include "kernel/triangle.hpp"
+#include "ode/integrator.hpp"
 #include "problem/curve/residuals.hpp"
 #include "solve/squares/descent.hpp"
 
@@ -34,6 +35,19 @@ double work_of(const FitProblem& sample, const Program& program, std::size_t col
   if (sample.prepared->callback) row_work += 3 * size;
   return 500 + size * size * (10 + size / 4) + rows * row_work;
 }
+
+// While it lives, the differential equations that a function solves count as work. They count at
+// about a fiftieth of their time, since a search needs thousands of trials even if each is slow.
+class IntegrationWork {
+ public:
+  explicit IntegrationWork(double& work) : work_(work) {}
+  ~IntegrationWork() { work_ += for_each_component_step * (ode::work_of_thread() - before_); }
+
+ private:
+  static constexpr double for_each_component_step = 2;
+  double& work_;
+  double before_ = ode::work_of_thread();
+};
 
 }  // namespace
 
@@ -151,6 +165,7 @@ double Trials::step_linear(std::span<const double> point, std::span<const char> 
 
 void Trials::project(Candidate& candidate, std::span<const char> held) {
   constexpr int most_solves = 4;
+  const IntegrationWork counted(work_);
   std::vector<double>& point = candidate.point;
   Fold kind = Fold::gram;
   for (int solves = 1; solves <= most_solves; ++solves) {
@@ -176,6 +191,7 @@ void Trials::project(Candidate& candidate, std::span<const char> held) {
 
 void Trials::descend(Candidate& candidate, std::span<const char> held, std::size_t iterations,
                      double tolerance) {
+  const IntegrationWork counted(work_);
   const squares::Problem problem = sample_.with(*residuals_);
   const squares::Settings settings = {
       .tolerance = tolerance, .max_iterations = iterations, .projecting = !linear_.empty()};
