@@ -18,7 +18,7 @@ Options fit_command_options() {
                  {"--out", Takes::output, "FILE.csv", "Write a row of estimates for each group"},
                  json_option} +
          picture_options(
-             "What --plot draws: fit (the default), responses, image, plane, profiles or "
+             "What --plot draws: fit (the default), responses, states, image, plane, profiles or "
              "correlation") +
          Options{{"--group", Takes::one, "NAME", "Draw only this group"},
                  {"--overlay", Takes::nothing, "", "Draw all groups in one panel"},

@@ -103,6 +103,16 @@ def impedance(random):
     write("impedance.csv", "f (Hz),re (Ω),im (Ω)", frequency, *parts)
 
 
+def doses(random):
+    time = np.tile([0, 0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 24], 3)
+    dose, volume = np.repeat([100, 100, 200], 11), np.repeat([30, 42, 35], 11)
+    conc = dose / volume * 1.4 / 1.3 * (np.exp(-0.1 * time) - np.exp(-1.4 * time))
+    conc = (conc + random.normal(0, 0.08, time.size)).round(2) + 0.0
+    write(
+        "doses.csv", "subject,dose,time (h),conc (mg/L)", np.repeat([1, 2, 3], 11), dose, time, conc
+    )
+
+
 if __name__ == "__main__":
     for seed, make in enumerate(
         [
@@ -118,6 +128,7 @@ if __name__ == "__main__":
             standards,
             spot,
             impedance,
+            doses,
         ]
     ):
         make(np.random.default_rng(seed))

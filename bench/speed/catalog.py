@@ -10,6 +10,7 @@ import curves
 import fits
 import minima
 import shapes
+from dynamics import Dynamics
 from noise import ErrorsInX, UnbinnedEvents
 from pictures import Contours, FitPicture
 from race import COMMAND, CPP, INTERFACES, PYTHON
@@ -91,6 +92,12 @@ def wide() -> Iterator[Row]:
     """Every feature, small and large, on a model that changes with the seed."""
     yield from wide_fits()
     yield from wide_minima()
+    for kind, systems in (
+        ("", {"predator and prey": 76, "SEIR": 60, "Duffing": 100, "gas oil": 30}),
+        ("stiff ", {"Robertson": 40, "fast equilibrium": 40, "target-mediated": 40}),
+    ):
+        for name, rows in systems.items():
+            yield Row(f"{kind}differential equations", name, Dynamics, (name, rows), (PYTHON,))
     yield from large_arrays()
     yield from pair("peaks", Peaks, ((3, 300), (20, 5000)), False)
     yield from pair("peaks of a given shape", Peaks, ((3, 300), (20, 5000)), True)

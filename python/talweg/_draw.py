@@ -61,7 +61,7 @@ def plot(result: Any, picture: str = "", *, ax: Any = None, **look: Unpack[Look]
     """Draw a result with Matplotlib, and return the main axes. `ax.figure.axes` has the rest.
 
     picture: by default the first of these.
-        A fit: "fit", "responses", "image", "plane", "profiles", "correlation".
+        A fit: "fit", "responses", "states", "image", "plane", "profiles", "correlation".
         Peaks: "fit", "profiles", "correlation". `root`: "convergence".
         `minimize`: "convergence", "landscape", "profiles". `compare`: the first two.
         A landscape: "contours", "surface", "gradient". A batch: "maps", "errors", "objective".

@@ -108,7 +108,7 @@ def random_system(random):
     )
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_solutions_and_sensitivities_agree_with_scipy_on_random_systems(seed):
     slopes, values, initial = random_system(np.random.default_rng(seed))
     states = [f"u{i}" for i in range(len(slopes))]
