@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -11,7 +12,9 @@
 #include "expr/derivative.hpp"
 #include "fit/predict/inputs.hpp"
 #include "linalg/dense.hpp"
+#include "problem/curve/bind_noise.hpp"
 #include "problem/curve/dynamics.hpp"
+#include "problem/curve/noise_columns.hpp"
 #include "problem/curve/split.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "problem/noise/quantiles.hpp"
@@ -88,6 +91,32 @@ Interval limits_of_count(double mean, double error, double quantile) {
           std::pow(root + reach, 2) - 0.375};
 }
 
+// And so are proportions, with a variance of 1/(4·trials + 2), on the scale of an arcsine.
+Interval limits_of_proportion(double mean, double error, double trials, double quantile) {
+  const double all = trials + 0.75;
+  const double share = (trials * std::clamp(mean, 0.0, 1.0) + 0.375) / all;
+  const double angle = std::asin(std::sqrt(share));
+  const double reach = quantile * std::hypot(1 / std::sqrt(4 * trials + 2),
+                                             trials / all * error / std::sin(2 * angle));
+  const auto proportion = [&](double at) {
+    const double sine = std::sin(std::clamp(at, 0.0, std::numbers::pi / 2));
+    return std::clamp((sine * sine * all - 0.375) / trials, 0.0, 1.0);
+  };
+  return {proportion(angle - reach), proportion(angle + reach)};
+}
+
+// Sigma or the weights where they are a formula, and not known already; and otherwise nothing. At
+// new rows, the response is the fitted value.
+std::vector<double> computed_noise(const PreparedModel& model, std::vector<const double*> columns,
+                                   std::span<const double> fit) {
+  const NoiseFormula* formula = model.formula_for(model.noise.column());
+  if (formula == nullptr || (columns[formula->column] != nullptr && !formula->reads_fit)) return {};
+  if (columns[model.response_column] == nullptr) columns[model.response_column] = fit.data();
+  const auto is_missing = [&](std::size_t column) { return columns[column] == nullptr; };
+  if (std::ranges::any_of(columns_read_by(*formula, model), is_missing)) return {};
+  return noise_values(*formula, model, std::move(columns), fit);
+}
+
 double freedom_of_scatter(const FitResult& result) {
   return result.prepared->noise.is_absolute() ? infinity
                                               : static_cast<double>(result.degrees_of_freedom) -
@@ -110,7 +139,8 @@ Bands bands_around(const FitResult& result, std::vector<double> values, std::vec
   check_level(level);
   const PreparedModel& prepared = *result.prepared;
   const double quantile = two_sided_quantile(level, freedom_of_scatter(result));
-  const double by_default = prepared.noise.column() ? unknown : 1;
+  const double by_default =
+      prepared.noise.column() || prepared.noise.loss == Loss::events ? unknown : 1;
   Bands bands = {std::move(values), std::move(errors)};
   for (std::size_t row = 0; row < bands.value.size(); ++row) {
     const double value = bands.value[row];
@@ -122,13 +152,18 @@ Bands bands_around(const FitResult& result, std::vector<double> values, std::vec
     const double reach = quantile * std::hypot(error, deviation);
     Interval limits = {value - reach, value + reach};
     double lower = value - quantile * error;
-    if (prepared.noise.is_counting()) {
+    double upper = value + quantile * error;
+    if (prepared.noise.loss == Loss::binomial) {
+      limits = limits_of_proportion(value, error, given, quantile);
+      lower = std::max(lower, 0.0);
+      upper = std::min(upper, 1.0);
+    } else if (prepared.noise.is_counting()) {
       limits = limits_of_count(given * value, given * error, quantile);
       limits = {limits.lower / given, limits.upper / given};
       lower = std::max(lower, 0.0);
     }
     bands.lower.push_back(lower);
-    bands.upper.push_back(value + quantile * error);
+    bands.upper.push_back(upper);
     bands.prediction_lower.push_back(limits.lower);
     bands.prediction_upper.push_back(limits.upper);
   }
@@ -173,6 +208,13 @@ Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(resu
   const ColumnIndex noise = model_.noise.column();
   if (const ColumnIndex found = noise_column(result, data); noise && found)
     columns_[*noise] = data.columns[*found].values.data();
+  if (const NoiseFormula* formula = model_.formula_for(noise)) {
+    for (const std::size_t column : columns_read_by(*formula, model_)) {
+      const ColumnIndex found = labelled_column(data, model_.column_labels[column]);
+      if (found && data.columns[*found].levels.empty() && column != model_.response_column)
+        columns_[column] = data.columns[*found].values.data();
+    }
+  }
   for (std::size_t k = 0; k < model_.predictors.size(); ++k) {
     const BoundName& predictor = model_.predictors[k];
     const std::size_t index = predictor_column(result, k, data);
@@ -254,7 +296,12 @@ std::vector<double> Predictor::errors_of(NodeId node) {
 
 Bands Predictor::bands(double level) {
   const ColumnIndex noise = model_.noise.column();
-  const double* noise_values = noise ? columns_[*noise] : nullptr;
+  const bool has_formula = model_.formula_for(noise) != nullptr;
+  const std::vector<double> computed =
+      has_formula ? computed_noise(model_, columns_, this->values()) : std::vector<double>();
+  const double* noise_values = !computed.empty() ? computed.data()
+                               : noise           ? columns_[*noise]
+                                                 : nullptr;
   if (model_.callback) {
     return opaque_bands(
         result_, [&](std::span<const double> point) { return call(point); }, noise_values, level);
