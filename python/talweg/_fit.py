@@ -66,8 +66,10 @@ def fit(
     xarray are paired by their labels.
 
     What goes by name is a dict: `bounds={"c": (0, None)}`, `fix={"c": 0}`, `tie={"s1": "2*s0"}`,
-    `derive={"half_life": "log(2)/k"}`, `measured={"irf": (x, y)}`. `sigma`, `weights` and `by` are
-    arrays, or name columns. `range` is a pair, either end of which may be None.
+    `derive={"half_life": "log(2)/k"}`, `measured={"irf": (x, y)}`. `sigma`, `weights`, `sigma_x`
+    and `trials` are arrays, numbers, columns or formulas, and `by` is an array or a column. `range`
+    is a pair, either end of which may be None. With `loss="events"`, `x` holds the events and there
+    is no `y`.
 
     Bad input raises InputError. A fit that fails is returned, with its status and best point.
     """
