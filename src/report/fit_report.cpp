@@ -107,8 +107,10 @@ std::string report::data_text(const FitResult& result) {
     text += " in " + count_of(result.groups.size(), result.by.empty() ? "data set" : "group");
   if (!result.by.empty()) text += " by " + result.by;
   for (const auto& [role, column] : result.columns_used()) {
-    text += role == column ? fmt::format("; predictor {}", column)
-                           : fmt::format("; {} = {}", role, column);
+    const bool predicts =
+        std::ranges::count(result.prepared->predictors, role, &BoundName::name) > 0;
+    text += predicts && role == column ? fmt::format("; predictor {}", column)
+                                       : fmt::format("; {} = {}", role, column);
   }
   for (const Measured& curve : result.prepared->measured)
     text += fmt::format("; {} = a curve of {}", curve.name, count_of(curve.y.size(), "point"));

@@ -460,6 +460,21 @@ def test_a_batch_agrees_with_single_fits(noise):
             assert batch.stderr[name][place] == pytest.approx(estimate.stderr, rel=1e-3)
 
 
+@each_kind
+def test_a_fit_and_a_guess_are_drawn_with_residuals_of_unit_size(kind):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    pyplot.switch_backend("agg")
+    model, data, noise = kind(0)
+    best = talweg.fit(model, data, **noise)
+    result = talweg.fit(model, data, start=best.values, **noise)
+    beneath = result.plot(guess=True).figure.axes[1]
+    drawn = np.concatenate(
+        [line.get_ydata() for line in beneath.lines if line.get_marker() != "None"]
+    )
+    pyplot.close("all")
+    assert 0.5 < np.sqrt(np.mean(drawn**2)) / result.scatter < 1.5
+
+
 def with_entry(row, column, value):
     covariance = correlated()[1]
     covariance[row, column] = value

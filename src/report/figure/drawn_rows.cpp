@@ -12,6 +12,7 @@
 #include "problem/curve/split.hpp"
 #include "report/figure/cells.hpp"
 #include "report/figure/layout.hpp"
+#include "report/figure/noise_marks.hpp"
 #include "report/figure/scale.hpp"
 #include "report/figure/thinning.hpp"
 #include "report/landscape/survey.hpp"
@@ -137,7 +138,9 @@ Doubles part_of_response(const Doubles& values, std::size_t place, std::size_t c
 Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   constexpr std::size_t steps = 600;
   constexpr std::size_t probes = 12 * steps;
-  const Interval range = extent_of(rows.x, log);
+  Interval range = extent_of(rows.x, log);
+  if (is_histogram(rows) && !log)
+    range = {range.lower - rows.weight.front() / 2, range.upper + rows.weight.back() / 2};
   if (!(range.lower < range.upper)) return {rows.x[0]};
   const Scale scale({.limits = range, .log = log});
   Doubles probed(probes);
@@ -216,15 +219,7 @@ ScaledResiduals scaled_residuals(const DrawnRows& rows) {
   const char* label = scaled                ? "residual/σ"
                       : rows.weight.empty() ? "residual"
                                             : "weighted residual";
-  Doubles residual = rows.residual;
-  for (std::size_t row = 0; row < residual.size(); ++row) {
-    if (scaled) {
-      residual[row] /= rows.sigma.empty() ? std::sqrt(rows.bands.value[row]) : rows.sigma[row];
-    } else if (!rows.weight.empty()) {
-      residual[row] *= std::sqrt(rows.weight[row]);
-    }
-  }
-  return {label, std::move(residual)};
+  return {label, standardized_residuals(rows)};
 }
 
 Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column) {

@@ -10,6 +10,7 @@
 #include "problem/curve/rivals.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/layout.hpp"
+#include "report/figure/noise_marks.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
 
@@ -20,6 +21,8 @@ using Doubles = std::vector<double>;
 
 void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
   const std::size_t count = y.size();
+  if (with_bars && !rows.sigma_x.empty() && rows.along && count <= most_dark_points)
+    panel.series.push_back(level_bars(rows, rows.x, grey));
   if (with_bars && !rows.sigma.empty()) {
     panel.series.push_back(
         error_bars(rows.x, y, rows.sigma, count <= most_dark_points ? grey : 0xc4c4c4));
@@ -124,7 +127,7 @@ void add_band(const FitResult& result, const Doubles& x, const Bands& bands, Pan
 void add_data_and_curve(const FitScene& scene, const DrawnRows& rows, bool alone, Panel& panel) {
   auto [x, bands] = curve_of(rows, panel.x.log);
   if (!scene.guess) add_band(*rows.result, x, bands, panel);
-  add_points(rows, rows.response, true, panel);
+  is_histogram(rows) ? add_histogram(rows, panel) : add_points(rows, rows.response, true, panel);
   if (alone && rows.predictors.size() == 1)
     add_parts(scene.parts(*rows.result, x), x, bands.value, panel);
   Series curve = {.label = scene.curve_name(), .style = curve_style, .x = x, .y = bands.value};
@@ -319,7 +322,8 @@ FitOptions held_at_start(const Model& model, const Data& data, FitOptions option
   options.derive.clear();
   options.test.clear();
   options.intervals = Intervals::none;
-  options.loss = Loss::squares;
+  if (options.loss < Loss::binomial) options.loss = Loss::squares;
+  if (prepared->noise.follows_fit) options.sigma = options.weights = "none";
   options.loss_scale.reset();
   return options;
 }

@@ -41,7 +41,7 @@ void restyle(const Style& own, const std::string& name, Series& series) {
   if (series.label == "fit") series.style.dash = own.dash;
   if (series.label == "guess") series.style.dash = Dash::dotted;
   series.style.opacity = 0.18;
-  series.label = series.label == "data" ? name : "";
+  series.label = series.label == "data" || series.label == "events" ? name : "";
 }
 
 }  // namespace
