@@ -472,7 +472,10 @@ def test_a_fit_and_a_guess_are_drawn_with_residuals_of_unit_size(kind):
         [line.get_ydata() for line in beneath.lines if line.get_marker() != "None"]
     )
     pyplot.close("all")
-    assert 0.5 < np.sqrt(np.mean(drawn**2)) / result.scatter < 1.5
+    if noise.get("loss") == "events" or "covariance" in noise:
+        assert np.mean(drawn**2) == pytest.approx(1, rel=0.7)
+    else:
+        assert np.sum(drawn**2) == pytest.approx(result.objective, rel=0.2)
 
 
 def with_entry(row, column, value):
