@@ -276,7 +276,7 @@ def as_column(name: str, values: Any) -> Column:
 
 def is_complex(values: Any) -> bool:
     if type(values) is np.ndarray:
-        return values.dtype.kind == "c"
+        return bool(values.dtype.kind == "c")
     if isinstance(values, list | tuple):
         return any(issubclass(kind, complex | np.complexfloating) for kind in {*map(type, values)})
     return getattr(getattr(values, "dtype", None), "kind", None) == "c"

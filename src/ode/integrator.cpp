@@ -200,7 +200,8 @@ bool Integrator::follow(Leg leg) {
   write_outputs(leg, 0);
   std::optional<double> stop;
   for (double from = 0; from < span;) {
-    if (++steps_ > most_steps_ || !(length > 4 * rounding * from && length > 0) ||
+    ++steps_;
+    if (steps_ > most_steps_ || !(length > 4 * rounding * from && length > 0) ||
         (steps_ % steps_between_checks == 0 && interrupted()))
       return false;
     const double to = stop.value_or(std::min(from + length, span));
