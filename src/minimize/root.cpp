@@ -3,6 +3,7 @@
 
 #include "core/fail.hpp"
 #include "core/options.hpp"
+#include "core/recent.hpp"
 #include "core/text.hpp"
 #include "expr/parser.hpp"
 #include "expr/relation.hpp"
@@ -98,22 +99,22 @@ descent::RootSettings root_settings(const RootOptions& options, const Statement&
   return {method, options.step, options.xtol, options.ftol, options.max_iterations};
 }
 
-}  // namespace
-
-RootMethod root_method_named(std::string_view name) {
-  if (name.empty()) return RootMethod::automatic;
-  const auto* found = std::ranges::find(root_method_names, lower_case(name));
-  if (found == root_method_names.end()) {
-    fail("there is no method '{}' for roots; the methods are newton, brent and bisection", name);
+// The evaluator looks at the statement, so neither may move.
+struct StatedSystem {
+  StatedSystem(const Equations& equations, const RootOptions& options)
+      : evaluator(state_equations(equations, options, statement, structure)) {
+    require_square(statement, evaluator->count());
   }
-  return static_cast<RootMethod>(found - root_method_names.begin());
-}
 
-RootResult root(const Equations& equations, const RootOptions& options) {
+  RootResult solve(const RootOptions& options);
+
   Statement statement;
   descent::Structure structure;
-  const auto evaluator = state_equations(equations, options, statement, structure);
-  require_square(statement, evaluator->count());
+  std::unique_ptr<descent::VectorEvaluator> evaluator;
+};
+
+RootResult StatedSystem::solve(const RootOptions& options) {
+  evaluator->evaluations = 0;
   const descent::RootSettings settings = root_settings(options, statement);
   statement.complete_start([&](linalg::In x) {
     linalg::Vector residuals(evaluator->count());
@@ -138,12 +139,65 @@ RootResult root(const Equations& equations, const RootOptions& options) {
   result.evaluations = evaluator->evaluations;
   result.parameters = statement.parameters(outcome.x);
   result.warnings = statement.warnings;
-  if (const auto* formulas = std::get_if<std::vector<std::string>>(&equations.form())) {
-    result.equations = *formulas;
-  }
   result.x = std::move(outcome.x);
   result.residuals = std::move(outcome.residuals);
   meter.budget.conclude(result);
+  return result;
+}
+
+bool is_small_with_only_a_start(const RootOptions& options) {
+  constexpr std::size_t most_unknowns = 100;
+  const linalg::In start = options.start.ordered;
+  return !start.empty() && start.size() <= most_unknowns && linalg::all_finite(start) &&
+         options.start.named.empty() && options.bounds.empty() && options.box.empty() &&
+         options.fix.empty() && options.data.columns.empty();
+}
+
+struct KnownSystem {
+  Graph graph;
+  std::vector<NodeId> roots;
+  std::unique_ptr<StatedSystem> system;
+};
+
+// A small system takes longer to compile than to solve, so those seen lately are remembered.
+RootResult solve_remembered(const Traced& code, const RootOptions& options) {
+  constexpr std::size_t most_nodes = 5000;
+  Tape tape{.variables = options.start.ordered.size()};
+  std::vector<NodeId> roots = record(tape, code);
+  thread_local Recent<KnownSystem> recent;
+  std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
+    return entry.system->statement.size() == tape.variables && entry.roots == roots &&
+           entry.graph == tape.graph;
+  });
+  if (!known) {
+    const Traced again = replay(tape.graph, roots, {tape.captured.begin(), tape.captured.end()});
+    auto system = std::make_unique<StatedSystem>(again, options);
+    known = {std::move(tape.graph), std::move(roots), std::move(system)};
+  }
+  known->system->statement.start = options.start.ordered;
+  RootResult result = known->system->solve(options);
+  if (tape.captured.empty() && known->graph.size() <= most_nodes) recent.keep(std::move(*known));
+  return result;
+}
+
+}  // namespace
+
+RootMethod root_method_named(std::string_view name) {
+  if (name.empty()) return RootMethod::automatic;
+  const auto* found = std::ranges::find(root_method_names, lower_case(name));
+  if (found == root_method_names.end()) {
+    fail("there is no method '{}' for roots; the methods are newton, brent and bisection", name);
+  }
+  return static_cast<RootMethod>(found - root_method_names.begin());
+}
+
+RootResult root(const Equations& equations, const RootOptions& options) {
+  const auto* code = std::get_if<Traced>(&equations.form());
+  if (code != nullptr && is_small_with_only_a_start(options))
+    return solve_remembered(*code, options);
+  RootResult result = StatedSystem(equations, options).solve(options);
+  if (const auto* formulas = std::get_if<std::vector<std::string>>(&equations.form()))
+    result.equations = *formulas;
   return result;
 }
 

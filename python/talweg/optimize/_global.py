@@ -510,6 +510,9 @@ def basinhopping(
             METHODS[method.lower()], code, start.size, bool(options["subject_to"])
         )
     native = search(code, options, generator_of(rng, seed))
+    if code.evaluation == "traced":
+        # At a minimum, a gradient that is given cannot be checked against the exact one.
+        func, local = objective.value, {**local, "args": (), "jac": None, "hess": None, "hessp": None}
     lowest = minimize(func, native.x, **local)
     return result_with(
         message=[
