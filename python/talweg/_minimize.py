@@ -228,7 +228,7 @@ def charged_code(
     if "max_evaluations" not in options and "max_seconds" not in options:
         return _core.Code(function, start, derivatives, "")
     calls, seconds = options.get("max_evaluations"), options.get("max_seconds")
-    scant = isinstance(calls, Real) and calls <= MOST_CALLS_TO_TRACE
+    scant = isinstance(calls, Real) and float(calls) <= MOST_CALLS_TO_TRACE
     began = perf_counter()
     code = _core.Code(function, start, derivatives, "the budget is too small" if scant else "")
     if isinstance(calls, Real) and not scant:

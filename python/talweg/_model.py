@@ -65,7 +65,9 @@ def numeric_defaults(function: Function) -> dict[str, float]:
 
     known = inspect.signature(function).parameters
     defaults = {name: known[name].default for name in arguments[max(required, 1) :]}
-    return {k: v for k, v in defaults.items() if isinstance(v, Real) and not isinstance(v, bool)}
+    return {
+        k: float(v) for k, v in defaults.items() if isinstance(v, Real) and not isinstance(v, bool)
+    }
 
 
 def names_in(options: Mapping[str, Any], *keys: str) -> set[str]:

@@ -65,7 +65,7 @@ def finite_box(bounds: Any) -> Doubles:
 
 def first_member(x0: Any, box: Doubles, generator: np.random.Generator) -> Doubles:
     if x0 is None:
-        return generator.uniform(*box.T)
+        return np.asarray(generator.uniform(*box.T))
     start = np.array(x0, float).ravel()
     if start.size != len(box) or not ((start >= box[:, 0]) & (start <= box[:, 1])).all():
         raise ValueError("Some entries in x0 lay outside of the specified bounds")
@@ -316,7 +316,11 @@ def differential_evolution(
     code = _core.Code(on_integers(function), start, {}, "")
     limited = [constraint_code(each, start, on_integers) for each in constraints]
     evolution.codes = [code, *(each for each, _ in limited)]
-    options = {"method": "de", "box": widened_for_rounding(box, whole), "rules": rules}
+    options: dict[str, Any] = {
+        "method": "de",
+        "box": widened_for_rounding(box, whole),
+        "rules": rules,
+    }
     options.update(max_iter=maxiter, subject_to=limited)
     options["population"] = max(FEWEST_MEMBERS, int(popsize * np.sum(box[:, 0] < box[:, 1])))
     with mapper(workers if code.evaluation == "callback" else None) as parallel:
@@ -416,7 +420,8 @@ class Walk:
     def __init__(self, accept_test: Any, callback: Any, patience: float, disp: bool) -> None:
         self.accept_test, self.callback, self.patience = accept_test, callback, patience
         self.disp, self.hops, self.failures, self.idle = disp, -1, 0, 0
-        self.lowest, self.ending, self.current = math.inf, "", {}
+        self.lowest, self.ending = math.inf, ""
+        self.current: dict[str, Any] = {}
 
     def accept(self, x: Doubles, value: float, converged: bool, accepted: bool) -> bool:
         self.hops += 1
@@ -487,7 +492,7 @@ def basinhopping(
     if callable(method := local.get("method") or ""):
         raise ValueError("a local method of your own needs scipy.optimize.basinhopping")
     walk = Walk(accept_test, callback, math.inf if niter_success is None else niter_success, disp)
-    rules = {"accept": walk.accept, "displace": take_step and displacer(take_step)}
+    rules: dict[str, Any] = {"accept": walk.accept, "displace": take_step and displacer(take_step)}
     rules.update(
         acceptance=target_accept_rate, adaptation=-2 * math.log(stepwise_factor) / interval
     )
@@ -512,7 +517,10 @@ def basinhopping(
     native = search(code, options, generator_of(rng, seed))
     if code.evaluation == "traced":
         # At a minimum, a gradient that is given cannot be checked against the exact one.
-        func, local = objective.value, {**local, "args": (), "jac": None, "hess": None, "hessp": None}
+        func, local = (
+            objective.value,
+            {**local, "args": (), "jac": None, "hess": None, "hessp": None},
+        )
     lowest = minimize(func, native.x, **local)
     return result_with(
         message=[

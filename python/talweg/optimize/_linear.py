@@ -116,7 +116,7 @@ def lsq_linear(
     else:
         zeros, everywhere = np.zeros(lower.size), (-np.inf, np.inf)
         x, steps, success = sparse_solution(matrix, target, zeros, everywhere, max_iter)
-        unbounded = (x,)  # type: ignore[assignment]
+        unbounded = (x,)
     x = unbounded[0]
     inside = ((x >= lower) & (x <= upper)).all()
     if not inside and is_dense:

@@ -223,7 +223,12 @@ def leastsq(
     shape = (residuals.size, start.size)
     tolerance = accuracy(each for each in (ftol, xtol, gtol) if each and each != MINPACK_TOLERANCE)
     upper = np.full(start.size, np.inf)
-    options = {"lower": -upper, "upper": upper, "residuals": residuals, "tolerance": tolerance}
+    options: dict[str, Any] = {
+        "lower": -upper,
+        "upper": upper,
+        "residuals": residuals,
+        "tolerance": tolerance,
+    }
     options["coarseness"] = max(coarseness, epsfcn or 0)
     if jacobian is not None:
         require_shape(jacobian, start, shape, "Dfun")
