@@ -1,6 +1,6 @@
 """How often `talweg.peaks` finds the right number of peaks, and how long it takes.
 
-    python bench/peaks.py [count] [noise] [errors] [speed] [voigt] [--seed N] [--trials N]
+    python bench/peaks.py [count] [crowded] [noise] [errors] [speed] [voigt] [--seed N] [--trials N]
 
 The peer is SciPy's `find_peaks` followed by `curve_fit`, told the true shape, baseline and noise.
 """
@@ -8,7 +8,9 @@ The peer is SciPy's `find_peaks` followed by `curve_fit`, told the true shape, b
 import argparse
 import time
 import warnings
+from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize, signal, special, stats
@@ -16,6 +18,7 @@ from scipy import optimize, signal, special, stats
 import talweg
 
 SHAPES = ["gaussian", "lorentzian", "pseudo-voigt", "voigt", "emg"]
+PARTS = ["count", "crowded", "noise", "errors", "speed", "voigt"]
 NOISES = ["white", "counts", "correlated"]
 
 
@@ -118,6 +121,89 @@ def count_rates(seed: int, trials: int, peer: bool) -> None:
         )
 
 
+class Kind(NamedTuple):
+    """A kind of crowded spectrum. Widths and the stretch that holds the bands are shares of x."""
+
+    shape: str
+    rows: int
+    bands: tuple[int, int]
+    widths: tuple[float, float]
+    stretch: tuple[float, float]
+    counted: bool
+
+
+CROWDS = {
+    "Raman behind an edge": Kind("lorentzian", 800, (9, 13), (0.01, 0.04), (0.05, 0.58), True),
+    "Raman on fluorescence": Kind("voigt", 1400, (10, 16), (0.005, 0.02), (0.05, 0.9), True),
+    "infrared": Kind("gaussian", 1000, (10, 16), (0.01, 0.045), (0.08, 0.92), False),
+    "powder": Kind("pseudo-voigt", 3000, (18, 28), (0.003, 0.005), (0.05, 0.95), True),
+    "chromatogram": Kind("emg", 1500, (10, 16), (0.007, 0.014), (0.08, 0.9), False),
+}
+
+
+@dataclass
+class Crowd:
+    x: np.ndarray
+    y: np.ndarray
+    curve: np.ndarray
+    centers: np.ndarray
+    widths: np.ndarray
+    clear: np.ndarray
+
+
+def draw_crowd(seed: int, name: str) -> Crowd:
+    """A band is clear if it is ten times the noise, and 0.8 of their mean width from any other."""
+    rng, kind = np.random.default_rng(seed), CROWDS[name]
+    x = np.linspace(0, 1, kind.rows)
+    count = rng.integers(*kind.bands, endpoint=True)
+    centers = rng.uniform(*kind.stretch, count)
+    widths = np.exp(rng.uniform(*np.log(kind.widths), count))
+    heights = np.exp(rng.uniform(np.log(0.05), 0, count))
+    hump = line("gaussian", (x - rng.uniform(0.2, 0.6)) / rng.uniform(0.25, 0.7))
+    background = 0.02 + rng.uniform(0.1, 0.4) * hump + rng.uniform(0, 0.5) * np.exp(-x / 0.2)
+    passed = np.ones(x.size)
+    if name == "Raman behind an edge":
+        centers[0], widths[0], heights[0] = rng.uniform([0.025, 0.012, 0.8], [0.04, 0.02, 1.5])
+        background += rng.uniform(0, 0.3) * special.expit((rng.uniform(0.5, 0.6) - x) / 0.025)
+        passed = special.expit((x - rng.uniform(0.012, 0.022)) / rng.uniform(0.003, 0.006))
+    bands = line(kind.shape, (x[:, None] - centers) / widths) @ heights
+    curve = 0.01 + passed * background + (passed if seed % 2 else 1) * bands
+    sigma = np.exp(rng.uniform(np.log(0.002), np.log(0.01))) * np.sqrt(curve ** int(kind.counted))
+    apart = 2 * np.abs(centers - centers[:, None]) / (widths + widths[:, None]) + np.eye(count)
+    clear = (heights > 10 * np.interp(centers, x, sigma)) & (apart.min(axis=0) > 0.8)
+    return Crowd(x, curve + sigma * rng.normal(size=x.size), curve, centers, widths, clear)
+
+
+def faults_of(crowd: Crowd, result: talweg.PeaksResult) -> list[str]:
+    found = np.array([peak.center.value for peak in result.peaks])
+    distances = np.abs(found[:, None] - crowd.centers) / crowd.widths
+    checks = {
+        "not converged": not result.converged,
+        "above the noise": result.objective > 1.1 * np.sum((crowd.y - crowd.curve) ** 2),
+        "a clear band missed": (distances.min(axis=0, initial=np.inf)[crowd.clear] > 0.3).any(),
+        "two or more invented": found.size > crowd.centers.size + 1,
+    }
+    return [fault for fault, holds in checks.items() if holds]
+
+
+def crowded_rates(seed: int, trials: int) -> None:
+    for name in CROWDS:
+        faults, seconds = [], []
+        for k in range(seed, seed + trials):
+            crowd = draw_crowd(k, name)
+            began = time.process_time()
+            result = talweg.peaks(crowd.x, crowd.y, threads=1)
+            seconds.append(time.process_time() - began)
+            faults.append(faults_of(crowd, result))
+        counts = Counter(fault for some in faults for fault in some)
+        print(
+            f"{name}, {trials} spectra: {faults.count([])} sound, "
+            f"median {np.median(seconds):.2f} s, longest {max(seconds):.2f} s",
+            *(f"; {fault} {count}" for fault, count in counts.items()),
+            sep="",
+        )
+
+
 def false_rates(seed: int, trials: int) -> None:
     for noise in NOISES:
         false = 0
@@ -194,13 +280,15 @@ def voigt_error() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["count", "noise", "errors", "speed", "voigt"])
+    parser.add_argument("parts", nargs="*", default=PARTS)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     if "count" in options.parts:
         count_rates(options.seed, options.trials, not options.no_peer)
+    if "crowded" in options.parts:
+        crowded_rates(options.seed, options.trials // 2)
     if "noise" in options.parts:
         false_rates(options.seed, 5 * options.trials)
     if "errors" in options.parts:

@@ -41,6 +41,7 @@ PYTHON_TYPES = {
     **dict.fromkeys(("ColumnChoice", "span<const double>"), "ArrayLike"),
     **dict.fromkeys(("vector<string>", "vector<Method>", "vector<Loss>"), "str | Sequence[str]"),
     **dict.fromkeys(("vector<NamedValue>", "vector<Measured>"), "Mapping[str, ArrayLike]"),
+    "vector<double>": "ArrayLike",
     "vector<size_t>": "int | Sequence[int]",
     "vector<Bound>": "Mapping[str, Ends]",
     "vector<Constraint>": "Constraint | Sequence[Constraint]",

@@ -25,7 +25,11 @@ TALWEG_CURVE(pseudo_voigt, 5)     ///< x, height, center, fwhm, eta
 TALWEG_CURVE(voigt, 5)            ///< x, height, center, gaussian_fwhm, lorentzian_fwhm
 TALWEG_CURVE(voigt_profile, 3)    ///< x, sigma, gamma
 TALWEG_CURVE(emg, 5)              ///< x, amplitude, position, gaussian_fwhm, tau
+TALWEG_CURVE(pearson7, 5)         ///< x, height, center, fwhm, exponent
+TALWEG_CURVE(fano, 5)             ///< x, amplitude, position, lorentzian_fwhm, asymmetry
+TALWEG_CURVE(doniach_sunjic, 5)   ///< x, amplitude, position, lorentzian_fwhm, asymmetry
 TALWEG_CURVE(bspline, 3)          ///< x, center, spacing
+TALWEG_CURVE(bspline_on, 6)       ///< x, and five knots in rising order
 TALWEG_CURVE(integral, 2)         ///< x, y
 TALWEG_CURVE(shirley, 3)          ///< x, peaks, rate
 TALWEG_CURVE(decay, 3)            ///< x, amplitude, lifetime

@@ -13,17 +13,28 @@
 
 namespace talweg {
 
-/// `emg` is the exponentially modified Gaussian: a peak with a tail on one side.
-enum class PeakShape { gaussian, lorentzian, pseudo_voigt, voigt, emg };
+/// `emg` is the exponentially modified Gaussian: a peak with a tail on one side. The shapes after
+/// it are used only when they are asked for.
+enum class PeakShape {
+  gaussian,
+  lorentzian,
+  pseudo_voigt,
+  voigt,
+  emg,
+  pearson7,
+  fano,
+  doniach_sunjic
+};
 
 /// Whether heights are positive, negative (dips), or either.
 enum class PeakDirection { up, down, both };
 
 struct Baseline {
-  enum Kind { none, polynomial, spline, shirley };
+  enum Kind { none, polynomial, spline, shirley, anchored_shirley, tougaard };
 
   Kind kind = none;
-  /// A polynomial's degree, or a spline's number of intervals. A spline's 0 lets Talweg choose.
+  /// A polynomial's degree, or a spline's number of even intervals. A spline's 0 stands for knots
+  /// that are placed where the data need them.
   std::size_t order = 0;
 
   bool operator==(const Baseline&) const = default;
@@ -39,18 +50,24 @@ struct Doublet {
 // clang-format off
 #define TALWEG_PEAKS_OPTIONS(X)                                                                    \
   X(std::optional<std::size_t>, count, {}, "N", "How many peaks to fit. A doublet counts as two")  \
+  X(std::vector<double>, at, {}, "X1,X2", "Peaks that are known to lie near these positions. "     \
+    "Others are still sought, up to any `count`")                                                  \
   X(std::optional<PeakShape>, shape, {}, "NAME",                                                   \
     "The [shape](formulas.md#line-shapes) of all peaks: `gaussian`, `lorentzian`, "                \
-    "`pseudo-voigt`, `voigt` or `emg` (a Gaussian with an exponential tail)")                      \
+    "`pseudo-voigt`, `voigt`, `emg` (a Gaussian with an exponential tail), `pearson7`, `fano` "    \
+    "or `doniach-sunjic`")                                                                         \
   X(std::optional<Baseline>, baseline, {}, "NAME", "`none`, `constant`, `linear`, `poly:N`, "      \
-    "`spline`, `spline:N` (cubic, with N even intervals) or `shirley`")                            \
+    "`spline` (cubic, with knots where they are needed), `spline:N` (with N even intervals), "     \
+    "`shirley`, `anchored-shirley` or `tougaard`")                                                 \
   X(std::optional<PeakDirection>, direction, {}, "WAY", "`up`, `down`, or `both` for either "      \
     "sign. By default heights are at least 0, unless the features are clearly dips")               \
   X(std::vector<std::string>, share, {}, "fwhm,...", "One value for all peaks: `fwhm` (every "     \
-    "width that the shape has), `eta`, `tau`, `gaussian_fwhm` or `lorentzian_fwhm`")               \
+    "width that the shape has), or any of its other parameters, such as `eta` or `tau`")           \
   X(std::optional<Doublet>, doublet, {}, "SPLIT[:RATIO]",                                          \
     "Give each peak a partner of the same shape, a splitting further along x and a ratio times "   \
     "as high. Without a ratio, one is fitted")                                                     \
+  X(bool, partner_widths, false, "",                                                               \
+    "Give each partner a width of its own; for a `voigt`, its own Lorentzian width")               \
   X(FitOptions, fit, {}, "", "The columns and rows to use. The rest applies to the last fit, "     \
     "with parameters height1, center1, fwhm1, height2, ...", .keyword = none, .flag = none)        \
   X(bool, all_rows, false, "", "Fit spikes and the flat tops of clipped peaks too")
@@ -67,7 +84,7 @@ struct Peak {
   Estimate height;
   Estimate fwhm;
   Estimate area;
-  /// What else its shape has: eta; gaussian_fwhm and lorentzian_fwhm; or gaussian_fwhm and tau.
+  /// What else its shape has, such as eta, or gaussian_fwhm and tau.
   std::vector<Estimate> details;
   /// Its term of the model, in x and the result's parameters.
   std::string formula;

@@ -60,10 +60,12 @@ class BatchKeywords(FitKeywords, total=False):
 
 class PeaksKeywords(FitKeywords, total=False):
     count: int | None
+    at: ArrayLike | None
     shape: str | None
     baseline: str | None
     direction: str | None
     doublet: float | tuple[float, float] | None
+    partner_widths: bool | None
     all_rows: bool | None
 
 class RootKeywords(TypedDict, total=False):

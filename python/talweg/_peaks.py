@@ -41,8 +41,8 @@ class PeaksResult(FitResult):
     """The outcome of `peaks`: an ordinary fit of `model`, and the peaks in it."""
 
     peaks = Field("Each Peak, in order of their centres.", _peaks_from)
-    shape = Field[str]('"gaussian", "lorentzian", "pseudo-voigt", "voigt" or "emg".')
-    baseline = Field[str]('"none", "constant", "linear", "poly:N", "spline:N" or "shirley".')
+    shape = Field[str]('As the keyword spells it, such as "pseudo-voigt".')
+    baseline = Field[str]('As the keyword spells it, such as "linear", "poly:3" or "spline".')
     criterion = Field[str]("What was chosen from the data, and by what rule.")
     baseline_formula = Field[str]("The baseline's term of the model.")
 

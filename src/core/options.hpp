@@ -23,7 +23,7 @@ using OptionField = std::variant<
     std::optional<bool>*, std::optional<char>*, std::optional<std::size_t>*, std::optional<double>*,
     std::optional<Baseline>*, std::optional<Doublet>*, std::optional<PeakDirection>*,
     std::optional<PeakShape>*, std::optional<TrainLoss>*, std::vector<std::size_t>*,
-    std::vector<std::string>*, std::vector<Bound>*, std::vector<Constraint>*,
+    std::vector<double>*, std::vector<std::string>*, std::vector<Bound>*, std::vector<Constraint>*,
     std::vector<Definition>*, std::vector<Interval>*, std::vector<Loss>*, std::vector<Measured>*,
     std::vector<Method>*, std::vector<NamedValue>*, std::function<bool(const Iterate&)>*,
     std::function<bool(const TrainProgress&)>*, std::function<void(std::size_t, std::size_t)>*>;

@@ -29,6 +29,17 @@ std::span<const NamedFormula> curve_formulas() {
       // Each arm is finite where the other overflows.
       {"unit_emg", "u, s",
        "sqrt(pi)*s*where(s < u, exp(s*(s - 2*u))*erfc(s - u), exp(-u^2)*erfcx(s - u))"},
+      {"pearson7", "x, height, center, fwhm, exponent",
+       "height*exp(-exponent*log1p(4*expm1(log(2)/exponent)*((x - center)/fwhm)^2))"},
+      // Breit, Wigner and Fano's (1 + u/q)^2/(1 + u^2), less the level 1/q^2 that it tends to.
+      {"fano", "x, amplitude, position, lorentzian_fwhm, asymmetry",
+       "lorentzian(x, amplitude, position, lorentzian_fwhm)"
+       "*(1 - asymmetry^2 + 4*asymmetry*(x - position)/abs(lorentzian_fwhm))"},
+      {"doniach_sunjic", "x, amplitude, position, lorentzian_fwhm, asymmetry",
+       "amplitude*unit_doniach_sunjic((x - position)*(where(asymmetry < 0, -2, 2)"
+       "/abs(lorentzian_fwhm)), magnitude(asymmetry))"},
+      {"unit_doniach_sunjic", "u, alpha",
+       "cos(pi/2*alpha + (1 - alpha)*atan(u))*exp((alpha - 1)/2*log1p(u^2))"},
 
       // Their areas, and their integrals up to x.
       {"gaussian_area", "height, fwhm", "height*abs(fwhm)*sqrt(pi/(4*log(2)))"},
@@ -39,6 +50,17 @@ std::span<const NamedFormula> curve_formulas() {
        "gaussian_area(height, max(abs(gaussian_fwhm), 1e-8*abs(lorentzian_fwhm)))"
        "/wofz_real(0, sqrt(log(2))*magnitude(lorentzian_fwhm)"
        "/max(abs(gaussian_fwhm), 1e-8*abs(lorentzian_fwhm)))"},
+      {"emg_area", "amplitude, gaussian_fwhm, tau", "gaussian_area(amplitude, gaussian_fwhm)"},
+      {"pearson7_area", "height, fwhm, exponent",
+       "height*abs(fwhm)/2*sqrt(pi/expm1(log(2)/exponent))"
+       "*exp(lgamma(exponent - 0.5) - lgamma(exponent))"},
+      // The principal value, in which the odd part cancels.
+      {"fano_area", "amplitude, lorentzian_fwhm, asymmetry",
+       "lorentzian_area(amplitude*(1 - asymmetry^2), lorentzian_fwhm)"},
+      // The whole area is infinite, so the long tail is cut off ten widths from the position.
+      {"doniach_sunjic_area", "amplitude, lorentzian_fwhm, asymmetry",
+       "amplitude*abs(lorentzian_fwhm)/2*401^(magnitude(asymmetry)/2)"
+       "*sin((magnitude(asymmetry) + 1e-12)*(pi/2 + atan(20)))/(magnitude(asymmetry) + 1e-12)"},
       {"gaussian_integral", "x, height, center, fwhm",
        "gaussian_area(height, fwhm)/2*erfc((center - x)*(sqrt(4*log(2))/abs(fwhm)))"},
       {"lorentzian_integral", "x, height, center, fwhm",
@@ -65,6 +87,13 @@ std::span<const NamedFormula> curve_formulas() {
       // Baselines.
       {"bspline", "x, center, spacing",
        "(max(2 - abs((x - center)/spacing), 0)^3 - 4*max(1 - abs((x - center)/spacing), 0)^3)/6"},
+      // The divided difference of a truncated cube. Each half is summed from its own end.
+      {"bspline_on", "x, t0, t1, t2, t3, t4",
+       "where(x < t2, rising_bspline(x, t0, t1, t2, t3, t4),"
+       " rising_bspline(-x, -t4, -t3, -t2, -t1, -t0))"},
+      {"rising_bspline", "x, t0, t1, t2, t3, t4",
+       "max(x - t0, 0)^3*(1/((t1 - t0)*(t2 - t0)*(t3 - t0)))"
+       " - max(x - t1, 0)^3*((t4 - t0)/(t4 - t1)/((t1 - t0)*(t2 - t1)*(t3 - t1)))"},
       {"previous", "x", "interp(cumsum(x == x) - 1, cumsum(x == x), x)"},
       {"integral", "x, y",
        "cumsum((y + previous(y))*(x - previous(x))/2)"

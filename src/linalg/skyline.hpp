@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -59,6 +60,13 @@ class Skyline {
       for (int i = tops_[j]; i < j; ++i) step[i] -= column[i] * along;
     }
     return 1;
+  }
+
+  /// After `solve`: an entry of the upper Cholesky factor. A row without a pivot is zero.
+  [[nodiscard]] double root(int row, int column) const {
+    const double inverse_pivot = factors_[origins_[row] + row];
+    if (row < tops_[column] || inverse_pivot == 0) return 0;
+    return (row == column ? 1 : factors_[origins_[column] + row]) / std::sqrt(inverse_pivot);
   }
 
   [[nodiscard]] double decrease(std::span<const double> step) const {

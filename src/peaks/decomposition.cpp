@@ -9,41 +9,74 @@
 namespace talweg::peak_search {
 namespace {
 
-// How far a baseline may lie behind all the data, as a share of their range.
-constexpr double deepest_share = 0.1;
+// The value of the lines that hold the middle of the total height.
+template <class Value>
+double of_usual_line(std::span<const Line> lines, const Value& value_of) {
+  std::vector<std::pair<double, double>> values;
+  double remaining = 0;
+  for (const Line& line : lines) {
+    values.emplace_back(value_of(line), std::abs(line[height]));
+    remaining += std::abs(line[height]) / 2;
+  }
+  std::ranges::sort(values);
+  for (const auto& [value, top] : values) {
+    remaining -= top;
+    if (remaining <= 0) return value;
+  }
+  return 0;
+}
+
+// The size of the residuals on a line beyond what noise could leave, as a share of its height.
+double misfit_share(const Decomposition& whole, const Line& line) {
+  const Spectrum& spectrum = *whole.spectrum;
+  const RowRange rows = spectrum.rows_in(whole.family.around(line, 1.5));
+  const double chance = 1 + 2 / std::sqrt(static_cast<double>(rows.size() + 1));
+  double excess = 0;
+  double scale = 0;
+  for (std::size_t row = rows.first; row < rows.end; ++row) {
+    excess += whole.residual[row] * whole.residual[row] - chance * whole.noise.variance[row];
+    scale += std::pow(line[height] * spectrum.precision[row], 2);
+  }
+  return excess > 0 && scale > 0 ? std::sqrt(excess / scale) : 0;
+}
+
+// Whether the baseline lies far behind all the data, so that lines make up the difference.
+bool baseline_sinks(const Decomposition& whole) {
+  constexpr double deepest_share = 0.2;
+  const Interval allowed = near_data(*whole.spectrum, whole.family.direction, deepest_share);
+  for (std::size_t row = 0; row < whole.signal.size(); ++row) {
+    const double level = whole.curve_at(row) - whole.signal[row];
+    if (level < allowed.lower || level > allowed.upper) return true;
+  }
+  return false;
+}
+
+// Whether both ends of the baseline lie behind most of the data, as they do when it holds the
+// bands.
+bool baseline_holds_bands(const Decomposition& whole) {
+  constexpr double near_the_foot = 0.3;
+  const Interval range = whole.spectrum->y_range;
+  const double foot = whole.family.direction == PeakDirection::down ? range.upper : range.lower;
+  return whole.lines.empty() && std::max(std::abs(whole.curve_at(0) - foot),
+                                         std::abs(whole.curve_at(whole.signal.size() - 1) - foot)) <
+                                    near_the_foot * (range.upper - range.lower);
+}
 
 }  // namespace
 
-void Decomposition::set_baseline(const Baseline& other) {
-  // The coefficients of one polynomial are a start for another.
-  if (other != baseline &&
-      (other.kind != Baseline::polynomial || baseline.kind != other.kind || !flanks.empty()))
-    coefficients.clear();
+void Decomposition::set_baseline(const BaselineForm& other) {
+  if (other != baseline) coefficients.clear();
   baseline = other;
-  family.shirley = other.kind == Baseline::shirley;
+  family.shirley = other.kind == Baseline::shirley && other.profile.empty();
   const auto order = static_cast<double>(other.order);
-  const double bends =
-      other.kind == Baseline::spline ? 1.5 * order : std::min(order, baseline_open ? 3 : 1.5);
+  const double given = other.kind == Baseline::spline ? 1.5 * order : std::min(order, 1.5);
+  const double bends = baseline_open && baseline_bends() ? 3 : given;
   family.widest = (ends.upper - ends.lower) / std::max(bends, 1.0);
-  if (baseline_open && other.kind == Baseline::spline && !lines.empty())
-    family.widest = std::clamp(6 * usual_fwhm(), family.widest / 4, family.widest);
-  const auto too_wide = [&](const Line& line) { return family.too_wide(line); };
-  if (baseline_open && bends > 1 && std::erase_if(lines, too_wide) > 0) coefficients.clear();
   make_curves();
 }
 
 void Decomposition::make_curves() {
-  Basis curves = make_basis(baseline, flanks, ends, *spectrum, family.direction);
-  // Lines can spread out over a sinking level, to fit a little better. A few broad bands may truly
-  // lie well above it, but not a crowd that leaves some misfit.
-  if (baseline_open && lines.size() > few_lines / 2 && !noise.white()) {
-    const bool stiff_spline = baseline.kind == Baseline::spline && baseline.order < 8;
-    std::size_t levels = baseline.kind == Baseline::polynomial ? 1 : 0;
-    if (stiff_spline) levels = curve_count(baseline);
-    for (BasisCurve& curve : std::span(curves).first(levels))
-      curve.limits = near_data(*spectrum, family.direction, deepest_share);
-  }
-  basis = std::make_shared<Basis>(std::move(curves));
+  basis = std::make_shared<Basis>(make_basis(baseline, ends, *spectrum, family.direction));
 }
 
 bool Decomposition::refit(Effort effort) {
@@ -66,21 +99,14 @@ bool Decomposition::refit(Effort effort) {
 
 void Decomposition::measure_noise() {
   noise = estimate_noise(*spectrum, residual, signal);
+  // Misfit comes to a few times its root mean square at its highest, and a line must stand clear.
+  constexpr double clear_of_misfit = 8;
+  const double misfit =
+      of_usual_line(lines, [&](const Line& line) { return misfit_share(*this, line); });
+  visible_share = noise.white() ? std::min(clear_of_misfit * misfit, greatest_visible_share)
+                                : greatest_visible_share;
+  if (assumes_white) noise.inflation.clear();
   measured_cost = cost;
-}
-
-bool Decomposition::baseline_sinks() const {
-  const Interval allowed = near_data(*spectrum, family.direction, deepest_share);
-  for (std::size_t row = 0; row < signal.size() && !lines.empty(); ++row) {
-    const double level = curve_at(row) - signal[row];
-    if (level < allowed.lower || level > allowed.upper) return true;
-  }
-  return false;
-}
-
-bool Decomposition::is_flank(const Line& line) const {
-  const Interval top = family.around(line, 0.05);
-  return baseline_open && !family.doublet && (top.upper < ends.lower || top.lower > ends.upper);
 }
 
 std::size_t Decomposition::parameter_count() const {
@@ -94,41 +120,65 @@ double Decomposition::line_penalty() const {
   return (std::max(own - 1, 2.0) * std::log(rows) + 10) * std::min(1 + 35 / rows, 2.0);
 }
 
-double Decomposition::usual_fwhm() const {
-  std::vector<std::pair<double, double>> sizes;
-  double remaining = 0;
-  for (const Line& line : lines) {
-    sizes.emplace_back(family.rough_fwhm(line), std::abs(line[height]));
-    remaining += std::abs(line[height]) / 2;
-  }
-  std::ranges::sort(sizes);
-  for (const auto& [fwhm, top] : sizes) {
-    remaining -= top;
-    if (remaining <= 0) return fwhm;
-  }
-  return 0;
+double Decomposition::curve_penalty() const {
+  return std::log(static_cast<double>(spectrum->size()));
 }
 
-double Decomposition::narrowest_fwhm() const {
-  double narrowest = infinity;
-  for (const Line& line : lines) narrowest = std::min(narrowest, family.rough_fwhm(line));
-  return narrowest;
+double Decomposition::knot_penalty(double knot, double gap, double usual) const {
+  constexpr double curves_in_knot = 2.5;
+  constexpr double widths_apart = 4;
+  constexpr double greatest_weight = 4;
+  // An edge lies within this share of the range from an end, and takes several knots.
+  constexpr double edge_share = 0.07;
+  constexpr double least_edge_weight = 0.4;
+  const double to_end = std::min(knot - ends.lower, ends.upper - knot);
+  const double safe_gap = std::min(widths_apart * usual, to_end / 2);
+  return curves_in_knot * curve_penalty() * std::clamp(safe_gap / gap, 1.0, greatest_weight) *
+         std::clamp(to_end / (edge_share * spectrum->extent()), least_edge_weight, 1.0);
+}
+
+double Decomposition::knots_penalty(std::span<const double> knots, double usual) const {
+  double total = 0;
+  for (std::size_t k = 0; k < knots.size(); ++k)
+    total += knot_penalty(knots[k], k > 0 ? knots[k] - knots[k - 1] : infinity, usual);
+  return total;
+}
+
+double Decomposition::usual_fwhm() const {
+  return of_usual_line(lines, [&](const Line& line) { return family.rough_fwhm(line); });
+}
+
+double Decomposition::weight_of(const Line& line, double usual) const {
+  constexpr double greatest_weight = 10;
+  if (!baseline_open || is_placed(line)) return 1;
+  const auto lies_within = [&](Interval span) {
+    return span.lower > ends.lower && span.upper < ends.upper;
+  };
+  const Interval top = family.around(line, 0.05);
+  if (top.upper < ends.lower || top.lower > ends.upper) return greatest_weight;
+  // A few lines say little of what width is usual.
+  if (lines.size() <= few_lines / 2 && !baseline_bends() && lies_within(family.around(line, 1)))
+    return 1;
+  const double wide = std::max(4 * usual, spectrum->extent() / 15);
+  return std::clamp(std::pow(family.rough_fwhm(line) / wide, 2), 1.0, greatest_weight);
 }
 
 double Decomposition::penalty() const {
+  const double usual = usual_fwhm();
+  double count = 0;
+  for (const Line& line : lines) count += weight_of(line, usual);
   const std::size_t others = parameter_count() - lines.size() * family.parameter_count(false);
-  const double extent = spectrum->extent();
-  const double wide = !baseline_open ? infinity
-                                     : std::min(std::max(extent / 4, 5 * narrowest_fwhm()),
-                                                std::max(extent / 15, 12 * usual_fwhm()));
-  const std::size_t wide_count = std::ranges::count_if(lines, [&](const Line& line) {
-    const Interval body = family.around(line, 1);
-    return family.rough_fwhm(line) > wide &&
-           (baseline_bends() || body.lower < ends.lower || body.upper > ends.upper);
-  });
-  const std::size_t step = baseline_open && family.shirley ? 1 : 0;
-  return static_cast<double>(lines.size() + 2 * wide_count + step) * line_penalty() +
-         static_cast<double>(others) * std::log(static_cast<double>(spectrum->size()));
+  const std::span<const double> knots = baseline.inner_knots();
+  double of_curves =
+      static_cast<double>(others - knots.size()) * curve_penalty() + knots_penalty(knots, usual);
+  if (baseline_open) {
+    // Either one pays double for doing the other's work, and a step that is not asked for is a
+    // line.
+    if (baseline_sinks(*this)) count *= 2;
+    if (!knots.empty() && baseline_holds_bands(*this)) of_curves *= 2;
+    if (family.shirley) ++count;
+  }
+  return count * line_penalty() + of_curves;
 }
 
 double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& noise) {
@@ -138,9 +188,13 @@ double chi_square_gain(const LineFit& fit, const LineFit& other, const Noise& no
 }
 
 double criterion_gain(const Decomposition& challenger, const Decomposition& holder) {
-  const Decomposition& closer = challenger.cost < holder.cost ? challenger : holder;
-  return chi_square_gain(challenger, holder, closer.noise.with_misfit(closer.residual)) +
-         holder.penalty() - challenger.penalty();
+  const bool is_closer = challenger.cost < holder.cost;
+  const Decomposition& closer = is_closer ? challenger : holder;
+  const Decomposition& other = is_closer ? holder : challenger;
+  double gain = chi_square_gain(closer, other, closer.noise.with_misfit(closer.residual));
+  if (closer.lines.size() > other.lines.size())
+    gain = std::clamp(gain_over_wandering(closer, other), 0.0, std::max(gain, 0.0));
+  return (is_closer ? gain : -gain) + holder.penalty() - challenger.penalty();
 }
 
 double cost_to_beat(const Decomposition& challenger, const Decomposition& holder, double margin) {
@@ -151,8 +205,8 @@ double cost_to_beat(const Decomposition& challenger, const Decomposition& holder
                            std::ranges::max(noise.with_misfit(holder.residual).variance);
 }
 
-bool autocorrelation_explains(const Decomposition& challenger, const Decomposition& holder) {
-  const std::vector<double>& variance = challenger.noise.variance;
+double gain_over_wandering(const Decomposition& fit, const Decomposition& other) {
+  const std::vector<double>& variance = fit.noise.variance;
   const auto log_innovations = [&](const std::vector<double>& residual) {
     double square = 0;
     double product = 0;
@@ -163,11 +217,11 @@ bool autocorrelation_explains(const Decomposition& challenger, const Decompositi
     }
     return std::log(square - (product > 0 ? product * product / square : 0));
   };
-  const double gain = static_cast<double>(variance.size()) *
-                      (log_innovations(holder.residual) - log_innovations(challenger.residual));
-  const auto extra_lines =
-      static_cast<double>(std::ssize(challenger.lines) - std::ssize(holder.lines));
-  return gain < 0.85 * extra_lines * challenger.line_penalty();
+  // Where the noise is white, the correlation that is fitted to `other` takes some of a line's
+  // gain.
+  constexpr double kept_share = 0.85;
+  return static_cast<double>(variance.size()) / kept_share *
+         (log_innovations(other.residual) - log_innovations(fit.residual));
 }
 
 bool keep_preferred(Decomposition& holder, Decomposition challenger) {

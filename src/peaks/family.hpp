@@ -14,26 +14,51 @@
 
 namespace talweg::peak_search {
 
-/// `extra` is eta, the Lorentzian width or tau. `ratio` and `splitting` describe a doublet's second
-/// peak, and `rate` the Shirley step under the line.
-enum Slot : std::size_t { height, center, width, extra, ratio, rate, splitting, slot_count };
+/// `extra` is the shape's fourth parameter. `ratio`, `widening` and `splitting` describe a
+/// doublet's second peak, and `rate` the Shirley step under the line. A line that the user has
+/// placed stays within `leeway` of its `anchor`; in any other, both are 0.
+enum Slot : std::size_t {
+  height,
+  center,
+  width,
+  extra,
+  ratio,
+  widening,
+  rate,
+  splitting,
+  anchor,
+  leeway,
+  slot_count
+};
 
 /// One peak, or one doublet.
 using Line = std::array<double, slot_count>;
 
+[[nodiscard]] inline bool is_placed(const Line& line) { return line[leeway] > 0; }
+
 struct ShapeFacts {
+  /// `one_sided` lines all have their tails on the same side, which the sign of `extra` gives.
+  enum Symmetry { symmetric, skewed, one_sided };
+
   std::string_view name;
   std::string_view function;
   /// The names of its parameters, in the order of the slots. The last may be empty.
   std::array<std::string_view, 4> parameters;
+  Symmetry symmetry = symmetric;
+  /// Where `extra` is a pure number and not a width: its limits, and its start.
+  std::optional<Interval> pure_limits;
+  double pure_start = 0;
 
   [[nodiscard]] std::size_t size() const { return parameters[extra].empty() ? 3 : 4; }
 };
 
-inline constexpr std::array all_shapes = {PeakShape::gaussian, PeakShape::lorentzian,
-                                          PeakShape::pseudo_voigt, PeakShape::voigt,
-                                          PeakShape::emg};
+/// Those among which the search chooses. Each has an integral in closed form.
+inline constexpr std::array usual_shapes = {PeakShape::gaussian, PeakShape::lorentzian,
+                                            PeakShape::pseudo_voigt, PeakShape::voigt,
+                                            PeakShape::emg};
 
+/// In the order of PeakShape.
+[[nodiscard]] std::span<const ShapeFacts> all_shapes();
 [[nodiscard]] const ShapeFacts& facts_of(PeakShape shape);
 
 /// Programs in the columns x, a weight and a total, whose parameters are a line's slots.
@@ -52,8 +77,9 @@ struct Family {
   PeakShape shape = PeakShape::pseudo_voigt;
   PeakDirection direction = PeakDirection::up;
   std::optional<Doublet> doublet;
+  bool partner_widths = false;
   bool shirley = false;
-  /// The side on which an emg has its tail: 1 or -1.
+  /// The side on which a one-sided shape has its tail: 1 or -1.
   double tail_side = 1;
   /// No line may be wider, or the baseline could trade against it without end.
   double widest = infinity;
@@ -62,6 +88,8 @@ struct Family {
 
   [[nodiscard]] const LinePrograms& compiled() const;
   [[nodiscard]] std::size_t peaks_in_line() const { return doublet ? 2 : 1; }
+  /// The slot in which a partner with a width of its own differs from its line.
+  [[nodiscard]] Slot widened_slot() const { return shape == PeakShape::voigt ? extra : width; }
   /// How many of a line's parameters are its own, and how many are shared.
   [[nodiscard]] std::size_t parameter_count(bool in_common) const;
 

@@ -2,11 +2,14 @@
 #include "peaks/formula.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/text.hpp"
 
 namespace talweg::peak_search {
 namespace {
@@ -84,11 +87,14 @@ void start_line(const Decomposition& whole, const PeakTerm& term, const PeakTerm
                 bool vanishes, FitOptions& options) {
   const Line& line = whole.lines[term.line];
   for (const Slot slot : whole.family.compiled().slots) {
+    if (slot == widening) continue;
     std::string name = slot == ratio ? "ratio" : slot == rate ? "shirley_rate" : term.names[slot];
     double value = line[slot];
     Interval limits = whole.family.limits(line, slot, *whole.spectrum, whole.spectrum->all());
-    if (partner != nullptr && slot < term.names.size() && partner->names[slot] != name &&
-        tie_partners(name, partner->names[slot], slot, options)) {
+    if (partner != nullptr && whole.family.partner_widths && slot == whole.family.widened_slot()) {
+      add_start(partner->names[slot], value * line[widening], limits, options);
+    } else if (partner != nullptr && slot < term.names.size() && partner->names[slot] != name &&
+               tie_partners(name, partner->names[slot], slot, options)) {
       name = partner->names[slot];
       value = in_partner(line, slot, value);
       limits = {in_partner(line, slot, limits.lower), in_partner(line, slot, limits.upper)};
@@ -131,8 +137,7 @@ std::vector<PeakTerm> peak_terms(const Decomposition& whole) {
 std::string baseline_formula(const Decomposition& whole, std::string_view variable) {
   std::string sum;
   std::size_t number = 0;
-  for (const std::string& curve :
-       basis_formulas(whole.baseline, whole.flanks, whole.ends, variable))
+  for (const std::string& curve : basis_formulas(whole.baseline, whole.ends, variable))
     append_term(sum, fmt::format("b{}{}", number++, curve == "1" ? "" : "*" + curve));
   if (whole.family.shirley && !whole.lines.empty())
     append_term(sum, fmt::format("shirley_rate*({})", sum_of_calls(whole, "_integral", variable)));
@@ -143,6 +148,30 @@ std::string model_formula(const Decomposition& whole, std::string_view variable)
   std::string sum = sum_of_calls(whole, "", variable);
   if (sum.empty() || !whole.basis->empty()) append_term(sum, baseline_formula(whole, variable));
   return sum;
+}
+
+std::string with_areas(const Decomposition& whole, std::string_view formula,
+                       std::string_view place) {
+  const std::vector<PeakTerm> terms = peak_terms(whole);
+  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c > 127; };
+  std::string text;
+  while (!formula.empty()) {
+    const auto length = std::ranges::find_if_not(formula, in_name) - formula.begin();
+    const std::string_view word = formula.substr(0, std::max<std::size_t>(length, 1));
+    formula.remove_prefix(word.size());
+    const double number = word.starts_with("area") ? to_number(word.substr(4)).value_or(0) : 0;
+    if (!(number >= 1)) {
+      text += word;
+      continue;
+    }
+    if (number > static_cast<double>(terms.size()))
+      fail("{}there is no {}, since the fit has {}", place, word, count_of(terms.size(), "peak"));
+    std::vector<std::string> arguments = terms[static_cast<std::size_t>(number) - 1].names;
+    arguments.erase(arguments.begin() + center);
+    text += fmt::format("{}_area({})", facts_of(whole.family.shape).function,
+                        fmt::join(arguments, ", "));
+  }
+  return text;
 }
 
 void add_starts(const Decomposition& whole, FitOptions& options) {
@@ -163,7 +192,9 @@ void add_starts(const Decomposition& whole, FitOptions& options) {
     const bool vanishes = exact && std::abs(whole.lines[term.line][height]) < rounding;
     if (!term.partner) start_line(whole, term, partners[term.line], vanishes, options);
   }
-  for (std::size_t k = 0; k < whole.coefficients.size(); ++k)
+  for (std::size_t k = 0; k < whole.baseline.held.size(); ++k)
+    hold(fmt::format("b{}", k), whole.baseline.held[k], {}, options);
+  for (std::size_t k = whole.baseline.held.size(); k < whole.coefficients.size(); ++k)
     add_start(fmt::format("b{}", k), whole.coefficients[k], (*whole.basis)[k].limits, options);
   if (!family.doublet || whole.lines.empty()) return;
   hold("splitting", family.doublet->splitting, {}, options);

@@ -28,6 +28,11 @@ struct PeakTerm {
 [[nodiscard]] std::string baseline_formula(const Decomposition& whole, std::string_view variable);
 [[nodiscard]] std::string model_formula(const Decomposition& whole, std::string_view variable);
 
+/// The formula, with each of area1, area2, ... written out in that peak's parameters. `place`
+/// starts the message if there is no such peak.
+[[nodiscard]] std::string with_areas(const Decomposition& whole, std::string_view formula,
+                                     std::string_view place);
+
 /// Adds a start and bounds for each parameter, where the options do not already speak of it. One
 /// peak of each doublet is tied to the other.
 void add_starts(const Decomposition& whole, FitOptions& options);

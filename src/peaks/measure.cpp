@@ -31,13 +31,14 @@ class UnitPeak {
   Measures measure(const Line& line) {
     line_ = line;
     Measures found = {0, 1, std::abs(line[width]), whole_area()};
-    const double far = 2 * (std::abs(line[width]) + std::abs(line[extra]));
-    if (family_.shape == PeakShape::emg) {
+    const double far =
+        2 * (std::abs(line[width]) + std::abs(line[facts_.pure_limits ? width : extra]));
+    if (facts_.symmetry != ShapeFacts::symmetric) {
       found[mode] = boundary(
           -far, far, [&](double x) { return at(x)[1 + center] <= 0 && (x < 0 || at(x)[0] > 0); });
       found[top] = at(found[mode])[0];
     }
-    if (family_.shape == PeakShape::emg || family_.shape == PeakShape::voigt) {
+    if (facts_.parameters[width] != "fwhm") {
       const auto above_half = [&](double x) { return at(x)[0] > found[top] / 2; };
       found[breadth] =
           boundary(found[mode], far, above_half) - boundary(found[mode], -far, above_half);
@@ -47,8 +48,7 @@ class UnitPeak {
 
   // By a one-sided difference of second order, since a width may be at its bound of 0.
   Measures slope(const Line& line, const Measures& here, Slot slot) {
-    const double scale =
-        family_.shape == PeakShape::pseudo_voigt && slot == extra ? 1 : line[width];
+    const double scale = facts_.pure_limits && slot == extra ? 1 : line[width];
     const double step =
         std::copysign(1e-4 * std::max(std::abs(scale), std::abs(line[slot])), line[slot]);
     Measures slopes = {};
@@ -74,17 +74,16 @@ class UnitPeak {
   }
 
   [[nodiscard]] double whole_area() const {
-    const bool gaussian = family_.shape == PeakShape::emg;
-    const ShapeFacts& facts = facts_of(gaussian ? PeakShape::gaussian : family_.shape);
     const std::array<Expr, 3> arguments = {1, line_[width], line_[extra]};
     Graph graph;
-    return graph[traced::call(std::string(facts.function) + "_area",
-                              std::span(arguments).first(facts.size() - 1))
+    return graph[traced::call(std::string(facts_.function) + "_area",
+                              std::span(arguments).first(facts_.size() - 1))
                      .node_in(graph)]
         .value;
   }
 
   Family family_;
+  const ShapeFacts& facts_ = facts_of(family_.shape);
   Line line_ = {};
   std::array<double, 3> row_ = {0, 1, 0};
   std::array<const double*, 3> columns_ = {&row_[0], &row_[1], &row_[2]};
@@ -144,7 +143,7 @@ Peak measure_peak(PeakShape shape, const PeakTerm& term, const FitResult& result
 }  // namespace
 
 double top_position(PeakShape shape, const Line& line) {
-  if (shape != PeakShape::emg) return line[center];
+  if (facts_of(shape).symmetry == ShapeFacts::symmetric) return line[center];
   return line[center] + UnitPeak(shape).measure({1, 0, line[width], line[extra]})[mode];
 }
 

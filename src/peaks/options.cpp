@@ -17,15 +17,37 @@ constexpr std::size_t highest_degree = 12;
 constexpr std::size_t most_intervals = 200;
 
 void check_shared(const PeaksOptions& options) {
-  const auto suits = [&](PeakShape shape) {
-    return (!options.shape || options.shape == shape) &&
-           peak_search::can_share(options.share, shape);
-  };
-  if (std::ranges::any_of(peak_search::all_shapes, suits)) return;
+  const auto suits = [&](PeakShape shape) { return peak_search::can_share(options.share, shape); };
+  if (options.shape ? suits(*options.shape) : std::ranges::any_of(peak_search::usual_shapes, suits))
+    return;
   fail(
       "{} peaks cannot share {}. Any shape has fwhm; a pseudo-voigt has eta, a voigt gaussian_fwhm "
-      "and lorentzian_fwhm, and an emg gaussian_fwhm and tau",
+      "and lorentzian_fwhm, an emg gaussian_fwhm and tau, a pearson7 exponent, and a fano or a "
+      "doniach-sunjic asymmetry",
       options.shape ? to_string(*options.shape) : "the", list_in_words(options.share));
+}
+
+void check_positions(const PeaksOptions& options, Interval ends) {
+  const std::size_t placed = options.at.size() * (options.doublet ? 2 : 1);
+  const std::size_t most = options.count.value_or(peak_search::most_peaks);
+  if (placed > most) {
+    fail("the positions place {}, but the {} is {}", count_of(placed, "peak"),
+         options.count ? "count" : "limit", most);
+  }
+  for (const double at : options.at) {
+    if (!(at >= ends.lower && at <= ends.upper))
+      fail("a peak cannot be placed at {}: x runs from {:.7g} to {:.7g}", at, ends.lower,
+           ends.upper);
+    if (std::ranges::count(options.at, at) > 1) fail("the position {} is given twice", at);
+  }
+}
+
+void check_partner_widths(const PeaksOptions& options) {
+  if (!options.doublet) fail("only the partners of a doublet can have their own widths");
+  for (const std::string& name : options.share) {
+    if (name.ends_with("fwhm") && (name != "gaussian_fwhm" || options.shape != PeakShape::voigt))
+      fail("partners cannot both have their own widths and share {}", name);
+  }
 }
 
 void check_doublet(const Doublet& doublet, std::optional<std::size_t> count, double extent) {
@@ -46,7 +68,7 @@ std::size_t coefficient_count(const Baseline& baseline) {
   }
   if (baseline.kind == Baseline::spline && baseline.order > most_intervals)
     fail("a spline baseline has at most {} intervals, but has {}", most_intervals, baseline.order);
-  return peak_search::curve_count(baseline) + (baseline.kind == Baseline::shirley ? 1 : 0);
+  return peak_search::curve_count({baseline}) + (baseline.kind >= Baseline::shirley ? 1 : 0);
 }
 
 }  // namespace
@@ -60,8 +82,11 @@ void peak_search::check_options(const PeaksOptions& options, const Spectrum& spe
   if (spectrum.extent() == 0) fail("only one x is left once the clipped rows are left out");
   check_shared(options);
   if (options.doublet) check_doublet(*options.doublet, options.count, spectrum.extent());
-  const std::size_t count = options.count.value_or(0);
-  if (count > most_peaks) fail("the count is {}; the limit is {} peaks", count, most_peaks);
+  if (options.partner_widths) check_partner_widths(options);
+  if (options.count > most_peaks)
+    fail("the count is {}; the limit is {} peaks", *options.count, most_peaks);
+  check_positions(options, spectrum.ends());
+  const std::size_t count = options.count.value_or(options.at.size() * (options.doublet ? 2 : 1));
   const std::size_t needed = count / (options.doublet ? 2 : 1) *
                                  facts_of(options.shape.value_or(PeakShape::gaussian)).size() +
                              (options.baseline ? coefficient_count(*options.baseline) : 1);
@@ -76,6 +101,8 @@ std::string_view to_string(PeakShape shape) { return peak_search::facts_of(shape
 std::string to_string(const Baseline& baseline) {
   if (baseline.kind == Baseline::none) return "none";
   if (baseline.kind == Baseline::shirley) return "shirley";
+  if (baseline.kind == Baseline::anchored_shirley) return "anchored-shirley";
+  if (baseline.kind == Baseline::tougaard) return "tougaard";
   if (baseline.kind == Baseline::spline)
     return baseline.order == 0 ? "spline" : fmt::format("spline:{}", baseline.order);
   if (baseline.order > 1) return fmt::format("poly:{}", baseline.order);
@@ -84,10 +111,9 @@ std::string to_string(const Baseline& baseline) {
 
 PeakShape shape_named(std::string_view name) {
   std::vector<std::string> known;
-  for (const PeakShape shape : peak_search::all_shapes) {
-    const peak_search::ShapeFacts& facts = peak_search::facts_of(shape);
+  for (const peak_search::ShapeFacts& facts : peak_search::all_shapes()) {
     if (equal_ignoring_case(name, facts.name) || equal_ignoring_case(name, facts.function))
-      return shape;
+      return static_cast<PeakShape>(known.size());
     known.emplace_back(facts.name);
   }
   fail("there is no shape '{}'; the shapes are {}{}", name, list_in_words(known),
@@ -100,7 +126,9 @@ Baseline baseline_named(std::string_view name) {
                                {Baseline::polynomial, 0},
                                {Baseline::polynomial, 1},
                                {Baseline::spline},
-                               {Baseline::shirley}}) {
+                               {Baseline::shirley},
+                               {Baseline::anchored_shirley},
+                               {Baseline::tougaard}}) {
     if (equal_ignoring_case(name, known.emplace_back(to_string(plain)))) return plain;
   }
   const std::vector<std::string> parts = split(lower_case(name), ':');

@@ -128,20 +128,19 @@ std::string criterion_in_words(const Decomposition& found, const PeaksOptions& o
   std::vector<std::string> chosen;
   if (!options.count) chosen.emplace_back("count");
   if (!options.shape) chosen.emplace_back("shape");
-  if (!options.baseline || options.baseline != found.baseline) chosen.emplace_back("baseline");
+  if (found.baseline_open) chosen.emplace_back("baseline");
   if (chosen.empty()) return "The count, shape and baseline were given.";
   std::string text = fmt::format(
       "The {} {} chosen by the Bayesian information criterion, with the noise measured from the "
       "residuals.",
       list_in_words(chosen), chosen.size() > 1 ? "were" : "was");
-  if (!found.flanks.empty())
-    text += " The baseline includes the flank of something that lies beyond the data.";
   if (options.count) return text;
+  text += fmt::format(" A peak must lower chi-square by {:.0f}.", found.line_penalty());
+  if (found.visible_share == 0) return text;
   return text + fmt::format(
-                    " A peak must lower chi-square by {:.0f}. On top of another it must also "
-                    "change the curve by "
-                    "{:g}% of that one's height, or leave nothing but noise.",
-                    found.line_penalty(), 100 * least_visible_share);
+                    " On top of another it must also change the curve by {:.1g}% of that one's "
+                    "height, or leave nothing but noise.",
+                    100 * found.visible_share);
 }
 
 // A line that is fewer rows wide than this could be a spike.
@@ -309,6 +308,10 @@ PeaksResult find_and_fit(const Data& data, const PeaksOptions& options) {
   result.refit = options.fit;
   result.refit.sigma_x = "none";
   result.refit.where = artifacts.added_to(options.fit.where, names.x, names.y);
+  for (std::vector<Definition>* definitions : {&result.refit.derive, &result.refit.ties}) {
+    for (Definition& definition : *definitions)
+      definition.formula = with_areas(found, definition.formula, place_of(data));
+  }
   add_starts(found, result.refit);
   const std::optional<NoiseLaw> law =
       leaves_noise_open(given, options.fit) ? choose_noise_law(found) : std::nullopt;

@@ -57,6 +57,9 @@ class SumOfLines final : public squares::CostFunction {
   [[nodiscard]] int size() const { return static_cast<int>(start_.size()); }
   [[nodiscard]] int first_coefficient() const { return size() - std::ssize(window_.basis); }
   [[nodiscard]] const std::vector<double>& start() const { return start_; }
+  [[nodiscard]] bool starts_on_bound(int i) const {
+    return start_[i] == lower_[i] || start_[i] == upper_[i];
+  }
   [[nodiscard]] squares::Problem problem() {
     return {*this, window_.rows.size(), lower_, upper_, linear_};
   }
@@ -71,8 +74,10 @@ class SumOfLines final : public squares::CostFunction {
     return lines_;
   }
 
-  /// Writes the linear model and the fit less the target, and returns the cost.
-  double evaluate(std::span<const double> point, Skyline& gram, std::span<double> misfit) {
+  /// Writes the linear model and the fit less the target, and returns the cost. With
+  /// `cores_only` the gradient leaves out the tails, as JᵀJ does.
+  double evaluate(std::span<const double> point, Skyline& gram, std::span<double> misfit,
+                  bool cores_only = false) {
     lines_at(point);
     lay_out(gram);
     std::ranges::transform(window_.target, misfit.begin(), std::negate());
@@ -84,7 +89,7 @@ class SumOfLines final : public squares::CostFunction {
       fold(panel, point, part, gram);
       if (tails_) tails_->take(panel, part);
     }
-    for (std::size_t k = 0; tails_ && k < lines_.size(); ++k) {
+    for (std::size_t k = 0; tails_ && !cores_only && k < lines_.size(); ++k) {
       const Line slopes = tails_->gradient(lines_[k], near_[k]);
       for (const Slot slot : programs_.slots) {
         if (places_[k][slot] != held_slot) gram.at(places_[k][slot], size()) += slopes[slot];
@@ -318,6 +323,31 @@ LineFit refine(const Window& window, std::vector<Line> lines, std::span<const do
           {at.point.begin() + sum.first_coefficient(), at.point.end()},
           std::move(misfit),
           at.cost};
+}
+
+BaselineCost baseline_cost(const Window& window, std::vector<Line> lines) {
+  // Shares of the diagonal. The first keeps lines that nearly cancel within their linear model, and
+  // the second gives a pivot to a curve that the lines can replace.
+  constexpr double line_damping = 1e-4;
+  constexpr double curve_damping = 1e-12;
+  SumOfLines sum(window, std::move(lines), {});
+  Skyline gram;
+  std::vector<double> misfit(window.rows.size());
+  sum.evaluate(sum.start(), gram, misfit, true);
+  const int first = sum.first_coefficient();
+  std::vector<double> penalty(sum.size());
+  std::vector<double> step(sum.size());
+  for (int i = 0; i < first; ++i)
+    penalty[i] = sum.starts_on_bound(i) ? -1 : line_damping * gram.diagonal(i);
+  for (int i = first; i < sum.size(); ++i) penalty[i] = curve_damping * gram.diagonal(i);
+  gram.solve(penalty, step);
+  const std::size_t count = window.basis.size();
+  BaselineCost cost = {linalg::Matrix(count, count), std::vector<double>(count)};
+  for (int j = first; j < sum.size(); ++j) {
+    for (int i = first; i <= j; ++i) cost.root(i - first, j - first) = gram.root(i, j);
+  }
+  cost.root.times(std::span(step).last(count), cost.target);
+  return cost;
 }
 
 }  // namespace talweg::peak_search

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "linalg/dense.hpp"
 #include "peaks/basis.hpp"
 #include "peaks/family.hpp"
 
@@ -41,5 +42,16 @@ struct Effort {
 /// It gives no verdict.
 [[nodiscard]] LineFit refine(const Window& window, std::vector<Line> lines,
                              std::span<const double> coefficients, Effort effort);
+
+/// The cost as a function of the baseline's coefficients c alone: |root·c − target|² and a
+/// constant.
+struct BaselineCost {
+  /// Upper triangular.
+  linalg::Matrix root;
+  std::vector<double> target;
+};
+
+/// The lines are eliminated: they follow each baseline as far as their linear model says.
+[[nodiscard]] BaselineCost baseline_cost(const Window& window, std::vector<Line> lines);
 
 }  // namespace talweg::peak_search

@@ -14,28 +14,54 @@ std::bitset<slot_count> slots_named(SharedNames names, PeakShape shape) {
   std::bitset<slot_count> slots;
   for (const std::string& name : names) {
     for (std::size_t slot = width; slot < facts.size(); ++slot) {
-      if (name == facts.parameters[slot] || (name == "fwhm" && facts.parameters[slot] != "eta"))
-        slots.set(slot);
+      const bool is_width = slot == width || !facts.pure_limits;
+      if (name == facts.parameters[slot] || (name == "fwhm" && is_width)) slots.set(slot);
     }
   }
   return slots;
 }
 
-// Whether some line has a lower one close by on this side, as it needs to imitate a tail.
-bool has_companion(const Decomposition& whole, double side) {
-  const Family& family = whole.family;
-  return std::ranges::any_of(whole.lines, [&](const Line& line) {
-    return std::ranges::any_of(whole.lines, [&](const Line& other) {
-      const double distance = side * (other[center] - line[center]);
-      return std::abs(other[height]) < std::abs(line[height]) && distance > 0 &&
-             distance < 0.6 * (family.rough_fwhm(line) + family.rough_fwhm(other));
+Decomposition reshaped(const Decomposition& whole, PeakShape shape, double tail_side,
+                       SharedNames names) {
+  Decomposition other = whole;
+  other.family.shape = shape;
+  other.family.tail_side = tail_side;
+  for (Line& line : other.lines) line = other.family.line_like(line, whole.family);
+  if (whole.family.shared != Family().shared) share_slots(other, names);
+  return other;
+}
+
+// Symmetric lines imitate a tail with lower ones close by on its side. Without those companions, a
+// shape with a tail fits far better than they do, and the selection goes on from there.
+void tails_for_companions(Decomposition& best, const Decomposition& first, double side,
+                          SharedNames names) {
+  constexpr double far_better = 0.6;
+  constexpr double clear_tail = 0.2;
+  constexpr Effort effort = {.evaluations = 10, .worth = 2};
+  const Family& family = first.family;
+  const auto is_companion = [&](const Line& line) {
+    return std::ranges::any_of(first.lines, [&](const Line& other) {
+      const double distance = side * (line[center] - other[center]);
+      return std::abs(line[height]) < std::abs(other[height]) && distance > 0 &&
+             distance < 0.8 * (family.rough_fwhm(line) + family.rough_fwhm(other));
     });
+  };
+  Decomposition lean = first;
+  if (std::erase_if(lean.lines, is_companion) == 0) return;
+  lean.refit(effort);
+  Decomposition tailed = reshaped(lean, PeakShape::emg, side, names);
+  if (!tailed.refit({2 * effort.evaluations, effort.worth, far_better * lean.cost})) return;
+  // A tail on a line or two only stands in for a neighbour.
+  const std::size_t with_tails = std::ranges::count_if(tailed.lines, [](const Line& line) {
+    return std::abs(line[extra]) > clear_tail * line[width];
   });
+  if (2 * with_tails < tailed.lines.size()) return;
+  select_stepwise(tailed, true, first.lines.size());
+  if (criterion_gain(tailed, best) > best.line_penalty() / 2) best = std::move(tailed);
 }
 
 // Refits `other`, which was made from the lines of `first`, and says whether it beats `best`.
-bool wins(Decomposition& other, const Decomposition& best, const Decomposition& first,
-          bool may_prune) {
+bool wins(Decomposition& other, const Decomposition& best, const Decomposition& first) {
   // A tail can hide a neighbour, and a Voigt is a slower pseudo-Voigt, so those two shapes must be
   // more than barely better.
   const PeakShape shape = other.family.shape;
@@ -46,15 +72,8 @@ bool wins(Decomposition& other, const Decomposition& best, const Decomposition& 
   // Where no shape quite fits, a plainer one that fits far worse would only call for more lines.
   const double leeway = 1.1 + 50 / static_cast<double>(first.spectrum->size());
   if (!first.noise.white()) goal = std::min(goal, leeway * first.cost);
-  const bool prunes = may_prune && shape == PeakShape::emg && other.lines.size() <= 3 * few_lines;
-  if (prunes && has_companion(first, other.family.tail_side)) goal = 1.5 * first.cost;
-  if (!other.refit({other.lines.size() <= few_lines ? 30 : 10, usual_effort.worth, goal}))
-    return false;
-  if (prunes) {
-    while (prune(other) > 0) other.refit();
-    choose_baseline(other);
-  }
-  return criterion_gain(other, best) > margin;
+  return other.refit({other.lines.size() <= few_lines ? 30 : 10, usual_effort.worth, goal}) &&
+         criterion_gain(other, best) > margin;
 }
 
 }  // namespace
@@ -80,19 +99,16 @@ bool choose_shape(Decomposition& best, SharedNames names, bool may_prune) {
   const Decomposition first = best;
   const auto offer = [&](PeakShape shape, double tail_side) {
     if (shape == first.family.shape || !can_share(names, shape)) return;
-    Decomposition other = first;
-    other.family.shape = shape;
-    other.family.tail_side = tail_side;
-    for (Line& line : other.lines) line = other.family.line_like(line, first.family);
-    if (first.family.shared != Family().shared) share_slots(other, names);
+    Decomposition other = reshaped(first, shape, tail_side, names);
     if (!can_share(names, best.family.shape) || first.lines.empty()) {
       best = std::move(other);
       best.refit();
-    } else if (wins(other, best, first, may_prune)) {
+    } else if (wins(other, best, first)) {
       best = std::move(other);
     }
+    if (may_prune && shape == PeakShape::emg) tails_for_companions(best, first, tail_side, names);
   };
-  for (const PeakShape shape : all_shapes) {
+  for (const PeakShape shape : usual_shapes) {
     const bool changed = best.family.shape != first.family.shape;
     if (changed && first.lines.empty()) break;
     // A Voigt fits much as a pseudo-Voigt does, so it cannot win where that has lost.

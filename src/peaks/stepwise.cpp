@@ -1,5 +1,5 @@
 // Forward selection and backward elimination of lines, each by a trial on a subproblem; and the
-// choice of baseline, by a short fit of all the lines on each.
+// choice of baseline between them.
 #include "peaks/stepwise.hpp"
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 
 #include "core/interrupt.hpp"
 #include "peaks/bumps.hpp"
+#include "peaks/knots.hpp"
 #include "peaks/subproblem.hpp"
 
 namespace talweg::peak_search {
@@ -15,90 +16,6 @@ namespace {
 
 // The scan catches about 0.8 of a line's score, and a line needs about 5.
 constexpr double least_bump_score = 3.2;
-
-// A spline's knots stay this many line widths apart, and this many rows.
-constexpr double widths_in_interval = 5;
-constexpr double rows_in_interval = 25;
-constexpr std::size_t highest_usual_degree = 5;
-
-// From the stiffest to the most flexible.
-std::vector<Baseline> baselines_for(const Decomposition& whole) {
-  std::vector<Baseline> candidates;
-  for (std::size_t degree = 0; degree <= highest_usual_degree && !whole.splines_only; ++degree)
-    candidates.push_back({Baseline::polynomial, degree});
-  const double most = std::min(whole.spectrum->extent() / (widths_in_interval * whole.usual_fwhm()),
-                               static_cast<double>(whole.spectrum->size()) / rows_in_interval);
-  for (const std::size_t intervals : {3, 4, 6, 8, 12, 16, 24, 32}) {
-    if (static_cast<double>(intervals) <= most) candidates.push_back({Baseline::spline, intervals});
-  }
-  if (candidates.empty()) candidates.push_back({Baseline::spline, 1});
-  if (!whole.splines_only && !whole.lines.empty() && whole.lines.size() <= few_lines / 2)
-    candidates.insert(candidates.begin() + 2, {Baseline::shirley});
-  for (const std::size_t degree : {6, 7, 8, 10}) {
-    if (!whole.splines_only && whole.lines.size() <= few_lines &&
-        static_cast<double>(degree) <= 2.5 * most)
-      candidates.push_back({Baseline::polynomial, degree});
-  }
-  // With many lines each try is costly, so once a spline is chosen it moves a little at a time.
-  if (whole.lines.size() > few_lines && whole.baseline.kind == Baseline::spline &&
-      whole.baseline.order > 4) {
-    const auto present =
-        std::min(std::ranges::find(candidates, whole.baseline), candidates.end() - 1);
-    return {present - std::min<std::ptrdiff_t>(present - candidates.begin(), 2),
-            present + std::min<std::ptrdiff_t>(candidates.end() - present, 2)};
-  }
-  return candidates;
-}
-
-// A high degree follows a steep end better than a spline does, but is costly to try in vain.
-bool is_unlikely(const Baseline& baseline, const Decomposition& best) {
-  return baseline.kind == Baseline::polynomial && baseline.order > highest_usual_degree &&
-         curve_count(baseline) > curve_count(best.baseline) + 2;
-}
-
-Decomposition best_of(std::vector<Baseline> candidates, Decomposition start) {
-  Effort effort = start.lines.size() <= few_lines ? Effort{10, 1} : brief_effort;
-  const auto is_sound = [](const Decomposition& whole) {
-    return whole.baseline.kind != Baseline::polynomial || !whole.baseline_bends() ||
-           !whole.baseline_sinks();
-  };
-  const auto on = [&](const Baseline& baseline) {
-    Decomposition other = start;
-    other.set_baseline(baseline);
-    return other;
-  };
-  // The present one is the likeliest, and once it is fitted the others can be given up early.
-  const bool may_stay = std::ranges::count(candidates, start.baseline) > 0;
-  Decomposition best = on(may_stay ? start.baseline : candidates[0]);
-  best.refit(effort);
-  const Baseline first = best.baseline;
-  if (best.noise.white() && best.lines.size() == start.lines.size()) start = best;
-  bool sound = is_sound(best);
-  // Where the residuals are white, the more flexible ones are given up after a run of losers.
-  constexpr int most_losers = 5;
-  int losers = 0;
-  for (const Baseline& baseline : candidates) {
-    if (baseline == first || is_unlikely(baseline, best)) continue;
-    if ((losers >= most_losers && best.noise.white()) || interrupted()) break;
-    Decomposition other = on(baseline);
-    if (4 * other.parameter_count() > 3 * start.spectrum->size()) continue;
-    effort.goal = sound ? cost_to_beat(other, best) : infinity;
-    if (other.refit(effort) && (!sound || criterion_gain(other, best) > 0) && is_sound(other)) {
-      best = std::move(other);
-      sound = true;
-      losers = 0;
-    } else if (other.basis->size() >= best.basis->size()) {
-      ++losers;
-    }
-  }
-  return best;
-}
-
-Line new_line(const Decomposition& whole, double top, double position, double fwhm) {
-  Line line = whole.family.line_like(top, position, fwhm);
-  if (!whole.lines.empty()) whole.family.share_slots(whole.lines[0], line);
-  return line;
-}
 
 // A bump may be either peak of a doublet.
 std::vector<Line> lines_for(const Decomposition& whole, const Bump& bump) {
@@ -138,7 +55,7 @@ struct Addition {
 
 void try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
   const double beneath = std::abs(whole.signal[(bump.rows.first + bump.rows.end) / 2]);
-  if (!whole.noise.white() && std::abs(bump.height) < least_visible_share * beneath) return;
+  if (!whole.noise.white() && std::abs(bump.height) < whole.visible_share * beneath) return;
   // Only what lies on another line, or has a partner, can be worth much more than its bump shows.
   constexpr double least_share_of_score = 0.65;
   if (beneath < std::abs(bump.height) && !whole.family.doublet &&
@@ -200,6 +117,7 @@ bool add_best_line(Decomposition& whole) {
 void remove_least_lines(Decomposition& whole, std::size_t count) {
   std::vector<std::pair<double, Line>> rises;
   for (const Line& line : whole.lines) {
+    if (is_placed(line)) continue;
     const Subproblem part(whole, line, false);
     const double rise = part.fit_one_fewer().cost - part.present_cost();
     rises.emplace_back(std::isnan(rise) ? infinity : rise, line);
@@ -226,28 +144,28 @@ RowMarks try_bumps(Decomposition& whole, std::span<const Bump> bumps, RowMarks& 
   return changed;
 }
 
-std::vector<Bump> bumps_of(const Decomposition& whole) {
-  return find_bumps(*whole.spectrum, whole.residual, whole.noise, whole.family.direction,
-                    least_bump_score);
-}
-
 // Adds each line that is worth its penalty, up to `most` in all. Returns how many were added.
 std::size_t grow(Decomposition& whole, std::size_t most) {
+  // Where the noise is only assumed to be white, what is far lower than the tallest bump may be the
+  // misfit that it causes.
+  constexpr double least_share_of_tallest = 0.15;
   const std::size_t before = whole.lines.size();
   // A pass looks only where the last one changed something, and leaves its own changes to the next.
   RowMarks open(whole.spectrum->size(), true);
   double widest = infinity;
+  double lowest = 0;
   while (has_room(whole, most)) {
-    std::vector<Bump> bumps = bumps_of(whole);
-    std::erase_if(bumps, [&](const Bump& bump) { return bump.fwhm > widest; });
+    std::vector<Bump> bumps = find_bumps(*whole.spectrum, whole.residual, whole.noise,
+                                         whole.family.direction, least_bump_score);
+    if (whole.assumes_white && lowest == 0 && !bumps.empty())
+      lowest = least_share_of_tallest * std::abs(bumps[0].height);
+    std::erase_if(bumps, [&](const Bump& bump) {
+      return bump.fwhm > widest || std::abs(bump.height) < lowest;
+    });
     open = try_bumps(whole, bumps, open, most);
     if (!open.any_in(whole.spectrum->all())) break;
     const double inflation = whole.noise.inflation_at(infinity);
-    if (whole.noise.white() || widest < infinity) {
-      whole.measure_noise();
-    } else {
-      whole.refit(brief_effort);
-    }
+    whole.measure_noise();
     // Lines that looked like correlated noise may have hidden others.
     if (whole.noise.inflation_at(infinity) < inflation / 4) open.mark(whole.spectrum->all());
     // Broad bumps are left until the baseline has been chosen again.
@@ -258,28 +176,37 @@ std::size_t grow(Decomposition& whole, std::size_t most) {
 
 }  // namespace
 
-bool choose_baseline(Decomposition& whole) {
-  const Baseline before = whole.baseline;
-  if (whole.baseline_open) whole = best_of(baselines_for(whole), whole);
-  whole.refit();
-  return whole.baseline != before;
+Line new_line(const Decomposition& whole, double top, double position, double fwhm) {
+  Line line = whole.family.line_like(top, position, fwhm);
+  if (!whole.lines.empty()) whole.family.share_slots(whole.lines[0], line);
+  return line;
 }
 
-std::size_t grow_as_if_white(Decomposition& whole, std::size_t most) {
-  const std::size_t before = whole.lines.size();
-  // What is lower still is more likely the misfit of the lines that are there.
-  const auto [lowest, highest] = whole.spectrum->y_range;
-  double least_height = 1e-3 * (highest - lowest);
-  RowMarks open(whole.spectrum->size(), true);
-  while (open.any_in(whole.spectrum->all()) && has_room(whole, most)) {
-    whole.noise.inflation.clear();
-    std::vector<Bump> bumps = bumps_of(whole);
-    if (!bumps.empty()) least_height = std::max(least_height, 0.2 * std::abs(bumps[0].height));
-    std::erase_if(bumps, [&](const Bump& bump) { return std::abs(bump.height) < least_height; });
-    open = try_bumps(whole, bumps, open, most);
-    whole.measure_noise();
+std::vector<Bump> bumps_under_lines(const Decomposition& whole) {
+  std::vector<double> rest = whole.spectrum->weighted_y;
+  for (std::size_t row = 0; row < rest.size(); ++row)
+    rest[row] -= whole.signal[row] * whole.spectrum->precision[row];
+  std::vector<Bump> bumps = find_bumps(*whole.spectrum, rest, whole.noise.as_white(),
+                                       whole.family.direction, least_bump_score);
+  std::ranges::stable_sort(bumps, {}, [](const Bump& bump) { return -bump.score; });
+  return bumps;
+}
+
+bool choose_baseline(Decomposition& whole) {
+  const BaselineForm proposed = whole.baseline_open ? propose_baseline(whole) : whole.baseline;
+  if (proposed == whole.baseline) {
+    whole.refit();
+    return false;
   }
-  return whole.lines.size() - before;
+  Decomposition other = whole;
+  other.set_baseline(proposed);
+  other.refit();
+  const double gain =
+      whole.refit({usual_effort.evaluations, usual_effort.worth, cost_to_beat(whole, other)})
+          ? criterion_gain(other, whole)
+          : infinity;
+  if (gain > 0) whole = std::move(other);
+  return gain > whole.curve_penalty();
 }
 
 std::size_t prune(Decomposition& whole) {
@@ -290,6 +217,7 @@ std::size_t prune(Decomposition& whole) {
     return -std::abs(line[height]) * whole.family.rough_fwhm(line);
   });
   for (std::size_t k = before; k-- > 0 && !interrupted();) {
+    if (is_placed(whole.lines[k])) continue;
     const Subproblem part(whole, whole.lines[k], true);
     if (part.is_beyond_doubt()) continue;
     const LineFit without = part.fit_one_fewer();
@@ -302,11 +230,12 @@ std::size_t prune(Decomposition& whole) {
 void select_stepwise(Decomposition& whole, bool moves_baseline, std::size_t most, int most_rounds) {
   std::optional<Decomposition> last;
   std::size_t removed = 1;
+  bool moved = false;
   for (int round = 0; round < most_rounds && !interrupted(); ++round) {
     const std::size_t added = grow(whole, most);
-    if (added + removed == 0) return;
+    if (added + removed == 0 && !moved) return;
     const std::size_t grown = whole.lines.size();
-    const bool moved = moves_baseline && choose_baseline(whole);
+    moved = moves_baseline && choose_baseline(whole);
     if (!moves_baseline) whole.refit();
     if (prune(whole) > 0) whole.refit();
     removed = grown - whole.lines.size();
@@ -319,6 +248,38 @@ void select_stepwise(Decomposition& whole, bool moves_baseline, std::size_t most
     if (!moved && added <= slight && removed <= slight) return;
     if (removed > 0 || round > 0) last = whole;
   }
+}
+
+void place_lines(Decomposition& whole, std::span<const double> positions) {
+  const Spectrum& spectrum = *whole.spectrum;
+  const Family& family = whole.family;
+  const std::vector<Bump> bumps = bumps_under_lines(whole);
+  const double usual = whole.lines.empty() ? spectrum.extent() / 50 : whole.usual_fwhm();
+  for (const double at : positions) {
+    const double spacing = spectrum.spacing_at(at);
+    const auto widths_away = [&](const Line& line) {
+      return is_placed(line) ? infinity
+                             : std::abs(line[center] - at) / (family.rough_fwhm(line) + spacing);
+    };
+    auto line = std::ranges::min_element(whole.lines, {}, widths_away);
+    if (line == whole.lines.end() || widths_away(*line) > 0.5) {
+      const auto bump = std::ranges::find_if(
+          bumps, [&](const Bump& near) { return std::abs(near.center - at) < near.fwhm / 2; });
+      const double slight = (family.direction == PeakDirection::down ? -0.01 : 0.01) *
+                            (spectrum.y_range.upper - spectrum.y_range.lower);
+      line = whole.lines.insert(whole.lines.end(),
+                                bump != bumps.end() ? new_line(whole, bump->height, at, bump->fwhm)
+                                                    : new_line(whole, slight, at, usual));
+    }
+    double room = family.rough_fwhm(*line) + spacing;
+    for (const double other : positions) {
+      if (other != at) room = std::min(room, std::abs(other - at) / 2);
+    }
+    (*line)[anchor] = at;
+    (*line)[leeway] = room;
+  }
+  choose_baseline(whole);
+  select_stepwise(whole, true);
 }
 
 void impose_count(Decomposition& whole, std::size_t count) {

@@ -128,6 +128,7 @@ LineFit Subproblem::fit_one_more(const std::vector<Line>& lines) const {
   if (!family_.shared[width]) half[width] *= narrowing;
   if (!family_.shared[extra] && family_.shape != PeakShape::pseudo_voigt) half[extra] *= narrowing;
   more.back() = half;
+  more.back()[leeway] = 0;
   more.back()[center] += shift * family_.rough_fwhm(*nearest);
   half[center] -= shift * family_.rough_fwhm(*nearest);
   LineFit split = fit(more);
@@ -164,7 +165,7 @@ bool Subproblem::justifies(const LineFit& with, const LineFit& without, double s
   const double caution = adds_pair(1) ? 2.5 : 1;
   double tallest = 0;
   for (const Line& line : without.lines) tallest = std::max(tallest, std::abs(line[height]));
-  if (largest_change > caution * strictness * least_visible_share * tallest) return true;
+  if (largest_change > caution * strictness * whole_.visible_share * tallest) return true;
   const std::span<const double> variance = rows_.of(whole_.noise.variance);
   const double scatter = 4 / std::sqrt(static_cast<double>(variance.size()));
   return gain > 2 * caution * penalty &&

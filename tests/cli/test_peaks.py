@@ -33,6 +33,9 @@ def test_peaks_are_listed_from_the_left_with_errors(talweg, spectrum):
         "",
         "--shape voigt --baseline shirley --range 1100:1700",
         "--shape pseudo-voigt --share fwhm,eta --baseline spline:4 --count 2",
+        "--shape fano --baseline tougaard --at 1300,1600 --count 2",
+        "--shape pearson7 --baseline anchored-shirley",
+        "--doublet 300 --partner-widths --baseline spline",
         "--doublet 300:0.6 --count 2 --shape emg",
         "--doublet=-300 --count 2 --fix center1=1301",
         "--fix center1=1301 --tie fwhm2=1.5*fwhm1 --bound height1=:4",
@@ -43,6 +46,23 @@ def test_the_printed_command_repeats_the_fit(talweg, spectrum, options):
     found = talweg.json("peaks", *spectrum, *options.split())
     assert found["status"] == "converged"
     assert talweg.json(*words[1:])["objective"] == pytest.approx(found["objective"], rel=1e-8)
+
+
+def test_several_files_are_fitted_each_alone(talweg, spectrum, tmp_path):
+    other, out = tmp_path / "other.csv", tmp_path / "peaks.csv"
+    other.write_text("\n".join(spectrum[0].read_text().splitlines()[:200]))
+    results = talweg.json("peaks", other, *spectrum, "--derive", "twice=2*area1", "--out", out)
+    assert [len(result["peaks"]) for result in results] == [1, 2]
+    assert results[1]["peaks"] == talweg.json("peaks", *spectrum)["peaks"]
+    rows = list(csv.DictReader(out.read_text().splitlines()))
+    assert [(row["file"], row["peak"]) for row in rows] == [
+        (str(other), "1"),
+        (str(spectrum[0]), "1"),
+        (str(spectrum[0]), "2"),
+    ]
+    assert float(rows[1]["twice"]) == pytest.approx(2 * float(rows[1]["area"]))
+    assert talweg("peaks", other, *spectrum).stdout.count("Peaks: ") == 2
+    assert "one spectrum" in talweg("peaks", other, *spectrum, "--curve", out).stderr
 
 
 @pytest.mark.parametrize("count", [0, 2])

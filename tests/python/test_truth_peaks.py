@@ -12,7 +12,7 @@ import shlex
 
 import numpy as np
 import pytest
-from scipy import integrate, optimize, special
+from scipy import integrate, interpolate, optimize, special
 from truth import require_no_false_answer
 
 import talweg
@@ -48,6 +48,10 @@ def emg(x, amplitude, position, gaussian_fwhm, tau):
 def bspline(x, center, spacing):
     u = np.abs(x - center) / spacing
     return np.where(u < 1, 2 / 3 - u**2 + u**3 / 2, np.maximum(2 - u, 0) ** 3 / 6)
+
+
+def bspline_on(x, *knots):
+    return np.nan_to_num(interpolate.BSpline.basis_element(knots, extrapolate=False)(x))
 
 
 def gaussian_integral(x, height, center, fwhm):

@@ -1,0 +1,11 @@
+// Choosing how a baseline bends: a polynomial up to a cubic, and then knots where they are needed.
+#pragma once
+
+#include "peaks/decomposition.hpp"
+
+namespace talweg::peak_search {
+
+/// The form that the criterion would prefer, if the lines were linear in their parameters.
+[[nodiscard]] BaselineForm propose_baseline(const Decomposition& whole);
+
+}  // namespace talweg::peak_search

@@ -1,0 +1,212 @@
+// Each move changes a copy of the decomposition, and the copy is kept if the criterion prefers it.
+#include "peaks/moves.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/interrupt.hpp"
+#include "peaks/knots.hpp"
+#include "peaks/stepwise.hpp"
+
+namespace talweg::peak_search {
+namespace {
+
+// Refits a changed copy of `best`, which takes its place if the criterion prefers it.
+bool challenge(Decomposition& best, Decomposition other, const BaselineForm& baseline) {
+  other.set_baseline(baseline);
+  // The penalty depends on the fit, so the goal allows for a line more.
+  const double goal = cost_to_beat(other, best, -best.line_penalty());
+  return other.refit({usual_effort.evaluations, usual_effort.worth, goal}) &&
+         keep_preferred(best, std::move(other));
+}
+
+// Lines that are not yet fitted look like correlated noise, and so hide one another. This selects
+// as if the noise were white, for as long as that does better than wandering noise would.
+void select_as_if_white(Decomposition& whole, bool moves_baseline, std::size_t most) {
+  constexpr int most_rounds = 12;
+  for (int round = 0; round < most_rounds && !interrupted(); ++round) {
+    const Decomposition before = whole;
+    whole.assumes_white = true;
+    whole.noise.inflation.clear();
+    const std::size_t batch = std::max(few_lines, whole.lines.size());
+    select_stepwise(whole, moves_baseline, std::min(most, whole.lines.size() + batch), 1);
+    whole.assumes_white = false;
+    whole.measure_noise();
+    const double price = std::max(whole.penalty() - before.penalty(), whole.line_penalty());
+    if (whole.noise.white() || !(gain_over_wandering(whole, before) > price)) return;
+  }
+}
+
+std::size_t knots_in(const Decomposition& whole, Interval span) {
+  return std::ranges::count_if(whole.baseline.inner_knots(),
+                               [&](double knot) { return knot > span.lower && knot < span.upper; });
+}
+
+// Lines that do the baseline's work lean on one another, so they are offered to it all at once.
+template <class Test>
+bool baseline_for_all(Decomposition& best, const Test& is_doubtful) {
+  Decomposition other = best;
+  if (std::erase_if(other.lines, is_doubtful) == 0) return false;
+  other.set_baseline(propose_baseline(other));
+  other.refit();
+  select_stepwise(other, true, best.lines.size(), 2);
+  return keep_preferred(best, std::move(other));
+}
+
+bool baseline_for_broad_lines(Decomposition& best) {
+  const double broad = std::min(best.spectrum->extent() / 12, 2 * best.usual_fwhm());
+  return baseline_for_all(best,
+                          [&](const Line& line) { return best.family.rough_fwhm(line) > broad; });
+}
+
+// A pile of lines near an end may be one line on an edge.
+bool baseline_for_piles(Decomposition& best) {
+  constexpr double overlapping = 0.6;
+  const double margin = best.spectrum->extent() / 10;
+  const Family& family = best.family;
+  return baseline_for_all(best, [&](const Line& line) {
+    const auto covers = [&](const Line& other) {
+      return std::abs(other[height]) > std::abs(line[height]) &&
+             std::abs(other[center] - line[center]) <
+                 overlapping * (family.rough_fwhm(line) + family.rough_fwhm(other));
+    };
+    return (line[center] < best.ends.lower + margin || line[center] > best.ends.upper - margin) &&
+           std::ranges::any_of(best.lines, covers);
+  });
+}
+
+// Offers the baseline each line that is broad, cut off by an end, or among knots.
+bool baseline_for_lines(Decomposition& best) {
+  constexpr std::size_t most_refusals = 8;
+  const Family& family = best.family;
+  const double broad = std::min(best.spectrum->extent() / 12, 3 * best.usual_fwhm());
+  const auto is_doubtful = [&](const Line& line) {
+    const Interval body = family.around(line, 1.5);
+    return family.rough_fwhm(line) > broad || body.lower < best.ends.lower ||
+           body.upper > best.ends.upper || knots_in(best, body) > 1;
+  };
+  std::ranges::stable_sort(best.lines, {},
+                           [&](const Line& line) { return -family.rough_fwhm(line); });
+  const std::size_t before = best.lines.size();
+  std::size_t refusals = 0;
+  for (std::size_t k = 0; k < best.lines.size() && refusals < most_refusals && !interrupted();) {
+    if (is_doubtful(best.lines[k])) {
+      Decomposition other = best;
+      other.lines.erase(other.lines.begin() + static_cast<std::ptrdiff_t>(k));
+      if (challenge(best, other, propose_baseline(other))) continue;
+      ++refusals;
+    }
+    ++k;
+  }
+  return best.lines.size() < before;
+}
+
+// Offers a line for each bump that the baseline spends knots on.
+bool lines_for_knots(Decomposition& best) {
+  constexpr std::size_t most_trials = 8;
+  if (best.baseline.inner_knots().empty()) return false;
+  bool changed = false;
+  std::size_t trials = 0;
+  for (const Bump& bump : bumps_under_lines(best)) {
+    Decomposition other = best;
+    const Line& line =
+        other.lines.emplace_back(new_line(best, bump.height, bump.center, bump.fwhm));
+    if (knots_in(best, best.family.around(line, 1.2)) < 2 ||
+        best.weight_of(line, best.usual_fwhm()) > 2)
+      continue;
+    if (++trials > most_trials || interrupted()) break;
+    changed = challenge(best, other, propose_baseline(other)) || changed;
+  }
+  return changed;
+}
+
+// Lines may replace the bends of a baseline only when they are all there.
+bool lines_on(Decomposition& best, const BaselineForm& stiffer) {
+  constexpr std::size_t most_added = 5;
+  constexpr double nearly_as_well = 2;
+  if (stiffer == best.baseline) return false;
+  Decomposition other = best;
+  other.set_baseline(stiffer);
+  other.refit({1, 0});
+  select_as_if_white(other, false, best.lines.size() + most_added);
+  if (!(other.cost < nearly_as_well * best.cost) && !other.baseline_bends()) return false;
+  select_stepwise(other, true);
+  return keep_preferred(best, std::move(other));
+}
+
+bool lines_for_close_knots(Decomposition& best) {
+  constexpr double clearly_dearer = 1.5;
+  BaselineForm sparse = best.baseline;
+  const double usual = best.usual_fwhm();
+  double last = -infinity;
+  for (const double knot : best.baseline.inner_knots()) {
+    if (best.knot_penalty(knot, knot - last, usual) >
+        clearly_dearer *
+            std::max(best.knot_penalty(knot, infinity, usual), 2 * best.curve_penalty())) {
+      std::erase(sparse.knots, knot);
+    } else {
+      last = knot;
+    }
+  }
+  return lines_on(best, sparse);
+}
+
+bool lines_for_bends(Decomposition& best) {
+  return best.baseline_free() && best.baseline_bends() && best.lines.size() <= few_lines / 2 &&
+         !(best.baseline.knots.empty() && best.noise.white()) && lines_on(best, {straight});
+}
+
+bool step_for_bends(Decomposition& best) {
+  return best.baseline_free() && !best.family.shirley && !best.lines.empty() &&
+         best.lines.size() <= few_lines / 2 && curve_count(best.baseline) > 1 &&
+         std::ranges::count(usual_shapes, best.family.shape) > 0 &&
+         challenge(best, best, {{Baseline::shirley}});
+}
+
+}  // namespace
+
+// Enough lines can follow any smooth noise. True ones leave white noise, or very little of
+// anything.
+bool lines_for_noise(Decomposition& best, std::size_t most) {
+  constexpr double little = 0.1;
+  constexpr double smooth_inflation = 50;
+  if (best.noise.white()) return false;
+  Decomposition other = best;
+  select_as_if_white(other, true, most);
+  const bool plausible = other.lines.size() <= best.lines.size() + few_lines ||
+                         other.noise.inflation_at(infinity) < smooth_inflation;
+  if (!other.noise.white() && !(other.cost < little * best.cost && plausible)) return false;
+  select_stepwise(other, true, most);
+  return keep_preferred(best, std::move(other));
+}
+
+void noise_for_lines(Decomposition& best) {
+  if (best.lines.empty()) return;
+  Decomposition bare = best;
+  bare.lines.clear();
+  bare.refit();
+  if (keep_preferred(best, std::move(bare))) choose_baseline(best);
+}
+
+void improve(Decomposition& best) {
+  constexpr int most_passes = 4;
+  for (int pass = 0; pass < most_passes && !interrupted(); ++pass) {
+    bool changed = false;
+    const auto follow = [&](bool kept) {
+      if (kept) select_stepwise(best, true);
+      changed = changed || kept;
+    };
+    follow(lines_for_noise(best));
+    if (!best.baseline_open) return;
+    follow(baseline_for_broad_lines(best));
+    follow(baseline_for_piles(best));
+    follow(baseline_for_lines(best));
+    follow(lines_for_knots(best));
+    follow(lines_for_close_knots(best));
+    follow(pass == 0 && lines_for_bends(best));
+    follow(step_for_bends(best));
+    if (!changed) return;
+  }
+}
+
+}  // namespace talweg::peak_search
