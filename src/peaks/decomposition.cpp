@@ -103,8 +103,10 @@ void Decomposition::measure_noise() {
   constexpr double clear_of_misfit = 8;
   const double misfit =
       of_usual_line(lines, [&](const Line& line) { return misfit_share(*this, line); });
-  visible_share = noise.white() ? std::min(clear_of_misfit * misfit, greatest_visible_share)
-                                : greatest_visible_share;
+  // Misfit cannot be measured among correlated noise, or where very many lines have absorbed it.
+  const bool measurable = noise.white() && lines.size() <= 2 * few_lines;
+  visible_share =
+      std::min(measurable ? clear_of_misfit * misfit : infinity, greatest_visible_share);
   if (assumes_white) noise.inflation.clear();
   measured_cost = cost;
 }

@@ -37,6 +37,15 @@ void select_as_if_white(Decomposition& whole, bool moves_baseline, std::size_t m
   }
 }
 
+// Whether the residuals are about as large as the lines.
+bool may_hide_many(const Decomposition& whole) {
+  constexpr double greatest_ratio = 20;
+  double of_lines = 0;
+  for (std::size_t row = 0; row < whole.signal.size(); ++row)
+    of_lines += std::pow(whole.signal[row] * whole.spectrum->precision[row], 2);
+  return of_lines < greatest_ratio * whole.cost;
+}
+
 std::size_t knots_in(const Decomposition& whole, Interval span) {
   return std::ranges::count_if(whole.baseline.inner_knots(),
                                [&](double knot) { return knot > span.lower && knot < span.upper; });
@@ -171,8 +180,10 @@ bool lines_for_noise(Decomposition& best, std::size_t most) {
   constexpr double little = 0.1;
   constexpr double smooth_inflation = 50;
   if (best.noise.white()) return false;
+  const bool hides_many = may_hide_many(best);
+  if (!hides_many && best.lines.size() > few_lines) return false;
   Decomposition other = best;
-  select_as_if_white(other, true, most);
+  select_as_if_white(other, true, hides_many ? most : std::min(most, 2 * few_lines));
   const bool plausible = other.lines.size() <= best.lines.size() + few_lines ||
                          other.noise.inflation_at(infinity) < smooth_inflation;
   if (!other.noise.white() && !(other.cost < little * best.cost && plausible)) return false;
@@ -188,8 +199,23 @@ void noise_for_lines(Decomposition& best) {
   if (keep_preferred(best, std::move(bare))) choose_baseline(best);
 }
 
+void drift_for_knots(Decomposition& best) {
+  // Lines and knots that leave less of the cost than this are more than drift.
+  constexpr double least_share = 0.25;
+  if (!best.baseline_free() || best.lines.empty() || best.baseline.knots.empty()) return;
+  Decomposition bare = best;
+  bare.lines.clear();
+  bare.set_baseline({{Baseline::polynomial, 3}});
+  bare.refit();
+  if (best.cost < least_share * bare.cost ||
+      chi_square_gain(best, bare, bare.noise) > best.penalty() - bare.penalty())
+    return;
+  choose_baseline(bare);
+  best = std::move(bare);
+}
+
 void improve(Decomposition& best) {
-  constexpr int most_passes = 4;
+  const int most_passes = best.lines.size() <= few_lines ? 4 : 2;
   for (int pass = 0; pass < most_passes && !interrupted(); ++pass) {
     bool changed = false;
     const auto follow = [&](bool kept) {

@@ -41,7 +41,10 @@ Decomposition select_model(Decomposition empty, const PeaksOptions& options) {
     best = search_from(best);
     if (best.lines.size() <= count) break;
   }
-  if (!options.count) noise_for_lines(best);
+  if (!options.count) {
+    noise_for_lines(best);
+    drift_for_knots(best);
+  }
   if (share_slots(best, options.share)) select_stepwise(best, true);
   if (!options.at.empty()) place_lines(best, options.at);
   const std::size_t count = options.count.value_or(0) / best.family.peaks_in_line();
