@@ -51,11 +51,11 @@ void tails_for_companions(Decomposition& best, const Decomposition& first, doubl
   lean.refit(effort);
   Decomposition tailed = reshaped(lean, PeakShape::emg, side, names);
   if (!tailed.refit({2 * effort.evaluations, effort.worth, far_better * lean.cost})) return;
-  // A tail on a line or two only stands in for a neighbour.
-  const std::size_t with_tails = std::ranges::count_if(tailed.lines, [](const Line& line) {
-    return std::abs(line[extra]) > clear_tail * line[width];
-  });
-  if (2 * with_tails < tailed.lines.size()) return;
+  // Unless most of the height has tails, they only stand in for neighbours.
+  double balance = 0;
+  for (const Line& line : tailed.lines)
+    balance += std::copysign(line[height], std::abs(line[extra]) - clear_tail * line[width]);
+  if (balance < 0) return;
   select_stepwise(tailed, true, first.lines.size());
   if (criterion_gain(tailed, best) > best.line_penalty() / 2) best = std::move(tailed);
 }

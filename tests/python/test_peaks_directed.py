@@ -158,12 +158,12 @@ def test_partners_may_have_their_own_widths():
 @pytest.mark.parametrize("shape", ["gaussian", "pearson7"])
 def test_an_anchored_shirley_step_runs_from_one_end_to_the_other(side, shape):
     step = 2 + 0.3 * special.ndtr((X - 50) / 3)
-    y = step + np.exp(-0.5 * ((X - 50) / 3) ** 2) + NOISE
+    y = step + np.exp(-0.5 * ((X - 50) / 3) ** 2) + NOISE / 50
     result = talweg.peaks(side * X, y, baseline="anchored-shirley", shape=shape, count=1)
     assert (result.baseline, len(result.peaks)) == ("anchored-shirley", 1)
     baseline = result.baseline_curve(side * X)
     assert baseline[[0, -1]] == pytest.approx([y[:10].mean(), y[-10:].mean()], abs=1e-4)
-    np.testing.assert_allclose(baseline, step, atol=0.003)
+    np.testing.assert_allclose(baseline, step, atol=3e-4)
 
 
 @pytest.mark.parametrize("side", [1, -1])
