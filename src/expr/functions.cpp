@@ -103,7 +103,12 @@ constexpr auto named_rules = std::to_array<NamedRule>({
   }
   // In "np.exp", the near name is "exp".
   const std::string near = suggestion(name.substr(name.rfind('.') + 1), known);
-  fail("there is no function '{}'{}", name, near.empty() ? "; write '*' to multiply" : near);
+  // As on paper, a(x + 1) may mean a product. A longer name is more likely meant as a function.
+  constexpr std::size_t longest_factor = 2;
+  const char* advice = name.size() <= longest_factor
+                           ? "; write '*' to multiply"
+                           : "; the manual's page on formulas lists the functions";
+  fail("there is no function '{}'{}", name, near.empty() ? advice : near);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/fail.hpp"
+#include "core/interrupt.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
@@ -212,7 +213,11 @@ Table simulate(std::string_view formula, const SimulateOptions& options) {
     errors.push_back(deviations("sigma_x", options.sigma_x, x, curves[0]));
   Random random(options.seed);
   for (std::size_t k = 0; k < curves.size(); ++k) {
-    for (double& value : curves[k].values) value = noisy(value, options, random);
+    constexpr std::size_t rows_between_polls = 1 << 16;
+    for (std::size_t row = 0; double& value : curves[k].values) {
+      if (row++ % rows_between_polls == 0) abandon_if_interrupted();
+      value = noisy(value, options, random);
+    }
     if (!options.sigma.empty()) add_normal_noise(errors[k], random, curves[k]);
     if (!options.covariance.empty()) add_correlated_noise(options.covariance, random, curves[k]);
   }
