@@ -256,6 +256,8 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
   if (!options.by.empty() || !options.share.empty())
     fail("the fits of a batch are separate; for groups and shared parameters use a single fit");
   if (options.intervals != Intervals::none) fail("a batch gives standard errors, and no intervals");
+  if (!options.test.empty() || !options.versus.empty())
+    fail("a batch tests no hypotheses and compares no models; fit its curves as groups");
   check_options(options);
   name_arrays(first, *this);
   prepare_and_check(first, *this);
