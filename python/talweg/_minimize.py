@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from numbers import Real
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -228,13 +227,13 @@ def charged_code(
     if "max_evaluations" not in options and "max_seconds" not in options:
         return _core.Code(function, start, derivatives, "")
     calls, seconds = options.get("max_evaluations"), options.get("max_seconds")
-    scant = isinstance(calls, Real) and float(calls) <= MOST_CALLS_TO_TRACE
+    scant = isinstance(calls, int | float | np.number) and float(calls) <= MOST_CALLS_TO_TRACE
     began = perf_counter()
     code = _core.Code(function, start, derivatives, "the budget is too small" if scant else "")
-    if isinstance(calls, Real) and not scant:
+    if isinstance(calls, int | float | np.number) and not scant:
         checks = CALLS_TO_CHECK_TRACE if code.evaluation == "traced" else 0
         options["max_evaluations"] = calls - code.calls - checks
-    if isinstance(seconds, Real) and seconds >= 0:
+    if isinstance(seconds, int | float | np.number) and seconds >= 0:
         options["max_seconds"] = max(float(seconds) - (perf_counter() - began), 0)
     return code
 

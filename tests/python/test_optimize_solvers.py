@@ -1,4 +1,4 @@
-"""The solvers of `talweg.optimize` beyond the fits and `minimize`, and what programs read of all."""
+"""The other solvers of `talweg.optimize`, and what programs read of their results."""
 
 import pickle
 import subprocess
