@@ -80,6 +80,8 @@ def selection(tracer: Value, places: Any, chosen: Any) -> Value:
     if not isinstance(chosen, np.ndarray):
         element = tracer._element(int(chosen))
         return element if element._varies else numbers_of(element)
+    if tracer._scalar and not chosen.flags.writeable:  # It is broadcast.
+        return tracer._as(tracer._kind, False)._view(chosen)
     shared = np.may_share_memory(places, chosen) and not tracer._scalar
     return tracer._view(chosen) if shared else tracer._take(chosen)
 

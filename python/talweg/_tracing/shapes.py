@@ -31,7 +31,7 @@ from talweg._tracing.values import (
 
 #: With how many positional arguments each only moves elements. Any more would be `out`.
 MOVING = {
-    **dict.fromkeys(("transpose", "flip", "squeeze", "expand_dims", "tile", "resize"), 2),
+    **dict.fromkeys(("transpose", "flip", "squeeze", "expand_dims", "tile"), 2),
     **dict.fromkeys(("swapaxes", "moveaxis", "rollaxis", "roll", "rot90", "broadcast_to"), 3),
     **dict.fromkeys(("take", "take_along_axis", "repeat", "delete", "split", "array_split"), 3),
     **dict.fromkeys(("fliplr", "flipud", "hsplit", "vsplit", "matrix_transpose", "unstack"), 2),
@@ -104,7 +104,7 @@ for name, arity in MOVING.items():
         rule(name, symbolic=True)(moving(getattr(np, name), arity))
 for name in JOINING:
     rule(name, symbolic=True)(joining(getattr(np, name)))
-for name in ("tril", "triu", "diagflat"):
+for name in ("tril", "triu", "diagflat", "resize"):
     rule(name)(with_zeros(getattr(np, name)))
 for name in ("shape", "ndim", "size", "result_type", "iscomplexobj", "isrealobj"):
     rule(name, symbolic=True)(of_stand_ins(getattr(np, name)))
@@ -197,16 +197,16 @@ def copy(a: Any, order: str = "K") -> Value:
 
 @rule("full_like", symbolic=True)
 def full_like(a: Any, fill_value: Any, dtype: Any = None, shape: Any = None) -> Value:
-    a = lifted(a)
-    kind = kind_of(a.dtype if dtype is None else dtype)
+    a, dtype = lifted(a), np.result_type(operand(a)) if dtype is None else dtype
+    kind = kind_of(dtype)
     lengths = a.shape if shape is None else tuple(np.atleast_1d(known(shape)))
-    result = spread(lifted(fill_value, a.dtype if dtype is None else dtype), lengths)
+    result = spread(lifted(fill_value, dtype), lengths)
     return result._as(kind, False) if a._ordered and a._whole else result._take(result._places)
 
 
 def filled_like(fill_value: float) -> Rule:
     def make(a: Any, dtype: Any = None, *, shape: Any = None, subok: bool = True) -> Value:
-        if dtype is not None and np.dtype(dtype).kind in "iu":  # Most likely for indices.
+        if dtype is not None and np.dtype(dtype).kind in "iu" and np.ndim(a) == 1:  # For indices.
             return wrapped(np.full(np.shape(a) if shape is None else shape, fill_value, dtype))
         return full_like(a, fill_value, dtype, shape)
 
@@ -236,7 +236,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
         return a._take(np.pad(a._places, widths, mode))
     if mode != "constant":
         raise NotImplementedError(f"mode={mode!r}")
-    pool, (inside, border) = pooled([a, lifted(constant_values, a.dtype)])
+    pool, (inside, border) = pooled([a, lifted(constant_values, np.result_type(operand(array)))])
     return pool._take(np.pad(inside, widths, constant_values=border))
 
 
@@ -320,6 +320,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Value:
 @rule("piecewise", symbolic=True)
 def piecewise(x: Any, condlist: Any, funclist: Any, *rest: Any, **more: Any) -> Value:
     """NumPy gives each function only its own elements, so here it must treat each by itself."""
+    kind_of(np.result_type(operand(x)))
     x, conditions = lifted(x), lifted(condlist, bool)
     conditions = [conditions] if conditions.ndim == x.ndim else list(conditions)
     values = []
