@@ -11,7 +11,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import NOISE
-from talweg._batch_job import RESPONSE, as_array, fits_into, make_job
+from talweg._batch_job import RESPONSE, as_array, fits_into, is_on_card, make_job
 from talweg._batch_result import BatchResult, unlabelled
 from talweg._core import InputError
 from talweg._data import array_in, is_lazy, is_path
@@ -57,6 +57,7 @@ def turned(value: Any, order: Sequence[int], shape: Sequence[int]) -> Any:
     """A plain array in the layout that the data were given in, transposed as they are."""
     if isinstance(value, dict):
         return {name: turned(each, order, shape) for name, each in value.items()}
+    value = as_array(value) if is_on_card(value) else value
     like_data = not is_labelled(value) and getattr(value, "ndim", 0) == len(shape)
     return value.transpose(order) if like_data and fits_into(value.shape, (*shape,)) else value
 
@@ -104,7 +105,7 @@ def is_frame(value: Any) -> bool:
 
 def with_axis_last(x: Any, y: Any, axis: int, options: dict[str, Any]) -> tuple[Any, Any]:
     """Moves the curves' axis to the end, in y and in the arrays like it. The options change."""
-    y = y if hasattr(y, "shape") else as_array(y)
+    y = y if hasattr(y, "shape") and not is_on_card(y) else as_array(y)
     order = list(range(y.ndim))
     if not -y.ndim <= axis < y.ndim:
         raise InputError(f"there is no axis {axis}: the data have {y.ndim}, counted from 0")

@@ -25,13 +25,31 @@ RESPONSE: Key = ("response", "")
 FOR_EACH_FIT = ("start", "fix", "skip")
 #: A callback takes about a millisecond for each fit, which from here on is worth a warning.
 MANY_FITS = 1000
+#: DLPack's numbers for a card's own memory, and for managed memory.
+DLPACK_CUDA = (2, 13)
+
+
+def is_on_card(array: Any) -> bool:
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+        return False
+    return array.__dlpack_device__()[0] in DLPACK_CUDA
+
+
+def on_host(array: Any) -> Any:
+    """CuPy and PyTorch hand an array on the card to NumPy only through DLPack."""
+    try:
+        return _data.as_array(array)
+    except TypeError:
+        if not is_on_card(array):
+            raise
+    return np.from_dlpack(array, device="cpu")
 
 
 def as_array(numbers: Any) -> Any:
     numbers = numbers.data if hasattr(numbers, "coords") else numbers
     if is_lazy(numbers):
         return numbers
-    array = numbers if is_dated(numbers) else _data.as_array(numbers)
+    array = numbers if is_dated(numbers) else on_host(numbers)
     return in_seconds("", array).values.reshape(array.shape) if is_dated(array) else array
 
 
@@ -91,8 +109,8 @@ class Job:
 
     def run(self, own: Mapping[Key, Any], **options: Any) -> tuple[Any, Any]:
         """The library's result and its curve. Each array has the fits' axes and then one more."""
-        arrays = {**self.shared, **own}
-        response = own[RESPONSE]
+        arrays = {**self.shared, **{key: on_host(each) for key, each in own.items()}}
+        response = arrays[RESPONSE]
         if np.ma.is_masked(response):
             arrays["mask", ""] = response.mask | (arrays.get(("mask", ""), 0) != 0)
             arrays[RESPONSE] = response.data

@@ -96,14 +96,12 @@ bool Branches::move(const Part& part, std::size_t offset, std::size_t fit) const
   return true;
 }
 
-std::vector<std::size_t> Branches::align(const Part& part, std::size_t offset, std::size_t count) {
+Fits Branches::align(const Part& part, std::size_t offset, std::size_t count) {
   constexpr std::size_t most_asked = 8;
   // Restricted fits are made singly, and the restrictions choose their branch.
   if (sides_.empty() || is_constrained(plan_.options)) return {};
-  std::vector<std::size_t> fits;
-  for (std::size_t fit = 0; fit < count; ++fit) {
-    if (maps_.is_sound(offset + fit)) fits.push_back(fit);
-  }
+  const Fits fits =
+      fits_where(count, threads_, [&](std::size_t fit) { return maps_.is_sound(offset + fit); });
   std::vector<std::size_t> sample(std::min(fits.size(), most_asked));
   for (std::size_t k = 0; k < sample.size(); ++k) sample[k] = fits[k * fits.size() / sample.size()];
   const std::size_t with_twins = learn_sides(part, offset, sample);
@@ -132,8 +130,7 @@ std::vector<std::size_t> Branches::align(const Part& part, std::size_t offset, s
       maps_.add_notes(offset + fit, FitNote::equivalent);
     }
   });
-  std::erase_if(fits, [&](std::size_t fit) { return moved[fit] == 0; });
-  return fits;
+  return fits_where(count, threads_, [&](std::size_t fit) { return moved[fit] != 0; });
 }
 
 }  // namespace talweg::batch

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "batch/collect.hpp"
 #include "batch/maps.hpp"
 
 namespace talweg::batch {
@@ -19,7 +20,7 @@ class Branches {
 
   /// Gives the note `equivalent` to a part's stored fits, and moves those on the other branch. The
   /// part's first fit is `offset` in the whole. Returns those that were moved, by a single fit.
-  std::vector<std::size_t> align(const Part& part, std::size_t offset, std::size_t count);
+  Fits align(const Part& part, std::size_t offset, std::size_t count);
 
  private:
   struct StoredFit;

@@ -3,14 +3,15 @@
 #include "batch/fitter.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <iterator>
 #include <numbers>
-#include <numeric>
 #include <utility>
 
 #include "batch/axis.hpp"
 #include "batch/branches.hpp"
+#include "batch/collect.hpp"
 #include "batch/examples.hpp"
 #include "batch/gather.hpp"
 #include "batch/maps.hpp"
@@ -31,36 +32,31 @@ namespace talweg {
 namespace batch {
 namespace {
 
-// Fits, by their number in a part, in rising order. One that is done becomes `finished`.
-using Fits = std::vector<std::size_t>;
-constexpr std::size_t finished = -1;
-
 // A block is one task for a thread. Its size never depends on the number of threads.
 constexpr std::size_t cpu_block_points = 1 << 15;
-constexpr std::size_t gpu_block_points = 1 << 22;
+// On a GPU every thread has a block in hand, and a few of them fill the card.
+constexpr std::size_t gpu_block_points = 1 << 20;
+constexpr std::size_t most_block_fits = 1 << 15;
 constexpr std::size_t fewest_block_fits = 64;
 constexpr std::size_t blocks_between_reports = 512;
 // A search costs about as much as this many attempts from an example.
 constexpr std::size_t attempts_in_search = 200;
 
-int threads_for(const Plan& plan, Device device, int threads) {
-  constexpr std::size_t enough_to_feed_a_gpu = 4;
-  // Nothing says that a user's function may run on two threads at once.
-  const std::size_t workers = plan.prepared->callback ? 1 : worker_count(threads);
-  return static_cast<int>(device == Device::cuda ? std::min(workers, enough_to_feed_a_gpu)
-                                                 : workers);
-}
-
-// Takes out one fit from each of `count` equal runs. Offsets by the golden ratio keep them from
-// falling in one column of an image.
-Fits take_sample(Fits& fits, std::size_t count) {
-  const std::size_t run = fits.size() / count;
+// One place in each of `count` equal runs. Offsets by the golden ratio keep them from falling in
+// one column of an image.
+Fits spread_places(std::size_t places, std::size_t count) {
+  const std::size_t run = places / count;
   Fits sample(count);
   for (std::size_t k = 0; k < count; ++k) {
     const double offset = std::fmod(0.5 + std::numbers::phi * static_cast<double>(k), 1);
-    const auto within = static_cast<std::size_t>(offset * static_cast<double>(run));
-    sample[k] = std::exchange(fits[k * fits.size() / count + within], finished);
+    sample[k] = k * places / count + static_cast<std::size_t>(offset * static_cast<double>(run));
   }
+  return sample;
+}
+
+Fits take_sample(Fits& fits, std::size_t count) {
+  Fits sample = spread_places(fits.size(), count);
+  for (std::size_t& each : sample) each = std::exchange(fits[each], finished);
   std::erase(fits, finished);
   return sample;
 }
@@ -80,7 +76,8 @@ class Fitter {
   Fitter(const Plan& plan, std::size_t total, int threads, const BatchOptions& batch)
       : plan_(plan),
         batch_(batch),
-        threads_(threads_for(plan, batch.device, threads)),
+        // Nothing says that a user's function may run on two threads at once.
+        threads_(plan.prepared->callback ? 1 : static_cast<int>(worker_count(threads))),
         total_(total) {
     const bool on_gpu = batch.device == Device::cuda;
     if (batch.float32 && !on_gpu) fail("single precision is only for the device 'cuda'");
@@ -100,16 +97,17 @@ class Fitter {
   bool fit(const BatchData& data) {
     const std::size_t count = count_fits(data);
     part_ = plan_.part_of(data);
-    outcomes_.assign(count, {});
-    Fits fits;
-    fits.reserve(count);
-    for (std::size_t fit = 0; fit < count; ++fit) {
-      if (data.skip.empty() || data.skip[fit] == 0) {
-        fits.push_back(fit);
-      } else {
-        maps_.store_masked(offset_ + fit);
+    const auto is_wanted = [&](std::size_t fit) {
+      return data.skip.empty() || data.skip[fit] == 0;
+    };
+    outcomes_.resize(count);
+    for_runs(count, threads_, [&](std::size_t first, std::size_t end) {
+      for (std::size_t fit = first; fit < end; ++fit) {
+        outcomes_[fit] = {};
+        if (!is_wanted(fit)) maps_.store_masked(offset_ + fit);
       }
-    }
+    });
+    Fits fits = fits_where(count, threads_, is_wanted);
     report(count - fits.size());
     if (plan_.follows_examples) {
       fit_by_examples(fits);
@@ -125,7 +123,9 @@ class Fitter {
     retrying_ = false;
     for (const std::size_t fit : branches_.align(part_, offset_, count))
       outcomes_[fit].is_single = true;
-    fitted_singly_ += std::ranges::count(outcomes_, true, &Outcome::is_single);
+    fitted_singly_ += fits_where(count, threads_, [&](std::size_t fit) {
+                        return outcomes_[fit].is_single;
+                      }).size();
     offset_ += count;
     return offset_ < total_ && !interrupted();
   }
@@ -139,8 +139,8 @@ class Fitter {
  private:
   struct Outcome {
     // Of a misfit that no search has yet looked into; otherwise 0. See SerialTest::evidence.
-    float evidence = 0;
-    bool is_single = false;
+    float evidence;
+    bool is_single;
   };
 
   struct Worker {
@@ -178,12 +178,16 @@ class Fitter {
     const std::size_t round = size * blocks_between_reports;
     for (std::size_t first = 0; first < fits.size() && !interrupted(); first += round) {
       const std::size_t blocks = (from(first, round).size() + size - 1) / size;
+      std::atomic<std::size_t> done = 0;
       parallel_for(blocks, threads_, [&](std::size_t k, std::size_t worker) {
-        if (!interrupted()) work(from(first + k * size, size), workers_[worker]);
+        if (interrupted()) return;
+        const std::span<std::size_t> some = from(first + k * size, size);
+        work(some, workers_[worker]);
+        done += std::ranges::count(some, finished);
       });
-      report(retrying_ ? 0 : std::ranges::count(from(first, round), finished));
+      report(retrying_ ? 0 : done.load());
     }
-    std::erase(fits, finished);
+    fits = collect(fits.size(), threads_, [&](std::size_t place) { return fits[place]; });
   }
 
   // Each round searches a sample of what is left. While its examples serve few others, the samples
@@ -210,10 +214,9 @@ class Fitter {
     constexpr std::size_t fits_to_a_false_alarm = 100;
     Fits clear;
     Fits faint;
-    for (std::size_t fit = 0; fit < outcomes_.size(); ++fit) {
-      if (const double evidence = outcomes_[fit].evidence; evidence > 0)
-        (is_beyond_chance(evidence, total_) ? clear : faint).push_back(fit);
-    }
+    const auto has_misfit = [&](std::size_t fit) { return outcomes_[fit].evidence > 0; };
+    for (const std::size_t fit : fits_where(outcomes_.size(), threads_, has_misfit))
+      (is_beyond_chance(outcomes_[fit].evidence, total_) ? clear : faint).push_back(fit);
     Suspects suspects;
     suspects.add(weigh(clear));
     if (faint.size() * fits_to_a_false_alarm > outcomes_.size())
@@ -230,18 +233,16 @@ class Fitter {
       const double freedom = maps_.freedom(offset_ + fit);
       return freedom > 0 ? maps_.objective(offset_ + fit) / freedom : unknown;
     };
-    Fits usual(outcomes_.size());
-    std::iota(usual.begin(), usual.end(), 0);
-    if (usual.size() > most_sampled) usual = take_sample(usual, most_sampled);
+    if (outcomes_.empty()) return;
+    Fits usual = spread_places(outcomes_.size(), std::min(outcomes_.size(), most_sampled));
     std::erase_if(usual, [&](std::size_t fit) { return !(variance(fit) > 0); });
     if (usual.empty()) return;
     std::vector<double> numbers(usual.size());
     std::ranges::transform(usual, numbers.begin(), variance);
     const double ceiling = noise_ceiling(numbers, maps_.freedom(offset_ + usual[0]));
-    Fits noisy;
-    for (std::size_t fit = 0; fit < outcomes_.size(); ++fit) {
-      if (variance(fit) > excess * ceiling && outcomes_[fit].evidence == 0) noisy.push_back(fit);
-    }
+    const Fits noisy = fits_where(outcomes_.size(), threads_, [&](std::size_t fit) {
+      return variance(fit) > excess * ceiling && outcomes_[fit].evidence == 0;
+    });
     if (noisy.empty()) return;
     std::erase_if(usual, [&](std::size_t fit) { return variance(fit) > ceiling; });
     numbers.clear();
@@ -340,9 +341,11 @@ class Fitter {
 
   // Follows each fit's start, or its nearest example's, and finishes those that leave no doubt.
   void attempt(Fits& fits, const Examples* examples) {
-    const std::size_t points = batch_.device == Device::cuda ? gpu_block_points : cpu_block_points;
-    const std::size_t size =
-        plan_.obstacle.empty() ? std::max(points / part_.points, fewest_block_fits) : 1;
+    const bool on_gpu = batch_.device == Device::cuda;
+    const std::size_t points = on_gpu ? gpu_block_points : cpu_block_points;
+    const std::size_t size = plan_.obstacle.empty() ? std::clamp(points / part_.points,
+                                                                 fewest_block_fits, most_block_fits)
+                                                    : 1;
     const std::size_t width = plan_.task.record_width();
     for_blocks(fits, size, [&](std::span<std::size_t> some, Worker& worker) {
       FitBlock& block = worker.gatherer.gather(part_, some);
@@ -358,7 +361,20 @@ class Fitter {
         if (accept(some[place], records + place * width, followed[place], block, place, worker))
           some[place] = finished;
       }
+      const std::size_t later = fits.size() - (some.data() - fits.data());
+      if (on_gpu && examples == nullptr && later > size * threads_) finish_few(some, worker);
     });
+  }
+
+  // Fits what a block left, while other threads keep the card busy. If that is much, it waits to be
+  // shared out evenly, as does what the last blocks leave.
+  void finish_few(std::span<std::size_t> some, Worker& worker) {
+    constexpr std::ptrdiff_t fits_to_one_left = 16;
+    const std::ptrdiff_t left = std::ssize(some) - std::ranges::count(some, finished);
+    if (left == 0 || left * fits_to_one_left > std::ssize(some)) return;
+    for (std::size_t& fit : some) {
+      if (fit != finished && !interrupted()) fit_fully(std::exchange(fit, finished), worker);
+    }
   }
 
   std::vector<const Example*> start_from(const Examples& examples, FitBlock& block,
@@ -412,7 +428,7 @@ class Fitter {
                   (lacks_rows ? FitNote::rows_skipped : 0) |
                       (evidence > 0 && !has_outliers ? FitNote::poor_fit : 0) |
                       (retrying_ && plan_.has_start ? FitNote::restarted : 0));
-      outcomes_[fit] = {static_cast<float>(evidence)};
+      outcomes_[fit] = {static_cast<float>(evidence), false};
     }
     return true;
   }
@@ -529,7 +545,7 @@ class Fitter {
 
   Part part_;
   // For each fit of the part.
-  std::vector<Outcome> outcomes_;
+  std::vector<Outcome, Uninitialized<Outcome>> outcomes_;
   // Whether the fits in hand are stored already, with a misfit, and are replaced only by a cure.
   bool retrying_ = false;
   // Where they are retried for their variance, the most that a cure may leave.

@@ -142,7 +142,8 @@ std::span<const double* const> Gatherer::columns_at(std::size_t place) {
 
 bool Gatherer::lacks_rows(std::size_t place, std::size_t rows) const {
   std::size_t wanted = block_.points - (unwanted_.empty() ? 0 : unwanted_[place]);
-  if (const ColumnIndex column = given_noise(plan_).weights; column && rows < wanted) {
+  if (rows >= wanted) return false;
+  if (const ColumnIndex column = given_noise(plan_).weights) {
     const Numbers weights = points_of(block_.columns[*column], block_.points, place);
     for (std::size_t row = 0; row < block_.points && wanted > 0; ++row)
       wanted -= static_cast<std::size_t>(weights[row] == 0);

@@ -1,10 +1,13 @@
 // Filling in a batch's result, and what can be asked of it.
 #include "batch/maps.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
+#include <memory>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -49,6 +52,20 @@ double quadratic_form(const double* triangle, std::span<const double> v) {
   return std::max(total, 0.0);
 }
 
+// In pages of the usual size, the faults cost more than all else that is done with a map.
+template <class Value>
+void fill_map(std::vector<Value>& map, std::size_t fits, Value value) {
+  map.reserve(fits);
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = 1 << 21;
+  void* start = map.data();
+  std::size_t bytes = fits * sizeof(Value);
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr)
+    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+  map.assign(fits, value);
+}
+
 }  // namespace
 
 Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
@@ -60,17 +77,18 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   // Touching fresh memory is a fair part of a quick fit's cost, so the threads share it.
   constexpr std::size_t most_on_one_thread = 4096;
   const std::size_t maps = 2 * result_.parameters.size();
-  parallel_for(maps + 2, fits > most_on_one_thread ? threads : 1, [&](std::size_t k, std::size_t) {
+  parallel_for(maps + 3, fits > most_on_one_thread ? threads : 1, [&](std::size_t k, std::size_t) {
     if (k < maps) {
       ParameterMap& map = result_.parameters[k / 2];
-      (k % 2 == 0 ? map.values : map.errors).assign(fits, unknown);
+      fill_map(k % 2 == 0 ? map.values : map.errors, fits, unknown);
     } else if (k == maps) {
-      result_.objective.assign(fits, unknown);
+      fill_map(result_.objective, fits, unknown);
+    } else if (k == maps + 1) {
+      fill_map(result_.status, fits, Status::interrupted);
+      fill_map(result_.notes, fits, {});
     } else {
-      result_.status.assign(fits, Status::interrupted);
-      result_.notes.resize(fits);
-      result_.points.resize(fits);
-      result_.iterations.resize(fits);
+      fill_map(result_.points, fits, {});
+      fill_map(result_.iterations, fits, {});
     }
   });
 }

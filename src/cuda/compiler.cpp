@@ -49,14 +49,41 @@ struct Nvrtc {
   }
 };
 
+// Where pip puts NVIDIA's libraries: beside Talweg's package, or in the command's environment.
+std::vector<std::filesystem::path> wheel_folders() {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  std::vector<fs::path> sites;
+  if (Dl_info own = {}; dladdr(reinterpret_cast<void*>(&wheel_folders), &own) != 0) {
+    const fs::path package = fs::path(own.dli_fname).parent_path();
+    if (package.is_absolute() && package.filename() == "talweg")
+      sites.push_back(package.parent_path());
+  }
+  if (const fs::path bin = fs::read_symlink("/proc/self/exe", absent).parent_path();
+      bin.filename() == "bin") {
+    for (const fs::path& python : fs::directory_iterator(bin.parent_path() / "lib", absent))
+      sites.push_back(python / "site-packages");
+  }
+  std::vector<fs::path> folders;
+  for (const fs::path& site : sites) {
+    for (const fs::path& package : fs::directory_iterator(site / "nvidia", absent))
+      folders.push_back(package / "lib");
+  }
+  return folders;
+}
+
 // A driver cannot load what a later major version of CUDA compiled.
 std::optional<Nvrtc> find_compiler(const Target& target) {
   constexpr int oldest_cuda = 12;
-  for (int major = target.newest_cuda; major >= oldest_cuda; --major) {
-    const Library library = {fmt::format("libnvrtc.so.{}", major)};
-    if (library.handle == nullptr) continue;
-    Nvrtc nvrtc = {library};
-    if (nvrtc.nearest_architecture(target.architecture) > 0) return nvrtc;
+  std::vector<std::filesystem::path> folders = wheel_folders();
+  folders.emplace(folders.begin());  // A bare name is looked for on the library path.
+  for (const std::filesystem::path& folder : folders) {
+    for (int major = target.newest_cuda; major >= oldest_cuda; --major) {
+      const Library library = {folder / fmt::format("libnvrtc.so.{}", major)};
+      if (library.handle == nullptr) continue;
+      Nvrtc nvrtc = {library};
+      if (nvrtc.nearest_architecture(target.architecture) > 0) return nvrtc;
+    }
   }
   return std::nullopt;
 }
@@ -85,8 +112,8 @@ std::string compile_image(const std::string& source, const Target& target) {
   if (!nvrtc) {
     fail(
         "the device 'cuda' needs NVRTC from CUDA 12 or later, no newer than the driver's CUDA {} "
-        "and able to compile for sm_{}. Install it, and put the folder of libnvrtc.so in "
-        "LD_LIBRARY_PATH",
+        "and able to compile for sm_{}. Run pip install 'talweg[cuda]', or put the folder of "
+        "libnvrtc.so in LD_LIBRARY_PATH",
         target.newest_cuda, target.architecture);
   }
   std::vector<const char*> names;

@@ -12,6 +12,12 @@ namespace {
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
 constexpr unsigned stream_non_blocking = 1;
+constexpr int out_of_memory = 2;
+constexpr int not_initialized = 3;
+
+constexpr const char* advice_on_fork =
+    "CUDA cannot be used in a process that was forked after CUDA had started. Start workers "
+    "afresh (in Python, by the start method 'spawn'), or fork before the GPU is first used";
 
 Library open_driver() {
   Library library = {"libcuda.so.1"};
@@ -64,6 +70,7 @@ void check(int code, const char* doing) {
 // Never destroyed: at exit the driver may already be gone, and it frees everything itself.
 Gpu& Gpu::first() {
   static Gpu* const gpu = new Gpu;
+  if (gpu->process_ != getpid()) fail("{}", advice_on_fork);
   return *gpu;
 }
 
@@ -72,7 +79,10 @@ Gpu::Gpu() {
   int major = 0;
   int minor = 0;
   int version = 0;
-  check(driver().initialize(0), "find a GPU");
+  // This is the driver's answer in a child of fork, if another library had started it.
+  const int started = driver().initialize(0);
+  if (started == not_initialized) fail("the GPU's driver did not start. {}", advice_on_fork);
+  check(started, "find a GPU");
   check(driver().get_device(&device, 0), "find a GPU");
   check(driver().attribute(&major, capability_major, device), "identify the GPU");
   check(driver().attribute(&minor, capability_minor, device), "identify the GPU");
@@ -106,26 +116,31 @@ Handle new_stream() {
   return stream;
 }
 
-void reserve(Staged& memory, std::size_t bytes) {
+void reserve(Pinned& memory, std::size_t bytes) {
   if (bytes <= memory.bytes) return;
-  const Staged old = std::exchange(memory, {});
-  if (old.device != 0) check(driver().release(old.device), "free memory on the GPU");
-  if (old.host != nullptr) check(driver().release_pinned(old.host), "free pinned memory");
-  check(driver().allocate(&memory.device, bytes), "allocate memory on the GPU");
+  const Pinned old = std::exchange(memory, {});
+  if (old.data != nullptr) check(driver().release_pinned(old.data), "free pinned memory");
   void* pinned = nullptr;
   check(driver().allocate_pinned(&pinned, bytes, 0), "allocate pinned memory");
-  memory.host = static_cast<char*>(pinned);
-  memory.bytes = bytes;
+  memory = {static_cast<char*>(pinned), bytes};
 }
 
-void upload(const Staged& memory, std::size_t offset, std::size_t bytes, Handle stream) {
-  check(driver().upload(memory.device + offset, memory.host + offset, bytes, stream),
-        "copy data to the GPU");
+DeviceAddress allocate(std::size_t bytes) {
+  DeviceAddress memory = 0;
+  const int code = driver().allocate(&memory, bytes);
+  if (code == out_of_memory) return 0;
+  check(code, "allocate memory on the GPU");
+  return memory;
 }
 
-void download(const Staged& memory, std::size_t offset, std::size_t bytes, Handle stream) {
-  check(driver().download(memory.host + offset, memory.device + offset, bytes, stream),
-        "copy results from the GPU");
+void release(DeviceAddress memory) { check(driver().release(memory), "free memory on the GPU"); }
+
+void upload(DeviceAddress to, const char* from, std::size_t bytes, Handle stream) {
+  check(driver().upload(to, from, bytes, stream), "copy data to the GPU");
+}
+
+void download(char* to, DeviceAddress from, std::size_t bytes, Handle stream) {
+  check(driver().download(to, from, bytes, stream), "copy results from the GPU");
 }
 
 // The driver copies the argument before it returns.
@@ -138,5 +153,7 @@ void launch_kernel(Handle kernel, std::size_t threads, Launch launch, Handle str
 }
 
 void wait_for(Handle stream) { check(driver().wait(stream), "run the fits"); }
+
+void drain(Handle stream) noexcept { driver().wait(stream); }
 
 }  // namespace talweg::cuda

@@ -1,6 +1,8 @@
 // The first GPU, through the CUDA driver. Every failure is an InputError that names the call.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <map>
 #include <mutex>
@@ -13,17 +15,17 @@ namespace talweg::cuda {
 
 using Handle = void*;
 
-/// Memory on the card, with a pinned twin on the host through which it is filled or read.
-struct Staged {
-  DeviceAddress device = 0;
-  char* host = nullptr;
+/// Memory on the host that the card can copy to and from by itself.
+struct Pinned {
+  char* data = nullptr;
   std::size_t bytes = 0;
 };
 
 /// Threads may share it.
 class Gpu {
  public:
-  /// Refuses if there is no GPU. The result lives as long as the process.
+  /// Refuses if there is no GPU, or in a child that was forked after the first call. The result
+  /// lives as long as the process.
   static Gpu& first();
 
   /// Makes the card's primary context the thread's own, and then restores the one before.
@@ -40,6 +42,7 @@ class Gpu {
  private:
   Gpu();
 
+  pid_t process_ = getpid();
   Handle context_ = nullptr;
   Target target_ = {};
   std::mutex kernels_mutex_;
@@ -50,12 +53,18 @@ class Gpu {
 
 [[nodiscard]] Handle new_stream();
 /// Discards the contents if it must grow. No stream may be using it.
-void reserve(Staged& memory, std::size_t bytes);
+void reserve(Pinned& memory, std::size_t bytes);
+/// Memory on the card, or 0 if it has too little.
+[[nodiscard]] DeviceAddress allocate(std::size_t bytes);
+void release(DeviceAddress memory);
 
 /// These only join a stream's queue.
-void upload(const Staged& memory, std::size_t offset, std::size_t bytes, Handle stream);
-void download(const Staged& memory, std::size_t offset, std::size_t bytes, Handle stream);
+void upload(DeviceAddress to, const char* from, std::size_t bytes, Handle stream);
+void download(char* to, DeviceAddress from, std::size_t bytes, Handle stream);
 void launch_kernel(Handle kernel, std::size_t threads, Launch launch, Handle stream);
+
 void wait_for(Handle stream);
+/// The same, but it reports no failure.
+void drain(Handle stream) noexcept;
 
 }  // namespace talweg::cuda

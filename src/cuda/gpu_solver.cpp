@@ -1,29 +1,29 @@
-// Solving a block of fits on the GPU. The block is cut into pieces, each with its own stream and
-// its own part of the buffers, so that copying one overlaps with fitting another.
+// Solving a block of fits on the GPU. Each thread has a solver with its own stream, so one thread's
+// copies and checks overlap with the others' kernels.
 #include "cuda/gpu_solver.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <limits>
 #include <mutex>
+#include <optional>
 
 #include "core/fail.hpp"
 #include "cuda/driver.hpp"
+#include "cuda/lease.hpp"
 #include "cuda/source.hpp"
 
 namespace talweg::cuda {
 namespace {
 
-constexpr std::size_t pieces = 4;
 constexpr std::size_t array_alignment = 256;
 // As in double precision, a Gram matrix serves while it keeps about half of its digits.
 constexpr double most_float_inflation = 1e4;
 
 struct Workspace {
-  std::array<Handle, pieces> streams = {};
-  Staged input;
-  Staged output;
+  Handle stream = nullptr;
+  Pinned input;
+  Pinned output;
 };
 
 // Pinning memory takes longer than most batches, so workspaces are kept for the next.
@@ -33,21 +33,6 @@ std::vector<Workspace> idle_workspaces;
 std::size_t padded_bytes(const Numbers& numbers) {
   const std::size_t bytes = numbers.size * numbers.item_bytes();
   return (bytes + array_alignment - 1) / array_alignment * array_alignment;
-}
-
-// Calls `visit(numbers, step, where)` for each array of some fits of a block.
-template <class Visit>
-void for_each_array(const FitBlock& block, std::size_t first, Launch& launch, Visit visit) {
-  const auto visit_part = [&](const Numbers& all, std::size_t length, DeviceArray& where) {
-    const bool shared = all.size <= length;
-    visit(shared ? all : all.part(first * length, launch.fits * length), shared ? 0 : length,
-          where);
-  };
-  for (std::size_t k = 0; k < block.columns.size(); ++k) {
-    if (!block.columns[k].empty()) visit_part(block.columns[k], block.points, launch.columns[k]);
-  }
-  for (std::size_t k = 0; k < block.slots.size(); ++k)
-    visit_part(block.slots[k], 1, launch.slots[k]);
 }
 
 class GpuSolver final : public BlockSolver {
@@ -71,10 +56,9 @@ class GpuSolver final : public BlockSolver {
   GpuSolver(const GpuSolver&) = delete;
   GpuSolver& operator=(const GpuSolver&) = delete;
 
-  // After a failure the streams may still be using the buffers, so nobody else may have them.
   ~GpuSolver() override {
     const std::scoped_lock lock(idle_workspaces_mutex);
-    if (!in_flight_) idle_workspaces.push_back(workspace_);
+    idle_workspaces.push_back(workspace_);
   }
 
   std::span<const double> solve(const FitBlock& block) override {
@@ -83,55 +67,79 @@ class GpuSolver final : public BlockSolver {
            Launch::most_columns - 1, Launch::most_slots - 1);
     }
     const Gpu::Current current(gpu_);
-    Handle kernel = gpu_.kernel(kernel_source(task_, block, float32_), kernel_name);
-    const std::size_t each = (block.fits + pieces - 1) / pieces;
-    const std::size_t piece_bytes = make_room(block, each);
-    in_flight_ = true;
-    for (std::size_t k = 0; k * each < block.fits; ++k) {
-      launch_.fits = static_cast<int>(std::min(each, block.fits - k * each));
-      queue(kernel, block, k * each, k * piece_bytes, workspace_.streams[k]);
-    }
-    for (Handle stream : workspace_.streams) wait_for(stream);
-    in_flight_ = false;
-    return {reinterpret_cast<const double*>(workspace_.output.host),
+    choose_kernel(block);
+    if (workspace_.stream == nullptr) workspace_.stream = new_stream();
+    reserve(workspace_.input, input_bytes(block, block.fits));
+    reserve(workspace_.output, block.fits * record_bytes());
+
+    const auto bytes_for = [&](std::size_t fits) {
+      return input_bytes(block, fits) + fits * record_bytes();
+    };
+    const Lease memory(bytes_for(block.fits), bytes_for(1), workspace_.stream);
+    std::size_t each = block.fits;
+    while (bytes_for(each) > memory.bytes()) each = (each + 1) / 2;
+    for (std::size_t first = 0; first < block.fits; first += each)
+      run(block, first, std::min(each, block.fits - first), memory.address());
+    return {reinterpret_cast<const double*>(workspace_.output.data),
             block.fits * task_.record_width()};
   }
 
  private:
   [[nodiscard]] std::size_t record_bytes() const { return task_.record_width() * sizeof(double); }
 
-  // Returns the bytes of input in a piece of `each` fits.
-  std::size_t make_room(const FitBlock& block, std::size_t each) {
-    for (Handle& stream : workspace_.streams) {
-      if (stream == nullptr) stream = new_stream();
+  // The blocks of one task differ in nothing else that the source depends on.
+  void choose_kernel(const FitBlock& block) {
+    std::vector<std::optional<NumberType>> types(block.columns.size());
+    for (std::size_t k = 0; k < types.size(); ++k) {
+      if (!block.columns[k].empty()) types[k] = block.columns[k].type;
     }
-    launch_.fits = static_cast<int>(each);
-    launch_.points = static_cast<int>(block.points);
-    launch_.first_phase = block.first_phase;
+    if (types == types_ && team_size(block.points) == team_) return;
+    kernel_ = gpu_.kernel(kernel_source(task_, block, float32_), kernel_name);
+    types_ = std::move(types);
+    team_ = team_size(block.points);
+  }
+
+  // Calls `visit(numbers, step, where)` for each array of some fits of a block.
+  template <class Visit>
+  void for_each_array(const FitBlock& block, std::size_t first, std::size_t fits, Visit visit) {
+    const auto visit_part = [&](const Numbers& all, std::size_t length, DeviceArray& where) {
+      const bool shared = all.size <= length;
+      visit(shared ? all : all.part(first * length, fits * length), shared ? 0 : length, where);
+    };
+    for (std::size_t k = 0; k < block.columns.size(); ++k) {
+      if (!block.columns[k].empty()) visit_part(block.columns[k], block.points, launch_.columns[k]);
+    }
+    for (std::size_t k = 0; k < block.slots.size(); ++k)
+      visit_part(block.slots[k], 1, launch_.slots[k]);
+  }
+
+  std::size_t input_bytes(const FitBlock& block, std::size_t fits) {
     std::size_t bytes = 0;
-    for_each_array(block, 0, launch_, [&](const Numbers& numbers, std::size_t, DeviceArray&) {
+    for_each_array(block, 0, fits, [&](const Numbers& numbers, std::size_t, DeviceArray&) {
       bytes += padded_bytes(numbers);
     });
-    reserve(workspace_.input, pieces * bytes);
-    reserve(workspace_.output, block.fits * record_bytes());
     return bytes;
   }
 
-  void queue(Handle kernel, const FitBlock& block, std::size_t first, std::size_t offset,
-             Handle stream) {
-    const Staged& input = workspace_.input;
-    std::size_t end = offset;
+  // On the card, the records follow the input.
+  void run(const FitBlock& block, std::size_t first, std::size_t fits, DeviceAddress device) {
+    const Workspace& host = workspace_;
+    std::size_t end = 0;
     for_each_array(
-        block, first, launch_, [&](const Numbers& numbers, std::size_t step, DeviceArray& where) {
-          std::memcpy(input.host + end, numbers.data, numbers.size * numbers.item_bytes());
-          where = {input.device + end, step};
+        block, first, fits, [&](const Numbers& numbers, std::size_t step, DeviceArray& where) {
+          std::memcpy(host.input.data + end, numbers.data, numbers.size * numbers.item_bytes());
+          where = {device + end, step};
           end += padded_bytes(numbers);
         });
-    const auto fits = static_cast<std::size_t>(launch_.fits);
-    launch_.records = workspace_.output.device + first * record_bytes();
-    upload(input, offset, end - offset, stream);
-    launch_kernel(kernel, fits * team_size(block.points), launch_, stream);
-    download(workspace_.output, first * record_bytes(), fits * record_bytes(), stream);
+    launch_.fits = static_cast<int>(fits);
+    launch_.points = static_cast<int>(block.points);
+    launch_.first_phase = block.first_phase;
+    launch_.records = device + end;
+    upload(device, host.input.data, end, host.stream);
+    launch_kernel(kernel_, fits * team_, launch_, host.stream);
+    download(host.output.data + first * record_bytes(), launch_.records, fits * record_bytes(),
+             host.stream);
+    wait_for(host.stream);
   }
 
   const BlockTask& task_;
@@ -139,7 +147,10 @@ class GpuSolver final : public BlockSolver {
   Gpu& gpu_ = Gpu::first();
   Launch launch_ = {};
   Workspace workspace_;
-  bool in_flight_ = false;
+  Handle kernel_ = nullptr;
+  // What the kernel was written for.
+  std::vector<std::optional<NumberType>> types_;
+  int team_ = 0;
 };
 
 }  // namespace

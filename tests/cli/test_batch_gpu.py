@@ -4,8 +4,12 @@ They run on a real GPU if TALWEG_TEST_GPU is set. Otherwise tests/cuda/host stan
 and NVRTC, and the same generated source runs on the host.
 """
 
+import contextlib
+import ctypes
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +18,9 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 REAL = bool(os.environ.get("TALWEG_TEST_GPU"))
 SPOT = "a*exp(-((x - x0)^2 + (y - y0)^2)/(2*s^2)) + c"
+DECAY = ["a*exp(-k*x)", "a=9", "k=0.3"]
+PACKAGE = ROOT / "build/release/python/talweg"
+stand_in_only = pytest.mark.skipif(REAL, reason="it sets up the stand-in")
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +46,11 @@ def environment(tmp_path_factory):
 
 @pytest.fixture
 def compare(talweg, environment, tmp_path):
-    def run(data, *arguments, gpu_options=()):
+    def run(data, *arguments, gpu_options=(), **variables):
         np.save(tmp_path / "data.npy", data)
         command = ["batch", tmp_path / "data.npy", *arguments]
         cpu = talweg.json(*command)
-        gpu = talweg.json(*command, "--device", "cuda", *gpu_options, env=environment)
+        gpu = talweg.json(*command, "--device", "cuda", *gpu_options, env=environment | variables)
         assert gpu["statuses"] == cpu["statuses"]
         assert gpu["warnings"] == cpu["warnings"]
         assert gpu["points"] == cpu["points"]
@@ -108,6 +115,102 @@ def test_the_same_fits_have_a_misfit(compare, points):
     ripples = np.sin(np.resize([0.015, 0.1, 0.5], sizes.shape) * np.arange(points))
     (warning,) = compare(random.normal(sizes * ripples), "a + b*x")["warnings"]
     assert warning["code"] == "poor_fit"
+
+
+def decays(count):
+    random = np.random.default_rng(2)
+    heights = random.uniform(8, 12, (count, 1))
+    return random.normal(heights * np.exp(-0.3 * np.arange(6)), 0.05)
+
+
+def test_what_each_block_leaves_is_fitted_as_on_the_cpu(compare):
+    data = decays(33_000)
+    data[::1000], data[500::1000, 1:] = 0, np.nan
+    assert compare(data, *DECAY, "--threads", "1", "--no-search")["fitted_singly"] >= 33
+
+
+@stand_in_only
+@pytest.mark.parametrize("memory", [1400, 20_000])
+def test_a_full_card_gives_the_same_fits_in_smaller_blocks(compare, memory):
+    data = decays(501)
+    whole, cut = compare(data, *DECAY), compare(data, *DECAY, STAND_IN_MEMORY=str(memory))
+    assert cut["parameters"] == whole["parameters"]
+
+
+@stand_in_only
+def test_a_card_with_no_room_for_one_fit_is_a_clear_error(talweg, environment, tmp_path):
+    np.save(tmp_path / "data.npy", decays(9))
+    full = environment | {"STAND_IN_MEMORY": "100"}
+    done = talweg("batch", tmp_path / "data.npy", *DECAY, "--device", "cuda", env=full)
+    assert done.returncode == 2
+    assert "memory is full" in done.stderr
+
+
+def run_python(code, environment, site=PACKAGE.parent):
+    """The code can call `fit`, which returns the rates of some decays."""
+    head = """
+import numpy as np, talweg
+def fit(count=5, **options):
+    x = np.arange(6.0)
+    y = np.linspace(8, 12, count)[:, None] * np.exp(-0.25 * x) + 1e-3 * (-1) ** x
+    start = {"a": 9, "k": 0.3}
+    return talweg.fit_batch("a*exp(-k*x)", x, y, start, device="cuda", **options).values["k"]
+"""
+    variables = environment | {"PYTHONPATH": str(site)}
+    command = [sys.executable, "-c", head + code]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@stand_in_only
+def test_threads_take_turns_on_a_full_card(environment):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+for rates in ThreadPoolExecutor(6).map(fit, range(100, 700, 50)):
+    np.testing.assert_allclose(rates, 0.25, rtol=1e-3)
+"""
+    run_python(code, environment | {"STAND_IN_MEMORY": "40000"})
+
+
+def test_a_child_of_fork_gets_a_clear_error_and_its_parent_goes_on(environment):
+    code = """
+import os
+before = fit()
+if os.fork() == 0:
+    try:
+        fit()
+    except talweg.InputError as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+assert np.array_equal(fit(), before)
+"""
+    assert "forked after CUDA had started" in run_python(code, environment)
+
+
+@stand_in_only
+def test_nvrtc_is_found_where_pip_puts_it(talweg, environment, tmp_path):
+    """Only the wheel's compiler makes what the stand-in can load, and no kernel is cached."""
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libnvrtc.so.12")
+        pytest.skip("the NVRTC on the library path comes first")
+    site = tmp_path / "lib/python3.99/site-packages"
+    wheel = site / "nvidia/cuda_nvrtc/lib"
+    wheel.mkdir(parents=True)
+    driver = Path(environment["LD_LIBRARY_PATH"].split(":")[0]) / "libcuda.so.1"
+    (wheel / "libnvrtc.so.12").symlink_to(driver)
+    (tmp_path / driver.name).symlink_to(driver)
+    (site / "talweg").symlink_to(PACKAGE)
+    variables = {**environment, "LD_LIBRARY_PATH": f"{tmp_path}:{os.getenv('LD_LIBRARY_PATH', '')}"}
+    variables |= {"XDG_CACHE_HOME": "", "HOME": ""}
+    run_python("np.testing.assert_allclose(fit(), 0.25, rtol=1e-3)", variables, site)
+
+    (tmp_path / "bin").mkdir()
+    talweg.path = shutil.copy(talweg.path, tmp_path / "bin")
+    np.save(tmp_path / "data.npy", decays(9))
+    found = talweg.json("batch", tmp_path / "data.npy", *DECAY, "--device", "cuda", env=variables)
+    assert found["fitted_singly"] == 0
 
 
 def test_a_missing_gpu_is_a_clear_error(talweg, environment, tmp_path):

@@ -187,3 +187,16 @@ def test_rising_and_falling_sigmoids_take_the_same_branch():
             single = talweg.fit(model, x, curves[k], start)
             assert result.values["s"][k] == pytest.approx(single.values["s"], rel=1e-3)
         assert result.warns("equivalent").all()
+
+
+def test_a_long_batch_keeps_every_fit_in_its_place():
+    """Lists of fits are made in runs of 65,536, and here one run is masked whole."""
+    x, slopes = np.arange(5.0), np.linspace(1, 2, 3 * 65_536 + 7)
+    curves = slopes[:, None] * x + 1
+    masked = np.random.default_rng(0).random(slopes.size) < 0.3
+    masked[65_536:131_072] = True
+    curves[::9001, 1:] = np.nan
+    refused = np.isnan(curves[:, 1]) & ~masked
+    result = talweg.fit_batch("a + b*x", x, curves, mask=masked)
+    np.testing.assert_allclose(result.values["b"], np.where(masked | refused, np.nan, slopes))
+    np.testing.assert_array_equal(result.warns("bad_data"), refused)

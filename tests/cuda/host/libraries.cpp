@@ -2,9 +2,13 @@
 // host. It is strict where a GPU would be unforgiving: a stream's work waits until the stream is
 // waited for, and a call without a context, or a copy beyond its allocation, fails.
 //
-// tests/cli/test_batch_gpu.py builds it, with PRELUDE as the path of prelude.hpp.
+// tests/cli/test_batch_gpu.py builds it. Variables of the environment change it:
+//   STAND_IN_HAS_NO_GPU  it finds no card
+//   STAND_IN_MEMORY      the card has this many bytes
+//   STAND_IN_IS_IDLE     it neither copies nor fits, so that the host's own work can be timed
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -23,22 +27,32 @@ namespace {
 using Address = unsigned long long;
 using Stream = std::vector<std::function<void()>>;
 constexpr int invalid_value = 1;
+constexpr int out_of_memory = 2;
 constexpr int invalid_context = 201;
+
+const char* const memory_limit = std::getenv("STAND_IN_MEMORY");
+const bool is_idle = std::getenv("STAND_IN_IS_IDLE") != nullptr;
+thread_local talweg::Launch last_launch;
 
 thread_local int contexts = 0;
 
 class Heap {
  public:
+  explicit Heap(std::size_t bytes) : free_(bytes) {}
+
   int allocate(Address* address, std::size_t bytes) {
     if (contexts == 0 || bytes == 0) return invalid_value;
-    *address = reinterpret_cast<Address>(std::memset(std::malloc(bytes), 0xff, bytes));
     const std::scoped_lock lock(mutex_);
+    if (bytes > free_) return out_of_memory;
+    free_ -= bytes;
+    *address = reinterpret_cast<Address>(std::memset(std::malloc(bytes), 0xff, bytes));
     sizes_[*address] = bytes;
     return 0;
   }
   int release(Address address) {
     const std::scoped_lock lock(mutex_);
-    if (sizes_.erase(address) == 0) return invalid_value;
+    if (!sizes_.contains(address)) return invalid_value;
+    free_ += sizes_.extract(address).mapped();
     std::free(std::bit_cast<void*>(address));
     return 0;
   }
@@ -53,7 +67,24 @@ class Heap {
  private:
   std::mutex mutex_;
   std::map<Address, std::size_t> sizes_;
-} device, pinned;
+  std::size_t free_;
+};
+
+Heap device(memory_limit != nullptr ? std::stoull(memory_limit) : SIZE_MAX);
+Heap pinned(SIZE_MAX);
+
+// Writes verified records of ones, unless the buffer has them from an earlier block.
+void pretend_results(double* records, std::size_t bytes) {
+  using talweg::FitRecord;
+  double* const end = records + bytes / sizeof(double);
+  if (end[-1] == 1) return;
+  std::fill(records, end, 1);
+  for (double* record = records; record < end; record += last_launch.record_width) {
+    record[FitRecord::phase] = talweg::FitPhase::verified;
+    record[FitRecord::rows] = last_launch.points;
+    record[FitRecord::structure] = 0;
+  }
+}
 
 int queue_copy(Heap& to_heap, Address to, Heap& from_heap, Address from, std::size_t bytes,
                Stream* stream) {
@@ -101,6 +132,7 @@ int cuMemcpyHtoDAsync_v2(Address to, Address from, std::size_t bytes, Stream* st
   return queue_copy(device, to, pinned, from, bytes, stream);
 }
 int cuMemcpyDtoHAsync_v2(Address to, Address from, std::size_t bytes, Stream* stream) {
+  if (is_idle) pretend_results(std::bit_cast<double*>(to), bytes);
   return queue_copy(pinned, to, device, from, bytes, stream);
 }
 
@@ -116,7 +148,7 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
 int cuLaunchKernel(void (*run_warp)(unsigned, unsigned, unsigned, const talweg::Launch*),
                    unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
                    unsigned, Stream* stream, talweg::Launch** arguments, void**) {
-  const talweg::Launch launch = *arguments[0];
+  const talweg::Launch launch = last_launch = *arguments[0];
   if (contexts == 0 || blocks == 0 ||
       !device.holds(launch.records, sizeof(double) * launch.fits * launch.record_width)) {
     return invalid_value;
@@ -129,6 +161,7 @@ int cuLaunchKernel(void (*run_warp)(unsigned, unsigned, unsigned, const talweg::
 }
 
 int cuStreamSynchronize(Stream* stream) {
+  if (is_idle) stream->clear();
   for (const auto& work : *stream) work();
   stream->clear();
   return 0;
