@@ -6,6 +6,7 @@ import lzma
 import os
 import pty
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -186,21 +187,17 @@ def test_a_label_stays_text_in_the_output(talweg):
     assert "\n'=1+1," in talweg("batch", "-", DECAY, "--out", "-", input=text(rows)).stdout
 
 
-def test_a_terminal_is_shown_progress(talweg, tmp_path):
-    noise = np.random.default_rng(2).normal(0, 0.01, (600, len(X)))
-    np.save(tmp_path / "data.npy", CURVES[0] + noise)
+def test_a_terminal_is_shown_progress(talweg):
+    """The data fill the pipe and then pause, so the run is long on any machine."""
+    data = io.BytesIO()
+    np.save(data, CURVES[0] + np.random.default_rng(2).normal(0, 0.01, (600, len(X))))
     ours, theirs = pty.openpty()
-    command = [
-        talweg.path,
-        "batch",
-        tmp_path / "data.npy",
-        DECAY,
-        "--loss",
-        "tukey",
-        "--threads",
-        "1",
-    ]
-    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, timeout=120, check=False)
+    command = [talweg.path, "batch", "-", DECAY]
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": theirs}
+    with subprocess.Popen(command, bufsize=0, **streams) as run:
+        run.stdin.write(data.getvalue()[:-8])
+        time.sleep(0.6)
+        run.communicate(data.getvalue()[-8:], timeout=120)
     os.close(theirs)
     assert b" of 600 fits" in os.read(ours, 4096)
     os.close(ours)
