@@ -78,8 +78,8 @@ def fit(
         from talweg._dask import fit_chunks
 
         return fit_chunks(model, *lined_up(model, x, y, given, None)[:3])
-    if callable(model) and is_complex(y):
-        model = complex_formula(model, x, given)
+    as_formula = complex_formula(model, x, given) if callable(model) and is_complex(y) else None
+    model = as_formula or model
     large: list[Any] = []
     fitted, by_parts = model, False
     if callable(model) and is_complex(y):
@@ -88,6 +88,8 @@ def fit(
     function = None if isinstance(model, str) else parameters_of(model, given)[0]
     began = perf_counter()
     result = FitResult(run(call), call, function)
+    if as_formula:
+        result.evaluation = "traced"
     if by_parts and function:
         result._function = partial(parts_of, function)
         vars(result)["responses"] = ["y.real", "y.imag"]

@@ -233,7 +233,7 @@ def charged_code(
     if isinstance(calls, int | float | np.number) and not scant:
         checks = CALLS_TO_CHECK_TRACE if code.evaluation == "traced" else 0
         options["max_evaluations"] = calls - code.calls - checks
-    if isinstance(seconds, int | float | np.number) and seconds >= 0:
+    if isinstance(seconds, int | float | np.number) and float(seconds) >= 0:
         options["max_seconds"] = max(float(seconds) - (perf_counter() - began), 0)
     return code
 

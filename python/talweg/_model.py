@@ -164,8 +164,8 @@ def computes_with_dates(function: Function, dates: Any, parameters: int) -> bool
         return True
 
 
-def complex_formula(function: Function, x: Any, options: Mapping[str, Any]) -> str:
-    """The model of a complex y, as the formulas that tracing finds for its two parts."""
+def complex_formula(function: Function, x: Any, options: Mapping[str, Any]) -> str | None:
+    """The model of a complex y, as the formulas that tracing finds for its two parts, if any."""
     function, names = parameters_of(function, options)
     x = doubles(x, "x")
     # The first statement keeps the parameters in their order.
@@ -173,11 +173,7 @@ def complex_formula(function: Function, x: Any, options: Mapping[str, Any]) -> s
     for name, part in (("real", np.real), ("imag", np.imag)):
         traced = _core.Curve(lambda *a, part=part: part(function(*a)), x, x.size, names, None)
         if traced.evaluation != "traced" or traced.columns != ["x"] or traced.formula[-3:] == "...":
-            raise InputError(
-                "for a complex y, the function must be a formula of one x, but "
-                f"{traced.reason or 'this one is not'}; join the real and imaginary parts of both "
-                "with np.concatenate"
-            )
+            return None
         statements.append(f"y.{name} ~ {traced.formula}")
     return "; ".join(statements)
 

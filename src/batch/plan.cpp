@@ -258,6 +258,8 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
   if (options.intervals != Intervals::none) fail("a batch gives standard errors, and no intervals");
   if (!options.test.empty() || !options.versus.empty())
     fail("a batch tests no hypotheses and compares no models; fit its curves as groups");
+  if (options.max_evaluations || options.max_seconds)
+    fail("a batch takes no budget; limit each fit's iterations");
   check_options(options);
   name_arrays(first, *this);
   prepare_and_check(first, *this);

@@ -303,7 +303,7 @@ def test_the_bands_of_a_line_are_the_textbook_ones(talweg, tmp_path):
         (["--derive", "h=1/q"], "uses 'q'"),
         (["--derive", "k=1/a"], "already taken"),
         (["--subject-to", "a + c"], "has no <="),
-        (["--subject-to", "a*x <= 1"], "uses 'x'"),
+        (["--subject-to", "a*q <= 1"], "uses 'q'"),
         (["--penalty", "sum(a)"], "only parameters"),
         (["--share", "k"], "only between groups"),
         (["--resamples", 1], "number of resamples"),

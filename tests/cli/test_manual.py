@@ -129,6 +129,7 @@ def test_cpp_examples_compile_and_run(talweg, folder):
     (folder / "manual.cpp").write_text("\n".join([*lines, "}"]))
     compiler = [os.environ.get("CXX", "c++"), "-std=c++20", "-I", ROOT / "include"]
     libraries = [talweg.path.with_name("libtalweg.a"), "-lfmt", "-ltbb", "-lsleef", "-ldl"]
+    libraries.append("-lpugixml")
     flags = shlex.split(os.environ.get("LDFLAGS", ""))
     subprocess.run([*compiler, "manual.cpp", *libraries, *flags, "-o", "manual"], check=True)
     printed = subprocess.run(["./manual"], check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -21,7 +21,7 @@ BOWL = "sum((y - a)^2) + b^2"
 PICTURES = {"--plot": "out.svg", "--report": "out.html"}
 # Each command, with arguments that read in.csv, and all its outputs.
 COMMANDS = {
-    "fit": (["in.csv", DECAY], {"--curve": "out.csv", **PICTURES}),
+    "fit": (["in.csv", DECAY], {"--curve": "out.csv", "--out": "out.csv", **PICTURES}),
     "peaks": (["in.csv"], {"--curve": "out.csv", **PICTURES}),
     "batch": (["in.csv", DECAY, "--by", "g"], {"--out": "out.csv", **PICTURES}),
     "train": (

@@ -242,7 +242,7 @@ def test_sparse_least_squares_solves_an_ill_conditioned_chain(traced):
 
     seen = image(truth)
     pattern = None if traced else sparse.diags([1.0, 1, 1], [-1, 0, 1], (n, n))
-    wrap = (lambda u: u) if traced else (lambda u: np.array(u, float))
+    wrap = (lambda u: u) if traced else (lambda u: np.array(u.tolist()))
     result = optimize.least_squares(lambda u: image(wrap(u)) - seen, t, jac_sparsity=pattern)
     assert result.success
     assert result.x == pytest.approx(truth, abs=1e-7)

@@ -119,8 +119,8 @@ def test_a_functions_parameters_go_by_their_names():
         return x * np.exp(-k * t) + c + 0 * y
 
     result = talweg.fit(model, X, Y, {"k": 0.2}, bounds={"c": (6, None)}, fix={"x": 199})
-    assert list(result.values) == ["x", "k", "c"]
-    assert (result.values["x"], result.values["c"]) == (199, 6)
+    assert list(result.values) == ["x", "k", "y", "c"]
+    assert [result.values[name] for name in "xyc"] == [199, 3, 6]
     assert talweg.fit(lambda x, p: decay(x, *p), X, Y, TRUTH).x == pytest.approx(TRUTH, rel=0.05)
 
 

@@ -200,8 +200,10 @@ def assert_fits_as_scipy(function, truth):
         lambda x, *p: function(x.copy(), *p), X, y, start, ftol=1e-13
     )
     assert result.converged
-    np.testing.assert_allclose(result.x, expected, rtol=1e-6)
-    np.testing.assert_allclose([*result.stderr.values()], np.diag(covariance) ** 0.5, rtol=1e-3)
+    # An argument that keeps its default follows, as a fixed parameter.
+    values, errors = result.x[: len(truth)], [*result.stderr.values()][: len(truth)]
+    np.testing.assert_allclose(values, expected, rtol=1e-6)
+    np.testing.assert_allclose(errors, np.diag(covariance) ** 0.5, rtol=1e-3)
     return result
 
 
