@@ -132,6 +132,7 @@ std::vector<std::string> basis_formulas(const BaselineForm& baseline, Interval e
   if (!baseline.profile.empty()) {
     const Axis axis = spline_axis(ends, baseline.profile.size() - 3);
     std::vector<std::string> terms;
+    terms.reserve(baseline.profile.size());
     for (const double coefficient : baseline.profile) {
       terms.push_back(
           fmt::format("{}*{}", coefficient, even_spline_formula(axis, terms.size(), variable)));

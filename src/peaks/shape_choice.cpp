@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "peaks/moves.hpp"
 #include "peaks/stepwise.hpp"
 
 namespace talweg::peak_search {
@@ -57,6 +58,7 @@ void tails_for_companions(Decomposition& best, const Decomposition& first, doubl
     balance += std::copysign(line[height], std::abs(line[extra]) - clear_tail * line[width]);
   if (balance < 0) return;
   select_stepwise(tailed, true, first.lines.size());
+  improve(tailed);
   if (criterion_gain(tailed, best) > best.line_penalty() / 2) best = std::move(tailed);
 }
 

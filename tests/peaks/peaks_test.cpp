@@ -321,6 +321,12 @@ TEST(Peaks, GivesTheCountThatIsAskedFor) {
   EXPECT_NEAR(spectrum.fit({.count = 2}).peaks[1].center.value, 70, 0.1);
 }
 
+TEST(Peaks, APlacedPeakIsKeptBeforeATallerOne) {
+  const PeaksResult result = Sampled(three_bells, 0.005).fit({.count = 1, .at = {71}});
+  ASSERT_EQ(result.peaks.size(), 1);
+  EXPECT_NEAR(result.peaks[0].center.value, 70, 0.1);
+}
+
 TEST(Peaks, OneBandThatFillsTheRangeIsAPeak) {
   const Sampled band([](double x) { return 0.1 + bell(x, 1, 48, 55); }, 0.005);
   for (const PeaksOptions& options : {PeaksOptions{}, PeaksOptions{.count = 1}}) {
