@@ -36,7 +36,8 @@ Decomposition reshaped(const Decomposition& whole, PeakShape shape, double tail_
 // shape with a tail fits far better than they do, and the selection goes on from there.
 void tails_for_companions(Decomposition& best, const Decomposition& first, double side,
                           SharedNames names) {
-  constexpr double far_better = 0.6;
+  // The share of the cost of losing them that the tails must win back.
+  constexpr double least_regained = 0.4;
   constexpr double clear_tail = 0.2;
   constexpr Effort effort = {.evaluations = 10, .worth = 2};
   const Family& family = first.family;
@@ -51,7 +52,8 @@ void tails_for_companions(Decomposition& best, const Decomposition& first, doubl
   if (std::erase_if(lean.lines, is_companion) == 0) return;
   lean.refit(effort);
   Decomposition tailed = reshaped(lean, PeakShape::emg, side, names);
-  if (!tailed.refit({2 * effort.evaluations, effort.worth, far_better * lean.cost})) return;
+  const double goal = std::lerp(lean.cost, first.cost, least_regained);
+  if (!tailed.refit({2 * effort.evaluations, effort.worth, goal})) return;
   // Unless most of the height has tails, they only stand in for neighbours.
   double balance = 0;
   for (const Line& line : tailed.lines)
