@@ -63,7 +63,9 @@ bool baseline_for_all(Decomposition& best, const Test& is_doubtful) {
 }
 
 bool baseline_for_broad_lines(Decomposition& best) {
-  const double broad = std::min(best.spectrum->extent() / 12, 2 * best.usual_fwhm());
+  // In usual widths. A true band that went with them would be hard to win back from the knots.
+  constexpr double widest_band = 3.5;
+  const double broad = std::min(best.spectrum->extent() / 12, widest_band * best.usual_fwhm());
   return baseline_for_all(best,
                           [&](const Line& line) { return best.family.rough_fwhm(line) > broad; });
 }
@@ -140,6 +142,7 @@ bool lines_on(Decomposition& best, const BaselineForm& stiffer) {
   select_as_if_white(other, false, best.lines.size() + most_added);
   if (!(other.cost < nearly_as_well * best.cost) && !other.baseline_bends()) return false;
   select_stepwise(other, true);
+  baseline_for_broad_lines(other);
   return keep_preferred(best, std::move(other));
 }
 

@@ -60,7 +60,7 @@ void tails_for_companions(Decomposition& best, const Decomposition& first, doubl
     balance += std::copysign(line[height], std::abs(line[extra]) - clear_tail * line[width]);
   if (balance < 0) return;
   select_stepwise(tailed, true, first.lines.size());
-  improve(tailed);
+  if (tailed.lines.size() <= few_lines) improve(tailed);
   if (criterion_gain(tailed, best) > best.line_penalty() / 2) best = std::move(tailed);
 }
 
