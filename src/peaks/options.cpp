@@ -78,6 +78,8 @@ void peak_search::check_options(const PeaksOptions& options, const Spectrum& spe
   const std::size_t rows = spectrum.size();
   if (!options.fit.by.empty() || !options.fit.share.empty())
     fail("peaks fits one spectrum at a time; choose a group's rows with a condition");
+  if (!options.fit.test.empty() || !options.fit.versus.empty())
+    fail("peaks tests no hypotheses and compares no models; give its formula to fit");
   if (!options.fit.start.ordered.empty()) fail("starts for peaks need names, such as center1");
   if (spectrum.extent() == 0) fail("only one x is left once the clipped rows are left out");
   check_shared(options);
