@@ -35,7 +35,7 @@ class SparseSweep {
 
   [[nodiscard]] bool failed() const { return budget_ == 0 || graph_.size() > most_nodes_; }
 
-  Entries of(PlacedRun function) {
+  Entries of(const PlacedRun& function) {
     visit(function.run.node);
     Entries found = filling(function.run);
     for (Slopes& slopes : found)

@@ -176,7 +176,8 @@ void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const
     waiting += part.roots.size();
     if (!part.code) continue;
     if (!part.code->values) fail("{} has no code for its values", part.text);
-    if ((opaque_rows += count) * statement.size() > largest_jacobian) {
+    opaque_rows += count;
+    if (opaque_rows * statement.size() > largest_jacobian) {
       fail(
           "{} constraints on {} variables are too many for callbacks, whose Jacobian is dense: the "
           "limit on their product is {}",

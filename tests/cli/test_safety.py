@@ -22,7 +22,7 @@ PICTURES = {"--plot": "out.svg", "--report": "out.html"}
 # Each command, with arguments that read in.csv, and all its outputs.
 COMMANDS = {
     "fit": (["in.csv", DECAY], {"--curve": "out.csv", "--out": "out.csv", **PICTURES}),
-    "peaks": (["in.csv"], {"--curve": "out.csv", **PICTURES}),
+    "peaks": (["in.csv"], {"--curve": "out.csv", "--out": "out.csv", **PICTURES}),
     "batch": (["in.csv", DECAY, "--by", "g"], {"--out": "out.csv", **PICTURES}),
     "train": (
         ["in.csv", "--y", "y", "--x", "x"],

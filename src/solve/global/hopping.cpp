@@ -92,12 +92,15 @@ class Hopping {
     return rules_.accept({next.point.x, next.point.value, next.converged(), accepted});
   }
 
-  // Only rises to other minima count, and not what is left of a rough descent to the same one.
+  // What a rough descent to the same minimum can leave.
+  [[nodiscard]] double blur() const {
+    return 100 * rough_gain * rise_ + 1e6 * rounding_in(current_.point.value);
+  }
+
+  // Only rises to other minima count.
   void note_rise(double rise) {
     constexpr std::size_t remembered = 63;
-    if (!(rise > 100 * rough_gain * rise_ + 1e6 * rounding_in(current_.point.value)) ||
-        rise == infinity)
-      return;
+    if (!(rise > blur()) || rise == infinity) return;
     if (rises_.size() == remembered) rises_.erase(rises_.begin());
     rises_.push_back(rise);
     rise_ = median(rises_);
@@ -115,7 +118,8 @@ class Hopping {
     const bool feasible = next.point.violation <= rough_feasibility;
     const bool lucky = feasible && rise <= -temperature * std::log(1 - random_.uniform());
     const bool accepted = decide(next, lucky || better(next.point, current_.point));
-    adapt(accepted);
+    // A hop that comes back to the same minimum was too short, whichever way its value rounds.
+    adapt(accepted || (!rules_.accept && std::abs(rise) <= blur()));
     if (!accepted) return;
     current_ = std::move(next);
     if (!better(current_.point, best_.point)) return;

@@ -47,7 +47,11 @@ class Box {
   /// Whether variable i, at x, can go no further in the direction of `move`.
   [[nodiscard]] bool blocks(std::size_t i, double x, double move) const {
     if (open()) return false;
-    return (move < 0 && x <= sides_[i].lower) || (move > 0 && x >= sides_[i].upper) || fixes(i);
+    // The sign of a move is a coin toss, so it is tested last, and only on a bound.
+    const Interval side = sides_[i];
+    if (x > side.lower && x < side.upper) return false;
+    const bool down = move < 0 && x <= side.lower;
+    return down || (move > 0 && x >= side.upper) || side.lower == side.upper;
   }
 
   /// Zeroes the parts of `values` along which going downhill is blocked.
