@@ -147,16 +147,26 @@ def stub() -> str:
     return text
 
 
+def spellings(row: Row) -> str:
+    """The flag, and then the names in Python and C++ that do not follow from it."""
+    names = [f"`{row.keyword}`"] if row.keyword not in ("", row.flag.replace("-", "_")) else []
+    if row.name != row.keyword:
+        names.append(f"C++ `{row.name}`")
+    if not row.flag:
+        return ", ".join(names)
+    if not row.keyword:
+        names.append("not in Python")
+    usage = f"`--{row.flag} {row.placeholder}".strip() + "`"
+    return f"{usage} ({', '.join(names)})" if names else usage
+
+
 def manual_table(job: str) -> str:
-    lines = [f"<!-- options: {job} -->", "| Option | Python; C++ | Meaning |", "|---|---|---|"]
+    lines = [f"<!-- options: {job} -->", "| Option | Meaning |", "|---|---|"]
     for row in rows_of(job):
-        usage = f"`--{row.flag} {row.placeholder}".strip() + "`" if row.flag else ""
-        names = f"`{row.keyword}`" if row.keyword else "none"
-        names += "" if row.keyword == row.name else f"; `{row.name}`"
         meaning = row.help
         if row.initial[0].isdigit() and row.initial != "0":
             meaning += f"; {row.initial} by default"
-        cells = (cell.replace("|", r"\|") for cell in (usage, names, meaning))
+        cells = (cell.replace("|", r"\|") for cell in (spellings(row), meaning))
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
 

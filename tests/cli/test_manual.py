@@ -143,7 +143,7 @@ def test_no_example_hides_from_these_tests_in_an_indented_block(page):
     assert re.findall(r"\n\n {4}\S.*", prose(page)) == []
 
 
-@each([*MANUAL, ROOT / "CONTRIBUTING.md"])
+@each([*MANUAL, ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md"])
 def test_links_lead_to_a_file_and_a_heading(page):
     for path, anchor in re.findall(r'(?:\]\(|src=")([\w./-]*)(?:#([\w-]+))?[)"]', prose(page)):
         target = page.parent / path if path else page

@@ -27,10 +27,14 @@ def test_the_help_and_the_docstring_have_each_row_of_the_manual(talweg, job):
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     table = re.search(rf"<!-- options: {job} -->\n((?:\|.*\n)+)", manual)[1]
     help = talweg(job, "--help").stdout
-    for flag in re.findall(r"^\| `(--[\w-]+)", table, re.MULTILINE):
-        assert len(re.findall(rf"^  {flag} ", help, re.MULTILINE)) == 1
-    for keyword in re.findall(r"^\| [^|]* \| `(\w+)`", table, re.MULTILINE):
-        assert f"\n{keyword}: " in getattr(package, job).__doc__
+    for names in re.findall(r"^\| (.*?) \| ", table, re.MULTILINE)[1:]:
+        flag = re.match(r"`(--[\w-]+)", names)
+        if flag:
+            assert len(re.findall(rf"^  {flag[1]} ", help, re.MULTILINE)) == 1
+        if keyword := re.search(r"(?<!C\+\+ )`(\w+)`", names):
+            assert f"\n{keyword[1]}: " in getattr(package, job).__doc__
+        elif flag and "not in Python" not in names:
+            assert f"\n{flag[1][2:].replace('-', '_')}: " in getattr(package, job).__doc__
 
 
 def test_the_help_names_every_method(talweg):
