@@ -50,6 +50,10 @@ def add_noise(rng: np.random.Generator, y: np.ndarray, sigma: float, kind: str) 
     noise = rng.normal(size=y.size + 50)
     if kind == "correlated":
         noise = signal.lfilter([0.3], [1, -0.7], noise)
+    if kind == "random walk":
+        noise = noise.cumsum()
+    if kind == "drifting":
+        noise += 0.1 * rng.normal(size=noise.size).cumsum()
     return y + sigma * noise[50:]
 
 
@@ -205,7 +209,7 @@ def crowded_rates(seed: int, trials: int) -> None:
 
 
 def false_rates(seed: int, trials: int) -> None:
-    for noise in NOISES:
+    for noise in [*NOISES, "random walk", "drifting"]:
         false = 0
         for k in range(seed, seed + trials):
             spectrum = draw(k, 0, rows=[50, 200, 700, 3000][k % 4], noise=noise)

@@ -143,6 +143,7 @@ std::vector<std::string> basis_formulas(const BaselineForm& baseline, Interval e
   const std::string scaled =
       fmt::format("({} {} {})/{}", variable, origin < 0 ? '+' : '-', std::abs(origin), unit);
   std::vector<std::string> formulas;
+  formulas.reserve(curve_count(baseline));
   for (std::size_t k = 0; k < curve_count(baseline); ++k) {
     if (!baseline.knots.empty()) {
       formulas.push_back(fmt::format("bspline_on({}, {})", variable,

@@ -9,6 +9,9 @@
 
 namespace talweg::peak_search {
 
+inline constexpr std::size_t cubic = 3;
+inline constexpr std::size_t highest_degree = 12;
+
 /// One curve's values times the precision, on the rows where it is not zero.
 struct BasisCurve {
   RowRange rows;

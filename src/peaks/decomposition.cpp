@@ -9,6 +9,8 @@
 namespace talweg::peak_search {
 namespace {
 
+constexpr double curves_in_knot = 2.5;
+
 // The value of the lines that hold the middle of the total height.
 template <class Value>
 double of_usual_line(std::span<const Line> lines, const Value& value_of) {
@@ -126,8 +128,13 @@ double Decomposition::curve_penalty() const {
   return std::log(static_cast<double>(spectrum->size()));
 }
 
+double Decomposition::polynomial_penalty(std::size_t degree) const {
+  const std::size_t plain = std::min(degree, cubic);
+  return (static_cast<double>(plain + 1) + curves_in_knot * static_cast<double>(degree - plain)) *
+         curve_penalty();
+}
+
 double Decomposition::knot_penalty(double knot, double gap, double usual) const {
-  constexpr double curves_in_knot = 2.5;
   constexpr double widths_apart = 4;
   constexpr double greatest_weight = 4;
   // An edge lies within this share of the range from an end, and takes several knots.
@@ -169,15 +176,15 @@ double Decomposition::penalty() const {
   const double usual = usual_fwhm();
   double count = 0;
   for (const Line& line : lines) count += weight_of(line, usual);
-  const std::size_t others = parameter_count() - lines.size() * family.parameter_count(false);
   const std::span<const double> knots = baseline.inner_knots();
-  double of_curves =
-      static_cast<double>(others - knots.size()) * curve_penalty() + knots_penalty(knots, usual);
+  const std::size_t shared = lines.empty() ? 0 : family.parameter_count(true);
+  double of_curves = static_cast<double>(shared) * curve_penalty() + knots_penalty(knots, usual);
+  if (!basis->empty()) of_curves += polynomial_penalty(basis->size() - knots.size() - 1);
   if (baseline_open) {
     // Either one pays double for doing the other's work, and a step that is not asked for is a
     // line.
     if (baseline_sinks(*this)) count *= 2;
-    if (!knots.empty() && baseline_holds_bands(*this)) of_curves *= 2;
+    if (basis->size() > cubic + 1 && baseline_holds_bands(*this)) of_curves *= 2;
     if (family.shirley) ++count;
   }
   return count * line_penalty() + of_curves;

@@ -64,6 +64,8 @@ struct Decomposition : LineFit {
   [[nodiscard]] double line_penalty() const;
   /// The same for a curve of the baseline, or a shared parameter.
   [[nodiscard]] double curve_penalty() const;
+  /// Each power above a cubic counts as a knot, since it serves in the place of one.
+  [[nodiscard]] double polynomial_penalty(std::size_t degree) const;
   /// A knot counts as more than a curve, since its place was chosen too; and as more again if the
   /// `gap` to another is under a few `usual` widths, so that they could imitate a line. It counts
   /// as less near the ends, where a filter's edge or a laser's wing bends the baseline sharply.

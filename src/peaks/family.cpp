@@ -231,7 +231,7 @@ Interval Family::limits(const Line& line, Slot slot, const Spectrum& spectrum,
     allowed = {0.2, 5};
   } else if (slot != rate) {
     const double room = (ends.upper - ends.lower) / (rows.size() < spectrum.size() ? 2.5 : 1);
-    const double spacing = spectrum.spacing_at(line[center]);
+    const double spacing = spectrum.resolution_at(line[center]);
     const double most = std::min(std::max(room, std::abs(line[slot])), widest);
     allowed = shape_limits(*this, line, slot, spacing, std::max(most, 2 * spacing));
   }

@@ -197,7 +197,7 @@ class BaselineChoice {
     std::vector<double> places(knots.size());
     std::ranges::transform(knots, places.begin(), [&](std::size_t k) { return place_of(k); });
     const double criterion = (cost < freedom_ ? cost : freedom_ * (1 + std::log(cost / freedom_))) +
-                             static_cast<double>(degree + 1) * whole_.curve_penalty() +
+                             whole_.polynomial_penalty(degree) +
                              whole_.knots_penalty(places, usual_);
     if (!(criterion < best_)) return;
     best_ = criterion;
@@ -217,22 +217,23 @@ class BaselineChoice {
            std::max(others.cost() / freedom_, 1.0);
   }
 
-  // Takes each power out of the target and the knots' columns in turn.
+  // Takes each power out of the target in turn, and those of a cubic out of the knots' columns.
   void offer_polynomials() {
     const std::size_t size = columns_.rows;
     Vector powers(size, 1);
-    Matrix units(4, size);
-    for (std::size_t degree = 0; degree < std::min(units.rows, room_); ++degree) {
+    Vector rest = reduced_.target;
+    Matrix units(std::min({highest_degree + 1, room_, std::max(size / 2, cubic + 1)}), size);
+    for (std::size_t degree = 0; degree < units.rows; ++degree) {
       reduced_.root.times(powers, units[degree]);
       for (std::size_t lower = 0; lower < degree; ++lower) project_out(units[lower], units[degree]);
       linalg::multiply(units[degree], 1 / linalg::norm(units[degree]));
-      project_out(units[degree], reduced_.target);
+      project_out(units[degree], rest);
       for (std::size_t k = 0; k < size; ++k) {
-        project_out(units[degree], columns_[k]);
+        if (degree <= cubic) project_out(units[degree], columns_[k]);
         powers[k] *= 2 * static_cast<double>(k) / static_cast<double>(size - 1) - 1;
       }
-      if (degree == 3 || !whole_.splines_only)
-        offer(linalg::dot(reduced_.target, reduced_.target), degree, {});
+      if (degree == cubic) reduced_.target = rest;
+      if (degree == cubic || !whole_.splines_only) offer(linalg::dot(rest, rest), degree, {});
     }
   }
 
@@ -242,7 +243,7 @@ class BaselineChoice {
                   std::bind_front(&BaselineChoice::price_of, this));
     for (const double knot : whole_.baseline.inner_knots())
       subset.add(static_cast<std::size_t>(std::lround((knot - origin_) / unit_)));
-    const auto offer_chosen = [&] { offer(subset.cost(), 3, subset.chosen()); };
+    const auto offer_chosen = [&] { offer(subset.cost(), cubic, subset.chosen()); };
     offer_chosen();
     const std::size_t most = std::min({most_knots, intervals_ / 2, room_ - 4});
     for (std::size_t count = subset.chosen().size();

@@ -1,4 +1,4 @@
-// Choosing how a baseline bends: a polynomial up to a cubic, and then knots where they are needed.
+// Choosing how a baseline bends: as a polynomial, or as a cubic spline with chosen knots.
 #pragma once
 
 #include "peaks/decomposition.hpp"

@@ -165,7 +165,8 @@ bool lines_for_close_knots(Decomposition& best) {
 
 bool lines_for_bends(Decomposition& best) {
   return best.baseline_free() && best.baseline_bends() && best.lines.size() <= few_lines / 2 &&
-         !(best.baseline.knots.empty() && best.noise.white()) && lines_on(best, {straight});
+         (curve_count(best.baseline) > cubic + 1 || !best.noise.white()) &&
+         lines_on(best, {straight});
 }
 
 bool step_for_bends(Decomposition& best) {
@@ -205,10 +206,11 @@ void noise_for_lines(Decomposition& best) {
 void drift_for_knots(Decomposition& best) {
   // Lines and knots that leave less of the cost than this are more than drift.
   constexpr double least_share = 0.25;
-  if (!best.baseline_free() || best.lines.empty() || best.baseline.knots.empty()) return;
+  if (!best.baseline_free() || best.lines.empty() || curve_count(best.baseline) <= cubic + 1)
+    return;
   Decomposition bare = best;
   bare.lines.clear();
-  bare.set_baseline({{Baseline::polynomial, 3}});
+  bare.set_baseline({{Baseline::polynomial, cubic}});
   bare.refit();
   if (best.cost < least_share * bare.cost ||
       chi_square_gain(best, bare, bare.noise) > best.penalty() - bare.penalty())

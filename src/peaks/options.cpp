@@ -13,7 +13,8 @@
 namespace talweg {
 namespace {
 
-constexpr std::size_t highest_degree = 12;
+using peak_search::highest_degree;
+
 constexpr std::size_t most_intervals = 200;
 
 void check_shared(const PeaksOptions& options) {

@@ -50,6 +50,20 @@ double Spectrum::spacing_at(double at) const {
   return gaps[count / 2];
 }
 
+double Spectrum::resolution_at(double at) const {
+  // A longer gap is not chance: rows were left out, as on a clipped top.
+  constexpr double most_spacings = 4;
+  constexpr double widths_seen = 1.5;
+  at = std::clamp(at, x.front(), x.back());
+  const std::size_t row = rows_in({at, at}).first;
+  double to_third = infinity;
+  for (std::size_t first = std::max<std::size_t>(row, 3) - 3; first <= row && first + 2 < size();
+       ++first)
+    to_third = std::min(to_third, std::max(at - x[first], x[first + 2] - at));
+  const double spacing = spacing_at(at);
+  return std::clamp(to_third / widths_seen, spacing, most_spacings * spacing);
+}
+
 Spectrum Spectrum::binned(std::size_t factor) const {
   Spectrum bins = {.least_noise = least_noise / std::sqrt(static_cast<double>(factor)),
                    .step = step / static_cast<double>(factor)};

@@ -42,6 +42,8 @@ struct Spectrum {
   [[nodiscard]] RowRange rows_in(Interval interval) const;
   /// The usual distance between rows near `at`.
   [[nodiscard]] double spacing_at(double at) const;
+  /// The least width at which three rows still show a line there. It is no less than their spacing.
+  [[nodiscard]] double resolution_at(double at) const;
   /// Each run of `factor` rows, averaged into one.
   [[nodiscard]] Spectrum binned(std::size_t factor) const;
 };

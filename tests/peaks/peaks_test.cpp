@@ -243,6 +243,21 @@ TEST(Peaks, ASteepEndIsBaseline) {
   }
 }
 
+TEST(Peaks, ASmoothBackgroundHoldsNoneHoweverSlightTheNoise) {
+  for (const double rate : {0.02, 0.05, 0.08}) {
+    const auto curve = [&](double x) { return 3 * std::exp(-rate * x) + bell(x, 0.7, 55, 6); };
+    for (const std::size_t rows : {120, 400}) {
+      for (const double noise : {0.0, 1e-5, 1e-4}) {
+        SCOPED_TRACE(testing::Message() << rate << ", " << rows << ", " << noise);
+        const PeaksResult result = Sampled(curve, noise, 1, rows).fit();
+        EXPECT_TRUE(result.converged());
+        ASSERT_EQ(result.peaks.size(), 1);
+        EXPECT_NEAR(result.peaks[0].height.value, 0.7, 1e-3);
+      }
+    }
+  }
+}
+
 TEST(Peaks, LinesThatCoverAllTheRowsAreNeitherNoiseNorBaseline) {
   const auto comb = [](double x) {
     double total = 0;
