@@ -42,11 +42,11 @@ nb::tuple read_whole_array(const nb::bytes& path) {
 }
 
 // The place of the column `by`, and its values and levels as labels; or None if its numbers serve.
-nb::object restored_labels(nb::handle table, const std::string& by) {
+nb::object restored_labels(nb::handle table, const std::string& by, bool always) {
   const Columns columns(table);
   Data data = columns.data();
   const std::size_t place = *chosen_column(data, by, "by");
-  if (!without_gil([&] { return io::restore_labels(data, place); })) return nb::none();
+  if (!without_gil([&] { return io::restore_labels(data, place, always); })) return nb::none();
   const ColumnView& labels = data.columns[place];
   return nb::make_tuple(place, to_numpy(labels.values),
                         std::vector(labels.levels.begin(), labels.levels.end()));

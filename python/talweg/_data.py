@@ -208,9 +208,9 @@ def output_path(path: str | os.PathLike[str]) -> str:
     return os.fspath(path)
 
 
-def spelled(table: Table, by: str | None) -> Table:
-    """The table with `by` as the file's text, if its numbers would make two groups into one."""
-    found = _core.restored_labels(table, by) if by and table._spellings else None
+def spelled(table: Table, by: str | None, always: bool = False) -> Table:
+    """The table with `by` as the file's text, `always` or if its numbers merge two groups."""
+    found = _core.restored_labels(table, by, always) if by and table._spellings else None
     if found is None:
         return table
     place, values, levels = found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from time import perf_counter
@@ -25,6 +26,7 @@ from talweg._data import (
     is_path,
     is_table,
     require_like_shapes,
+    spelled,
 )
 from talweg._docstrings import with_keywords
 from talweg._fit_result import FitResult
@@ -113,6 +115,16 @@ def table_of(name: str, data: Any) -> Table:
     return Table(columns)
 
 
+def with_labels(table: Table, formulas: str) -> Table:
+    """Columns that are compared with quoted text become the file's text, which stacking loses."""
+    for column in table.columns:
+        name, text = rf"(?<![\w.])`?{re.escape(column.name)}`?(?![\w.])", "[\"']"
+        compared = rf"{name}\s*[=!]=\s*{text}|{text}\s*[=!]=\s*{name}"
+        if column.name and not column.unit and re.search(compared, formulas, re.IGNORECASE):
+            table = spelled(table, column.name, always=True)
+    return table
+
+
 def stacked(tables: Mapping[str, Table]) -> Table:
     """The rows of all, and a column "group" that says whose they are."""
     first_name, first = next(iter(tables.items()))
@@ -153,7 +165,8 @@ def fit_together(
     The result's `groups` go by the keys of `sets`, or by numbers from "1". Options are `fit`'s.
     """
     named = list(sets.items() if isinstance(sets, Mapping) else enumerate(sets, 1))
-    tables = {str(name): table_of(str(name), data) for name, data in named}
+    formulas = f"{model}; {options.get('where')}"
+    tables = {str(name): with_labels(table_of(str(name), data), formulas) for name, data in named}
     if len(tables) < len(named):
         raise InputError("two of the data sets' names are the same as text")
     if not tables:

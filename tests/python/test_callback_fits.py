@@ -99,3 +99,18 @@ def test_x_scale_sizes_a_parameter_that_starts_at_zero():
 
     y, options = model(X, 2, 3e14), {"x_scale": [1, 1e15], "method": "trf"}
     assert curve_fit(model, X, y, [1, 0], **options)[0] == pytest.approx([2, 3e14])
+
+
+@pytest.mark.parametrize("rows", [30, 512, 1300])
+def test_a_given_jacobian_gives_the_values_and_errors_of_scipy(rows):
+    random = np.random.default_rng(rows)
+    x, sigma = np.linspace(0, 4, rows), random.uniform(0.01, 0.03, rows)
+    y = 2 * np.exp(-1.3 * x) + sigma * random.normal(size=rows)
+    problem = (lambda x, a, k: a * np.exp(-k * x), x, y, [1, 1], sigma)
+
+    def jacobian(x, a, k):
+        return np.column_stack([np.exp(-k * x), -a * x * np.exp(-k * x)])
+
+    ours, theirs = (fit(*problem, jac=jacobian) for fit in (curve_fit, so.curve_fit))
+    assert ours[0] == pytest.approx(theirs[0], 1e-6)
+    assert ours[1] == pytest.approx(theirs[1], 1e-4)

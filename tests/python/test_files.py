@@ -35,6 +35,16 @@ def test_a_condition_tells_labels_apart_that_spell_one_number(model, tmp_path):
     path.write_text("v,x,y\n1.1,1,1\n1.1,2,2\n1.10,1,3\n1.10,2,6\n")
     for data in (path, pickle.loads(pickle.dumps(talweg.read(path)))):
         assert talweg.fit(model, data, where='v == "1.10"').x == pytest.approx([3])
+        together = talweg.fit_together(model, [data, data], where='v == "1.10"', share=["a"])
+        assert together.x == pytest.approx([3])
+
+
+def test_a_series_and_a_prediction_tell_such_labels_apart(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("v,x,y\n1.1,1,1\n1.1,2,3\n1.10,1,3\n1.10,2,9\n")
+    assert talweg.fit("y ~ a*cumsum(x)", path, where='v == "1.10"').x == pytest.approx([3])
+    result = talweg.fit('y ~ where(v == "1.10", a, b)*(2*x - 1)', talweg.read(path, text=["v"]))
+    assert result.predict(talweg.read(path)) == pytest.approx([1, 3, 3, 9])
 
 
 def test_a_stack_is_fitted_along_its_pages_and_its_maps_are_written(tmp_path):

@@ -194,6 +194,19 @@ def test_a_level_valley_that_leads_down_is_not_a_minimum():
     assert not result.converged or result.values["m"] == approx(2.5, abs=0.01)
 
 
+@pytest.mark.parametrize("share", [0.05, 0.4])
+@pytest.mark.parametrize("scattered", [True, False])
+def test_a_robust_fit_keeps_to_the_larger_of_two_populations(share, scattered):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        x = np.linspace(0, 1, 60)
+        curve = 2 * np.exp(-4 * x) + 0.5
+        shifted = (random.permutation(60) if scattered else np.roll(np.arange(60), 18)) < 60 * share
+        y = curve + 0.005 * (random.normal(size=60) + 60 * shifted)
+        result = talweg.fit("a*exp(-k*x) + c", x, y, [2.2, 3.5, 0.6], loss="tukey")
+        assert np.median(np.abs(result.predict(x) - curve)) < 0.005, seed
+
+
 def test_a_loss_that_has_let_go_of_all_the_rows_has_not_converged():
     x = np.linspace(0, 1, 30)
     result = talweg.fit("a + b*x", x, 1 + 2 * x, [50, 0], loss="tukey", loss_scale=0.1, method="lm")

@@ -60,3 +60,12 @@ def test_constraints_that_contradict_each_other_are_infeasible():
         "y ~ a*exp(-k*x) + c", DATA, by="run", share=["k"], subject_to=["a + k <= 1", "a + k >= 2"]
     )
     assert result.status == "infeasible"
+
+
+@pytest.mark.parametrize("condition", [{"subject_to": "t >= 30"}, {"subject_to": "c == 0"}])
+def test_a_value_that_runs_off_under_a_constraint_is_no_minimum(condition):
+    # The rows curve upward, which this model nears only as t grows without end.
+    data = {"x": X, "run": RUN, "y": (1 + RUN) * X * (1 + 0.01 * X)}
+    model, start = "y ~ a*(1 - exp(-x/t)) + c", {"a": 50, "t": 40, "c": 0}
+    options = {"by": "run", "share": ["t"], "bounds": {"t": (0, None)}, **condition}
+    assert not talweg.fit(model, data, start=start, **options).converged

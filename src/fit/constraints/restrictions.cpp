@@ -254,6 +254,29 @@ std::vector<double> Restrictions::restricted_apart(const JointProblem& joint,
   return point;
 }
 
+// The test refits without the conditions, so the values that they press on are pinned. Where the
+// free fit has run off, those that are undetermined may have done so along a constraint.
+bool Restrictions::has_run_off(const JointProblem& joint, const Restricted& found,
+                               const squares::Solution& free) const {
+  const bool may_slide = free.status != Status::converged && !conditions_.has_penalty();
+  const std::size_t width = joint.layout.width();
+  const std::vector<FitProblem> views = joint.map([&](std::size_t k) {
+    FitProblem view = view_of(joint.blocks[k]);
+    const std::vector<double> slots = joint.slots_at(found.solution.point, k);
+    std::vector<double> pulls = conditions_.normals_at(slots, found.states[k]);
+    const std::vector<double> slopes = conditions_.at(slots).slopes;
+    pulls.insert(pulls.end(), slopes.end() - std::ssize(view.lower), slopes.end());
+    for (std::size_t at = 0; at < pulls.size(); ++at) {
+      const std::size_t i = at % width;
+      if (pulls[at] != 0 &&
+          (!may_slide || found.solution.determination.of_block(k).determines_parameter(i)))
+        view.lower[i] = view.upper[i] = slots[i];
+    }
+    return view;
+  });
+  return !runaways(joint.on(views), Posed(joint.on(views)), found.solution).empty();
+}
+
 Restricted Restrictions::impose(const JointProblem& joint, const squares::Solution& free) const {
   if (free.point.empty()) fail("there is no free parameter for a constraint or a penalty to move");
   bool untouched = true;
@@ -306,10 +329,7 @@ Restricted Restrictions::impose(const JointProblem& joint, const squares::Soluti
         determine_restricted(*make_error_residuals(first), best.solution.point, normals,
                              conditions_.curvature_at(slots));
   }
-  // A value that no condition holds can still run off.
-  if (free.status != Status::converged && !conditions_.has_penalty() &&
-      !runaways(joint, Posed(joint), best.solution).empty())
-    best.solution.status = Status::flat;
+  if (has_run_off(joint, best, free)) best.solution.status = Status::flat;
   return best;
 }
 

@@ -87,6 +87,8 @@ class Restrictions {
                                         std::optional<Pin> pin, bool wary) const;
   [[nodiscard]] std::vector<double> restricted_apart(const JointProblem& joint,
                                                      const squares::Solution& free) const;
+  [[nodiscard]] bool has_run_off(const JointProblem& joint, const Restricted& found,
+                                 const squares::Solution& free) const;
   [[nodiscard]] bool has_quick_curvature(const FitProblem& problem) const;
   [[nodiscard]] MinimizeResult minimize_cost(const FitProblem& problem,
                                              const MinimizeOptions& options, bool wary) const;

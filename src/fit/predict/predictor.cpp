@@ -11,6 +11,7 @@
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/predict/inputs.hpp"
+#include "io/spellings.hpp"
 #include "linalg/dense.hpp"
 #include "problem/curve/bind_noise.hpp"
 #include "problem/curve/dynamics.hpp"
@@ -24,7 +25,9 @@ namespace {
 
 // The codes that a column's texts had in the fit. A text that the fit never saw equals none of
 // those that the model tests for.
-std::vector<double> recoded(const ColumnView& column, std::span<const std::string> fitted) {
+std::vector<double> recoded(Data data, std::size_t index, std::span<const std::string> fitted) {
+  if (std::ranges::any_of(fitted, io::needs_its_spelling)) io::restore_labels(data, index, true);
+  const ColumnView& column = data.columns[index];
   std::vector<double> codes(column.values.size(), unknown);
   for (const std::vector<std::size_t>& rows : rows_by_value(column.values)) {
     const auto found = std::ranges::find(fitted, group_name(column, column.values[rows[0]]));
@@ -218,12 +221,11 @@ Predictor::Predictor(const FitResult& result, const Data& data) : Predictor(resu
   for (std::size_t k = 0; k < model_.predictors.size(); ++k) {
     const BoundName& predictor = model_.predictors[k];
     const std::size_t index = predictor_column(result, k, data);
-    const ColumnView& given = data.columns[index];
     const bool text = !model_.levels.empty() && !model_.levels[predictor.column].empty();
     if (!text) require_numbers(data, index);
     columns_[predictor.column] =
-        text ? codes_.emplace_back(recoded(given, model_.levels[predictor.column])).data()
-             : given.values.data();
+        text ? codes_.emplace_back(recoded(data, index, model_.levels[predictor.column])).data()
+             : data.columns[index].values.data();
   }
 }
 
@@ -239,9 +241,11 @@ void Predictor::take_constants(const Data& data) {
     if (!found || std::isnan(value)) continue;
     const bool text = column < model_.levels.size() && !model_.levels[column].empty();
     if (!text) require_numbers(data, *found);
-    slot = text ? recoded({.values = {&value, 1}, .levels = data.columns[*found].levels},
-                          model_.levels[column])[0]
-                : value;
+    slot = value;
+    if (!text) continue;
+    const std::span<const double> given = data.columns[*found].values;
+    const auto row = std::ranges::find(given, value) - given.begin();
+    slot = recoded(data, *found, model_.levels[column])[row];
   }
 }
 

@@ -1,7 +1,8 @@
 // Starts for a robust fit. Least squares is fitted to many subsets of the rows: random ones just
 // large enough to fix the parameters, and stretches of x. The most promising are concentrated on
 // the half of the rows that they fit best (Rousseeuw and Van Driessen, 2006), ranked by their
-// M-scale, and refitted to all the rows that they do not reject.
+// M-scale, and refitted to all the rows that they do not reject. The subsets are spared where the
+// plain fits already lead to one that leaves only noise in most of the rows.
 #include "fit/search/high_breakdown.hpp"
 
 #include <algorithm>
@@ -111,26 +112,64 @@ class SubsetSearch {
 
   /// Best first.
   std::vector<Contender> run(const std::vector<Point>& bases) {
-    constexpr std::size_t finalists = 5;
     // With more, no subset is free of outliers, and few determine the parameters.
     constexpr std::size_t most_for_subsets = 100;
     for (const Point& base : bases) enter(base);
-    if (problem_.rows.count > size_ + 1 && size_ > 0 && size_ <= most_for_subsets) {
-      try_stretches(bases);
-      try_random_subsets(bases);
-    }
-    std::ranges::stable_sort(contenders_, {}, &Contender::scale);
-    contenders_.resize(std::min(contenders_.size(), finalists));
-    for (Contender& contender : contenders_) concentrate(contender);
-    std::ranges::stable_sort(contenders_, {}, &Contender::scale);
-    for (Contender& contender : contenders_) widen(contender);
-    return contenders_;
+    const std::vector<Contender> plain = finalists();
+    if (problem_.rows.count <= size_ + 1 || size_ == 0 || size_ > most_for_subsets ||
+        leaves_only_noise(plain[0]))
+      return plain;
+    try_stretches(bases);
+    try_random_subsets(bases);
+    return finalists();
   }
 
  private:
   void enter(Point point) {
     const double scale = median_deviation(curve_.residuals_at(point), size_);
     contenders_.push_back({std::move(point), scale});
+  }
+
+  std::vector<Contender> finalists() {
+    constexpr std::size_t most = 5;
+    std::ranges::stable_sort(contenders_, {}, &Contender::scale);
+    std::vector<Contender> best = contenders_;
+    best.resize(std::min(best.size(), most));
+    for (Contender& contender : best) concentrate(contender);
+    std::ranges::stable_sort(best, {}, &Contender::scale);
+    for (Contender& contender : best) widen(contender);
+    return best;
+  }
+
+  // Whether few rows are rejected, and the rest scatter no more than neighbours in x differ. Any
+  // fit to half of the rows then shares many with this one, and cannot suit them much better.
+  bool leaves_only_noise(const Contender& contender) {
+    constexpr double most_rejected = 0.15;
+    // For normal noise, the deviation is 1.05 times the median gap and 2.2 times the quartile.
+    constexpr double most_over_median = 1.3;
+    constexpr double most_over_quartile = 3.5;
+    constexpr std::size_t rows_for_parameter = 5;
+    constexpr std::size_t fewest_rows = 30;
+    const std::size_t rows = problem_.rows.count;
+    if (problem_.prepared->predictors.size() != 1 ||
+        rows < std::max(fewest_rows, rows_for_parameter * size_))
+      return false;
+    const std::vector<double> residuals = curve_.residuals_at(contender.point);
+    const double limit = clipping_limit(contender.scale, rows, size_);
+    std::vector<double> kept;
+    for (const std::size_t row : rows_in_order_of_x(problem_)) {
+      if (std::abs(residuals[row]) <= limit) kept.push_back(residuals[row]);
+    }
+    if (static_cast<double>(rows - kept.size()) > most_rejected * static_cast<double>(rows))
+      return false;
+    const double scatter = std::max(median_deviation(kept, 0), contender.scale);
+    std::adjacent_difference(kept.begin(), kept.end(), kept.begin(),
+                             [](double a, double b) { return std::abs(a - b); });
+    const std::span gaps = std::span(kept).subspan(1);
+    std::ranges::sort(gaps);
+    // The lower quartile shows a fit that runs between two populations of rows.
+    return scatter <= most_over_median * gaps[gaps.size() / 2] &&
+           scatter <= most_over_quartile * gaps[gaps.size() / 4];
   }
 
   template <class Chosen>

@@ -34,20 +34,23 @@ class CallbackResiduals final : public squares::Residuals {
         rows_(problem.rows.count),
         size_(prepared_.free_count),
         slots_(problem.slots),
-        table_(rows_, size_),
+        table_(prepared_.callback->jacobian ? 0 : rows_, size_),
         other_(rows_),
-        precision_(rows_, 1),
+        precision_(plain() ? 0 : rows_),
         differencer_(descent::Box(problem.lower, problem.upper), {.by_effect = true}) {
-    for (std::size_t row = 0; row < rows_; ++row) precision_[row] = precision_at(problem, row);
+    for (std::size_t row = 0; row < precision_.size(); ++row)
+      precision_[row] = precision_at(problem, row);
   }
 
   double fold(std::span<const double> point, Fold kind, std::span<double> triangle) override {
     if (std::isnan(cost(point))) return unknown;
-    differentiate(point, kind);
-    weigh(column(size_), other_);
-    for (std::size_t slot = 0; slot < size_ && !plain(); ++slot)
-      std::ranges::transform(column(slot), other_, column(slot).begin(), std::multiplies());
-    table_.fold(point, kind, triangle);
+    if (prepared_.callback->jacobian) {
+      fold_given_jacobian(kind, triangle);
+    } else {
+      take_differences(point, kind, table_.entries());
+      weigh_table(0, table_.entries());
+      table_.fold(point, kind, triangle);
+    }
     return latest_.cost;
   }
 
@@ -56,9 +59,12 @@ class CallbackResiduals final : public squares::Residuals {
       std::ranges::fill(table, unknown);
       return;
     }
-    differentiate(point, kind);
-    linalg::copy(latest_.values, column(size_));
-    linalg::copy(table_.entries(), table);
+    if (prepared_.callback->jacobian) {
+      copy_slopes(call_jacobian(), 0, table);
+    } else {
+      take_differences(point, kind, table);
+    }
+    linalg::copy(latest_.values, table.last(rows_));
   }
 
   [[nodiscard]] std::size_t calls_in_fold() const override {
@@ -74,13 +80,13 @@ class CallbackResiduals final : public squares::Residuals {
     call_model(problem_, slots_, latest_.values);
     latest_.point.assign(point.begin(), point.end());
     const bool finite = reductions().all_above(latest_.values.data(), rows_, -infinity);
-    return latest_.cost = finite ? weigh(other_, other_) : unknown;
+    return latest_.cost = finite ? weigh(0, other_, other_) : unknown;
   }
 
   double fold_by_secant(std::span<const double> point, Fold kind,
                         std::span<double> triangle) override {
     if (prepared_.noise.loss != Loss::squares || std::isnan(cost(point))) return unknown;
-    weigh(other_, other_);
+    weigh(0, other_, other_);
     table_.move_by_secant(point, other_);
     table_.fold(point, kind, triangle);
     return latest_.cost;
@@ -100,35 +106,61 @@ class CallbackResiduals final : public squares::Residuals {
     double cost = unknown;
   };
 
-  std::span<double> column(std::size_t k) { return table_.column(k); }
   [[nodiscard]] bool plain() const {
     return prepared_.noise.loss == Loss::squares && !prepared_.noise.column();
   }
 
-  void differentiate(In point, Fold kind) {
-    if (prepared_.callback->jacobian) return take_jacobian();
-    take_differences(point, kind == Fold::qr ? Scheme::central : Scheme::forward);
-  }
-
-  void take_jacobian() {
-    const Expansion all = expand(prepared_, slots_);
-    const std::size_t count = all.values.size();
-    jacobian_.resize(rows_ * count);
+  Expansion call_jacobian() {
+    Expansion all = expand(prepared_, slots_);
+    jacobian_.resize(rows_ * all.values.size());
     prepared_.callback->jacobian(problem_.rows.column(prepared_.predictors.at(0).column),
                                  all.values, jacobian_);
-    std::fill_n(table_.entries().begin(), size_ * rows_, 0.0);
+    return all;
+  }
+
+  // Here and below, a table holds [J r] by columns, for the rows from `first` on.
+  void copy_slopes(const Expansion& all, std::size_t first, Out table) const {
+    const std::size_t rows = table.size() / (size_ + 1);
+    const std::size_t count = all.values.size();
+    std::fill_n(table.begin(), size_ * rows, 0.0);
     for (std::size_t k = 0; k < count; ++k) {
-      const Parameter& parameter = prepared_.parameters[k];
+      const double* const given = &jacobian_[first * count + k];
       for (std::size_t slot = 0; slot < size_; ++slot) {
-        const double slope = all.slopes.empty() ? static_cast<double>(parameter.slot == slot)
-                                                : all.slopes[k * size_ + slot];
-        for (std::size_t row = 0; slope != 0 && row < rows_; ++row)
-          column(slot)[row] += slope * jacobian_[row * count + k];
+        const double slope = all.slopes.empty()
+                                 ? static_cast<double>(prepared_.parameters[k].slot == slot)
+                                 : all.slopes[k * size_ + slot];
+        for (std::size_t row = 0; slope != 0 && row < rows; ++row)
+          table[slot * rows + row] += slope * given[row * count];
       }
     }
   }
 
-  void take_differences(In point, Scheme scheme) {
+  void weigh_table(std::size_t first, Out table) {
+    const std::size_t rows = table.size() / (size_ + 1);
+    const Out factors = Out(other_).first(rows);
+    weigh(first, table.last(rows), factors);
+    for (std::size_t slot = 0; slot < size_ && !plain(); ++slot) {
+      const Out column = table.subspan(slot * rows, rows);
+      std::ranges::transform(column, factors, column.begin(), std::multiplies());
+    }
+  }
+
+  // A part at a time, which stays in the cache.
+  void fold_given_jacobian(Fold kind, Out triangle) {
+    const std::size_t part_rows = std::max<std::size_t>(512, 8 * size_);
+    const Expansion all = call_jacobian();
+    std::vector<double> folded(rows_ > part_rows ? triangle.size() : 0);
+    for (std::size_t first = 0; first < rows_; first += part_rows) {
+      const std::size_t rows = std::min(part_rows, rows_ - first);
+      part_.resize(rows * (size_ + 1));
+      copy_slopes(all, first, part_);
+      weigh_table(first, part_);
+      fold_stored(kind, part_.data(), rows, size_ + 1, 1, rows, first == 0 ? triangle : folded);
+      if (first > 0) merge_folds(kind, size_ + 1, folded, triangle);
+    }
+  }
+
+  void take_differences(In point, Fold kind, Out table) {
     const bool single = is_single_precision(latest_.values);
     const double epsilon =
         single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
@@ -144,24 +176,26 @@ class CallbackResiduals final : public squares::Residuals {
     };
     const double size = std::max(std::sqrt(problem_.data_squared), variation);
     differencer_.jacobian(model, point, latest_.values,
-                          {.scheme = scheme,
+                          {.scheme = kind == Fold::qr ? Scheme::central : Scheme::forward,
                            .precision = epsilon,
                            .deviation = deviation_,
                            .spread = {{size, variation}},
-                           .weights = plain() ? In() : precision_},
-                          table_.entries().first(size_ * rows_));
+                           .weights = precision_},
+                          table.first(size_ * rows_));
   }
 
   // Writes the factor on each row's derivatives and then its residual, and returns the cost.
-  double weigh(std::span<double> residuals, std::span<double> factors) {
+  double weigh(std::size_t first, Out residuals, Out factors) {
+    const In values = In(latest_.values).subspan(first, residuals.size());
+    const In response = problem_.response().subspan(first, residuals.size());
     if (plain()) {
-      linalg::subtract(latest_.values, problem_.response(), residuals);
+      linalg::subtract(values, response, residuals);
       return linalg::dot(residuals, residuals);
     }
     double cost = 0;
-    for (std::size_t row = 0; row < rows_; ++row) {
+    for (std::size_t row = 0; row < values.size(); ++row) {
       const WeightedRow<double> weighted = prepared_.noise.weigh(
-          latest_.values[row], problem_.response()[row], precision_[row], problem_.loss_scale());
+          values[row], response[row], precision_[first + row], problem_.loss_scale());
       factors[row] = weighted.factor;
       residuals[row] = weighted.residual;
       cost += weighted.cost;
@@ -181,6 +215,7 @@ class CallbackResiduals final : public squares::Residuals {
   std::vector<double> other_;
   std::vector<double> precision_;
   std::vector<double> jacobian_;
+  std::vector<double> part_;
   differences::Differencer differencer_;
   double first_misfit_ = 0;
   double deviation_ = 0;

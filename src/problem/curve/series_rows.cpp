@@ -115,7 +115,8 @@ bool reads_other_rows(const Graph& graph, const Node& node) {
 Series::Series(const Data& data, const FitOptions& options, const PreparedModel& prepared,
                NodeId side)
     : data_(data), grouped_(!options.by.empty()) {
-  const std::vector<char> inside = rows_in_series(data, options, prepared);
+  const std::vector<char> inside =
+      rows_in_series(with_labels(data, options.where), options, prepared);
   const std::map<std::size_t, std::size_t> reaches = reaches_of_columns(prepared.graph, side);
   for (std::size_t row = 0; row < inside.size(); ++row) {
     if (inside[row] == 0) continue;

@@ -154,7 +154,7 @@ std::vector<std::size_t> runaway_suspects(const Problem& problem, const Layout& 
       // In a·(1 - exp(-x/t)), rounding can make the errors of vast values look small.
       const bool vast = amplitude && found.inflation > 10 && response > 0 &&
                         std::abs(value) > vast_ratio * response;
-      if (value == 0 || (block > 0 && i == k) ||
+      if (value == 0 || (block > 0 && i == k) || problem.lower[i] == problem.upper[i] ||
           !(vast || is_ill_determined(found, k, value, visible)))
         continue;
       if (value == (value > 0 ? problem.upper[i] : problem.lower[i])) return {};
