@@ -28,10 +28,8 @@ Options batch_options() {
               "The relative accuracy; by default, a thousandth of the standard errors"}} +
          offer<FitOptions>("batch") + offer<BatchOptions>() +
          Options{{"--out", Takes::output, "FILE",
-                  "Write every fit, as .csv, .npy or .tif; - prints CSV"},
-                 json_option} +
-         picture_options("What --plot draws: maps (the default), errors or objective") +
-         reading_options();
+                  "Write every fit, as .csv, .npy or .tif; - prints CSV"}} +
+         result_options("maps (the default), errors or objective");
 }
 
 std::vector<batch::NamedFile> named_files(const Arguments& arguments, std::string_view option) {
@@ -42,8 +40,9 @@ std::vector<batch::NamedFile> named_files(const Arguments& arguments, std::strin
 }
 
 BatchResult fit_with_progress(const Arguments& arguments) {
-  const batch::Files files = {.path = arguments.words()[0],
-                              .read = read_options(arguments),
+  const auto [paths, model] = arguments.files_and_model(1);
+  const batch::Files files = {.path = paths[0],
+                              .read = given<ReadOptions>(arguments),
                               .layout = batch::layout_named(arguments.text("--layout")),
                               .columns = named_files(arguments, "--column"),
                               .starts = named_files(arguments, "--start-map"),
@@ -57,17 +56,10 @@ BatchResult fit_with_progress(const Arguments& arguments) {
     const std::string bar(done * width / total, '#');
     line.show(fmt::format("[{:<{}}] {} of {} fits", bar, width, done, total));
   };
-  return batch::fit_files(Model(arguments.words()[1]), files, given<FitOptions>(arguments),
-                          options);
+  return batch::fit_files(Model(model), files, given<FitOptions>(arguments), options);
 }
 
 int run_batch(const Arguments& arguments) {
-  const std::vector<std::string>& words = arguments.words();
-  if (words.size() < 2)
-    fail("batch needs a file and a model: talweg batch cube.npy 'a*exp(-k*x) + c'");
-  if (words.size() > 2)
-    fail("batch takes one file, one model in quotes, and starts such as a=1, but not '{}'",
-         words[2]);
   const std::string out = arguments.text("--out");
   if (out == "-" && arguments.has("--json")) fail("--out - and --json would both be printed");
   const Pictures pictures(arguments);

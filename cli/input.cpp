@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
-#include <filesystem>
 #include <limits>
 #include <stdexcept>
 
@@ -62,7 +61,8 @@ struct TextConverter {
   }
 
   void convert(const std::string& text, double& value) const {
-    value = number_in(option.name, text);
+    value = to_number(text).value_or(unknown);
+    if (std::isnan(value)) fail("{} needs a number, but got '{}'", option.name, text);
   }
 
   void convert(const std::string& text, std::optional<int>& value) const {
@@ -74,8 +74,8 @@ struct TextConverter {
     const std::vector<std::string> ends = split(text, ':');
     if (ends.size() != 2)
       fail("{} needs LO:HI (either may be empty), but got '{}'", option.name, text);
-    interval = {ends[0].empty() ? -infinity : number_in(option.name, ends[0]),
-                ends[1].empty() ? infinity : number_in(option.name, ends[1])};
+    interval = {ends[0].empty() ? -infinity : converted<double>(ends[0]),
+                ends[1].empty() ? infinity : converted<double>(ends[1])};
   }
 
   void convert(const std::string& text, Range& range) const {
@@ -85,13 +85,15 @@ struct TextConverter {
 
   void convert(const std::string& text, Definition& definition) const {
     const std::optional<Definition> sides = as_definition(text);
-    if (!sides) fail("{} needs a name and '=' first, but got '{}'", option.name, text);
+    if (!sides)
+      fail("{} needs a name and '=' first, as in {}, but got '{}'", option.name, option.placeholder,
+           text);
     definition = *sides;
   }
 
   void convert(const std::string& text, NamedValue& named) const {
     const auto [name, value] = converted<Definition>(text);
-    named = {name, number_in(option.name, value)};
+    named = {name, converted<double>(value)};
   }
 
   void convert(const std::string& text, Bound& bound) const {
@@ -101,13 +103,13 @@ struct TextConverter {
   }
 
   void convert(const std::string& text, Doublet& doublet) const {
-    std::vector<double> numbers;
-    for (const std::string& part : split(text, ':'))
-      numbers.push_back(to_number(part).value_or(unknown));
-    if (numbers.empty() || numbers.size() > 2 || std::isnan(numbers[0] + numbers.back()))
+    const std::vector<std::string> parts = split(text, ':');
+    if (parts.size() > 2 ||
+        !std::ranges::all_of(parts, [](const auto& part) { return to_number(part).has_value(); }))
       fail("{} takes a splitting and perhaps a ratio, such as 3.67 or 3.67:0.75, not '{}'",
            option.name, text);
-    doublet = {numbers[0], numbers.size() == 2 ? std::optional(numbers[1]) : std::nullopt};
+    doublet = {converted<double>(parts.at(0)),
+               parts.size() == 2 ? to_number(parts[1]) : std::nullopt};
   }
 
   // name=FILE, or name=FILE:X,Y to choose its columns.
@@ -150,7 +152,7 @@ struct TextConverter {
   }
 
   void convert(const std::string& path, Data& data) const {
-    data = arguments.keep(read(path, read_options(arguments)));
+    data = arguments.keep(read(path, given<ReadOptions>(arguments)));
   }
 
   static void convert(const std::string& text, std::vector<Constraint>& constraints) {
@@ -168,7 +170,7 @@ struct TextConverter {
 
   [[nodiscard]] std::size_t count_in(const std::string& text) const {
     constexpr double largest_exact = 0x1p53;
-    const double value = number_in(option.name, text);
+    const auto value = converted<double>(text);
     if (value < 0 || value > largest_exact || value != std::floor(value))
       fail("{} needs a whole number, 0 or more, but got '{}'", option.name, text);
     return static_cast<std::size_t>(value);
@@ -192,14 +194,6 @@ Options offer_rows(std::span<const OptionRow> rows, void* defaults, std::string_
   return options;
 }
 
-void read_rows(const Arguments& arguments, std::span<const OptionRow> rows, void* options) {
-  for (const OptionRow& row : rows) {
-    const auto option = std::ranges::find(arguments.offered(), &row, &Option::row);
-    if (option != arguments.offered().end())
-      read_field(arguments, option->name, row.field(options));
-  }
-}
-
 void read_field(const Arguments& arguments, std::string_view option, const OptionField& field) {
   for (const std::string& text : arguments.all(option)) {
     const TextConverter converter = {
@@ -207,8 +201,6 @@ void read_field(const Arguments& arguments, std::string_view option, const Optio
     std::visit([&](auto* value) { converter.convert(text, *value); }, field);
   }
 }
-
-ReadOptions read_options(const Arguments& arguments) { return given<ReadOptions>(arguments); }
 
 // JSON always has intervals, so that a program need not work out the quantile.
 FitOptions fit_options(const Arguments& arguments) {
@@ -218,20 +210,10 @@ FitOptions fit_options(const Arguments& arguments) {
   return options;
 }
 
-const std::string& formula_of(const Arguments& arguments, std::string_view command) {
-  const std::vector<std::string>& words = arguments.words();
-  if (words.empty())
-    fail("{0} needs a formula, as in: talweg {0} '(x - 1)^2 + y^2' x=3 y=1", command);
-  if (words.size() > 1) {
-    fail("'{}' is not a start such as a=1; if it is part of the formula, put the formula in quotes",
-         words[1]);
-  }
-  return words[0];
-}
-
-bool names_a_file(const std::string& word) {
-  std::error_code unreachable;
-  return word == "-" || std::filesystem::exists(word, unreachable);
+std::vector<Table> read_tables(const Arguments& arguments, std::span<const std::string> files) {
+  std::vector<Table> tables;
+  for (const std::string& file : files) tables.push_back(read(file, given<ReadOptions>(arguments)));
+  return tables;
 }
 
 }  // namespace talweg::cli

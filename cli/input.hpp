@@ -1,6 +1,7 @@
 // The library's tables of options on the command line: offering their rows, and reading them.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,7 +13,6 @@ namespace talweg::cli {
 
 [[nodiscard]] Options offer_rows(std::span<const OptionRow> rows, void* defaults,
                                  std::string_view command);
-void read_rows(const Arguments& arguments, std::span<const OptionRow> rows, void* options);
 /// Sets the field from the option's texts, if it was given.
 void read_field(const Arguments& arguments, std::string_view option, const OptionField& field);
 
@@ -28,7 +28,11 @@ template <class Aggregate>
 [[nodiscard]] Aggregate given(const Arguments& arguments) {
   Aggregate options;
   if constexpr (requires { options.start; }) options.start = arguments.starts();
-  read_rows(arguments, option_rows<Aggregate>(), &options);
+  for (const OptionRow& row : option_rows<Aggregate>()) {
+    const auto option = std::ranges::find(arguments.offered(), &row, &Option::row);
+    if (option != arguments.offered().end())
+      read_field(arguments, option->name, row.field(&options));
+  }
   return options;
 }
 
@@ -40,13 +44,9 @@ template <class Value>
   return value;
 }
 
-[[nodiscard]] inline Options reading_options() { return offer<ReadOptions>(); }
-[[nodiscard]] ReadOptions read_options(const Arguments& arguments);
 /// For a command that reports intervals.
 [[nodiscard]] FitOptions fit_options(const Arguments& arguments);
-
-/// The one formula that a command takes.
-[[nodiscard]] const std::string& formula_of(const Arguments& arguments, std::string_view command);
-[[nodiscard]] bool names_a_file(const std::string& word);
+[[nodiscard]] std::vector<Table> read_tables(const Arguments& arguments,
+                                             std::span<const std::string> files);
 
 }  // namespace talweg::cli

@@ -14,10 +14,10 @@ Options landscape_options() {
          Options{{"--levels", Takes::one, "L",
                   "Contours: auto, linear, log, or a list such as 1,10,100"},
                  {"--level", Takes::one, "P",
-                  "For a fit: the outer confidence region; 0.95 by default"}} +
-         picture_options("What to draw: contours (the default), surface or gradient") +
-         Options{{"--out", Takes::output, "FILE.csv", "Write the grid of values"}, json_option} +
-         offer<MinimizeOptions>("landscape") + offer<FitOptions>("landscape") + reading_options();
+                  "For a fit: the outer confidence region; 0.95 by default"},
+                 {"--out", Takes::output, "FILE.csv", "Write the grid of values"}} +
+         offer<MinimizeOptions>("landscape") + offer<FitOptions>("landscape") +
+         result_options("contours (the default), surface or gradient");
 }
 
 // Refuses the options that only the other kind of landscape has.
@@ -34,15 +34,15 @@ std::vector<Landscape> surveyed(const Arguments& arguments) {
       Options{{"--method"}, {"--maximize"}} + offer<MinimizeOptions>("landscape");
   const Options for_fits = Options{{"--loss"}, {"--slice"}} + offer<FitOptions>("landscape");
   const auto view = given<LandscapeOptions>(arguments);
-  const std::vector<std::string>& words = arguments.words();
-  if (words.size() != 2) {
-    const std::string& formula = formula_of(arguments, "landscape");
+  if (arguments.words().size() != 2) {
+    const std::string& formula = arguments.formula();
     refuse_options(arguments, for_fits, for_functions, "a fit: talweg landscape FILE MODEL");
     return {landscape(formula, given<MinimizeOptions>(arguments), view)};
   }
   refuse_options(arguments, for_functions, for_fits, "a formula, not of a fit");
-  const Table table = read(words[0], read_options(arguments));
-  return fit_landscapes(words[1], table, given<FitOptions>(arguments), view);
+  const auto [files, model] = arguments.files_and_model(1);
+  return fit_landscapes(model, read_tables(arguments, files)[0], given<FitOptions>(arguments),
+                        view);
 }
 
 void write_grid(const std::string& path, std::span<const Landscape> landscapes) {

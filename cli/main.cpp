@@ -8,14 +8,12 @@
 #include <new>
 #include <tuple>
 
-#include "arguments.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "core/output_file.hpp"
 #include "core/partial_files.hpp"
-#include "core/printable.hpp"
 #include "core/reserved_outputs.hpp"
 #include "core/text.hpp"
+#include "output.hpp"
 #include "report/text.hpp"
 
 namespace talweg::cli {
@@ -45,10 +43,6 @@ void handle_signals() {
   set_interrupt_check([] { return stop_requested.load(); });
 }
 
-void complain(std::string_view message) {
-  std::fprintf(stderr, "talweg: %s\n", printable_lines(message).c_str());
-}
-
 const Command& command_named(const std::string& name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
   if (found != commands().end()) return *found;
@@ -67,7 +61,7 @@ std::string mistyped_option(const Command& command, const std::vector<std::strin
         return fmt::format("\nIf {} is meant as an option, write {}", typed, option.name);
     }
   }
-  return {};
+  return std::ranges::count(words, "-o") > 0 ? "\nOptions have two dashes, as in --out" : "";
 }
 
 std::string program_help() {

@@ -1,7 +1,7 @@
 // talweg minimize, maximize, compare and grad: the commands that take one objective.
-#include "core/fail.hpp"
+#include <array>
+
 #include "input.hpp"
-#include "io/csv_writer.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
 #include "talweg/derivatives.hpp"
@@ -12,66 +12,46 @@ namespace {
 Options minimize_command_options() {
   return offer<MinimizeOptions>() +
          Options{{"--trace", Takes::output, "FILE.csv", "Write every iterate"},
-                 {"--out", Takes::output, "FILE.csv", "Write the surface of a grid search"},
-                 json_option} +
-         picture_options("What --plot draws: convergence (the default) or landscape") +
-         reading_options();
+                 {"--out", Takes::output, "FILE.csv", "Write the surface of a grid search"}} +
+         result_options("convergence (the default), landscape or profiles");
 }
 
-// Writes each iterate as it comes, so that a long run can be watched and needs no memory for it.
-class TraceFile {
- public:
-  TraceFile(const std::string& path, std::vector<std::string> header)
-      : file_(path, OutputFile::OnInterrupt::carry_on), writer_(file_) {
-    header.insert(header.begin(), "iteration");
-    header.emplace_back("gradient_norm");
-    writer_.header(header);
-  }
-
-  bool add(const Iterate& iterate) {
-    writer_.text(std::to_string(iterate.iteration));
-    for (const double value : iterate.x) writer_.number(value);
-    writer_.number(iterate.objective);
-    writer_.number(iterate.gradient_norm);
-    writer_.end_row();
-    return true;
-  }
-
-  void commit() { writer_.commit(); }
-
- private:
-  OutputFile file_;
-  io::CsvWriter writer_;
-};
+// Each iterate is written as it comes, so that a long run can be watched and needs no memory for
+// it.
+void write_iterate(io::CsvWriter& trace, const Iterate& iterate) {
+  trace.text(std::to_string(iterate.iteration));
+  for (const double value : iterate.x) trace.number(value);
+  trace.row(std::array{iterate.objective, iterate.gradient_norm});
+}
 
 int optimize(const Arguments& arguments, Goal goal) {
-  const std::string& formula =
-      formula_of(arguments, goal == Goal::minimize ? "minimize" : "maximize");
+  const std::string& formula = arguments.formula();
   const Pictures pictures(arguments);
   auto options = given<MinimizeOptions>(arguments);
-  for (const std::string_view option : {"--out", "--grid"}) {
-    if (arguments.has(option) && options.method != Method::grid)
-      fail("{} needs --method grid", option);
-  }
+  if (options.method != Method::grid) arguments.refuse({"--out", "--grid"}, "needs --method grid");
   options.trace = pictures.wanted();
-  std::optional<TraceFile> trace;
+  std::optional<CsvFile> trace;
   std::optional<ProgressLine> line(std::in_place);
   if (arguments.has("--trace") || line->on_terminal()) {
     options.callback = [&](const Iterate& iterate) {
       line->show_if_due(iterate, "objective");
-      return !trace || trace->add(iterate);
+      if (trace) write_iterate(*trace, iterate);
+      return true;
     };
   }
   Problem problem(formula, options, goal);
-  std::vector<std::string> names(problem.size());
-  for (std::size_t i = 0; i < names.size(); ++i) names[i] = problem.name(i);
-  names.emplace_back("objective");
-  if (arguments.has("--trace")) trace.emplace(arguments.text("--trace"), names);
+  std::vector<std::string> names = {"iteration"};
+  for (std::size_t i = 0; i < problem.size(); ++i) names.emplace_back(problem.name(i));
+  names.insert(names.end(), {"objective", "gradient_norm"});
+  if (arguments.has("--trace"))
+    trace.emplace(arguments.text("--trace"), names, OutputFile::OnInterrupt::carry_on);
   const MinimizeResult result = problem.solve();
   line.reset();
   options.callback = {};
   if (trace) trace->commit();
-  if (arguments.has("--out")) write_surfaces(arguments.text("--out"), names, {&result.surface, 1});
+  if (arguments.has("--out"))
+    write_surfaces(arguments.text("--out"), std::span(names).subspan(1, problem.size() + 1),
+                   {&result.surface, 1});
   return pictures.draw_after(print_result(arguments, result), album(formula, options, result));
 }
 
@@ -89,13 +69,12 @@ Options compare_options() {
   return Options{
              {"--method", Takes::many, "A,B,...", "The methods to run; by default, all that suit"},
              {"--maximize", Takes::nothing, "", "Look for a maximum"}} +
-         offer<MinimizeOptions>("compare") + Options{json_option} +
-         picture_options("What --plot draws: convergence (the default) or landscape") +
-         reading_options();
+         offer<MinimizeOptions>("compare") +
+         result_options("convergence (the default) or landscape");
 }
 
 int run_compare(const Arguments& arguments) {
-  const std::string& formula = formula_of(arguments, "compare");
+  const std::string& formula = arguments.formula();
   const auto methods = given<std::vector<Method>>(arguments, "--method");
   const Pictures pictures(arguments);
   const Goal goal = arguments.has("--maximize") ? Goal::maximize : Goal::minimize;
@@ -111,12 +90,12 @@ const Registration compare_command({"compare", "FORMULA [name=start...]",
                                     compare_options, run_compare});
 
 Options grad_options() {
-  return offer<MinimizeOptions>("grad") + Options{json_option} + reading_options();
+  return offer<MinimizeOptions>("grad") + Options{json_option} + offer<ReadOptions>();
 }
 
 int run_grad(const Arguments& arguments) {
-  const std::string& formula = formula_of(arguments, "grad");
-  return print_result(arguments, differentiate(formula, given<MinimizeOptions>(arguments)));
+  return print_result(arguments,
+                      differentiate(arguments.formula(), given<MinimizeOptions>(arguments)));
 }
 
 const Registration grad_command({"grad", "FORMULA [name=value...]", "Differentiate a formula",

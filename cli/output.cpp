@@ -1,17 +1,18 @@
 // What commands print and write.
 #include "output.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
 
 #include "core/interrupt.hpp"
 #include "core/printable.hpp"
-#include "io/csv_writer.hpp"
 
 namespace talweg::cli {
+
+void complain(std::string_view message) {
+  std::fprintf(stderr, "talweg: %s\n", printable_lines(message).c_str());
+}
 
 void print_report(const Arguments& arguments, std::string_view report) {
   write_file(arguments.prints_file() ? "/dev/stderr" : "-", printable_lines(report));
@@ -25,8 +26,7 @@ bool should_write(const Arguments& arguments, std::string_view option, bool fail
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error) || std::filesystem::is_empty(path, error))
     return true;
-  fmt::print(stderr, "talweg: the run did not converge, so the older {} is kept\n",
-             printable(path));
+  complain(fmt::format("the run did not converge, so the older {} is kept", printable(path)));
   return false;
 }
 
@@ -57,9 +57,7 @@ void write_table(const std::string& path, const Table& table, std::string_view c
 
 void write_surfaces(const std::string& path, std::span<const std::string> header,
                     std::span<const Surface> surfaces) {
-  OutputFile file(path);
-  io::CsvWriter writer(file);
-  writer.header(header);
+  CsvFile writer(path, header);
   const std::vector<std::vector<double>>& axes = surfaces[0].axes;
   std::vector<double> row(header.size());
   for (std::size_t k = 0; k < surfaces[0].values.size(); ++k) {

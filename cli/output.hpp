@@ -12,11 +12,15 @@
 
 #include "arguments.hpp"
 #include "core/output_file.hpp"
+#include "io/csv_writer.hpp"
 #include "talweg/minimize.hpp"
 
 namespace talweg::cli {
 
 inline const Option json_option = {"--json", Takes::nothing, "", "Print the result as JSON"};
+
+/// A line on standard error.
+void complain(std::string_view message);
 
 /// Prints text or JSON, with nothing in it that could drive a terminal. Standard output holds one
 /// thing, so if a file is being printed there, this goes to standard error.
@@ -32,6 +36,16 @@ int print_result(const Arguments& arguments, const AnyResult& result) {
 /// Whether to write a result to the file of an option. That of a run which `failed` does not
 /// replace an older file, and then this says so.
 [[nodiscard]] bool should_write(const Arguments& arguments, std::string_view option, bool failed);
+
+/// A CSV file that is written as its rows come.
+struct CsvFile : private OutputFile, io::CsvWriter {
+  CsvFile(const std::string& path, std::span<const std::string> names,
+          OnInterrupt on_interrupt = OnInterrupt::abandon)
+      : OutputFile(path, on_interrupt), CsvWriter(static_cast<OutputFile&>(*this)) {
+    header(names);
+  }
+  using CsvWriter::commit;
+};
 
 /// Writes a table as CSV, below a comment line if one is given.
 void write_table(const std::string& path, const Table& table, std::string_view comment = {});

@@ -19,36 +19,35 @@ Options peaks_command_options() {
          offer<FitOptions>("peaks") +
          Options{{"--curve", Takes::output, "FILE.csv",
                   "Write the data, the fit, the baseline and each peak"},
-                 {"--out", Takes::output, "FILE.csv", "Write a row for each peak of each file"},
-                 json_option} +
-         picture_options("What --plot draws: fit (the default), profiles or correlation") +
-         reading_options();
+                 {"--out", Takes::output, "FILE.csv", "Write a row for each peak of each file"}} +
+         result_options("fit (the default), profiles or correlation");
 }
 
 // Each row also holds its file's status and derived values.
-Table peak_table(std::span<const PeaksResult> results) {
-  Table table = {.columns = {{.name = "file"}, {.name = "status"}, {.name = "peak"}}};
+void write_peaks(const std::string& path, std::span<const PeaksResult> results,
+                 std::span<const Definition> derived) {
+  std::vector<std::string> header = {"file", "status", "peak"};
+  const auto add = [&](const std::string& name) {
+    header.insert(header.end(), {name, name + "_stderr"});
+  };
+  for (const char* measure : {"center", "height", "fwhm", "area"}) add(measure);
+  for (const Definition& quantity : derived) add(quantity.name);
+  CsvFile file(path, header);
   for (const PeaksResult& result : results) {
-    const auto file = static_cast<double>(table.columns[0].levels.size());
-    table.columns[0].levels.push_back(result.source);
-    table.columns[1].levels.emplace_back(to_string(result.status));
-    double number = 0;
-    for (const Peak& peak : result.peaks) {
+    for (double number = 0; const Peak& peak : result.peaks) {
+      file.text(result.source);
+      file.text(to_string(result.status));
+      file.number(++number);
       std::vector<Estimate> estimates = {peak.center, peak.height, peak.fwhm, peak.area};
       estimates.insert(estimates.end(), result.derived.begin(), result.derived.end());
-      std::size_t column = 0;
-      const auto add = [&](const std::string& name, double value) {
-        if (column == table.columns.size()) table.columns.push_back({.name = name});
-        table.columns[column++].values.push_back(value);
-      };
-      for (const double value : {file, file, ++number}) add("", value);
       for (const Estimate& estimate : estimates) {
-        add(estimate.name, estimate.value);
-        add(estimate.name + "_stderr", estimate.error);
+        file.number(estimate.value);
+        file.number(estimate.error);
       }
+      file.end_row();
     }
   }
-  return table;
+  file.commit();
 }
 
 // The reports in turn, or a JSON list of them.
@@ -64,19 +63,16 @@ int print_results(const Arguments& arguments, std::span<const PeaksResult> resul
 }
 
 int run_peaks(const Arguments& arguments) {
-  const std::vector<std::string>& files = arguments.words();
-  if (files.empty()) fail("peaks needs a file: talweg peaks spectrum.csv");
+  const std::vector<std::string>& files = arguments.files(1, any_number);
   auto options = given<PeaksOptions>(arguments);
   options.fit = fit_options(arguments);
-  if (arguments.has("--dips") && arguments.has("--direction"))
-    fail("give --dips or --direction, not both");
+  if (arguments.has("--direction"))
+    arguments.refuse({"--dips"}, "or --direction may be given, not both");
   if (arguments.has("--dips")) options.direction = PeakDirection::down;
   const Pictures pictures(arguments);
   if (files.size() > 1 && (pictures.wanted() || arguments.has("--curve")))
     fail("pictures and --curve show one spectrum, but there are {} files", files.size());
-  std::vector<Table> tables;
-  tables.reserve(files.size());
-  for (const std::string& file : files) tables.push_back(read(file, read_options(arguments)));
+  const std::vector<Table> tables = read_tables(arguments, files);
   std::vector<PeaksResult> results;
   for (const Table& table : tables) {
     results.push_back(peaks(table, options));
@@ -85,7 +81,7 @@ int run_peaks(const Arguments& arguments) {
   const bool failed =
       results.size() < tables.size() || std::ranges::none_of(results, &Result::converged);
   if (should_write(arguments, "--out", failed))
-    write_table(arguments.text("--out"), peak_table(results));
+    write_peaks(arguments.text("--out"), results, options.fit.derive);
   if (files.size() > 1) return print_results(arguments, results);
   const Table& table = tables[0];
   const PeaksResult& result = results[0];
@@ -94,7 +90,8 @@ int run_peaks(const Arguments& arguments) {
   return pictures.draw_after(print_result(arguments, result), album(table, options.fit, result));
 }
 
-const Registration peaks_command({"peaks", "FILE...", "Find and fit a spectrum's peaks",
+const Registration peaks_command({"peaks", "FILE... [name=start...]",
+                                  "Find and fit a spectrum's peaks",
                                   "talweg peaks raman.txt --range 1000:1800", peaks_command_options,
                                   run_peaks});
 

@@ -4,8 +4,9 @@
 #include <cstdio>
 
 #include "core/fail.hpp"
-#include "core/output_file.hpp"
 #include "core/text.hpp"
+#include "input.hpp"
+#include "output.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -21,7 +22,7 @@ FigureOptions figure_options(const Arguments& arguments) {
                         .log_y = arguments.has("--log-y"),
                         .reverse_x = arguments.has("--reverse-x"),
                         .reverse_y = arguments.has("--reverse-y"),
-                        .dpi = arguments.number("--dpi"),
+                        .dpi = given<std::optional<double>>(arguments, "--dpi"),
                         .guess = arguments.has("--guess"),
                         .group = arguments.text("--group"),
                         .overlay = arguments.has("--overlay")};
@@ -39,12 +40,13 @@ FigureOptions figure_options(const Arguments& arguments) {
 
 }  // namespace
 
-Options picture_options(std::string_view choices) {
-  return {
+Options result_options(std::string_view choices) {
+  const Options own = {
+      json_option,
       {"--plot", Takes::output, "FILE", "Draw a picture: .png, .svg, .pdf, or - for the terminal"},
       {"--report", Takes::output, "FILE.html",
        "Write one page with the verdict, tables and pictures"},
-      {"--picture", Takes::one, "NAME", std::string(choices)},
+      {"--picture", Takes::one, "NAME", fmt::format("What to draw: {}", choices)},
       {"--title", Takes::one, "TEXT", "The picture's title"},
       {"--x-label", Takes::one, "TEXT", "The label of its horizontal axis"},
       {"--y-label", Takes::one, "TEXT", "The label of its vertical axis"},
@@ -55,6 +57,7 @@ Options picture_options(std::string_view choices) {
       {"--size", Takes::one, "WxH", "Its size in inches"},
       {"--dpi", Takes::one, "N", "Dots an inch in a PNG; 200 by default"},
   };
+  return own + offer<ReadOptions>();
 }
 
 Pictures::Pictures(const Arguments& arguments)
@@ -63,10 +66,9 @@ Pictures::Pictures(const Arguments& arguments)
   if (arguments.text("--report") == "-") fail("--report needs a file's name, such as fit.html");
   if (arguments.has("--guess") && arguments.starts().empty())
     fail("--guess needs starting values, such as a=1");
-  for (const std::string_view option : {"--report", "--json", "--curve", "--out", "--picture"}) {
-    if (arguments.has("--guess-only") && arguments.has(option))
-      fail("--guess-only makes no fit, so there is nothing for {}", option);
-  }
+  if (arguments.has("--guess-only"))
+    arguments.refuse({"--report", "--json", "--curve", "--out", "--picture"},
+                     "needs a fit, but --guess-only makes no fit");
   if (arguments.has("--size") || arguments.has("--dpi")) (void)finished({.panels = {{}}}, look_);
 }
 

@@ -1,4 +1,4 @@
-// --plot, --report and the options that go with them. A command adds `picture_options()` to its
+// --plot, --report and the options that go with them. A command adds `result_options()` to its
 // own, makes a Pictures before it starts work, and ends with
 //
 //   return pictures.draw_after(print_result(arguments, result), album(...));
@@ -9,8 +9,9 @@
 
 namespace talweg::cli {
 
-/// `choices` is the help for --picture: the names in the command's album.
-[[nodiscard]] Options picture_options(std::string_view choices);
+/// --json, and the options for pictures and for reading files. `choices` names the pictures in the
+/// command's album, the default first.
+[[nodiscard]] Options result_options(std::string_view choices);
 
 class Pictures {
  public:

@@ -27,7 +27,7 @@ Options predict_options() {
               "The probability that the bands hold; by default the fit's"},
              {"--out", Takes::output, "FILE", "Write the predictions here, not to standard output"},
              json_option} +
-         reading_options();
+         offer<ReadOptions>();
 }
 
 // Gives the chosen column the label that the predictor had in the fitted data.
@@ -47,8 +47,7 @@ void predict_inversely(const Arguments& arguments, const FitResult& result, cons
                        double level, const std::string& out) {
   InversePredictions found =
       result.inverse(data, {level, given<Range>(arguments, "--range"), arguments.text("--y")});
-  for (const Warning& warning : found.warnings)
-    fmt::print(stderr, "talweg: {}\n", printable(warning.message));
+  for (const Warning& warning : found.warnings) complain(printable(warning.message));
   if (arguments.has("--json")) {
     write_file(out, report::inverse_json(found, level));
   } else {
@@ -61,14 +60,14 @@ std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
                              const std::string& out) {
   const FitResult& result =
       arguments.has("--group") ? saved.group_named(arguments.text("--group")) : saved;
-  ReadOptions reading = read_options(arguments);
+  ReadOptions reading = given<ReadOptions>(arguments);
   if (!result.by.empty() &&
       std::ranges::any_of(result.groups, io::needs_its_spelling, &FitResult::group))
     reading.text.push_back(result.by.substr(result.by.starts_with("column ") ? 7 : 0));
   const Table table = read(arguments.words()[1], reading);
   Data data = table;
   if (arguments.has("--x")) choose_predictor(result, arguments.text("--x"), data);
-  const double level = arguments.number("--level").value_or(result.level);
+  const double level = given<std::optional<double>>(arguments, "--level").value_or(result.level);
   if (arguments.has("--inverse")) {
     predict_inversely(arguments, result, data, level, out);
   } else if (arguments.has("--json")) {
@@ -81,14 +80,13 @@ std::string predict_from_fit(const Arguments& arguments, const FitResult& saved,
 
 std::string predict_from_trained(const Arguments& arguments, const TrainResult& result,
                                  const std::string& out) {
-  for (const std::string_view option : {"--x", "--group", "--level", "--inverse"}) {
-    if (arguments.has(option)) fail("{} is for a fit, and this is a trained model", option);
-  }
+  arguments.refuse({"--x", "--group", "--level", "--inverse"},
+                   "is for a fit, and this is a trained model");
   const std::string& path = arguments.words()[1];
   if (arguments.has("--json")) {
-    write_file(out, predictions_json(result.model, path, read_options(arguments)));
+    write_file(out, predictions_json(result.model, path, given<ReadOptions>(arguments)));
   } else {
-    predict_file(result.model, path, out, read_options(arguments));
+    predict_file(result.model, path, out, given<ReadOptions>(arguments));
   }
   if (result.converged()) return {};
   return fmt::format("the training did not converge ({}), so its predictions may be wrong",
@@ -96,13 +94,9 @@ std::string predict_from_trained(const Arguments& arguments, const TrainResult& 
 }
 
 int run_predict(const Arguments& arguments) {
-  const std::vector<std::string>& words = arguments.words();
-  if (words.size() != 2 || !arguments.starts().empty())
-    fail("predict needs a saved result and a file: talweg predict fit.json new.csv");
+  const std::vector<std::string>& words = arguments.files(2, 2);
   if (words[0] == "-" && words[1] == "-") fail("only one of the two can be standard input");
-  for (const std::string_view option : {"--y", "--range"}) {
-    if (arguments.has(option) && !arguments.has("--inverse")) fail("{} needs --inverse", option);
-  }
+  if (!arguments.has("--inverse")) arguments.refuse({"--y", "--range"}, "needs --inverse");
   if (arguments.has("--inverse") && arguments.has("--x"))
     fail("--inverse finds x; to choose the column of responses, use --y");
   const std::string saved = report::read_saved(words[0]);
@@ -112,7 +106,7 @@ int run_predict(const Arguments& arguments) {
           ? predict_from_trained(arguments, report::saved_training(saved, words[0]), out)
           : predict_from_fit(arguments, report::saved_fit(saved, words[0]), out);
   if (failure.empty()) return exit_converged;
-  fmt::print(stderr, "talweg: {}: {}\n", printable(words[0]), printable(failure));
+  complain(printable(words[0] + ": " + failure));
   return exit_not_converged;
 }
 

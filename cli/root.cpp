@@ -1,7 +1,6 @@
 // talweg root: one equation, or a system with as many equations as unknowns.
 #include "talweg/root.hpp"
 
-#include "core/fail.hpp"
 #include "input.hpp"
 #include "output.hpp"
 #include "pictures.hpp"
@@ -11,22 +10,23 @@ namespace {
 
 Options root_options() {
   return offer<RootOptions>() +
-         Options{{"--trace", Takes::output, "FILE.csv", "Write every iterate"}, json_option} +
-         picture_options("What --plot draws: convergence") + reading_options();
+         Options{{"--trace", Takes::output, "FILE.csv", "Write every iterate"}} +
+         result_options("convergence");
 }
 
-Table trace_table(const RootResult& result) {
-  Table table{.columns = {{"iteration"}}};
+void write_trace(const std::string& path, const RootResult& result) {
+  std::vector<std::string> names = {"iteration"};
   for (const Estimate& unknown : result.parameters) {
-    if (unknown.role == Role::free) table.columns.push_back({unknown.name});
+    if (unknown.role == Role::free) names.push_back(unknown.name);
   }
+  names.emplace_back("residual");
+  CsvFile file(path, names);
   for (std::size_t k = 0; k < result.trace.size(); ++k) {
-    table.columns[0].values.push_back(static_cast<double>(k));
-    for (std::size_t i = 0; i < result.trace.variables; ++i)
-      table.columns.at(i + 1).values.push_back(result.trace[k][i]);
+    file.number(static_cast<double>(k));
+    for (const double value : result.trace[k]) file.number(value);
+    file.row({&result.trace.objective[k], 1});
   }
-  table.columns.push_back({.name = "residual", .values = result.trace.objective});
-  return table;
+  file.commit();
 }
 
 RootResult root_with_progress(const Equations& equations, RootOptions options) {
@@ -39,12 +39,12 @@ RootResult root_with_progress(const Equations& equations, RootOptions options) {
 }
 
 int run_root(const Arguments& arguments) {
-  if (arguments.words().empty()) fail("root needs an equation, as in: talweg root 'x^2 == 2' x=1");
+  if (arguments.words().empty()) arguments.refuse_words();
   const Pictures pictures(arguments);
   auto options = given<RootOptions>(arguments);
   options.trace = arguments.has("--trace") || pictures.wanted();
   const RootResult result = root_with_progress(arguments.words(), std::move(options));
-  if (arguments.has("--trace")) write_table(arguments.text("--trace"), trace_table(result));
+  if (arguments.has("--trace")) write_trace(arguments.text("--trace"), result);
   return pictures.draw_after(print_result(arguments, result), album(result));
 }
 

@@ -1,5 +1,4 @@
 // talweg show and talweg simulate: how a file was read, and synthetic data from a formula.
-#include "core/fail.hpp"
 #include "core/text.hpp"
 #include "input.hpp"
 #include "output.hpp"
@@ -8,13 +7,10 @@
 namespace talweg::cli {
 namespace {
 
-Options show_options() { return reading_options() + Options{json_option}; }
+Options show_options() { return offer<ReadOptions>() + Options{json_option}; }
 
 int run_show(const Arguments& arguments) {
-  if (arguments.words().size() != 1 || !arguments.starts().empty()) {
-    fail("show takes one file, as in: talweg show data.csv");
-  }
-  const Table table = read(arguments.words()[0], read_options(arguments));
+  const Table table = read(arguments.files(1, 1)[0], given<ReadOptions>(arguments));
   print_report(arguments, arguments.has("--json") ? table_json(table) : table_text(table));
   return exit_converged;
 }
@@ -31,15 +27,14 @@ Options simulate_options() {
 }
 
 int run_simulate(const Arguments& arguments) {
-  if (arguments.words().size() != 1)
-    fail("simulate needs one model, in quotes, and then values such as a=1");
+  const std::string& model = arguments.formula();
   auto options = given<SimulateOptions>(arguments);
   options.values = arguments.starts();
   options.poisson = equal_ignoring_case(arguments.text("--noise"), "poisson");
   options.events = equal_ignoring_case(arguments.text("--noise"), "events");
-  if (!options.poisson && !options.events) options.noise = arguments.number("--noise").value_or(0);
-  write_table(arguments.has("--out") ? arguments.text("--out") : "-",
-              simulate(arguments.words()[0], options), "Synthetic data made by talweg simulate");
+  if (!options.poisson && !options.events) options.noise = given<double>(arguments, "--noise");
+  write_table(arguments.has("--out") ? arguments.text("--out") : "-", simulate(model, options),
+              "Synthetic data made by talweg simulate");
   return exit_converged;
 }
 

@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "core/fail.hpp"
 #include "core/text.hpp"
 #include "input.hpp"
 #include "output.hpp"
@@ -15,10 +14,8 @@ namespace {
 Options train_command_options() {
   return offer<TrainOptions>() +
          Options{{"--trace", Takes::output, "FILE.csv", "Write the learning curve"},
-                 {"--out", Takes::output, "FILE.json", "Save the model, for talweg predict"},
-                 json_option} +
-         picture_options("What --plot draws: learning (the default) or coefficients") +
-         reading_options();
+                 {"--out", Takes::output, "FILE.json", "Save the model, for talweg predict"}} +
+         result_options("learning (the default) or coefficients");
 }
 
 std::string progress_text(const TrainProgress& progress) {
@@ -45,23 +42,17 @@ TrainResult train_with_progress(const Arguments& arguments) {
     if (line.is_due()) line.show(progress_text(progress));
     return true;
   };
-  return train_file(arguments.words()[0], options, read_options(arguments));
+  return train_file(arguments.files(1, 1)[0], options, given<ReadOptions>(arguments));
 }
 
-Table learning_curve_table(const TrainResult& result) {
-  Table table{.columns = {{"iteration"}, {"objective"}, {"holdout_loss"}, {"rate"}}};
-  for (const auto& [iteration, objective, holdout_loss, rate] : result.history) {
-    table.columns[0].values.push_back(static_cast<double>(iteration));
-    table.columns[1].values.push_back(objective);
-    table.columns[2].values.push_back(holdout_loss);
-    table.columns[3].values.push_back(rate);
-  }
-  return table;
+void write_learning_curve(const std::string& path, const TrainResult& result) {
+  CsvFile file(path, std::vector<std::string>{"iteration", "objective", "holdout_loss", "rate"});
+  for (const auto& [iteration, objective, holdout_loss, rate] : result.history)
+    file.row(std::vector{static_cast<double>(iteration), objective, holdout_loss, rate});
+  file.commit();
 }
 
 int run_train(const Arguments& arguments) {
-  if (arguments.words().size() != 1 || !arguments.starts().empty())
-    fail("train needs one file: talweg train data.csv --y COLUMN");
   const Pictures pictures(arguments);
   const TrainResult result = train_with_progress(arguments);
   const bool ran_its_epochs = result.status == Status::iteration_limit &&
@@ -69,8 +60,7 @@ int run_train(const Arguments& arguments) {
   if (!result.parameters.empty() &&
       should_write(arguments, "--out", !result.converged() && !ran_its_epochs))
     write_file(arguments.text("--out"), to_json(result));
-  if (arguments.has("--trace"))
-    write_table(arguments.text("--trace"), learning_curve_table(result));
+  if (arguments.has("--trace")) write_learning_curve(arguments.text("--trace"), result);
   const int status = print_result(arguments, result);
   return result.history.empty() ? status : pictures.draw_after(status, album(result));
 }

@@ -1,13 +1,15 @@
-// Fuzzes the formula parser, and with it the graph's simplifications and the printer.
-#include "expr/parser.hpp"
+// Fuzzes the parser of models, and with it the graph's simplifications and the printer.
 #include "expr/print.hpp"
+#include "expr/statements.hpp"
 #include "harness.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
   try {
     talweg::Graph graph;
-    const talweg::Sides sides = talweg::parse_sides(graph, talweg::fuzz::as_text(bytes, size));
-    if (talweg::to_formula(graph, sides.right, {.longest = 1000}).empty()) std::abort();
+    const auto read = talweg::parse_statements(graph, talweg::fuzz::as_text(bytes, size));
+    for (const talweg::Sides& sides : read.responses) {
+      if (talweg::to_formula(graph, sides.right, {.longest = 1000}).empty()) std::abort();
+    }
   } catch (const talweg::InputError&) {
     return 0;
   }

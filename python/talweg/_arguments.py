@@ -167,6 +167,10 @@ def prepare(
     """
     if callable(model):
         fix_defaults(model, options)
+    elif not isinstance(model, str):
+        raise TypeError(
+            f"the model comes first: a formula or a function, not {type(model).__name__}"
+        )
     named_y = y is None or isinstance(y, str)
     if data is None and named_y:
         if is_of_events(options) and not (is_table(x) or is_path(x)):

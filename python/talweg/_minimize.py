@@ -244,6 +244,8 @@ def prepare(
     """A `_core.ObjectiveCall`, and the `_core.Code` of each function: the objective's first."""
     options, x0, args = shared_options(given, x0)
     constraints = options.get("subject_to", ())
+    if callable(constraints) or isinstance(constraints, Mapping):
+        raise TypeError("a constraint is a formula, or (function, lower, upper)")
     if isinstance(constraints, str) or (constraints and callable(constraints[0])):
         constraints = options["subject_to"] = [constraints]
     if isinstance(objective, str):

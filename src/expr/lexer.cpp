@@ -18,22 +18,24 @@ struct Mark {
   std::string_view meaning;
 };
 
-// Longer spellings come first. The last rows are what a formula pasted from a paper holds.
+// Longer spellings come first. The later rows are what a formula pasted from a paper holds. Those
+// with no meaning are refused, since they would otherwise pass for letters and turn t⁴ into a name.
 constexpr auto marks = std::to_array<Mark>(
-    {{"**", "^"},  {"<=", "<="},   {">=", ">="}, {"==", "=="}, {"!=", "!="}, {"&&", "and"},
-     {"||", "or"}, {":=", ":="},   {";", ";"},   {"+", "+"},   {"-", "-"},   {"*", "*"},
-     {"/", "/"},   {"^", "^"},     {"(", "("},   {")", ")"},   {",", ","},   {"<", "<"},
-     {">", ">"},   {"=", "="},     {"~", "~"},   {"−", "-"},   {"–", "-"},   {"×", "*"},
-     {"·", "*"},   {"⋅", "*"},     {"²", "²"},   {"³", "³"},   {"≤", "<="},  {"≥", ">="},
-     {"≠", "!="},  {"\u00a0", " "}});
+    {{"**", "^"},  {"<=", "<="},    {">=", ">="}, {"==", "=="}, {"!=", "!="}, {"&&", "and"},
+     {"||", "or"}, {":=", ":="},    {";", ";"},   {"+", "+"},   {"-", "-"},   {"*", "*"},
+     {"/", "/"},   {"^", "^"},      {"(", "("},   {")", ")"},   {",", ","},   {"<", "<"},
+     {">", ">"},   {"=", "="},      {"~", "~"},   {"−", "-"},   {"–", "-"},   {"×", "*"},
+     {"·", "*"},   {"⋅", "*"},      {"²", "²"},   {"³", "³"},   {"≤", "<="},  {"≥", ">="},
+     {"≠", "!="},  {"\u00a0", " "}, {"⁰"},        {"¹"},        {"⁴"},        {"⁵"},
+     {"⁶"},        {"⁷"},           {"⁸"},        {"⁹"},        {"⁺"},        {"⁻"},
+     {"√"},        {"÷"},           {"½"},        {"′"},        {"’"}});
 
-// These would otherwise pass for letters, and turn t⁴ into the name of a parameter.
-constexpr auto unread_signs = std::to_array<std::string_view>(
-    {"⁰", "¹", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹", "⁺", "⁻", "√", "÷", "½", "′", "’"});
-
-bool at_unread_sign(std::string_view text) {
-  return std::ranges::any_of(unread_signs,
-                             [&](std::string_view sign) { return text.starts_with(sign); });
+// What to write for a sign that has a meaning in other languages.
+std::string_view advice_on(char sign) {
+  if (sign == '[' || sign == '{') return "; use round brackets, and plain names such as p0";
+  if (sign == '%') return "; write mod(a, b)";
+  if (sign == '|' || sign == '&') return "; write abs(x), 'or' or 'and'";
+  return sign == '?' ? "; write where(condition, a, b)" : "";
 }
 
 const Mark* mark_at(std::string_view text) {
@@ -50,8 +52,7 @@ std::size_t name_length(std::string_view text) {
   for (; length < text.size(); ++length) {
     const auto c = static_cast<unsigned char>(text[length]);
     const bool letter =
-        c < 0x80 ? std::isalpha(c) != 0 || c == '_'
-                 : mark_at(text.substr(length)) == nullptr && !at_unread_sign(text.substr(length));
+        c < 0x80 ? std::isalpha(c) != 0 || c == '_' : mark_at(text.substr(length)) == nullptr;
     if (!letter && (length == 0 || (!is_digit(text[length]) && c != '.'))) break;
   }
   if (length == 0 || is_keyword(text.substr(0, length))) return length;
@@ -74,10 +75,11 @@ Token Lexer::next() {
       position_ += name.size();
       return {is_keyword(name) ? Token::mark : Token::name, name, 0, start};
     }
-    if (at_unread_sign(rest))
-      refuse(start, "this sign is not read; write x^4, x^-1, sqrt(x), a/b or A'");
     const Mark* mark = mark_at(rest);
-    if (mark == nullptr) refuse(start, fmt::format("'{}' has no meaning in a formula", rest[0]));
+    if (mark == nullptr)
+      refuse(start, fmt::format("'{}' has no meaning in a formula{}", rest[0], advice_on(rest[0])));
+    if (mark->meaning.empty())
+      refuse(start, "this sign is not read; write x^4, x^-1, sqrt(x), a/b or A'");
     position_ += mark->written.size();
     if (mark->meaning != " ") return {Token::mark, mark->meaning, 0, start};
   }
@@ -96,7 +98,6 @@ Token Lexer::read_number() {
   if (rest.substr(0, name_length(rest)) != "j") return token;
   ++position_;
   return {Token::imaginary, {first, parsed.ptr + 1}, token.value, token.position};
-  return token;
 }
 
 Token Lexer::read_quoted(char quote) {

@@ -19,11 +19,7 @@ class Parser {
     advance();
   }
 
-  ComplexNode disjunction() {
-    ComplexNode left = conjunction();
-    while (accept("or")) left = make_complex(graph_, Op::either, left, conjunction());
-    return left;
-  }
+  ComplexNode disjunction() { return chain(&Parser::conjunction, {{"or", Op::either}}); }
 
   bool accept(std::string_view mark) {
     if (!at(mark)) return false;
@@ -49,11 +45,19 @@ class Parser {
     int& depth;
   };
 
-  ComplexNode conjunction() {
-    ComplexNode left = negation();
-    while (accept("and")) left = make_complex(graph_, Op::both, left, negation());
-    return left;
+  // Operands that are joined from the left by the operators of one level.
+  ComplexNode chain(ComplexNode (Parser::*operand)(),
+                    std::initializer_list<std::pair<std::string_view, Op>> operators) {
+    for (ComplexNode left = (this->*operand)();;) {
+      const auto* found =
+          std::ranges::find_if(operators, [&](const auto& each) { return at(each.first); });
+      if (found == operators.end()) return left;
+      advance();
+      left = make_complex(graph_, found->second, left, (this->*operand)());
+    }
   }
+
+  ComplexNode conjunction() { return chain(&Parser::negation, {{"and", Op::both}}); }
 
   ComplexNode negation() {
     if (!accept("not")) return comparison();
@@ -92,22 +96,9 @@ class Parser {
     return mark == "==" ? test : make_complex(graph_, Op::equal, test, {});
   }
 
-  ComplexNode terms() {
-    ComplexNode left = factors();
-    while (at("+") || at("-")) {
-      const Op op = advance().spelling == "+" ? Op::add : Op::subtract;
-      left = make_complex(graph_, op, left, factors());
-    }
-    return left;
-  }
-
+  ComplexNode terms() { return chain(&Parser::factors, {{"+", Op::add}, {"-", Op::subtract}}); }
   ComplexNode factors() {
-    ComplexNode left = signed_power();
-    while (at("*") || at("/")) {
-      const Op op = advance().spelling == "*" ? Op::multiply : Op::divide;
-      left = make_complex(graph_, op, left, signed_power());
-    }
-    return left;
+    return chain(&Parser::signed_power, {{"*", Op::multiply}, {"/", Op::divide}});
   }
 
   ComplexNode signed_power() {
@@ -149,6 +140,8 @@ class Parser {
       while (accept(","));
     }
     close(open);
+    if (at("=") && name.spelling.size() == 1)
+      lexer_.refuse(name.position, fmt::format("leave out '{}(...) ='", name.spelling));
     try {
       return call_function(graph_, name.spelling, arguments);
     } catch (const InputError& error) {
@@ -173,12 +166,13 @@ class Parser {
     refuse("text can only be compared with a column, as in state == \"treated\"");
   }
   [[noreturn]] void refuse_unexpected() const {
-    if (at("=")) refuse("'=' cannot stand here; write '==' to compare");
+    if (at("=")) refuse("'=' cannot stand here; write '==' to compare, or give the formula alone");
     if (at(",")) refuse("',' cannot stand here; write decimals with a point");
     if (token_.kind == Token::mark && !at("("))
       refuse(fmt::format("'{}' cannot stand here", token_.spelling));
-    refuse(
-        fmt::format("an operator is missing before '{}'; write '*' to multiply", token_.spelling));
+    refuse(fmt::format(
+        "an operator is missing before '{}'; write '*' to multiply, and sin(x) with brackets",
+        token_.spelling));
   }
 
   Graph& graph_;

@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "expr/functions.hpp"
 
 namespace talweg {
 namespace {
@@ -129,7 +130,10 @@ class StatementReader {
         !is_mark(left[1], "(") || !is_mark(left.back(), ")"))
       return false;
     if (state_named(left[0].spelling) != nullptr) return true;
-    if (std::ranges::any_of(left.subspan(1), is_a_name)) return false;
+    if (std::ranges::any_of(left.subspan(1), is_a_name)) {
+      if (left[0].spelling.size() > 1) return false;
+      refuse(left[0], fmt::format("leave out '{}(...) ='", left[0].spelling));
+    }
     refuse(left[0],
            fmt::format("'{0}' has an initial value, but no equation {0}' = ...", left[0].spelling));
   }
@@ -153,12 +157,15 @@ class StatementReader {
     }
   }
 
-  ComplexNode right_of(const Statement& statement) {
-    const std::size_t first = statement.mark
-                                  ? statement.mark->position + statement.mark->spelling.size()
-                                  : statement.first;
-    return parse_value(graph_, Lexer(formula_, first, statement.end),
+  ComplexNode value_between(std::size_t first, std::size_t end) {
+    return parse_value(graph_, Lexer(formula_, first, end),
                        [this](const Token& name) { return look_up(name); });
+  }
+
+  ComplexNode right_of(const Statement& statement) {
+    const std::optional<Token>& mark = statement.mark;
+    return value_between(mark ? mark->position + mark->spelling.size() : statement.first,
+                         statement.end);
   }
 
   // A name may be used before the statement that defines it.
@@ -186,9 +193,7 @@ class StatementReader {
   void read_initial_value(const Statement& statement, std::span<const Token> left) {
     StateEquation& state = *state_named(left[0].spelling);
     if (state.initial) refuse(left[0], fmt::format("'{}' has two initial values", state.name));
-    const NodeId time =
-        real_value(parse_value(graph_, Lexer(formula_, left[1].position, statement.mark->position),
-                               [this](const Token& name) { return look_up(name); }));
+    const NodeId time = real_value(value_between(left[1].position, statement.mark->position));
     if (read_.equations.initial_time.value_or(time) != time) {
       refuse(left[2],
              fmt::format("the initial value of '{}' is at another time than those before it",
@@ -248,6 +253,11 @@ class StatementReader {
 }  // namespace
 
 Statements parse_statements(Graph& graph, std::string_view formula) {
+  // A curve's name alone would be a parameter, and fit a constant.
+  for (const NamedFormula& curve : curve_formulas()) {
+    if (equal_ignoring_case(trim(formula), curve.name))
+      fail("{0} needs its arguments: {0}({1})", curve.name, curve.arguments);
+  }
   return StatementReader(graph, formula).read();
 }
 

@@ -93,8 +93,8 @@ void require_numbers(const Data& data, std::size_t index) {
         place_of(data), column_label(data, index),
         word != column.levels.end() ? *word : column.levels[0]);
   }
-  fail("{}{} holds text such as \"{}\", where numbers are needed", place_of(data),
-       column_label(data, index), column.levels[0]);
+  fail(R"({0}{1} holds text such as "{2}", where numbers are needed; test it as in '{1} == "{2}"')",
+       place_of(data), column_label(data, index), column.levels[0]);
 }
 
 std::optional<Warning> encoding_warning(const Data& data) {

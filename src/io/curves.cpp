@@ -399,6 +399,11 @@ class CurveFinder {
     if (sigma) found.sigma = take(*sigma);
     if (weights) found.weights = take(*weights);
     std::ranges::stable_partition(predictors, [&](const auto& named) { return named.second == x; });
+    std::vector<std::string> used;
+    for (const auto& [name, k] : predictors) used.push_back(label(k));
+    found.axis = used.empty()       ? "no predictor"
+                 : used.size() == 1 ? "x in " + used[0]
+                                    : "predictors in " + list_in_words(used);
     if (x && (predictors.empty() || predictors[0].second != x))
       predictors.insert(predictors.begin(), {"the axis", *x});
     for (const auto& [name, k] : predictors) {
@@ -413,7 +418,6 @@ class CurveFinder {
     found.layout =
         fmt::format("a point to a row, with curves told apart by {}, y in {}{}",
                     list_in_words(key_names), label(y), sigma ? ", sigma in " + label(*sigma) : "");
-    found.axis = "x in " + (x ? label(*x) : "none");
     return found;
   }
 

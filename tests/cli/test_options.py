@@ -60,13 +60,25 @@ def test_the_command_and_python_refuse_a_number_out_of_range_alike(talweg, name,
         ("minimize x^2 --step=", "needs a value"),
         ("minimize x^2 --max-iter 1.5", "a whole number"),
         ("minimize x^2 --bound 0:1", "a name and '='"),
+        ("fit - a*x a*x+b", "compare models with --versus"),
+        ("fit - a*x + b", "in quotes"),
+        ("fit - a*x a=1,5", "a start is a name and a number"),
+        ("fit - a*x --range 0 2", "takes one value"),
+        ("fit - a*x -o fit.csv", "two dashes"),
+        ("fit - a*x --out fit.json", "--json > fit.json"),
+        ("fit - a*x --group state", "with --by"),
+        ("fit - gaussian", "gaussian(x, height, center, fwhm)"),
+        ("fit - f(x)=a*x", "leave out 'f(...) ='"),
+        ("minimize f(x)=x^2", "leave out 'f(...) ='"),
+        ("minimize x%2", "mod(a, b)"),
+        ("train - price", "train takes FILE"),
         ("grad x^2 --step 1", "has no option --step"),
         ("landscape x^2 --sigma s", "the landscape of a fit"),
         ("landscape in.csv a*x --step 1", "the landscape of a formula"),
     ],
 )
-def test_a_malformed_option_is_refused(talweg, line, says):
-    done = talweg(*line.split())
+def test_a_malformed_command_is_refused(talweg, line, says):
+    done = talweg(*line.split(), input="")
     assert done.returncode == 2 and says in done.stderr
 
 
@@ -108,6 +120,25 @@ def test_minimize_takes_a_range_of_dates_from_the_command(talweg):
 def test_a_range_of_dates_that_cannot_be_meant_is_refused(x, ends, says):
     with pytest.raises(package.InputError, match=says):
         package.fit("c", {"x": x, "y": LEVELS}, range=ends)
+
+
+def test_a_batch_names_the_predictors_that_its_model_uses(talweg):
+    def report(model):
+        done = talweg("batch", ROOT / "examples/doses.csv", model, "--by", "subject")
+        return " ".join(done.stdout.split())
+
+    assert "y in conc; x in time All" in report("conc ~ a + b*time")
+    assert "y in conc; no predictor All" in report("conc ~ a")
+    assert "predictors in dose and time All" in report("conc ~ a*dose + b*time")
+
+
+def test_python_says_what_belongs_in_a_misused_argument():
+    with pytest.raises(TypeError, match="the model comes first"):
+        package.fit(LEVELS, LEVELS, "a*x")
+    with pytest.raises(TypeError, match="its docstring lists"):
+        package.fit("a*x", LEVELS, LEVELS, p0=[1])
+    with pytest.raises(TypeError, match="function, lower, upper"):
+        package.minimize(lambda p: p @ p, [1], subject_to=lambda p: p[0] >= 1)
 
 
 def test_a_first_fit_loads_neither_dask_nor_matplotlib():
