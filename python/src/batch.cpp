@@ -13,23 +13,24 @@
 namespace talweg::python {
 namespace {
 
-template <class Stored>
-bool view_as(nb::handle array, Numbers& numbers) {
-  nb::ndarray<const Stored, nb::ndim<1>, nb::c_contig, nb::device::cpu> typed;
-  if (!nb::try_cast(array, typed, false)) return false;
-  numbers = std::span(typed.data(), typed.size());
-  return true;
-}
-
-// The caller keeps the array alive.
-Numbers numbers_in(nb::handle array) {
+// A flat array on the host or on a card, which it keeps alive.
+struct FlatArray {
+  nb::ndarray<nb::ro, nb::ndim<1>, nb::c_contig> array;
   Numbers numbers;
-  if (view_as<double>(array, numbers) || view_as<float>(array, numbers) ||
-      view_as<std::int16_t>(array, numbers) || view_as<std::uint16_t>(array, numbers) ||
-      view_as<std::uint8_t>(array, numbers)) {
-    return numbers;
-  }
-  throw nb::type_error("a batch needs flat arrays of floats or of 16-bit integers");
+};
+
+// From an array, or a capsule of DLPack. None unless the library can read it as it lies.
+nb::object flat_array(nb::handle given) {
+  FlatArray flat;
+  if (!nb::try_cast(given, flat.array, false)) return nb::none();
+  const auto view_as = [&]<class Stored>(Stored) {
+    if (flat.array.dtype() != nb::dtype<Stored>()) return false;
+    flat.numbers = std::span(static_cast<const Stored*>(flat.array.data()), flat.array.size());
+    return true;
+  };
+  const bool is_read = view_as(0.0) || view_as(0.0F) || view_as(std::int16_t{}) ||
+                       view_as(std::uint16_t{}) || view_as(std::uint8_t{});
+  return is_read ? nb::cast(flat) : nb::none();
 }
 
 // Each array's key is its kind and its name. A column takes the place of the curve's own.
@@ -39,7 +40,7 @@ BatchData batch_data(const Curve& curve, std::size_t points, const nb::dict& arr
     data.columns.push_back({std::string(column.name), column.values});
   for (const auto [key, array] : arrays) {
     const auto kind = nb::cast<std::string>(key[0]);
-    const NamedNumbers named = {nb::cast<std::string>(key[1]), numbers_in(array)};
+    const NamedNumbers named = {nb::cast<std::string>(key[1]), nb::cast<FlatArray&>(array).numbers};
     for (NamedNumbers& column : data.columns) {
       if (kind == "column" && column.name == named.name) column = named;
     }
@@ -133,6 +134,8 @@ const Bindings batch_bindings([](nb::module_& module) {
       .def("write_maps",
            [](const BatchResult& result, const std::string& path) { write_maps(path, result); })
       .def("with_maps", with_maps);
+  const nb::class_<FlatArray> opaque(module, "FlatArray");
+  module.def("flat_array", flat_array);
   module.def("fit_batch", run_batch);
   module.def("note_names", note_names);
   module.def("status_names", [] {

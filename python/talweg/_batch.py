@@ -11,8 +11,9 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import NOISE
-from talweg._batch_job import RESPONSE, as_array, fits_into, is_on_card, make_job
-from talweg._batch_result import BatchResult, unlabelled
+from talweg._batch_card import ArrayKind, is_on_card
+from talweg._batch_job import RESPONSE, as_array, fits_into, make_job, wants_gpu
+from talweg._batch_result import BatchResult, Labels, unlabelled
 from talweg._core import InputError
 from talweg._data import array_in, is_lazy, is_path
 from talweg._docstrings import with_keywords
@@ -57,9 +58,11 @@ def turned(value: Any, order: Sequence[int], shape: Sequence[int]) -> Any:
     """A plain array in the layout that the data were given in, transposed as they are."""
     if isinstance(value, dict):
         return {name: turned(each, order, shape) for name, each in value.items()}
-    value = as_array(value) if is_on_card(value) else value
+    value = as_array(value, may_stay_on_card=True) if is_on_card(value) else value
     like_data = not is_labelled(value) and getattr(value, "ndim", 0) == len(shape)
-    return value.transpose(order) if like_data and fits_into(value.shape, (*shape,)) else value
+    if not (like_data and fits_into(value.shape, (*shape,))):
+        return value
+    return getattr(value, "permute", value.transpose)(order)  # The first is PyTorch's name.
 
 
 def lined_up(x: Any, y: Any, options: dict[str, Any], axes: int) -> tuple[Any, Any]:
@@ -105,7 +108,7 @@ def is_frame(value: Any) -> bool:
 
 def with_axis_last(x: Any, y: Any, axis: int, options: dict[str, Any]) -> tuple[Any, Any]:
     """Moves the curves' axis to the end, in y and in the arrays like it. The options change."""
-    y = y if hasattr(y, "shape") and not is_on_card(y) else as_array(y)
+    y = y if hasattr(y, "shape") and not is_on_card(y) else as_array(y, may_stay_on_card=True)
     order = list(range(y.ndim))
     if not -y.ndim <= axis < y.ndim:
         raise InputError(f"there is no axis {axis}: the data have {y.ndim}, counted from 0")
@@ -117,7 +120,7 @@ def with_axis_last(x: Any, y: Any, axis: int, options: dict[str, Any]) -> tuple[
     x = turned(x, order, y.shape)
     if is_xarray(y):
         return x, y.transpose(*(y.dims[k] for k in order))
-    return x, y.T if is_frame(y) else np.transpose(y, order)
+    return x, y.T if is_frame(y) else turned(y, order, y.shape)
 
 
 @accepts_require
@@ -145,7 +148,8 @@ def fit_batch(
 
     The arrays of pandas and xarray are paired by their labels. With a DataArray, `x` may name the
     curve's dimension, and the results are labelled. With Dask they are lazy, and the result's
-    `compute()` finds them all in one pass.
+    `compute()` finds them all in one pass. On the device "cuda", curves that lie on the card are
+    read there, and the results are arrays of their kind.
 
     A curve that cannot be fitted gets its own status. The keywords are those of `fit`, and:
     """
@@ -179,8 +183,11 @@ def fit_batch(
     if any_labels((x, y, *options.values())):
         x, y = lined_up(x, y, options, curve_axes or 1)
     job, own = make_job(model, x, y, curve_axes, options)
+    curves = own[RESPONSE]
+    chunk = getattr(curves, "_meta", curves)
+    kind = ArrayKind.of(chunk) if wants_gpu(options) and is_on_card(chunk) else unlabelled
     if any(map(is_lazy, own.values())):
         from talweg._dask import LazyBatchResult
 
-        return LazyBatchResult.of(job, own, label)
-    return BatchResult(*job.run(own), own[RESPONSE].shape[:-1], label)
+        return LazyBatchResult.of(job, own, Labels(label, kind))
+    return BatchResult(*job.run(own), tuple(curves.shape[:-1]), Labels(label, kind))

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import talweg._core as _core
-from talweg import _data
 from talweg._arguments import NOISE, covariance_matrix
+from talweg._batch_card import in_place, is_on_card, on_host
 from talweg._core import InputError
 from talweg._data import doubles, in_seconds, is_dated, is_lazy, range_along
 from talweg._model import Function, curve, is_named, parameters_of
@@ -25,32 +25,22 @@ RESPONSE: Key = ("response", "")
 FOR_EACH_FIT = ("start", "fix", "skip")
 #: A callback takes about a millisecond for each fit, which from here on is worth a warning.
 MANY_FITS = 1000
-#: DLPack's numbers for a card's own memory, and for managed memory.
-DLPACK_CUDA = (2, 13)
+#: The arrays that fits on a GPU read where they lie on the card.
+READ_ON_CARD = ("response", "sigma", "weights", "trials")
 
 
-def is_on_card(array: Any) -> bool:
-    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
-        return False
-    return array.__dlpack_device__()[0] in DLPACK_CUDA
-
-
-def on_host(array: Any) -> Any:
-    """CuPy and PyTorch hand an array on the card to NumPy only through DLPack."""
-    try:
-        return _data.as_array(array)
-    except TypeError:
-        if not is_on_card(array):
-            raise
-    return np.from_dlpack(array, device="cpu")
-
-
-def as_array(numbers: Any) -> Any:
+def as_array(numbers: Any, may_stay_on_card: bool = False) -> Any:
     numbers = numbers.data if hasattr(numbers, "coords") else numbers
-    if is_lazy(numbers):
+    if is_lazy(numbers) or (
+        may_stay_on_card and is_on_card(numbers) and hasattr(numbers, "reshape")
+    ):
         return numbers
     array = numbers if is_dated(numbers) else on_host(numbers)
     return in_seconds("", array).values.reshape(array.shape) if is_dated(array) else array
+
+
+def wants_gpu(options: Mapping[str, Any]) -> bool:
+    return str(options.get("device")).lower() == "cuda"
 
 
 def axis_of(labels: Any) -> Any:
@@ -69,6 +59,7 @@ def fits_into(shape: Shape, whole: Shape) -> bool:
 def stretched(array: Any, shape: Shape) -> Any:
     if array.shape == shape:
         return array
+    array = as_array(array)
     return np.broadcast_to(doubles(array) if np.ma.isMA(array) else array, shape)
 
 
@@ -109,17 +100,23 @@ class Job:
 
     def run(self, own: Mapping[Key, Any], **options: Any) -> tuple[Any, Any]:
         """The library's result and its curve. Each array has the fits' axes and then one more."""
-        arrays = {**self.shared, **{key: on_host(each) for key, each in own.items()}}
-        response = arrays[RESPONSE]
-        if np.ma.is_masked(response):
+        shape = tuple(own[RESPONSE].shape[:-1]) or (1,)
+        on_card = {
+            key: view
+            for key, array in own.items()
+            if wants_gpu(self.options) and key[0] in READ_ON_CARD
+            if (view := in_place(array, own[RESPONSE]))
+        }
+        arrays = self.shared | {key: on_host(own[key]) for key in own if key not in on_card}
+        if np.ma.is_masked(response := arrays.get(RESPONSE, 0)):
             arrays["mask", ""] = response.mask | (arrays.get(("mask", ""), 0) != 0)
             arrays[RESPONSE] = response.data
         arrays = {key: flat(array, key[1] or f"the {key[0]}") for key, array in arrays.items()}
         prepared = self.curve(arrays)
-        shape = response.shape[:-1] or (1,)
         if prepared.evaluation == "callback" and math.prod(shape) >= MANY_FITS:
             warn_of_slowness(prepared.reason, "the curves are fitted one at a time")
-        native = _core.fit_batch(prepared, shape, self.points, arrays, {**self.options, **options})
+        views = {key: _core.flat_array(array) for key, array in arrays.items()} | on_card
+        native = _core.fit_batch(prepared, shape, self.points, views, {**self.options, **options})
         return native, prepared
 
     def dry_run(self, keys: Any) -> tuple[Any, Any]:
@@ -164,12 +161,12 @@ class JobBuilder:
 
     def __init__(self, job: Job, response: Any) -> None:
         self.job = job
-        self.whole: Shape = response.shape
+        self.whole: Shape = tuple(response.shape)
         self.shape = self.whole[: -len(job.curve_shape)]
         self.own: dict[Key, Any] = {RESPONSE: response.reshape(*self.shape, job.points)}
 
     def add_points(self, key: Key, numbers: Any) -> None:
-        array, axes = as_array(numbers), len(self.job.curve_shape)
+        array, axes = as_array(numbers, key[0] in READ_ON_CARD), len(self.job.curve_shape)
         if not fits_into(array.shape, self.whole):
             raise InputError(
                 f"{key[1] or key[0]} has the shape {array.shape}, which does not fit the data's "
@@ -178,7 +175,7 @@ class JobBuilder:
         if math.prod(array.shape[:-axes]) != 1:
             self.own[key] = stretched(array, self.whole).reshape(*self.shape, self.job.points)
             return
-        array = np.asanyarray(array).reshape(array.shape[-axes:])
+        array = on_host(array).reshape(array.shape[-axes:])
         # It is a copy, since a lazy result uses it later.
         self.job.shared[key] = stretched(array, self.job.curve_shape).flatten()
 
@@ -241,7 +238,7 @@ def make_job(
     model: str | Function, x: Any, data: Any, axes: int | None, options: dict[str, Any]
 ) -> tuple[Job, dict[Key, Any]]:
     """`axes` is how many of the data's last axes make up a curve."""
-    response = as_array(data)
+    response = as_array(data, may_stay_on_card=True)
     if axes is not None and axes < 1:
         raise InputError(f"curve_axes counts the last axes, so it must be at least 1, not {axes}")
     if x is None and hasattr(data, "iloc") and data.ndim == 2:
@@ -261,7 +258,7 @@ def make_job(
     }
     start, mask = given.pop("start", None), given.pop("mask", None)
     builder = JobBuilder(
-        Job(model, response.shape[-axes:], given, mentions, list(predictors)), response
+        Job(model, tuple(response.shape[-axes:]), given, mentions, list(predictors)), response
     )
     for name, values in predictors.items():
         builder.add_points(("column", name), values)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +26,17 @@ def unlabelled(array: Any) -> Any:
     return array
 
 
+@dataclass
+class Labels:
+    """Makes a map an array of the data's kind, and then labels it as they are."""
+
+    label: Callable[[Any], Any]
+    kind: Callable[[Any], Any]
+
+    def __call__(self, array: Any) -> Any:
+        return self.label(self.kind(array))
+
+
 class Maps:
     """Arrays in the shape of the fits. They are labelled if the data were."""
 
@@ -38,7 +50,7 @@ class Maps:
         self.objective = label(maps["objective", ""])
         self.points = label(maps["points", ""])
         self.iterations = label(maps["iterations", ""])
-        self.shape: tuple[int, ...] = self.objective.shape
+        self.shape: tuple[int, ...] = tuple(self.objective.shape)
 
     def _by_name(self, wanted: str) -> dict[str, Any]:
         return {

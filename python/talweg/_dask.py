@@ -18,7 +18,7 @@ import numpy as np
 
 from talweg._arguments import prepare
 from talweg._batch_job import RESPONSE, Job, Key, as_array, fits_into, predictors_of
-from talweg._batch_result import BatchResult, Maps, status_words
+from talweg._batch_result import BatchResult, Labels, Maps, status_words, unlabelled
 from talweg._core import InputError
 from talweg._data import doubles
 from talweg._fit_result import FitResult
@@ -32,22 +32,26 @@ def fit_chunk(job: Job, keys: list[Key], *chunks: Any) -> Any:
     return np.stack(maps, axis=-1, dtype=float).reshape(*chunks[0].shape[:-1], len(maps))
 
 
+def in_chunks(kind: Callable[[Any], Any], array: Any) -> Any:
+    return array if kind is unlabelled else array.map_blocks(kind, meta=kind(array._meta))
+
+
 class LazyBatchResult(Maps):
     """The outcome of `fit_batch` on a Dask array. Its maps are Dask arrays.
 
     Computing any of them runs every fit, so use `compute`, `persist` or one `dask.compute`.
     """
 
-    def __init__(self, packed: Any, dry_run: tuple[Any, Any], label: Callable[[Any], Any]) -> None:
+    def __init__(self, packed: Any, dry_run: tuple[Any, Any], labels: Labels) -> None:
         self._packed = packed
         self._dry_run = dry_run
+        self._labels = labels
         kinds = enumerate(dry_run[0].maps().items())
-        super().__init__(
-            {key: packed[..., k].astype(like.dtype) for k, (key, like) in kinds}, label
-        )
+        maps = {key: packed[..., k].astype(like.dtype) for k, (key, like) in kinds}
+        super().__init__(maps, Labels(labels.label, partial(in_chunks, labels.kind)))
 
     @classmethod
-    def of(cls, job: Job, own: dict[Key, Any], label: Callable[[Any], Any]) -> LazyBatchResult:
+    def of(cls, job: Job, own: dict[Key, Any], labels: Labels) -> LazyBatchResult:
         job.options.pop("progress", None)
         dry_run = job.dry_run(own)
         response = da.asarray(own[RESPONSE])
@@ -62,7 +66,7 @@ class LazyBatchResult(Maps):
             meta=np.empty((0,) * response.ndim),
             token="fit_batch",
         )
-        return cls(packed, dry_run, label)
+        return cls(packed, dry_run, labels)
 
     @property
     def status(self) -> Any:
@@ -76,12 +80,12 @@ class LazyBatchResult(Maps):
         native, prepared = self._dry_run
         maps = {key: packed[..., k].reshape(-1) for k, key in enumerate(self._maps)}
         return BatchResult(
-            native.with_maps(self.shape or (1,), maps), prepared, self.shape, self._label
+            native.with_maps(self.shape or (1,), maps), prepared, self.shape, self._labels
         )
 
     def persist(self, **options: Any) -> LazyBatchResult:
         """Run the fits, and leave the results with the workers."""
-        return LazyBatchResult(self._packed.persist(**options), self._dry_run, self._label)
+        return LazyBatchResult(self._packed.persist(**options), self._dry_run, self._labels)
 
     def __repr__(self) -> str:
         return f"<fits of {list(self.values)} in the shape {self.shape}, not yet computed>"

@@ -2,6 +2,8 @@
 // one thread's walk over all the fits would take a good part of the time.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <memory>
@@ -12,11 +14,25 @@
 
 namespace talweg::batch {
 
+/// In pages of the usual size, the faults cost more than all else that is done with an array.
+inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = 1 << 21;
+  if (std::align(huge_page, huge_page, start, bytes) != nullptr)
+    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
 /// Leaves new elements unwritten, so that their memory is first touched by the threads that fill
 /// it.
 template <class Value>
 struct Uninitialized : std::allocator<Value> {
   static void construct(Value* place) { ::new (static_cast<void*>(place)) Value; }
+  Value* allocate(std::size_t count) {
+    Value* const start = std::allocator<Value>::allocate(count);
+    prefer_huge_pages(start, count * sizeof(Value));
+    return start;
+  }
 };
 
 /// Fits, by their number in a part, in rising order. One that is done becomes `finished`.

@@ -1,151 +1,79 @@
-// Warm starts for a batch that was given none, and the test of where they led.
+// The examples of kernel/examples.hpp, and the quality of a single fit, on the host.
 #include "batch/examples.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <cmath>
-#include <numeric>
+
+#include "batch/gather.hpp"
+#include "problem/curve/curve_values.hpp"
+#include "problem/curve/residuals.hpp"
+#include "talweg/error.hpp"
 
 namespace talweg::batch {
 namespace {
 
-// The best of many peaks fitted to noise reaches about four standard deviations, or 16 variances.
-constexpr double least_significant_term = 30;
-// A fit that leaves less than this unexplained is exact, but for rounding.
-constexpr double rounding_share = 1e-20;
-
-double finite_mean(std::span<const double> curve) {
-  double total = 0;
-  double count = 0;
-  for (const double value : curve) {
-    if (!std::isfinite(value)) continue;
-    total += value;
-    ++count;
+// The `Rows` of kernel/inspection.hpp, with only those that are present.
+struct StoredRows {
+  explicit StoredRows(std::span<const double> curve) {
+    for (int row = 0; row < std::ssize(curve); ++row) {
+      if (std::isfinite(curve[row])) rows.push_back({row, curve[row], 1});
+    }
   }
-  return total / count;
-}
 
-double centred(double value, double mean) { return std::isfinite(value) ? value - mean : 0; }
+  void for_each(auto visit) const { std::ranges::for_each(rows, visit); }
+  void in_order(auto visit, auto /*restart*/) const { for_each(visit); }
+  [[nodiscard]] static double total(double all) { return all; }
+  [[nodiscard]] double mean() const { return survey<double>({}, *this).mean; }
 
-// Whether the residuals are noise, and at most about twice the example's; or have structure, but
-// hardly more than the example's. The noise may be constant, or grow with the signal.
-bool is_as_good(const FitQuality& found, const FitQuality& example) {
-  // The standard deviation that chance gives the roughness; that of the excess is twice as much.
-  const double chance = 1 / std::sqrt(found.rows);
-  const double excess =
-      std::fmin(found.variance / example.variance, found.unexplained / example.unexplained);
-  const bool is_noise = found.roughness > 1 - 2.5 * chance && excess < 2 + 4 * chance;
-  const bool is_alike = found.roughness > 0.8 * example.roughness && excess < 1.2 + 2 * chance;
-  return is_noise || is_alike;
-}
+  std::vector<Row<double>> rows;
+};
 
 }  // namespace
 
-bool FitQuality::is_significant() const { return weakest_term > least_significant_term; }
-
-FitQuality quality_of(const Plan& plan, const FitResult& single) {
-  constexpr double roughness_of_poor_fit = 0.01;
-  const auto freedom = static_cast<double>(single.degrees_of_freedom);
-  const double unexplained = 1 - single.r_squared;
-  FitQuality quality = {.rows = static_cast<double>(single.points),
-                        .variance = single.objective / freedom,
-                        .unexplained = unexplained,
-                        .weakest_term = std::fmin(freedom * (1 / unexplained - 1), infinity),
-                        .roughness = single.warns("poor_fit") ? roughness_of_poor_fit : 1};
-  for (const Parameter& parameter : plan.prepared->parameters) {
-    if (parameter.role != Role::free || plan.task.linearity[parameter.slot] != Linearity::height)
-      continue;
-    // The error includes that of the term's shape, which about doubles its variance.
-    const Estimate& height = single[parameter.name];
-    quality.weakest_term =
-        std::min(quality.weakest_term, 2 * std::pow(height.value / height.error, 2));
+FitQuality<double> quality_at(const Plan& plan, const Part& part, std::size_t fit,
+                              std::span<const double> slots, double cost) try {
+  const SmallFitRules& rules = plan.task.rules;
+  const Curve curve(plan, part, fit);
+  const FitProblem problem = set_up(plan.model, curve.data(), plan.options_at(slots));
+  const std::span<const double> point = slots.first(plan.task.size());
+  const std::vector<double> values = CurveValues(problem).at(point);
+  StoredRows stored(problem.response());
+  for (Row<double>& row : stored.rows) {
+    row.precision = precision_at(problem, row.index);
+    row.model = values[row.index];
   }
-  return quality;
+  std::vector<double> gram(rules.heights != 0 ? triangle_size(point.size() + 1) : 0);
+  if (!gram.empty()) make_residuals(problem)->fold(point, Fold::gram, gram);
+  const Survey<double> data = survey<double>(rules, stored);
+  return quality_of(rules, static_cast<int>(point.size()), point, gram, data.rows, cost,
+                    inspect(rules.loss, stored, data, problem.loss_scale()));
+} catch (const InputError&) {
+  return {unknown, unknown, unknown, unknown, unknown};
 }
 
-Program compile_inspection(const Plan& plan) {
-  const PreparedModel& prepared = *plan.prepared;
-  Graph graph = prepared.graph;
-  Expr misfit = Expr(graph, prepared.curve) - Expr(graph, graph.column(prepared.response_column));
-  if (prepared.noise.weights)
-    misfit = where(Expr(graph, graph.column(*prepared.noise.weights)), misfit, unknown);
-  Outputs outputs = {.columns = {{prepared.folded.back()}, {misfit.node_in(graph)}}};
-  for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
-    if (plan.task.linearity[slot] == Linearity::height)
-      outputs.columns.push_back(
-          {graph.make(Op::multiply, graph.parameter(slot), prepared.folded[slot])});
-  }
-  return compile(graph, outputs);
-}
-
-FitQuality Inspector::inspect(std::span<const double* const> columns, std::size_t points,
-                              std::span<const double> slots) {
-  room_.resize(outputs_.size() * points);
-  for (std::size_t k = 0; k < outputs_.size(); ++k) outputs_[k] = &room_[k * points];
-  evaluator_.bind(columns, points);
-  evaluator_.run(slots, {.columns = outputs_});
-
-  const double* response = columns[plan_.task.response];
-  double rows = 0, cost = 0, differences = 0, previous = 0, misfit = 0;
-  double origin = 0, total = 0, spread = 0;
-  for (std::size_t row = 0; row < points; ++row) {
-    const double residual = outputs_[0][row];
-    const double squared = outputs_[1][row] * outputs_[1][row];
-    if (!std::isfinite(residual + squared)) {  // The fit left this row out.
-      for (double* column : outputs_) column[row] = 0;
-      continue;
-    }
-    cost += residual * residual;
-    differences += (residual - previous) * (residual - previous);
-    previous = residual;
-    misfit += squared;
-    if (++rows == 1) origin = response[row];  // Sums about zero would cancel under a large offset.
-    total += response[row] - origin;
-    spread += (response[row] - origin) * (response[row] - origin);
-  }
-  spread -= total * total / rows;
-  const double freedom = rows - static_cast<double>(plan_.task.size());
-  double weakest = freedom * (spread / misfit - 1);
-  for (const double* term : std::span(outputs_).subspan(2))
-    weakest =
-        std::min(weakest, std::inner_product(term, term + points, term, 0.0) * freedom / cost);
-  return {rows, cost / freedom, misfit / spread, weakest, differences / (2 * cost)};
-}
-
-// A fit that has met a new bound, or whose width or the like has turned negative, may be a worse or
-// mirrored form of what the search would find.
-bool Example::accepts(const BlockTask& task, std::span<const double> end,
-                      const FitQuality& found) const {
-  for (std::size_t i = 0; i < task.size(); ++i) {
-    const bool on_bound = end[i] == task.lower[i] || end[i] == task.upper[i];
-    if (on_bound && end[i] != slots[i]) return false;
-    if (task.linearity[i] == Linearity::none && slots[i] > 0 && end[i] < 0) return false;
-  }
-  return found.unexplained < rounding_share ||
-         (found.is_significant() && is_as_good(found, quality));
-}
-
-void Examples::add(Example example) {
-  if (examples_.size() == capacity) return;
-  const double mean = finite_mean(example.curve);
+void Examples::add(const Example& example) {
+  if (count_ == ExampleTable::capacity) return;
+  size_ = static_cast<int>(example.point.size());
+  entries_.resize((ExampleTable::point + size_ + example.curve.size()) * ExampleTable::capacity);
+  const auto at = [&](int row) -> double& {
+    return entries_[row * ExampleTable::capacity + count_];
+  };
+  at(ExampleTable::variance) = example.quality.variance;
+  at(ExampleTable::unexplained) = example.quality.unexplained;
+  at(ExampleTable::roughness) = example.quality.roughness;
+  for (int i = 0; i < size_; ++i) at(ExampleTable::point + i) = example.point[i];
+  const StoredRows curve(example.curve);
+  const double mean = curve.mean();
   double length = 0;
-  for (const double value : example.curve) length = std::hypot(length, centred(value, mean));
-  shapes_.resize(example.curve.size());
-  for (std::size_t row = 0; row < shapes_.size(); ++row)
-    shapes_[row][examples_.size()] = centred(example.curve[row], mean) / length;
-  examples_.push_back(std::move(example));
+  for (const Row<double>& row : curve.rows) length = std::hypot(length, row.response - mean);
+  for (const Row<double>& row : curve.rows)
+    at(ExampleTable::point + size_ + row.index) = (row.response - mean) / length;
+  ++count_;
 }
 
-const Example& Examples::nearest(std::span<const double> curve) const {
-  assert(!empty() && curve.size() == shapes_.size());
-  const double mean = finite_mean(curve);
-  std::array<double, capacity> scores = {};
-  for (std::size_t row = 0; row < curve.size(); ++row) {
-    const double value = centred(curve[row], mean);
-    for (std::size_t k = 0; k < capacity; ++k) scores[k] += value * shapes_[row][k];
-  }
-  return examples_[std::max_element(scores.begin(), scores.begin() + examples_.size()) -
-                   scores.begin()];
+Followed<double> Examples::nearest(std::span<const double> curve) const {
+  const StoredRows rows(curve);
+  return nearest_example(table(), size_, rows, rows.mean());
 }
 
 }  // namespace talweg::batch

@@ -4,32 +4,28 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
+#include <cfloat>
 #include <cmath>
 #include <iterator>
 #include <numbers>
 #include <utility>
 
-#include "batch/axis.hpp"
 #include "batch/branches.hpp"
 #include "batch/collect.hpp"
 #include "batch/examples.hpp"
 #include "batch/gather.hpp"
 #include "batch/maps.hpp"
-#include "batch/scales.hpp"
 #include "batch/suspects.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/median.hpp"
-#include "core/text.hpp"
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
-#include "fit/search/robust.hpp"
 #include "fit/single.hpp"
-#include "problem/curve/curve_values.hpp"
 #include "start/structure.hpp"
 
-namespace talweg {
-namespace batch {
+namespace talweg::batch {
 namespace {
 
 // A block is one task for a thread. Its size never depends on the number of threads.
@@ -38,6 +34,8 @@ constexpr std::size_t cpu_block_points = 1 << 15;
 constexpr std::size_t gpu_block_points = 1 << 20;
 constexpr std::size_t most_block_fits = 1 << 15;
 constexpr std::size_t fewest_block_fits = 64;
+// The CPU fits fewer sooner than a card is asked for another kernel.
+constexpr std::size_t fewest_for_second_launch = 16;
 constexpr std::size_t blocks_between_reports = 512;
 // A search costs about as much as this many attempts from an example.
 constexpr std::size_t attempts_in_search = 200;
@@ -79,18 +77,10 @@ class Fitter {
         // Nothing says that a user's function may run on two threads at once.
         threads_(plan.prepared->callback ? 1 : static_cast<int>(worker_count(threads))),
         total_(total) {
-    const bool on_gpu = batch.device == Device::cuda;
-    if (batch.float32 && !on_gpu) fail("single precision is only for the device 'cuda'");
-    if (on_gpu && !plan.obstacle.empty())
+    if (batch.float32 && !plan.card) fail("single precision is only for the device 'cuda'");
+    if (batch.device == Device::cuda && !plan.obstacle.empty())
       fail("these fits cannot run on a GPU, because {}; use the CPU", plan.obstacle);
-    for (int k = 0; k < threads_; ++k) {
-      Worker& worker = workers_.emplace_back(Worker{Gatherer(plan), plan.slots});
-      if (!plan.obstacle.empty()) continue;
-      worker.solver =
-          on_gpu ? cuda::make_gpu_solver(plan.task, batch.float32) : make_lane_solver(plan.task);
-      if (plan.lacks_scale) worker.scaled.emplace(plan);
-    }
-    if (plan.follows_examples) prepare_inspectors();
+    for (int k = 0; k < threads_; ++k) workers_.push_back({Gatherer(plan), plan.slots});
   }
 
   // Fits the next part, and returns whether another is wanted.
@@ -140,6 +130,8 @@ class Fitter {
   struct Outcome {
     // Of a misfit that no search has yet looked into; otherwise 0. See SerialTest::evidence.
     float evidence;
+    // See Inspection.
+    float unexplained;
     bool is_single;
   };
 
@@ -147,27 +139,9 @@ class Fitter {
     Gatherer gatherer;
     // Those of the fit in hand.
     std::vector<double> slots;
+    // Made when it is first needed.
     std::unique_ptr<BlockSolver> solver;
-    std::optional<ScaledSolver> scaled;
-    std::optional<Inspector> inspector;
-
-    std::span<const double> solve(FitBlock& block) {
-      return scaled ? scaled->solve(*solver, block, gatherer) : solver->solve(block);
-    }
-    void take_slots(const FitBlock& block, std::size_t place, std::span<const double> point) {
-      for (std::size_t k = 0; k < point.size(); ++k) slots[k] = point[k];
-      for (std::size_t k = point.size(); k < slots.size(); ++k) slots[k] = block.slot(k, place);
-    }
-    FitQuality quality_at(const FitBlock& block, std::size_t place) {
-      return inspector->inspect(gatherer.columns_at(place), block.points, slots);
-    }
   };
-
-  void prepare_inspectors() {
-    if (inspection_ || !plan_.obstacle.empty()) return;
-    inspection_ = compile_inspection(plan_);
-    for (Worker& worker : workers_) worker.inspector.emplace(plan_, *inspection_);
-  }
 
   // Shares out blocks of `size` fits between the threads, and removes the fits that they finish.
   void for_blocks(Fits& fits, std::size_t size,
@@ -196,7 +170,7 @@ class Fitter {
     constexpr std::size_t most_remembered = 8;
     for (const Examples& known : remembered_) attempt(fits, &known);
     std::size_t count =
-        std::clamp<std::size_t>(fits.size() / Examples::capacity, 1, Examples::capacity);
+        std::clamp<std::size_t>(fits.size() / ExampleTable::capacity, 1, ExampleTable::capacity);
     while (fits.size() > count && !interrupted()) {
       Fits sample = take_sample(fits, count);
       Examples fresh = find_examples(sample);
@@ -262,7 +236,6 @@ class Fitter {
     std::size_t like_cured = 0;
     // After any cure, it takes two rounds in a row with none to end the search.
     for (int patience = 1; patience > 0 && !suspects.empty() && !interrupted();) {
-      prepare_inspectors();
       const std::vector<Suspect> drawn = suspects.draw(like_cured);
       Fits left = numbers_of(drawn);
       const Examples examples = find_examples(left);
@@ -277,16 +250,11 @@ class Fitter {
     }
   }
 
-  std::vector<Suspect> weigh(Fits fits) {
+  [[nodiscard]] std::vector<Suspect> weigh(const Fits& fits) const {
     std::vector<Suspect> suspects(fits.size());
-    for_blocks(fits, fewest_block_fits, [&](std::span<std::size_t> some, Worker& worker) {
-      worker.gatherer.gather(part_, some);
-      for (std::size_t place = 0; place < some.size(); ++place) {
-        const double severity =
-            std::log(maps_.objective(offset_ + some[place]) / worker.gatherer.spread_at(place));
-        suspects[&some[place] - fits.data()] = {some[place],
-                                                std::isfinite(severity) ? severity : 0};
-      }
+    std::ranges::transform(fits, suspects.begin(), [&](std::size_t fit) -> Suspect {
+      const double severity = std::log(std::max(outcomes_[fit].unexplained, FLT_MIN));
+      return {fit, std::isfinite(severity) ? severity : 0};
     });
     return suspects;
   }
@@ -322,48 +290,71 @@ class Fitter {
   Examples find_examples(Fits& sample) {
     std::vector<std::optional<Example>> found(sample.size());
     for_blocks(sample, 1, [&](std::span<std::size_t> one, Worker& worker) {
-      const FitBlock& block = worker.gatherer.gather(part_, one);
-      const std::optional<FitResult> single = fit_fully(one[0], worker);
+      const std::size_t fit = one[0];
+      const std::optional<FitResult> single = fit_fully(fit, worker);
       if (single || !retrying_) one[0] = finished;
       if (!single || !is_sound(*single)) return;
-      const FitQuality quality =
-          inspection_ ? worker.quality_at(block, 0) : quality_of(plan_, *single);
-      const double* curve = worker.gatherer.columns_at(0)[plan_.task.response];
-      if (quality.is_significant())
-        found[one.data() - sample.data()] = {{curve, curve + block.points}, worker.slots, quality};
+      const FitQuality<double> quality =
+          quality_at(plan_, part_, fit, worker.slots, single->objective);
+      if (!quality.is_significant()) return;
+      worker.gatherer.gather(part_, {&fit, 1});
+      const std::span<const double> curve = worker.gatherer.response_at(0);
+      const std::span<const double> point = std::span(worker.slots).first(plan_.task.size());
+      found[one.data() - sample.data()] = {
+          {curve.begin(), curve.end()}, {point.begin(), point.end()}, quality};
     });
     Examples examples;
-    for (std::optional<Example>& example : found) {
-      if (example) examples.add(std::move(*example));
+    for (const std::optional<Example>& example : found) {
+      if (example) examples.add(*example);
     }
     return examples;
   }
 
   // Follows each fit's start, or its nearest example's, and finishes those that leave no doubt.
   void attempt(Fits& fits, const Examples* examples) {
-    const bool on_gpu = batch_.device == Device::cuda;
-    const std::size_t points = on_gpu ? gpu_block_points : cpu_block_points;
-    const std::size_t size = plan_.obstacle.empty() ? std::clamp(points / part_.points,
-                                                                 fewest_block_fits, most_block_fits)
-                                                    : 1;
-    const std::size_t width = plan_.task.record_width();
+    if (!plan_.obstacle.empty()) {
+      return for_blocks(fits, 1, [&](std::span<std::size_t> one, Worker& worker) {
+        if (attempt_singly(one[0], *examples, worker)) one[0] = finished;
+      });
+    }
+    const std::size_t points = plan_.card ? gpu_block_points : cpu_block_points;
+    const std::size_t size =
+        std::clamp(std::bit_floor(points / part_.points), fewest_block_fits, most_block_fits);
     for_blocks(fits, size, [&](std::span<std::size_t> some, Worker& worker) {
-      FitBlock& block = worker.gatherer.gather(part_, some);
-      std::vector<const Example*> followed(some.size());
-      if (examples != nullptr) followed = start_from(*examples, block, worker);
-      if (!worker.solver) {
-        worker.take_slots(block, 0, {});
-        if (attempt_singly(some[0], *followed[0], worker)) some[0] = finished;
-        return;
-      }
-      const double* records = worker.solve(block).data();
-      for (std::size_t place = 0; place < some.size(); ++place) {
-        if (accept(some[place], records + place * width, followed[place], block, place, worker))
-          some[place] = finished;
-      }
+      const std::size_t left = solve(some, examples, batch_.float32, worker);
+      if (left == 0 || !plan_.card || examples != nullptr) return;
+      if (batch_.float32 && left >= fewest_for_second_launch) solve_in_double(some, worker);
       const std::size_t later = fits.size() - (some.data() - fits.data());
-      if (on_gpu && examples == nullptr && later > size * threads_) finish_few(some, worker);
+      if (later > size * threads_) finish_few(some, worker);
     });
+  }
+
+  // Returns how many fits it leaves.
+  std::size_t solve(std::span<std::size_t> some, const Examples* examples, bool float32,
+                    Worker& worker) {
+    if (!worker.solver) {
+      worker.solver = plan_.card ? cuda::make_gpu_solver(plan_.task, *plan_.card)
+                                 : make_lane_solver(plan_.task);
+    }
+    FitBlock& block = worker.gatherer.gather(part_, some);
+    block.float32 = float32;
+    if (examples != nullptr) worker.gatherer.follow(examples->table(), retrying_);
+    std::size_t left = 0;
+    worker.solver->solve(block, [&](std::size_t first, std::size_t count, const FitMaps& found) {
+      left += keep_sound(some.subspan(first, count), first, found, worker);
+    });
+    return left;
+  }
+
+  // Most of the doubts of single precision are its own.
+  void solve_in_double(std::span<std::size_t> some, Worker& worker) {
+    Fits left;
+    std::ranges::remove_copy(some, std::back_inserter(left), finished);
+    solve(left, nullptr, false, worker);
+    auto next = left.begin();
+    for (std::size_t& fit : some) {
+      if (fit != finished) fit = *next++;
+    }
   }
 
   // Fits what a block left, while other threads keep the card busy. If that is much, it waits to be
@@ -377,108 +368,81 @@ class Fitter {
     }
   }
 
-  std::vector<const Example*> start_from(const Examples& examples, FitBlock& block,
-                                         Worker& worker) const {
-    std::vector<const Example*> followed(block.fits);
-    for (std::size_t place = 0; place < block.fits; ++place) {
-      const double* curve = worker.gatherer.columns_at(place)[plan_.task.response];
-      followed[place] = &examples.nearest({curve, block.points});
+  // Stores the fits that leave no doubt, a run at a time, and returns how many are left. The first
+  // has this `place` in the worker's block.
+  std::size_t keep_sound(std::span<std::size_t> fits, std::size_t place, const FitMaps& found,
+                         Worker& worker) {
+    const FitBlock& block = worker.gatherer.block();
+    const bool reviews_all =
+        retrying_ || plan_.prepared->dynamics || worker.gatherer.may_be_scattered();
+    const auto is_plain = [&](std::size_t k) {
+      return !reviews_all && found.notes[k] != FitMaps::doubtful && found.evidence[k] == 0 &&
+             found.points[k] == block.points;
+    };
+    std::size_t left = 0;
+    for (std::size_t first = 0, end = 0; first < fits.size(); first = end) {
+      const std::size_t fit = fits[first];
+      end = first + 1;
+      if (found.points[first] == 0) {
+        store_empty(std::exchange(fits[first], finished), place + first, worker);
+      } else if (is_plain(first) || review(fit, found, first, place + first, worker)) {
+        while (end < fits.size() && fits[end] == fit + (end - first) && is_plain(end)) ++end;
+        maps_.store(offset_ + fit, end - first, found, first, block, place + first);
+        for (std::size_t k = first; k < end; ++k)
+          outcomes_[std::exchange(fits[k], finished)] = {found.evidence[k], found.unexplained[k]};
+      } else {
+        ++left;
+      }
     }
-    for (std::size_t slot = 0; slot < plan_.task.size(); ++slot) {
-      if (part_.own[slot] && !retrying_) continue;
-      block.slots[slot].clear();
-      for (const Example* example : followed) block.slots[slot].push_back(example->slots[slot]);
-    }
-    block.first_phase = FitPhase::projecting;
-    return followed;
+    return left;
   }
 
-  // Stores a FitRecord, unless it is in doubt.
-  bool accept(std::size_t fit, const double* record, const Example* followed, const FitBlock& block,
-              std::size_t place, Worker& worker) {
-    const auto rows = static_cast<std::size_t>(record[FitRecord::rows]);
-    const bool lacks_rows = worker.gatherer.lacks_rows(place, rows);
-    if (rows == 0 && !lacks_rows && !plan_.chooses_per_fit) {
-      maps_.store_masked(offset_ + fit);
-    } else if (rows == 0) {
-      maps_.store_refusal(offset_ + fit, "it has no usable points");
-    } else {
-      if (record[FitRecord::phase] != FitPhase::verified) return false;
-      worker.take_slots(block, place, {record + FitRecord::point, plan_.task.size()});
-      // A single fit gives a width that has passed through zero the sign of its start.
-      const auto is_mirrored = [&](std::size_t k) {
-        return worker.slots[k] * block.slot(k, place) < 0;
-      };
-      if (std::ranges::any_of(plan_.even_slots, is_mirrored)) return false;
-      if (followed != nullptr &&
-          !followed->accepts(plan_.task, worker.slots, worker.quality_at(block, place)))
-        return false;
-      const double evidence = evidence_of_misfit(fit, record, place, worker);
-      // A misfit swells the scale, and costs at two scales cannot be compared.
-      if (plan_.lacks_scale && (evidence > 0 || retrying_)) return false;
-      if (retrying_ && !cures(fit, record[FitRecord::cost], evidence > 0)) return false;
-      const FittedResponse fitted = {plan_.prepared->noise, rows, record[FitRecord::cost]};
-      bool has_outliers = false;
-      const double variance = fitted.noise.is_robust()
-                                  ? robust_variance(fit, worker.slots, has_outliers)
-                                  : measure_scatter({&fitted, 1}, plan_.task.size(), {}).variance;
-      if (std::isnan(variance)) return false;
-      // A run of outliers is structure that a robust fit is meant to leave.
-      maps_.store(offset_ + fit, record, worker.slots, variance,
-                  (lacks_rows ? FitNote::rows_skipped : 0) |
-                      (evidence > 0 && !has_outliers ? FitNote::poor_fit : 0) |
-                      (retrying_ && plan_.has_start ? FitNote::restarted : 0));
-      outcomes_[fit] = {static_cast<float>(evidence), false};
+  void store_empty(std::size_t fit, std::size_t place, Worker& worker) {
+    if (plan_.chooses_per_fit || worker.gatherer.lacks_rows(place, 0))
+      return maps_.store_refusal(offset_ + fit, "it has no usable points");
+    maps_.store_masked(offset_ + fit);
+  }
+
+  // Whether to keep a fit, by what its solver cannot know. It amends the fit's `entry`.
+  bool review(std::size_t fit, const FitMaps& found, std::size_t entry, std::size_t place,
+              Worker& worker) const {
+    unsigned char& notes = found.notes[entry];
+    float& evidence = found.evidence[entry];
+    if (notes == FitMaps::doubtful) return false;
+    if (evidence == 0 && worker.gatherer.is_scattered(place)) {
+      read_slots(plan_.task, found, entry, worker.gatherer.block(), place, worker.slots);
+      const Curve curve(plan_, part_, fit);
+      const FitProblem problem = set_up(plan_.model, curve.data(), plan_.options_at(worker.slots));
+      if (shows_structure(problem, problem.start())) {
+        if (problem.noise().is_robust()) return false;  // It may be only a run of outliers.
+        evidence = HUGE_VALF;
+        notes |= FitNote::poor_fit;
+      }
     }
+    // A misfit swells the scale, and costs at two scales cannot be compared.
+    if (plan_.lacks_scale && (evidence > 0 || retrying_)) return false;
+    if (retrying_ && !cures(fit, found.numbers[entry], evidence > 0)) return false;
+    if (retrying_ && plan_.has_start) notes |= FitNote::restarted;
+    if (worker.gatherer.lacks_rows(place, found.points[entry])) notes |= FitNote::rows_skipped;
     return true;
   }
 
-  // 0 for no misfit. Where the solver's test does not suffice, that of a single fit is made.
-  [[nodiscard]] double evidence_of_misfit(std::size_t fit, const double* record, std::size_t place,
-                                          const Worker& worker) const {
-    const double structure = record[FitRecord::structure];
-    if (structure < 0 || (structure == 0 && worker.gatherer.is_scattered(place))) {
-      const Curve curve(plan_, part_, fit);
-      const FitProblem problem = set_up(plan_.model, curve.data(), plan_.options_at(worker.slots));
-      if (shows_structure(problem, problem.start())) return infinity;
+  bool attempt_singly(std::size_t fit, const Examples& examples, Worker& worker) {
+    const int size = static_cast<int>(plan_.task.size());
+    worker.gatherer.gather(part_, {&fit, 1});
+    const Followed<double> followed = examples.nearest(worker.gatherer.response_at(0));
+    plan_.write_starts(part_, fit, worker.slots);
+    for (int i = 0; i < size; ++i) {
+      if (!part_.own[i]) worker.slots[i] = followed.at(ExampleTable::point + i);
     }
-    const NoiseModel& noise = plan_.prepared->noise;
-    const double cost = record[FitRecord::cost];
-    const double freedom = record[FitRecord::rows] - static_cast<double>(plan_.task.size());
-    const bool too_large = noise.sigma && !noise.is_robust() && rules_out(cost, freedom);
-    return std::max(structure, too_large ? cost - freedom * (1 + std::log(cost / freedom)) : 0);
-  }
-
-  // NaN where a single fit would look further: if outliers are so large as to hide the rounding
-  // error, or a third of the rows lie beyond the scale.
-  [[nodiscard]] double robust_variance(std::size_t fit, std::span<const double> slots,
-                                       bool& has_outliers) const {
-    const Curve curve(plan_, part_, fit);
-    FitProblem problem = set_up(plan_.model, curve.data(), plan_.options_at(slots));
-    const double data_squared = problem.data_squared;
-    discount_outliers(problem);
-    const FittedResponse fitted = {problem.noise(), problem.rows.count, unknown,
-                                   CurveValues(problem).residuals_at(problem.start())};
-    const auto beyond = std::ranges::count_if(fitted.residuals, [&](double residual) {
-      return std::abs(residual) > problem.loss_scale();
-    });
-    if (problem.data_squared < data_squared || 3 * beyond > std::ssize(fitted.residuals))
-      return unknown;
-    const RobustScale scale = {problem.loss_scale(), least_deviation(problem)};
-    const Dispersion scatter = measure_scatter({&fitted, 1}, plan_.task.size(), scale);
-    const double limit = outlier_limit(problem.noise(), problem.rows.count, scatter);
-    has_outliers = std::ranges::any_of(fitted.residuals,
-                                       [&](double residual) { return std::abs(residual) > limit; });
-    return scatter.variance;
-  }
-
-  bool attempt_singly(std::size_t fit, const Example& followed, Worker& worker) {
     FitOptions options = plan_.options_at(worker.slots);
     options.method = "lm";
     const std::optional<FitResult> single = fit_one(fit, options, OnMisfit::keep, worker);
     if (!single) return true;
+    const Limits<double> limits = {plan_.task.lower.data(), plan_.task.upper.data()};
     if (!is_sound(*single) ||
-        !followed.accepts(plan_.task, worker.slots, quality_of(plan_, *single)))
+        !followed.accepts(plan_.task.rules, limits, size, worker.slots,
+                          quality_at(plan_, part_, fit, worker.slots, single->objective)))
       return false;
     store(fit, *single, false, worker);
     return true;
@@ -524,7 +488,12 @@ class Fitter {
     const bool skipped = single.warns("rows_skipped");
     if (skipped) worker.gatherer.gather(part_, {&fit, 1});
     maps_.store(offset_ + fit, single, skipped && worker.gatherer.lacks_rows(0, single.points));
-    outcomes_[fit] = {single.warns("poor_fit") && !searched ? HUGE_VALF : 0, true};
+    const double unexplained =
+        std::isnan(single.r_squared) && plan_.retries
+            ? quality_at(plan_, part_, fit, worker.slots, single.objective).unexplained
+            : std::max(1 - single.r_squared, DBL_EPSILON);
+    outcomes_[fit] = {single.warns("poor_fit") && !searched ? HUGE_VALF : 0,
+                      static_cast<float>(unexplained), true};
   }
 
   void report(std::size_t newly_done) {
@@ -538,7 +507,6 @@ class Fitter {
   std::size_t total_;
   Maps maps_{plan_, total_, threads_};
   Branches branches_{plan_, maps_, threads_};
-  std::optional<Program> inspection_;
   std::vector<Worker> workers_;
   // Examples that served well, for the later parts.
   std::vector<Examples> remembered_;
@@ -563,7 +531,7 @@ BatchResult fit_parts(const Model& model, const Shape& shape,
                       const BatchOptions& batch) {
   const BatchData* part = &next_part();
   static_cast<void>(count_fits(*part));
-  const Plan plan(model, *part, options);
+  const Plan plan(model, *part, options, batch.device);
   Fitter fitter(plan, product(shape), options.threads, batch);
   while (fitter.fit(*part)) part = &next_part();
   BatchResult result = fitter.finish();
@@ -571,39 +539,4 @@ BatchResult fit_parts(const Model& model, const Shape& shape,
   return result;
 }
 
-}  // namespace batch
-
-BatchResult fit_batch(const Model& model, const BatchData& data, const FitOptions& options,
-                      const BatchOptions& batch) {
-  BatchData whole = data;
-  if (options.sigma.values) whole.sigma = *options.sigma.values;
-  if (options.weights.values) whole.weights = *options.weights.values;
-  if (options.trials.values) whole.weights = *options.trials.values;
-  if (options.sigma_x.values) {
-    FitOptions named = options;
-    named.sigma_x =
-        whole.columns.emplace_back(NamedNumbers{"the given sigma_x", *options.sigma_x.values}).name;
-    return fit_batch(model, whole, named, batch);
-  }
-  if (batch.axis) return batch::fit_along_axis(model, whole, options, batch);
-  const std::size_t fits = batch::count_fits(whole);
-  const batch::Shape shape = data.shape.empty() ? batch::Shape{fits} : data.shape;
-  if (const std::size_t room = batch::product(shape); room != fits)
-    fail("the shape has room for {}, but the data hold {}", count_of(room, "fit"), fits);
-  return batch::fit_parts(
-      model, shape, [&]() -> const BatchData& { return whole; }, options, batch);
-}
-
-BatchResult fit_batch(const Model& model, std::span<const double> x, Numbers curves,
-                      const FitOptions& options, const BatchOptions& batch) {
-  return fit_batch(model, {.points = x.size(), .columns = {{"x", x}}, .response = curves}, options,
-                   batch);
-}
-
-Device device_named(std::string_view name) {
-  if (equal_ignoring_case(name, "cpu")) return Device::cpu;
-  if (equal_ignoring_case(name, "cuda")) return Device::cuda;
-  fail("there is no device '{}'; the devices are cpu and cuda", name);
-}
-
-}  // namespace talweg
+}  // namespace talweg::batch

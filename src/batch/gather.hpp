@@ -23,36 +23,40 @@ class Curve {
 };
 
 /// Makes blocks, with their points chosen and their masks applied. It is for one thread, and copies
-/// only what it cannot use as it lies.
+/// only the columns that it changes.
 class Gatherer {
  public:
   explicit Gatherer(const Plan& plan) : plan_(plan) {}
 
-  /// `fits` are in rising order. A fit's `place` is its index among them.
+  /// `fits` are in rising order. The block lasts until the next call.
   FitBlock& gather(const Part& part, std::span<const std::size_t> fits);
+  /// Leaves the block's starts to the examples: all of them, or those that the fits share.
+  void follow(const ExampleTable& examples, bool for_all);
+  [[nodiscard]] const FitBlock& block() const { return block_; }
 
-  /// The columns of one fit of the block, as doubles. They last until the next call.
-  [[nodiscard]] std::span<const double* const> columns_at(std::size_t place);
+  /// One fit's response, on the host. It lasts until the next call.
+  [[nodiscard]] std::span<const double> response_at(std::size_t place);
   /// Whether a fit that used `rows` lacked some that it wanted.
-  [[nodiscard]] bool lacks_rows(std::size_t place, std::size_t rows) const;
+  [[nodiscard]] bool lacks_rows(std::size_t place, std::size_t rows);
   /// Whether a fit's neighbouring rows are not neighbours in some predictor.
   [[nodiscard]] bool is_scattered(std::size_t place) const {
     return shares_scattered_ || (has_own_predictor_ && any_scattered(place));
   }
-  /// The weighted squares of a fit's response about its mean, in about the units of its cost.
-  [[nodiscard]] double spread_at(std::size_t place);
+  [[nodiscard]] bool may_be_scattered() const { return shares_scattered_ || has_own_predictor_; }
 
  private:
-  void gather_column(const Part& part, std::span<const std::size_t> fits, std::size_t index);
-  void leave_out_unwanted(const Part& part, std::span<const std::size_t> fits);
+  void gather_column(const Part& part, std::size_t index);
+  void leave_out_unwanted(const Part& part);
   void compute_response();
   [[nodiscard]] bool any_scattered(std::size_t place) const;
 
   const Plan& plan_;
   FitBlock block_;
   std::vector<std::vector<double>> copies_{plan_.names.size() + 1};
-  std::vector<std::vector<double>> widened_{copies_.size()};
-  std::vector<const double*> columns_{copies_.size()};
+  std::vector<std::vector<double>> slot_copies_{plan_.slots.size()};
+  std::vector<std::size_t> fits_;
+  std::vector<double> fetched_;
+  std::vector<double> widened_;
   /// For each fit, how many points its mask, range or condition left out. Empty if none can.
   std::vector<std::size_t> unwanted_;
   bool has_own_predictor_ = false;

@@ -1,15 +1,13 @@
 // Filling in a batch's result, and what can be asked of it.
 #include "batch/maps.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
-#include <memory>
 #include <numeric>
 
+#include "batch/collect.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
@@ -43,30 +41,35 @@ constexpr auto note_kinds = std::to_array<NoteKind>({
      "points with a missing or infinite value were left out"},
 });
 
-// vᵀ·A·v, for a packed triangle A that is positive definite but for rounding.
-double quadratic_form(const double* triangle, std::span<const double> v) {
+static_assert(FitMaps::at_bound == FitNote::at_bound && FitMaps::poor_fit == FitNote::poor_fit);
+
+// vᵀ·A·v, for a packed triangle A that is positive definite but for rounding. Its entries lie
+// `stride` apart.
+double quadratic_form(const double* triangle, std::size_t stride, std::span<const double> v) {
   double total = 0;
   for (std::size_t j = 0; j < v.size(); ++j) {
-    for (std::size_t i = 0; i <= j; ++i) total += (i == j ? 1 : 2) * v[i] * *triangle++ * v[j];
+    for (std::size_t i = 0; i <= j; ++i)
+      total += (i == j ? 1 : 2) * v[i] * triangle[packed(i, j) * stride] * v[j];
   }
   return std::max(total, 0.0);
 }
 
-// In pages of the usual size, the faults cost more than all else that is done with a map.
 template <class Value>
 void fill_map(std::vector<Value>& map, std::size_t fits, Value value) {
   map.reserve(fits);
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t huge_page = 1 << 21;
-  void* start = map.data();
-  std::size_t bytes = fits * sizeof(Value);
-  if (std::align(huge_page, huge_page, start, bytes) != nullptr)
-    madvise(start, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(map.data(), fits * sizeof(Value));
   map.assign(fits, value);
 }
 
 }  // namespace
+
+void read_slots(const BlockTask& task, const FitMaps& found, std::size_t entry,
+                const FitBlock& block, std::size_t place, std::span<double> slots) {
+  const auto number = [&](std::size_t map) { return found.numbers[map * found.stride + entry]; };
+  for (std::size_t k = 0; k < slots.size(); ++k)
+    slots[k] = k < task.size() ? number(MapPlaces::values + k) : block.slot(k, place);
+  if (task.rules.tuning > 0) slots[task.rules.scale_slot] = number(task.places().scale);
+}
 
 Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   result_.model = plan.model.formula();
@@ -93,34 +96,38 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
   });
 }
 
-void Maps::store(std::size_t fit, const double* record, std::span<const double> slots,
-                 double variance, std::uint8_t notes) {
-  const BlockTask& task = plan_.task;
-  const std::size_t size = task.size();
-  const double* inverse = record + FitRecord::point + size;
+void Maps::store(std::size_t fit, std::size_t count, const FitMaps& found, std::size_t entry,
+                 const FitBlock& block, std::size_t place) {
+  const MapPlaces places = plan_.task.places();
+  const auto numbers = [&](std::size_t map) { return found.numbers + map * found.stride; };
+  const auto copy = [&](const auto* from, auto& to) { std::copy_n(from + entry, count, &to[fit]); };
   ParameterMap* next = result_.parameters.data();
   for (const Parameter& parameter : plan_.prepared->parameters) {
     ParameterMap& map = *next++;
-    if (map.role == Role::tied) continue;
-    const std::size_t slot = parameter.slot;
-    const double value = map.values[fit] = slots[slot];
-    if (map.role == Role::fixed) continue;
-    map.errors[fit] =
-        std::sqrt(variance * inverse[task.rules.full_covariance ? packed(slot, slot) : slot]);
-    if (value == task.lower[slot] || value == task.upper[slot]) notes |= FitNote::at_bound;
+    for (std::size_t k = 0; map.role == Role::fixed && k < count; ++k)
+      map.values[fit + k] = block.slot(parameter.slot, place + k);
+    if (map.role != Role::free) continue;
+    copy(numbers(MapPlaces::values + parameter.slot), map.values);
+    copy(numbers(places.errors + parameter.slot), map.errors);
   }
-  result_.status[fit] = Status::converged;
-  result_.notes[fit] = notes;
-  result_.objective[fit] = record[FitRecord::cost];
-  result_.points[fit] = static_cast<std::uint32_t>(record[FitRecord::rows]);
-  result_.iterations[fit] = static_cast<std::uint32_t>(record[FitRecord::iterations]);
+  std::fill_n(&result_.status[fit], count, Status::converged);
+  copy(found.notes, result_.notes);
+  copy(numbers(MapPlaces::cost), result_.objective);
+  copy(found.points, result_.points);
+  copy(found.iterations, result_.iterations);
   if (!plan_.quantities) return;
-  const Expansion all = plan_.quantities->at(slots);
-  for (std::size_t k = 0; k < result_.parameters.size(); ++k) {
-    ParameterMap& map = result_.parameters[k];
-    if (map.role == Role::free || map.role == Role::fixed) continue;
-    map.values[fit] = all.values[k];
-    map.errors[fit] = std::sqrt(variance * quadratic_form(inverse, {&all.slopes[k * size], size}));
+  const std::size_t size = plan_.task.size();
+  std::vector<double> slots(plan_.slots.size());
+  for (std::size_t k = 0; k < count; ++k) {
+    read_slots(plan_.task, found, entry + k, block, place + k, slots);
+    const Expansion all = plan_.quantities->at(slots);
+    for (std::size_t q = 0; q < result_.parameters.size(); ++q) {
+      ParameterMap& map = result_.parameters[q];
+      if (map.role == Role::free || map.role == Role::fixed) continue;
+      map.values[fit + k] = all.values[q];
+      map.errors[fit + k] = std::sqrt(quadratic_form(numbers(places.covariance) + entry + k,
+                                                     found.stride, {&all.slopes[q * size], size}));
+    }
   }
 }
 

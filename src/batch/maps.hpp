@@ -11,15 +11,19 @@
 
 namespace talweg::batch {
 
+/// Writes the slots at which a fit of a block ended.
+void read_slots(const BlockTask& task, const FitMaps& found, std::size_t entry,
+                const FitBlock& block, std::size_t place, std::span<double> slots);
+
 class Maps {
  public:
   /// Until it is stored, a fit is `interrupted` and has no values.
   Maps(const Plan& plan, std::size_t fits, int threads);
 
-  /// From a verified FitRecord. The covariance is `variance` times the inverse of JᵀJ. A fit may be
-  /// stored again.
-  void store(std::size_t fit, const double* record, std::span<const double> slots, double variance,
-             std::uint8_t notes);
+  /// Stores `count` consecutive fits from `fit` on. They begin at `entry` of what was `found`, and
+  /// at `place` in the block. A fit may be stored again.
+  void store(std::size_t fit, std::size_t count, const FitMaps& found, std::size_t entry,
+             const FitBlock& block, std::size_t place);
   void store(std::size_t fit, const FitResult& single, bool lacks_rows);
   void add_notes(std::size_t fit, std::uint8_t notes) { result_.notes[fit] |= notes; }
   void store_masked(std::size_t fit);

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
+#include "cuda/gpu_solver.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "fit/options.hpp"
@@ -190,24 +191,23 @@ std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
 }
 
 // Under a loss other than squares, the linear parameters are solved for only to adapt an example.
-std::vector<Linearity> linearity_of(const Plan& plan) {
+void mark_linear(const Plan& plan, SmallFitRules& rules) {
   const PreparedModel& prepared = *plan.prepared;
-  std::vector<Linearity> kinds(prepared.free_count, Linearity::none);
-  if (prepared.noise.loss != Loss::squares && !plan.follows_examples) return kinds;
+  if (prepared.noise.loss != Loss::squares && !plan.follows_examples) return;
   Graph graph = prepared.graph;
-  const std::vector<NodeId> slopes = derivatives(graph, prepared.curve, kinds.size());
-  for (std::size_t slot = 0; slot < kinds.size(); ++slot) {
+  const std::size_t size = prepared.free_count;
+  const std::vector<NodeId> slopes = derivatives(graph, prepared.curve, size);
+  for (std::size_t slot = 0; slot < std::min<std::size_t>(size, 64); ++slot) {
     if (prepared.amplitudes()[slot] == 0) continue;
-    const bool has_shape =
-        std::ranges::any_of(leaves_used(graph, {&slopes[slot], 1}, Op::parameter),
-                            [&](std::size_t other) { return other < kinds.size(); });
-    kinds[slot] = has_shape ? Linearity::height : Linearity::plain;
+    rules.linear |= 1ULL << slot;
+    if (std::ranges::any_of(leaves_used(graph, {&slopes[slot], 1}, Op::parameter),
+                            [&](std::size_t other) { return other < size; }))
+      rules.heights |= 1ULL << slot;
   }
-  return kinds;
 }
 
 // It is tried at one arbitrary point, where the graph folds the curve to a constant.
-std::vector<std::size_t> even_slots_of(const PreparedModel& prepared) {
+unsigned long long even_slots_of(const PreparedModel& prepared) {
   Graph graph = prepared.graph;
   const auto curve_with = [&](NodeId scaled, double factor) {
     return substitute(graph, {&prepared.curve, 1}, [&](NodeId id, const Node&) {
@@ -215,11 +215,11 @@ std::vector<std::size_t> even_slots_of(const PreparedModel& prepared) {
     })[0];
   };
   const NodeId curve = curve_with(Graph::zero, 1);
-  std::vector<std::size_t> even;
+  unsigned long long even = 0;
   for (std::size_t slot = 0; slot < prepared.free_count; ++slot) {
     const NodeId parameter = graph.parameter(slot);
     if (curve_with(parameter, -1) == curve && curve_with(parameter, 2) != curve)
-      even.push_back(slot);
+      even |= 1ULL << slot;
   }
   return even;
 }
@@ -229,7 +229,7 @@ void describe_task(Plan& plan) {
   const NoiseModel& noise = prepared.noise;
   BlockTask& task = plan.task;
   task.program = &prepared.linearization;
-  task.linearity = linearity_of(plan);
+  task.curve = &prepared.curve_values;
   task.response = prepared.response_column;
   task.errors = noise.column().value_or(task.response);
   // Outliers swell the cost, but the other rows lie within about half of a robust loss's scale.
@@ -245,13 +245,17 @@ void describe_task(Plan& plan) {
       .errors = noise.sigma     ? ErrorColumn::sigma
                 : noise.weights ? ErrorColumn::weights
                                 : ErrorColumn::none,
-      .counts = noise.is_counting(),
-      .full_covariance = plan.quantities.has_value()};
+      .loss = noise.loss,
+      .tuning = plan.lacks_scale ? efficient_tuning(noise.loss) : 0,
+      .scale_slot = static_cast<int>(prepared.scale_slot()),
+      .full_covariance = plan.quantities.has_value(),
+      .even = plan.obstacle.empty() ? even_slots_of(prepared) : 0};
+  mark_linear(plan, task.rules);
 }
 
 }  // namespace
 
-Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
+Plan::Plan(Model fitted, const BatchData& first, FitOptions given, Device device)
     : model(std::move(fitted)), options(std::move(given)), curves(first.columns.size()) {
   if (!options.by.empty() || !options.share.empty())
     fail("the fits of a batch are separate; for groups and shared parameters use a single fit");
@@ -262,6 +266,7 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
     fail("a batch takes no budget; limit each fit's iterations");
   check_options(options);
   name_arrays(first, *this);
+  if (device == Device::cuda) card = cuda::card_for(first.response);
   prepare_and_check(first, *this);
   options.threads = 1;
   if (prepared->response_column == names.size()) {
@@ -279,7 +284,6 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given)
     retries = !follows_start_only(options) && !options.global;
   }
   describe_task(*this);
-  if (obstacle.empty()) even_slots = even_slots_of(*prepared);
 }
 
 Part Plan::part_of(const BatchData& data) const {
@@ -312,6 +316,10 @@ FitOptions Plan::options_at(std::span<const double> values) const {
       single.start.named.push_back({parameter.name, values[parameter.slot]});
   }
   return single;
+}
+
+Numbers Plan::on_host(const Numbers& numbers, std::vector<double>& room) const {
+  return card ? cuda::on_host(numbers, room) : numbers;
 }
 
 std::size_t count_fits(const BatchData& data) {

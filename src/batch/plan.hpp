@@ -25,16 +25,21 @@ struct Part {
 
 struct Plan {
   /// Refuses what is wrong for all the fits. `first` is their first part.
-  Plan(Model fitted, const BatchData& first, FitOptions given);
+  Plan(Model fitted, const BatchData& first, FitOptions given, Device device = Device::cpu);
 
   [[nodiscard]] Part part_of(const BatchData& data) const;
   /// Writes the slots that a fit is given.
   void write_starts(const Part& part, std::size_t fit, std::span<double> values) const;
   /// The options of a single fit whose slots have these values. NaN is no start, or no scale.
   [[nodiscard]] FitOptions options_at(std::span<const double> values) const;
+  /// The numbers themselves or, if they lie on a card, a copy in `room`. Only the response, sigma
+  /// and the weights may.
+  [[nodiscard]] Numbers on_host(const Numbers& numbers, std::vector<double>& room) const;
 
   Model model;
   FitOptions options;
+  /// The ordinal of the GPU, if the fits run on one.
+  std::optional<int> card;
   std::shared_ptr<const PreparedModel> prepared;
   /// Those of a Part's columns, and which of them holds the curves.
   std::vector<std::string> names;
@@ -63,8 +68,6 @@ struct Plan {
   /// Why a BlockSolver cannot take the task; empty if it can.
   std::string obstacle;
   BlockTask task;
-  /// The free parameters, such as widths, whose sign seems not to matter to the model.
-  std::vector<std::size_t> even_slots;
 };
 
 [[nodiscard]] inline bool is_constrained(const FitOptions& options) {

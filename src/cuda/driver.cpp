@@ -1,6 +1,12 @@
-// The first GPU, through the CUDA driver, which is loaded at run time.
+// GPUs, through the CUDA driver, which is loaded at run time.
 #include "cuda/driver.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <tuple>
 #include <utility>
 
 #include "core/library.hpp"
@@ -12,6 +18,10 @@ namespace {
 constexpr int capability_major = 75;
 constexpr int capability_minor = 76;
 constexpr unsigned stream_non_blocking = 1;
+constexpr std::uintptr_t stream_legacy = 1;
+constexpr int pointer_memory_type = 2;
+constexpr int pointer_device_ordinal = 9;
+constexpr int memory_of_device = 2;
 constexpr int out_of_memory = 2;
 constexpr int not_initialized = 3;
 
@@ -48,6 +58,9 @@ struct Driver {
   int (*release_pinned)(void*) = library["cuMemFreeHost"];
   int (*upload)(DeviceAddress, const void*, std::size_t, Handle) = library["cuMemcpyHtoDAsync_v2"];
   int (*download)(void*, DeviceAddress, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
+  int (*fetch)(void*, DeviceAddress, std::size_t) = library["cuMemcpyDtoH_v2"];
+  int (*pointer_attributes)(unsigned count, int* attributes, void** values,
+                            DeviceAddress) = library["cuPointerGetAttributes"];
   int (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                 Handle stream, void** arguments, void** extra) = library["cuLaunchKernel"];
@@ -65,25 +78,36 @@ void check(int code, const char* doing) {
   fail("CUDA could not {}: {} (error {})", doing, text != nullptr ? text : "no reason given", code);
 }
 
+void start_driver() {
+  static const pid_t process = [] {
+    // This is the driver's answer in a child of fork, if another library had started it.
+    const int started = driver().initialize(0);
+    if (started == not_initialized) fail("the GPU's driver did not start. {}", advice_on_fork);
+    check(started, "find a GPU");
+    return getpid();
+  }();
+  if (process != getpid()) fail("{}", advice_on_fork);
+}
+
 }  // namespace
 
 // Never destroyed: at exit the driver may already be gone, and it frees everything itself.
-Gpu& Gpu::first() {
-  static Gpu* const gpu = new Gpu;
-  if (gpu->process_ != getpid()) fail("{}", advice_on_fork);
+Gpu& Gpu::numbered(int ordinal) {
+  start_driver();
+  static std::mutex mutex;
+  static auto& known = *new std::map<int, Gpu*>;
+  const std::scoped_lock lock(mutex);
+  Gpu*& gpu = known[ordinal];
+  if (gpu == nullptr) gpu = new Gpu(ordinal);
   return *gpu;
 }
 
-Gpu::Gpu() {
+Gpu::Gpu(int ordinal) {
   int device = 0;
   int major = 0;
   int minor = 0;
   int version = 0;
-  // This is the driver's answer in a child of fork, if another library had started it.
-  const int started = driver().initialize(0);
-  if (started == not_initialized) fail("the GPU's driver did not start. {}", advice_on_fork);
-  check(started, "find a GPU");
-  check(driver().get_device(&device, 0), "find a GPU");
+  check(driver().get_device(&device, ordinal), "find a GPU");
   check(driver().attribute(&major, capability_major, device), "identify the GPU");
   check(driver().attribute(&minor, capability_minor, device), "identify the GPU");
   check(driver().version(&version), "give its version");
@@ -110,10 +134,64 @@ Handle Gpu::kernel(const std::string& source, const char* name) {
   return kernels_[source] = function;
 }
 
-Handle new_stream() {
-  Handle stream = nullptr;
-  check(driver().create_stream(&stream, stream_non_blocking), "make a stream");
-  return stream;
+// Freeing memory stalls every stream, so sizes are rounded up to make that rare.
+Gpu::Lease::Lease(Gpu& gpu, std::size_t wanted, std::size_t least) : gpu_(gpu) {
+  std::unique_lock lock(gpu.pool_mutex_);
+  std::size_t size = std::bit_ceil(wanted);
+  while (!take_idle(wanted) && !take_new(size)) {
+    if (gpu.lent_ > 0) {
+      gpu.returned_.wait(lock);
+    } else if (size > least) {
+      size = std::max(size / 2, least);
+    } else {
+      fail("the GPU's memory is full: one fit needs {} bytes. Free some, or fit on the CPU", least);
+    }
+  }
+  if (gpu.idle_workspaces_.empty()) {
+    check(driver().create_stream(&host.stream, stream_non_blocking), "make a stream");
+  } else {
+    host = gpu.idle_workspaces_.back();
+    gpu.idle_workspaces_.pop_back();
+  }
+  ++gpu.lent_;
+}
+
+Gpu::Lease::~Lease() {
+  driver().wait(host.stream);
+  const std::scoped_lock lock(gpu_.pool_mutex_);
+  gpu_.idle_memory_.emplace_back(address, bytes);
+  gpu_.idle_workspaces_.push_back(host);
+  --gpu_.lent_;
+  gpu_.returned_.notify_all();
+}
+
+// Frees what it finds too small.
+bool Gpu::Lease::take_idle(std::size_t wanted) {
+  while (!gpu_.idle_memory_.empty()) {
+    std::tie(address, bytes) = gpu_.idle_memory_.back();
+    gpu_.idle_memory_.pop_back();
+    if (bytes >= wanted) return true;
+    check(driver().release(address), "free memory on the GPU");
+  }
+  return false;
+}
+
+bool Gpu::Lease::take_new(std::size_t size) {
+  const int code = driver().allocate(&address, bytes = size);
+  if (code != out_of_memory) check(code, "allocate memory on the GPU");
+  return code == 0;
+}
+
+// Of memory that it does not know, the driver gives the type 0.
+std::optional<int> card_holding(const void* data) {
+  start_driver();
+  int type = 0;
+  int ordinal = 0;
+  std::array wanted = {pointer_memory_type, pointer_device_ordinal};
+  std::array<void*, 2> found = {&type, &ordinal};
+  const int code = driver().pointer_attributes(wanted.size(), wanted.data(), found.data(),
+                                               std::bit_cast<DeviceAddress>(data));
+  return code == 0 && type == memory_of_device ? std::optional(ordinal) : std::nullopt;
 }
 
 void reserve(Pinned& memory, std::size_t bytes) {
@@ -124,16 +202,6 @@ void reserve(Pinned& memory, std::size_t bytes) {
   check(driver().allocate_pinned(&pinned, bytes, 0), "allocate pinned memory");
   memory = {static_cast<char*>(pinned), bytes};
 }
-
-DeviceAddress allocate(std::size_t bytes) {
-  DeviceAddress memory = 0;
-  const int code = driver().allocate(&memory, bytes);
-  if (code == out_of_memory) return 0;
-  check(code, "allocate memory on the GPU");
-  return memory;
-}
-
-void release(DeviceAddress memory) { check(driver().release(memory), "free memory on the GPU"); }
 
 void upload(DeviceAddress to, const char* from, std::size_t bytes, Handle stream) {
   check(driver().upload(to, from, bytes, stream), "copy data to the GPU");
@@ -154,6 +222,10 @@ void launch_kernel(Handle kernel, std::size_t threads, Launch launch, Handle str
 
 void wait_for(Handle stream) { check(driver().wait(stream), "run the fits"); }
 
-void drain(Handle stream) noexcept { driver().wait(stream); }
+void wait_for_caller() { wait_for(std::bit_cast<Handle>(stream_legacy)); }
+
+void fetch(void* to, const void* from, std::size_t bytes) {
+  check(driver().fetch(to, std::bit_cast<DeviceAddress>(from), bytes), "copy data from the GPU");
+}
 
 }  // namespace talweg::cuda

@@ -1,162 +1,164 @@
-// Solving a block of fits on the GPU. Each thread has a solver with its own stream, so one thread's
-// copies and checks overlap with the others' kernels.
+// Solving a block of fits on a GPU. Each thread has its own stream, so one thread's copies overlap
+// with the others' kernels.
 #include "cuda/gpu_solver.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
-#include <mutex>
-#include <optional>
 
 #include "core/fail.hpp"
 #include "cuda/driver.hpp"
-#include "cuda/lease.hpp"
 #include "cuda/source.hpp"
 
 namespace talweg::cuda {
 namespace {
 
-constexpr std::size_t array_alignment = 256;
+constexpr std::size_t array_alignment = 128;
 // As in double precision, a Gram matrix serves while it keeps about half of its digits.
 constexpr double most_float_inflation = 1e4;
 
-struct Workspace {
-  Handle stream = nullptr;
-  Pinned input;
-  Pinned output;
+// Lays out the input of a launch. With no memory on the host, it only measures it.
+struct Staging {
+  char* host = nullptr;
+  DeviceAddress device = 0;
+  std::size_t end = 0;
+
+  // Takes `bytes` from each of `source(k)`, for k below `pieces`.
+  DeviceAddress add(std::size_t pieces, std::size_t bytes, const auto& source) {
+    const std::size_t at = end;
+    for (std::size_t k = 0; host != nullptr && k < pieces; ++k)
+      std::memcpy(host + at + k * bytes, source(k), bytes);
+    end += (pieces * bytes + array_alignment - 1) / array_alignment * array_alignment;
+    return device + at;
+  }
+  DeviceAddress add(const void* data, std::size_t bytes) {
+    return add(1, bytes, [&](std::size_t) { return data; });
+  }
 };
-
-// Pinning memory takes longer than most batches, so workspaces are kept for the next.
-std::mutex idle_workspaces_mutex;
-std::vector<Workspace> idle_workspaces;
-
-std::size_t padded_bytes(const Numbers& numbers) {
-  const std::size_t bytes = numbers.size * numbers.item_bytes();
-  return (bytes + array_alignment - 1) / array_alignment * array_alignment;
-}
 
 class GpuSolver final : public BlockSolver {
  public:
-  GpuSolver(const BlockTask& task, bool float32) : task_(task), float32_(float32) {
+  GpuSolver(const BlockTask& task, int card) : task_(task), gpu_(Gpu::numbered(card)) {
     if (task.size() > Launch::most_parameters)
       fail("the GPU takes at most {} free parameters", Launch::most_parameters);
-    launch_.record_width = static_cast<int>(task.record_width());
-    launch_.rules = task.rules;
-    if (float32) {
-      launch_.rules.epsilon = std::numeric_limits<float>::epsilon();
-      launch_.rules.most_inflation = most_float_inflation;
-    }
     std::ranges::copy(task.lower, launch_.lower);
     std::ranges::copy(task.upper, launch_.upper);
-    const std::scoped_lock lock(idle_workspaces_mutex);
-    if (idle_workspaces.empty()) return;
-    workspace_ = idle_workspaces.back();
-    idle_workspaces.pop_back();
-  }
-  GpuSolver(const GpuSolver&) = delete;
-  GpuSolver& operator=(const GpuSolver&) = delete;
-
-  ~GpuSolver() override {
-    const std::scoped_lock lock(idle_workspaces_mutex);
-    idle_workspaces.push_back(workspace_);
   }
 
-  std::span<const double> solve(const FitBlock& block) override {
+  void solve(const FitBlock& block, const Take& take) override {
     if (block.columns.size() > Launch::most_columns || block.slots.size() > Launch::most_slots) {
       fail("the GPU takes at most {} columns and {} parameters, fixed ones included",
            Launch::most_columns - 1, Launch::most_slots - 1);
     }
     const Gpu::Current current(gpu_);
-    choose_kernel(block);
-    if (workspace_.stream == nullptr) workspace_.stream = new_stream();
-    reserve(workspace_.input, input_bytes(block, block.fits));
-    reserve(workspace_.output, block.fits * record_bytes());
+    Handle kernel = kernel_for(block);
+    on_card_.clear();
+    for (const BlockArray& column : block.columns)
+      on_card_.push_back(!column.numbers.empty() && card_holding(column.numbers.data));
+    in_place_ = std::ranges::count(on_card_, true) > 0;
+    if (in_place_) wait_for_caller();
 
-    const auto bytes_for = [&](std::size_t fits) {
-      return input_bytes(block, fits) + fits * record_bytes();
+    const std::size_t fits = block.fits.size();
+    const auto bytes_for = [&](std::size_t count) {
+      return stage(block, 0, count, {}) + task_.map_bytes(count);
     };
-    const Lease memory(bytes_for(block.fits), bytes_for(1), workspace_.stream);
-    std::size_t each = block.fits;
-    while (bytes_for(each) > memory.bytes()) each = (each + 1) / 2;
-    for (std::size_t first = 0; first < block.fits; first += each)
-      run(block, first, std::min(each, block.fits - first), memory.address());
-    return {reinterpret_cast<const double*>(workspace_.output.data),
-            block.fits * task_.record_width()};
+    Gpu::Lease lease(gpu_, bytes_for(fits), bytes_for(1));
+    std::size_t each = fits;
+    while (bytes_for(each) > lease.bytes) each = (each + 1) / 2;
+    Workspace& host = lease.host;
+    reserve(host.input, stage(block, 0, each, {}));
+    reserve(host.output, task_.map_bytes(each));
+    for (std::size_t first = 0; first < fits; first += each) {
+      const std::size_t count = std::min(each, fits - first);
+      const std::size_t input = stage(block, first, count, {host.input.data, lease.address});
+      launch_.maps = task_.maps_in(std::bit_cast<void*>(lease.address + input), count);
+      upload(lease.address, host.input.data, input, host.stream);
+      launch_kernel(kernel, count * team_size(block.points), launch_, host.stream);
+      download(host.output.data, lease.address + input, task_.map_bytes(count), host.stream);
+      wait_for(host.stream);
+      take(first, count, task_.maps_in(host.output.data, count));
+    }
   }
 
  private:
-  [[nodiscard]] std::size_t record_bytes() const { return task_.record_width() * sizeof(double); }
-
   // The blocks of one task differ in nothing else that the source depends on.
-  void choose_kernel(const FitBlock& block) {
-    std::vector<std::optional<NumberType>> types(block.columns.size());
-    for (std::size_t k = 0; k < types.size(); ++k) {
-      if (!block.columns[k].empty()) types[k] = block.columns[k].type;
-    }
-    if (types == types_ && team_size(block.points) == team_) return;
-    kernel_ = gpu_.kernel(kernel_source(task_, block, float32_), kernel_name);
-    types_ = std::move(types);
-    team_ = team_size(block.points);
+  Handle kernel_for(const FitBlock& block) {
+    std::vector<int> form = {static_cast<int>(block.float32), team_size(block.points)};
+    for (const BlockArray& column : block.columns)
+      form.push_back(static_cast<int>(column.numbers.type));
+    Handle& kernel = kernels_[form];
+    if (kernel == nullptr) kernel = gpu_.kernel(kernel_source(task_, block), kernel_name);
+    return kernel;
   }
 
-  // Calls `visit(numbers, step, where)` for each array of some fits of a block.
-  template <class Visit>
-  void for_each_array(const FitBlock& block, std::size_t first, std::size_t fits, Visit visit) {
-    const auto visit_part = [&](const Numbers& all, std::size_t length, DeviceArray& where) {
+  // Describes some fits of a block in the launch, and returns the bytes of their input.
+  std::size_t stage(const FitBlock& block, std::size_t first, std::size_t count, Staging to) {
+    const std::span<const std::size_t> fits = block.fits.subspan(first, count);
+    const bool consecutive = block.fits.back() - block.fits[0] + 1 == block.fits.size();
+    const auto describe = [&](const BlockArray& array, std::size_t length, bool on_card) {
+      const Numbers& all = array.numbers;
+      const std::size_t bytes = std::min(all.size, length) * all.item_bytes();
+      const auto source = [&](std::size_t k) {
+        return static_cast<const char*>(all.data) + block.index_in(array, first + k) * bytes;
+      };
       const bool shared = all.size <= length;
-      visit(shared ? all : all.part(first * length, fits * length), shared ? 0 : length, where);
+      return DeviceArray{on_card                            ? std::bit_cast<DeviceAddress>(all.data)
+                         : shared                           ? to.add(all.data, bytes)
+                         : consecutive || array.is_gathered ? to.add(source(0), count * bytes)
+                                                            : to.add(count, bytes, source),
+                         static_cast<unsigned>(shared ? 0 : length), !on_card,
+                         all.type == NumberType::float32};
     };
     for (std::size_t k = 0; k < block.columns.size(); ++k) {
-      if (!block.columns[k].empty()) visit_part(block.columns[k], block.points, launch_.columns[k]);
+      if (!block.columns[k].numbers.empty())
+        launch_.columns[k] = describe(block.columns[k], block.points, on_card_[k]);
     }
     for (std::size_t k = 0; k < block.slots.size(); ++k)
-      visit_part(block.slots[k], 1, launch_.slots[k]);
-  }
-
-  std::size_t input_bytes(const FitBlock& block, std::size_t fits) {
-    std::size_t bytes = 0;
-    for_each_array(block, 0, fits, [&](const Numbers& numbers, std::size_t, DeviceArray&) {
-      bytes += padded_bytes(numbers);
-    });
-    return bytes;
-  }
-
-  // On the card, the records follow the input.
-  void run(const FitBlock& block, std::size_t first, std::size_t fits, DeviceAddress device) {
-    const Workspace& host = workspace_;
-    std::size_t end = 0;
-    for_each_array(
-        block, first, fits, [&](const Numbers& numbers, std::size_t step, DeviceArray& where) {
-          std::memcpy(host.input.data + end, numbers.data, numbers.size * numbers.item_bytes());
-          where = {device + end, step};
-          end += padded_bytes(numbers);
-        });
-    launch_.fits = static_cast<int>(fits);
+      launch_.slots[k] = describe(block.slots[k], 1, false);
+    launch_.fits = static_cast<int>(count);
     launch_.points = static_cast<int>(block.points);
-    launch_.first_phase = block.first_phase;
-    launch_.records = device + end;
-    upload(device, host.input.data, end, host.stream);
-    launch_kernel(kernel_, fits * team_, launch_, host.stream);
-    download(host.output.data + first * record_bytes(), launch_.records, fits * record_bytes(),
-             host.stream);
-    wait_for(host.stream);
+    launch_.first = fits[0];
+    launch_.numbers = in_place_ && !consecutive ? to.add(fits.data(), fits.size_bytes()) : 0;
+    launch_.setting = block.setting;
+    if (ExampleTable& examples = launch_.setting.examples; examples.count > 0) {
+      const std::size_t rows = ExampleTable::point + task_.size() + block.points;
+      examples.entries = std::bit_cast<const double*>(
+          to.add(examples.entries, rows * ExampleTable::capacity * sizeof(double)));
+    }
+    launch_.rules = task_.rules;
+    if (block.float32) {
+      launch_.rules.epsilon = std::numeric_limits<float>::epsilon();
+      launch_.rules.most_inflation = most_float_inflation;
+    }
+    return to.end;
   }
 
   const BlockTask& task_;
-  bool float32_;
-  Gpu& gpu_ = Gpu::first();
+  Gpu& gpu_;
   Launch launch_ = {};
-  Workspace workspace_;
-  Handle kernel_ = nullptr;
-  // What the kernel was written for.
-  std::vector<std::optional<NumberType>> types_;
-  int team_ = 0;
+  std::map<std::vector<int>, Handle> kernels_;
+  // For each column of the block in hand, and whether for any.
+  std::vector<bool> on_card_;
+  bool in_place_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<BlockSolver> make_gpu_solver(const BlockTask& task, bool float32) {
-  return std::make_unique<GpuSolver>(task, float32);
+int card_for(const Numbers& numbers) { return card_holding(numbers.data).value_or(0); }
+
+Numbers on_host(Numbers numbers, std::vector<double>& room) {
+  const std::optional<int> card = numbers.empty() ? std::nullopt : card_holding(numbers.data);
+  if (!card) return numbers;
+  const Gpu::Current current(Gpu::numbered(*card));
+  room.resize(numbers.size);
+  fetch(room.data(), numbers.data, numbers.size * numbers.item_bytes());
+  numbers.data = room.data();
+  return numbers;
+}
+
+std::unique_ptr<BlockSolver> make_gpu_solver(const BlockTask& task, int card) {
+  return std::make_unique<GpuSolver>(task, card);
 }
 
 }  // namespace talweg::cuda

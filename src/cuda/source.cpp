@@ -33,9 +33,10 @@ std::string literal(double value) {
   return fmt::format("N(__longlong_as_double({}LL))", std::bit_cast<long long>(value));
 }
 
-class FoldWriter {
+// Writes the body of `fold`, or of `predict` if the program stores a column.
+class ProgramWriter {
  public:
-  explicit FoldWriter(const BlockTask& task) : task_(task), program_(*task.program) {}
+  explicit ProgramWriter(const Program& program) : program_(program) {}
 
   std::string write() {
     for (const auto [place, value] : program_.constants) assign(place, literal(value));
@@ -45,14 +46,16 @@ class FoldWriter {
       for (const Instruction& instruction : stage.uniform) add(instruction);
       for (const Pass& pass : stage.passes) add(pass);
     }
-    body_ += fmt::format("    const N factors[] = {};\n    rows.finish_products(factors, gram);\n",
-                         list_of(program_.fold_factors));
-    const std::size_t last = triangle_size(task_.size() + 1) - 1;
-    body_ += program_.values.empty() ? fmt::format("    return gram[{}];\n", last)
-                                     : fmt::format("    return v{};\n", program_.values[0]);
-    std::string head = fmt::format("    for (int k = 0; k <= {}; ++k) gram[k] = 0;\n", last);
+    std::string head;
     for (const Place place : places_) head += fmt::format("    N v{} = 0;\n", place);
-    return head + body_;
+    if (program_.fold_factors.empty()) return head + body_;
+    const std::size_t last = triangle_size(program_.fold_factors.size()) - 1;
+    return fmt::format(
+        "    for (int k = 0; k <= {}; ++k) gram[k] = 0;\n{}{}    const N factors[] = {};\n"
+        "    rows.finish_products(factors, gram);\n    return {};\n",
+        last, head, body_, list_of(program_.fold_factors),
+        program_.values.empty() ? fmt::format("gram[{}]", last)
+                                : fmt::format("v{}", program_.values[0]));
   }
 
  private:
@@ -77,14 +80,18 @@ class FoldWriter {
   }
 
   void add(const Pass& pass) {
-    body_ += "    rows.for_each([&](const N* column) {\n";
+    if (pass.stores.empty()) body_ += "    rows.for_columns([&](int, const N* column) {\n";
     for (const Transfer& load : pass.loads)
       assign(load.place, fmt::format("column[{}]", load.index));
     for (const Instruction& instruction : pass.instructions) add(instruction);
+    if (!pass.stores.empty()) {
+      body_ += fmt::format("    return v{};\n", pass.stores[0].place);
+      return;
+    }
     for (const RowSum& sum : pass.sums)
       assign(sum.total, fmt::format("v{} + v{}", sum.total, sum.term));
     if (pass.folds) {
-      std::vector<Place> folded(task_.size() + 1);
+      std::vector<Place> folded(program_.fold_factors.size());
       for (std::size_t k = 0; k < folded.size(); ++k) folded[k] = program_.slot(k);
       body_ += fmt::format("    const N folded[] = {};\n    rows.add_products(folded, gram);\n",
                            list_of(folded));
@@ -94,7 +101,6 @@ class FoldWriter {
       assign(sum.total, fmt::format("rows.total(v{})", sum.total));
   }
 
-  const BlockTask& task_;
   const Program& program_;
   std::set<Place> places_;
   std::string body_;
@@ -103,9 +109,11 @@ class FoldWriter {
 std::string loads_of(const FitBlock& block) {
   std::string loads;
   for (std::size_t k = 0; k < block.columns.size(); ++k) {
-    if (block.columns[k].empty()) continue;
-    loads += fmt::format("    column[{0}] = N(read_number<{1}>(launch.columns[{0}], fit, row));\n",
-                         k, stored_types[static_cast<std::size_t>(block.columns[k].type)]);
+    const Numbers& numbers = block.columns[k].numbers;
+    if (numbers.empty()) continue;
+    loads +=
+        fmt::format("    column[{0}] = rows.template read<{1}>(rows.launch.columns[{0}], row);\n",
+                    k, stored_types[static_cast<std::size_t>(numbers.type)]);
   }
   return loads;
 }
@@ -118,16 +126,25 @@ struct Curve {{
   using N = {number};
   static constexpr int size = {size}, slots = {slots}, team = {team};
   static constexpr int columns = {columns}, response = {response}, error_column = {error_column};
-  static constexpr unsigned long long heights = {heights}ULL, plain = {plain}ULL;
 
   TALWEG_KERNEL static void fix_rules(SmallFitRules& rules) {{
     rules.errors = ErrorColumn({errors});
-    rules.counts = {counts};
+    rules.loss = Loss({loss});
+    rules.tuning = {tuning};
+    rules.scale_slot = {scale_slot};
     rules.full_covariance = {full_covariance};
+    rules.linear = {linear}ULL;
+    rules.heights = {heights}ULL;
+    rules.even = {even}ULL;
   }}
 
-  TALWEG_KERNEL static void load(const Launch& launch, int fit, int row, N* column) {{
+  template <class Rows>
+  TALWEG_KERNEL static void load(const Rows& rows, int row, N* column) {{
 {loads}  }}
+
+  template <class Product>
+  TALWEG_KERNEL static N predict(const N* slot, const N* column) {{
+{predict}  }}
 
   template <class Product, class Rows>
   TALWEG_KERNEL static N fold(const N* slot, const Rows& rows, N* gram) {{
@@ -151,22 +168,19 @@ int team_size(std::size_t points) {
   return static_cast<int>(std::clamp<std::size_t>(std::bit_floor(points / rows_for_each), 1, warp));
 }
 
-std::string kernel_source(const BlockTask& task, const FitBlock& block, bool float32) {
-  const auto bits_of = [&](Linearity kind) {
-    unsigned long long bits = 0;
-    for (std::size_t i = 0; i < task.size(); ++i) bits |= task.linearity[i] == kind ? 1ULL << i : 0;
-    return bits;
-  };
+std::string kernel_source(const BlockTask& task, const FitBlock& block) {
   using fmt::arg;
+  const SmallFitRules& rules = task.rules;
   return fmt::format(
-      kernel_form, arg("number", float32 ? "float" : "double"), arg("size", task.size()),
+      kernel_form, arg("number", block.float32 ? "float" : "double"), arg("size", task.size()),
       arg("slots", block.slots.size()), arg("team", team_size(block.points)),
       arg("columns", block.columns.size()), arg("response", task.response),
-      arg("error_column", task.errors), arg("heights", bits_of(Linearity::height)),
-      arg("plain", bits_of(Linearity::plain)), arg("errors", static_cast<int>(task.rules.errors)),
-      arg("counts", task.rules.counts), arg("full_covariance", task.rules.full_covariance),
-      arg("loads", loads_of(block)), arg("fold", FoldWriter(task).write()),
-      arg("name", kernel_name));
+      arg("error_column", task.errors), arg("errors", static_cast<int>(rules.errors)),
+      arg("loss", static_cast<int>(rules.loss)), arg("tuning", rules.tuning),
+      arg("scale_slot", rules.scale_slot), arg("full_covariance", rules.full_covariance),
+      arg("linear", rules.linear), arg("heights", rules.heights), arg("even", rules.even),
+      arg("loads", loads_of(block)), arg("predict", ProgramWriter(*task.curve).write()),
+      arg("fold", ProgramWriter(*task.program).write()), arg("name", kernel_name));
 }
 
 }  // namespace talweg::cuda

@@ -12,8 +12,8 @@ inline constexpr const char* kernel_name = "talweg_fit";
 /// How many threads share a fit: one for a short curve, up to a warp for a long one.
 [[nodiscard]] int team_size(std::size_t points);
 
-/// It depends on the types of the block's columns and on its team size, and holds no data and none
-/// of the user's text.
-[[nodiscard]] std::string kernel_source(const BlockTask& task, const FitBlock& block, bool float32);
+/// Of the block, it depends on the precision, the types of the columns and the team size. It holds
+/// no data and none of the user's text.
+[[nodiscard]] std::string kernel_source(const BlockTask& task, const FitBlock& block);
 
 }  // namespace talweg::cuda

@@ -2,21 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "eval/program.hpp"
-#include "kernel/small_fit.hpp"
+#include "kernel/whole_fit.hpp"
 #include "talweg/numbers.hpp"
 
 namespace talweg {
-
-/// The part of an array that belongs to one fit, which is all of it if the fits share it.
-[[nodiscard]] inline Numbers points_of(const Numbers& numbers, std::size_t points,
-                                       std::size_t fit) {
-  return numbers.size > points ? numbers.part(fit * points, points) : numbers;
-}
 
 /// The numbers as doubles: their own memory if that is what they are, and else `room`.
 [[nodiscard]] inline const double* as_doubles(const Numbers& numbers, std::vector<double>& room) {
@@ -25,50 +20,84 @@ namespace talweg {
   return room.data();
 }
 
+/// The part of an array that belongs to one fit, which is all of it if the fits share it.
+[[nodiscard]] inline Numbers points_of(const Numbers& numbers, std::size_t points,
+                                       std::size_t fit) {
+  return numbers.size > points ? numbers.part(fit * points, points) : numbers;
+}
+
 /// What all the fits have in common.
 struct BlockTask {
   /// Folds the weighted columns [J r], row by row. Its one value, if it has one, is the cost.
   const Program* program = nullptr;
+  /// Writes the model as a column.
+  const Program* curve = nullptr;
   /// For each free parameter.
   std::vector<double> lower;
   std::vector<double> upper;
-  std::vector<Linearity> linearity;
   /// Columns, by their index in a block. The second counts only if the rules have such a column.
   std::size_t response = 0;
   std::size_t errors = 0;
   SmallFitRules rules = {};
 
   [[nodiscard]] std::size_t size() const { return lower.size(); }
-  /// The length of a FitRecord.
-  [[nodiscard]] std::size_t record_width() const {
-    return FitRecord::point + size() + (rules.full_covariance ? triangle_size(size()) : size());
+  [[nodiscard]] MapPlaces places() const { return {rules, static_cast<int>(size())}; }
+
+  /// A map has room for whole SIMD vectors.
+  [[nodiscard]] static std::size_t stride_for(std::size_t fits) { return (fits + 7) / 8 * 8; }
+  [[nodiscard]] std::size_t map_bytes(std::size_t fits) const {
+    return stride_for(fits) * (places().end * sizeof(double) + 4 * sizeof(float) + 1);
   }
+  /// Lays maps out in `map_bytes` of memory.
+  [[nodiscard]] FitMaps maps_in(void* memory, std::size_t fits) const {
+    const std::size_t stride = stride_for(fits);
+    auto* const numbers = static_cast<double*>(memory);
+    auto* const counts = reinterpret_cast<unsigned*>(numbers + places().end * stride);
+    auto* const shares = reinterpret_cast<float*>(counts + 2 * stride);
+    auto* const notes = reinterpret_cast<unsigned char*>(shares + 2 * stride);
+    return {numbers, stride, counts, counts + stride, shares, shares + stride, notes};
+  }
+};
+
+/// The numbers of one fit, which all share; or those of every fit of the batch; or, if they were
+/// gathered, those of the block's own fits.
+struct BlockArray {
+  Numbers numbers;
+  bool is_gathered = false;
 };
 
 struct FitBlock {
-  std::size_t fits = 0;
+  /// Their numbers in the batch, in rising order. A fit's `place` is its index here.
+  std::span<const std::size_t> fits;
   std::size_t points = 0;
-  /// Each has `points` numbers, or that many for each fit, or none if it is not needed. A row with
-  /// a number that is not finite is left out.
-  std::vector<Numbers> columns;
-  /// The program's parameters, free ones first. Each has one number, or one for each fit.
-  std::vector<std::vector<double>> slots;
-  /// FitPhase::starting or FitPhase::projecting.
-  int first_phase = FitPhase::starting;
+  /// A column that is not needed is empty. A row with a number that is not finite is left out.
+  std::vector<BlockArray> columns;
+  /// The program's parameters, free ones first.
+  std::vector<BlockArray> slots;
+  BlockSetting setting = {};
+  /// Only a GPU has single precision.
+  bool float32 = false;
 
-  [[nodiscard]] bool varies(const Numbers& column) const { return column.size > points; }
-  [[nodiscard]] double slot(std::size_t index, std::size_t fit) const {
-    return slots[index][slots[index].size() > 1 ? fit : 0];
+  [[nodiscard]] std::size_t index_in(const BlockArray& array, std::size_t place) const {
+    return array.is_gathered ? place : fits[place];
+  }
+  [[nodiscard]] bool varies(std::size_t k) const { return columns[k].numbers.size > points; }
+  [[nodiscard]] Numbers column(std::size_t k, std::size_t place) const {
+    return points_of(columns[k].numbers, points, index_in(columns[k], place));
+  }
+  [[nodiscard]] double slot(std::size_t k, std::size_t place) const {
+    return points_of(slots[k].numbers, 1, index_in(slots[k], place))[0];
   }
 };
 
-/// For one thread at a time. A fit's record does not depend on the other fits in its block.
+/// For one thread at a time. A fit's results do not depend on the other fits in its block.
 class BlockSolver {
  public:
-  virtual ~BlockSolver() = default;
+  /// Is given the maps of `count` fits, from the block's `first` on, and may change them.
+  using Take = std::function<void(std::size_t first, std::size_t count, const FitMaps&)>;
 
-  /// Returns a FitRecord for each fit in turn, which lasts until the next call.
-  virtual std::span<const double> solve(const FitBlock& block) = 0;
+  virtual ~BlockSolver() = default;
+  virtual void solve(const FitBlock& block, const Take& take) = 0;
 };
 
 /// The task must outlive the solver.

@@ -1,5 +1,5 @@
-// The test for serial correlation in residuals. Neighbouring rows show a sharp misfit, and
-// neighbouring sums of rows a faint and broad one.
+// The tests of misfit: chi-square, and serial correlation in residuals. Neighbouring rows show a
+// sharp misfit, and neighbouring sums of rows a faint and broad one.
 #pragma once
 
 #include "kernel/number.hpp"
@@ -8,6 +8,21 @@ namespace talweg {
 
 /// A residual below this share of the weighted data's norm is rounding error, and is no misfit.
 constexpr double least_misfit = 1e-12;
+
+/// Wilson and Hilferty's normal form of chi-square (1931).
+template <class Number>
+TALWEG_KERNEL Number normal_score(Number chi_square, Number freedom) {
+  const Number variance = Number(2) / (Number(9) * freedom);
+  return (cbrt(chi_square / freedom) - Number(1) + variance) / sqrt(variance);
+}
+
+/// Whether noise of the stated size gives so large a chi-square less than once in a thousand.
+template <class Number>
+TALWEG_KERNEL auto exceeds_chance(Number chi_square, Number freedom) {
+  constexpr double one_in_a_thousand = 3.09;
+  return freedom > Number(0) && chi_square > freedom &&
+         normal_score(chi_square, freedom) > Number(one_in_a_thousand);
+}
 
 /// The correlation of each number with the next. The sum of their products is judged against the
 /// products' own squares, which keeps its tails thin whatever the noise (de la Peña, 1999).

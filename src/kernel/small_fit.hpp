@@ -1,6 +1,6 @@
-// A whole small fit, from its start to its errors, as a resumable transition: what a SIMD lane or a
-// GPU thread runs. The caller evaluates the cost and the Gram matrix of [J r] at `lm.trial`, and
-// calls `advance_fit`, until the phase is `verified` or `doubtful`.
+// A small fit's descent and its verdict, as a resumable transition for a SIMD lane or a GPU thread.
+// The caller evaluates the cost and the Gram matrix of [J r] at `lm.trial`, and calls
+// `advance_fit`, until the phase is `verified` or `doubtful`.
 //
 // Only a plain minimum is verified here: stationary, fully determined, well conditioned, and
 // curving upward as the linear model says. All else is doubtful, and is left to the full solver.
@@ -10,6 +10,7 @@
 
 #include "kernel/lm.hpp"
 #include "kernel/serial.hpp"
+#include "talweg/loss.hpp"
 
 namespace talweg {
 
@@ -24,26 +25,11 @@ struct FitPhase {
   static constexpr int doubtful = 5;
 };
 
-/// Where a finished fit's numbers lie. The free parameters are followed by the diagonal of the
-/// inverse of JᵀJ, or by its whole packed triangle.
-struct FitRecord {
-  static constexpr int phase = 0;
-  static constexpr int cost = 1;
-  static constexpr int rows = 2;
-  static constexpr int iterations = 3;
-  /// SerialTest::evidence of the residuals; or negative, if they could not be tested.
-  static constexpr int structure = 4;
-  static constexpr int point = 5;
-};
-
 /// A Size that is known when compiling.
 template <int count>
 struct FixedSize {
   TALWEG_KERNEL constexpr operator int() const { return count; }
 };
-
-/// A height is a linear parameter whose term has a shape that other parameters set.
-enum class Linearity : char { none, plain, height };
 
 enum class ErrorColumn : int { none, sigma, weights };
 
@@ -58,33 +44,22 @@ struct SmallFitRules {
   /// The variance of a weighted residual is taken from the cost, but is no more than this.
   double most_variance;
   ErrorColumn errors;
-  /// Whether the response is a count, under the Poisson loss.
-  bool counts;
+  Loss loss;
+  /// Where each fit finds the scale of its robust loss: that, in standard deviations. Otherwise 0.
+  double tuning;
+  int scale_slot;
   bool full_covariance;
+  /// A bit for each free parameter: whether it is linear; whether it is a height, which is linear
+  /// in a term whose shape other parameters set; and whether its sign seems not to matter.
+  unsigned long long linear;
+  unsigned long long heights;
+  unsigned long long even;
 };
 
-/// What a row adds to the squared norm of the weighted data; -1 if the row is left out, and NaN if
-/// a fit would refuse it. `zero` is the sum of zero times each of the row's numbers.
-template <class Number>
-TALWEG_KERNEL Number survey_row(const SmallFitRules& rules, Number response, Number error,
-                                Number zero) {
-  const Number none(0);
-  auto present = zero == none;
-  auto bad = rules.counts ? response < none : Number(1) < none;
-  Number square = rules.counts ? response : response * response;
-  if (rules.errors == ErrorColumn::sigma) {
-    bad = bad || error <= none;
-    square = square / (error * error);
-  } else if (rules.errors == ErrorColumn::weights) {
-    present = present && !(error == none);
-    bad = bad || error < none;
-    square = square * error;
-  }
-  const Number infinite = Number(1) / none;
-  return where(present, where(bad, infinite * none, square), Number(-1));
+[[gnu::always_inline]] TALWEG_KERNEL bool has_bit(unsigned long long bits, int i) {
+  return i < 64 && (bits >> i & 1) != 0;
 }
 
-/// The limits are those of kernel/lm.hpp, and give linearity(i) too.
 template <class Number, class Size, class Vector, class Triangle>
 struct SmallFit {
   static constexpr double first_damping = 1e-3;
@@ -98,6 +73,8 @@ struct SmallFit {
 
   LmState<Number, Vector> lm;
   GramModel<Number, Size, Triangle> model;
+  /// Room for the Gram matrix at the trial.
+  Triangle seen;
   Number phase;
   Number rows;
   Number data_squared;
@@ -120,6 +97,7 @@ struct SmallFit {
   Number curvature_ratio;
 
   [[nodiscard]] TALWEG_KERNEL auto is(int which) const { return phase == Number(which); }
+  [[nodiscard]] TALWEG_KERNEL auto is_busy() const { return phase < Number(FitPhase::verified); }
   template <class Condition>
   TALWEG_KERNEL void enter(int which, Condition chosen) {
     phase = where(chosen, Number(which), phase);
@@ -149,13 +127,12 @@ TALWEG_KERNEL void start_fit(Fit& fit, const Limits& limits, const SmallFitRules
 }
 
 /// Whether a step would more than double a term's height.
-template <class Number, class Fit, class Limits>
-TALWEG_KERNEL auto outgrows_start(const Fit& fit, const Limits& limits) {
+template <class Number, class Fit>
+TALWEG_KERNEL auto outgrows_start(const Fit& fit, const SmallFitRules& rules) {
   auto grows = Number(0) < Number(0);
   for (int i = 0; i < fit.model.size(); ++i) {
     const Number height = fit.lm.point[i];
-    if (limits.linearity(i) == Linearity::height)
-      grows = grows || fit.lm.step[i] * height > height * height;
+    if (has_bit(rules.heights, i)) grows = grows || fit.lm.step[i] * height > height * height;
   }
   return grows;
 }
@@ -163,13 +140,14 @@ TALWEG_KERNEL auto outgrows_start(const Fit& fit, const Limits& limits) {
 /// Starts again with the linear parameters solved for: where that is `asked`, and where a `fresh`
 /// height is so small that the first step would be thrown far off, unless a sign would change.
 template <class Number, class Fit, class Limits, class Condition>
-TALWEG_KERNEL void project_start(Fit& fit, const Limits& limits, Condition asked, Condition fresh) {
+TALWEG_KERNEL void project_start(Fit& fit, const Limits& limits, const SmallFitRules& rules,
+                                 Condition asked, Condition fresh) {
   const Number zero(0);
   auto& lm = fit.lm;
   for (int i = 0; i < fit.model.size(); ++i)
-    lm.penalty[i] = Number(limits.linearity(i) == Linearity::none ? -1 : 0);
+    lm.penalty[i] = Number(has_bit(rules.linear, i) ? 0 : -1);
   fit.model.solve(lm.penalty, lm.step);
-  auto moves = fresh && outgrows_start<Number>(fit, limits);
+  auto moves = fresh && outgrows_start<Number>(fit, rules);
   for (int i = 0; i < fit.model.size(); ++i) {
     lm.step[i] = within(limits, i, lm.point[i] + lm.step[i]);
     moves = moves && (lm.point[i] == zero || lm.step[i] * lm.point[i] > zero);
@@ -358,19 +336,20 @@ TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules
 }
 
 /// `seen` and `cost` are those at `lm.trial`, with a NaN cost where a derivative is not finite.
+/// The call that leaves no lane busy leaves each one's last step and factors.
 template <class Number, class Fit, class Triangle, class Limits>
-TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost, const Limits& limits,
-                               const SmallFitRules& rules) {
+[[gnu::flatten]] TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost,
+                                                const Limits& limits, const SmallFitRules& rules) {
   const auto fresh = fit.phase <= Number(FitPhase::projecting);
   const auto asked = fit.is(FitPhase::projecting);
   if (any(fresh)) start_fit<Number>(fit, limits, rules, fresh);
   const auto steps = fit.is(FitPhase::descending);
   if (any(steps)) descend_fit(fit, seen, cost, limits, rules);
-  const auto too_low = steps && fresh && outgrows_start<Number>(fit, limits);
-  if (any(too_low || asked)) project_start<Number>(fit, limits, asked && steps, too_low);
+  const auto too_low = steps && fresh && outgrows_start<Number>(fit, rules);
+  if (any(too_low || asked)) project_start<Number>(fit, limits, rules, asked && steps, too_low);
   const auto ended = steps && !(fit.lm.outcome == Number(LmOutcome::running));
   if (any(fit.is(FitPhase::probing))) take_probe(fit, seen, cost);
-  if (!any(ended || fit.is(FitPhase::probing))) return;
+  if (!any(ended || fit.is(FitPhase::probing)) && any(fit.is_busy())) return;
   const auto arrived = test_stationarity<Number>(fit, limits, rules, ended);
   if (any(arrived)) begin_probes<Number>(fit, arrived);
   aim_probe<Number>(fit, limits, rules);
@@ -384,44 +363,22 @@ TALWEG_KERNEL auto has_residuals(const Fit& fit) {
                               Number(rounding_margin) * fit.rounding);
 }
 
-/// FitRecord::structure, from the residuals of the last probe. They stand for those of the minimum
-/// unless the tolerance is loose or the data nearly exact.
-template <class Number, class Fit>
-TALWEG_KERNEL Number structure_at_probe(const Fit& fit, const SerialTest<Number>& test) {
-  constexpr double most_shift_in_variances = 0.1;
-  const Number shift = fit.decrease + Number(Fit::probe_in_rounding) * fit.rounding;
-  const auto is_near = fit.probes > Number(0) &&
-                       shift * fit.freedom() < Number(most_shift_in_variances) * fit.lm.cost;
-  return where(has_residuals<Number>(fit), where(is_near, test.evidence(fit.rows), Number(-1)),
-               Number(0));
-}
-
-/// Calls `write(place, value)` for each entry of the FitRecord but `structure`. It holds for the
-/// lanes that the last `advance_fit` finished; the others are left able to go on.
-template <class Number, class Fit, class Limits, class Write>
-TALWEG_KERNEL void record_fit(Fit& fit, const Limits& limits, const SmallFitRules& rules,
-                              Write write) {
+/// Calls `write(i, j, entry)` for the diagonal of the inverse of JᵀJ, or for its whole triangle,
+/// once no lane is busy. Returns where the fit is verified, and determines every parameter.
+template <class Number, class Fit, class Write>
+[[gnu::flatten]] TALWEG_KERNEL auto record_errors(Fit& fit, const SmallFitRules& rules,
+                                                  Write write) {
   const Number zero(0);
-  auto& lm = fit.lm;
   auto& factors = fit.model.work;
   const int size = fit.model.size();
-  const auto verified = fit.is(FitPhase::verified);
+  auto determined = fit.is(FitPhase::verified);
   auto blocked = Number(1) < zero;
-  for (int i = 0; i < size; ++i) {
-    write(FitRecord::point + i, within(limits, i, lm.point[i] + lm.step[i]));
-    blocked = blocked || factors[packed(i, i)] == zero;
-  }
-  write(FitRecord::cost, lm.cost - smaller(larger(fit.decrease, zero), lm.cost));
-  write(FitRecord::rows, fit.rows);
-  write(FitRecord::iterations, lm.iterations);
-
-  if (any(verified && blocked)) {
+  for (int i = 0; i < size; ++i) blocked = blocked || factors[packed(i, i)] == zero;
+  if (any(determined && blocked)) {
     for (int k = 0; k < triangle_size(size); ++k) factors[k] = fit.model.gram[k];
     factorize(fit.model.size(), factors, fit.model.least_pivot);
   }
   invert_unit_factor<Number>(fit.model.size(), factors);
-  auto determined = verified;
-  const int first = FitRecord::point + size;
   for (int j = 0; j < size; ++j) {
     for (int i = 0; i <= j; ++i) {
       if (i < j && !rules.full_covariance) continue;
@@ -429,13 +386,13 @@ TALWEG_KERNEL void record_fit(Fit& fit, const Limits& limits, const SmallFitRule
       if (i < j) entry = entry * factors[packed(i, j)];
       for (int k = j + 1; k < size; ++k)
         entry = entry + factors[packed(i, k)] * factors[packed(k, k)] * factors[packed(j, k)];
-      write(first + (rules.full_covariance ? packed(i, j) : j), entry);
+      write(i, j, entry);
       if (i < j) continue;
       determined = determined && factors[packed(j, j)] > zero &&
                    entry * fit.model.diagonal(j) <= Number(rules.most_inflation);
     }
   }
-  write(FitRecord::phase, where(verified && !determined, Number(FitPhase::doubtful), fit.phase));
+  return determined;
 }
 
 }  // namespace talweg

@@ -16,12 +16,6 @@
 namespace talweg {
 namespace {
 
-// Wilson and Hilferty's normal form of chi-square (1931).
-double normal_score(double chi_square, double freedom) {
-  const double variance = 2 / (9 * freedom);
-  return (std::cbrt(chi_square / freedom) - 1 + variance) / std::sqrt(variance);
-}
-
 // The mean residual in ranges of one predictor, for rows that are not in its order.
 class RangeTest {
  public:
@@ -170,11 +164,7 @@ bool shows_structure(const FitProblem& problem, std::span<const double> point) {
   return oscillates(problem, residuals);
 }
 
-bool rules_out(double chi_square, double freedom) {
-  constexpr double one_in_a_thousand = 3.09;
-  return freedom > 0 && chi_square > freedom &&
-         normal_score(chi_square, freedom) > one_in_a_thousand;
-}
+bool rules_out(double chi_square, double freedom) { return exceeds_chance(chi_square, freedom); }
 
 Misfit misfit_at(const FitProblem& problem, std::span<const double> point, double cost) {
   if (shows_structure(problem, point) ||

@@ -30,12 +30,7 @@ def environment(tmp_path_factory):
     if REAL:
         return variables
     host = ROOT / "tests/cuda/host"
-    flags = [
-        "-std=c++20",
-        "-shared",
-        "-fPIC",
-        f"-I{ROOT / 'src'}",
-    ]
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-I{ROOT / 'src'}", f"-I{ROOT / 'include'}"]
     subprocess.run(
         ["c++", *flags, host / "libraries.cpp", "-o", folder / "libcuda.so.1"], check=True
     )
@@ -129,6 +124,42 @@ def test_what_each_block_leaves_is_fitted_as_on_the_cpu(compare):
     assert compare(data, *DECAY, "--threads", "1", "--no-search")["fitted_singly"] >= 33
 
 
+@pytest.mark.parametrize(("points", "scale"), [(60, []), (150, ["--loss-scale", "0.3"])])
+def test_robust_scales_and_errors_are_found_on_the_card(compare, talweg, tmp_path, points, scale):
+    random = np.random.default_rng(points)
+    x = np.linspace(0, 8, points)
+    data = random.normal(random.uniform(8, 12, (12, 1)) * np.exp(-0.3 * x), 0.1)
+    data[:, 7::23] += 3
+    data[1, 20:25] = np.nan
+    arguments = [*DECAY, "--loss", "cauchy", *scale]
+    gpu = compare(data, *arguments, "--x", "0:8")
+    assert gpu["fitted_singly"] == 0
+    np.savetxt(tmp_path / "one.csv", np.c_[x, data[1]], delimiter=",", header="x,y", comments="")
+    for name, single in talweg.json("fit", tmp_path / "one.csv", *arguments)["parameters"].items():
+        found = {key: gpu["parameters"][name][key][1] for key in ("value", "stderr")}
+        assert found["value"] == pytest.approx(single["value"], abs=0.1 * single["stderr"])
+        assert found["stderr"] == pytest.approx(single["stderr"], rel=0.05)
+
+
+def test_starts_are_chosen_and_mirrored_widths_are_turned_on_the_card(compare):
+    random = np.random.default_rng(3)
+    centres, widths = random.choice([3, 7], (300, 1)), random.uniform(0.3, 0.5, (300, 1))
+    data = random.normal(30 / (1 + ((np.linspace(0, 10, 60) - centres) / widths) ** 2), 0.3)
+    model = ["a/(1 + ((x - m)/w)^2)", "--x", "0:10"]
+    found = compare(data, *model)
+    assert found["fitted_singly"] <= 10
+    assert found["parameters"]["m"]["value"] == pytest.approx(centres[:, 0], abs=0.03)
+    found = compare(data[centres[:, 0] == 3], *model, "a=30", "m=3", "w=1.5")
+    assert found["fitted_singly"] == 0
+    assert min(found["parameters"]["w"]["value"]) > 0.25
+
+
+def test_what_single_precision_doubts_is_fitted_again_on_the_card(compare):
+    data = np.random.default_rng(4).normal(np.arange(20), 0.1, (40, 20))
+    found = compare(data, "a + b*x", "--x", "2000:2019", gpu_options=["--float32"])
+    assert found["fitted_singly"] == 0
+
+
 @stand_in_only
 @pytest.mark.parametrize("memory", [1400, 20_000])
 def test_a_full_card_gives_the_same_fits_in_smaller_blocks(compare, memory):
@@ -171,6 +202,42 @@ for rates in ThreadPoolExecutor(6).map(fit, range(100, 700, 50)):
     np.testing.assert_allclose(rates, 0.25, rtol=1e-3)
 """
     run_python(code, environment | {"STAND_IN_MEMORY": "40000"})
+
+
+@stand_in_only
+def test_arrays_on_the_card_are_read_there_and_give_maps_of_their_kind(environment):
+    code = f"""
+import sys
+sys.path.append({str(ROOT / "tests/cuda/host")!r})
+import card_arrays as card, dask.array as da
+x, rates = np.linspace(0, 6, 120), np.linspace(0.2, 0.4, 60).reshape(6, 10)
+y = np.random.default_rng(0).normal(9 * np.exp(-rates[..., None] * x), 0.01)
+y[2, 3] = 0
+sigma, skip = np.full(y.shape, 0.01), np.arange(60).reshape(6, 10) % 7 == 0
+
+def check(curves, errors, axis=None, **options):
+    options = dict(start=dict(a=9, k=0.3), device="cuda") | options
+    plain = talweg.fit_batch("a*exp(-k*x)", x, y, sigma=sigma, **options)
+    before = card.bytes_copied()
+    found = talweg.fit_batch("a*exp(-k*x)", x, curves, sigma=errors, axis=axis, **options)
+    if hasattr(found, "compute"):
+        assert isinstance(found.values["k"].blocks[0, 0].compute(), card.Array)
+        found = found.compute()
+    np.testing.assert_array_equal(found.stderr["k"].get(), plain.stderr["k"])
+    np.testing.assert_array_equal(found.converged.get(), plain.converged)
+    np.testing.assert_array_equal(found.status, plain.status)
+    assert np.nanmedian(abs(found.values["k"].get() - rates)) < 1e-3
+    assert card.Array.exported == 0
+    return card.bytes_copied() - before
+
+assert check(card.asarray(y), card.asarray(sigma)) < y.nbytes / 4
+assert check(card.asarray(y), card.asarray(sigma), mask=skip) < y.nbytes / 4
+check(card.asarray(y), sigma, start=None)
+check(card.asarray(y), card.asarray(sigma), mask=x > 5, range=(1, 6))
+check(card.asarray(np.moveaxis(y, -1, 0)), 0.01, axis=0)
+check(da.from_array(card.asarray(y), (3, 10, -1), asarray=False, name=False), sigma)
+"""
+    run_python(code, environment)
 
 
 def test_a_child_of_fork_gets_a_clear_error_and_its_parent_goes_on(environment):
@@ -222,8 +289,10 @@ def test_a_missing_gpu_is_a_clear_error(talweg, environment, tmp_path):
         assert "GPU" in done.stderr
 
 
-def test_a_model_that_the_gpu_cannot_take_is_refused(talweg, tmp_path):
+def test_a_model_that_the_gpu_cannot_take_is_refused(talweg, environment, tmp_path):
     np.save(tmp_path / "data.npy", np.ones((2, 9)))
-    done = talweg("batch", tmp_path / "data.npy", "cumsum(a*x)", "--device", "cuda")
+    done = talweg(
+        "batch", tmp_path / "data.npy", "cumsum(a*x)", "--device", "cuda", env=environment
+    )
     assert done.returncode == 2
     assert "across rows" in done.stderr

@@ -21,8 +21,9 @@ std::string source_for(const std::string& formula, std::size_t points, bool floa
   const BatchData data = {.points = points, .columns = {{"x", x}}, .response = curves};
   const batch::Plan plan(formula, data, options);
   batch::Gatherer gatherer(plan);
-  return kernel_source(
-      plan.task, gatherer.gather(plan.part_of(data), std::array<std::size_t, 2>{0, 1}), float32);
+  FitBlock& block = gatherer.gather(plan.part_of(data), std::array<std::size_t, 2>{0, 1});
+  block.float32 = float32;
+  return kernel_source(plan.task, block);
 }
 
 std::string every_function() {
@@ -50,6 +51,11 @@ TEST_F(Nvrtc, CompilesAWarpToEachFitInSinglePrecision) {
   const FitOptions options = {.ties = {{"b", "2*k"}}, .loss = Loss::poisson};
   const std::string source = source_for("a*exp(-k*x) + b", 4096, true, options);
   EXPECT_TRUE(compile_image(source, hopper).starts_with("\177ELF"));
+}
+
+TEST_F(Nvrtc, CompilesARobustLossThatFindsItsScale) {
+  const std::string source = source_for("a*exp(-k*x)", 200, true, {.loss = Loss::cauchy});
+  EXPECT_NE(compile_image(source, {990, 14}).find(".entry talweg_fit"), std::string::npos);
 }
 
 // A GPU that the compiler does not know gets PTX, which is also much quicker to make.

@@ -16,17 +16,21 @@ TEST(LaneSolver, FitsLinesThroughTheOriginAsTheNormalEquationDoes) {
   const Expr x(graph, graph.column(0));
   const Expr residual = Expr(graph, graph.parameter(0)) * x - Expr(graph, graph.column(1));
   const Program program = compile(graph, {.folded = {x.node_in(graph), residual.node_in(graph)}});
+  const Program curve =
+      compile(graph, {.columns = {{(Expr(graph, graph.parameter(0)) * x).node_in(graph)}}});
   const BlockTask task = {.program = &program,
+                          .curve = &curve,
                           .lower = {-HUGE_VAL},
                           .upper = {HUGE_VAL},
-                          .linearity = {Linearity::plain},
                           .response = 1,
                           .errors = 1,
                           .rules = {.tolerance = 1e-8,
                                     .max_iterations = 20,
                                     .epsilon = std::numeric_limits<double>::epsilon(),
                                     .most_inflation = 1e8,
-                                    .most_variance = HUGE_VAL}};
+                                    .most_variance = HUGE_VAL,
+                                    .scale_slot = 1,
+                                    .linear = 1}};
   Random random(1);
   std::vector<double> xs(points);
   std::vector<float> ys(fits * points);
@@ -34,21 +38,30 @@ TEST(LaneSolver, FitsLinesThroughTheOriginAsTheNormalEquationDoes) {
   for (float& value : ys)
     value = random.below(10) == 0 ? NAN : static_cast<float>(random.uniform(3, 5));
 
-  const std::unique_ptr<BlockSolver> solver = make_lane_solver(task);
-  const std::span<const double> records = solver->solve({fits, points, {xs, ys}, {{1.0}}});
-  for (std::size_t fit = 0; fit < fits; ++fit) {
-    double xx = 0;
-    double xy = 0;
-    for (std::size_t row = 0; row < points; ++row) {
-      if (std::isnan(ys[fit * points + row])) continue;
-      xx += xs[row] * xs[row];
-      xy += xs[row] * ys[fit * points + row];
+  std::vector<std::size_t> chosen;
+  for (std::size_t fit = 0; fit < fits; fit += 1 + fit % 2) chosen.push_back(fit);
+  const std::vector one = {1.0};
+  std::size_t taken = 0;
+  const auto check = [&](std::size_t first, std::size_t count, const FitMaps& maps) {
+    for (std::size_t k = 0; k < count; ++k, ++taken) {
+      double xx = 0, xy = 0, yy = 0, rows = 0;
+      for (std::size_t row = 0; row < points; ++row) {
+        const double y = ys[chosen[first + k] * points + row];
+        if (std::isnan(y)) continue;
+        xx += xs[row] * xs[row];
+        xy += xs[row] * y;
+        yy += y * y;
+        ++rows;
+      }
+      EXPECT_NE(maps.notes[k], FitMaps::doubtful);
+      EXPECT_EQ(maps.points[k], rows);
+      EXPECT_NEAR(maps.numbers[MapPlaces::values * maps.stride + k], xy / xx, 1e-8);
+      EXPECT_NEAR(maps.numbers[task.places().errors * maps.stride + k],
+                  std::sqrt((yy - xy * xy / xx) / (rows - 1) / xx), 1e-12);
     }
-    const double* record = &records[fit * task.record_width()];
-    EXPECT_EQ(record[FitRecord::phase], FitPhase::verified);
-    EXPECT_NEAR(record[FitRecord::point], xy / xx, 1e-8);
-    EXPECT_NEAR(record[FitRecord::point + 1], 1 / xx, 1e-14);
-  }
+  };
+  make_lane_solver(task)->solve({chosen, points, {{xs}, {ys}}, {{one}, {one}}}, check);
+  EXPECT_EQ(taken, chosen.size());
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // What the host passes to a fitting kernel. No standard headers: the GPU kernels embed this file.
 #pragma once
 
-#include "kernel/small_fit.hpp"
+#include "kernel/whole_fit.hpp"
 
 namespace talweg {
 
@@ -10,7 +10,11 @@ using DeviceAddress = unsigned long long;
 struct DeviceArray {
   DeviceAddress address;
   /// The numbers between one fit's and the next's; 0 if the fits share them.
-  unsigned long long step;
+  unsigned step;
+  /// Whether it has only the launch's fits, and not all those of the batch.
+  bool is_gathered;
+  /// Slots are floats or doubles.
+  bool is_float;
 };
 
 /// It is the kernel's one argument, and so must stay within 4,096 bytes.
@@ -22,14 +26,15 @@ struct Launch {
 
   int fits;
   int points;
-  int first_phase;
-  int record_width;
-  DeviceAddress records;
+  /// The fits' numbers in the batch: a list; or, if that is 0, consecutive from `first`.
+  DeviceAddress numbers;
+  unsigned long long first;
+  BlockSetting setting;
+  FitMaps maps;
   SmallFitRules rules;
   double lower[most_parameters];
   double upper[most_parameters];
   DeviceArray columns[most_columns];
-  /// Of doubles.
   DeviceArray slots[most_slots];
 };
 static_assert(sizeof(Launch) <= 4096);

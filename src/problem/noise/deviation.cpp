@@ -3,10 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <vector>
 
-#include "kernel/loss.hpp"
+#include "kernel/scatter.hpp"
 #include "talweg/result.hpp"
 
 namespace talweg {
@@ -14,25 +13,6 @@ namespace {
 
 double freedom_of(std::size_t rows, std::size_t fitted) {
   return rows > fitted ? static_cast<double>(rows - fitted) : 1;
-}
-
-// The variance of a standard normal variable that is cut off at ±limit.
-double truncated_variance(double limit) {
-  const double density = std::exp(-limit * limit / 2) / std::sqrt(2 * std::numbers::pi);
-  return 1 - 2 * limit * density / std::erf(limit / std::numbers::sqrt2);
-}
-
-double deviation_within(std::span<const double> residuals, std::size_t fitted, double deviation,
-                        double limit) {
-  double squares = 0;
-  std::size_t kept = 0;
-  for (const double residual : residuals) {
-    const bool inside = std::abs(residual) <= limit;
-    squares += inside ? residual * residual : 0;
-    kept += inside ? 1 : 0;
-  }
-  if (kept <= fitted) return deviation;
-  return std::sqrt(squares / freedom_of(kept, fitted) / truncated_variance(limit / deviation));
 }
 
 }  // namespace
@@ -67,26 +47,13 @@ double m_scale(std::span<const double> residuals, std::size_t fitted) {
 }
 
 double clipping_limit(double deviation, std::size_t rows, std::size_t fitted) {
-  // With few rows the deviation is itself uncertain, so the limit is wider.
-  return deviation * 2.5 * (1 + 4 / freedom_of(rows, fitted));
+  return deviation * clipping_multiple<double>(rows, fitted);
 }
 
 double clipped_deviation(std::span<const double> residuals, std::size_t fitted, double guess) {
-  double deviation = guess;
-  for (int round = 0; round < 20; ++round) {
-    if (!(deviation > 0 && deviation < infinity)) return deviation;
-    const double before = deviation;
-    deviation = deviation_within(residuals, fitted, before,
-                                 clipping_limit(before, residuals.size(), fitted));
-    if (std::abs(deviation - before) <= 0.01 * before) break;
-  }
-  // A last, wider cut takes in the tails.
-  return deviation_within(residuals, fitted, deviation,
-                          1.3 * clipping_limit(deviation, residuals.size(), fitted));
+  return deviation_by_clipping<double>(StoredResiduals{residuals}, residuals.size(), fitted, guess);
 }
 
-double outlier_threshold(std::size_t rows) {
-  return std::max(3.0, std::sqrt(2 * std::log(static_cast<double>(rows))) + 0.45);
-}
+double outlier_threshold(std::size_t rows) { return outlier_multiple<double>(rows); }
 
 }  // namespace talweg

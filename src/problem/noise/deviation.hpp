@@ -7,6 +7,16 @@
 
 namespace talweg {
 
+/// The `Residuals` of kernel/scatter.hpp.
+struct StoredResiduals {
+  std::span<const double> values;
+
+  void for_each(auto visit) const {
+    for (const double residual : values) visit(residual);
+  }
+  [[nodiscard]] static double total(double all) { return all; }
+};
+
 /// From the median size, less the smallest `fitted`. Quick and rough.
 [[nodiscard]] double median_deviation(std::span<const double> residuals, std::size_t fitted);
 

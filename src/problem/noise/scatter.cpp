@@ -5,62 +5,19 @@
 #include <cassert>
 #include <cmath>
 
+#include "kernel/scatter.hpp"
 #include "problem/noise/deviation.hpp"
 
 namespace talweg {
 namespace {
 
-// Sums over the rows, where ψ = w·r is half of the loss's slope.
-struct InfluenceSums {
-  double weights = 0;
-  double squared_pulls = 0;
-  double slopes = 0;
-  double squared_slopes = 0;
-  double inliers = 0;
-  double inlier_moments = 0;
-};
-
-InfluenceSums sum_influence(Loss loss, double scale, std::span<const double> residuals,
-                            double limit) {
-  InfluenceSums sums;
-  for (const double residual : residuals) {
-    const double weight = robust_charge(loss, residual, scale).weight;
-    const double slope = weight > 0 ? weight * curvature_share(loss, residual, scale) : 0;
-    sums.weights += weight;
-    sums.squared_pulls += std::pow(weight * residual, 2);
-    sums.slopes += slope;
-    sums.squared_slopes += slope * slope;
-    if (std::abs(residual) > limit) continue;
-    sums.inliers += 1;
-    sums.inlier_moments += weight * residual * residual;
-  }
-  return sums;
-}
-
-// Huber's sandwich, with the rows of J weighted so that outliers lend no leverage (Yohai, Stahel
-// and Zamar, 1991). The covariance is Σψ²·Σw / (Σψ')² · (JᵀWJ)⁻¹, times a correction for few rows.
-// Far inside the loss's scale, this is that of least squares.
 Dispersion robust_scatter(const NoiseModel& noise, std::span<const double> residuals,
                           std::size_t rank, RobustScale robust) {
   const auto [scale, least] = robust;
   const double observed =
       std::max(clipped_deviation(residuals, rank, median_deviation(residuals, rank)), least);
-  const InfluenceSums sums =
-      sum_influence(noise.loss, scale, residuals, outlier_threshold(residuals.size()) * observed);
-  const auto fitted = static_cast<double>(rank);
-  const double freedom = sums.inliers - fitted;
-  double slopes = sums.slopes;
-  double unevenness = std::max(sums.inliers * sums.squared_slopes / (slopes * slopes) - 1, 0.0);
-  if (scale < observed || !(slopes > 0)) {
-    // Too few rows lie inside so small a scale to show the mean of ψ'. For normal errors it is the
-    // mean of ψ·r/σ² (Stein's lemma).
-    slopes = sums.inlier_moments / (observed * observed) * sums.inliers / freedom;
-    unevenness = 0;
-  }
-  const double correction =
-      sums.inliers / freedom * std::pow(1 + fitted / sums.inliers * unevenness, 2);
-  const double cost_unit = sums.squared_pulls == 0 ? 0 : correction * sums.squared_pulls / slopes;
-  const double variance = sums.squared_pulls == 0 ? 0 : cost_unit * sums.weights / slopes;
+  const auto [variance, cost_unit, freedom] = sandwich_scatter<double>(
+      StoredResiduals{residuals}, residuals.size(), rank, noise.loss, scale, observed);
   if (!noise.sigma) {
     return freedom > 0 ? Dispersion{observed, variance, cost_unit, freedom, observed}
                        : Dispersion{unknown, unknown, unknown, 0, observed};

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -73,17 +74,23 @@ class Heap {
 Heap device(memory_limit != nullptr ? std::stoull(memory_limit) : SIZE_MAX);
 Heap pinned(SIZE_MAX);
 
-// Writes verified records of ones, unless the buffer has them from an earlier block.
-void pretend_results(double* records, std::size_t bytes) {
-  using talweg::FitRecord;
-  double* const end = records + bytes / sizeof(double);
-  if (end[-1] == 1) return;
-  std::fill(records, end, 1);
-  for (double* record = records; record < end; record += last_launch.record_width) {
-    record[FitRecord::phase] = talweg::FitPhase::verified;
-    record[FitRecord::rows] = last_launch.points;
-    record[FitRecord::structure] = 0;
-  }
+// The stream by which DLPack hands over an array. No other stream waits for it.
+Stream legacy;
+std::mutex legacy_mutex;
+std::atomic<std::size_t> bytes_up;
+std::atomic<std::size_t> bytes_down;
+
+// Writes sound fits of ones, unless the buffer has them from an earlier block of this size.
+void pretend_results(char* buffer, std::size_t bytes) {
+  const talweg::FitMaps& maps = last_launch.maps;
+  const auto at = [&]<class Entry>(Entry* map) {
+    return reinterpret_cast<Entry*>(
+        buffer + (std::bit_cast<Address>(map) - std::bit_cast<Address>(maps.numbers)));
+  };
+  if (at(maps.points)[0] == last_launch.points && at(maps.numbers)[0] == 1) return;
+  std::memset(buffer, 0, bytes);
+  std::fill(at(maps.numbers), reinterpret_cast<double*>(at(maps.points)), 1);
+  std::fill_n(at(maps.points), maps.stride, last_launch.points);
 }
 
 int queue_copy(Heap& to_heap, Address to, Heap& from_heap, Address from, std::size_t bytes,
@@ -129,10 +136,12 @@ int cuMemHostAlloc(Address* address, std::size_t bytes, unsigned) {
 int cuMemFreeHost(Address address) { return pinned.release(address); }
 
 int cuMemcpyHtoDAsync_v2(Address to, Address from, std::size_t bytes, Stream* stream) {
+  bytes_up += bytes;
   return queue_copy(device, to, pinned, from, bytes, stream);
 }
 int cuMemcpyDtoHAsync_v2(Address to, Address from, std::size_t bytes, Stream* stream) {
-  if (is_idle) pretend_results(std::bit_cast<double*>(to), bytes);
+  if (is_idle) pretend_results(std::bit_cast<char*>(to), bytes);
+  bytes_down += bytes;
   return queue_copy(pinned, to, device, from, bytes, stream);
 }
 
@@ -149,8 +158,9 @@ int cuLaunchKernel(void (*run_warp)(unsigned, unsigned, unsigned, const talweg::
                    unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
                    unsigned, Stream* stream, talweg::Launch** arguments, void**) {
   const talweg::Launch launch = last_launch = *arguments[0];
+  const auto maps = std::bit_cast<Address>(launch.maps.numbers);
   if (contexts == 0 || blocks == 0 ||
-      !device.holds(launch.records, sizeof(double) * launch.fits * launch.record_width)) {
+      !device.holds(maps, std::bit_cast<Address>(launch.maps.notes) + launch.fits - maps)) {
     return invalid_value;
   }
   stream->emplace_back([=] {
@@ -161,11 +171,47 @@ int cuLaunchKernel(void (*run_warp)(unsigned, unsigned, unsigned, const talweg::
 }
 
 int cuStreamSynchronize(Stream* stream) {
+  std::unique_lock lock(legacy_mutex, std::defer_lock);
+  if (std::bit_cast<Address>(stream) == 1) {
+    lock.lock();
+    stream = &legacy;
+  }
   if (is_idle) stream->clear();
   for (const auto& work : *stream) work();
   stream->clear();
   return 0;
 }
+
+int cuMemcpyDtoH_v2(void* to, Address from, std::size_t bytes) {
+  if (contexts == 0) return invalid_context;
+  if (!device.holds(from, bytes)) return invalid_value;
+  cuStreamSynchronize(std::bit_cast<Stream*>(Address{1}));
+  std::memcpy(to, std::bit_cast<void*>(from), bytes);
+  bytes_down += bytes;
+  return 0;
+}
+
+// The memory's type, and its card.
+int cuPointerGetAttributes(unsigned count, const int* wanted, int** values, Address address) {
+  for (unsigned k = 0; k < count; ++k)
+    *values[k] = wanted[k] == 2 && device.holds(address, 1) ? 2 : 0;
+  return 0;
+}
+
+// For tests: an array on the card, whose numbers arrive only once the legacy stream is waited for.
+Address stand_in_array(const char* numbers, std::size_t bytes) {
+  Address address = 0;
+  ++contexts;
+  device.allocate(&address, bytes);
+  --contexts;
+  const std::scoped_lock lock(legacy_mutex);
+  legacy.emplace_back([address, copy = std::string(numbers, bytes)] {
+    copy.copy(std::bit_cast<char*>(address), copy.size());
+  });
+  return address;
+}
+std::size_t stand_in_bytes_up() { return bytes_up; }
+std::size_t stand_in_bytes_down() { return bytes_down; }
 
 // A program is the folder that holds its files.
 int nvrtcCreateProgram(std::string** program, const char* source, const char*, int count,

@@ -1,0 +1,69 @@
+"""Arrays that lie on a GPU, as those of CuPy, PyTorch and JAX do. They are met through DLPack."""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import talweg._core as _core
+from talweg import _data
+
+#: DLPack's numbers for a card's own memory and for managed memory, and for the legacy stream.
+DLPACK_CUDA = (2, 13)
+LEGACY_STREAM = 1
+
+
+def is_on_card(array: Any) -> bool:
+    if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+        return False
+    return array.__dlpack_device__()[0] in DLPACK_CUDA
+
+
+def on_host(array: Any) -> Any:
+    """CuPy and PyTorch hand an array on the card to NumPy only through DLPack."""
+    try:
+        return _data.as_array(array)
+    except TypeError:
+        if not is_on_card(array):
+            raise
+    return np.from_dlpack(array, device="cpu")
+
+
+def in_place(array: Any, curves: Any) -> Any:
+    """The library's view of an array on the same card as the curves, or None if it can have none.
+
+    The array's library makes the legacy stream wait for the work that fills it, and the fits wait
+    for that stream.
+    """
+    if not (is_on_card(array) and is_on_card(curves)):
+        return None
+    if array.__dlpack_device__()[1] != curves.__dlpack_device__()[1]:
+        return None
+    return _core.flat_array(array.reshape(-1).__dlpack__(stream=LEGACY_STREAM))
+
+
+@dataclass
+class ArrayKind:
+    """Makes arrays of some library on one of its cards."""
+
+    library: str
+    device: Any
+
+    @classmethod
+    def of(cls, array: Any) -> ArrayKind:
+        namespace = getattr(array, "__array_namespace__", None)
+        library = namespace().__name__ if namespace else type(array).__module__.partition(".")[0]
+        return cls(library, getattr(array, "device", None))
+
+    def __call__(self, array: Any) -> Any:
+        if array.dtype.kind == "U":
+            return array  # A card holds no text.
+        asarray = importlib.import_module(self.library).asarray
+        try:
+            return asarray(array, device=self.device)
+        except TypeError:
+            with self.device:  # CuPy's way to choose one.
+                return asarray(array)
