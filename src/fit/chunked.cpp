@@ -138,6 +138,7 @@ FitResult fit_onward(const Model& model, const Data& sample, const FitOptions& o
     std::copy_n(slots_of(pilot).begin(), problem.lower.size(), problem.slots.begin());
     const ChunkFold& whole = passes.total(problem.start(), Fold::gram);
     problem.set_moments(whole.weight, whole.mean, whole.spread);
+    problem.require_squarable();
     problem.rows.skipped = whole.skipped;
     problem.remote = [&] { return std::make_unique<ChunkedResiduals>(passes); };
     problem.remote_rows = whole.rows;

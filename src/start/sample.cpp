@@ -153,7 +153,7 @@ bool take_curve_as_response(FitProblem& view, std::span<const double> point) {
   std::vector<double> curve = CurveValues(view).at(point);
   columns[view.prepared->response_column] = view.rows.storage.emplace_back(std::move(curve)).data();
   measure_response(view);
-  return std::isfinite(view.data_squared);
+  return view.is_squarable;
 }
 
 }  // namespace talweg::start

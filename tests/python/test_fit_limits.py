@@ -225,3 +225,13 @@ def test_wild_rows_do_not_loosen_the_tolerance_of_precise_data(seed):
         )
     # Beyond the scale a row's pull is constant, so both have the same minimum.
     assert fits[1].x == pytest.approx(fits[0].x, abs=2e-9)
+
+
+@pytest.mark.filterwarnings("ignore:the fit did not converge")
+def test_a_trial_curve_that_underflows_is_no_fault_of_the_data():
+    x = np.linspace(0, 1, 40)
+    y = 300 / (1 + np.exp((2.5 - x) / 0.3)) + np.random.default_rng(0).normal(0, 0.02, 40)
+    for middle in (100, 105, 110):
+        start = {"a": 300, "m": middle, "s": 0.3}
+        result = talweg.fit("a/(1 + exp((m - x)/s))", x, y, start, loss="welsch")
+        assert result.predict(x) == approx(y, abs=0.1)

@@ -119,3 +119,16 @@ def test_roots_are_found_and_none_is_false():
 @pytest.mark.parametrize("check", [check_cluster, check_wall_beside_wells])
 def test_a_steep_wall_throws_no_variable_onto_a_flat_tail(check):
     require_right_answers(check, 0.99, COUNT // 2)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9, 1e-14])
+@pytest.mark.parametrize("start", [2, 1e19])
+@pytest.mark.parametrize("term", ["c/{}", "(c/{})^2"])
+def test_a_constraint_that_the_bounds_rule_out_is_never_met(term, start, unit):
+    result = talweg.minimize(
+        f"(a - 3)^2 + exp(-(c/{unit})^2)",
+        {"a": 4, "c": start * unit},
+        bounds={"a": (2.356, 5), "c": (None if "^" in term else 0, None)},
+        subject_to=f"a^2 + {term.format(unit)} == 5.27",
+    )
+    assert not result.converged

@@ -99,6 +99,7 @@ bool Reweighting::revise(Found& found) {
     *revised_[k] = std::lerp(*revised_[k], wanted[k], relaxation_);
   for (FitProblem& block : blocks_) {
     measure_response(block);
+    block.require_squarable();
     if (block.noise().is_robust()) discount_outliers(block);
   }
   if (rescales) rescale_robust_loss(solution.point);

@@ -79,6 +79,7 @@ FitProblem set_up_columns(const Model& model, const Data& data, const FitOptions
   attach_tables(*problem.prepared, problem.rows.columns);
   run_over_series(data, options, problem);
   measure_response(problem);
+  problem.require_squarable();
   return problem;
 }
 
@@ -159,14 +160,17 @@ void measure_response(FitProblem& problem) {
 }
 
 void FitProblem::set_moments(double weight, double mean, double spread) {
-  constexpr double least_square = 1e-260;  // A residual's square may be far smaller, and underflow.
   data_spread = spread;
   data_squared = spread + weight * mean * mean;
-  if (!std::isfinite(data_squared) || (data_squared < least_square && mean != 0)) {
-    fail("the data, or their weights, are too large or too small to square; change their units");
-  }
+  constexpr double least_square = 1e-260;  // A residual's square may be far smaller, and underflow.
+  is_squarable = std::isfinite(data_squared) && (data_squared >= least_square || mean == 0);
   // A count's residual is weighted by about 1/sqrt(count).
   if (noise().is_counting()) data_squared = weight * mean;
+}
+
+void FitProblem::require_squarable() const {
+  if (!is_squarable)
+    fail("the data, or their weights, are too large or too small to square; change their units");
 }
 
 double least_deviation(const FitProblem& problem) {

@@ -40,6 +40,8 @@ struct FitProblem {
   /// The weighted sums of squares of the response: about zero, and about its mean.
   double data_squared = 0;
   double data_spread = 0;
+  /// Whether those are in range. Rows on the far tail of a peak, or a trial's curve, may not be.
+  bool is_squarable = true;
   int threads = 0;
   NoiseData noise_data;
   /// Where the rows lie elsewhere, as on a cluster, and `rows` is only a sample: the residuals of
@@ -71,6 +73,7 @@ struct FitProblem {
   }
   /// From the sum of the weights, the weighted mean of the response, and its squares about that.
   void set_moments(double weight, double mean, double spread);
+  void require_squarable() const;
   /// The slots, with the free ones at `point`.
   [[nodiscard]] std::vector<double> slots_at(std::span<const double> point) const;
   /// The problem as the solver sees it.

@@ -13,7 +13,6 @@
 #include "problem/curve/events.hpp"
 #include "problem/curve/orthogonal.hpp"
 #include "problem/noise/observed_curvature.hpp"
-#include "talweg/error.hpp"
 
 namespace talweg {
 namespace {
@@ -57,12 +56,8 @@ class GraphResiduals : public squares::Residuals {
     if (!is_row_by_row(prepared_.graph, {&prepared_.curve, 1})) return {};
     std::vector<std::size_t> rows(rows_.count / stride);
     for (std::size_t k = 0; k < rows.size(); ++k) rows[k] = k * stride + stride / 2;
-    std::unique_ptr<FitProblem> view;
-    try {
-      view = std::make_unique<FitProblem>(view_of(problem_, rows));
-    } catch (const InputError&) {
-      return {};  // It has only the tails of a peak, which are too small to square.
-    }
+    auto view = std::make_unique<FitProblem>(view_of(problem_, rows));
+    if (!view->is_squarable) return {};
     std::copy_n(slots_.begin(), view->slots.size(), view->slots.begin());
     std::unique_ptr<GraphResiduals> part = of_sample(*view);
     part->sampled_ = std::move(view);

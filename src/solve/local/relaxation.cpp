@@ -27,13 +27,16 @@ Vector spreads_around(const Task& task, Vector x, In lengths) {
 }
 
 // Whether the step from a relaxed minimum to the extrapolated one all but removes each breach.
+// From a far start the slack is vast, so what is left must also be slight beside the terms there.
 bool removes_violation(const Task& task, In relaxed, In limit) {
   DenseLinearization before;
   DenseLinearization after;
   if (!before.update(task, relaxed) || !after.update(task, limit)) return false;
   for (std::size_t j = 0; j < task.limits.size(); ++j) {
-    const double allowed = 1e-3 * std::abs(excess(before.values[j], task.limits[j])) +
-                           rounding_in(after.size(j, limit));
+    constexpr double slight = 1e-3;
+    const double terms = after.size(j, limit);
+    const double breach = std::abs(excess(before.values[j], task.limits[j]));
+    const double allowed = slight * std::min(breach, terms) + rounding_in(terms);
     if (std::abs(excess(after.values[j], task.limits[j])) > allowed) return false;
   }
   return true;

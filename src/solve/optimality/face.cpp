@@ -4,8 +4,26 @@
 namespace talweg::descent {
 namespace {
 
+// Whether a Newton step on one constraint, within the bounds, removes much of its breach.
+bool mends_by_newton(const Task& task, const DenseLinearization& constraints, std::size_t j, In x,
+                     In lengths) {
+  const double breach = excess(constraints.values[j], task.limits[j]);
+  Vector moved(x.size());
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const double downhill = -breach * constraints.jacobian(j, i);
+    if (downhill != 0 && !task.box.blocks(i, x[i], downhill))
+      moved[i] = std::copysign(lengths[i], downhill);
+  }
+  move_along(x, std::abs(breach) / magnitude(constraints.size(j, moved)), moved, moved);
+  task.box.clamp(moved);
+  Vector values(task.limits.size());
+  task.constraints->values(moved, values);
+  return std::abs(excess(values[j], task.limits[j])) <= std::abs(breach) / 2;
+}
+
 // A breach is measured against the constraint's slope, and that of sin(exp(x)) can be huge while
-// its values never come near the limit. So the values must confirm the slope.
+// its values never come near the limit. So the values must confirm the slope. The length of a
+// variable at zero is a guess, so a breach that only such lengths make slight must also be mended.
 bool breaches_are_slight(const Task& task, const DenseLinearization& constraints, In x,
                          In lengths) {
   Vector moved(x.size());
@@ -26,6 +44,9 @@ bool breaches_are_slight(const Task& task, const DenseLinearization& constraints
              std::ranges::equal(moved, x);
     };
     if (breach > 0 && !changes_more(1e-6) && !changes_more(-1e-6)) return false;
+    if (breach > feasibility_tolerance * constraints.size(j, x) &&
+        !mends_by_newton(task, constraints, j, x, lengths))
+      return false;
   }
   return true;
 }
