@@ -4,7 +4,6 @@
 #include "batch/files.hpp"
 #include "core/fail.hpp"
 #include "input.hpp"
-#include "output.hpp"
 #include "pictures.hpp"
 
 namespace talweg::cli {
@@ -52,9 +51,10 @@ BatchResult fit_with_progress(const Arguments& arguments) {
   ProgressLine line;
   options.progress = [&](std::size_t done, std::size_t total) {
     constexpr std::size_t width = 30;
-    if (!line.is_due() || total == 0) return;
-    const std::string bar(done * width / total, '#');
-    line.show(fmt::format("[{:<{}}] {} of {} fits", bar, width, done, total));
+    const std::size_t filled = done * width / std::max<std::size_t>(total, 1);
+    line.update([&] {
+      return fmt::format("[{:<{}}] {} of {} fits", std::string(filled, '#'), width, done, total);
+    });
   };
   return batch::fit_files(Model(model), files, given<FitOptions>(arguments), options);
 }
@@ -67,8 +67,8 @@ int run_batch(const Arguments& arguments) {
   const bool failed = std::ranges::count(result.status, Status::converged) == 0;
   if (should_write(arguments, "--out", failed)) write_maps(out, result);
   if (out != "-") print_result(arguments, result);
-  const int status = result.converged() ? exit_converged : exit_not_converged;
-  return pictures.wanted() ? pictures.draw_after(status, album(result)) : status;
+  if (pictures.wanted()) pictures.draw(album(result));
+  return result.converged() ? exit_converged : exit_not_converged;
 }
 
 const Registration batch_command({"batch", "FILE MODEL [name=start...]",

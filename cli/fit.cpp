@@ -3,7 +3,6 @@
 
 #include "fit/predict/fitted.hpp"
 #include "input.hpp"
-#include "output.hpp"
 #include "pictures.hpp"
 #include "talweg/report.hpp"
 
@@ -46,9 +45,7 @@ int run_fit(const Arguments& arguments) {
     write_table(arguments.text("--curve"), curve_table(model, sets, options, result));
   if (should_write(arguments, "--out", failed))
     write_table(arguments.text("--out"), result.table());
-  const int status = print_result(arguments, result);
-  return pictures.wanted() ? pictures.draw_after(status, album(model, sets, options, result))
-                           : status;
+  return pictures.conclude(result, model, sets, options);
 }
 
 const Registration fit_command({"fit", "FILE... MODEL [name=start...]", "Fit a formula to data",

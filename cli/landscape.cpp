@@ -3,7 +3,6 @@
 
 #include "core/fail.hpp"
 #include "input.hpp"
-#include "output.hpp"
 #include "pictures.hpp"
 
 namespace talweg::cli {
@@ -62,7 +61,8 @@ int run_landscape(const Arguments& arguments) {
   if (arguments.has("--out")) write_grid(arguments.text("--out"), landscapes);
   print_report(arguments, arguments.has("--json") ? to_json(landscapes) : to_text(landscapes));
   const bool only_text = !arguments.has("--json") && !arguments.has("--out");
-  return pictures.draw_after(exit_converged, album(landscapes, levels), only_text);
+  if (only_text || pictures.wanted()) pictures.draw(album(landscapes, levels));
+  return exit_converged;
 }
 
 const Registration landscape_command(

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "input.hpp"
-#include "output.hpp"
 #include "pictures.hpp"
 #include "talweg/derivatives.hpp"
 
@@ -34,7 +33,7 @@ int optimize(const Arguments& arguments, Goal goal) {
   std::optional<ProgressLine> line(std::in_place);
   if (arguments.has("--trace") || line->on_terminal()) {
     options.callback = [&](const Iterate& iterate) {
-      line->show_if_due(iterate, "objective");
+      line->update(iterate, "objective");
       if (trace) write_iterate(*trace, iterate);
       return true;
     };
@@ -52,7 +51,7 @@ int optimize(const Arguments& arguments, Goal goal) {
   if (arguments.has("--out"))
     write_surfaces(arguments.text("--out"), std::span(names).subspan(1, problem.size() + 1),
                    {&result.surface, 1});
-  return pictures.draw_after(print_result(arguments, result), album(formula, options, result));
+  return pictures.conclude(result, formula, options);
 }
 
 const Registration minimize_command(
@@ -79,9 +78,7 @@ int run_compare(const Arguments& arguments) {
   const Pictures pictures(arguments);
   const Goal goal = arguments.has("--maximize") ? Goal::maximize : Goal::minimize;
   const auto options = given<MinimizeOptions>(arguments);
-  const Comparisons comparisons = compare(formula, options, methods, goal);
-  return pictures.draw_after(print_result(arguments, comparisons),
-                             album(formula, options, comparisons));
+  return pictures.conclude(compare(formula, options, methods, goal), formula, options);
 }
 
 const Registration compare_command({"compare", "FORMULA [name=start...]",

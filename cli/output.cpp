@@ -1,7 +1,6 @@
 // What commands print and write.
 #include "output.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -30,14 +29,9 @@ bool should_write(const Arguments& arguments, std::string_view option, bool fail
   return false;
 }
 
-void write_table(const std::string& path, const Table& table, std::string_view comment) {
+void write_table(const std::string& path, const Table& table, std::string_view preamble) {
   OutputFile file(path);
-  if (!comment.empty()) {
-    // A separator would start a new cell, which a spreadsheet might run.
-    std::string line = "# " + printable(comment) + "\n";
-    std::ranges::replace_if(line, [](char c) { return c == ',' || c == ';'; }, ' ');
-    file.write(line);
-  }
+  file.write(preamble);
   io::CsvWriter writer(file);
   for (const Column& column : table.columns) writer.text(column.name);
   writer.end_row();

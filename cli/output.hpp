@@ -47,8 +47,8 @@ struct CsvFile : private OutputFile, io::CsvWriter {
   using CsvWriter::commit;
 };
 
-/// Writes a table as CSV, below a comment line if one is given.
-void write_table(const std::string& path, const Table& table, std::string_view comment = {});
+/// Writes a table as CSV, after the text `preamble`.
+void write_table(const std::string& path, const Table& table, std::string_view preamble = {});
 
 /// Writes a row for each point of a grid: its coordinates, and then its value in each surface.
 void write_surfaces(const std::string& path, std::span<const std::string> header,
@@ -62,22 +62,23 @@ class ProgressLine {
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
   ~ProgressLine() {
-    if (shown_) show("");
+    if (shown_) std::fputs("\r\033[K", stderr);
   }
 
   [[nodiscard]] bool on_terminal() const { return on_terminal_; }
-  /// Whether it is time to `show` it.
-  [[nodiscard]] bool is_due() const { return on_terminal_ && Clock::now() >= next_; }
 
-  void show(std::string_view text) {
+  /// Calls `describe` for the line's text only if it is time to show one.
+  void update(const auto& describe) {
+    if (!on_terminal_ || Clock::now() < next_) return;
     next_ = Clock::now() + interval;
     shown_ = true;
-    std::fprintf(stderr, "\r%.*s\033[K", static_cast<int>(text.size()), text.data());
+    std::fprintf(stderr, "\r%s\033[K", describe().c_str());
   }
 
-  void show_if_due(const Iterate& iterate, std::string_view quantity) {
-    if (!is_due()) return;
-    show(fmt::format("Iteration {}: {} {:.8g}", iterate.iteration, quantity, iterate.objective));
+  void update(const Iterate& at, std::string_view quantity) {
+    update([&] {
+      return fmt::format("Iteration {}: {} {:.8g}", at.iteration, quantity, at.objective);
+    });
   }
 
  private:

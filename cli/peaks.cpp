@@ -6,7 +6,6 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "input.hpp"
-#include "output.hpp"
 #include "peaks/curves.hpp"
 #include "pictures.hpp"
 
@@ -87,7 +86,7 @@ int run_peaks(const Arguments& arguments) {
   const PeaksResult& result = results[0];
   if (should_write(arguments, "--curve", failed))
     write_table(arguments.text("--curve"), peak_curves_table(table, options, result));
-  return pictures.draw_after(print_result(arguments, result), album(table, options.fit, result));
+  return pictures.conclude(result, table, options.fit);
 }
 
 const Registration peaks_command({"peaks", "FILE... [name=start...]",

@@ -6,7 +6,6 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "input.hpp"
-#include "output.hpp"
 
 namespace talweg::cli {
 namespace {
@@ -78,12 +77,11 @@ bool Pictures::wanted() const {
          look_.guess || look_.overlay;
 }
 
-int Pictures::draw_after(int status, const Album& album, bool anyway) const {
+void Pictures::draw(const Album& album) const {
   if (arguments_.has("--report"))
     save_report(album, arguments_.text("--report"), look_, arguments_.command_line());
-  if (arguments_.has("--plot") || ((anyway || wanted()) && !arguments_.has("--report")))
+  if (arguments_.has("--plot") || !arguments_.has("--report"))
     show(album.figure(arguments_.text("--picture"), look_));
-  return status;
 }
 
 void Pictures::show(const Figure& figure) const {

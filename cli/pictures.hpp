@@ -1,10 +1,8 @@
-// --plot, --report and the options that go with them. A command adds `result_options()` to its
-// own, makes a Pictures before it starts work, and ends with
-//
-//   return pictures.draw_after(print_result(arguments, result), album(...));
+// --plot, --report and the options that go with them. A command adds `result_options()` to its own,
+// makes a Pictures before it starts work, and ends with `pictures.conclude(result, inputs...)`.
 #pragma once
 
-#include "arguments.hpp"
+#include "output.hpp"
 #include "talweg/pictures.hpp"
 
 namespace talweg::cli {
@@ -21,9 +19,15 @@ class Pictures {
   /// Whether anything is to be drawn.
   [[nodiscard]] bool wanted() const;
 
-  /// Draws whatever was asked for, or `anyway` the first picture, and passes on the exit status.
-  [[nodiscard]] int draw_after(int status, const Album& album, bool anyway = false) const;
+  /// Prints the result, draws its album if that is wanted, and returns the exit status.
+  [[nodiscard]] int conclude(const auto& result, const auto&... inputs) const {
+    const int status = print_result(arguments_, result);
+    if (wanted()) draw(album(inputs..., result));
+    return status;
+  }
 
+  /// Draws whatever was asked for, or else the first picture in the terminal.
+  void draw(const Album& album) const;
   /// To the file of --plot, or else to the terminal.
   void show(const Figure& figure) const;
   [[nodiscard]] const FigureOptions& look() const { return look_; }

@@ -2,7 +2,6 @@
 #include "talweg/root.hpp"
 
 #include "input.hpp"
-#include "output.hpp"
 #include "pictures.hpp"
 
 namespace talweg::cli {
@@ -32,7 +31,7 @@ void write_trace(const std::string& path, const RootResult& result) {
 RootResult root_with_progress(const Equations& equations, RootOptions options) {
   ProgressLine line;
   options.callback = [&](const Iterate& iterate) {
-    line.show_if_due(iterate, "residual");
+    line.update(iterate, "residual");
     return true;
   };
   return root(equations, options);
@@ -45,7 +44,7 @@ int run_root(const Arguments& arguments) {
   options.trace = arguments.has("--trace") || pictures.wanted();
   const RootResult result = root_with_progress(arguments.words(), std::move(options));
   if (arguments.has("--trace")) write_trace(arguments.text("--trace"), result);
-  return pictures.draw_after(print_result(arguments, result), album(result));
+  return pictures.conclude(result);
 }
 
 const Registration root_command({"root", "EQUATION... [name=start...]",

@@ -34,7 +34,7 @@ int run_simulate(const Arguments& arguments) {
   options.events = equal_ignoring_case(arguments.text("--noise"), "events");
   if (!options.poisson && !options.events) options.noise = given<double>(arguments, "--noise");
   write_table(arguments.has("--out") ? arguments.text("--out") : "-", simulate(model, options),
-              "Synthetic data made by talweg simulate");
+              "# Synthetic data made by talweg simulate\n");
   return exit_converged;
 }
 

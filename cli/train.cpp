@@ -5,7 +5,6 @@
 
 #include "core/text.hpp"
 #include "input.hpp"
-#include "output.hpp"
 #include "pictures.hpp"
 
 namespace talweg::cli {
@@ -39,7 +38,7 @@ TrainResult train_with_progress(const Arguments& arguments) {
   options.remember = false;
   ProgressLine line;
   options.callback = [&](const TrainProgress& progress) {
-    if (line.is_due()) line.show(progress_text(progress));
+    line.update([&] { return progress_text(progress); });
     return true;
   };
   return train_file(arguments.files(1, 1)[0], options, given<ReadOptions>(arguments));
@@ -61,8 +60,7 @@ int run_train(const Arguments& arguments) {
       should_write(arguments, "--out", !result.converged() && !ran_its_epochs))
     write_file(arguments.text("--out"), to_json(result));
   if (arguments.has("--trace")) write_learning_curve(arguments.text("--trace"), result);
-  const int status = print_result(arguments, result);
-  return result.history.empty() ? status : pictures.draw_after(status, album(result));
+  return result.history.empty() ? print_result(arguments, result) : pictures.conclude(result);
 }
 
 const Registration train_command(
