@@ -23,6 +23,7 @@
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
 #include "fit/single.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "start/structure.hpp"
 
 namespace talweg::batch {
@@ -78,6 +79,8 @@ class Fitter {
         threads_(plan.prepared->callback ? 1 : static_cast<int>(worker_count(threads))),
         total_(total) {
     if (batch.float32 && !plan.card) fail("single precision is only for the device 'cuda'");
+    if (batch.device == Device::cuda && plan.prepared->dynamics)
+      fail("differential equations cannot run on a GPU; use the CPU");
     if (batch.device == Device::cuda && !plan.obstacle.empty())
       fail("these fits cannot run on a GPU, because {}; use the CPU", plan.obstacle);
     for (int k = 0; k < threads_; ++k) workers_.push_back({Gatherer(plan), plan.slots});
@@ -409,6 +412,12 @@ class Fitter {
     unsigned char& notes = found.notes[entry];
     float& evidence = found.evidence[entry];
     if (notes == FitMaps::doubtful) return false;
+    // A single fit has its own first time, and solves more finely if the data are precise.
+    const std::size_t rows = found.points[entry];
+    if (const auto& dynamics = plan_.prepared->dynamics;
+        dynamics && ((dynamics->starts_at_first_row && rows < worker.gatherer.block().points) ||
+                     finer_tolerance(found.unexplained[entry], rows)))
+      return false;
     if (evidence == 0 && worker.gatherer.is_scattered(place)) {
       read_slots(plan_.task, found, entry, worker.gatherer.block(), place, worker.slots);
       const Curve curve(plan_, part_, fit);

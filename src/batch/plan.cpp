@@ -17,7 +17,7 @@
 #include "fit/search/local.hpp"
 #include "fit/single.hpp"
 #include "problem/curve/definition.hpp"
-#include "problem/curve/problem.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "solve/squares/linear_model.hpp"
 
 namespace talweg::batch {
@@ -167,13 +167,25 @@ bool needs_examples(const Plan& plan, const Part& part) {
   return false;
 }
 
+// What equations take from the rows, such as a dose or the first time, has one slot for all fits.
+bool has_own_constants(const BatchData& data, const PreparedModel& prepared) {
+  const Dynamics& dynamics = *prepared.dynamics;
+  const auto is_own = [&](const BoundName& name) {
+    return columns_of(data)[name.column].size == data.response.size;
+  };
+  return std::ranges::any_of(dynamics.constants, is_own) ||
+         (dynamics.starts_at_first_row && is_own(prepared.predictors[0]));
+}
+
 std::string obstacle_to_blocks(const BatchData& data, const Plan& plan) {
   const PreparedModel& prepared = *plan.prepared;
   const auto is_bounded = [&](const NamedNumbers& fixed) {
     return std::ranges::count(plan.options.bounds, fixed.name, &Bound::name) > 0;
   };
   if (prepared.callback) return "the model is a function that could not be traced";
-  if (!is_row_by_row(prepared.graph, prepared.folded))
+  if (prepared.dynamics && has_own_constants(data, prepared))
+    return "the equations read a column that differs from fit to fit";
+  if (!prepared.dynamics && !is_row_by_row(prepared.graph, prepared.folded))
     return "the model has an operation across rows, such as convolve";
   if (!prepared.tables.empty()) return "the model uses a measured curve";
   if (!prepared.noise.is_per_row()) return "there are errors in x, or a covariance";

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "eval/block_solver.hpp"
+#include "eval/lane_call.hpp"
 #include "eval/lane_kernels.hpp"
 #include "eval/machine.hpp"
 
@@ -21,36 +22,79 @@ class LaneProgram {
   void run(bool has_gaps, bool zero_wins) {
     for (const auto [place, slot] : program_.parameters)
       kernels_.copy(machine.at(place), task_.slots + slot * lanes_, 1);
+    for (std::size_t k = kept_.size(); k < program_.kept.size(); ++k)
+      kept_.emplace_back(length_of(program_.kept[k]) * lanes_);
+    for (const std::size_t column : program_.accumulated) std::ranges::fill(kept_[column], 0);
     for (const Stage& stage : program_.stages) {
       machine.run(stage, zero_wins);
       for (const Pass& pass : stage.passes) run_pass(pass, has_gaps, zero_wins);
+      for (const Crossing& crossing : stage.crossings) run_call(crossing);
     }
   }
 
   Machine machine;
 
  private:
+  [[nodiscard]] std::size_t length_of(Extent extent) const {
+    return extent == data_rows ? task_.points : extent;
+  }
+
+  [[nodiscard]] const double* array_of(const Transfer& load) const {
+    return load.array == Transfer::kept ? kept_[load.index].data() : columns_[load.index].data();
+  }
+
+  void run_call(const Crossing& crossing) {
+    Call::Operands in;
+    for (std::size_t k = 0; k < in.size(); ++k) {
+      const auto& [from, extent] = crossing.in[k];
+      if (extent != uniform) in[k] = {array_of(from), length_of(extent) * lanes_};
+    }
+    dynamic_cast<const LaneCall&>(*crossing.call).run_in_lanes(in, kept_[crossing.out], lanes_);
+  }
+
+  // Maps and kept columns serve only to pack the operands of calls, and hold their results.
+  const double* load(const Transfer& from, std::size_t first, std::size_t count) const {
+    if (from.map == nullptr) return array_of(from) + first * lanes_;
+    for (std::size_t k = 0; k < count * lanes_; ++k) {
+      const std::int32_t row = from.map->rows()[first + k / lanes_];
+      machine.at(from.place)[k] = row == no_row ? 0 : array_of(from)[row * lanes_ + k % lanes_];
+    }
+    return machine.at(from.place);
+  }
+
+  void store(const Transfer& to, std::size_t first, std::size_t count) {
+    const double* slot = machine.at(to.place);
+    if (to.array == Transfer::output) {
+      kernels_.copy(task_.curve + first * lanes_, slot, count);
+    } else if (to.map == nullptr) {
+      std::copy_n(slot, count * lanes_, &kept_[to.index][first * lanes_]);
+    } else {
+      for (std::size_t k = 0; k < count * lanes_; ++k)
+        kept_[to.index][to.map->rows()[first + k / lanes_] * lanes_ + k % lanes_] += slot[k];
+    }
+  }
+
   void run_pass(const Pass& pass, bool has_gaps, bool zero_wins) {
     for (const RowSum& sum : pass.sums) machine.set(sum.total, 0);
     Folder folder(Fold::gram, task_.size + 1, machine.accumulators());
-    const std::size_t rows = task_.points;
+    const std::size_t rows = length_of(pass.extent);
     const NativeCode code = zero_wins ? nullptr : machine.code_for(pass, &folder, has_gaps, rows);
     for (std::size_t first = 0, count = 0; first < rows; first += count) {
       // The slots' spare vector takes a last odd row, which would cost as much as a block.
       count = rows - first > slot_vectors ? block_vectors : rows - first;
       for (std::size_t k = 0; k < pass.loads.size(); ++k)
-        machine.set_source(k, columns_[pass.loads[k].index].data() + first * lanes_);
+        machine.set_source(k, load(pass.loads[k], first, count));
       const double* presence = has_gaps ? task_.precision + first * lanes_ : nullptr;
       if (machine.run_block(pass, code, count * lanes_, presence, &folder, zero_wins))
         folder.add(machine.slot(0), count * lanes_);
-      for (const Transfer& to : pass.stores)
-        kernels_.copy(task_.curve + first * lanes_, machine.at(to.place), count);
+      for (const Transfer& to : pass.stores) store(to, first, count);
     }
   }
 
   const Program& program_;
   const LaneTask& task_;
   const std::vector<AlignedDoubles>& columns_;
+  std::vector<std::vector<double>> kept_;
   const LaneKernels& kernels_ = lane_kernels();
   std::size_t lanes_ = machine.lanes();
 };

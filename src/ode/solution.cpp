@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "core/fail.hpp"
+#include "eval/lane_call.hpp"
 #include "expr/arrays.hpp"
-#include "expr/call.hpp"
 #include "expr/operations.hpp"
 #include "ode/integrator.hpp"
 #include "talweg/result.hpp"
@@ -22,14 +21,28 @@ using SharedSystem = std::shared_ptr<const System>;
 /// The varying inputs, the times, and the other inputs.
 using OperandNodes = std::array<NodeId, 3>;
 
+thread_local double work_done = 0;
+
 bool has_same_bits(std::span<const double> a, std::span<const double> b) {
   return a.size() == b.size() &&
          (a.empty() || std::memcmp(a.data(), b.data(), a.size_bytes()) == 0);
 }
 
-class LastSolution {
+// Enough steps for a cycle between each two times; and for some hundreds more, unless it is a
+// trial.
+double usual_budget(double tolerance, std::ptrdiff_t times) {
+  constexpr double steps_in_trial_cycle = 30;
+  const double cycles = static_cast<double>(times) + (tolerance >= trial_tolerance ? 50 : 500);
+  return cycles * steps_in_trial_cycle * std::pow(trial_tolerance / tolerance, 0.2);
+}
+
+// Of one fit, or of one in each lane. Operands and results have a number for each, side by side.
+class LastSolutions {
  public:
-  explicit LastSolution(SharedSystem given) : system(std::move(given)), integrator_(*system) {}
+  LastSolutions(SharedSystem given, std::size_t count)
+      : system(std::move(given)),
+        courses(count),
+        integrator_(integrators().make(*system, count > 1)) {}
 
   void write(const Call::Operands& in, std::size_t component, std::span<double> out) {
     const auto& [varying, times, others] = in;
@@ -38,58 +51,80 @@ class LastSolution {
         !has_same_bits(others, std::span(inputs_).last(others.size()))) {
       inputs_.assign(varying.begin(), varying.end());
       inputs_.insert(inputs_.end(), others.begin(), others.end());
-      const std::span<double> known =
-          std::span(values_).first(times_.size() * system->components());
-      if (!integrator_.solve(inputs_, times_, known)) inputs_.clear();
+      solve();
     }
-    for (std::size_t row = 0; row < out.size(); ++row) out[row] = values_[places_[row] + component];
+    for (std::size_t k = 0; k < out.size(); ++k) out[k] = values_[places_[k] + component];
   }
 
   const SharedSystem system;
+  std::vector<Course> courses;
 
  private:
-  // A time that is not finite gets the values after the last, which are NaN.
-  void sort_times(std::span<const double> times) {
-    given_times_.assign(times.begin(), times.end());
-    times_ = given_times_;
-    std::erase_if(times_, [](double time) { return !std::isfinite(time); });
-    std::ranges::sort(times_);
-    times_.erase(std::ranges::unique(times_).begin(), times_.end());
-    // This many numbers take 4 GB.
-    constexpr std::size_t most_values = 500'000'000;
-    inputs_.clear();
-    if (times_.size() * system->components() > most_values) {
-      given_times_.clear();
-      fail("the states and their derivatives at {} times are over {} numbers", times_.size(),
-           most_values);
-    }
-    values_.assign((times_.size() + 1) * system->components(), unknown);
-    places_.resize(times.size());
-    std::ranges::transform(times, places_.begin(), [&](double time) {
-      const auto found =
-          std::isfinite(time) ? std::ranges::lower_bound(times_, time) : times_.end();
-      return (found - times_.begin()) * system->components();
-    });
+  void solve() {
+    const auto given = static_cast<double>(system->problem.most_steps);
+    const double* tolerance = &inputs_[inputs_.size() - courses.size()];
+    for (Course& course : courses)
+      course.most_steps = given > 0 ? given : usual_budget(*tolerance++, course.count);
+    std::ranges::fill(values_, unknown);
+    if (!integrator_->solve(inputs_.data(), courses.data())) inputs_.clear();
+    work_done += static_cast<double>(integrator_->steps * system->components());
   }
 
-  Integrator integrator_;
+  // A time that is not finite gets the values after a course's last, which are NaN.
+  void sort_times(std::span<const double> times) {
+    // This many numbers take 4 GB.
+    constexpr std::size_t most_values = 500'000'000;
+    const std::size_t count = courses.size();
+    inputs_.clear();
+    given_times_.clear();
+    places_.resize(times.size());
+    std::size_t first = 0;
+    for (std::size_t s = 0; s < count; ++s) {
+      std::vector<double>& own = times_[s];
+      own.clear();
+      for (std::size_t k = s; k < times.size(); k += count) {
+        if (std::isfinite(times[k])) own.push_back(times[k]);
+      }
+      std::ranges::sort(own);
+      own.erase(std::ranges::unique(own).begin(), own.end());
+      for (std::size_t k = s; k < times.size(); k += count) {
+        const auto found =
+            std::isfinite(times[k]) ? std::ranges::lower_bound(own, times[k]) : own.end();
+        places_[k] = (first + (found - own.begin())) * system->components();
+      }
+      first += own.size() + 1;
+    }
+    if (first * system->components() > most_values) {
+      fail("the states and their derivatives at {} times are over {} numbers", first - count,
+           most_values);
+    }
+    values_.resize(first * system->components());
+    double* out = values_.data();
+    for (std::size_t s = 0; s < count; ++s) {
+      courses[s] = {times_[s].data(), std::ssize(times_[s]), out};
+      out += (times_[s].size() + 1) * system->components();
+    }
+    given_times_.assign(times.begin(), times.end());
+  }
+
+  std::unique_ptr<Integrator> integrator_;
   std::vector<double> inputs_;
   std::vector<double> given_times_;
-  std::vector<double> times_;
+  std::vector<std::vector<double>> times_{courses.size()};
   std::vector<std::size_t> places_;
   std::vector<double> values_;
 };
 
-LastSolution& last_solution(const SharedSystem& system) {
+LastSolutions& last_solutions(const SharedSystem& system, std::size_t count) {
   // A model may have several systems, and each has another for its second derivatives.
   constexpr std::size_t most_kept = 8;
-  thread_local std::vector<std::unique_ptr<LastSolution>> kept;
+  thread_local std::vector<std::unique_ptr<LastSolutions>> kept;
   for (const auto& each : kept) {
-    if (each->system == system) return *each;
+    if (each->system == system && each->courses.size() == count) return *each;
   }
   std::erase_if(kept, [](const auto& each) { return each->system.use_count() == 1; });
   if (kept.size() == most_kept) kept.erase(kept.begin());
-  return *kept.emplace_back(std::make_unique<LastSolution>(system));
+  return *kept.emplace_back(std::make_unique<LastSolutions>(system, count));
 }
 
 // Rebuilds nodes of one graph in another.
@@ -109,11 +144,11 @@ std::vector<NodeId> copied(const Graph& from, std::span<const NodeId> roots, Gra
   return copies;
 }
 
-class Component final : public Call {
+class Component final : public LaneCall {
  public:
   Component(SharedSystem system, std::size_t index, std::size_t rows)
-      : Call({system->problem.varying, rows, system->problem.inputs - system->problem.varying},
-             rows),
+      : LaneCall({system->problem.varying, rows, system->problem.inputs - system->problem.varying},
+                 rows),
         system_(std::move(system)),
         index_(index) {}
 
@@ -125,7 +160,10 @@ class Component final : public Call {
   [[nodiscard]] std::string_view name() const override { return "odeint"; }
 
   void run(const Operands& in, std::span<double> out, int /*threads*/) const override {
-    last_solution(system_).write(in, index_, out);
+    run_in_lanes(in, out, 1);
+  }
+  void run_in_lanes(const Operands& in, std::span<double> out, std::size_t lanes) const override {
+    last_solutions(system_, lanes).write(in, index_, out);
   }
 
   NodeId forward(Graph& graph, NodeId self, const OperandNodes& rates) const override {
@@ -283,6 +321,10 @@ class Excerpt {
 };
 
 }  // namespace
+
+Integrator::~Integrator() = default;
+
+double work_of_thread() { return work_done; }
 
 std::vector<NodeId> solution(Graph& graph, const Equations& equations, NodeId times,
                              std::size_t varying, const TableLookup& tables) {

@@ -161,6 +161,19 @@ Problem with_sensitivities(const Problem& plain) {
 
 }  // namespace
 
+double Switch::mode_at(double place) const {
+  return static_cast<double>(std::ranges::upper_bound(*x, place) - x->begin());
+}
+
+double Switch::parameter(double mode, std::size_t which) const {
+  if (x == nullptr) return mode;
+  const auto above = static_cast<std::size_t>(mode);
+  const std::size_t below = std::max<std::size_t>(above, 1) - 1;
+  if (which < 2) return (which == 0 ? *x : *y)[below];
+  const bool inside = above > 0 && above < x->size();
+  return inside ? ((*y)[above] - (*y)[below]) / ((*x)[above] - (*x)[below]) : 0;
+}
+
 System::System(Problem given) : problem(std::move(given)) {
   Graph graph = problem.graph;
   const SwitchFinder found(*this, graph);

@@ -32,6 +32,13 @@ struct Problem {
 /// A place where the slopes may jump or have a narrow peak. Its mode, such as the outcome of a
 /// comparison, is held during a step, and the integration stops wherever the mode would change.
 struct Switch {
+  /// The programs read its mode; or a point of a table's line, and that line's gradient.
+  static constexpr std::size_t parameters = 3;
+
+  /// For a table, the mode at an abscissa.
+  [[nodiscard]] double mode_at(double place) const;
+  [[nodiscard]] double parameter(double mode, std::size_t which) const;
+
   /// Of a table that is interpolated, whose mode is the number of abscissae passed; or null.
   const std::vector<double>* x = nullptr;
   const std::vector<double>* y = nullptr;
@@ -51,8 +58,9 @@ class System {
   /// The programs' further parameters.
   [[nodiscard]] std::size_t tangent(std::size_t i) const { return problem.state(size()) + i; }
   [[nodiscard]] std::size_t seed(std::size_t j) const { return tangent(size()) + j; }
-  /// A switch has three: its mode; or a point of a table's line, and that line's gradient.
-  [[nodiscard]] std::size_t mode(std::size_t k) const { return seed(problem.varying + 1) + 3 * k; }
+  [[nodiscard]] std::size_t mode(std::size_t k) const {
+    return seed(problem.varying + 1) + Switch::parameters * k;
+  }
 
   /// The system whose states are this one's components, for derivatives of higher order.
   [[nodiscard]] std::shared_ptr<const System> augmented() const;

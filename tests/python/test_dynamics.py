@@ -239,6 +239,41 @@ def test_a_batch_fits_each_curve():
     assert found.values["k"] == pytest.approx(closed.values["k"], rel=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("equations", "closed", "truth"),
+    [
+        (
+            "A' = where(t < s, r, 0) - k*A; A(0) = 0",
+            "r/k*(1 - exp(-k*min(x, s)))*exp(-k*max(x - s, 0))",
+            {"s": [3.3, 4.2, 5.1], "r": 4, "k": 0.5},
+        ),
+        (
+            "A' = -q*(A - a*cos(w*t)); A(0) = 0",
+            "a*q/(q^2 + w^2)*(q*cos(w*x) + w*sin(w*x) - q*exp(-q*x))",
+            {"a": 2, "w": 1.3, "q": [1, 1e6, 30]},
+        ),
+        ("A' = -k*A; A(s) = a", "a*exp(-k*(x - s))", {"k": 0.3, "a": 2, "s": [0, 4, 11]}),
+    ],
+)
+def test_each_lane_of_a_batch_has_its_own_switches_method_and_times(equations, closed, truth):
+    random = np.random.default_rng(0)
+    t = np.linspace(0.5, 10, 30) + random.uniform(0, 0.1, (12, 1))
+    values = {name: np.resize(value, 12).astype(float) for name, value in truth.items()}
+    names = {"exp": np.exp, "sin": np.sin, "cos": np.cos, "min": np.minimum, "max": np.maximum}
+    curves = eval(
+        closed.replace("^", "**"), {"x": t, **names, **{k: v[:, None] for k, v in values.items()}}
+    )
+    curves += random.normal(0, 0.02, t.shape)
+    curves[1, 5] = np.nan
+    held = {name: values.pop(name) for name in ("q", "s") if name in values and "r" not in values}
+    found = talweg.fit_batch(equations, t, curves, start=values, fix=held)
+    wanted = talweg.fit_batch(closed, t, curves, start=values, fix=held)
+    assert found.fitted_singly == 0
+    for name in values:
+        assert found.values[name] == pytest.approx(wanted.values[name], rel=2e-5)
+        assert found.stderr[name] == pytest.approx(wanted.stderr[name], rel=1e-3)
+
+
 def test_a_solution_that_blows_up_or_chatters_is_a_status():
     t = np.linspace(0, 5, 20)
     for model in ("y' = k*y^2; y(0) = 1", "y' = -k*sign(y); y(0) = 1"):

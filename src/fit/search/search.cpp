@@ -332,23 +332,20 @@ class SharedSearch {
   std::vector<Point> proposals_;
 };
 
-// The errors of an integration must be far below those of the estimates, which only the residuals
-// show. Precise data are fitted again from their minimum, under a tighter tolerance.
+// Precise data are fitted again from their minimum, under a tighter tolerance.
 void match_precision_of_data(const JointProblem& joint, std::span<FitProblem> blocks,
                              const FitOptions& options, Found& found) {
-  constexpr double share_of_errors = 1e-4;
-  constexpr double tightest = 1e-12;
   if (!blocks[0].prepared->dynamics || options.max_iterations) return;
   double data_squared = 0;
   for (const FitProblem& block : blocks) data_squared += block.data_squared;
-  const double wanted = share_of_errors * std::sqrt(found.solution.cost / data_squared /
-                                                    static_cast<double>(joint.row_count()));
-  if (!(wanted < usual_tolerance / 10)) return;
+  const std::optional<double> wanted =
+      finer_tolerance(found.solution.cost / data_squared, joint.row_count());
+  if (!wanted) return;
   const auto use = [&](double tolerance) {
     for (FitProblem& block : blocks)
       block.slots[block.prepared->dynamics->tolerance_slot] = tolerance;
   };
-  use(std::max(wanted, tightest));
+  use(*wanted);
   Solution refined = solve_within_domain(joint, found.solution.point, options);
   if (refined.status != Status::converged) return use(usual_tolerance);
   count_effort(found.solution, refined);

@@ -101,6 +101,13 @@ std::vector<Exchange> exchanges_of_rates(const Dynamics& dynamics, PreparedModel
 
 }  // namespace
 
+std::optional<double> finer_tolerance(double unexplained, std::size_t rows) {
+  constexpr double share_of_errors = 1e-4;
+  constexpr double tightest = 1e-12;
+  const double wanted = share_of_errors * std::sqrt(unexplained / static_cast<double>(rows));
+  return wanted < usual_tolerance / 10 ? std::optional(std::max(wanted, tightest)) : std::nullopt;
+}
+
 std::vector<NodeId> bind_equations(const DifferentialEquations& written, NodeId curve,
                                    Binder& binder, NameRules rules, const PreparedModel& prepared) {
   if (!rules.axes.x) fail("the equations need a column of times; choose it with --x");

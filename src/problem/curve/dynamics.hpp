@@ -14,6 +14,11 @@ namespace talweg {
 /// Of a fit's integration, until its residuals show that the data are more precise.
 inline constexpr double usual_tolerance = 1e-8;
 
+/// The errors of an integration must be far below those of the estimates, which only the residuals
+/// show. Given their share of the data's squares, returns the tolerance for that, unless the usual
+/// one will do.
+[[nodiscard]] std::optional<double> finer_tolerance(double unexplained, std::size_t rows);
+
 struct Dynamics {
   std::vector<std::string> names;
   /// In terms of the slots.
