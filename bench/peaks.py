@@ -134,14 +134,27 @@ class Kind(NamedTuple):
     widths: tuple[float, float]
     stretch: tuple[float, float]
     counted: bool
+    edge: bool = False
+    fringes: float = 0
 
 
 CROWDS = {
-    "Raman behind an edge": Kind("lorentzian", 800, (9, 13), (0.01, 0.04), (0.05, 0.58), True),
+    "Raman behind an edge": Kind(
+        "lorentzian", 800, (9, 13), (0.01, 0.04), (0.05, 0.58), True, True
+    ),
     "Raman on fluorescence": Kind("voigt", 1400, (10, 16), (0.005, 0.02), (0.05, 0.9), True),
     "infrared": Kind("gaussian", 1000, (10, 16), (0.01, 0.045), (0.08, 0.92), False),
     "powder": Kind("pseudo-voigt", 3000, (18, 28), (0.003, 0.005), (0.05, 0.95), True),
     "chromatogram": Kind("emg", 1500, (10, 16), (0.007, 0.014), (0.08, 0.9), False),
+    "SERS behind an edge": Kind(
+        "pseudo-voigt", 1024, (11, 15), (0.006, 0.025), (0.07, 0.9), True, True
+    ),
+    "film with fringes": Kind(
+        "lorentzian", 1600, (10, 14), (0.004, 0.016), (0.05, 0.95), False, fringes=0.03
+    ),
+    "NMR": Kind("lorentzian", 2400, (14, 20), (0.002, 0.005), (0.3, 0.75), False),
+    "emission": Kind("voigt", 500, (7, 10), (0.015, 0.04), (0.1, 0.9), True),
+    "gamma rays": Kind("gaussian", 2048, (15, 22), (0.003, 0.008), (0.04, 0.96), True),
 }
 
 
@@ -166,7 +179,9 @@ def draw_crowd(seed: int, name: str) -> Crowd:
     hump = line("gaussian", (x - rng.uniform(0.2, 0.6)) / rng.uniform(0.25, 0.7))
     background = 0.02 + rng.uniform(0.1, 0.4) * hump + rng.uniform(0, 0.5) * np.exp(-x / 0.2)
     passed = np.ones(x.size)
-    if name == "Raman behind an edge":
+    if kind.fringes:
+        background += kind.fringes * np.sin(rng.uniform(12, 25) * x + rng.uniform(0, 7))
+    if kind.edge:
         centers[0], widths[0], heights[0] = rng.uniform([0.025, 0.012, 0.8], [0.04, 0.02, 1.5])
         background += rng.uniform(0, 0.3) * special.expit((rng.uniform(0.5, 0.6) - x) / 0.025)
         passed = special.expit((x - rng.uniform(0.012, 0.022)) / rng.uniform(0.003, 0.006))

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 #include <vector>
+
+#include "linalg/vectors.hpp"
 
 namespace talweg::linalg {
 
@@ -81,7 +82,7 @@ class Skyline {
  private:
   double* factor(int column) { return factors_.data() + origins_[column]; }
   static double inner(const double* a, const double* b, int first, int end) {
-    return std::transform_reduce(a + first, a + end, b + first, 0.0);
+    return dot({a + first, a + end}, {b + first, b + end});
   }
 
   std::vector<int> tops_;

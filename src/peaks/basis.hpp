@@ -58,6 +58,11 @@ struct BaselineForm : Baseline {
 [[nodiscard]] Basis make_basis(const BaselineForm& baseline, Interval ends,
                                const Spectrum& spectrum, PeakDirection direction);
 
+/// In inelastic.cpp. A Shirley, an anchored Shirley or a Tougaard baseline, measured from the
+/// spectrum itself. It rises towards the higher end.
+[[nodiscard]] BaselineForm inelastic_background(Baseline::Kind kind, Interval ends,
+                                                const Spectrum& spectrum);
+
 /// A constant and a slope on some rows, or the first `count` of them.
 [[nodiscard]] Basis local_basis(const Spectrum& spectrum, RowRange rows, std::size_t count);
 

@@ -9,8 +9,6 @@
 namespace talweg::peak_search {
 namespace {
 
-constexpr double curves_in_knot = 2.5;
-
 // The value of the lines that hold the middle of the total height.
 template <class Value>
 double of_usual_line(std::span<const Line> lines, const Value& value_of) {
@@ -46,22 +44,19 @@ double misfit_share(const Decomposition& whole, const Line& line) {
 bool baseline_sinks(const Decomposition& whole) {
   constexpr double deepest_share = 0.2;
   const Interval allowed = near_data(*whole.spectrum, whole.family.direction, deepest_share);
-  for (std::size_t row = 0; row < whole.signal.size(); ++row) {
-    const double level = whole.curve_at(row) - whole.signal[row];
-    if (level < allowed.lower || level > allowed.upper) return true;
-  }
-  return false;
+  const auto [lowest, highest] = whole.baseline_range();
+  return lowest < allowed.lower || highest > allowed.upper;
 }
 
-// Whether both ends of the baseline lie behind most of the data, as they do when it holds the
-// bands.
-bool baseline_holds_bands(const Decomposition& whole) {
+// Whether the baseline is a hump with both its ends at the foot of the data, as a band is.
+bool baseline_is_band(const Decomposition& whole) {
   constexpr double near_the_foot = 0.3;
-  const Interval range = whole.spectrum->y_range;
-  const double foot = whole.family.direction == PeakDirection::down ? range.upper : range.lower;
-  return whole.lines.empty() && std::max(std::abs(whole.curve_at(0) - foot),
-                                         std::abs(whole.curve_at(whole.signal.size() - 1) - foot)) <
-                                    near_the_foot * (range.upper - range.lower);
+  const auto [lowest, highest] = whole.spectrum->y_range;
+  const double foot = whole.family.direction == PeakDirection::down ? highest : lowest;
+  const double ends = std::max(std::abs(whole.curve_at(0) - foot),
+                               std::abs(whole.curve_at(whole.signal.size() - 1) - foot));
+  return whole.lines.empty() && whole.basis->size() > cubic + 1 &&
+         ends < near_the_foot * (highest - lowest);
 }
 
 }  // namespace
@@ -105,12 +100,20 @@ void Decomposition::measure_noise() {
   constexpr double clear_of_misfit = 8;
   const double misfit =
       of_usual_line(lines, [&](const Line& line) { return misfit_share(*this, line); });
-  // Misfit cannot be measured among correlated noise, or where very many lines have absorbed it.
-  const bool measurable = noise.white() && lines.size() <= 2 * few_lines;
+  // Misfit cannot be measured among correlated noise.
   visible_share =
-      std::min(measurable ? clear_of_misfit * misfit : infinity, greatest_visible_share);
+      std::min(noise.white() ? clear_of_misfit * misfit : infinity, greatest_visible_share);
   if (assumes_white) noise.inflation.clear();
   measured_cost = cost;
+}
+
+Interval Decomposition::baseline_range() const {
+  Interval range = {infinity, -infinity};
+  for (std::size_t row = 0; row < signal.size(); ++row) {
+    const double level = curve_at(row) - signal[row];
+    range = {std::min(range.lower, level), std::max(range.upper, level)};
+  }
+  return range;
 }
 
 std::size_t Decomposition::parameter_count() const {
@@ -129,12 +132,14 @@ double Decomposition::curve_penalty() const {
 }
 
 double Decomposition::polynomial_penalty(std::size_t degree) const {
+  constexpr double curves_in_power = 4;
   const std::size_t plain = std::min(degree, cubic);
-  return (static_cast<double>(plain + 1) + curves_in_knot * static_cast<double>(degree - plain)) *
+  return (static_cast<double>(plain + 1) + curves_in_power * static_cast<double>(degree - plain)) *
          curve_penalty();
 }
 
 double Decomposition::knot_penalty(double knot, double gap, double usual) const {
+  constexpr double curves_in_knot = 2.5;
   constexpr double widths_apart = 4;
   constexpr double greatest_weight = 4;
   // An edge lies within this share of the range from an end, and takes several knots.
@@ -173,6 +178,7 @@ double Decomposition::weight_of(const Line& line, double usual) const {
 }
 
 double Decomposition::penalty() const {
+  constexpr double most_added_for_sinking = 10;
   const double usual = usual_fwhm();
   double count = 0;
   for (const Line& line : lines) count += weight_of(line, usual);
@@ -181,10 +187,9 @@ double Decomposition::penalty() const {
   double of_curves = static_cast<double>(shared) * curve_penalty() + knots_penalty(knots, usual);
   if (!basis->empty()) of_curves += polynomial_penalty(basis->size() - knots.size() - 1);
   if (baseline_open) {
-    // Either one pays double for doing the other's work, and a step that is not asked for is a
-    // line.
-    if (baseline_sinks(*this)) count *= 2;
-    if (basis->size() > cubic + 1 && baseline_holds_bands(*this)) of_curves *= 2;
+    // Either pays for doing the other's work, and a step that is not asked for is a line.
+    if (baseline_sinks(*this)) count += std::min(count, most_added_for_sinking);
+    if (baseline_is_band(*this)) count = 2;
     if (family.shirley) ++count;
   }
   return count * line_penalty() + of_curves;
@@ -215,22 +220,8 @@ double cost_to_beat(const Decomposition& challenger, const Decomposition& holder
 }
 
 double gain_over_wandering(const Decomposition& fit, const Decomposition& other) {
-  const std::vector<double>& variance = fit.noise.variance;
-  const auto log_innovations = [&](const std::vector<double>& residual) {
-    double square = 0;
-    double product = 0;
-    for (std::size_t row = 0; row < residual.size(); ++row) {
-      square += residual[row] * residual[row] / variance[row];
-      if (row > 0)
-        product += residual[row] * residual[row - 1] / std::sqrt(variance[row] * variance[row - 1]);
-    }
-    return std::log(square - (product > 0 ? product * product / square : 0));
-  };
-  // Where the noise is white, the correlation that is fitted to `other` takes some of a line's
-  // gain.
-  constexpr double kept_share = 0.85;
-  return static_cast<double>(variance.size()) / kept_share *
-         (log_innovations(other.residual) - log_innovations(fit.residual));
+  return wandering_deviance(other.residual, fit.noise.variance) -
+         wandering_deviance(fit.residual, fit.noise.variance);
 }
 
 bool keep_preferred(Decomposition& holder, Decomposition challenger) {

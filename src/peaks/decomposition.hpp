@@ -54,6 +54,7 @@ struct Decomposition : LineFit {
   [[nodiscard]] double curve_at(std::size_t row) const {
     return spectrum->y[row] - residual[row] / spectrum->precision[row];
   }
+  [[nodiscard]] Interval baseline_range() const;
   [[nodiscard]] bool baseline_free() const { return baseline_open && !splines_only; }
   [[nodiscard]] bool baseline_bends() const { return curve_count(baseline) > 2; }
 
@@ -64,7 +65,8 @@ struct Decomposition : LineFit {
   [[nodiscard]] double line_penalty() const;
   /// The same for a curve of the baseline, or a shared parameter.
   [[nodiscard]] double curve_penalty() const;
-  /// Each power above a cubic counts as a knot, since it serves in the place of one.
+  /// Each power above a cubic counts as more than a knot, since it bends the whole range. It pays
+  /// where the background is smooth and the noise slight.
   [[nodiscard]] double polynomial_penalty(std::size_t degree) const;
   /// A knot counts as more than a curve, since its place was chosen too; and as more again if the
   /// `gap` to another is under a few `usual` widths, so that they could imitate a line. It counts
@@ -90,8 +92,8 @@ struct Decomposition : LineFit {
 [[nodiscard]] double cost_to_beat(const Decomposition& challenger, const Decomposition& holder,
                                   double margin = 0);
 
-/// How much better `fit` explains the rows, as a chi-square, if all that either leaves is
-/// autoregressive noise, AR(1).
+/// How much better `fit` explains the rows, as a chi-square, if what either leaves may be noise
+/// that wanders.
 [[nodiscard]] double gain_over_wandering(const Decomposition& fit, const Decomposition& other);
 
 /// Makes `holder` the better of the two. Returns whether it was replaced.

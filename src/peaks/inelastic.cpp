@@ -1,7 +1,5 @@
 // Shirley's and Tougaard's integrals over the data, kept as splines so that a formula can hold
 // them.
-#include "peaks/inelastic.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>

@@ -1,7 +1,6 @@
-// Every candidate is a spline on one fine grid. The rows and the lines are eliminated once, which
-// leaves a small linear problem, and the knots are a subset of its columns.
-#include "peaks/knots.hpp"
-
+// Choosing how a baseline bends: as a polynomial, or as a cubic spline with chosen knots. Every
+// candidate is a spline on one fine grid. The rows and the lines are eliminated once, which leaves
+// a small linear problem, and the knots are a subset of its columns.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,6 +8,7 @@
 #include <numeric>
 
 #include "linalg/vectors.hpp"
+#include "peaks/stepwise.hpp"
 
 namespace talweg::peak_search {
 namespace {

@@ -2,10 +2,10 @@
 #include "peaks/moves.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/interrupt.hpp"
-#include "peaks/knots.hpp"
 #include "peaks/stepwise.hpp"
 
 namespace talweg::peak_search {
@@ -24,6 +24,9 @@ bool challenge(Decomposition& best, Decomposition other, const BaselineForm& bas
 // as if the noise were white, for as long as that does better than wandering noise would.
 void select_as_if_white(Decomposition& whole, bool moves_baseline, std::size_t most) {
   constexpr int most_rounds = 12;
+  // The first lines of a crowd gain least, since the others still count as noise. Any less would
+  // let smoothed noise pass for a crowd.
+  constexpr double share_to_earn = 0.85;
   for (int round = 0; round < most_rounds && !interrupted(); ++round) {
     const Decomposition before = whole;
     whole.assumes_white = true;
@@ -33,7 +36,8 @@ void select_as_if_white(Decomposition& whole, bool moves_baseline, std::size_t m
     whole.assumes_white = false;
     whole.measure_noise();
     const double price = std::max(whole.penalty() - before.penalty(), whole.line_penalty());
-    if (whole.noise.white() || !(gain_over_wandering(whole, before) > price)) return;
+    if (whole.noise.white() || !(gain_over_wandering(whole, before) > share_to_earn * price))
+      return;
   }
 }
 
@@ -62,12 +66,23 @@ bool baseline_for_all(Decomposition& best, const Test& is_doubtful) {
   return keep_preferred(best, std::move(other));
 }
 
+// Whether it costs as much as several lines, for looking like a part of the baseline.
+bool is_dear(const Decomposition& whole, const Line& line) {
+  constexpr double several = 2;
+  return whole.weight_of(line, whole.usual_fwhm()) > several;
+}
+
+bool baseline_for_dear_lines(Decomposition& best) {
+  return baseline_for_all(best, [&](const Line& line) { return is_dear(best, line); });
+}
+
 bool baseline_for_broad_lines(Decomposition& best) {
   // In usual widths. A true band that went with them would be hard to win back from the knots.
   constexpr double widest_band = 3.5;
-  const double broad = std::min(best.spectrum->extent() / 12, widest_band * best.usual_fwhm());
-  return baseline_for_all(best,
-                          [&](const Line& line) { return best.family.rough_fwhm(line) > broad; });
+  const double least = std::min(best.spectrum->extent() / 12, widest_band * best.usual_fwhm());
+  const auto is_broad = [&](const Line& line) { return best.family.rough_fwhm(line) > least; };
+  const auto is_untried = [&](const Line& line) { return is_broad(line) && !is_dear(best, line); };
+  return std::ranges::any_of(best.lines, is_untried) && baseline_for_all(best, is_broad);
 }
 
 // A pile of lines near an end may be one line on an edge.
@@ -119,54 +134,36 @@ bool lines_for_knots(Decomposition& best) {
   bool changed = false;
   std::size_t trials = 0;
   for (const Bump& bump : bumps_under_lines(best)) {
+    const Line line = new_line(best, bump.height, bump.center, bump.fwhm);
+    if (knots_in(best, best.family.around(line, 1.2)) < 2) continue;
     Decomposition other = best;
-    const Line& line =
-        other.lines.emplace_back(new_line(best, bump.height, bump.center, bump.fwhm));
-    if (knots_in(best, best.family.around(line, 1.2)) < 2 ||
-        best.weight_of(line, best.usual_fwhm()) > 2)
-      continue;
+    other.lines.push_back(line);
+    if (is_dear(other, line)) continue;
     if (++trials > most_trials || interrupted()) break;
     changed = challenge(best, other, propose_baseline(other)) || changed;
   }
   return changed;
 }
 
-// Lines may replace the bends of a baseline only when they are all there.
-bool lines_on(Decomposition& best, const BaselineForm& stiffer) {
+// Bands that fill the range can replace the bends of a baseline only when they are all there. They
+// would be dear beside narrow lines that hold most of the height.
+bool lines_for_bends(Decomposition& best) {
   constexpr std::size_t most_added = 5;
   constexpr double nearly_as_well = 2;
-  if (stiffer == best.baseline) return false;
+  if (!best.baseline_free() || !best.baseline_bends() ||
+      (curve_count(best.baseline) <= cubic + 1 && best.noise.white()))
+    return false;
+  const auto [lowest, highest] = best.baseline_range();
+  double of_lines = 0;
+  for (const Line& line : best.lines) of_lines += std::abs(line[height]);
+  if (of_lines / 2 > highest - lowest) return false;
   Decomposition other = best;
-  other.set_baseline(stiffer);
+  other.set_baseline({straight});
   other.refit({1, 0});
   select_as_if_white(other, false, best.lines.size() + most_added);
-  if (!(other.cost < nearly_as_well * best.cost) && !other.baseline_bends()) return false;
+  if (!(other.cost < nearly_as_well * best.cost)) return false;
   select_stepwise(other, true);
-  baseline_for_broad_lines(other);
   return keep_preferred(best, std::move(other));
-}
-
-bool lines_for_close_knots(Decomposition& best) {
-  constexpr double clearly_dearer = 1.5;
-  BaselineForm sparse = best.baseline;
-  const double usual = best.usual_fwhm();
-  double last = -infinity;
-  for (const double knot : best.baseline.inner_knots()) {
-    if (best.knot_penalty(knot, knot - last, usual) >
-        clearly_dearer *
-            std::max(best.knot_penalty(knot, infinity, usual), 2 * best.curve_penalty())) {
-      std::erase(sparse.knots, knot);
-    } else {
-      last = knot;
-    }
-  }
-  return lines_on(best, sparse);
-}
-
-bool lines_for_bends(Decomposition& best) {
-  return best.baseline_free() && best.baseline_bends() && best.lines.size() <= few_lines / 2 &&
-         (curve_count(best.baseline) > cubic + 1 || !best.noise.white()) &&
-         lines_on(best, {straight});
 }
 
 bool step_for_bends(Decomposition& best) {
@@ -196,47 +193,32 @@ bool lines_for_noise(Decomposition& best, std::size_t most) {
 }
 
 void noise_for_lines(Decomposition& best) {
+  // Lines that leave less of the cost than this are more than noise, however smooth the data.
+  constexpr double least_share = 0.05;
   if (best.lines.empty()) return;
   Decomposition bare = best;
   bare.lines.clear();
-  bare.refit();
+  if (!bare.refit({usual_effort.evaluations, usual_effort.worth, best.cost / least_share})) return;
+  // Knots can follow a drift, and so hide it.
+  if (!(criterion_gain(bare, best) > 0) && best.baseline_open && best.baseline_bends()) {
+    bare.set_baseline({straight});
+    bare.refit();
+  }
   if (keep_preferred(best, std::move(bare))) choose_baseline(best);
 }
 
-void drift_for_knots(Decomposition& best) {
-  // Lines and knots that leave less of the cost than this are more than drift.
-  constexpr double least_share = 0.25;
-  if (!best.baseline_free() || best.lines.empty() || curve_count(best.baseline) <= cubic + 1)
-    return;
-  Decomposition bare = best;
-  bare.lines.clear();
-  bare.set_baseline({{Baseline::polynomial, cubic}});
-  bare.refit();
-  if (best.cost < least_share * bare.cost ||
-      chi_square_gain(best, bare, bare.noise) > best.penalty() - bare.penalty())
-    return;
-  choose_baseline(bare);
-  best = std::move(bare);
-}
-
 void improve(Decomposition& best) {
-  const int most_passes = best.lines.size() <= few_lines ? 4 : 2;
-  for (int pass = 0; pass < most_passes && !interrupted(); ++pass) {
-    bool changed = false;
-    const auto follow = [&](bool kept) {
-      if (kept) select_stepwise(best, true);
-      changed = changed || kept;
-    };
-    follow(lines_for_noise(best));
-    if (!best.baseline_open) return;
-    follow(baseline_for_broad_lines(best));
-    follow(baseline_for_piles(best));
-    follow(baseline_for_lines(best));
-    follow(lines_for_knots(best));
-    follow(lines_for_close_knots(best));
-    follow(pass == 0 && lines_for_bends(best));
-    follow(step_for_bends(best));
-    if (!changed) return;
+  constexpr auto moves = std::to_array<bool (*)(Decomposition&)>(
+      {[](Decomposition& whole) { return lines_for_noise(whole); }, baseline_for_dear_lines,
+       baseline_for_broad_lines, baseline_for_piles, baseline_for_lines, lines_for_knots,
+       lines_for_bends, step_for_bends});
+  // All but the first change the baseline.
+  const std::size_t count = best.baseline_open ? moves.size() : 1;
+  const std::size_t turns = count * (best.lines.size() <= few_lines ? 4 : 2);
+  std::size_t refusals = 0;
+  for (std::size_t turn = 0; turn < turns && refusals < count && !interrupted(); ++turn) {
+    refusals = moves[turn % count](best) ? 0 : refusals + 1;
+    if (refusals == 0) select_stepwise(best, true);
   }
 }
 

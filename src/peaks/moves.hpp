@@ -9,12 +9,8 @@ namespace talweg::peak_search {
 /// Returns whether the move was kept. It leaves at most `most` lines.
 bool lines_for_noise(Decomposition& best, std::size_t most = most_peaks);
 
-/// In a short spectrum, correlation in the noise may not show until the lines are taken away.
+/// Correlation or drift in the noise may not show until the lines are taken away.
 void noise_for_lines(Decomposition& best);
-
-/// Knots can follow a slow drift in the noise, and so hide it. Weak lines among them are judged by
-/// the noise that a cubic leaves.
-void drift_for_knots(Decomposition& best);
 
 /// Makes the moves that add lines or change the baseline in turn, until none is kept.
 void improve(Decomposition& best);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "linalg/vectors.hpp"
 #include "problem/noise/deviation.hpp"
@@ -63,7 +64,53 @@ std::vector<double> inflation_by_width(std::span<const double> residual,
   return inflation;
 }
 
+// Of AR(1) noise, by the transformation of Prais and Winsten (1954).
+double autoregressive_deviance(std::span<const double> residual, std::span<const double> variance) {
+  constexpr double greatest_correlation = 0.9999;
+  double now = 0;
+  double before = 0;
+  double product = 0;
+  for (std::size_t row = 1; row < residual.size(); ++row) {
+    const double weight = 1 / variance[row];
+    now += weight * squared(residual[row]);
+    before += weight * squared(residual[row - 1]);
+    product += weight * residual[row] * residual[row - 1];
+  }
+  const double correlation = product > 0 ? std::min(product / before, greatest_correlation) : 0;
+  const double fresh = 1 - squared(correlation);
+  const double innovations = now - correlation * (2 * product - correlation * before) +
+                             fresh * squared(residual[0]) / variance[0];
+  return static_cast<double>(residual.size()) * std::log(innovations) - std::log(fresh);
+}
+
+// Of white noise on a random walk, whose best forecast is exponential smoothing (Muth, 1960). The
+// forecast remembers about `memory` rows.
+double drifting_deviance(std::span<const double> residual, std::span<const double> variance,
+                         std::size_t memory) {
+  const double gain = 1 / static_cast<double>(memory);
+  double level = gain * std::reduce(residual.data(), residual.data() + memory);
+  double innovations = 0;
+  for (std::size_t row = 0; row < residual.size(); ++row) {
+    innovations += squared(residual[row] - level) / variance[row];
+    level = (1 - gain) * level + gain * residual[row];
+  }
+  return static_cast<double>(residual.size()) * std::log(innovations);
+}
+
 }  // namespace
+
+double wandering_deviance(std::span<const double> residual, std::span<const double> variance) {
+  const auto rows = static_cast<double>(residual.size());
+  double squares = 0;
+  for (std::size_t row = 0; row < residual.size(); ++row)
+    squares += squared(residual[row]) / variance[row];
+  double least = autoregressive_deviance(residual, variance);
+  for (const std::size_t memory : {2, 4, 9, 20}) {
+    if (memory * memory < residual.size())
+      least = std::min(least, drifting_deviance(residual, variance, memory));
+  }
+  return std::min(rows * std::log(squares), least + std::log(rows));
+}
 
 double Noise::inflation_at(double rows) const {
   if (white()) return 1;

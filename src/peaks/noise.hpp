@@ -36,6 +36,12 @@ struct Noise {
 [[nodiscard]] Noise estimate_noise(const Spectrum& spectrum, std::span<const double> residual,
                                    std::span<const double> signal);
 
+/// Minus twice the log-likelihood of residuals as noise, whichever suits them best: white,
+/// autoregressive, or white on a random walk. The last two pay for their parameter. The variances
+/// need be right only up to a factor.
+[[nodiscard]] double wandering_deviance(std::span<const double> residual,
+                                        std::span<const double> variance);
+
 /// Sums over any run of rows, in constant time.
 class RunningSums {
  public:

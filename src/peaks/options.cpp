@@ -1,6 +1,4 @@
 // The names of shapes and baselines, and the checks on options.
-#include "peaks/options.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/options.hpp"
 #include "core/text.hpp"
+#include "peaks/search.hpp"
 #include "peaks/shape_choice.hpp"
 
 namespace talweg {

@@ -18,7 +18,6 @@
 #include "peaks/curves.hpp"
 #include "peaks/formula.hpp"
 #include "peaks/noise_law.hpp"
-#include "peaks/options.hpp"
 #include "peaks/search.hpp"
 #include "problem/curve/problem.hpp"
 #include "problem/noise/row_noise.hpp"

@@ -8,7 +8,6 @@
 #include <cmath>
 
 #include "peaks/bumps.hpp"
-#include "peaks/inelastic.hpp"
 #include "peaks/moves.hpp"
 #include "peaks/shape_choice.hpp"
 #include "peaks/stepwise.hpp"
@@ -18,10 +17,10 @@ namespace {
 
 constexpr Effort close_effort = {.evaluations = 150, .worth = 1e-7};
 
-Decomposition search_from(Decomposition whole) {
-  select_stepwise(whole, true);
-  improve(whole);
-  return whole;
+Decomposition search_from(Decomposition best) {
+  select_stepwise(best, true);
+  improve(best);
+  return best;
 }
 
 Decomposition select_model(Decomposition empty, const PeaksOptions& options) {
@@ -34,17 +33,8 @@ Decomposition select_model(Decomposition empty, const PeaksOptions& options) {
     empty.family.tail_side = -1;
     keep_preferred(best, search_from(empty));
   }
-  // A shape that goes on to need more lines is challenged once more.
-  for (int round = 0; round < 2 && !options.shape; ++round) {
-    if (!choose_shape(best, options.share, true)) break;
-    const std::size_t count = best.lines.size();
-    best = search_from(best);
-    if (best.lines.size() <= count) break;
-  }
-  if (!options.count) {
-    noise_for_lines(best);
-    drift_for_knots(best);
-  }
+  if (!options.shape && choose_shape(best, options.share, true)) best = search_from(best);
+  if (!options.count) noise_for_lines(best);
   if (share_slots(best, options.share)) select_stepwise(best, true);
   if (!options.at.empty()) place_lines(best, options.at);
   const std::size_t count = options.count.value_or(0) / best.family.peaks_in_line();

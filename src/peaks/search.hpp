@@ -5,6 +5,9 @@
 
 namespace talweg::peak_search {
 
+/// In options.cpp. Refuses those that make no sense.
+void check_options(const PeaksOptions& options, const Spectrum& spectrum);
+
 /// The decomposition that the criterion prefers among those that the options allow, fitted closely,
 /// with its lines in order. It looks at the spectrum, which must outlive it. The options must have
 /// a direction.

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "peaks/moves.hpp"
 #include "peaks/stepwise.hpp"
 
 namespace talweg::peak_search {
@@ -60,22 +59,18 @@ void tails_for_companions(Decomposition& best, const Decomposition& first, doubl
     balance += std::copysign(line[height], std::abs(line[extra]) - clear_tail * line[width]);
   if (balance < 0) return;
   select_stepwise(tailed, true, first.lines.size());
-  if (tailed.lines.size() <= few_lines) improve(tailed);
   if (criterion_gain(tailed, best) > best.line_penalty() / 2) best = std::move(tailed);
 }
 
-// Refits `other`, which was made from the lines of `first`, and says whether it beats `best`.
-bool wins(Decomposition& other, const Decomposition& best, const Decomposition& first) {
+// Refits `other`, and says whether it beats `best`.
+bool wins(Decomposition& other, const Decomposition& best) {
   // A tail can hide a neighbour, and a Voigt is a slower pseudo-Voigt, so those two shapes must be
   // more than barely better.
   const PeakShape shape = other.family.shape;
   const double margin = shape == PeakShape::emg     ? best.line_penalty()
                         : shape == PeakShape::voigt ? 4
                                                     : 0;
-  double goal = cost_to_beat(other, best, margin);
-  // Where no shape quite fits, a plainer one that fits far worse would only call for more lines.
-  const double leeway = 1.1 + 50 / static_cast<double>(first.spectrum->size());
-  if (!first.noise.white()) goal = std::min(goal, leeway * first.cost);
+  const double goal = cost_to_beat(other, best, margin);
   return other.refit({other.lines.size() <= few_lines ? 30 : 10, usual_effort.worth, goal}) &&
          criterion_gain(other, best) > margin;
 }
@@ -107,7 +102,7 @@ bool choose_shape(Decomposition& best, SharedNames names, bool may_prune) {
     if (!can_share(names, best.family.shape) || first.lines.empty()) {
       best = std::move(other);
       best.refit();
-    } else if (wins(other, best, first)) {
+    } else if (wins(other, best)) {
       best = std::move(other);
     }
     if (may_prune && shape == PeakShape::emg) tails_for_companions(best, first, tail_side, names);

@@ -8,7 +8,6 @@
 
 #include "core/interrupt.hpp"
 #include "peaks/bumps.hpp"
-#include "peaks/knots.hpp"
 #include "peaks/subproblem.hpp"
 
 namespace talweg::peak_search {
@@ -164,10 +163,7 @@ std::size_t grow(Decomposition& whole, std::size_t most) {
     });
     open = try_bumps(whole, bumps, open, most);
     if (!open.any_in(whole.spectrum->all())) break;
-    const double inflation = whole.noise.inflation_at(infinity);
     whole.measure_noise();
-    // Lines that looked like correlated noise may have hidden others.
-    if (whole.noise.inflation_at(infinity) < inflation / 4) open.mark(whole.spectrum->all());
     // Broad bumps are left until the baseline has been chosen again.
     widest = 4 * whole.usual_fwhm();
   }

@@ -15,6 +15,10 @@ namespace talweg::peak_search {
 /// Removes each line that is not worth its penalty, and returns how many there were.
 std::size_t prune(Decomposition& whole);
 
+/// In knots.cpp. The form that the criterion would prefer, if the lines were linear in their
+/// parameters.
+[[nodiscard]] BaselineForm propose_baseline(const Decomposition& whole);
+
 /// Refits everything, on the best baseline if that is open. Returns whether a new one is
 /// clearly better.
 bool choose_baseline(Decomposition& whole);

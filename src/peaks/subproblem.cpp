@@ -29,7 +29,7 @@ double separation(const Family& family, const Line& a, const Line& b) {
 // often one lopsided line, and with opposite signs they cancel and grow without end.
 std::size_t unresolved_pairs(const Family& family, std::span<const Line> lines, double sign) {
   constexpr double resolution = 0.3;
-  constexpr double like_widths = 2.5;
+  constexpr double like_widths = 4;
   std::size_t pairs = 0;
   for (std::size_t j = 0; j < lines.size(); ++j) {
     for (std::size_t i = 0; i < j; ++i) {

@@ -109,3 +109,12 @@ def test_real_spectra_need_no_options(talweg, reference_data, name, counts, r_sq
     assert counts[0] <= centers.size <= counts[1]
     assert result["r_squared"] > r_squared
     assert all(np.min(np.abs(centers - band)) < near for band in bands)
+
+
+def test_an_area_does_not_hang_on_the_range(talweg, reference_data):
+    path, areas = reference_data / "spectra" / "renishaw_paracetamol.txt", []
+    for span in ["1500:1700", "1480:1750", "1400:1800", "1100:1800"]:
+        peaks = talweg.json("peaks", path, "--range", span)["peaks"]
+        band = [peak for peak in peaks if abs(peak["center"]["value"] - 1654) < 4]
+        areas.append(max(band, key=lambda peak: peak["height"]["value"])["area"]["value"])
+    assert max(areas) < 1.6 * min(areas)
