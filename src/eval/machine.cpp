@@ -5,18 +5,58 @@
 #include <array>
 #include <bit>
 
+#include "eval/records.hpp"
 #include "kernel/triangle.hpp"
 
 namespace talweg {
 namespace {
 
-void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
-                std::ptrdiff_t first, std::size_t count) {
+// Those of the first of these transfers, and of as many more as move the next numbers of one array
+// by the same map.
+Records records_of(const Machine& machine, std::span<const Transfer> transfers, std::size_t row,
+                   std::size_t count) {
+  const Transfer& first = transfers.front();
+  const bool has_offset = first.array == Transfer::parameters || first.array == Transfer::scatter;
+  Records records = {&first.map->rows()[row], first.map->gaps() > 0, count, 0, {}};
+  for (const Transfer& next :
+       transfers.first(has_offset ? std::min(transfers.size(), Records::widest) : 1)) {
+    if (next.map != first.map || next.array != first.array ||
+        std::cmp_not_equal(next.index - first.index, records.width))
+      break;
+    records.slots[records.width++] = machine.at(next.place);
+  }
+  return records;
+}
+
+// Each of these two makes transfer k, and perhaps more. It returns how many it made.
+std::size_t load_rows(const Machine& machine, std::span<const Transfer> loads, std::size_t k,
+                      const Arrays& arrays, std::ptrdiff_t first, std::size_t count) {
+  const Transfer& load = loads[k];
+  const double* source = arrays.source_of(load);
+  if (load.map != nullptr) {
+    const Records records = records_of(machine, loads.subspan(k), first, count);
+    record_kernels().gather(source, records);
+    for (std::size_t j = 0; j < records.width; ++j) machine.set_source(k + j, records.slots[j]);
+    return records.width;
+  }
+  const bool in_place = load.stride == 1 && (count & (machine.lanes() - 1)) == 0;
+  if (!in_place) machine.load(load.place, source + first * load.stride, load.stride, count);
+  machine.set_source(k, in_place ? source + first : machine.at(load.place));
+  return 1;
+}
+
+std::size_t store_rows(const Machine& machine, std::span<const Transfer> stores, std::size_t k,
+                       const Arrays& arrays, std::ptrdiff_t first, std::size_t count) {
+  const Transfer& store = stores[k];
+  const double* slot = machine.at(store.place);
   if (store.map != nullptr) {
+    const Records records = records_of(machine, stores.subspan(k), first, count);
     const bool is_output = store.array == Transfer::scatter;
-    store.map->scatter({slot, count}, first,
-                       is_output ? arrays.scatter + store.index : arrays.kept[store.index]);
-  } else if (store.array == Transfer::scatter) {
+    record_kernels().scatter(is_output ? arrays.scatter + store.index : arrays.kept[store.index],
+                             records);
+    return records.width;
+  }
+  if (store.array == Transfer::scatter) {
     transfers().scatter(slot, arrays.scatter + store.index + first * store.stride, store.stride,
                         count);
   } else {
@@ -24,6 +64,7 @@ void store_rows(const Transfer& store, const Arrays& arrays, const double* slot,
         slot, count,
         (store.array == Transfer::kept ? arrays.kept : arrays.outputs)[store.index] + first);
   }
+  return 1;
 }
 
 // From `presence_of_first(count)` on, so many numbers are 0 and those after them negative.
@@ -112,22 +153,11 @@ void Machine::sweep(const Pass& pass, const Arrays& arrays, std::size_t first_ro
     if ((ragged || row == first_row) && !zero_wins)
       code = code_for(pass, folder, ragged, (end_row - row) / lanes());
     const auto first = static_cast<std::ptrdiff_t>(row);
-    for (std::size_t k = 0; k < pass.loads.size(); ++k) {
-      const Transfer& in = pass.loads[k];
-      const double* rows = at(in.place);
-      if (in.map != nullptr) {
-        double* const slot = at(in.place);
-        in.map->gather(arrays.source_of(in), row, {slot, count});
-        std::fill_n(slot + count, -count & (lanes() - 1), slot[count - 1]);
-      } else if (in.stride != 1 || ragged) {
-        load(in.place, arrays.source_of(in) + first * in.stride, in.stride, count);
-      } else {
-        rows = arrays.source_of(in) + first;
-      }
-      set_source(k, rows);
-    }
+    for (std::size_t k = 0; k < pass.loads.size();)
+      k += load_rows(*this, pass.loads, k, arrays, first, count);
     const bool unfolded = run_block(pass, code, count, nullptr, folder, zero_wins);
-    for (const Transfer& out : pass.stores) store_rows(out, arrays, at(out.place), first, count);
+    for (std::size_t k = 0; k < pass.stores.size();)
+      k += store_rows(*this, pass.stores, k, arrays, first, count);
     if (unfolded) folder->add(slot(0), count);
   }
 }

@@ -21,6 +21,15 @@ struct Step {
   }
 };
 
+// Neighbouring numbers that go by the same map can then be moved together.
+void group_by_map(std::vector<Transfer>& transfers) {
+  if (std::ranges::none_of(transfers, [](const Transfer& each) { return each.map != nullptr; }))
+    return;
+  std::ranges::stable_sort(transfers, {}, [](const Transfer& each) {
+    return std::tuple(each.map != nullptr ? each.map->hash() : 0, each.array, each.index);
+  });
+}
+
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const Layout& layout, Pass& pass)
@@ -43,6 +52,8 @@ class Scheduler {
     for (const Sink& sink : sinks) emit_with_operands(sink.node);
     Place folded = layout_.first_slot;
     for (const Sink& sink : sinks) deliver(sink, folded);
+    group_by_map(pass_.loads);
+    group_by_map(pass_.stores);
     return slots_;
   }
 
