@@ -5,7 +5,6 @@
 #include "core/recent.hpp"
 #include "keywords.hpp"
 #include "problem/objective/graph_system.hpp"
-#include "problem/objective/tape.hpp"
 #include "solve/sparse/differences.hpp"
 
 namespace talweg::python {
@@ -25,17 +24,15 @@ struct KnownSystem {
 // Up to this many variables, a system is remembered.
 constexpr std::size_t most_remembered = 2000;
 
-// Nothing if the trace cannot serve.
-std::optional<KnownSystem> compiled_system(const Code& code, Recent<KnownSystem>& recent) {
-  const Recording& recording = code.recording();
-  Tape tape = {recording.graph, code.start().size(), recording.column_starts()};
-  std::vector<Run> runs = code.parts();
+KnownSystem compiled_system(const Code& code, Recent<KnownSystem>& recent) {
+  const Graph& graph = code.recording().graph;
+  const std::size_t variables = code.start().size();
   std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
-    return entry.runs == runs && entry.variables == tape.variables && entry.graph == tape.graph;
+    return entry.runs == code.parts() && entry.variables == variables && entry.graph == graph;
   });
-  if (known) return known;
-  auto system = std::make_unique<GraphSystem>(tape.graph, runs, tape.variables);
-  return {{std::move(tape.graph), std::move(runs), tape.variables, std::move(system)}};
+  if (known) return std::move(*known);
+  return {graph, code.parts(), variables,
+          std::make_unique<GraphSystem>(graph, code.parts(), variables)};
 }
 
 std::vector<std::int32_t> indices_of(nb::handle numbers) {
@@ -138,18 +135,14 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
 
 std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& options) {
   static Recent<KnownSystem> recent;  // Guarded by the GIL.
-  std::optional<KnownSystem> compiled = compiled_system(code, recent);
-  if (!compiled) {
-    code.use_callback("it sums over a long vector of parameters");
-    return {};
-  }
-  const sparse::System system = compiled->system->bind(code.recording().column_starts());
+  KnownSystem compiled = compiled_system(code, recent);
+  const sparse::System system = compiled.system->bind(code.recording().column_starts());
   std::vector<double> first(system.rows);
   system.residuals(code.start(), first);
   if (!code.compare(code.start(), first, options.first_residuals)) return {};
   sparse::Outcome outcome =
       without_gil([&] { return sparse::solve(system, code.start(), options); });
-  if (compiled->variables <= most_remembered) recent.keep(std::move(*compiled));
+  if (compiled.variables <= most_remembered) recent.keep(std::move(compiled));
   if (!code.confirm(outcome.x, outcome.residuals)) return {};
   return outcome;
 }

@@ -199,7 +199,7 @@ class SparseSweep {
     std::size_t total = entries.empty() ? 0 : rows;
     for (const Slopes& slopes : entries) total += slopes.run.count;
     if (total == 0 || !spend(total)) return {};
-    Pattern pattern = pattern_of(entries, rows);
+    linalg::Pattern pattern = pattern_of(entries);
     const std::size_t count = pattern.rows.size();
     if (count == 0) return {};
     if (entries.size() == 1 && count == entries[0].run.count) return entries;
@@ -315,35 +315,19 @@ std::optional<std::vector<Slopes>> sparse_jacobian(Graph& graph,
   return all;
 }
 
-Pattern pattern_of(std::span<const Slopes> slopes, std::size_t rows, bool lower) {
-  RowList all_rows;
-  RowList all_columns;
-  for (const Slopes& some : slopes) {
-    for (std::size_t i = 0; i < some.run.count; ++i) {
-      const std::int32_t column = all_columns.emplace_back(some.columns[i]);
-      const bool counts = column != no_row && !(lower && column > some.rows[i]);
-      all_rows.push_back(counts ? some.rows[i] : no_row);
+linalg::Pattern pattern_of(std::span<const Slopes> slopes, bool lower) {
+  std::size_t count = 0;
+  for (const Slopes& some : slopes) count += some.run.count;
+  RowList rows(count);
+  RowList columns(count);
+  for (std::size_t k = 0; const Slopes& some : slopes) {
+    for (std::size_t i = 0; i < some.run.count; ++i, ++k) {
+      columns[k] = some.columns[i];
+      rows[k] =
+          columns[k] == no_row || (lower && columns[k] > some.rows[i]) ? no_row : some.rows[i];
     }
   }
-  Pattern pattern = {.numbers = RowList(all_rows.size(), no_row)};
-  if (all_rows.empty()) return pattern;
-  const RowMap by_row(std::move(all_rows), rows);
-  RowList number_of(std::ranges::max(all_columns) + 1, no_row);
-  for (std::size_t row = 0; row < rows; ++row) {
-    const auto first = static_cast<std::int32_t>(pattern.columns.size());
-    const std::span<const std::int32_t> entries = by_row.sources()[row];
-    for (const std::int32_t entry : entries) {
-      const std::int32_t column = all_columns[entry];
-      if (number_of[column] >= first) continue;
-      number_of[column] = first;
-      pattern.columns.push_back(column);
-    }
-    std::sort(pattern.columns.begin() + first, pattern.columns.end());
-    for (auto k = first; k < std::ssize(pattern.columns); ++k) number_of[pattern.columns[k]] = k;
-    for (const std::int32_t entry : entries) pattern.numbers[entry] = number_of[all_columns[entry]];
-    pattern.rows.resize(pattern.columns.size(), static_cast<std::int32_t>(row));
-  }
-  return pattern;
+  return linalg::pattern_of(rows, columns);
 }
 
 }  // namespace talweg

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "expr/arrays.hpp"
+#include "linalg/pattern.hpp"
 
 namespace talweg {
 
@@ -44,15 +45,8 @@ struct Slopes {
 [[nodiscard]] std::optional<std::vector<Slopes>> sparse_jacobian(
     Graph& graph, std::span<const PlacedRun> functions, std::size_t variables, std::size_t budget);
 
-/// The distinct places of some entries, in order of row and then of column.
-struct Pattern {
-  RowList rows;
-  RowList columns;
-  /// For each of the Slopes in turn, the number of each entry's place, or `no_row`.
-  RowList numbers;
-};
-/// With `lower`, entries above the diagonal are left out.
-[[nodiscard]] Pattern pattern_of(std::span<const Slopes> slopes, std::size_t rows,
-                                 bool lower = false);
+/// Numbers the entries of each of the Slopes in turn. With `lower`, those above the diagonal are
+/// left out.
+[[nodiscard]] linalg::Pattern pattern_of(std::span<const Slopes> slopes, bool lower = false);
 
 }  // namespace talweg

@@ -4,96 +4,87 @@
 
 namespace talweg::linalg {
 
-bool NormalFactor::is_dense(std::size_t row) const {
-  constexpr std::size_t least_dense = 200;
-  const std::size_t count = row_ends_[row + 1] - row_ends_[row];
-  return count > least_dense && count * count > sorted_.values.size();
-}
-
-void NormalFactor::sort_entries(const Jacobian& jacobian) {
-  const std::size_t count = rows_.size();
-  const Buckets by_column(jacobian.columns, count, [&](auto k) { return columns_[k]; });
-  const std::span<const std::int32_t> order = by_column.all();
-  const Buckets by_row(jacobian.rows, count, [&](auto k) { return rows_[order[k]]; });
-  sorted_.reset(Jacobian::Form::entries, jacobian.rows, jacobian.columns);
-  slots_.resize(count);
-  row_ends_.assign(1, 0);
-  for (std::size_t i = 0; i < jacobian.rows; ++i) {
-    std::int32_t last = -1;
-    for (const std::int32_t k : by_row[i]) {
-      if (std::exchange(last, columns_[order[k]]) != columns_[order[k]]) sorted_.add(i, last, 0);
-      slots_[order[k]] = static_cast<std::int32_t>(sorted_.row.size() - 1);
-    }
-    row_ends_.push_back(static_cast<std::int32_t>(sorted_.row.size()));
-  }
-  by_column_ = {jacobian.columns, sorted_.row.size(), [&](auto k) { return sorted_.column[k]; }};
+bool NormalFactor::has_places_of(const Jacobian& jacobian) const {
+  const auto same = [&](const auto& given, const auto& distinct) {
+    return std::ranges::equal(given, pattern_.numbers, {}, {}, [&](auto k) { return distinct[k]; });
+  };
+  return same(jacobian.row, pattern_.rows) && same(jacobian.column, pattern_.columns);
 }
 
 void NormalFactor::plan(const Jacobian& jacobian) {
   // For each entry of J, about what a few hundred steps of conjugate gradients take.
   constexpr double operations_per_entry = 2e4;
   constexpr std::size_t most_entries = most_factor_entries / 10;
-  rows_ = jacobian.row;
-  columns_ = jacobian.column;
+  constexpr std::size_t least_dense = 200;
   factor_.reset();
-  sort_entries(jacobian);
+  pattern_ = pattern_of(jacobian.row, jacobian.column);
+  const auto& [rows, columns, numbers] = pattern_;
+  by_column_ = {jacobian.columns, rows.size(), [&](auto k) { return pattern_.columns[k]; }};
+  row_ends_.assign(jacobian.rows, 0);
   dense_rows_.clear();
-  for (std::size_t i = 0; i < jacobian.rows; ++i) {
-    if (is_dense(i)) dense_rows_.push_back(static_cast<std::int32_t>(i));
+  for (std::size_t first = 0, end = 1; end <= rows.size(); ++end) {
+    if (end < rows.size() && rows[end] == rows[first]) continue;
+    if (end - first > least_dense && (end - first) * (end - first) > rows.size()) {
+      dense_rows_.emplace_back(first, end);
+    } else {
+      row_ends_[rows[first]] = static_cast<std::int32_t>(end);
+    }
+    first = end;
   }
   const std::size_t size = jacobian.columns + dense_rows_.size();
   matrix_.reset(Jacobian::Form::entries, size, size);
+  // Room that is not used costs nothing, and growing would copy the entries.
+  matrix_.row.reserve(2 * rows.size());
+  matrix_.column.reserve(2 * rows.size());
+  const auto add = [&](std::size_t i, std::size_t j) {
+    matrix_.row.push_back(static_cast<std::int32_t>(i));
+    matrix_.column.push_back(static_cast<std::int32_t>(j));
+  };
   std::vector<std::size_t> seen_by(size, size);
   for (std::size_t j = 0; j < jacobian.columns; ++j) {
-    matrix_.add(j, j, 0);
+    add(j, j);
     for (const std::int32_t first : by_column_[j]) {
-      const std::int32_t row = sorted_.row[first];
-      const std::int32_t end = is_dense(row) ? 0 : row_ends_[row + 1];
-      for (std::int32_t k = first + 1; k < end; ++k) {
-        if (std::exchange(seen_by[sorted_.column[k]], j) != j) matrix_.add(sorted_.column[k], j, 0);
+      for (std::int32_t k = first + 1, end = row_ends_[rows[first]]; k < end; ++k) {
+        if (std::exchange(seen_by[columns[k]], j) != j) add(columns[k], j);
       }
     }
     if (matrix_.row.size() > most_entries) return;
   }
-  for (std::size_t border = jacobian.columns; const std::int32_t row : dense_rows_) {
-    for (std::int32_t k = row_ends_[row]; k < row_ends_[row + 1]; ++k)
-      matrix_.add(border, sorted_.column[k], 0);
-    matrix_.add(border, border, 0);
+  for (std::size_t border = jacobian.columns; const auto& [first, end] : dense_rows_) {
+    for (std::size_t k = first; k < end; ++k) add(border, columns[k]);
+    add(border, border);
     ++border;
   }
-  const double allowed = operations_per_entry * static_cast<double>(rows_.size() + size);
+  matrix_.values.resize(matrix_.row.size());
+  const double allowed = operations_per_entry * static_cast<double>(numbers.size() + size);
   if (auto elimination = plan_elimination(matrix_, allowed))
     factor_.emplace(std::move(*elimination));
 }
 
 bool NormalFactor::form(const Jacobian& jacobian, In weights) {
   if (jacobian.form != Jacobian::Form::entries) return false;
-  if (jacobian.row != rows_ || jacobian.column != columns_) plan(jacobian);
+  if (!has_places_of(jacobian)) plan(jacobian);
   if (!factor_) return false;
-  std::ranges::fill(sorted_.values, 0);
-  for (std::size_t k = 0; k < slots_.size(); ++k)
-    sorted_.values[slots_[k]] += jacobian.values[k] * weights[rows_[k]];
+  const auto& [rows, columns, numbers] = pattern_;
+  weighted_.assign(rows.size(), 0);
+  for (std::size_t k = 0; k < numbers.size(); ++k)
+    weighted_[numbers[k]] += jacobian.values[k] * weights[jacobian.row[k]];
   unshifted_.resize(matrix_.values.size());
   work_.assign(matrix_.rows, 0);
-  const double* values = sorted_.values.data();
-  const std::int32_t* columns = sorted_.column.data();
-  double* sums = work_.data();
   std::size_t next = 0;
   for (std::int32_t j = 0; std::cmp_less(j, jacobian.columns); ++j) {
     for (const std::int32_t first : by_column_[j]) {
-      const std::int32_t row = sorted_.row[first];
-      const std::int32_t end = is_dense(row) ? 0 : row_ends_[row + 1];
-      const double own = values[first];
-      for (std::int32_t k = first; k < end; ++k) sums[columns[k]] += own * values[k];
+      const double own = weighted_[first];
+      for (std::int32_t k = first, end = row_ends_[rows[first]]; k < end; ++k)
+        work_[columns[k]] += own * weighted_[k];
     }
     for (; next < unshifted_.size() && matrix_.column[next] == j &&
            std::cmp_less(matrix_.row[next], jacobian.columns);
          ++next)
-      unshifted_[next] = std::exchange(sums[matrix_.row[next]], 0);
+      unshifted_[next] = std::exchange(work_[matrix_.row[next]], 0);
   }
-  for (const std::int32_t row : dense_rows_) {
-    for (std::int32_t k = row_ends_[row]; k < row_ends_[row + 1]; ++k)
-      unshifted_[next++] = values[k];
+  for (const auto& [first, end] : dense_rows_) {
+    for (std::size_t k = first; k < end; ++k) unshifted_[next++] = weighted_[k];
     unshifted_[next++] = -1;
   }
   return true;
@@ -106,8 +97,11 @@ bool NormalFactor::factor(In shifts) {
     const std::size_t j = matrix_.column[k];
     const bool held = shift(i) < 0 || shift(j) < 0;
     matrix_.values[k] = held ? 0 : i == j ? unshifted_[k] + shift(i) : unshifted_[k];
+    if (i == j) work_[i] = matrix_.values[k] > 0 ? 1 / std::sqrt(matrix_.values[k]) : 1;
   }
-  const std::optional<Inertia> inertia = factor_ ? factor_->factor(matrix_) : std::nullopt;
+  // A definite matrix is equilibrated by its diagonal.
+  const In scales = dense_rows_.empty() ? work_ : In();
+  const std::optional<Inertia> inertia = factor_ ? factor_->factor(matrix_, scales) : std::nullopt;
   return inertia && inertia->negative == dense_rows_.size();
 }
 

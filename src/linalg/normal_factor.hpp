@@ -3,6 +3,7 @@
 #pragma once
 
 #include "linalg/buckets.hpp"
+#include "linalg/pattern.hpp"
 #include "linalg/sparse_ldlt.hpp"
 
 namespace talweg::linalg {
@@ -18,23 +19,21 @@ class NormalFactor {
   void solve(In right_side, Out solution);
 
  private:
-  void sort_entries(const Jacobian& jacobian);
+  [[nodiscard]] bool has_places_of(const Jacobian& jacobian) const;
   void plan(const Jacobian& jacobian);
-  [[nodiscard]] bool is_dense(std::size_t row) const;
 
-  // The places that were planned for, and where each of those entries goes in `sorted_`.
-  std::vector<std::int32_t> rows_;
-  std::vector<std::int32_t> columns_;
-  std::vector<std::int32_t> slots_;
-  /// W J by rows, with one entry in each place.
-  Jacobian sorted_;
+  Pattern pattern_;
+  /// The entries of W J, in the pattern's places.
+  Vector weighted_;
+  /// Where each row ends among those; 0 for a dense one.
   std::vector<std::int32_t> row_ends_;
+  /// Where each dense row begins and ends.
+  std::vector<std::pair<std::size_t, std::size_t>> dense_rows_;
   Buckets by_column_;
   /// The lower triangle by columns, each of which begins on the diagonal. A dense row of J would
   /// fill it, and so borders it instead, with -1 on the diagonal.
   Jacobian matrix_;
   Vector unshifted_;
-  std::vector<std::int32_t> dense_rows_;
   std::optional<SparseLdlt> factor_;
   Vector work_;
 };

@@ -13,6 +13,16 @@ namespace {
 // A front may grow by its own size and this many rows, through delayed pivots.
 constexpr std::size_t most_delayed = 64;
 
+// Calls `visit(row, columns, values)` for each run of entries in one row. What it gathers for that
+// row can stay in a register, where each store would wait for the last.
+template <class Visit>
+void for_each_run(const Jacobian& matrix, const Visit& visit) {
+  for (std::size_t first = 0, end = 0; first < matrix.row.size(); first = end) {
+    while (end < matrix.row.size() && matrix.row[end] == matrix.row[first]) ++end;
+    visit(matrix.row[first], &matrix.column[first], In(&matrix.values[first], end - first));
+  }
+}
+
 template <class Value>
 void make_room(std::vector<Value>& values, std::size_t size) {
   if (values.size() < size) values.resize(size);
@@ -22,9 +32,13 @@ void make_room(std::vector<Value>& values, std::size_t size) {
 
 void symmetric_times(const Jacobian& symmetric, In v, Out out) {
   std::ranges::fill(out, 0);
-  symmetric.for_each([&](std::size_t i, std::size_t j, double value) {
-    out[i] += value * v[j];
-    if (i != j) out[j] += value * v[i];
+  for_each_run(symmetric, [&](std::size_t i, auto columns, In values) {
+    double sum = 0;
+    for (std::size_t k = 0; k < values.size(); ++k) {
+      sum += values[k] * v[columns[k]];
+      if (std::cmp_not_equal(columns[k], i)) out[columns[k]] += values[k] * v[i];
+    }
+    out[i] += sum;
   });
 }
 
@@ -34,21 +48,26 @@ void SparseLdlt::equilibrate(const Jacobian& symmetric) {
   Vector& sizes = residual_;
   for (int pass = 0; pass < 2; ++pass) {
     sizes.assign(symmetric.rows, 0);
-    symmetric.for_each([&](std::size_t i, std::size_t j, double value) {
-      const double size = std::abs(value) * scales_[i] * scales_[j];
-      // A store for every entry would make each wait for the last in its row.
-      if (size > sizes[i]) sizes[i] = size;
-      if (size > sizes[j]) sizes[j] = size;
+    for_each_run(symmetric, [&](std::size_t i, auto columns, In values) {
+      double most = 0;
+      for (std::size_t k = 0; k < values.size(); ++k) {
+        const double size = std::abs(values[k]) * scales_[columns[k]] * scales_[i];
+        most = std::max(most, size);
+        sizes[columns[k]] = std::max(sizes[columns[k]], size);
+      }
+      sizes[i] = std::max(sizes[i], most);
     });
     for (std::size_t i = 0; i < sizes.size(); ++i)
       scales_[i] /= sizes[i] > 0 ? std::sqrt(sizes[i]) : 1;
   }
 }
 
-std::optional<Inertia> SparseLdlt::factor(const Jacobian& symmetric) {
+std::optional<Inertia> SparseLdlt::factor(const Jacobian& symmetric, In scales) {
   assert(symmetric.values.size() == plan_.entries.size());
   if (!all_finite(symmetric.values)) return std::nullopt;
-  equilibrate(symmetric);
+  residual_.resize(symmetric.rows);
+  scales_.assign(scales.begin(), scales.end());
+  if (scales.empty()) equilibrate(symmetric);
   position_.resize(symmetric.rows);
   make_room(inverse_, 2 * symmetric.rows);
   values_.reserve(2 * plan_.factor_entries);
@@ -173,8 +192,8 @@ void SparseLdlt::solve(Out x) {
   for (std::size_t i = 0; i < x.size(); ++i) x[i] *= scales_[i];
 }
 
-double SparseLdlt::solve_refined(const Jacobian& symmetric, Out x) {
-  constexpr double accurate = 1e-14;
+double SparseLdlt::solve_refined(const Jacobian& symmetric, Out x, double enough) {
+  const double accurate = std::max(enough, 1e-14);
   constexpr int most_rounds = 6;
   right_side_.assign(x.begin(), x.end());
   solve(x);

@@ -11,15 +11,17 @@ class SparseLdlt {
  public:
   explicit SparseLdlt(Elimination plan) : plan_(std::move(plan)) {}
 
-  /// Nothing if the matrix is not finite, if too few pivots can be found, or on Ctrl-C.
-  [[nodiscard]] std::optional<Inertia> factor(const Jacobian& symmetric);
+  /// Nothing if the matrix is not finite, if too few pivots can be found, or on Ctrl-C. `scales`,
+  /// if they are known, bring the largest entry of each row and column near to 1.
+  [[nodiscard]] std::optional<Inertia> factor(const Jacobian& symmetric, In scales = {});
   /// Makes later factors more accurate and slower. Returns false if they are at their best.
   bool raise_threshold();
 
   /// x = inverse(A) x. A pivot that is zero is passed over.
   void solve(Out x);
-  /// The same with iterative refinement. Returns the backward error, relative to the matrix.
-  double solve_refined(const Jacobian& symmetric, Out x);
+  /// The same with iterative refinement. Returns the backward error, relative to the matrix. It
+  /// stops early if that is down to `enough`.
+  double solve_refined(const Jacobian& symmetric, Out x, double enough = 0);
 
  private:
   /// A front, by its offsets into the arrays below.

@@ -49,6 +49,24 @@ std::size_t work_of(const Graph& graph, std::span<const NodeId> roots) {
   return work;
 }
 
+// The width of an array whose rows are short records, if it shows that by spreading one number over
+// each. Otherwise 1. Taken a field at a time, such an array is one pass that stores nothing.
+std::size_t record_width(const Graph& graph, NodeId root) {
+  constexpr std::size_t widest = 8;
+  constexpr std::size_t fewest_records = 64;
+  if (std::cmp_less(graph[root].extent, fewest_records)) return 1;
+  for (const NodeId id : reachable(graph, {&root, 1})) {
+    const Node& node = graph[id];
+    if (node.op != Op::gather || node.extent != graph[root].extent) continue;
+    const std::size_t records = node.map().range();
+    const std::size_t width = node.map().size() / records;
+    if (width > 1 && width <= widest && records >= fewest_records &&
+        first_records(node.map(), records, 1))
+      return width;
+  }
+  return 1;
+}
+
 ArrayPlan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::size_t size) {
   std::vector<NodeId> entries(size * size, Graph::zero);
   std::vector<NodeId> residuals(squares.size());
@@ -76,17 +94,23 @@ ArrayPlan plan_gauss_newton(Graph& graph, std::span<const Square> squares, std::
 
 }  // namespace
 
-CompiledFunctions::CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads,
-                                     std::vector<Square> squares)
-    : tape_(tape),
-      roots_(std::move(roots)),
-      widths_(widths),
-      threads_(threads),
-      squares_(std::move(squares)) {
+CompiledFunctions::CompiledFunctions(Tape& tape, const std::vector<NodeId>& roots, In widths,
+                                     int threads, std::vector<Square> squares)
+    : tape_(tape), widths_(widths), threads_(threads), squares_(std::move(squares)) {
   if (tape.rows > 0) tape.graph.data_length = tape.rows;
-  for (const NodeId root : roots_) {
+  for (const NodeId root : roots) {
     const std::size_t rows = tape.length(tape.graph[root].extent);
-    functions_.push_back({{root, rows}, {static_cast<std::int32_t>(count_), 1}});
+    const auto width = static_cast<std::int32_t>(record_width(tape.graph, root));
+    for (std::int32_t k = 0; k < width; ++k) {
+      Run field = {root, rows / width};
+      if (width > 1) {
+        const auto row = [&](std::size_t i) { return i * width + k; };
+        field.node = gather(tape.graph, {root, rows}, list_rows(field.count, row));
+        field.node = with_rows(tape.graph, field);
+      }
+      roots_.push_back(field.node);
+      functions_.push_back({field, {static_cast<std::int32_t>(count_) + k, width}});
+    }
     count_ += rows;
   }
   if (count_ == 1) roots_[0] = squeezed(tape.graph, roots_[0]);
@@ -271,8 +295,9 @@ const std::vector<Adjoint>& CompiledFunctions::weighted_gradient() {
   for (std::size_t k = 0; k < roots_.size() && count_ > 1; ++k) {
     const std::size_t first = first_weight() + functions_[k].rows.first;
     const Extent extent = graph[roots_[k]].extent;
-    const NodeId weight =
-        extent == uniform ? graph.parameter(first) : graph.window(first, 1, extent);
+    const NodeId weight = extent == uniform
+                              ? graph.parameter(first)
+                              : graph.window(first, functions_[k].rows.stride, extent);
     // A function of weight zero is left out, even where its derivatives are NaN.
     const NodeId term =
         graph.make(Op::where, weight, graph.make(Op::multiply, weight, roots_[k]), Graph::zero);

@@ -23,7 +23,7 @@ class CompiledFunctions final : public descent::VectorEvaluator, public descent:
   /// A root is one function, or one for each of its rows. `widths` follow the variables in the
   /// parameter vector; they and the tape are looked at on each run, and must outlive this.
   /// `squares` make up a single root.
-  CompiledFunctions(Tape& tape, std::vector<NodeId> roots, In widths, int threads,
+  CompiledFunctions(Tape& tape, const std::vector<NodeId>& roots, In widths, int threads,
                     std::vector<Square> squares = {});
 
   [[nodiscard]] std::size_t count() const override { return count_; }

@@ -36,14 +36,13 @@ void ArrayPlan::add_dense(const Graph& graph, std::span<const Slopes> slopes,
 
 void ArrayPlan::add_sparse(const Graph& graph, std::span<const Slopes> slopes, bool lower,
                            linalg::Jacobian& shape) {
-  Pattern pattern = pattern_of(slopes, shape.rows, lower);
+  linalg::Pattern pattern = pattern_of(slopes, lower);
   auto number = pattern.numbers.begin();
   for (const Slopes& some : slopes) {
     const auto first = std::exchange(number, number + static_cast<std::ptrdiff_t>(some.run.count));
     if (*std::max_element(first, number) == no_row) continue;
-    add(graph, some.run,
-        some.run.count == 1 ? Places{*first}
-                            : Places{.map = make_map({first, number}, pattern.rows.size())});
+    const SharedMap map = make_map({first, number}, pattern.rows.size());
+    add(graph, some.run, map->stride() ? Places{*first, *map->stride()} : Places{.map = map});
   }
   shape.form = linalg::Jacobian::Form::entries;
   shape.row = std::move(pattern.rows);

@@ -33,7 +33,7 @@ class SparseModel final : public squares::LinearModel {
     std::ranges::fill(diagonals(), unknown);
     cost_ = tracker_.move_to(point);
     if (std::isnan(cost_)) return unknown;
-    jacobian_ = tracker_.jacobian(kind == Fold::qr);
+    tracker_.take_jacobian(kind == Fold::qr, jacobian_);
     weights_.assign(tracker_.weights().begin(), tracker_.weights().end());
     image_ = tracker_.here().residuals;
     weighted_transposed_times(gradients());

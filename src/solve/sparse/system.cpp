@@ -143,7 +143,7 @@ Outcome solve(const System& system, In start, const Options& options) {
     if (solution.point.empty() || stop.status == Status::interrupted) outcome.status = stop.status;
     tracker.move_to(std::vector(tracker.best().x));
   }
-  outcome.jacobian = tracker.jacobian();
+  tracker.take_jacobian(false, outcome.jacobian);
   static_cast<Progress&>(outcome) = tracker.here();
   if (start.size() <= largest_inverse)
     outcome.inverse = inverse_of(solution.determination, start.size());

@@ -27,6 +27,12 @@ class Tracker {
   void try_zeros();
   /// The Jacobian there.
   const Jacobian& jacobian(bool careful = false);
+  /// The same with no copy: it keeps the memory of `into` in exchange.
+  void take_jacobian(bool careful, Jacobian& into) {
+    jacobian(careful);
+    std::swap(jacobian_, into);
+    jacobian_point_.clear();
+  }
   /// The noise of each residual, beyond rounding.
   void expect_noise(double deviation) {
     if (std::exchange(deviation_, deviation) != deviation) jacobian_point_.clear();
