@@ -30,6 +30,9 @@ class Borrowed final : public descent::VectorEvaluator {
   void add_hessian(linalg::In x, linalg::In weights, linalg::Matrix& hessian) override {
     owned_.add_hessian(x, weights, hessian);
   }
+  bool sparse_hessian(linalg::In x, linalg::In weights, linalg::Jacobian& lower) override {
+    return owned_.sparse_hessian(x, weights, lower);
+  }
 
  private:
   descent::VectorEvaluator& owned_;

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.optimize
 import scipy.spatial
 from scipy import sparse
@@ -106,6 +107,15 @@ def test_a_minimax_with_many_equal_terms_converges_at_every_size(n):
     assert result.x == pytest.approx(np.r_[np.zeros(n), 1], abs=1e-8)
 
 
+def test_the_curvature_of_distant_constraints_does_not_shorten_the_steps():
+    """MAXQ, as the least number that is above each square."""
+    n = 3000
+    start = np.r_[np.arange(1, n + 1) * np.repeat([1.0, -1], n // 2), n**2 + 1]
+    result = solved(lambda z: z[-1], start, below(lambda z: z[:-1] ** 2 - z[-1]))
+    assert result.fun == pytest.approx(0, abs=1e-12)
+    assert result.nit < 100
+
+
 @pytest.mark.parametrize("n", [9, 14, 30, 51])
 def test_a_power_flow_with_redundant_limits_converges_at_every_size(n):
     """Every line is doubled and limited twice, no angle is fixed, and many costs are equal."""
@@ -159,6 +169,58 @@ def test_contradictory_constraints_are_infeasible():
 def test_an_objective_with_no_minimum_is_not_converged(cost):
     rising = below(lambda x: x[:-1] - x[1:])
     assert not optimize.minimize(cost, np.zeros(402), constraints=rising).success
+
+
+@pytest.mark.parametrize("cap", [np.inf, 1e13])
+def test_a_ray_is_soon_called_unbounded_unless_a_far_limit_ends_it(cap):
+    limits = [below(np.diff, 1), below(lambda x: x[0], cap)]
+    result = optimize.minimize(lambda x: -np.sum(x), np.zeros(500), constraints=limits)
+    assert result.nit < 100
+    if cap == np.inf:
+        assert "without end" in result.message
+    else:
+        assert result.x == pytest.approx(cap + np.arange(500), rel=1e-12)
+
+
+@pytest.mark.parametrize("width", [1, 2, 4, 5, 8, 11])
+def test_rows_that_are_picked_by_index_have_the_gradient_worked_by_hand(width):
+    random = np.random.default_rng(width)
+    runs = np.r_[np.repeat([3, 9, 4], [37, 8, 90]), np.arange(5, 50)]
+    i = np.r_[runs, random.integers(0, 50, 123)]
+    j = np.r_[random.integers(0, 50, 123), runs]
+    seen, (u, v) = random.normal(size=i.size), random.normal(size=(2, 50, width))
+
+    def misfits(p):
+        u, v = p.reshape(2, 50, width)
+        return np.sum(u[i] * v[j], axis=1) - seen
+
+    expected = np.zeros((2, 50, width))
+    np.add.at(expected[0], i, 2 * misfits(np.r_[u, v])[:, None] * v[j])
+    np.add.at(expected[1], j, 2 * misfits(np.r_[u, v])[:, None] * u[i])
+    gradient = talweg.grad(lambda p: np.sum(misfits(p) ** 2))
+    assert gradient(np.r_[u, v].ravel()) == pytest.approx(expected.ravel())
+    assert gradient.evaluation == "traced"
+
+
+def test_short_records_serve_as_residuals_and_as_constraints():
+    """Each point is to have the direction of its target."""
+    targets = np.random.default_rng(0).normal(size=(200, 3))
+    lengths = np.linalg.norm(targets, axis=1, keepdims=True)
+
+    def turns(p):
+        points = p.reshape(-1, 3)
+        return (points / np.linalg.norm(points, axis=1, keepdims=True) - targets / lengths).ravel()
+
+    jacobian = optimize.least_squares(turns, targets.ravel(), max_nfev=1).jac
+    across = [(np.eye(3) - np.outer(t, t) / (t @ t)) / np.sqrt(t @ t) for t in targets]
+    assert jacobian == pytest.approx(scipy.linalg.block_diag(*across))
+
+    def cubes(p):
+        points = p.reshape(-1, 3)
+        return (points * np.sum(points**2, axis=1, keepdims=True) - targets * lengths**2).ravel()
+
+    result = solved(lambda p: p @ p, 1.3 * targets.ravel(), equal(cubes))
+    assert result.x == pytest.approx(targets.ravel())
 
 
 def test_an_ill_conditioned_problem_with_only_bounds_is_solved():

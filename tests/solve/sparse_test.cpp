@@ -1,6 +1,7 @@
 // Systems of residuals: differences over a sparsity pattern, and the dense and iterative solvers.
 #include <gtest/gtest.h>
 
+#include "solve/differences/callbacks.hpp"
 #include "solve/sparse/differences.hpp"
 
 namespace talweg::sparse {
@@ -47,6 +48,33 @@ TEST(SparseSystem, EndsExactlyOnItsBounds) {
     EXPECT_EQ(outcome.status, Status::converged);
     EXPECT_EQ(outcome.x, std::vector(size, 1.5));
   }
+}
+
+// The square of one variable.
+struct SquareOf final : descent::VectorEvaluator {
+  explicit SquareOf(std::size_t variable) : variable(variable) {}
+
+  [[nodiscard]] std::size_t count() const override { return 1; }
+  void values(In, Out) override {}
+  void jacobian(In, Out, Jacobian&) override {}
+  void add_hessian(In, In, Matrix&) override {}
+  bool sparse_hessian(In x, In weights, Jacobian& lower) override {
+    lower.reset(Jacobian::Form::entries, x.size(), x.size());
+    lower.add(variable, variable, 2 * weights[0]);
+    return true;
+  }
+
+  std::size_t variable;
+};
+
+TEST(Stack, GivesEachPartItsOwnWeightsInASparseHessian) {
+  std::vector<std::unique_ptr<descent::VectorEvaluator>> parts;
+  for (const std::size_t variable : {1, 0}) parts.push_back(std::make_unique<SquareOf>(variable));
+  Jacobian lower;
+  ASSERT_TRUE(descent::stack(std::move(parts))->sparse_hessian(Vector(2), Vector{3, 5}, lower));
+  Vector whole(4);
+  lower.write_dense(whole);
+  EXPECT_EQ(whole, (Vector{10, 0, 0, 6}));
 }
 
 }  // namespace

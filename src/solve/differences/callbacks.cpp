@@ -345,6 +345,17 @@ class Stack final : public VectorEvaluator {
     }
   }
 
+  bool sparse_hessian(In x, In weights, Jacobian& lower) override {
+    lower.reset(Jacobian::Form::entries, x.size(), x.size());
+    for (const auto& part : parts_) {
+      if (!part->sparse_hessian(x, weights.first(part->count()), part_jacobian_)) return false;
+      part_jacobian_.for_each(
+          [&](std::size_t i, std::size_t j, double entry) { lower.add(i, j, entry); });
+      weights = weights.subspan(part->count());
+    }
+    return true;
+  }
+
  private:
   std::vector<std::unique_ptr<VectorEvaluator>> parts_;
   std::size_t count_ = 0;

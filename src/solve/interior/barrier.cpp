@@ -102,14 +102,20 @@ bool Barrier::linearize() {
   Vector terms(point_.size(), large_terms);
   kkt_->constraints.slopes.for_each([&](std::size_t j, std::size_t i, double slope) {
     terms[i] += std::abs(multipliers_[j] * slope);
+    terms[variables_ + j] += std::abs(point_[i] * slope);
   });
+  infeasibility_ = 0;
+  for (std::size_t j = 0; j < residuals_.size(); ++j) {
+    const double rounding = 4 * epsilon * std::exchange(terms[variables_ + j], large_terms);
+    infeasibility_ = std::max(infeasibility_, std::abs(residuals_[j]) - rounding);
+  }
   for (const Bound& bound : bounds_) terms[bound.row] += bound.multiplier;
   relative_stationarity_ = large_terms * relative_size(trial_, terms);
   return true;
 }
 
 double Barrier::error() const {
-  double error = std::max(relative_stationarity_, weight_ > 0 ? 0 : largest(residuals_));
+  double error = std::max(relative_stationarity_, weight_ > 0 ? 0 : infeasibility_);
   for (const Bound& bound : bounds_) {
     const double rounding = rounding_in(bound.limit) * bound.multiplier;
     error = std::max(error, std::abs(bound.gap(point_) * bound.multiplier - mu_) - rounding);
@@ -217,7 +223,8 @@ bool Barrier::solve(In residuals, Step& step) {
     const double curvature = barrier_curvatures_[i] + shift_;
     primal[i] = (kkt_->is_fixed(i) ? 0 : downhill(i) / curvature) - residuals[j];
   }
-  if (!kkt_->solve(primal)) return false;
+  // Far from the answer, a step needs no last digits.
+  if (!kkt_->solve(primal, std::min(1e-10, 1e-4 * mu_))) return false;
   const Out slacks = Out(primal).subspan(variables_);
   step.multipliers.assign(slacks.begin(), slacks.end());
   kkt_->constraints.slopes.times(In(primal).first(variables_), slacks);
@@ -253,6 +260,18 @@ Barrier::Merit Barrier::try_step(const Step& step, double share) {
       trial_[bound.row] = bound.limit + bound.sign * (epsilon * std::abs(bound.limit) + tiny);
   }
   const double objective = kkt_->values(In(trial_).first(variables_), trial_residuals);
+  // A slack takes its constraint's value if that widens its gap, or leaves it a fair share of a
+  // wide one (Byrd, Nocedal and Waltz, 2003). Otherwise the curvature of a constraint that is far
+  // from its limit would count as a violation.
+  constexpr double fair_share = 0.1;
+  constexpr double wide_gap = 1;
+  for (const Bound& bound : bounds_) {
+    if (bound.row < variables_ || !bound.alone) continue;
+    const double value = trial_residuals[bound.row - variables_];
+    const double gap = bound.gap(trial_);
+    if (bound.sign * (value - bound.limit) > (gap < wide_gap ? gap : fair_share * gap))
+      trial_[bound.row] = value;
+  }
   subtract(trial_residuals, In(trial_).subspan(variables_), trial_residuals);
   return merit_of(trial_, objective, trial_residuals);
 }

@@ -42,6 +42,8 @@ class Barrier {
   [[nodiscard]] In x() const { return In(point_).first(variables_); }
   [[nodiscard]] In multipliers() const { return multipliers_; }
   [[nodiscard]] In residuals() const { return residuals_; }
+  /// The largest residual, less the rounding error of its terms.
+  [[nodiscard]] double infeasibility() const { return infeasibility_; }
   [[nodiscard]] double stationarity() const { return stationarity_; }
   [[nodiscard]] Merit merit() const { return merit_of(point_, kkt_->value, residuals_); }
   /// For each row, the limit that it seems to be closing in on, or NaN.
@@ -100,6 +102,7 @@ class Barrier {
   Vector residuals_;
   /// Of the Lagrangian, without the bounds' terms.
   Vector gradient_;
+  double infeasibility_ = 0;
   double stationarity_ = 0;
   double relative_stationarity_ = 0;
   /// The slope and the primal-dual curvature of the logarithms.

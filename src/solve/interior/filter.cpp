@@ -105,7 +105,7 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
   const bool unmoved = largest(move) <= 100 * epsilon * largest(barrier.x());
   const bool short_step = largest(move) <= 1e-6 * largest(barrier.x());
   if ((unmoved || (short_step && std::abs(slope_) <= noise_)) &&
-      largest(barrier.residuals()) <= rough_feasibility &&
+      barrier.infeasibility() <= rough_feasibility &&
       std::isfinite(barrier.try_step(step, longest).objective) && barrier.accept(step, longest)) {
     return Result::negligible;
   }
@@ -125,7 +125,7 @@ FilterSearch::Result FilterSearch::search(Barrier& barrier, const Barrier::Step&
     }
     // Among equally good points, rounding error alone makes long steps.
     const bool idle =
-        std::abs(slope_) <= 100 * noise_ && largest(barrier.residuals()) <= feasibility_tolerance;
+        std::abs(slope_) <= 100 * noise_ && barrier.infeasibility() <= feasibility_tolerance;
     return idle ? Result::negligible : Result::moved;
   }
   if (!was_barred || resets_++ >= most_resets) return Result::failed;

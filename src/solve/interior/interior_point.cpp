@@ -57,7 +57,7 @@ class InteriorPoint final : public Stepper {
 
   bool advance(const Point& from, Point& to) override {
     if (!barrier_ && !finished_) begin(from.x);
-    if (finished_ || !barrier_) return false;
+    if (finished_ || !barrier_ || lies_on_endless_ray(from.x)) return false;
     Barrier& barrier = restoration_ ? *restoration_ : *barrier_;
     if (!barrier.linearize()) return false;
     if (!restoration_ && lower_mu_or_finish(to)) return true;
@@ -91,6 +91,25 @@ class InteriorPoint final : public Stepper {
     filter_ = FilterSearch(finished_ ? 0 : barrier_->merit().violation);
     solved_ = has_stepped_ = false;
     idle_steps_ = 0;
+    if (first) first_size_ = std::max(largest(x), 1.0);
+  }
+
+  // Steps are no longer than the inverse of the least pivot, so they could only creep along a ray
+  // on which the objective falls without end. A point that is far out is tried much further out.
+  bool lies_on_endless_ray(In x) {
+    constexpr double far = 1e12;
+    constexpr double growth = 1e30;
+    constexpr double least_share = 1e-6;  // Of the largest variable, for another to grow with it.
+    const double size = largest(x);
+    if (size < far * first_size_ || !(kkt_.value < 0)) return false;
+    const double goal = kkt_.value * growth / 4;
+    Vector further(x.begin(), x.end());
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      if (std::abs(x[i]) > least_share * size) further[i] *= growth;
+      if (excess(further[i], kkt_.limits(i)) != 0) return false;
+    }
+    return kkt_.linearize(further) && kkt_.value < goal &&
+           kkt_.violation(magnitudes(further)) <= rough_feasibility;
   }
 
   // Returns whether `to` is the answer.
@@ -145,7 +164,7 @@ class InteriorPoint final : public Stepper {
                       std::abs(kkt_.value - before) <= slight_change * std::abs(before);
     idle_steps_ = idle ? idle_steps_ + 1 : 0;
     const bool failed = result == FilterSearch::Result::failed;
-    if (failed && largest(barrier.residuals()) > feasibility_tolerance) return false;
+    if (failed && barrier.infeasibility() > feasibility_tolerance) return false;
     solved_ = result != FilterSearch::Result::moved;
     return true;
   }
@@ -190,7 +209,7 @@ class InteriorPoint final : public Stepper {
     const Barrier::Merit merit = resumed.merit();
     if (merit.violation > restored_violation_) return true;
     // At a feasible point, a filter that bars the way on has no more to say.
-    if (largest(barrier.residuals()) <= feasibility_tolerance) filter_.clear();
+    if (barrier.infeasibility() <= feasibility_tolerance) filter_.clear();
     if (!filter_.admits(merit)) return true;
     resumed.reset_multipliers();
     barrier_ = std::move(resumed);
@@ -205,6 +224,7 @@ class InteriorPoint final : public Stepper {
   FilterSearch filter_{0};
   Barrier::Step step_;
   int starts_ = 0;
+  double first_size_ = 1;
   int idle_steps_ = 0;        // In a row.
   bool solved_ = false;       // Whether steps can do no more for this barrier problem.
   bool has_stepped_ = false;  // Since the active set was last tried.

@@ -172,8 +172,9 @@ Vector SparseFace::weakest_direction() const {
   Vector direction(kkt_.size());
   const Out move = Out(direction).first(variables_);
   for (std::size_t i = 0; i < variables_; ++i)
-    move[i] =
-        holds(i) || !(curvatures_[i] > tiny) ? 0 : random.normal() / std::sqrt(curvatures_[i]);
+    move[i] = holds(i) || !(curvatures_[i] > tiny)
+                  ? 0
+                  : random.uniform(-1, 1) / std::sqrt(curvatures_[i]);
   double growth = 0;
   for (int round = 0; round < (convex ? 2 : 100); ++round) {
     for (std::size_t i = 0; i < direction.size(); ++i)

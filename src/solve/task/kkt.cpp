@@ -208,13 +208,13 @@ Kkt::Factor Kkt::factor(In diagonal) {
                                                                               : Factor::singular;
 }
 
-bool Kkt::solve(Out right_side) {
+bool Kkt::solve(Out right_side, double enough) {
   constexpr double accurate = 1e-10;
   constexpr double usable = 1e-6;
   for (std::size_t i = 0; i < size(); ++i) right_side[i] = left_out_[i] != 0 ? 0 : right_side[i];
   right_side_.assign(right_side.begin(), right_side.end());
   while (factor_) {
-    const double error = factor_->solve_refined(matrix_, right_side);
+    const double error = factor_->solve_refined(matrix_, right_side, enough);
     if (error <= accurate || !factor_->raise_threshold()) return error <= usable;
     if (!factor_->factor(matrix_)) break;
     copy(right_side_, right_side);

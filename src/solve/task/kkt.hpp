@@ -55,7 +55,8 @@ class Kkt {
   /// `diagonal` holds D and then E. An infinite entry leaves its row and column out.
   Factor factor(In diagonal);
   /// Returns whether the solution is accurate. It is zero in the rows that are left out.
-  bool solve(Out right_side);
+  /// Refinement stops at a backward error of `enough`, or at rounding error.
+  bool solve(Out right_side, double enough = 0);
 
   double value = unknown;
   Vector gradient;
