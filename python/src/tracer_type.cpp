@@ -268,8 +268,10 @@ const Bindings tracer_bindings([](nb::module_& module) {
   tracer_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   bind_operators(type);
   bind_array_pieces(module, type);
-  module.def("where", [](const nb::args& in) {
-    return apply_quickly(Op::where, std::array<nb::handle, 3>{in[0], in[1], in[2]});
+  module.def("apply_quickly", [](std::string_view name, const nb::args& in) {
+    const auto named = operation_named(name);
+    const std::vector<nb::handle> operands(in.begin(), in.end());
+    return named && !named->second ? apply_quickly(named->first, operands) : std::nullopt;
   });
 });
 

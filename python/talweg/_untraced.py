@@ -20,6 +20,7 @@ LIBRARIES = ("numpy", "scipy")
 REQUIRED: ContextVar[bool] = ContextVar("required", default=False)
 
 
+@functools.lru_cache(maxsize=1024)
 def public_name(module: str | None, name: str) -> str:
     """As users write it: `scipy.special.softmax`, which `scipy.special._logsumexp` defines."""
     return f"{(module or '').partition('._')[0]}.{name}"

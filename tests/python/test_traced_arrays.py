@@ -41,6 +41,10 @@ def test_random_programs_are_traced_rightly_or_not_at_all():
     assert len(outcomes["rounding"]) < 0.005 * count
 
 
+def test_results_that_numpy_keeps_in_single_precision_are_not_traced_as_doubles():
+    assert not random_programs.run([7016067, 7023333])["wrong"]
+
+
 def general(p):
     return SQUARE + np.outer(p[:6], p[6:])
 

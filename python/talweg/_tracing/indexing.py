@@ -22,6 +22,7 @@ from talweg._tracing.values import (
     Value,
     computed,
     is_symbolic,
+    kind_of,
     known,
     lifted,
     numbers_of,
@@ -62,6 +63,11 @@ def dispatch(
     varying = any(each._varies for each in symbols)
     if varying or (symbols and symbolic):
         try:
+            # With no double among the operands, NumPy would work in the narrower type.
+            if all(each._kind == "b" for each in symbols):
+                for each in (*arguments, *keywords.values()):
+                    if isinstance(each, (np.ndarray, np.generic)) and each.dtype.kind in "fc":
+                        kind_of(each.dtype)
             return traced(*arguments, **keywords)
         except _core.Untraceable:
             raise
@@ -116,9 +122,12 @@ def make_symbolic(wrapper: Value) -> bool:
     ):
         return False
     whole = lifted(owner.ravel("K"))
-    step = whole._places.itemsize
+    step = np.int32().itemsize
     for each in sharers:
         array = each._wrapped
+        if array.shape == whole.shape and array.flags.c_contiguous and array.flags.writeable:
+            each._become(whole)
+            continue
         first = (address_of(array) - address_of(owner)) // owner.itemsize * bool(array.size)
         strides = [stride // owner.itemsize * step for stride in array.strides]
         places = np.ndarray(array.shape, np.int32, whole._places, first * step, strides)

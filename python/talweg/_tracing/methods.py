@@ -230,7 +230,12 @@ def in_place(ufunc: Any) -> Rule:
     def update(self: Value, other: Any) -> Value:
         if self._scalar:
             return NotImplemented
-        array_ufunc(ufunc, "__call__", (self, other), {"out": self})
+        quick = _core.apply_quickly(ufunc.__name__, self, other) if self._symbolic else None
+        if quick is not None and quick._kind == self._kind and quick.shape == self.shape:
+            self._prepare_write()
+            self._put(None, quick)
+        else:
+            array_ufunc(ufunc, "__call__", (self, other), {"out": self})
         return self
 
     return update

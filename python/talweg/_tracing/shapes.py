@@ -118,7 +118,7 @@ def diag(v: Any, k: int = 0) -> Value:
 
 
 @rule("broadcast_arrays", symbolic=True)
-def broadcast_arrays(*arrays: Any) -> tuple[Value, ...]:
+def broadcast_arrays(*arrays: Any, subok: bool = False) -> tuple[Value, ...]:
     shape = np.broadcast_shapes(*map(np.shape, arrays))
     return tuple(np.broadcast_to(asarray(each), shape) for each in arrays)
 
@@ -238,13 +238,6 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
         raise NotImplementedError(f"mode={mode!r}")
     pool, (inside, border) = pooled([a, lifted(constant_values, np.result_type(operand(array)))])
     return pool._take(np.pad(inside, widths, constant_values=border))
-
-
-@rule("meshgrid")
-def meshgrid(*xi: Any, indexing: Any = "xy", sparse: bool = False) -> tuple[Value, ...]:
-    axes = [*map(lifted, xi)]
-    grids = np.meshgrid(*(each._places for each in axes), indexing=indexing, sparse=sparse)
-    return tuple(each._take(grid) for each, grid in zip(axes, grids, strict=True))
 
 
 @rule("kron")

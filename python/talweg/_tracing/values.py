@@ -136,6 +136,8 @@ def operand(value: Any) -> Value:
         return value
     value = unproxied(value)
     if isinstance(value, (list, tuple)) and symbols_in(value):
+        if all(type(each) is Tracer and each._scalar and each._kind == "f" for each in value):
+            return _core.join(value, "f", (len(value),))
         parts = [*map(operand, value)]
         if len(shapes := {*map(shape_of, parts)}) > 1:
             raise ValueError("the elements of a list have different shapes")
@@ -218,7 +220,7 @@ def promoted(*operands: Value) -> Any:
 
 
 def where(condition: Any, a: Any, b: Any) -> Value:
-    if (quick := _core.where(condition, a, b)) is not None:
+    if (quick := _core.apply_quickly("where", condition, a, b)) is not None:
         return quick
     a, b = operand(a), operand(b)
     kind = kind_of(promoted(a, b))
