@@ -4,11 +4,13 @@
 #include "core/fail.hpp"
 #include "solve/driver/driver.hpp"
 #include "solve/task/kkt.hpp"
+#include "solve/task/units.hpp"
 
 namespace talweg::descent {
+namespace {
 
-std::optional<Outcome> by_interior_point(const Task& task, In start, Settings settings,
-                                         Progress& progress) {
+std::optional<Outcome> follow_central_path(const Task& task, In start, Settings settings,
+                                           Progress& progress) {
   constexpr std::size_t most_iterations = 3000;
   Vector inside(start.begin(), start.end());
   task.box.clamp(inside);
@@ -24,6 +26,16 @@ std::optional<Outcome> by_interior_point(const Task& task, In start, Settings se
   settings.method = Method::interior_point;
   settings.budget = settings.max_iterations.value_or(most_iterations);
   return descend(task.with(*kkt), inside, settings, progress);
+}
+
+}  // namespace
+
+std::optional<Outcome> by_interior_point(const Task& task, In start, Settings settings,
+                                         Progress& progress) {
+  const Vector units = settings.textbook() ? Vector() : natural_units(task, start);
+  return solve_in_units(task, start, units, progress, [&](const Task& even, In from) {
+    return follow_central_path(even, from, settings, progress);
+  });
 }
 
 }  // namespace talweg::descent

@@ -83,6 +83,9 @@ void Progress::advance(In x, double value, double gradient_norm) {
 
 void Progress::show(In x, double value, double gradient_norm) {
   begun_ = true;
+  Vector own(watched() ? units.size() : 0);
+  std::ranges::transform(x, units.first(own.size()), own.begin(), std::multiplies());
+  if (!own.empty()) x = own;
   if (trace_ != nullptr) {
     constexpr std::size_t longest_trace = 200'000'000;
     if (trace_->points.size() > longest_trace)

@@ -117,6 +117,9 @@ class Progress {
   /// valley that only nears its limit at infinity.
   [[nodiscard]] bool has_drifted_to(const Point& point) const;
 
+  /// While a stage works in other units, the factors that undo them.
+  In units;
+
  private:
   void show(In x, double value, double gradient_norm);
 
