@@ -43,14 +43,11 @@ struct BlockTask {
   [[nodiscard]] std::size_t size() const { return lower.size(); }
   [[nodiscard]] MapPlaces places() const { return {rules, static_cast<int>(size())}; }
 
-  /// A map has room for whole SIMD vectors.
-  [[nodiscard]] static std::size_t stride_for(std::size_t fits) { return (fits + 7) / 8 * 8; }
   [[nodiscard]] std::size_t map_bytes(std::size_t fits) const {
-    return stride_for(fits) * (places().end * sizeof(double) + 4 * sizeof(float) + 1);
+    return fits * (places().end * sizeof(double) + 4 * sizeof(float) + 1);
   }
-  /// Lays maps out in `map_bytes` of memory.
-  [[nodiscard]] FitMaps maps_in(void* memory, std::size_t fits) const {
-    const std::size_t stride = stride_for(fits);
+  /// Lays out the maps of `stride` fits in their `map_bytes` of memory.
+  [[nodiscard]] FitMaps maps_in(void* memory, std::size_t stride) const {
     auto* const numbers = static_cast<double*>(memory);
     auto* const counts = reinterpret_cast<unsigned*>(numbers + places().end * stride);
     auto* const shares = reinterpret_cast<float*>(counts + 2 * stride);

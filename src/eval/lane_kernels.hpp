@@ -38,6 +38,13 @@ struct LaneTask {
   /// Null if the cost is the sum of squares.
   const double* cost = nullptr;
 
+  /// For each lane, its fit's entry in the maps.
+  const std::size_t* places = nullptr;
+  FitMaps maps = {};
+  /// Whether more fits are waiting for a lane.
+  bool has_more = false;
+
+  int slot_count = 0;
   /// A vector for each slot: the starts, and the values in use.
   const double* given = nullptr;
   double* slots = nullptr;
@@ -54,8 +61,8 @@ struct LaneTask {
 
 struct LaneKernels {
   std::size_t (*state_vectors)(int size);
-  /// Writes a whole vector of each map, from entry `first` on.
-  void (*solve)(const LaneTask& task, const FitMaps& maps, std::size_t first);
+  /// Takes a bit for each lane that has a new fit, and returns one for each that is not yet done.
+  unsigned (*solve)(const LaneTask& task, unsigned fresh);
   void (*copy)(double* slot, const double* vectors, std::size_t count);
   /// By NumberType. Fills `count` vectors, each lane with the numbers from its entry in `firsts`
   /// on.

@@ -1,8 +1,10 @@
-// The BlockSolver of the CPU: each SIMD lane holds a fit, and they start together.
+// The BlockSolver of the CPU: each SIMD lane holds a fit, and those that are done take the next
+// ones together.
 #include <algorithm>
 #include <array>
 #include <cassert>
 #include <cmath>
+#include <utility>
 
 #include "eval/block_solver.hpp"
 #include "eval/lane_call.hpp"
@@ -107,36 +109,40 @@ class LaneSolver final : public BlockSolver, LaneModel {
     if (columns_.empty()) lay_out(block);
     assert(static_cast<int>(block.points) == lane_task_.points);
     lane_task_.setting = block.setting;
+    const std::size_t fits = block.fits.size();
+    for (std::size_t lane = 0; lane < lanes_; ++lane) places_[lane] = std::min(lane, fits - 1);
+    load_arrays(block, true);
     surveyed_.clear();
     for (std::size_t k = 0; k < columns_.size(); ++k) {
-      if (block.columns[k].numbers.empty()) continue;
-      load(block, block.columns[k], block.points, 0, columns_[k].data());
-      if (is_reloaded(block, k) ||
-          !reductions().all_above(columns_[k].data(), block.points * lanes_, -HUGE_VAL))
+      if (!block.columns[k].numbers.empty() &&
+          (is_reloaded(block, k) ||
+           !reductions().all_above(columns_[k].data(), block.points * lanes_, -HUGE_VAL)))
         surveyed_.push_back(columns_[k].data());
     }
     lane_task_.surveyed = surveyed_.data();
     lane_task_.surveyed_count = surveyed_.size();
-
-    const std::size_t fits = block.fits.size();
     results_.resize(std::max(results_.size(), task_.map_bytes(fits) / sizeof(double) + 1));
-    const FitMaps maps = task_.maps_in(results_.data(), fits);
-    for (std::size_t first = 0; first < fits; first += lanes_) {
-      for (std::size_t k = 0; first > 0 && k < columns_.size(); ++k) {
-        if (is_reloaded(block, k))
-          load(block, block.columns[k], block.points, first, columns_[k].data());
+    lane_task_.maps = task_.maps_in(results_.data(), fits);
+
+    unsigned fresh = ~0U;
+    for (std::size_t next = lanes_;; load_arrays(block, false)) {
+      lane_task_.has_more = next < fits;
+      prefetch(block, next);
+      const unsigned busy = kernels_.solve(lane_task_, std::exchange(fresh, 0));
+      if (next >= fits) break;
+      for (std::size_t lane = 0; lane < lanes_ && next < fits; ++lane) {
+        if ((busy >> lane & 1) != 0) continue;
+        places_[lane] = next++;
+        fresh |= 1U << lane;
       }
-      for (std::size_t k = 0; k < block.slots.size(); ++k) {
-        if (first == 0 || block.slots[k].numbers.size > 1)
-          load(block, block.slots[k], 1, first, given_.data() + k * lanes_);
-      }
-      kernels_.copy(slots_.data(), given_.data(), block.slots.size());
-      kernels_.solve(lane_task_, maps, first);
     }
-    take(0, fits, maps);
+    take(0, fits, lane_task_.maps);
   }
 
  private:
+  // One for each lane of the widest vector.
+  using Places = std::array<std::size_t, 8>;
+
   void fold(bool has_gaps, bool zero_wins) override { linearization_.run(has_gaps, zero_wins); }
   void predict() override { curve_.run(false, false); }
 
@@ -168,6 +174,8 @@ class LaneSolver final : public BlockSolver, LaneModel {
                   .fold_factors = program.fold_factors.data(),
                   .accumulators = machine.accumulators(),
                   .cost = program.values.empty() ? nullptr : machine.at(program.values[0]),
+                  .places = places_.data(),
+                  .slot_count = static_cast<int>(block.slots.size()),
                   .given = (given_ = zeros(block.slots.size())).data(),
                   .slots = (slots_ = zeros(block.slots.size())).data(),
                   .points = static_cast<int>(block.points),
@@ -177,15 +185,35 @@ class LaneSolver final : public BlockSolver, LaneModel {
                   .curve = (values_ = zeros(block.points)).data()};
   }
 
-  // Gives the lanes the fits from `first` on. The last fit of the block fills any spare lanes.
-  void load(const FitBlock& block, const BlockArray& array, std::size_t length, std::size_t first,
+  void load_arrays(const FitBlock& block, bool shared_too) {
+    for (std::size_t k = 0; k < columns_.size(); ++k) {
+      if (shared_too ? !block.columns[k].numbers.empty() : is_reloaded(block, k))
+        load(block, block.columns[k], block.points, columns_[k].data());
+    }
+    for (std::size_t k = 0; k < block.slots.size(); ++k) {
+      if (shared_too || block.slots[k].numbers.size > 1)
+        load(block, block.slots[k], 1, given_.data() + k * lanes_);
+    }
+  }
+
+  void load(const FitBlock& block, const BlockArray& array, std::size_t length,
             double* vectors) const {
     const Numbers& numbers = array.numbers;
-    std::array<std::size_t, 8> firsts = {};
+    Places firsts = {};
     for (std::size_t lane = 0; numbers.size > length && lane < lanes_; ++lane)
-      firsts[lane] = block.index_in(array, std::min(first + lane, block.fits.size() - 1)) * length;
+      firsts[lane] = block.index_in(array, places_[lane]) * length;
     kernels_.interleave[static_cast<int>(numbers.type)](vectors, numbers.data, firsts.data(),
                                                         length);
+  }
+
+  void prefetch(const FitBlock& block, std::size_t first) const {
+    constexpr std::size_t line_bytes = 64;
+    for (std::size_t place = first; place < std::min(first + lanes_, block.fits.size()); ++place) {
+      const Numbers curve = block.column(task_.response, place);
+      const std::size_t bytes = std::min(curve.size * curve.item_bytes(), 16 * line_bytes);
+      for (std::size_t at = 0; at < bytes; at += line_bytes)
+        __builtin_prefetch(static_cast<const char*>(curve.data) + at, 0, 2);
+    }
   }
 
   const BlockTask& task_;
@@ -196,6 +224,7 @@ class LaneSolver final : public BlockSolver, LaneModel {
   LaneProgram curve_{*task_.curve, lane_task_, columns_};
   std::size_t lanes_ = curve_.machine.lanes();
 
+  Places places_ = {};
   AlignedDoubles state_;
   AlignedDoubles given_;
   AlignedDoubles slots_;

@@ -1,6 +1,6 @@
 // A small fit's descent and its verdict, as a resumable transition for a SIMD lane or a GPU thread.
 // The caller evaluates the cost and the Gram matrix of [J r] at `lm.trial`, and calls
-// `advance_fit`, until the phase is `verified` or `doubtful`.
+// `advance_fit`, for as long as the fit `is_busy`.
 //
 // Only a plain minimum is verified here: stationary, fully determined, well conditioned, and
 // curving upward as the linear model says. All else is doubtful, and is left to the full solver.
@@ -23,6 +23,8 @@ struct FitPhase {
   static constexpr int probing = 3;
   static constexpr int verified = 4;
   static constexpr int doubtful = 5;
+  /// The cost curves upward, but so gently that the steps fell short. It needs a `fine` descent.
+  static constexpr int shallow = 6;
 };
 
 /// A Size that is known when compiling.
@@ -70,12 +72,14 @@ struct SmallFit {
   /// The squares of the least length of a probe: in standard errors, and in rounding errors.
   static constexpr double probe_in_errors = 1e-4;
   static constexpr double probe_in_rounding = 1e6;
+  /// The `fineness` of a second descent.
+  static constexpr double fine = 0.2;
 
   LmState<Number, Vector> lm;
   GramModel<Number, Size, Triangle> model;
-  /// Room for the Gram matrix at the trial.
-  Triangle seen;
   Number phase;
+  /// A factor on the tolerance, and on the least curvature that is verified. At first it is 1.
+  Number fineness;
   Number rows;
   Number data_squared;
   /// What a step as long as the tolerance would gain, and what the undamped step would.
@@ -173,8 +177,8 @@ TALWEG_KERNEL void descend_fit(Fit& fit, const Triangle& seen, Number cost, cons
   constexpr double share_of_error = 3e-4;
   const Number tolerance =
       rules.tolerance >= 0
-          ? Number(rules.tolerance)
-          : Number(share_of_error) /
+          ? Number(rules.tolerance) * fit.fineness
+          : Number(share_of_error) * fit.fineness /
                 sqrt(larger(fit.freedom(), lm.cost * Number(1 / rules.most_variance)));
   // On the way, J may be this much worse conditioned than at the end.
   constexpr double leeway = 1e3;
@@ -238,13 +242,15 @@ TALWEG_KERNEL void take_probe(Fit& fit, const Triangle& seen, Number cost) {
     curvature = curvature + fit.direction[i] * (seen[packed(i, size)] - fit.model.gradient(i));
   }
   fit.curvature_ratio = curvature / (fit.probe_scale * fit.direction_squared);
-  regular = regular && fit.curvature_ratio > Number(least_curvature_ratio);
+  regular = regular && fit.curvature_ratio > Number(least_curvature_ratio * Fit::fine);
   const Number amount = fit.cg_residual_squared / curvature;
   for (int i = 0; i < size; ++i) {
     fit.cg_residual[i] =
         fit.cg_residual[i] - amount * (seen[packed(i, size)] - fit.model.gradient(i));
   }
   fit.probes = fit.probes + Number(1);
+  fit.enter(FitPhase::shallow,
+            probing && fit.curvature_ratio <= Number(least_curvature_ratio) * fit.fineness);
   fit.enter(FitPhase::doubtful, probing && !regular);
 }
 
@@ -336,10 +342,12 @@ TALWEG_KERNEL void aim_probe(Fit& fit, const Limits& limits, const SmallFitRules
 }
 
 /// `seen` and `cost` are those at `lm.trial`, with a NaN cost where a derivative is not finite.
-/// The call that leaves no lane busy leaves each one's last step and factors.
+/// Each finished lane's last step and factors are left by a call that `pauses`, or leaves none
+/// busy.
 template <class Number, class Fit, class Triangle, class Limits>
 [[gnu::flatten]] TALWEG_KERNEL void advance_fit(Fit& fit, const Triangle& seen, Number cost,
-                                                const Limits& limits, const SmallFitRules& rules) {
+                                                const Limits& limits, const SmallFitRules& rules,
+                                                bool pauses) {
   const auto fresh = fit.phase <= Number(FitPhase::projecting);
   const auto asked = fit.is(FitPhase::projecting);
   if (any(fresh)) start_fit<Number>(fit, limits, rules, fresh);
@@ -349,9 +357,12 @@ template <class Number, class Fit, class Triangle, class Limits>
   if (any(too_low || asked)) project_start<Number>(fit, limits, rules, asked && steps, too_low);
   const auto ended = steps && !(fit.lm.outcome == Number(LmOutcome::running));
   if (any(fit.is(FitPhase::probing))) take_probe(fit, seen, cost);
-  if (!any(ended || fit.is(FitPhase::probing)) && any(fit.is_busy())) return;
-  const auto arrived = test_stationarity<Number>(fit, limits, rules, ended);
-  if (any(arrived)) begin_probes<Number>(fit, arrived);
+  if (!any(ended || fit.is(FitPhase::probing)) && any(fit.is_busy()) && !pauses) return;
+  // Probes alone leave the factors as they were.
+  if (any(steps || fresh)) {
+    const auto arrived = test_stationarity<Number>(fit, limits, rules, ended);
+    if (any(arrived)) begin_probes<Number>(fit, arrived);
+  }
   aim_probe<Number>(fit, limits, rules);
 }
 
@@ -364,7 +375,7 @@ TALWEG_KERNEL auto has_residuals(const Fit& fit) {
 }
 
 /// Calls `write(i, j, entry)` for the diagonal of the inverse of JᵀJ, or for its whole triangle,
-/// once no lane is busy. Returns where the fit is verified, and determines every parameter.
+/// after such a call. Returns where the fit is verified, and determines every parameter.
 template <class Number, class Fit, class Write>
 [[gnu::flatten]] TALWEG_KERNEL auto record_errors(Fit& fit, const SmallFitRules& rules,
                                                   Write write) {

@@ -3,6 +3,7 @@
 // give too:
 //
 //   expect(count)       learns how many of the rows are present
+//   is_sparse(busy)     whether so few lanes are busy that the others should take new fits
 //   given(k)            what the block holds for slot k
 //   slots[k]            the slots at which the model is evaluated
 //   fold(n, gram, busy) writes the Gram matrix of [J r] for n parameters, and returns the cost, or
@@ -120,11 +121,25 @@ template <class Number, class Rows>
   return {where(plain, variance, sqrt(Number(-1))), rows.total(outliers)};
 }
 
+/// All that a lane must keep while its neighbours take new fits.
+template <class Number, class Size, class Vector, class Triangle>
+struct FitState : SmallFit<Number, Size, Vector, Triangle> {
+  /// Room for the Gram matrix at the trial.
+  Triangle seen;
+  /// The descents that have ended, and their steps.
+  Number rounds;
+  Number iterations;
+  /// Under a robust loss, the residuals' deviation.
+  Number observed;
+};
+
 template <class Number, class Fit, class Rows>
 class WholeFit {
  public:
+  /// Starts the fits that are `fresh`. The others go on from their state, with the same rows.
+  template <class Condition>
   TALWEG_KERNEL WholeFit(Fit& fit, Rows& rows, const Limits<Number>& limits,
-                         const SmallFitRules& rules, const BlockSetting& block)
+                         const SmallFitRules& rules, const BlockSetting& block, Condition fresh)
       : fit_(fit),
         rows_(rows),
         limits_(limits),
@@ -136,40 +151,34 @@ class WholeFit {
       followed_ = nearest_example(block.examples, size(), rows, data_.mean);
     fit.rows = data_.rows;
     fit.data_squared = data_.data_squared;
-    fit.phase = Number(block.first_phase);
-    for (int i = 0; i < size(); ++i) fit.lm.trial[i] = rows.slots[i] = start(i);
-    if (rules.tuning > 0) scale() = Number(rules.tuning) * deviation(sqrt(data_.data_squared));
+    fit.enter(block.first_phase, fresh);
+    fit.fineness = where(fresh, Number(1), fit.fineness);
+    fit.rounds = where(fresh, Number(0), fit.rounds);
+    fit.iterations = where(fresh, Number(0), fit.iterations);
+    for (int i = 0; i < size(); ++i) rows.slots[i] = where(fresh, start(i), rows.slots[i]);
+    if (rules.tuning > 0)
+      scale() = where(fresh, Number(rules.tuning) * deviation(sqrt(data_.data_squared)), scale());
   }
 
-  /// Descends, and again from where that ended for as long as there is a reason. A scale is taken
-  /// from the residuals each time, as in Huber's iteration (1981, section 7.8).
+  /// Descends, and again from where that ended for as long as there is a reason.
   TALWEG_KERNEL void solve() {
-    constexpr int strict_rounds = 3;
-    constexpr int most_rounds = 6;
-    constexpr double settled_ratio = 1.05;
-    // A row on the edge of the clipping can keep a scale from settling any further.
-    constexpr double lenient_ratio = 1.25;
-    auto again = Number(0) < Number(1);
-    for (int round = 1; any(again); ++round) {
+    constexpr int most_rounds = 8;
+    auto busy = fit_.is_busy();
+    do {
       descend();
-      iterations_ = iterations_ + where(again, fit_.lm.iterations, Number(0));
-      const auto ran = again;
-      again = unmirror();
-      if (is_robust()) observed_ = where(ran, deviation(scale() / Number(2)), observed_);
-      if (rules_.tuning > 0) {
-        const Number ratio(round <= strict_rounds ? settled_ratio : lenient_ratio);
-        const Number next = Number(rules_.tuning) * observed_;
-        const auto moves = ran && !(next < ratio * scale() && scale() < ratio * next);
-        scale() = where(moves, next, scale());
-        again = again || moves;
-      }
-      again = again && fit_.is(FitPhase::verified);
-      fit_.enter(round < most_rounds ? FitPhase::starting : FitPhase::doubtful, again);
-      if (round == most_rounds) return;
-      for (int i = 0; i < size(); ++i) fit_.lm.trial[i] = rows_.slots[i];
-    }
+      const auto ended = busy && has_ended();
+      fit_.rounds = fit_.rounds + one_if<Number>(ended);
+      fit_.iterations = fit_.iterations + where(ended, fit_.lm.iterations, Number(0));
+      fit_.fineness = where(fit_.is(FitPhase::shallow), Number(Fit::fine), fit_.fineness);
+      auto again = unmirror(ended) || fit_.is(FitPhase::shallow);
+      if (is_robust()) again = rescale(ended) || again;
+      fit_.enter(FitPhase::starting, again);
+      fit_.enter(FitPhase::doubtful, again && fit_.rounds >= Number(most_rounds));
+      busy = fit_.is_busy();
+    } while (any(busy) && !rows_.is_sparse(busy));
   }
 
+  /// It holds for the fits that are not busy.
   TALWEG_KERNEL void report(const FitMaps& maps) {
     const Number zero(0);
     const MapPlaces places(rules_, size());
@@ -200,7 +209,7 @@ class WholeFit {
     if (rules_.tuning > 0) rows_.write(map(places.scale), scale());
     rows_.write(map(MapPlaces::cost), cost);
     rows_.write(maps.points, data_.rows);
-    rows_.write(maps.iterations, where(sound, iterations_, zero));
+    rows_.write(maps.iterations, fit_.iterations);
     rows_.write(maps.evidence, evidence);
     rows_.write(maps.unexplained, seen.unexplained);
     // A run of outliers is structure that a robust fit is meant to leave.
@@ -215,6 +224,9 @@ class WholeFit {
   [[nodiscard]] TALWEG_KERNEL bool is_robust() const {
     return rules_.loss != Loss::squares && rules_.loss < Loss::poisson;
   }
+  [[nodiscard]] TALWEG_KERNEL auto has_ended() const {
+    return fit_.is(FitPhase::verified) || fit_.is(FitPhase::shallow);
+  }
   [[nodiscard]] TALWEG_KERNEL Number& scale() const { return rows_.slots[rules_.scale_slot]; }
   [[nodiscard]] TALWEG_KERNEL Number deviation(Number guess) const {
     return observe_deviation(rows_, data_, size(), guess);
@@ -226,36 +238,60 @@ class WholeFit {
     return where(is_finite(given), given, followed_.at(ExampleTable::point + i));
   }
 
-  /// Leaves the end in the slots. A fit that is done keeps its last trial while it waits.
+  /// From the start in the slots to the end in the slots. Lanes in the same phase share its
+  /// arithmetic, so those that are done wait a little for the rest.
   TALWEG_KERNEL void descend() {
-    for (auto busy = fit_.is_busy(); any(busy); busy = fit_.is_busy()) {
-      for (int i = 0; i < size(); ++i)
-        rows_.slots[i] = where(busy, fit_.lm.trial[i], rows_.slots[i]);
+    constexpr int most_waits = 3;
+    auto& lm = fit_.lm;
+    const auto starts = fit_.phase <= Number(FitPhase::projecting);
+    for (int i = 0; i < size(); ++i) lm.trial[i] = where(starts, rows_.slots[i], lm.trial[i]);
+    const auto began = fit_.is_busy();
+    int waits = 0;
+    for (auto busy = began; any(busy) && waits < most_waits; busy = fit_.is_busy()) {
+      for (int i = 0; i < size(); ++i) rows_.slots[i] = where(busy, lm.trial[i], rows_.slots[i]);
       const Number cost = rows_.fold(fit_.model.size(), fit_.seen, busy);
-      advance_fit(fit_, fit_.seen, cost, limits_, rules_);
+      if (rows_.is_sparse(busy)) ++waits;
+      advance_fit(fit_, fit_.seen, cost, limits_, rules_, waits == most_waits);
     }
     for (int i = 0; i < size(); ++i) {
       rows_.slots[i] =
-          where(fit_.is(FitPhase::verified), within(limits_, i, fit_.lm.point[i] + fit_.lm.step[i]),
-                rows_.slots[i]);
+          where(began && has_ended(), within(limits_, i, lm.point[i] + lm.step[i]), rows_.slots[i]);
     }
   }
 
   /// Gives a width that has passed through zero the sign of its start, as a single fit does.
   /// Returns where one had.
-  TALWEG_KERNEL auto unmirror() {
+  template <class Condition>
+  TALWEG_KERNEL Condition unmirror(Condition ended) {
     auto mirrored = Number(1) < Number(0);
     for (int i = 0; i < size(); ++i) {
       if (!has_bit(rules_.even, i)) continue;
-      const auto flips = rows_.slots[i] * start(i) < Number(0);
+      const auto flips = ended && rows_.slots[i] * start(i) < Number(0);
       rows_.slots[i] = where(flips, -rows_.slots[i], rows_.slots[i]);
       mirrored = mirrored || flips;
     }
     return mirrored;
   }
 
+  /// Measures the residuals, and takes the next scale from them if none was given, as in Huber's
+  /// iteration (1981, section 7.8). Returns where the scale moved.
+  template <class Condition>
+  TALWEG_KERNEL Condition rescale(Condition ended) {
+    constexpr int strict_rounds = 3;
+    constexpr double settled_ratio = 1.05;
+    // A row on the edge of the clipping can keep a scale from settling any further.
+    constexpr double lenient_ratio = 1.25;
+    fit_.observed = where(ended, deviation(scale() / Number(2)), fit_.observed);
+    const Number next = rules_.tuning > 0 ? Number(rules_.tuning) * fit_.observed : scale();
+    const Number ratio =
+        where(fit_.rounds > Number(strict_rounds), Number(lenient_ratio), Number(settled_ratio));
+    const auto moves = ended && !(next < ratio * scale() && scale() < ratio * next);
+    scale() = where(moves, next, scale());
+    return moves;
+  }
+
   [[nodiscard]] TALWEG_KERNEL RobustErrors<Number> errors_at(Number cost) const {
-    if (is_robust()) return robust_errors(rules_, rows_, data_, size(), scale(), observed_);
+    if (is_robust()) return robust_errors(rules_, rows_, data_, size(), scale(), fit_.observed);
     const bool is_absolute = rules_.errors == ErrorColumn::sigma || rules_.loss != Loss::squares;
     return {is_absolute ? Number(1) : cost / fit_.freedom(), Number(0)};
   }
@@ -275,9 +311,6 @@ class WholeFit {
   const SmallFitRules& rules_;
   Survey<Number> data_;
   Followed<Number> followed_;
-  Number iterations_ = Number(0);
-  /// Under a robust loss, the residuals' deviation.
-  Number observed_ = Number(0);
 };
 
 }  // namespace talweg

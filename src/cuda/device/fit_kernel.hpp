@@ -62,6 +62,7 @@ struct TeamRows {
   }
   TALWEG_KERNEL void expect(N count) { has_gaps = count < N(launch.points); }
   TALWEG_KERNEL static void predict() {}
+  [[nodiscard]] TALWEG_KERNEL static bool is_sparse(bool /*busy*/) { return false; }
 
   /// Every member gets the same bits, since each pair combines the same two numbers.
   template <class Combine>
@@ -156,9 +157,9 @@ TALWEG_KERNEL void run_fit(const Launch& launch) {
                           numbers != nullptr ? numbers[place] : launch.first + place, true};
   for (int k = size; k < Curve::slots; ++k) rows.slots[k] = rows.given(k);
 
-  SmallFit<N, FixedSize<size>, N[size], N[triangle_size(size + 1)]> fit = {};
+  FitState<N, FixedSize<size>, N[size], N[triangle_size(size + 1)]> fit = {};
   const Limits<N> limits = {launch.lower, launch.upper};
-  WholeFit whole(fit, rows, limits, rules, launch.setting);
+  WholeFit whole(fit, rows, limits, rules, launch.setting, true);
   whole.solve();
   whole.report(launch.maps);
 }

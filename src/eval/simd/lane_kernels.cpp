@@ -13,7 +13,6 @@ HWY_INLINE Lanes vector_at(const double* vectors, std::size_t index) {
 // The `Rows` of kernel/whole_fit.hpp. A lane has no team.
 struct LaneRows {
   const LaneTask& task;
-  std::size_t first;
   Lanes* slots = reinterpret_cast<Lanes*>(task.slots);
   bool has_gaps = true;
 
@@ -24,13 +23,16 @@ struct LaneRows {
   void expect(Lanes count) { has_gaps = any(count < Lanes(task.points)); }
   void predict() const { task.model->predict(); }
 
-  void write(double* map, Lanes value) const { value.store_unaligned(map + first); }
+  [[nodiscard]] bool is_sparse(Mask busy) const {
+    return task.has_more && 2 * hn::CountTrue(tag, busy.raw) <= lane_count;
+  }
+
   template <class Stored>
   void write(Stored* __restrict map, Lanes value) const {
     HWY_ALIGN double entries[lane_count];
     value.store(entries);
     for (std::size_t lane = 0; lane < lane_count; ++lane)
-      map[first + lane] = static_cast<Stored>(entries[lane]);
+      map[task.places[lane]] = static_cast<Stored>(entries[lane]);
   }
 
   // Most curves have no gaps and no errors, and then the compiler drops what deals with those.
@@ -97,18 +99,24 @@ struct LaneRows {
 };
 
 template <class Fit>
-void solve_in(Fit& fit, const LaneTask& task, const FitMaps& maps, std::size_t first) {
-  LaneRows rows = {task, first};
+unsigned solve_in(Fit& fit, const LaneTask& task, unsigned fresh_bits) {
+  std::uint8_t bits[8] = {static_cast<std::uint8_t>(fresh_bits)};
+  const Mask fresh = {hn::LoadMaskBits(tag, bits)};
+  LaneRows rows = {task};
+  for (int k = task.size; k < task.slot_count; ++k)
+    rows.slots[k] = where(fresh, rows.given(k), rows.slots[k]);
   rows.weigh();
   const SmallFitRules rules = task.rules;  // A store cannot alias a copy.
   const Limits<Lanes> limits = {task.lower, task.upper};
-  WholeFit whole(fit, rows, limits, rules, task.setting);
+  WholeFit whole(fit, rows, limits, rules, task.setting, fresh);
   whole.solve();
-  whole.report(maps);
+  whole.report(task.maps);
+  hn::StoreMaskBits(tag, fit.is_busy().raw, bits);
+  return bits[0];
 }
 
 // Any number of parameters. The arrays that it points to follow it in memory.
-using AnyFit = SmallFit<Lanes, int, Lanes*, Lanes*>;
+using AnyFit = FitState<Lanes, int, Lanes*, Lanes*>;
 
 std::size_t state_vectors(int size) {
   return sizeof(AnyFit) / sizeof(Lanes) + 7 * size + 3 * triangle_size(size + 1);
@@ -116,7 +124,7 @@ std::size_t state_vectors(int size) {
 
 // With few parameters the step is a third of a short fit's time, and gains from being unrolled.
 template <int size = 6>
-void solve_lanes(const LaneTask& task, const FitMaps& maps, std::size_t first) {
+unsigned solve_lanes(const LaneTask& task, unsigned fresh) {
   if constexpr (lane_count < 4 || size < 3) {
     auto& fit = *reinterpret_cast<AnyFit*>(task.state);
     auto* next = reinterpret_cast<Lanes*>(&fit + 1);
@@ -127,12 +135,12 @@ void solve_lanes(const LaneTask& task, const FitMaps& maps, std::size_t first) {
     const int entries = triangle_size(task.size + 1);
     fit.model = {task.size, take(entries), take(entries)};
     fit.seen = take(entries);
-    solve_in(fit, task, maps, first);
+    return solve_in(fit, task, fresh);
   } else if (task.size == size) {
-    using FixedFit = SmallFit<Lanes, FixedSize<size>, Lanes[size], Lanes[triangle_size(size + 1)]>;
-    solve_in(*reinterpret_cast<FixedFit*>(task.state), task, maps, first);
+    using FixedFit = FitState<Lanes, FixedSize<size>, Lanes[size], Lanes[triangle_size(size + 1)]>;
+    return solve_in(*reinterpret_cast<FixedFit*>(task.state), task, fresh);
   } else {
-    solve_lanes<size - 1>(task, maps, first);
+    return solve_lanes<size - 1>(task, fresh);
   }
 }
 
@@ -142,12 +150,37 @@ void copy_vectors(double* slot, const double* vectors, std::size_t count) {
 }
 
 template <class Stored>
+HWY_INLINE Lanes widened(const Stored* numbers) {
+  HWY_ALIGN double entries[lane_count];
+  for (std::size_t k = 0; k < lane_count; ++k) entries[k] = numbers[k];
+  return Lanes::load(entries);
+}
+HWY_INLINE Lanes widened(const double* numbers) { return Lanes::load_unaligned(numbers); }
+
+template <class Stored>
 void interleave(double* __restrict vectors, const void* numbers, const std::size_t* firsts,
                 std::size_t count) {
   const Stored* sources[lane_count];
   for (std::size_t lane = 0; lane < lane_count; ++lane)
     sources[lane] = static_cast<const Stored*>(numbers) + firsts[lane];
-  for (std::size_t k = 0; k < count; ++k) {
+  std::size_t k = 0;
+#if defined(__AVX2__)
+  // A square is transposed by parting the even entries from the odd, once for each bit of its side.
+  for (; k + lane_count <= count; k += lane_count) {
+    Lanes square[lane_count];
+    for (std::size_t lane = 0; lane < lane_count; ++lane) square[lane] = widened(sources[lane] + k);
+    for (std::size_t side = lane_count; side > 1; side /= 2) {
+      Lanes parted[lane_count];
+      for (std::size_t i = 0; i < lane_count; i += 2) {
+        parted[i / 2] = hn::ConcatEven(tag, square[i + 1].raw, square[i].raw);
+        parted[(i + lane_count) / 2] = hn::ConcatOdd(tag, square[i + 1].raw, square[i].raw);
+      }
+      for (std::size_t i = 0; i < lane_count; ++i) square[i] = parted[i];
+    }
+    for (const Lanes vector : square) vector.store((vectors += lane_count) - lane_count);
+  }
+#endif
+  for (; k < count; ++k) {
     for (std::size_t lane = 0; lane < lane_count; ++lane) *vectors++ = sources[lane][k];
   }
 }
