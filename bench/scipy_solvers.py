@@ -180,6 +180,7 @@ def main() -> None:
     if not given.cluster:
         return compare_solvers(given.seed, given.words)
     for module in (talweg.optimize, scipy.optimize)[: 2 - given.without_scipy]:
+        time_to_lowest(module, 13, 0, given.seconds)  # Imports what the solver needs.
         seeds = range(given.seed, given.seed + given.runs)
         runs = [time_to_lowest(module, given.cluster, seed, given.seconds) for seed in seeds]
         seconds, hops, lowest = np.transpose(runs)

@@ -64,20 +64,23 @@ void read_jacobian(nb::object given, Jacobian& jacobian) {
   }
 }
 
-// The inverse of `read_jacobian`. An operator is left for Python to make again.
-nb::object written_jacobian(const Jacobian& jacobian) {
+// The inverse of `read_jacobian`, with a dense one flat. An operator is left for Python to make
+// again.
+nb::object written_jacobian(Jacobian jacobian) {
   if (jacobian.form == Jacobian::Form::products || jacobian.rows == 0) return nb::none();
-  if (jacobian.form == Jacobian::Form::dense)
-    return to_numpy(jacobian.values, {jacobian.columns, jacobian.rows});
+  if (jacobian.form == Jacobian::Form::dense) return adopt(std::move(jacobian.values));
   const auto numbers = [](const auto& indices) {
     return to_numpy(std::vector<double>(indices.begin(), indices.end()));
   };
   return nb::make_tuple(numbers(jacobian.row), numbers(jacobian.column), to_numpy(jacobian.values));
 }
 
-sparse::Options read_system_options(Keywords& keywords) {
-  sparse::Options options = {.lower = Array(keywords.take("lower")).copy(),
-                             .upper = Array(keywords.take("upper")).copy()};
+sparse::Options read_system_options(Keywords& keywords, std::size_t size) {
+  sparse::Options options = {std::vector(size, -infinity), std::vector(size, infinity)};
+  if (keywords.has("lower")) {
+    options.lower = Array(keywords.take("lower")).copy();
+    options.upper = Array(keywords.take("upper")).copy();
+  }
   options.first_residuals = Array(keywords.take("residuals")).copy();
   keywords.read("loss", options.loss);
   keywords.read("loss_scale", options.loss_scale);
@@ -149,7 +152,8 @@ std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& o
 
 nb::tuple solve_system(Code& code, const nb::dict& given) {
   Keywords keywords("least_squares", given);
-  sparse::Options options = read_system_options(keywords);
+  const std::size_t size = code.start().size();
+  sparse::Options options = read_system_options(keywords, size);
   std::optional<sparse::Outcome> outcome =
       code.traced() ? solve_traced(code, options) : std::nullopt;
   if (!outcome) {
@@ -157,10 +161,10 @@ nb::tuple solve_system(Code& code, const nb::dict& given) {
     const sparse::System system = called_system(code, options, keywords);
     outcome = without_gil([&] { return sparse::solve(system, code.start(), options); });
   }
-  const std::size_t size = outcome->x.size();
   return nb::make_tuple(
-      to_string(outcome->status), to_numpy(outcome->x), to_numpy(outcome->residuals), outcome->cost,
-      written_jacobian(outcome->jacobian), outcome->evaluations, outcome->jacobians,
+      to_string(outcome->status), to_numpy(outcome->x), adopt(std::move(outcome->residuals)),
+      outcome->cost, written_jacobian(std::move(outcome->jacobian)), outcome->evaluations,
+      outcome->jacobians,
       outcome->inverse.empty() ? nb::none() : to_numpy(outcome->inverse, {size, size}),
       outcome->undetermined);
 }

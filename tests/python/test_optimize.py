@@ -218,6 +218,12 @@ def test_a_function_may_use_the_pandas_column_that_it_is_given():
     assert_allclose(fitted, 2)
 
 
+def test_a_cost_that_overflows_at_the_start_is_a_failure():
+    result = to.least_squares(np.exp, [600.0, 1.0])
+    assert not result.success and "not finite" in result.message
+    assert result.jac.shape == (2, 2)
+
+
 def test_masked_rows_are_left_out():
     y = np.ma.masked_array(decay(X, 2, 1, 0.5), X > 3)
     y.data[y.mask] = 1e6

@@ -186,3 +186,21 @@ def test_an_argument_that_keeps_its_default_is_reported_as_fixed(start):
     result = talweg.fit(line, x, line(x, 3, 12), start)
     assert [each.role for each in result.parameters.values()] == ["free", "free", "fixed"]
     assert result.predict(x[::7]) == approx(line(x[::7], 3, 12, 1))
+
+
+@pytest.mark.parametrize(
+    "residuals",
+    [
+        lambda p, t, y: p[0] * np.exp(-p[1] * t) + p[2] - y,
+        lambda p, t, y: np.diff(p[0] * np.exp(-p[1] * t) + p[2] * t - y * t) + p[2] - 0.5,
+        lambda p, t, y: np.append(p[0] * np.exp(-p[1] * t) + p[2] - y, 30 * (p - 1)),
+        lambda p, t, y: float(p[0]) * np.exp(-p[1] * t) + p[2] - y,
+    ],
+)
+def test_leastsq_on_many_rows_agrees_with_scipy(residuals):
+    t = np.linspace(0, 5, 6000)
+    data = t, 2 * np.exp(-1.3 * t) + 0.5 + 1e-4 * np.sin(40 * t)
+    x, status = to.leastsq(residuals, [1, 1, 0], data)
+    expected = so.leastsq(residuals, [1, 1, 0], data, ftol=1e-14, xtol=1e-14)[0]
+    assert status == 1
+    assert x == approx(expected, rel=1e-4)

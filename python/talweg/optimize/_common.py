@@ -103,43 +103,43 @@ def call_with(function: Function, args: Iterable[Any], kwargs: dict[str, Any], x
     return function(x, *args, **kwargs)
 
 
-def with_arguments(
-    function: Function, args: Iterable[Any], kwargs: dict[str, Any] | None = None
-) -> Function:
-    """A function of x alone. Unlike a closure, it can be sent to a process."""
-    args = tuple(args)
-    return (
-        functools.partial(call_with, function, args, kwargs or {}) if args or kwargs else function
-    )
+def with_arguments(function: Any, args: Iterable[Any], kwargs: dict[str, Any] | None = None) -> Any:
+    """A function of x alone. Unlike a closure, it can be sent to a process.
+
+    What is not a function, such as the None or True of a derivative, is returned as it is.
+    """
+    if not ((args := tuple(args)) or kwargs) or not callable(function):
+        return function
+    return functools.partial(call_with, function, args, kwargs or {})
 
 
-def takes_result(callback: Function) -> bool:
+def split_pair(function: Function) -> tuple[Function, Function]:
+    """The two parts of a function that returns its value and its derivative together."""
+    return (lambda x: function(x)[0]), (lambda x: function(x)[1])
+
+
+def watcher(callback: Function) -> Callable[..., bool]:
+    """Calls SciPy's kind of callback with a state. The result is false if it asks to stop.
+
+    One that takes x is given any further arguments too, and with those it may stop by its answer.
+    """
     names, _, rest = signature(callback)
     # With no positional argument at all, it must take that one by keyword.
-    return names == ("intermediate_result",) or not (names or rest)
+    by_name = names == ("intermediate_result",) or not (names or rest)
 
-
-def watcher(callback: Function, with_state: bool = False) -> Callable[[OptimizeResult], bool]:
-    """Calls SciPy's kind of callback with a state. The result is false if it asks to stop."""
-    by_name = takes_result(callback)
-
-    def watch(state: OptimizeResult) -> bool:
+    def watch(state: OptimizeResult, *more: Any) -> bool:
         try:
-            if by_name:
-                answer = callback(intermediate_result=state)
-            else:
-                answer = callback(state.x, state) if with_state else callback(state.x)
+            answer = callback(intermediate_result=state) if by_name else callback(state.x, *more)
         except StopIteration:
             return False
-        return not (with_state and answer)
+        return not (more and answer)
 
     return watch
 
 
 def accuracy(tolerances: Iterable[float | None]) -> float | None:
     """The unit-free tolerance that stands for those of SciPy's that were set: the tightest."""
-    given = [float(each) for each in tolerances if each is not None and each >= 0]
-    if not given:
+    if not (given := [float(each) for each in tolerances if each is not None and each >= 0]):
         return None
     return 0.0 if min(given) < TIGHTEST_TOLERANCE else min(*given, LOOSEST_TOLERANCE)
 

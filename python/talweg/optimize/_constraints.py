@@ -95,11 +95,8 @@ def from_dict(given: dict[str, Any], number: int) -> NonlinearConstraint:
         raise ValueError(f"Unknown constraint type '{given['type']}'.")
     if "fun" not in given:
         raise ValueError(f"Constraint {number} has no function defined.")
-    args, jac = given.get("args", ()), given.get("jac")
-    upper = 0 if given["type"].lower() == "eq" else np.inf
-    return NonlinearConstraint(
-        with_arguments(given["fun"], args), 0, upper, jac and with_arguments(jac, args)
-    )
+    fun, jac = (with_arguments(given.get(key), given.get("args", ())) for key in ("fun", "jac"))
+    return NonlinearConstraint(fun, 0, 0 if given["type"].lower() == "eq" else np.inf, jac)
 
 
 def listed(constraints: Any) -> list[Any]:
@@ -107,10 +104,10 @@ def listed(constraints: Any) -> list[Any]:
     alone = isinstance(constraints, dict) or hasattr(constraints, "lb")
     found = []
     for number, given in enumerate([constraints] if alone and constraints else constraints or ()):
-        if not isinstance(given, dict) and not hasattr(given, "lb"):
-            raise TypeError("Constraints must be dicts, LinearConstraints or NonlinearConstraints.")
         if isinstance(given, dict):
             found.append(from_dict(given, number))
+        elif not hasattr(given, "lb"):
+            raise TypeError("Constraints must be dicts, LinearConstraints or NonlinearConstraints.")
         elif np.any(given.keep_feasible):
             raise ValueError("keep_feasible cannot be honoured: only bounds hold at every iterate")
         elif hasattr(given, "A") or hasattr(given, "fun"):
@@ -134,13 +131,12 @@ def constraint_code(
     given: Any, start: Doubles, adapted: Callable[[Function], Function] = lambda each: each
 ) -> tuple[Any, Doubles]:
     """A `_core.Code` for one of the `listed` constraints, and its limits."""
-    if not hasattr(given, "A"):
-        derivatives = {"jacobian": lambda x: dense(given.jac(x))} if callable(given.jac) else {}
-        return _core.Code(adapted(given.fun), start, derivatives, ""), limits(given.lb, given.ub)
-    matrix = given.A if hasattr(given.A, "tocoo") else np.asarray(given.A, float)
-    if matrix.shape[1] != start.size:
-        raise ValueError(f"`A` has {matrix.shape[1]} columns, but `x0` has {start.size} values.")
-    code = _core.Code(
-        adapted(lambda x: matrix @ x), start, {"jacobian": lambda _: dense(matrix)}, ""
-    )
-    return code, limits(given.lb, given.ub)
+    if hasattr(given, "A"):
+        matrix = given.A if hasattr(given.A, "tocoo") else np.asarray(given.A, float)
+        if matrix.shape[1] != start.size:
+            raise ValueError(
+                f"`A` has {matrix.shape[1]} columns, but `x0` has {start.size} values."
+            )
+        given = NonlinearConstraint(lambda x: matrix @ x, given.lb, given.ub, lambda _: matrix)
+    derivatives = {"jacobian": lambda x: dense(given.jac(x))} if callable(given.jac) else {}
+    return _core.Code(adapted(given.fun), start, derivatives, ""), limits(given.lb, given.ub)

@@ -18,6 +18,14 @@ def own_step(epsilon: Any) -> Any:
     return None if np.ndim(epsilon) == 0 and epsilon in (DEFAULT_STEP, 1e-8) else epsilon
 
 
+def run(
+    f: Function, x0: Any, args: Any, method: str, options: Any, callback: Any, **given: Any
+) -> OptimizeResult:
+    return minimize(
+        f, np.ravel(x0), tuple(args), method, options=options, callback=callback, **given
+    )
+
+
 def outputs(result: OptimizeResult, fields: str, retall: Any) -> Any:
     """x alone, or a tuple of it, the named fields, and the iterates."""
     names = [*fields.split(), *["allvecs"] * bool(retall)]
@@ -41,9 +49,7 @@ def fmin(
     """`minimize` by Nelder-Mead, in the form of `scipy.optimize.fmin`."""
     options = {"xatol": xtol, "fatol": ftol, "maxiter": maxiter, "maxfev": maxfun}
     options.update(disp=disp, return_all=retall, initial_simplex=initial_simplex)
-    result = minimize(
-        func, np.ravel(x0), tuple(args), "Nelder-Mead", callback=callback, options=options
-    )
+    result = run(func, x0, args, "Nelder-Mead", options, callback)
     return outputs(result, "fun nit nfev status" if full_output else "", retall)
 
 
@@ -68,9 +74,7 @@ def fmin_bfgs(
     """`minimize` by BFGS, in the form of `scipy.optimize.fmin_bfgs`."""
     options = {"gtol": gtol, "eps": own_step(epsilon), "maxiter": maxiter, "xrtol": xrtol or None}
     options.update(disp=disp, return_all=retall)
-    result = minimize(
-        f, np.ravel(x0), tuple(args), "BFGS", fprime, callback=callback, options=options
-    )
+    result = run(f, x0, args, "BFGS", options, callback, jac=fprime)
     return outputs(result, "fun jac hess_inv nfev njev status" if full_output else "", retall)
 
 
@@ -99,20 +103,7 @@ def fmin_l_bfgs_b(
     options = {"gtol": pgtol, "eps": own_step(epsilon), "maxfun": maxfun, "maxiter": maxiter}
     options.update(ftol=factr and factr * DEFAULT_STEP**2, disp=disp)
     jac = None if approx_grad else fprime or True
-    result = minimize(
-        func,
-        np.ravel(x0),
-        tuple(args),
-        "L-BFGS-B",
-        jac,
-        None,
-        None,
-        bounds,
-        (),
-        None,
-        callback,
-        options,
-    )
+    result = run(func, x0, args, "L-BFGS-B", options, callback, jac=jac, bounds=bounds)
     details = {"grad": result["jac"], "task": result["message"], "funcalls": result["nfev"]}
     details.update(nit=result["nit"], warnflag=min(result["status"], 2))
     return result["x"], result["fun"], details
@@ -151,18 +142,6 @@ def fmin_slsqp(
     options = {"maxiter": iter, "ftol": acc, "eps": own_step(epsilon)}
     options["disp"] = iprint if disp is None else disp
     box = bounds if bounds is not None and (hasattr(bounds, "lb") or len(bounds)) else None
-    result = minimize(
-        func,
-        np.ravel(x0),
-        tuple(args),
-        "SLSQP",
-        fprime,
-        None,
-        None,
-        box,
-        constraints,
-        None,
-        callback,
-        options,
-    )
+    given = {"jac": fprime, "bounds": box, "constraints": constraints}
+    result = run(func, x0, args, "SLSQP", options, callback, **given)
     return outputs(result, "fun nit status message" if full_output else "", False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,13 @@ from talweg.optimize._common import (
     mapper,
     result_with,
     scipys,
-    takes_result,
+    watcher,
     with_arguments,
 )
 from talweg.optimize._constraints import Bounds, box_for, constraint_code, listed, violations
 from talweg.optimize._minimize import (
     DERIVATIVE_FREE,
+    MESSAGES,
     METHODS,
     minimize,
     objective_of,
@@ -92,11 +94,9 @@ def finished(finish: Function, func: Function, x: Any, args: Any, disp: bool) ->
     elif "options" in takes:
         keywords["options"] = {"disp": disp}
     found = finish(func, x, args=args, **keywords)
-    x, value, success = (
-        (found["x"], found["fun"], found["success"])
-        if isinstance(found, dict)
-        else (found[0], found[1], found[-1] == 0)
-    )
+    by_name = isinstance(found, dict)
+    x, value = (found["x"], found["fun"]) if by_name else found[:2]
+    success = found["success"] if by_name else found[-1] == 0
     if disp and not success:
         warnings.warn("The final optimization did not succeed.", RuntimeWarning, stacklevel=3)
     return x, value
@@ -140,13 +140,19 @@ def brute(
     return x, value, grid if len(slices) > 1 else grid[0], values.reshape(grid.shape[1:])
 
 
+@dataclass
 class Evolution:
     """Follows a population as SciPy's callback, stopping rule and custom strategy see it."""
 
-    def __init__(self, whole: Any, tol: float, atol: float, callback: Any, disp: bool) -> None:
-        self.whole, self.tol, self.atol, self.callback, self.disp = whole, tol, atol, callback, disp
-        self.generation, self.stopped, self.gathered = -1, False, False
-        self.codes: list[Any] = []
+    whole: Any
+    tol: float
+    atol: float
+    watch: Function | None
+    disp: bool
+    codes: tuple[Any, ...] = ()
+    generation: int = -1
+    stopped: bool = False
+    gathered: bool = False
 
     def rounded(self, x: Any) -> Any:
         """With the integer variables made whole."""
@@ -164,17 +170,10 @@ class Evolution:
         self.gathered = spread <= self.atol + self.tol * abs(mean) and not violations.any()
         if self.disp:
             print(f"differential_evolution step {self.generation}: f(x)= {self.state().fun}")
-        if self.callback is not None:
+        if self.watch is not None:
             state = self.state()
-            convergence = self.tol * abs(mean) / (spread + np.finfo(float).tiny)
-            try:
-                if takes_result(self.callback):
-                    state.convergence = convergence
-                    self.stopped = bool(self.callback(intermediate_result=state))
-                else:
-                    self.stopped = bool(self.callback(state.x, convergence))
-            except StopIteration:
-                self.stopped = True
+            state.convergence = self.tol * abs(mean) / (spread + np.finfo(float).tiny)
+            self.stopped = not self.watch(state, state.convergence)
         return not (self.stopped or self.gathered)
 
     def order(self) -> Any:
@@ -299,7 +298,7 @@ def differential_evolution(
     generator, box = generator_of(rng, seed), finite_box(bounds)
     size, start = len(box), first_member(x0, box, generator)
     whole = np.broadcast_to(False if integrality is None else integrality, size).astype(bool)
-    evolution = Evolution(whole, tol, atol, callback, disp)
+    evolution = Evolution(whole, tol, atol, watcher(callback) if callback else None, disp)
     rules = breeding_rules(strategy, mutation, recombination)
     rules.update(observe=evolution.observe, first_members=first_members(init, x0, size))
     if callable(strategy):
@@ -315,43 +314,36 @@ def differential_evolution(
     require_one_value_each(many, evolution.rounded(start), vectorized)
     code = _core.Code(on_integers(function), start, {}, "")
     limited = [constraint_code(each, start, on_integers) for each in constraints]
-    evolution.codes = [code, *(each for each, _ in limited)]
-    options: dict[str, Any] = {
-        "method": "de",
-        "box": widened_for_rounding(box, whole),
-        "rules": rules,
-    }
-    options.update(max_iter=maxiter, subject_to=limited)
+    evolution.codes = (code, *(each for each, _ in limited))
+    options: dict[str, Any] = {"method": "de", "max_iter": maxiter, "rules": rules}
+    options.update(box=widened_for_rounding(box, whole), subject_to=limited)
     options["population"] = max(FEWEST_MEMBERS, int(popsize * np.sum(box[:, 0] < box[:, 1])))
     with mapper(workers if code.evaluation == "callback" else None) as parallel:
+
+        def evaluate(points: Doubles) -> Any:
+            rows = evolution.rounded(points.reshape(-1, size))
+            return list(parallel(many, rows)) if parallel else many(rows.T)
+
         if parallel or (vectorized and code.evaluation == "callback"):
-            each = (
-                (lambda rows: list(parallel(many, rows))) if parallel else lambda rows: many(rows.T)
-            )
-            rules["evaluate"] = lambda points: each(evolution.rounded(points.reshape(-1, size)))
+            rules["evaluate"] = evaluate
         native = search(code, options, generator)
 
     result = evolution.state()
     result.success = not evolution.stopped and (evolution.gathered or native.status == "converged")
     result.message = (
-        "callback function requested stop early"
-        if evolution.stopped
-        else "Optimization terminated successfully."
-        if result.success
-        else "Maximum number of iterations has been exceeded."
+        "Optimization terminated successfully." if result.success else MESSAGES["iteration_limit"]
     )
+    if evolution.stopped:
+        result.message = "callback function requested stop early"
     if polish and not whole.all() and math.isfinite(result.fun):
-        polished(
-            result, polish, function, np.where(whole[:, None], result.x[:, None], box), constraints
-        )
+        held = np.where(whole[:, None], result.x[:, None], box)
+        polished(result, polish, function, held, constraints)
     if constraints:
         result.constr = violations(constraints, result.x)
         result.maxcv = result.constr_violation = float(np.concatenate(result.constr).max())
         if evolution.violations.all() and "jac" not in result:
-            result.success = False
-            result.message = (
-                f"The solution does not satisfy the constraints, MAXCV = {result.maxcv}"
-            )
+            message = f"The solution does not satisfy the constraints, MAXCV = {result.maxcv}"
+            result.update(success=False, message=message)
     return result
 
 
@@ -430,9 +422,8 @@ class Walk:
             answer = self.accept_test(f_new=value, x_new=x, **self.current)
             if answer is None:
                 raise ValueError("accept_tests must return True, False, or 'force accept'")
-            accepted = (isinstance(answer, str) and answer == "force accept") or bool(
-                accepted and answer
-            )
+            forced = isinstance(answer, str) and answer == "force accept"
+            accepted = forced or bool(accepted and answer)
         # The same minimum, found again, differs in its last digits.
         gained = accepted and value < self.lowest and not math.isclose(value, self.lowest)
         self.idle = 0 if gained else self.idle + 1
@@ -480,12 +471,10 @@ def basinhopping(
     Each descent stops as soon as its minimum can be told from others. The best is then refined by
     `minimize` with `minimizer_kwargs`, which gives `lowest_optimization_result` and `success`.
     """
-    for name, rate in {
-        "target_accept_rate": target_accept_rate,
-        "stepwise_factor": stepwise_factor,
-    }.items():
-        if not 0 < rate < 1:
-            raise ValueError(f"{name} has to be in range (0, 1)")
+    if not 0 < target_accept_rate < 1:
+        raise ValueError("target_accept_rate has to be in range (0, 1)")
+    if not 0 < stepwise_factor < 1:
+        raise ValueError("stepwise_factor has to be in range (0, 1)")
     if not all(each is None or callable(each) for each in (take_step, accept_test, callback)):
         raise TypeError("take_step, accept_test and callback must be callable")
     start, local = np.array(x0, float).ravel(), minimizer_kwargs or {}
@@ -493,39 +482,37 @@ def basinhopping(
         raise ValueError("a local method of your own needs scipy.optimize.basinhopping")
     walk = Walk(accept_test, callback, math.inf if niter_success is None else niter_success, disp)
     rules: dict[str, Any] = {"accept": walk.accept, "displace": take_step and displacer(take_step)}
-    rules.update(
-        acceptance=target_accept_rate, adaptation=-2 * math.log(stepwise_factor) / interval
-    )
-    options = {"hops": niter, "temperature": T, "rules": rules}
-    options.update(hop_size=getattr(take_step, "stepsize", stepsize))
-    options.update(
-        callback=lambda *_: not walk.ending, max_iter=(local.get("options") or {}).get("maxiter")
-    )
+    rules["acceptance"] = target_accept_rate
+    rules["adaptation"] = -2 * math.log(stepwise_factor) / interval
+    options = {
+        "hops": niter,
+        "temperature": T,
+        "rules": rules,
+        "callback": lambda *_: not walk.ending,
+    }
+    options["hop_size"] = getattr(take_step, "stepsize", stepsize)
+    options["max_iter"] = (local.get("options") or {}).get("maxiter")
     if local.get("bounds") is not None:
         options["box"] = box = box_for(local["bounds"], start.size)
         start = np.clip(start, *box.T)
-    options["subject_to"] = [
-        constraint_code(c, start) for c in listed(local.get("constraints", ()))
-    ]
+    constraints = listed(local.get("constraints", ()))
+    options["subject_to"] = [constraint_code(each, start) for each in constraints]
     derivatives = (local.get(name) for name in ("jac", "hess", "hessp"))
     objective = objective_of(func, as_tuple(local.get("args", ())), *derivatives)
     code = _core.Code(objective.value, start, objective.derivatives, "")
     if code.evaluation == "callback" and method.lower() in ("nelder-mead", *DERIVATIVE_FREE):
         options["method"] = suited_method(
-            METHODS[method.lower()], code, start.size, bool(options["subject_to"])
+            METHODS[method.lower()], code, start.size, bool(constraints)
         )
     native = search(code, options, generator_of(rng, seed))
     if code.evaluation == "traced":
         # At a minimum, a gradient that is given cannot be checked against the exact one.
-        func, local = (
-            objective.value,
-            {**local, "args": (), "jac": None, "hess": None, "hessp": None},
-        )
+        func = objective.value
+        local = {**local, "args": (), "jac": None, "hess": None, "hessp": None}
     lowest = minimize(func, native.x, **local)
+    completed = "requested number of basinhopping iterations completed successfully"
     return result_with(
-        message=[
-            walk.ending or "requested number of basinhopping iterations completed successfully"
-        ],
+        message=[walk.ending or completed],
         success=lowest.success,
         fun=lowest.fun,
         x=lowest.x,

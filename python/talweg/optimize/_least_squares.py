@@ -44,7 +44,7 @@ ENDINGS = {
     "interrupted": (-2, "Stopped because `callback` function raised `StopIteration`."),
     "flat": (-1, "The residuals do not respond to the variables here, so this may be no minimum."),
     "stalled": (-1, "No step lowers the cost, yet this is not a minimum."),
-    "not_finite": (-1, "The Jacobian is not finite at the start."),
+    "not_finite": (-1, "The cost or the Jacobian is not finite at the start."),
 }
 LSMR_OPTIONS = {"regularize", "damp", "atol", "btol", "conlim", "maxiter", "show"}
 
@@ -115,14 +115,14 @@ def first_residuals(function: Function, start: Doubles, method: str) -> tuple[Do
     if raw.ndim != 1:
         raise ValueError(f"`fun` must return at most 1-d array_like. f0.shape: {raw.shape}")
     residuals = doubles(raw, "the residual vector").copy()
-    if not residuals.size or not np.isfinite(residuals).all():
+    if not residuals.size or not _core.all_finite(residuals):
         raise ValueError("Residuals are not finite in the initial point.")
     if method == "lm" and residuals.size < start.size:
         raise ValueError(
             "Method 'lm' doesn't work when the number of residuals is less than "
             "the number of variables."
         )
-    return residuals, float(np.finfo(raw.dtype).eps) if raw.dtype in (np.float32, np.float16) else 0
+    return residuals, float(np.finfo(raw.dtype).eps) if raw.dtype.char in "ef" else 0
 
 
 def jacobian_reader(
@@ -168,16 +168,20 @@ def nonzero_places(sparsity: Any, shape: tuple[int, int], dense_only: str) -> tu
 
 def as_matrix(written: Any, shape: tuple[int, int], sparse: bool) -> Any:
     """The library's Jacobian as an ndarray, or as SciPy's sparse matrix."""
-    if not sparse and isinstance(written, np.ndarray):
-        return written.T
-    if not sparse and math.prod(shape) <= LARGEST_DENSE_JACOBIAN:
-        places = (written[0] * shape[1] + written[1]).astype(np.intp)
-        return np.bincount(places, written[2], math.prod(shape)).reshape(shape)
+    if written is None:
+        return np.broadcast_to(np.nan, shape)
+    if isinstance(written, np.ndarray):
+        entries: Any = written.reshape(shape[::-1]).T
+        if not sparse:
+            return entries
+    else:
+        entries = written[2], (written[0].astype(np.intp), written[1].astype(np.intp))
+        if not sparse and math.prod(shape) <= LARGEST_DENSE_JACOBIAN:
+            places = np.ravel_multi_index(entries[1], shape)
+            return np.bincount(places, written[2], math.prod(shape)).reshape(shape)
     from scipy.sparse import csr_array
 
-    if isinstance(written, np.ndarray):
-        return csr_array(written.T)
-    return csr_array((written[2], (written[0].astype(int), written[1].astype(int))), shape=shape)
+    return csr_array(entries, shape=shape)
 
 
 def scaled_rows(jacobian: Any, factors: Doubles) -> Any:
@@ -211,7 +215,7 @@ def add_derivatives(
 def progress_watcher(callback: Function | None, verbose: int) -> Function | None:
     if callback is None and verbose < 2:
         return None
-    watch = watcher(callback) if callback else lambda _: True
+    watch: Callable[..., bool] = watcher(callback) if callback else lambda _: True
 
     def on_step(x: Doubles, residuals: Doubles, cost: float, steps: int, calls: int) -> bool:
         if verbose == 2:
@@ -221,14 +225,10 @@ def progress_watcher(callback: Function | None, verbose: int) -> Function | None
     return on_step
 
 
-def solve(code: Any, function: Function, size: int, options: dict[str, Any], workers: Any) -> Any:
+def solve(code: Any, options: dict[str, Any]) -> Any:
     if code.evaluation == "traced":
         return _core.solve_system(code, options)
-    with mapper(workers) as parallel, quiet_trials():
-        if parallel:
-            options["evaluate_many"] = lambda points: list(
-                parallel(function, points.reshape(-1, size))
-            )
+    with quiet_trials():
         return _core.solve_system(code, options)
 
 
@@ -267,10 +267,10 @@ def least_squares(
         raise ValueError("`verbose` must be in [0, 1, 2].")
     if max_nfev is not None and max_nfev <= 0:
         raise ValueError("`max_nfev` must be None or positive integer.")
-    if np.iscomplexobj(x0) or np.ndim(x0) > 1:
-        raise ValueError(
-            "`x0` must be real." if np.iscomplexobj(x0) else "`x0` must have at most 1 dimension."
-        )
+    if np.iscomplexobj(x0):
+        raise ValueError("`x0` must be real.")
+    if np.ndim(x0) > 1:
+        raise ValueError("`x0` must have at most 1 dimension.")
     if not f_scale > 0:
         raise ValueError("`f_scale` must be positive.")
     start = np.array(x0, float, ndmin=1)
@@ -310,17 +310,19 @@ def least_squares(
     else:
         options["central"] = jac != "2-point"
         options["callback_tolerance"] = DIFFERENCES_TOLERANCE if tolerance is None else tolerance
-        options["steps"] = (
-            None if diff_step is None else np.broadcast_to(np.abs(diff_step), start.shape)
-        )
+        if diff_step is not None:
+            options["steps"] = np.broadcast_to(np.abs(diff_step), start.shape)
         if x_scale is not None and not isinstance(x_scale, str):
             options["sizes"] = np.broadcast_to(x_scale, start.shape)
         if jac_sparsity is not None:
             options["sparsity"] = nonzero_places(jac_sparsity, shape, dense_only)
     code = _core.Code(function, start, {}, "its own Jacobian was given" if callable(jac) else "")
-    ending, x, residuals, cost, written, nfev, njev, inverse, undetermined = solve(
-        code, function, start.size, options, workers
-    )
+    with mapper(workers if code.evaluation == "callback" else None) as parallel:
+        if parallel:
+            options["evaluate_many"] = lambda x: list(parallel(function, x.reshape(-1, start.size)))
+        ending, x, residuals, cost, written, nfev, njev, inverse, undetermined = solve(
+            code, options
+        )
 
     status, message = ENDINGS[ending]
     if undetermined and status > 0:
@@ -329,7 +331,7 @@ def least_squares(
         message=message, success=status > 0, status=status, fun=residuals, x=x, cost=cost / 2
     )
     sparse = isinstance(written, tuple) if callable(jac) else hasattr(jac_sparsity, "tocoo")
-    jacobian = jac(x) if written is None else as_matrix(written, shape, sparse)
+    jacobian = jac(x) if written is None and callable(jac) else as_matrix(written, shape, sparse)
     add_derivatives(result, jacobian, loss, f_scale, lower, upper)
     result.update(nfev=nfev, njev=None if method == "lm" and not callable(jac) else njev)
     result.update(hess_inv=inverse, method="lm", evaluation=code.evaluation, reason=code.reason)

@@ -60,14 +60,8 @@ def sparse_solution(
     matrix: Any, target: Doubles, start: Doubles, bounds: Any, limit: int | None
 ) -> tuple[Doubles, int, bool]:
     """x, the steps taken, and whether it converged."""
-    found = least_squares(
-        lambda x: matrix @ x - target,
-        np.clip(start, *bounds),
-        lambda _: matrix,
-        bounds,
-        xtol=1e-12,
-        max_nfev=limit,
-    )
+    residuals, inside = lambda x: matrix @ x - target, np.clip(start, *bounds)
+    found = least_squares(residuals, inside, lambda _: matrix, bounds, xtol=1e-12, max_nfev=limit)
     return found.x, found.nfev, found.success
 
 

@@ -7,6 +7,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from talweg.optimize._common import (
     evaluations_of,
     result_with,
     scipy_optimize,
+    split_pair,
     warn,
     watcher,
     with_arguments,
@@ -55,16 +57,8 @@ MOST_INTERPOLATED = 100
 #: A breach of a constraint that still lets `f_target` end a run.
 FEASIBLE = 1e-8
 TOLERANCES = {
-    "tol",
-    "ftol",
-    "xtol",
-    "xatol",
-    "fatol",
-    "xrtol",
-    "final_tr_radius",
-    "barrier_tol",
-    "catol",
-    "feasibility_tol",
+    *("tol", "ftol", "xtol", "xatol", "fatol", "xrtol"),
+    *("final_tr_radius", "barrier_tol", "catol", "feasibility_tol"),
 }
 HONOURED = {
     *TOLERANCES,
@@ -213,8 +207,8 @@ def objective_of(
     function = value = with_arguments(fun, args)
     derivatives: dict[str, Function] = {}
     if jac is True:
-        derivatives.update(value_and_gradient=function, gradient=lambda x: function(x)[1])
-        value = lambda x: function(x)[0]  # noqa: E731
+        derivatives["value_and_gradient"] = function
+        value, derivatives["gradient"] = split_pair(function)
     elif callable(jac):
         derivatives["gradient"] = with_arguments(jac, args)
     if callable(hess):
@@ -264,18 +258,19 @@ def solve(code: Any, chosen: dict[str, Any], size: int) -> Any:
     return solve(code, again, size) if again.get("max_evaluations", 1) > 0 else native
 
 
+@dataclass
 class Iterations:
     """Shows each iteration to SciPy's kind of callback, and stops at `f_target`."""
 
-    def __init__(
-        self, callback: Function | None, name: str | None, target: float, constraints: list[Any]
-    ) -> None:
-        self.watch = watcher(callback, name == "trust-constr") if callback else lambda _: True
-        self.target, self.reached, self.constraints = target, False, constraints
-        self.optimality, self.began = math.nan, time.perf_counter()
-        self.verbose = False
-        #: For trust-constr: the objective and its code.
-        self.problem: tuple[Objective, Any] | None = None
+    watch: Callable[..., bool] | None
+    target: float
+    constraints: list[Any]
+    verbose: bool
+    #: For trust-constr, whose callback gets a fuller state: the objective and its code.
+    problem: tuple[Objective, Any] | None
+    reached: bool = False
+    optimality: float = math.nan
+    began: float = field(default_factory=time.perf_counter)
 
     def __call__(self, iteration: int, x: Doubles, value: float, slope: float) -> bool:
         self.optimality = slope
@@ -284,20 +279,22 @@ class Iterations:
             line = f"Iteration {iteration}: objective {value:.8e}, optimality {slope:.2e}{breach}"
             print(line, flush=True)
         self.reached = value <= self.target and self.violation(x) <= FEASIBLE
-        if iteration == 0:
-            self.before = x
+        before, self.last = getattr(self, "last", x), x
+        if iteration == 0 or self.watch is None:
             return not self.reached
         fields = {"x": x.copy(), "fun": value, "nit": iteration, "optimality": slope}
-        state = self.full_state(x, fields) if self.problem else result_with(**fields)
-        self.before = x
-        return self.watch(state) and not self.reached
+        if self.problem is None:
+            return self.watch(result_with(**fields)) and not self.reached
+        fields.update(niter=iteration, tr_radius=np.linalg.norm(x - before))
+        state = self.full_state(*self.problem, x, fields)
+        return self.watch(state, state) and not self.reached
 
     def violation(self, x: Doubles) -> float:
         return max((each.max() for each in violations(self.constraints, x)), default=0.0)
 
-    def full_state(self, x: Doubles, fields: dict[str, Any]) -> OptimizeResult:
-        assert self.problem
-        objective, code = self.problem
+    def full_state(
+        self, objective: Objective, code: Any, x: Doubles, fields: Any
+    ) -> OptimizeResult:
         late = {
             "grad": lambda: derivatives_at(objective, x, False),
             "constr": lambda: [values_of(each, x) for each in self.constraints],
@@ -306,17 +303,12 @@ class Iterations:
                 jacobian_at(functools.partial(values_of, each), x) for each in self.constraints
             ],
         }
-        fields.update(
-            niter=fields["nit"], nfev=code.calls, tr_radius=np.linalg.norm(x - self.before)
-        )
-        return deferred(late, **fields, **self.accounts())
+        return deferred(late, **fields, nfev=code.calls, **self.accounts())
 
     def accounts(self) -> dict[str, Any]:
         """The fields of trust-constr's that describe its own workings."""
-        fields = dict.fromkeys(
-            ("cg_niter", "cg_stop_cond", "barrier_parameter", "constr_penalty"), 0
-        )
-        return {**fields, "execution_time": time.perf_counter() - self.began}
+        unused = ("cg_niter", "cg_stop_cond", "barrier_parameter", "constr_penalty")
+        return {**dict.fromkeys(unused, 0), "execution_time": time.perf_counter() - self.began}
 
 
 def inverted(hessian: Doubles) -> Doubles:
@@ -371,9 +363,8 @@ def ending_of(native: Any, chosen: dict[str, Any]) -> str:
     if native.status == "interrupted" and getattr(chosen.get("callback"), "reached", False):
         return "target"
     spent = native.evaluations >= chosen.get("max_evaluations", math.inf)
-    return (
-        "evaluation_limit" if spent and native.status == "iteration_limit" else str(native.status)
-    )
+    ending: str = native.status
+    return "evaluation_limit" if spent and ending == "iteration_limit" else ending
 
 
 def result_of(native: Any, name: str | None, ending: str, calls: int) -> OptimizeResult:
@@ -452,9 +443,9 @@ def minimize(
     verbose = options.get("verbose", 0) > 1 or options.get("iprint", 0) > 1
     if callback is not None or "f_target" in options or name == "trust-constr" or verbose:
         target = options.get("f_target", -math.inf)
-        chosen["callback"] = iterations = Iterations(callback, name, target, constraints)
-        iterations.verbose = verbose
-        iterations.problem = (objective, code) if callback and name == "trust-constr" else None
+        problem = (objective, code) if name == "trust-constr" else None
+        watch = watcher(callback) if callback else None
+        chosen["callback"] = iterations = Iterations(watch, target, constraints, verbose, problem)
     if constraints:
         chosen["subject_to"] = [constraint_code(each, start) for each in constraints]
     wants_inverse = name in (None, "bfgs", "l-bfgs-b") and not constraints

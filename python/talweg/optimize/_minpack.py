@@ -17,6 +17,7 @@ from talweg.optimize._common import (
     accuracy,
     deferred,
     result_with,
+    split_pair,
     with_arguments,
 )
 from talweg.optimize._least_squares import (
@@ -41,13 +42,13 @@ SHAPED_METHODS = (
 CODES, NO_PROGRESS = {"converged": 1, "iteration_limit": 2}, 5
 #: The default limit on a callback's calls, for each unknown. SciPy's is a fifth of it.
 CALLS_FOR_UNKNOWN = 1000
+#: A Jacobian of this shape costs more to store than to compute, and a fit of a curve stores none.
+TALL_ROWS, TALL_COLUMNS = 5000, 30
 
 
 def by_rows(jacobian: Function | None, args: Any, by_columns: Any) -> Function | None:
-    if jacobian is None:
-        return None
-    bound = with_arguments(jacobian, args)
-    return (lambda x: np.transpose(bound(x))) if by_columns else bound
+    bound: Function | None = with_arguments(jacobian, args)
+    return (lambda x: np.transpose(bound(x))) if bound and by_columns else bound
 
 
 def require_shape(function: Function, start: Doubles, shape: tuple[int, ...], name: str) -> None:
@@ -131,12 +132,8 @@ def fsolve(
         "r": lambda: factors()[1][np.triu_indices(x.size)],
         "qtf": lambda: factors()[0].T @ result.fun,
     }
-    return (
-        result.x,
-        deferred(late, nfev=result.nfev, fvec=result.fun),
-        result.status,
-        result.message,
-    )
+    details = deferred(late, nfev=result.nfev, fvec=result.fun)
+    return result.x, details, result.status, result.message
 
 
 def least_squares_root(
@@ -171,9 +168,9 @@ def root(
         raise ValueError(f"Unknown solver {method}")
     start = np.array(x0, float)
     shape, start = start.shape if name in SHAPED_METHODS else (-1,), start.ravel()
-    function = given = with_arguments(fun, args)
+    function = with_arguments(fun, args)
     if jac and not callable(jac):
-        function, jac, args = (lambda x: given(x)[0]), (lambda x: given(x)[1]), ()
+        (function, jac), args = split_pair(function), ()
     jacobian = by_rows(jac or None, args, options.get("col_deriv"))
     if name == "lm":
         return least_squares_root(function, start, jacobian, {"xtol": tol, **options})
@@ -182,14 +179,21 @@ def root(
         function = lambda x: np.ravel(shaped(x.reshape(shape)))  # noqa: E731
     chosen = root_options(start, options.get("xtol", tol), options.get("maxfev"))
     if name in SHAPED_METHODS:
-        chosen.update(
-            ftol=options.get("fatol"), max_iter=options.get("maxiter", options.get("nit"))
-        )
+        chosen["ftol"] = options.get("fatol")
+        chosen["max_iter"] = options.get("maxiter", options.get("nit"))
     if callback is not None:
         chosen["callback"] = lambda step, x, *_: step == 0 or callback(x, function(x)) is not False
     result = solve_equations(function, start, jacobian, chosen)
     result["x"], result["method"] = result["x"].reshape(shape), name
     return result
+
+
+def fitted_as_curve(function: Function, start: Doubles, rows: int, tolerance: Any) -> Any:
+    """The residuals as a curve to be fitted to zeros, or None if they cannot be traced so."""
+    zeros, names = np.zeros(rows), [f"p{k}" for k in range(start.size)]
+    curve = _core.Curve(lambda _, *p: function(np.stack(p)), zeros, rows, names, None, None)
+    options = {"start": start, "method": "lm", "tolerance": tolerance}
+    return _core.FitCall(curve, zeros, options).run() if curve.evaluation == "traced" else None
 
 
 def leastsq(
@@ -222,13 +226,12 @@ def leastsq(
         )
     shape = (residuals.size, start.size)
     tolerance = accuracy(each for each in (ftol, xtol, gtol) if each and each != MINPACK_TOLERANCE)
-    upper = np.full(start.size, np.inf)
-    options: dict[str, Any] = {
-        "lower": -upper,
-        "upper": upper,
-        "residuals": residuals,
-        "tolerance": tolerance,
-    }
+    tall = residuals.size >= TALL_ROWS and start.size <= TALL_COLUMNS
+    if tall and not (jacobian or full_output or maxfev):
+        fitted = fitted_as_curve(function, start, residuals.size, tolerance)
+        if fitted and fitted.status == "converged":
+            return fitted.x, 1
+    options: dict[str, Any] = {"residuals": residuals, "tolerance": tolerance}
     options["coarseness"] = max(coarseness, epsfcn or 0)
     if jacobian is not None:
         require_shape(jacobian, start, shape, "Dfun")
@@ -238,9 +241,7 @@ def leastsq(
     code = _core.Code(function, start, {}, "its own Jacobian was given" if jacobian else "")
     calls_in_step = 1 if jacobian or code.evaluation == "traced" else start.size + 1
     options["max_nfev"] = max(int(maxfev) // calls_in_step, 1) if maxfev else None
-    ending, x, residuals, _, written, _, _, inverse, _ = solve(
-        code, function, start.size, options, None
-    )
+    ending, x, residuals, _, written, _, _, inverse, _ = solve(code, options)
     status, message = 1 if ending == "converged" else NO_PROGRESS, ENDINGS[ending][1]
     if not full_output:
         if status != 1:

@@ -12,7 +12,7 @@ import talweg._core as _core
 from talweg._data import doubles
 from talweg._minimize import as_tuple
 from talweg._model import Function, quiet_trials
-from talweg.optimize._common import OptimizeResult, scipys, with_arguments
+from talweg.optimize._common import OptimizeResult, scipys, split_pair, with_arguments
 
 BRACKETING = {
     "bisect": "bisection",
@@ -123,13 +123,10 @@ def root_scalar(
     if options or xtol is not None or rtol is not None:
         xtol, maxiter = stopping_rules(xtol, rtol, maxiter, options or {})
     if type(args) is not tuple or args:
-        args = as_tuple(args)
-        f = with_arguments(f, args)
-        fprime = with_arguments(fprime, args) if callable(fprime) else fprime
+        f, fprime = (with_arguments(each, as_tuple(args)) for each in (f, fprime))
     if (fprime and not callable(fprime)) or (fprime2 and not callable(fprime2)):
-        together = f
-        f = lambda x: together(x)[0]  # noqa: E731
-        fprime = fprime if callable(fprime) else lambda x: together(x)[1]
+        f, slope = split_pair(f)
+        fprime = fprime if callable(fprime) else slope
     if name in BRACKETING:
         method, (evaluation, reason) = BRACKETING[name], BRACKETED
         found = _core.root_between(f, bracket[0], bracket[1], name == "bisect", xtol, maxiter, True)
@@ -213,13 +210,10 @@ def elementwise(
     second = start + FIRST_SECANT_STEP * np.where(start == 0, 1, start) if x1 is None else x1
     tolerances = (NEWTON_TOLERANCE, rtol, NEWTON_TOLERANCE) if tol is None else (tol, rtol, 1)
     with quiet_trials():
-        x, states, iterations = (_core.complex_roots if kind is complex else _core.real_roots)(
-            of_doubles(f),
-            fprime and of_doubles(fprime),
-            as_doubles(start),
-            as_doubles(second),
-            tolerances,
-            maxiter,
+        solve = _core.complex_roots if kind is complex else _core.real_roots
+        code = of_doubles(f), fprime and of_doubles(fprime)
+        x, states, iterations = solve(
+            *code, as_doubles(start), as_doubles(second), tolerances, maxiter
         )
     x, states = x.view(kind).reshape(start.shape), states.reshape(start.shape)
     return ArrayRoots(x, states == 1, states == 2), iterations
@@ -247,7 +241,7 @@ def newton(
         raise ValueError(f"tol too small ({tol:g} <= 0)")
     if maxiter is not None and index(maxiter) < 1:
         raise ValueError("maxiter must be greater than 0")
-    f, slope = with_arguments(func, args), fprime and with_arguments(fprime, args)
+    f, slope = with_arguments(func, args), with_arguments(fprime, args)
     name = "secant" if fprime is None else "newton" if fprime2 is None else "halley"
     if isinstance(x0, float | int | np.floating | np.integer):
         found, _, *how = from_a_start(f, slope, x0, x1, tol, maxiter)

@@ -51,7 +51,7 @@ double Tracker::move_to(In x) {
 }
 
 void Tracker::try_zeros() {
-  const Progress before = here_;
+  const Progress before = {.x = here_.x, .cost = here_.cost};
   std::vector<double> rounded = here_.x;
   for (std::size_t i = 0; i < rounded.size(); ++i) {
     const bool allowed = options.lower[i] <= 0 && options.upper[i] >= 0;
@@ -82,7 +82,7 @@ void Tracker::apply_loss() {
     for (const double value : values) cost += value * scale * scale;
     for (double& weight : weights_) weight = std::sqrt(std::max(weight, 0.0));
   } else if (options.loss == Loss::squares) {
-    for (const double r : residuals) cost += r * r;
+    cost = dot(residuals, residuals);
   } else {
     for (std::size_t i = 0; i < residuals.size(); ++i) {
       const Charge<double> charge = robust_charge(options.loss, residuals[i], scale);
