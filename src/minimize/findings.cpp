@@ -17,7 +17,7 @@ constexpr std::size_t largest_hessian = 2000;
 // The inverse of the Hessian within the face; empty if it is not positive definite there.
 Matrix inverse_on(const descent::Face& face) {
   constexpr double rank_cutoff = 1e-13;
-  const linalg::Spectrum spectrum = spectrum_of(restricted(face.hessian, face.basis));
+  const linalg::Spectrum spectrum = spectrum_of(face.reduced_hessian());
   const Matrix axes = product(spectrum.vectors, face.basis);
   Matrix inverse(face.basis.columns, face.basis.columns);
   for (std::size_t k = 0; k < axes.rows; ++k) {

@@ -17,58 +17,6 @@ namespace {
 // Each variable's profile takes some tens of minimizations.
 constexpr std::size_t most_profiled_variables = 200;
 
-// Lends an evaluator to a stack, which owns its parts.
-class Borrowed final : public descent::VectorEvaluator {
- public:
-  explicit Borrowed(descent::VectorEvaluator& owned) : owned_(owned) {}
-
-  [[nodiscard]] std::size_t count() const override { return owned_.count(); }
-  void values(linalg::In x, linalg::Out values) override { owned_.values(x, values); }
-  void jacobian(linalg::In x, linalg::Out values, linalg::Jacobian& jacobian) override {
-    owned_.jacobian(x, values, jacobian);
-  }
-  void add_hessian(linalg::In x, linalg::In weights, linalg::Matrix& hessian) override {
-    owned_.add_hessian(x, weights, hessian);
-  }
-  bool sparse_hessian(linalg::In x, linalg::In weights, linalg::Jacobian& lower) override {
-    return owned_.sparse_hessian(x, weights, lower);
-  }
-
- private:
-  descent::VectorEvaluator& owned_;
-};
-
-// The problem, with one quantity held: a variable by its bounds, and any other by a constraint.
-class PinnedTask {
- public:
-  PinnedTask(const descent::Task& whole, Statement& statement, const Parameter& quantity)
-      : whole_(whole), quantity_(quantity), limits_(whole.limits.begin(), whole.limits.end()) {
-    for (std::size_t i = 0; i < statement.size(); ++i) sides_.push_back(whole.box[i]);
-    if (quantity.role == Role::free) return;
-    std::vector<std::unique_ptr<descent::VectorEvaluator>> parts;
-    if (whole.constrained()) parts.push_back(std::make_unique<Borrowed>(*whole.constraints));
-    parts.push_back(std::make_unique<CompiledFunctions>(statement.tape, std::vector{quantity.node},
-                                                        linalg::In(), 1));
-    constraints_ = descent::stack(std::move(parts));
-    limits_.emplace_back();
-  }
-
-  [[nodiscard]] descent::Task at(double value) {
-    (constraints_ ? limits_.back() : sides_[quantity_.slot]) = {value, value};
-    box_ = descent::Box(sides_);
-    return {whole_.objective, box_, whole_.structure,
-            constraints_ ? constraints_.get() : whole_.constraints, limits_};
-  }
-
- private:
-  descent::Task whole_;
-  const Parameter& quantity_;
-  std::vector<Interval> sides_;
-  descent::Box box_;
-  std::vector<Interval> limits_;
-  std::unique_ptr<descent::VectorEvaluator> constraints_;
-};
-
 bool is_undetermined(const Result& result, const std::string& name) {
   return std::ranges::any_of(result.warnings, [&](const Warning& warning) {
     return warning.code == "undetermined" && std::ranges::count(warning.parameters, name) > 0;
@@ -130,11 +78,24 @@ void ObjectiveProblem::add_interval(const Parameter& quantity, double errordef, 
     return;
   }
   if (free ? is_undetermined(result, estimate.name) : std::isnan(estimate.error)) return;
-  PinnedTask pinned(task(), statement, quantity);
+  // A variable is held by its bounds, and any other quantity by a further constraint.
+  std::vector<Interval> sides(statement.size());
+  for (std::size_t i = 0; i < sides.size(); ++i) sides[i] = statement.box[i];
+  std::vector<Interval> limits = limits_;
+  std::shared_ptr<descent::VectorEvaluator> constraints = constraints_;
+  const bool variable = quantity.role == Role::free;
+  if (!variable) {
+    const auto own =
+        std::make_shared<CompiledFunctions>(statement.tape, std::vector{quantity.node}, In(), 1);
+    constraints = constraints_ ? descent::stack({constraints_, own}) : own;
+    limits.emplace_back();
+  }
   descent::Settings local;
   local.tolerance = options.tolerance.value_or(descent::default_tolerance);
   const PinnedFit refit = [&](double value, std::span<const double> from) {
-    const descent::Task held = pinned.at(value);
+    (variable ? sides[quantity.slot] : limits.back()) = {value, value};
+    const descent::Box box(sides);
+    const descent::Task held{task().objective, box, structure_, constraints.get(), limits};
     std::vector<double> start(from.begin(), from.end());
     held.box.clamp(start);
     descent::Progress unseen;

@@ -5,9 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "core/recent.hpp"
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
+#include "minimize/remembered.hpp"
 #include "solve/methods/traits.hpp"
 #include "solve/methods/update_rule.hpp"
 
@@ -39,48 +39,21 @@ MinimizeOptions options_for(Method method, MinimizeOptions options) {
   return options;
 }
 
-// Whether setting up depends on nothing but the code, the number of variables and the method.
-bool has_only_a_start(const MinimizeOptions& options) {
-  constexpr std::size_t most_remembered = 100;
-  const std::size_t size = options.start.ordered.size();
-  return size > 0 && size <= most_remembered && linalg::all_finite(options.start.ordered) &&
-         options.start.named.empty() && options.names.empty() && options.bounds.empty() &&
-         options.box.empty() && options.fix.empty() && options.ties.empty() &&
-         options.subject_to.empty() && options.penalties.empty() && options.derive.empty() &&
-         options.data.columns.empty() && options.x.empty() && options.y.empty() && !options.range &&
-         options.where.empty() && !options.callback;
-}
-
-struct Remembered {
-  Graph graph;
-  std::vector<NodeId> roots;
-  std::tuple<std::size_t, Goal, Method, int> key;
-  std::unique_ptr<ObjectiveProblem> problem;
-};
-
-// A small lambda takes longer to compile than to minimize, so those seen lately are remembered.
 MinimizeResult solve_once(const Function& objective, const MinimizeOptions& options, Goal goal) {
   const auto* code = std::get_if<Traced>(&objective.form());
-  if (code == nullptr || !has_only_a_start(options))
-    return Problem(objective, options, goal).solve();
-  Tape tape{.variables = options.start.ordered.size()};
-  std::vector<NodeId> roots = record(tape, *code);
-  const std::tuple key = {tape.variables, goal, options.method, options.threads};
-  thread_local Recent<Remembered> recent;
-  std::optional<Remembered> known = recent.take([&](const Remembered& entry) {
-    return entry.key == key && entry.roots == roots && entry.graph == tape.graph;
-  });
-  if (!known) {
-    const Traced again = replay(tape.graph, roots, {tape.captured.begin(), tape.captured.end()});
-    auto problem = std::make_unique<ObjectiveProblem>(again, options, goal);
-    known = {std::move(tape.graph), std::move(roots), key, std::move(problem)};
-  }
-  known->problem->options = options;
-  MinimizeResult result = known->problem->solve(options.start.ordered);
-  constexpr std::size_t most_nodes_remembered = 5000;
-  if (tape.captured.empty() && known->graph.size() <= most_nodes_remembered)
-    recent.keep(std::move(*known));
-  return result;
+  const bool plain = code != nullptr && has_only_a_start(options) && options.names.empty() &&
+                     options.ties.empty() && options.subject_to.empty() &&
+                     options.penalties.empty() && options.derive.empty() && options.x.empty() &&
+                     options.y.empty() && !options.range && options.where.empty() &&
+                     !options.callback;
+  if (!plain) return Problem(objective, options, goal).solve();
+  const auto solve = [&](ObjectiveProblem& problem) {
+    problem.options = options;
+    return problem.solve(options.start.ordered);
+  };
+  return solve_remembered<ObjectiveProblem>(*code, options.start.ordered.size(),
+                                            std::tuple(goal, options.method, options.threads),
+                                            solve, options, goal);
 }
 
 }  // namespace

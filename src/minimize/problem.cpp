@@ -146,7 +146,7 @@ void ObjectiveProblem::build(const Function& objective, std::vector<Part>& parts
 
 // Neighbouring graph constraints share one program.
 void ObjectiveProblem::add_constraints(std::vector<Part>& parts, std::span<const NodeId> roots) {
-  std::vector<std::unique_ptr<descent::VectorEvaluator>> evaluators;
+  std::vector<std::shared_ptr<descent::VectorEvaluator>> evaluators;
   std::size_t waiting = 0;
   std::size_t opaque_rows = 0;
   const auto flush = [&] {

@@ -70,7 +70,7 @@ class ObjectiveProblem {
   descent::Structure structure_;
   std::unique_ptr<GraphSmoothing> smoothing_;
   std::unique_ptr<descent::Evaluator> objective_;
-  std::unique_ptr<descent::VectorEvaluator> constraints_;
+  std::shared_ptr<descent::VectorEvaluator> constraints_;
   std::vector<Interval> limits_;
   std::vector<std::string> constraint_texts_;
   std::unique_ptr<descent::Minibatches> minibatches_;

@@ -3,10 +3,10 @@
 
 #include "core/fail.hpp"
 #include "core/options.hpp"
-#include "core/recent.hpp"
 #include "core/text.hpp"
 #include "expr/parser.hpp"
 #include "expr/relation.hpp"
+#include "minimize/remembered.hpp"
 #include "problem/objective/compiled.hpp"
 #include "problem/objective/statement.hpp"
 #include "problem/objective/unroll.hpp"
@@ -71,11 +71,13 @@ std::unique_ptr<descent::VectorEvaluator> state_equations(const Equations& equat
 }
 
 void require_square(const Statement& statement, std::size_t equations) {
+  std::size_t fixed = 0;
+  for (std::size_t i = 0; i < statement.size(); ++i) fixed += statement.box.fixes(i) ? 1 : 0;
+  if (statement.size() - fixed == equations) return;
   std::vector<std::string> unknowns;
   for (std::size_t i = 0; i < statement.size(); ++i) {
     if (!statement.box.fixes(i)) unknowns.push_back(statement.name(i));
   }
-  if (unknowns.size() == equations) return;
   fail(
       "there must be as many equations as unknowns, but there {} {} for {}; fix a name to make it "
       "a constant",
@@ -145,41 +147,6 @@ RootResult StatedSystem::solve(const RootOptions& options) {
   return result;
 }
 
-bool is_small_with_only_a_start(const RootOptions& options) {
-  constexpr std::size_t most_unknowns = 100;
-  const linalg::In start = options.start.ordered;
-  return !start.empty() && start.size() <= most_unknowns && linalg::all_finite(start) &&
-         options.start.named.empty() && options.bounds.empty() && options.box.empty() &&
-         options.fix.empty() && options.data.columns.empty();
-}
-
-struct KnownSystem {
-  Graph graph;
-  std::vector<NodeId> roots;
-  std::unique_ptr<StatedSystem> system;
-};
-
-// A small system takes longer to compile than to solve, so those seen lately are remembered.
-RootResult solve_remembered(const Traced& code, const RootOptions& options) {
-  constexpr std::size_t most_nodes = 5000;
-  Tape tape{.variables = options.start.ordered.size()};
-  std::vector<NodeId> roots = record(tape, code);
-  thread_local Recent<KnownSystem> recent;
-  std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
-    return entry.system->statement.size() == tape.variables && entry.roots == roots &&
-           entry.graph == tape.graph;
-  });
-  if (!known) {
-    const Traced again = replay(tape.graph, roots, {tape.captured.begin(), tape.captured.end()});
-    auto system = std::make_unique<StatedSystem>(again, options);
-    known = {std::move(tape.graph), std::move(roots), std::move(system)};
-  }
-  known->system->statement.start = options.start.ordered;
-  RootResult result = known->system->solve(options);
-  if (tape.captured.empty() && known->graph.size() <= most_nodes) recent.keep(std::move(*known));
-  return result;
-}
-
 }  // namespace
 
 RootMethod root_method_named(std::string_view name) {
@@ -193,8 +160,14 @@ RootMethod root_method_named(std::string_view name) {
 
 RootResult root(const Equations& equations, const RootOptions& options) {
   const auto* code = std::get_if<Traced>(&equations.form());
-  if (code != nullptr && is_small_with_only_a_start(options))
-    return solve_remembered(*code, options);
+  if (code != nullptr && has_only_a_start(options)) {
+    const auto solve = [&](StatedSystem& system) {
+      system.statement.start = options.start.ordered;
+      return system.solve(options);
+    };
+    return solve_remembered<StatedSystem>(*code, options.start.ordered.size(), std::tuple(), solve,
+                                          options);
+  }
   RootResult result = StatedSystem(equations, options).solve(options);
   if (const auto* formulas = std::get_if<std::vector<std::string>>(&equations.form()))
     result.equations = *formulas;

@@ -138,6 +138,12 @@ TEST(Derivatives, OfABandOfSlicesFillOnlyTheBand) {
   EXPECT_EQ(hessian(band, at), expected);
 }
 
+TEST(Minimize, AValleyWhoseValuesRoundToTheLeastPossibleIsAMinimum) {
+  const MinimizeResult result = minimize("log(1 + (u^3 - v)^2)", {.start = {2.1, -0.3}});
+  EXPECT_TRUE(result.converged()) << result.message;
+  EXPECT_NEAR(std::pow(result.x[0], 3), result.x[1], 1e-7);
+}
+
 TEST(Minimize, BadInputIsRefused) {
   EXPECT_THROW((void)minimize(banana), InputError);
   EXPECT_THROW((void)minimize([](auto p) { return p[2]; }, {.start = {1, 2}}), InputError);

@@ -197,5 +197,37 @@ TEST(Lbfgs, GivesTheDirectionOfTheTwoLoopRecursionOnEveryInstructionSet) {
   }
 }
 
+// Through more updates than variables, so that both forms of the inverse are used.
+TEST(Bfgs, GivesTheDirectionOfTheTextbookUpdate) {
+  for (const std::size_t size : {3, 21}) {
+    Random random(6);
+    const Matrix hessian = random_definite(random, size);
+    const Box box;
+    const auto unused = make_evaluator(Callbacks(), 1, box, {});
+    const auto bfgs = traits_of(Method::bfgs).direction({*unused, box}, size);
+    Matrix inverse = Matrix::identity(size);
+    Point before;
+    Vector direction(size), expected(size), s(size), y(size);
+    for (int k = 0; k < 30; ++k) {
+      Point point{random_matrix(random, 1, size).values, 0, Vector(size)};
+      hessian.times(point.x, point.gradient);
+      if (k > 0) {
+        bfgs->learn(before, point);
+        subtract(point.x, before.x, s);
+        subtract(point.gradient, before.gradient, y);
+        if (k == 1) multiply(inverse.values, dot(s, y) / dot(y, y));
+        Matrix projection = Matrix::identity(size);
+        projection.add_outer(-1 / dot(s, y), s, y);
+        inverse = restricted(inverse, projection);
+        inverse.add_outer(1 / dot(s, y), s, s);
+      }
+      bfgs->propose(before = point, direction);
+      inverse.times(point.gradient, expected);
+      move_along(direction, 1, expected, direction);
+      ASSERT_LT(norm(direction), 1e-11 * norm(expected)) << size << " " << k;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace talweg::descent

@@ -125,7 +125,7 @@ Found find_by_minibatches(const FitProblem& problem, const FitOptions& options) 
   sides.reserve(problem.lower.size());
   for (std::size_t i = 0; i < problem.lower.size(); ++i)
     sides.push_back({problem.lower[i], problem.upper[i]});
-  const descent::Box box(std::move(sides));
+  const descent::Box box(sides);
   descent::Settings settings{.method = method_named(options.method),
                              .named = true,
                              .step = options.step,

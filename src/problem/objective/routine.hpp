@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <vector>
 
 #include "eval/evaluator.hpp"
@@ -47,7 +48,11 @@ class Routine {
         program_(compile(tape.graph, plan_.outputs)),
         evaluator_(program_, tape.columns, tape.rows, threads),
         bound_(tape.columns.data(), tape.rows),
-        found_(plan_.outputs.values.size()) {}
+        found_(plan_.outputs.values.size()),
+        in_order_(plan_.outputs.scatters.empty() &&
+                  std::ranges::equal(plan_.value_places,
+                                     std::views::iota(std::size_t{0}, plan_.value_places.size()))) {
+  }
   Routine(const Routine&) = delete;
   Routine& operator=(const Routine&) = delete;
 
@@ -55,11 +60,16 @@ class Routine {
   void run(linalg::In parameters, linalg::Out results, linalg::Out array, bool zero_wins = false) {
     const Binding wanted(tape_.columns.data(), tape_.rows);
     if (std::exchange(bound_, wanted) != wanted) evaluator_.bind(tape_.columns, tape_.rows);
-    std::ranges::fill(array, 0);
+    // Adding to zeros that memset has just written stalls the processor for longer than a small
+    // program runs.
+    const bool assigns = in_order_ && array.size() == plan_.value_places.size();
+    if (!assigns) std::ranges::fill(array, 0);
     evaluator_.run(parameters, {.values = found_, .scatter = array.data(), .zero_wins = zero_wins});
     for (std::size_t k = 0; k < results.size(); ++k) results[k] = found_[k];
-    for (std::size_t k = 0; k < plan_.value_places.size(); ++k)
-      array[plan_.value_places[k]] += found_[results.size() + k];
+    for (std::size_t k = 0; k < plan_.value_places.size(); ++k) {
+      double& entry = array[plan_.value_places[k]];
+      entry = found_[results.size() + k] + (assigns ? 0 : entry);
+    }
   }
 
   /// For an array of derivatives: where the results are finite, a NaN may be only 0·∞, and gets a
@@ -81,6 +91,7 @@ class Routine {
   Evaluator evaluator_;
   Binding bound_;
   std::vector<double> found_;
+  bool in_order_;  // Whether value k alone goes to place k.
 };
 
 }  // namespace talweg

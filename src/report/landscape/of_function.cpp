@@ -153,7 +153,7 @@ class FunctionLandscape {
       sides[i] = {anchor_[i], anchor_[i]};
       names.push_back(problem_.statement.name(i));
     }
-    problem_.statement.box = descent::Box(std::move(sides));
+    problem_.statement.box = descent::Box(sides);
     land_.others = fmt::format("A slice, with {} held at the {}.", list_in_words(names),
                                at_answer ? "answer" : "start");
   }

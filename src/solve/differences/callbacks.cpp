@@ -313,7 +313,7 @@ class VectorCodeEvaluator final : public VectorEvaluator {
 
 class Stack final : public VectorEvaluator {
  public:
-  explicit Stack(std::vector<std::unique_ptr<VectorEvaluator>> parts) : parts_(std::move(parts)) {
+  explicit Stack(std::vector<std::shared_ptr<VectorEvaluator>> parts) : parts_(std::move(parts)) {
     for (const auto& part : parts_) count_ += part->count();
   }
 
@@ -357,7 +357,7 @@ class Stack final : public VectorEvaluator {
   }
 
  private:
-  std::vector<std::unique_ptr<VectorEvaluator>> parts_;
+  std::vector<std::shared_ptr<VectorEvaluator>> parts_;
   std::size_t count_ = 0;
   Jacobian part_jacobian_;
 };
@@ -381,8 +381,8 @@ VectorCallbacks as_vector(const Callbacks& code) {
   return vector;
 }
 
-std::unique_ptr<VectorEvaluator> stack(std::vector<std::unique_ptr<VectorEvaluator>> parts) {
-  return parts.size() == 1 ? std::move(parts[0]) : std::make_unique<Stack>(std::move(parts));
+std::shared_ptr<VectorEvaluator> stack(std::vector<std::shared_ptr<VectorEvaluator>> parts) {
+  return parts.size() == 1 ? std::move(parts[0]) : std::make_shared<Stack>(std::move(parts));
 }
 
 }  // namespace talweg::descent

@@ -19,7 +19,7 @@ namespace talweg::descent {
 [[nodiscard]] VectorCallbacks as_vector(const Callbacks& code);
 
 /// The functions of several evaluators, one after another.
-[[nodiscard]] std::unique_ptr<VectorEvaluator> stack(
-    std::vector<std::unique_ptr<VectorEvaluator>> parts);
+[[nodiscard]] std::shared_ptr<VectorEvaluator> stack(
+    std::vector<std::shared_ptr<VectorEvaluator>> parts);
 
 }  // namespace talweg::descent

@@ -20,11 +20,14 @@ constexpr double remembered_share = 1e-3;
 constexpr int most_restarts = 50;
 
 std::size_t iteration_limit(const Task& task, const Settings& settings, std::size_t size) {
+  constexpr std::size_t for_sqp = 300;
+  constexpr std::size_t for_newton = 2000;
+  constexpr std::size_t for_others = 100'000;
   if (settings.budget) return *settings.budget;
-  if (task.constrained()) return 300 + 2 * size;
+  if (task.constrained()) return for_sqp + 2 * size;
   if (settings.max_iterations) return *settings.max_iterations;
   const bool second_order = traits_of(settings.method).rule == Rule::trust_region;
-  return second_order && size <= most_dense_variables && !settings.step ? 2000 : 100'000;
+  return second_order && size <= most_dense_variables && !settings.step ? for_newton : for_others;
 }
 
 // Far enough out, the rounding of x hides any slope from the verdict.
@@ -182,8 +185,7 @@ class Run {
   bool ends_without_minimum() {
     if (settings_.step && watch_->diverges()) return ends(Status::diverged);
     const bool overflows = current_.value < -1 / tiny && current_.violation <= rough_feasibility;
-    if (overflows || watch_->is_unbounded()) return ends(Status::unbounded);
-    return watch_->nears_asymptote() && ends(Status::flat, never_reached);
+    return (overflows || watch_->is_unbounded()) && ends(Status::unbounded);
   }
 
   bool ends_here(bool stuck) {
@@ -347,7 +349,10 @@ class Run {
   // No relative test can be met on the way to an answer of exactly zero. So variables that have all
   // but vanished are set to zero, and that point is judged instead.
   bool ends_at_zero(bool stuck) {
-    const double share = std::max(settings_.tolerance, stuck || may_be_moved() ? 1e-4 : 1e-12);
+    constexpr double slight = 1e-4;  // As shares of the largest size that a variable has had.
+    constexpr double negligible = 1e-12;
+    const double share =
+        std::max(settings_.tolerance, stuck || may_be_moved() ? slight : negligible);
     Point zeroed{current_.x};
     for (std::size_t i = 0; i < largest_.size(); ++i) {
       if (std::abs(zeroed.x[i]) <= share * largest_[i] && excess(0, task_.box[i]) == 0)
@@ -441,7 +446,8 @@ class Run {
       Verdict verdict = verdict_on(point, Effort::brief);
       const bool found = verdict.finding == Finding::minimum;
       // Near a degenerate minimum Newton's steps shrink slowly, and each needs a new Hessian.
-      const bool quadratic = verdict.decrease < 0.05 * std::exchange(before, verdict.decrease);
+      constexpr double quick = 0.05;
+      const bool quadratic = verdict.decrease < quick * std::exchange(before, verdict.decrease);
       if (!found && quadratic && steps < most_steps && !verdict.lower.empty()) {
         point.x = std::move(verdict.lower);
         continue;

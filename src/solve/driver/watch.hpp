@@ -7,20 +7,20 @@
 namespace talweg::descent {
 
 /// Follows the objective's decrease while some size (of x, or of the gradient) grows tenfold again
-/// and again. One that keeps its rate is unbounded; one that tapers nears a limit never reached.
+/// and again. One that keeps its rate is unbounded.
 class DecreaseRate {
  public:
   explicit DecreaseRate(double first_value) : first_value_(first_value) {}
 
   void note(double new_size, double value) {
+    constexpr double kept_rate = 0.7;
     if (new_size > 0.01 * size && new_size < 10 * size) return;
     const bool further = size > 0 && new_size > size && value < value_;
     const double decades = further ? std::log10(new_size / size) : 0;
     const double before = std::exchange(rate_, further ? (value_ - value) / decades : 0);
-    const bool steady = further && rate_ >= 0.7 * before;
+    const bool steady = further && rate_ >= kept_rate * before;
     steady_ = steady ? steady_ + decades : 0;
     decrease_ = steady ? decrease_ + value_ - value : 0;
-    tapering_decades = further && !steady ? tapering_decades + decades : 0;
     size = new_size;
     value_ = value;
   }
@@ -32,7 +32,6 @@ class DecreaseRate {
   }
 
   double size = 0;
-  double tapering_decades = 0;
 
  private:
   double first_value_;
@@ -97,8 +96,10 @@ class Watch {
     return last_ > start_ && rises_ >= steps;
   }
   [[nodiscard]] bool diverges() const {
+    constexpr double vast_rise = 1e8;
+    constexpr std::size_t long_rise = 200;
     const double usual = std::max(first_change_, start_ - lowest_);
-    return !(last_ < infinity) || last_ - start_ > 1e8 * usual || rises_for(200);
+    return !(last_ < infinity) || last_ - start_ > vast_rise * usual || rises_for(long_rise);
   }
 
   /// Whether the objective keeps falling as the gradient grows, or as x does.
@@ -109,7 +110,6 @@ class Watch {
 
   /// The same on evidence that suffices to stop a run while its steps still succeed.
   [[nodiscard]] bool is_unbounded() const { return escapes(conclusive); }
-  [[nodiscard]] bool nears_asymptote() const { return outward_.tapering_decades > conclusive; }
 
   /// The share of the gradient that the last step left, up to 1.
   double contraction = 1;

@@ -149,6 +149,7 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
   // The penalty is raised whenever a round leaves over this share of the violation.
   constexpr double enough_progress = 0.1;
   constexpr double most_raised = 1e12;
+  constexpr int most_rounds = 60;
   Outcome outcome{.method = settings.method, .point = task.point_at({start.begin(), start.end()})};
   progress.begin(start, outcome.point.value, unknown);
   task.objective.care = std::max(task.objective.care, Care::close);
@@ -164,7 +165,7 @@ Outcome augmented_lagrangian(const Task& task, In start, const Settings& setting
     raised *= factor;
   };
   double before = infinity;
-  for (int round = 0; round < 60 && raised < most_raised; ++round) {
+  for (int round = 0; round < most_rounds && raised < most_raised; ++round) {
     inner.tolerance = std::max(std::min(1e-3 * before, 1e-4), settings.tolerance);
     if (settings.max_iterations)
       inner.max_iterations = *settings.max_iterations - progress.iterations();

@@ -27,7 +27,7 @@ class ConstrainedSearch {
     if (sqp_first && keep(sqp(start_))) return std::move(best_);
     if (by_multipliers(start_)) return std::move(best_);
     if (feasible(best_.point) && !hides_contradiction()) {
-      if (!ends_far_out() && sqp_first && !by_multipliers(Vector(best_.point.x))) ends_far_out();
+      end_if_far_out();
       return std::move(best_);
     }
     Point nearest = nearest_to_feasible();
@@ -57,7 +57,7 @@ class ConstrainedSearch {
     if (keep(std::move(*outcome))) return true;
     if (dense_ && !settings_.named) return false;
     if (feasible(best_.point)) {
-      ends_far_out();
+      end_if_far_out();
     } else if (best_.status == Status::stalled) {
       best_.end(Status::infeasible);
     }
@@ -82,12 +82,13 @@ class ConstrainedSearch {
   // Whether each constraint is met, and each that has a multiplier is met exactly, when measured by
   // the variables' present sizes.
   [[nodiscard]] bool meets_closely(const Outcome& outcome) const {
+    constexpr double least_share = 1e-7;  // Of its start, for a variable that has come to zero.
     const Vector& x = outcome.point.x;
     Linearization at;
     at.update(task_, x);
     Vector lengths(x.size());
     for (std::size_t i = 0; i < x.size(); ++i) {
-      lengths[i] = std::abs(x[i]) + 1e-7 * std::min(magnitude(start_[i]), 1.0);
+      lengths[i] = std::abs(x[i]) + least_share * std::min(magnitude(start_[i]), 1.0);
     }
     const Vector sizes = at.sizes(lengths);
     for (std::size_t j = 0; j < at.values.size(); ++j) {
@@ -96,7 +97,7 @@ class ConstrainedSearch {
       const Interval held = multiplier > 0   ? Interval{upper, upper}
                             : multiplier < 0 ? Interval{lower, lower}
                                              : task_.limits[j];
-      const double allowed = 1e-8 * sizes[j] + 4 * epsilon * std::abs(at.values[j]);
+      const double allowed = default_tolerance * sizes[j] + 4 * epsilon * std::abs(at.values[j]);
       if (std::abs(excess(at.values[j], held)) > allowed) return false;
     }
     return true;
@@ -126,13 +127,12 @@ class ConstrainedSearch {
   }
 
   // Along a curved constraint the steps stay short, and no single run sees that there is no end.
-  bool ends_far_out() {
+  void end_if_far_out() {
     const Point& point = best_.point;
-    if (!is_far_out()) return false;
+    if (!is_far_out()) return;
     const double first = task_.objective.value(start_);
     const bool plunged = point.value < -1e3 * std::abs(first) && task_.structure.floor == -infinity;
     best_.end(plunged ? Status::unbounded : Status::flat, plunged ? "" : never_reached);
-    return true;
   }
 
   bool by_multipliers(In start) {

@@ -3,6 +3,7 @@
 // table of methods is read here, so that its rows can name them.
 #include <array>
 
+#include "eval/vectors.hpp"
 #include "solve/methods/stepper.hpp"
 
 namespace talweg::descent {
@@ -55,45 +56,100 @@ class ConjugateGradient final : public Direction {
   bool conjugate_ = false;
 };
 
+// The inverse Hessian is H = γI + Σ (u s' + s u'), with a pair for each update. While there are
+// fewer pairs than variables they cost less to apply than a matrix does. After that it is one.
 class Bfgs final : public Direction {
  public:
   Bfgs(const Task& task, std::size_t size)
-      : box_(task.box), step_(size), change_(size), image_(size) {}
+      : box_(task.box),
+        size_(size < short_vector ? size : whole_cache_lines(size)),
+        capacity_(size < short_vector ? 0 : std::min(size, most_pairs)),
+        downhill_(size_),
+        change_(size_),
+        product_(size_) {}
 
   bool propose(const Point& at, Out direction) override {
     downhill(box_, at, direction);
-    if (inverse_.rows == 0) return false;
-    inverse_.times(direction, image_);
-    copy(image_, direction);
+    if (!std::equal(direction.begin(), direction.end(), downhill_.begin())) {
+      copy(direction, downhill_);
+      times(downhill_, product_);
+    }
+    if (scale_ == 0) return false;
+    copy(In(product_).first(direction.size()), direction);
     box_.drop_held(at.x, at.gradient, direction);
     return true;
   }
 
-  // H += (1 + y'Hy / s'y) s s' / s'y - (Hy s' + s y'H) / s'y, from H = (s'y / y'y) I.
+  // H += (1 + y'Hy / s'y) s s' / s'y - (Hy s' + s y'H) / s'y, from γ = s'y / y'y. One product with
+  // H gives both Hy and the next direction.
   void learn(const Point& from, const Point& to) override {
-    subtract(to.x, from.x, step_);
+    if (steps_.size() == count_) {
+      steps_.push_back(storage_.emplace_back(2 * size_).data());
+      images_.push_back(steps_.back() + size_);
+    }
+    const Out step(steps_[count_], size_);
+    const Out image(images_[count_], size_);
+    std::ranges::fill(step.subspan(to.x.size()), 0);
+    subtract(to.x, from.x, step);
     subtract(to.gradient, from.gradient, change_);
     box_.drop_held(from.x, from.gradient, change_);
-    const double curvature = dot(step_, change_);
+    const double curvature = dot(step, change_);
     if (!(curvature > 0) || !std::isfinite(1 / curvature)) return;
-    if (inverse_.rows == 0) {
-      inverse_ = Matrix::identity(step_.size());
-      multiply(inverse_.values, curvature / dot(change_, change_));
+    if (scale_ == 0) {
+      scale_ = curvature / dot(change_, change_);
+      times(downhill_, product_);
     }
-    inverse_.times(change_, image_);
-    move_along(image_, -(1 + dot(change_, image_) / curvature) / 2, step_, image_);
-    vector_kernels().add_symmetric(inverse_.values.data(), step_.size(), -1 / curvature,
-                                   image_.data(), step_.data());
+    copy(product_, image);
+    for (std::size_t i = 0; i < to.x.size(); ++i) downhill_[i] = -to.gradient[i];
+    box_.drop_held(from.x, from.gradient, downhill_);
+    times(downhill_, product_);
+    subtract(image, product_, image);
+    move_along(image, -(1 + dot(change_, image) / curvature) / 2, step, image);
+    multiply(image, -1 / curvature);
+    move_along(product_, dot(step, downhill_), image, product_);
+    move_along(product_, dot(image, downhill_), step, product_);
+    if (++count_ > capacity_ || matrix_.rows > 0) move_pairs_to_matrix();
   }
 
-  bool forget() override { return std::exchange(inverse_, {}).rows > 0; }
+  bool forget() override {
+    matrix_ = {};
+    count_ = 0;
+    return std::exchange(scale_, 0) > 0;
+  }
 
  private:
+  static constexpr std::size_t most_pairs = 500;
+
+  void move_pairs_to_matrix() {
+    if (matrix_.rows == 0) multiply((matrix_ = Matrix::identity(size_)).values, scale_);
+    for (std::size_t k = 0; k < count_; ++k)
+      vector_kernels().add_symmetric(matrix_.values.data(), size_, 1, images_[k], steps_[k]);
+    count_ = 0;
+  }
+
+  void times(In x, Out out) {
+    if (matrix_.rows > 0) return matrix_.times(x, out);
+    const Pairs pairs{steps_.data(), images_.data(), count_, size_};
+    weights_.resize(4 * count_);
+    vector_kernels().project(pairs, x.data(), x.data(), weights_.data());
+    // Each vector of a pair is weighted by the other's product.
+    for (std::size_t k = 0; k < 2 * count_; ++k) weights_[k] = weights_[4 * (k / 2) + 3 - k % 2];
+    vector_kernels().combine(pairs, weights_.data(), scale_, x.data(), out.data());
+  }
+
   const Box& box_;
-  Matrix inverse_;
-  Vector step_;
+  std::size_t size_;  // With zeros for padding.
+  std::size_t capacity_;
+  std::size_t count_ = 0;
+  double scale_ = 0;  // γ
+  Matrix matrix_;
+  std::vector<AlignedDoubles> storage_;
+  std::vector<double*> steps_;
+  std::vector<double*> images_;
+  Vector downhill_;
   Vector change_;
-  Vector image_;
+  Vector product_;  // H times `downhill_`.
+  Vector weights_;
 };
 
 // Solves H d = -g whatever the signs of the curvature, so it heads for saddles as readily as

@@ -263,18 +263,9 @@ Vector InterpolatedModel::least_of(const Matrix& hessian, In gradient, const Box
     axes_.add_rows(step_on_face(hessian, gradient, axes_, face, moves), target);
     for (const std::size_t i : face) target[i] = reached[i];
     if (box.contains(target)) return target;
-    Vector shares(centre.size(), infinity);
-    for (std::size_t i = 0; i < centre.size(); ++i) {
-      const double over = excess(target[i], box[i]);
-      if (over != 0) shares[i] = 1 - over / (target[i] - reached[i]);
-    }
-    const std::size_t first = std::ranges::min_element(shares) - shares.begin();
-    if (!(shares[first] <= 1)) return reached;
-    subtract(target, reached, moves);
-    move_along(reached, shares[first], moves, reached);
-    reached[first] = target[first];
-    box.clamp(reached);
-    face.push_back(first);
+    const Indices stopped = box.advance_to_bound(reached, target);
+    if (stopped.empty()) return reached;
+    face.insert(face.end(), stopped.begin(), stopped.end());
   }
 }
 

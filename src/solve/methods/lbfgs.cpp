@@ -1,7 +1,7 @@
 // The L-BFGS direction. The two-loop recursion runs on a table of inner products, so that an
 // iteration reads the stored pairs twice: once to extend the table, once to add them up. From 100
-// variables on, the textbook's loops take half as long again. With bounds, the products are taken
-// over the variables that no bound holds.
+// variables on, the textbook's loops take half as long again. With bounds, each pair and
+// the gradient leave out the variables that are held at the time.
 #include <array>
 
 #include "eval/vectors.hpp"
@@ -16,31 +16,27 @@ constexpr std::size_t most_pairs = 12;
 // old pairs add nothing.
 std::size_t pairs_for(std::size_t size) { return size <= 500 ? std::min(2 * size, most_pairs) : 5; }
 
-// Each vector starts on a cache line.
-std::size_t padded(std::size_t size) { return (size + 7) / 8 * 8; }
-
 class Lbfgs final : public Direction {
  public:
   Lbfgs(const Box& box, std::size_t size)
       : box_(box),
         size_(size),
         capacity_(pairs_for(size)),
-        storage_(2 * capacity_ * padded(size)),
-        held_(box.open() ? 0 : size),
-        free_gradient_(held_.size()),
-        free_change_(held_.size()) {
+        storage_(2 * capacity_ * whole_cache_lines(size)) {
     for (std::size_t k = 0; k < capacity_; ++k) {
-      steps_[k] = storage_.data() + 2 * k * padded(size);
-      changes_[k] = steps_[k] + padded(size);
+      steps_[k] = storage_.data() + 2 * k * whole_cache_lines(size);
+      changes_[k] = steps_[k] + whole_cache_lines(size);
     }
   }
 
   bool propose(const Point& at, Out direction) override {
-    const bool same_face = note_held(at);
-    const In gradient = free_part(at.gradient, free_gradient_);
-    for (std::size_t k = same_face && count_ > 0 ? count_ - 1 : 0; k < count_; ++k) {
-      tabulate(k, gradient);
+    In gradient = at.gradient;
+    if (!box_.open()) {
+      copy(gradient, direction);
+      box_.drop_held(at.x, at.gradient, direction);
+      gradient = direction;
     }
+    if (count_ > 0) tabulate(count_ - 1, gradient);
     std::array<double, 2 * most_pairs> weights{};
     const double scale = recurse(weights);
     vector_kernels().combine(pairs(), weights.data(), scale > 0 ? -scale : -1, gradient.data(),
@@ -53,6 +49,7 @@ class Lbfgs final : public Direction {
     if (count_ == capacity_) drop_oldest();
     subtract(to.x, from.x, {steps_[count_], size_});
     subtract(to.gradient, from.gradient, {changes_[count_], size_});
+    box_.drop_held(from.x, from.gradient, {changes_[count_], size_});
     ++count_;
   }
 
@@ -63,27 +60,9 @@ class Lbfgs final : public Direction {
 
   [[nodiscard]] Pairs pairs() const { return {steps_.data(), changes_.data(), count_, size_}; }
 
-  // Returns whether the same variables are held as before.
-  bool note_held(const Point& at) {
-    bool same = true;
-    for (std::size_t i = 0; i < held_.size(); ++i) {
-      const char held = box_.blocks(i, at.x[i], -at.gradient[i]) ? 1 : 0;
-      same = same && held == held_[i];
-      held_[i] = held;
-    }
-    return same;
-  }
-
-  In free_part(In values, Vector& space) const {
-    if (held_.empty()) return values;
-    for (std::size_t i = 0; i < size_; ++i) space[i] = held_[i] != 0 ? 0 : values[i];
-    return space;
-  }
-
   // The products of every pair with change k, and with the gradient.
   void tabulate(std::size_t k, In gradient) {
-    const In change = free_part({changes_[k], size_}, free_change_);
-    vector_kernels().project(pairs(), change.data(), gradient.data(), products_.data());
+    vector_kernels().project(pairs(), changes_[k], gradient.data(), products_.data());
     for (std::size_t j = 0; j < count_; ++j) {
       step_change_[j][k] = products_[4 * j];
       change_change_[j][k] = change_change_[k][j] = products_[4 * j + 1];
@@ -139,9 +118,6 @@ class Lbfgs final : public Direction {
   Table step_change_{};
   Table change_change_{};
   std::array<double, 4 * most_pairs> products_{};
-  std::vector<char> held_;
-  Vector free_gradient_;
-  Vector free_change_;
 };
 
 }  // namespace

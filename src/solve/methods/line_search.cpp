@@ -9,6 +9,8 @@ namespace {
 
 // Steps that differ by less than this share are not told apart.
 constexpr double resolution = 1e-9;
+// A change within this many roundings of the value says less than the slopes do.
+constexpr double unclear_change = 100;
 
 struct LineSample {
   double step = 0;
@@ -23,7 +25,7 @@ struct LineSample {
 // The minimum of the cubic with the values and slopes of both samples; NaN if it has none.
 double cubic_minimum(const LineSample& a, const LineSample& b) {
   const double width = b.step - a.step;
-  if (std::abs(b.value - a.value) <= 100 * rounding_in(a.value)) {
+  if (std::abs(b.value - a.value) <= unclear_change * rounding_in(a.value)) {
     const double curvature = (b.slope - a.slope) / width;
     return curvature > 0 ? a.step - a.slope / curvature : unknown;
   }
@@ -86,7 +88,8 @@ class LineSearch final : public Stepper {
  private:
   bool search(const Point& from, Point& to) {
     const bool sized = method_->propose(from, direction_);
-    const LineSample origin{0, from.value, slope_at(from)};
+    task_.box.drop_blocked(from.x, 1, direction_, direction_);
+    const LineSample origin{0, from.value, dot(from.gradient, direction_)};
     if (!(origin.slope < 0)) return false;
     double step = sized ? 1 : last_decrease_ / origin.slope;
     if (!(step > 0 && step < infinity)) step = first_step(from.x, direction_);
@@ -158,22 +161,21 @@ class LineSearch final : public Stepper {
   }
 
   static bool sufficient(const LineSample& next, const LineSample& origin, const LineSample& low) {
-    constexpr double armijo = 1e-4;
     if (!(next.predicted < 0)) return false;
     const double rounding = rounding_in(origin.value);
-    if (-next.predicted <= 100 * rounding) return next.value <= origin.value + rounding;
-    return next.value <= origin.value + armijo * next.predicted &&
+    if (-next.predicted <= unclear_change * rounding) return next.value <= origin.value + rounding;
+    return next.value <= origin.value + sufficient_decrease * next.predicted &&
            next.value <= low.value + rounding;
   }
 
   LineSample place(const Point& from, double step, double first_slope, Out x) const {
     LineSample result{.step = step, .predicted = step * first_slope};
     move_along(from.x, step, direction_, x);
-    if (task_.box.open()) return result;
+    result.projected = !task_.box.contains(x);
+    if (!result.projected) return result;
     result.predicted = 0;
     for (std::size_t i = 0; i < x.size(); ++i) {
       const double inside = std::clamp(x[i], task_.box[i].lower, task_.box[i].upper);
-      result.projected = result.projected || (inside != x[i] && inside != from.x[i]);
       result.predicted +=
           from.gradient[i] * (inside == x[i] ? step * direction_[i] : inside - from.x[i]);
       x[i] = inside;
@@ -185,17 +187,15 @@ class LineSearch final : public Stepper {
     LineSample result = place(from, step, first_slope, to.x);
     if (!task_.evaluate(to)) return result;
     result.value = to.value;
-    result.slope = slope_at(to);
+    result.slope = result.projected ? slope_along_bounds(to) : dot(to.gradient, direction_);
     return result;
   }
 
-  [[nodiscard]] double slope_at(const Point& point) const {
-    if (task_.box.open()) return dot(point.gradient, direction_);
+  [[nodiscard]] double slope_along_bounds(const Point& point) const {
     double slope = 0;
     for (std::size_t i = 0; i < direction_.size(); ++i) {
-      if (!task_.box.blocks(i, point.x[i], direction_[i])) {
+      if (!task_.box.blocks(i, point.x[i], direction_[i]))
         slope += point.gradient[i] * direction_[i];
-      }
     }
     return slope;
   }

@@ -85,16 +85,12 @@ class Sqp final : public Stepper {
   // Makes the model convex without changing it along the active constraints: first by a penalty
   // across them, and only then by reflecting what negative curvature is left.
   bool convexify() {
-    // From this size, eigenvectors cost more than several Cholesky factors.
-    constexpr std::size_t large = 32;
     const double size = std::max(unit_, largest(model_.values));
     for (const double weight : {size, 1e2 * size, 1e4 * size}) {
       factor_ = penalized(weight);
       if (factor_cholesky(factor_, least_pivot)) return true;
     }
-    const Matrix indefinite = penalized(10 * size);
-    if (model_.rows >= large && factor_shifted(indefinite, size)) return true;
-    const Spectrum spectrum = spectrum_of(indefinite);
+    const Spectrum spectrum = spectrum_of(penalized(10 * size));
     const double least = 1e-10 * largest(spectrum.values) + damping_ * unit_;
     factor_.reset(model_.rows, model_.rows);
     for (std::size_t k = 0; k < model_.rows; ++k) {
@@ -102,21 +98,6 @@ class Sqp final : public Stepper {
       factor_.add_outer(curvature, spectrum.vectors[k], spectrum.vectors[k]);
     }
     return factor_cholesky(factor_, 0);
-  }
-
-  // Raises the diagonal by about twice the share of itself that makes the matrix definite.
-  bool factor_shifted(const Matrix& indefinite, double size) {
-    const auto factors = [&](double share) {
-      factor_ = indefinite;
-      for (std::size_t i = 0; i < factor_.rows; ++i) {
-        factor_(i, i) += share * (std::abs(model_(i, i)) + std::abs(slope_[i]) + 1e-10 * size);
-      }
-      return factor_cholesky(factor_, least_pivot);
-    };
-    for (const double share : {0.01, 0.1, 0.3, 1.0, 3.0}) {
-      if (factors(share)) return factors(2 * share);
-    }
-    return false;
   }
 
   // Adds weight/2 (a'p - limit)^2 for each active row, which is zero while it stays active.
@@ -202,12 +183,13 @@ class Sqp final : public Stepper {
     const double predicted = dot(slope_, solution.step) - share_ * (merit - from.value);
     const bool negligible = std::abs(predicted) <= 4 * noise;
     if (!negligible && predicted > 0) return false;
-    constexpr double armijo = 1e-4;
     double share = std::min(1.0, 10 / largest(solution.step));
     for (int cuts = 0; cuts < (negligible ? 1 : 20); ++cuts, share *= 0.4) {
       place(from, solution, share, to.x);
       if (to.x == from.x) break;
-      if (!reaches(merit + armijo * share * predicted + (negligible ? 4 : 1) * noise, to)) continue;
+      if (!reaches(merit + sufficient_decrease * share * predicted + (negligible ? 4 : 1) * noise,
+                   to))
+        continue;
       negligible_steps_ = negligible ? negligible_steps_ + 1 : 0;
       accept(from, solution, cuts, to);
       return true;

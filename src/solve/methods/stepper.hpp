@@ -42,6 +42,9 @@ class Direction {
   virtual bool forget() { return false; }
 };
 
+/// A number of doubles, rounded up so that vectors stored in a row each start on a cache line.
+[[nodiscard]] inline std::size_t whole_cache_lines(std::size_t size) { return (size + 7) / 8 * 8; }
+
 [[nodiscard]] std::unique_ptr<Direction> make_lbfgs(const Task& task, std::size_t size);
 
 /// Steps to a point that meets the strong Wolfe conditions; `flatness` is their c2.

@@ -7,6 +7,9 @@
 namespace talweg::descent {
 namespace {
 
+// A decrease within this share of the prediction shows that the model is very good.
+constexpr double close_prediction = 0.05;
+
 class TrustRegion : public Stepper {
  public:
   TrustRegion(const Task& task, std::size_t size)
@@ -48,7 +51,7 @@ class TrustRegion : public Stepper {
       if (!within_rounding && ratio > (untried ? poor : acceptable)) {
         if (ratio < poor) radius_ = length / 2;
         if (ratio > good)
-          radius_ = std::max(radius_, length * (std::abs(ratio - 1) < 0.05 ? 4 : 2));
+          radius_ = std::max(radius_, length * (std::abs(ratio - 1) < close_prediction ? 4 : 2));
         return true;
       }
       if (usable && reduces_gradient(from, to, decrease)) return true;
@@ -60,7 +63,6 @@ class TrustRegion : public Stepper {
         radius_ = shorter;
         continue;
       }
-      if (usable && !rejected && watchdog(to, length, from.value - good * decrease)) return true;
       rejected = true;
       // The minimum of the parabola with the predicted slope and the value that was found.
       radius_ = std::min(radius_, length) * std::clamp(1 / (2 - ratio), 0.1, 0.5);
@@ -84,8 +86,6 @@ class TrustRegion : public Stepper {
   virtual bool restrains(const Point& /*from*/, const Point& /*to*/, double /*decrease*/) {
     return false;
   }
-  // The proposal `to` fell short. May move it on to a point that is as low as `target`.
-  virtual bool watchdog(Point& /*to*/, double /*radius*/, double /*target*/) { return false; }
 
   // The norm of the gradient in scaled variables, less the parts held by a bound.
   [[nodiscard]] double scaled_slope(const Point& point) const {
@@ -121,9 +121,7 @@ class TrustRegion : public Stepper {
 class DenseNewton final : public TrustRegion {
  public:
   DenseNewton(const Task& task, const Settings& settings, std::size_t size)
-      : TrustRegion(task, size),
-        gauss_newton_(settings.method == Method::lm),
-        uses_watchdog_(gauss_newton_ && !settings.named) {}
+      : TrustRegion(task, size), gauss_newton_(settings.method == Method::lm) {}
 
  private:
   double build_model(const Point& at, bool afresh) override {
@@ -135,10 +133,7 @@ class DenseNewton final : public TrustRegion {
       task_.objective.hessian(at.x, hessian_);
     }
     if (!all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);
-    free_.clear();
-    for (std::size_t i = 0; i < size; ++i) {
-      if (!task_.box.blocks(i, at.x[i], -at.gradient[i])) free_.push_back(i);
-    }
+    task_.box.find_free(at.x, at.gradient, free_);
     if (afresh) memory_.assign(size, 0);
     update_scale(at);
     subproblem_.pose(hessian_, at.gradient, scale_, free_);
@@ -177,7 +172,8 @@ class DenseNewton final : public TrustRegion {
     constexpr double most_growth = 100;
     const double rounding = 1e6 * epsilon * epsilon * decrease;
     if (!task_.box.open()) assess(from, to.x);
-    const bool well_predicted = std::abs(from.value - to.value - decrease) < 0.05 * decrease;
+    const bool well_predicted =
+        std::abs(from.value - to.value - decrease) < close_prediction * decrease;
     Point midpoint;
     bool any = false;
     for (const std::size_t i : free_) {
@@ -210,20 +206,6 @@ class DenseNewton final : public TrustRegion {
     return midpoint.gradient[i] / from.gradient[i] < 0.1;
   }
 
-  // In a curved valley a full step raises the objective, and a second step lowers it again
-  // (Chamberlain and others, 1982). The pair counts only if it does what the first one promised.
-  bool watchdog(Point& to, double radius, double target) override {
-    if (!uses_watchdog_ || pause_-- > 0) return false;
-    Matrix hessian(to.x.size(), to.x.size());
-    task_.objective.gauss_newton(to.x, hessian);
-    TrustStep second;
-    second.pose(hessian, to.gradient, scale_, free_);
-    place(to, free_, second.solve(radius), to.x);
-    const bool recovered = task_.box.contains(to.x) && task_.evaluate(to) && to.value <= target;
-    pause_ = recovered ? 0 : 3;
-    return recovered;
-  }
-
   void place(const Point& at, const Indices& free, In scaled_step, Out x) const {
     for (std::size_t k = 0; k < free.size(); ++k)
       x[free[k]] = at.x[free[k]] + scaled_step[k] / scale_[free[k]];
@@ -254,7 +236,9 @@ class DenseNewton final : public TrustRegion {
     TrustStep rest;
     while (true) {
       consider(Vector(x.begin(), x.end()));
-      if (!stop_at_first_bound(reached, x, free)) break;
+      const Indices stopped = task_.box.advance_to_bound(reached, x);
+      if (stopped.empty()) break;
+      std::erase_if(free, [&](std::size_t i) { return std::ranges::binary_search(stopped, i); });
       consider(reached);
       copy(reached, x);
       for (const std::size_t i : free) x[i] = at.x[i];
@@ -268,27 +252,7 @@ class DenseNewton final : public TrustRegion {
     return proposal;
   }
 
-  // Moves `reached` towards `target` until it meets a bound, and removes the variables that do.
-  bool stop_at_first_bound(Vector& reached, In target, Indices& free) const {
-    const auto share_of = [&](std::size_t i) {
-      const double over = excess(target[i], task_.box[i]);
-      return over == 0 ? infinity : 1 - over / (target[i] - reached[i]);
-    };
-    double share = infinity;
-    for (const std::size_t i : free) share = std::min(share, share_of(i));
-    if (share == infinity) return false;
-    std::erase_if(free, [&](std::size_t i) {
-      const bool stops = share_of(i) <= share;
-      reached[i] = stops ? target[i] : reached[i] + share * (target[i] - reached[i]);
-      return stops;
-    });
-    task_.box.clamp(reached);
-    return true;
-  }
-
   bool gauss_newton_;
-  bool uses_watchdog_;
-  int pause_ = 0;  // Rejections to let pass, after a failure of the watchdog.
   Matrix hessian_;
   Indices free_;
   TrustStep subproblem_;

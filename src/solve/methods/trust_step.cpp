@@ -3,32 +3,24 @@
 
 #include <cassert>
 
-#include "talweg/result.hpp"
+#include "solve/task/linearization.hpp"
 
 namespace talweg::descent {
 
 void TrustStep::pose(const Matrix& hessian, In gradient, In scale, const Indices& free) {
   const std::size_t size = free.size();
-  if (hessian_.rows != size) hessian_.reset(size, size);
   gradient_.resize(size);
   Vector& units = step_;
   units.resize(size);
-  for (std::size_t i = 0; i < size; ++i) units[i] = 1 / scale[free[i]];
   for (std::size_t i = 0; i < size; ++i) {
-    const double unit = units[i];
-    gradient_[i] = gradient[free[i]] * unit;
-    const In row = hessian[free[i]];
-    const Out scaled = hessian_[i];
-    if (size == row.size()) {  // This loop the compiler can vectorize.
-      for (std::size_t j = 0; j < size; ++j) scaled[j] = row[j] * unit * units[j];
-    } else {
-      for (std::size_t j = 0; j < size; ++j) scaled[j] = row[free[j]] * unit * units[j];
-    }
+    units[i] = 1 / scale[free[i]];
+    gradient_[i] = gradient[free[i]] * units[i];
   }
-  if (!all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);
+  select_scaled(hessian, free, units, hessian_);
   spectrum_.values.clear();
   newton_length_ = solve_shifted(0, 8 * epsilon) ? norm(step_) : unknown;
   newton_ = step_;
+  if (!factored_ && !all_finite(hessian_.values)) zero_if_not_finite(hessian_.values);
 }
 
 In TrustStep::solve(double radius) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "linalg/vectors.hpp"
 #include "solve/methods/traits.hpp"
 
 namespace talweg {
@@ -43,14 +44,21 @@ void UpdateRule::apply_adam(std::span<double> x, std::span<const double> gradien
   constexpr double epsilon = 1e-8;
   first_decay_ *= momentum_;
   second_decay_ *= beta2;
-  const double first_correction = 1 / (1 - first_decay_);
-  const double second_correction = 1 / (1 - second_decay_);
+  // As locals, these are known not to change, and the loop becomes vector code.
+  const double beta1 = momentum_;
+  const double rate = step / (1 - first_decay_);
+  const double correction = 1 / (1 - second_decay_);
   for (std::size_t i = 0; i < x.size(); ++i) {
-    velocity_[i] = momentum_ * velocity_[i] + (1 - momentum_) * gradient[i];
-    second_moment_[i] = beta2 * second_moment_[i] + (1 - beta2) * gradient[i] * gradient[i];
-    x[i] -= step * velocity_[i] * first_correction /
-            (std::sqrt(second_moment_[i] * second_correction) + epsilon);
+    const double slope = gradient[i];
+    const double first = velocity_[i] = beta1 * velocity_[i] + (1 - beta1) * slope;
+    const double second = second_moment_[i] =
+        beta2 * second_moment_[i] + (1 - beta2) * slope * slope;
+    x[i] -= rate * first / (std::sqrt(second * correction) + epsilon);
   }
+}
+
+void UpdateRule::restart_if_uphill(std::span<const double> gradient) {
+  if (method_ != Method::adam && linalg::dot(velocity_, gradient) > 0) reset();
 }
 
 void UpdateRule::reset() {

@@ -35,6 +35,8 @@ class UpdateRule {
   ///   adam                 Algorithm 1 of Kingma and Ba (2015), with beta2 0.999 and epsilon 1e-8
   void apply(std::span<double> x, std::span<const double> gradient, double step);
 
+  /// Drops the velocity if it leads uphill here (O'Donoghue and Candès, 2015). Adam keeps its own.
+  void restart_if_uphill(std::span<const double> gradient);
   /// Forgets the velocity and the moments.
   void reset();
 

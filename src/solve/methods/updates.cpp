@@ -38,7 +38,7 @@ class FixedStep final : public Stepper {
 };
 
 // With no step given, the step grows while the objective falls. When it rises, the velocity is
-// dropped (O'Donoghue and Candes, 2015) and the step is cut.
+// dropped and the step is cut.
 class Updates : public Stepper {
  public:
   Updates(const Task& task, const Settings& settings, std::size_t size, double growth)
@@ -101,6 +101,7 @@ class WholeGradients final : public Updates {
  private:
   bool prepare(const Point& at) override {
     if (task_.gradient_norm(at) == 0) return false;
+    rule_.restart_if_uphill(at.gradient);
     if (step_ > 0) return true;
     Vector slope = at.gradient;
     task_.box.drop_held(at.x, at.gradient, slope);

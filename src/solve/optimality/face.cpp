@@ -54,7 +54,6 @@ bool breaches_are_slight(const Task& task, const DenseLinearization& constraints
 }  // namespace
 
 Face::Face(const Task& task, const Point& at, In lengths) : gradient(at.gradient), task_(task) {
-  free.reserve(at.x.size());
   if (task.constrained()) {
     constraints_.update(task, at.x);
     violation = constraints_.violation(task.limits, lengths);
@@ -64,9 +63,7 @@ Face::Face(const Task& task, const Point& at, In lengths) : gradient(at.gradient
     }
     find_active_set(at, lengths);
   } else {
-    for (std::size_t i = 0; i < at.x.size(); ++i) {
-      if (!task.box.blocks(i, at.x[i], -gradient[i])) free.push_back(i);
-    }
+    task.box.find_free(at.x, gradient, free);
   }
   hessian = lagrangian_hessian(task, at.x, multipliers);
   span_tangents(units_of_free(at, lengths));
@@ -152,6 +149,15 @@ void Face::span_tangents(In units) {
   corrections_ = product(space.inverse, basis);
   basis = product(space.null, basis);
   for (std::size_t k = 0; k < active_.size(); ++k) multiply(corrections_[k], 1 / norms[k]);
+}
+
+Matrix Face::reduced_hessian() const {
+  if (!active_.empty()) return restricted(hessian, basis);
+  Vector units(free.size());
+  for (std::size_t k = 0; k < free.size(); ++k) units[k] = basis(k, free[k]);
+  Matrix reduced;
+  select_scaled(hessian, free, units, reduced);
+  return reduced;
 }
 
 double Face::restore(Out x) const {

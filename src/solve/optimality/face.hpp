@@ -21,6 +21,9 @@ class Face {
     return std::ranges::any_of(active_, [&](auto j) { return constraints_.jacobian(j, i) != 0; });
   }
 
+  /// The Hessian along the rows of `basis`.
+  [[nodiscard]] Matrix reduced_hessian() const;
+
   /// The gradient of the Lagrangian.
   void slope_at(In x, Out slope) const;
 

@@ -78,7 +78,8 @@ class NoisyCheck {
   std::optional<Finding> fault_along(In direction, const Line& line) {
     if (count(line, Trend::falls) > 0) return Finding::unfinished;
     if (count(line, Trend::rises) == 0) {
-      note_undetermined(direction);
+      constexpr double appreciable = 0.01;
+      verdict_.note_undetermined(direction, magnitudes(at_.x), appreciable);
       return std::nullopt;
     }
     rises_ = true;
@@ -131,17 +132,6 @@ class NoisyCheck {
     const double slope = chord - bend * up.distance;
     move_along(newton_, -slope / (2 * bend), axis, newton_);
     verdict_.decrease += slope * slope / (4 * bend);
-  }
-
-  void note_undetermined(In axis) {
-    constexpr double appreciable = 0.01;  // Of the largest relative move.
-    const double most = relative_size(axis, magnitudes(at_.x));
-    Indices& undetermined = verdict_.undetermined;
-    for (std::size_t i = 0; i < axis.size(); ++i) {
-      const bool moves = std::abs(axis[i]) > appreciable * most * magnitude(at_.x[i]);
-      if (moves && std::ranges::count(undetermined, i) == 0) undetermined.push_back(i);
-    }
-    std::ranges::sort(undetermined);
   }
 
   const Task& task_;

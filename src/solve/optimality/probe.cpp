@@ -13,6 +13,12 @@ constexpr double clear_fall = 8;
 constexpr double clear_rise = 32;
 // A model is tested where it predicts a change of this many times the rounding error.
 constexpr double testable = 1000;
+// From this many times on, a predicted change that the values do not show counts against it.
+constexpr double noticeable = 100;
+// It fits if the change is within this factor of that.
+constexpr double agreement = 0.8;
+// Up to this share of the variables' sizes, rounding error may rule the values.
+constexpr double close = 1e-6;
 
 }  // namespace
 
@@ -55,7 +61,7 @@ bool Probe::measure_noise() {
 // Whether a step, and the decrease that it brings, are within the tolerance.
 bool Probe::negligible(In step, double decrease) const {
   const bool thorough = settings_.effort == Effort::thorough;
-  const double tolerance = std::max(settings_.tolerance, thorough ? 1e-6 : 0);
+  const double tolerance = std::max(settings_.tolerance, thorough ? close : 0);
   const double gained = settings_.first_value - at_.value;
   if (!(decrease <= 100 * tolerance * tolerance * gained)) return false;
   for (std::size_t i = 0; i < step.size(); ++i) {
@@ -94,16 +100,43 @@ bool Probe::was_held_back(In direction, double t) const {
   return made < 0.1 * asked;
 }
 
+// Far enough for the curvature to outweigh rounding error and the slope.
+double Probe::testing_distance(const Axis& axis) const {
+  constexpr double beyond_minimum = 8;
+  return std::max(std::sqrt(2 * testable * noise_ / axis.curvature),
+                  beyond_minimum * std::abs(axis.slope) / axis.curvature);
+}
+
+double Probe::shortest_distance(In direction) const {
+  return std::max(close, testable * task_.objective.precision) /
+         relative_size(direction, settings_.lengths);
+}
+
+// Each axis is given the same share of the predicted rise.
+bool Probe::fits_model(std::span<const Axis> axes) {
+  Vector direction(at_.x.size());
+  Axis sum{direction, 0, static_cast<double>(axes.size())};
+  double distance = 0;
+  for (const Axis& axis : axes) {
+    const double root = std::sqrt(axis.curvature);
+    move_along(direction, 1 / root, axis.direction, direction);
+    sum.slope += axis.slope / root;
+    distance = std::max(distance, root * testing_distance(axis));
+  }
+  distance = std::max(distance, shortest_distance(direction));
+  return std::ranges::all_of(std::array{distance, -distance}, [&](double t) {
+    const double found = value_along(direction, t, direct) - direct.base;
+    return std::abs(found - sum.change(t)) < (1 - agreement) * t * t / 2;
+  });
+}
+
 bool Probe::fits_model(const Axis& axis) {
   if (!(axis.curvature > 0)) return false;
-  const double shortest = std::max(1e-6, testable * task_.objective.precision);
-  const double distance = std::max({std::sqrt(2 * testable * noise_ / axis.curvature),
-                                    8 * std::abs(axis.slope) / axis.curvature,
-                                    shortest / relative_size(axis.direction, settings_.lengths)});
+  const double distance = std::max(testing_distance(axis), shortest_distance(axis.direction));
   bool fits = false;
   for (const double t : {distance, -distance}) {
     const double ratio = (value_along(axis.direction, t, direct) - direct.base) / axis.change(t);
-    if (ratio > 0.8 && ratio < 1.25) {
+    if (ratio > agreement && ratio < 1 / agreement) {
       fits = true;
     } else if (!(ratio == infinity || (ratio > -0.01 && was_held_back(axis.direction, t)))) {
       return measure_noise() && fits_model(axis);
@@ -123,9 +156,7 @@ bool Probe::falls_as_predicted(const Axis& axis, double sign, const Profile& pro
 
 Side Probe::scan(const Axis& axis, double sign, const Profile& profile) {
   constexpr double stride = 8;
-  // Distances are shares of the variables' sizes. Up to this one, rounding error may rule.
-  constexpr double close = 1e-6;
-  constexpr double plateau = 1e-3;
+  constexpr double plateau = 1e-3;  // Distances are shares of the variables' sizes.
   // A rise below this share of a predicted decrease shows only that the values lost that decrease.
   constexpr double faint = 1e-6;
   measure_noise();
@@ -136,7 +167,8 @@ Side Probe::scan(const Axis& axis, double sign, const Profile& profile) {
 
   // A tiny variable may only have meant zero, so a predicted change is followed out to 1.
   const double to_one = 1 / (std::abs(unit) * largest(axis.direction));
-  const double farthest = to_one > 1 && std::abs(predicted(to_one)) > 100 * noise_ ? to_one : 1;
+  const double farthest =
+      to_one > 1 && std::abs(predicted(to_one)) > noticeable * noise_ ? to_one : 1;
   Side side;
   double first_rise = 0;
   bool lost = false;  // The valley could not be followed.
@@ -182,7 +214,9 @@ Side Probe::scan(const Axis& axis, double sign, const Profile& profile) {
                                     predicted(stride * stride * first_rise)});
     copy(axis.direction, trial_);
     multiply(trial_, axis.curvature > 0 ? axis.slope / axis.curvature : unit);
-    nonsmooth = nonsmooth || (missed > 100 * noise_ && !negligible(trial_, missed));
+    // At the least value that the formula can take, the decrease was lost in rounding.
+    nonsmooth = nonsmooth || (at_.value > task_.structure.floor && missed > noticeable * noise_ &&
+                              !negligible(trial_, missed));
   }
   at_edge = at_edge || (side.trend == Trend::undefined && -axis.slope * unit > 1e5 * noise_);
   return side;

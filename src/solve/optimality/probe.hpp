@@ -60,6 +60,9 @@ class Probe {
   [[nodiscard]] bool is_stationary(In step, double decrease);
   /// Whether the objective rises on both sides just as the derivatives predict.
   [[nodiscard]] bool fits_model(const Axis& axis);
+  /// The same along a sum of conjugate axes, each of positive curvature, and so closely that the
+  /// misfit of any one would show.
+  [[nodiscard]] bool fits_model(std::span<const Axis> axes);
   /// Measures the rounding error, which cancellation can make far larger than the value suggests.
   /// Returns whether the estimate rose.
   bool measure_noise();
@@ -89,6 +92,8 @@ class Probe {
 
  private:
   [[nodiscard]] bool negligible(In step, double decrease) const;
+  [[nodiscard]] double testing_distance(const Axis& axis) const;
+  [[nodiscard]] double shortest_distance(In direction) const;
   double value_along(In direction, double t, const Profile& profile);
   bool falls_as_predicted(const Axis& axis, double sign, const Profile& profile);
   [[nodiscard]] bool was_held_back(In direction, double t) const;

@@ -13,6 +13,8 @@ namespace {
 
 // A share of the variables' sizes, or of the largest move, that counts.
 constexpr double appreciable = 1e-4;
+// A change of this many times the rounding error is surely more than that.
+constexpr double sure_change = 1e3;
 
 // The Hessian, reduced to the face that the point rests on, gives a set of axes. Along a curved one
 // the Newton step must be negligible and the values must fit the model. Along a singular one the
@@ -52,7 +54,8 @@ class DenseCheck {
     const bool stationary = probe_.is_stationary(step_, verdict_.decrease);
     if (settings_.effort == Effort::brief) return examine_briefly(stationary && feasible());
     if (!stationary) return Finding::unfinished;
-    for (std::size_t k = 0; k < axes_.rows; ++k) {
+    const bool all_fit = fits_model_at_once();
+    for (std::size_t k = 0; k < axes_.rows && !all_fit; ++k) {
       if (k >= singular_ && probe_.fits_model(axis(k))) continue;
       if (falls_along(axis(k), k < singular_)) return reason_for_fall(axis(k));
     }
@@ -61,6 +64,15 @@ class DenseCheck {
     if (probe_.at_edge) return Finding::edge;
     if (probe_.nonsmooth && axes_.rows > 1) return Finding::nonsmooth;
     return is_level_outwards() ? Finding::flat : judge_level_variables();
+  }
+
+  // One pair of values can serve for all the axes, where no kink can lie between them.
+  bool fits_model_at_once() {
+    if (singular_ > 0 || axes_.rows < 2 || task_.structure.opaque || task_.structure.piecewise)
+      return false;
+    std::vector<Axis> all(axes_.rows);
+    for (std::size_t k = 0; k < all.size(); ++k) all[k] = axis(k);
+    return probe_.fits_model(all);
   }
 
   Finding examine_briefly(bool settled) {
@@ -113,21 +125,20 @@ class DenseCheck {
     Vector x = at_.x;
     move_along(x, stride / relative_size(axis.direction, settings_.lengths), axis.direction, x);
     const double rise = valley_value(x) - direct_.base;
-    const double margin = 1e3 * probe_.noise();
-    if (rise <= margin) note_undetermined(axis);
+    const double margin = sure_change * probe_.noise();
+    if (rise <= margin) verdict_.note_undetermined(axis.direction, settings_.lengths, appreciable);
     return rise >= -margin;
   }
 
   // A well-conditioned Hessian needs no eigenvectors: any conjugate axes will do.
   void find_axes() {
     constexpr double least_pivot = 1e-4;
-    const Matrix reduced = restricted(face_.hessian, face_.basis);
-    Matrix factor = reduced;
+    Matrix factor = face_.reduced_hessian();
     bool definite = factor_cholesky(factor, least_pivot);
     for (std::size_t k = 0; k < factor.rows; ++k)
       definite = definite && factor(k, k) * factor(k, k) > least_pivot;
     if (definite) {
-      axes_ = face_.basis;
+      axes_ = std::move(face_.basis);
       for (std::size_t k = 0; k < factor.rows; ++k) {
         for (std::size_t j = 0; j < k; ++j) {
           if (factor(k, j) != 0) move_along(axes_[k], -factor(k, j), axes_[j], axes_[k]);
@@ -137,12 +148,12 @@ class DenseCheck {
       curvatures_.assign(factor.rows, 1);
       return;
     }
-    Spectrum spectrum = spectrum_of(reduced);
+    Spectrum spectrum = spectrum_of(face_.reduced_hessian());
     axes_ = product(spectrum.vectors, face_.basis);
     curvatures_ = std::move(spectrum.values);
     // Curvature at the level of the Hessian's own error predicts nothing.
-    const double error =
-        (task_.structure.exact_hessian ? 1e-9 : 1e-6) * std::max(1.0, largest(curvatures_));
+    const double relative_error = task_.structure.exact_hessian ? 1e-9 : 1e-6;
+    const double error = relative_error * std::max(1.0, largest(curvatures_));
     singular_ = std::ranges::count_if(curvatures_, [&](double value) { return !(value > error); });
     for (double& value : Out(curvatures_).first(singular_)) value = value > -error ? 0 : value;
   }
@@ -199,18 +210,8 @@ class DenseCheck {
     };
     if (std::ranges::none_of(*sides, level)) return false;
     one_sided_ = one_sided_ || probe_.is_tail(axis, *sides, profile);
-    note_undetermined(axis);
+    verdict_.note_undetermined(axis.direction, settings_.lengths, appreciable);
     return false;
-  }
-
-  void note_undetermined(const Axis& axis) {
-    const double most = relative_size(axis.direction, settings_.lengths);
-    Indices& undetermined = verdict_.undetermined;
-    for (const std::size_t i : face_.free) {
-      const bool moves = std::abs(axis.direction[i]) > appreciable * most * settings_.lengths[i];
-      if (moves && std::ranges::count(undetermined, i) == 0) undetermined.push_back(i);
-    }
-    std::ranges::sort(undetermined);
   }
 
   // A fall that the slope accounts for only means that the method has further to go.
@@ -271,7 +272,8 @@ class DenseCheck {
     if (largest(outwards) == 0 || probe_.scan_far(outwards, 1) != Trend::level) return false;
     // One that depends only on ratios is level inwards too.
     move_along(at_.x, -0.999, outwards, outwards);
-    const double margin = 1e3 * probe_.noise() + 1e-9 * std::abs(settings_.first_value - at_.value);
+    const double margin =
+        sure_change * probe_.noise() + 1e-9 * std::abs(settings_.first_value - at_.value);
     return direct_.at(outwards) > at_.value + margin;
   }
 
@@ -369,6 +371,15 @@ Finding examine_large(const Task& task, const Point& at, In lengths, Probe& prob
 }
 
 }  // namespace
+
+void Verdict::note_undetermined(In direction, In lengths, double share) {
+  const double least = share * relative_size(direction, lengths);
+  for (std::size_t i = 0; i < direction.size(); ++i) {
+    if (std::abs(direction[i]) > least * lengths[i] && std::ranges::count(undetermined, i) == 0)
+      undetermined.push_back(i);
+  }
+  std::ranges::sort(undetermined);
+}
 
 Verdict judge(const Task& task, const Point& point, const VerdictSettings& settings) {
   if (task.kkt != nullptr) return judge_sparse(task, point, settings);

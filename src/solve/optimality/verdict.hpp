@@ -46,6 +46,10 @@ struct Verdict {
   double decrease = unknown;
   double violation = 0;
   Matrix hessian;
+
+  /// Adds the variables whose move along a level direction is over `share` of the largest, each
+  /// measured in its length.
+  void note_undetermined(In direction, In lengths, double share);
 };
 
 /// `point` holds its gradient.

@@ -26,11 +26,15 @@ class Bracket {
   // Whether the readings so far show a straight line through the bracket, which is then no pole and
   // no jump. That spares the verdict's further evaluations.
   [[nodiscard]] bool looks_linear() const {
+    // The readings that count lie between these multiples of the resolution from the root.
+    constexpr double nearest_use = 30;
+    constexpr double farthest_use = 1e11;
     const double resolution = std::max(best_.value == 0 ? 0 : width(), epsilon * std::abs(best_.x));
     std::array<Reading, 2> nearest = {{{infinity, unknown}, {infinity, unknown}}};
     for (const Reading& reading : readings_) {
       const Reading away = {reading.x - best_.x, reading.value - best_.value};
-      if (!(std::abs(away.x) >= 30 * resolution && std::abs(away.x) < std::abs(nearest[1].x)) ||
+      if (!(std::abs(away.x) >= nearest_use * resolution &&
+            std::abs(away.x) < std::abs(nearest[1].x)) ||
           away.x == 0 || away.x == nearest[0].x)
         continue;
       nearest[1] = away;
@@ -39,7 +43,7 @@ class Bracket {
     const double slope = nearest[0].value / nearest[0].x;
     const double agreement = slope / (nearest[1].value / nearest[1].x);
     const double rise = best_.value == 0 ? 0 : std::abs(other_.value - best_.value);
-    return agreement > 0.5 && agreement < 2 && std::abs(nearest[0].x) < 1e11 * resolution &&
+    return agreement > 0.5 && agreement < 2 && std::abs(nearest[0].x) < farthest_use * resolution &&
            rise / resolution / 8 <= std::abs(slope);
   }
 

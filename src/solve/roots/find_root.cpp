@@ -3,24 +3,12 @@
 // be.
 #include <numeric>
 
+#include "solve/differences/callbacks.hpp"
 #include "solve/local/local.hpp"
 #include "solve/roots/roots.hpp"
 
 namespace talweg::descent {
 namespace {
-
-class Constant final : public Evaluator {
- public:
-  double value(In /*x*/) override { return 0; }
-  double gradient(In /*x*/, Out gradient) override {
-    std::ranges::fill(gradient, 0);
-    return 0;
-  }
-  void hessian(In /*x*/, Matrix& /*hessian*/) override {}
-  void hessian_times(In x, In /*gradient*/, In /*direction*/, Out product) override {
-    gradient(x, product);
-  }
-};
 
 class RootSearch {
  public:
@@ -122,11 +110,11 @@ class RootSearch {
   }
 
   bool minimize_residuals() {
-    Constant nothing;
+    const auto no_objective = make_evaluator(Callbacks(), 1, task_.box, {});
     const std::vector<Interval> zeros(task_.equations.count(), {0, 0});
-    const Task task{nothing, task_.box, task_.structure, &task_.equations, zeros};
-    constexpr std::size_t few_unknowns =
-        30;  // With more, further starts are costly and seldom help.
+    const Task task{*no_objective, task_.box, task_.structure, &task_.equations, zeros};
+    // With more, further starts are costly and seldom help.
+    constexpr std::size_t few_unknowns = 30;
     const std::uint64_t tries = start_.size() <= few_unknowns ? 40 : 2;
     for (std::uint64_t attempt = 0; attempt < tries && !progress_.stopped(); ++attempt) {
       const Vector from = attempt == 0 ? start_ : scattered(task_.box, start_, 0, attempt);

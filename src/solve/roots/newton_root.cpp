@@ -59,7 +59,8 @@ class NewtonRoot {
 
  private:
   bool linearize() {
-    task_.equations.jacobian(x_, residuals_, jacobian_);
+    const bool afresh = !keeps_jacobian();
+    afresh ? task_.equations.jacobian(x_, residuals_, jacobian_) : residuals_.swap(next_residuals_);
     if (!all_finite(residuals_) || !all_finite(x_)) return false;
     if (norm(residuals_) < best_.size()) {
       best_.x = x_;
@@ -68,10 +69,18 @@ class NewtonRoot {
     for (std::size_t i = 0; i < x_.size(); ++i) {
       lengths_[i] = std::abs(x_[i]);
       reach_[i] = std::max(reach_[i], lengths_[i]);
-      columns_[i] = magnitude(reach_[i]);
+      if (afresh) columns_[i] = magnitude(reach_[i]);
     }
-    system_.factor(jacobian_, columns_);
+    if (afresh) system_.factor(jacobian_, columns_);
     return true;
+  }
+
+  // One that takes many calls or a large factor serves for as long as its steps shrink quickly
+  // (the chord method). A limit on iterations is meant for Newton's own.
+  [[nodiscard]] bool keeps_jacobian() const {
+    constexpr double quick = 0.02;
+    const bool costly = !task_.structure.exact_gradient || x_.size() > dense_variables;
+    return costly && contraction_ < quick && !settings_.max_iterations;
   }
 
   // Among many unknowns, some step always moves by more than its last digit.
@@ -93,7 +102,6 @@ class NewtonRoot {
     constexpr int halvings = 8;  // Tenths follow, for steps that are out by many powers of ten.
     constexpr int most_cuts = 200;
     constexpr double shortest = 1e-10;
-    constexpr double sufficient_decrease = 1e-4;
     const double size = relative_size(step_, columns_);
     next_residuals_.resize(residuals_.size());
     double factor = 1;
@@ -102,8 +110,8 @@ class NewtonRoot {
       task_.equations.values(next_, next_residuals_);
       if (!all_finite(next_residuals_)) continue;
       system_.solve(next_residuals_, next_step_);
-      if (relative_size(next_step_, columns_) < (1 - sufficient_decrease * factor) * size)
-        return true;
+      contraction_ = relative_size(next_step_, columns_) / size;
+      if (contraction_ < 1 - sufficient_decrease * factor) return true;
     }
     return false;
   }
@@ -142,6 +150,7 @@ class NewtonRoot {
   Vector next_;
   Vector next_residuals_;
   Vector next_step_;
+  double contraction_ = 1;  // The length of `next_step_`, as a share of the step before it.
   RootOutcome best_;
 };
 

@@ -4,17 +4,28 @@
 #include "core/fail.hpp"
 
 namespace talweg::descent {
+namespace {
+
+// A Jacobian from a callback is stored whole, however few of its entries count.
+template <class Visit>
+void for_each_nonzero(const Jacobian& jacobian, const Visit& visit) {
+  jacobian.for_each([&](std::size_t j, std::size_t i, double slope) {
+    if (slope != 0) visit(j, i, slope);
+  });
+}
+
+}  // namespace
 
 void NewtonSystem::find_scales(const Jacobian& jacobian, Out lengths) {
   columns_.resize(lengths.size());
   for (std::size_t i = 0; i < lengths.size(); ++i) columns_[i] = box_.fixes(i) ? 0 : lengths[i];
   rows_.assign(jacobian.rows, 0);
-  jacobian.for_each([&](std::size_t j, std::size_t i, double slope) {
+  for_each_nonzero(jacobian, [&](std::size_t j, std::size_t i, double slope) {
     rows_[j] = std::max(rows_[j], std::abs(slope * columns_[i]));
   });
   for (double& factor : rows_) factor = factor > least_divisor ? 1 / factor : 1;
   work_.assign(lengths.size(), 0);
-  jacobian.for_each([&](std::size_t j, std::size_t i, double slope) {
+  for_each_nonzero(jacobian, [&](std::size_t j, std::size_t i, double slope) {
     work_[i] = std::max(work_[i], std::abs(slope * columns_[i] * rows_[j]));
   });
   for (std::size_t i = 0; i < lengths.size(); ++i) {
@@ -36,7 +47,7 @@ bool NewtonSystem::factor(Jacobian& jacobian, Out lengths) {
     return sparse_->factor(jacobian, rows_, columns_);
   }
   matrix_.reset(jacobian.rows, jacobian.columns);
-  jacobian.for_each([&](std::size_t j, std::size_t i, double slope) {
+  for_each_nonzero(jacobian, [&](std::size_t j, std::size_t i, double slope) {
     matrix_(j, i) += slope * columns_[i] * rows_[j];
   });
   regular_ = lu_.factor(matrix_, thresholds_.least_pivot);
@@ -61,7 +72,7 @@ void NewtonSystem::solve(In residuals, Out step) {
 
 Vector rounding_errors(const Jacobian& jacobian, In x) {
   Vector errors(jacobian.rows);
-  jacobian.for_each([&](std::size_t j, std::size_t i, double slope) {
+  for_each_nonzero(jacobian, [&](std::size_t j, std::size_t i, double slope) {
     if (std::isfinite(slope)) errors[j] += epsilon * std::abs(slope * x[i]);
   });
   return errors;

@@ -94,15 +94,15 @@ class RootCheck {
       Vector x(x_.size());
       move_along(x_, distance, outward, x);
       for (std::size_t i = 0; i < x.size(); ++i)
-        x[i] *= std::abs(x[i]) < 1e-9 * lengths_[i] ? 0 : 1;
+        x[i] *= std::abs(x[i]) < probe_shares[0] * lengths_[i] ? 0 : 1;
       for (int corrections = 0; corrections < 4; ++corrections) {
         task_.box.clamp(x);
         task_.equations.values(x, values);
         const Vector errors = rounding_errors(slopes, x);
         bool met = true;
         for (std::size_t j = 0; j < values.size(); ++j) {
-          met = met &&
-                !(std::abs(values[j]) > clear_growth * errors[j] + 1e-6 * rounding_[j] + 1e-300);
+          met = met && !(std::abs(values[j]) >
+                         clear_growth * errors[j] + 1e-6 * rounding_[j] + least_divisor);
         }
         if (met) return true;
         system.solve(values, step);

@@ -104,6 +104,21 @@ double violation_at(const Task& task, In x) {
   return constraints.violation(task.limits, resolved_lengths(x, x));
 }
 
+void select_scaled(const Matrix& matrix, const Indices& chosen, In units, Matrix& part) {
+  const std::size_t size = chosen.size();
+  if (part.rows != size) part.reset(size, size);
+  for (std::size_t i = 0; i < size; ++i) {
+    const double unit = units[i];
+    const In row = matrix[chosen[i]];
+    const Out scaled = part[i];
+    if (size == row.size()) {  // This loop the compiler can vectorize.
+      for (std::size_t j = 0; j < size; ++j) scaled[j] = row[j] * unit * units[j];
+    } else {
+      for (std::size_t j = 0; j < size; ++j) scaled[j] = row[chosen[j]] * unit * units[j];
+    }
+  }
+}
+
 Matrix lagrangian_hessian(const Task& task, In x, In multipliers) {
   Matrix hessian(x.size(), x.size());
   task.objective.hessian(x, hessian);

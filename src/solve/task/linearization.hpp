@@ -46,6 +46,9 @@ struct DenseLinearization : Linearization {
 /// As `Linearization::violation`, with the variables' own sizes for lengths.
 [[nodiscard]] double violation_at(const Task& task, In x);
 
+/// The rows and columns `chosen` of a square matrix, each times its entry of `units`.
+void select_scaled(const Matrix& matrix, const Indices& chosen, In units, Matrix& part);
+
 /// The Hessian of f + multipliers . c, with zeros where it is not finite.
 [[nodiscard]] Matrix lagrangian_hessian(const Task& task, In x, In multipliers);
 

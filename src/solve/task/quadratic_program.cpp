@@ -138,7 +138,7 @@ class DualActiveSet {
       for (std::size_t j = k + 1; j < active_.size(); ++j) rate -= triangle_(k, j) * rates_[j];
       rates_[k] = rate / triangle_(k, k);
       const Interval limits = constraints_.limits[active_[k].row];
-      if (limits.lower == limits.upper || !(rates_[k] > 1e-12)) continue;
+      if (limits.lower == limits.upper || !(rates_[k] > rounding_slack)) continue;
       const double length = std::max(active_[k].multiplier, 0.0) / rates_[k];
       if (length < first.second) first = {k, length};
     }

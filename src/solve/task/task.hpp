@@ -29,6 +29,9 @@ inline constexpr double huge_slope = 1e100;
 /// Below this, a number is too close to underflow to divide by.
 inline constexpr double tiny = 1e-290;
 
+/// The share of its predicted decrease that a step must bring (Armijo's condition).
+inline constexpr double sufficient_decrease = 1e-4;
+
 /// What is known of the objective beyond its values.
 struct Structure {
   /// False where the derivative is estimated by differences, which is costly and less exact.
