@@ -3,7 +3,6 @@
 // better start; where that finds no feasible point, other starts look for one.
 #include "core/random.hpp"
 #include "solve/driver/driver.hpp"
-#include "solve/local/interior.hpp"
 #include "solve/local/local.hpp"
 #include "solve/task/linearization.hpp"
 

@@ -1,8 +1,7 @@
 // Running the interior-point method, where a task allows it.
-#include "solve/local/interior.hpp"
-
 #include "core/fail.hpp"
 #include "solve/driver/driver.hpp"
+#include "solve/local/local.hpp"
 #include "solve/task/kkt.hpp"
 #include "solve/task/units.hpp"
 

@@ -3,7 +3,6 @@
 
 #include "core/random.hpp"
 #include "solve/driver/driver.hpp"
-#include "solve/local/interior.hpp"
 #include "solve/methods/traits.hpp"
 #include "solve/optimality/noisy.hpp"
 #include "solve/task/curvature.hpp"

@@ -19,6 +19,11 @@ namespace talweg::descent {
 [[nodiscard]] Outcome minimize_constrained(const Task& task, In start, const Settings& settings,
                                            Progress& progress);
 
+/// Nothing, if the task has no second derivatives or its factor would be too large. If the settings
+/// name the method, that is an InputError.
+[[nodiscard]] std::optional<Outcome> by_interior_point(const Task& task, In start,
+                                                       Settings settings, Progress& progress);
+
 /// By `quadratic`, for an objective whose `noise` has been measured.
 [[nodiscard]] Outcome minimize_in_noise(const Task& task, In start, Settings settings,
                                         Progress& progress);

@@ -18,8 +18,7 @@ class RootSearch {
   }
 
   RootOutcome run() {
-    const bool newton = settings_.method == RootMethod::newton;
-    if (newton) {
+    if (settings_.method == RootMethod::newton) {
       if (keep(newton_root(task_, start_, settings_, progress_))) return best_;
       if (settings_.step || settings_.max_iterations || best_.status == Status::not_finite)
         return best_;
