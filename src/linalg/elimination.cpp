@@ -15,6 +15,8 @@ using Numbers = std::vector<std::int32_t>;
 // Up to this many pivots share a front whatever zeros that takes in; beyond, only this share.
 constexpr std::int32_t few_pivots = 6;
 constexpr double most_zeros = 0.15;
+// Children's complements are summed as they come if they would fill their parent so many times.
+constexpr std::size_t least_summed = 3;
 
 Numbers inverse_order(const Numbers& order) {
   Numbers rank(order.size());
@@ -22,27 +24,30 @@ Numbers inverse_order(const Numbers& order) {
   return rank;
 }
 
-// Each variable's neighbours and itself, once each.
-Eigen::SparseMatrix<char> adjacency_of(const Jacobian& matrix) {
+// Entry k of the matrix has the ends 2k and 2k + 1.
+std::int32_t end_of(const Jacobian& matrix, std::size_t k) {
+  return (k % 2 == 0 ? matrix.row : matrix.column)[k / 2];
+}
+
+Numbers minimum_degree_order(const Jacobian& matrix, const Buckets& ends) {
   const auto size = static_cast<std::int32_t>(matrix.rows);
-  const auto end_of = [&](std::size_t k) {
-    return (k % 2 == 0 ? matrix.row : matrix.column)[k / 2];
-  };
-  const Buckets ends(size, 2 * matrix.row.size(), end_of);
+  // Each variable's neighbours and itself, once each. The ordering needs a fifth more room.
   Eigen::SparseMatrix<char> graph(size, size);
-  graph.resizeNonZeros(static_cast<Eigen::Index>(2 * matrix.row.size()) + size);
+  graph.resizeNonZeros(std::ssize(ends.all()) * 6 / 5 + 4 * Eigen::Index{size});
   Numbers seen_by(size, -1);
   std::int32_t count = 0;
   for (std::int32_t j = 0; j < size; ++j) {
     graph.innerIndexPtr()[count++] = seen_by[j] = j;
     for (const std::int32_t k : ends[j]) {
-      const std::int32_t i = end_of(k ^ 1);
+      const std::int32_t i = end_of(matrix, k ^ 1);
       if (std::exchange(seen_by[i], j) != j) graph.innerIndexPtr()[count++] = i;
     }
     graph.outerIndexPtr()[j + 1] = count;
   }
   graph.resizeNonZeros(count);
-  return graph;
+  Eigen::PermutationMatrix<Eigen::Dynamic> permutation;
+  Eigen::internal::minimum_degree_ordering(graph, permutation);
+  return {permutation.indices().begin(), permutation.indices().end()};
 }
 
 // The variables in order of elimination, each subtree together. A root's parent is the size.
@@ -54,18 +59,15 @@ struct Tree {
 
 Tree elimination_tree(const Jacobian& matrix) {
   const auto size = static_cast<std::int32_t>(matrix.rows);
-  const Eigen::SparseMatrix<char> graph = adjacency_of(matrix);
-  Eigen::SparseMatrix<char> consumed = graph;
-  Eigen::PermutationMatrix<Eigen::Dynamic> permutation;
-  Eigen::internal::minimum_degree_ordering(consumed, permutation);
-  const Numbers order(permutation.indices().begin(), permutation.indices().end());
+  const Buckets ends(size, 2 * matrix.row.size(), [&](std::size_t k) { return end_of(matrix, k); });
+  const Numbers order = minimum_degree_order(matrix, ends);
   const Numbers rank = inverse_order(order);
 
   Numbers parent(size, size);
   Numbers ancestor(size, size);
   for (std::int32_t j = 0; j < size; ++j) {
-    for (Eigen::SparseMatrix<char>::InnerIterator entry(graph, order[j]); entry; ++entry) {
-      for (std::int32_t i = rank[entry.index()]; i < j; i = std::exchange(ancestor[i], j)) {
+    for (const std::int32_t k : ends[order[j]]) {
+      for (std::int32_t i = rank[end_of(matrix, k ^ 1)]; i < j; i = std::exchange(ancestor[i], j)) {
         if (ancestor[i] == size) parent[i] = j;
       }
     }
@@ -127,6 +129,13 @@ class Planner {
   }
 
  private:
+  // The rows below the pivots of a supernode, as a range of `variables`.
+  struct Rest {
+    std::int32_t supernode;
+    std::size_t first;
+    std::size_t end;
+  };
+
   // The column, and the row at or below it.
   [[nodiscard]] std::pair<std::int32_t, std::int32_t> place_of(std::size_t entry) const {
     return std::minmax(rank_[matrix_.row[entry]], rank_[matrix_.column[entry]]);
@@ -143,13 +152,13 @@ class Planner {
     std::int32_t children = 0;
     for (auto child = waiting_.rbegin();
          child != waiting_.rend() && plan_.variables[child->first] == j; ++child, ++children) {
-      for (std::size_t k = child->first; k < child->second; ++k) take(plan_.variables[k]);
+      for (std::size_t k = child->first; k < child->end; ++k) take(plan_.variables[k]);
     }
     return children;
   }
 
   void adopt(std::int32_t children) {
-    children_ += children;
+    children_.insert(children_.end(), waiting_.end() - children, waiting_.end());
     waiting_.resize(waiting_.size() - children);
   }
 
@@ -163,14 +172,25 @@ class Planner {
       const std::size_t height = rows_.size() - (j - first_);
       plan_.operations += static_cast<double>(height * height);
     }
+    const auto number = static_cast<std::int32_t>(plan_.supernodes.size());
+    std::size_t handed = 0;
+    for (const Rest& child : children_) {
+      plan_.supernodes[child.supernode].parent = number;
+      handed += (child.end - child.first) * (child.end - child.first);
+      for (std::size_t k = child.first; k < child.end; ++k)
+        plan_.targets[k] = position_[plan_.variables[k]];
+    }
     const std::size_t pivots = end - first_;
     const std::size_t rest = plan_.variables.size() + pivots;
     plan_.factor_entries += pivots * rows_.size();
     plan_.variables.insert(plan_.variables.end(), rows_.begin(), rows_.end());
-    if (rest < plan_.variables.size()) waiting_.emplace_back(rest, plan_.variables.size());
-    plan_.supernodes.push_back(
-        {end - first_, std::exchange(children_, 0), plan_.variables.size(), plan_.entries.size()});
+    plan_.targets.resize(plan_.variables.size());
+    if (rest < plan_.variables.size()) waiting_.push_back({number, rest, plan_.variables.size()});
+    plan_.supernodes.push_back({end - first_, -1,
+                                handed > least_summed * rows_.size() * rows_.size(),
+                                plan_.variables.size(), plan_.entries.size()});
     rows_.clear();
+    children_.clear();
     zeros_ = 0;
   }
 
@@ -180,13 +200,12 @@ class Planner {
   Buckets columns_;
   Numbers held_by_;  // For each row, the first pivot of the last supernode that took it.
   Numbers position_;
-  // The rows below the pivots of each supernode that has no parent yet, as a range of `variables`.
-  std::vector<std::pair<std::size_t, std::size_t>> waiting_;
+  std::vector<Rest> waiting_;  // Of those that have no parent yet.
   Elimination plan_;
 
   // The open supernode.
   std::int32_t first_ = 0;
-  std::int32_t children_ = 0;
+  std::vector<Rest> children_;
   Numbers rows_;
   double zeros_ = 0;
 };

@@ -16,7 +16,9 @@ struct Elimination {
   /// Neighbouring pivots that share their rows. Children come before their parent.
   struct Supernode {
     std::int32_t pivots = 0;
-    std::int32_t children = 0;
+    std::int32_t parent = -1;
+    /// Whether its children's Schur complements are so many that they are summed as they come.
+    bool sums_children = false;
     /// Where its part of `variables`, and of `entries`, ends.
     std::size_t variables_end = 0;
     std::size_t entries_end = 0;
@@ -31,6 +33,8 @@ struct Elimination {
   std::vector<Supernode> supernodes;
   /// Those of each supernode in order of elimination: its pivots, and then the rest of its rows.
   std::vector<std::int32_t> variables;
+  /// For each of those that is not a pivot, its row in the parent.
+  std::vector<std::int32_t> targets;
   std::vector<Entry> entries;
   std::size_t factor_entries = 0;
   /// Multiplications and additions, in one factorization.

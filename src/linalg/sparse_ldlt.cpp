@@ -68,7 +68,6 @@ std::optional<Inertia> SparseLdlt::factor(const Jacobian& symmetric, In scales) 
   residual_.resize(symmetric.rows);
   scales_.assign(scales.begin(), scales.end());
   if (scales.empty()) equilibrate(symmetric);
-  position_.resize(symmetric.rows);
   make_room(inverse_, 2 * symmetric.rows);
   values_.reserve(2 * plan_.factor_entries);
   // Lower thresholds delay fewer pivots. With none, only those that are exactly zero are delayed.
@@ -93,36 +92,45 @@ std::optional<Inertia> SparseLdlt::factor_fronts(const Jacobian& symmetric, doub
   waiting_.clear();
   stack_end_ = 0;
   Inertia inertia;
-  Elimination::Supernode last;
-  for (const Elimination::Supernode& node : plan_.supernodes) {
-    const std::span own(&plan_.variables[last.variables_end],
-                        node.variables_end - last.variables_end);
-    const auto children = std::span(waiting_).last(node.children);
+  for (std::size_t entry = 0, number = 0; number < plan_.supernodes.size(); ++number) {
+    const Elimination::Supernode& node = plan_.supernodes[number];
+    const std::span<const std::int32_t> own = variables_of(number);
+    std::size_t others = waiting_.size();
     std::size_t delayed = 0;
-    for (const Complement& child : children) delayed += child.delayed;
+    while (others > 0 && std::cmp_equal(waiting_[others - 1].parent, number))
+      delayed += waiting_[--others].delayed;
     if (delayed > most_delayed + own.size()) return std::nullopt;
 
+    const auto children = std::span(waiting_).subspan(others);
     const Front front = begin_front(own, node.pivots + delayed, children);
     double* corner = front.values + delayed * (front.stride + 1);
-    for (std::size_t k = last.entries_end; k < node.entries_end; ++k) {
-      const auto [source, row, column] = plan_.entries[k];
+    for (; entry < node.entries_end; ++entry) {
+      const auto [source, row, column] = plan_.entries[entry];
       corner[column * front.stride + row] +=
           symmetric.values[source] * scales_[own[row]] * scales_[own[column]];
     }
-    for (const Complement& child : children) add_complement(child, front);
+    add_complements(children, delayed, front);
     if (!children.empty()) stack_end_ = children.front().values;
-    waiting_.resize(waiting_.size() - children.size());
+    waiting_.resize(others);
 
     const std::size_t taken = kernels.eliminate(front, threshold, room_.data(), inertia);
     fronts_.back().pivots = taken;
     if (front.pivots < front.size) {
-      keep_complement(front, taken);
+      const auto targets =
+          std::span(plan_.targets).first(node.variables_end).last(front.size - front.pivots);
+      keep_complement(front, {node.parent, stack_end_, targets, front.pivots - taken,
+                              fronts_.back().variables + taken});
     } else if (taken < front.size) {
       return std::nullopt;
     }
-    last = node;
   }
   return inertia;
+}
+
+std::span<const std::int32_t> SparseLdlt::variables_of(std::size_t supernode) const {
+  return std::span(plan_.variables)
+      .first(plan_.supernodes[supernode].variables_end)
+      .subspan(supernode == 0 ? 0 : plan_.supernodes[supernode - 1].variables_end);
 }
 
 // A front of zeros, which begins where the last one's columns of L end.
@@ -132,8 +140,8 @@ Front SparseLdlt::begin_front(std::span<const std::int32_t> own, std::size_t piv
   Stored next{last.values + last.pivots * last.stride, variables_.size(),
               last.inverse + 2 * last.pivots};
   for (const Complement& child : children) {
-    const std::size_t first = fronts_[child.front].variables + fronts_[child.front].pivots;
-    for (std::size_t k = 0; k < child.delayed; ++k) variables_.push_back(variables_[first + k]);
+    for (std::size_t k = 0; k < child.delayed; ++k)
+      variables_.push_back(variables_[child.variables + k]);
   }
   variables_.insert(variables_.end(), own.begin(), own.end());
   const std::size_t lanes = front_kernels().lanes;
@@ -145,32 +153,58 @@ Front SparseLdlt::begin_front(std::span<const std::int32_t> own, std::size_t piv
   make_room(targets_, next.size);
   const Front front = view(fronts_.emplace_back(next));
   std::fill_n(front.values, front.size * front.stride, 0.0);
-  for (std::size_t k = 0; k < front.size; ++k)
-    position_[front.variables[k]] = static_cast<std::int32_t>(k);
   return front;
 }
 
-// The child's rows come in the same order in the parent, so the triangle stays the lower one.
-void SparseLdlt::add_complement(const Complement& child, const Front& front) {
-  const Stored& from = fronts_[child.front];
-  const std::size_t size = from.size - from.pivots;
-  std::int32_t* targets = targets_.data();
-  for (std::size_t k = 0; k < size; ++k)
-    targets[k] = position_[variables_[from.variables + from.pivots + k]];
-  const double* value = &stack_[child.values];
-  for (std::size_t j = 0; j < size; ++j) {
-    double* column = front.values + targets[j] * front.stride;
-    for (std::size_t i = j; i < size; ++i) column[targets[i]] += *value++;
+// A child's rows come in the same order in the parent, so the triangle stays the lower one.
+void SparseLdlt::add_complements(std::span<const Complement> children, std::size_t delayed,
+                                 const Front& front) {
+  std::size_t* targets = targets_.data();
+  for (std::size_t next_delayed = 0; const Complement& child : children) {
+    const bool is_sum = child.targets.empty();
+    std::size_t size = 0;
+    while (size < child.delayed) targets[size++] = next_delayed++;
+    for (const std::int32_t target : child.targets) targets[size++] = delayed + target;
+    for (std::size_t row = delayed; is_sum && row < front.size; ++row) targets[size++] = row;
+    const double* value = &stack_[child.values];
+    for (std::size_t j = 0; j < size; ++j) {
+      double* column = front.values + targets[j] * front.stride;
+      for (std::size_t i = j; i < size; ++i) column[targets[i]] += *value++;
+    }
   }
 }
 
-void SparseLdlt::keep_complement(const Front& front, std::size_t taken) {
-  const std::size_t size = front.size - taken;
-  waiting_.push_back({fronts_.size() - 1, stack_end_, front.pivots - taken});
-  make_room(stack_, stack_end_ + size * (size + 1) / 2);
-  for (std::size_t j = taken; j < front.size; ++j) {
-    std::copy_n(front.values + j * (front.stride + 1), front.size - j, &stack_[stack_end_]);
-    stack_end_ += front.size - j;
+void SparseLdlt::keep_complement(const Front& front, Complement complement) {
+  const auto push = [&](const Complement& next, std::size_t size) {
+    waiting_.push_back(next);
+    make_room(stack_, stack_end_ += size * (size + 1) / 2);
+    return &stack_[next.values];
+  };
+  const std::span<const std::int32_t> targets = complement.targets;
+  const std::size_t size = complement.delayed + targets.size();
+  const double* from = front.values + (front.size - size) * (front.stride + 1);
+  if (complement.delayed > 0 || !plan_.supernodes[complement.parent].sums_children) {
+    double* to = push(complement, size);
+    for (std::size_t j = 0; j < size; ++j)
+      to = std::copy_n(from + j * (front.stride + 1), size - j, to);
+    return;
+  }
+  const std::size_t whole = variables_of(complement.parent).size();
+  // Siblings with delayed pivots may lie above the sum.
+  auto sum = waiting_.rbegin();
+  const auto is_sibling = [&] {
+    return sum != waiting_.rend() && sum->parent == complement.parent;
+  };
+  for (std::size_t passed = 0; is_sibling() && !sum->targets.empty(); ++sum) {
+    if (++passed > most_delayed + whole) return;  // The parent will give up.
+  }
+  if (!is_sibling()) {
+    std::fill_n(push({complement.parent, stack_end_}, whole), whole * (whole + 1) / 2, 0.0);
+    sum = waiting_.rbegin();
+  }
+  for (std::size_t j = 0; j < size; ++j, from += front.stride) {
+    double* column = &stack_[sum->values + targets[j] * (2 * whole - targets[j] - 1) / 2];
+    for (std::size_t i = j; i < size; ++i) column[targets[i]] += from[i];
   }
 }
 

@@ -33,21 +33,26 @@ class SparseLdlt {
     std::size_t stride = 0;
     std::size_t pivots = 0;
   };
-  /// The Schur complement that a front leaves for its parent.
+  /// The Schur complement that a front leaves for its parent, or the sum of several.
   struct Complement {
-    std::size_t front;
+    std::int32_t parent;
     /// Where its packed lower triangle begins in `stack_`.
     std::size_t values;
-    /// So many of its first columns are pivots that the front could not take.
-    std::size_t delayed;
+    /// The rows that the plan gave it, among the parent's. Empty for a sum, which has them all.
+    std::span<const std::int32_t> targets;
+    /// Before those come so many pivots that the front could not take, from here in `variables_`.
+    std::size_t delayed = 0;
+    std::size_t variables = 0;
   };
 
   void equilibrate(const Jacobian& symmetric);
   std::optional<Inertia> factor_fronts(const Jacobian& symmetric, double threshold);
   Front begin_front(std::span<const std::int32_t> own, std::size_t pivots,
                     std::span<const Complement> children);
-  void add_complement(const Complement& child, const Front& front);
-  void keep_complement(const Front& front, std::size_t taken);
+  void add_complements(std::span<const Complement> children, std::size_t delayed,
+                       const Front& front);
+  void keep_complement(const Front& front, Complement complement);
+  [[nodiscard]] std::span<const std::int32_t> variables_of(std::size_t supernode) const;
   [[nodiscard]] Front view(const Stored& front);
 
   Elimination plan_;
@@ -62,8 +67,7 @@ class SparseLdlt {
   std::vector<Complement> waiting_;
   Vector stack_;
   std::size_t stack_end_ = 0;
-  std::vector<std::int32_t> position_;
-  std::vector<std::int32_t> targets_;
+  std::vector<std::size_t> targets_;
   Vector room_;
   Vector right_side_;
   Vector residual_;

@@ -30,6 +30,19 @@ Jacobian random_symmetric(Random& random, std::size_t size, std::size_t links, d
   return matrix;
 }
 
+// Pairs of variables that meet only through a shared part. Some are too weak to be pivots alone.
+Jacobian random_arrow(Random& random, std::size_t pairs) {
+  constexpr std::size_t shared = 12;
+  Jacobian matrix = empty_matrix(shared + 2 * pairs, shared + 2 * pairs);
+  for (std::size_t i = 0; i < matrix.rows; ++i) {
+    const double size = i >= shared && i / 2 % 25 == 0 ? 1e-13 : 1;
+    matrix.add(i, i, size * random.normal());
+    if (i % 2 == 1) matrix.add(i, i - 1, size * random.normal());
+    for (int k = 0; k < 5; ++k) matrix.add(i, random.below(shared), random.normal());
+  }
+  return matrix;
+}
+
 Vector eigenvalues(const Jacobian& symmetric) {
   Matrix dense(symmetric.rows, symmetric.rows);
   symmetric.for_each([&](std::size_t i, std::size_t j, double value) {
@@ -44,11 +57,14 @@ SparseLdlt planned(const Jacobian& symmetric) {
 }
 
 TEST(SparseLdlt, FindsTheInertiaAndTheSolutionOnEveryInstructionSet) {
-  for (std::uint64_t seed = 0; seed < 90; ++seed) {
+  for (std::uint64_t seed = 0; seed < 102; ++seed) {
     use_simd_target(static_cast<SimdTarget>(seed % 3));
     Random random(seed);
-    const std::size_t size = 2 + 2 * random.below(seed < 60 ? 20 : 70);
-    const Jacobian matrix = random_symmetric(random, size, random.below(5), 0.5 * random.below(3));
+    const std::size_t half = 1 + random.below(seed < 60 ? 20 : 70);
+    const Jacobian matrix =
+        seed < 90 ? random_symmetric(random, 2 * half, random.below(5), 0.5 * random.below(3))
+                  : random_arrow(random, 80);
+    const std::size_t size = matrix.rows;
     SparseLdlt factor = planned(matrix);
     const Inertia inertia = factor.factor(matrix).value_or(Inertia{size + 1});
     const Vector spectrum = eigenvalues(matrix);

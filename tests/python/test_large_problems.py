@@ -202,6 +202,18 @@ def test_rows_that_are_picked_by_index_have_the_gradient_worked_by_hand(width):
     assert gradient.evaluation == "traced"
 
 
+def test_many_small_blocks_that_share_variables_agree_with_a_dense_solve():
+    random = np.random.default_rng(0)
+    count, shared = 300, 12
+    own, common = np.repeat(np.arange(count), 6), random.integers(0, shared, 6 * count)
+    weights, seen = random.normal(size=(2, own.size))
+    matrix = np.c_[np.eye(shared)[common], weights[:, None] * np.eye(count)[own]]
+    found = optimize.least_squares(
+        lambda p: p[common] + weights * p[shared + own] - seen, np.zeros(shared + count)
+    )
+    assert found.x == pytest.approx(np.linalg.lstsq(matrix, seen, rcond=None)[0], abs=1e-8)
+
+
 def test_short_records_serve_as_residuals_and_as_constraints():
     """Each point is to have the direction of its target."""
     targets = np.random.default_rng(0).normal(size=(200, 3))
