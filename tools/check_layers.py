@@ -53,7 +53,7 @@ INTERNAL_HEADERS = {
         # Fits whose rows, or whose predictions, Python computes.
         *("fit/chunked", "fit/predict/predictor", "problem/curve/problem"),
         # SciPy's least squares and its solvers in one unknown, which have no public counterpart.
-        *("problem/objective/graph_system", "solve/sparse/differences"),
+        *("problem/objective/compiled", "solve/sparse/differences"),
         *("solve/differences/callbacks", "solve/roots/roots"),
         *("linalg/bounded_squares", "solve/local/scalar", "solve/roots/elementwise"),
     },

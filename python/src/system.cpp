@@ -4,7 +4,7 @@
 #include "code.hpp"
 #include "core/recent.hpp"
 #include "keywords.hpp"
-#include "problem/objective/graph_system.hpp"
+#include "problem/objective/compiled.hpp"
 #include "solve/sparse/differences.hpp"
 
 namespace talweg::python {
@@ -14,26 +14,28 @@ using linalg::Jacobian;
 using sparse::In;
 using sparse::Out;
 
-struct KnownSystem {
+std::vector<NodeId> roots_of(Graph& graph, std::span<const Run> runs) {
+  std::vector<NodeId> roots;
+  roots.reserve(runs.size());
+  for (const Run run : runs) roots.push_back(run.count == 1 ? run.node : with_rows(graph, run));
+  return roots;
+}
+
+// A trace with its programs, which add nodes to their own copy of the graph.
+struct TracedSystem {
+  explicit TracedSystem(const Code& code)
+      : graph(code.recording().graph),
+        runs(code.parts()),
+        tape{graph, code.start().size()},
+        functions(tape, roots_of(tape.graph, runs), {}, 0) {
+    functions.dense_form = Jacobian::Form::dense;
+  }
+
   Graph graph;
   std::vector<Run> runs;
-  std::size_t variables;
-  std::unique_ptr<GraphSystem> system;
+  Tape tape;
+  CompiledFunctions functions;
 };
-
-// Up to this many variables, a system is remembered.
-constexpr std::size_t most_remembered = 2000;
-
-KnownSystem compiled_system(const Code& code, Recent<KnownSystem>& recent) {
-  const Graph& graph = code.recording().graph;
-  const std::size_t variables = code.start().size();
-  std::optional<KnownSystem> known = recent.take([&](const KnownSystem& entry) {
-    return entry.runs == code.parts() && entry.variables == variables && entry.graph == graph;
-  });
-  if (known) return std::move(*known);
-  return {graph, code.parts(), variables,
-          std::make_unique<GraphSystem>(graph, code.parts(), variables)};
-}
 
 std::vector<std::int32_t> indices_of(nb::handle numbers) {
   const Array array(numbers);
@@ -137,15 +139,24 @@ sparse::System called_system(const Code& code, const sparse::Options& options, K
 }
 
 std::optional<sparse::Outcome> solve_traced(Code& code, const sparse::Options& options) {
-  static Recent<KnownSystem> recent;  // Guarded by the GIL.
-  KnownSystem compiled = compiled_system(code, recent);
-  const sparse::System system = compiled.system->bind(code.recording().column_starts());
+  constexpr std::size_t most_remembered_variables = 2000;
+  static Recent<std::unique_ptr<TracedSystem>> recent;  // Guarded by the GIL.
+  auto known = recent.take([&](const auto& entry) {
+    return entry->runs == code.parts() && entry->tape.variables == code.start().size() &&
+           entry->graph == code.recording().graph;
+  });
+  auto traced = known ? std::move(*known) : std::make_unique<TracedSystem>(code);
+  traced->tape.columns = code.recording().column_starts();
+  CompiledFunctions& functions = traced->functions;
+  const sparse::System system = {
+      functions.count(), [&](In x, Out out) { functions.values(x, out); },
+      [&](In x, In, sparse::Care, Jacobian& out) { functions.jacobian(x, {}, out); }};
   std::vector<double> first(system.rows);
   system.residuals(code.start(), first);
   if (!code.compare(code.start(), first, options.first_residuals)) return {};
   sparse::Outcome outcome =
       without_gil([&] { return sparse::solve(system, code.start(), options); });
-  if (compiled.variables <= most_remembered) recent.keep(std::move(compiled));
+  if (code.start().size() <= most_remembered_variables) recent.keep(std::move(traced));
   if (!code.confirm(outcome.x, outcome.residuals)) return {};
   return outcome;
 }

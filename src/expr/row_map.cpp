@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <numeric>
 
 #include "core/fail.hpp"
 
@@ -14,16 +13,16 @@ RowMap::RowMap(RowList rows, std::size_t range) : rows_(std::move(rows)), range_
   constexpr std::size_t longest = std::numeric_limits<std::int32_t>::max();
   if (rows_.empty() || range == 0 || std::max(size(), range) > longest)
     fail("an array must have from 1 to {} entries", longest);
-  // The loop has no branch, so that it is vector code.
+  // The loop has no early exit, so that it is vector code.
   std::uint32_t gaps = 0;
   std::uint32_t strays = 0;
   std::uint32_t sum = 0;
   const auto is_stray = [end = static_cast<std::int32_t>(range)](std::int32_t row) {
-    return (row < no_row) | (row >= end);
+    return row < no_row || row >= end;
   };
   for (const std::int32_t row : rows_) {
     gaps += row == no_row ? 1 : 0;
-    strays |= is_stray(row);
+    strays += is_stray(row) ? 1 : 0;
     sum += row;
   }
   if (strays != 0)
@@ -42,18 +41,10 @@ RowMap::RowMap(RowList rows, std::size_t range) : rows_(std::move(rows)), range_
 
 const RowMap::Sources& RowMap::sources() const {
   std::call_once(inverted_, [this] {
-    RowList& starts = sources_.starts;
-    starts.resize(range_ + 1);
-    for (const std::int32_t row : rows_) {
-      if (row != no_row) ++starts[row];
-    }
-    const auto [fewest, most] = std::ranges::minmax(std::span(starts).first(range_));
-    sources_.fewest = fewest;
-    sources_.most = most;
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    sources_.places.resize(size() - gaps_);
-    for (auto place = static_cast<std::int32_t>(size()); place-- > 0;) {
-      if (rows_[place] != no_row) sources_.places[--starts[rows_[place]]] = place;
+    sources_ = {{range_ + 1, size(), [&](std::size_t i) { return rows_[i] + 1; }}, 0, size()};
+    for (std::size_t row = 0; row < range_; ++row) {
+      sources_.most = std::max(sources_.most, sources_[row].size());
+      sources_.fewest = std::min(sources_.fewest, sources_[row].size());
     }
   });
   return sources_;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "expr/rule.hpp"
+#include "linalg/buckets.hpp"
 
 namespace talweg {
 
@@ -18,14 +19,14 @@ class RowMap final : public Rule {
  public:
   /// The inverse: the places in the list that name each row, in rising order.
   struct Sources {
-    RowList starts;
-    RowList places;
+    /// By the row plus one, so that the gaps come first.
+    linalg::Buckets places;
     /// The number of places of the row that has the most, and the fewest.
     std::size_t most = 0;
     std::size_t fewest = 0;
 
     [[nodiscard]] std::span<const std::int32_t> operator[](std::size_t row) const {
-      return {places.data() + starts[row], places.data() + starts[row + 1]};
+      return places[row + 1];
     }
   };
 
@@ -41,25 +42,15 @@ class RowMap final : public Rule {
   [[nodiscard]] std::optional<std::int32_t> stride() const { return stride_; }
   [[nodiscard]] const Sources& sources() const;
 
-  /// out[i] = source[rows[first + i]]. `first` is a multiple of 8, here and below.
-  void gather(const double* source, std::size_t first, std::span<double> out) const;
-  /// target[rows[first + i]] += values[i]
-  void scatter(std::span<const double> values, std::size_t first, double* target) const;
-
   [[nodiscard]] bool equals(const Rule& other) const override;
   [[nodiscard]] std::uint64_t hash() const override { return hash_; }
 
  private:
-  // Slices, broadcasts and sums along an axis are nearly all made of the first two kinds.
-  enum class Group : std::uint8_t { consecutive, repeated, scattered, with_gaps };
-  static constexpr std::size_t group_size = 8;
-
   RowList rows_;
   std::size_t range_;
   std::size_t gaps_ = 0;
   std::optional<std::int32_t> stride_;
   std::uint64_t hash_ = 0;
-  std::vector<Group> groups_;
   mutable std::once_flag inverted_;
   mutable Sources sources_;
 };

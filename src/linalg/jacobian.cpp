@@ -23,16 +23,7 @@ void Jacobian::reset(Form new_form, std::size_t new_rows, std::size_t new_column
 void Jacobian::times(In v, Out product) const {
   if (form == Form::products) return multiply(v, false, product);
   std::ranges::fill(product, 0);
-  if (form != Form::entries)
-    return for_each(
-        [&](std::size_t i, std::size_t j, double value) { product[i] += value * v[j]; });
-  // Neighbours in one row are summed first, or each would wait for the last to be stored.
-  for (std::size_t k = 0; k < values.size();) {
-    const std::int32_t i = row[k];
-    double sum = 0;
-    for (; k < values.size() && row[k] == i; ++k) sum += values[k] * v[column[k]];
-    product[i] += sum;
-  }
+  for_each([&](std::size_t i, std::size_t j, double value) { product[i] += value * v[j]; });
 }
 
 void Jacobian::transposed_times(In v, Out product) const {
