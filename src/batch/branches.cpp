@@ -7,7 +7,6 @@
 
 #include "batch/gather.hpp"
 #include "core/interrupt.hpp"
-#include "core/threads.hpp"
 #include "fit/search/local.hpp"
 #include "fit/single.hpp"
 #include "start/twins.hpp"
@@ -110,13 +109,11 @@ Fits Branches::align(const Part& part, std::size_t offset, std::size_t count) {
   const bool may_move = !follows_start_only(plan_.options) && !uses_textbook_rules(plan_.options);
   std::vector<char> moved(count);
   constexpr std::size_t fits_in_task = 256;
-  const std::size_t tasks = (fits.size() + fits_in_task - 1) / fits_in_task;
-  parallel_for(tasks, threads_, [&](std::size_t task, std::size_t) {
+  for_runs(fits.size(), threads_, fits_in_task, [&](std::size_t first, std::size_t end) {
     if (interrupted()) return;
     std::vector<double> given(plan_.slots.size());
     std::vector<double> slots;
-    const std::span<const std::size_t> rest = std::span(fits).subspan(task * fits_in_task);
-    for (const std::size_t fit : rest.first(std::min(rest.size(), fits_in_task))) {
+    for (const std::size_t fit : std::span(fits).subspan(first, end - first)) {
       plan_.write_starts(part, fit, given);
       maps_.read_free(offset + fit, slots = given);
       bool astray = false;

@@ -44,9 +44,9 @@ inline constexpr std::size_t run_length = 1 << 16;
 
 /// Calls `visit(first, end)` for runs of the numbers below `count`.
 template <class Visit>
-void for_runs(std::size_t count, int threads, const Visit& visit) {
-  parallel_for((count + run_length - 1) / run_length, threads, [&](std::size_t run, std::size_t) {
-    visit(run * run_length, std::min(count, (run + 1) * run_length));
+void for_runs(std::size_t count, int threads, std::size_t length, const Visit& visit) {
+  parallel_for((count + length - 1) / length, threads, [&](std::size_t run, std::size_t) {
+    visit(run * length, std::min(count, (run + 1) * length));
   });
 }
 
@@ -54,14 +54,14 @@ void for_runs(std::size_t count, int threads, const Visit& visit) {
 template <class FitAt>
 [[nodiscard]] Fits collect(std::size_t count, int threads, const FitAt& fit_at) {
   std::vector<std::size_t> starts(count / run_length + 2);
-  for_runs(count, threads, [&](std::size_t first, std::size_t end) {
+  for_runs(count, threads, run_length, [&](std::size_t first, std::size_t end) {
     std::size_t found = 0;
     for (std::size_t k = first; k < end; ++k) found += fit_at(k) != finished ? 1 : 0;
     starts[first / run_length + 1] = found;
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
   Fits fits(starts.back());
-  for_runs(count, threads, [&](std::size_t first, std::size_t) {
+  for_runs(count, threads, run_length, [&](std::size_t first, std::size_t) {
     const std::size_t end = starts[first / run_length + 1];
     for (std::size_t k = first, next = starts[first / run_length]; next < end; ++k) {
       if (const std::size_t fit = fit_at(k); fit != finished) fits[next++] = fit;

@@ -35,8 +35,6 @@ constexpr std::size_t cpu_block_points = 1 << 15;
 constexpr std::size_t gpu_block_points = 1 << 20;
 constexpr std::size_t most_block_fits = 1 << 15;
 constexpr std::size_t fewest_block_fits = 64;
-// The CPU fits fewer sooner than a card is asked for another kernel.
-constexpr std::size_t fewest_for_second_launch = 16;
 constexpr std::size_t blocks_between_reports = 512;
 // A search costs about as much as this many attempts from an example.
 constexpr std::size_t attempts_in_search = 200;
@@ -79,9 +77,9 @@ class Fitter {
         threads_(plan.prepared->callback ? 1 : static_cast<int>(worker_count(threads))),
         total_(total) {
     if (batch.float32 && !plan.card) fail("single precision is only for the device 'cuda'");
-    if (batch.device == Device::cuda && plan.prepared->dynamics)
+    if (plan.card && plan.prepared->dynamics)
       fail("differential equations cannot run on a GPU; use the CPU");
-    if (batch.device == Device::cuda && !plan.obstacle.empty())
+    if (plan.card && !plan.obstacle.empty())
       fail("these fits cannot run on a GPU, because {}; use the CPU", plan.obstacle);
     for (int k = 0; k < threads_; ++k) workers_.push_back({Gatherer(plan), plan.slots});
   }
@@ -94,7 +92,7 @@ class Fitter {
       return data.skip.empty() || data.skip[fit] == 0;
     };
     outcomes_.resize(count);
-    for_runs(count, threads_, [&](std::size_t first, std::size_t end) {
+    for_runs(count, threads_, run_length, [&](std::size_t first, std::size_t end) {
       for (std::size_t fit = first; fit < end; ++fit) {
         outcomes_[fit] = {};
         if (!is_wanted(fit)) maps_.store_masked(offset_ + fit);
@@ -195,9 +193,9 @@ class Fitter {
     for (const std::size_t fit : fits_where(outcomes_.size(), threads_, has_misfit))
       (is_beyond_chance(outcomes_[fit].evidence, total_) ? clear : faint).push_back(fit);
     Suspects suspects;
-    suspects.add(weigh(clear));
+    suspect(clear, suspects);
     if (faint.size() * fits_to_a_false_alarm > outcomes_.size())
-      suspects.add(weigh(std::exchange(faint, {})));
+      suspect(std::exchange(faint, {}), suspects);
     retry(suspects, faint);
   }
 
@@ -217,16 +215,17 @@ class Fitter {
     std::vector<double> numbers(usual.size());
     std::ranges::transform(usual, numbers.begin(), variance);
     const double ceiling = noise_ceiling(numbers, maps_.freedom(offset_ + usual[0]));
-    const Fits noisy = fits_where(outcomes_.size(), threads_, [&](std::size_t fit) {
-      return variance(fit) > excess * ceiling && outcomes_[fit].evidence == 0;
-    });
-    if (noisy.empty()) return;
-    std::erase_if(usual, [&](std::size_t fit) { return variance(fit) > ceiling; });
     numbers.clear();
-    for (const Suspect& each : weigh(usual)) numbers.push_back(each.severity);
+    for (const std::size_t fit : usual) {
+      if (variance(fit) <= ceiling) numbers.push_back(severity(fit));
+    }
+    const double mildest = std::max(median(numbers) + std::log(excess), std::log(least_misfit));
+    const auto is_noisy = [&](std::size_t fit) {
+      return variance(fit) > excess * ceiling && outcomes_[fit].evidence == 0 &&
+             severity(fit) > mildest;
+    };
     Suspects suspects;
-    suspects.add(weigh(noisy));
-    suspects.keep_worse_than(std::max(median(numbers) + std::log(excess), std::log(least_misfit)));
+    suspect(fits_where(outcomes_.size(), threads_, is_noisy), suspects);
     ceiling_ = ceiling;
     retry(suspects, {});
     ceiling_.reset();
@@ -244,40 +243,37 @@ class Fitter {
       const Examples examples = find_examples(left);
       const std::size_t cured = drawn.size() - left.size();
       patience = cured > 0 ? 2 : patience - 1;
-      for (const Suspect& suspect : drawn) {
-        if (!std::ranges::binary_search(left, suspect.fit)) suspects.note_cure(suspect);
+      for (const Suspect& each : drawn) {
+        if (!std::ranges::binary_search(left, each.fit)) suspects.note_cure(each);
       }
-      if (cured > 0) suspects.add(weigh(std::exchange(reserve, {})));
+      if (cured > 0) suspect(std::exchange(reserve, {}), suspects);
       const std::size_t served = serve(suspects, examples, drawn.size());
       like_cured = std::max(served < cured ? searches_for_a_cure * cured : 0, few_suspects);
     }
   }
 
-  [[nodiscard]] std::vector<Suspect> weigh(const Fits& fits) const {
-    std::vector<Suspect> suspects(fits.size());
-    std::ranges::transform(fits, suspects.begin(), [&](std::size_t fit) -> Suspect {
-      const double severity = std::log(std::max(outcomes_[fit].unexplained, FLT_MIN));
-      return {fit, std::isfinite(severity) ? severity : 0};
-    });
-    return suspects;
+  [[nodiscard]] double severity(std::size_t fit) const {
+    const double logarithm = std::log(std::max(outcomes_[fit].unexplained, FLT_MIN));
+    return std::isfinite(logarithm) ? logarithm : 0;
+  }
+  void suspect(const Fits& fits, Suspects& suspects) const {
+    for (const std::size_t fit : fits) suspects.add({fit, severity(fit)});
   }
 
   // Tries the examples on as many suspects as their searches cost, and on more for as long as that
   // is cheaper than searching. Returns how many were cured.
   std::size_t serve(Suspects& suspects, const Examples& examples, std::size_t searches) {
     if (examples.empty() || !plan_.obstacle.empty()) return 0;
-    std::vector<Suspect> failed;
+    Fits failed;
     std::size_t served = 0;
     for (std::size_t earned = searches; earned > 0 && !suspects.empty() && !interrupted();) {
-      const std::vector<Suspect> drawn = suspects.draw_like_cured(earned * attempts_in_search);
-      Fits left = numbers_of(drawn);
+      Fits left = numbers_of(suspects.draw_like_cured(earned * attempts_in_search));
+      const std::size_t drawn = left.size();
       attempt(left, &examples);
-      served += earned = drawn.size() - left.size();
-      std::ranges::copy_if(drawn, std::back_inserter(failed), [&](const Suspect& suspect) {
-        return std::ranges::binary_search(left, suspect.fit);
-      });
+      served += earned = drawn - left.size();
+      failed.insert(failed.end(), left.begin(), left.end());
     }
-    suspects.add(failed);
+    suspect(failed, suspects);
     return served;
   }
 
@@ -326,9 +322,8 @@ class Fitter {
     for_blocks(fits, size, [&](std::span<std::size_t> some, Worker& worker) {
       const std::size_t left = solve(some, examples, batch_.float32, worker);
       if (left == 0 || !plan_.card || examples != nullptr) return;
-      if (batch_.float32 && left >= fewest_for_second_launch) solve_in_double(some, worker);
       const std::size_t later = fits.size() - (some.data() - fits.data());
-      if (later > size * threads_) finish_few(some, worker);
+      finish_doubtful(some, later > size * threads_, worker);
     });
   }
 
@@ -349,25 +344,24 @@ class Fitter {
     return left;
   }
 
-  // Most of the doubts of single precision are its own.
-  void solve_in_double(std::span<std::size_t> some, Worker& worker) {
-    Fits left;
-    std::ranges::remove_copy(some, std::back_inserter(left), finished);
-    solve(left, nullptr, false, worker);
-    auto next = left.begin();
-    for (std::size_t& fit : some) {
+  // Of what a block left on a GPU. Most of the doubts of single precision are its own, so the card
+  // tries again in double. A few others are fitted here if later blocks keep the card busy; more
+  // wait to be shared out evenly.
+  void finish_doubtful(std::span<std::size_t> block, bool is_card_busy, Worker& worker) {
+    // The CPU fits fewer sooner than a card is asked for another kernel.
+    constexpr std::size_t fewest_for_launch = 16;
+    constexpr std::size_t fits_to_one_left = 16;
+    Fits fits;
+    std::ranges::remove_copy(block, std::back_inserter(fits), finished);
+    const std::size_t left = batch_.float32 && fits.size() >= fewest_for_launch
+                                 ? solve(fits, nullptr, false, worker)
+                                 : fits.size();
+    const bool fits_here = is_card_busy && left * fits_to_one_left <= block.size();
+    auto next = fits.begin();
+    for (std::size_t& fit : block) {
       if (fit != finished) fit = *next++;
-    }
-  }
-
-  // Fits what a block left, while other threads keep the card busy. If that is much, it waits to be
-  // shared out evenly, as does what the last blocks leave.
-  void finish_few(std::span<std::size_t> some, Worker& worker) {
-    constexpr std::ptrdiff_t fits_to_one_left = 16;
-    const std::ptrdiff_t left = std::ssize(some) - std::ranges::count(some, finished);
-    if (left == 0 || left * fits_to_one_left > std::ssize(some)) return;
-    for (std::size_t& fit : some) {
-      if (fit != finished && !interrupted()) fit_fully(std::exchange(fit, finished), worker);
+      if (fit != finished && fits_here && !interrupted())
+        fit_fully(std::exchange(fit, finished), worker);
     }
   }
 

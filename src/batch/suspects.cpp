@@ -24,14 +24,6 @@ double noise_ceiling(std::vector<double> sample, double freedom) {
          std::exp(deviations * std::sqrt(2 / freedom));
 }
 
-void Suspects::keep_worse_than(double severity) {
-  std::erase_if(waiting_, [&](const Suspect& each) { return each.severity <= severity; });
-}
-
-void Suspects::add(std::span<const Suspect> more) {
-  waiting_.insert(waiting_.end(), more.begin(), more.end());
-}
-
 std::vector<Suspect> Suspects::draw(std::size_t like_cured) {
   std::vector<Suspect> drawn = draw_like_cured(like_cured);
   constexpr std::size_t steps = few_suspects / 2;

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 namespace talweg::batch {
@@ -25,7 +24,7 @@ struct Suspect {
 
 class Suspects {
  public:
-  void add(std::span<const Suspect> more);
+  void add(const Suspect& suspect) { waiting_.push_back(suspect); }
   [[nodiscard]] bool empty() const { return waiting_.empty(); }
 
   /// Takes out a few of the worst, a few at even steps of severity, and the `like_cured` that are
@@ -33,8 +32,6 @@ class Suspects {
   [[nodiscard]] std::vector<Suspect> draw(std::size_t like_cured);
   /// Takes out the `count` that are most like those cured, in rising order of fit.
   [[nodiscard]] std::vector<Suspect> draw_like_cured(std::size_t count);
-  /// Forgets those that are no worse than this.
-  void keep_worse_than(double severity);
   void note_cure(const Suspect& cured) { cured_.push_back(cured.severity); }
 
  private:

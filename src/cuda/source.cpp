@@ -124,14 +124,13 @@ namespace talweg {{
 
 struct Curve {{
   using N = {number};
-  static constexpr int size = {size}, slots = {slots}, team = {team};
+  static constexpr int size = {size}, slots = {slots}, scale_slot = {scale_slot}, team = {team};
   static constexpr int columns = {columns}, response = {response}, error_column = {error_column};
 
   TALWEG_KERNEL static void fix_rules(SmallFitRules& rules) {{
     rules.errors = ErrorColumn({errors});
     rules.loss = Loss({loss});
     rules.tuning = {tuning};
-    rules.scale_slot = {scale_slot};
     rules.full_covariance = {full_covariance};
     rules.linear = {linear}ULL;
     rules.heights = {heights}ULL;

@@ -72,13 +72,14 @@ struct SmallFit {
   /// The squares of the least length of a probe: in standard errors, and in rounding errors.
   static constexpr double probe_in_errors = 1e-4;
   static constexpr double probe_in_rounding = 1e6;
-  /// The `fineness` of a second descent.
+  /// The `fineness` of a second descent, and of one that serves only to find a robust scale.
   static constexpr double fine = 0.2;
+  static constexpr double rough = 30;
 
   LmState<Number, Vector> lm;
   GramModel<Number, Size, Triangle> model;
   Number phase;
-  /// A factor on the tolerance, and on the least curvature that is verified. At first it is 1.
+  /// A factor on the tolerance, and on the least curvature that is verified. It is usually 1.
   Number fineness;
   Number rows;
   Number data_squared;

@@ -6,6 +6,7 @@
 //   is_sparse(busy)     whether so few lanes are busy that the others should take new fits
 //   given(k)            what the block holds for slot k
 //   slots[k]            the slots at which the model is evaluated
+//   scale()             the one of those that holds the scale of a robust loss
 //   fold(n, gram, busy) writes the Gram matrix of [J r] for n parameters, and returns the cost, or
 //                       NaN if a derivative is not finite
 //   predict()           gives each Row the model's value
@@ -152,7 +153,7 @@ class WholeFit {
     fit.rows = data_.rows;
     fit.data_squared = data_.data_squared;
     fit.enter(block.first_phase, fresh);
-    fit.fineness = where(fresh, Number(1), fit.fineness);
+    fit.fineness = where(fresh, Number(rules.tuning > 0 ? Fit::rough : 1), fit.fineness);
     fit.rounds = where(fresh, Number(0), fit.rounds);
     fit.iterations = where(fresh, Number(0), fit.iterations);
     for (int i = 0; i < size(); ++i) rows.slots[i] = where(fresh, start(i), rows.slots[i]);
@@ -162,15 +163,17 @@ class WholeFit {
 
   /// Descends, and again from where that ended for as long as there is a reason.
   TALWEG_KERNEL void solve() {
-    constexpr int most_rounds = 8;
+    constexpr int most_rounds = 9;
     auto busy = fit_.is_busy();
     do {
       descend();
       const auto ended = busy && has_ended();
       fit_.rounds = fit_.rounds + one_if<Number>(ended);
       fit_.iterations = fit_.iterations + where(ended, fit_.lm.iterations, Number(0));
-      fit_.fineness = where(fit_.is(FitPhase::shallow), Number(Fit::fine), fit_.fineness);
-      auto again = unmirror(ended) || fit_.is(FitPhase::shallow);
+      const auto shallow = fit_.is(FitPhase::shallow);
+      const auto was_rough = ended && fit_.fineness > Number(1);
+      fit_.fineness = where(was_rough, Number(1), where(shallow, Number(Fit::fine), fit_.fineness));
+      auto again = unmirror(ended) || shallow || was_rough;
       if (is_robust()) again = rescale(ended) || again;
       fit_.enter(FitPhase::starting, again);
       fit_.enter(FitPhase::doubtful, again && fit_.rounds >= Number(most_rounds));
@@ -227,7 +230,7 @@ class WholeFit {
   [[nodiscard]] TALWEG_KERNEL auto has_ended() const {
     return fit_.is(FitPhase::verified) || fit_.is(FitPhase::shallow);
   }
-  [[nodiscard]] TALWEG_KERNEL Number& scale() const { return rows_.slots[rules_.scale_slot]; }
+  [[nodiscard]] TALWEG_KERNEL Number& scale() const { return rows_.scale(); }
   [[nodiscard]] TALWEG_KERNEL Number deviation(Number guess) const {
     return observe_deviation(rows_, data_, size(), guess);
   }

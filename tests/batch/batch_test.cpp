@@ -100,6 +100,21 @@ TEST(Batch, AgreesWithSingleFitsWhereThePeakIsHardlyAboveTheNoise) {
   expect_as_singles(peak.formula, Stack(peak, 300, 40, 9, 1), {.start = peak.typical});
 }
 
+// Their descents differ much in length, so lanes take new fits while others go on.
+TEST(Batch, VerifiesShallowMinimaInLanesWhateverFitsRunBesideThem) {
+  const Stack stack(peak, 300, 40, 14, 16);
+  for (const Loss loss : {Loss::squares, Loss::huber}) {
+    const FitOptions options = {.start = peak.typical, .loss = loss, .search = false};
+    const BatchResult batch = fit_batch(peak.formula, stack.x, stack.curves, options);
+    EXPECT_LE(batch.fitted_singly, 9) << to_string(loss);
+    for (std::size_t index = 0; index < batch.size(); ++index) {
+      const BatchResult alone = fit_batch(peak.formula, stack.x, stack.curve(index), options);
+      EXPECT_EQ(alone["s"].values[0], batch["s"].values[index]);
+      EXPECT_EQ(alone.iterations[0], batch.iterations[index]);
+    }
+  }
+}
+
 TEST(Batch, HonoursBoundsFixesTiesAndDerivedQuantities) {
   const Stack stack(peak, 60, 50, 1, 2);
   const FitOptions options = {.start = {{"a", 30}, {"m", 5}},

@@ -60,6 +60,7 @@ struct TeamRows {
   TALWEG_KERNEL void write(Stored* map, Value value) const {
     if (threadIdx.x % Curve::team == 0) map[place] = static_cast<Stored>(value);
   }
+  [[nodiscard]] TALWEG_KERNEL N& scale() { return slots[Curve::scale_slot]; }
   TALWEG_KERNEL void expect(N count) { has_gaps = count < N(launch.points); }
   TALWEG_KERNEL static void predict() {}
   [[nodiscard]] TALWEG_KERNEL static bool is_sparse(bool /*busy*/) { return false; }

@@ -17,6 +17,7 @@ struct LaneRows {
   bool has_gaps = true;
 
   [[nodiscard]] Lanes given(int k) const { return vector_at(task.given, k); }
+  [[nodiscard]] Lanes& scale() const { return slots[task.rules.scale_slot]; }
   [[nodiscard]] Lanes exactly(int i) const { return slots[i]; }
   [[nodiscard]] static Lanes total(Lanes all) { return all; }
   [[nodiscard]] static Lanes greatest(Lanes all) { return all; }
