@@ -25,7 +25,7 @@ add_custom_target(fuzz)
 
 function(talweg_fuzzer name library)
   add_executable(${name}_fuzzer ${name}.cpp)
-  target_link_libraries(${name}_fuzzer PRIVATE ${library} fuzz_core)
+  target_link_libraries(${name}_fuzzer PRIVATE ${library})
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/corpus/${name})
   add_custom_target(fuzz_${name} USES_TERMINAL
     COMMAND ${name}_fuzzer -max_total_time=${TALWEG_FUZZ_SECONDS} -timeout=10 -rss_limit_mb=1024
@@ -33,11 +33,18 @@ function(talweg_fuzzer name library)
   add_dependencies(fuzz fuzz_${name})
 endfunction()
 
-talweg_fuzz_library(fuzz_core core/text.cpp core/printable.cpp core/interrupt.cpp
-  core/value_types.cpp  core/output_file.cpp core/partial_files.cpp core/reserved_outputs.cpp)
+talweg_fuzz_library(fuzz_core core/*.cpp)
 talweg_fuzz_library(fuzz_io io/*.cpp)
-target_link_libraries(fuzz_io PUBLIC ${zip_LIBRARY} ${tiff_LIBRARY})
+target_link_libraries(fuzz_io PUBLIC fuzz_core ${zip_LIBRARY} ${tiff_LIBRARY})
+talweg_fuzz_library(fuzz_linalg linalg/*.cpp)
+target_link_libraries(fuzz_linalg PUBLIC fuzz_core)
+foreach(target IN ITEMS talweg_portable talweg_avx2 talweg_avx512)
+  if(TARGET ${target})
+    target_sources(fuzz_linalg PRIVATE $<TARGET_OBJECTS:${target}>)
+  endif()
+endforeach()
 talweg_fuzz_library(fuzz_expr expr/*.cpp)
+target_link_libraries(fuzz_expr PUBLIC fuzz_linalg)
 
 talweg_fuzzer(delimited fuzz_io)
 talweg_fuzzer(jcamp fuzz_io)

@@ -7,8 +7,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   try {
     talweg::Graph graph;
     const auto read = talweg::parse_statements(graph, talweg::fuzz::as_text(bytes, size));
-    for (const talweg::Sides& sides : read.responses) {
-      if (talweg::to_formula(graph, sides.right, {.longest = 1000}).empty()) std::abort();
+    const auto print = [&](talweg::NodeId node) {
+      if (talweg::to_formula(graph, node, {.longest = 1000}).empty()) std::abort();
+    };
+    for (const talweg::Sides& sides : read.responses) print(sides.right);
+    for (const talweg::StateEquation& state : read.equations.states) {
+      print(state.slope);
+      if (state.initial) print(*state.initial);
     }
   } catch (const talweg::InputError&) {
     return 0;

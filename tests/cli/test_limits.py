@@ -12,6 +12,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
 BOX = ["--bound", "x=0:1", "--bound", "y=0:1"]
+STATES = ";".join(f"s{k}' = -s{k}" for k in range(201))
+RESPONSES = ";".join(f"y{k} ~ a*x" for k in range(201))
 
 
 def terms(count):
@@ -23,6 +25,8 @@ JOBS = {
     "length": (None, "fit('a' + ' + x' * 300_000, x, x)", 1_000_000),
     "nesting": (["grad", "(" * 5000 + "x" + ")" * 5000], "minimize('-' * 10**5 + 'x')", 200),
     "parameters": (["fit", "in.csv", terms(2001)], f"fit({terms(2001)!r}, x, x)", 2000),
+    "states": (["fit", "in.csv", STATES], f"fit({STATES!r}, x, x)", 200),
+    "responses": (["fit", "in.csv", RESPONSES], f"fit({RESPONSES!r}, x, x)", 200),
     "variables": (["minimize", terms(10_001)], f"minimize({terms(10_001)!r})", 10_000),
     "grid": (
         ["minimize", "x*y", *BOX, "--method", "grid", "--grid", "1e9"],
