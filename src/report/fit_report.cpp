@@ -6,7 +6,6 @@
 
 #include "core/text.hpp"
 #include "problem/curve/prepared.hpp"
-#include "report/inference_report.hpp"
 #include "report/text.hpp"
 #include "talweg/report.hpp"
 
@@ -41,13 +40,6 @@ std::string intervals_text(const FitResult& result) {
   return report::wrapped(fmt::format(
       "In brackets: {:g}% {} intervals{}.", 100 * result.level, to_string(result.intervals),
       partly ? "; each group's own parameters have symmetric ones" : ""));
-}
-
-std::string constraints_text(const FitResult& result) {
-  report::TextRows rows;
-  for (const auto& [text, active] : result.constraints)
-    rows.push_back({text, active ? "active" : "not active"});
-  return result.converged() ? report::section("Constraints", std::move(rows), "<<") : "";
 }
 
 std::string outliers_text(const FitResult& result) {
@@ -120,6 +112,13 @@ std::string report::data_text(const FitResult& result) {
       7);
 }
 
+report::TextRows report::constraint_rows(const FitResult& result) {
+  TextRows rows;
+  for (const auto& [text, active] : result.constraints)
+    rows.push_back({text, active ? "active" : "not active"});
+  return rows;
+}
+
 report::TextRows report::quality_rows(const FitResult& result) {
   const NoiseModel& noise = result.prepared->noise;
   const bool estimated_scatter = !std::isnan(result.loss_scale) && !noise.sigma;
@@ -146,7 +145,9 @@ std::string to_text(const FitResult& result) {
   for (const FitResult& member : result.groups) text += group_text(result, member);
   return text + (result.groups.empty() ? "\n" : "\nIn all:\n") +
          report::aligned(report::quality_rows(result), "<<") + correlations_text(result) +
-         constraints_text(result) + outliers_text(result) +
+         (result.converged() ? report::section("Constraints", report::constraint_rows(result), "<<")
+                             : "") +
+         outliers_text(result) +
          report::section("Models", report::comparison_rows(result), "<>>>>") +
          findings_text(result, "") + report::warnings_text(result);
 }

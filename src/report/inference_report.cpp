@@ -1,11 +1,12 @@
 // Tests and comparisons of models: in words, and in the saved format.
-#include "report/inference_report.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "report/saved.hpp"
+#include "report/text.hpp"
 
 namespace talweg::report {
 namespace {

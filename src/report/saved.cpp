@@ -16,7 +16,6 @@
 #include "problem/curve/dynamics.hpp"
 #include "problem/curve/responses.hpp"
 #include "problem/curve/series.hpp"
-#include "report/inference_report.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg {

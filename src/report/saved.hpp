@@ -11,6 +11,10 @@ namespace talweg::report {
 
 [[nodiscard]] Json fit_json(const FitResult& result);
 
+/// Tests, comparisons and the fitted range, into a result's JSON and back.
+void add_inference(const FitResult& result, Json& json);
+void read_inference(const Json& json, FitResult& result);
+
 /// What `talweg predict --json` prints for a fit.
 [[nodiscard]] std::string bands_json(const Bands& bands, double level);
 /// The same with `--inverse`.

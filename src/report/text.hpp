@@ -74,6 +74,10 @@ struct Statistic {
 [[nodiscard]] std::string data_text(const FitResult& result);
 
 // What a result's text and its page both show.
+/// A sentence each for the comparison of models, every test, and the lack of fit.
+[[nodiscard]] std::vector<std::string> findings_in_words(const FitResult& result);
+[[nodiscard]] TextRows comparison_rows(const FitResult& result);
+[[nodiscard]] TextRows constraint_rows(const FitResult& result);
 [[nodiscard]] TextRows quality_rows(const FitResult& result);
 [[nodiscard]] TextRows quality_rows(const TrainResult& result);
 [[nodiscard]] TextRows peak_rows(const PeaksResult& result);

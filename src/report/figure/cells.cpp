@@ -7,12 +7,6 @@
 
 namespace talweg::picture {
 
-std::vector<double> distinct_values(std::vector<double> values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
-}
-
 MapSide side_for(const Column& key) {
   const auto finite = [](double value) { return std::isfinite(value); };
   if (!key.levels.empty() || !std::ranges::all_of(key.values, finite)) return {};

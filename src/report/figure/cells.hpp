@@ -24,9 +24,6 @@ struct MapSide {
   }
 };
 
-/// The different values, in rising order. None may be NaN.
-[[nodiscard]] std::vector<double> distinct_values(std::vector<double> values);
-
 /// No cells, unless the key's values lie on an even lattice.
 [[nodiscard]] MapSide side_for(const Column& key);
 

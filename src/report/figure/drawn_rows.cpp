@@ -9,10 +9,9 @@
 
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
+#include "linalg/vectors.hpp"
 #include "problem/curve/split.hpp"
-#include "report/figure/cells.hpp"
 #include "report/figure/layout.hpp"
-#include "report/figure/noise_marks.hpp"
 #include "report/figure/scale.hpp"
 #include "report/figure/thinning.hpp"
 #include "report/landscape/survey.hpp"
@@ -139,7 +138,7 @@ Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   constexpr std::size_t steps = 600;
   constexpr std::size_t probes = 12 * steps;
   Interval range = extent_of(rows.x, log);
-  if (is_histogram(rows) && !log)
+  if (rows.is_histogram() && !log)
     range = {range.lower - rows.weight.front() / 2, range.upper + rows.weight.back() / 2};
   if (!(range.lower < range.upper)) return {rows.x[0]};
   const Scale scale({.limits = range, .log = log});
@@ -156,7 +155,24 @@ Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   return distinct_values(std::move(x));
 }
 
+// How far each row's error in x moves the curve.
+Doubles spread_from_x(const FittedRows& rows) {
+  Doubles spread(rows.residual.size());
+  if (rows.sigma_x.empty() || rows.predictors.size() != 1) return spread;
+  Doubles moved(spread.size());
+  for (const double side : {0.5, -0.5}) {
+    linalg::move_along(rows.predictors[0].values, side, rows.sigma_x, moved);
+    linalg::move_along(spread, 2 * side, rows.result->predict(moved), spread);
+  }
+  linalg::zero_if_not_finite(spread);
+  return spread;
+}
+
 }  // namespace
+
+bool DrawnRows::is_histogram() const {
+  return result->prepared->noise.loss == Loss::events && !predictors.empty();
+}
 
 bool DrawnRows::is_known_between_rows() const {
   const PreparedModel& prepared = *result->prepared;
@@ -215,11 +231,17 @@ Curve curve_of(const DrawnRows& rows, bool log) {
 }
 
 ScaledResiduals scaled_residuals(const DrawnRows& rows) {
-  const bool scaled = !rows.sigma.empty() || rows.result->prepared->noise.is_counting();
-  const char* label = scaled                ? "residual/σ"
-                      : rows.weight.empty() ? "residual"
-                                            : "weighted residual";
-  return {label, standardized_residuals(rows)};
+  const NoiseModel& noise = rows.result->prepared->noise;
+  const Doubles spread = spread_from_x(rows);
+  Doubles residuals = rows.residual;
+  for (std::size_t row = 0; row < residuals.size(); ++row) {
+    double deviation = rows.weight.empty() ? 1 : 1 / std::sqrt(rows.weight[row]);
+    if (!rows.sigma.empty()) deviation = std::hypot(rows.sigma[row], spread[row]);
+    if (noise.is_counting()) deviation *= std::sqrt(noise.variance(rows.bands.value[row]));
+    residuals[row] /= deviation;
+  }
+  if (!rows.sigma.empty() || noise.is_counting()) return {"residual/σ", std::move(residuals)};
+  return {rows.weight.empty() ? "residual" : "weighted residual", std::move(residuals)};
 }
 
 Axis axis_for(const FitScene& scene, const FitResult& result, std::size_t column) {

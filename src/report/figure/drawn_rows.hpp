@@ -55,6 +55,8 @@ struct DrawnRows : FittedRows {
   /// "inhibitor = 5", where a group was divided by its other predictors.
   std::string others;
 
+  /// Whether they are the bins of a histogram of events.
+  [[nodiscard]] bool is_histogram() const;
   [[nodiscard]] bool is_known_between_rows() const;
   /// At other values of the predictor `along`.
   [[nodiscard]] std::vector<double> values_at(std::span<const double> at) const;

@@ -12,7 +12,6 @@
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
-#include "report/inference_report.hpp"
 #include "talweg/report.hpp"
 
 namespace talweg {
@@ -66,10 +65,8 @@ Panel profile_panel(const FitResult& result, const Profile& profile) {
                  .style = {.color = ink, .width = 1, .dash = Dash::dotted},
                  .framed = false};
   const Interval interval = estimate.interval.value_or(Interval());
-  for (const double end : {interval.lower, interval.upper}) {
-    ends.x.insert(ends.x.end(), {end, end, unknown});
-    ends.y.insert(ends.y.end(), {-allowed, allowed, unknown});
-  }
+  for (const double end : {interval.lower, interval.upper})
+    add_segment({end, end}, {-allowed, allowed}, ends);
   panel.series.push_back(std::move(ends));
   panel.series.push_back(std::move(curve));
   return panel;
@@ -88,8 +85,7 @@ Figure profile_figure(const FitResult& result) {
   }
   if (count == 0) fail("there are no profiles to draw: they need a fit that converged");
   arrange(figure, 2.8, 2.3);
-  if (count > most_places)
-    add_note(figure, fmt::format("The first {} of {} profiles.", most_places, count));
+  note_left_out(figure, count, "profiles");
   return figure;
 }
 
@@ -207,14 +203,12 @@ Page fit_page(const FitResult& result, std::string title, std::string text) {
   for (const std::string& sentence : report::findings_in_words(result))
     page.verdict += " " + sentence;
   if (!result.groups.empty()) page.tables[0].title.replace(0, 1, "Shared p");
-  Page::Section constraints = {"Constraints", {{"Constraint", "At the answer"}}};
-  for (const auto& [relation, active] : result.constraints)
-    constraints.rows.push_back({relation, active ? "active" : "not active"});
-  page.tables.insert(page.tables.end(), {groups_table(result),
-                                         constraints,
-                                         {"Models", report::comparison_rows(result)},
-                                         headed("Quality of the fit", {"Measure", "Value"},
-                                                report::quality_rows(result))});
+  page.tables.insert(
+      page.tables.end(),
+      {groups_table(result),
+       headed("Constraints", {"Constraint", "At the answer"}, report::constraint_rows(result)),
+       {"Models", report::comparison_rows(result)},
+       headed("Quality of the fit", {"Measure", "Value"}, report::quality_rows(result))});
   for (const FitResult& group : result.groups) {
     for (const Warning& warning : group.warnings) {
       if (page.warnings.size() < most_table_rows)

@@ -10,7 +10,6 @@
 #include "problem/curve/rivals.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/layout.hpp"
-#include "report/figure/noise_marks.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
 
@@ -19,10 +18,33 @@ namespace {
 
 using Doubles = std::vector<double>;
 
+// The bins, filled, and their outline.
+void add_histogram(const FittedRows& rows, Panel& panel) {
+  Series outline = {.label = "events", .style = {.color = grey, .width = 0.9}};
+  for (std::size_t bin = 0; bin < rows.response.size(); ++bin) {
+    const double centre = rows.predictors[0].values[bin];
+    const double half = rows.weight[bin] / 2;
+    outline.x.insert(outline.x.end(), {centre - half, centre + half});
+    outline.y.insert(outline.y.end(), 2, rows.response[bin]);
+  }
+  if (!panel.y.log) {
+    panel.series.insert(panel.series.begin(), {.mark = Mark::band,
+                                               .style = {.color = grey, .opacity = 0.25},
+                                               .x = outline.x,
+                                               .y = std::vector<double>(outline.x.size()),
+                                               .y_end = outline.y});
+  }
+  panel.series.push_back(std::move(outline));
+}
+
 void add_points(const DrawnRows& rows, const Doubles& y, bool with_bars, Panel& panel) {
   const std::size_t count = y.size();
-  if (with_bars && !rows.sigma_x.empty() && rows.along && count <= most_dark_points)
-    panel.series.push_back(level_bars(rows, rows.x, grey));
+  if (with_bars && !rows.sigma_x.empty() && rows.along && count <= most_dark_points) {
+    Series& bars =
+        panel.series.emplace_back(Series{.style = {.color = grey, .width = 0.7}, .framed = false});
+    for (std::size_t k = 0; k < count; ++k)
+      add_segment({rows.x[k] - rows.sigma_x[k], rows.x[k] + rows.sigma_x[k]}, {y[k], y[k]}, bars);
+  }
   if (with_bars && !rows.sigma.empty()) {
     panel.series.push_back(
         error_bars(rows.x, y, rows.sigma, count <= most_dark_points ? grey : 0xc4c4c4));
@@ -127,7 +149,7 @@ void add_band(const FitResult& result, const Doubles& x, const Bands& bands, Pan
 void add_data_and_curve(const FitScene& scene, const DrawnRows& rows, bool alone, Panel& panel) {
   auto [x, bands] = curve_of(rows, panel.x.log);
   if (!scene.guess) add_band(*rows.result, x, bands, panel);
-  is_histogram(rows) ? add_histogram(rows, panel) : add_points(rows, rows.response, true, panel);
+  rows.is_histogram() ? add_histogram(rows, panel) : add_points(rows, rows.response, true, panel);
   if (alone && rows.predictors.size() == 1)
     add_parts(scene.parts(*rows.result, x), x, bands.value, panel);
   Series curve = {.label = scene.curve_name(), .style = curve_style, .x = x, .y = bands.value};
@@ -255,10 +277,8 @@ Figure fit_figure(const FitScene& scene, const FigureOptions& look, FitView view
   Figure figure = view == FitView::image   ? image_figure(scene, shown)
                   : view == FitView::plane ? plane_figure(scene, shown, look)
                                            : responses_figure(scene, shown, look);
-  if (count > shown.size() && view != FitView::image) {
-    add_note(figure, fmt::format("The first {} of {} {}.", shown.size(), count,
-                                 count == whole.groups.size() ? "groups" : "curves"));
-  }
+  if (view != FitView::image)
+    note_left_out(figure, count, count == whole.groups.size() ? "groups" : "curves");
   if (!whole.converged() && !scene.guess)
     add_note(figure, fmt::format("The fit did not converge{}.", failure_remark(whole.status)));
   return figure;
@@ -292,8 +312,7 @@ Figure states_figure(const FitScene& scene, const FigureOptions& look) {
     }
   }
   arrange(figure, 3.3, 2.5);
-  if (count > most_places)
-    add_note(figure, fmt::format("The first {} of {} curves.", most_places, count));
+  note_left_out(figure, count, "curves");
   return figure;
 }
 

@@ -96,8 +96,7 @@ Panel plane_panel(const FitScene& scene, const DrawnRows& across, const DrawnRow
     points.y.push_back(up.response[j]);
     curve.x.push_back(across.bands.value[i]);
     curve.y.push_back(up.bands.value[j]);
-    misses.x.insert(misses.x.end(), {points.x.back(), curve.x.back(), unknown});
-    misses.y.insert(misses.y.end(), {points.y.back(), curve.y.back(), unknown});
+    add_segment({points.x.back(), curve.x.back()}, {points.y.back(), curve.y.back()}, misses);
   }
   if (points.x.empty()) fail("no row has both responses, so there is nothing to draw in a plane");
   points.style = points_style(points.x.size());

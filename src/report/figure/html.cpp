@@ -84,9 +84,10 @@ std::string picture_html(const Page::Picture& shown) {
 
 // A tab must survive, or the command would not be the same.
 std::string verbatim(std::string_view text) {
-  const std::size_t tab = text.find('\t');
-  if (tab == std::string_view::npos) return markup_text(text);
-  return markup_text(text.substr(0, tab)) + '\t' + verbatim(text.substr(tab + 1));
+  std::string html;
+  for (std::size_t tab = 0; (tab = text.find('\t')) != text.npos; text.remove_prefix(tab + 1))
+    html.append(markup_text(text.substr(0, tab))).append(1, '\t');
+  return html + markup_text(text);
 }
 
 }  // namespace

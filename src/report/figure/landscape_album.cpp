@@ -111,8 +111,7 @@ class Heights {
       levels = linear_levels(range);
     }
     if (levels.empty()) levels = {sign * lowest};
-    std::ranges::sort(levels);
-    levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
+    levels = distinct_values(std::move(levels));
   }
 
   [[nodiscard]] double shade(double value) const {

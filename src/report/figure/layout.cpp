@@ -286,6 +286,11 @@ void add_note(Figure& figure, const std::string& sentence) {
   figure.note += (figure.note.empty() ? "" : " ") + sentence;
 }
 
+void note_left_out(Figure& figure, std::size_t count, std::string_view things) {
+  if (count > most_places)
+    add_note(figure, fmt::format("The first {} of {} {}.", most_places, count, things));
+}
+
 Layout lay_out(const Figure& figure) { return PageLayout(figure).finish(); }
 
 }  // namespace talweg::picture

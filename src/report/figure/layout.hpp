@@ -64,6 +64,15 @@ void arrange(Figure& figure, double place_width, double place_height);
 /// Adds a sentence to the figure's note.
 void add_note(Figure& figure, const std::string& sentence);
 
+/// Adds "The first 36 of 50 groups.", if some are not shown.
+void note_left_out(Figure& figure, std::size_t count, std::string_view things);
+
+/// Adds a line between two points, and a gap after it.
+inline void add_segment(Interval x, Interval y, Series& series) {
+  series.x.insert(series.x.end(), {x.lower, x.upper, unknown});
+  series.y.insert(series.y.end(), {y.lower, y.upper, unknown});
+}
+
 /// The figure must be finished, and outlive the layout.
 [[nodiscard]] Layout lay_out(const Figure& figure);
 

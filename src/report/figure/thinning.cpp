@@ -32,12 +32,6 @@ struct Extremes {
   }
 };
 
-std::vector<std::size_t> in_order(std::vector<std::size_t> indices) {
-  std::ranges::sort(indices);
-  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
-  return indices;
-}
-
 // Cells are smaller than a marker, so a run of occupied ones looks like one stroke.
 std::vector<Series> thinned_cloud(const Series& series, const Scale& across, const Scale& up) {
   constexpr std::size_t strips = 480;
@@ -67,7 +61,7 @@ std::vector<Series> thinned_cloud(const Series& series, const Scale& across, con
     strokes.x.insert(strokes.x.end(), {x, x, unknown});
     strokes.y.insert(strokes.y.end(), {series.y[run.least], series.y[run.greatest], unknown});
   }
-  return {std::move(strokes), picked(series, in_order(std::move(kept)))};
+  return {std::move(strokes), picked(series, distinct_values(std::move(kept)))};
 }
 
 // For a line whose x only rises. Its ends, and the first point of each gap, stay too.
@@ -85,7 +79,7 @@ Series thinned_curve(const Series& series, const Scale& across) {
     if (std::isfinite(series.y[index]) || !std::isfinite(place)) continue;
     if (std::exchange(last_strip, cell_of(place, strips)) != last_strip) kept.push_back(index);
   }
-  return picked(series, in_order(std::move(kept)));
+  return picked(series, distinct_values(std::move(kept)));
 }
 
 // For a line that wanders: a step between two cells is drawn only the first time it is taken.
@@ -147,7 +141,7 @@ std::vector<std::size_t> extremes_by_strip(std::span<const double> x, std::span<
   }
   std::vector<std::size_t> kept;
   for (const Extremes& strip : found) strip.add_to(kept);
-  return in_order(std::move(kept));
+  return distinct_values(std::move(kept));
 }
 
 Series picked(const Series& series, std::span<const std::size_t> indices) {

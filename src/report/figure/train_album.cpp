@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "report/figure/album.hpp"
+#include "report/figure/layout.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
 #include "talweg/train.hpp"
@@ -63,12 +64,10 @@ Figure coefficients_figure(const TrainResult& result) {
   for (const Estimate* estimate : shown) {
     const auto row = static_cast<double>(points.x.size());
     panel.y.ticks.push_back({row, estimate->name});
-    const bool known = std::isfinite(estimate->error);
+    const double value = estimate->value;
     const double reach = 2 * estimate->error;
-    Series& line = known ? errors : stems;
-    line.x.insert(line.x.end(), {known ? estimate->value - reach : 0,
-                                 estimate->value + (known ? reach : 0), unknown});
-    line.y.insert(line.y.end(), {row, row, unknown});
+    std::isfinite(reach) ? add_segment({value - reach, value + reach}, {row, row}, errors)
+                         : add_segment({0, value}, {row, row}, stems);
     points.x.push_back(estimate->value);
     points.y.push_back(row);
   }
