@@ -155,6 +155,11 @@ CROWDS = {
     "NMR": Kind("lorentzian", 2400, (14, 20), (0.002, 0.005), (0.3, 0.75), False),
     "emission": Kind("voigt", 500, (7, 10), (0.015, 0.04), (0.1, 0.9), True),
     "gamma rays": Kind("gaussian", 2048, (15, 22), (0.003, 0.008), (0.04, 0.96), True),
+    "EELS behind an edge": Kind("gaussian", 900, (8, 12), (0.01, 0.03), (0.08, 0.9), True, True),
+    "electropherogram": Kind(
+        "emg", 2000, (12, 18), (0.004, 0.009), (0.1, 0.9), False, fringes=0.01
+    ),
+    "photoelectrons": Kind("pseudo-voigt", 600, (7, 11), (0.012, 0.03), (0.1, 0.9), True),
 }
 
 

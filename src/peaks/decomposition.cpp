@@ -170,6 +170,12 @@ double Decomposition::weight_of(const Line& line, double usual) const {
   };
   const Interval top = family.around(line, 0.05);
   if (top.upper < ends.lower || top.lower > ends.upper) return greatest_weight;
+  // No background has quite the shape of a baseline, and what is left of it is low and broad.
+  constexpr double slight_share = 2e-3;
+  const auto [lowest, highest] = spectrum->y_range;
+  if (baseline_bends() && std::abs(line[height]) < slight_share * (highest - lowest) &&
+      family.rough_fwhm(line) > spectrum->extent() / 20)
+    return greatest_weight;
   // A few lines say little of what width is usual.
   if (lines.size() <= few_lines / 2 && !baseline_bends() && lies_within(family.around(line, 1)))
     return 1;

@@ -177,8 +177,12 @@ class BaselineChoice {
   }
 
   BaselineForm choose() {
-    offer_polynomials();
-    if (room_ > 4) offer_knots();
+    const Vector costs = polynomial_costs();
+    for (std::size_t degree = 0; degree < costs.size(); ++degree) {
+      if (degree == cubic || !whole_.splines_only) offer(costs[degree], degree, {});
+      // Before higher powers, whose lead would end the search for knots early.
+      if (degree == cubic && room_ > cubic + 1) offer_knots();
+    }
     if (knots_.empty() && !whole_.splines_only) return {{Baseline::polynomial, degree_}};
     BaselineForm form = {{Baseline::spline}};
     const auto last = static_cast<std::ptrdiff_t>(intervals_) + 1;
@@ -218,11 +222,12 @@ class BaselineChoice {
   }
 
   // Takes each power out of the target in turn, and those of a cubic out of the knots' columns.
-  void offer_polynomials() {
+  Vector polynomial_costs() {
     const std::size_t size = columns_.rows;
     Vector powers(size, 1);
     Vector rest = reduced_.target;
     Matrix units(std::min({highest_degree + 1, room_, std::max(size / 2, cubic + 1)}), size);
+    Vector costs(units.rows);
     for (std::size_t degree = 0; degree < units.rows; ++degree) {
       reduced_.root.times(powers, units[degree]);
       for (std::size_t lower = 0; lower < degree; ++lower) project_out(units[lower], units[degree]);
@@ -233,8 +238,9 @@ class BaselineChoice {
         powers[k] *= 2 * static_cast<double>(k) / static_cast<double>(size - 1) - 1;
       }
       if (degree == cubic) reduced_.target = rest;
-      if (degree == cubic || !whole_.splines_only) offer(linalg::dot(rest, rest), degree, {});
+      costs[degree] = linalg::dot(rest, rest);
     }
+    return costs;
   }
 
   // From the present knots, adds more while that pays, and then takes them away while that does.

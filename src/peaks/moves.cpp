@@ -166,6 +166,21 @@ bool lines_for_bends(Decomposition& best) {
   return keep_preferred(best, std::move(other));
 }
 
+// Where the noise is slight, knots that share a line's work hold it too far from its place for a
+// linear model to see that a polynomial would do.
+bool powers_for_knots(Decomposition& best) {
+  constexpr std::size_t degree = 8;
+  if (!best.baseline_free() || best.baseline.inner_knots().size() <= 2 * (best.lines.size() + 1))
+    return false;
+  Decomposition other = best;
+  other.set_baseline({{Baseline::polynomial, degree}});
+  other.refit();
+  if (other.lines.empty()) impose_count(other, 1);
+  choose_baseline(other);
+  select_stepwise(other, true);
+  return keep_preferred(best, std::move(other));
+}
+
 bool step_for_bends(Decomposition& best) {
   return best.baseline_free() && !best.family.shirley && !best.lines.empty() &&
          best.lines.size() <= few_lines / 2 && curve_count(best.baseline) > 1 &&
@@ -211,7 +226,7 @@ void improve(Decomposition& best) {
   constexpr auto moves = std::to_array<bool (*)(Decomposition&)>(
       {[](Decomposition& whole) { return lines_for_noise(whole); }, baseline_for_dear_lines,
        baseline_for_broad_lines, baseline_for_piles, baseline_for_lines, lines_for_knots,
-       lines_for_bends, step_for_bends});
+       powers_for_knots, lines_for_bends, step_for_bends});
   // All but the first change the baseline.
   const std::size_t count = best.baseline_open ? moves.size() : 1;
   const std::size_t turns = count * (best.lines.size() <= few_lines ? 4 : 2);

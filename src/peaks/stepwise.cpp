@@ -66,7 +66,10 @@ void try_bump(Decomposition& whole, const Bump& bump, RowMarks& changed) {
     const Subproblem part(whole, line, true);
     const LineFit without = part.fit(part.lines());
     const LineFit with = part.fit_one_more(without.lines);
-    if (part.justifies(with, without, 1) &&
+    // On a straight baseline, a broad line may have to stand in for a bend at first.
+    const double weight =
+        whole.baseline_bends() ? whole.weight_of(with.lines.back(), whole.usual_fwhm()) : 1;
+    if (part.justifies(with, without, weight) &&
         !(whole.baseline_open && std::ranges::any_of(with.lines, too_wide)))
       best.offer(part, with, without.cost);
   }

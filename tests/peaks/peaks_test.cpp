@@ -264,7 +264,7 @@ TEST(Peaks, ASmoothBackgroundHoldsNoneHoweverSlightTheNoise) {
         const PeaksResult result = Sampled(curve, noise, 1, rows).fit();
         EXPECT_TRUE(result.converged());
         ASSERT_EQ(result.peaks.size(), 1);
-        EXPECT_NEAR(result.peaks[0].height.value, 0.7, 2e-3);
+        EXPECT_NEAR(result.peaks[0].height.value, 0.7, 1e-3);
       }
     }
   }
