@@ -48,6 +48,8 @@ INTERNAL_HEADERS = {
         *("expr/arrays", "expr/call", "expr/complex", "expr/derivative", "expr/matrices"),
         *("expr/analysis", "expr/functions", "expr/operations", "expr/print"),
         *("problem/curve/definition", "problem/objective/tape", "ode/solution"),
+        # Giving up a function that crawls at a trial's values.
+        *("core/median", "start/trial_calls"),
         # The units of a table that is trained on as one array.
         "io/units",
         # Fits whose rows, or whose predictions, Python computes.

@@ -94,6 +94,8 @@ def wide() -> Iterator[Row]:
     yield from wide_minima()
     for kind, systems in (
         ("", {"predator and prey": 76, "SEIR": 60, "Duffing": 100, "gas oil": 30}),
+        ("fresh ", {"chemostat": 50, "SIRS": 60, "toggle switch": 40, "three in a chain": 50}),
+        ("fresh stiff ", {"quasi-steady radical": 40, "Oregonator, reduced": 60}),
         ("stiff ", {"Robertson": 40, "fast equilibrium": 40, "target-mediated": 40}),
     ):
         for name, rows in systems.items():

@@ -13,6 +13,7 @@
 #include "problem/curve/definition.hpp"
 #include "results.hpp"
 #include "tracer.hpp"
+#include "watchdog.hpp"
 
 namespace talweg::python {
 
@@ -56,6 +57,7 @@ struct CurveFunction {
   std::shared_ptr<ArrayCurve> arrays;
   Recent<std::shared_ptr<ArrayCurve>> arrays_at_other_rows;
   std::vector<std::string> names;
+  Watchdog watchdog;
 
   ArrayCurve& arrays_at(std::span<const double> column) {
     const auto* known = arrays_at_other_rows.find(
@@ -123,9 +125,7 @@ struct CurveFunction {
 };
 
 /// A trace, and what was compiled from it.
-struct TracedCurve {
-  Graph graph;
-  NodeId root;
+struct TracedCurve : RowFormula {
   /// Of the parameters, and then of the recording's columns. A column that is not read has none.
   std::vector<std::string> names;
   std::optional<Model> model;
@@ -150,14 +150,16 @@ void compile_trace(TracedCurve& traced, std::size_t count) {
   Graph& graph = definition->graph = traced.graph;
   definition->parameters.assign(names.begin(), names.begin() + static_cast<std::ptrdiff_t>(count));
   definition->sides.right = substitute(graph, {&traced.root, 1}, [&](NodeId id, const Node& leaf) {
-    if (leaf.op == Op::row_count) return id;
+    const bool is_state = leaf.op == Op::parameter && std::cmp_greater(leaf.index, count);
+    if (leaf.op == Op::row_count || is_state) return id;
     return graph.symbol({names[leaf.index + (leaf.op == Op::column ? count : 0)]});
   })[0];
-  definition->formula = to_formula(graph, definition->sides.right);
+  RowFormula copy = traced;
+  if (!copy.equations.empty()) copy.root = define_equations(copy, *definition);
+  definition->formula += to_formula(graph, definition->sides.right);
   traced.model.emplace(definition);
   traced.row_by_row = is_row_by_row(graph, {&traced.root, 1});
-  Graph copy = traced.graph;
-  traced.values = compile(copy, {.columns = {{traced.root}}});
+  traced.values = compile(copy.graph, {.columns = {{copy.root}}});
 }
 
 // The graph is the key, since a closure's numbers are constants in it.
@@ -166,11 +168,12 @@ std::shared_ptr<const TracedCurve> compiled_trace(RowFormula formula,
                                                   std::size_t count) {
   static Recent<std::shared_ptr<TracedCurve>> recent;  // The GIL guards it.
   const auto* known = recent.find([&](const auto& entry) {
-    return entry->root == formula.root && entry->names == names && entry->graph == formula.graph;
+    return entry->root == formula.root && entry->equations == formula.equations &&
+           entry->names == names && entry->graph == formula.graph;
   });
   if (known != nullptr) return *known;
-  const auto traced = std::make_shared<TracedCurve>(
-      TracedCurve{std::move(formula.graph), formula.root, std::move(names)});
+  const auto traced =
+      std::make_shared<TracedCurve>(TracedCurve{std::move(formula), std::move(names)});
   compile_trace(*traced, count);
   recent.keep(traced);
   return traced;
@@ -242,6 +245,12 @@ void Curve::adopt(CurveTrace trace) {
   froze_predictors_ = recording.froze_predictors;
   std::vector<std::size_t> used;
   if (formula) used = leaves_used(formula->graph, {&formula->root, 1}, Op::column);
+  // The equations call their time t.
+  std::optional<std::size_t> time;
+  if (formula && !formula->equations.empty()) {
+    time = used.emplace_back(formula->graph[formula->equations.back()].index);
+    if (unused_name("t") != "t") formula.reset();
+  }
   if (!formula || used.empty()) {
     code_->names = parameters_;
     code_->arrays = std::make_shared<ArrayCurve>(std::move(trace));
@@ -253,7 +262,7 @@ void Curve::adopt(CurveTrace trace) {
     const Recording::Captured& column = recording.columns()[k];
     std::string& name = names.emplace_back(column.name);
     if (name.empty() && std::ranges::count(used, k) > 0)
-      name = unused_name(fmt::format("array{}", data().columns.size()));
+      name = k == time ? "t" : unused_name(fmt::format("array{}", data().columns.size()));
     if (!name.empty()) columns_.add(name, column.numbers, k == 0 ? unit_ : "");
   }
   traced_ = compiled_trace(std::move(*formula), std::move(names), parameters_.size());
@@ -295,7 +304,8 @@ void Curve::bind_callback() {
       const std::shared_ptr<CurveFunction> code = weak.lock();
       if (!code) fail("the model's function no longer exists");
       try {
-        code->call(differentiate, x, parameters, out);
+        if (!code->watchdog.run([&] { code->call(differentiate, x, parameters, out); }))
+          std::ranges::fill(out, unknown);
       } catch (const nb::python_error& error) {
         if (!error.matches(PyExc_ArithmeticError) && !error.matches(PyExc_ValueError)) throw;
         throw OutsideDomain();

@@ -3,9 +3,12 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "curve_trace.hpp"
 #include "expr/call.hpp"
 #include "expr/operations.hpp"
+#include "expr/print.hpp"
 #include "ode/solution.hpp"
+#include "problem/curve/definition.hpp"
 #include "tracer.hpp"
 
 namespace talweg::python {
@@ -97,7 +100,13 @@ nb::list solve_traced(const Tracer& slopes, const Tracer& initial, const Tracer&
   }
   ++recording.reads_across_rows;
   nb::list states;
-  for (const NodeId state : ode::solution(graph, equations, times.node(), recording.point.size()))
+  Recording::Solved& solved = recording.solved.emplace_back(
+      Recording::Solved{times.node(),
+                        ode::solution(graph, equations, times.node(), recording.point.size()),
+                        {equations.initial_time}});
+  for (const auto* nodes : {&equations.slopes, &equations.initial})
+    solved.equations.insert(solved.equations.end(), nodes->begin(), nodes->end());
+  for (const NodeId state : solved.states)
     states.append(to_python(Tracer(times.recording, {state}, times.shape)));
   return states;
 }
@@ -123,4 +132,42 @@ const Bindings odeint_bindings([](nb::module_& module) {
 });
 
 }  // namespace
+
+NodeId define_equations(RowFormula& formula, ModelDefinition& definition) {
+  const std::size_t count = definition.parameters.size();
+  const std::size_t size = formula.equations.size() / 2 - 1;
+  std::vector<std::string> names = definition.parameters;
+  names.emplace_back("t");
+  for (std::size_t k = 1; k <= size; ++k)
+    names.push_back(unused_name(fmt::format("u{}", k), names));
+  Graph& graph = definition.graph;
+  std::vector<NodeId> roots = formula.equations;
+  roots.back() = definition.sides.right;
+  roots = substitute(graph, roots, [&](NodeId id, const Node& leaf) {
+    return leaf.op == Op::parameter ? graph.symbol({names[leaf.index]}) : id;
+  });
+  definition.sides.right = roots.back();
+  DifferentialEquations written = {.initial_time = roots[0]};
+  ode::Equations equations = {.time = formula.graph.parameter(count),
+                              .initial_time = formula.equations[0],
+                              .tolerance = formula.graph.constant(ode::fine_tolerance)};
+  for (std::size_t k = 1; k <= size; ++k) {
+    written.states.push_back({names[count + k], roots[k], roots[size + k]});
+    definition.formula +=
+        fmt::format("{0}' = {1}; {0}({2}) = {3}; ", names[count + k], to_formula(graph, roots[k]),
+                    to_formula(graph, roots[0]), to_formula(graph, roots[size + k]));
+    equations.states.push_back(formula.graph.parameter(count + k));
+    equations.slopes.push_back(formula.equations[k]);
+    equations.initial.push_back(formula.equations[size + k]);
+  }
+  definition.formula += "y ~ ";
+  definition.statements = {{definition.sides}, std::move(written)};
+  const std::vector<NodeId> states =
+      ode::solution(formula.graph, equations, formula.equations.back(), 0);
+  return substitute(formula.graph, {&formula.root, 1}, [&](NodeId id, const Node& leaf) {
+    const auto index = static_cast<std::size_t>(leaf.index);
+    return leaf.op == Op::parameter && index > count ? states[index - count - 1] : id;
+  })[0];
+}
+
 }  // namespace talweg::python

@@ -13,6 +13,10 @@
 #include "arrays.hpp"
 #include "expr/arrays.hpp"
 
+namespace talweg {
+struct ModelDefinition;
+}
+
 namespace talweg::python {
 
 /// Thrown, into the user's code, at something that a graph cannot express.
@@ -36,6 +40,15 @@ class Recording {
     Array numbers;
     /// Empty unless it is a predictor.
     std::string name;
+  };
+
+  /// A call of `talweg.odeint`.
+  struct Solved {
+    NodeId times;
+    std::vector<NodeId> states;
+    /// The initial time, the slopes, and the initial values. In them, the parameters after the
+    /// function's stand for the time and the states.
+    std::vector<NodeId> equations;
   };
 
   /// Arrays of `rows` values have the extent `data_rows`. At `point`, a tracer that outlives the
@@ -84,6 +97,7 @@ class Recording {
   bool froze_predictors = false;
   /// Counts the operations so far that were not elementwise.
   std::size_t reads_across_rows = 0;
+  std::vector<Solved> solved;
   /// For talweg/_tracing/values.py: the tracers that wrap ndarrays. Null until there is one.
   nb::object wrappers;
 
@@ -103,11 +117,19 @@ class Recording {
 struct RowFormula {
   Graph graph;
   NodeId root;
+  /// If the root reads states: their equations as `Recording::Solved` has them, and then the column
+  /// of times.
+  std::vector<NodeId> equations;
 };
 /// A model's value as a formula of its parameters and of columns that have the data's rows, with no
 /// gathers or calls, if it can be so written. It may add columns to the recording, and take its
 /// graph.
 [[nodiscard]] std::optional<RowFormula> row_formula(Recording& recording, NodeId root);
+
+/// Gives a definition the equations of a formula that has some, and returns the formula's value
+/// with their solution in place of the states. The definition's graph began as a copy of the
+/// formula's, and has the function's parameters.
+[[nodiscard]] NodeId define_equations(RowFormula& formula, ModelDefinition& definition);
 
 /// Whether a trace's values are those of a real call, to rounding error. `slack` is a further
 /// difference to allow.

@@ -1,11 +1,14 @@
 // Writing a model that uses arrays as a formula for one row. Only such a formula predicts at new x,
 // is saved whole, shows the roles of its parameters, and runs in a batch's lanes.
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
+#include "expr/analysis.hpp"
 #include "expr/call.hpp"
 #include "expr/operations.hpp"
+#include "problem/curve/definition.hpp"
 #include "recording.hpp"
 
 namespace talweg::python {
@@ -28,6 +31,22 @@ class RowWriter {
       : recording_(recording), whole_(list_rows(recording.rows, std::identity())) {}
 
   NodeId write(NodeId root) { return select(root, whole_); }
+
+  /// After `write`. See RowFormula::equations.
+  std::vector<NodeId> write_equations() {
+    if (times_.empty()) return {};
+    std::vector<NodeId> nodes;
+    for (const NodeId node : recording_.solved[0].equations) nodes.push_back(select(node, {0}));
+    const auto first = std::ranges::find_if(times_, [](double time) { return !std::isnan(time); });
+    if (first == times_.end() || !leaves_used(formula, nodes, Op::column).empty())
+      throw NoRowFormula();
+    if (!times_are_x_)
+      std::ranges::replace_if(times_, [](double time) { return std::isnan(time); }, double{*first});
+    recording_.froze_predictors |= !times_are_x_;
+    nodes.push_back(times_are_x_ ? formula.column(0) : captured(Array(to_numpy(times_))));
+    if (formula[nodes.back()].op != Op::column) throw NoRowFormula();
+    return nodes;
+  }
 
   Graph formula;
 
@@ -97,7 +116,7 @@ class RowWriter {
         if (const auto plain =
                 node.call().written_out(recording_.graph, node.in, most_terms * recording_.rows))
           return select(*plain, rows);
-        break;
+        return from_state(node, rows);
       default:
         break;
     }
@@ -119,6 +138,26 @@ class RowWriter {
     if (is_whole(node, rows)) return formula.column(node.index);
     const double filler = recording_.columns()[node.index].numbers.values[std::ranges::max(rows)];
     return captured(recording_.column_rows(node.index, rows, filler));
+  }
+
+  // A model has one system of equations, and each of its rows one time.
+  NodeId from_state(const Node& node, const RowList& rows) {
+    if (recording_.solved.size() != 1 || rows.size() != recording_.rows) throw NoRowFormula();
+    const auto& [times, states, equations] = recording_.solved[0];
+    const auto state =
+        std::ranges::find(states, node.rule, [&](NodeId id) { return recording_.graph[id].rule; });
+    if (state == states.end() || states.size() > most_states ||
+        recording_.graph[times].has_parameter)
+      throw NoRowFormula();
+    times_are_x_ = times_are_x_ && select(times, rows) == formula.column(0);
+    const std::span<const double> values = recording_.numbers(times).values;
+    times_.resize(rows.size(), NAN);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      if (rows[i] == no_row) continue;
+      if (!std::isnan(times_[i]) && times_[i] != values[rows[i]]) throw NoRowFormula();
+      times_[i] = values[rows[i]];
+    }
+    return formula.parameter(recording_.point.size() + 1 + (state - states.begin()));
   }
 
   NodeId from_sum(const Node& node) {
@@ -163,6 +202,9 @@ class RowWriter {
   std::map<Key, NodeId> images_;
   std::size_t selected_rows_ = 0;
   int depth_ = 0;
+  /// At which the rows read states.
+  std::vector<double> times_;
+  bool times_are_x_ = true;
 };
 
 }  // namespace
@@ -179,7 +221,9 @@ std::optional<RowFormula> row_formula(Recording& recording, NodeId root) {
   try {
     RowWriter writer(recording);
     const NodeId written = writer.write(root);
-    return RowFormula{std::move(writer.formula), written};
+    std::vector<NodeId> equations = writer.write_equations();
+    if (!equations.empty() && !is_row_by_row(writer.formula, {&written, 1})) return {};
+    return RowFormula{std::move(writer.formula), written, std::move(equations)};
   } catch (const NoRowFormula&) {
     return {};
   }

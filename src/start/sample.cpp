@@ -2,6 +2,7 @@
 #include "start/sample.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -14,6 +15,7 @@
 #include "expr/analysis.hpp"
 #include "problem/curve/curve_values.hpp"
 #include "start/terms.hpp"
+#include "start/trial_calls.hpp"
 
 namespace talweg::start {
 namespace {
@@ -67,12 +69,31 @@ std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t want
   return chosen;
 }
 
+// Marks and times a call. A function that is always slow must still get some trials, so each counts
+// for only so much.
+class TrialCall {
+ public:
+  ~TrialCall() {
+    constexpr double least_seconds = 2e-3;
+    constexpr double most_seconds = 0.1;
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began_;
+    if (taken.count() > least_seconds)
+      trial_calls.slow_seconds += std::min(taken.count(), most_seconds);
+    trial_calls.is_trial = outer_;
+  }
+
+ private:
+  bool outer_ = std::exchange(trial_calls.is_trial, true);
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+};
+
 std::shared_ptr<PreparedModel> guarded_callback(const PreparedModel& model) {
   auto guarded = std::make_shared<PreparedModel>(model);
   for (Callback::Function* function : {&guarded->callback->values, &guarded->callback->jacobian}) {
     if (!*function) continue;
     *function = [inner = *function](auto x, auto parameters, std::span<double> out) {
       try {
+        const TrialCall marked;
         inner(x, parameters, out);
       } catch (const std::logic_error&) {
         std::ranges::fill(out, unknown);

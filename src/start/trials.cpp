@@ -10,6 +10,7 @@
 #include "ode/integrator.hpp"
 #include "problem/curve/residuals.hpp"
 #include "solve/squares/descent.hpp"
+#include "start/trial_calls.hpp"
 
 namespace talweg::start {
 namespace {
@@ -37,7 +38,7 @@ double work_of(const FitProblem& sample, const Program& program, std::size_t col
 }
 
 // While it lives, the differential equations that a function solves count as work. They count at
-// about a fiftieth of their time, since a search needs thousands of trials even if each is slow.
+// about a tenth of their time, since a search needs thousands of trials even if each is slow.
 class IntegrationWork {
  public:
   explicit IntegrationWork(double& work) : work_(work) {}
@@ -135,9 +136,17 @@ Trials::Trials(const FitProblem& sample)
       penalty_(linear_.size()),
       step_(linear_.size()),
       projection_work_(1000 + work_of(sample, basis_->program(), linear_.size())),
-      descent_work_(work_of(sample, sample.prepared->linearization, sample.lower.size())) {}
+      descent_work_(work_of(sample, sample.prepared->linearization, sample.lower.size())),
+      first_slow_seconds_(trial_calls.slow_seconds) {}
 
 Trials::~Trials() = default;
+
+// The usual limit then allows some ten seconds. The first is free, so that a busy machine does not
+// change the course of a quick search.
+double Trials::work() const {
+  constexpr double work_of_second = 3e6;
+  return work_ + work_of_second * std::max(trial_calls.slow_seconds - first_slow_seconds_ - 1, 0.0);
+}
 
 // Leaves the step in `step_`, and returns its weakest pivot. A parameter that would cross a bound
 // is stopped there, and the rest are solved for again.

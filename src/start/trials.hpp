@@ -51,8 +51,9 @@ class Trials {
   /// Whether a cost is below another by more than this fraction of it, and more than rounding.
   [[nodiscard]] bool is_lower(double cost, double other, double fraction) const;
   [[nodiscard]] const FitProblem& sample() const { return sample_; }
-  /// A count of the arithmetic so far, in units of about a nanosecond. No clock is read.
-  [[nodiscard]] double work() const { return work_; }
+  /// A count of the arithmetic so far, in units of about a nanosecond. The clock counts only
+  /// where a callback is slow.
+  [[nodiscard]] double work() const;
   [[nodiscard]] double projection_work() const { return projection_work_; }
   void add_work(double work) { work_ += work; }
 
@@ -72,6 +73,7 @@ class Trials {
   std::vector<double> step_;
   double projection_work_;
   double descent_work_;
+  double first_slow_seconds_;
   double work_ = 0;
 };
 

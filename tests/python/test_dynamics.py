@@ -353,3 +353,47 @@ def test_odeint_has_exact_first_and_second_derivatives():
 
     for derivative in (talweg.grad, talweg.hessian):
         assert derivative(last)([0.7, 1.5]) == pytest.approx(derivative(closed)([0.7, 1.5]), 1e-8)
+
+
+def predation(u, t, a, b, c, d):
+    return [a * u[0] - b * u[0] * u[1], c * u[0] * u[1] - d * u[1]]
+
+
+def test_a_traced_solution_with_no_start_is_searched_as_its_text_is(tmp_path):
+    t, truth = np.linspace(0.5, 25, 50), [0.9, 0.05, 0.02, 0.8, 30]
+
+    def from_zero(t, a, b, c, d, prey):
+        return talweg.odeint(predation, [prey, 6], np.r_[0, t], (a, b, c, d))[1:, 0]
+
+    def from_first(t, a, b, c, d, prey):
+        return talweg.odeint(predation, [prey, 6], t, (a, b, c, d))[:, 0]
+
+    def both(_, a, b, c, d, prey):
+        return talweg.odeint(predation, [prey, 6], t, (a, b, c, d)).ravel()
+
+    for model, x in ((both, np.repeat(t, 2)), (from_first, t), (from_zero, t)):
+        y = model(x, *truth) + np.random.default_rng(0).normal(0, 1, x.size)
+        result = talweg.fit(model, x, y)
+        peer = least_squares(lambda p, f=model, x=x, y=y: f(x, *p) - y, truth, diff_step=1e-6)
+        assert result.evaluation == "traced", result.reason
+        assert result.x == pytest.approx(peer.x, rel=1e-4)
+        assert result.predict(x) == pytest.approx(model(x, *result.x))
+        assert result.bands()[0] == pytest.approx(model(x, *result.x))
+    result.save(tmp_path / "fit.json")
+    later = np.array([3.0, 30])
+    for each in (result, talweg.load(tmp_path / "fit.json")):
+        assert each.predict(later) == pytest.approx(from_zero(later, *result.x))
+    batch = talweg.fit_batch(from_zero, t, [y, y], start=truth)
+    assert batch.fitted_singly == 0
+    assert batch.values["a"] == pytest.approx(result.values["a"], rel=1e-4)
+
+
+def test_a_function_that_crawls_at_wild_values_does_not_hang_the_search():
+    def decay(t, k, a):
+        while abs(k) > 1e3:
+            pass
+        return solve_ivp(lambda _, u: -k * u, (0, 5), [a], t_eval=t, rtol=1e-8).y[0]
+
+    t = np.linspace(0, 5, 12)
+    result = talweg.fit(decay, t, 3 * np.exp(-0.7 * t) + 0.01 * np.cos(40 * t))
+    assert result.x == pytest.approx([0.7, 3], rel=0.02)
