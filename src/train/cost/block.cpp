@@ -5,6 +5,7 @@
 #include <cassert>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 namespace talweg::training {
 
@@ -41,33 +42,34 @@ void RowBlock::take(const Page& page, std::size_t first, std::size_t count,
                     std::span<const std::size_t> order) {
   assert(count <= block_rows && first + count <= page.rows);
   block_.rows = count;
+  const std::size_t last = (order.empty() ? page.rows : order.size()) - 1;
   std::size_t chosen[most_seen];
+  if (order.empty() && !sparse_) {
+    // Rows that are only fetched may lie beyond the page.
+    const double* row = page.values + first * page.width;
+    for (const double*& source : std::span(sources_, seen()))
+      source = std::exchange(row, row + page.width);
+    std::fill_n(sources_ + count, -count % row_padding, sources_[0]);
+  } else {
+    for (std::size_t k = 0; k < seen(); ++k)
+      chosen[k] = order.empty() ? first + k : order[std::min(first + k, last)];
+  }
   if (order.empty()) {
     std::copy_n(page.y + first, count, rows_.y);
     if (page.weights != nullptr) std::copy_n(page.weights + first, count, rows_.weight);
-    std::iota(chosen, chosen + seen(), first);
-  } else {
-    take_responses(page, order.subspan(first), chosen);
   }
-  weight_ = page.weights != nullptr ? std::reduce(rows_.weight, rows_.weight + count)
-                                    : static_cast<double>(count);
-  if (sparse_) return take_sparse(page, chosen, order.empty());
-  for (std::size_t k = 0; k < seen(); ++k) sources_[k] = page.values + chosen[k] * page.width;
-  kernels_.standardise(block_, sources_, sources_ + lead_, scaling_.centre.data(),
-                       scaling_.inverse.data());
-}
-
-void RowBlock::take_responses(const Page& page, std::span<const std::size_t> order,
-                              std::size_t* chosen) {
-  const std::size_t last = order.size() - 1;
-  for (std::size_t k = 0; k < seen(); ++k) chosen[k] = order[std::min(k, last)];
-  for (std::size_t k = 0; k < count(); ++k) {
-    const std::size_t later = order[std::min(k + block_rows, last)];
+  for (std::size_t k = 0; k < count && !order.empty(); ++k) {
+    const std::size_t later = order[std::min(first + k + block_rows, last)];
     __builtin_prefetch(page.y + later);
     if (sparse_) __builtin_prefetch(page.starts + later);
     rows_.y[k] = page.y[chosen[k]];
     if (page.weights != nullptr) rows_.weight[k] = page.weights[chosen[k]];
   }
+  weight_ = page.weights != nullptr ? std::reduce(rows_.weight, rows_.weight + count)
+                                    : static_cast<double>(count);
+  if (sparse_) return take_sparse(page, chosen, order.empty());
+  for (std::size_t k = 0; k < seen() && !order.empty(); ++k)
+    sources_[k] = page.values + chosen[k] * page.width;
 }
 
 void RowBlock::take_sparse(const Page& page, const std::size_t* chosen, bool in_turn) {
@@ -105,8 +107,10 @@ void RowBlock::take_sparse(const Page& page, const std::size_t* chosen, bool in_
 }
 
 void RowBlock::project(In point) {
-  if (!sparse_)
-    return kernels_.project(block_, point.data(), rows_.score, sources_ + count() + lead_);
+  if (!sparse_) {
+    return kernels_.project(block_, sources_, lead_, scaling_.centre.data(),
+                            scaling_.inverse.data(), point.data(), rows_.score);
+  }
   for (std::size_t row = 0; row < count(); ++row) {
     double score = 0;
     for (std::size_t k = starts_[row]; k < starts_[row + 1]; ++k)
@@ -121,7 +125,8 @@ void RowBlock::apply_loss(const LossShape& loss, In point, LossSums* totals) {
 }
 
 void RowBlock::add_rows(const double* factors, Out out, bool squared) const {
-  if (!sparse_) return kernels_.add_rows(block_, factors, squared, out.data());
+  if (!sparse_)
+    return kernels_.add_rows(block_, factors, squared, out.data(), sources_ + count() + lead_);
   const auto scatter = [&](auto entry) {
     for (std::size_t row = 0; row < count(); ++row) {
       const double factor = factors[row];

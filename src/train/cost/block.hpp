@@ -32,7 +32,7 @@ class RowBlock {
   void take(const Page& page, std::size_t first, std::size_t count,
             std::span<const std::size_t> order = {});
 
-  /// Sets the rows' scores, without the intercept.
+  /// Sets the rows' scores, without the intercept. This or `apply_loss` must follow `take`.
   void project(In point);
   /// Sets the rows' scores, slopes and curvatures; and adds to `totals`, unless it is null.
   void apply_loss(const LossShape& loss, In point, LossSums* totals);
@@ -57,12 +57,11 @@ class RowBlock {
   /// How many rows ahead of its use a row is fetched, if it is short.
   static constexpr std::size_t longest_lead = 24;
   static constexpr std::size_t numbers_fetched_ahead = 4096;
-  static constexpr std::size_t most_seen = block_rows + longest_lead + block_rows / 2 + 2;
+  static constexpr std::size_t most_seen = block_rows + longest_lead + block_rows / 2 + row_padding;
 
   /// The block's rows, and those that are fetched while it is worked on.
-  [[nodiscard]] std::size_t seen() const { return count() + lead_ + count() / 2 + 2; }
+  [[nodiscard]] std::size_t seen() const { return count() + lead_ + count() / 2 + row_padding; }
   void clear_dense_block();
-  void take_responses(const Page& page, std::span<const std::size_t> order, std::size_t* chosen);
   void take_sparse(const Page& page, const std::size_t* chosen, bool in_turn);
 
   const TrainKernels& kernels_ = train_kernels();

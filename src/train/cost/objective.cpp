@@ -89,7 +89,7 @@ Vector symmetric_times(In triangle, In x) {
   return product;
 }
 
-// As TrainKernels::add_products. `entry(k)` is a centred value.
+// With z a row's centred values `entry(k)` and then a 1, adds curvature·(z·direction)·z.
 template <class Entry>
 void add_sparse_products(const Page& page, Entry entry, const double* curvatures, In direction,
                          Out product) {
@@ -332,8 +332,12 @@ void Hessian::add_page(const Page& page, In direction, std::size_t worker, Part&
   part.rows_done += page.rows;
   const double* centre = objective_.scaling_.centre.data();
   if (!page.sparse()) {
-    train_kernels().add_products(page.values, page.rows, page.width, centre, curvatures,
-                                 direction.data(), part.product.data());
+    objective_.for_blocks(page, worker, Detail::value, [&](RowBlock& block) {
+      block.project(direction);
+      const Out scores(block.rows().score, block.count());
+      for (double& score : scores) score = (score + direction.back()) * *curvatures++;
+      block.add_rows(scores.data(), part.product);
+    });
   } else if (objective_.scaling_.centred) {
     const auto centred = [&](std::int64_t k) { return page.values[k] - centre[page.indices[k]]; };
     add_sparse_products(page, centred, curvatures, direction, part.product);
@@ -343,11 +347,13 @@ void Hessian::add_page(const Page& page, In direction, std::size_t worker, Part&
   }
 }
 
-// The direction is scaled rather than the rows, which are read in place.
+// Sparse rows are read in place, so the direction is scaled for them.
 void Hessian::times(In direction, Out product) {
-  const double* inverse = objective_.scaling_.inverse.data();
+  const auto unit = [&](std::size_t j) {
+    return objective_.store.sparse() ? objective_.scaling_.inverse.data()[j] : 1;
+  };
   Vector unscaled(direction.size());
-  for (std::size_t j = 0; j < unscaled.size(); ++j) unscaled[j] = direction[j] * inverse[j];
+  for (std::size_t j = 0; j < unscaled.size(); ++j) unscaled[j] = direction[j] * unit(j);
   for (Part& part : parts_) {
     part.rows_done = 0;
     part.product.assign(direction.size(), 0);
@@ -368,7 +374,7 @@ void Hessian::times(In direction, Out product) {
   for (std::size_t j = 0; j < product.size(); ++j) {
     const double diagonal =
         objective_.l2[j] + (past.share > 0 ? past.share * past.curvature[j] : 0);
-    product[j] = sum[j] * inverse[j] * ((1 - past.share) / weight) + diagonal * direction[j];
+    product[j] = sum[j] * unit(j) * ((1 - past.share) / weight) + diagonal * direction[j];
   }
 }
 

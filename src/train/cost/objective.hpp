@@ -136,7 +136,6 @@ class Hessian {
     Vector curvatures;
     std::size_t rows_done = 0;
     double weight = 0;
-    /// In the features' own units.
     Vector product;
   };
 

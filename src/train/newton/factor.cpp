@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <utility>
 
 #include "eval/wide_triangle.hpp"
 
@@ -13,6 +14,14 @@ namespace {
 constexpr double least_gram_pivot = 1e-13;
 // Data that were written with ten digits hold their dependences no better than this.
 constexpr double least_root_pivot = 1e-9 * 1e-9;
+
+// A wide problem's factor takes seconds.
+struct InterruptibleTriangle : WideTriangle {
+  friend void eliminate_column(InterruptibleTriangle a, int j) {
+    if (std::cmp_greater(j, most_narrow_features)) stop_if_interrupted();
+    eliminate_column(WideTriangle{a.entries}, j);
+  }
+};
 
 Dependence dependence_of(const Scaling& scaling, std::size_t feature, In direction, bool exact) {
   const double negligible = exact ? 1e-6 : 1e-3;
@@ -47,7 +56,8 @@ Factor::Factor(const Evaluation& at, In ridge, Indices variables)
     }
     diagonal_[k] = factors_[packed(k, k)] += ridge[variables_[k]];
   }
-  factorize(static_cast<int>(variables_.size()), WideTriangle{factors_.data()}, least_gram_pivot);
+  factorize(static_cast<int>(variables_.size()), InterruptibleTriangle{{factors_.data()}},
+            least_gram_pivot);
 }
 
 // Modified Gram-Schmidt on the chosen columns of R, with the ridge's root below them. Unlike a

@@ -15,17 +15,15 @@ constexpr double outlier_share_cut = 0.03;
 constexpr double least_outlier_share = 1e-10;
 constexpr double negligible_outlier_share = 1e-6;
 
-// After a step of this size, about its square is left. With very many rows a pass is costly, and
-// the third derivatives, which that square multiplies, are small.
+// After a step of this size, about its square is left. With rows enough to be sampled, a pass is
+// costly, and the third derivatives, which that square multiplies, are small.
 constexpr double usual_tolerance = 1e-6;
 constexpr double large_tolerance = 5e-5;
-constexpr std::size_t large_entries = 20'000'000;
-// Conjugate gradients and Huber's loss take the last digits more slowly.
+// Conjugate gradients take the last digits more slowly, as does Huber's loss on few inliers.
 constexpr double inexact_tolerance_share = 1e-3;
 
-// A pass without the Hessian costs half as much, and a sample's gains nearly two digits a step.
-constexpr double least_sampled_step = 1e-3;
-constexpr std::size_t most_sampled_steps = 3;
+// A pass without the Hessian costs half as much, and a sample's gains over a digit a step.
+constexpr std::size_t most_sampled_steps = 5;
 
 // What forming and factoring the Hessian costs, in passes that do not. The divisors are measured.
 double hessian_cost(const Store& store) {
@@ -64,7 +62,7 @@ class NewtonRun {
       : objective_(objective), pages_(pages), settings_(settings), outcome_(outcome) {}
 
   Status run() {
-    objective_.loss.outlier_share = 1;
+    objective_.loss.outlier_share = sampled_ ? least_outlier_share : 1;
     if (!sampled_) at_ = objective_.evaluate(pages_, point_, detail_);
     if (!std::isfinite(at_.value)) return Status::not_finite;
     first_value_ = at_.value;
@@ -89,8 +87,8 @@ class NewtonRun {
 
   // The size of the last step, in the units of a score.
   [[nodiscard]] double tolerance() const {
-    const bool large = settings_.sampled_hessian && objective_.store.entries() >= large_entries;
-    return settings_.tolerance.value_or(large ? large_tolerance : usual_tolerance) *
+    return settings_.tolerance.value_or(settings_.sampled_hessian ? large_tolerance
+                                                                  : usual_tolerance) *
            (objective_.has_link() ? 1 : std::sqrt(at_.means.slope_squares));
   }
 
@@ -155,16 +153,19 @@ class NewtonRun {
     constexpr int most_idle_steps = 4;
     if (!linalg::all_finite(step_)) return Status::stalled;
     const double size = linalg::largest(step_);
-    const bool shrinking = size < 0.5 * std::exchange(previous_size_, size);
+    // A sample's Hessian is first taken to leave this share of a step.
+    constexpr double usual_ratio = 0.03;
+    const double ratio = size / std::exchange(previous_size_, size);
+    const bool shrinking = ratio < 0.5;
     if (sampled_) {
       // The last pass must measure the curvature, for the last digits and for the errors.
-      stays_sampled_ =
-          shrinking && size > least_sampled_step && outcome_.iterations < most_sampled_steps;
+      const double next = size * (ratio > 0 ? ratio : usual_ratio);
+      stays_sampled_ = shrinking && next > tolerance() && outcome_.iterations < most_sampled_steps;
       return {};
     }
     const bool huber = objective_.is(TrainLoss::huber);
     if (huber && objective_.loss.outlier_share > negligible_outlier_share) return {};
-    const bool inexact = matrix_free() || huber;
+    const bool inexact = matrix_free() || (huber && !settings_.sampled_hessian);
     // Huber's tolerance shrinks with its scale, which may put it below the point's last digit.
     const double rounding = huber ? 4 * linalg::epsilon * linalg::largest(point_) : 0;
     if (size <= std::max(tolerance() * (inexact ? inexact_tolerance_share : 1), rounding))

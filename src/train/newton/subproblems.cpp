@@ -36,15 +36,20 @@ bool start_from_sample(Objective& objective, Outcome& outcome) {
   constexpr double usual_excess = 1.1;
   Outcome rough = warm_start(objective, objective.all);
   if (rough.status != Status::converged) return false;
+  // Huber's curvature comes from the rows within its scale, and is smooth only if they are many.
+  constexpr double least_inlier_share = 0.5;
+  const bool lends_hessian =
+      rough.at.detail == Detail::gram &&
+      (objective.has_link() || rough.at.curvature.back() > least_inlier_share);
   Evaluation whole;
-  if (objective.has_link())
+  if (lends_hessian || objective.has_link())
     whole = objective.evaluate(objective.all, rough.point, Detail::gradient);
   // An extreme row outside the sample can make its answer absurd, since the mean is an exponential.
   if (objective.is(TrainLoss::poisson) && !(whole.value < usual_excess * rough.at.value) &&
       !(whole.value < objective.null_value()))
     return false;
   outcome.point = std::move(rough.point);
-  if (!objective.has_link() || rough.at.detail != Detail::gram) return false;
+  if (!lends_hessian) return false;
   outcome.at = {Detail::gram, whole.value, whole.means, std::move(whole.gradient),
                 std::move(rough.at.curvature)};
   return true;

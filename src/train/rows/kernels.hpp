@@ -73,26 +73,23 @@ struct TrainKernels {
   /// The four arrays are padded and aligned like a block's row. `weights` may be null.
   void (*survey)(const double* values, std::size_t rows, std::size_t width, const double* weights,
                  const double* shift, double* sums, double* squares, double* largest);
-  /// Fills the block with (x - centre)·inverse, while it fetches the `later` rows into the cache.
-  void (*standardise)(const DenseBlock& block, const double* const* rows,
-                      const double* const* later, const double* centre, const double* inverse);
-  /// Each row's product with the first `width` coefficients. Half as many `later` rows are fetched.
-  void (*project)(const DenseBlock& block, const double* coefficients, double* scores,
-                  const double* const* later);
+  /// Fills the block with (x - centre)·inverse, and writes each row's product with the first
+  /// `width` coefficients. Meanwhile it fetches the rows that are `lead` further on into the cache.
+  void (*project)(const DenseBlock& block, const double* const* rows, std::size_t lead,
+                  const double* centre, const double* inverse, const double* coefficients,
+                  double* scores);
   /// Fills in slopes and curvatures; and adds to `totals`, unless it is null.
   void (*apply_loss)(const LossShape& loss, double intercept, std::size_t rows, RowValues& values,
                      LossSums* totals);
-  /// Adds the rows, or their squares, each times its factor, to `width + 1` numbers.
-  void (*add_rows)(const DenseBlock& block, const double* factors, bool squared, double* out);
+  /// Adds the rows, or their squares, each times its factor, to `width + 1` numbers. Half as many
+  /// `later` rows are fetched.
+  void (*add_rows)(const DenseBlock& block, const double* factors, bool squared, double* out,
+                   const double* const* later);
   /// Multiplies each row by the root of its factor.
   void (*weigh)(const DenseBlock& block, const double* factors);
   /// Adds to the lower triangle of an aligned square of side `stride`. `ahead` is fetched
   /// meanwhile.
   void (*add_gram)(const DenseBlock& block, double* gram, const double* ahead);
-  /// With z a row less the centre and then a 1, adds curvature·(z·direction)·z to `product`.
-  void (*add_products)(const double* values, std::size_t rows, std::size_t width,
-                       const double* centre, const double* curvatures, const double* direction,
-                       double* product);
 };
 TALWEG_DECLARE_SIMD(TrainKernels, train_kernels)
 

@@ -125,6 +125,7 @@ Store Store::with_columns(const Indices& columns) const {
   RowBuffer buffer;
   RowBuffer& to = narrow.owned_;
   for (const std::size_t number : pages()) {
+    stop_if_interrupted();
     const Page page = load(number, buffer);
     for (std::size_t row = 0; row < page.rows; ++row) {
       const std::size_t before = to.values.size();

@@ -92,44 +92,53 @@ void survey_rows(const double* values, std::size_t rows, std::size_t width, cons
   }
 }
 
-void standardise_rows(const DenseBlock& block, const double* const* rows,
-                      const double* const* later, const double* centre, const double* inverse) {
-  const std::size_t width = block.width;
-  const std::size_t whole = width - width % lane_count;
-  const Lanes last_centre = Lanes::load(centre + whole);
-  const Lanes last_inverse = Lanes::load(inverse + whole);
-  for (std::size_t row = 0; row < block.rows; ++row) {
-    const double* x = rows[row];
-    const double* ahead = later[row];
-    double* z = block.values + row * block.stride;
-    for (std::size_t j = 0; j < whole; j += lane_count) {
-      fetch(ahead + j);
-      ((Lanes::load_unaligned(x + j) - Lanes::load(centre + j)) * Lanes::load(inverse + j))
-          .store(z + j);
+// Lane k is the sum of the lanes of the kth vector.
+HWY_INLINE Lanes lane_sums(Lanes (&vectors)[lane_count]) {
+#if HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 3
+  for (std::size_t count = lane_count / 2; count > 0; count /= 2) {
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < count; ++k) {
+      const auto low = vectors[2 * k].raw;
+      const auto high = vectors[2 * k + 1].raw;
+      vectors[k] = base::hn::Add(base::hn::ConcatEven(base::tag, high, low),
+                                 base::hn::ConcatOdd(base::tag, high, low));
     }
-    fetch(ahead + whole);
-    fetch(ahead + width - 1);
-    ((load_first(x + whole, width - whole) - last_centre) * last_inverse).store(z + whole);
   }
+#endif
+  return vectors[0];
 }
 
-void project_rows(const DenseBlock& block, const double* coefficients, double* scores,
-                  const double* const* later) {
-  constexpr std::size_t group = 4;
-  static_assert(block_rows % group == 0);
-  for (std::size_t row = 0; row < block.rows; row += group) {
-    const double* z = block.values + row * block.stride;
-    Lanes sums[group] = {Lanes(0), Lanes(0), Lanes(0), Lanes(0)};
-    for (std::size_t j = 0; j < block.width; j += lane_count) {
-      const Lanes w = load_up_to(coefficients + j, block.width - j);
-      fetch(later[row / 2] + j);
-      fetch(later[row / 2 + 1] + j);
-#pragma GCC unroll 4
-      for (std::size_t k = 0; k < group; ++k)
-        sums[k] = fma(Lanes::load(z + k * block.stride + j), w, sums[k]);
-    }
-#pragma GCC unroll 4
-    for (std::size_t k = 0; k < group; ++k) scores[row + k] = sums[k].sum();
+// It takes whole groups of rows, so the last may have some of the later ones.
+void project_rows(const DenseBlock& given, const double* const* rows, std::size_t lead,
+                  const double* centre, const double* inverse, const double* coefficients,
+                  double* scores) {
+  static_assert(block_rows % lane_count == 0);
+  const DenseBlock block = given;
+  const std::size_t whole = block.width - block.width % lane_count;
+  const std::size_t rest = block.width - whole;
+  const Lanes last_coefficients = load_first(coefficients + whole, rest);
+  for (std::size_t row = 0; row < block.rows; row += lane_count) {
+    Lanes sums[lane_count];
+#pragma GCC unroll 8
+    for (Lanes& sum : sums) sum = Lanes(0);
+    const auto add = [&](std::size_t j, Lanes weights, auto load) __attribute__((always_inline)) {
+      const Lanes origin = Lanes::load(centre + j);
+      const Lanes unit = Lanes::load(inverse + j);
+      double* z = block.values + row * block.stride + j;
+#pragma GCC unroll 8
+      for (std::size_t k = 0; k < lane_count; ++k, z += block.stride) {
+        if (j % per_cache_line == 0) __builtin_prefetch(rows[row + k + lead] + j);
+        const Lanes standard = (load(rows[row + k] + j) - origin) * unit;
+        standard.store(z);
+        sums[k] = fma(standard, weights, sums[k]);
+      }
+    };
+    for (std::size_t j = 0; j < whole; j += lane_count)
+      add(j, Lanes::load_unaligned(coefficients + j),
+          [](const double* x) { return Lanes::load_unaligned(x); });
+    add(whole, last_coefficients, [&](const double* x) { return load_first(x, rest); });
+    lane_sums(sums).store(scores + row);
   }
 }
 
@@ -180,17 +189,20 @@ HWY_INLINE ScoreLoss<Lanes> huber_loss(const LossShape& shape, Lanes residual) {
 // Adds up to `vectors` vectors of columns from `first` on, and returns how many columns that was.
 template <std::size_t vectors, bool squared>
 HWY_INLINE std::size_t add_columns(const DenseBlock& block, const double* factors,
-                                   std::size_t first, double* out) {
+                                   std::size_t first, double* out, const double* const* later) {
   const std::size_t left = block.width + 1 - first;
   if constexpr (vectors > 1) {
     if (left <= (vectors - 1) * lane_count)
-      return add_columns<vectors - 1, squared>(block, factors, first, out);
+      return add_columns<vectors - 1, squared>(block, factors, first, out, later);
   }
   Lanes sums[vectors];
 #pragma GCC unroll 8
   for (Lanes& sum : sums) sum = Lanes(0);
   for (std::size_t row = 0; row < block.rows; ++row) {
     const Lanes factor(factors[row]);
+#pragma GCC unroll 4
+    for (std::size_t k = 0; k < vectors * lane_count; k += 2 * per_cache_line)
+      fetch(later[row / 2] + first + k + row % 2 * per_cache_line);
 #pragma GCC unroll 8
     for (std::size_t k = 0; k < vectors; ++k) {
       const Lanes z = Lanes::load(block.values + row * block.stride + first + k * lane_count);
@@ -212,17 +224,24 @@ HWY_INLINE std::size_t add_columns(const DenseBlock& block, const double* factor
   return vectors * lane_count;
 }
 
-void add_block_rows(const DenseBlock& block, const double* factors, bool squared, double* out) {
+void add_block_rows(const DenseBlock& block, const double* factors, bool squared, double* out,
+                    const double* const* later) {
   for (std::size_t first = 0; first <= block.width;) {
-    first += squared ? add_columns<4, true>(block, factors, first, out)
-                     : add_columns<8, false>(block, factors, first, out);
+    first += squared ? add_columns<4, true>(block, factors, first, out, later)
+                     : add_columns<8, false>(block, factors, first, out, later);
   }
 }
 
-void weigh_rows(const DenseBlock& block, const double* factors) {
+void weigh_rows(const DenseBlock& given, const double* factors) {
+  const DenseBlock block = given;
   HWY_ALIGN double roots[block_rows];
-  for (std::size_t row = 0; row < block.rows; row += lane_count)
-    sqrt(Lanes::load(factors + row)).store(roots + row);
+  bool differ = false;
+  for (std::size_t row = 0; row < block.rows; row += lane_count) {
+    const Lanes factor = Lanes::load(factors + row);
+    if (any(first_lanes(block.rows - row) && !(factor == Lanes(1)))) differ = true;
+    sqrt(factor).store(roots + row);
+  }
+  if (!differ) return;
   const std::size_t width = block.width;
   for (std::size_t row = 0; row < block.rows; ++row) {
     double* z = block.values + row * block.stride;
@@ -281,62 +300,11 @@ void add_block_gram(const DenseBlock& block, double* gram, const double* ahead) 
   }
 }
 
-// Returns the sum of the rows' factors.
-template <std::size_t group>
-double add_group_products(const double* rows, std::size_t width, const double* centre,
-                          const double* curvatures, const double* direction, double* product) {
-  const std::size_t whole = width - width % lane_count;
-  const auto centred = [&](std::size_t k, std::size_t j) {
-    return Lanes::load_unaligned(rows + k * width + j) - Lanes::load(centre + j);
-  };
-  Lanes factors[group];
-#pragma GCC unroll 4
-  for (Lanes& factor : factors) factor = Lanes(0);
-  for (std::size_t j = 0; j < whole; j += lane_count) {
-#pragma GCC unroll 4
-    for (std::size_t k = 0; k < group; ++k)
-      factors[k] = fma(centred(k, j), Lanes::load_unaligned(direction + j), factors[k]);
-  }
-  double total = 0;
-#pragma GCC unroll 4
-  for (std::size_t k = 0; k < group; ++k) {
-    const double* row = rows + k * width;
-    double score = direction[width] + factors[k].sum();
-    for (std::size_t j = whole; j < width; ++j) score += (row[j] - centre[j]) * direction[j];
-    score *= curvatures[k];
-    for (std::size_t j = whole; j < width; ++j) product[j] += (row[j] - centre[j]) * score;
-    factors[k] = Lanes(score);
-    total += score;
-  }
-  for (std::size_t j = 0; j < whole; j += lane_count) {
-    Lanes sum = Lanes::load_unaligned(product + j);
-#pragma GCC unroll 4
-    for (std::size_t k = 0; k < group; ++k) {
-      fetch(rows + (group + k) * width + j);
-      sum = fma(centred(k, j), factors[k], sum);
-    }
-    sum.store_unaligned(product + j);
-  }
-  return total;
-}
-
-void add_products(const double* values, std::size_t rows, std::size_t width, const double* centre,
-                  const double* curvatures, const double* direction, double* product) {
-  for (std::size_t row = 0; row < rows;) {
-    const bool grouped = row + 4 <= rows;
-    const auto add = grouped ? add_group_products<4> : add_group_products<1>;
-    product[width] +=
-        add(values + row * width, width, centre, curvatures + row, direction, product);
-    row += grouped ? 4 : 1;
-  }
-}
-
 }  // namespace
 
 const TrainKernels& train_kernels() {
-  static constexpr TrainKernels table = {survey_responses, survey_rows,    standardise_rows,
-                                         project_rows,     apply_loss,     add_block_rows,
-                                         weigh_rows,       add_block_gram, add_products};
+  static constexpr TrainKernels table = {survey_responses, survey_rows, project_rows,  apply_loss,
+                                         add_block_rows,   weigh_rows,  add_block_gram};
   return table;
 }
 
