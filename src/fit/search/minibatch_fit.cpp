@@ -1,12 +1,13 @@
 // A curve fitted by sgd, momentum, nesterov or adam, through the minimizers' driver.
 #include "fit/search/minibatch_fit.hpp"
 
-#include <map>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "expr/analysis.hpp"
 #include "kernel/triangle.hpp"
 #include "problem/curve/residuals.hpp"
+#include "problem/objective/minibatches.hpp"
 #include "solve/local/local.hpp"
 #include "solve/squares/solve.hpp"
 #include "start/starts.hpp"
@@ -53,41 +54,17 @@ class FitCost final : public descent::Evaluator {
   linalg::Vector triangle_;
 };
 
-class FitBatches final : public descent::Minibatches {
- public:
-  explicit FitBatches(const FitProblem& whole) : whole_(whole) {}
-
-  [[nodiscard]] std::size_t rows() const override { return whole_.rows.count; }
-
-  // A view is made for each size of batch, and after that only its copies of the columns change.
-  void select(std::span<const std::size_t> rows) override {
-    selected_ = &by_size_.try_emplace(rows.size(), whole_, rows).first->second;
-    Rows& batch = selected_->problem.rows;
-    for (std::vector<double>& copy : batch.storage) {
-      const auto column = std::ranges::find(batch.columns, copy.data()) - batch.columns.begin();
-      for (std::size_t k = 0; k < rows.size(); ++k) copy[k] = whole_.rows.columns[column][rows[k]];
-    }
-  }
-
-  void gradient(linalg::In x, linalg::Out gradient) override {
-    selected_->cost.gradient(x, gradient);
-    linalg::multiply(
-        gradient, static_cast<double>(rows()) / static_cast<double>(selected_->problem.rows.count));
-  }
-
- private:
-  struct Batch {
-    Batch(const FitProblem& whole, std::span<const std::size_t> rows)
-        : problem(view_of(whole, rows)), cost(problem) {}
-
-    FitProblem problem;
-    FitCost cost;
-  };
-
-  const FitProblem& whole_;
-  std::map<std::size_t, Batch> by_size_;
-  Batch* selected_ = nullptr;
-};
+// Returns the fit's cost as a sum over the rows of a tape.
+NodeId record_cost(const FitProblem& problem, Tape& tape) {
+  Graph& graph = tape.graph;
+  const NodeId row = weighted_row(*problem.prepared, graph).cost.node_in(graph);
+  const NodeId cost = graph.sum(row, data_rows);
+  return substitute(graph, {&cost, 1}, [&](NodeId id, const Node& leaf) {
+    const bool is_held =
+        leaf.op == Op::parameter && std::cmp_greater_equal(leaf.index, tape.variables);
+    return is_held ? graph.constant(problem.slots[leaf.index]) : id;
+  })[0];
+}
 
 std::vector<double> minibatch_start(const FitProblem& problem, std::uint64_t seed) {
   std::vector<double> point(problem.start().begin(), problem.start().end());
@@ -120,7 +97,8 @@ Found find_by_minibatches(const FitProblem& problem, const FitOptions& options) 
   if (prepared.callback || !is_row_by_row(prepared.graph, prepared.folded))
     fail("minibatches need a formula whose rows are independent, without cumsum or convolve");
   FitCost cost(problem);
-  FitBatches rows(problem);
+  Tape tape = {prepared.graph, problem.lower.size(), problem.rows.columns, problem.rows.count};
+  const std::unique_ptr rows = make_minibatches(tape, record_cost(problem, tape));
   std::vector<Interval> sides;
   sides.reserve(problem.lower.size());
   for (std::size_t i = 0; i < problem.lower.size(); ++i)
@@ -129,10 +107,9 @@ Found find_by_minibatches(const FitProblem& problem, const FitOptions& options) 
   descent::Settings settings{.method = method_named(options.method),
                              .named = true,
                              .step = options.step,
-
                              .tolerance = options.tolerance.value_or(1e-6),
                              .seed = options.seed,
-                             .minibatches = &rows};
+                             .minibatches = rows.get()};
   settings.batch_size = options.batch_size.value_or(settings.batch_size);
   settings.max_iterations = options.epochs.value_or(
       options.max_iterations.value_or(options.step ? most_fixed_epochs : most_epochs));
