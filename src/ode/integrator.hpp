@@ -13,7 +13,7 @@ namespace talweg::ode {
 /// With a tolerance of this or more, a solution is only a trial, and is soon given up.
 inline constexpr double trial_tolerance = 1e-5;
 
-/// The steps that this thread has attempted, each times its system's components: about ten
+/// The steps that this thread has attempted, each times its system's components: some tens of
 /// nanoseconds each.
 [[nodiscard]] double work_of_thread();
 

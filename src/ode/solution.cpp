@@ -31,7 +31,7 @@ bool has_same_bits(std::span<const double> a, std::span<const double> b) {
 // Enough steps for a cycle between each two times; and for some hundreds more, unless it is a
 // trial.
 double usual_budget(double tolerance, std::ptrdiff_t times) {
-  constexpr double steps_in_trial_cycle = 30;
+  constexpr double steps_in_trial_cycle = 20;
   const double cycles = static_cast<double>(times) + (tolerance >= trial_tolerance ? 50 : 500);
   return cycles * steps_in_trial_cycle * std::pow(trial_tolerance / tolerance, 0.2);
 }

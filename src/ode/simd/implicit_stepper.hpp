@@ -20,7 +20,8 @@ class ImplicitStepper {
 
   void restart(Mask chosen) { last_length_ = where(chosen, Lanes(0), last_length_); }
 
-  /// As the explicit stepper's, but it writes only the chosen lanes.
+  /// Writes the step's end and interpolants in the chosen lanes, and returns the measure of its
+  /// error.
   Lanes attempt(Mask chosen) {
     // A correction this far within the allowance leaves the error estimate as it is.
     constexpr double settled = 0.03;
@@ -44,8 +45,7 @@ class ImplicitStepper {
   }
 
   void accept(Mask chosen) {
-    for (std::size_t k = 0; k < count_; ++k)
-      last_[k] = where(chosen, step_.interpolants[k], last_[k]);
+    for (std::size_t k = 0; k < count_; ++k) last_[k].set(chosen, step_.interpolants[k]);
     last_length_ = where(chosen, step_.length, last_length_);
   }
 
@@ -97,7 +97,8 @@ class ImplicitStepper {
     for (std::size_t stage = 0; stage < 3; ++stage) {
       const Lanes share = fma(Lanes(nodes[stage]), ratio, Lanes(1));
       for (std::size_t k = 0; k < count_; ++k)
-        increments_[k].at[stage] = where(is_first, Lanes(0), last_[k].at(share) - last_[k].whole);
+        increments_[k].at[stage] =
+            where(is_first, Lanes(0), last_[k].at(share) - last_[k].terms[0]);
     }
   }
 
@@ -155,8 +156,8 @@ class ImplicitStepper {
     const auto point = [&](std::size_t k) {
       const auto [linear, quadratic, cubic] = times(to_powers, increments_[k]).at;
       const Lanes whole = increments_[k].at[2];
-      const Interpolant made = {whole, linear - whole, -cubic, Lanes(0)};
-      step_.interpolants[k] = where(solved, made, step_.interpolants[k]);
+      const Interpolant made = {whole, linear - whole, -cubic};
+      step_.interpolants[k].set(solved, made);
       errors_[k] =
           rate * (linear + Lanes(2 * worst) * quadratic + Lanes(3 * worst * worst) * cubic);
       return step_.values[k] + made.at(Lanes(worst));

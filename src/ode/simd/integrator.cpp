@@ -181,7 +181,7 @@ class LaneIntegrator final : public Integrator {
   }
 
   [[nodiscard]] Lanes first_length(Lanes span) const {
-    const Lanes share(0.01);
+    const Lanes share(0.03);
     Lanes length = share * span;
     for (std::size_t i = 0; i < size_; ++i) {
       const Lanes own = share * step_.sizes[i] / abs(scratch_[i]);
@@ -216,8 +216,8 @@ class LaneIntegrator final : public Integrator {
   // Distances here are from the origin, whichever way the leg runs. Returns the chosen lanes that
   // reach its end.
   Mask follow(std::ptrdiff_t way, Mask chosen) {
-    // The implicit method's steps cost several times as much, so it must save many.
-    constexpr double steps_worth_saving = 60;
+    // The implicit method is of lower order, so it must save many steps.
+    constexpr double steps_worth_saving = 20;
     constexpr double longest_share = 0.25;
     const Lanes direction(static_cast<double>(way));
     const Lanes span = begin_leg(way);
@@ -243,6 +243,8 @@ class LaneIntegrator final : public Integrator {
       const Mask crosses = is_good && meets_switch;
       meets_switch = held_.empty() ? no_lanes()
                                    : modes_change(direction * to, step_.next, is_good && !crosses);
+      if (const Mask plain = is_good && !is_stiff_; any(plain))
+        explicit_.complete(plain, plain && (meets_switch || due_ <= to));
       if (any(meets_switch)) stop = time_of_switch(meets_switch, Lanes(DBL_EPSILON) * span);
       length =
           where(meets_switch || crosses, length, smaller(proposed, Lanes(longest_share) * span));

@@ -5,24 +5,25 @@
 
 namespace talweg::ode::TALWEG_TARGET {
 
-/// A component's change within a step, as a polynomial in the share θ of the step (Hairer, Nørsett
-/// and Wanner, Solving Ordinary Differential Equations I, II.6).
+/// A component's change at a share θ of a step: θ(a + (1 - θ)(b + θ(c + (1 - θ)(d + ...)))).
 struct Interpolant {
+  static constexpr int degree = 7;
+
   [[nodiscard]] HWY_INLINE Lanes at(Lanes share) const {
     const Lanes rest = Lanes(1) - share;
-    return share * fma(rest, fma(share, fma(rest, quartic, cubic), quadratic), whole);
+    Lanes sum = terms[degree - 1];
+#pragma GCC unroll 8
+    for (int j = degree - 2; j >= 0; --j) sum = fma(j % 2 == 0 ? rest : share, sum, terms[j]);
+    return share * sum;
   }
 
-  Lanes whole;
-  Lanes quadratic;
-  Lanes cubic;
-  Lanes quartic;
-};
+  HWY_INLINE void set(Mask chosen, const Interpolant& other) {
+#pragma GCC unroll 8
+    for (int j = 0; j < degree; ++j) terms[j] = where(chosen, other.terms[j], terms[j]);
+  }
 
-HWY_INLINE Interpolant where(Mask chosen, const Interpolant& yes, const Interpolant& no) {
-  return {where(chosen, yes.whole, no.whole), where(chosen, yes.quadratic, no.quadratic),
-          where(chosen, yes.cubic, no.cubic), where(chosen, yes.quartic, no.quartic)};
-}
+  Lanes terms[degree];
+};
 
 /// Its arrays have a vector for each state, and then as many for each group of sensitivities.
 struct Step {
