@@ -2,6 +2,10 @@
 # namespace that its code goes in. src/core/simd_target.hpp chooses among them at run time.
 
 set(talweg_flags_portable "")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  # Highway declares its NEON code for this extension, though Talweg uses none of its instructions.
+  set(talweg_flags_portable -march=armv8-a+crypto)
+endif()
 set(talweg_flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -mpclmul -maes)
 set(talweg_flags_avx512 ${talweg_flags_avx2} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw)
 

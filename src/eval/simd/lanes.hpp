@@ -71,11 +71,6 @@ HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
   return Lanes::load(first);
 }
 
-#define TALWEG_FROM_LIBM(name)                                     \
-  HWY_INLINE Lanes name(Lanes a) {                                 \
-    return each([](double x, double) { return ::name(x); }, a, a); \
-  }
-
 #if defined(__AVX2__)
 #if defined(__AVX512F__)
 #define TALWEG_SLEEF(name, accuracy) Sleef_##name##d8_##accuracy##avx512f
@@ -88,12 +83,29 @@ HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
   HWY_INLINE Lanes name(Lanes a, Lanes b) {                             \
     return hn::Vec<Tag>{TALWEG_SLEEF(name, u10)(a.raw.raw, b.raw.raw)}; \
   }
+#else
+#define TALWEG_UNARY(name, accuracy)                               \
+  HWY_INLINE Lanes name(Lanes a) {                                 \
+    return each([](double x, double) { return ::name(x); }, a, a); \
+  }
+#define TALWEG_BINARY(name)                                             \
+  HWY_INLINE Lanes name(Lanes a, Lanes b) {                             \
+    return each([](double x, double y) { return ::name(x, y); }, a, b); \
+  }
+#endif
 
+// The inline functions need products that are added without rounding.
+#if defined(__AVX2__) || defined(__aarch64__)
 HWY_INLINE Lanes floor(Lanes a) { return hn::Floor(a.raw); }
 
-// The words of eval/elementary.hpp. Max and Min return their second operand for NaN.
+// The words of eval/elementary.hpp.
 HWY_INLINE Lanes clamped(Lanes x, Lanes lower, Lanes upper) {
+#if defined(__AVX2__)
+  // Here Max and Min return their second operand for NaN.
   return hn::Min(upper.raw, hn::Max(lower.raw, x.raw));
+#else
+  return where(x < lower, lower, where(x > upper, upper, x));
+#endif
 }
 HWY_INLINE auto bits_of(Lanes a) { return hn::BitCast(hn::RebindToUnsigned<Tag>(), a.raw); }
 HWY_INLINE Lanes bits_and(Lanes a, Lanes b) { return hn::And(a.raw, b.raw); }
@@ -125,31 +137,28 @@ HWY_INLINE Lanes log(Lanes x) { return elementary::log_plus(x, Lanes(0)); }
 HWY_INLINE Lanes log1p(Lanes x) { return elementary::log1p_of(x); }
 HWY_INLINE Lanes atan(Lanes x) { return elementary::atan_of(x); }
 
-#define TALWEG_SINE(name, quarters)                                                          \
-  HWY_INLINE Lanes name(Lanes x) {                                                           \
-    const Lanes ordinary = elementary::sine_of(x, quarters);                                 \
-    const Mask far = abs(x) > Lanes(elementary::largest_angle);                              \
-    return any(far) ? where(far, hn::Vec<Tag>{TALWEG_SLEEF(name, u10)(x.raw.raw)}, ordinary) \
-                    : ordinary;                                                              \
+#define TALWEG_SINE(name, quarters)                                       \
+  namespace anywhere {                                                    \
+  TALWEG_UNARY(name, u10)                                                 \
+  }                                                                       \
+  HWY_INLINE Lanes name(Lanes x) {                                        \
+    const Lanes ordinary = elementary::sine_of(x, quarters);              \
+    const Mask far = abs(x) > Lanes(elementary::largest_angle);           \
+    return any(far) ? where(far, anywhere::name(x), ordinary) : ordinary; \
   }
 TALWEG_SINE(sin, 0)
 TALWEG_SINE(cos, 1)
 #undef TALWEG_SINE
 #else
-#define TALWEG_UNARY(name, accuracy) TALWEG_FROM_LIBM(name)
-#define TALWEG_BINARY(name)                                             \
-  HWY_INLINE Lanes name(Lanes a, Lanes b) {                             \
-    return each([](double x, double y) { return ::name(x, y); }, a, b); \
-  }
-TALWEG_FROM_LIBM(floor)
-TALWEG_FROM_LIBM(exp)
-TALWEG_FROM_LIBM(expm1)
-TALWEG_FROM_LIBM(tanh)
-TALWEG_FROM_LIBM(log)
-TALWEG_FROM_LIBM(log1p)
-TALWEG_FROM_LIBM(atan)
-TALWEG_FROM_LIBM(sin)
-TALWEG_FROM_LIBM(cos)
+TALWEG_UNARY(floor, u10)
+TALWEG_UNARY(exp, u10)
+TALWEG_UNARY(expm1, u10)
+TALWEG_UNARY(tanh, u10)
+TALWEG_UNARY(log, u10)
+TALWEG_UNARY(log1p, u10)
+TALWEG_UNARY(atan, u10)
+TALWEG_UNARY(sin, u10)
+TALWEG_UNARY(cos, u10)
 #endif
 
 TALWEG_UNARY(cbrt, u10)
@@ -201,6 +210,5 @@ HWY_INLINE Lanes lgamma(Lanes a) {
 #undef TALWEG_UNARY_WITHIN
 #undef TALWEG_UNARY
 #undef TALWEG_BINARY
-#undef TALWEG_FROM_LIBM
 
 }  // namespace talweg::TALWEG_TARGET
