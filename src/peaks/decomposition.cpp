@@ -132,7 +132,7 @@ double Decomposition::curve_penalty() const {
 }
 
 double Decomposition::polynomial_penalty(std::size_t degree) const {
-  constexpr double curves_in_power = 4;
+  constexpr double curves_in_power = 2;
   const std::size_t plain = std::min(degree, cubic);
   return (static_cast<double>(plain + 1) + curves_in_power * static_cast<double>(degree - plain)) *
          curve_penalty();

@@ -170,7 +170,7 @@ bool lines_for_bends(Decomposition& best) {
 // linear model to see that a polynomial would do.
 bool powers_for_knots(Decomposition& best) {
   constexpr std::size_t degree = 8;
-  if (!best.baseline_free() || best.baseline.inner_knots().size() <= 2 * (best.lines.size() + 1))
+  if (!best.baseline_free() || best.baseline.inner_knots().size() <= best.lines.size())
     return false;
   Decomposition other = best;
   other.set_baseline({{Baseline::polynomial, degree}});

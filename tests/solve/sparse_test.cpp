@@ -68,7 +68,7 @@ struct SquareOf final : descent::VectorEvaluator {
 };
 
 TEST(Stack, GivesEachPartItsOwnWeightsInASparseHessian) {
-  std::vector<std::unique_ptr<descent::VectorEvaluator>> parts;
+  std::vector<std::shared_ptr<descent::VectorEvaluator>> parts;
   for (const std::size_t variable : {1, 0}) parts.push_back(std::make_unique<SquareOf>(variable));
   Jacobian lower;
   ASSERT_TRUE(descent::stack(std::move(parts))->sparse_hessian(Vector(2), Vector{3, 5}, lower));

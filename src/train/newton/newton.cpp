@@ -18,7 +18,7 @@ constexpr double negligible_outlier_share = 1e-6;
 // After a step of this size, about its square is left. With rows enough to be sampled, a pass is
 // costly, and the third derivatives, which that square multiplies, are small.
 constexpr double usual_tolerance = 1e-6;
-constexpr double large_tolerance = 5e-5;
+constexpr double large_tolerance = 2.5e-5;
 // Conjugate gradients take the last digits more slowly, as does Huber's loss on few inliers.
 constexpr double inexact_tolerance_share = 1e-3;
 
