@@ -164,13 +164,17 @@ FRESH = [
            dict(w=0.02, b=0.5, g=0.14), 200, "I"),
     System("toggle switch", "U' = a/(1 + V^2) - d*U; V' = b/(1 + U^2) - d*V",
            dict(a=2.4, b=1.8, d=0.5, U0=0.6, V0=1.4), 20, "U V", spread=0.1),
-    System("three in a chain", "A' = -k1*A; B' = k1*A - k2*B; C' = k2*B - k3*C^2; B(0) = 0; C(0) = 0",
+    System("three in a chain",
+           "A' = -k1*A; B' = k1*A - k2*B; C' = k2*B - k3*C^2; B(0) = 0; C(0) = 0",
            dict(k1=0.05, k2=0.015, k3=2e-4, A0=80), 300, "A B C"),
-    System("draining tanks", "H' = q - a*sqrt(H); G' = a*sqrt(H) - b*sqrt(G); H(0) = 0.1; G(0) = 0.1",
+    System("draining tanks",
+           "H' = q - a*sqrt(H); G' = a*sqrt(H) - b*sqrt(G); H(0) = 0.1; G(0) = 0.1",
            dict(q=0.02, a=0.025, b=0.018), 400, "H G"),
-    System("quasi-steady radical", "M' = -kp*M*R; R' = ki*M - 1e7*R^2; M(0) = 5; R(0) = 0; y ~ M + 1e4*R",
+    System("quasi-steady radical",
+           "M' = -kp*M*R; R' = ki*M - 1e7*R^2; M(0) = 5; R(0) = 0; y ~ M + 1e4*R",
            dict(kp=60, ki=0.02), 600, first_time=1e-4),
-    System("Oregonator, reduced", "X' = 1e3*(X*(1 - X) - f*Z*(X - 0.01)/(X + 0.01)); Z' = r*(X - Z); "
+    System("Oregonator, reduced",
+           "X' = 1e3*(X*(1 - X) - f*Z*(X - 0.01)/(X + 0.01)); Z' = r*(X - Z); "
            "X(0) = 0.5; Z(0) = 0.1", dict(f=1.1, r=1), 6, "Z", spread=0.1),
 ]  # fmt: skip
 

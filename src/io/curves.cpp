@@ -400,6 +400,7 @@ class CurveFinder {
     if (weights) found.weights = take(*weights);
     std::ranges::stable_partition(predictors, [&](const auto& named) { return named.second == x; });
     std::vector<std::string> used;
+    used.reserve(predictors.size());
     for (const auto& [name, k] : predictors) used.push_back(label(k));
     found.axis = used.empty()       ? "no predictor"
                  : used.size() == 1 ? "x in " + used[0]

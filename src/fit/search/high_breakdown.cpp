@@ -115,7 +115,7 @@ class SubsetSearch {
     // With more, no subset is free of outliers, and few determine the parameters.
     constexpr std::size_t most_for_subsets = 100;
     for (const Point& base : bases) enter(base);
-    const std::vector<Contender> plain = finalists();
+    std::vector<Contender> plain = finalists();
     if (problem_.rows.count <= size_ + 1 || size_ == 0 || size_ > most_for_subsets ||
         leaves_only_noise(plain[0]))
       return plain;

@@ -151,7 +151,7 @@ std::optional<Outcome> solve_in_units(
     from[i] = start[i] / units[i];
   }
   InUnits functions(task, units);
-  const Box box(std::move(sides));
+  const Box box(sides);
   progress.units = units;
   std::optional<Outcome> outcome =
       solve({functions, box, task.structure, &functions, task.limits}, from);
