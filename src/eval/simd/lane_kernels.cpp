@@ -152,11 +152,11 @@ void copy_vectors(double* slot, const double* vectors, std::size_t count) {
 
 template <class Stored>
 HWY_INLINE Lanes widened(const Stored* numbers) {
+  if constexpr (std::is_same_v<Stored, double>) return Lanes::load_unaligned(numbers);
   HWY_ALIGN double entries[lane_count];
   for (std::size_t k = 0; k < lane_count; ++k) entries[k] = numbers[k];
   return Lanes::load(entries);
 }
-HWY_INLINE Lanes widened(const double* numbers) { return Lanes::load_unaligned(numbers); }
 
 template <class Stored>
 void interleave(double* __restrict vectors, const void* numbers, const std::size_t* firsts,
