@@ -1,7 +1,7 @@
 """Runs clang-tidy on all the C++, given a configured build folder and, optionally, source folders.
 
 Most of clang-tidy's time goes on headers from outside the project, so each folder is checked as one
-file that includes the rest.
+file that includes the rest. Version 22 only parses those headers, and takes half the time of 19.
 """
 
 import json
@@ -31,7 +31,7 @@ def check(build: Path, sources: list[Path], flags: list[str]) -> str:
     joined = build / "tidy" / "_".join(sources[0].relative_to(ROOT).parts)
     joined.parent.mkdir(exist_ok=True)
     joined.write_text("".join(f'#include "{source}"\n' for source in sources))
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT}/.clang-tidy", joined, "--"]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT}/.clang-tidy", joined, "--"]
     done = subprocess.run([*command, *flags], capture_output=True, text=True, cwd=build)
     return (done.stdout or done.stderr) if done.returncode else ""
 

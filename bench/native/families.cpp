@@ -41,7 +41,7 @@ Charge charge(Loss loss, double scale, double r, double y) {
     }
     case Loss::poisson:
       return {2 * (r - (y > 0 ? y * std::log1p(r / y) : 0)), r / (r + y)};
-    case Loss::squares:
+    default:
       break;
   }
   return {r * r, r};

@@ -119,6 +119,7 @@ Gpu::Current::Current(const Gpu& gpu) {
   check(driver().push_context(gpu.context_), "use the GPU from this thread");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 Gpu::Current::~Current() {
   Handle popped = nullptr;
   driver().pop_context(&popped);
@@ -156,6 +157,7 @@ Gpu::Lease::Lease(Gpu& gpu, std::size_t wanted, std::size_t least) : gpu_(gpu) {
   ++gpu.lent_;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 Gpu::Lease::~Lease() {
   driver().wait(host.stream);
   const std::scoped_lock lock(gpu_.pool_mutex_);
