@@ -32,25 +32,25 @@ def step(x: Array, a: float, k: float, c: float) -> list[Array]:
     return [k * slope, rise, (x - 3) * slope, np.ones_like(x)]
 
 
-# A formula, its value, and its derivatives by x, a, k and c.
-CURVES: list[tuple[str, Callable[..., Array], Terms]] = [
-    ("a*exp(-k*x) + c", lambda x, a, k, c: a * np.exp(-k * x) + c, decay),
-    ("a*x/(k + x) + c", lambda x, a, k, c: a * x / (k + x) + c, saturation),
-    ("a*tanh(k*(x - 3)) + c", lambda x, a, k, c: a * np.tanh(k * (x - 3)) + c, step),
-]
+# Each formula's value, and its derivatives by x, a, k and c.
+CURVES: dict[str, tuple[Callable[..., Array], Terms]] = {
+    "a*exp(-k*x) + c": (lambda x, a, k, c: a * np.exp(-k * x) + c, decay),
+    "a*x/(k + x) + c": (lambda x, a, k, c: a * x / (k + x) + c, saturation),
+    "a*tanh(k*(x - 3)) + c": (lambda x, a, k, c: a * np.tanh(k * (x - 3)) + c, step),
+}
 
 
 class ErrorsInX(Workload):
     """ODRPACK runs with its own differences, and with both Jacobians by hand."""
 
     def __init__(self, random: Generator, rows: int) -> None:
-        self.formula, self.value, self.terms = CURVES[random.integers(len(CURVES))]
+        self.formula = list(CURVES)[random.integers(len(CURVES))]
         self.about = f"{self.formula}, {rows:,} rows"
         truth = random.uniform([20, 0.6, 1], [40, 1.2, 3])
         self.start = truth * random.uniform(0.85, 1.15, 3)
         x = np.linspace(0.5, 6, rows)
         sigma_x, sigma = random.uniform(0.03, 0.1, rows), random.uniform(0.15, 0.4, rows)
-        y = self.value(x, *truth) + sigma * random.normal(size=rows)
+        y = CURVES[self.formula][0](x, *truth) + sigma * random.normal(size=rows)
         x = x + sigma_x * random.normal(size=rows)
         self.data = {"x": x, "y": y, "sigma": sigma, "sigma_x": sigma_x}
 
@@ -66,17 +66,18 @@ class ErrorsInX(Workload):
         from odrpack import odr_fit
 
         x, y, sigma, sigma_x = self.data.values()
+        curve, terms = CURVES[self.formula]
         weights = {"weight_x": sigma_x**-2, "weight_y": sigma**-2}
 
         def value(at: Array, beta: Array) -> Array:
-            return self.value(at, *beta)
+            return curve(at, *beta)
 
         def run(tolerance: float, **derivatives: Any) -> Any:
             return odr_fit(value, x, y, self.start, sstol=tolerance, **weights, **derivatives)
 
         by_hand = {
-            "jac_beta": lambda at, beta: np.array(self.terms(at, *beta)[1:]),
-            "jac_x": lambda at, beta: self.terms(at, *beta)[0],
+            "jac_beta": lambda at, beta: np.array(terms(at, *beta)[1:]),
+            "jac_x": lambda at, beta: terms(at, *beta)[0],
         }
         return [
             Call("odrpack", run, lambda found: found.sum_square),

@@ -79,7 +79,7 @@ def read_csv(path: str) -> dict[str, np.ndarray]:
     if Path(path).stat().st_size < 20e6:
         with open(path) as file:
             names = file.readline().strip().split(",")
-            return dict(zip(names, np.loadtxt(file, delimiter=",").T.copy(), strict=True))
+            return dict(zip(names, np.loadtxt(file, delimiter=",", ndmin=2).T.copy(), strict=True))
     from pyarrow import csv
 
     table = csv.read_csv(path)

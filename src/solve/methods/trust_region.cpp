@@ -63,6 +63,7 @@ class TrustRegion : public Stepper {
         radius_ = shorter;
         continue;
       }
+      if (usable && !rejected && corrects(to, length, from.value - good * decrease)) return true;
       rejected = true;
       // The minimum of the parabola with the predicted slope and the value that was found.
       radius_ = std::min(radius_, length) * std::clamp(1 / (2 - ratio), 0.1, 0.5);
@@ -86,6 +87,8 @@ class TrustRegion : public Stepper {
   virtual bool restrains(const Point& /*from*/, const Point& /*to*/, double /*decrease*/) {
     return false;
   }
+  // Moves on from a rejected point, and returns whether that has brought the value to `target`.
+  virtual bool corrects(Point& /*to*/, double /*radius*/, double /*target*/) { return false; }
 
   // The norm of the gradient in scaled variables, less the parts held by a bound.
   [[nodiscard]] double scaled_slope(const Point& point) const {
@@ -121,7 +124,9 @@ class TrustRegion : public Stepper {
 class DenseNewton final : public TrustRegion {
  public:
   DenseNewton(const Task& task, const Settings& settings, std::size_t size)
-      : TrustRegion(task, size), gauss_newton_(settings.method == Method::lm) {}
+      : TrustRegion(task, size),
+        gauss_newton_(settings.method == Method::lm),
+        may_correct_(gauss_newton_ && !settings.named) {}
 
  private:
   double build_model(const Point& at, bool afresh) override {
@@ -206,6 +211,23 @@ class DenseNewton final : public TrustRegion {
     return midpoint.gradient[i] / from.gradient[i] < 0.1;
   }
 
+  // A straight step climbs the side of a curved valley, and a second one comes down again (the
+  // watchdog of Chamberlain and others, 1982). Each costs a model, so a failure brings a pause.
+  bool corrects(Point& to, double radius, double target) override {
+    constexpr int pause_after_failure = 3;
+    if (!may_correct_ || pause_-- > 0) return false;
+    Matrix hessian(to.x.size(), to.x.size());
+    task_.objective.gauss_newton(to.x, hessian);
+    pause_ = pause_after_failure;
+    if (!all_finite(hessian.values)) return false;
+    TrustStep second;
+    second.pose(hessian, to.gradient, scale_, free_);
+    place(to, free_, second.solve(radius), to.x);
+    if (!(task_.box.contains(to.x) && task_.evaluate(to) && to.value <= target)) return false;
+    pause_ = 0;
+    return true;
+  }
+
   void place(const Point& at, const Indices& free, In scaled_step, Out x) const {
     for (std::size_t k = 0; k < free.size(); ++k)
       x[free[k]] = at.x[free[k]] + scaled_step[k] / scale_[free[k]];
@@ -253,6 +275,8 @@ class DenseNewton final : public TrustRegion {
   }
 
   bool gauss_newton_;
+  bool may_correct_;  // A method that the user names takes its textbook steps.
+  int pause_ = 0;
   Matrix hessian_;
   Indices free_;
   TrustStep subproblem_;
