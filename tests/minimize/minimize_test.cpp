@@ -44,6 +44,15 @@ void expect_minimum(const MinimizeResult& result, const Numbers& expected, doubl
     ASSERT_NEAR(result.x[i], expected[i], within) << i;
 }
 
+// One residual is linear, so a Gauss-Newton step and its correction solve the banana exactly.
+TEST(Minimize, TheDefaultCrossesACurvedValleyWhereTextbookStepsFollowIt) {
+  const Function objective("(1 - x)^2 + 100*(y - x^2)^2");
+  const MinimizeResult found = minimize(objective, {.start = {-1.2, 1}});
+  expect_minimum(found, {1, 1}, 1e-12);
+  EXPECT_LE(found.iterations, 3U);
+  EXPECT_GT(minimize(objective, {.start = {-1.2, 1}, .method = Method::lm}).iterations, 10U);
+}
+
 TEST(Minimize, EveryFormOfObjectiveWithEveryLocalMethodFindsTheBanana) {
   for (const Function& objective : {Function("(1 - x)^2 + 100*(y - x^2)^2"), Function(many_bananas),
                                     Function(banana), Function(banana_with_gradient)}) {
