@@ -5,6 +5,8 @@ set(talweg_flags_portable "")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # Highway declares its NEON code for this extension, though Talweg uses none of its instructions.
   set(talweg_flags_portable -march=armv8-a+crypto)
+  # Its NEON vectors have an empty constructor, before which GCC would drop the zeros of `= {}`.
+  list(APPEND talweg_flags_portable $<$<CXX_COMPILER_ID:GNU>:-flifetime-dse=1>)
 endif()
 set(talweg_flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mf16c -mpclmul -maes)
 set(talweg_flags_avx512 ${talweg_flags_avx2} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw)

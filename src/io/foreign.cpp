@@ -49,9 +49,9 @@ std::string_view binary_advice(std::string_view start) {
   std::size_t controls = 0;
   const std::string_view unpadded = start.substr(0, start.find_last_not_of("\0\x1A"sv) + 1);
   for (std::size_t i = 0; i < unpadded.size(); ++i) {
-    const char byte = unpadded[i];
+    const auto byte = static_cast<unsigned char>(unpadded[i]);
     zeros[i % 2] += byte == 0 ? 1 : 0;
-    controls += byte >= 0 && byte < ' ' && (byte < '\t' || byte > '\r') ? 1 : 0;
+    controls += byte < ' ' && (byte < '\t' || byte > '\r') ? 1 : 0;
   }
   const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
   if (fewer == 0 && 3 * more > unpadded.size())

@@ -187,7 +187,7 @@ TEST(Fit, AnIllConditionedPolynomialIsRecoveredExactly) {
       [](double x) { return 1 + x * (1 + x * (1 + x * (1 + x * (1 + x)))); }, 20, 40, 21, 0);
   const FitResult result = fit("a + b*x + c*x^2 + d*x^3 + f*x^4 + g*x^5", data.x, data.y);
   EXPECT_FALSE(result.warns("undetermined"));
-  for (const double value : result.values()) EXPECT_NEAR(value, 1, 1e-6);
+  for (const double value : result.values()) EXPECT_NEAR(value, 1, 1e-10);
 }
 
 TEST(Fit, ADoseOfZeroHasTheDerivativeOfItsLimit) {

@@ -63,13 +63,30 @@ Status descend_to_verdict(Iterate& at, Descent& descent, const Settings& setting
   return Status::stalled;
 }
 
-// Rounding moves the answer by about ε·κ·(1 + κ·|r|/|y|), where κ² is the inflation. Where that
-// matters, steps on a gradient in extended precision win the digits back (Björck, 1987).
-void refine(Iterate& at, const Determination& found, double tolerance) {
+// Rounding moves the whole answer by about ε·κ·(1 + κ·|r|/|y|), where κ² is the inflation. A small
+// term loses more of its own digits, which shows if the data have no noise to hide it.
+bool has_lost_digits(const Iterate& at, const Determination& found, double tolerance) {
+  constexpr double nonzero_spread = 0.01;
   const double misfit = std::sqrt(at.cost / std::max(at.cost, at.problem.data_squared));
-  const double error = epsilon * (std::sqrt(found.inflation) + found.inflation * misfit);
+  if (epsilon * (std::sqrt(found.inflation) + found.inflation * misfit) > 0.01 * tolerance)
+    return true;
+  const double rounding = at.rounding();
+  if (at.cost > clear_of_rounding * rounding) return false;
   const std::size_t size = at.point.size();
-  if (!(error > 0.01 * tolerance) || !found.complete() || found.whitening.empty()) return;
+  for (std::size_t i = 0; i < size; ++i) {
+    double variance = 0;
+    for (std::size_t k = 0; k < size; ++k) variance += std::pow(found.whitening[k * size + i], 2);
+    const double spread = std::sqrt(rounding * variance) / std::abs(at.point[i]);
+    if (spread > tolerance && spread < nonzero_spread) return true;
+  }
+  return false;
+}
+
+// Steps on a gradient in extended precision win lost digits back (Björck, 1987).
+void refine(Iterate& at, const Determination& found, double tolerance) {
+  const std::size_t size = at.point.size();
+  if (!found.complete() || found.whitening.empty() || !has_lost_digits(at, found, tolerance))
+    return;
   for (std::size_t i = 0; i < size; ++i) {
     if (at.on_bound(i)) return;
   }
