@@ -45,6 +45,19 @@ def test_results_that_numpy_keeps_in_single_precision_are_not_traced_as_doubles(
     assert not random_programs.run([7016067, 7023333])["wrong"]
 
 
+@pytest.mark.parametrize("ufunc", [np.add, np.multiply])
+def test_a_write_by_index_to_a_traced_constant_is_not_dropped(ufunc):
+    def function(p):
+        counts = np.ones_like(p[:2, None], int)
+        ufunc.at(counts, [-1], 2)
+        return np.sum(counts) * p[0] ** 3  # At zero, no check of the trace could see the loss.
+
+    gradient = talweg.grad(function)
+    gradient(np.zeros(2))
+    assert gradient(np.ones(2))[0] == approx(3 * (1 + ufunc(1, 2)), rel=1e-6)
+    assert f"{ufunc.__name__}.at" in gradient.reason
+
+
 def general(p):
     return SQUARE + np.outer(p[:6], p[6:])
 

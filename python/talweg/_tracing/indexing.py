@@ -76,7 +76,8 @@ def dispatch(
             reason += ", which has no rule for its derivative"
         except Exception as error:
             reason = f"it calls {name} in a way that is not traced: {error!s:.200}"
-        if varying:
+        # NumPy refuses to write to the read-only copy of a constant, except by a ufunc's `at`.
+        if varying or (name.endswith(".at") and is_symbolic(arguments[0])):
             refuse(reason)
     return computed(original, arguments, keywords)
 
