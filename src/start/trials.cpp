@@ -230,10 +230,7 @@ std::vector<double> Trials::significance(std::span<const double> point,
   for (std::size_t t = 0; t < terms.size(); ++t) {
     if (terms[t].linear.empty()) scores[t] = infinity;
     for (const std::size_t i : terms[t].linear) {
-      double variance = 0;
-      for (std::size_t k = 0; k < found.rank; ++k)
-        variance += std::pow(found.whitening[k * size + i], 2);
-      variance *= cost / static_cast<double>(sample_.rows.count);
+      const double variance = found.variance(i) * (cost / static_cast<double>(sample_.rows.count));
       if (found.determines_parameter(i))
         scores[t] = std::max(scores[t], std::abs(point[i]) / std::sqrt(variance));
     }

@@ -30,6 +30,13 @@ bool Determination::complete() const {
   return null_directions.empty() && std::ranges::all_of(blocks, &Determination::complete);
 }
 
+double Determination::variance(std::size_t index) const {
+  double total = 0;
+  for (std::size_t k = 0; k < rank; ++k)
+    total += std::pow(whitening[k * column_norms.size() + index], 2);
+  return total;
+}
+
 Determination LinearModel::determine(std::span<const char> held) {
   Determination found = {.column_norms = std::vector<double>(size_), .rank = held.size()};
   for (int i = 0; i < size_; ++i) {

@@ -45,6 +45,8 @@ struct Determination {
   [[nodiscard]] bool determines(std::span<const double> gradient) const;
   [[nodiscard]] bool determines_parameter(std::size_t index) const;
   [[nodiscard]] bool complete() const;
+  /// The parameter's entry on the diagonal of W·Wᵀ: its variance, if the residuals' is 1.
+  [[nodiscard]] double variance(std::size_t index) const;
 };
 
 /// See kernel/lm.hpp for `gradient`, `diagonal`, `solve` and `decrease`.

@@ -72,11 +72,8 @@ bool has_lost_digits(const Iterate& at, const Determination& found, double toler
     return true;
   const double rounding = at.rounding();
   if (at.cost > clear_of_rounding * rounding) return false;
-  const std::size_t size = at.point.size();
-  for (std::size_t i = 0; i < size; ++i) {
-    double variance = 0;
-    for (std::size_t k = 0; k < size; ++k) variance += std::pow(found.whitening[k * size + i], 2);
-    const double spread = std::sqrt(rounding * variance) / std::abs(at.point[i]);
+  for (std::size_t i = 0; i < at.point.size(); ++i) {
+    const double spread = std::sqrt(rounding * found.variance(i)) / std::abs(at.point[i]);
     if (spread > tolerance && spread < nonzero_spread) return true;
   }
   return false;
