@@ -50,6 +50,8 @@ INTERNAL_HEADERS = {
         *("problem/curve/definition", "problem/objective/tape", "ode/solution"),
         # Giving up a function that crawls at a trial's values.
         *("core/median", "start/trial_calls"),
+        # Maps that stay on a GPU, for DLPack.
+        *("batch/fitter", "cuda/gpu_solver"),
         # The units of a table that is trained on as one array.
         "io/units",
         # Fits whose rows, or whose predictions, Python computes.

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "batch/fitter.hpp"
+#include "cuda/gpu_solver.hpp"
 #include "curve.hpp"
 #include "keywords.hpp"
 #include "results.hpp"
@@ -56,26 +58,68 @@ BatchData batch_data(const Curve& curve, std::size_t points, const nb::dict& arr
   return data;
 }
 
-// Fits, and fits again by callback if the trace of a function proves false.
-BatchResult run_batch(Curve& curve, const Shape& shape, std::size_t points, const nb::dict& arrays,
-                      const nb::dict& given) {
+// A map in a card's memory, as DLPack's producer.
+struct MapOnCard {
+  std::shared_ptr<const void> owner;
+  int card = 0;
+  std::span<const double> numbers;
+};
+
+// It is complete, so no stream has to wait for it.
+nb::ndarray<double> to_dlpack(nb::handle self, const nb::kwargs& /*stream*/) {
+  const auto& map = nb::cast<const MapOnCard&>(self);
+  return {const_cast<double*>(map.numbers.data()),
+          {map.numbers.size()},
+          self,
+          {},
+          nb::dtype<double>(),
+          nb::device::cuda::value,
+          map.card};
+}
+
+// Of the first fit that converged, if any did.
+std::optional<std::vector<double>> first_values(const BatchResult& result,
+                                                const batch::MapsOnCard& kept) {
+  const std::size_t fit =
+      std::ranges::find(result.status, Status::converged) - result.status.begin();
+  if (fit == result.size()) return std::nullopt;
+  std::vector<double> values;
+  std::vector<double> room;
+  for (const ParameterMap& map : result.parameters) {
+    if (const auto found = kept.maps.find(map.name); found != kept.maps.end()) {
+      values.push_back(cuda::on_host(found->second[0].subspan(fit, 1), room)[0]);
+    } else if (map.role != Role::derived) {
+      values.push_back(map.values[fit]);
+    }
+  }
+  return values;
+}
+
+// Fits, and fits again by callback if the trace of a function proves false. Returns the result, and
+// by key the maps that it lacks because they are on a card.
+nb::tuple run_batch(Curve& curve, const Shape& shape, std::size_t points, const nb::dict& arrays,
+                    const nb::dict& given) {
   Keywords keywords("fit_batch", given);
   FitOptions options;
   BatchOptions batch;
   keywords.finish_fit(options, batch);
+  batch::MapsOnCard kept;
   const auto solve = [&] {
     BatchData data = batch_data(curve, points, arrays);
     data.shape = shape;
-    return without_gil([&] { return fit_batch(curve.model(), data, options, batch); });
+    kept = {};
+    return without_gil(
+        [&] { return batch::fit_arrays(curve.model(), data, options, batch, &kept); });
   };
   BatchResult result = solve();
-  const auto first = std::ranges::find(result.status, Status::converged);
-  if (first == result.status.end()) return result;
-  std::vector<double> values;
-  for (const ParameterMap& map : result.parameters) {
-    if (map.role != Role::derived) values.push_back(map.values[first - result.status.begin()]);
+  if (const auto values = first_values(result, kept); values && !curve.confirm(*values))
+    result = solve();
+  const nb::dict on_card;
+  for (const auto& [name, maps] : kept.maps) {
+    on_card[nb::make_tuple("values", name)] = MapOnCard{kept.owner, kept.card, maps[0]};
+    on_card[nb::make_tuple("stderr", name)] = MapOnCard{kept.owner, kept.card, maps[1]};
   }
-  return curve.confirm(values) ? std::move(result) : solve();
+  return nb::make_tuple(std::move(result), on_card);
 }
 
 // Calls `visit` with each map's key, which is its kind and its name, and its numbers.
@@ -111,16 +155,17 @@ BatchResult with_keys(BatchResult result, const std::vector<std::string>& names,
   return result;
 }
 
-// A copy of a result that has the same parameters, with other maps.
+// A copy of a result that has the same parameters, with some other maps.
 BatchResult with_maps(BatchResult result, const Shape& shape, const nb::dict& maps) {
   for_each_map(result, [&]<class Stored>(nb::handle key, std::vector<Stored>& map) {
+    if (!maps.contains(key)) return;
     const Array numbers(maps[key]);
     map.resize(numbers.size());
     std::ranges::transform(numbers.values, map.begin(),
                            [](double v) { return static_cast<Stored>(v); });
   });
   result.shape = shape;
-  result.warnings = note_warnings(result.notes);
+  if (maps.contains(nb::make_tuple("notes", ""))) result.warnings = note_warnings(result.notes);
   return result;
 }
 
@@ -135,6 +180,10 @@ const Bindings batch_bindings([](nb::module_& module) {
            [](const BatchResult& result, const std::string& path) { write_maps(path, result); })
       .def("with_maps", with_maps);
   const nb::class_<FlatArray> opaque(module, "FlatArray");
+  nb::class_<MapOnCard>(module, "MapOnCard")
+      .def("__dlpack__", to_dlpack)
+      .def("__dlpack_device__",
+           [](const MapOnCard& map) { return nb::make_tuple(+nb::device::cuda::value, map.card); });
   module.def("flat_array", flat_array);
   module.def("fit_batch", run_batch);
   module.def("note_names", note_names);

@@ -11,9 +11,9 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import NOISE
-from talweg._batch_card import ArrayKind, is_on_card
-from talweg._batch_job import RESPONSE, as_array, fits_into, make_job, wants_gpu
-from talweg._batch_result import BatchResult, Labels, unlabelled
+from talweg._batch_card import is_on_card
+from talweg._batch_job import RESPONSE, as_array, fits_into, make_job
+from talweg._batch_result import BatchResult, Labels, kind_of, unlabelled
 from talweg._core import InputError
 from talweg._data import array_in, is_lazy, is_path
 from talweg._docstrings import with_keywords
@@ -148,8 +148,8 @@ def fit_batch(
 
     The arrays of pandas and xarray are paired by their labels. With a DataArray, `x` may name the
     curve's dimension, and the results are labelled. With Dask they are lazy, and the result's
-    `compute()` finds them all in one pass. On the device "cuda", curves that lie on the card are
-    read there, and the results are arrays of their kind.
+    `compute()` finds them all in one pass. On the device "cuda", curves and starts that lie on the
+    card are read there, and the results are arrays of their kind.
 
     A curve that cannot be fitted gets its own status. The keywords are those of `fit`, and:
     """
@@ -184,10 +184,9 @@ def fit_batch(
         x, y = lined_up(x, y, options, curve_axes or 1)
     job, own = make_job(model, x, y, curve_axes, options)
     curves = own[RESPONSE]
-    chunk = getattr(curves, "_meta", curves)
-    kind = ArrayKind.of(chunk) if wants_gpu(options) and is_on_card(chunk) else unlabelled
+    kind = kind_of(getattr(curves, "_meta", curves), options)
     if any(map(is_lazy, own.values())):
         from talweg._dask import LazyBatchResult
 
         return LazyBatchResult.of(job, own, Labels(label, kind))
-    return BatchResult(*job.run(own), tuple(curves.shape[:-1]), Labels(label, kind))
+    return BatchResult(job.run(own), tuple(curves.shape[:-1]), Labels(label, kind))

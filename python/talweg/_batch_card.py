@@ -42,7 +42,10 @@ def in_place(array: Any, curves: Any) -> Any:
         return None
     if array.__dlpack_device__()[1] != curves.__dlpack_device__()[1]:
         return None
-    return _core.flat_array(array.reshape(-1).__dlpack__(stream=LEGACY_STREAM))
+    flat = array.reshape(-1)
+    view = _core.flat_array(flat.__dlpack__(stream=LEGACY_STREAM))
+    # A column of an array has gaps, and in every library a product of it has none.
+    return view or _core.flat_array((flat * 1).__dlpack__(stream=LEGACY_STREAM))
 
 
 @dataclass
@@ -59,11 +62,14 @@ class ArrayKind:
         return cls(library, getattr(array, "device", None))
 
     def __call__(self, array: Any) -> Any:
-        if array.dtype.kind == "U":
-            return array  # A card holds no text.
-        asarray = importlib.import_module(self.library).asarray
+        """Takes over a map that the fits left on the card, or sends one there."""
+        library = importlib.import_module(self.library)
+        if isinstance(array, _core.MapOnCard):
+            return library.from_dlpack(array)
+        if is_on_card(array) or array.dtype.kind == "U":  # A card holds no text.
+            return array
         try:
-            return asarray(array, device=self.device)
+            return library.asarray(array, device=self.device)
         except TypeError:
             with self.device:  # CuPy's way to choose one.
-                return asarray(array)
+                return library.asarray(array)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import NOISE, covariance_matrix
-from talweg._batch_card import in_place, is_on_card, on_host
+from talweg._batch_card import ArrayKind, in_place, is_on_card, on_host
 from talweg._core import InputError
 from talweg._data import doubles, in_seconds, is_dated, is_lazy, range_along
 from talweg._model import Function, curve, is_named, parameters_of
@@ -26,7 +26,7 @@ FOR_EACH_FIT = ("start", "fix", "skip")
 #: A callback takes about a millisecond for each fit, which from here on is worth a warning.
 MANY_FITS = 1000
 #: The arrays that fits on a GPU read where they lie on the card.
-READ_ON_CARD = ("response", "sigma", "weights", "trials")
+READ_ON_CARD = ("response", "sigma", "weights", "trials", "start")
 
 
 def as_array(numbers: Any, may_stay_on_card: bool = False) -> Any:
@@ -82,6 +82,17 @@ def predictors_of(x: Any, whole: Shape) -> dict[str, Any]:
     return {f"x{k + 1}": as_array(each) for k, each in enumerate(x)} if several else {"x": x}
 
 
+class Outcome(NamedTuple):
+    """The library's result, its curve, and the flat maps that are on a card instead."""
+
+    native: Any
+    curve: Any
+    on_card: dict[Key, Any]
+
+    def maps(self) -> dict[Key, Any]:
+        return {**self.native.maps(), **self.on_card}
+
+
 @dataclass
 class Job:
     """It holds only what the fits share, so it is small enough to send to each worker."""
@@ -98,8 +109,8 @@ class Job:
     def points(self) -> int:
         return math.prod(self.curve_shape)
 
-    def run(self, own: Mapping[Key, Any], **options: Any) -> tuple[Any, Any]:
-        """The library's result and its curve. Each array has the fits' axes and then one more."""
+    def run(self, own: Mapping[Key, Any], **options: Any) -> Outcome:
+        """Each array has the fits' axes and then one more."""
         shape = tuple(own[RESPONSE].shape[:-1]) or (1,)
         on_card = {
             key: view
@@ -116,10 +127,11 @@ class Job:
         if prepared.evaluation == "callback" and math.prod(shape) >= MANY_FITS:
             warn_of_slowness(prepared.reason, "the curves are fitted one at a time")
         views = {key: _core.flat_array(array) for key, array in arrays.items()} | on_card
-        native = _core.fit_batch(prepared, shape, self.points, views, {**self.options, **options})
-        return native, prepared
+        native, kept = _core.fit_batch(prepared, shape, self.points, views, self.options | options)
+        kept = {key: ArrayKind.of(own[RESPONSE])(each) for key, each in kept.items()}
+        return Outcome(native, prepared, kept)
 
-    def dry_run(self, keys: Any) -> tuple[Any, Any]:
+    def dry_run(self, keys: Any) -> Outcome:
         """Checks the options on fits that are all masked, and so finds the parameters' names."""
         row = np.arange(1.0, self.points + 1)
         own = {
@@ -203,7 +215,7 @@ class JobBuilder:
     def add_values(self, kind: str, values: Mapping[str, Any]) -> None:
         self.job.options[kind] = {}
         for name in values.keys():  # noqa: SIM118 - a pandas Series iterates over values.
-            array = as_array(values[name])
+            array = as_array(values[name], kind in READ_ON_CARD)
             if array.ndim == 0:
                 self.job.options[kind][name] = float(array)
             else:
@@ -216,10 +228,13 @@ class JobBuilder:
             in_order = isinstance(start, list | tuple) and all(
                 np.shape(each) in ((), self.shape) for each in start
             )
-            values = list(start if in_order else np.moveaxis(np.atleast_1d(as_array(start)), -1, 0))
+            if not in_order:
+                array = as_array(start, may_stay_on_card=True)
+                start = [array[..., k] for k in range(array.shape[-1])] if array.ndim else [array]
+            values = list(start)
             job.mentions["start"] = [0.0] * len(values)
             if isinstance(job.model, str):
-                maps = job.dry_run(self.own)[0].maps()
+                maps = job.dry_run(self.own).maps()
                 names = [name for kind, name in maps if kind == "values"]
             else:
                 names = parameters_of(job.model, job.mentions)[1]

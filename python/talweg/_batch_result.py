@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,19 +11,25 @@ from typing import Any
 import numpy as np
 
 import talweg._core as _core
-from talweg._batch_job import Key
+from talweg._batch_card import ArrayKind, is_on_card, on_host
+from talweg._batch_job import Key, Outcome, wants_gpu
 from talweg._core import InputError
 from talweg._data import output_path
-from talweg._result import Caveat, Field, Report, each_as
+from talweg._result import Caveat, Report
 
 
 def status_words(codes: Any, notes: Any) -> Any:
     words = np.array([*_core.status_names(), "masked"])
-    return words[np.where(notes == _core.masked_note, -1, codes).astype(int)]
+    return words[np.where(on_host(notes) == _core.masked_note, -1, on_host(codes)).astype(int)]
 
 
 def unlabelled(array: Any) -> Any:
     return array
+
+
+def kind_of(curves: Any, options: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """What makes a map an array like the curves."""
+    return ArrayKind.of(curves) if wants_gpu(options) and is_on_card(curves) else unlabelled
 
 
 @dataclass
@@ -46,11 +52,22 @@ class Maps:
         #: For each parameter, its values, and their standard errors.
         self.values: dict[str, Any] = self._by_name("values")
         self.stderr: dict[str, Any] = self._by_name("stderr")
-        #: Each fit's objective, how many points it used, and how many steps it took.
-        self.objective = label(maps["objective", ""])
-        self.points = label(maps["points", ""])
-        self.iterations = label(maps["iterations", ""])
-        self.shape: tuple[int, ...] = tuple(self.objective.shape)
+        self.shape: tuple[int, ...] = tuple(maps["status", ""].shape)
+
+    @cached_property
+    def objective(self) -> Any:
+        """Each fit's objective."""
+        return self._label(self._maps["objective", ""])
+
+    @cached_property
+    def points(self) -> Any:
+        """How many points each fit used."""
+        return self._label(self._maps["points", ""])
+
+    @cached_property
+    def iterations(self) -> Any:
+        """How many steps each fit took."""
+        return self._label(self._maps["iterations", ""])
 
     def _by_name(self, wanted: str) -> dict[str, Any]:
         return {
@@ -73,20 +90,23 @@ class Maps:
 class BatchResult(Maps, Report):
     """The outcome of `fit_batch`."""
 
-    model = Field[str]("The formula. For a function, the one that tracing found.")
-    fitted_singly = Field[int](
-        "How many fits left the SIMD lanes, or the GPU, for the full solver."
-    )
-    warnings = Field("A Caveat for each kind of warning.", each_as(Caveat))
+    def __init__(self, outcome: Outcome, shape: tuple[int, ...], labels: Labels) -> None:
+        super().__init__({key: each.reshape(shape) for key, each in outcome.maps().items()}, labels)
+        self._outcome = outcome._replace(curve=None)
+        self.evaluation, self.reason = outcome.curve.evaluation, outcome.curve.reason
+        #: The formula. For a function, the one that tracing found.
+        self.model: str = outcome.native.model
+        #: How many fits left the SIMD lanes, or the GPU, for the full solver.
+        self.fitted_singly: int = outcome.native.fitted_singly
+        #: A Caveat for each kind of warning.
+        self.warnings = [Caveat(*each) for each in outcome.native.warnings]
 
-    def __init__(
-        self, native: Any, prepared: Any, shape: tuple[int, ...], label: Callable[[Any], Any]
-    ) -> None:
-        Report.__init__(self, native)
-        Maps.__init__(
-            self, {key: each.reshape(shape) for key, each in native.maps().items()}, label
-        )
-        self.evaluation, self.reason = prepared.evaluation, prepared.reason
+    @cached_property
+    def _native(self) -> Any:
+        """Maps leave a card only for a report, a file or a picture."""
+        native, _, on_card = self._outcome
+        fetched = {key: on_host(each) for key, each in on_card.items()}
+        return native.with_maps(self.shape or (1,), fetched) if fetched else native
 
     @cached_property
     def status(self) -> Any:
@@ -114,7 +134,5 @@ class BatchResult(Maps, Report):
         return native.album()
 
     def __getstate__(self) -> dict[str, Any]:
-        fields = {
-            name: getattr(self, name) for name in ("text", "model", "fitted_singly", "warnings")
-        }
-        return {name: value for name, value in (vars(self) | fields).items() if name != "_native"}
+        state = vars(self) | {"text": self.text}
+        return {name: state[name] for name in state.keys() - {"_native", "_outcome"}}

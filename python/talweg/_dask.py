@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,8 +17,9 @@ import dask.array as da
 import numpy as np
 
 from talweg._arguments import prepare
-from talweg._batch_job import RESPONSE, Job, Key, as_array, fits_into, predictors_of
-from talweg._batch_result import BatchResult, Labels, Maps, status_words, unlabelled
+from talweg._batch_card import is_on_card, on_host
+from talweg._batch_job import RESPONSE, Job, Key, Outcome, as_array, fits_into, predictors_of
+from talweg._batch_result import BatchResult, Labels, Maps, kind_of, status_words
 from talweg._core import InputError
 from talweg._data import doubles
 from talweg._fit_result import FitResult
@@ -27,13 +28,10 @@ from talweg._model import Function, parameters_of
 
 def fit_chunk(job: Job, keys: list[Key], *chunks: Any) -> Any:
     """Every map of one chunk's fits, along a last axis. Dask has a thread for each core already."""
-    native, _ = job.run(dict(zip(keys, chunks, strict=True)), threads=job.options.get("threads", 1))
-    maps = list(native.maps().values())
-    return np.stack(maps, axis=-1, dtype=float).reshape(*chunks[0].shape[:-1], len(maps))
-
-
-def in_chunks(kind: Callable[[Any], Any], array: Any) -> Any:
-    return array if kind is unlabelled else array.map_blocks(kind, meta=kind(array._meta))
+    outcome = job.run(dict(zip(keys, chunks, strict=True)), threads=job.options.get("threads", 1))
+    kind = kind_of(chunks[0], job.options)
+    maps = [kind(each).astype(float, copy=False) for each in outcome.maps().values()]
+    return np.stack(maps, axis=-1).reshape(*chunks[0].shape[:-1], len(maps))
 
 
 class LazyBatchResult(Maps):
@@ -42,13 +40,13 @@ class LazyBatchResult(Maps):
     Computing any of them runs every fit, so use `compute`, `persist` or one `dask.compute`.
     """
 
-    def __init__(self, packed: Any, dry_run: tuple[Any, Any], labels: Labels) -> None:
+    def __init__(self, packed: Any, dry_run: Outcome, labels: Labels) -> None:
         self._packed = packed
         self._dry_run = dry_run
         self._labels = labels
-        kinds = enumerate(dry_run[0].maps().items())
+        kinds = enumerate(dry_run.maps().items())
         maps = {key: packed[..., k].astype(like.dtype) for k, (key, like) in kinds}
-        super().__init__(maps, Labels(labels.label, partial(in_chunks, labels.kind)))
+        super().__init__(maps, labels.label)
 
     @classmethod
     def of(cls, job: Job, own: dict[Key, Any], labels: Labels) -> LazyBatchResult:
@@ -62,8 +60,8 @@ class LazyBatchResult(Maps):
         packed = da.map_blocks(
             partial(fit_chunk, job, list(own)),
             *arrays,
-            chunks=(*outer, (len(dry_run[0].maps()),)),
-            meta=np.empty((0,) * response.ndim),
+            chunks=(*outer, (len(dry_run.maps()),)),
+            meta=labels.kind(np.empty((0,) * response.ndim)),
             token="fit_batch",
         )
         return cls(packed, dry_run, labels)
@@ -72,16 +70,16 @@ class LazyBatchResult(Maps):
     def status(self) -> Any:
         """Each fit's status as a word, as for a single fit, or "masked"."""
         codes, notes = self._maps["status", ""], self._maps["notes", ""]
-        return self._label(da.map_blocks(status_words, codes, notes))
+        return self._label(da.map_blocks(status_words, codes, notes, meta=status_words([], [])))
 
     def compute(self, **options: Any) -> BatchResult:
         """Run the fits, and bring the results here. The options are those of `dask.compute`."""
         (packed,) = dask.compute(self._packed, **options)
-        native, prepared = self._dry_run
         maps = {key: packed[..., k].reshape(-1) for k, key in enumerate(self._maps)}
-        return BatchResult(
-            native.with_maps(self.shape or (1,), maps), prepared, self.shape, self._labels
-        )
+        on_card = {key: each for key, each in maps.items() if key[1] and is_on_card(each)}
+        others = {key: on_host(each) for key, each in maps.items() if key not in on_card}
+        native = self._dry_run.native.with_maps(self.shape or (1,), others)
+        return BatchResult(Outcome(native, self._dry_run.curve, on_card), self.shape, self._labels)
 
     def persist(self, **options: Any) -> LazyBatchResult:
         """Run the fits, and leave the results with the workers."""

@@ -34,8 +34,8 @@ std::deque<std::vector<double>> move_axis_last(BatchData& data, const batch::Sha
 
 }  // namespace
 
-BatchResult fit_batch(const Model& model, const BatchData& data, const FitOptions& options,
-                      const BatchOptions& batch) {
+BatchResult batch::fit_arrays(const Model& model, const BatchData& data, const FitOptions& options,
+                              const BatchOptions& batch, MapsOnCard* kept) {
   BatchData whole = data;
   FitOptions named = options;
   if (options.sigma.values) whole.sigma = *options.sigma.values;
@@ -50,7 +50,13 @@ BatchResult fit_batch(const Model& model, const BatchData& data, const FitOption
   if (const std::size_t room = batch::product(shape); room != fits)
     fail("the shape has room for {}, but the data hold {}", count_of(room, "fit"), fits);
   const auto copies = move_axis_last(whole, shape, batch.axis.value_or(-1));
-  return batch::fit_parts(model, shape, [&]() -> const BatchData& { return whole; }, named, batch);
+  return batch::fit_parts(
+      model, shape, [&]() -> const BatchData& { return whole; }, named, batch, kept);
+}
+
+BatchResult fit_batch(const Model& model, const BatchData& data, const FitOptions& options,
+                      const BatchOptions& batch) {
+  return batch::fit_arrays(model, data, options, batch, nullptr);
 }
 
 BatchResult fit_batch(const Model& model, std::span<const double> x, Numbers curves,

@@ -70,12 +70,14 @@ Fits numbers_of(std::span<const Suspect> suspects) {
 
 class Fitter {
  public:
-  Fitter(const Plan& plan, std::size_t total, int threads, const BatchOptions& batch)
+  Fitter(const Plan& plan, std::size_t total, int threads, const BatchOptions& batch,
+         MapsOnCard* kept)
       : plan_(plan),
         batch_(batch),
         // Nothing says that a user's function may run on two threads at once.
         threads_(plan.prepared->callback ? 1 : static_cast<int>(worker_count(threads))),
-        total_(total) {
+        total_(total),
+        maps_(plan, total, threads_, plan.obstacle.empty() ? kept : nullptr) {
     if (batch.float32 && !plan.card) fail("single precision is only for the device 'cuda'");
     if (plan.card && plan.prepared->dynamics)
       fail("differential equations cannot run on a GPU; use the CPU");
@@ -92,6 +94,7 @@ class Fitter {
       return data.skip.empty() || data.skip[fit] == 0;
     };
     outcomes_.resize(count);
+    is_single_.assign(count, 0);
     for_runs(count, threads_, run_length, [&](std::size_t first, std::size_t end) {
       for (std::size_t fit = first; fit < end; ++fit) {
         outcomes_[fit] = {};
@@ -112,11 +115,8 @@ class Fitter {
     if (plan_.retries) retry_misfits();
     if (plan_.retries && plan_.has_start) retry_noisy_fits();
     retrying_ = false;
-    for (const std::size_t fit : branches_.align(part_, offset_, count))
-      outcomes_[fit].is_single = true;
-    fitted_singly_ += fits_where(count, threads_, [&](std::size_t fit) {
-                        return outcomes_[fit].is_single;
-                      }).size();
+    for (const std::size_t fit : branches_.align(part_, offset_, count)) is_single_[fit] = 1;
+    fitted_singly_ += std::reduce(is_single_.begin(), is_single_.end(), std::size_t{0});
     offset_ += count;
     return offset_ < total_ && !interrupted();
   }
@@ -133,7 +133,6 @@ class Fitter {
     float evidence;
     // See Inspection.
     float unexplained;
-    bool is_single;
   };
 
   struct Worker {
@@ -151,6 +150,7 @@ class Fitter {
       return std::span(fits).subspan(first, std::min(most, fits.size() - first));
     };
     const std::size_t round = size * blocks_between_reports;
+    std::size_t left = fits.size();
     for (std::size_t first = 0; first < fits.size() && !interrupted(); first += round) {
       const std::size_t blocks = (from(first, round).size() + size - 1) / size;
       std::atomic<std::size_t> done = 0;
@@ -161,8 +161,10 @@ class Fitter {
         done += std::ranges::count(some, finished);
       });
       report(retrying_ ? 0 : done.load());
+      left -= done;
     }
-    fits = collect(fits.size(), threads_, [&](std::size_t place) { return fits[place]; });
+    fits = collect(left > 0 ? fits.size() : 0, threads_,
+                   [&](std::size_t place) { return fits[place]; });
   }
 
   // Each round searches a sample of what is left. While its examples serve few others, the samples
@@ -327,15 +329,20 @@ class Fitter {
     });
   }
 
+  [[nodiscard]] bool reviews_all(const Worker& worker) const {
+    return retrying_ || plan_.prepared->dynamics || worker.gatherer.may_be_scattered();
+  }
+
   // Returns how many fits it leaves.
   std::size_t solve(std::span<std::size_t> some, const Examples* examples, bool float32,
                     Worker& worker) {
     if (!worker.solver) {
-      worker.solver = plan_.card ? cuda::make_gpu_solver(plan_.task, *plan_.card)
+      worker.solver = plan_.card ? cuda::make_gpu_solver(plan_.task, *plan_.card, maps_.on_card())
                                  : make_lane_solver(plan_.task);
     }
     FitBlock& block = worker.gatherer.gather(part_, some);
     block.float32 = float32;
+    block.is_kept = maps_.on_card() != nullptr && !reviews_all(worker);
     if (examples != nullptr) worker.gatherer.follow(examples->table(), retrying_);
     std::size_t left = 0;
     worker.solver->solve(block, [&](std::size_t first, std::size_t count, const FitMaps& found) {
@@ -370,10 +377,9 @@ class Fitter {
   std::size_t keep_sound(std::span<std::size_t> fits, std::size_t place, const FitMaps& found,
                          Worker& worker) {
     const FitBlock& block = worker.gatherer.block();
-    const bool reviews_all =
-        retrying_ || plan_.prepared->dynamics || worker.gatherer.may_be_scattered();
+    const bool may_be_plain = !reviews_all(worker);
     const auto is_plain = [&](std::size_t k) {
-      return !reviews_all && found.notes[k] != FitMaps::doubtful && found.evidence[k] == 0 &&
+      return may_be_plain && found.notes[k] != FitMaps::doubtful && found.evidence[k] == 0 &&
              found.points[k] == block.points;
     };
     std::size_t left = 0;
@@ -385,8 +391,11 @@ class Fitter {
       } else if (is_plain(first) || review(fit, found, first, place + first, worker)) {
         while (end < fits.size() && fits[end] == fit + (end - first) && is_plain(end)) ++end;
         maps_.store(offset_ + fit, end - first, found, first, block, place + first);
+        Outcome* outcome = &outcomes_[fit];
         for (std::size_t k = first; k < end; ++k)
-          outcomes_[std::exchange(fits[k], finished)] = {found.evidence[k], found.unexplained[k]};
+          *outcome++ = {found.evidence[k], found.unexplained[k]};
+        std::ranges::fill(fits.subspan(first, end - first), finished);
+        std::fill_n(&is_single_[fit], end - first, 0);
       } else {
         ++left;
       }
@@ -496,7 +505,8 @@ class Fitter {
             ? quality_at(plan_, part_, fit, worker.slots, single.objective).unexplained
             : std::max(1 - single.r_squared, DBL_EPSILON);
     outcomes_[fit] = {single.warns("poor_fit") && !searched ? HUGE_VALF : 0,
-                      static_cast<float>(unexplained), true};
+                      static_cast<float>(unexplained)};
+    is_single_[fit] = 1;
   }
 
   void report(std::size_t newly_done) {
@@ -508,7 +518,7 @@ class Fitter {
   const BatchOptions& batch_;
   int threads_;
   std::size_t total_;
-  Maps maps_{plan_, total_, threads_};
+  Maps maps_;
   Branches branches_{plan_, maps_, threads_};
   std::vector<Worker> workers_;
   // Examples that served well, for the later parts.
@@ -517,6 +527,7 @@ class Fitter {
   Part part_;
   // For each fit of the part.
   std::vector<Outcome, Uninitialized<Outcome>> outcomes_;
+  std::vector<std::uint8_t> is_single_;
   // Whether the fits in hand are stored already, with a misfit, and are replaced only by a cure.
   bool retrying_ = false;
   // Where they are retried for their variance, the most that a cure may leave.
@@ -531,11 +542,11 @@ class Fitter {
 
 BatchResult fit_parts(const Model& model, const Shape& shape,
                       const std::function<const BatchData&()>& next_part, const FitOptions& options,
-                      const BatchOptions& batch) {
+                      const BatchOptions& batch, MapsOnCard* kept) {
   const BatchData* part = &next_part();
   static_cast<void>(count_fits(*part));
   const Plan plan(model, *part, options, batch.device);
-  Fitter fitter(plan, product(shape), options.threads, batch);
+  Fitter fitter(plan, product(shape), options.threads, batch, kept);
   while (fitter.fit(*part)) part = &next_part();
   BatchResult result = fitter.finish();
   result.shape = shape.empty() ? Shape{1} : shape;

@@ -71,19 +71,28 @@ void read_slots(const BlockTask& task, const FitMaps& found, std::size_t entry,
   if (task.rules.tuning > 0) slots[task.rules.scale_slot] = number(task.places().scale);
 }
 
-Maps::Maps(const Plan& plan, std::size_t fits, int threads) : plan_(plan) {
+Maps::Maps(const Plan& plan, std::size_t fits, int threads, MapsOnCard* kept) : plan_(plan) {
   result_.model = plan.model.formula();
   for (const Parameter& parameter : plan.prepared->parameters)
     result_.parameters.push_back({parameter.name, parameter.role});
   for (const Definition& derived : plan.options.derive)
     result_.parameters.push_back({derived.name, Role::derived});
+  if (kept != nullptr && plan.card && plan.can_stay_on_card) {
+    const std::size_t size = plan.task.size();
+    on_card_ = std::make_shared<cuda::CardMaps>(*plan.card, size, fits);
+    *kept = {on_card_, *plan.card};
+    for (const Parameter& each : plan.prepared->parameters) {
+      if (each.role == Role::free)
+        kept->maps[each.name] = {on_card_->map(each.slot), on_card_->map(size + each.slot)};
+    }
+  }
   // Touching fresh memory is a fair part of a quick fit's cost, so the threads share it.
   constexpr std::size_t most_on_one_thread = 4096;
   const std::size_t maps = 2 * result_.parameters.size();
   parallel_for(maps + 3, fits > most_on_one_thread ? threads : 1, [&](std::size_t k, std::size_t) {
     if (k < maps) {
       ParameterMap& map = result_.parameters[k / 2];
-      fill_map(k % 2 == 0 ? map.values : map.errors, fits, unknown);
+      if (!is_on_card(map)) fill_map(k % 2 == 0 ? map.values : map.errors, fits, unknown);
     } else if (k == maps) {
       fill_map(result_.objective, fits, unknown);
     } else if (k == maps + 1) {
@@ -106,9 +115,15 @@ void Maps::store(std::size_t fit, std::size_t count, const FitMaps& found, std::
     ParameterMap& map = *next++;
     for (std::size_t k = 0; map.role == Role::fixed && k < count; ++k)
       map.values[fit + k] = block.slot(parameter.slot, place + k);
-    if (map.role != Role::free) continue;
+    if (map.role != Role::free || on_card_) continue;
     copy(numbers(MapPlaces::values + parameter.slot), map.values);
     copy(numbers(places.errors + parameter.slot), map.errors);
+  }
+  std::vector<double> estimates(on_card_ && !block.is_kept ? 2 * plan_.task.size() : 0);
+  for (std::size_t k = 0; k < count && on_card_ && !block.is_kept; ++k) {
+    for (std::size_t map = 0; map < estimates.size(); ++map)
+      estimates[map] = numbers(MapPlaces::values + map)[entry + k];
+    on_card_->amend(fit + k, estimates);
   }
   std::fill_n(&result_.status[fit], count, Status::converged);
   copy(found.notes, result_.notes);
@@ -132,11 +147,14 @@ void Maps::store(std::size_t fit, std::size_t count, const FitMaps& found, std::
 }
 
 void Maps::store(std::size_t fit, const FitResult& single, bool lacks_rows) {
+  std::vector<double> estimates(on_card_ ? 2 * plan_.task.size() : 0);
   for (ParameterMap& map : result_.parameters) {
     const Estimate& estimate = single[map.name];
-    map.values[fit] = estimate.value;
-    map.errors[fit] = estimate.error;
+    const std::size_t slot = is_on_card(map) ? plan_.prepared->find(map.name)->slot : 0;
+    (is_on_card(map) ? estimates[slot] : map.values[fit]) = estimate.value;
+    (is_on_card(map) ? estimates[plan_.task.size() + slot] : map.errors[fit]) = estimate.error;
   }
+  if (on_card_) on_card_->amend(fit, estimates);
   result_.status[fit] = single.status;
   result_.objective[fit] = single.objective;
   result_.points[fit] = static_cast<std::uint32_t>(single.points);
@@ -156,6 +174,7 @@ void Maps::store_masked(std::size_t fit) {
 void Maps::store_refusal(std::size_t fit, std::string_view reason) {
   result_.status[fit] = Status::not_finite;
   result_.notes[fit] = FitNote::bad_data;
+  if (on_card_) on_card_->amend(fit, std::vector(2 * plan_.task.size(), unknown));
   const std::scoped_lock lock(refusal_mutex_);
   if (fit > first_refused_) return;
   first_refused_ = fit;
@@ -171,6 +190,7 @@ void Maps::read_free(std::size_t fit, std::span<double> slots) const {
 }
 
 BatchResult Maps::finish() {
+  if (on_card_) on_card_->finish(plan_.task);
   result_.warnings = note_warnings(result_.notes);
   if (!refusal_.empty()) {
     result_.warnings[0].message +=

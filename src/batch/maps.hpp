@@ -7,7 +7,9 @@
 #include <span>
 #include <string>
 
+#include "batch/fitter.hpp"
 #include "batch/plan.hpp"
+#include "cuda/card_maps.hpp"
 
 namespace talweg::batch {
 
@@ -17,8 +19,12 @@ void read_slots(const BlockTask& task, const FitMaps& found, std::size_t entry,
 
 class Maps {
  public:
-  /// Until it is stored, a fit is `interrupted` and has no values.
-  Maps(const Plan& plan, std::size_t fits, int threads);
+  /// Until it is stored, a fit is `interrupted` and has no values. If `kept` is given and the plan
+  /// allows, it receives the free parameters' maps, and those of the result are empty.
+  Maps(const Plan& plan, std::size_t fits, int threads, MapsOnCard* kept);
+
+  /// Null unless maps are kept there.
+  [[nodiscard]] const cuda::CardMaps* on_card() const { return on_card_.get(); }
 
   /// Stores `count` consecutive fits from `fit` on. They begin at `entry` of what was `found`, and
   /// at `place` in the block. A fit may be stored again.
@@ -46,8 +52,13 @@ class Maps {
   [[nodiscard]] BatchResult finish();
 
  private:
+  [[nodiscard]] bool is_on_card(const ParameterMap& map) const {
+    return on_card_ && map.role == Role::free;
+  }
+
   const Plan& plan_;
   BatchResult result_;
+  std::shared_ptr<cuda::CardMaps> on_card_;
   std::mutex refusal_mutex_;
   std::size_t first_refused_ = -1;
   std::string refusal_;

@@ -10,6 +10,7 @@
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
+#include "cuda/driver.hpp"
 #include "cuda/gpu_solver.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
@@ -278,7 +279,9 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given, Device device
     fail("a batch takes no budget; limit each fit's iterations");
   check_options(options);
   name_arrays(first, *this);
-  if (device == Device::cuda) card = cuda::card_for(first.response);
+  const std::optional<int> holder =
+      device == Device::cuda ? cuda::card_holding(first.response.data) : std::nullopt;
+  if (device == Device::cuda) card = holder.value_or(0);
   prepare_and_check(first, *this);
   options.threads = 1;
   if (prepared->response_column == names.size()) {
@@ -286,6 +289,7 @@ Plan::Plan(Model fitted, const BatchData& first, FitOptions given, Device device
     response = compile(graph, {.columns = {{prepared->response}}});
   }
   if (prepared->ties || !options.derive.empty()) quantities.emplace(*prepared, options.derive);
+  can_stay_on_card = holder && !quantities && prepared->exchanges.empty();
   const Part part = part_of(first);
   lacks_scale = prepared->noise.is_robust() && !options.loss_scale;
   obstacle = obstacle_to_blocks(first, *this);
@@ -304,16 +308,21 @@ Part Plan::part_of(const BatchData& data) const {
     const Parameter& parameter = *prepared->find(name);
     if (parameter.role != Role::free)
       fail("'{}' is fixed, so it cannot have a start for each fit", name);
-    if (std::exchange(part.own[parameter.slot], values)) fail("'{}' is given two starts", name);
+    const bool may_stay = can_stay_on_card && values.type <= NumberType::float32;
+    const Numbers starts = may_stay ? values : on_host(values, part.fetched.emplace_back());
+    if (std::exchange(part.own[parameter.slot], starts)) fail("'{}' is given two starts", name);
   }
   for (const auto& [name, values] : data.fix) part.own[prepared->find(name)->slot] = values;
   return part;
 }
 
 void Plan::write_starts(const Part& part, std::size_t fit, std::span<double> values) const {
+  std::vector<double> room;
   for (std::size_t slot = 0; slot < slots.size(); ++slot) {
     const std::optional<Numbers>& own = part.own[slot];
-    values[slot] = own ? (*own)[fit] : slots[slot];
+    values[slot] = !own               ? slots[slot]
+                   : can_stay_on_card ? on_host(own->part(fit, 1), room)[0]
+                                      : (*own)[fit];
   }
 }
 

@@ -21,6 +21,8 @@ struct Part {
   Numbers mask;
   /// For each slot, a value for each fit; or nothing, if the fits share the plan's.
   std::vector<std::optional<Numbers>> own;
+  /// Holds those that were brought from a card.
+  std::vector<std::vector<double>> fetched;
 };
 
 struct Plan {
@@ -32,14 +34,17 @@ struct Plan {
   void write_starts(const Part& part, std::size_t fit, std::span<double> values) const;
   /// The options of a single fit whose slots have these values. NaN is no start, or no scale.
   [[nodiscard]] FitOptions options_at(std::span<const double> values) const;
-  /// The numbers themselves or, if they lie on a card, a copy in `room`. Only the response, sigma
-  /// and the weights may.
+  /// The numbers themselves or, if they lie on a card, a copy in `room`. Only the response, sigma,
+  /// the weights and the starts may.
   [[nodiscard]] Numbers on_host(const Numbers& numbers, std::vector<double>& room) const;
 
   Model model;
   FitOptions options;
   /// The ordinal of the GPU, if the fits run on one.
   std::optional<int> card;
+  /// Whether the curves lie on it, and the host does not need every fit's values. It does for tied
+  /// and derived quantities, and to choose between twins.
+  bool can_stay_on_card = false;
   std::shared_ptr<const PreparedModel> prepared;
   /// Those of a Part's columns, and which of them holds the curves.
   std::vector<std::string> names;

@@ -54,6 +54,8 @@ struct Driver {
   int (*wait)(Handle stream) = library["cuStreamSynchronize"];
   int (*allocate)(DeviceAddress*, std::size_t) = library["cuMemAlloc_v2"];
   int (*release)(DeviceAddress) = library["cuMemFree_v2"];
+  int (*fill)(DeviceAddress, unsigned char, std::size_t) = library["cuMemsetD8_v2"];
+  int (*wait_for_all)() = library["cuCtxSynchronize"];
   int (*allocate_pinned)(void**, std::size_t, unsigned flags) = library["cuMemHostAlloc"];
   int (*release_pinned)(void*) = library["cuMemFreeHost"];
   int (*upload)(DeviceAddress, const void*, std::size_t, Handle) = library["cuMemcpyHtoDAsync_v2"];
@@ -135,6 +137,14 @@ Handle Gpu::kernel(const std::string& source, const char* name) {
   return kernels_[source] = function;
 }
 
+void Gpu::release(DeviceAddress address) const {
+  if (driver().push_context(context_) != 0) return;
+  driver().wait_for_all();
+  driver().release(address);
+  Handle popped = nullptr;
+  driver().pop_context(&popped);
+}
+
 // Freeing memory stalls every stream, so sizes are rounded up to make that rare.
 Gpu::Lease::Lease(Gpu& gpu, std::size_t wanted, std::size_t least) : gpu_(gpu) {
   std::unique_lock lock(gpu.pool_mutex_);
@@ -194,6 +204,15 @@ std::optional<int> card_holding(const void* data) {
   const int code = driver().pointer_attributes(wanted.size(), wanted.data(), found.data(),
                                                std::bit_cast<DeviceAddress>(data));
   return code == 0 && type == memory_of_device ? std::optional(ordinal) : std::nullopt;
+}
+
+DeviceAddress allocate_unknowns(std::size_t count) {
+  constexpr unsigned char byte_of_nan = 0xff;
+  DeviceAddress address = 0;
+  check(driver().allocate(&address, count * sizeof(double)), "find room on the GPU for the maps");
+  check(driver().fill(address, byte_of_nan, count * sizeof(double)), "clear the maps");
+  wait_for_caller();
+  return address;
 }
 
 void reserve(Pinned& memory, std::size_t bytes) {

@@ -70,6 +70,8 @@ class Gpu {
 
   /// Compiled and loaded once.
   [[nodiscard]] Handle kernel(const std::string& source, const char* name);
+  /// Frees memory once the card's work is done. At exit or after a fork it quietly cannot.
+  void release(DeviceAddress address) const;
 
  private:
   explicit Gpu(int ordinal);
@@ -91,6 +93,8 @@ class Gpu {
 
 // These need a `Current` on the calling thread, as `kernel` and a lease do.
 
+/// Room for doubles, which are all NaN.
+[[nodiscard]] DeviceAddress allocate_unknowns(std::size_t count);
 /// Discards the contents if it must grow. No stream may be using it.
 void reserve(Pinned& memory, std::size_t bytes);
 

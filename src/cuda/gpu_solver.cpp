@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
-#include "cuda/driver.hpp"
+#include "cuda/card_maps.hpp"
 #include "cuda/source.hpp"
 
 namespace talweg::cuda {
@@ -39,7 +39,8 @@ struct Staging {
 
 class GpuSolver final : public BlockSolver {
  public:
-  GpuSolver(const BlockTask& task, int card) : task_(task), gpu_(Gpu::numbered(card)) {
+  GpuSolver(const BlockTask& task, int card, const CardMaps* maps)
+      : task_(task), gpu_(Gpu::numbered(card)), maps_(maps) {
     if (task.size() > Launch::most_parameters)
       fail("the GPU takes at most {} free parameters", Launch::most_parameters);
     std::ranges::copy(task.lower, launch_.lower);
@@ -54,9 +55,11 @@ class GpuSolver final : public BlockSolver {
     const Gpu::Current current(gpu_);
     Handle kernel = kernel_for(block);
     on_card_.clear();
-    for (const BlockArray& column : block.columns)
-      on_card_.push_back(!column.numbers.empty() && card_holding(column.numbers.data));
-    in_place_ = std::ranges::count(on_card_, true) > 0;
+    for (const auto* arrays : {&block.columns, &block.slots}) {
+      for (const BlockArray& array : *arrays)
+        on_card_.push_back(!array.numbers.empty() && card_holding(array.numbers.data));
+    }
+    in_place_ = block.is_kept || std::ranges::count(on_card_, true) > 0;
     if (in_place_) wait_for_caller();
 
     const std::size_t fits = block.fits.size();
@@ -75,7 +78,15 @@ class GpuSolver final : public BlockSolver {
       launch_.maps = task_.maps_in(std::bit_cast<void*>(lease.address + input), count);
       upload(lease.address, host.input.data, input, host.stream);
       launch_kernel(kernel, count * team_size(block.points), launch_, host.stream);
-      download(host.output.data, lease.address + input, task_.map_bytes(count), host.stream);
+      const auto bring = [&](std::size_t from, std::size_t to) {
+        download(host.output.data + from, lease.address + input + from, to - from, host.stream);
+      };
+      if (block.is_kept) {
+        maps_->take(launch_, host.stream);
+        bring(0, MapPlaces::values * count * sizeof(double));
+      }
+      bring(block.is_kept ? task_.places().scale * count * sizeof(double) : 0,
+            task_.map_bytes(count));
       wait_for(host.stream);
       take(first, count, task_.maps_in(host.output.data, count));
     }
@@ -115,7 +126,7 @@ class GpuSolver final : public BlockSolver {
         launch_.columns[k] = describe(block.columns[k], block.points, on_card_[k]);
     }
     for (std::size_t k = 0; k < block.slots.size(); ++k)
-      launch_.slots[k] = describe(block.slots[k], 1, false);
+      launch_.slots[k] = describe(block.slots[k], 1, on_card_[block.columns.size() + k]);
     launch_.fits = static_cast<int>(count);
     launch_.points = static_cast<int>(block.points);
     launch_.first = fits[0];
@@ -136,16 +147,15 @@ class GpuSolver final : public BlockSolver {
 
   const BlockTask& task_;
   Gpu& gpu_;
+  const CardMaps* maps_;
   Launch launch_ = {};
   std::map<std::vector<int>, Handle> kernels_;
-  // For each column of the block in hand, and whether for any.
+  // For each column and slot of the block in hand; and whether any array of the batch is used.
   std::vector<bool> on_card_;
   bool in_place_ = false;
 };
 
 }  // namespace
-
-int card_for(const Numbers& numbers) { return card_holding(numbers.data).value_or(0); }
 
 Numbers on_host(Numbers numbers, std::vector<double>& room) {
   const std::optional<int> card = numbers.empty() ? std::nullopt : card_holding(numbers.data);
@@ -157,8 +167,9 @@ Numbers on_host(Numbers numbers, std::vector<double>& room) {
   return numbers;
 }
 
-std::unique_ptr<BlockSolver> make_gpu_solver(const BlockTask& task, int card) {
-  return std::make_unique<GpuSolver>(task, card);
+std::unique_ptr<BlockSolver> make_gpu_solver(const BlockTask& task, int card,
+                                             const CardMaps* maps) {
+  return std::make_unique<GpuSolver>(task, card, maps);
 }
 
 }  // namespace talweg::cuda

@@ -182,4 +182,14 @@ std::string kernel_source(const BlockTask& task, const FitBlock& block) {
       arg("fold", ProgramWriter(*task.program).write()), arg("name", kernel_name));
 }
 
+std::string keeping_source() {
+  return fmt::format(R"(#include "cuda/device/launch.hpp"
+
+extern "C" __global__ void {}(const talweg::Launch launch) {{
+  launch.keep(static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x));
+}}
+)",
+                     kernel_name);
+}
+
 }  // namespace talweg::cuda

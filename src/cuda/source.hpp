@@ -7,7 +7,7 @@
 
 namespace talweg::cuda {
 
-inline constexpr const char* kernel_name = "talweg_fit";
+inline constexpr const char* kernel_name = "talweg_run";
 
 /// How many threads share a fit: one for a short curve, up to a warp for a long one.
 [[nodiscard]] int team_size(std::size_t points);
@@ -15,5 +15,8 @@ inline constexpr const char* kernel_name = "talweg_fit";
 /// Of the block, it depends on the precision, the types of the columns and the team size. It holds
 /// no data and none of the user's text.
 [[nodiscard]] std::string kernel_source(const BlockTask& task, const FitBlock& block);
+
+/// Of the kernel that runs Launch::keep, with a thread for each fit.
+[[nodiscard]] std::string keeping_source();
 
 }  // namespace talweg::cuda

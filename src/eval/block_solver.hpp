@@ -74,6 +74,8 @@ struct FitBlock {
   BlockSetting setting = {};
   /// Only a GPU has single precision.
   bool float32 = false;
+  /// Whether the values and errors stay on the GPU, and are missing from the maps that it hands on.
+  bool is_kept = false;
 
   [[nodiscard]] std::size_t index_in(const BlockArray& array, std::size_t place) const {
     return array.is_gathered ? place : fits[place];

@@ -204,40 +204,89 @@ for rates in ThreadPoolExecutor(6).map(fit, range(100, 700, 50)):
     run_python(code, environment | {"STAND_IN_MEMORY": "40000"})
 
 
-@stand_in_only
-def test_arrays_on_the_card_are_read_there_and_give_maps_of_their_kind(environment):
-    code = f"""
+ON_CARD = f"""
 import sys
 sys.path.append({str(ROOT / "tests/cuda/host")!r})
 import card_arrays as card, dask.array as da
 x, rates = np.linspace(0, 6, 120), np.linspace(0.2, 0.4, 60).reshape(6, 10)
 y = np.random.default_rng(0).normal(9 * np.exp(-rates[..., None] * x), 0.01)
-y[2, 3] = 0
-sigma, skip = np.full(y.shape, 0.01), np.arange(60).reshape(6, 10) % 7 == 0
+sigma, start = np.full(y.shape, 0.01), dict(a=9, k=0.3)
 
-def check(curves, errors, axis=None, **options):
-    options = dict(start=dict(a=9, k=0.3), device="cuda") | options
-    plain = talweg.fit_batch("a*exp(-k*x)", x, y, sigma=sigma, **options)
-    before = card.bytes_copied()
-    found = talweg.fit_batch("a*exp(-k*x)", x, curves, sigma=errors, axis=axis, **options)
+def check(curves, model="a*exp(-k*x)", own={{}}, **options):
+    '''Beside the same fits of arrays on the host, which lack the options that are its own.'''
+    options = dict(start=start, sigma=sigma, device="cuda") | options
+    plain = talweg.fit_batch(model, x, y, **options)
+    found = talweg.fit_batch(model, x, curves, **options | own)
     if hasattr(found, "compute"):
         assert isinstance(found.values["k"].blocks[0, 0].compute(), card.Array)
+        np.testing.assert_array_equal(found.status.compute(), plain.status)
         found = found.compute()
-    np.testing.assert_array_equal(found.stderr["k"].get(), plain.stderr["k"])
-    np.testing.assert_array_equal(found.converged.get(), plain.converged)
+    for name in plain.values:
+        np.testing.assert_array_equal(found.values[name].get(), plain.values[name])
+        np.testing.assert_array_equal(found.stderr[name].get(), plain.stderr[name])
+    for name in ("converged", "objective", "points", "iterations"):
+        np.testing.assert_array_equal(getattr(found, name).get(), getattr(plain, name))
     np.testing.assert_array_equal(found.status, plain.status)
-    assert np.nanmedian(abs(found.values["k"].get() - rates)) < 1e-3
-    assert card.Array.exported == 0
-    return card.bytes_copied() - before
-
-assert check(card.asarray(y), card.asarray(sigma)) < y.nbytes / 4
-assert check(card.asarray(y), card.asarray(sigma), mask=skip) < y.nbytes / 4
-check(card.asarray(y), sigma, start=None)
-check(card.asarray(y), card.asarray(sigma), mask=x > 5, range=(1, 6))
-check(card.asarray(np.moveaxis(y, -1, 0)), 0.01, axis=0)
-check(da.from_array(card.asarray(y), (3, 10, -1), asarray=False, name=False), sigma)
+    assert found.text == plain.text
+    return found
 """
-    run_python(code, environment)
+
+
+@stand_in_only
+def test_arrays_on_the_card_give_the_same_maps_in_arrays_of_their_kind(environment):
+    code = """
+y[2, 3], y[4, 4] = 0, np.nan
+curves, errors = card.asarray(y), dict(sigma=card.asarray(sigma))
+assert np.nanmedian(abs(check(curves, own=errors).values["k"].get() - rates)) < 1e-3
+check(curves, own=errors, mask=np.arange(60).reshape(6, 10) % 7 == 0)
+check(curves, start=None)
+check(curves, own=errors, mask=x > 5, range=(1, 6))
+check(card.asarray(np.moveaxis(y, -1, 0)), own=dict(axis=0), sigma=0.01)
+check(curves, "c + a*exp(-k*x)", fix=dict(c=0))
+starts = np.stack([9 + rates, rates], axis=-1)
+check(curves, own=dict(start=card.asarray(starts)), start=starts)
+for heights in (9 + rates, np.full(rates.shape, 9, np.uint16)):
+    own = dict(start=dict(a=card.asarray(heights), k=0.3))
+    check(curves, own=own, start=dict(a=heights, k=0.3))
+    check(curves, own=own, start=dict(a=heights, k=0.3), derive=dict(tau="1/k"))
+y[4, 4] = y[0, 0]
+check(da.from_array(card.asarray(y), (3, 10, -1), asarray=False, name=False))
+"""
+    run_python(ON_CARD + code, environment)
+
+
+@stand_in_only
+def test_fits_that_are_made_again_replace_those_on_the_card(environment):
+    code = """
+centres = np.where(rates > 0.35, 5, 1.5)
+y = np.random.default_rng(1).normal(9 * np.exp(-((x - centres[..., None]) / 0.2) ** 2), 0.01)
+found = check(card.asarray(y), "a*exp(-((x - m)/k)^2)", start=dict(a=9, m=1.5, k=0.2))
+np.testing.assert_allclose(found.values["m"].get(), centres, atol=0.01)
+assert found.warns("restarted").get().any()
+order = np.random.default_rng(2).permutation(len(x))
+x, y = x[order], y[..., order]
+check(card.asarray(y), "a*exp(-((x - m)/k)^2)", start=dict(a=9, m=1.5, k=0.2))
+"""
+    run_python(ON_CARD + code, environment)
+
+
+@stand_in_only
+def test_only_the_verdicts_cross_the_bus_and_the_maps_are_freed(environment):
+    code = """
+x, count = x[::20], 4000
+y = card.asarray(np.random.default_rng(0).normal(9 * np.exp(-0.3 * x), 0.01, (count, len(x))))
+starts = card.asarray(np.tile([8, 0.25], (count, 1)))
+before = card.bytes_copied()
+found = talweg.fit_batch("a*exp(-k*x)", x, y, starts, device="cuda", search=False)
+rate, error = found.values["k"], found.stderr["k"]
+assert card.bytes_copied() - before < 26 * count
+held = card.driver.stand_in_bytes_held()
+del found
+assert abs(rate.get().mean() - 0.3) < error.get().mean() / 10
+del rate, error
+assert held - card.driver.stand_in_bytes_held() >= 4 * 8 * count
+"""
+    run_python(ON_CARD + code, environment)
 
 
 def test_a_child_of_fork_gets_a_clear_error_and_its_parent_goes_on(environment):

@@ -55,15 +55,19 @@ TEST_F(Nvrtc, CompilesAWarpToEachFitInSinglePrecision) {
 
 TEST_F(Nvrtc, CompilesARobustLossThatFindsItsScale) {
   const std::string source = source_for("a*exp(-k*x)", 200, true, {.loss = Loss::cauchy});
-  EXPECT_NE(compile_image(source, {990, 14}).find(".entry talweg_fit"), std::string::npos);
+  EXPECT_NE(compile_image(source, {990, 14}).find(".entry talweg_run"), std::string::npos);
 }
 
 // A GPU that the compiler does not know gets PTX, which is also much quicker to make.
 TEST_F(Nvrtc, CompilesEveryOperationForAGpuNewerThanItself) {
   for (const bool float32 : {false, true}) {
     const std::string image = compile_image(source_for(every_function(), 8, float32), {990, 14});
-    EXPECT_NE(image.find(".entry talweg_fit"), std::string::npos);
+    EXPECT_NE(image.find(".entry talweg_run"), std::string::npos);
   }
+}
+
+TEST_F(Nvrtc, CompilesTheKernelThatKeepsMaps) {
+  EXPECT_TRUE(compile_image(keeping_source(), hopper).starts_with("\177ELF"));
 }
 
 TEST(GpuSource, HoldsNoneOfTheUsersText) {

@@ -153,9 +153,7 @@ TALWEG_KERNEL void run_fit(const Launch& launch) {
   if (place >= launch.fits) return;
   SmallFitRules rules = launch.rules;
   Curve::fix_rules(rules);
-  const auto* numbers = reinterpret_cast<const unsigned long long*>(launch.numbers);
-  TeamRows<Curve> rows = {launch, rules, place,
-                          numbers != nullptr ? numbers[place] : launch.first + place, true};
+  TeamRows<Curve> rows = {launch, rules, place, launch.number_at(place), true};
   for (int k = size; k < Curve::slots; ++k) rows.slots[k] = rows.given(k);
 
   FitState<N, FixedSize<size>, N[size], N[triangle_size(size + 1)]> fit = {};

@@ -17,6 +17,13 @@ struct DeviceArray {
   bool is_float;
 };
 
+/// Maps of all the fits of a batch, which lie `stride` doubles apart.
+struct KeptMaps {
+  double* numbers;
+  unsigned long long stride;
+  int count;
+};
+
 /// It is the kernel's one argument, and so must stay within 4,096 bytes.
 struct Launch {
   static constexpr int block_threads = 64;
@@ -31,11 +38,25 @@ struct Launch {
   unsigned long long first;
   BlockSetting setting;
   FitMaps maps;
+  KeptMaps kept;
   SmallFitRules rules;
   double lower[most_parameters];
   double upper[most_parameters];
   DeviceArray columns[most_columns];
   DeviceArray slots[most_slots];
+
+  [[nodiscard]] TALWEG_KERNEL unsigned long long number_at(int place) const {
+    const auto* list = reinterpret_cast<const unsigned long long*>(numbers);
+    return list != nullptr ? list[place] : first + place;
+  }
+  /// Copies a fit's values and errors to the kept maps, unless it is in doubt.
+  TALWEG_KERNEL void keep(int place) const {
+    if (place >= fits || maps.notes[place] == FitMaps::doubtful) return;
+    for (int k = 0; k < kept.count; ++k) {
+      kept.numbers[k * kept.stride + number_at(place)] =
+          maps.numbers[(MapPlaces::values + k) * maps.stride + place];
+    }
+  }
 };
 static_assert(sizeof(Launch) <= 4096);
 

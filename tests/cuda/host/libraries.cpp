@@ -46,7 +46,8 @@ class Heap {
     const std::scoped_lock lock(mutex_);
     if (bytes > free_) return out_of_memory;
     free_ -= bytes;
-    *address = reinterpret_cast<Address>(std::memset(std::malloc(bytes), 0xff, bytes));
+    *address = reinterpret_cast<Address>(std::malloc(bytes));
+    if (!is_idle) std::memset(std::bit_cast<void*>(*address), 0xfe, bytes);
     sizes_[*address] = bytes;
     return 0;
   }
@@ -63,6 +64,12 @@ class Heap {
     if (block == sizes_.begin()) return false;
     --block;
     return address + bytes <= block->first + block->second;
+  }
+  std::size_t held() {
+    const std::scoped_lock lock(mutex_);
+    std::size_t bytes = 0;
+    for (const auto& block : sizes_) bytes += block.second;
+    return bytes;
   }
 
  private:
@@ -81,14 +88,15 @@ std::atomic<std::size_t> bytes_up;
 std::atomic<std::size_t> bytes_down;
 
 // Writes sound fits of ones, unless the buffer has them from an earlier block of this size.
-void pretend_results(char* buffer, std::size_t bytes) {
+void pretend_results(Address to, Address from) {
   const talweg::FitMaps& maps = last_launch.maps;
+  char* const buffer = std::bit_cast<char*>(to - (from - std::bit_cast<Address>(maps.numbers)));
   const auto at = [&]<class Entry>(Entry* map) {
     return reinterpret_cast<Entry*>(
         buffer + (std::bit_cast<Address>(map) - std::bit_cast<Address>(maps.numbers)));
   };
   if (at(maps.points)[0] == last_launch.points && at(maps.numbers)[0] == 1) return;
-  std::memset(buffer, 0, bytes);
+  std::fill(buffer, reinterpret_cast<char*>(at(maps.notes) + maps.stride), 0);
   std::fill(at(maps.numbers), reinterpret_cast<double*>(at(maps.points)), 1);
   std::fill_n(at(maps.points), maps.stride, last_launch.points);
 }
@@ -140,7 +148,7 @@ int cuMemcpyHtoDAsync_v2(Address to, Address from, std::size_t bytes, Stream* st
   return queue_copy(device, to, pinned, from, bytes, stream);
 }
 int cuMemcpyDtoHAsync_v2(Address to, Address from, std::size_t bytes, Stream* stream) {
-  if (is_idle) pretend_results(std::bit_cast<char*>(to), bytes);
+  if (is_idle) pretend_results(to, from);
   bytes_down += bytes;
   return queue_copy(pinned, to, device, from, bytes, stream);
 }
@@ -182,10 +190,19 @@ int cuStreamSynchronize(Stream* stream) {
   return 0;
 }
 
+int cuCtxSynchronize() { return cuStreamSynchronize(std::bit_cast<Stream*>(Address{1})); }
+
+int cuMemsetD8_v2(Address to, unsigned char byte, std::size_t bytes) {
+  if (contexts == 0 || !device.holds(to, bytes)) return invalid_value;
+  const std::scoped_lock lock(legacy_mutex);
+  legacy.emplace_back([=] { std::memset(std::bit_cast<void*>(to), byte, bytes); });
+  return 0;
+}
+
 int cuMemcpyDtoH_v2(void* to, Address from, std::size_t bytes) {
   if (contexts == 0) return invalid_context;
   if (!device.holds(from, bytes)) return invalid_value;
-  cuStreamSynchronize(std::bit_cast<Stream*>(Address{1}));
+  cuCtxSynchronize();
   std::memcpy(to, std::bit_cast<void*>(from), bytes);
   bytes_down += bytes;
   return 0;
@@ -210,6 +227,7 @@ Address stand_in_array(const char* numbers, std::size_t bytes) {
   });
   return address;
 }
+std::size_t stand_in_bytes_held() { return device.held(); }
 std::size_t stand_in_bytes_up() { return bytes_up; }
 std::size_t stand_in_bytes_down() { return bytes_down; }
 

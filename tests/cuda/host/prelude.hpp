@@ -49,10 +49,10 @@ static double __longlong_as_double(long long bits) {
   return value;
 }
 
-extern "C" void talweg_fit(talweg::Launch launch);
+extern "C" void talweg_run(talweg::Launch launch);
 
 static void run_thread() {
-  talweg_fit(*argument);
+  talweg_run(*argument);
   warp[threadIdx.x % 32].ended = true;
 }
 
