@@ -13,7 +13,7 @@ from typing import Any
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import numpy as np
-import scipy.sparse  # noqa: F401 - the result holds such a matrix, and the import is not timed.
+import scipy.optimize  # noqa: F401 - the result is of its class, and the import is not timed.
 
 from talweg import optimize
 

@@ -2,9 +2,11 @@
 #include <deque>
 #include <utility>
 
+#include <array>
 #include "batch/fitter.hpp"
 #include "batch/plan.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "io/array.hpp"
 
@@ -66,9 +68,8 @@ BatchResult fit_batch(const Model& model, std::span<const double> x, Numbers cur
 }
 
 Device device_named(std::string_view name) {
-  if (equal_ignoring_case(name, "cpu")) return Device::cpu;
-  if (equal_ignoring_case(name, "cuda")) return Device::cuda;
-  fail("there is no device '{}'; the devices are cpu and cuda", name);
+  constexpr std::array<std::string_view, 2> names = {"cpu", "cuda"};
+  return static_cast<Device>(choice_named(name, names, "there is no device"));
 }
 
 }  // namespace talweg

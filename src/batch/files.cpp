@@ -8,8 +8,10 @@
 #include <filesystem>
 #include <utility>
 
+#include <array>
 #include "batch/fitter.hpp"
 #include "core/fail.hpp"
+#include "core/options.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "io/array.hpp"
@@ -415,10 +417,8 @@ class FileBatch {
 
 io::CurveLayout layout_named(std::string_view name) {
   if (name.empty()) return io::CurveLayout::automatic;
-  if (name == "rows") return io::CurveLayout::rows;
-  if (name == "columns") return io::CurveLayout::columns;
-  if (name == "points") return io::CurveLayout::points;
-  fail("there is no layout '{}'; the layouts are rows, columns and points", name);
+  constexpr std::array<std::string_view, 3> names = {"rows", "columns", "points"};
+  return static_cast<io::CurveLayout>(1 + choice_named(name, names, "there is no layout"));
 }
 
 BatchResult fit_files(const Model& model, const Files& files, FitOptions options,

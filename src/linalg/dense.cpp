@@ -5,7 +5,9 @@
 #include <Eigen/Eigenvalues>
 #include <Eigen/QR>
 #include <array>
+#include <bit>
 #include <cassert>
+#include <cstdint>
 
 namespace talweg::linalg {
 namespace {
@@ -22,7 +24,14 @@ Matrix columns_as_rows(const Eigen::MatrixXd& a) {
 }
 
 std::size_t leading_zeros(In values) {
-  return std::ranges::find_if(values, [](double value) { return value != 0; }) - values.begin();
+  constexpr std::size_t run = 8;  // Tested at once, by their bits but for the sign.
+  std::size_t count = 0;
+  for (std::uint64_t bits = 0; count + run <= values.size(); count += run) {
+    for (std::size_t k = 0; k < run; ++k) bits |= std::bit_cast<std::uint64_t>(values[count + k]);
+    if (bits << 1 != 0) break;
+  }
+  while (count < values.size() && values[count] == 0) ++count;
+  return count;
 }
 
 // The product of two rows, over the entries from `begin` up to `end`.

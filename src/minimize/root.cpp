@@ -151,11 +151,7 @@ RootResult StatedSystem::solve(const RootOptions& options) {
 
 RootMethod root_method_named(std::string_view name) {
   if (name.empty()) return RootMethod::automatic;
-  const auto* found = std::ranges::find(root_method_names, lower_case(name));
-  if (found == root_method_names.end()) {
-    fail("there is no method '{}' for roots; the methods are newton, brent and bisection", name);
-  }
-  return static_cast<RootMethod>(found - root_method_names.begin());
+  return static_cast<RootMethod>(choice_named(name, root_method_names, "roots have no method"));
 }
 
 RootResult root(const Equations& equations, const RootOptions& options) {

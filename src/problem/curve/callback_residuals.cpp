@@ -79,8 +79,7 @@ class CallbackResiduals final : public squares::Residuals {
     latest_.values.resize(rows_);
     call_model(problem_, slots_, latest_.values);
     latest_.point.assign(point.begin(), point.end());
-    const bool finite = reductions().all_above(latest_.values.data(), rows_, -infinity);
-    return latest_.cost = finite ? weigh(0, other_, other_) : unknown;
+    return latest_.cost = latest_cost();
   }
 
   double fold_by_secant(std::span<const double> point, Fold kind,
@@ -110,6 +109,19 @@ class CallbackResiduals final : public squares::Residuals {
     return prepared_.noise.loss == Loss::squares && !prepared_.noise.column();
   }
 
+  // Work on the rows goes a part at a time, which stays in the cache.
+  [[nodiscard]] std::size_t part_rows() const { return std::max<std::size_t>(512, 8 * size_); }
+
+  double latest_cost() {
+    double total = 0;
+    for (std::size_t first = 0; first < rows_; first += part_rows()) {
+      const Out room = Out(other_).first(std::min(part_rows(), rows_ - first));
+      if (!reductions().all_above(&latest_.values[first], room.size(), -infinity)) return unknown;
+      total += weigh(first, room, room);
+    }
+    return total;
+  }
+
   Expansion call_jacobian() {
     Expansion all = expand(prepared_, slots_);
     jacobian_.resize(rows_ * all.values.size());
@@ -122,13 +134,16 @@ class CallbackResiduals final : public squares::Residuals {
   void copy_slopes(const Expansion& all, std::size_t first, Out table) const {
     const std::size_t rows = table.size() / (size_ + 1);
     const std::size_t count = all.values.size();
-    std::fill_n(table.begin(), size_ * rows, 0.0);
+    if (!all.slopes.empty()) std::fill_n(table.begin(), size_ * rows, 0.0);
     for (std::size_t k = 0; k < count; ++k) {
       const double* const given = &jacobian_[first * count + k];
+      if (const std::size_t slot = prepared_.parameters[k].slot; all.slopes.empty()) {
+        for (std::size_t row = 0; slot < size_ && row < rows; ++row)
+          table[slot * rows + row] = given[row * count];
+        continue;
+      }
       for (std::size_t slot = 0; slot < size_; ++slot) {
-        const double slope = all.slopes.empty()
-                                 ? static_cast<double>(prepared_.parameters[k].slot == slot)
-                                 : all.slopes[k * size_ + slot];
+        const double slope = all.slopes[k * size_ + slot];
         for (std::size_t row = 0; slope != 0 && row < rows; ++row)
           table[slot * rows + row] += slope * given[row * count];
       }
@@ -145,13 +160,11 @@ class CallbackResiduals final : public squares::Residuals {
     }
   }
 
-  // A part at a time, which stays in the cache.
   void fold_given_jacobian(Fold kind, Out triangle) {
-    const std::size_t part_rows = std::max<std::size_t>(512, 8 * size_);
     const Expansion all = call_jacobian();
-    std::vector<double> folded(rows_ > part_rows ? triangle.size() : 0);
-    for (std::size_t first = 0; first < rows_; first += part_rows) {
-      const std::size_t rows = std::min(part_rows, rows_ - first);
+    std::vector<double> folded(rows_ > part_rows() ? triangle.size() : 0);
+    for (std::size_t first = 0; first < rows_; first += part_rows()) {
+      const std::size_t rows = std::min(part_rows(), rows_ - first);
       part_.resize(rows * (size_ + 1));
       copy_slopes(all, first, part_);
       weigh_table(first, part_);

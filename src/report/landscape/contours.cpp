@@ -38,7 +38,13 @@ picture::Series contour(const Surface& surface, double level) {
   const std::size_t stride = axes[1].size();
   NextEdges next;
   for (std::size_t i = 0; i + 1 < axes[0].size(); ++i) {
-    for (std::size_t j = 0; j + 1 < stride; ++j) cross_cell(surface, level, i * stride + j, next);
+    const double* const values = &surface.values[i * stride];
+    const auto highs = [&](std::size_t j) {
+      return int{values[j] > level} + int{values[stride + j] > level};
+    };
+    for (std::size_t j = 0; j + 1 < stride; ++j) {
+      if ((highs(j) + highs(j + 1)) % 4 != 0) cross_cell(surface, level, i * stride + j, next);
+    }
   }
   picture::Series lines;
   const auto add_crossing = [&](std::size_t edge) {
