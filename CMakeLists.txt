@@ -39,9 +39,17 @@ target_link_libraries(talweg_internal INTERFACE
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 set(simd_sources ${sources})
 list(FILTER simd_sources INCLUDE REGEX "/src/.*/simd/[^/]*$")
-list(REMOVE_ITEM sources ${simd_sources})
+file(GLOB report_sources CONFIGURE_DEPENDS src/report/*.cpp src/report/figure/*.cpp)
+list(REMOVE_ITEM sources ${simd_sources} ${report_sources})
 
-add_library(talweg STATIC ${sources})
+# Reports and the command only arrange text, and compile a third sooner with less optimization.
+set(talweg_light_options $<$<CONFIG:Release>:-O1>)
+add_library(talweg_reports OBJECT ${report_sources})
+target_link_libraries(talweg_reports PRIVATE talweg_internal)
+target_compile_options(talweg_reports PRIVATE ${talweg_light_options})
+talweg_unite_by_folder(talweg_reports)
+
+add_library(talweg STATIC ${sources} $<TARGET_OBJECTS:talweg_reports>)
 add_library(talweg::talweg ALIAS talweg)
 talweg_add_simd_sources(talweg ${simd_sources})
 target_compile_features(talweg PUBLIC cxx_std_20)
@@ -58,6 +66,10 @@ else()
 endif()
 
 talweg_unite_by_folder(talweg)
+if(CMAKE_UNITY_BUILD)
+  target_precompile_headers(talweg PRIVATE <algorithm> <array> <chrono> <cmath> <functional> <map>
+    <memory> <mutex> <numeric> <optional> <span> <string> <variant> <vector> <fmt/format.h>)
+endif()
 # These loop over a few parameters, where the compiler's vectors only stall on the stores before them.
 set_source_files_properties(src/solve/squares/dense_model.cpp src/solve/squares/descent.cpp
   src/solve/squares/linear_model.cpp src/solve/squares/saddle.cpp
@@ -71,6 +83,7 @@ file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(talweg_command ${command_sources})
 set_target_properties(talweg_command PROPERTIES OUTPUT_NAME talweg)
 talweg_unite_by_folder(talweg_command)
+target_compile_options(talweg_command PRIVATE ${talweg_light_options})
 target_link_libraries(talweg_command PRIVATE talweg talweg_internal)
 
 if(TALWEG_PYTHON)

@@ -55,7 +55,7 @@ std::string legible(std::string_view text) {
   // XML forbids the first two, and the others break lines.
   for (const std::string_view odd : {"\uFFFE", "\uFFFF", "\u2028", "\u2029"}) {
     for (std::size_t at = shown.find(odd); at != shown.npos; at = shown.find(odd, at))
-      shown.replace(at, odd.size(), " ");
+      shown.erase(at, odd.size() - 1)[at] = ' ';
   }
   return shown;
 }
