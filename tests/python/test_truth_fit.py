@@ -310,3 +310,9 @@ def check_fit(feature, seed):
 def test_no_fit_is_falsely_converged(feature):
     least_share = 0.8 if feature == "robust" else 0.9
     require_no_false_answer(partial(check_fit, feature), least_share, COUNT // 3)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("feature", "seed"), [("poisson", 7700444), ("robust", 7700064)])
+def test_a_sigmoid_that_runs_off_along_a_narrow_valley_is_no_minimum(feature, seed):
+    assert Problem(seed, feature).fit().status in ("flat", "stalled")

@@ -44,16 +44,28 @@ class InwardWalk {
         before_(start.begin(), start.end()),
         last_(before_) {}
 
-  /// Each other value starts where it would be if it went on as a power of the one that is walked.
+  /// The other values start on the likeliest of three courses: as powers of the one that is walked,
+  /// in step with it, or in step with its logarithm.
   [[nodiscard]] Solution look(double decades) const {
-    std::vector<double> start = last_;
-    for (std::size_t i = 0; i < start.size(); ++i) {
-      const double factor = std::pow(last_[i] / before_[i], decades / stride_);
-      if (before_[i] * last_[i] > 0 && std::isnormal(factor * last_[i])) start[i] *= factor;
+    const double strides = decades / stride_;
+    const double walked = last_[parameter_] * std::pow(10, -decades);
+    const double share = (walked - last_[parameter_]) / (last_[parameter_] - before_[parameter_]);
+    const std::unique_ptr<LinearModel> model = problem_.evaluator.make_model(last_.size());
+    std::vector<double> start;
+    double lowest = infinity;
+    for (const double steps : {unknown, share, strides}) {
+      std::vector<double> next = last_;
+      for (std::size_t i = 0; i < next.size(); ++i) {
+        const double power = last_[i] * std::pow(last_[i] / before_[i], strides);
+        if (std::isfinite(steps)) next[i] += steps * (last_[i] - before_[i]);
+        if (std::isnan(steps) && before_[i] * last_[i] > 0 && std::isnormal(power)) next[i] = power;
+        next[i] =
+            std::clamp(i == parameter_ ? walked : next[i], problem_.lower[i], problem_.upper[i]);
+      }
+      const double cost = has_moved() ? model->evaluate(next, Fold::edges) : unknown;
+      if (start.empty() || cost < lowest) start = std::move(next);
+      lowest = std::fmin(lowest, cost);
     }
-    start[parameter_] = last_[parameter_] * std::pow(10, -decades);
-    for (std::size_t i = 0; i < start.size(); ++i)
-      start[i] = std::clamp(start[i], problem_.lower[i], problem_.upper[i]);
     std::vector<char> held(start.size());
     held[parameter_] = 1;
     return descend(problem_, start, {.tolerance = 1e-4, .max_iterations = 30}, held);
@@ -67,6 +79,7 @@ class InwardWalk {
     return true;
   }
 
+  [[nodiscard]] bool has_moved() const { return last_ != before_; }
   [[nodiscard]] std::span<const double> point() const { return last_; }
 
  private:
@@ -81,6 +94,8 @@ bool has_run_off(const Problem& problem, double visible, const Solution& solutio
                  std::size_t parameter) {
   constexpr double enough_decades = 4;
   constexpr int most_refits = 48;
+  // The first move has no course to follow, and may have to be short to stay in a narrow valley.
+  constexpr double least_first_stride = 1e-5;
   const auto rank_at = [&](std::span<const double> point) {
     return determine_at(problem.evaluator, point).rank;
   };
@@ -101,7 +116,7 @@ bool has_run_off(const Problem& problem, double visible, const Solution& solutio
     if (is_free && walk.move_to(std::move(next.point))) {
       if (rank < solution.point.size() && is_far_in() && rank_at(walk.point()) > rank) return true;
       stride = rank < solution.point.size() ? std::min(4 * stride, enough_decades) : 4 * stride;
-    } else if (!is_free && stride > 1) {
+    } else if (!is_free && stride > (walk.has_moved() ? 1 : least_first_stride)) {
       stride /= 8;
     } else {
       // A factor before an exponential is free for decades too, but its valley is never level.
