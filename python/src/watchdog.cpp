@@ -6,7 +6,7 @@
 #include <future>
 #include <thread>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "module.hpp"
 #include "start/trial_calls.hpp"
 

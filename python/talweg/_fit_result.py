@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import warnings
 from collections.abc import Callable
 from functools import cached_property
@@ -25,12 +24,11 @@ from talweg._data import (
     is_dated,
     is_path,
     is_table,
-    output_path,
 )
 from talweg._kept import Watch
 from talweg._labels import paired, with_named_labels
 from talweg._model import Function, function_argument
-from talweg._result import Caveat, Field, Result, each_as, profiles_by_name
+from talweg._result import Caveat, Field, Predictor, each_as, profiles_by_name
 
 #: Rows depend on one another if leaving some out moves the rest by this share of their range. It
 #: lies above the error of an adaptive integrator.
@@ -85,7 +83,7 @@ def compare_fits(*fits: FitResult) -> list[ComparedModel]:
     return each_as(ComparedModel)(_core.compare_fits([fit._compiled() for fit in fits]))
 
 
-class FitResult(Result):
+class FitResult(Predictor):
     """The outcome of `fit`."""
 
     model = Field[str]("The formula. For a function, the one that tracing found.")
@@ -205,10 +203,6 @@ class FitResult(Result):
         """A row of estimates for each group, as `talweg fit --out` writes."""
         return Table([Column(*fields) for fields in self._compiled().table()])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
-        _core.write_file(output_path(path), self.json)
-
     def _stacks(self, x: Any) -> bool:
         """Whether these rows get a value for each response, since they do not name their own."""
         return len(self.responses) > 1 and not (is_table(x) and "response name" in as_table(x))
@@ -316,11 +310,8 @@ class FitResult(Result):
         coupled = couples_rows(self._function, x, self.x, COUPLING)
         return (float(finite[0]), float(finite[-1])) if coupled else None
 
-    def _compiled(self) -> Any:
-        """The library's result, which after unpickling is read back from the JSON."""
-        if "_native" not in vars(self):
-            self._native = _core.fit_from_json(self.json)
-        return self._native
+    def _from_json(self) -> Any:
+        return _core.fit_from_json(self.json)
 
     def __getstate__(self) -> dict[str, Any]:
         import pickle

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
+import talweg._core as _core
 from talweg._core import InputError
-from talweg._data import Doubles
+from talweg._data import Doubles, output_path
 from talweg._kept import Watch
 
 T = TypeVar("T")
@@ -175,3 +177,20 @@ class Result(Report):
 
     def _estimates(self) -> list[Estimate]:
         return [*self.parameters.values(), *self.derived.values()]
+
+
+class Predictor(Result):
+    """A result whose JSON holds all that it needs to predict."""
+
+    def _from_json(self) -> Any:
+        raise NotImplementedError
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
+        _core.write_file(output_path(path), self.json)
+
+    def _compiled(self) -> Any:
+        """The library's result, which after unpickling is read back from the JSON."""
+        if "_native" not in vars(self):
+            self._native = self._from_json()
+        return self._native

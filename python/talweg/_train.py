@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,11 +18,10 @@ from talweg._data import (
     doubles,
     is_path,
     is_table,
-    output_path,
 )
 from talweg._docstrings import with_keywords
 from talweg._labels import is_labelled, is_xarray, paired, text_labels, unstacked
-from talweg._result import Field, Result, each_as
+from talweg._result import Field, Predictor, each_as
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -72,7 +70,7 @@ def class_probabilities(scores: Doubles) -> Doubles:
     return chances.reshape(-1, 2)
 
 
-class TrainResult(Result):
+class TrainResult(Predictor):
     """A trained model, with the verdict on its training."""
 
     loss = Field[str]('"squares", "huber", "logistic" or "poisson".')
@@ -115,10 +113,6 @@ class TrainResult(Result):
             raise InputError(f"only the logistic loss gives probabilities, not {self.loss}")
         return class_probabilities(self._apply("squares", X))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result as JSON, for `talweg.load` and `talweg predict`."""
-        _core.write_file(output_path(path), self.json)
-
     def _apply(self, loss: str, X: Any) -> Doubles:
         if not self.converged:
             message = (
@@ -138,11 +132,8 @@ class TrainResult(Result):
         )
         return found
 
-    def _compiled(self) -> Any:
-        """The library's result, which after unpickling is read back from the JSON."""
-        if "_native" not in vars(self):
-            self._native = _core.saved_training(self.json, "the pickle")
-        return self._native
+    def _from_json(self) -> Any:
+        return _core.saved_training(self.json, "the pickle")
 
 
 def _number(label: str) -> float:

@@ -19,7 +19,7 @@
 #include "batch/suspects.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "core/threads.hpp"
 #include "cuda/gpu_solver.hpp"
 #include "fit/single.hpp"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "fit/search/misfit.hpp"
 
 namespace talweg::batch {

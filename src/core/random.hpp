@@ -7,6 +7,9 @@
 #include <cstdint>
 #include <limits>
 #include <numbers>
+#include <span>
+#include <utility>
+#include <vector>
 
 namespace talweg {
 
@@ -30,6 +33,21 @@ class Random {
   double normal() {
     const double radius = std::sqrt(-2 * std::log(1 - uniform()));
     return radius * std::cos(2 * std::numbers::pi * uniform());
+  }
+
+  void shuffle(std::span<std::size_t> numbers) {
+    for (std::size_t k = 1; k < numbers.size(); ++k) std::swap(numbers[k], numbers[below(k + 1)]);
+  }
+
+  /// One number from each of `count` nearly equal runs of those below `total`. They cover those
+  /// evenly, but have no even spacing for a wave to alias with.
+  std::vector<std::size_t> stratified(std::size_t count, std::size_t total) {
+    std::vector<std::size_t> chosen(count);
+    for (std::size_t k = 0; k < count; ++k) {
+      const std::size_t first = total * k / count;
+      chosen[k] = first + below(total * (k + 1) / count - first);
+    }
+    return chosen;
   }
 
   /// Scrambles the bits of a word; also serves as a hash.

@@ -239,21 +239,25 @@ std::vector<NodeId> reachable(const Graph& graph, std::span<const NodeId> roots)
   return order;
 }
 
-std::vector<NodeId> substitute(Graph& graph, std::span<const NodeId> roots,
-                               const std::function<NodeId(NodeId, const Node&)>& replace) {
+std::vector<NodeId> rewrite(const Graph& graph, std::span<const NodeId> roots,
+                            const RewriteRule& rule) {
   std::vector<NodeId> image(graph.size(), Graph::zero);
   for (const NodeId id : reachable(graph, roots)) {
     const Node node = graph[id];
-    if (is_leaf(node.op)) {
-      image[id] = node.op == Op::constant ? id : replace(id, node);
-    } else {
-      image[id] = graph.remake(node, {image[node.in[0]], image[node.in[1]], image[node.in[2]]});
-    }
+    image[id] = rule(id, node, {image[node.in[0]], image[node.in[1]], image[node.in[2]]});
   }
   std::vector<NodeId> rebuilt;
   rebuilt.reserve(roots.size());
   for (const NodeId root : roots) rebuilt.push_back(image[root]);
   return rebuilt;
+}
+
+std::vector<NodeId> substitute(Graph& graph, std::span<const NodeId> roots,
+                               const std::function<NodeId(NodeId, const Node&)>& replace) {
+  return rewrite(graph, roots, [&](NodeId id, const Node& node, std::array<NodeId, 3> in) {
+    if (!is_leaf(node.op)) return graph.remake(node, in);
+    return node.op == Op::constant ? id : replace(id, node);
+  });
 }
 
 }  // namespace talweg

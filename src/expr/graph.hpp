@@ -132,6 +132,13 @@ class Graph {
 /// The nodes that the roots depend on, operands first.
 [[nodiscard]] std::vector<NodeId> reachable(const Graph& graph, std::span<const NodeId> roots);
 
+/// What becomes of a node, given what its operands became.
+using RewriteRule = std::function<NodeId(NodeId, const Node&, std::array<NodeId, 3> in)>;
+
+/// What becomes of the roots. The rule may add to this graph, or build in another.
+[[nodiscard]] std::vector<NodeId> rewrite(const Graph& graph, std::span<const NodeId> roots,
+                                          const RewriteRule& rule);
+
 /// Rebuilds the roots with each leaf (other than a constant) replaced by `replace(id, leaf)`.
 [[nodiscard]] std::vector<NodeId> substitute(
     Graph& graph, std::span<const NodeId> roots,

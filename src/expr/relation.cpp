@@ -57,4 +57,10 @@ std::vector<Relation> parse_relations(Graph& graph, std::string_view text) {
   return relations;
 }
 
+std::vector<Relation> parse_constraint(Graph& graph, std::string_view text) {
+  std::vector<Relation> chain = parse_relations(graph, text);
+  if (chain.empty()) fail("the constraint '{}' has no <=, >= or ==", text);
+  return chain;
+}
+
 }  // namespace talweg

@@ -21,4 +21,7 @@ struct Relation {
 /// strict inequality is read as the one that includes its edge.
 [[nodiscard]] std::vector<Relation> parse_relations(Graph& graph, std::string_view text);
 
+/// The same, but it refuses a text that has none.
+[[nodiscard]] std::vector<Relation> parse_constraint(Graph& graph, std::string_view text);
+
 }  // namespace talweg

@@ -27,13 +27,6 @@
 namespace talweg {
 namespace {
 
-std::vector<std::string> parameter_names(const PreparedModel& prepared) {
-  std::vector<std::string> names;
-  names.reserve(prepared.parameters.size());
-  for (const Parameter& parameter : prepared.parameters) names.push_back(parameter.name);
-  return names;
-}
-
 std::vector<FitProblem> set_up_blocks(const BlockSource& source, const FitOptions& options) {
   std::vector<FitProblem> blocks;
   blocks.reserve(source.count);
@@ -41,12 +34,12 @@ std::vector<FitProblem> set_up_blocks(const BlockSource& source, const FitOption
     const PreparedModel& own = *blocks.emplace_back(source.set_up(k, options)).prepared;
     const PreparedModel& first = *blocks[0].prepared;
     if (&own == &first) continue;
-    if (parameter_names(own) != parameter_names(first)) {
+    if (names_of(own.parameters) != names_of(first.parameters)) {
       fail(
           "the model's parameters are {} for {}, but {} for {}; do their columns have the same "
           "names?",
-          list_in_words(parameter_names(first)), source.name(0),
-          list_in_words(parameter_names(own)), source.name(k));
+          list_in_words(names_of(first.parameters)), source.name(0),
+          list_in_words(names_of(own.parameters)), source.name(k));
     }
     if (own.noise.is_absolute() != first.noise.is_absolute())
       fail("only one of {} and {} has a column of errors; set sigma to none", source.name(0),
@@ -60,7 +53,7 @@ std::vector<char> shared_slots(const PreparedModel& prepared, const FitOptions& 
   for (const std::string& name : options.share) {
     const Parameter* parameter = prepared.find(name);
     if (parameter == nullptr) {
-      const std::vector<std::string> names = parameter_names(prepared);
+      const std::vector<std::string> names = names_of(prepared.parameters);
       fail("'{}' cannot be shared: the model's parameters are {}{}", name, list_in_words(names),
            suggestion(name, names));
     }

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <random>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
@@ -163,8 +163,7 @@ void add_normal_noise(const Column& deviations, Random& random, Column& column) 
 }
 
 void add_correlated_noise(std::span<const double> covariance, Random& random, Column& column) {
-  std::vector<std::size_t> rows(column.values.size());
-  std::iota(rows.begin(), rows.end(), 0);
+  const std::vector<std::size_t> rows = first_places(column.values.size());
   linalg::move_along(column.values, 1,
                      draw_correlated(covariance_factor(covariance, rows.size(), rows), random),
                      column.values);

@@ -243,10 +243,12 @@ void add_derived(const FitProblem& problem, const squares::Solution& solution,
     }
     result.derived.push_back(std::move(estimate));
   }
-  if (not_finite.empty()) return;
-  result.warnings.push_back(
-      {"not_finite", not_finite,
-       fmt::format("The fitted values give {} no finite value.", list_in_words(not_finite))});
+  if (!not_finite.empty()) result.warnings.push_back(not_finite_warning(not_finite));
+}
+
+Warning not_finite_warning(const std::vector<std::string>& names) {
+  return {"not_finite", names,
+          fmt::format("The fitted values give {} no finite value.", list_in_words(names))};
 }
 
 void state_outcome(const FitProblem& problem, const squares::Solution& solution,

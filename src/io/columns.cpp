@@ -49,6 +49,12 @@ ColumnIndex column_named(const Data& data, std::string_view name, bool ignoring_
   return found;
 }
 
+bool is_header_of(std::string_view header, std::string_view name, std::string_view unit) {
+  if (unit.empty() || !header.starts_with(name)) return false;
+  const std::string_view rest = trim(header.substr(name.size()));
+  return rest.size() > 2 && rest.substr(1, rest.size() - 2) == unit;
+}
+
 ColumnIndex chosen_column(const Data& data, std::string_view choice, std::string_view purpose) {
   if (choice.empty()) return {};
   if (const ColumnIndex exact = column_named(data, choice, false)) return exact;
@@ -58,12 +64,9 @@ ColumnIndex chosen_column(const Data& data, std::string_view choice, std::string
     return static_cast<std::size_t>(number) - 1;
   }
   if (const ColumnIndex near = column_named(data, choice, true)) return near;
-  // The header as the file has it, unit and all.
   for (std::size_t index = 0; index < data.columns.size(); ++index) {
     const ColumnView& column = data.columns[index];
-    if (column.unit.empty() || !choice.starts_with(column.name)) continue;
-    const std::string_view rest = trim(choice.substr(column.name.size()));
-    if (rest.size() > 2 && rest.substr(1, rest.size() - 2) == column.unit) return index;
+    if (is_header_of(choice, column.name, column.unit)) return index;
   }
   fail("{}there is no column '{}' to use as {}: {}", place_of(data), choice, purpose,
        describe_columns(data, choice));
@@ -79,6 +82,15 @@ std::string describe_columns(const Data& data, std::string_view wanted) {
   if (std::ranges::any_of(names, has_escape))
     return fmt::format("the columns are {}; {}", list_in_words(names), encoding_advice);
   return fmt::format("the columns are {}{}", list_in_words(names), suggestion(wanted, names));
+}
+
+void require_equal_lengths(const Data& data) {
+  for (std::size_t index = 0; index < data.columns.size(); ++index) {
+    const std::size_t rows = data.columns[index].values.size();
+    if (rows == data.rows()) continue;
+    fail("{}the columns differ in length: {} has {}, but {} has {}", place_of(data),
+         column_label(data, index), count_of(rows, "row"), column_label(data, 0), data.rows());
+  }
 }
 
 void require_numbers(const Data& data, std::size_t index) {

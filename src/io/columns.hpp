@@ -22,6 +22,10 @@ using ColumnIndex = std::optional<std::size_t>;
 /// Refuses a name that two columns share.
 [[nodiscard]] ColumnIndex column_named(const Data& data, std::string_view name, bool ignoring_case);
 
+/// Whether a header such as "time (s)" is this name and unit, however they were parted.
+[[nodiscard]] bool is_header_of(std::string_view header, std::string_view name,
+                                std::string_view unit);
+
 /// The column that a user named or numbered as `purpose`. Refuses, listing the columns, if there is
 /// none. An empty choice gives nothing.
 [[nodiscard]] ColumnIndex chosen_column(const Data& data, std::string_view choice,
@@ -31,6 +35,8 @@ using ColumnIndex = std::optional<std::size_t>;
 [[nodiscard]] std::string describe_columns(const Data& data, std::string_view wanted);
 
 void require_numbers(const Data& data, std::size_t index);
+
+void require_equal_lengths(const Data& data);
 
 /// The warning `encoding`, if a name, a unit or a label holds a byte that is not UTF-8.
 [[nodiscard]] std::optional<Warning> encoding_warning(const Data& data);

@@ -10,6 +10,7 @@
 #include "io/layout.hpp"
 #include "io/row_source.hpp"
 #include "io/trend.hpp"
+#include "io/units.hpp"
 
 namespace talweg::io {
 namespace {
@@ -277,7 +278,7 @@ class DelimitedSource final : public RowSource {
     for (std::size_t column = 0; column < std::min(width(), parser_.cells().size()); ++column) {
       if (layout_.style.columns[column].kind != ColumnStyle::time) continue;
       const bool clock_only = parser_.cells()[column].text.find(':') < 5;
-      table_.columns[column].unit = clock_only ? "s" : "s since 1970-01-01";
+      table_.columns[column].unit = clock_only ? "s" : dates_unit;
       if (clock_only) clocks_.emplace_back(column, DayCounter());
     }
   }

@@ -10,8 +10,6 @@
 namespace talweg {
 namespace {
 
-bool is_unit_of_dates(std::string_view unit) { return unit.starts_with("s since 1970"); }
-
 // In seconds: neither a year or a count of days, nor a timestamp in milliseconds.
 bool may_be_timestamp(double value) {
   constexpr double least = 1e6;

@@ -1,4 +1,4 @@
-// Whether new values of a predictor are in the unit that a model was made with.
+// The units of columns: dates, and whether new values are in the unit that a model was made with.
 #pragma once
 
 #include <cstddef>
@@ -6,9 +6,17 @@
 #include <span>
 #include <string>
 
+#include <string_view>
 #include "talweg/table.hpp"
 
 namespace talweg {
+
+/// The unit of a column that was read from dates.
+inline constexpr std::string_view dates_unit = "s since 1970-01-01";
+
+[[nodiscard]] inline bool is_unit_of_dates(std::string_view unit) {
+  return unit.starts_with("s since 1970");
+}
 
 /// What a model keeps of a column's unit: empty for plain numbers, and nothing if they may be dates
 /// that have lost their unit. `value` is any of its values.

@@ -71,10 +71,8 @@ void ObjectiveProblem::add_interval(const Parameter& quantity, double errordef, 
   const bool free = estimate.role == Role::free;
   const Interval bounds = free ? statement.box[quantity.slot] : Interval();
   if (options.intervals == Intervals::symmetric) {
-    const double reach = two_sided_quantile(options.level, infinity) * estimate.error;
-    if (std::isnan(reach)) return;
-    estimate.interval = {std::max(estimate.value - reach, bounds.lower),
-                         std::min(estimate.value + reach, bounds.upper)};
+    estimate.interval =
+        symmetric_interval(estimate, two_sided_quantile(options.level, infinity), bounds);
     return;
   }
   if (free ? is_undetermined(result, estimate.name) : std::isnan(estimate.error)) return;

@@ -74,9 +74,7 @@ std::vector<ObjectiveProblem::Part> ObjectiveProblem::read_constraints() {
     const auto* function = std::get_if<Function>(&constraint.form);
     const auto* text = function != nullptr ? std::get_if<std::string>(&function->form()) : nullptr;
     if (text != nullptr && part.limits.empty()) {
-      const std::vector<Relation> relations = parse_relations(statement.tape.graph, *text);
-      if (relations.empty()) fail("the constraint '{}' has no <=, >= or ==", *text);
-      for (const Relation& own : relations)
+      for (const Relation& own : parse_constraint(statement.tape.graph, *text))
         parts.push_back({own.text, {own.limits}, {own.difference}});
       continue;
     }

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "eval/lane_call.hpp"
 #include "expr/arrays.hpp"
 #include "expr/operations.hpp"
@@ -85,8 +86,7 @@ class LastSolutions {
       for (std::size_t k = s; k < times.size(); k += count) {
         if (std::isfinite(times[k])) own.push_back(times[k]);
       }
-      std::ranges::sort(own);
-      own.erase(std::ranges::unique(own).begin(), own.end());
+      own = distinct_values(std::move(own));
       for (std::size_t k = s; k < times.size(); k += count) {
         const auto found =
             std::isfinite(times[k]) ? std::ranges::lower_bound(own, times[k]) : own.end();
@@ -125,23 +125,6 @@ LastSolutions& last_solutions(const SharedSystem& system, std::size_t count) {
   std::erase_if(kept, [](const auto& each) { return each->system.use_count() == 1; });
   if (kept.size() == most_kept) kept.erase(kept.begin());
   return *kept.emplace_back(std::make_unique<LastSolutions>(system, count));
-}
-
-// Rebuilds nodes of one graph in another.
-std::vector<NodeId> copied(const Graph& from, std::span<const NodeId> roots, Graph& to,
-                           const std::function<NodeId(const Node&)>& parameter) {
-  std::vector<NodeId> image(from.size());
-  for (const NodeId id : reachable(from, roots)) {
-    const Node& node = from[id];
-    const auto [a, b, c] = node.in;
-    image[id] = node.op == Op::constant    ? to.constant(node.value)
-                : node.op == Op::column    ? to.column(node.index, node.extent)
-                : node.op == Op::parameter ? parameter(node)
-                                           : to.remake(node, {image[a], image[b], image[c]});
-  }
-  std::vector<NodeId> copies(roots.size());
-  std::ranges::transform(roots, copies.begin(), [&](NodeId id) { return image[id]; });
-  return copies;
 }
 
 class Component final : public LaneCall {
@@ -214,14 +197,17 @@ class Component final : public LaneCall {
   [[nodiscard]] Expr slope(Graph& graph, const OperandNodes& in) const {
     const SharedSystem system = owner();
     const Problem& problem = system->problem;
-    const auto value_of_leaf = [&](const Node& leaf) {
-      const auto k = static_cast<std::size_t>(leaf.index);
+    const auto copy = [&](NodeId, const Node& part, OperandNodes operands) {
+      if (part.op == Op::constant) return graph.constant(part.value);
+      if (part.op == Op::column) return graph.column(part.index, part.extent);
+      if (part.op != Op::parameter) return graph.remake(part, operands);
+      const auto k = static_cast<std::size_t>(part.index);
       if (k < problem.varying) return slice(graph, {in[0], operand_lengths[0]}, k, 1);
       if (k < problem.inputs)
         return slice(graph, {in[2], operand_lengths[2]}, k - problem.varying, 1);
       return k == problem.time() ? in[1] : node(graph, system, k - problem.state(0), length, in);
     };
-    return {graph, copied(problem.graph, {&problem.slopes[index_], 1}, graph, value_of_leaf)[0]};
+    return {graph, rewrite(problem.graph, {&problem.slopes[index_], 1}, copy)[0]};
   }
 
   SharedSystem system_;

@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 
 namespace talweg::peak_search {
 namespace {

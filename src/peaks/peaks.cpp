@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/budget.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
@@ -99,9 +99,7 @@ bool leaves_noise_open(const FitProblem& problem, const FitOptions& options) {
 // The noise of the rows of a fit, which need not be in order of x.
 RowNoise noise_of_rows(const NoiseLaw& law, const Spectrum& spectrum, const FitProblem& problem) {
   const std::span<const double> x = problem.rows.column(problem.prepared->predictors.at(0).column);
-  RowNoise noise = {.order = std::vector<std::size_t>(x.size()), .correlation = law.correlation};
-  std::iota(noise.order.begin(), noise.order.end(), 0);
-  std::ranges::stable_sort(noise.order, {}, [&](std::size_t row) { return x[row]; });
+  RowNoise noise = {.order = rising_order(x), .correlation = law.correlation};
   std::size_t place = 0;
   for (const std::size_t row : noise.order) {
     while (place + 1 < spectrum.size() && spectrum.x[place] < x[row]) ++place;

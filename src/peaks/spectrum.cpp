@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include "core/order.hpp"
 
 namespace talweg::peak_search {
 namespace {
@@ -87,12 +87,8 @@ Spectrum Spectrum::binned(std::size_t factor) const {
 
 Spectrum sorted_spectrum(std::span<const double> x, std::span<const double> y,
                          std::span<const double> precision) {
-  std::vector<std::size_t> order(x.size());
-  std::iota(order.begin(), order.end(), 0);
-  if (!std::ranges::is_sorted(x))
-    std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
   Spectrum spectrum;
-  for (const std::size_t row : order) {
+  for (const std::size_t row : rising_order(x)) {
     spectrum.x.push_back(x[row]);
     spectrum.y.push_back(y[row]);
     spectrum.precision.push_back(precision[row]);

@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "io/csv_writer.hpp"
 #include "io/tiff.hpp"

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "core/order.hpp"
 #include "expr/operations.hpp"
 #include "start/proposer.hpp"
 
@@ -27,9 +28,8 @@ Assignment::Assignment(const FitProblem& sample, std::span<const NodeId> nodes, 
     for (const NodeId operand : node.operands()) reads_[id] |= reads_[operand];
     if (node.op != Op::column) continue;
     const double* first = sample.rows.columns[node.index];
-    std::vector distinct(first, first + (node.extent > 0 ? node.extent : sample.rows.count));
-    std::ranges::sort(distinct);
-    distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+    const std::vector distinct = distinct_values(
+        std::vector(first, first + (node.extent > 0 ? node.extent : sample.rows.count)));
     Values values = {};
     values.fill(distinct.front());
     values[neighbour + 2] = distinct[std::min<std::size_t>(1, distinct.size() - 1)];

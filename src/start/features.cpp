@@ -8,7 +8,7 @@
 #include <numeric>
 #include <unsupported/Eigen/FFT>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "problem/curve/problem.hpp"
 
 namespace talweg::start {

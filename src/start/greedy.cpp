@@ -5,10 +5,10 @@
 #include <array>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 #include <utility>
 
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 
 namespace talweg::start {
 namespace {
@@ -169,10 +169,8 @@ GreedySearch::Partial GreedySearch::construct(std::size_t round) {
     trials_.project(fit, held_in(fit));
   }
 
-  Indices order(model_.terms.size());
-  std::iota(order.begin(), order.end(), 0);
-  for (std::size_t k = 1; round > 0 && k < order.size(); ++k)
-    std::swap(order[k], order[random_.below(k + 1)]);
+  Indices order = first_places(model_.terms.size());
+  if (round > 0) random_.shuffle(order);
   // A term that cannot go just anywhere goes first, before another takes its place.
   std::ranges::stable_sort(order, {}, [&](std::size_t t) -> std::ptrdiff_t {
     const Term& term = model_.terms[t];
@@ -197,9 +195,7 @@ void GreedySearch::replace(Partial& fit, const Indices& terms) {
 // Two terms that have merged, with great opposite heights, return to that if drawn one at a time.
 void GreedySearch::replace_weakest_pair(Partial& fit) {
   const std::vector<double> scores = trials_.significance(fit.point, model_.terms);
-  Indices weakest(scores.size());
-  std::iota(weakest.begin(), weakest.end(), 0);
-  std::ranges::stable_sort(weakest, {}, [&](std::size_t t) { return scores[t]; });
+  const Indices weakest = rising_order(scores);
   if (!(scores[weakest[0]] < significant)) return;
   const std::size_t usual = std::exchange(draws_, proposer_->dilution() * (1 + random_.below(4)));
   replace(fit, {weakest[0], weakest[1]});

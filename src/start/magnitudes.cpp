@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/order.hpp"
 #include "expr/analysis.hpp"
 #include "expr/operations.hpp"
 #include "linalg/dense.hpp"
@@ -235,7 +236,7 @@ void Magnitudes::observe_responses() {
     NodeId node = substitute(graph_, {&model.dynamics->observed, 1}, [&](NodeId id, const Node&) {
       return several && id == graph_.column(names) ? graph_.constant(codes[rows[0]]) : id;
     })[0];
-    std::vector<double> values = gather(sample_.response().data(), rows);
+    std::vector<double> values = picked(sample_.response().data(), rows);
     if (const Op op = graph_[node].op; op == Op::log || op == Op::log10) {
       for (double& value : values) value = op == Op::log ? std::exp(value) : std::pow(10, value);
       node = graph_[node].in[0];

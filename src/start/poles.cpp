@@ -5,9 +5,8 @@
 #include <cmath>
 #include <functional>
 #include <memory>
-#include <numeric>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "problem/curve/whole_series.hpp"
 #include "start/structure.hpp"
 
@@ -94,10 +93,10 @@ Candidate past_extreme_rows(const FitProblem& sample, Candidate point) {
   if (!rows_are_separable(*sample.prepared) || y.size() <= point.point.size() + left_out)
     return point;
   const double level = median({y.begin(), y.end()});
-  Indices rows(y.size());
-  std::iota(rows.begin(), rows.end(), 0);
-  std::ranges::stable_sort(rows, std::greater(),
-                           [&](std::size_t row) { return std::abs(y[row] - level); });
+  std::vector<double> nearness(y.size());
+  std::ranges::transform(y, nearness.begin(),
+                         [&](double value) { return -std::abs(value - level); });
+  const Indices rows = rising_order(nearness);
   const FitProblem rest = view_of(sample, std::span(rows).subspan(left_out));
   Trials(rest).descend(point, {}, 30, 1e-4);
   return point;

@@ -6,11 +6,10 @@
 #include <cmath>
 #include <functional>
 #include <memory>
-#include <numeric>
 #include <stdexcept>
 #include <utility>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "problem/curve/curve_values.hpp"
@@ -48,24 +47,14 @@ void add_sharp_features(const FitProblem& problem, std::vector<std::size_t>& cho
   }
 }
 
-// A stratified sample, with one row at random from each run of rows: even cover, but no even
-// spacing to alias with.
 std::vector<std::size_t> choose_rows(const FitProblem& problem, std::size_t wanted,
                                      std::span<const std::size_t> key_rows) {
   const std::size_t rows = problem.rows.count;
-  std::vector<std::size_t> chosen(rows <= 2 * wanted ? rows : wanted);
-  Random random(0);
-  for (std::size_t k = 0; k < chosen.size(); ++k) {
-    const std::size_t first = rows * k / chosen.size();
-    chosen[k] = first + random.below(rows * (k + 1) / chosen.size() - first);
-  }
-  std::vector<std::size_t> even = std::exchange(chosen, {});
-  std::ranges::set_union(even, key_rows, std::back_inserter(chosen));
-  if (!problem.prepared->predictors.empty()) {
-    const double* x = problem.rows.columns[problem.prepared->predictors[0].column];
-    const auto place = [x](std::size_t row) { return x[row]; };
-    if (!std::ranges::is_sorted(chosen, {}, place)) std::ranges::stable_sort(chosen, {}, place);
-  }
+  std::vector<std::size_t> chosen;
+  std::ranges::set_union(Random(0).stratified(rows <= 2 * wanted ? rows : wanted, rows), key_rows,
+                         std::back_inserter(chosen));
+  if (!problem.prepared->predictors.empty())
+    sort_places(chosen, problem.rows.column(problem.prepared->predictors[0].column));
   return chosen;
 }
 
@@ -118,9 +107,7 @@ std::vector<std::size_t> find_key_rows(const FitProblem& problem) {
     rows.push_back(std::find(x.begin(), x.end() - 1, ends.least) - x.begin());
     rows.push_back(x.rend() - std::find(x.rbegin(), x.rend() - 1, ends.most) - 1);
   }
-  std::ranges::sort(rows);
-  rows.erase(std::ranges::unique(rows).begin(), rows.end());
-  return rows;
+  return distinct_values(std::move(rows));
 }
 
 Sampler::Sampler(const FitProblem& problem)

@@ -9,10 +9,12 @@
 #include <optional>
 #include <utility>
 
+#include <functional>
 #include "core/budget.hpp"
 #include "core/interrupt.hpp"
 #include "start/canonical.hpp"
 #include "start/greedy.hpp"
+#include "start/minima.hpp"
 #include "start/poles.hpp"
 #include "start/sample.hpp"
 #include "start/structure.hpp"
@@ -24,7 +26,6 @@ namespace {
 constexpr std::size_t rows_per_parameter = 24;
 constexpr std::size_t sample_growth = 8;
 constexpr std::size_t largest_sample = 32'768;
-constexpr std::size_t most_minima = 4;
 
 // Whether the model and each of its terms are significant, and it shows no misfit.
 bool is_convincing(const Candidate& minimum, Trials& trials, const Separation& model) {
@@ -151,18 +152,10 @@ class Multistart {
   }
 
   void record(Candidate found) {
-    if (!std::isfinite(found.cost)) return;
-    const auto place = std::ranges::find_if(minima_, [&](const Candidate& other) {
-      return !trials_.is_lower(other.cost, found.cost, same_minimum);
-    });
-    const bool is_new =
-        place == minima_.end() || trials_.is_lower(found.cost, place->cost, same_minimum);
-    if (place == minima_.begin()) agreeing_ = is_new ? 1 : agreeing_ + 1;
-    if (is_new) {
-      minima_.insert(place, std::move(found));
-    } else if (is_preferred(found, *place)) {
-      *place = std::move(found);
-    }
+    record_minimum(
+        std::move(found),
+        [&](double cost, double other) { return trials_.is_lower(cost, other, same_minimum); },
+        std::bind_front(&Multistart::is_preferred, this), minima_, agreeing_);
   }
 
   // Of two equal fits, the one of lower frequency; or else the one that is better converged.

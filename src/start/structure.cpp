@@ -5,8 +5,8 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <numeric>
 
+#include "core/order.hpp"
 #include "expr/analysis.hpp"
 #include "kernel/serial.hpp"
 #include "linalg/vectors.hpp"
@@ -112,11 +112,8 @@ class StructureTests {
 bool oscillates(const FitProblem& problem, std::span<const double> residuals) {
   constexpr double least_score = 3.7;
   constexpr double least_correlation = 0.3;
-  std::vector<std::size_t> order(residuals.size());
-  std::iota(order.begin(), order.end(), 0);
-  const double* const x = problem.rows.columns[problem.prepared->predictors[0].column];
-  if (!std::is_sorted(x, x + order.size()))
-    std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
+  const std::vector<std::size_t> order = rising_order(
+      problem.rows.column(problem.prepared->predictors[0].column).first(residuals.size()));
   const double unit = 1 / linalg::largest(residuals);
   return std::ranges::any_of(std::array<std::size_t, 2>{1, 2}, [&](std::size_t lag) {
     SerialSums<double> sums = {};

@@ -5,15 +5,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 #include "kernel/triangle.hpp"
 #include "ode/integrator.hpp"
 #include "problem/curve/joint.hpp"
 #include "problem/curve/residuals.hpp"
 #include "solve/squares/solve.hpp"
 #include "start/magnitudes.hpp"
+#include "start/minima.hpp"
 #include "start/structure.hpp"
 #include "start/trials.hpp"
 
@@ -67,13 +68,9 @@ class RelativeResiduals final : public squares::Residuals {
 FitProblem trial_sample(const FitProblem& problem) {
   const std::size_t wanted = std::max<std::size_t>(600, 20 * problem.lower.size());
   const std::span<const double> times = problem.rows.column(problem.prepared->predictors[0].column);
-  std::vector<std::size_t> rows(std::min(wanted, times.size()));
-  Random random(0);
-  for (std::size_t k = 0; k < rows.size(); ++k) {
-    const std::size_t first = times.size() * k / rows.size();
-    rows[k] = first + random.below(times.size() * (k + 1) / rows.size() - first);
-  }
-  std::ranges::stable_sort(rows, {}, [&](std::size_t row) { return times[row]; });
+  std::vector<std::size_t> rows =
+      Random(0).stratified(std::min(wanted, times.size()), times.size());
+  sort_places(rows, times);
   FitProblem sample = view_of(problem, rows);
   sample.slots[problem.prepared->dynamics->tolerance_slot] = ode::trial_tolerance;
   sample.threads = 1;
@@ -90,7 +87,6 @@ class TrajectorySearch {
         first_work_(ode::work_of_thread()) {}
 
   std::vector<std::vector<double>> run() {
-    constexpr std::size_t most_minima = 4;
     for (std::size_t round = 0; !may_stop(round); ++round) record(attempt(round));
     std::vector<std::vector<double>> starts;
     for (Candidate& minimum : std::span(minima_).first(std::min(minima_.size(), most_minima)))
@@ -195,20 +191,14 @@ class TrajectorySearch {
 
   // Of equal minima, the one with fewer negative values is kept.
   void record(Candidate found) {
-    if (found.cost == infinity) return;
-    const auto place = std::ranges::find_if(
-        minima_, [&](const Candidate& other) { return !is_lower(other.cost, found.cost); });
-    const bool is_new = place == minima_.end() || is_lower(found.cost, place->cost);
-    if (place == minima_.begin()) agreeing_ = is_new ? 1 : agreeing_ + 1;
     const auto rank = [](const Candidate& each) {
       return std::pair(std::ranges::count_if(each.point, [](double value) { return value < 0; }),
                        each.cost);
     };
-    if (is_new) {
-      minima_.insert(place, std::move(found));
-    } else if (rank(found) < rank(*place)) {
-      *place = std::move(found);
-    }
+    record_minimum(
+        std::move(found), [&](double cost, double other) { return is_lower(cost, other); },
+        [&](const Candidate& one, const Candidate& other) { return rank(one) < rank(other); },
+        minima_, agreeing_);
   }
 
   const SearchSettings& settings_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "train/finish.hpp"
 
@@ -98,8 +99,7 @@ void warn_of_dependences(const std::vector<Dependence>& dependences, bool exact,
     involved.insert(involved.end(), found.partners.begin(), found.partners.end());
   }
   if (involved.empty()) return;
-  std::ranges::sort(involved);
-  involved.erase(std::unique(involved.begin(), involved.end()), involved.end());
+  involved = distinct_values(std::move(involved));
   std::erase(involved, result.parameters.size());
   const bool undetermined = exact && !penalised;
   const std::vector<std::string> names = names_of(result, involved);

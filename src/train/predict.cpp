@@ -3,12 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "io/columns.hpp"
 #include "io/csv_writer.hpp"
@@ -37,8 +37,7 @@ Indices find_features(const TrainedModel& model, const Data& data) {
   for (std::size_t index = 0; index < data.columns.size(); ++index)
     named.emplace(data.columns[index].name, index);
   const bool headless = named.size() == 1 && named.contains("");
-  Indices places(model.coefficients.size());
-  std::iota(places.begin(), places.end(), 0);
+  Indices places = first_places(model.coefficients.size());
   if (headless && !model.columns.empty() && data.columns.size() == model.file_columns) {
     for (std::size_t j = 0; j < places.size(); ++j) places[j] = model.columns[j] - 1;
   } else if (headless && data.columns.size() != places.size()) {

@@ -7,7 +7,7 @@
 
 #include "core/budget.hpp"
 #include "core/fail.hpp"
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "problem/binding/rows.hpp"
 #include "problem/noise/deviation.hpp"
 #include "train/finish.hpp"
@@ -41,8 +41,7 @@ void check_held_out_labels(const Dataset& data, const Survey& trained,
                            const TrainOptions& options) {
   Survey both = survey(*data.held_out, false, options.threads);
   both.labels.insert(both.labels.end(), trained.labels.begin(), trained.labels.end());
-  std::ranges::sort(both.labels);
-  both.labels.erase(std::unique(both.labels.begin(), both.labels.end()), both.labels.end());
+  both.labels = distinct_values(std::move(both.labels));
   both.y_highest = trained.y_highest;
   Dataset names{
       .rows = Store(Page{}), .place = data.place, .response = data.response, .levels = data.levels};

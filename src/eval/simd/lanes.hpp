@@ -60,6 +60,22 @@ HWY_INLINE Lanes sqrt(Lanes a) { return hn::Sqrt(a.raw); }
 /// Rounded once only where the processor has the instruction.
 HWY_INLINE Lanes fma(Lanes a, Lanes b, Lanes c) { return hn::MulAdd(a.raw, b.raw, c.raw); }
 
+/// The first `count` numbers, which are fewer than the lanes, and then zeros.
+HWY_INLINE Lanes load_first(const double* numbers, std::size_t count) {
+#if defined(__AVX2__)
+  return hn::MaskedLoad(Mask::first(count).raw, tag, numbers);
+#else
+  HWY_ALIGN double padded[lane_count] = {};
+  for (std::size_t lane = 0; lane < count; ++lane) padded[lane] = numbers[lane];
+  return Lanes::load(padded);
+#endif
+}
+
+/// The same for any count.
+HWY_INLINE Lanes load_up_to(const double* numbers, std::size_t count) {
+  return count >= lane_count ? Lanes::load_unaligned(numbers) : load_first(numbers, count);
+}
+
 template <class Function>
 HWY_INLINE Lanes each(Function function, Lanes a, Lanes b) {
   HWY_ALIGN double first[lane_count];

@@ -221,26 +221,14 @@ void sum_lanes(const double* accumulators, std::size_t count, double* totals) {
   for (; k < count; ++k) totals[k] = at(k).sum();
 }
 
-// Those beyond `count` are zeros.
-HWY_INLINE Lanes load_padded(const double* values, std::size_t count) {
-  if (count >= lane_count) return Lanes::load_unaligned(values);
-#if defined(__AVX2__)
-  return hn::MaskedLoad(Mask::first(count).raw, tag, values);
-#else
-  HWY_ALIGN double padded[lane_count];
-  for (std::size_t k = 0; k < lane_count; ++k) padded[k] = k < count ? values[k] : 0;
-  return Lanes::load(padded);
-#endif
-}
-
 double add_serial(double* values, std::size_t count, double unit, SerialSums<double>* levels) {
   static_assert(serial_group == 8);
   Lanes largest(count > 0 ? ::fabs(values[0] * unit) : 0);
   for (int level = 0; level < serial_levels; ++level, count /= serial_group) {
     SerialSums<Lanes> sums = {Lanes(0), Lanes(0), Lanes(0)};
     for (std::size_t row = 1; row < count; row += lane_count) {
-      const Lanes next = load_padded(values + row, count - row) * Lanes(unit);
-      sums.add(load_padded(values + row - 1, count - row) * Lanes(unit), next);
+      const Lanes next = load_up_to(values + row, count - row) * Lanes(unit);
+      sums.add(load_up_to(values + row - 1, count - row) * Lanes(unit), next);
       if (level == 0) largest = larger(largest, abs(next));
     }
     levels[level].products += sums.products.sum();
@@ -259,7 +247,7 @@ Extremes extremes(const double* values, std::size_t count) {
   Lanes most(values[0]);
   Lanes sum(0);
   for (std::size_t row = 0; row < count; row += lane_count) {
-    const Lanes next = load_padded(values + row, count - row);
+    const Lanes next = load_up_to(values + row, count - row);
     const Lanes seen =
         count - row < lane_count ? where(Mask::first(count - row), next, most) : next;
     least = hn::Min(least.raw, seen.raw);

@@ -23,9 +23,7 @@ Conditions::Conditions(Quantities& quantities, const FitOptions& options,
   Graph& graph = quantities.graph;
   std::vector<NodeId> terms;
   for (const std::string& text : options.subject_to) {
-    const std::vector<Relation> chain = parse_relations(graph, text);
-    if (chain.empty()) fail("the constraint '{}' has no <=, >= or ==", text);
-    for (Relation relation : chain) {
+    for (Relation relation : parse_constraint(graph, text)) {
       relation.difference =
           quantities.bind_in_rows(relation.difference, fmt::format("the constraint '{}'", text));
       if (graph[relation.difference].per_row()) {

@@ -7,6 +7,7 @@
 #include "core/interrupt.hpp"
 #include "fit/inference/inference.hpp"
 #include "fit/inference/linked.hpp"
+#include "fit/summary.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "problem/noise/profile.hpp"
 #include "problem/noise/quantiles.hpp"
@@ -63,10 +64,7 @@ class GroupComparison {
     Estimate estimate = {
         .name = quantities.names[index], .value = all.values[index], .role = Role::derived};
     if (!std::isfinite(estimate.value)) {
-      owner.warnings.push_back(
-          {"not_finite",
-           {estimate.name},
-           fmt::format("The fitted values give {} no finite value.", estimate.name)});
+      owner.warnings.push_back(not_finite_warning({estimate.name}));
       return estimate;
     }
     if (found_.status != Status::converged) return estimate;
@@ -85,8 +83,8 @@ class GroupComparison {
     } else if (kind == Intervals::profile && estimate.error > 0) {
       profile(estimate, spelt, scatter, owner);
     } else {
-      const double reach = two_sided_quantile(options_.level, scatter.freedom) * estimate.error;
-      estimate.interval = {estimate.value - reach, estimate.value + reach};
+      estimate.interval =
+          symmetric_interval(estimate, two_sided_quantile(options_.level, scatter.freedom));
     }
     return estimate;
   }

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numeric>
 #include <unordered_map>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "expr/print.hpp"
 #include "fit/predict/inputs.hpp"
@@ -163,11 +163,7 @@ void append_rows(const Table& part, Table& table) {
 }  // namespace
 
 void for_each_fit(const FitResult& result, const Data& data, const VisitRows& visit) {
-  if (result.groups.empty()) {
-    std::vector<std::size_t> all(data.rows());
-    std::iota(all.begin(), all.end(), 0);
-    return visit(result, std::move(all));
-  }
+  if (result.groups.empty()) return visit(result, first_places(data.rows()));
   const std::size_t index = group_column(result, data);
   Data labelled = data;
   if (std::ranges::any_of(result.groups, io::needs_its_spelling, &FitResult::group))

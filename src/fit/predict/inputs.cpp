@@ -34,13 +34,6 @@ InputColumn input_from(const Data& data, std::size_t index) {
           std::ranges::any_of(std::span(data.columns).first(index), is_numeric)};
 }
 
-// Whether a header such as "time (s)" is this name and unit, however they were parted.
-bool is_header_of(std::string_view header, std::string_view name, std::string_view unit) {
-  if (unit.empty() || !header.starts_with(name)) return false;
-  const std::string_view rest = trim(header.substr(name.size()));
-  return rest.size() > 2 && rest.substr(1, rest.size() - 2) == unit;
-}
-
 ColumnIndex column_by_name(const PreparedModel& prepared, const BoundName& predictor,
                            const InputColumn& input, const Data& data) {
   const std::string& label = prepared.column_labels[predictor.column];

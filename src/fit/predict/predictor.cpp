@@ -351,10 +351,4 @@ std::vector<double> slots_of(const FitResult& result) {
   return slots;
 }
 
-void require_equal_lengths(const Data& data) {
-  for (const ColumnView& column : data.columns) {
-    if (column.values.size() != data.rows()) fail("the columns differ in length");
-  }
-}
-
 }  // namespace talweg

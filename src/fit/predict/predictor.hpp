@@ -74,6 +74,4 @@ inline constexpr auto band_columns =
 /// The values of the prepared model's slots.
 [[nodiscard]] std::vector<double> slots_of(const FitResult& result);
 
-void require_equal_lengths(const Data& data);
-
 }  // namespace talweg

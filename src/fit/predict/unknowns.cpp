@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
 #include "fit/predict/fitted.hpp"
@@ -92,7 +93,7 @@ void invert_rows(const FitResult& fit, std::span<const std::size_t> rows,
     abandon_if_interrupted();
     const auto part = rows.subspan(first, std::min(rows_per_pass, rows.size() - first));
     const InversePredictions found = inverter.solve(
-        gather(responses.data(), part), take_rows(data, {part.begin(), part.end()}).data);
+        picked(responses.data(), part), take_rows(data, {part.begin(), part.end()}).data);
     for (std::size_t k = 0; k < part.size(); ++k) {
       for (const auto field : inverse_fields) (all.*field)[part[k]] = (found.*field)[k];
       all.notes[part[k]] = found.notes[k];

@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "core/interrupt.hpp"
+#include "core/order.hpp"
 #include "core/random.hpp"
 #include "fit/search/local.hpp"
 #include "fit/search/plain_twin.hpp"
@@ -24,15 +25,6 @@ namespace {
 
 using Point = std::vector<double>;
 using RowNumbers = std::vector<std::size_t>;
-
-RowNumbers rows_in_order_of_x(const FitProblem& problem) {
-  RowNumbers order(problem.rows.count);
-  std::iota(order.begin(), order.end(), 0);
-  if (problem.prepared->predictors.empty()) return order;
-  const double* x = problem.rows.columns[problem.prepared->predictors[0].column];
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return x[row]; });
-  return order;
-}
 
 // A bubble sort has no branch to mispredict, and is several times as quick as a selection here.
 template <std::size_t size>
@@ -199,8 +191,7 @@ class SubsetSearch {
     const double wanted = std::log(1e-3) / std::log1p(-std::pow(0.55, size_));
     const auto count =
         static_cast<std::size_t>(std::clamp(wanted, 40.0, size_ <= 12 ? 300.0 : 40.0));
-    RowNumbers rows(problem_.rows.count);
-    std::iota(rows.begin(), rows.end(), 0);
+    RowNumbers rows = first_places(problem_.rows.count);
     for (std::size_t draw = 0; draw < count && !interrupted(); ++draw) {
       std::vector<char> chosen(rows.size());
       for (std::size_t k = 0; k < size_; ++k) {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/budget.hpp"
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "fit/search/high_breakdown.hpp"
 #include "fit/search/local.hpp"
 #include "fit/search/plain_twin.hpp"

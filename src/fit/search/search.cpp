@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "core/interrupt.hpp"
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "core/threads.hpp"
 #include "fit/search/counts.hpp"
 #include "fit/search/from_twins.hpp"
@@ -88,8 +87,7 @@ class SharedSearch {
  public:
   SharedSearch(const JointProblem& joint, std::span<FitProblem> blocks, const SetUpBlock& set_up,
                const FitOptions& options)
-      : joint_(joint), blocks_(blocks), options_(options), all_(blocks.size()) {
-    std::iota(all_.begin(), all_.end(), 0);
+      : joint_(joint), blocks_(blocks), options_(options), all_(first_places(blocks.size())) {
     choose_sample();
     FitOptions fixed = options;
     for (const std::string& name : options.share) {

@@ -99,13 +99,8 @@ void add_symmetric_intervals(const FitProblem& problem, const Dispersion& scatte
                              FitResult& result) {
   const double quantile = two_sided_quantile(result.level, scatter.freedom);
   const std::vector<Estimate*> estimates = estimates_of(result);
-  for (std::size_t k = 0; k < estimates.size(); ++k) {
-    const double reach = quantile * estimates[k]->error;
-    if (std::isnan(reach)) continue;
-    const auto [lower, upper] = bounds_of(problem, k);
-    estimates[k]->interval = {std::max(estimates[k]->value - reach, lower),
-                              std::min(estimates[k]->value + reach, upper)};
-  }
+  for (std::size_t k = 0; k < estimates.size(); ++k)
+    estimates[k]->interval = symmetric_interval(*estimates[k], quantile, bounds_of(problem, k));
 }
 
 void add_profile_intervals(const Refittable& fit, std::span<FitResult> parts, FitResult& whole) {

@@ -17,12 +17,6 @@ namespace {
 
 using Kind = ParameterSpace::Kind;
 
-std::vector<std::string> names_of(std::span<const Parameter> parameters) {
-  std::vector<std::string> names(parameters.size());
-  std::ranges::transform(parameters, names.begin(), &Parameter::name);
-  return names;
-}
-
 // The index of a parameter to which the options give `what`.
 std::size_t require_index(const ParameterSpace& space, const std::string& name,
                           std::string_view what) {
@@ -82,6 +76,12 @@ void read_start(const ParameterSpace& space, const Values& start, std::span<doub
 }
 
 }  // namespace
+
+std::vector<std::string> names_of(std::span<const Parameter> parameters) {
+  std::vector<std::string> names(parameters.size());
+  std::ranges::transform(parameters, names.begin(), &Parameter::name);
+  return names;
+}
 
 std::string numbered_name(std::size_t index) { return 'p' + std::to_string(index); }
 

@@ -71,6 +71,8 @@ struct ParameterSpace {
                    std::span<double> lower, std::span<double> upper) const;
 };
 
+[[nodiscard]] std::vector<std::string> names_of(std::span<const Parameter> parameters);
+
 /// "p0", "p1", ...: the names of code's parameters.
 [[nodiscard]] std::string numbered_name(std::size_t index);
 

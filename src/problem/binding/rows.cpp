@@ -6,12 +6,14 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parser.hpp"
 #include "io/cell_value.hpp"
 #include "io/spellings.hpp"
+#include "io/units.hpp"
 #include "problem/binding/names.hpp"
 
 namespace talweg {
@@ -38,7 +40,7 @@ bool is_time_alone(std::string_view moment) {
 bool holds_moments(const ColumnView& column, bool times_alone) {
   constexpr Interval plausible = {1e8, 1e10};
   if (times_alone) return column.unit == "s";
-  if (!column.unit.empty()) return column.unit.starts_with("s since 1970");
+  if (!column.unit.empty()) return is_unit_of_dates(column.unit);
   return std::ranges::none_of(column.values, [&](double value) {
     return value < plausible.lower || value > plausible.upper;
   });
@@ -214,11 +216,7 @@ Data with_labels(Data data, std::string_view where) {
 }
 
 Rows select_rows(const Data& data, const RowChoice& choice) {
-  for (std::size_t index = 0; index < data.columns.size(); ++index) {
-    if (data.columns[index].values.size() == data.rows()) continue;
-    fail("{} has {}, but {} has {}", column_label(data, index),
-         count_of(data.columns[index].values.size(), "row"), column_label(data, 0), data.rows());
-  }
+  require_equal_lengths(data);
   Rows rows;
   rows.count = data.rows();
   rows.skipped = data.unread_rows;
@@ -240,7 +238,7 @@ Rows select_rows(const Data& data, const RowChoice& choice) {
     const double* whole = data.columns[index].values.data();
     rows.columns[index] = rows.numbers.empty()
                               ? whole + rows.first
-                              : rows.storage.emplace_back(gather(whole, rows.numbers)).data();
+                              : rows.storage.emplace_back(picked(whole, rows.numbers)).data();
   }
   return rows;
 }
@@ -251,7 +249,7 @@ void keep_rows(std::span<const std::size_t> kept, Rows& rows) {
                          [&](std::size_t row) { return rows.number_of(row); });
   std::vector<std::vector<double>> storage;
   for (const double*& column : rows.columns) {
-    if (column != nullptr) column = storage.emplace_back(gather(column, kept)).data();
+    if (column != nullptr) column = storage.emplace_back(picked(column, kept)).data();
   }
   rows.storage = std::move(storage);
   rows.numbers = std::move(numbers);
@@ -266,12 +264,6 @@ void require_above(const Data& data, const Rows& rows, std::size_t column, doubl
       values, [&](double value) { return !(value > floor && value < infinity); });
   fail("{}{} is {} in data row {}; it must be {}", place_of(data), what, *bad,
        rows.number_of(bad - values.begin()) + 1, rule);
-}
-
-std::vector<double> gather(const double* column, std::span<const std::size_t> rows) {
-  std::vector<double> values(rows.size());
-  std::ranges::transform(rows, values.begin(), [&](std::size_t row) { return column[row]; });
-  return values;
 }
 
 std::vector<double> values_in_all_rows(Graph& graph, NodeId node, const Data& data) {

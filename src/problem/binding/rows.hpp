@@ -68,9 +68,6 @@ void keep_rows(std::span<const std::size_t> kept, Rows& rows);
 void require_above(const Data& data, const Rows& rows, std::size_t column, double floor,
                    std::string_view what, std::string_view rule, int threads = 1);
 
-/// A copy of the values in those rows.
-[[nodiscard]] std::vector<double> gather(const double* column, std::span<const std::size_t> rows);
-
 /// Of a node that reads no parameter.
 [[nodiscard]] std::vector<double> values_in_all_rows(Graph& graph, NodeId node, const Data& data);
 

@@ -78,14 +78,7 @@ void bind_response(const Sides& sides, const Data& data, const FitOptions& optio
   prepared.response = prepared.graph.column(*prepared.axes.y);
   if (sides.left) {
     Binder binder(prepared.graph, data);
-    prepared.response = binder.bind(*sides.left, {.axes = prepared.axes});
-    if (!binder.parameters.empty()) {
-      const std::string& name = binder.parameters[0];
-      fail("{}the response '{}' is not a column: {}", place_of(data), name,
-           describe_columns(data, name));
-    }
-    if (!prepared.graph[prepared.response].per_row())
-      fail("the left side of the model must name a column");
+    prepared.response = bind_left_side(binder, *sides.left, data, prepared.axes);
     const auto named = [&](const BoundName& name) { return name.column == chosen.y; };
     if (chosen.y && std::ranges::none_of(binder.columns, named)) {
       fail("y is chosen as {}, but the model's response is {}", column_label(data, *chosen.y),

@@ -96,15 +96,10 @@ std::vector<std::size_t> scalable_slots(const PreparedModel& prepared, std::stri
 }
 
 NodeId with_replacements(Graph& graph, NodeId root, const std::map<NodeId, NodeId>& replacements) {
-  std::vector<NodeId> image(graph.size());
-  for (const NodeId id : reachable(graph, {&root, 1})) {
-    const Node node = graph[id];
-    const auto [a, b, c] = node.in;
-    image[id] = replacements.contains(id) ? replacements.at(id)
-                : is_leaf(node.op)        ? id
-                                          : graph.remake(node, {image[a], image[b], image[c]});
-  }
-  return image[root];
+  return rewrite(graph, {&root, 1}, [&](NodeId id, const Node& node, std::array<NodeId, 3> in) {
+    if (replacements.contains(id)) return replacements.at(id);
+    return is_leaf(node.op) ? id : graph.remake(node, in);
+  })[0];
 }
 
 // Null if no parameter can take up the value of any exponential.

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "eval/evaluator.hpp"
 #include "problem/noise/covariance.hpp"
 

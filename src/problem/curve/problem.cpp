@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "problem/curve/bind_noise.hpp"
@@ -116,7 +117,7 @@ FitProblem view_of(const FitProblem& problem, std::span<const std::size_t> rows)
   view.noise_data = {.sigma_x_factor = problem.noise_data.sigma_x_factor};
   const std::size_t count = std::min(view.rows.columns.size(), problem.prepared->first_table());
   for (const double*& column : std::span(view.rows.columns).first(count)) {
-    if (column != nullptr) column = view.rows.storage.emplace_back(gather(column, rows)).data();
+    if (column != nullptr) column = view.rows.storage.emplace_back(picked(column, rows)).data();
   }
   measure_response(view);
   return view;
@@ -171,6 +172,12 @@ void FitProblem::set_moments(double weight, double mean, double spread) {
 void FitProblem::require_squarable() const {
   if (!is_squarable)
     fail("the data, or their weights, are too large or too small to square; change their units");
+}
+
+std::vector<std::size_t> rows_in_order_of_x(const FitProblem& problem) {
+  const std::vector<BoundName>& predictors = problem.prepared->predictors;
+  return predictors.empty() ? first_places(problem.rows.count)
+                            : rising_order(problem.rows.column(predictors[0].column));
 }
 
 double least_deviation(const FitProblem& problem) {

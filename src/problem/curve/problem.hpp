@@ -94,6 +94,9 @@ struct FitProblem {
   return problem.noise().precision_at(problem.rows.columns, row);
 }
 
+/// By the first predictor; or as they are, if there is none.
+[[nodiscard]] std::vector<std::size_t> rows_in_order_of_x(const FitProblem& problem);
+
 /// The size of a weighted residual that is only rounding.
 [[nodiscard]] double least_deviation(const FitProblem& problem);
 

@@ -59,21 +59,11 @@ std::vector<Sides> observed_states(const DifferentialEquations& equations, Graph
        place_of(data), list_in_words(unprimed), unprimed[0], describe_columns(data, ""));
 }
 
-NodeId bound_left(Binder& binder, NodeId left, const Data& data) {
-  const NodeId bound = binder.bind(left, {});
-  if (!binder.parameters.empty()) {
-    fail("{}the response '{}' is not a column: {}", place_of(data), binder.parameters[0],
-         describe_columns(data, binder.parameters[0]));
-  }
-  if (!binder.graph()[bound].per_row()) fail("the left side of a response must name a column");
-  return bound;
-}
-
 // An empty cell leaves out only this response. A formula must be finite wherever its columns are.
 std::vector<double> observed_values(Graph& graph, NodeId left, const Data& data,
                                     const FitOptions& options, ColumnIndex x) {
   Binder binder(graph, data);
-  const NodeId bound = bound_left(binder, left, data);
+  const NodeId bound = bind_left_side(binder, left, data, {});
   if (!is_row_by_row(graph, {&bound, 1}))
     fail("a model of several responses cannot read across rows, as {} does", label_of(graph, left));
   const std::vector<std::size_t> needed = leaves_used(graph, {&bound, 1}, Op::column);
@@ -108,9 +98,8 @@ std::vector<Definition> errors_by_response(std::string_view choice) {
 
 // A column's name or number, or a formula, as a formula.
 std::string as_formula(const Data& data, const std::string& choice) {
-  const bool is_number = choice.find_first_not_of("0123456789") == choice.npos;
-  const ColumnIndex column =
-      is_number ? chosen_column(data, choice, "errors") : column_named(data, choice, false);
+  const ColumnIndex column = is_whole_number(choice) ? chosen_column(data, choice, "errors")
+                                                     : column_named(data, choice, false);
   return column ? quoted_if_awkward(data.columns[*column].name) : choice;
 }
 
@@ -163,6 +152,17 @@ double spread_within_responses(const FitProblem& problem) {
 }
 
 }  // namespace
+
+NodeId bind_left_side(Binder& binder, NodeId left, const Data& data, Axes axes) {
+  const NodeId bound = binder.bind(left, {.axes = axes});
+  if (!binder.parameters.empty()) {
+    const std::string& name = binder.parameters[0];
+    fail("{}the response '{}' is not a column: {}", place_of(data), name,
+         describe_columns(data, name));
+  }
+  if (!binder.graph()[bound].per_row()) fail("the left side of the model must name a column");
+  return bound;
+}
 
 Responses::Responses(const ModelDefinition& definition, Graph& graph, const Data& data,
                      const FitOptions& options)

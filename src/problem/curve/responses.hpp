@@ -16,6 +16,9 @@ namespace talweg {
 /// The column, and the predictor, that names each stacked row's response.
 inline constexpr std::string_view response_names_column = "response name";
 
+/// A response in terms of the columns, by a binder that has bound nothing else.
+[[nodiscard]] NodeId bind_left_side(Binder& binder, NodeId left, const Data& data, Axes axes);
+
 /// What a model of several statements takes from some data, which may be stacked already.
 struct Responses {
   /// In `graph`. Only a sole one can lack a left side.

@@ -63,21 +63,17 @@ NodeId bind_measured(NodeId root, std::span<const Measured> curves, PreparedMode
     }
   }
   prepared.measured.assign(curves.begin(), curves.end());
-  std::vector<NodeId> image(graph.size());
-  for (const NodeId id : reachable(graph, {&root, 1})) {
-    const Node node = graph[id];
-    const auto [a, b, c] = node.in;
-    image[id] =
-        is_leaf(node.op) ? id : remake_with_lengths(graph, node, {image[a], image[b], image[c]});
-    if (node.op != Op::symbol) continue;
-    const auto table = tables.find(graph.symbols()[node.index].name);
-    if (table != tables.end()) image[id] = table->second;
-  }
-  if (graph[image[root]].extent > 0) {
+  root = rewrite(graph, {&root, 1}, [&](NodeId id, const Node& node, std::array<NodeId, 3> in) {
+    if (!is_leaf(node.op)) return remake_with_lengths(graph, node, in);
+    const auto table =
+        node.op == Op::symbol ? tables.find(graph.symbols()[node.index].name) : tables.end();
+    return table != tables.end() ? table->second : id;
+  })[0];
+  if (graph[root].extent > 0) {
     fail("a measured curve has rows of its own; read it at the data's with interp(x, {0}.x, {0}.y)",
          curves[0].name);
   }
-  return image[root];
+  return root;
 }
 
 }  // namespace talweg

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 
@@ -137,7 +138,7 @@ Series::Series(const Data& data, const FitOptions& options, const PreparedModel&
 }
 
 std::vector<double> Series::values_of(std::size_t column) const {
-  return gather(data_.columns[column].values.data(), numbers_);
+  return picked(data_.columns[column].values.data(), numbers_);
 }
 
 std::vector<double> Series::places_of(const Rows& fitted) const {

@@ -9,6 +9,7 @@
 #include <unordered_set>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "problem/binding/group_names.hpp"
 #include "problem/curve/bind_noise.hpp"
 #include "problem/curve/problem.hpp"
@@ -66,7 +67,7 @@ void require_like_axes(const Data& first, Axes first_axes, const Data& data, Axe
 void take_given_noise(const Data& data, const FitOptions& options, Group& group) {
   for (const NoiseOption& option : noise_options) {
     if (const auto& numbers = (options.*option.choice).values)
-      group.given_noise.push_back(gather(numbers->data(), group.numbers));
+      group.given_noise.push_back(picked(numbers->data(), group.numbers));
   }
   if (options.covariance.empty()) return;
   if (!options.share.empty()) require_uncorrelated(options.covariance, data.rows(), group.numbers);
@@ -140,7 +141,7 @@ Group take_rows(const Data& data, std::vector<std::size_t> rows) {
   const std::size_t count = group.numbers.size();
   const bool unbroken = count > 0 && group.numbers.back() + 1 == group.numbers.front() + count;
   for (ColumnView& column : group.data.columns) {
-    if (!unbroken) group.storage.push_back(gather(column.values.data(), group.numbers));
+    if (!unbroken) group.storage.push_back(picked(column.values.data(), group.numbers));
     column.values =
         unbroken ? column.values.subspan(group.numbers[0], count) : group.storage.back();
   }

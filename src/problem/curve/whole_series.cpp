@@ -156,11 +156,7 @@ bool rows_are_separable(const PreparedModel& prepared) {
 FitProblem sample_of(const FitProblem& problem, std::size_t count, std::uint64_t seed) {
   if (problem.rows.count <= 2 * count || !rows_are_separable(*problem.prepared))
     return view_of(problem);
-  Random random(seed);
-  std::vector<std::size_t> rows(count);
-  for (std::size_t k = 0; k < count; ++k)
-    rows[k] = k * problem.rows.count / count + random.below(problem.rows.count / count);
-  return view_of(problem, rows);
+  return view_of(problem, Random(seed).stratified(count, problem.rows.count));
 }
 
 std::span<const std::vector<double>> held_series(const PreparedModel& prepared) {

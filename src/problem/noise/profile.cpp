@@ -113,8 +113,7 @@ void add_profile(Estimate& estimate, Interval bounds, const ProfileOrigin& origi
   // Where the errors are only rounding, the objective cannot show them.
   if (!(scatter.cost_unit > 0) ||
       (estimate.error > 0 && estimate.error < 1e-12 * std::abs(estimate.value))) {
-    estimate.interval = {estimate.value - target * estimate.error,
-                         estimate.value + target * estimate.error};
+    estimate.interval = symmetric_interval(estimate, target);
     return;
   }
   ProfileWalk walk({estimate.value, origin.cost, 0, {origin.point.begin(), origin.point.end()}},

@@ -104,11 +104,10 @@ bool is_piecewise(Op op) {
 
 // Marks the nodes whose kinks show in the roots. That of max(0, u) does not where it is only
 // squared.
-std::vector<bool> exposed_nodes(const Graph& graph, std::span<const NodeId> order,
-                                std::span<const NodeId> roots) {
+std::vector<bool> exposed_nodes(const Graph& graph, std::span<const NodeId> roots) {
   std::vector<bool> exposed(graph.size());
   for (const NodeId root : roots) exposed[root] = true;
-  for (const NodeId id : order) {
+  for (const NodeId id : reachable(graph, roots)) {
     for (const NodeId operand : graph[id].operands()) {
       const Node& inner = graph[operand];
       const bool hinge = (inner.op == Op::max || inner.op == Op::min) &&
@@ -202,17 +201,12 @@ double floor_of(const Graph& graph, NodeId root) {
 Rounded round_kinks(Graph& graph, std::span<const NodeId> roots, std::size_t first_width) {
   Rounded found;
   Rounder rounder(graph, first_width, found);
-  std::vector<NodeId> image(graph.size(), Graph::zero);
-  const std::vector<NodeId> order = reachable(graph, roots);
-  const std::vector<bool> exposed = exposed_nodes(graph, order, roots);
-  for (const NodeId id : order) {
-    const Node node = graph[id];
+  const std::vector<bool> exposed = exposed_nodes(graph, roots);
+  found.roots = rewrite(graph, roots, [&](NodeId id, const Node& node, std::array<NodeId, 3> in) {
     found.piecewise = found.piecewise || (node.has_parameter && is_piecewise(node.op));
-    const std::array in = {image[node.in[0]], image[node.in[1]], image[node.in[2]]};
     const NodeId rebuilt = is_leaf(node.op) || in == node.in ? id : graph.remake(node, in);
-    image[id] = exposed[id] ? rounder.round(rebuilt).node_in(graph) : rebuilt;
-  }
-  for (const NodeId root : roots) found.roots.push_back(image[root]);
+    return exposed[id] ? rounder.round(rebuilt).node_in(graph) : rebuilt;
+  });
   return found;
 }
 

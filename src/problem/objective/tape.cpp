@@ -61,7 +61,7 @@ Traced replay(Graph graph, std::vector<NodeId> roots,
   return Traced([source = std::make_shared<Graph>(std::move(graph)), roots = std::move(roots),
                  columns = std::move(columns)](const Variables& variables) {
     Graph& target = *variables.graph();
-    std::vector<NodeId> image(source->size(), Graph::zero);
+
     // The data's rows take the length of whichever column has that extent.
     Extent rows = source->data_length > 0 ? extent_of(source->data_length) : data_rows;
     for (const NodeId id : reachable(*source, roots)) {
@@ -70,7 +70,7 @@ Traced replay(Graph graph, std::vector<NodeId> roots,
         rows = extent_of(columns.at(node.index).size());
       }
     }
-    const auto copy_of = [&](Node node) {
+    const auto copy_of = [&](NodeId, Node node, std::array<NodeId, 3> in) {
       if (node.op == Op::constant) return target.constant(node.value);
       if (node.op == Op::row_count) return target.row_count(rows);
       if (node.op == Op::parameter) return variables[node.index].node_in(target);
@@ -81,12 +81,12 @@ Traced replay(Graph graph, std::vector<NodeId> roots,
       }
       if (node.extent == data_rows) node.extent = rows;
       if (node.op == Op::sum && node.index == data_rows) node.index = rows;
-      return target.remake(node, {image[node.in[0]], image[node.in[1]], image[node.in[2]]});
+      return target.remake(node, in);
     };
-    for (const NodeId id : reachable(*source, roots)) image[id] = copy_of((*source)[id]);
+
     std::vector<Expr> results;
     results.reserve(roots.size());
-    for (const NodeId root : roots) results.emplace_back(target, image[root]);
+    for (const NodeId root : rewrite(*source, roots, copy_of)) results.emplace_back(target, root);
     return results;
   });
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/cells.hpp"
@@ -11,7 +12,6 @@
 #include "report/figure/lettering.hpp"
 #include "report/figure/palette.hpp"
 #include "report/figure/scale.hpp"
-#include "report/landscape/survey.hpp"
 #include "talweg/batch.hpp"
 
 namespace talweg {
@@ -107,9 +107,8 @@ MapPlan map_plan(const BatchResult& result) {
                    0,
                    1,
                    result.size() / columns},
-                  std::vector<std::size_t>(result.size()),
+                  first_places(result.size()),
                   true};
-  std::iota(plan.fits.begin(), plan.fits.end(), 0);
   return plan;
 }
 
@@ -177,10 +176,10 @@ Panel sequence_panel(const BatchResult& result, const Measure& measure) {
       if (!std::isnan(measure.values[fit]) && std::isnan(reliable[fit]) != framed)
         fits.push_back(fit);
     }
-    const std::vector<double> x = survey::projected(places, fits);
-    const std::vector<double> y = survey::projected(measure.values, fits);
+    const std::vector<double> x = picked(places.data(), fits);
+    const std::vector<double> y = picked(measure.values.data(), fits);
     if (!measure.errors.empty())
-      panel.series.emplace_back(error_bars(x, y, survey::projected(measure.errors, fits), grey))
+      panel.series.emplace_back(error_bars(x, y, picked(measure.errors.data(), fits), grey))
           .framed = framed;
     panel.series.push_back({.mark = Mark::points, .style = dots, .x = x, .y = y, .framed = framed});
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/order.hpp"
 #include "report/figure/scale.hpp"
 
 namespace talweg::picture {

@@ -7,6 +7,7 @@
 #include <map>
 #include <numeric>
 
+#include "core/order.hpp"
 #include "core/random.hpp"
 #include "expr/analysis.hpp"
 #include "linalg/vectors.hpp"
@@ -14,12 +15,10 @@
 #include "report/figure/layout.hpp"
 #include "report/figure/scale.hpp"
 #include "report/figure/thinning.hpp"
-#include "report/landscape/survey.hpp"
 
 namespace talweg::picture {
 namespace {
 
-using survey::projected;
 using Doubles = std::vector<double>;
 using RowNumbers = std::vector<std::size_t>;
 
@@ -29,7 +28,7 @@ DrawnRows only_rows(DrawnRows rows, const RowNumbers& chosen) {
                                    &rows.bands.value, &rows.bands.lower, &rows.bands.upper};
   for (Column& predictor : rows.predictors) columns.push_back(&predictor.values);
   for (Doubles* values : columns) {
-    if (!values->empty()) *values = projected(*values, chosen);
+    if (!values->empty()) *values = picked(values->data(), chosen);
   }
   return rows;
 }
@@ -146,7 +145,7 @@ Doubles curve_abscissae(const DrawnRows& rows, bool log) {
   Random random(0);
   for (std::size_t k = 0; k < probes; ++k)
     probed[k] = scale.value((static_cast<double>(k) + random.uniform()) / probes);
-  Doubles x = projected(rows.x, extremes_by_strip(rows.x, rows.bands.value, scale, steps));
+  Doubles x = picked(rows.x.data(), extremes_by_strip(rows.x, rows.bands.value, scale, steps));
   const Doubles predicted = rows.values_at(probed);
   for (const std::size_t k : extremes_by_strip(probed, predicted, scale, steps))
     x.push_back(probed[k]);
@@ -221,13 +220,11 @@ Curve curve_of(const DrawnRows& rows, bool log) {
     return {std::move(x), std::move(bands)};
   }
   // Such a model is known only at the rows themselves.
-  std::vector<std::size_t> order(rows.x.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return rows.x[row]; });
-  return {projected(rows.x, order),
-          {.value = projected(rows.bands.value, order),
-           .lower = projected(rows.bands.lower, order),
-           .upper = projected(rows.bands.upper, order)}};
+  const std::vector<std::size_t> order = rising_order(rows.x);
+  return {picked(rows.x.data(), order),
+          {.value = picked(rows.bands.value.data(), order),
+           .lower = picked(rows.bands.lower.data(), order),
+           .upper = picked(rows.bands.upper.data(), order)}};
 }
 
 ScaledResiduals scaled_residuals(const DrawnRows& rows) {

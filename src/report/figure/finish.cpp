@@ -109,7 +109,7 @@ void mark_off_scale(Panel& panel) {
         kept.push_back(k);
       }
     }
-    series = picked(series, kept);
+    series = part_of(series, kept);
     panel.series.push_back(std::move(outside));
   }
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "report/figure/cells.hpp"
 #include "report/figure/fit_panels.hpp"

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "report/figure/album.hpp"
 #include "report/figure/layout.hpp"

@@ -8,7 +8,8 @@
 #include <array>
 #include <chrono>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
+#include "io/units.hpp"
 #include "report/figure/lettering.hpp"
 
 namespace talweg::picture {
@@ -102,7 +103,6 @@ std::string whole_label(std::string name, const std::string& left_out, double wi
   return name + '\n' + fitted_text(left_out, label_size, width, 3);
 }
 
-constexpr std::string_view dates_unit = "s since 1970-01-01";
 constexpr double minute = 60;
 constexpr double hour = 60 * minute;
 constexpr double day = 24 * hour;

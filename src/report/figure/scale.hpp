@@ -37,14 +37,6 @@ class Scale {
 /// The least and greatest of the values that an axis can show; crossed if there are none.
 [[nodiscard]] Interval extent_of(std::span<const double> values, bool log);
 
-/// The different values, in rising order. None may be NaN.
-template <class Value>
-[[nodiscard]] std::vector<Value> distinct_values(std::vector<Value> values) {
-  std::ranges::sort(values);
-  values.erase(std::unique(values.begin(), values.end()), values.end());
-  return values;
-}
-
 /// The value below which this share of the finite ones lie; NaN if there are none.
 [[nodiscard]] double quantile_of(std::vector<double> values, double share);
 

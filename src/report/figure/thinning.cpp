@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <unordered_set>
 #include <utility>
+#include "core/order.hpp"
 
 namespace talweg::picture {
 namespace {
@@ -61,7 +62,7 @@ std::vector<Series> thinned_cloud(const Series& series, const Scale& across, con
     strokes.x.insert(strokes.x.end(), {x, x, unknown});
     strokes.y.insert(strokes.y.end(), {series.y[run.least], series.y[run.greatest], unknown});
   }
-  return {std::move(strokes), picked(series, distinct_values(std::move(kept)))};
+  return {std::move(strokes), part_of(series, distinct_values(std::move(kept)))};
 }
 
 // For a line whose x only rises. Its ends, and the first point of each gap, stay too.
@@ -79,7 +80,7 @@ Series thinned_curve(const Series& series, const Scale& across) {
     if (std::isfinite(series.y[index]) || !std::isfinite(place)) continue;
     if (std::exchange(last_strip, cell_of(place, strips)) != last_strip) kept.push_back(index);
   }
-  return picked(series, distinct_values(std::move(kept)));
+  return part_of(series, distinct_values(std::move(kept)));
 }
 
 // For a line that wanders: a step between two cells is drawn only the first time it is taken.
@@ -108,13 +109,13 @@ Series thinned_path(const Series& series, const Scale& across, const Scale& up) 
     from = index;
     from_cell = cell;
   }
-  return picked(series, kept);
+  return part_of(series, kept);
 }
 
 Series sampled(const Series& series, std::size_t count) {
   std::vector<std::size_t> kept(count);
   for (std::size_t k = 0; k < count; ++k) kept[k] = k * (series.x.size() - 1) / (count - 1);
-  return picked(series, kept);
+  return part_of(series, kept);
 }
 
 }  // namespace
@@ -144,7 +145,7 @@ std::vector<std::size_t> extremes_by_strip(std::span<const double> x, std::span<
   return distinct_values(std::move(kept));
 }
 
-Series picked(const Series& series, std::span<const std::size_t> indices) {
+Series part_of(const Series& series, std::span<const std::size_t> indices) {
   Series part = {
       .mark = series.mark, .label = series.label, .style = series.style, .framed = series.framed};
   for (const auto list : {&Series::x, &Series::y, &Series::x_end, &Series::y_end, &Series::z}) {

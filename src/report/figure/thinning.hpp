@@ -23,6 +23,6 @@ inline constexpr std::size_t longest_series = 6000;
                                                          const Scale& across, std::size_t strips);
 
 /// The series at some of its indices.
-[[nodiscard]] Series picked(const Series& series, std::span<const std::size_t> indices);
+[[nodiscard]] Series part_of(const Series& series, std::span<const std::size_t> indices);
 
 }  // namespace talweg::picture

@@ -27,7 +27,7 @@ void move_to(double zero, double reach, Series& series) {
   for (std::size_t k = 0; k < series.x.size(); ++k) {
     if (series.x[k] != 0) kept.push_back(k);
   }
-  series = picked(series, kept);
+  series = part_of(series, kept);
   series.x[0] = zero / reach;
   series.x[1] = series.x[2] = zero * reach;
   series.y[2] = unknown;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
 #include "fit/predict/predictor.hpp"
@@ -82,7 +83,7 @@ class FitLandscape {
                       : fmt::format("A slice, with {} held at the answer.", list_in_words(free));
   }
 
-  [[nodiscard]] std::vector<double> centre() const { return survey::projected(best_, slots_); }
+  [[nodiscard]] std::vector<double> centre() const { return picked(best_.data(), slots_); }
 
   [[nodiscard]] std::string quantity() const {
     const NoiseModel& noise = problem_.prepared->noise;
@@ -160,7 +161,7 @@ class FitLandscape {
           cost_at(survey::point_of(land.surface, index), *residuals, point);
           const squares::Solution found = solve_from(problem_, point, {});
           if (squares::is_sound(found))
-            survey::add_minimum(land, {survey::projected(found.point, slots_), found.cost});
+            survey::add_minimum(land, {picked(found.point.data(), slots_), found.cost});
         });
   }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/text.hpp"
 #include "minimize/problem.hpp"
 #include "report/landscape/survey.hpp"
@@ -45,7 +46,7 @@ class FunctionLandscape {
     hold_others(answer.converged());
     measure();
     if (answer.converged())
-      survey::add_minimum(land_, {survey::projected(answer.x, axes_), answer.objective});
+      survey::add_minimum(land_, {picked(answer.x.data(), axes_), answer.objective});
     find_minima();
     return std::move(land_);
   }
@@ -89,8 +90,7 @@ class FunctionLandscape {
       Trace trace = {
           axes_.size(), {}, std::move(run.trace.objective), std::move(run.trace.gradient_norm)};
       for (std::size_t step = 0; step < trace.size(); ++step) {
-        for (const double at : survey::projected(run.trace[step], axes_))
-          trace.points.push_back(at);
+        for (const double at : picked(run.trace[step].data(), axes_)) trace.points.push_back(at);
       }
       land_.paths.push_back({run.method, run.status, run.iterations, std::move(trace)});
     }
@@ -220,7 +220,7 @@ class FunctionLandscape {
     survey::for_grid_minima(allowed, std::clamp(budget_ / 200, 5.0, 400.0), [&](std::size_t index) {
       const MinimizeResult found = problem_.solve(whole_point(index));
       if (found.converged())
-        survey::add_minimum(land_, {survey::projected(found.x, axes_), found.objective});
+        survey::add_minimum(land_, {picked(found.x.data(), axes_), found.objective});
     });
   }
 

@@ -108,12 +108,6 @@ std::vector<double> point_of(const Surface& surface, std::size_t index) {
   return {axes[0][index / axes[1].size()], axes[1][index % axes[1].size()]};
 }
 
-std::vector<double> projected(std::span<const double> point, std::span<const std::size_t> axes) {
-  std::vector<double> shown(axes.size());
-  std::ranges::transform(axes, shown.begin(), [&](std::size_t axis) { return point[axis]; });
-  return shown;
-}
-
 void for_grid_minima(const Surface& surface, double most,
                      const std::function<void(std::size_t)>& descend) {
   const std::vector<double>& values = surface.values;

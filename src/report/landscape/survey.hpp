@@ -49,10 +49,6 @@ void lay_grid(Landscape& land, std::span<const AxisRange> ranges, const Landscap
 /// The coordinates of one of a surface's values.
 [[nodiscard]] std::vector<double> point_of(const Surface& surface, std::size_t index);
 
-/// The coordinates of a point that the axes show.
-[[nodiscard]] std::vector<double> projected(std::span<const double> point,
-                                            std::span<const std::size_t> axes);
-
 /// Calls `descend` with the index of up to `most` values of a surface that have no lower neighbour
 /// and some higher one, lowest first. NaN counts as a wall.
 void for_grid_minima(const Surface& surface, double most,

@@ -2,7 +2,7 @@
 // Metropolis's rule. It needs no bounds, and its cost grows slowly with the number of variables.
 #include <fmt/format.h>
 
-#include "core/median.hpp"
+#include "core/order.hpp"
 #include "solve/driver/driver.hpp"
 #include "solve/global/population.hpp"
 

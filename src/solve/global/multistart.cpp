@@ -1,8 +1,7 @@
 // Many starts, each refined: the search behind --global.
 #include <fmt/format.h>
 
-#include <numeric>
-
+#include "core/order.hpp"
 #include "solve/global/population.hpp"
 
 namespace talweg::descent {
@@ -61,8 +60,7 @@ class Multistart {
   // A candidate that is far from every better one probably leads a basin of its own (Preuss, 2010).
   // The best of all comes first.
   [[nodiscard]] Indices basin_leaders(const Population& sample) const {
-    Indices order(sample.size());
-    std::iota(order.begin(), order.end(), 0);
+    Indices order = first_places(sample.size());
     std::ranges::stable_sort(order, {}, [&](std::size_t k) { return sample.rank(k); });
     order.resize(std::min<std::size_t>(order.size(), 2048));
     std::erase_if(order, [&](std::size_t k) { return sample.values[k] == infinity; });

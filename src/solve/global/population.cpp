@@ -1,7 +1,7 @@
 // Drawing and evaluating the candidates of a global search.
 #include "solve/global/population.hpp"
 
-#include <numeric>
+#include "core/order.hpp"
 
 namespace talweg::descent {
 
@@ -21,8 +21,7 @@ Point Population::point(std::size_t k) const {
 
 Population Sampler::draw(In start, std::size_t count, Random& random) {
   Matrix points(count, start.size());
-  Indices strata(count);
-  std::iota(strata.begin(), strata.end(), 0);
+  Indices strata = first_places(count);
   for (std::size_t i = 0; i < start.size(); ++i) {
     const auto [lower, upper] = task_.box[i];
     const bool decades = lower > 0 && upper > 100 * lower;

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "core/order.hpp"
 #include "solve/methods/trust_step.hpp"
 
 namespace talweg::descent {
@@ -60,8 +61,7 @@ Vector step_on_face(const Matrix& hessian, In gradient, const Matrix& axes, cons
   move_along(slope, 1, gradient, slope);
   Vector reduced(basis.rows);
   basis.times(slope, reduced);
-  Indices all(basis.rows);
-  std::iota(all.begin(), all.end(), 0);
+  const Indices all = first_places(basis.rows);
   TrustStep subproblem;
   subproblem.pose(held.empty() ? hessian : restricted(hessian, basis), reduced,
                   Vector(basis.rows, 1), all);

@@ -3,6 +3,7 @@
 // be.
 #include <numeric>
 
+#include "core/order.hpp"
 #include "solve/differences/callbacks.hpp"
 #include "solve/local/local.hpp"
 #include "solve/roots/roots.hpp"
@@ -62,9 +63,7 @@ class RootSearch {
       if (k % 4 == 0) points.insert(points.end(), {ends.lower + offset, ends.upper - offset});
     }
     std::erase_if(points, [&](double x) { return !std::isfinite(x) || excess(x, ends) != 0; });
-    std::ranges::sort(points);
-    points.erase(std::unique(points.begin(), points.end()), points.end());
-    return points;
+    return distinct_values(std::move(points));
   }
 
   bool scan() {

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/order.hpp"
 #include "core/random.hpp"
 #include "train/newton/direction.hpp"
 
@@ -13,11 +14,6 @@ namespace talweg::training {
 namespace {
 
 // std::shuffle differs between standard libraries.
-void shuffle_numbers(Indices& numbers, Random& random) {
-  for (std::size_t k = 1; k < numbers.size(); ++k)
-    std::swap(numbers[k], numbers[random.below(k + 1)]);
-}
-
 // The pages of a store on disk that are shuffled together. Each window takes one from each run of
 // pages, so each is a fair sample of a sorted file.
 std::vector<Pages> windows_of(const Objective& objective, Random random) {
@@ -29,10 +25,9 @@ std::vector<Pages> windows_of(const Objective& objective, Random random) {
   const std::size_t count =
       std::min(bytes / std::max(objective.options.memory, least_window_bytes) + 1, pages.size());
   std::vector<Pages> windows(count);
-  Indices places(count);
-  std::iota(places.begin(), places.end(), 0);
+  Indices places = first_places(count);
   for (const std::size_t page : pages) {
-    if (page % count == 0) shuffle_numbers(places, random);
+    if (page % count == 0) random.shuffle(places);
     windows[objective.options.shuffle ? places[page % count] : page * count / pages.size()]
         .push_back(page);
   }
@@ -179,7 +174,7 @@ Vector Epochs::run(const EpochPlan& plan, std::size_t number, UpdateRule& rule, 
     const Page rows = objective.store.load(window, buffer);
     order.resize(options.shuffle && batch_size < objective.store.rows() ? rows.rows : 0);
     std::iota(order.begin(), order.end(), 0);
-    shuffle_numbers(order, random);
+    random.shuffle(order);
     for (std::size_t first = 0; first < rows.rows; first += block.count()) {
       if (blocks++ % blocks_between_polls == 0) stop_if_interrupted();
       block.take(rows, first, std::min({block_rows, stepper.room(), rows.rows - first}), order);

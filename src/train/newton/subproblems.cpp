@@ -4,7 +4,9 @@
 #include <cmath>
 #include <utility>
 
+#include "core/order.hpp"
 #include "problem/noise/deviation.hpp"
+#include "problem/noise/noise_model.hpp"
 #include "train/newton/factor.hpp"
 #include "train/newton/newton.hpp"
 
@@ -55,24 +57,17 @@ bool start_from_sample(Objective& objective, Outcome& outcome) {
   return true;
 }
 
-template <class Number>
-std::vector<Number> entries_at(const std::vector<Number>& all, const Indices& places) {
-  std::vector<Number> some(places.size());
-  std::ranges::transform(places, some.begin(), [&](std::size_t j) { return all[j]; });
-  return some;
-}
-
 // Moves the point to the optimum over some features, on a copy of their columns.
 Status solve_for(Indices features, const Objective& whole, const NewtonSettings& settings,
                  Vector& point) {
   const Store rows = whole.store.with_columns(features);
   Survey found = whole.survey;
-  found.scaling = {entries_at(found.scaling.centre, features),
-                   entries_at(found.scaling.scale, features)};
-  found.constant = entries_at(found.constant, features);
+  found.scaling = {picked(found.scaling.centre.data(), features),
+                   picked(found.scaling.scale.data(), features)};
+  found.constant = picked(found.constant.data(), features);
   Objective part(rows, found, whole.loss, whole.options);
   features.push_back(whole.store.width());
-  Outcome solved{.point = entries_at(point, features)};
+  Outcome solved{.point = picked(point.data(), features)};
   newton(part, part.all, {.tolerance = settings.tolerance}, solved);
   for (std::size_t k = 0; k < features.size(); ++k) point[features[k]] = solved.point[k];
   return solved.status;
@@ -135,7 +130,7 @@ void solve_exactly(Objective& objective, NewtonSettings settings, Outcome& outco
 }
 
 void estimate_huber_scale(Objective& objective) {
-  constexpr double deviations = 1.345;
+  const double deviations = efficient_tuning(Loss::huber);
   constexpr int most_rounds = 30;
   constexpr double scale_tolerance = 1e-3;
   constexpr double fit_tolerance = 0.1;

@@ -2,10 +2,10 @@
 #include "train/rows/dataset.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/random.hpp"
 #include "core/threads.hpp"
 #include "io/columns.hpp"
@@ -226,17 +226,13 @@ Indices keep_columns(Dataset& data) {
   constexpr std::size_t most_for_each_entry = 16;
   const std::size_t width = data.rows.width();
   if (width <= std::max(most_always_kept, most_for_each_entry * data.rows.entries()) ||
-      data.rows.entries() == 0) {
-    Indices all(width);
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
+      data.rows.entries() == 0)
+    return first_places(width);
   Indices used;
   data.rows.for_pages(data.rows.pages(), 1, 1, [&](const Page& page, std::size_t, std::size_t) {
     used.insert(used.end(), page.indices + page.start(0), page.indices + page.start(page.rows));
   });
-  std::ranges::sort(used);
-  used.erase(std::unique(used.begin(), used.end()), used.end());
+  used = distinct_values(std::move(used));
   data.rows = data.rows.with_columns(used);
   if (data.held_out) data.held_out = data.held_out->with_columns(used);
   return used;
@@ -345,11 +341,7 @@ Dataset gather(const Page& rows, const TrainOptions& options, bool copy) {
 }
 
 Dataset gather(const Data& data, const TrainOptions& options) {
-  for (std::size_t index = 0; index < data.columns.size(); ++index) {
-    if (data.columns[index].values.size() == data.rows()) continue;
-    fail("{}{} has {} values, but the first column has {}", place_of(data),
-         column_label(data, index), data.columns[index].values.size(), data.rows());
-  }
+  require_equal_lengths(data);
   ColumnRoles roles(data, options);
   const std::size_t features = roles.features.size();
   RowSplitter splitter(place_of(data), features, false, roles.weights.has_value(), no_memory_limit,

@@ -8,9 +8,9 @@
 #include <cassert>
 #include <cerrno>
 #include <cstring>
-#include <numeric>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "core/output_file.hpp"
 #include "core/random.hpp"
 #include "core/threads.hpp"
@@ -184,11 +184,7 @@ void Store::spill() {
   owned_.starts.assign(sparse_ ? 1 : 0, 0);
 }
 
-Pages Store::pages() const {
-  Pages all(extents_.size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
-}
+Pages Store::pages() const { return first_places(extents_.size()); }
 
 std::size_t Store::rows_in(std::span<const std::size_t> pages) const {
   std::size_t rows = 0;

@@ -11,29 +11,16 @@ namespace {
 namespace base = ::talweg::TALWEG_TARGET;
 using base::lane_count;
 using base::Lanes;
+using base::load_first;
+using base::load_up_to;
 using base::Mask;
 
 constexpr std::size_t per_cache_line = 8;
 
 HWY_INLINE void fetch(const double* address) { __builtin_prefetch(address, 0, 2); }
 
-// The first `count` numbers, which are fewer than the lanes, and then zeros.
-HWY_INLINE Lanes load_first(const double* numbers, std::size_t count) {
-#if defined(__AVX2__)
-  return base::hn::MaskedLoad(Mask::first(count).raw, base::tag, numbers);
-#else
-  HWY_ALIGN double padded[lane_count] = {};
-  for (std::size_t lane = 0; lane < count; ++lane) padded[lane] = numbers[lane];
-  return Lanes::load(padded);
-#endif
-}
-
 HWY_INLINE Mask first_lanes(std::size_t count) {
   return Mask::first(count < lane_count ? count : lane_count);
-}
-
-HWY_INLINE Lanes load_up_to(const double* numbers, std::size_t count) {
-  return count >= lane_count ? Lanes::load_unaligned(numbers) : load_first(numbers, count);
 }
 
 ResponseSums survey_responses(const double* y, const double* weights, std::size_t rows) {
