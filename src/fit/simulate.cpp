@@ -97,7 +97,7 @@ std::vector<Column> curves_of_statements(const Model& model, const SimulateOptio
   if (equations.states.empty()) {
     (void)with_values(graph, all, options.values, x.name);
   } else {
-    x.name = "t";
+    x.name = 't';
   }
   const std::vector<double> zeros(options.points);
   Data data = {{x.name, x.values}};
