@@ -165,7 +165,7 @@ void Arguments::refuse_formulas(std::span<const std::string> formulas) const {
   const char* advice =
       std::any_of(words_.begin() + 1, words_.end(), is_operator)
           ? "put a formula that has spaces in quotes"
-      : any(is_misspelt_start) ? "a start is a name and a number, with no spaces: k=1.3"
+      : any(is_misspelt_start) ? "a start is a name and a number, with no spaces or commas: k=1.3"
       : any(is_number)         ? "an option takes one value, as in --range 0:2"
       : any(names_a_file) && offers("--data") ? "give the file with --data"
       : offers("--versus") ? "check the files' names, or compare models with --versus"

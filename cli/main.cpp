@@ -46,6 +46,8 @@ void handle_signals() {
 const Command& command_named(const std::string& name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);
   if (found != commands().end()) return *found;
+  if (name.starts_with("--"))
+    fail("the command comes before '{0}', as in 'talweg fit ... {0}'", name);
   std::vector<std::string> names;
   for (const Command& command : commands()) names.emplace_back(command.name);
   fail("there is no command '{}'{}\n'talweg --help' lists them", name, suggestion(name, names));

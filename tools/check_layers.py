@@ -49,7 +49,7 @@ INTERNAL_HEADERS = {
         *("expr/analysis", "expr/functions", "expr/operations", "expr/print"),
         *("problem/curve/definition", "problem/objective/tape", "ode/solution"),
         # Giving up a function that crawls at a trial's values.
-        *("core/median", "start/trial_calls"),
+        *("core/order", "start/trial_calls"),
         # Maps that stay on a GPU, for DLPack.
         *("batch/fitter", "cuda/gpu_solver"),
         # The units of a table that is trained on as one array.

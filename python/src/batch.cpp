@@ -77,6 +77,12 @@ nb::ndarray<double> to_dlpack(nb::handle self, const nb::kwargs& /*stream*/) {
           map.card};
 }
 
+nb::object fetched(const MapOnCard& map) {
+  std::vector<double> room;
+  (void)cuda::on_host(map.numbers, room);
+  return adopt(std::move(room));
+}
+
 // Of the first fit that converged, if any did.
 std::optional<std::vector<double>> first_values(const BatchResult& result,
                                                 const batch::MapsOnCard& kept) {
@@ -181,6 +187,7 @@ const Bindings batch_bindings([](nb::module_& module) {
       .def("with_maps", with_maps);
   const nb::class_<FlatArray> opaque(module, "FlatArray");
   nb::class_<MapOnCard>(module, "MapOnCard")
+      .def("get", fetched)
       .def("__dlpack__", to_dlpack)
       .def("__dlpack_device__",
            [](const MapOnCard& map) { return nb::make_tuple(+nb::device::cuda::value, map.card); });

@@ -108,8 +108,11 @@ struct CurveFunction {
     if (result.size() == 1 && width == 1) {
       std::ranges::fill(out, result.values[0]);
     } else if (result.size() != count * width) {
-      fail("the {} gives {} values, where {} are needed", differentiate ? "Jacobian" : "model",
-           result.size(), count * width);
+      fail("the {} gives {} values, where {} are needed{}", differentiate ? "Jacobian" : "model",
+           result.size(), count * width,
+           differentiate || own_rows ? ""
+                                     : ", one for each value of y. Check that x and y match, and "
+                                       "that x is the first argument");
     } else if (own_rows || takes_any_rows()) {
       std::ranges::copy(result.values, out.begin());
     } else {

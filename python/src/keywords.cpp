@@ -217,7 +217,8 @@ void Keywords::read_tables(std::initializer_list<Target> targets) {
       for (const OptionRow& row : target.rows) known.emplace_back(row.keyword);
     }
     std::erase(known, "");
-    const std::string near = suggestion(name, known);
+    // SciPy's name for it.
+    const std::string near = suggestion(name == "p0" ? "start" : name, known);
     const std::string message =
         fmt::format("{}() got an unexpected keyword argument '{}'{}", function_, name,
                     near.empty() ? "; its docstring lists them all" : near);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +24,21 @@ def is_on_card(array: Any) -> bool:
 
 
 def on_host(array: Any) -> Any:
-    """CuPy and PyTorch hand an array on the card to NumPy only through DLPack."""
+    """CuPy and PyTorch hand NumPy an array on the card only when asked, each by its own method."""
+    if isinstance(array, _core.MapOnCard):
+        return array.get()
     try:
         return _data.as_array(array)
     except TypeError:
         if not is_on_card(array):
             raise
-    return np.from_dlpack(array, device="cpu")
+    fetch = getattr(array, "get", None) or getattr(array, "cpu", None)
+    return np.asarray(fetch()) if fetch else np.from_dlpack(array, device="cpu")
+
+
+def made_current(device: Any) -> Any:
+    """CuPy computes on the current card, wherever its operands lie."""
+    return device if hasattr(device, "__enter__") else nullcontext()
 
 
 def in_place(array: Any, curves: Any) -> Any:
@@ -42,10 +51,11 @@ def in_place(array: Any, curves: Any) -> Any:
         return None
     if array.__dlpack_device__()[1] != curves.__dlpack_device__()[1]:
         return None
-    flat = array.reshape(-1)
-    view = _core.flat_array(flat.__dlpack__(stream=LEGACY_STREAM))
-    # A column of an array has gaps, and in every library a product of it has none.
-    return view or _core.flat_array((flat * 1).__dlpack__(stream=LEGACY_STREAM))
+    with made_current(getattr(array, "device", None)):
+        flat = array.reshape(-1)
+        view = _core.flat_array(flat.__dlpack__(stream=LEGACY_STREAM))
+        # A column of an array has gaps, and in every library a product of it has none.
+        return view or _core.flat_array((flat * 1).__dlpack__(stream=LEGACY_STREAM))
 
 
 @dataclass
@@ -71,5 +81,5 @@ class ArrayKind:
         try:
             return library.asarray(array, device=self.device)
         except TypeError:
-            with self.device:  # CuPy's way to choose one.
+            with made_current(self.device):
                 return library.asarray(array)

@@ -11,7 +11,7 @@ import numpy as np
 
 import talweg._core as _core
 from talweg._arguments import NOISE, covariance_matrix
-from talweg._batch_card import ArrayKind, in_place, is_on_card, on_host
+from talweg._batch_card import in_place, is_on_card, on_host
 from talweg._core import InputError
 from talweg._data import doubles, in_seconds, is_dated, is_lazy, range_along
 from talweg._model import Function, curve, is_named, parameters_of
@@ -128,7 +128,6 @@ class Job:
             warn_of_slowness(prepared.reason, "the curves are fitted one at a time")
         views = {key: _core.flat_array(array) for key, array in arrays.items()} | on_card
         native, kept = _core.fit_batch(prepared, shape, self.points, views, self.options | options)
-        kept = {key: ArrayKind.of(own[RESPONSE])(each) for key, each in kept.items()}
         return Outcome(native, prepared, kept)
 
     def dry_run(self, keys: Any) -> Outcome:
@@ -182,7 +181,7 @@ class JobBuilder:
         if not fits_into(array.shape, self.whole):
             raise InputError(
                 f"{key[1] or key[0]} has the shape {array.shape}, which does not fit the data's "
-                f"{self.whole}; the last axis is the curve"
+                f"{self.whole}; the last axis is the curve, unless `axis` names another"
             )
         if math.prod(array.shape[:-axes]) != 1:
             self.own[key] = stretched(array, self.whole).reshape(*self.shape, self.job.points)

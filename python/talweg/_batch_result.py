@@ -91,7 +91,8 @@ class BatchResult(Maps, Report):
     """The outcome of `fit_batch`."""
 
     def __init__(self, outcome: Outcome, shape: tuple[int, ...], labels: Labels) -> None:
-        super().__init__({key: each.reshape(shape) for key, each in outcome.maps().items()}, labels)
+        maps = outcome.maps() | {key: labels.kind(each) for key, each in outcome.on_card.items()}
+        super().__init__({key: each.reshape(shape) for key, each in maps.items()}, labels)
         self._outcome = outcome._replace(curve=None)
         self.evaluation, self.reason = outcome.curve.evaluation, outcome.curve.reason
         #: The formula. For a function, the one that tracing found.
@@ -103,7 +104,7 @@ class BatchResult(Maps, Report):
 
     @cached_property
     def _native(self) -> Any:
-        """Maps leave a card only for a report, a file or a picture."""
+        """Maps leave a card only for a report, a file or a picture, and then as doubles."""
         native, _, on_card = self._outcome
         fetched = {key: on_host(each) for key, each in on_card.items()}
         return native.with_maps(self.shape or (1,), fetched) if fetched else native
@@ -116,7 +117,7 @@ class BatchResult(Maps, Report):
     @property
     def json(self) -> str:  # type: ignore[override]
         """The JSON that the command prints. It is large, so a pickle does not keep it."""
-        text: str = self._native.json
+        text: str = self._kept("_native").json
         return text
 
     def write_maps(self, path: str | os.PathLike[str]) -> None:

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,10 +26,16 @@ from talweg._fit_result import FitResult
 from talweg._model import Function, parameters_of
 
 
+def chunk_kind(chunk: Any, job: Job) -> Callable[[Any], Any]:
+    """Dask joins only arrays that take NumPy's functions, which those of JAX do not."""
+    kind = kind_of(chunk, job.options)
+    return kind if hasattr(chunk, "__array_function__") else on_host
+
+
 def fit_chunk(job: Job, keys: list[Key], *chunks: Any) -> Any:
     """Every map of one chunk's fits, along a last axis. Dask has a thread for each core already."""
     outcome = job.run(dict(zip(keys, chunks, strict=True)), threads=job.options.get("threads", 1))
-    kind = kind_of(chunks[0], job.options)
+    kind = chunk_kind(chunks[0], job)
     maps = [kind(each).astype(float, copy=False) for each in outcome.maps().values()]
     return np.stack(maps, axis=-1).reshape(*chunks[0].shape[:-1], len(maps))
 
@@ -61,7 +67,7 @@ class LazyBatchResult(Maps):
             partial(fit_chunk, job, list(own)),
             *arrays,
             chunks=(*outer, (len(dry_run.maps()),)),
-            meta=labels.kind(np.empty((0,) * response.ndim)),
+            meta=chunk_kind(response._meta, job)(np.empty((0,) * response.ndim)),
             token="fit_batch",
         )
         return cls(packed, dry_run, labels)

@@ -1,8 +1,8 @@
 // Fitting a batch that lies in memory.
+#include <array>
 #include <deque>
 #include <utility>
 
-#include <array>
 #include "batch/fitter.hpp"
 #include "batch/plan.hpp"
 #include "core/fail.hpp"

@@ -4,11 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <filesystem>
 #include <utility>
 
-#include <array>
 #include "batch/fitter.hpp"
 #include "core/fail.hpp"
 #include "core/options.hpp"
@@ -347,9 +347,14 @@ class FileBatch {
     } else if (file.shape() == joined(fits_, curve_)) {
       streams_.push_back({&file, &into, data_.points});
     } else {
-      fail("{}: its shape is {}, but a curve's is {} and that of all the data is {}", file.name(),
-           shape_text(file.shape()), shape_text(curve_),
-           shape_text(shape_in_file_.empty() ? joined(fits_, curve_) : shape_in_file_));
+      const Shape whole = shape_in_file_.empty() ? joined(fits_, curve_) : shape_in_file_;
+      const auto axis =
+          file.shape().size() == 1 ? std::ranges::find(whole, file.shape()[0]) : whole.end();
+      fail("{}: its shape is {}, but a curve's is {} and that of all the data is {}{}", file.name(),
+           shape_text(file.shape()), shape_text(curve_), shape_text(whole),
+           axis == whole.end() ? ""
+                               : fmt::format("; if the curves run along axis {0}, give --axis {0}",
+                                             axis - whole.begin()));
     }
   }
 

@@ -77,9 +77,11 @@ Maps::Maps(const Plan& plan, std::size_t fits, int threads, MapsOnCard* kept) : 
     result_.parameters.push_back({parameter.name, parameter.role});
   for (const Definition& derived : plan.options.derive)
     result_.parameters.push_back({derived.name, Role::derived});
-  if (kept != nullptr && plan.card && plan.can_stay_on_card) {
+  if (kept != nullptr && plan.card && plan.can_stay_on_card)
+    on_card_ = std::make_shared<cuda::CardMaps>(*plan.card, plan.task.size(), fits);
+  if (on_card_ && !on_card_->has_room()) on_card_.reset();
+  if (on_card_) {
     const std::size_t size = plan.task.size();
-    on_card_ = std::make_shared<cuda::CardMaps>(*plan.card, size, fits);
     *kept = {on_card_, *plan.card};
     for (const Parameter& each : plan.prepared->parameters) {
       if (each.role == Role::free)

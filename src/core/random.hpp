@@ -35,6 +35,7 @@ class Random {
     return radius * std::cos(2 * std::numbers::pi * uniform());
   }
 
+  /// std::shuffle differs between standard libraries.
   void shuffle(std::span<std::size_t> numbers) {
     for (std::size_t k = 1; k < numbers.size(); ++k) std::swap(numbers[k], numbers[below(k + 1)]);
   }

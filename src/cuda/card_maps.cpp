@@ -26,7 +26,10 @@ CardMaps::CardMaps(int card, std::size_t parameters, std::size_t fits)
   address_ = allocate_unknowns(maps_ * stride_);
 }
 
-CardMaps::~CardMaps() { gpu_.release(address_); }
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
+CardMaps::~CardMaps() {
+  if (has_room()) gpu_.release(address_);
+}
 
 std::span<const double> CardMaps::map(std::size_t index) const {
   return {std::bit_cast<const double*>(address_) + index * stride_, fits_};

@@ -20,6 +20,8 @@ class CardMaps {
   CardMaps& operator=(const CardMaps&) = delete;
   ~CardMaps();
 
+  /// If not, the card was too full, and nothing else may be asked.
+  [[nodiscard]] bool has_room() const { return address_ != 0; }
   [[nodiscard]] std::span<const double> map(std::size_t index) const;
 
   /// Queues a copy of the launch's fits, but for those in doubt.

@@ -209,7 +209,9 @@ std::optional<int> card_holding(const void* data) {
 DeviceAddress allocate_unknowns(std::size_t count) {
   constexpr unsigned char byte_of_nan = 0xff;
   DeviceAddress address = 0;
-  check(driver().allocate(&address, count * sizeof(double)), "find room on the GPU for the maps");
+  const int code = driver().allocate(&address, count * sizeof(double));
+  if (code == out_of_memory) return 0;
+  check(code, "allocate memory on the GPU");
   check(driver().fill(address, byte_of_nan, count * sizeof(double)), "clear the maps");
   wait_for_caller();
   return address;

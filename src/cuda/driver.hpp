@@ -93,7 +93,7 @@ class Gpu {
 
 // These need a `Current` on the calling thread, as `kernel` and a lease do.
 
-/// Room for doubles, which are all NaN.
+/// Room for doubles, which are all NaN; or 0 if the card is too full.
 [[nodiscard]] DeviceAddress allocate_unknowns(std::size_t count);
 /// Discards the contents if it must grow. No stream may be using it.
 void reserve(Pinned& memory, std::size_t bytes);

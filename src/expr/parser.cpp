@@ -167,7 +167,8 @@ class Parser {
   }
   [[noreturn]] void refuse_unexpected() const {
     if (at("=")) refuse("'=' cannot stand here; write '==' to compare, or give the formula alone");
-    if (at(",")) refuse("',' cannot stand here; write decimals with a point");
+    if (at(","))
+      refuse("',' cannot stand here; write decimals with a point, and part equations with ';'");
     if (token_.kind == Token::mark && !at("("))
       refuse(fmt::format("'{}' cannot stand here", token_.spelling));
     refuse(fmt::format(

@@ -126,6 +126,11 @@ class StatementReader {
 
   // Of NAME(...) = VALUE, which may also be a response such as log(y).
   bool gives_initial_value(const Statement& statement, std::span<const Token> left) {
+    if (left.size() == 1 && is_mark(*statement.mark, "=") && left[0].spelling.ends_with('0')) {
+      const std::string_view stem = left[0].spelling.substr(0, left[0].spelling.size() - 1);
+      if (state_named(stem) != nullptr)
+        refuse(left[0], fmt::format("write an initial value as {}(0) = ...", stem));
+    }
     if (left.size() < 4 || !is_mark(*statement.mark, "=") || left[0].kind != Token::name ||
         !is_mark(left[1], "(") || !is_mark(left.back(), ")"))
       return false;

@@ -246,11 +246,6 @@ void add_derived(const FitProblem& problem, const squares::Solution& solution,
   if (!not_finite.empty()) result.warnings.push_back(not_finite_warning(not_finite));
 }
 
-Warning not_finite_warning(const std::vector<std::string>& names) {
-  return {"not_finite", names,
-          fmt::format("The fitted values give {} no finite value.", list_in_words(names))};
-}
-
 void state_outcome(const FitProblem& problem, const squares::Solution& solution,
                    std::string_view message, const Dispersion& scatter, const FitOptions& options,
                    FitResult& result) {

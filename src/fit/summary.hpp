@@ -44,7 +44,4 @@ void gather_shared(const Quantities& quantities, std::span<const char> shared, F
 void mark_interrupted(FitResult& result);
 [[nodiscard]] Warning restarted_warning();
 
-/// For derived quantities.
-[[nodiscard]] Warning not_finite_warning(const std::vector<std::string>& names);
-
 }  // namespace talweg

@@ -17,6 +17,8 @@ struct Tally {
     // A round number is written without decimals in any column.
     has_hundreds |=
         meaning == Meaning::whole && text.size() == 3 && is_digit(text[0]) && !text.ends_with("00");
+    has_bare |= meaning == Meaning::whole && text != "0";
+    has_padded |= meaning == Meaning::by_point && text.ends_with('0');
     may_be_labels |= meaning == Meaning::missing && !is_never_label(text) && text != "nan";
     if (meaning != Meaning::point && meaning != Meaning::comma) return;
     grouped |= text.find(meaning == Meaning::point ? ',' : '.') != std::string_view::npos;
@@ -53,6 +55,9 @@ struct Tally {
   bool only_codes = true;
   /// It has such a number as 987, which is as large as 1.234 if points group thousands.
   bool has_hundreds = false;
+  /// It has such numbers as 10 and 1.000. Who pads decimals with zeros leaves no number bare.
+  bool has_bare = false;
+  bool has_padded = false;
   /// It has such a word as "None", which stands for no value only among numbers.
   bool may_be_labels = false;
 };
@@ -76,8 +81,9 @@ void share_decimal_mark(std::span<const Tally> tallies, Survey& survey) {
       style.decimal = points ? '.' : ',';
       style.grouped = tally[points ? Meaning::by_point : Meaning::by_comma] == 0;
     } else {
-      style.point_in_doubt = !points && tally.has_hundreds && tally[Meaning::by_point] > 0 &&
-                             survey.style.separator != ',';
+      const bool may_group = tally.has_hundreds || (tally.has_bare && tally.has_padded);
+      style.point_in_doubt =
+          !points && may_group && tally[Meaning::by_point] > 0 && survey.style.separator != ',';
       survey.undecided |= tally[Meaning::by_comma] > 0 || style.point_in_doubt;
       survey.undecided |= tally[Meaning::by_point] > 0 && survey.style.separator == ';';
     }

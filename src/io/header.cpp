@@ -61,6 +61,20 @@ bool is_unit(std::string_view text) {
   return any;
 }
 
+// "Time (s)", "Time [s]", "Time(s)" and "Time / s" have units, but "log(x)" and "x[0]" do not.
+Column split_unit(const std::string& label) {
+  const std::size_t slash = label.find(" / ");
+  std::size_t start = slash;
+  if (label.ends_with(')') || label.ends_with(']')) {
+    start = std::min(slash, label.find(label.ends_with(')') ? '(' : '['));
+  }
+  if (start == std::string::npos || start == 0) return {.name = label};
+  const std::string unit = without_brackets(label.substr(start == slash ? start + 3 : start));
+  const bool set_apart = start != slash && (label[start - 1] == ' ' || label[start] == '[');
+  if (unit.empty() || to_number(unit) || (!set_apart && !is_unit(unit))) return {.name = label};
+  return {.name = std::string(trim(label.substr(0, start))), .unit = unit};
+}
+
 bool repeats_a_label(Labels labels) {
   std::erase(labels, "");
   return std::set<std::string>(labels.begin(), labels.end()).size() < labels.size();
@@ -70,6 +84,11 @@ bool are_units(const Labels& labels) {
   // Names do not repeat, so "CCD cts" twice is a unit. Nor is a dash a name.
   const auto repeated = std::ranges::adjacent_find(labels);
   if (repeated != labels.end() && is_unit(repeated->substr(repeated->rfind(' ') + 1))) return true;
+  const auto has_own_unit = [](const std::string& label) {
+    const Column parts = split_unit(label);
+    return is_unit(parts.unit) && !is_unit(parts.name);
+  };
+  if (std::ranges::any_of(labels, has_own_unit)) return false;
   const auto is_dash = [](std::string_view label) {
     return listed_in(" - -- --- \u2013 \u2014 ", label);
   };
@@ -324,20 +343,6 @@ class HeaderSearch {
   /// The lines that are not empty, from the rows upward.
   std::vector<std::size_t> near_;
 };
-
-// "Time (s)", "Time [s]", "Time(s)" and "Time / s" have units, but "log(x)" and "x[0]" do not.
-Column split_unit(const std::string& label) {
-  const std::size_t slash = label.find(" / ");
-  std::size_t start = slash;
-  if (label.ends_with(')') || label.ends_with(']')) {
-    start = std::min(slash, label.find(label.ends_with(')') ? '(' : '['));
-  }
-  if (start == std::string::npos || start == 0) return {.name = label};
-  const std::string unit = without_brackets(label.substr(start == slash ? start + 3 : start));
-  const bool set_apart = start != slash && (label[start - 1] == ' ' || label[start] == '[');
-  if (unit.empty() || to_number(unit) || (!set_apart && !is_unit(unit))) return {.name = label};
-  return {.name = std::string(trim(label.substr(0, start))), .unit = unit};
-}
 
 }  // namespace
 

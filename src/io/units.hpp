@@ -5,8 +5,8 @@
 #include <optional>
 #include <span>
 #include <string>
-
 #include <string_view>
+
 #include "talweg/table.hpp"
 
 namespace talweg {

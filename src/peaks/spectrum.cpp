@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+
 #include "core/order.hpp"
 
 namespace talweg::peak_search {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "problem/curve/dynamics.hpp"
 #include "problem/curve/prepared.hpp"
 #include "report/text.hpp"
 #include "talweg/report.hpp"
@@ -103,6 +104,11 @@ std::string report::data_text(const FitResult& result) {
         std::ranges::count(result.prepared->predictors, role, &BoundName::name) > 0;
     text += predicts && role == column ? fmt::format("; predictor {}", column)
                                        : fmt::format("; {} = {}", role, column);
+  }
+  if (const auto& dynamics = result.prepared->dynamics; dynamics && dynamics->starts_at_first_row) {
+    text += result.groups.empty() ? fmt::format("; initial values at t = {:.10g}",
+                                                dynamics->held_at(dynamics->first_time_slot()))
+                                  : "; initial values at each one's first time";
   }
   for (const Measured& curve : result.prepared->measured)
     text += fmt::format("; {} = a curve of {}", curve.name, count_of(curve.y.size(), "point"));

@@ -28,7 +28,7 @@ Assignment::Assignment(const FitProblem& sample, std::span<const NodeId> nodes, 
     for (const NodeId operand : node.operands()) reads_[id] |= reads_[operand];
     if (node.op != Op::column) continue;
     const double* first = sample.rows.columns[node.index];
-    const std::vector distinct = distinct_values(
+    std::vector distinct = distinct_values(
         std::vector(first, first + (node.extent > 0 ? node.extent : sample.rows.count)));
     Values values = {};
     values.fill(distinct.front());

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <utility>
 
-#include <functional>
 #include "core/budget.hpp"
 #include "core/interrupt.hpp"
 #include "start/canonical.hpp"

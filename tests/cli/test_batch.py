@@ -171,6 +171,8 @@ def test_a_side_file_of_the_wrong_shape_is_named(talweg, tmp_path):
     done = talweg("batch", "data.npy", DECAY, "--x", "x.npy", cwd=tmp_path)
     assert done.returncode == 2
     assert "x.npy: its shape is (22)" in done.stderr
+    np.save(tmp_path / "data.npy", np.ones((22, 3, 4)))
+    assert "--axis 0" in talweg("batch", "data.npy", DECAY, "--x", "x.npy", cwd=tmp_path).stderr
 
 
 def test_an_array_larger_than_one_part_is_read_in_step_with_its_side_files(talweg, tmp_path):

@@ -271,6 +271,29 @@ check(card.asarray(y), "a*exp(-((x - m)/k)^2)", start=dict(a=9, m=1.5, k=0.2))
 
 
 @stand_in_only
+def test_reports_keep_their_digits_if_the_library_has_only_single_precision(environment):
+    code = """
+card.Array.widest = np.float32
+curves = card.asarray(y), y
+found, plain = (talweg.fit_batch("a*exp(-k*x)", x, each, start, device="cuda") for each in curves)
+assert found.values["k"].dtype == np.float32
+assert found.json == plain.json
+"""
+    run_python(ON_CARD + code, environment)
+
+
+@stand_in_only
+def test_maps_pass_through_the_host_if_the_card_has_no_room_for_them(environment):
+    code = """
+x, rates = x[::20], np.linspace(0.2, 0.4, 4000)
+y = card.asarray(9 * np.exp(-rates[:, None] * x))
+found = talweg.fit_batch("a*exp(-k*x)", x, y, start, device="cuda")
+np.testing.assert_allclose(found.values["k"].get(), rates, rtol=1e-4)
+"""
+    run_python(ON_CARD + code, environment | {"STAND_IN_MEMORY": "40000"})
+
+
+@stand_in_only
 def test_only_the_verdicts_cross_the_bus_and_the_maps_are_freed(environment):
     code = """
 x, count = x[::20], 4000

@@ -71,6 +71,7 @@ def test_the_command_and_python_refuse_a_number_out_of_range_alike(talweg, name,
         ("fit - f(x)=a*x", "leave out 'f(...) ='"),
         ("minimize f(x)=x^2", "leave out 'f(...) ='"),
         ("minimize x%2", "mod(a, b)"),
+        ("--plot a.png fit - a*x", "the command comes before '--plot'"),
         ("train - price", "train takes FILE"),
         ("grad x^2 --step 1", "has no option --step"),
         ("landscape x^2 --sigma s", "the landscape of a fit"),
@@ -79,6 +80,14 @@ def test_the_command_and_python_refuse_a_number_out_of_range_alike(talweg, name,
 )
 def test_a_malformed_command_is_refused(talweg, line, says):
     done = talweg(*line.split(), input="")
+    assert done.returncode == 2 and says in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "says"), [("a*exp(-kx)", "mean k*x?"), ("a*exp(-k*tiem)", "mean 'time'?")]
+)
+def test_a_mistyped_variable_is_guessed(talweg, model, says):
+    done = talweg("fit", "-", model, input="time,signal\n0,4\n1,2\n2,1\n3,0.5\n")
     assert done.returncode == 2 and says in done.stderr
 
 
@@ -136,6 +145,8 @@ def test_python_says_what_belongs_in_a_misused_argument():
     with pytest.raises(TypeError, match="the model comes first"):
         package.fit(LEVELS, LEVELS, "a*x")
     with pytest.raises(TypeError, match="its docstring lists"):
+        package.fit("a*x", LEVELS, LEVELS, maxfev=9)
+    with pytest.raises(TypeError, match="did you mean 'start'"):
         package.fit("a*x", LEVELS, LEVELS, p0=[1])
     with pytest.raises(TypeError, match="function, lower, upper"):
         package.minimize(lambda p: p @ p, [1], subject_to=lambda p: p[0] >= 1)

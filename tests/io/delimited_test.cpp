@@ -238,6 +238,13 @@ TEST(Cells, WithTimesOfDayRunOnPastMidnightOnlyInALog) {
     EXPECT_EQ(hours_read(hours), hours);
 }
 
+TEST(Header, WithUnitsOfItsOwnIsNotTheUnitsOfATitle) {
+  const Table table = parsed("Sample,Lysozyme\nWavelength (nm),Abs\n400,3.1\n410,1.9\n420,1.1\n");
+  EXPECT_EQ(table.columns[0].name, "Wavelength");
+  EXPECT_EQ(table.columns[0].unit, "nm");
+  EXPECT_EQ(table.columns[1].name, "Abs");
+}
+
 TEST(DecimalMark, ThatCouldGroupThousandsIsRefused) {
   const std::string text = "x;y\n1;1,234\n2;2,345\n";
   EXPECT_TRUE(refused(text, {"line 2", "'1,234'", "ambiguous", "--decimal"}));
@@ -246,6 +253,8 @@ TEST(DecimalMark, ThatCouldGroupThousandsIsRefused) {
   const std::string counts = "x;y\n1;1.234\n2;987\n3;12.345\n";
   EXPECT_TRUE(refused(counts, {"line 2", "ambiguous"}));
   EXPECT_EQ(parsed(counts, {.decimal = ','}).columns[1].values, (Values{1234, 987, 12345}));
+  EXPECT_TRUE(refused("x;y\n10;96\n100;75\n1.000;23\n10.000;3\n", {"'1.000'", "ambiguous"}));
+  EXPECT_EQ(parsed("x;y\n0;96\n1.250;75\n2.500;23\n").columns[0].values[1], 1.25);
   EXPECT_EQ(parsed("0\t100\n1\t90.484\n2\t81.873\n").columns[1].values[1], 90.484);
   EXPECT_EQ(parsed(counts + "4;0.5\n").columns[1].values[0], 1.234);
   EXPECT_TRUE(refused("x;y\n1;1.234\n2;2,5\n3;3.456\n", {"line 2", "ambiguous"}));

@@ -217,6 +217,15 @@ def test_groups_have_their_own_doses_and_first_times_and_keep_them_when_saved(tm
             each.predict(data)
 
 
+def test_states_that_nothing_measured_depends_on_are_undetermined_and_change_nothing():
+    t = np.arange(2.0, 12, 0.5)
+    data = {"t": t, "A": np.random.default_rng(0).normal(np.exp(-0.5 * t), 0.003)}
+    result = talweg.fit("A' = -k*A; B' = k*A - m*B; C' = m*B; A ~ A", data)
+    assert_same_fit(result, talweg.fit("A ~ A0*exp(-k*(t - 2))", data))
+    assert {name for each in result.warnings for name in each.parameters} == {"m", "B0", "C0"}
+    assert "initial values at t = 2" in result.text
+
+
 def test_a_measured_curve_drives_a_system():
     knots = np.linspace(0, 10, 21)
     supply = 5 * np.exp(-((knots - 3) ** 2)) + erf(knots)
@@ -297,6 +306,9 @@ def test_a_solution_that_blows_up_or_chatters_is_a_status():
         ("G' = -k*G; conc ~ G", {"start": {"G": 1}}, "that is G0"),
         ("G' = -k*cumsum(G); conc ~ G", {}, "cannot use cumsum"),
         ("G' = 1j*k*G; conc ~ G", {}, "complex"),
+        ("dconc/dt = -k*conc", {}, "as conc' = ..."),
+        ("G' = -k*G, conc ~ G", {}, "part equations with ';'"),
+        ("G' = -k*G; G0 = 1; conc ~ G", {}, "as G(0) = ..."),
     ],
 )
 def test_faulty_equations_are_refused_by_name(model, options, words):

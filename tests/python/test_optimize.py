@@ -99,6 +99,12 @@ def test_constraints_of_every_kind_agree_with_slsqp(wrap):
         assert_allclose(result.multipliers[0], expected.multipliers[0], rtol=1e-4)
 
 
+@pytest.mark.parametrize("test", [lambda p: p.sum() >= 1, lambda p: float(p[0]) >= 1])
+def test_a_constraint_that_is_true_or_false_is_refused(test):
+    with pytest.raises(TypeError, match="not True or False"):
+        to.minimize(lambda p: p @ p, [1, 1], constraints={"type": "ineq", "fun": test})
+
+
 def test_impossible_constraints_fail():
     apart = [{"type": "ineq", "fun": lambda x: x - 1}, {"type": "ineq", "fun": lambda x: -x}]
     assert not to.minimize(lambda x: x[0] ** 2, [0.5], constraints=apart).success

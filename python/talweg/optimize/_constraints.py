@@ -96,7 +96,15 @@ def from_dict(given: dict[str, Any], number: int) -> NonlinearConstraint:
     if "fun" not in given:
         raise ValueError(f"Constraint {number} has no function defined.")
     fun, jac = (with_arguments(given.get(key), given.get("args", ())) for key in ("fun", "jac"))
-    return NonlinearConstraint(fun, 0, 0 if given["type"].lower() == "eq" else np.inf, jac)
+
+    def as_number(x: Any) -> Any:
+        value = fun(x)
+        first = value[0] if type(value) in (list, tuple) and value else value
+        if type(first) is bool or getattr(first, "dtype", None) == np.bool_:
+            raise TypeError(f"Constraint {number} must return a number, not True or False.")
+        return value
+
+    return NonlinearConstraint(as_number, 0, 0 if given["type"].lower() == "eq" else np.inf, jac)
 
 
 def listed(constraints: Any) -> list[Any]:

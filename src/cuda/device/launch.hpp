@@ -46,6 +46,7 @@ struct Launch {
   DeviceArray slots[most_slots];
 
   [[nodiscard]] TALWEG_KERNEL unsigned long long number_at(int place) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers.
     const auto* list = reinterpret_cast<const unsigned long long*>(numbers);
     return list != nullptr ? list[place] : first + place;
   }

@@ -7,7 +7,6 @@
 #include "core/interrupt.hpp"
 #include "fit/inference/inference.hpp"
 #include "fit/inference/linked.hpp"
-#include "fit/summary.hpp"
 #include "fit/uncertainty/intervals.hpp"
 #include "problem/noise/profile.hpp"
 #include "problem/noise/quantiles.hpp"

@@ -97,6 +97,24 @@ bool is_stacked_response(const PreparedModel& prepared, const std::string& name)
   return std::ranges::count(response_labels(prepared), name) > 0;
 }
 
+// For a parameter that may be a column mistyped, or a product with one that lacks its sign.
+std::string guess_at_column(const Data& data, const PreparedModel& prepared) {
+  std::vector<std::string> columns = {"x"};
+  for (const ColumnView& column : data.columns) {
+    if (!column.name.empty()) columns.emplace_back(column.name);
+  }
+  for (const std::string& name : names_of(prepared.parameters)) {
+    if (name.size() < 2) continue;
+    for (const std::string& column : columns) {
+      if (name.size() == column.size() + 1 && name.ends_with(column))
+        return fmt::format(". For '{}', did you mean {}*{}?", name, name[0], column);
+    }
+    if (const std::string near = suggestion(name, columns); !near.empty())
+      return fmt::format(". '{}' is taken for a parameter{}", name, near);
+  }
+  return {};
+}
+
 void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
   for (const auto& [name, column] : prepared.predictors) {
     if (column != prepared.axes.y && column != prepared.noise.sigma &&
@@ -112,8 +130,8 @@ void refuse_misuse_of_columns(const Data& data, const PreparedModel& prepared) {
   }
   if (prepared.predictors.empty() && prepared.free_count > 1) {
     fail("{}the model uses no column of the data: {}", place_of(data),
-         prepared.axes.x ? fmt::format("call its variable x, or use a column's name; {}",
-                                       describe_columns(data, ""))
+         prepared.axes.x ? fmt::format("call its variable x, or use a column's name; {}{}",
+                                       describe_columns(data, ""), guess_at_column(data, prepared))
                          : "there is only one column of numbers");
   }
 }

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "core/fail.hpp"
+#include "core/order.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 
@@ -60,6 +62,26 @@ void require_fixed_start(const Graph& graph, const Dynamics& dynamics) {
         "constant; not the time or a state",
         dynamics.names[k]);
   }
+}
+
+// The states that the curve reads, and those that they depend on. The rest would only disturb the
+// choice of steps, and so give their parameters an effect that they do not have.
+ode::Equations part_behind(const Graph& graph, NodeId curve, const ode::Equations& all) {
+  std::vector<NodeId> roots = {curve};
+  std::vector<char> taken(all.states.size());
+  for (std::size_t known = 0; std::exchange(known, roots.size()) < roots.size();) {
+    const std::vector<NodeId> read = reachable(graph, roots);
+    for (std::size_t k = 0; k < taken.size(); ++k) {
+      if (std::ranges::binary_search(read, all.states[k]) && std::exchange(taken[k], 1) == 0)
+        roots.push_back(all.slopes[k]);
+    }
+  }
+  std::vector<std::size_t> places = first_places(taken.size());
+  std::erase_if(places, [&](std::size_t k) { return taken[k] == 0; });
+  ode::Equations part = all;
+  for (std::vector<NodeId>* list : {&part.states, &part.slopes, &part.initial})
+    *list = picked(list->data(), places);
+  return part;
 }
 
 // A state that is not seen, and that drains into another at a constant rate, shapes that one just
@@ -174,14 +196,19 @@ void solve_equations(const DifferentialEquations& written, std::vector<NodeId> r
     equations.initial.push_back(roots[2 + count + k]);
   }
   require_fixed_start(graph, *dynamics);
-  dynamics->solution = ode::solution(graph, equations, equations.time, prepared.free_count,
-                                     [&](std::size_t column) -> std::span<const double> {
-                                       return prepared.tables[column - prepared.first_table()];
-                                     });
+  const auto solution_of = [&](const ode::Equations& system) {
+    return ode::solution(graph, system, system.time, prepared.free_count,
+                         [&](std::size_t column) -> std::span<const double> {
+                           return prepared.tables[column - prepared.first_table()];
+                         });
+  };
+  dynamics->solution = solution_of(equations);
+  const ode::Equations needed = part_behind(graph, roots[0], equations);
+  const bool is_part = !needed.states.empty() && needed.states.size() < count;
+  const std::vector<NodeId> solved = is_part ? solution_of(needed) : dynamics->solution;
   prepared.curve = substitute(graph, {roots.data(), 1}, [&](NodeId id, const Node&) {
-    const auto state = std::ranges::find(equations.states, id);
-    return state != equations.states.end() ? dynamics->solution[state - equations.states.begin()]
-                                           : id;
+    const auto state = std::ranges::find(needed.states, id);
+    return state != needed.states.end() ? solved[state - needed.states.begin()] : id;
   })[0];
   dynamics->exchanges = exchanges_of_rates(*dynamics, prepared);
   prepared.dynamics = dynamics;

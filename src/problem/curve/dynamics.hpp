@@ -23,7 +23,7 @@ struct Dynamics {
   std::vector<std::string> names;
   /// In terms of the slots.
   ode::Equations equations;
-  /// The curve in terms of `equations.states`, and the nodes that take their places in it.
+  /// The curve in terms of `equations.states`, and the solution for each of those.
   NodeId observed = Graph::zero;
   std::vector<NodeId> solution;
   /// The rates that may trade places, as those of absorption and elimination can.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
@@ -67,6 +68,11 @@ bool Quantities::reads_only(NodeId node, std::span<const char> marked) const {
 
 Expansion Quantities::at(std::span<const double> slots) const {
   return run_with_slopes(program_, size(), slots);
+}
+
+Warning not_finite_warning(const std::vector<std::string>& names) {
+  return {"not_finite", names,
+          fmt::format("The fitted values give {} no finite value.", list_in_words(names))};
 }
 
 Program compile_with_slopes(Graph& graph, std::span<const NodeId> nodes, std::size_t free_count) {

@@ -49,6 +49,9 @@ class Quantities {
 /// The parameters, and then the derived quantities.
 [[nodiscard]] std::vector<Estimate*> estimates_of(FitResult& result);
 
+/// For derived quantities.
+[[nodiscard]] Warning not_finite_warning(const std::vector<std::string>& names);
+
 /// A program for the values of uniform nodes, and then each one's derivatives by the free slots.
 [[nodiscard]] Program compile_with_slopes(Graph& graph, std::span<const NodeId> nodes,
                                           std::size_t free_count);

@@ -157,6 +157,8 @@ NodeId bind_left_side(Binder& binder, NodeId left, const Data& data, Axes axes) 
   const NodeId bound = binder.bind(left, {.axes = axes});
   if (!binder.parameters.empty()) {
     const std::string& name = binder.parameters[0];
+    if (binder.parameters.size() == 2 && name.starts_with('d') && binder.parameters[1] == "dt")
+      fail("write a differential equation as {}' = ..., and not with {}/dt", name.substr(1), name);
     fail("{}the response '{}' is not a column: {}", place_of(data), name,
          describe_columns(data, name));
   }

@@ -5,6 +5,7 @@
 #include <boost/random/poisson_distribution.hpp>
 
 #include <algorithm>
+
 #include "core/fail.hpp"
 #include "talweg/result.hpp"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+
 #include "core/random.hpp"
 #include "talweg/result.hpp"
 

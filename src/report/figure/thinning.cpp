@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <unordered_set>
 #include <utility>
+
 #include "core/order.hpp"
 
 namespace talweg::picture {

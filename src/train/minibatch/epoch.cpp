@@ -13,7 +13,6 @@
 namespace talweg::training {
 namespace {
 
-// std::shuffle differs between standard libraries.
 // The pages of a store on disk that are shuffled together. Each window takes one from each run of
 // pages, so each is a fair sample of a sorted file.
 std::vector<Pages> windows_of(const Objective& objective, Random random) {

@@ -41,36 +41,43 @@ def from_dlpack(array):
     assert array.__dlpack_device__() == (device_type(capsule).value, 0) == (2, 0)
     device_type(capsule).value = 1
     lent = SimpleNamespace(__dlpack__=lambda **options: capsule, __dlpack_device__=lambda: (1, 0))
-    return Array(np.from_dlpack(lent))
+    view = np.from_dlpack(lent)
+    return made(view.astype(Array.widest)) if view.dtype != Array.widest else Array(view)
 
 
 class Array:
     device = 0
     copied = 0
+    #: By default JAX narrows doubles.
+    widest = np.float64
 
     def __init__(self, view):
         self._view, self.shape, self.ndim, self.dtype = view, view.shape, view.ndim, view.dtype
 
-    def get(self):
+    def _numbers(self):
         driver.cuCtxSynchronize()
         return self._view.copy()
+
+    def get(self):
+        Array.copied += self._view.nbytes
+        return self._numbers()
 
     def reshape(self, *shape):
         view = self._view.reshape(*shape)
         return (
             Array(view)
             if np.may_share_memory(view, self._view)
-            else made(self.get().reshape(*shape))
+            else made(self._numbers().reshape(*shape))
         )
 
     def transpose(self, order):
         return Array(self._view.transpose(order))
 
     def astype(self, dtype, copy=True):
-        return made(self.get().astype(dtype))
+        return made(self._numbers().astype(dtype))
 
     def __mul__(self, number):
-        return made(self.get() * number)
+        return made(self._numbers() * number)
 
     def __getitem__(self, index):
         return Array(self._view[index])
@@ -81,15 +88,12 @@ class Array:
     def __array_function__(self, function, types, arguments, options):
         if function not in (np.stack, np.concatenate):
             return NotImplemented
-        return made(function([each.get() for each in arguments[0]], *arguments[1:], **options))
+        return made(function([each._numbers() for each in arguments[0]], *arguments[1:], **options))
 
     def __dlpack_device__(self):
         return 2, self.device
 
-    def __dlpack__(self, *, stream=None, dl_device=None, **options):
-        if dl_device == (1, 0):
-            Array.copied += self._view.nbytes
-            return self.get().__dlpack__(**options)
+    def __dlpack__(self, *, stream=None):
         assert stream == 1
         capsule = self._view.__dlpack__()
         device_type(capsule).value = 2

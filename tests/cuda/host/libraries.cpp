@@ -41,11 +41,12 @@ class Heap {
  public:
   explicit Heap(std::size_t bytes) : free_(bytes) {}
 
-  int allocate(Address* address, std::size_t bytes) {
+  /// What comes from a library's pool was taken from the card before, and is never released.
+  int allocate(Address* address, std::size_t bytes, bool from_pool = false) {
     if (contexts == 0 || bytes == 0) return invalid_value;
     const std::scoped_lock lock(mutex_);
-    if (bytes > free_) return out_of_memory;
-    free_ -= bytes;
+    if (!from_pool && bytes > free_) return out_of_memory;
+    free_ -= from_pool ? 0 : bytes;
     *address = reinterpret_cast<Address>(std::malloc(bytes));
     if (!is_idle) std::memset(std::bit_cast<void*>(*address), 0xfe, bytes);
     sizes_[*address] = bytes;
@@ -219,7 +220,7 @@ int cuPointerGetAttributes(unsigned count, const int* wanted, int** values, Addr
 Address stand_in_array(const char* numbers, std::size_t bytes) {
   Address address = 0;
   ++contexts;
-  device.allocate(&address, bytes);
+  device.allocate(&address, bytes, true);
   --contexts;
   const std::scoped_lock lock(legacy_mutex);
   legacy.emplace_back([address, copy = std::string(numbers, bytes)] {
