@@ -23,6 +23,7 @@
 #include "fit/uncertainty/intervals.hpp"
 #include "fit/uncertainty/jumps.hpp"
 #include "problem/curve/centring.hpp"
+#include "problem/curve/dynamics.hpp"
 
 namespace talweg {
 namespace {
@@ -77,6 +78,7 @@ class Pipeline {
       fail("too few rows: {} for {} in all", count_of(joint_.row_count(), "usable row"),
            count_of(joint_.layout.size(), "free parameter"));
     }
+    require_common_first_time(blocks_, shared_);
     centre_blocks();
     assign_threads();
     // Formulas in the parameters are compiled only if there is need, and refused before any
@@ -242,6 +244,7 @@ class Pipeline {
       if (!states_.empty()) note_conditions(states_[k], whole.groups[k]);
     }
     if (is_grouped()) warn_of_poor_groups(whole);
+    warn_of_overdispersion(whole);
     if (found_.restarted) whole.warnings.push_back(restarted_warning());
     note_conditions(total_state_, whole);
     if (runaway_warning_) whole.warnings.push_back(std::move(*runaway_warning_));

@@ -310,6 +310,26 @@ double log_weight_of(const FitProblem& problem) {
                         : sum_of_logarithms(problem.rows.column(*noise.weights));
 }
 
+void warn_of_overdispersion(FitResult& result) {
+  // However low the counts are, a row's expected deviance is under this.
+  constexpr double most_for_row = 1.4;
+  const NoiseModel& noise = result.prepared->noise;
+  const bool counts =
+      noise.loss == Loss::binomial || (noise.loss == Loss::poisson && !noise.weights);
+  const auto freedom = static_cast<double>(result.degrees_of_freedom);
+  if (!counts || !result.converged() || result.warns("poor_fit") ||
+      !rules_out(result.objective / most_for_row, freedom))
+    return;
+  result.warnings.push_back(
+      {"overdispersed",
+       {},
+       fmt::format(
+           "The rows scatter more than {} noise allows, so the errors are about {:.2g} times too "
+           "small, and tests reject too readily. Least squares takes its errors from the scatter.",
+           noise.loss == Loss::binomial ? "binomial" : "Poisson",
+           std::sqrt(result.objective / freedom))});
+}
+
 void warn_of_poor_groups(FitResult& whole) {
   // A fair count of false alarms, which come once or twice in a thousand.
   const auto by_chance = static_cast<std::ptrdiff_t>(whole.groups.size() / 100);

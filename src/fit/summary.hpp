@@ -30,6 +30,9 @@ void add_statistics(std::size_t fitted, FitResult& result);
 /// See FitResult::log_weight.
 [[nodiscard]] double log_weight_of(const FitProblem& problem);
 
+/// For counts and successes, once the result has its statistics and any `poor_fit`.
+void warn_of_overdispersion(FitResult& result);
+
 /// Gives the whole `poor_fit`, if more of its groups have it than chance explains, or if the stated
 /// errors rule out the sum of their chi-squares.
 void warn_of_poor_groups(FitResult& whole);

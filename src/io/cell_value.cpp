@@ -170,15 +170,18 @@ void MissingNumbers::blank(std::span<double> values, bool single_precision) cons
 Summary summary_in(std::string_view label) {
   if (label.empty() || is_digit(label.back())) return Summary::no;
   if (label.ends_with(':') || label.ends_with('.')) label.remove_suffix(1);
-  constexpr std::array<std::string_view, 19> sure = {
-      "total",   "totals", "grand total", "sum",    "mean",   "average",    "avg",
-      "median",  "sd",     "stdev",       "summe",  "gesamt", "mittelwert", "somme",
-      "moyenne", "suma",   "promedio",    "totale", "totaal"};
-  constexpr std::array<std::string_view, 20> possible = {
-      "min",   "max", "minimum",        "maximum",  "range",    "n",
-      "count", "std", "std dev",        "std. dev", "stddev",   "standard deviation",
-      "se",    "sem", "standard error", "var",      "variance", "cv",
-      "%cv",   "rsd"};
+  constexpr std::array<std::string_view, 18> sure = {
+      "total", "totals",  "grand total", "sum",      "mean",   "average",
+      "avg",   "median",  "stdev",       "summe",    "gesamt", "mittelwert",
+      "somme", "moyenne", "suma",        "promedio", "totale", "totaal"};
+  constexpr std::array<std::string_view, 21> possible = {
+      "min",      "max",      "minimum",
+      "maximum",  "range",    "n",
+      "count",    "std",      "std dev",
+      "std. dev", "stddev",   "standard deviation",
+      "se",       "sem",      "standard error",
+      "var",      "variance", "cv",
+      "%cv",      "rsd",      "sd"};
   if (is_among(sure, label)) return Summary::surely;
   return is_among(possible, label) ? Summary::possibly : Summary::no;
 }

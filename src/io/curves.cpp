@@ -11,6 +11,7 @@
 #include "io/row_source.hpp"
 #include "io/spellings.hpp"
 #include "io/trend.hpp"
+#include "io/units.hpp"
 
 namespace talweg::io {
 namespace {
@@ -282,6 +283,10 @@ class CurveFinder {
     return all;
   }
 
+  void check_unit(ColumnIndex sigma, std::size_t response) const {
+    if (sigma && chosen_.sigma.empty()) require_unit_of_response(data_, *sigma, response);
+  }
+
   [[nodiscard]] Curves from_columns() const {
     if (!chosen_.y.empty() || !request_.by.empty())
       fail("{}each column is a curve, so none can be y or a key", place_of(data_));
@@ -302,6 +307,7 @@ class CurveFinder {
         curves.push_back(k);
       }
     }
+    for (const std::size_t curve : curves) check_unit(sigma, curve);
     Curves found = {.points = data_.rows(),
                     .predictors = {{.name = "x", .values = joined(axes)}},
                     .response = joined(curves),
@@ -396,6 +402,7 @@ class CurveFinder {
       return regrouped(values(kept[k]), groups, found.points, k != y);
     };
     found.response = take(y);
+    if (sigma) check_unit(kept[*sigma], kept[y]);
     if (sigma) found.sigma = take(*sigma);
     if (weights) found.weights = take(*weights);
     std::ranges::stable_partition(predictors, [&](const auto& named) { return named.second == x; });

@@ -18,6 +18,9 @@ inline constexpr std::string_view dates_unit = "s since 1970-01-01";
   return unit.starts_with("s since 1970");
 }
 
+/// Refuses errors that are a percentage of the response, or in another multiple of its unit.
+void require_unit_of_response(const Data& data, std::size_t errors, std::size_t response);
+
 /// What a model keeps of a column's unit: empty for plain numbers, and nothing if they may be dates
 /// that have lost their unit. `value` is any of its values.
 [[nodiscard]] std::optional<std::string> unit_to_keep(const ColumnView& column, double value);

@@ -69,6 +69,11 @@ class SwitchFinder {
       jumps_move |= (reads_[id] & (state | input)) != 0;
       return graph_.parameter(add(same, (a - b).node_in(graph_)));
     }
+    if (node.op == Op::mod) {
+      jumps_move |= (reads_[id] & (state | input)) != 0;
+      const std::size_t turns = add(floor(a / b).node_in(graph_), (a / b).node_in(graph_));
+      return (a - b * Expr(graph_, graph_.parameter(turns))).node_in(graph_);
+    }
     mark_landmarks(node, a, b);
     return same;
   }

@@ -323,6 +323,8 @@ TEST(RowsLeftOut, AreCounted) {
 TEST(RowsLeftOut, IncludeEveryClosingSummaryButNoGroup) {
   const std::string rows = "g,y\na,1\nb,2\nc,3\nd,4\n";
   for (const auto& [below, left_out] : {std::pair{"Min,1\nMean,2.5\nStd Dev,1.3\nN,4\n", 4U},
+                                        {"Mean,2.5\nSD,1.3\n", 2U},
+                                        {"SD,5\n", 0U},
                                         {"Summe,10\nMittelwert,2.5\n", 2U},
                                         {"total,7\ntotal,8\ntotal,9\n", 0U},
                                         {"N,7\nSe,8\n", 0U},

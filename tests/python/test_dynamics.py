@@ -226,6 +226,33 @@ def test_states_that_nothing_measured_depends_on_are_undetermined_and_change_not
     assert "initial values at t = 2" in result.text
 
 
+@pytest.mark.parametrize(
+    "pulse", ["where(mod(t, 12) < 1, 1, 0)", "2*max(0, 1 - mod(t, 12))", "(mod(t, 12) < 6)/6"]
+)
+def test_every_repeated_dose_is_given(pulse):
+    t = np.arange(7.0, 60, 12)
+    result = talweg.fit(f"A' = d*{pulse}; A(0) = 0", {"t": t, "A": [2.0, 4, 6, 8, 10]})
+    assert result.values["d"] == pytest.approx(2, rel=1e-7)
+    assert result.objective < 1e-12
+
+
+def test_a_period_of_doses_is_fitted():
+    t = np.linspace(1, 40, 60)
+    given = t // 9 * 2 + np.minimum(t % 9, 2)
+    model = "A' = where(mod(t, period) < 2, d, 0); A(0) = 0"
+    result = talweg.fit(model, {"t": t, "A": 3 * given}, start={"period": 9.1, "d": 2})
+    assert result.values == pytest.approx({"period": 9, "d": 3}, rel=1e-6)
+
+
+def test_a_shared_initial_value_needs_one_time():
+    t = np.r_[0:5, 1:6].astype(float)
+    data = {"t": t, "A": 10 * np.exp(-0.3 * t), "run": np.repeat([1, 2], 5)}
+    with pytest.raises(talweg.InputError, match=r"as in A\(0\) = A0"):
+        talweg.fit("A' = -k*A", data, by="run", share=["k", "A0"])
+    result = talweg.fit("A' = -k*A; A(0) = A0", data, by="run", share=["k", "A0"])
+    assert result.values["A0"] == pytest.approx(10)
+
+
 def test_a_measured_curve_drives_a_system():
     knots = np.linspace(0, 10, 21)
     supply = 5 * np.exp(-((knots - 3) ** 2)) + erf(knots)

@@ -398,3 +398,34 @@ def test_intervals_of_an_objective_respect_bounds_and_need_its_scale():
     assert result.intervals["a"] == pytest.approx((0, np.sqrt(1 + stats.chi2.ppf(0.95, 1)) - 1))
     with pytest.raises(talweg.InputError, match="need errordef"):
         talweg.minimize("(a + 1)^2", intervals="profile")
+
+
+def test_fits_to_different_arrays_are_not_compared():
+    x = np.arange(1.0, 11)
+    y = np.random.default_rng(0).normal(100 + 5 * x, 0.5)
+    line = talweg.fit("a + b*x", x, y)
+    with pytest.raises(talweg.InputError, match="different values"):
+        talweg.compare_fits(line, talweg.fit("c + k*x", x, np.log(y)))
+    assert talweg.compare_fits(line, talweg.fit("exp(c + k*x)", x, y))[0].weight > 0.99
+
+
+def test_a_count_of_zero_has_the_interval_in_which_the_band_holds_it():
+    conc, counts = [0, 1, 2, 4, 8, 16], [3, 7, 14, 22, 45, 81]
+    result = talweg.fit("a + b*x", conc, counts, loss="poisson")
+    end = result.inverse([0.0]).prediction_upper[0]
+    inside, outside = result.bands(np.array([end - 0.01, end + 0.01])).prediction_lower
+    assert end > 0 and inside == 0 < outside
+
+
+@pytest.mark.parametrize("mean", [0.3, 1.3, 50])
+def test_only_counts_that_scatter_too_much_are_called_overdispersed(mean):
+    random, x = np.random.default_rng(0), np.linspace(0, 1, 2000)
+
+    def warns(y, **options):
+        return talweg.fit("a + b*x", x, y, {"a": 0.3, "b": 0}, **options).warns("overdispersed")
+
+    share = mean / (mean + 2)
+    assert not warns(random.poisson(mean + 0 * x), loss="poisson")
+    assert not warns(random.binomial(1, share + 0 * x), loss="binomial")
+    assert warns(random.poisson(random.gamma(2, 5 + mean, x.size)), loss="poisson")
+    assert warns(random.binomial(20, random.beta(2, 2, x.size)), loss="binomial", trials=20.0)

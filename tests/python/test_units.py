@@ -49,3 +49,21 @@ def test_a_large_system_is_solved_in_mixed_units():
 
     result = talweg.root(equations, units * random.lognormal(0, 0.5, 600))
     assert result.converged and result.x / units == approx(truth)
+
+
+@pytest.mark.parametrize(
+    ("response", "errors", "refused"),
+    [
+        *[("V", "mV", True), ("µA", "mA", True), ("kg", "g", True), ("m", "%", True)],
+        *[("V", "V", False), ("µA", "uA", False), ("%", "%", False), ("min", "SD", False)],
+    ],
+)
+def test_errors_in_another_unit_are_not_taken_unasked(tmp_path, response, errors, refused):
+    path = tmp_path / "line.csv"
+    header = f"x,y ({response}),sigma ({errors})"
+    path.write_text(f"{header}\n1,2,20\n2,4.1,20\n3,6,20\n", encoding="utf-8")
+    if refused:
+        with pytest.raises(talweg.InputError, match=f"but is in {errors}"):
+            talweg.fit("a*x", path)
+    result = talweg.fit("a*x", path, sigma="sigma" if refused else None)
+    assert result.stderr["a"] == approx(20 / 14**0.5)

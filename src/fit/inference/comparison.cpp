@@ -23,6 +23,18 @@ void require_likelihood(const NoiseModel& noise) {
          to_string(noise.loss));
 }
 
+// Arrays have no names to go by, but R² shows the variance of the response.
+bool differ_in_response(const FitResult& a, const FitResult& b) {
+  constexpr double least_unexplained = 1e-10;
+  constexpr double rounding = 1e-4;
+  const auto spread = [](const FitResult& fit) {
+    const double unexplained = 1 - fit.r_squared;
+    return unexplained > least_unexplained ? (fit.objective - fit.penalty_value) / unexplained
+                                           : unknown;
+  };
+  return std::abs(spread(a) / spread(b) - 1) > rounding;
+}
+
 void require_same_rows(const FitResult& first, const FitResult& other) {
   const std::string response = first.columns_used()[0].column;
   if (const std::string own = other.columns_used()[0].column; own != response) {
@@ -32,6 +44,12 @@ void require_same_rows(const FitResult& first, const FitResult& other) {
   if (other.points != first.points) {
     fail("'{}' is fitted to {}, but '{}' to {}; choose rows that have every column, with --where",
          other.model, count_of(other.points, "row"), first.model, first.points);
+  }
+  if (differ_in_response(first, other)) {
+    fail(
+        "'{}' and '{}' are fitted to different values; only models of the same response can be "
+        "compared",
+        other.model, first.model);
   }
   const NoiseModel& noise = other.prepared->noise;
   if (noise.loss != first.prepared->noise.loss ||

@@ -182,6 +182,10 @@ std::vector<double> CurveInverter::band_ends(std::span<const double> responses, 
   const std::string& label =
       result_.prepared->column_labels[result_.prepared->predictors[0].column];
   const std::string unit = result_.inputs.empty() ? "" : result_.inputs[0].unit.value_or("");
+  // A band of counts rests on 0, and one of proportions on 1 too. A response there is well inside.
+  const auto beyond = [counts = result_.prepared->noise.is_counting()](double excess) {
+    return counts && excess == 0 ? -infinity : excess;
+  };
   const RowFunction outside_band = [&](std::span<const double> x) {
     Data rows = data;
     std::erase_if(rows.columns, [&](const ColumnView& column) { return column.name == label; });
@@ -189,8 +193,8 @@ std::vector<double> CurveInverter::band_ends(std::span<const double> responses, 
     const Bands bands = Predictor(result_, rows).bands(level_);
     std::vector<double> distances(x.size());
     for (std::size_t row = 0; row < x.size(); ++row) {
-      distances[row] = std::max(responses[row] - bands.prediction_upper[row],
-                                bands.prediction_lower[row] - responses[row]);
+      distances[row] = std::max(beyond(responses[row] - bands.prediction_upper[row]),
+                                beyond(bands.prediction_lower[row] - responses[row]));
     }
     return distances;
   };

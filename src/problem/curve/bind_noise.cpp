@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "expr/analysis.hpp"
+#include "io/units.hpp"
 #include "problem/binding/axes.hpp"
 #include "problem/curve/responses.hpp"
 
@@ -71,6 +72,7 @@ void take_default_sigma(const Data& data, PreparedModel& prepared) {
         place_of(data), column_label(data, *sigma), column_label(data, *prepared.axes.y));
   }
   require_numbers(data, *sigma);
+  require_unit_of_response(data, *sigma, prepared.response_column);
   prepared.noise.sigma = sigma;
 }
 

@@ -257,6 +257,24 @@ void read_constants(const Data& data, const FitOptions& options, FitProblem& pro
   }
 }
 
+void require_common_first_time(std::span<const FitProblem> blocks, std::span<const char> shared) {
+  const PreparedModel& prepared = *blocks[0].prepared;
+  if (shared.empty() || !prepared.dynamics || !prepared.dynamics->starts_at_first_row) return;
+  const auto first_time = [](const FitProblem& block) {
+    return block.slots[block.prepared->dynamics->first_time_slot()];
+  };
+  const auto [earliest, latest] = std::ranges::minmax_element(blocks, {}, first_time);
+  if (first_time(*earliest) == first_time(*latest)) return;
+  for (const std::string& state : prepared.dynamics->names) {
+    const Parameter* initial = prepared.find(initial_name(state));
+    if (initial == nullptr || initial->role != Role::free || shared[initial->slot] == 0) continue;
+    fail(
+        "{0} is shared, but the groups begin at times from {2} to {3}; say when it holds, as in "
+        "{1}({2}) = {0}",
+        initial->name, state, first_time(*earliest), first_time(*latest));
+  }
+}
+
 std::span<const double> slots_of_dynamics(const FitProblem& problem) {
   const PreparedModel& prepared = *problem.prepared;
   if (!prepared.dynamics) return {};

@@ -58,6 +58,9 @@ void solve_equations(const DifferentialEquations& written, std::vector<NodeId> r
 /// Fills the slots of the dynamics from the fitted rows. Refuses a constant that varies.
 void read_constants(const Data& data, const FitOptions& options, FitProblem& problem);
 
+/// Refuses a shared initial value that would stand at another time in each block.
+void require_common_first_time(std::span<const FitProblem> blocks, std::span<const char> shared);
+
 /// The values of those slots; none if the model has no dynamics.
 [[nodiscard]] std::span<const double> slots_of_dynamics(const FitProblem& problem);
 
