@@ -5,11 +5,14 @@
 #include <numbers>
 
 #include "core/fail.hpp"
+#include "expr/analysis.hpp"
 #include "expr/derivative.hpp"
 #include "expr/operations.hpp"
 
 namespace talweg::ode {
 namespace {
+
+bool is_comparison(Op op) { return op == Op::less || op == Op::at_most || op == Op::sign; }
 
 // Rewrites the slopes so that each jump reads a mode, and lists the switches.
 class SwitchFinder {
@@ -17,7 +20,11 @@ class SwitchFinder {
   SwitchFinder(System& system, Graph& graph)
       : system_(system), graph_(graph), reads_(graph.size()), image_(graph.size()) {
     const Problem& problem = system.problem;
-    for (const NodeId id : reachable(graph, problem.slopes)) {
+    const std::vector<NodeId> all = reachable(graph, problem.slopes);
+    std::ranges::copy_if(all, std::back_inserter(compared_),
+                         [&](NodeId id) { return is_comparison(graph[id].op); });
+    compared_ = reachable(graph, compared_);
+    for (const NodeId id : all) {
       const Node node = graph[id];
       if (node.op == Op::parameter) {
         const auto index = static_cast<std::size_t>(node.index);
@@ -64,8 +71,10 @@ class SwitchFinder {
     const NodeId same =
         graph_.remake(node, {image_[node.in[0]], image_[node.in[1]], image_[node.in[2]]});
     if ((reads_[id] & (time | state)) == 0) return same;
-    if (node.op == Op::less || node.op == Op::at_most || node.op == Op::sign ||
-        node.op == Op::floor) {
+    if ((reads_[id] & state) == 0 && (is_comparison(node.op) || node.op == Op::floor ||
+                                      node.op == Op::min || node.op == Op::max))
+      mark_turns((a - b).node_in(graph_));
+    if (is_comparison(node.op) || node.op == Op::floor) {
       jumps_move |= (reads_[id] & (state | input)) != 0;
       return graph_.parameter(add(same, (a - b).node_in(graph_)));
     }
@@ -74,16 +83,28 @@ class SwitchFinder {
       const std::size_t turns = add(floor(a / b).node_in(graph_), (a / b).node_in(graph_));
       return (a - b * Expr(graph_, graph_.parameter(turns))).node_in(graph_);
     }
-    mark_landmarks(node, a, b);
+    mark_landmarks(id, node, a, b);
     return same;
+  }
+
+  // Between its turns a function of the time passes a threshold only once, which a step must see.
+  void mark_turns(NodeId decider) {
+    const std::size_t clock = system_.problem.time();
+    const NodeId rate = Differentiator(graph_, {&decider, 1}).by(graph_.parameter(clock))[0];
+    if (std::ranges::count(leaves_used(graph_, {&rate, 1}, Op::parameter), clock) > 0)
+      add((Expr(graph_, rate) < 0).node_in(graph_), Graph::zero);
   }
 
   // A function of the time has its peak, kink or rise where its argument passes zero, and a wave at
   // each quarter of a turn. A step that ends there cannot miss it.
-  void mark_landmarks(const Node& node, const Expr& a, const Expr& b) {
+  // Of a state, those count that could take a threshold there and back.
+  void mark_landmarks(NodeId self, const Node& node, const Expr& a, const Expr& b) {
     const auto is_timed = [&](NodeId id) { return (reads_[id] & (time | state)) == time; };
+    const bool turns =
+        node.op == Op::sin || node.op == Op::cos || node.op == Op::abs || node.op == Op::square;
     const auto mark = [&](const Expr& mode) { add(mode.node_in(graph_), Graph::zero); };
-    const bool first = is_timed(node.in[0]);
+    const bool first =
+        is_timed(node.in[0]) || (turns && std::ranges::binary_search(compared_, self));
     const bool second = is_timed(node.in[1]);
     if (node.op == Op::min || node.op == Op::max) {
       if ((first || second) && ((reads_[node.in[0]] | reads_[node.in[1]]) & state) == 0)
@@ -117,6 +138,8 @@ class SwitchFinder {
   Graph& graph_;
   std::vector<unsigned> reads_;
   std::vector<NodeId> image_;
+  /// What the comparisons read, in rising order.
+  std::vector<NodeId> compared_;
 };
 
 Program compile_with_rates(const System& system, Graph& graph, std::vector<NodeId> values,

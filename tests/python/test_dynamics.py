@@ -236,6 +236,22 @@ def test_every_repeated_dose_is_given(pulse):
     assert result.objective < 1e-12
 
 
+@pytest.mark.parametrize(
+    ("slope", "total"),
+    [
+        ("sin(pi*t/12) + cos(pi*t/12) > 1.39", 96 / np.pi * np.arccos(1.39 / 2**0.5)),
+        ("max(0, -t^2 + 101*t - 2550)", 1 / 6),
+        ("sin(pi*p/12) > 0.9", 96 / np.pi * np.arccos(0.9)),
+        ("abs(p - 50) < 1", 2),
+        ("(p - 50)^2 < 1", 2),
+    ],
+)
+def test_a_threshold_that_is_passed_there_and_back_is_seen(slope, total):
+    model = f"p' = 1; A' = d*({slope}); p(0) = 0; A(0) = 0; y ~ A"
+    result = talweg.fit(model, {"t": [0.0, 96, 96], "y": [0, total, total]}, start={"d": 2})
+    assert result.values["d"] == pytest.approx(1, rel=1e-6)
+
+
 def test_a_period_of_doses_is_fitted():
     t = np.linspace(1, 40, 60)
     given = t // 9 * 2 + np.minimum(t % 9, 2)

@@ -407,6 +407,8 @@ def test_fits_to_different_arrays_are_not_compared():
     with pytest.raises(talweg.InputError, match="different values"):
         talweg.compare_fits(line, talweg.fit("c + k*x", x, np.log(y)))
     assert talweg.compare_fits(line, talweg.fit("exp(c + k*x)", x, y))[0].weight > 0.99
+    reweighted = talweg.fit("a + b*x", x, y, sigma="0.005*fit", versus="c*x^k")
+    assert reweighted.comparison[0].weight > 0.99
 
 
 def test_a_count_of_zero_has_the_interval_in_which_the_band_holds_it():

@@ -23,11 +23,12 @@ void require_likelihood(const NoiseModel& noise) {
          to_string(noise.loss));
 }
 
-// Arrays have no names to go by, but R² shows the variance of the response.
+// Arrays have no names to go by, but without weights R² shows the variance of the response.
 bool differ_in_response(const FitResult& a, const FitResult& b) {
   constexpr double least_unexplained = 1e-10;
   constexpr double rounding = 1e-4;
   const auto spread = [](const FitResult& fit) {
+    if (fit.prepared->noise.column() || fit.prepared->noise.sigma_x) return unknown;
     const double unexplained = 1 - fit.r_squared;
     return unexplained > least_unexplained ? (fit.objective - fit.penalty_value) / unexplained
                                            : unknown;
