@@ -21,6 +21,8 @@ HINTS = {
 #: The steps that a solution may take, at least and for each time. A trial in a search is given up
 #: after the first kind of allowance, and a solution on numbers after the second.
 TRACED_STEPS, PLAIN_STEPS = (5000, 100), (1_000_000, 500)
+#: SciPy cannot see a switch coming, and where nothing changes it would stride over whole doses.
+FEWEST_SCIPY_STEPS = 250
 
 
 def traced_solution(slopes: Callable[..., Any], y0: Any, t: Any, steps: tuple[int, int]) -> Any:
@@ -50,7 +52,8 @@ def odeint(
     The result has a row for each time and a column for each state. It has about ten digits, and
     is NaN from where the solution blows up. Inside a function that Talweg traces, it has exact
     derivatives. SciPy's other keywords are accepted and not needed. If `func` cannot be traced, or
-    with `full_output`, SciPy solves the equations.
+    with `full_output`, SciPy solves the equations, and may miss a pulse shorter than 0.4% of
+    the times' range.
     """
     if unknown := hints.keys() - HINTS:
         raise TypeError(f"odeint() got an unexpected keyword argument {min(unknown)!r}")
@@ -70,7 +73,8 @@ def odeint(
             return found
     from scipy import integrate
 
-    hints = {"rtol": 1e-10, "atol": 1e-12, "mxstep": 5000, **hints}
+    longest = np.ptp(t) / FEWEST_SCIPY_STEPS
+    hints = {"rtol": 1e-10, "atol": 1e-12, "mxstep": 5000, "hmax": longest, **hints}
     return integrate.odeint(
         func, y0, t, tuple(args), tfirst=tfirst, full_output=full_output, **hints
     )

@@ -399,6 +399,11 @@ def test_odeint_solves_on_numbers_and_in_a_traced_model(slopes):
     assert_same_fit(result, talweg.fit(closed, t, y, [1, 0.2, 4]))
 
 
+def test_odeint_gives_every_dose_though_it_cannot_trace_the_slopes():
+    found = talweg.odeint(lambda _, t: [1 if t % 12 < 1 else 0], [0], [0, 48, 95])
+    np.testing.assert_allclose(found[:, 0], [0, 4, 8], rtol=1e-6)
+
+
 def test_odeint_has_exact_first_and_second_derivatives():
     def last(p):
         return talweg.odeint(lambda t, y: -p[0] * y**2, p[1], [0, 1, 2], tfirst=True)[-1, 0]
