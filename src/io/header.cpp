@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "io/layout.hpp"
+#include "io/units.hpp"
 
 namespace talweg::io {
 namespace {
@@ -30,7 +31,6 @@ bool is_unit_symbol(std::string_view word) {
   constexpr std::string_view symbols =
       " m g s A K mol cd Hz N Pa J W C V F S T H Wb \u03A9 \u2126 Ohm ohm lm lx Bq Gy Sv L l M eV "
       "bar Torr rad sr Da cal Oe G emu ";
-  constexpr std::string_view prefixes = " f p n u \u00B5 \u03BC m c d h k M G T ";
   constexpr std::string_view words =
       " % \u00B0 \u00B0c \u00B0f \u00C5 \u212B a.u. au arb arb. unit units min h hr d sec day days "
       "hours minutes seconds deg degc degree degrees count counts cts cps ppm ppb db dbm rpm psi "
@@ -40,7 +40,7 @@ bool is_unit_symbol(std::string_view word) {
     return true;
   }
   for (std::size_t length = 1; length <= 2 && length < word.size(); ++length) {
-    if (listed_in(prefixes, word.substr(0, length)) && listed_in(symbols, word.substr(length))) {
+    if (power_of_prefix(word.substr(0, length)) && listed_in(symbols, word.substr(length))) {
       return true;
     }
   }

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <utility>
 
 #include "core/fail.hpp"
 #include "io/columns.hpp"
@@ -24,35 +23,27 @@ bool lacks_timestamps(std::span<const double> values) {
          std::ranges::any_of(values, [](double value) { return std::isfinite(value); });
 }
 
-// The power of ten that some text stands for before a unit.
-std::optional<int> power_of(std::string_view prefix) {
-  constexpr auto powers = std::to_array<std::pair<std::string_view, int>>({{"p", -12},
-                                                                           {"n", -9},
-                                                                           {"u", -6},
-                                                                           {"\u00B5", -6},
-                                                                           {"\u03BC", -6},
-                                                                           {"m", -3},
-                                                                           {"c", -2},
-                                                                           {"", 0},
-                                                                           {"k", 3},
-                                                                           {"M", 6},
-                                                                           {"G", 9}});
-  const auto* found = std::ranges::find(powers, prefix, &std::pair<std::string_view, int>::first);
-  return found != powers.end() ? std::optional(found->second) : std::nullopt;
-}
-
 bool differ_in_prefix(std::string_view a, std::string_view b) {
   for (std::size_t length = 0; length <= 2 && length < a.size(); ++length) {
     const std::string_view base = a.substr(length);
     if (!b.ends_with(base)) continue;
-    const auto own = power_of(a.substr(0, length));
-    const auto other = power_of(b.substr(0, b.size() - base.size()));
+    const auto own = power_of_prefix(a.substr(0, length));
+    const auto other = power_of_prefix(b.substr(0, b.size() - base.size()));
     if (own && other) return own != other;
   }
   return false;
 }
 
 }  // namespace
+
+std::optional<int> power_of_prefix(std::string_view prefix) {
+  constexpr std::array<std::string_view, 15> prefixes = {
+      "f", "p", "n", "u", "\u00B5", "\u03BC", "m", "c", "d", "", "h", "k", "M", "G", "T"};
+  constexpr std::array powers = {-15, -12, -9, -6, -6, -6, -3, -2, -1, 0, 2, 3, 6, 9, 12};
+  const auto* found = std::ranges::find(prefixes, prefix);
+  return found != prefixes.end() ? std::optional(powers.at(found - prefixes.begin()))
+                                 : std::nullopt;
+}
 
 void require_unit_of_response(const Data& data, std::size_t errors, std::size_t response) {
   const std::string_view unit = data.columns[errors].unit;

@@ -1,4 +1,4 @@
-// The units of columns: dates, and whether new values are in the unit that a model was made with.
+// The units of columns: dates, prefixes, and whether two columns agree in theirs.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +17,9 @@ inline constexpr std::string_view dates_unit = "s since 1970-01-01";
 [[nodiscard]] inline bool is_unit_of_dates(std::string_view unit) {
   return unit.starts_with("s since 1970");
 }
+
+/// The power of ten that some text stands for before a unit, if it is a prefix or empty.
+[[nodiscard]] std::optional<int> power_of_prefix(std::string_view prefix);
 
 /// Refuses errors that are a percentage of the response, or in another multiple of its unit.
 void require_unit_of_response(const Data& data, std::size_t errors, std::size_t response);

@@ -71,26 +71,27 @@ class SwitchFinder {
     const NodeId same =
         graph_.remake(node, {image_[node.in[0]], image_[node.in[1]], image_[node.in[2]]});
     if ((reads_[id] & (time | state)) == 0) return same;
-    if ((reads_[id] & state) == 0 && (is_comparison(node.op) || node.op == Op::floor ||
-                                      node.op == Op::min || node.op == Op::max))
-      mark_turns((a - b).node_in(graph_));
-    if (is_comparison(node.op) || node.op == Op::floor) {
-      jumps_move |= (reads_[id] & (state | input)) != 0;
-      return graph_.parameter(add(same, (a - b).node_in(graph_)));
-    }
-    if (node.op == Op::mod) {
-      jumps_move |= (reads_[id] & (state | input)) != 0;
-      const std::size_t turns = add(floor(a / b).node_in(graph_), (a / b).node_in(graph_));
-      return (a - b * Expr(graph_, graph_.parameter(turns))).node_in(graph_);
-    }
+    if (is_comparison(node.op) || node.op == Op::floor)
+      return jump(id, {graph_, same}, a - b).node_in(graph_);
+    if (node.op == Op::mod) return (a - b * jump(id, floor(a / b), a / b)).node_in(graph_);
+    if (node.op == Op::min || node.op == Op::max) mark_turns(id, a - b);
     mark_landmarks(id, node, a, b);
     return same;
   }
 
+  // What stands in the slopes for a value that jumps as its decider passes a threshold.
+  Expr jump(NodeId id, const Expr& value, const Expr& decider) {
+    mark_turns(id, decider);
+    jumps_move |= (reads_[id] & (state | input)) != 0;
+    return {graph_, graph_.parameter(add(value.node_in(graph_), decider.node_in(graph_)))};
+  }
+
   // Between its turns a function of the time passes a threshold only once, which a step must see.
-  void mark_turns(NodeId decider) {
+  void mark_turns(NodeId id, const Expr& decider) {
+    if ((reads_[id] & state) != 0) return;
+    const NodeId root = decider.node_in(graph_);
     const std::size_t clock = system_.problem.time();
-    const NodeId rate = Differentiator(graph_, {&decider, 1}).by(graph_.parameter(clock))[0];
+    const NodeId rate = Differentiator(graph_, {&root, 1}).by(graph_.parameter(clock))[0];
     if (std::ranges::count(leaves_used(graph_, {&rate, 1}, Op::parameter), clock) > 0)
       add((Expr(graph_, rate) < 0).node_in(graph_), Graph::zero);
   }

@@ -54,7 +54,13 @@ def test_a_large_system_is_solved_in_mixed_units():
 @pytest.mark.parametrize(
     ("response", "errors", "refused"),
     [
-        *[("V", "mV", True), ("µA", "mA", True), ("kg", "g", True), ("m", "%", True)],
+        *[
+            ("V", "mV", True),
+            ("µA", "mA", True),
+            ("kg", "g", True),
+            ("pA", "fA", True),
+            ("m", "%", True),
+        ],
         *[("V", "V", False), ("µA", "uA", False), ("%", "%", False), ("min", "SD", False)],
     ],
 )
